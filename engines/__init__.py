@@ -1,0 +1,1 @@
+"""When and where the steps of the one agent loop run."""

@@ -1,0 +1,41 @@
+"""What travels on the bus, under a turn's id. Any of it may be lost; the store has the answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    offset: int
+    """Where `text` belongs in the turn's reply, so that a listener can tell a retry from news."""
+    text: str
+    kind: Literal["token"] = "token"
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """A status line."""
+
+    text: str
+    kind: Literal["progress"] = "progress"
+
+
+@dataclass(frozen=True, slots=True)
+class Narration:
+    """A piece of a pod agent's answer, while it is being written."""
+
+    run_id: str
+    text: str
+    kind: Literal["narration"] = "narration"
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    """The turn's record is worth reading again."""
+
+    finished: bool = False
+    cancelled: bool = False
+    kind: Literal["changed"] = "changed"
+
+
+Event = Token | Progress | Narration | Changed

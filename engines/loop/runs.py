@@ -1,0 +1,62 @@
+"""A run is one launch of a tool or pod agent."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from engines.loop.values import Caller, Json, Outcome
+from engines.loop.verdicts import Link
+
+OUTCOME_UNKNOWN = "outcome_unknown"
+
+
+def derive_id(prefix: str, *parts: object) -> str:
+    """The same on every attempt, as hard to guess as its parts, and a valid Kubernetes name."""
+    return f"{prefix}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    conversation_id: str
+    turn_id: str
+    saga_id: str
+    caller: Caller
+    name: str
+    arguments: Json
+    launcher: str
+    place: str
+    """Names the disk that the launching process used, so another host knows that it cannot see the run."""
+    started_at: float
+    session_id: str = ""
+    links: tuple[Link, ...] = ()
+    continuation: str | None = None
+    idempotent: bool = False
+    compensated_by: str | None = None
+    outcome: Outcome | None = None
+    finished_at: float | None = None
+
+
+class Whereabouts(Enum):
+    """What a launcher says of a run when it has no outcome to give."""
+
+    ELSEWHERE = "elsewhere"
+    """Under way outside this process. Its outcome will be written to the store."""
+    NOT_STARTED = "not_started"
+    """Provably never began, so it is safe to launch."""
+    UNKNOWN = "unknown"
+    """May have begun, and no outcome will come."""
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """Something that a running pod agent said, and that needs an answer."""
+
+    run_id: str
+    seq: int
+    kind: Literal["question", "tool_call"]
+    text: str
+    """The question, or the tool's input."""
+    tool: str = ""
+    call_id: str = ""

@@ -1,0 +1,88 @@
+"""What the loop asks of the gate, and what the gate can answer."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engines.loop.values import Call, Caller, Json, Outcome
+
+
+class Origin(StrEnum):
+    """Who asked for a launch."""
+
+    MODEL = "model"
+    ROUTE = "route"
+    POD_AGENT = "pod_agent"
+    COMPENSATION = "compensation"
+
+
+@dataclass(frozen=True, slots=True)
+class Petition:
+    """One call, brought to the gate."""
+
+    caller: Caller
+    call: Call
+    origin: Origin
+    conversation_id: str
+    turn_id: str
+    run_id: str
+    agent: str | None = None
+    """The sub-agent or pod agent that asks; None for the top of the conversation."""
+    approved: str | None = None
+    """The digest that an approver agreed to."""
+    link_flow: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Names a stored credential without holding it."""
+
+    provider: str
+    owner: str
+
+
+class Effect(StrEnum):
+    RUN = "run"
+    LOAD_SKILL = "load_skill"
+    ENTER_AGENT = "enter_agent"
+
+
+@dataclass(frozen=True, slots=True)
+class Permit:
+    """Leave to launch. Only the gate makes one, and a launcher takes nothing else."""
+
+    effect: Effect
+    name: str
+    arguments: Json
+    """Checked against the entry's parameters. An entry without any has `{"input": text}`."""
+    entry: object
+    """The catalog entry as the gate saw it. The loop does not look inside."""
+    launcher: str = ""
+    links: tuple[Link, ...] = ()
+    idempotent: bool = False
+    compensated_by: str | None = None
+    compensate_on_failure: bool = False
+    max_steps: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalNeeded:
+    digest: str
+    """Covers the arguments and what the tool runs, so a change to either voids the approval."""
+    approver_roles: tuple[str, ...] = ()
+    timeout: float | None = None
+    compensate_on_failure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LinksNeeded:
+    missing: tuple[Link, ...]
+    instructions: str
+    """How to link them all, for the user. The model never sees it."""
+
+
+Verdict = Permit | Refusal | ApprovalNeeded | LinksNeeded

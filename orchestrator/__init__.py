@@ -1,0 +1,1 @@
+"""The service: its API, identity, catalog, gate, launchers and store."""

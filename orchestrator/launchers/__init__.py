@@ -1,0 +1,1 @@
+"""Starts what the gate permitted, and finds it again after a restart."""

@@ -1,0 +1,14 @@
+"""The one way in which a launcher meets a credential."""
+
+from typing import Protocol
+
+from engines.loop.runs import Run
+from engines.loop.verdicts import Permit
+
+
+class Secrets(Protocol):
+    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+        """The caller's linked credentials for this run, by environment variable."""
+
+    async def mask(self, run: Run, text: str) -> str:
+        """Hide the run's credentials in what it printed. Call it before cutting the text short."""

@@ -1,0 +1,1 @@
+"""Settings, one group to a module. Each field is named after its environment variable, in lower case."""

@@ -1,0 +1,41 @@
+"""Reads a group of settings from the environment and `.env`."""
+
+from typing import Self
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from orchestrator.errors import SetupError
+
+
+class SettingsGroup(BaseSettings):
+    # JSON values are declared as `Json[...]`, so that a mistake in one is reported like any other.
+    model_config = SettingsConfigDict(
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        enable_decoding=False,
+        extra="ignore",
+        frozen=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            raise SetupError(cls._explain(error.errors()[0])) from None
+        except UnicodeDecodeError:
+            raise SetupError(".env is not UTF-8 text. Save it as UTF-8.") from None
+
+    @classmethod
+    def _explain(cls, error: ErrorDetails) -> str:
+        # Neither the value nor the path into it is shown: both can be secrets.
+        cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+        if not error["loc"]:
+            return f"{cause}."
+        name = str(error["loc"][0])
+        meaning = " ".join((cls.model_fields[name].description or "").split())
+        return f"{name.upper()}: {cause}. Set it to: {meaning}"
