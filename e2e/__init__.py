@@ -1,0 +1,1 @@
+"""Tests that see only what a user sees, against real processes."""

@@ -1,0 +1,97 @@
+"""Real Temporal, NATS and PostgreSQL. Each keeps its port and its data through `kill` and `start`."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from scripts.process import Process, free_port, listening
+from scripts.servers import find, temporal_command
+
+
+class Temporal(Process):
+    def __init__(self, folder: Path):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        command = temporal_command(self.port, folder / "temporal.db")
+        super().__init__("temporal", command, folder / "temporal.log", ready=self._serving)
+
+    def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = [find("temporal"), *arguments, "--address", self.address]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+    def _serving(self) -> bool:
+        return listening(self.port) and self.cli("workflow", "count").returncode == 0
+
+
+class Nats(Process):
+    def __init__(self, folder: Path, jetstream: bool = True):
+        self.port = free_port()
+        self.url = f"nats://127.0.0.1:{self.port}"
+        command = [find("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port)]
+        if jetstream:
+            command += ["--jetstream", "--store_dir", folder / "nats"]
+        super().__init__("nats", command, folder / "nats.log", ready=lambda: listening(self.port))
+
+
+class Postgres(Process):
+    def __init__(self, folder: Path):
+        self.port = free_port()
+        # Not under `folder`, which the user that stands in for root may be unable to enter.
+        self._data = Path(tempfile.mkdtemp(prefix="agent-orchestrator-postgres-"))
+        programs, options = find("postgres").parent, {"cwd": self._data}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            options["user"] = "nobody"
+            shutil.chown(self._data, "nobody")
+            if subprocess.run(["test", "-x", programs / "postgres"], **options).returncode:
+                programs = find("postgres", Path(tempfile.gettempdir(), "agent-orchestrator-tools")).parent
+        initdb = [programs / "initdb", "-D", self._data, "-U", "postgres", "-A", "trust", "--no-sync"]
+        subprocess.run([*initdb, "-E", "UTF8", "--no-locale"], check=True, stdout=subprocess.PIPE, **options)
+        command = [programs / "postgres", "-D", self._data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        super().__init__(
+            "postgres",
+            [*command, "-c", "max_connections=300"],
+            folder / "postgres.log",
+            ready=self._accepting,
+            stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
+            **options,
+        )
+
+    def url(self, database: str = "postgres") -> str:
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def create_database(self) -> str:
+        """The URL of a new, empty database."""
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def kill(self) -> None:
+        """SIGKILL, to the backends too: a survivor would hold the shared memory and block a restart."""
+        if not self.running:
+            return
+        self.send_signal(signal.SIGSTOP)
+        backends = psutil.Process(self.pid).children()
+        for backend in backends:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                backend.kill()
+        super().kill()
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        shutil.rmtree(self._data, ignore_errors=True)
+
+    def _accepting(self) -> bool:
+        try:
+            psycopg.connect(self.url(), connect_timeout=5).close()
+        except psycopg.OperationalError:
+            return False
+        return True
