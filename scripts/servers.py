@@ -20,14 +20,14 @@ from orchestrator.errors import SetupError
 ROOT = Path(__file__).resolve().parent.parent
 
 CONDA_FORGE = {
-    "temporal": "temporalio-cli 1.7.0",
-    "postgres": "postgresql 18.6",
-    "initdb": "postgresql 18.6",
-    "pg_ctl": "postgresql 18.6",
-    "etcd": "etcd 3.4.16",
-    "kube-apiserver": "kubernetes-server 1.34.3",
-    "helm": "kubernetes-helm 4.2.0",
-    "llama-server": "llama.cpp 9222 cpu*",
+    "temporal": "temporalio-cli ==1.7.0",
+    "postgres": "postgresql ==18.6",
+    "initdb": "postgresql ==18.6",
+    "pg_ctl": "postgresql ==18.6",
+    "etcd": "etcd ==3.4.16",
+    "kube-apiserver": "kubernetes-server ==1.34.3",
+    "helm": "kubernetes-helm ==4.2.0",
+    "llama-server": "llama.cpp ==9222 cpu*",
 }
 
 
@@ -45,7 +45,7 @@ def find(program: str, tools: Path | None = None) -> Path:
     if program not in CONDA_FORGE:
         raise SetupError(f"{program} is not one of: {', '.join(CONDA_FORGE)}, nats-server, chromium.")
     spec = CONDA_FORGE[program]
-    prefix = tools / "-".join(spec.split()[:2])
+    prefix = tools / spec.replace(" ==", "-").split()[0]
     return install_once(prefix, lambda folder: _from_conda_forge(spec, folder)) / "bin" / program
 
 
