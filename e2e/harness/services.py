@@ -7,11 +7,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 import psycopg
 
+from e2e.harness.model import ScriptedModel
 from scripts.process import Process, free_port, listening
 from scripts.servers import find, temporal_command
 
@@ -95,3 +97,27 @@ class Postgres(Process):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class Servers(contextlib.ExitStack):
+    """The servers that stacks share. Each starts on first use, and all stop on exit."""
+
+    def __init__(self, folder: Path):
+        super().__init__()
+        self.folder = folder
+
+    @cached_property
+    def model(self) -> ScriptedModel:
+        return self.enter_context(ScriptedModel())
+
+    @cached_property
+    def temporal(self) -> Temporal:
+        return self.enter_context(Temporal(self.folder))
+
+    @cached_property
+    def nats(self) -> Nats:
+        return self.enter_context(Nats(self.folder))
+
+    @cached_property
+    def postgres(self) -> Postgres:
+        return self.enter_context(Postgres(self.folder))

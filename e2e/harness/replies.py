@@ -1,0 +1,124 @@
+"""What the scripted model is asked, and what it can be told to answer."""
+
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Request:
+    """One request that the model received."""
+
+    body: dict
+    headers: dict[str, str]
+    at: float
+    """When it arrived, by `time.monotonic`."""
+    usage: dict | None = None
+    """What the model reported for it."""
+    abandoned: bool = False
+    """The caller hung up before the answer was whole."""
+
+    @property
+    def messages(self) -> list[dict]:
+        return self.body["messages"]
+
+    @property
+    def tools(self) -> dict[str, dict]:
+        """The functions on offer, by name."""
+        return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools") or ()}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(text_of, self.messages))
+
+    @property
+    def system(self) -> str:
+        return "\n".join(text_of(message) for message in self.messages if message["role"] == "system")
+
+    @property
+    def last(self) -> str:
+        return text_of(self.messages[-1])
+
+    @property
+    def results(self) -> list[str]:
+        """The tool results that end the conversation."""
+        start = len(self.messages)
+        while start and self.messages[start - 1]["role"] == "tool":
+            start -= 1
+        return [text_of(message) for message in self.messages[start:]]
+
+
+def text_of(message: dict) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+class Call:
+    """A tool call. Pass `raw` for arguments that are not valid JSON."""
+
+    def __init__(self, name: str, raw: str | None = None, /, **arguments):
+        self.name = name
+        self.arguments = json.dumps(arguments) if raw is None else raw
+
+    def __str__(self) -> str:
+        return f"CALL {self.name} {self.arguments}"
+
+
+def asking_for(*calls: Call) -> str:
+    """A message that the unscripted model answers with these calls, however often it is asked."""
+    return "\n".join(map(str, calls))
+
+
+@dataclass
+class Reply:
+    """Text, calls or both. A bare string, a `Call` or a list of calls stands for one."""
+
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    finish: str | None = None
+    delay: float = 0
+    """Seconds before the first byte."""
+    pace: float = 0
+    """Seconds before each word."""
+    hold: threading.Event | None = None
+    """The rest is held back, after the first word, until this is set."""
+    drop: bool = False
+    """The connection breaks after the text and calls, with no finish reason."""
+
+
+@dataclass
+class Fail:
+    status: int = 500
+    message: str = "scripted failure"
+    code: str | None = None
+    retry_after: float | None = None
+
+
+@dataclass
+class Refuse:
+    """A content refusal, in the `refusal` field."""
+
+    text: str = "I cannot help with that."
+
+
+@dataclass
+class Stall:
+    """No answer, until the caller hangs up."""
+
+
+@dataclass
+class Nonsense:
+    """A 200 with this body."""
+
+    body: str = "<html>It works!</html>"
+    content_type: str = "text/html"
+
+
+def unscripted(request: Request) -> Reply:
+    """Repeats tool results, makes the calls that `asking_for` wrote, and otherwise echoes."""
+    if request.results:
+        return Reply("\n".join(request.results))
+    if wanted := re.findall(r"^CALL (\S+) (.*)$", request.last, re.MULTILINE):
+        return Reply(calls=[Call(name, arguments) for name, arguments in wanted])
+    return Reply(f"echo: {request.last}")
