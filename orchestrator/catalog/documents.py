@@ -1,0 +1,211 @@
+"""Finds the YAML files in a folder and parses them into JSON values, within limits."""
+
+import os
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, ClassVar
+
+import yaml
+from yaml.constructor import ConstructorError, SafeConstructor
+
+from orchestrator.catalog.problems import Problem
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 500_000
+"""In one file, with its aliases written out."""
+MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
+
+_SUFFIXES = (".yaml", ".yml")
+_NOT_OURS = {"__pycache__", "node_modules", "site-packages"}
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    body: Any
+    place: str
+    folder: Path | None = None
+    """None if it came from a cluster."""
+
+
+def is_ignored(name: str) -> bool:
+    """Hidden files, editors' lock files and backups, and installed packages."""
+    return name.startswith((".", "#", "~")) or name in _NOT_OURS
+
+
+def is_manifest(path: PurePath) -> bool:
+    return path.suffix.lower() in _SUFFIXES and not is_ignored(path.name)
+
+
+def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
+    documents: list[Document] = []
+    problems: list[Problem] = []
+    for path in _manifests(root, problems):
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            problems.append(_unreadable(error))
+            continue
+        # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
+        folder = path.parent.absolute()
+        try:
+            for line, body in _parse(content, str(path), problems):
+                documents.append(Document(body, f"{path}:{line}", folder))
+        except (yaml.YAMLError, _Refused) as error:
+            problems.append(_unparsable(str(path), error))
+    return documents, problems
+
+
+def _manifests(root: Path, problems: list[Problem]) -> Iterator[Path]:
+    seen: set[str] = set()
+
+    def is_new(path: Path) -> bool:
+        """Links can lead to one place twice, or in a circle."""
+        real = os.path.realpath(path)
+        new = real not in seen
+        seen.add(real)
+        return new
+
+    is_new(root)
+    walk = os.walk(root, followlinks=True, onerror=lambda error: problems.append(_unreadable(error)))
+    for parent, folders, files in walk:
+        folders[:] = [name for name in sorted(folders) if not is_ignored(name) and is_new(Path(parent, name))]
+        for path in (Path(parent, name) for name in sorted(files)):
+            # Opening a pipe would block. A broken link is kept, to be reported.
+            if is_manifest(path) and (path.is_file() or not path.exists()) and is_new(path):
+                yield path
+
+
+class _Refused(Exception):
+    """The file is past a limit."""
+
+
+class _Loader(yaml.CSafeLoader):
+    """Reads only JSON's types. YAML 1.1 would turn `no` into false, `010` into 8 and `12:30` into 750."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_constructors: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        tag: SafeConstructor.yaml_constructors[tag]
+        for tag in (None, *(_TAG + name for name in ("null", "bool", "int", "float", "str", "seq", "map")))
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        self.flatten_mapping(node)
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key is not text; if this is a {{placeholder}}, put the whole value in quotes"
+                raise ConstructorError(problem=problem, problem_mark=key.start_mark)
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
+
+
+for _name, _pattern, _first in (
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
+    ("int", r"0|-?[1-9][0-9]{0,30}", "-0123456789"),
+    ("float", r"-?([0-9]{0,30}\.[0-9]+|[0-9]{1,30}(?=[eE]))([eE][-+]?[0-9]{1,2})?", "-.0123456789"),
+    ("merge", r"<<", "<"),
+):
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), list(_first))
+
+
+def _parse(content: bytes, place: str, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
+    if len(content) > MAX_FILE_BYTES:
+        raise _Refused(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it into several.")
+    problems += _scan(content, place)
+    loader = _Loader(content)
+    while (node := loader.get_node()) is not None:
+        try:
+            body = loader.construct_document(node)
+        except (ValueError, KeyError, IndexError, TypeError):
+            problem = "a value does not fit its !! tag"
+            raise ConstructorError(problem=problem, problem_mark=node.start_mark) from None
+        if body is not None:
+            yield node.start_mark.line + 1, body
+
+
+@dataclass(slots=True)
+class _Extent:
+    """A value's size with its aliases written out."""
+
+    values: int = 1
+    chars: int = 0
+    depth: int = 0
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping whose end has not been read yet."""
+
+    extent: _Extent
+    anchor: str | None = None
+    keys: dict[str, int] | None = None
+    children: int = 0
+
+
+def _scan(content: bytes, place: str) -> Iterator[Problem]:
+    """Hold the file to the limits before anything is built from it, and find the keys that it repeats."""
+    stack = [_Open(_Extent())]
+    anchors: dict[str | None, _Extent] = {}
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            keys: dict[str, int] | None = {} if isinstance(event, yaml.MappingStartEvent) else None
+            stack.append(_Open(_Extent(), event.anchor, keys))
+            anchors.pop(event.anchor, None)
+            _within_limits(stack[-1].extent, len(stack) - 1)
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = stack.pop()
+            extent = anchors[closed.anchor] = closed.extent
+        elif isinstance(event, yaml.ScalarEvent):
+            extent = anchors[event.anchor] = _Extent(chars=len(event.value))
+            if (keys := stack[-1].keys) is not None and stack[-1].children % 2 == 0:
+                line = event.start_mark.line + 1 if event.start_mark else 0
+                if event.value in keys:
+                    cause = f'The key "{event.value}" is already on line {keys[event.value]}.'
+                    yield Problem(f"{place}:{line}", "", f"{cause} Keep one, or put --- between manifests.")
+                keys.setdefault(event.value, line)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise _Refused(
+                    f"*{event.anchor} follows no complete &{event.anchor}. If it is text, put it in quotes."
+                )
+            extent = anchors[event.anchor]
+        else:
+            continue
+        parent = stack[-1]
+        parent.children += 1
+        parent.extent.values += extent.values
+        parent.extent.chars += extent.chars
+        parent.extent.depth = max(parent.extent.depth, extent.depth + 1)
+        _within_limits(parent.extent, len(stack) - 2)
+
+
+def _within_limits(extent: _Extent, level: int) -> None:
+    if level + extent.depth > MAX_DEPTH:
+        raise _Refused(f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+    if extent.values > MAX_VALUES or extent.chars > MAX_EXPANDED_CHARS:
+        raise _Refused(
+            f"With its aliases written out, the file has more than {MAX_VALUES:,} values or "
+            f"{MAX_EXPANDED_CHARS >> 20} MiB of text. Use fewer aliases, or split it."
+        )
+
+
+def _unreadable(error: OSError) -> Problem:
+    return Problem(error.filename, "", f"This cannot be read: {error.strerror}. Mend or remove it.")
+
+
+def _unparsable(place: str, error: Exception) -> Problem:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        remedy = 'Indent with spaces, not tabs, and put quotes around text that holds ": ".'
+        remedy = "" if isinstance(error, ConstructorError) else f" {remedy}"
+        return Problem(f"{place}:{error.problem_mark.line + 1}", "", f"Not valid YAML: {cause}.{remedy}")
+    if isinstance(error, yaml.reader.ReaderError):
+        return Problem(
+            place, "", f"Not UTF-8 text at byte {error.position}: {error.reason}. Save it as UTF-8."
+        )
+    return Problem(place, "", str(error))

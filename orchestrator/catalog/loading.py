@@ -1,0 +1,54 @@
+"""Builds a catalog from parsed documents, wherever they came from, and finds all their problems at once."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from orchestrator.catalog import rules
+from orchestrator.catalog.documents import Document
+from orchestrator.catalog.entries import Entry, Route
+from orchestrator.catalog.manifests import GROUPS, read_manifest
+from orchestrator.catalog.problems import Problem, Severity
+from orchestrator.catalog.references import check_references
+from orchestrator.catalog.snapshot import Catalog
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    catalog: Catalog
+    """Without the entries that have a mistake. Whether to serve it then is the source's choice."""
+    problems: tuple[Problem, ...]
+
+    @property
+    def mistakes(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity is Severity.MISTAKE]
+
+    @property
+    def notices(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity is Severity.NOTICE]
+
+
+def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loaded:
+    manifests = [read_manifest(document, groups) for document in _unlisted(documents)]
+    for manifest in manifests:
+        if manifest.value:
+            for mistake in rules.mistakes(manifest.value):
+                manifest.mistake(mistake)
+            for notice in () if manifest.left_out else rules.notices(manifest.value):
+                manifest.report(notice, Severity.NOTICE)
+    check_references(manifests)
+    values = [manifest.value for manifest in manifests if not manifest.left_out]
+    catalog = Catalog(
+        (value for value in values if isinstance(value, Entry)),
+        (value for value in values if isinstance(value, Route)),
+    )
+    return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))
+
+
+def _unlisted(documents: Iterable[Document]) -> Iterator[Document]:
+    """`kubectl get -o yaml` wraps what it exports in a List."""
+    for document in documents:
+        match document.body:
+            case {"kind": "List", "items": list(items)}:
+                yield from (replace(document, body=item) for item in items)
+            case _:
+                yield document

@@ -1,0 +1,33 @@
+"""What loading has to say about a manifest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    MISTAKE = "mistake"
+    """A folder with one is refused whole. From a cluster, the entry is left out."""
+    NOTICE = "notice"
+    """The catalog loads, but something is unsupported or probably not what was meant."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    place: str
+    """The file and line, or the resource in the cluster."""
+    entry: str
+    """Kind and name, such as `Tool "issue-credit"`; empty if the problem is the file's."""
+    message: str
+    """The cause, then the remedy."""
+    severity: Severity = Severity.MISTAKE
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.place, self.entry, self.message) if part)
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", cutoff: float = 0.7) -> str:
+    by_lowercase = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower()[:100], by_lowercase, n=1, cutoff=cutoff)
+    return f'Did you mean "{by_lowercase[close[0]]}"?' if close else otherwise

@@ -1,0 +1,101 @@
+"""Checks that the code a manifest names is there, without running any of it."""
+
+import ast
+import os
+import re
+import shutil
+import symtable
+import sys
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from orchestrator.catalog.problems import did_you_mean
+
+_TARGET = re.compile(r"(\w+(?:\.\w+)*):(\w+)(?:\.\w+)*")
+_INTERPRETER = re.compile(r"python[\d.]*|node|bash|sh|ruby|perl")
+_SCRIPT = re.compile(r"[^-].*\.(py|js|mjs|cjs|ts|sh|rb|pl)")
+
+
+def command_mistakes(command: tuple[str, ...], folder: Path, env: Mapping[str, str]) -> Iterator[str]:
+    program, *arguments = command
+    if any("\0" in word for word in command):
+        yield "command holds a NUL character. Remove it."
+    elif "/" in program and not os.path.isfile(folder / program):
+        yield _absent(program, folder)
+    elif "/" in program and not os.access(folder / program, os.X_OK):
+        yield f'command starts "{program}", which is not executable. Run chmod +x, or name its interpreter first.'
+    elif "/" not in program and program != "python" and not shutil.which(program, path=env.get("PATH")):
+        remedy = "Install it, or give its path."
+        if os.path.isfile(folder / program):
+            remedy = f'For the file beside the manifest, write "./{program}".'
+        yield f'command starts "{program}", which is not on PATH. {_unsplit(program) or remedy}'
+    elif _INTERPRETER.fullmatch(os.path.basename(program)):
+        # Any later argument may be data, or a file that the command is to create.
+        script = next((word for word in arguments if word not in ("-u", "-B", "-I", "-S", "-e")), "")
+        if _SCRIPT.fullmatch(script) and "-e" not in arguments and not os.path.isfile(folder / script):
+            yield _absent(script, folder)
+
+
+def _unsplit(word: str) -> str:
+    return "No shell splits it: make each word an item of the list." if " " in word else ""
+
+
+def _absent(script: str, folder: Path) -> str:
+    parent = os.path.dirname(script)
+    siblings = [os.path.join(parent, name) for name in _listing(folder / parent)]
+    remedy = _unsplit(script) or did_you_mean(script, siblings, "Paths start at the manifest's folder.", 0.85)
+    return f'command names "{script}", which does not exist. {remedy}'
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def python_mistakes(target: str, folder: Path) -> Iterator[str]:
+    if not (parts := _TARGET.fullmatch(target)):
+        yield f'python is "{target}". Write "module:function", such as "tools.orders:look_up" for tools/orders.py.'
+        return
+    module, name = parts.groups()
+    base = folder.joinpath(*module.split("."))
+    source = next(
+        (path for path in (base / "__init__.py", base.with_suffix(".py")) if os.path.isfile(path)), None
+    )
+    if source is None:
+        if not _is_installed(module):
+            file = base.with_suffix(".py").relative_to(folder)
+            yield f'python names the module "{module}", which does not exist. Create {file}, or install it.'
+        return
+    try:
+        names = _names(source.read_bytes())
+    except (OSError, SyntaxError, ValueError) as error:
+        yield f"python names {source.relative_to(folder)}, which cannot be imported: {error}. Mend that file."
+        return
+    if names is not None and name not in names:
+        remedy = did_you_mean(name, names, "Define it at the top level.")
+        yield f'python names "{name}", which {source.relative_to(folder)} does not define. {remedy}'
+
+
+def _is_installed(module: str) -> bool:
+    if module in sys.modules:
+        return True
+    # `find_spec` imports the parents of a dotted name, so each level is looked up by its path.
+    top, *rest = module.split(".")
+    spec: ModuleSpec | None = find_spec(top)
+    for part in rest:
+        spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+    return spec is not None
+
+
+@lru_cache(maxsize=64)
+def _names(source: bytes) -> frozenset[str] | None:
+    """A module's top-level names, or None if only running it would tell."""
+    tree = ast.parse(source, "the file")
+    names = frozenset(symtable.symtable(ast.unparse(tree), "the file", "exec").get_identifiers())
+    starred = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
+    return None if starred or names & {"__getattr__", "globals"} else names

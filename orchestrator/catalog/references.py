@@ -1,0 +1,153 @@
+"""The mistakes that lie between entries: names that clash, and references that dangle or go round."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
+from orchestrator.catalog.manifests import Manifest
+from orchestrator.catalog.problems import Severity, did_you_mean
+from orchestrator.catalog.templates import parse_object
+
+_NAMED_KINDS = {"Tool": "Tool", "LocalTool": "Tool", "Skill": "Skill", "Agent": "Agent"}
+"""The kinds that share the one namespace, and what a reference takes each for."""
+_SUGGESTIONS = 50
+"""Each one is compared with every name, so a catalog that is wrong throughout gets only so many."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Reference:
+    field: str
+    kind: str
+    name: str
+
+
+def check_references(manifests: Sequence[Manifest]) -> None:
+    named = _namespace([m for m in manifests if m.kind in _NAMED_KINDS])
+    _namespace([m for m in manifests if m.kind == Route.kind])
+    dangling = [
+        (manifest, reference)
+        for manifest in manifests
+        for reference in _references(manifest.value)
+        if reference.name not in named or _NAMED_KINDS[named[reference.name].kind] != reference.kind
+    ]
+    for count, (manifest, reference) in enumerate(dangling):
+        manifest.mistake(_dangling(reference, named, suggest=count < _SUGGESTIONS))
+    for manifest in manifests:
+        for mistake in _misfits(manifest.value, named):
+            manifest.mistake(mistake)
+    _check_cycles(named)
+    _follow_left_out(manifests, named)
+
+
+def _namespace(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
+    named: dict[str, Manifest] = {}
+    # An unsupported manifest may be kept beside its replacement.
+    for manifest in sorted(manifests, key=lambda manifest: manifest.value is None):
+        first = named.setdefault(manifest.name, manifest)
+        if first is not manifest and manifest.name and manifest.value:
+            manifest.mistake(f"The {first.kind} at {first.place} has this name too. Rename one of them.")
+    return named
+
+
+def _references(value: Resource | None) -> Iterator[_Reference]:
+    fields: list[tuple[str, str, Sequence[str | None]]] = []
+    match value:
+        case Tool():
+            fields = [
+                ("agentRef", "Agent", [value.agent_ref]),
+                ("compensatedBy", "Tool", [value.compensated_by]),
+            ]
+        case Skill():
+            fields = [("toolRefs", "Tool", value.tool_refs), ("agentRefs", "Agent", value.agent_refs)]
+        case Agent():
+            fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
+        case Route():
+            fields = [
+                ("toolRef", "Tool", [value.tool_ref]),
+                ("skillRef", "Skill", [value.skill_ref]),
+                ("agentRef", "Agent", [value.agent_ref]),
+            ]
+    return (
+        _Reference(field, kind, name) for field, kind, names in fields for name in names if name is not None
+    )
+
+
+def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: bool) -> str:
+    start = f'{reference.field} names "{reference.name}", which'
+    if other := named.get(reference.name):
+        return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
+    candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
+    remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
+    return f"{start} does not exist. {remedy}"
+
+
+def _misfits(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[str]:
+    """References to a tool that could never accept what it would be given."""
+
+    def parameters(name: str | None) -> dict[str, object] | None:
+        target = named.get(name or "")
+        if target and not target.left_out and isinstance(target.value, Tool):
+            return target.value.parameters
+        return None
+
+    if isinstance(value, Tool) and (schema := parameters(value.compensated_by)):
+        required = schema.get("required")
+        if isinstance(required, list) and (
+            extra := [key for key in required if key not in ("input", "result")]
+        ):
+            yield (
+                f'compensatedBy names "{value.compensated_by}", which requires {", ".join(extra)}, but a '
+                "compensating tool is given only input and result. Change that tool's parameters."
+            )
+    if isinstance(value, Route) and parameters(value.tool_ref) is not None:
+        template = value.prompt_template
+        if re.match(r'\s*\{\s*["\']', template) and parse_object(template) is None:
+            yield (
+                "promptTemplate starts like a JSON object but is not one. Put each placeholder in double "
+                'quotes, as in {"amount": "{{amount}}"}; a number stays a number.'
+            )
+
+
+def _check_cycles(named: Mapping[str, Manifest]) -> None:
+    calls: dict[str, list[str]] = {}
+    undoes: dict[str, list[str]] = {}
+    for name, manifest in named.items():
+        # What a bridged agent refers to is not entered by our loop.
+        if not (isinstance(manifest.value, Agent) and manifest.value.bridged):
+            for reference in _references(manifest.value):
+                graph = undoes if reference.field == "compensatedBy" else calls
+                graph.setdefault(name, []).append(reference.name)
+    for graph, verb in ((calls, "leads back to itself"), (undoes, "is compensated by itself")):
+        while cycle := _find_cycle(graph):
+            named[cycle[0]].mistake(f"It {verb}: {' -> '.join(cycle)}. Remove one of these references.")
+            del graph[cycle[0]]
+
+
+def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return []
+
+
+def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
+    """A tool cannot do without its agent or its undoing. Anything else stays, and the gate refuses the call."""
+    referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
+    for manifest in manifests:
+        for reference in _references(manifest.value):
+            referrers.setdefault(reference.name, []).append((manifest, reference))
+    gone = [name for name, manifest in named.items() if manifest.left_out]
+    while gone:
+        for manifest, reference in referrers.get(gone.pop(), ()):
+            if manifest.left_out:
+                continue
+            cause = f'{reference.field} names "{reference.name}", which is not loaded'
+            if isinstance(manifest.value, Tool):
+                manifest.leave_out(cause)
+                gone.append(manifest.name)
+            else:
+                effect = "it admits nobody" if isinstance(manifest.value, Skill) else "that call is refused"
+                manifest.report(f"{cause}, so {effect}.", Severity.NOTICE)

@@ -1,0 +1,134 @@
+"""The catalog at one moment. It never changes, so what a turn asks of it is worked out once."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, Protocol
+
+from engines.loop.values import Json, ToolSpec
+from orchestrator.catalog.entries import Agent, Entry, Route, Skill, Tool
+from orchestrator.catalog.schemas import Schema, UnusableSchema
+from orchestrator.catalog.templates import fill_value, parse_object
+
+_ROLE_SETS_REMEMBERED = 1024
+
+
+class Catalog:
+    def __init__(self, entries: Iterable[Entry] = (), routes: Iterable[Route] = ()) -> None:
+        by_name: dict[str, Entry] = {}
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if by_name.setdefault(entry.name, entry) is not entry:
+                raise ValueError(f'Two entries are named "{entry.name}".')
+        self.entries: Mapping[str, Entry] = MappingProxyType(by_name)
+        self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
+
+        self._specs = {name: _spec(entry) for name, entry in by_name.items()}
+        self._parameters = {name: Schema(spec.parameters) for name, spec in self._specs.items()}
+        self._approval_when = {
+            name: Schema(entry.approval_when)
+            for name, entry in by_name.items()
+            if isinstance(entry, Tool) and entry.approval_when is not None
+        }
+        # Reversed, so that of routes with one match the lowest name stays.
+        self._routes = {
+            (r.match.source, r.match.event, r.match.action or None, r.match.label_name or None): r
+            for r in reversed(self.routes)
+        }
+        self._visible = lru_cache(_ROLE_SETS_REMEMBERED)(self._admitted)
+
+    def admits(self, entry: Entry, roles: tuple[str, ...]) -> bool:
+        if not isinstance(entry, Skill):
+            return any(role in entry.allowed_roles for role in roles)
+        common = set(roles)
+        for kind, names in ((Tool, entry.tool_refs), (Agent, entry.agent_refs)):
+            for name in names:
+                target = self.entries.get(name)
+                if not isinstance(target, kind) or isinstance(target, Skill):
+                    return False
+                common.intersection_update(target.allowed_roles)
+        return bool(common)
+
+    def visible(self, roles: tuple[str, ...]) -> tuple[Entry, ...]:
+        """The entries that admit these roles, by name."""
+        return self._visible(frozenset(roles))
+
+    def _admitted(self, roles: frozenset[str]) -> tuple[Entry, ...]:
+        held = tuple(roles)
+        return tuple(entry for entry in self.entries.values() if self.admits(entry, held))
+
+    def spec(self, name: str) -> ToolSpec:
+        return self._specs[name]
+
+    def check_arguments(self, name: str, arguments: Json) -> str | None:
+        """What is wrong with a call's arguments, in words for the model; None if nothing is."""
+        if isinstance(self.entries[name], Skill):
+            return None
+        try:
+            # Python's parser lets NaN through, and NaN is within every `minimum` and `maximum`.
+            json.dumps(arguments, allow_nan=False)
+        except (ValueError, RecursionError):
+            return f"The arguments for {name} hold a number that is not finite, or are nested too deeply."
+        try:
+            faults = self._parameters[name].faults(arguments)
+        except UnusableSchema as error:
+            return f"The arguments for {name} cannot be checked: {error}."
+        return f"Invalid arguments for {name}: {'; '.join(faults)}." if faults else None
+
+    def matches_approval_when(self, tool: Tool, arguments: Json) -> bool:
+        """True also if the tool sets no condition, or one that cannot be evaluated: in doubt, ask."""
+        if tool.approval_when is None:
+            return True
+        known = self.entries.get(tool.name) is tool
+        condition = self._approval_when[tool.name] if known else Schema(tool.approval_when)
+        try:
+            return not condition.faults(arguments)
+        except UnusableSchema:
+            return True
+
+    def route(self, event: Mapping[str, Any]) -> Route | None:
+        source, name, action, label = (
+            value if isinstance(value := event.get(key), str) else ""
+            for key in ("source", "event", "action", "labelName")
+        )
+        for detail in ((action, label), (action, None), (None, label), (None, None)):
+            if route := self._routes.get((source, name, *detail)):
+                return route
+        return None
+
+    def route_arguments(self, route: Route, event: Mapping[str, Any]) -> Json:
+        target = self.entries.get(route.target)
+        if not isinstance(target, Tool) or target.parameters is None:
+            return {"input": route.render(event)}
+        if (template := parse_object(route.prompt_template)) is not None:
+            return {key: fill_value(value, event) for key, value in template.items()}
+        return {key: event[key] for key in target.parameters.get("properties", ()) if key in event}
+
+
+class CatalogSource(Protocol):
+    @property
+    def current(self) -> Catalog: ...
+
+    async def watch(self) -> None:
+        """Keep `current` up to date until cancelled."""
+
+
+def _spec(entry: Entry) -> ToolSpec:
+    lines = [entry.description.strip()]
+    lines += [
+        f"{label}: {prose.strip()}"
+        for label, prose in (("Input", entry.input), ("Output", entry.output))
+        if prose.strip()
+    ]
+    if isinstance(entry, Agent) and entry.orchestrator_prompt.strip():
+        lines.append(entry.orchestrator_prompt.strip())
+    return ToolSpec(entry.name, "\n".join(lines), _parameters(entry))
+
+
+def _parameters(entry: Entry) -> Json:
+    if isinstance(entry, Skill):
+        return {"type": "object", "properties": {}}
+    if isinstance(entry, Tool) and entry.parameters is not None:
+        # Model servers refuse a function whose schema lacks either key.
+        return {"type": "object", "properties": {}} | entry.parameters
+    return {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
