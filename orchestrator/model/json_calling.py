@@ -1,0 +1,67 @@
+"""Tool calling for a model that has none: each reply is one JSON object, held to a schema by the server."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from engines.loop.values import Call, Prompt, Reply
+from engines.ports import Model
+from orchestrator.model.calls import new_call_id
+from orchestrator.model.failures import nonsense
+from orchestrator.model.json_answer import AnswerDecoder
+from orchestrator.model.json_prompt import describe_offer, plain_messages
+from orchestrator.model.memo import OfferMemo
+
+
+class JsonCalling:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._offers = OfferMemo(describe_offer)
+
+    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        options = dict(prompt.options)
+        choice = options.pop("tool_choice", None)
+        if not prompt.tools or choice == "none":
+            return await self._model.reply(Prompt(plain_messages(prompt.messages), (), options), on_text)
+
+        offer = self._offers.get(prompt.tools, (choice, options.get("response_format")))
+        options["response_format"] = offer.response_format
+        decoder = AnswerDecoder()
+        texts: list[str] = []
+
+        def on_json(piece: str) -> None:
+            if offer.answers_in_text and (text := decoder.feed(piece)):
+                texts.append(text)
+                on_text(text)
+
+        messages = plain_messages(prompt.messages, offer.instructions)
+        reply = await self._model.reply(Prompt(messages, (), options), on_json)
+        if not decoder.began:
+            reply = _read_whole(reply)
+            if reply.text:
+                on_text(reply.text)
+            return reply
+        text = "".join(texts)
+        if not (reply.truncated or (decoder.ended and text.strip())):
+            raise nonsense("is empty" if decoder.ended else "was cut off before its end")
+        return replace(reply, text=text)
+
+
+def _read_whole(reply: Reply) -> Reply:
+    """A call, or an answer that could not be streamed."""
+    try:
+        value = json.loads(reply.text.strip().strip("`").removeprefix("json"), strict=False)
+        # Half a surrogate pair can be written as an escape, but not stored.
+        json.dumps(value, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        value = None
+    match value:
+        case {"tool": str(name)} if name:
+            arguments = json.dumps(value.get("arguments", {}), ensure_ascii=False)
+            return replace(reply, text="", calls=(Call(new_call_id(), name, arguments),))
+        case {"answer": answer} if answer not in ("", None):
+            text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+            return replace(reply, text=text)
+    if reply.truncated:
+        return replace(reply, text="")
+    raise nonsense("is not the JSON that was asked for. Check that the server supports `response_format`")

@@ -1,0 +1,118 @@
+"""What a model without tool calling is told, and the schema that its reply is held to."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engines.loop.values import Call, Content, Json, Message, ToolSpec
+from orchestrator.model.calls import is_json_object
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    instructions: str
+    response_format: Json
+    answers_in_text: bool
+    """False if the client asked for an answer in JSON of its own."""
+
+
+def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> Offer:
+    choice, client_format = variant
+    must_call = choice == "required"
+    match choice:
+        case {"function": {"name": name}}:
+            tools, must_call = tuple(tool for tool in tools if tool.name == name) or tools, True
+    answer = _answer_schema(client_format)
+    shapes = [
+        _object(tool={"const": tool.name}, arguments=_moved(tool.parameters, f"{at}/properties/arguments"))
+        for at, tool in enumerate(tools)
+    ]
+    lines = ["You have these tools:"]
+    lines += [f"- {t.name}: {t.description} Arguments: {_dump(t.parameters)}" for t in tools]
+    lines += ["", "Reply with one JSON object.", 'To use a tool: {"tool": "<name>", "arguments": {...}}']
+    if must_call:
+        lines.append("You must use a tool now.")
+    else:
+        shapes.append(_object(answer=_moved(answer, f"{len(shapes)}/properties/answer")))
+        form = '"<text>"' if answer["type"] == "string" else f"<JSON that fits {_dump(answer)}>"
+        lines.append(f'To answer the user: {{"answer": {form}}}')
+    schema = {"name": "reply", "schema": {"type": "object", "anyOf": shapes}}
+    return Offer("\n".join(lines), {"type": "json_schema", "json_schema": schema}, answer["type"] == "string")
+
+
+def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tuple[Message, ...]:
+    """The transcript with no calls or tool messages in it. With `instructions`, past replies are in JSON."""
+    plain: list[Message] = []
+    names: dict[str | None, str] = {}
+    for message in messages:
+        if message.role == "tool":
+            heading = f"Result of {names.get(message.call_id, 'the tool')}:"
+            message = Message("user", _joined(heading, message.content, "\n"))
+        elif message.calls:
+            names.update((call.id, call.name) for call in message.calls)
+            write = _as_json if instructions else _as_words
+            message = Message("assistant", "\n".join(map(write, message.calls)))
+        elif message.role == "assistant" and instructions:
+            message = Message("assistant", _dump({"answer": message.text}))
+        # Many chat templates insist that user and assistant take turns.
+        if plain and plain[-1].role == message.role:
+            plain[-1] = replace(message, content=_joined(plain[-1].content, message.content))
+        else:
+            plain.append(message)
+    if instructions:
+        system = plain.pop(0).text if plain and plain[0].role == "system" else ""
+        plain.insert(0, Message("system", f"{system}\n\n{instructions}".lstrip()))
+    return tuple(plain)
+
+
+def _answer_schema(client_format: Json | None) -> Json:
+    match client_format:
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+            return {"type": "object", **schema}
+        case {"type": "json_object" | "json_schema"}:
+            return {"type": "object"}
+    return {"type": "string"}
+
+
+def _object(**properties: Any) -> Json:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+def _moved(schema: Any, place: str) -> Any:
+    """A schema's references start at its root, which is now somewhere inside ours."""
+    if isinstance(schema, list):
+        return [_moved(item, place) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {key: _moved(value, place) for key, value in schema.items()}
+    if isinstance(target := moved.get("$ref"), str) and target.startswith("#"):
+        moved["$ref"] = f"#/anyOf/{place}{target[1:]}"
+    return moved
+
+
+def _as_json(call: Call) -> str:
+    arguments = call.arguments if is_json_object(call.arguments) else _dump(call.arguments)
+    return f'{{"tool": {_dump(call.name)}, "arguments": {arguments}}}'
+
+
+def _as_words(call: Call) -> str:
+    return f"I used {call.name} with {call.arguments}."
+
+
+def _joined(first: Content, second: Content, gap: str = "\n\n") -> Content:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}{gap}{second}"
+    return [*_parts(first), *_parts(second)]
+
+
+def _parts(content: Content) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,26 @@
+"""Remembers what was worked out for a set of tools, because the same set is offered on call after call."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from engines.loop.values import ToolSpec
+
+T = TypeVar("T")
+MAX_OFFERS = 128
+
+
+class OfferMemo(Generic[T]):
+    def __init__(self, build: Callable[[tuple[ToolSpec, ...], Any], T]) -> None:
+        self._build = build
+        self._known: dict[tuple[str, ...], tuple[tuple[ToolSpec, ...], T]] = {}
+
+    def get(self, tools: tuple[ToolSpec, ...], variant: Any) -> T:
+        key = (repr(variant), *[tool.name for tool in tools])
+        known = self._known.pop(key, None)
+        # Schemas cannot be hashed, but comparing them is free while they are the same objects.
+        if known is None or known[0] != tools:
+            known = (tools, self._build(tools, variant))
+        self._known[key] = known
+        if len(self._known) > MAX_OFFERS:
+            del self._known[next(iter(self._known))]
+        return known[1]

@@ -1,0 +1,161 @@
+"""HTTP to a chat-completions server: one attempt, with no time-out and no limit on connections."""
+
+import asyncio
+from base64 import b64encode
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from pydantic_core import from_json
+from yarl import URL
+
+from orchestrator.model.failures import Nonsense, ServerSaidNo
+from orchestrator.settings.model import ModelSettings
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-5.4-mini"
+DONE: Any = object()
+"""Stands for the `[DONE]` that closes a stream."""
+
+_MAX_ERROR_BYTES = 1024 * 1024
+
+
+class Server:
+    def __init__(self, settings: ModelSettings) -> None:
+        given = URL(settings.openai_base_url.get_secret_value() if settings.openai_base_url else OPENAI_URL)
+        key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
+        basic = ""
+        if given.user or given.password:
+            basic = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
+        path = given.path.rstrip("/").removesuffix("/chat/completions")
+        base = given.with_user(None).with_path(path)
+        proxy = _proxy_for(base)
+
+        self.address = str(base)
+        self.secrets = [key, basic, given.password or given.user or "", (proxy and proxy.password) or ""]
+        self.secrets += [value for name, value in given.query.items() if name != "api-version"]
+        self._completions = (base / "chat/completions").with_query(given.query)
+        self._models = (base / "models").with_query(given.query)
+        self._name = settings.agent_model or (OPENAI_MODEL if base.host == URL(OPENAI_URL).host else None)
+        # JSON spends up to 12 bytes on a character.
+        self._max_bytes = 12 * settings.agent_model_max_reply_chars + 65536
+        # Not the session's default headers: aiohttp would show those to a proxy too.
+        self._headers = {"Content-Type": "application/json"}
+        if key or basic:
+            self._headers["Authorization"] = f"Bearer {key}" if key else f"Basic {basic}"
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=proxy,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def model_name(self) -> str:
+        if self._name is None:
+            async with self._session.get(self._models, headers=self._headers, allow_redirects=False) as got:
+                await _raise_for_status(got)
+                match _parse(await _read(got, self._max_bytes + _MAX_ERROR_BYTES)):
+                    case {"data": [{"id": str(name)}, *_]}:
+                        self._name = name
+                    case _:
+                        raise ServerSaidNo(404, "it lists no model")
+        return self._name
+
+    async def complete(self, body: bytes) -> AsyncGenerator[list[Any], None]:
+        """The stream's events, as many at a time as have arrived. A plain answer is one event."""
+        async with self._session.post(
+            self._completions, data=body, headers=self._headers, allow_redirects=False
+        ) as response:
+            await _raise_for_status(response)
+            if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
+                yield [_parse(await _read(response, self._max_bytes)), DONE]
+                return
+            unfinished = bytearray()
+            while data := await _next_bytes(response):
+                unfinished += data
+                if b"\n" not in data:
+                    if len(unfinished) > self._max_bytes:
+                        raise Nonsense(f"has a line of more than {self._max_bytes} bytes")
+                    continue
+                *lines, unfinished = unfinished.split(b"\n")
+                events = _events(lines)
+                yield events
+                if DONE in events:
+                    await _let_end(response)
+                    return
+            with suppress(Nonsense):  # Half a line: the missing finish will tell.
+                yield _events([unfinished])
+
+
+def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ServerSaidNo:
+    """Reads an error object. One inside a stream has no status but that which it states."""
+    error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
+    if not isinstance(error, dict):
+        return ServerSaidNo(status or 500, str(error), headers=headers)
+    code = error.get("code")
+    if status is None:
+        stated = int(code) if str(code).isdecimal() and 400 <= int(str(code)) < 600 and code else None
+        status = stated or (400 if error.get("type") == "invalid_request_error" else 500)
+    message = error.get("message") or error.get("detail") or error
+    return ServerSaidNo(status, str(message), f"{code} {error.get('type')}", headers)
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Looked up once; aiohttp's `trust_env` would do it in a thread for each request."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}") or proxy_bypass(url.host or ""):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _events(lines: list[bytearray]) -> list[Any]:
+    payloads = (line[5:].strip() for line in lines if line.startswith(b"data:"))
+    return [DONE if payload == b"[DONE]" else _parse(payload) for payload in payloads if payload]
+
+
+def _parse(data: bytes | bytearray) -> Any:
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError:
+        raise Nonsense("is not JSON") from None
+
+
+async def _next_bytes(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.content.readany()
+    except aiohttp.ClientPayloadError:  # Whether the reply was whole is judged by what came before.
+        return b""
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> bytearray:
+    body = bytearray()
+    while data := await _next_bytes(response):
+        body += data
+        if len(body) > limit:
+            raise Nonsense(f"is larger than {limit} bytes")
+    return body
+
+
+async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
+    if response.status < 300:
+        return
+    answer: Any = response.reason
+    with suppress(Nonsense):
+        body = await _read(response, _MAX_ERROR_BYTES)
+        answer = body.decode(errors="replace") or answer
+        answer = _parse(body)
+    raise failure_in(answer, response.status, response.headers)
+
+
+async def _let_end(response: aiohttp.ClientResponse) -> None:
+    """A connection is reused only if its response was read to the end, which follows `[DONE]` closely."""
+    if not response.content.is_eof():
+        with suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(0.1):
+                await response.content.wait_eof()
