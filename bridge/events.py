@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from bridge.wire import Percent, Seq, WireModel, as_text, parse
+from bridge.wire import Percent, Seq, WireModel, as_text, decode, validate
 
 
 class _Event(WireModel):
@@ -76,7 +76,7 @@ _EVENTS: TypeAdapter[ToolEvent] = TypeAdapter(
 
 def parse_event(data: bytes | str) -> ToolEvent:
     """Raises `bridge.wire.BadMessage`, and nothing else, whatever the bytes."""
-    return parse(_EVENTS, data)
+    return validate(_EVENTS, decode(data))
 
 
 def sign(secret: str, body: bytes) -> str:

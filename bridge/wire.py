@@ -1,8 +1,9 @@
 """What the two protocols share: one JSON object to a message, told apart by `type`."""
 
 import json
+import math
 import re
-from typing import Annotated, Any, Literal, NoReturn, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -13,7 +14,8 @@ Seq = Annotated[int, Field(ge=0, lt=2**53)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 T = TypeVar("T")
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+# JavaScript cuts strings in the middle of an emoji. No database stores half of one, and PostgreSQL no NUL.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class BadMessage(ValueError):
@@ -28,15 +30,19 @@ class WireModel(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="ignore", defer_build=True)
 
 
-def parse(shapes: TypeAdapter[T], data: bytes | str) -> T:
+def decode(data: bytes | str) -> Any:
     if len(data) > MAX_MESSAGE_BYTES:
         raise BadMessage("oversized", f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
     try:
-        value = json.loads(data, parse_constant=_refuse)
+        value = json.loads(data, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         raise BadMessage("malformed", "the message is not JSON") from None
+    return _whole(value, MAX_DEPTH)
+
+
+def validate(shapes: TypeAdapter[T], value: Any) -> T:
     try:
-        return shapes.validate_python(_whole(value, MAX_DEPTH))
+        return shapes.validate_python(value)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         if error["type"] == "union_tag_invalid":
@@ -50,14 +56,15 @@ def as_text(result: Any) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(constant)
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
 
 
 def _whole(value: Any, depth: int) -> Any:
-    """JavaScript cuts strings in the middle of an emoji, and half of one cannot be stored as UTF-8."""
     if isinstance(value, str):
-        return _SURROGATE.sub("\ufffd", value)
+        return _UNSTORABLE.sub("\ufffd", value)
     if not isinstance(value, list | dict):
         return value
     if depth == 0:

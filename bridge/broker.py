@@ -1,0 +1,204 @@
+"""A process's one connection to NATS, which comes back for ever.
+
+Each connection is a new client. The library's own reconnection gives up for good on some server errors,
+and sends what was buffered during an outage long after it mattered.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
+from nats.errors import MaxPayloadError
+
+from bridge.protocol import Delivery
+
+log = logging.getLogger(__name__)
+
+CONNECTION_ERRORS = (NatsError, OSError, TimeoutError)
+RETRY_SECONDS = 0.25
+_PING_SECONDS = 5
+_OUTBOX_MESSAGES = 10_000
+_NO_RESPONDERS = "503"
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """For use inside `bridge/`. It is never reopened."""
+
+    client: Client = field(default_factory=Client)
+    closed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def flush(self) -> None:
+        """Return once the server has handled everything sent so far."""
+        # The library writes its ping ahead of buffered commands, so only a second one follows them.
+        await self.client.flush(_PING_SECONDS)
+        await self.client.flush(_PING_SECONDS)
+
+    async def lasts(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.closed.wait()
+        return self.client.is_connected
+
+
+@dataclass(eq=False, slots=True)
+class _Listener:
+    subject: str
+    callback: Callable[[bytes], None]
+    subscription: Subscription | None = None
+
+    async def subscribe(self, connection: Connection) -> None:
+        self.subscription = await connection.client.subscribe(self.subject, cb=self._receive)
+
+    async def _receive(self, message: Msg) -> None:
+        try:
+            self.callback(message.data)
+        except Exception:
+            log.exception("A listener on %s failed.", self.subject)
+
+
+class Broker:
+    """Entering does not wait for the server. `url` may list several servers, with commas between them."""
+
+    def __init__(self, url: str) -> None:
+        self._servers = [server.strip() for server in url.split(",")]
+        self._connection: Connection | None = None
+        self._opened = asyncio.Event()
+        self._listeners: set[_Listener] = set()
+        self._outbox: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue(_OUTBOX_MESSAGES)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._closing = False
+        self._complaint = ""
+
+    async def __aenter__(self) -> Self:
+        self._tasks = [asyncio.create_task(self._stay_connected()), asyncio.create_task(self._pump())]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await self._outbox.join()
+        # The library swallows a cancellation here and there, so the loops also look at this.
+        self._closing = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks, timeout=2)
+
+    @property
+    def connected(self) -> bool:
+        return self._connection is not None and self._connection.client.is_connected
+
+    @property
+    def max_payload(self) -> int:
+        return (self._connection or Connection()).client.max_payload
+
+    async def connection(self) -> Connection:
+        """Wait for as long as it takes."""
+        while self._connection is None or not self.connected:
+            self._opened.clear()
+            await self._opened.wait()
+        return self._connection
+
+    def publish(self, subject: str, data: bytes) -> None:
+        """Keeps order and never blocks. Drops the message if the broker is down or far behind."""
+        if self.connected:
+            with suppress(asyncio.QueueFull):
+                self._outbox.put_nowait((subject, data))
+
+    async def send(self, subject: str, data: bytes) -> Delivery:
+        """Publish, and find out whether anyone was subscribed."""
+        if self._connection is None or not self.connected:
+            return Delivery.UNHEARD
+        connection, client = self._connection, self._connection.client
+        try:
+            # The server tells a request's sender at once if there is no subscriber. Nobody need reply.
+            inbox = await client.subscribe(client.new_inbox())
+            try:
+                await client.publish(subject, data, reply=inbox.subject)
+                await connection.flush()
+                headers = (await inbox.next_msg()).headers if inbox.pending_msgs else None
+            finally:
+                await inbox.unsubscribe()
+        except MaxPayloadError:
+            return Delivery.TOO_LARGE
+        except CONNECTION_ERRORS:
+            return Delivery.UNKNOWN
+        return Delivery.UNHEARD if headers and headers.get("Status") == _NO_RESPONDERS else Delivery.HEARD
+
+    @asynccontextmanager
+    async def listen(self, subject: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
+        """If the broker is up, the subscription is in force on entry. It is renewed on every connection."""
+        listener = _Listener(subject, callback)
+        self._listeners.add(listener)
+        try:
+            if connection := self._connection:
+                with suppress(*CONNECTION_ERRORS):
+                    await listener.subscribe(connection)
+                    await connection.flush()
+            yield
+        finally:
+            self._listeners.remove(listener)
+            if listener.subscription:
+                with suppress(*CONNECTION_ERRORS):
+                    await listener.subscription.unsubscribe()
+
+    async def _pump(self) -> None:
+        while not self._closing:
+            subject, data = await self._outbox.get()
+            if self._connection:
+                with suppress(*CONNECTION_ERRORS):
+                    await self._connection.client.publish(subject, data)
+            self._outbox.task_done()
+
+    async def _stay_connected(self) -> None:
+        while not self._closing:
+            connection = Connection()
+            try:
+                await self._connect(connection)
+                while await connection.lasts(1):
+                    pass
+            except CONNECTION_ERRORS as error:
+                await self._complain(error)
+            finally:
+                self._connection = None
+                connection.closed.set()
+                # A client that never reached a server has no writer to close.
+                with suppress(*CONNECTION_ERRORS, AttributeError):
+                    await connection.client.close()
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _connect(self, connection: Connection) -> None:
+        async def on_close() -> None:
+            connection.closed.set()
+
+        await connection.client.connect(
+            self._servers,
+            allow_reconnect=False,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            ping_interval=_PING_SECONDS,
+            flush_timeout=_PING_SECONDS,
+            error_cb=self._complain,
+            closed_cb=on_close,
+        )
+        self._connection = connection
+        for listener in list(self._listeners):
+            if listener in self._listeners:
+                await listener.subscribe(connection)
+        self._opened.set()
+        if self._complaint:
+            log.info("Connected to NATS.")
+        self._complaint = ""
+
+    async def _complain(self, error: Exception) -> None:
+        complaint = str(error) or type(error).__name__
+        if complaint != self._complaint and not self._closing:
+            log.warning("Trouble with NATS: %s. Trying on.", complaint)
+        self._complaint = complaint

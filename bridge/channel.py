@@ -1,0 +1,210 @@
+"""The orchestrator's end of NATS: everything that runs say, kept through our outages.
+
+Every process of an installation hears every message, each run's in order. One acknowledgement, from
+whichever has stored it first, takes a message off the stream. So a handler must be safe to repeat.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from bridge.broker import CONNECTION_ERRORS, RETRY_SECONDS, Broker, Connection
+from bridge.protocol import Delivery, callback_subject, down_subject, up_subject
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[str, bytes], Awaitable[None]]
+"""Takes a run's id and one message. If it raises, the message is offered again."""
+
+_REDELIVERY_SECONDS = 3
+_RECHECK_SECONDS = 10
+_API_SECONDS = 2
+_MAX_BACKLOG = 4096
+"""The messages of one run that may wait for their turn in this process."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    name: str
+    consumer: str
+    """Names the installation, so that two which share a broker do not take each other's messages."""
+    max_age_seconds: float
+
+
+class Channel:
+    def __init__(self, broker: Broker, prefix: str, stream: Stream) -> None:
+        self._broker = broker
+        self._prefix = prefix
+        self._stream = stream
+        self._subjects = [up_subject(prefix, "*"), callback_subject("*")]
+        self._lanes: dict[str, asyncio.Queue[Msg]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._connection: Connection | None = None
+        self._since = 0.0
+        self._warned = False
+        self.durable = False
+        """Whether JetStream keeps what is said while we are down."""
+
+    @property
+    def listening_since(self) -> float | None:
+        """When the present unbroken spell of listening began; None during an outage."""
+        return self._since if self._connection and self._connection.client.is_connected else None
+
+    @property
+    def max_payload(self) -> int:
+        return self._broker.max_payload
+
+    @asynccontextmanager
+    async def receive(self, on_agent: Handler, on_tool: Handler) -> AsyncIterator[None]:
+        self._tasks.add(asyncio.create_task(self._keep_listening(partial(self._enqueue, on_agent, on_tool))))
+        try:
+            yield
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks, timeout=2)
+
+    async def send(self, run_id: str, data: bytes) -> Delivery:
+        return await self._broker.send(down_subject(self._prefix, run_id), data)
+
+    @asynccontextmanager
+    async def overhear(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
+        """What one agent says from now on, with no promise of delivery."""
+        async with self._broker.listen(up_subject(self._prefix, run_id), callback):
+            yield
+
+    async def caught_up(self, run_id: str) -> bool:
+        """Whether all that the broker has had from the run is handled. False if that cannot be told."""
+        connection = self._connection
+        if connection is None:
+            return False
+        subjects = up_subject(self._prefix, run_id), callback_subject(run_id)
+        try:
+            await connection.flush()
+            if not self.durable:
+                return not any(subject in self._lanes for subject in subjects)
+            manager = connection.client.jsm(timeout=_API_SECONDS)
+            for subject in subjects:
+                try:
+                    last = await manager.get_last_msg(self._stream.name, subject)
+                except NotFoundError:
+                    continue
+                floor = (await manager.consumer_info(self._stream.name, self._stream.consumer)).ack_floor
+                if floor is None or floor.stream_seq < (last.seq or 0):
+                    return False
+        except CONNECTION_ERRORS:
+            return False
+        return True
+
+    async def _keep_listening(self, receive: Callable[[Msg], Awaitable[None]]) -> None:
+        while True:
+            connection = await self._broker.connection()
+            try:
+                await self._listen(connection, receive)
+            except CONNECTION_ERRORS:
+                # Start afresh, so that no subscription is left over or made twice.
+                with suppress(*CONNECTION_ERRORS):
+                    await connection.client.close()
+            finally:
+                self._connection = None
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _listen(self, connection: Connection, receive: Callable[[Msg], Awaitable[None]]) -> None:
+        client = connection.client
+        deliveries = f"orchestrator.runs.{self._stream.consumer}"
+        await client.subscribe(deliveries, cb=receive)
+        plain: list[Subscription] = []
+        while True:
+            # Checked again and again: JetStream can start late, and a stream can be deleted.
+            self.durable = await self._bind(connection, deliveries)
+            if not self.durable and not plain:
+                plain = [await client.subscribe(subject, cb=receive) for subject in self._subjects]
+            while self.durable and plain:
+                await plain.pop().unsubscribe()
+            if self._connection is None:
+                await connection.flush()
+                self._connection, self._since = connection, time.time()
+            if not await connection.lasts(_RECHECK_SECONDS):
+                return
+
+    async def _bind(self, connection: Connection, deliveries: str) -> bool:
+        manager, stream = connection.client.jsm(timeout=_API_SECONDS), self._stream
+        try:
+            try:
+                config = (await manager.stream_info(stream.name)).config
+            except NotFoundError:
+                await manager.add_stream(
+                    name=stream.name,
+                    subjects=self._subjects,
+                    # Gone once handled: what an agent prints is not masked yet.
+                    retention=api.RetentionPolicy.INTEREST,
+                    max_age=stream.max_age_seconds,
+                    no_ack=True,
+                )
+            else:
+                if missing := set(self._subjects) - set(config.subjects or ()):
+                    await manager.update_stream(config, subjects=[*(config.subjects or ()), *missing])
+            try:
+                await manager.consumer_info(stream.name, stream.consumer)
+            except NotFoundError:
+                await manager.add_consumer(
+                    stream.name,
+                    durable_name=stream.consumer,
+                    deliver_subject=deliveries,
+                    ack_wait=_REDELIVERY_SECONDS,
+                    inactive_threshold=stream.max_age_seconds,
+                )
+        except CONNECTION_ERRORS as error:
+            if not connection.client.is_connected:
+                raise
+            if not self._warned:
+                log.warning(
+                    "JetStream is not available (%s), so NATS keeps nothing for us. What a tool, or an agent "
+                    "that does not hold its reply, says while this service is down will be lost, and its run "
+                    "will end as outcome_unknown. Start nats-server with -js to prevent that.",
+                    getattr(error, "description", None) or type(error).__name__,
+                )
+            self._warned = True
+            return False
+        self._warned = False
+        return True
+
+    async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
+        """A lane for each run keeps its order, and keeps it from holding up the others."""
+        subject = message.subject
+        if subject not in self._lanes:
+            self._lanes[subject] = asyncio.Queue(_MAX_BACKLOG)
+            task = asyncio.create_task(self._work_off(subject, on_agent, on_tool))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        with suppress(asyncio.QueueFull):
+            self._lanes[subject].put_nowait(message)
+
+    async def _work_off(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
+        tokens = subject.split(".")
+        from_tool = subject == callback_subject(tokens[-1])
+        lane = self._lanes[subject]
+        while not lane.empty():
+            message = lane.get_nowait()
+            try:
+                if from_tool:
+                    await on_tool(tokens[-1], message.data)
+                elif subject == up_subject(self._prefix, tokens[-2]):
+                    await on_agent(tokens[-2], message.data)
+            except Exception as error:
+                # The error's text can quote the message.
+                log.error("A message on %r could not be stored (%s).", subject, type(error).__name__)
+                continue
+            if message.reply.startswith("$JS.ACK."):
+                with suppress(*CONNECTION_ERRORS):
+                    await message.ack()
+        del self._lanes[subject]

@@ -1,0 +1,191 @@
+"""The agent protocol: what a pod agent says (up), what it is told (down), and on which subjects."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from bridge.wire import Percent, Seq, WireModel, decode, validate
+
+AGENT_TEXT = "agent-text"
+"""The stage of a `progress` message that is a piece of the answer."""
+REMOTE_CONTROL_URL = "remote-control-url"
+"""The stage of a `progress` message that is a link to the agent's session."""
+
+
+class Ready(WireModel):
+    type: Literal["ready"] = "ready"
+
+
+class Progress(WireModel):
+    type: Literal["progress"] = "progress"
+    message: str
+    stage: str | None = None
+    pct: Percent | None = None
+
+
+class Warned(WireModel):
+    type: Literal["warning"] = "warning"
+    message: str
+
+
+class Reply(WireModel):
+    """The answer if `final`, otherwise a question."""
+
+    type: Literal["reply"] = "reply"
+    message: str
+    final: bool
+    result: Any = None
+
+
+class Failed(WireModel):
+    type: Literal["failed"] = "failed"
+    code: str
+    message: str
+
+
+class ToolCall(WireModel):
+    type: Literal["tool_call"] = "tool_call"
+    callId: str
+    tool: str
+    input: str
+
+
+class TunnelEvent(WireModel):
+    type: Literal["opencode_event"] = "opencode_event"
+    event: Any = None
+
+
+class TunnelResponse(WireModel):
+    type: Literal["opencode_response"] = "opencode_response"
+    requestId: str
+    status: int
+    body: Any = None
+
+
+class SessionIdle(WireModel):
+    type: Literal["session_idle"] = "session_idle"
+    liveUntil: str
+
+
+class SessionEnded(WireModel):
+    type: Literal["session_ended"] = "session_ended"
+    reason: str
+
+
+class Prompt(WireModel):
+    type: Literal["prompt"] = "prompt"
+    message: str
+
+
+class Cancel(WireModel):
+    type: Literal["cancel"] = "cancel"
+    reason: str | None = None
+
+
+class Signal(WireModel):
+    type: Literal["signal"] = "signal"
+    name: str
+    data: Any = None
+
+
+class ReplyAck(WireModel):
+    type: Literal["reply_ack"] = "reply_ack"
+    ackSeq: Seq
+
+
+class ToolResult(WireModel):
+    type: Literal["tool_result"] = "tool_result"
+    callId: str
+    ok: bool
+    result: Any = None
+    error: str | None = None
+
+
+class TunnelRequest(WireModel):
+    type: Literal["opencode_request"] = "opencode_request"
+    requestId: str
+    method: str
+    path: str
+    body: Any = None
+
+
+Up = (
+    Ready
+    | Progress
+    | Warned
+    | Reply
+    | Failed
+    | ToolCall
+    | TunnelEvent
+    | TunnelResponse
+    | SessionIdle
+    | SessionEnded
+)
+Down = Prompt | Cancel | Signal | ReplyAck | ToolResult | TunnelRequest
+Body = TypeVar("Body", Up, Down)
+
+
+class Delivery(Enum):
+    """What the broker let us know about a message that we sent."""
+
+    HEARD = "heard"
+    """Somebody was subscribed."""
+    UNHEARD = "unheard"
+    """Provably reached nobody."""
+    UNKNOWN = "unknown"
+    """The connection broke while it was on its way."""
+    TOO_LARGE = "too_large"
+
+
+@dataclass(frozen=True, slots=True)
+class Numbered(Generic[Body]):
+    seq: int
+    body: Body
+
+
+class _Envelope(WireModel):
+    agent_run_id: str
+    """The subject identifies the run, so this is never compared."""
+    seq: Seq
+    ts: str
+
+
+_LAZY = ConfigDict(defer_build=True)
+_ENVELOPE = TypeAdapter(_Envelope)
+_UP: TypeAdapter[Up] = TypeAdapter(Annotated[Up, Field(discriminator="type")], config=_LAZY)
+_DOWN: TypeAdapter[Down] = TypeAdapter(Annotated[Down, Field(discriminator="type")], config=_LAZY)
+
+
+def parse_up(data: bytes) -> Numbered[Up]:
+    """Raises `bridge.wire.BadMessage`, and nothing else, whatever the bytes."""
+    value = decode(data)
+    return Numbered(validate(_ENVELOPE, value).seq, validate(_UP, value))
+
+
+def parse_down(data: bytes) -> Numbered[Down]:
+    value = decode(data)
+    return Numbered(validate(_ENVELOPE, value).seq, validate(_DOWN, value))
+
+
+def encode(run_id: str, seq: int, body: Up | Down) -> bytes:
+    ts = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    # An agent discards the whole message if an optional field is null.
+    fields = {name: value for name, value in body if value is not None}
+    message = {"agent_run_id": run_id, "seq": seq, "ts": ts, **fields}
+    return json.dumps(message, ensure_ascii=False, allow_nan=False).encode(errors="replace")
+
+
+def up_subject(prefix: str, run_id: str) -> str:
+    return f"{prefix}.{run_id}.up"
+
+
+def down_subject(prefix: str, run_id: str) -> str:
+    return f"{prefix}.{run_id}.down"
+
+
+def callback_subject(run_id: str) -> str:
+    return f"callbacks.{run_id}"

@@ -1,0 +1,212 @@
+"""Write a pod agent in Python.
+
+async def work(session: Session) -> str:
+    port = await session.ask("Which port?")
+    return await session.call_tool("open-port", port)
+
+run_agent(work)
+"""
+
+import asyncio
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from bridge import protocol
+from bridge.broker import Broker
+from bridge.continuation import split_marker
+from bridge.protocol import Delivery, Up
+from bridge.wire import BadMessage, as_text
+
+__all__ = ["AgentError", "Answer", "Session", "ToolError", "run_agent"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    continuation: str | None = None
+    """Comes back as `Session.continuation` on this agent's next run in the conversation."""
+
+
+class AgentError(Exception):
+    """Raise it to end the run with a code of your own."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ToolError(Exception):
+    """The tool failed, or the call was refused."""
+
+
+Work = Callable[["Session"], Awaitable[str | Answer]]
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    run_id: str
+    goal: str
+    nats_url: str
+    prefix: str = "agent"
+    retry_seconds: float = 10
+    hold_seconds: float = 600
+
+    @classmethod
+    def read(cls, env: Mapping[str, str], arguments: list[str]) -> Self:
+        def required(name: str, fallback: str = "") -> str:
+            if value := env.get(name) or fallback:
+                return value
+            raise SystemExit(f"{name} is not set. The orchestrator sets it when it starts an agent.")
+
+        def seconds(name: str, default: int) -> float:
+            value = env.get(name, "").strip() or str(default)
+            if not value.isdecimal():
+                raise SystemExit(f"{name} must be a whole number of milliseconds.")
+            return int(value) / 1000
+
+        return cls(
+            required("AGENT_RUN_ID"),
+            required("AGENT_GOAL", arguments[0] if arguments else ""),
+            required("AGENT_NATS_URL"),
+            env.get("AGENT_NATS_SUBJECT_PREFIX") or "agent",
+            seconds("AGENT_REPLY_ACK_RETRY_MS", 10_000),
+            seconds("AGENT_REPLY_ACK_TIMEOUT_MS", 600_000),
+        )
+
+
+class Session:
+    """One run, as its agent sees it. When the run is cancelled, so is the agent's coroutine."""
+
+    def __init__(self, environment: Environment, broker: Broker) -> None:
+        self.run_id = environment.run_id
+        token, self.goal = split_marker(environment.goal)
+        self.continuation = token or None
+        self._environment = environment
+        self._broker = broker
+        self._up = protocol.up_subject(environment.prefix, self.run_id)
+        self._numbers = itertools.count()
+        self._acks: dict[int, asyncio.Event] = {}
+        self._results: dict[str, asyncio.Future[protocol.ToolResult]] = {}
+        self._question: asyncio.Future[str] | None = None
+        self._asking = asyncio.Lock()
+        self._task: asyncio.Task[None] | None = None
+
+    async def progress(self, message: str, *, stage: str | None = None, pct: float | None = None) -> None:
+        """Show a status line. It also proves that the agent is alive."""
+        await self._mention(protocol.Progress(message=message, stage=stage, pct=pct))
+
+    async def write(self, text: str) -> None:
+        """Stream a piece of the answer."""
+        await self.progress(text, stage=protocol.AGENT_TEXT)
+
+    async def warn(self, message: str) -> None:
+        await self._mention(protocol.Warned(message=message))
+
+    async def ask(self, question: str) -> str:
+        """Wait for the user's next message. Questions asked at once take turns."""
+        async with self._asking:
+            answer = self._question = asyncio.Future[str]()
+            hold = asyncio.create_task(self._hold(protocol.Reply(message=question, final=False)))
+            try:
+                either: list[asyncio.Future[Any]] = [answer, hold]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                if hold.done():
+                    hold.result()
+                return await answer
+            finally:
+                hold.cancel()
+                self._question = None
+
+    async def call_tool(self, tool: str, text: str) -> str:
+        """Run one of the Agent's `toolRefs`, which may first wait for approval. Raises `ToolError`."""
+        seq = next(self._numbers)
+        call_id = f"call-{seq}"
+        self._results[call_id] = asyncio.get_running_loop().create_future()
+        try:
+            call = protocol.ToolCall(callId=call_id, tool=tool, input=text)
+            await self._offer(protocol.encode(self.run_id, seq, call))
+            result = await self._results[call_id]
+        finally:
+            del self._results[call_id]
+        if not result.ok:
+            raise ToolError(result.error or "The tool failed.")
+        return as_text(result.result)
+
+    async def _mention(self, body: Up) -> None:
+        """Narration is dropped during an outage, so that the work goes on."""
+        await self._broker.send(self._up, protocol.encode(self.run_id, next(self._numbers), body))
+
+    async def _offer(self, data: bytes) -> None:
+        """Return once somebody, if only the broker's stream, has the message."""
+        while (delivery := await self._broker.send(self._up, data)) is not Delivery.HEARD:
+            if delivery is Delivery.TOO_LARGE:
+                limit = self._broker.max_payload
+                raise AgentError("too_large", f"The message is {len(data)} bytes, and NATS carries {limit}.")
+            await asyncio.sleep(0.5)
+
+    async def _hold(self, body: Up) -> None:
+        """Offer the same bytes until the orchestrator confirms that it has stored them."""
+        seq = next(self._numbers)
+        data = protocol.encode(self.run_id, seq, body)
+        acknowledged = self._acks[seq] = asyncio.Event()
+        if not self._environment.hold_seconds:
+            await self._offer(data)
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._environment.hold_seconds):
+                while not acknowledged.is_set():
+                    await self._offer(data)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(self._environment.retry_seconds):
+                            await acknowledged.wait()
+
+    def _hear(self, data: bytes) -> None:
+        try:
+            message = protocol.parse_down(data).body
+        except BadMessage:
+            return
+        match message:
+            case protocol.ReplyAck() if message.ackSeq in self._acks:
+                self._acks.pop(message.ackSeq).set()
+            case protocol.Prompt() if self._question and not self._question.done():
+                self._question.set_result(message.message)
+            case protocol.ToolResult() if (call := self._results.get(message.callId)) and not call.done():
+                call.set_result(message)
+            case protocol.Cancel() if self._task and not self._task.cancelling():
+                self._task.cancel()
+
+    async def _run(self, work: Work) -> None:
+        await self._mention(protocol.Ready())
+        try:
+            answer = await work(self)
+            answer = Answer(answer) if isinstance(answer, str) else answer
+            await self._hold(protocol.Reply(message=answer.text, final=True, result=answer.continuation))
+        except Exception as error:
+            log.exception("The agent failed.")
+            code = error.code if isinstance(error, AgentError) else "agent_error"
+            await self._hold(protocol.Failed(code=code, message=(str(error) or repr(error))[:10_000]))
+
+
+async def serve(work: Work, environment: Environment) -> None:
+    async with Broker(environment.nats_url) as broker:
+        session = Session(environment, broker)
+        await broker.connection()
+        async with broker.listen(protocol.down_subject(environment.prefix, session.run_id), session._hear):
+            task = session._task = asyncio.create_task(session._run(work))
+            try:
+                await asyncio.wait([task])
+            finally:
+                task.cancel()
+
+
+def run_agent(work: Work) -> None:
+    """Do one run, as the environment describes it, and return when its reply is safe."""
+    asyncio.run(serve(work, Environment.read(os.environ, sys.argv[1:])))

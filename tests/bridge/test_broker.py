@@ -1,0 +1,55 @@
+import asyncio
+
+from bridge.broker import Broker
+from bridge.protocol import Delivery
+from e2e.harness.services import Nats
+
+
+async def test_published_messages_arrive_in_order(server, broker, until):
+    heard, sent = [], [str(number).encode() for number in range(2000)]
+    async with Broker(server.url) as other:
+        await other.connection()
+        async with other.listen("orchestrator.t", heard.append):
+            for data in sent:
+                broker.publish("orchestrator.t", data)
+            await until(lambda: len(heard) == len(sent))
+    assert heard == sent
+
+
+async def test_a_listener_outlasts_a_broker_that_starts_late_and_then_crashes(tmp_path, until):
+    server, heard = Nats(tmp_path), []
+    async with Broker(server.url) as broker, broker.listen("orchestrator.t", heard.append):
+        broker.publish("orchestrator.t", b"dropped")
+        await asyncio.sleep(0.1)
+        assert not broker.connected
+        for word in (b"first", b"second"):
+            with server:
+                await until(lambda: broker.connected)
+                broker.publish("orchestrator.t", word)
+                await until(lambda word=word: word in heard)
+                server.kill()
+            await until(lambda: not broker.connected)
+    assert heard == [b"first", b"second"]
+
+
+async def test_leaving_a_broker_that_never_connected_leaves_nothing_running(tmp_path):
+    before = asyncio.all_tasks()
+    async with Broker(Nats(tmp_path).url):
+        await asyncio.sleep(0.05)
+    assert asyncio.all_tasks() == before
+
+
+async def test_a_sender_learns_whether_anyone_was_listening(broker):
+    assert await broker.send("agent.r.down", b"x") is Delivery.UNHEARD
+    async with broker.listen("agent.r.down", lambda data: None):
+        assert await broker.send("agent.r.down", b"x") is Delivery.HEARD
+        assert await broker.send("agent.r.down", b"x" * 1_500_000) is Delivery.TOO_LARGE
+    assert await broker.send("agent.r.down", b"x") is Delivery.UNHEARD
+
+
+async def test_a_failing_listener_or_an_oversized_message_stops_nothing(broker, until):
+    heard = []
+    async with broker.listen("orchestrator.t", lambda data: heard.append(int(data))):
+        for data in (b"not a number", b"1" * 1_500_000, b"7"):
+            broker.publish("orchestrator.t", data)
+        assert await until(lambda: heard) == [7]

@@ -1,0 +1,102 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from bridge.broker import Broker
+from bridge.channel import Channel, Stream
+from e2e.harness.services import Nats
+
+
+@pytest.fixture
+def listening(until):
+    @asynccontextmanager
+    async def listening(server, handle=None, consumer="ours", prefix="agent"):
+        heard = []
+
+        async def hear(run_id, data):
+            if handle:
+                await handle(run_id, data)
+            heard.append((run_id, data))
+
+        async with Broker(server.url) as broker:
+            channel = Channel(broker, prefix, Stream("runs", consumer, 3600))
+            async with channel.receive(hear, hear):
+                await until(lambda: channel.listening_since)
+                yield channel, heard
+
+    return listening
+
+
+async def test_what_is_said_while_we_are_down_survives_a_broker_crash_too(server, broker, listening, until):
+    async with listening(server) as (channel, _):
+        assert channel.durable
+    await broker.send("agent.r1.up", b"one")
+    await broker.send("callbacks.r2", b"two")
+    manager = (await broker.connection()).client.jsm()
+
+    async def kept():
+        return (await manager.stream_info("runs")).state.messages == 2
+
+    await until(kept)
+    await asyncio.sleep(0.2)
+    server.restart()
+    async with listening(server) as (_, heard):
+        await until(lambda: len(heard) == 2)
+    assert heard == [("r1", b"one"), ("r2", b"two")]
+
+
+async def test_a_message_that_could_not_be_stored_comes_again_and_holds_up_no_other_run(
+    server, broker, listening, until
+):
+    failing = {"r1"}
+
+    async def store(run_id, data):
+        if run_id in failing:
+            raise RuntimeError
+
+    async with listening(server, store) as (channel, heard):
+        await broker.send("agent.r1.up", b"one")
+        await broker.send("agent.r2.up", b"two")
+        await until(lambda: heard)
+        await until(lambda: channel.caught_up("r2"))
+        assert not await channel.caught_up("r1")
+        failing.clear()
+        await until(lambda: channel.caught_up("r1"))
+        assert heard == [("r2", b"two"), ("r1", b"one")]
+        assert (await (await broker.connection()).client.jsm().stream_info("runs")).state.messages == 0
+
+
+async def test_every_process_hears_a_run_in_order(server, broker, listening, until):
+    sent = [str(number).encode() for number in range(300)]
+    async with listening(server) as (_, first), listening(server) as (_, second):
+        for data in sent:
+            broker.publish("agent.r1.up", data)
+        await until(lambda: len(first) >= 300 and len(second) >= 300)
+    assert [data for _, data in first[:300]] == [data for _, data in second[:300]] == sent
+
+
+async def test_another_installation_on_the_broker_takes_nothing_of_ours(server, broker, listening, until):
+    async with listening(server):
+        pass
+    async with listening(server, consumer="theirs", prefix="team.b") as (channel, theirs):
+        assert channel.durable
+        await broker.send("agent.r1.up", b"ours")
+        await broker.send("team.b.r2.up", b"theirs")
+        assert await until(lambda: theirs) == [("r2", b"theirs")]
+        await until(lambda: channel.caught_up("r2"))
+    async with listening(server) as (_, ours):
+        assert await until(lambda: ours) == [("r1", b"ours")]
+
+
+async def test_without_jetstream_it_listens_plainly_and_says_what_can_be_lost(
+    tmp_path, listening, until, caplog
+):
+    with Nats(tmp_path, jetstream=False) as server:
+        async with listening(server) as (channel, heard), Broker(server.url) as agent:
+            await agent.connection()
+            await agent.send("agent.r1.up", b"one")
+            assert await until(lambda: heard) == [("r1", b"one")]
+            assert not channel.durable
+            assert await channel.caught_up("r1")
+    assert "JetStream is not available" in caplog.text
