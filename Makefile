@@ -1,0 +1,53 @@
+# Needs only Python 3.11 or later, and make. See docs/development.md.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
+INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt --editable .
+
+.PHONY: run test lint e2e demo soak bench lock
+
+run: $(VENV)/.run
+	@exec $(BIN)/python -m scripts.run
+
+# e2e comes first so that the slow files are not the last to start.
+test: lint
+	$(PYTEST) e2e tests $(ARGS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+e2e: $(VENV)/.test
+	$(PYTEST) e2e $(ARGS)
+
+demo: $(VENV)/.run
+	@exec $(BIN)/python -m scripts.demo $(ARGS)
+
+soak: $(VENV)/.test
+	@exec $(BIN)/python -m e2e.soak $(ARGS)
+
+bench: $(VENV)/.test
+	@exec $(BIN)/python -m benchmarks $(ARGS)
+
+# Keeps the pins that still fit; ARGS=--upgrade moves them all.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --group local --group test --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.txt $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
+
+$(VENV)/.run: pyproject.toml requirements.txt | $(BIN)/uv
+	$(INSTALL) --group local --quiet
+	@touch $@
+
+$(VENV)/.test: pyproject.toml requirements.txt | $(BIN)/uv
+	$(INSTALL) --group local --group test --quiet
+	@touch $@ $(VENV)/.run

@@ -1,0 +1,98 @@
+"""`make run`: `orchestrator serve`, with a local model and a local Temporal server where it lacks them."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from orchestrator.errors import SetupError
+from orchestrator.settings.core import CoreSettings
+from scripts.local_model import NAME, LocalModel
+from scripts.process import Process, free_port, listening
+from scripts.servers import temporal_command
+
+WEAK_MODEL = f"""\
+Neither OPENAI_API_KEY nor OPENAI_BASE_URL is set, so this runs {NAME} on your CPU.
+The first run downloads it (270 MB) and llama.cpp (200 MB).
+
+That model is tiny. It shows that the parts work, but it often picks the wrong tool and makes things up.
+For real answers, put one of these in .env or the environment:
+
+  OPENAI_API_KEY=sk-...                         # and AGENT_MODEL, to choose the model
+  OPENAI_BASE_URL=http://127.0.0.1:11434/v1     # and AGENT_MODEL: Ollama, vLLM or any other such server
+"""
+
+
+def run() -> int:
+    settings = CoreSettings.load()
+    given = {**dotenv_values(".env", encoding="utf-8-sig"), **{k: v for k, v in os.environ.items() if v}}
+    chosen = {name.upper() for name, value in given.items() if value}
+    added: dict[str, str] = {}
+    # Each child has a session of its own, so Ctrl-C reaches only us, and the service drains before the
+    # servers that it needs are stopped.
+    with contextlib.ExitStack() as running:
+        if not chosen & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
+            print(WEAK_MODEL, flush=True)
+            model = LocalModel(settings.agent_data_dir / "llama-server.log", start_new_session=True)
+            added |= running.enter_context(model).settings
+        if settings.agent_engine == "temporal" and "TEMPORAL_ADDRESS" not in chosen:
+            added["TEMPORAL_ADDRESS"] = _start_temporal(settings.agent_data_dir, running)
+        environment = {**os.environ, **{name: value for name, value in added.items() if name not in chosen}}
+        return _serve(environment)
+
+
+def _start_temporal(data_dir: Path, running: contextlib.ExitStack) -> str:
+    port, ui_port = _usual_or_free(7233), _usual_or_free(8233)
+    command = temporal_command(port, data_dir / "temporal.db", ui_port)
+    log = data_dir / "temporal.log"
+    running.enter_context(
+        Process("temporal", command, log, ready=lambda: listening(ui_port), start_new_session=True)
+    )
+    print(f"Temporal is at 127.0.0.1:{port}, with its UI at http://127.0.0.1:{ui_port}\n", flush=True)
+    return f"127.0.0.1:{port}"
+
+
+def _usual_or_free(usual: int) -> int:
+    try:
+        socket.create_server(("127.0.0.1", usual)).close()
+    except OSError:
+        return free_port()
+    return usual
+
+
+def _serve(environment: dict[str, str]) -> int:
+    command = [sys.executable, "-m", "orchestrator", "serve"]
+    service = subprocess.Popen(command, env=environment, start_new_session=True)
+    try:
+        return service.wait()
+    except KeyboardInterrupt:
+        # make passes a SIGTERM on, so one request to stop can arrive twice.
+        _on_stop(signal.SIG_IGN)
+        signal.signal(signal.SIGINT, lambda *_: service.kill())  # a second Ctrl-C skips the drain
+        service.terminate()
+        service.wait()
+        return 0
+
+
+def _on_stop(handler: "signal._HANDLER") -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, handler)
+
+
+def main() -> None:
+    _on_stop(signal.default_int_handler)
+    try:
+        sys.exit(run())
+    except SetupError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
