@@ -36,7 +36,7 @@ def run() -> int:
     # Each child has a session of its own, so Ctrl-C reaches only us, and the service drains before the
     # servers that it needs are stopped.
     with contextlib.ExitStack() as running:
-        if not chosen & {"OPENAI_API_KEY", "OPENAI_BASE_URL"}:
+        if not chosen & {"OPENAI_API_KEY", "OPENAI_BASE_URL", "AGENT_MODEL_FACTORY"}:
             print(WEAK_MODEL, flush=True)
             model = LocalModel(settings.agent_data_dir / "llama-server.log", start_new_session=True)
             added |= running.enter_context(model).settings
