@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, ClassVar
@@ -31,13 +32,13 @@ class Document:
     """None if it came from a cluster."""
 
 
-def is_ignored(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     """Hidden files, editors' lock files and backups, and installed packages."""
     return name.startswith((".", "#", "~")) or name in _NOT_OURS
 
 
 def is_manifest(path: PurePath) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not is_ignored(path.name)
+    return path.suffix.lower() in _SUFFIXES and not _is_ignored(path.name)
 
 
 def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
@@ -60,6 +61,16 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
     return documents, problems
 
 
+def fingerprint(root: Path) -> list[tuple[object, ...]]:
+    """Differs when a YAML file was added, removed or written. Far cheaper than reading them."""
+    stamps: list[tuple[object, ...]] = []
+    for path in _manifests(root, []):
+        with suppress(OSError):
+            stat = path.stat()
+            stamps.append((path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return stamps
+
+
 def _manifests(root: Path, problems: list[Problem]) -> Iterator[Path]:
     seen: set[str] = set()
 
@@ -73,7 +84,9 @@ def _manifests(root: Path, problems: list[Problem]) -> Iterator[Path]:
     is_new(root)
     walk = os.walk(root, followlinks=True, onerror=lambda error: problems.append(_unreadable(error)))
     for parent, folders, files in walk:
-        folders[:] = [name for name in sorted(folders) if not is_ignored(name) and is_new(Path(parent, name))]
+        folders[:] = [
+            name for name in sorted(folders) if not _is_ignored(name) and is_new(Path(parent, name))
+        ]
         for path in (Path(parent, name) for name in sorted(files)):
             # Opening a pipe would block. A broken link is kept, to be reported.
             if is_manifest(path) and (path.is_file() or not path.exists()) and is_new(path):
@@ -87,7 +100,7 @@ class _Refused(Exception):
 class _Loader(yaml.CSafeLoader):
     """Reads only JSON's types. YAML 1.1 would turn `no` into false, `010` into 8 and `12:30` into 750."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
     yaml_constructors: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         tag: SafeConstructor.yaml_constructors[tag]
         for tag in (None, *(_TAG + name for name in ("null", "bool", "int", "float", "str", "seq", "map")))

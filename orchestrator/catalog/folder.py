@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
-import os
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePath
 
-from orchestrator.catalog.documents import is_ignored, is_manifest, read_folder
+from orchestrator.catalog.documents import fingerprint, is_manifest, read_folder
 from orchestrator.catalog.loading import Loaded, load
-from orchestrator.catalog.problems import Problem
+from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.errors import SetupError
 
 logger = logging.getLogger(__name__)
+
+_RECHECK_SECONDS = 3
+"""For what the system does not announce: a replaced folder, a link's target, a network mount."""
 
 
 def load_folder(path: Path) -> Loaded:
@@ -21,6 +24,9 @@ def load_folder(path: Path) -> Loaded:
             "Name a folder of manifests, or create one with `orchestrator init`."
         )
     documents, problems = read_folder(path)
+    if not documents and not problems:
+        remedy = "Add a .yaml file, or start from the example with `orchestrator init`."
+        problems = [Problem(str(path), "", f"This folder has no manifests. {remedy}", Severity.NOTICE)]
     loaded = load(documents)
     return Loaded(loaded.catalog, (*problems, *loaded.problems))
 
@@ -28,20 +34,71 @@ def load_folder(path: Path) -> Loaded:
 class FolderCatalog:
     def __init__(self, path: Path | str) -> None:
         self._path = Path(path).expanduser()
-        loaded = load_folder(self._path)
-        if loaded.mistakes:
-            raise SetupError(f"The catalog cannot be loaded:\n{_lines(loaded.mistakes)}")
-        self._current = loaded.catalog
-        for notice in loaded.notices:
-            logger.warning("%s", notice)
+        self._fingerprint = fingerprint(self._path)
+        self._notices: set[Problem] = set()
+        self._failure = ""
+        self._current = self._load()
 
     @property
     def current(self) -> Catalog:
         return self._current
 
     async def watch(self) -> None:
-        await asyncio.Event().wait()
+        changed = asyncio.Event()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._listen(changed))
+            while True:
+                await asyncio.to_thread(self._refresh)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_RECHECK_SECONDS):
+                        await changed.wait()
+                changed.clear()
 
+    async def _listen(self, changed: asyncio.Event) -> None:
+        from watchfiles import awatch
 
-def _lines(problems: list[Problem]) -> str:
-    return "\n".join(f"  {problem}" for problem in problems)
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        try:
+            async for _ in awatch(self._path, watch_filter=self._matters, ignore_permission_denied=True):
+                changed.set()
+        except (OSError, RuntimeError) as error:
+            logger.warning("Cannot watch %s (%s); looking every %d s.", self._path, error, _RECHECK_SECONDS)
+
+    def _matters(self, _change: object, name: str) -> bool:
+        path = PurePath(name)
+        # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
+        return is_manifest(path) or path.name == "..data"
+
+    def _refresh(self) -> None:
+        before = fingerprint(self._path)
+        # A broken catalog is tried again regardless: the cure may be a script that has since been saved.
+        if before == self._fingerprint and not self._failure:
+            return
+        self._fingerprint = before
+        try:
+            catalog = self._load()
+        except SetupError as error:
+            if str(error) != self._failure:
+                logger.error("Keeping the last good catalog. %s", error)
+            self._failure = str(error)
+            return
+        if fingerprint(self._path) != before:
+            return  # Read in the middle of a save, whose end brings us back here.
+        differs = (catalog.entries, catalog.routes) != (self._current.entries, self._current.routes)
+        if differs:
+            self._current = catalog
+        if differs or self._failure:
+            logger.info(
+                "Reloaded the catalog: %d entries, %d routes.", len(catalog.entries), len(catalog.routes)
+            )
+        self._failure = ""
+
+    def _load(self) -> Catalog:
+        loaded = load_folder(self._path)
+        if loaded.mistakes:
+            raise SetupError("\n  ".join(["The catalog has mistakes:", *map(str, loaded.mistakes)]))
+        for notice in loaded.notices:
+            if notice not in self._notices:
+                logger.warning("%s", notice)
+        self._notices = set(loaded.notices)
+        return loaded.catalog

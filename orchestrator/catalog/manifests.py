@@ -166,11 +166,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         for part in error["loc"][:-1]:
             if isinstance(part, str):
-                model = (
-                    get_args(_fields(model)[part])[0]
-                    if get_args(_fields(model)[part])
-                    else _fields(model)[part]
-                )
+                shape = _fields(model)[part]
+                model = next(iter(get_args(shape)), shape)  # Out of its tuple or optional.
         return _unknown_field(path, str(error["loc"][-1]), _fields(model))
     if error["type"] == "string_pattern_mismatch":
         blank = not error["input"].strip()

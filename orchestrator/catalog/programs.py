@@ -26,7 +26,7 @@ def command_mistakes(command: tuple[str, ...], folder: Path, env: Mapping[str, s
     elif "/" in program and not os.path.isfile(folder / program):
         yield _absent(program, folder)
     elif "/" in program and not os.access(folder / program, os.X_OK):
-        yield f'command starts "{program}", which is not executable. Run chmod +x, or name its interpreter first.'
+        yield f'command starts "{program}", which is not executable. Run chmod +x on it.'
     elif "/" not in program and program != "python" and not shutil.which(program, path=env.get("PATH")):
         remedy = "Install it, or give its path."
         if os.path.isfile(folder / program):
@@ -59,7 +59,7 @@ def _listing(folder: Path) -> list[str]:
 
 def python_mistakes(target: str, folder: Path) -> Iterator[str]:
     if not (parts := _TARGET.fullmatch(target)):
-        yield f'python is "{target}". Write "module:function", such as "tools.orders:look_up" for tools/orders.py.'
+        yield f'python is "{target}". Write "module:function", as in "tools.orders:find" for tools/orders.py.'
         return
     module, name = parts.groups()
     base = folder.joinpath(*module.split("."))
@@ -95,7 +95,7 @@ def _is_installed(module: str) -> bool:
 @lru_cache(maxsize=64)
 def _names(source: bytes) -> frozenset[str] | None:
     """A module's top-level names, or None if only running it would tell."""
-    tree = ast.parse(source, "the file")
-    names = frozenset(symtable.symtable(ast.unparse(tree), "the file", "exec").get_identifiers())
+    tree = ast.parse(source, "module")
+    names = frozenset(symtable.symtable(ast.unparse(tree), "module", "exec").get_identifiers())
     starred = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
     return None if starred or names & {"__getattr__", "globals"} else names

@@ -134,7 +134,7 @@ def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
 
 
 def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
-    """A tool cannot do without its agent or its undoing. Anything else stays, and the gate refuses the call."""
+    """A tool cannot do without its agent or its undoing. The rest stay, and the gate refuses the call."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
     for manifest in manifests:
         for reference in _references(manifest.value):

@@ -72,7 +72,7 @@ def _approval(tool: Tool) -> Iterator[str]:
     if tool.approval not in ("always", "auto"):
         for field, value in (("approvalWhen", tool.approval_when), ("approverRoles", tool.approver_roles)):
             if value:
-                yield f"{field} has no effect, as no approval is asked for. Set `approval: always`, or remove it."
+                yield f"{field} has no effect without an approval. Set `approval: always`, or remove it."
     if tool.approval_when is None:
         return
     if broken := list(schema_mistakes("approvalWhen", tool.approval_when)):

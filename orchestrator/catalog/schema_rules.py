@@ -17,9 +17,9 @@ from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.schemas import describe
 
 _NOT_VALIDATED = (
-    "$anchor $comment $defs $dynamicAnchor $id $schema contentEncoding contentMediaType contentSchema default "
-    "definitions deprecated description discriminator else example examples maxContains minContains nullable "
-    "readOnly then title writeOnly"
+    "$anchor $comment $defs $dynamicAnchor $id $schema contentEncoding contentMediaType contentSchema "
+    "default definitions deprecated description discriminator else example examples maxContains minContains "
+    "nullable readOnly then title writeOnly"
 )
 
 

@@ -32,7 +32,7 @@ class Catalog:
         }
         # Reversed, so that of routes with one match the lowest name stays.
         self._routes = {
-            (r.match.source, r.match.event, r.match.action or None, r.match.label_name or None): r
+            (r.match.source, r.match.event, r.match.action or "", r.match.label_name or ""): r
             for r in reversed(self.routes)
         }
         self._visible = lru_cache(_ROLE_SETS_REMEMBERED)(self._admitted)
@@ -41,12 +41,9 @@ class Catalog:
         if not isinstance(entry, Skill):
             return any(role in entry.allowed_roles for role in roles)
         common = set(roles)
-        for kind, names in ((Tool, entry.tool_refs), (Agent, entry.agent_refs)):
-            for name in names:
-                target = self.entries.get(name)
-                if not isinstance(target, kind) or isinstance(target, Skill):
-                    return False
-                common.intersection_update(target.allowed_roles)
+        for name in (*entry.tool_refs, *entry.agent_refs):
+            target = self.entries.get(name)
+            common.intersection_update(target.allowed_roles if isinstance(target, Tool | Agent) else ())
         return bool(common)
 
     def visible(self, roles: tuple[str, ...]) -> tuple[Entry, ...]:
@@ -91,8 +88,8 @@ class Catalog:
             value if isinstance(value := event.get(key), str) else ""
             for key in ("source", "event", "action", "labelName")
         )
-        for detail in ((action, label), (action, None), (None, label), (None, None)):
-            if route := self._routes.get((source, name, *detail)):
+        for by_action, by_label in ((action, label), (action, ""), ("", label), ("", "")):
+            if route := self._routes.get((source, name, by_action, by_label)):
                 return route
         return None
 

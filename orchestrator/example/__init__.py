@@ -2,4 +2,4 @@
 
 from pathlib import Path
 
-EXAMPLE_DIR = Path(__file__).parent / "support_desk"
+EXAMPLE_DIR = Path(__file__).parent / "support-desk"

@@ -1,0 +1,60 @@
+"""`orchestrator chat`: a conversation in the terminal."""
+
+import secrets
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from orchestrator.errors import OrchestratorError
+
+
+def chat(
+    url: Annotated[
+        str | None, typer.Option(help="The server. By default, where `serve` listens on this machine.")
+    ] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            envvar="AGENT_TOKEN", help="A bearer token. By default, the one generated for `customer`."
+        ),
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(help="The conversation to continue. By default, a new one.")
+    ] = None,
+) -> None:
+    """Talk to a running server. When input is piped, each line is one message."""
+    from orchestrator.cli.chat_client import ChatClient, parse_url
+    from orchestrator.cli.chat_screen import ChatScreen
+
+    address = parse_url(url or _local_url())
+    if not token and not address.is_loopback:
+        raise OrchestratorError(f"The generated token is not sent to {address.url}. Give one with --token.")
+    session = session or f"chat-{secrets.token_hex(4)}"
+    with closing(ChatClient(address, token or _local_token(), session)) as client:
+        client.connect()
+        screen = ChatScreen(client)
+        if sys.stdin.isatty():
+            screen.converse()
+        else:
+            screen.answer_each(sys.stdin.buffer)
+
+
+def _local_url() -> str:
+    from orchestrator.settings.core import CoreSettings
+
+    settings = CoreSettings.load()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.agent_http_host, settings.agent_http_host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.agent_http_port}"
+
+
+def _local_token() -> str:
+    from orchestrator.identity.local import local_identities
+    from orchestrator.settings.core import CoreSettings
+
+    identities = local_identities(CoreSettings.load().agent_data_dir)
+    for token, caller in identities.items():
+        if caller.subject == "customer":
+            return token
+    raise OrchestratorError("No token was generated for `customer`. Give one with --token.")

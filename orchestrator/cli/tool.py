@@ -1,0 +1,49 @@
+"""`orchestrator tool run`: one call through the gate and the launcher, with no server and no model."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.terminal import printable
+from orchestrator.errors import OrchestratorError
+
+
+def run(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The tool's name in the catalog.")],
+    arguments: Annotated[
+        str,
+        typer.Argument(metavar="[ARGS]", help="A JSON object, or plain text for a tool without parameters."),
+    ] = "{}",
+    subject: Annotated[str, typer.Option(help="Who is calling.")] = "customer",
+    roles: Annotated[
+        list[str] | None,
+        typer.Option("--role", help="A role of the caller; may be repeated.", show_default="customer"),
+    ] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Run it even if it needs an approval.")] = False,
+) -> None:
+    """Run one tool as a caller would. Its side effects are real."""
+    import asyncio
+
+    from engines.loop.values import Caller
+    from orchestrator.wiring.trial import run_tool
+
+    caller = Caller(subject, tuple(roles or ["customer"]))
+    outcome = asyncio.run(run_tool(name, _as_json(arguments), caller, approve=approve))
+    if outcome.code == "approval_needed":
+        raise OrchestratorError(f"This call to {name} needs an approval. Add --approve to give it.")
+    if not outcome.ok:
+        raise OrchestratorError(printable(f"{name} failed ({outcome.code}): {outcome.text}"))
+    typer.echo(printable(outcome.text) if sys.stdout.isatty() else outcome.text, color=True)
+
+
+def _as_json(arguments: str) -> str:
+    if not arguments.lstrip().startswith("{"):
+        return json.dumps({"input": arguments})
+    try:
+        json.loads(arguments)
+    except (ValueError, RecursionError) as error:
+        example = """'{"order_id": "A-1001"}'"""
+        raise OrchestratorError(f"ARGS is not valid JSON: {error}. Quote it like {example}.") from None
+    return arguments

@@ -1,0 +1,91 @@
+# Three tools are Python functions, called inside the service. The two that move money are commands:
+# processes of their own, which finish even if the service is killed.
+
+apiVersion: core.controller-agent.dev/v1alpha1
+kind: Tool
+metadata:
+  name: list-orders
+spec:
+  description: List the customer's orders, with the id, item, total and status of each.
+  allowedRoles: [customer, manager]
+  python: desk:list_orders
+  parameters: {type: object, properties: {}, additionalProperties: false}
+  idempotent: true
+---
+apiVersion: core.controller-agent.dev/v1alpha1
+kind: Tool
+metadata:
+  name: look-up-order
+spec:
+  description: Look up one order by its id, with its tracking note and any credits.
+  allowedRoles: [customer, manager]
+  python: desk:look_up_order
+  parameters:
+    type: object
+    properties:
+      order_id: {type: string, description: "The order's id, such as A-1001."}
+    required: [order_id]
+    additionalProperties: false
+  idempotent: true
+---
+apiVersion: core.controller-agent.dev/v1alpha1
+kind: Tool
+metadata:
+  name: issue-credit
+spec:
+  description: Refund all or part of an order to the customer's card.
+  allowedRoles: [customer, manager]
+  command: [python, issue_credit.py]
+  parameters:
+    type: object
+    properties:
+      order_id: {type: string, description: "The order's id, such as A-1001."}
+      amount: {type: number, minimum: 0.01, maximum: 10000, description: In dollars.}
+      reason: {type: string, maxLength: 500}
+    required: [order_id, amount]
+    additionalProperties: false
+  # Above $50 the call waits for a manager, who cannot be the person asking.
+  approval: always
+  approvalWhen:
+    properties:
+      amount: {exclusiveMinimum: 50}
+  approverRoles: [manager]
+  compensatedBy: reverse-credit
+  # The order book keeps one credit for each run id, so a second attempt pays nothing.
+  idempotent: true
+---
+apiVersion: core.controller-agent.dev/v1alpha1
+kind: Tool
+metadata:
+  name: reverse-credit
+spec:
+  description: Take back a credit that issue-credit gave.
+  # Nobody can ask for this tool. It runs only to undo issue-credit.
+  allowedRoles: []
+  command: [python, reverse_credit.py]
+  parameters:
+    type: object
+    properties:
+      input: {description: What issue-credit was given.}
+      result: {description: What issue-credit answered.}
+    required: [result]
+  idempotent: true
+---
+apiVersion: core.controller-agent.dev/v1alpha1
+kind: Tool
+metadata:
+  name: write-to-customer
+spec:
+  description: Send the customer a written confirmation about an order.
+  allowedRoles: [customer, manager]
+  python: desk:write_to_customer
+  parameters:
+    type: object
+    properties:
+      order_id: {type: string, description: "The order's id, such as A-1001."}
+      message: {type: string, minLength: 1, maxLength: 4000}
+    required: [order_id, message]
+    additionalProperties: false
+  # If the confirmation cannot be sent, the credit that it was to confirm is reversed.
+  onFailure: compensate
+  idempotent: true
