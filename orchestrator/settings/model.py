@@ -11,7 +11,7 @@ from orchestrator.settings.core import Lowercase
 
 class ModelSettings(SettingsGroup):
     agent_model: str | None = None
-    """The model's name. By default, a small model at OpenAI, and elsewhere the first that the server lists."""
+    """The model's name. By default, a small one at OpenAI, elsewhere the first that the server lists."""
     openai_base_url: SecretStr | None = None
     """The http(s) URL of a chat-completions server, usually ending in `/v1`. By default, OpenAI's."""
     openai_api_key: SecretStr | None = None

@@ -1,0 +1,34 @@
+"""For the authors of `python` tools: what a tool may know about the run that called it."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+__all__ = ["ToolRun", "current_run", "running"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRun:
+    id: str
+    """The same on every attempt, so it serves as an idempotency key."""
+    subject: str
+    """Who the tool acts for. Verified, unlike anything in the arguments."""
+    roles: tuple[str, ...]
+    data_dir: Path
+    """A folder that all tools share, kept across restarts."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The caller's linked credentials, by the name of their environment variable."""
+
+
+running: ContextVar[ToolRun] = ContextVar("running")
+"""Set by the launcher, or by a tool's own unit test."""
+
+
+def current_run() -> ToolRun:
+    try:
+        return running.get()
+    except LookupError:
+        raise RuntimeError(
+            "current_run() works only while a tool is being called. Try one with `orchestrator tool run`."
+        ) from None
