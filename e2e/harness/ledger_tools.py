@@ -8,15 +8,9 @@ import time
 LEDGER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "ledger.jsonl")
 
 
-def run(tool: str, arguments: dict) -> str:
+def run(tool: str, run_id: str, subject: str, arguments: dict) -> str:
     """Records the run; waits `seconds`, then `until` a file exists; then does as `fail` or `size` says."""
-    entry = {
-        "tool": tool,
-        "run_id": os.environ.get("AGENT_RUN_ID"),
-        "subject": os.environ.get("AGENT_SUBJECT"),
-        "pid": os.getpid(),
-        "arguments": arguments,
-    }
+    entry = {"tool": tool, "run_id": run_id, "subject": subject, "pid": os.getpid(), "arguments": arguments}
     # One unbuffered append, so that concurrent runs never mix their lines.
     with open(LEDGER, "ab", buffering=0) as ledger:
         ledger.write(json.dumps(entry).encode() + b"\n")
@@ -29,12 +23,15 @@ def run(tool: str, arguments: dict) -> str:
 
 
 def count(**arguments) -> str:
-    return run("count-python", arguments)
+    from orchestrator.tools import current_run
+
+    return run("count-python", current_run().id, current_run().subject, arguments)
 
 
 if __name__ == "__main__":
     text = sys.argv[-1]
+    given = json.loads(text) if text.startswith("{") else {"label": text}
     try:
-        print(run(sys.argv[1], json.loads(text) if text.startswith("{") else {"label": text}))
+        print(run(sys.argv[1], os.environ["AGENT_RUN_ID"], os.environ["AGENT_SUBJECT"], given))
     except RuntimeError as error:
         sys.exit(str(error))
