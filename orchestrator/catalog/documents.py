@@ -100,8 +100,8 @@ class _Refused(Exception):
 class _Loader(yaml.CSafeLoader):
     """Reads only JSON's types. YAML 1.1 would turn `no` into false, `010` into 8 and `12:30` into 750."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
-    yaml_constructors: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+    yaml_constructors: ClassVar[dict[Any, Any]] = {
         tag: SafeConstructor.yaml_constructors[tag]
         for tag in (None, *(_TAG + name for name in ("null", "bool", "int", "float", "str", "seq", "map")))
     }
@@ -130,7 +130,7 @@ def _parse(content: bytes, place: str, problems: list[Problem]) -> Iterator[tupl
         raise _Refused(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it into several.")
     problems += _scan(content, place)
     loader = _Loader(content)
-    while (node := loader.get_node()) is not None:
+    while loader.check_node() and (node := loader.get_node()):
         try:
             body = loader.construct_document(node)
         except (ValueError, KeyError, IndexError, TypeError):
