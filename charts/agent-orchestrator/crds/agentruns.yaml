@@ -1,0 +1,70 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agentruns.core.controller-agent.dev
+spec:
+  group: core.controller-agent.dev
+  scope: Namespaced
+  names: {kind: AgentRun, plural: agentruns, singular: agentrun}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Agent, type: string, jsonPath: .spec.agentRef}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: One run of an Agent.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              # Fields that only other controllers read are kept.
+              x-kubernetes-preserve-unknown-fields: true
+              type: object
+              required: [agentRef, goal, callback]
+              properties:
+                agentRef: {type: string, minLength: 1}
+                goal: {type: string, minLength: 1}
+                callback:
+                  type: object
+                  properties:
+                    url: {type: string}
+                    secretRef:
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {type: string}
+                        key: {type: string}
+                    natsSubject: {type: string}
+                    natsUrl: {type: string}
+                timeoutSeconds: {type: integer, minimum: 1}
+                secretEnv:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, secretRef]
+                    properties:
+                      name: {type: string}
+                      secretRef:
+                        type: object
+                        required: [name, key]
+                        properties:
+                          name: {type: string}
+                          key: {type: string}
+                readOnly: {type: boolean}
+                params: {type: object, additionalProperties: {type: string}}
+                identityMode: {type: string}
+            status:
+              x-kubernetes-preserve-unknown-fields: true
+              type: object
+              properties:
+                phase: {type: string, enum: [Pending, Running, Succeeded, Failed]}
+                jobName: {type: string}
+                startTime: {type: string, format: date-time}
+                completionTime: {type: string, format: date-time}
+                message: {type: string}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

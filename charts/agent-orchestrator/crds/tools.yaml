@@ -1,0 +1,76 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tools.core.controller-agent.dev
+spec:
+  group: core.controller-agent.dev
+  scope: Namespaced
+  names: {kind: Tool, plural: tools, singular: tool}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          description: A container, or an Agent, that the model may call.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              # An unknown field is kept, so that the orchestrator reports it. Pruned, a restriction would
+              # vanish.
+              x-kubernetes-preserve-unknown-fields: true
+              type: object
+              required: [description]
+              properties:
+                description: {type: string, minLength: 1}
+                input: {type: string}
+                output: {type: string}
+                allowedRoles: {type: array, items: {type: string}}
+                tier: {type: string}
+                image: {type: string}
+                serviceAccountName: {type: string}
+                env:
+                  type: array
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      value: {type: string}
+                secretEnv:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, secretRef]
+                    properties:
+                      name: {type: string}
+                      secretRef:
+                        type: object
+                        required: [name, key]
+                        properties:
+                          name: {type: string}
+                          key: {type: string}
+                resources:
+                  type: object
+                  properties:
+                    requests: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
+                    limits: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
+                timeoutSeconds: {type: integer, minimum: 1}
+                identityProviders: {type: array, items: {type: string}}
+                approvalTimeoutSeconds: {type: integer, minimum: 1}
+                agentRef: {type: string}
+                args: {type: array, items: {type: string}}
+                parameters: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                approval: {type: string, enum: [never, always, auto]}
+                approvalWhen: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                approverRoles: {type: array, items: {type: string}}
+                compensatedBy: {type: string}
+                onFailure: {type: string, enum: [continue, compensate]}
+                idempotent: {type: boolean}
+            status:
+              x-kubernetes-preserve-unknown-fields: true
+              type: object
+              properties:
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

@@ -1,0 +1,22 @@
+"""`orchestrator controller`."""
+
+
+def controller() -> None:
+    """Turn ToolRuns and AgentRuns into Jobs, in a cluster that has no controller for them."""
+    import asyncio
+    import logging
+    import signal
+
+    from orchestrator.controller.service import run_controller
+    from orchestrator.settings.cluster import ControllerSettings
+
+    settings = ControllerSettings.load()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+
+    async def until_signalled() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await run_controller(settings, stop)
+
+    asyncio.run(until_signalled())

@@ -1,0 +1,137 @@
+"""A catalog from the resources in a namespace, which follows their changes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from orchestrator.catalog.documents import Document
+from orchestrator.catalog.loading import load
+from orchestrator.catalog.manifests import KINDS
+from orchestrator.catalog.problems import Problem
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.cluster.api import Api, ApiError, Object, custom, open_api
+from orchestrator.cluster.watch import Watch, in_background
+from orchestrator.settings.cluster import ClusterSettings
+
+log = logging.getLogger(__name__)
+
+WATCHED = (*KINDS, "LocalTool")
+"""LocalTools are read only so that they can be reported as unsupported."""
+REQUIRED = ("Tool", "Skill", "Agent")
+SAFEGUARDS = {
+    "Tool": ("approval", "approverRoles", "identityProviders", "parameters", "compensatedBy", "onFailure"),
+    "Agent": ("approvalDefault", "identityProviders", "maxIterations"),
+    "Skill": ("allowCallerTools",),
+    "IntegrationRoute": ("match.labelName",),
+}
+"""The fields without which an entry would do more, or undo less, than its author meant."""
+SETTLE_SECONDS = 0.05
+"""One `kubectl apply` is many events, and one reload."""
+
+
+class ClusterCatalog:
+    def __init__(self, api: Api, settings: ClusterSettings) -> None:
+        self._api = api
+        self._settings = settings
+        self._documents: dict[tuple[str, str], Document] = {}
+        self._changed = asyncio.Event()
+        self._current = Catalog()
+        self._reported: set[Problem] = set()
+        seconds = settings.agent_cluster_watch_seconds
+        self._watches = [
+            Watch(api, custom(settings, kind), partial(self._on_change, kind), seconds=seconds)
+            for kind in WATCHED
+        ]
+
+    @property
+    def current(self) -> Catalog:
+        return self._current
+
+    async def start(self) -> None:
+        for watch in self._watches:
+            try:
+                await watch.relist()
+            except ApiError as error:
+                explained = self._api.explain(watch.resource, error)
+                if watch.resource.kind in REQUIRED or error.status not in (403, 404):
+                    raise explained from None
+                if error.status == 403:
+                    log.warning("%s", explained)
+        await self._warn_of_pruning()
+        await self._reload()
+
+    async def watch(self) -> None:
+        async with in_background(*(watch.run() for watch in self._watches)):
+            while True:
+                await self._changed.wait()
+                await asyncio.sleep(SETTLE_SECONDS)
+                try:
+                    await self._reload()
+                except Exception:
+                    log.exception("The catalog could not be reloaded, so the last one stays in use.")
+
+    def _on_change(self, kind: str, name: str, resource: Object | None) -> None:
+        before = self._documents.pop((kind, name), None)
+        if resource is not None:
+            body = {
+                "apiVersion": resource["apiVersion"],
+                "kind": kind,
+                "metadata": {"name": name, "annotations": resource["metadata"].get("annotations", {})},
+                "spec": resource.get("spec"),
+            }
+            self._documents[kind, name] = Document(body, f"namespace {self._api.namespace}")
+        if self._documents.get((kind, name)) != before:
+            self._changed.set()
+
+    async def _reload(self) -> None:
+        self._changed.clear()
+        # In one order, so that every replica settles a clash of names the same way.
+        documents = [self._documents[key] for key in sorted(self._documents)]
+        loaded = await asyncio.to_thread(load, documents, (self._settings.agent_api_group,))
+        self._current = loaded.catalog
+        for problem in loaded.mistakes:
+            if problem not in self._reported:
+                log.error("%s It is left out of the catalog.", problem)
+        for problem in loaded.notices:
+            if problem not in self._reported:
+                log.warning("%s", problem)
+        self._reported = set(loaded.problems)
+
+    async def _warn_of_pruning(self) -> None:
+        try:
+            schemas = await self._api.schemas(custom(self._settings, "Tool").api_version)
+        except ApiError as error:
+            log.warning("Cannot tell whether the installed CRDs keep fields such as approval: %s", error)
+            return
+        for kind, fields in dropped_safeguards(schemas):
+            log.warning(
+                "The installed %s CRD drops %s, so these have no effect in a manifest. "
+                "Install the CRDs in charts/agent-orchestrator/crds, then apply the manifests again.",
+                kind,
+                ", ".join(f"spec.{field}" for field in fields),
+            )
+
+
+def dropped_safeguards(schemas: dict[str, Object]) -> Iterator[tuple[str, list[str]]]:
+    for kind, fields in SAFEGUARDS.items():
+        if kind in schemas and (lost := [f for f in fields if not _keeps(schemas[kind], f"spec.{f}")]):
+            yield kind, lost
+
+
+def _keeps(schema: Object, path: str) -> bool:
+    for key in path.split("."):
+        if key not in schema.get("properties", {}):
+            return bool(schema.get("x-kubernetes-preserve-unknown-fields"))
+        schema = schema["properties"][key]
+    return True
+
+
+@asynccontextmanager
+async def open_cluster_catalog(settings: ClusterSettings) -> AsyncIterator[ClusterCatalog]:
+    """Loaded once on entry. As with any source, the caller runs `watch`."""
+    async with open_api(settings) as api:
+        catalog = ClusterCatalog(api, settings)
+        await catalog.start()
+        yield catalog

@@ -1,0 +1,1 @@
+"""The optional controller: turns each ToolRun and AgentRun into a Job, and reports how it ended."""

@@ -1,0 +1,136 @@
+"""The Job for a run. No field of a run or its template can loosen the hardening."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from orchestrator.cluster.api import Object, owner_reference
+from orchestrator.cluster.manifests import CALLBACK_KEY
+from orchestrator.cluster.phases import DEFAULT_TIMEOUT
+from orchestrator.settings.cluster import ControllerSettings
+
+KEPT_SECONDS = 300
+USER = 10001
+
+
+class InvalidRun(Exception):
+    """No Job can be made from this run and its template."""
+
+
+def template_of(run: Object) -> tuple[str, str]:
+    """The kind and name of the Tool or Agent to run."""
+    kind = run["kind"].removesuffix("Run")
+    return kind, run.get("spec", {}).get(f"{kind.lower()}Ref", "")
+
+
+def job_name(kind: str, run_name: str) -> str:
+    return f"{kind.lower()}-{run_name}"
+
+
+def job_manifest(run: Object, template: Object, settings: ControllerSettings) -> Object:
+    kind, template_name = template_of(run)
+    name, spec, source = run["metadata"]["name"], run["spec"], template.get("spec", {})
+    if not source.get("image"):
+        raise InvalidRun(f'{kind} "{template_name}" has no image.')
+    if source.get("runtimeClassName"):
+        raise InvalidRun(f'{kind} "{template_name}" asks for a runtimeClassName, which is unsupported.')
+
+    is_tool = kind == "Tool"
+    secrets = _merged(source.get("secretEnv", ()), spec.get("secretEnv", ()))
+    own_env = _tool_env(spec) if is_tool else _agent_env(name, spec, settings)
+    container = {
+        "name": "run",
+        "image": source["image"],
+        "args": (spec.get("args") or source.get("args", [])) if is_tool else [],
+        "env": [*source.get("env", ()), *own_env, *_from_secrets(secrets), *_callback_env(spec)],
+        "resources": source.get("resources", {}),
+        **_hardened(settings),
+    }
+    init_containers = [
+        {
+            **{key: init[key] for key in ("name", "image", "command", "args") if key in init},
+            "env": [*init.get("env", ()), *_from_secrets(_merged(secrets, init.get("secretEnv", ())))],
+            **_hardened(settings),
+        }
+        for init in source.get("initContainers", ())
+    ]
+    group, session = settings.agent_api_group, settings.annotation("session-id")
+    marks = {
+        "labels": {f"{group}/{run['kind'].lower()}": name, f"{group}/{kind.lower()}": template_name},
+        "annotations": {k: v for k, v in run["metadata"].get("annotations", {}).items() if k == session},
+    }
+    pod = {
+        "restartPolicy": "Never",
+        "serviceAccountName": source.get("serviceAccountName", ""),
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "volumes": [{"name": "tmp", "emptyDir": {}}],
+        "initContainers": init_containers,
+        "containers": [container],
+    }
+    timeout = spec.get("timeoutSeconds") or (is_tool and source.get("timeoutSeconds")) or DEFAULT_TIMEOUT
+    return {
+        "metadata": {"name": job_name(run["kind"], name), "ownerReferences": [owner_reference(run)], **marks},
+        "spec": {
+            "activeDeadlineSeconds": timeout,
+            "backoffLimit": 0,
+            "ttlSecondsAfterFinished": KEPT_SECONDS,
+            "template": {"metadata": marks, "spec": pod},
+        },
+    }
+
+
+def _hardened(settings: ControllerSettings) -> Object:
+    return {
+        "imagePullPolicy": settings.agent_image_pull_policy,
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
+        "securityContext": {
+            "readOnlyRootFilesystem": True,
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+
+
+def _tool_env(spec: Object) -> list[Object]:
+    return _variables(TOOL_READ_ONLY=spec.get("readOnly") and "true")
+
+
+def _agent_env(name: str, spec: Object, settings: ControllerSettings) -> list[Object]:
+    if not spec.get("goal"):
+        raise InvalidRun("goal is empty.")
+    return _variables(
+        AGENT_RUN_ID=name,
+        AGENT_GOAL=spec["goal"],
+        AGENT_NATS_URL=settings.agent_nats_url,
+        AGENT_NATS_SUBJECT_PREFIX=settings.agent_nats_subject_prefix,
+        AGENT_READ_ONLY=spec.get("readOnly") and "true",
+        AGENT_PARAMS=spec.get("params") and json.dumps(spec["params"]),
+        AGENT_IDENTITY_MODE=spec.get("identityMode"),
+    )
+
+
+def _callback_env(spec: Object) -> list[Object]:
+    match spec.get("callback"):
+        case {"natsSubject": subject, "natsUrl": url} if subject and url:
+            return _variables(RECIPE_TRANSPORT="nats", RECIPE_NATS_URL=url, RECIPE_NATS_SUBJECT=subject)
+        case {"url": url, "secretRef": secret} if url:
+            key = _from_secrets([{"name": CALLBACK_KEY, "secretRef": secret}])
+            return [*_variables(RECIPE_TRANSPORT="callback", RECIPE_CALLBACK_URL=url), *key]
+    raise InvalidRun("callback needs url and secretRef, or natsSubject and natsUrl.")
+
+
+def _variables(**values: Any) -> list[Object]:
+    return [{"name": name, "value": value} for name, value in values.items() if value]
+
+
+def _merged(below: Iterable[Object], above: Iterable[Object]) -> list[Object]:
+    return list({variable["name"]: variable for variable in (*below, *above)}.values())
+
+
+def _from_secrets(variables: Iterable[Object]) -> list[Object]:
+    return [{"name": v["name"], "valueFrom": {"secretKeyRef": v["secretRef"]}} for v in variables]
