@@ -94,7 +94,7 @@ class CommandLauncher:
         try:
             return self._processes.start(
                 run.id,
-                [*program_line(tool.command, tool.folder.absolute(), env["PATH"]), argument],
+                [*program_line(tool.command + tool.args, tool.folder.absolute(), env["PATH"]), argument],
                 cwd=tool.folder,
                 env=env,
                 timeout=tool.timeout_seconds or self._settings.agent_tool_timeout_seconds,

@@ -27,7 +27,7 @@ def last_argument(tool: Tool, arguments: Json, run: Run) -> str:
         text = plain_input(run, arguments["input"])
     else:
         text = json.dumps(arguments, ensure_ascii=False)
-    if text.startswith("-") and tool.command[-1] != "--":
+    if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
         raise Unstartable(
             "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
         )

@@ -6,7 +6,7 @@ before the command begins and `exit` after it ends, and copies its output to `ou
     exit written    ended           locked              running
     pid, no lock    lost            no pid, no lock     never began
 
-The supervisor writes the claim, not we: if we died between a claim and the start, the command would never run.
+The supervisor writes the claim, not we: if we died between claim and start, the command would never run.
 """
 
 import asyncio
@@ -26,9 +26,10 @@ from orchestrator.launchers.tombstones import Tombstones
 
 POLL_SECONDS = 0.1
 _DRAIN_SECONDS = 1.0
+_ORPHAN_SECONDS = 30 * 24 * 3600
 
 # It sets no variable, which could overwrite one meant for the command. `exec` keeps builtins from shadowing
-# commands. The size limit is on `cat` alone, so it holds while we are dead and spares the command's own files.
+# commands. The size limit is on `cat` alone, so it holds while we are dead and spares the command's files.
 _SUPERVISOR = """
 trap : TERM; exec 9<&0 </dev/null; echo $$ >"$0/pid" || exit
 keep() {{ trap '' TERM XFSZ; ulimit -f {blocks}; exec {cat} >"$0/$1"; }}
@@ -61,6 +62,7 @@ class Processes:
         cat = shutil.which("cat", path=os.defpath) or shutil.which("cat")
         self._script = _SUPERVISOR.format(blocks=max_output_bytes // 512 + 1, cat=cat)
         self._children: dict[str, asyncio.Event] = {}
+        self._release_orphans()
 
     def ids(self) -> list[str]:
         """Those not yet released."""
@@ -177,6 +179,14 @@ class Processes:
         """Delete its files, and remember that it must not start again. This stops nothing."""
         self._released.add(run_id)
         shutil.rmtree(self._root / run_id, ignore_errors=True)
+
+    def _release_orphans(self) -> None:
+        """A crash between storing an outcome and releasing it leaves files that nobody will ask for."""
+        for run_id in self.ids():
+            with suppress(FileNotFoundError):
+                age = time.time() - os.path.getmtime(self._root / run_id)
+                if age > _ORPHAN_SECONDS and self.state(run_id) is not State.RUNNING:
+                    self.release(run_id)
 
     def _state_when_free(self, run_id: str) -> State:
         if run_id in self._released:

@@ -4,6 +4,7 @@ import logging
 import os
 import pkgutil
 import sys
+from typing import Any
 
 from langchain_core.language_models.chat_models import BaseChatModel
 from pydantic import SecretStr
@@ -46,7 +47,8 @@ def _secrets_in_environment() -> list[str]:
 def _turn_off_retries(chat: BaseChatModel) -> None:
     """The loop retries; a second layer would multiply its attempts and outlast its time-out."""
     # The SDK client was built from the model's field already, so both need the change.
-    for holder in (chat, *vars(chat).values()):
+    holders: list[Any] = [chat, *vars(chat).values()]
+    for holder in holders:
         if isinstance(getattr(holder, "max_retries", None), int):
             try:
                 holder.max_retries = 0

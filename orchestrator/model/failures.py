@@ -50,14 +50,16 @@ class Failures:
 
     def translate(self, error: Exception) -> ModelError:
         said = redact(str(error), self.secrets) or type(error).__name__
+        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
         if isinstance(error, Nonsense):
             return nonsense(said)
-        if isinstance(error, Refused):
+        if "IncompleteStreamError" in kinds:
+            return nonsense("was cut off before its end")
+        if isinstance(error, Refused) or "ModelRefusalError" in kinds:
             return ModelError("content_refused", f"The model declined to answer: {said}", retryable=False)
 
         response = getattr(error, "response", None)
         status = _status(error, response)
-        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
         clues = f"{kinds} {getattr(error, 'code', '')} {said}"
         # A rate limit also speaks of too many tokens, and passes.
         if status != 429 and _TOO_LONG.search(clues):
@@ -69,7 +71,8 @@ class Failures:
             if _NETWORK.search(kinds):
                 return ModelError("model_unavailable", f"Cannot reach {self.source}: {said}", retryable=True)
             # A bad option or a missing feature fails in the same way each time.
-            lasting = isinstance(error, TypeError | NotImplementedError)
+            misused = isinstance(error, TypeError | NotImplementedError)
+            lasting = not getattr(error, "is_retryable", not misused)
             code = "model_rejected" if lasting else "model_unavailable"
             return ModelError(code, f"The call to {self.source} failed: {said}", retryable=not lasting)
 

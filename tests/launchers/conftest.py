@@ -1,0 +1,89 @@
+import asyncio
+import textwrap
+import time
+import uuid
+from dataclasses import replace
+
+import pytest
+
+from engines.loop.runs import Run
+from engines.loop.values import Caller
+from engines.loop.verdicts import Effect, Permit
+from orchestrator.catalog.entries import Tool
+from orchestrator.launchers.command import CommandLauncher
+from orchestrator.launchers.place import place_of
+from orchestrator.launchers.python import PythonLauncher
+from orchestrator.settings.tools import ToolSettings
+
+
+class Bench:
+    """A catalog folder and a data folder. It is also the launchers' bus and their source of secrets."""
+
+    token = "token-0123456789"
+
+    def __init__(self, root):
+        self.folder = root / "catalog"
+        self.folder.mkdir(exist_ok=True)
+        self.data = root / "data"
+        self.published = []
+
+    async def reveal(self, permit, run):
+        return {"SHOP_TOKEN": self.token}
+
+    async def mask(self, run, text):
+        return text.replace(self.token, "***")
+
+    def publish(self, turn_id, event):
+        self.published.append((turn_id, event.text))
+
+    def commands(self, **settings):
+        settings = {"agent_tool_stop_seconds": 0.2, **settings}
+        return CommandLauncher(ToolSettings(_env_file=None, **settings), self.data, self, self)
+
+    def functions(self, **settings):
+        return PythonLauncher(ToolSettings(_env_file=None, **settings), self.data, self, self)
+
+    def write(self, name, source):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source))
+        return path
+
+    def lines(self, name):
+        path = self.folder / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def call(self, arguments="", run=None, **spec):
+        """A permit and its run. Text is the input of a tool without parameters."""
+        plain = isinstance(arguments, str)
+        spec = {"folder": self.folder, "parameters": None if plain else {"type": "object"}, **spec}
+        tool = Tool(name="tool", description="A tool.", **spec)
+        arguments = {"input": arguments} if plain else arguments
+        launcher = "python" if tool.python else "command"
+        claimed = Run(
+            id=f"run-{uuid.uuid4().hex}",
+            conversation_id="conversation",
+            turn_id="turn",
+            saga_id="saga",
+            caller=Caller("customer-1", ("customer",)),
+            name="tool",
+            arguments=arguments,
+            launcher=launcher,
+            place=place_of(self.data),
+            started_at=time.time(),
+            idempotent=tool.idempotent,
+        )
+        return Permit(Effect.RUN, "tool", arguments, tool, launcher), replace(claimed, **(run or {}))
+
+    def shell(self, script, arguments="", **spec):
+        return self.call(arguments, command=["sh", "-c", script, "sh"], **spec)
+
+    async def until(self, condition):
+        async with asyncio.timeout(30):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)

@@ -1,0 +1,40 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from engines.loop.runs import Whereabouts
+from orchestrator.launchers.dispatch import Launchers
+from orchestrator.launchers.place import place_of
+
+
+async def test_a_run_goes_to_the_launcher_that_it_names_once_that_is_added(bench):
+    launchers, (permit, run) = Launchers({"python": bench.functions()}), bench.shell("echo hello")
+    outcome = await launchers.launch(permit, run)
+    assert (outcome.code, '"command" launcher' in outcome.text) == ("launcher_unavailable", True)
+    assert await launchers.attach(run) is Whereabouts.UNKNOWN
+    launchers.add("command", bench.commands())
+    assert (await launchers.launch(permit, run)).text == "hello"
+
+
+async def test_a_fault_before_the_start_is_a_failure_and_is_logged_without_its_text(bench, caplog):
+    async def broken(*_):
+        raise RuntimeError(bench.token)
+
+    bench.reveal = broken
+    outcome = await Launchers({"command": bench.commands()}).launch(*bench.shell("true"))
+    assert outcome.code == "launch_failed"
+    assert "RuntimeError" in caplog.text and bench.token not in caplog.text + outcome.text
+
+
+async def test_a_fault_after_the_start_is_never_reported_as_not_run(bench):
+    async def broken(*_):
+        raise RuntimeError
+
+    bench.mask = broken
+    launchers = Launchers({"command": bench.commands()})
+    assert await launchers.launch(*bench.shell("echo ran >>ledger")) is Whereabouts.UNKNOWN
+    assert bench.lines("ledger") == ["ran"]
+
+
+def test_a_data_folder_has_one_place_however_many_ask_at_once(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        (place,) = set(pool.map(place_of, [tmp_path / "a"] * 8))
+    assert place and place != place_of(tmp_path / "b")
