@@ -22,6 +22,11 @@ MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 _SUFFIXES = (".yaml", ".yml")
 _NOT_OURS = {"__pycache__", "node_modules", "site-packages"}
 _TAG = "tag:yaml.org,2002:"
+_PASTED = (
+    (b"\t", "Indent with spaces, not tabs."),
+    ("\N{NO-BREAK SPACE}".encode(), "Replace the no-break space on or above this line with a plain one."),
+    (b"```", "Remove the ``` lines."),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +62,7 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
             for line, body in _parse(content, str(path), problems):
                 documents.append(Document(body, f"{path}:{line}", folder))
         except (yaml.YAMLError, _Refused) as error:
-            problems.append(_unparsable(str(path), error))
+            problems.append(_unparsable(str(path), content, error))
     return documents, problems
 
 
@@ -211,12 +216,16 @@ def _unreadable(error: OSError) -> Problem:
     return Problem(error.filename, "", f"This cannot be read: {error.strerror}. Mend or remove it.")
 
 
-def _unparsable(place: str, error: Exception) -> Problem:
+def _unparsable(place: str, content: bytes, error: Exception) -> Problem:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        remedy = 'Indent with spaces, not tabs, and put quotes around text that holds ": ".'
+        line = error.problem_mark.line
+        # The parser often stumbles only on the line after the cause.
+        near = b"\n".join(content.splitlines()[max(line - 1, 0) : line + 1])
+        usual = 'Check the indentation, and put quotes around text that holds ": ".'
+        remedy = next((remedy for sign, remedy in _PASTED if sign in near), usual)
         remedy = "" if isinstance(error, ConstructorError) else f" {remedy}"
-        return Problem(f"{place}:{error.problem_mark.line + 1}", "", f"Not valid YAML: {cause}.{remedy}")
+        return Problem(f"{place}:{line + 1}", "", f"Not valid YAML: {cause}.{remedy}")
     if isinstance(error, yaml.reader.ReaderError):
         return Problem(
             place, "", f"Not UTF-8 text at byte {error.position}: {error.reason}. Save it as UTF-8."

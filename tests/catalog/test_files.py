@@ -67,7 +67,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 BROKEN = {
     'tool.yaml:10: The key "allowedRoles" is already on line 8': CLEAN + "  allowedRoles: [admin]\n",
     "put --- between manifests": CLEAN + CLEAN,
-    "tool.yaml:10: Not valid YAML": CLEAN + "\tapproval: always\n",
+    "tool.yaml:10: Not valid YAML.*not tabs": CLEAN + "\tapproval: always\n",
+    "no-break space": CLEAN.replace("kind: ", "kind:\xa0"),
+    "Remove the ``` lines": f"```yaml\n{CLEAN}```\n",
     "put the whole value in quotes": CLEAN + "  input: {{title}}\n",
     "Save it as UTF-8": CLEAN.encode("latin-1"),
     "could not determine a constructor": "spec: !!python/name:os.getcwd",
