@@ -77,10 +77,11 @@ class FolderCatalog:
         self._fingerprint = before
         try:
             catalog = self._load()
-        except SetupError as error:
-            if str(error) != self._failure:
-                logger.error("Keeping the last good catalog. %s", error)
-            self._failure = str(error)
+        except Exception as error:  # No edit may end the watching.
+            if repr(error) != self._failure:
+                unexpected = not isinstance(error, SetupError)
+                logger.error("Keeping the last good catalog. %s", error, exc_info=unexpected)
+            self._failure = repr(error)
             return
         if fingerprint(self._path) != before:
             return  # Read in the middle of a save, whose end brings us back here.

@@ -1,6 +1,5 @@
 """Checks that the code a manifest names is there, without running any of it."""
 
-import ast
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
+from importlib.util import decode_source, find_spec
 from pathlib import Path
 
 from orchestrator.catalog.problems import did_you_mean
@@ -27,7 +26,7 @@ def command_mistakes(command: tuple[str, ...], folder: Path, env: Mapping[str, s
         yield _absent(program, folder)
     elif "/" in program and not os.access(folder / program, os.X_OK):
         yield f'command starts "{program}", which is not executable. Run chmod +x on it.'
-    elif "/" not in program and program != "python" and not shutil.which(program, path=env.get("PATH")):
+    elif "/" not in program and not _is_on_path(program, folder, env):
         remedy = "Install it, or give its path."
         if os.path.isfile(folder / program):
             remedy = f'For the file beside the manifest, write "./{program}".'
@@ -37,6 +36,13 @@ def command_mistakes(command: tuple[str, ...], folder: Path, env: Mapping[str, s
         script = next((word for word in arguments if word not in ("-u", "-B", "-I", "-S", "-e")), "")
         if _SCRIPT.fullmatch(script) and "-e" not in arguments and not os.path.isfile(folder / script):
             yield _absent(script, folder)
+
+
+def _is_on_path(program: str, folder: Path, env: Mapping[str, str]) -> bool:
+    if program in ("python", "python3"):
+        return True  # The launcher puts our own interpreter in its place.
+    places = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
+    return any(shutil.which(os.path.join(folder, place, program)) for place in places)
 
 
 def _unsplit(word: str) -> str:
@@ -95,7 +101,7 @@ def _is_installed(module: str) -> bool:
 @lru_cache(maxsize=64)
 def _names(source: bytes) -> frozenset[str] | None:
     """A module's top-level names, or None if only running it would tell."""
-    tree = ast.parse(source, "module")
-    names = frozenset(symtable.symtable(ast.unparse(tree), "module", "exec").get_identifiers())
-    starred = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
+    text = decode_source(source)
+    names = frozenset(symtable.symtable(text, "module", "exec").get_identifiers())
+    starred = re.search(r"\bimport\s*\*", text)
     return None if starred or names & {"__getattr__", "globals"} else names

@@ -131,7 +131,7 @@ def test_all_mistakes_are_reported_at_once(tmp_path):
 
 
 def test_valid_but_unusual_entries_are_accepted_and_none_of_their_code_runs(tmp_path):
-    (tmp_path / "shop.py").write_text("raise SystemExit('imported')\nfrom os import getcwd as pay")
+    (tmp_path / "shop.py").write_text("\ufeffraise SystemExit('imported')\nfrom os import getcwd as pay")
     local = {
         "$defs": {"n": {"type": "number"}},
         "properties": {"maximun": {"$ref": "#/$defs/n", "x-unit": "$"}},
