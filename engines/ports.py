@@ -5,9 +5,53 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from engines.loop.events import Event
+from engines.loop.launching import News
 from engines.loop.runs import Run, Whereabouts, Word
-from engines.loop.values import Outcome, Prompt, Reply
-from engines.loop.verdicts import Permit
+from engines.loop.thinking import Need, Offer
+from engines.loop.turn import Turn
+from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
+from engines.loop.verdicts import Permit, Petition, Verdict
+
+
+class StoreUnavailable(Exception):
+    """The database cannot be reached. Trying again later is right."""
+
+
+class Superseded(Exception):
+    """Another attempt, a cancel or an erasure changed the turn first."""
+
+
+class Store(Protocol):
+    async def begin(self, conversation_id: str, engine: str) -> Turn | float | None:
+        """Act on passed deadlines, then give the turn that `engine` is to run.
+
+        With no such turn: when to ask again, or None if the conversation no longer needs this engine.
+        """
+
+    async def load(self, turn_id: str, engine: str) -> Turn | None:
+        """None unless the turn is running on `engine`."""
+
+    async def commit(self, turn: Turn) -> float | None:
+        """Store the turn and its writes, or raise `Superseded`. After an ending, say when to `begin`."""
+
+    async def news(self, run_ids: list[str]) -> dict[str, News]: ...
+
+    async def finish_run(self, run: Run, outcome: Outcome) -> Run:
+        """Store the outcome unless there is one, and return the run as stored."""
+
+    async def saga(self, turn: Turn) -> tuple[list[Run], list[str]]:
+        """The saga's runs, and the tools of its open waits."""
+
+
+class Offers(Protocol):
+    async def offer(self, need: Need) -> Offer:
+        """Raises `ModelError` if the model may not be called at all."""
+
+    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]: ...
+
+
+class Gate(Protocol):
+    async def check(self, petition: Petition) -> Verdict: ...
 
 
 class Model(Protocol):

@@ -30,6 +30,8 @@ class Run:
     """Names the disk that the launching process used, so another host knows that it cannot see the run."""
     started_at: float
     session_id: str = ""
+    plain: bool = False
+    """The entry has no `parameters`, and takes `arguments["input"]`."""
     links: tuple[Link, ...] = ()
     continuation: str | None = None
     idempotent: bool = False

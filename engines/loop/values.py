@@ -8,6 +8,11 @@ Content = str | list[Json]
 """Plain text, or OpenAI's content parts."""
 
 
+def storable(text: str) -> str:
+    """Replace half a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     """Who a turn acts as. It holds no token, so it is as good a day later."""
@@ -41,6 +46,9 @@ class Outcome:
     """None on success; otherwise a short name for the failure."""
     continuation: str | None = None
     """The tool's token for its next call in this conversation: "" clears it, None leaves it."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", storable(self.text))
 
     @property
     def ok(self) -> bool:

@@ -30,6 +30,8 @@ class Petition:
     approved: str | None = None
     """The digest that an approver agreed to."""
     link_flow: str | None = None
+    expired: str | None = None
+    """The failure code with which this call's last run reported that its credential had expired."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +59,13 @@ class Permit:
     entry: object
     """The catalog entry as the gate saw it. The loop does not look inside."""
     launcher: str = ""
+    plain: bool = False
     links: tuple[Link, ...] = ()
     idempotent: bool = False
     compensated_by: str | None = None
     compensate_on_failure: bool = False
+    agent: str | None = None
+    """The agent to enter, if `name` is a tool that wraps it."""
     max_steps: int | None = None
 
 
@@ -76,6 +81,8 @@ class ApprovalNeeded:
     approver_roles: tuple[str, ...] = ()
     timeout: float | None = None
     compensate_on_failure: bool = False
+    arguments: Json | None = None
+    """What would run, if the gate read the call's arguments differently."""
 
 
 @dataclass(frozen=True, slots=True)

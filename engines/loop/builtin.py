@@ -1,0 +1,91 @@
+"""The tools that belong to the loop itself. Their names hold underscores, unlike a catalog's."""
+
+from datetime import UTC, datetime
+
+from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
+from engines.loop.pausing import open_wait
+from engines.loop.tasks import Stage, Task
+from engines.loop.turn import Turn
+from engines.loop.values import Json, Outcome, ToolSpec
+from engines.loop.waits import WaitKind
+
+
+def _spec(name: str, description: str, **properties: Json) -> ToolSpec:
+    return ToolSpec(
+        name, description, {"type": "object", "properties": properties, "required": [*properties]}
+    )
+
+
+ASK_USER = _spec(
+    "ask_user",
+    "Ask the user a question that you cannot go on without. The answer comes as the result.",
+    question={"type": "string"},
+)
+WAKE_ME_LATER = _spec(
+    "wake_me_later",
+    "Return to this conversation later by yourself, to follow something up.",
+    seconds={"type": "number", "description": "How long from now. A day is 86400."},
+    note={"type": "string", "description": "What to do then."},
+)
+SEARCH_TOOLS = _spec(
+    "search_tools",
+    "There are more tools than those listed. Search them; the ones found can then be called.",
+    query={"type": "string", "description": "What you need to do."},
+)
+
+
+def on_offer(turn: Turn, *, searchable: bool) -> tuple[ToolSpec, ...]:
+    # The top frame asks by answering, and only it has anyone to return to.
+    own = (ASK_USER,) if not turn.at_top else (WAKE_ME_LATER,) if turn.limits.wakeups else ()
+    return (*own, SEARCH_TOOLS) if searchable else own
+
+
+def start(turn: Turn, task: Task, spec: ToolSpec, now: float) -> None:
+    arguments = parse_arguments(task.call)
+    if isinstance(arguments, Outcome):
+        task.settle(arguments)
+    elif wrong := [
+        name
+        for name, schema in spec.parameters["properties"].items()
+        if not _fits(arguments.get(name), schema)
+    ]:
+        task.settle(Outcome(f"Missing, empty or of the wrong type: {', '.join(wrong)}.", INVALID_ARGUMENTS))
+    elif spec is ASK_USER:
+        ask(turn, task, arguments["question"], now)
+    elif spec is WAKE_ME_LATER:
+        _wake_later(turn, task, arguments["seconds"], arguments["note"], now)
+    else:
+        task.stage = Stage.SEARCHING
+
+
+def ask(turn: Turn, task: Task, question: str, now: float) -> None:
+    open_wait(turn, task, WaitKind.QUESTION, now + turn.limits.wait_timeout, text=question)
+
+
+def query_of(task: Task) -> str:
+    arguments = parse_arguments(task.call)
+    return str(arguments["query"]) if isinstance(arguments, dict) else ""
+
+
+def on_found(task: Task, found: tuple[ToolSpec, ...]) -> None:
+    task.revealed = tuple(spec.name for spec in found)
+    task.settle(
+        Outcome("\n".join(f"{spec.name}: {spec.description}" for spec in found) or "No tool matches.")
+    )
+
+
+def _fits(value: object, schema: Json) -> bool:
+    if schema["type"] == "string":
+        return isinstance(value, str) and bool(value.strip())
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _wake_later(turn: Turn, task: Task, seconds: float, note: str, now: float) -> None:
+    # Only a message moves the silence deadline, so an agent cannot keep itself alive for ever.
+    most = turn.silence_deadline - now
+    if not 0 < seconds < most:
+        task.settle(Outcome(f"seconds must be above 0 and below {max(most, 0):.0f}.", INVALID_ARGUMENTS))
+        return
+    open_wait(turn, task, WaitKind.WAKE, now + seconds, text=note)
+    when = datetime.fromtimestamp(now + seconds, UTC).isoformat(timespec="seconds")
+    task.settle(Outcome(f"You will be woken at {when}. Answer the user now."))

@@ -1,0 +1,114 @@
+"""What happens next. This is the agent loop."""
+
+from dataclasses import dataclass
+
+from engines.loop import context, rounds, saga
+from engines.loop.opening import open_turn
+from engines.loop.tasks import Stage, Task
+from engines.loop.turn import CANCELLED, Turn
+from engines.loop.values import Outcome
+
+BUDGET_SPENT = "step_budget_spent"
+
+
+@dataclass(frozen=True, slots=True)
+class CallModel:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Summarise:
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class BackOff:
+    until: float
+
+
+@dataclass(frozen=True, slots=True)
+class AskGate:
+    tasks: list[Task]
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    tasks: list[Task]
+
+
+@dataclass(frozen=True, slots=True)
+class AttendRuns:
+    tasks: list[Task]
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerAgents:
+    tasks: list[Task]
+
+
+@dataclass(frozen=True, slots=True)
+class RecallSaga:
+    """Stop the saga's unfinished runs, and list all of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    pass
+
+
+Action = CallModel | Summarise | BackOff | AskGate | Search | AttendRuns | AnswerAgents | RecallSaga | Finish
+
+
+def next_action(turn: Turn, now: float) -> Action:
+    """Make every move that needs no I/O, and name the first that does."""
+    if not turn.progress.frames:
+        open_turn(turn)
+    while (action := _move(turn, now)) is None:
+        pass
+    return action
+
+
+def _move(turn: Turn, now: float) -> Action | None:
+    progress = turn.progress
+    if turn.writes.ending:
+        return Finish()
+    if turn.cancel_requested and not progress.failure:
+        turn.fail(CANCELLED, "The turn was cancelled.")
+    if progress.undo:
+        if not progress.undo.recalled:
+            return RecallSaga()
+        if not (action := _work_on(progress.undo.tasks[:1])):
+            saga.advance(turn, progress.undo)
+        return action
+    if turn.frame.tasks:
+        if not (action := _work_on(turn.frame.tasks)):
+            rounds.advance(turn)
+        return action
+    return _think(turn, now)
+
+
+def _work_on(tasks: list[Task]) -> Action | None:
+    if asked := [task for task in tasks if task.stage is Stage.ASKED]:
+        return AskGate(asked)
+    if searching := [task for task in tasks if task.stage is Stage.SEARCHING]:
+        return Search(searching)
+    if owed := [task for task in tasks if task.stage is Stage.SETTLED and task.word]:
+        return AnswerAgents(owed)
+    if launched := [task for task in tasks if task.stage is Stage.LAUNCHED]:
+        return AttendRuns(launched)
+    return None
+
+
+def _think(turn: Turn, now: float) -> Action | None:
+    progress = turn.progress
+    if progress.model_calls >= turn.limits.max_steps:
+        turn.fail(BUDGET_SPENT, f"No answer after {progress.model_calls} model calls (AGENT_MAX_STEPS).")
+        return None
+    if turn.frame.steps_left == 0:
+        rounds.leave_frame(turn).settle(Outcome("The agent used up its maxIterations.", BUDGET_SPENT))
+        return None
+    if progress.retry_at > now:
+        return BackOff(progress.retry_at)
+    if count := context.messages_to_fold(turn):
+        return Summarise(count)
+    return CallModel()

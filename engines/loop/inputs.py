@@ -1,0 +1,49 @@
+"""The three things that start a turn."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engines.loop.tasks import Bookmark, Setup
+from engines.loop.values import Call, Content, Message
+from engines.loop.waits import Resolution
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A message. It begins a saga."""
+
+    content: Content | None
+    """None if the history ends in results of client-run tools."""
+    setup: Setup = Setup()
+    history: tuple[Message, ...] = ()
+    """Messages that only the client knew of. They go before this one."""
+    keep_through: int | None = None
+    """Branch: forget what was said after the turn with this number."""
+    agent: str | None = None
+    """The prompt-only agent that answers in place of the orchestrator."""
+    route: Call | None = None
+    """A call to make without asking the model."""
+    kind: Literal["message"] = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    """Waits that closed: one, or the client-run tools of one round."""
+
+    resolutions: tuple[Resolution, ...]
+    setup: Setup | None = None
+    """The client's new wishes, if it was the one to resume."""
+    said: str = ""
+    """The chat message that closed the wait, if one did."""
+    kind: Literal["resumption"] = "resumption"
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """Word from a run that outlived its turn."""
+
+    bookmark: Bookmark
+    kind: Literal["run"] = "run"
+
+
+Input = Said | Resumed | Heard

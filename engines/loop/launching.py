@@ -1,0 +1,205 @@
+"""What the gate's verdict on a call, and the news of its run, mean for the turn."""
+
+from dataclasses import dataclass
+
+from engines.loop import builtin
+from engines.loop.arguments import call_with
+from engines.loop.pausing import open_wait, park_run
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word, derive_id
+from engines.loop.tasks import Stage, Task
+from engines.loop.turn import Milestone, Turn
+from engines.loop.values import Outcome
+from engines.loop.verdicts import (
+    ApprovalNeeded,
+    Effect,
+    LinksNeeded,
+    Origin,
+    Permit,
+    Petition,
+    Refusal,
+    Verdict,
+)
+from engines.loop.waits import WaitKind
+
+MAX_DEPTH = 3
+UNKNOWN = Outcome(
+    "The run was interrupted, and may or may not have taken effect. It was not run again.", OUTCOME_UNKNOWN
+)
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    """What is known of a run."""
+
+    run: Run
+    words: tuple[Word, ...] = ()
+    """Those that no turn has taken up yet."""
+    owed: int = 0
+    """How many were taken up and are still unanswered."""
+
+
+def petition_for(turn: Turn, task: Task) -> Petition:
+    return Petition(
+        turn.caller,
+        task.call,
+        task.origin,
+        turn.conversation_id,
+        turn.id,
+        task.id,
+        agent=None if task.origin is Origin.COMPENSATION else task.agent or turn.frame.agent,
+        approved=task.approved,
+        link_flow=turn.progress.setup.link_flow,
+        expired=task.expired,
+    )
+
+
+def on_verdict(turn: Turn, task: Task, verdict: Verdict, place: str, now: float) -> None:
+    turn.writes.verdicts.append((petition_for(turn, task), verdict))
+    reported, task.expired = task.expired, None
+    match verdict:
+        case Refusal(outcome):
+            task.settle(outcome)
+        case ApprovalNeeded() | LinksNeeded() if task.origin is Origin.COMPENSATION:
+            task.settle(Outcome("It needs an account that is not linked.", "link_required"))
+        case ApprovalNeeded(digest, roles, timeout):
+            task.compensate_on_failure = verdict.compensate_on_failure
+            deadline = now + (timeout or turn.limits.wait_timeout)
+            open_wait(
+                turn,
+                task,
+                WaitKind.APPROVAL,
+                deadline,
+                approver_roles=roles,
+                digest=digest,
+                shown=verdict.arguments,
+            )
+        case LinksNeeded(missing, instructions):
+            open_wait(
+                turn, task, WaitKind.LINK, now + turn.limits.wait_timeout, text=instructions, links=missing
+            )
+        case Permit() if reported:
+            task.settle(Outcome("Its credential has expired, and is not one that the user links.", reported))
+        case Permit():
+            _on_permit(turn, task, verdict, place, now)
+
+
+def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -> None:
+    task.compensate_on_failure = permit.compensate_on_failure
+    match permit.effect:
+        case Effect.LOAD_SKILL:
+            task.skill = permit.name
+            task.settle(Outcome("The skill is loaded: follow its instructions, and use its tools."))
+            turn.progress.direct &= not turn.at_top
+        case Effect.ENTER_AGENT if len(turn.progress.frames) > MAX_DEPTH:
+            task.settle(Outcome(f"Agents nest at most {MAX_DEPTH} deep. Do this yourself.", "too_deep"))
+        case Effect.ENTER_AGENT:
+            task.stage, task.max_steps = Stage.DELEGATED, permit.max_steps
+            task.agent, task.goal = permit.agent or permit.name, str(permit.arguments["input"])
+            _mark(turn, task, None)
+        case Effect.RUN:
+            run = Run(
+                id=task.id,
+                conversation_id=turn.conversation_id,
+                turn_id=turn.id,
+                saga_id=turn.saga_id,
+                caller=turn.caller,
+                name=permit.name,
+                arguments=permit.arguments,
+                launcher=permit.launcher,
+                place=place,
+                started_at=now,
+                session_id=turn.session_id,
+                plain=permit.plain,
+                links=permit.links,
+                continuation=None if task.word else turn.memory.continuations.get(permit.name),
+                idempotent=permit.idempotent,
+                compensated_by=None if task.origin is Origin.COMPENSATION else permit.compensated_by,
+            )
+            task.stage = Stage.LAUNCHED
+            turn.writes.runs.append(run)
+            turn.claimed[run.id] = (permit, run)
+            _mark(turn, task, None)
+
+
+def may_launch_again(run: Run, whereabouts: Whereabouts) -> bool:
+    return whereabouts is Whereabouts.NOT_STARTED or (whereabouts is Whereabouts.UNKNOWN and run.idempotent)
+
+
+def refusal_to_relaunch(verdict: Verdict, whereabouts: Whereabouts) -> Outcome:
+    if whereabouts is Whereabouts.UNKNOWN:
+        return UNKNOWN
+    if isinstance(verdict, Refusal):
+        return verdict.outcome
+    return Outcome("The call is no longer permitted as it stands, and did not run.", "not_allowed")
+
+
+def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
+    """Act on what a launched run has done. False if there is nothing to do but wait for it."""
+    run = news.run
+    asked = [other for other in turn.frame.tasks if other.word and other.word.run_id == run.id]
+    if run.turn_id != turn.id:
+        # A turn that is queued behind this one has taken the run over.
+        task.stage = Stage.WAITING
+    elif run.outcome:
+        _on_outcome(turn, task, run.outcome)
+        # Nobody is left to take the answers.
+        turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]
+    elif news.words:
+        for word in news.words:
+            _take_up(turn, run, word, now)
+    elif news.owed and all(other.stage is Stage.WAITING for other in asked):
+        park_run(turn, task)
+    else:
+        return False
+    return True
+
+
+def ends_the_run(word: Word, outcome: Outcome) -> bool:
+    """An agent can be told that its call failed, but has no way to hear that its question lapsed."""
+    return word.kind == "question" and not outcome.ok
+
+
+def on_answered(turn: Turn, task: Task, word: Word) -> None:
+    turn.frame.tasks.remove(task)
+    turn.writes.answered.append(word)
+
+
+def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
+    task.settle(outcome)
+    _mark(turn, task, outcome)
+
+
+def _on_outcome(turn: Turn, task: Task, outcome: Outcome) -> None:
+    finish_task(turn, task, outcome)
+    if outcome.continuation is not None and not task.word:
+        tokens = turn.memory.continuations
+        if tokens.pop(task.call.name, "") or outcome.continuation:
+            turn.writes.memory = True
+        if outcome.continuation:
+            tokens[task.call.name] = outcome.continuation
+    if outcome.code == OUTCOME_UNKNOWN and task.origin is not Origin.COMPENSATION:
+        turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}).")
+    if outcome.code and outcome.code.endswith("_auth_expired") and task.origin is not Origin.COMPENSATION:
+        # Back to the gate, which asks for a new link. The call then runs anew, so an approval is spent.
+        task.id, task.stage, task.outcome = derive_id("run", task.id, "relink"), Stage.ASKED, None
+        task.expired, task.approved = outcome.code, None
+
+
+def _take_up(turn: Turn, run: Run, word: Word, now: float) -> None:
+    task_id = derive_id("run", run.id, word.seq)
+    if word.kind == "question":
+        call = call_with(task_id, builtin.ASK_USER.name, {"question": word.text})
+    else:
+        call = call_with(task_id, word.tool, {"input": word.text})
+    task = Task(task_id, call, Origin.POD_AGENT, word=word, agent=run.name)
+    turn.frame.tasks.append(task)
+    turn.writes.taken.append(word)
+    if word.kind == "question":
+        builtin.ask(turn, task, word.text, now)
+
+
+def _mark(turn: Turn, task: Task, outcome: Outcome | None) -> None:
+    if outcome is None:
+        turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
+    else:
+        turn.progress.milestones.append(Milestone("tool_finished", task.call.name, task.id, outcome.code))

@@ -1,0 +1,73 @@
+"""Turns an input into a turn's first position."""
+
+from copy import deepcopy
+
+from engines.loop.inputs import Heard, Input, Resumed, Said
+from engines.loop.runs import derive_id
+from engines.loop.tasks import TOP, Bookmark, Frame, Stage, Task
+from engines.loop.turn import Turn
+from engines.loop.values import Message, Outcome
+from engines.loop.verdicts import Origin
+from engines.loop.waits import Closing, Resolution, WaitKind
+
+
+def frames_of(given: Input) -> list[str]:
+    """The frames whose transcripts a turn needs before it has made a move."""
+    if isinstance(given, Said):
+        return [TOP]
+    bookmark = given.bookmark if isinstance(given, Heard) else given.resolutions[0].bookmark
+    return [frame.id for frame in bookmark.frames]
+
+
+def open_turn(turn: Turn) -> None:
+    match turn.input:
+        case Said() as said:
+            _open_with_message(turn, said)
+        case Heard(bookmark):
+            _return_to(turn, bookmark)
+        case Resumed(resolutions, setup):
+            _return_to(turn, resolutions[0].bookmark)
+            if setup:
+                turn.progress.setup, turn.progress.fresh_setup = setup, True
+            for other in resolutions[1:]:
+                turn.frame.tasks += deepcopy(other.bookmark.frames[-1].tasks)
+            tasks = {task.id: task for task in turn.frame.tasks}
+            for resolution in resolutions:
+                _resolve(turn, tasks[resolution.wait.task_id], resolution)
+
+
+def _open_with_message(turn: Turn, said: Said) -> None:
+    turn.progress.frames = [Frame(agent=said.agent)]
+    turn.progress.setup, turn.progress.fresh_setup = said.setup, True
+    turn.record(*said.history)
+    if said.content is not None:
+        turn.record(Message("user", said.content))
+    if said.route:
+        turn.progress.direct = True
+        turn.frame.reply = Message("assistant", calls=(said.route,))
+        turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, Origin.ROUTE)]
+
+
+def _return_to(turn: Turn, bookmark: Bookmark) -> None:
+    turn.progress.frames = deepcopy(list(bookmark.frames))
+    turn.progress.setup = bookmark.setup
+    turn.progress.direct = bookmark.direct
+
+
+def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:
+    wait, text = resolution.wait, resolution.text
+    match resolution.closing:
+        case Closing.APPROVED:
+            task.stage, task.approved = Stage.ASKED, wait.digest
+        case Closing.LINKED:
+            task.stage = Stage.ASKED
+        case Closing.ANSWERED:
+            task.settle(Outcome(text))
+        case Closing.DENIED:
+            task.settle(Outcome(f"The call was denied and did not run. {text}".strip(), "approval_denied"))
+        case Closing.EXPIRED if wait.kind is WaitKind.WAKE:
+            task.settle(Outcome(f"The time has come. Do not ask again; act on your note now: {wait.text}"))
+        case Closing.EXPIRED:
+            task.settle(Outcome("Nobody responded before the deadline.", f"{wait.kind}_expired"))
+        case Closing.CANCELLED | Closing.WITHDRAWN:
+            turn.cancel_requested = True

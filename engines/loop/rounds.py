@@ -1,0 +1,74 @@
+"""A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
+
+from engines.loop import wording
+from engines.loop.launching import finish_task
+from engines.loop.tasks import Frame, Stage, Task
+from engines.loop.turn import Ending, Turn, Undo
+from engines.loop.values import Message, Outcome
+from engines.loop.waits import WaitKind
+
+
+def advance(turn: Turn) -> None:
+    """Go on from a round in which nothing is running."""
+    tasks = turn.frame.tasks
+    if any(failed_for_the_saga(task) for task in tasks):
+        turn.progress.undo = Undo()
+        return
+    if delegated := next((task for task in tasks if task.stage is Stage.DELEGATED), None):
+        turn.progress.frames.append(Frame(delegated.id, delegated.agent, delegated.max_steps))
+        turn.record(Message("user", delegated.goal))
+        return
+    close(turn)
+    if any(task.stage is Stage.WAITING for task in tasks if not task.word):
+        if turn.at_top:
+            end(turn)
+        else:
+            leave_frame(turn).stage = Stage.WAITING
+    elif turn.at_top and turn.progress.direct and (outcome := tasks[0].outcome):
+        if outcome.code:
+            turn.fail(outcome.code, outcome.text)
+        else:
+            turn.say(outcome.text)
+            answer(turn, outcome.text)
+
+
+def failed_for_the_saga(task: Task) -> bool:
+    return task.compensate_on_failure and task.outcome is not None and not task.outcome.ok
+
+
+def close(turn: Turn) -> None:
+    """Put the round into the transcript, every call with a result."""
+    frame = turn.frame
+    if frame.reply:
+        turn.record(frame.reply)
+    for task in frame.tasks:
+        if task.word or (task.late and task.stage is Stage.WAITING):
+            continue
+        text = str(task.outcome) if task.outcome else wording.WAITING
+        late = task.call if task.late else None
+        turn.record(Message("tool", text, (), task.call.id, late, task.skill, task.revealed))
+    frame.reply, frame.tasks = None, []
+
+
+def answer(turn: Turn, text: str) -> None:
+    turn.record(Message("assistant", text))
+    if turn.at_top:
+        end(turn)
+    else:
+        finish_task(turn, leave_frame(turn), Outcome(text))
+
+
+def leave_frame(turn: Turn) -> Task:
+    """Return to the parent frame, and give the task that had delegated."""
+    left = turn.progress.frames.pop()
+    return next(task for task in turn.frame.tasks if task.id == left.id)
+
+
+def end(turn: Turn) -> None:
+    progress = turn.progress
+    announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
+    turn.say("\n".join(progress.notes))
+    turn.say(wording.announce(announced))
+    turn.writes.ending = Ending(
+        progress.said, progress.failure, progress.usage, announced, progress.truncated
+    )

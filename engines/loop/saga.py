@@ -1,0 +1,93 @@
+"""Undoes what a message and its resumptions have done, newest first."""
+
+from dataclasses import replace
+
+from engines.loop import rounds
+from engines.loop.arguments import call_with
+from engines.loop.launching import finish_task
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, derive_id
+from engines.loop.tasks import Stage, Task
+from engines.loop.turn import CANCELLED, Turn, Undo
+from engines.loop.values import Message, Outcome
+from engines.loop.verdicts import Origin
+
+NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
+STOPPED = Outcome("The run was stopped part-way, and may have had some effect.", CANCELLED)
+
+
+def outcome_after_stop(found: Outcome | Whereabouts) -> Outcome:
+    """A run that finished before it could be stopped has to be undone like any other."""
+    if isinstance(found, Outcome) and found.ok:
+        return found
+    return NOT_RUN if found is Whereabouts.NOT_STARTED else STOPPED
+
+
+def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
+    """Plan the undoing. `runs` are all of the saga's, and none is running."""
+    progress = turn.progress
+    by_id = {run.id: run for run in runs}
+    for frame in progress.frames:
+        for task in frame.tasks:
+            if task.stage is not Stage.SETTLED and (run := by_id.get(task.id)) and run.outcome:
+                finish_task(turn, task, run.outcome)
+            elif task.stage is Stage.WAITING or (progress.failure and task.stage is not Stage.SETTLED):
+                task.settle(NOT_RUN)
+        frame.tasks = [task for task in frame.tasks if not task.word or rounds.failed_for_the_saga(task)]
+    # A call that still waits must not run later, in a saga that has been undone.
+    progress.waits, progress.parked = [], {}
+    turn.writes.withdraw_saga = True
+    undo.report += [f"`{tool}` is no longer awaited." for tool in open_waits]
+    for run in sorted(runs, key=lambda run: (run.finished_at or 0, run.started_at), reverse=True):
+        undo_id = derive_id("run", run.id, "undo")
+        if not (run.compensated_by and run.outcome) or undo_id in by_id:
+            continue
+        if run.outcome.ok:
+            given = run.arguments["input"] if run.plain else run.arguments
+            call = call_with(undo_id, run.compensated_by, {"input": given, "result": run.outcome.text})
+            undo.tasks.append(Task(undo_id, call, Origin.COMPENSATION))
+            undo.undoes[undo_id] = run.name
+        elif run.outcome == STOPPED or run.outcome.code == OUTCOME_UNKNOWN:
+            undo.report.append(f"`{run.name}` may have taken effect, and was NOT undone.")
+    undo.recalled = True
+
+
+def advance(turn: Turn, undo: Undo) -> None:
+    """Note the compensation that just ended or, after the last, go on."""
+    if undo.tasks:
+        task = undo.tasks.pop(0)
+        tool = undo.undoes[task.id]
+        if task.outcome and task.outcome.ok:
+            undo.report.append(f"`{tool}` was undone by `{task.call.name}`.")
+        else:
+            undo.report.append(f"`{tool}` was NOT undone: `{task.call.name}` failed. {task.outcome}")
+        return
+    turn.progress.undo = None
+    turn.progress.notes += undo.report
+    if turn.progress.failure:
+        _give_up(turn, turn.progress.failure)
+    else:
+        _tell_the_model(turn, undo.report)
+
+
+def _tell_the_model(turn: Turn, report: list[str]) -> None:
+    for task in turn.frame.tasks:
+        if task.outcome and rounds.failed_for_the_saga(task):
+            task.settle(replace(task.outcome, text="\n".join([task.outcome.text, *report])))
+            task.compensate_on_failure = False
+    turn.frame.tasks = [task for task in turn.frame.tasks if not task.word]
+
+
+def _give_up(turn: Turn, failure: Outcome) -> None:
+    while True:
+        # A cancel can arrive in the middle of an undoing that had meant to go on.
+        for task in turn.frame.tasks:
+            if task.stage is not Stage.SETTLED:
+                task.settle(NOT_RUN)
+        rounds.close(turn)
+        if turn.at_top:
+            break
+        rounds.leave_frame(turn).settle(failure)
+    turn.record(
+        Message("assistant", " ".join([f"(I did not finish: {failure.code}.)", *turn.progress.notes]))
+    )
+    rounds.end(turn)

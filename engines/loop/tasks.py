@@ -1,0 +1,76 @@
+"""A task is a call on its way to a result; a frame is one agent's share of a turn."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from engines.loop.runs import Word
+from engines.loop.values import Call, Json, Message, Outcome, ToolSpec
+from engines.loop.verdicts import Origin
+
+TOP = ""
+"""The id of the frame that talks to the user."""
+
+
+class Stage(StrEnum):
+    ASKED = "asked"
+    SEARCHING = "searching"
+    LAUNCHED = "launched"
+    DELEGATED = "delegated"
+    WAITING = "waiting"
+    SETTLED = "settled"
+
+
+@dataclass(slots=True)
+class Task:
+    id: str
+    """Also the id of the run or frame that it starts."""
+    call: Call
+    origin: Origin = Origin.MODEL
+    stage: Stage = Stage.ASKED
+    outcome: Outcome | None = None
+    late: bool = False
+    """An earlier turn already gave this call a "waiting" result."""
+    word: Word | None = None
+    """Set when a pod agent asked. The result then goes to it, not into the transcript."""
+    agent: str | None = None
+    """The pod agent that asked or, once delegated, the sub-agent that will answer."""
+    goal: str = ""
+    approved: str | None = None
+    expired: str | None = None
+    compensate_on_failure: bool = False
+    max_steps: int | None = None
+    skill: str | None = None
+    revealed: tuple[str, ...] = ()
+
+    def settle(self, outcome: Outcome) -> None:
+        self.stage = Stage.SETTLED
+        self.outcome = outcome
+
+
+@dataclass(slots=True)
+class Frame:
+    id: str = TOP
+    agent: str | None = None
+    steps_left: int | None = None
+    reply: Message | None = None
+    """The model's calls. They enter the transcript together with their results, never before."""
+    tasks: list[Task] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What the client asked of the model. It holds for a message and its resumptions."""
+
+    instructions: str = ""
+    options: Json = field(default_factory=dict)
+    client_tools: tuple[ToolSpec, ...] = ()
+    link_flow: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Bookmark:
+    """Where a later turn picks up: the frames down to one task, each holding only what leads to it."""
+
+    frames: tuple[Frame, ...]
+    setup: Setup
+    direct: bool

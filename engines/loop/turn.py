@@ -1,0 +1,169 @@
+"""A turn in progress.
+
+The functions of this package change a `Turn` in memory and note in `Turn.writes` what must be stored
+with it. A step commits both at once, or loses a compare-and-set and starts again from what is stored.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from engines.loop.inputs import Input
+from engines.loop.runs import Run, Word
+from engines.loop.tasks import Bookmark, Frame, Setup, Task
+from engines.loop.values import Caller, Message, Outcome, Usage
+from engines.loop.verdicts import Permit, Petition, Verdict
+from engines.loop.waits import Wait
+
+CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_steps: int = 16
+    model_attempts: int = 5
+    model_timeout: float = 120
+    model_backoff: float = 1
+    context_messages: int = 80
+    context_chars: int = 200_000
+    wait_timeout: float = 7 * 86400
+    wakeups: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Milestone:
+    kind: Literal["tool_started", "tool_finished"]
+    tool: str
+    run_id: str
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Memory:
+    """What a conversation keeps beside its transcript."""
+
+    summary: str = ""
+    folded: int = 0
+    """How many of its first messages the summary stands for."""
+    continuations: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Undo:
+    recalled: bool = False
+    tasks: list[Task] = field(default_factory=list)
+    undoes: dict[str, str] = field(default_factory=dict)
+    """The tool that each task undoes."""
+    report: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Progress:
+    """All that is stored of a turn between its steps."""
+
+    frames: list[Frame] = field(default_factory=list)
+    setup: Setup = Setup()
+    fresh_setup: bool = False
+    """The client sent the setup with this very turn."""
+    direct: bool = False
+    """A route named the call, so its result is the reply."""
+    model_calls: int = 0
+    attempts: int = 0
+    retry_at: float = 0
+    context_chars: int | None = None
+    summarised: bool = False
+    said: str = ""
+    truncated: bool = False
+    usage: Usage = Usage()
+    milestones: list[Milestone] = field(default_factory=list)
+    waits: list[tuple[Wait, Bookmark]] = field(default_factory=list)
+    """Opened when the turn ends, together with the reply that announces them."""
+    parked: dict[str, Bookmark] = field(default_factory=dict)
+    """The runs that will outlive the turn."""
+    undo: Undo | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user is told in our words, whatever the model says."""
+    failure: Outcome | None = None
+    retract: bool = False
+    """At its end, take the turn's messages out of the transcript."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    result: str
+    failure: Outcome | None = None
+    usage: Usage = Usage()
+    announced: tuple[Wait, ...] = ()
+    truncated: bool = False
+
+    @property
+    def error(self) -> str | None:
+        if self.failure is None:
+            return None
+        return CANCELLED if self.failure.code == CANCELLED else f"{self.failure.code}: {self.failure.text}"
+
+
+@dataclass(slots=True)
+class Writes:
+    messages: list[tuple[str, int, Message]] = field(default_factory=list)
+    """Frame, position and message."""
+    runs: list[Run] = field(default_factory=list)
+    outcomes: list[tuple[Run, Outcome]] = field(default_factory=list)
+    taken: list[Word] = field(default_factory=list)
+    answered: list[Word] = field(default_factory=list)
+    verdicts: list[tuple[Petition, Verdict]] = field(default_factory=list)
+    usage: Usage = Usage()
+    memory: bool = False
+    withdraw_saga: bool = False
+    ending: Ending | None = None
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str
+    conversation_id: str
+    session_id: str
+    number: int
+    saga_id: str
+    caller: Caller
+    input: Input
+    limits: Limits
+    silence_deadline: float
+    memory: Memory = field(default_factory=Memory)
+    transcripts: dict[str, list[Message]] = field(default_factory=dict)
+    """By frame. The top frame's lacks the messages that the summary stands for."""
+    progress: Progress = field(default_factory=Progress)
+    cancel_requested: bool = False
+    revision: int = 0
+    trace: str | None = None
+    writes: Writes = field(default_factory=Writes)
+    claimed: dict[str, tuple[Permit, Run]] = field(default_factory=dict)
+    """The runs that this very attempt claimed, and so may launch without looking for them first."""
+
+    @property
+    def frame(self) -> Frame:
+        return self.progress.frames[-1]
+
+    @property
+    def at_top(self) -> bool:
+        return len(self.progress.frames) == 1
+
+    @property
+    def transcript(self) -> list[Message]:
+        return self.transcripts.setdefault(self.frame.id, [])
+
+    def record(self, *messages: Message) -> None:
+        for message in messages:
+            position = len(self.transcript) + (self.memory.folded if self.at_top else 0)
+            self.writes.messages.append((self.frame.id, position, message))
+            self.transcript.append(message)
+
+    def say(self, text: str) -> None:
+        self.progress.said = "\n\n".join(filter(None, (self.progress.said, text)))
+
+    def spend(self, usage: Usage) -> None:
+        self.progress.usage += usage
+        self.writes.usage += usage
+
+    def fail(self, code: str, detail: str) -> None:
+        self.progress.failure = Outcome(detail, code)
+        self.progress.undo = self.progress.undo or Undo()

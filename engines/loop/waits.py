@@ -1,0 +1,67 @@
+"""Every pause is a wait, and every wait closes once."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engines.loop.tasks import Bookmark
+from engines.loop.values import Caller, Json
+from engines.loop.verdicts import Link
+
+WAIT_ID = re.compile(r"wait-[0-9a-f]{32}")
+
+
+class WaitKind(StrEnum):
+    APPROVAL = "approval"
+    LINK = "link"
+    QUESTION = "question"
+    CLIENT_TOOL = "client_tool"
+    WAKE = "wake"
+
+
+class Closing(StrEnum):
+    APPROVED = "approved"
+    DENIED = "denied"
+    ANSWERED = "answered"
+    LINKED = "linked"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    WITHDRAWN = "withdrawn"
+    """No longer needed, so nothing resumes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    id: str
+    kind: WaitKind
+    owner: Caller
+    deadline: float
+    task_id: str
+    tool: str
+    arguments: Json
+    text: str = ""
+    """The question, the instructions for linking, or the note for a wake-up."""
+    approver_roles: tuple[str, ...] = ()
+    digest: str | None = None
+    links: tuple[Link, ...] = ()
+    run_id: str | None = None
+    """The pod agent's run that is held up by this wait."""
+
+    def may_decide(self, caller: Caller) -> bool:
+        if self.kind is WaitKind.APPROVAL and self.approver_roles:
+            return caller.has_any(self.approver_roles) and not caller.is_same_person(self.owner)
+        return caller.is_same_person(self.owner)
+
+    def resumes(self, closing: Closing) -> bool:
+        # A client that never sent its tool's result is gone; a model's answer would reach nobody.
+        unattended = self.kind is WaitKind.CLIENT_TOOL and closing is Closing.EXPIRED
+        return closing is not Closing.WITHDRAWN and not unattended
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    wait: Wait
+    bookmark: Bookmark
+    closing: Closing
+    text: str = ""
+    """The answer, the client-run tool's result, or the approver's reason."""

@@ -1,0 +1,43 @@
+"""How a wait is put to the model and to the user."""
+
+import json
+
+from engines.loop.values import Json
+from engines.loop.waits import Wait, WaitKind
+
+WAITING = (
+    "Waiting: this call cannot finish until a person responds, and they have been asked. "
+    "Do not make it again. Its outcome will appear later, as the result of a repeat of the call."
+)
+
+
+def announce(waits: tuple[Wait, ...]) -> str:
+    alone = sum(wait.kind is WaitKind.APPROVAL for wait in waits) == 1
+    return "\n\n".join(filter(None, (_announce(wait, alone) for wait in waits)))
+
+
+def _announce(wait: Wait, alone: bool) -> str:
+    match wait.kind:
+        case WaitKind.APPROVAL:
+            if wait.approver_roles:
+                how = f"Someone else with the role {' or '.join(wait.approver_roles)} must decide."
+            elif alone:
+                how = 'Reply "approve" or "deny".'
+            else:
+                how = 'Reply "approve" or "deny", followed by the id.'
+            what = f"`{wait.tool}` with `{show(wait.arguments)}`"
+            return f"Waiting for approval to run {what}. {how} (id: {wait.id})"
+        case WaitKind.QUESTION:
+            return f"{wait.text}\n\n(Your next message is the answer. id: {wait.id})"
+        case WaitKind.LINK:
+            return f"{wait.text}\n\n`{wait.tool}` will then run by itself. (id: {wait.id})"
+        case WaitKind.CLIENT_TOOL | WaitKind.WAKE:
+            return ""
+
+
+def show(arguments: Json) -> str:
+    """JSON in which nothing is invisible, reorders the line or ends a Markdown code span."""
+    text = json.dumps(arguments, ensure_ascii=False)
+    return "".join(
+        "\\u0060" if char == "`" else char if char.isprintable() else json.dumps(char)[1:-1] for char in text
+    )

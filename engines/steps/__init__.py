@@ -1,0 +1,1 @@
+"""The loop's I/O, through the ports. Both engines run exactly these steps."""

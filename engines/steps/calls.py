@@ -1,0 +1,111 @@
+"""Takes calls through the gate to a launcher, and follows their runs. No other code launches."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from engines.loop import launching, saga
+from engines.loop.events import Progress
+from engines.loop.launching import News
+from engines.loop.runs import Run, Whereabouts
+from engines.loop.tasks import Task
+from engines.loop.turn import Turn
+from engines.loop.values import Outcome
+from engines.loop.verdicts import Permit
+from engines.ports import Bus, Gate, Launcher, Store, Superseded
+
+STOP_SECONDS = 2
+
+
+class Calls:
+    def __init__(self, gate: Gate, launcher: Launcher, store: Store, bus: Bus, place: str) -> None:
+        self._gate = gate
+        self._launcher = launcher
+        self._store = store
+        self._bus = bus
+        self._place = place
+
+    async def ask_gate(self, turn: Turn, tasks: list[Task]) -> None:
+        for task in tasks:
+            verdict = await self._gate.check(launching.petition_for(turn, task))
+            launching.on_verdict(turn, task, verdict, self._place, time.time())
+
+    async def attend(self, turn: Turn, tasks: list[Task]) -> bool:
+        """Launch or find each run, side by side. False if all that is left is to wait for runs elsewhere."""
+        earlier = [task.id for task in tasks if task.id not in turn.claimed]
+        stored = await self._store.news(earlier) if earlier else {}
+        if len(stored) < len(earlier):
+            raise Superseded
+        if len(tasks) == 1:
+            found = [await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)]
+        else:
+            found = await asyncio.gather(*(self._follow(turn, task, stored.get(task.id)) for task in tasks))
+        moved = [
+            launching.on_news(turn, task, news, time.time()) for task, news in zip(tasks, found, strict=True)
+        ]
+        return any(moved)
+
+    async def answer(self, turn: Turn, tasks: list[Task]) -> None:
+        for task in tasks:
+            assert task.word and task.outcome
+            run = (await self._store.news([task.word.run_id]))[task.word.run_id].run
+            if run.outcome is None and launching.ends_the_run(task.word, task.outcome):
+                await self._launcher.stop(run)
+                await self._finish(run, task.outcome)
+            elif run.outcome is None:
+                await self._launcher.answer(run, task.word, task.outcome)
+            launching.on_answered(turn, task, task.word)
+
+    async def recall(self, turn: Turn) -> None:
+        assert turn.progress.undo
+        runs, open_waits = await self._store.saga(turn)
+        ended = await asyncio.gather(*(self._stop(run) for run in runs))
+        saga.on_recalled(turn, turn.progress.undo, ended, open_waits)
+
+    async def release(self, runs: list[Run]) -> None:
+        for run in runs:
+            await self._launcher.release(run)
+
+    async def _follow(self, turn: Turn, task: Task, news: News | None, *, alone: bool = False) -> News:
+        if news is None:
+            permit, run = turn.claimed.pop(task.id)
+            news = News(run)
+            self._bus.publish(turn.id, Progress(f"Running {run.name}"))
+            found = await self._launcher.launch(permit, run)
+            # One commit serves both the outcome and the turn, when nothing else can report or delay it.
+            if alone and isinstance(found, Outcome):
+                turn.writes.outcomes.append((run, found))
+                return News(replace(run, outcome=found))
+        elif news.run.outcome:
+            await self._launcher.release(news.run)
+            return news
+        else:
+            found = await self._find(turn, task, news.run)
+        if found is Whereabouts.ELSEWHERE:
+            return news
+        return News(await self._finish(news.run, found if isinstance(found, Outcome) else launching.UNKNOWN))
+
+    async def _find(self, turn: Turn, task: Task, run: Run) -> Outcome | Whereabouts:
+        found = await self._launcher.attach(run)
+        if isinstance(found, Outcome) or not launching.may_launch_again(run, found):
+            return found
+        verdict = await self._gate.check(launching.petition_for(turn, task))
+        if not isinstance(verdict, Permit) or verdict.launcher != run.launcher:
+            return launching.refusal_to_relaunch(verdict, found)
+        return await self._launcher.launch(verdict, replace(run, place=self._place))
+
+    async def _stop(self, run: Run) -> Run:
+        if run.outcome:
+            return run
+        await self._launcher.stop(run)
+        found: Outcome | Whereabouts
+        try:
+            found = await asyncio.wait_for(self._launcher.attach(run), STOP_SECONDS)
+        except TimeoutError:
+            found = Whereabouts.UNKNOWN
+        return await self._finish(run, saga.outcome_after_stop(found))
+
+    async def _finish(self, run: Run, outcome: Outcome) -> Run:
+        run = await self._store.finish_run(run, outcome)
+        await self._launcher.release(run)
+        return run
