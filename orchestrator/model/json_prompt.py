@@ -7,6 +7,8 @@ from typing import Any
 from engines.loop.values import Call, Content, Json, Message, ToolSpec
 from orchestrator.model.calls import is_json_object
 
+MAX_REPETITIONS = 100
+
 
 @dataclass(frozen=True, slots=True)
 class Offer:
@@ -84,15 +86,22 @@ def _object(**properties: Any) -> Json:
 
 
 def _moved(schema: Any, place: str) -> Any:
-    """A schema's references start at its root, which is now somewhere inside ours."""
+    """A schema as part of ours: its references start further in, and a grammar can be made of it."""
     if isinstance(schema, list):
         return [_moved(item, place) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    moved = {key: _moved(value, place) for key, value in schema.items()}
+    moved = {key: _moved(value, place) for key, value in schema.items() if not _breaks_grammars(key, value)}
     if isinstance(target := moved.get("$ref"), str) and target.startswith("#"):
         moved["$ref"] = f"#/anyOf/{place}{target[1:]}"
     return moved
+
+
+def _breaks_grammars(key: str, value: Any) -> bool:
+    """llama.cpp drops the whole grammar for a `\\d` or a long repetition. The gate still checks both."""
+    if key in ("minLength", "maxLength", "minItems", "maxItems"):
+        return isinstance(value, int) and value > MAX_REPETITIONS
+    return key == "pattern" and isinstance(value, str)
 
 
 def _as_json(call: Call) -> str:
