@@ -2,12 +2,12 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from urllib.parse import quote
 
 import aiohttp
 
@@ -18,6 +18,7 @@ from orchestrator.settings.cluster import ClusterSettings
 Object = dict[str, Any]
 
 VERSION = "v1alpha1"
+NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 PAGE = 100
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 """A watch event is one line, and etcd holds objects of up to 1.5 MiB before JSON's escapes."""
@@ -76,7 +77,7 @@ class Api:
         self.namespace = credentials.namespace
 
     async def get(self, resource: Resource, name: str) -> Object | None:
-        return await self._call_unless(404, "GET", self._path(resource, name))
+        return await self._call_named("GET", resource, name)
 
     async def create(self, resource: Resource, body: Object) -> Object | None:
         """None if it exists. A field that the server would drop is an error."""
@@ -87,11 +88,10 @@ class Api:
         self, resource: Resource, name: str, body: Object, *, status: bool = False
     ) -> Object | None:
         """A merge patch. None if the object is absent."""
-        path = self._path(resource, name) + ("/status" if status else "")
-        return await self._call_unless(404, "PATCH", path, body)
+        return await self._call_named("PATCH", resource, name, body, "/status" if status else "")
 
     async def delete(self, resource: Resource, name: str) -> None:
-        await self._call_unless(404, "DELETE", self._path(resource, name), propagationPolicy="Background")
+        await self._call_named("DELETE", resource, name, {"propagationPolicy": "Background"})
 
     async def list(self, resource: Resource, selector: str = "") -> tuple[list[Object], str]:
         """Every object, and the version from which to watch."""
@@ -141,10 +141,17 @@ class Api:
         where = f'{resource.plural} ({resource.api_version}) in namespace "{self.namespace}"'
         return SetupError(f"Cannot list {where}: {str(error).rstrip('.')}. {remedy}")
 
-    def _path(self, resource: Resource, name: str = "") -> str:
+    def _path(self, resource: Resource) -> str:
         root = "apis" if "/" in resource.api_version else "api"
-        path = f"/{root}/{resource.api_version}/namespaces/{self.namespace}/{resource.plural}"
-        return f"{path}/{quote(name, safe='')}" if name else path
+        return f"/{root}/{resource.api_version}/namespaces/{self.namespace}/{resource.plural}"
+
+    async def _call_named(
+        self, method: str, resource: Resource, name: str, body: Object | None = None, part: str = ""
+    ) -> Object | None:
+        # No object has such a name, and the server would read it as another path, even if escaped.
+        if not NAME.fullmatch(name):
+            return None
+        return await self._call_unless(404, method, f"{self._path(resource)}/{name}{part}", body)
 
     async def _call_unless(
         self, expected: int, method: str, path: str, body: Object | None = None, **query: str
@@ -167,7 +174,8 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         server = self._credentials.configuration
         try:
-            headers = await asyncio.wait_for(asyncio.to_thread(self._credentials.headers), self._timeout)
+            async with asyncio.timeout(self._timeout):
+                headers = await asyncio.to_thread(self._credentials.headers)
             if method == "PATCH":
                 headers["Content-Type"] = "application/merge-patch+json"
             async with self._session.request(

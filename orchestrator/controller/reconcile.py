@@ -42,7 +42,7 @@ class Reconciler:
 
     async def _launch(self, run: Object) -> None:
         kind, name = template_of(run)
-        template = await self._api.get(custom(self._settings, kind), name) if name else None
+        template = await self._api.get(custom(self._settings, kind), name)
         if template is None:
             cause = f'{kind} "{name}" is not in namespace "{self._api.namespace}".'
             await self._write(run, statuses.failed(f"{kind}NotFound", cause))

@@ -24,6 +24,8 @@ class Controller:
     def __init__(self, api: Api, settings: ControllerSettings) -> None:
         self._reconciler = Reconciler(api, settings)
         self._slots = asyncio.Semaphore(PASSES_AT_ONCE)
+        self._review_seconds = 3 * settings.agent_cluster_watch_seconds
+        self._unfinished: set[Key] = set()
         self._stale: set[Key] = set()
         self._tasks: dict[Key, asyncio.Task[None]] = {}
         self._run_of_job: dict[str, Key] = {}
@@ -31,7 +33,6 @@ class Controller:
         self._watches: list[Watch] = []
         for kind in ("ToolRun", "AgentRun"):
             label = f"{settings.agent_api_group}/{kind.lower()}"
-            # Jobs first: one that vanishes after its run's first pass must already be known.
             self._watches.append(watch(JOBS, partial(self._on_job, kind, label), selector=label))
             self._watches.append(watch(custom(settings, kind), partial(self._on_run, kind)))
 
@@ -39,7 +40,7 @@ class Controller:
         try:
             for watch in self._watches:
                 await watch.start()
-            async with in_background(*(watch.run() for watch in self._watches)):
+            async with in_background(self._review(), *(watch.run() for watch in self._watches)):
                 await stop.wait()
         finally:
             tasks = list(self._tasks.values())
@@ -47,8 +48,18 @@ class Controller:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
+    async def _review(self) -> None:
+        """A Job that came and went while a watch was broken is in no event and no list."""
+        while True:
+            await asyncio.sleep(self._review_seconds)
+            for key in self._unfinished:
+                self._look_at(key)
+
     def _on_run(self, kind: str, name: str, run: Object | None) -> None:
-        if run and not is_finished(run):
+        if run is None or is_finished(run):
+            self._unfinished.discard((kind, name))
+        else:
+            self._unfinished.add((kind, name))
             self._look_at((kind, name))
 
     def _on_job(self, kind: str, label: str, name: str, job: Object | None) -> None:
@@ -56,7 +67,7 @@ class Controller:
             key = self._run_of_job.pop(name, None)
         else:
             key = self._run_of_job[name] = (kind, job["metadata"]["labels"][label])
-        if key:
+        if key and key in self._unfinished:
             self._look_at(key)
 
     def _look_at(self, key: Key) -> None:
