@@ -1,13 +1,18 @@
+import contextvars
 import json
 import runpy
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from orchestrator.catalog.folder import load_folder
 from orchestrator.example import EXAMPLE_DIR
+from orchestrator.launchers.importer import Importer
+from orchestrator.tools import ToolRun, running
 
 open_book = runpy.run_path(str(EXAMPLE_DIR / "order_book.py"))["open_book"]
 
@@ -80,3 +85,19 @@ def test_a_credit_is_reversed_only_for_its_owner_and_only_once(command, tmp_path
     for run_id in ("run-3", "run-4"):
         assert json.loads(command("reverse_credit.py", run_id, result=result).stdout)["status"] == "reversed"
     assert refundable(tmp_path, "A-1001") == 24
+
+
+def test_the_python_tools_act_for_the_runs_subject_and_write_once(tmp_path):
+    entries, importer, context = load_folder(EXAMPLE_DIR).catalog.entries, Importer(), contextvars.Context()
+    context.run(running.set, ToolRun("run-1", "gateway", ("customer",), tmp_path))
+
+    def call(name, **arguments):
+        return context.run(importer.load(EXAMPLE_DIR, entries[name].python), **arguments)
+
+    assert [order["order_id"] for order in call("list-orders")] == ["A-2001", "A-2002", "A-2003"]
+    with pytest.raises(Exception, match="has no order A-1001"):
+        call("look-up-order", order_id="A-1001")
+    for _ in range(2):
+        call("write-to-customer", order_id="A-2001", message="Refunded.")
+    with closing(sqlite3.connect(tmp_path / "orders.sqlite")) as db:
+        assert db.execute("SELECT order_id, message FROM outbox").fetchall() == [("A-2001", "Refunded.")]
