@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -70,8 +71,11 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, timeout: float) -> None:
+    def __init__(
+        self, session: aiohttp.ClientSession, credentials: Credentials, thread: Executor, timeout: float
+    ) -> None:
         self._session = session
+        self._thread = thread
         self._credentials = credentials
         self._timeout = timeout
         self.namespace = credentials.namespace
@@ -175,7 +179,7 @@ class Api:
         server = self._credentials.configuration
         try:
             async with asyncio.timeout(self._timeout):
-                headers = await asyncio.to_thread(self._credentials.headers)
+                headers = await asyncio.wrap_future(self._thread.submit(self._credentials.headers))
             if method == "PATCH":
                 headers["Content-Type"] = "application/merge-patch+json"
             async with self._session.request(
@@ -203,6 +207,11 @@ class Api:
 @asynccontextmanager
 async def open_api(settings: ClusterSettings) -> AsyncIterator[Api]:
     credentials = await asyncio.to_thread(find_credentials, settings)
-    # aiohttp reads lines of up to twice its buffer.
-    async with aiohttp.ClientSession(read_bufsize=MAX_EVENT_BYTES // 2) as session:
-        yield Api(session, credentials, settings.agent_cluster_timeout_seconds)
+    # One thread of our own: a token is renewed once, and busy tools cannot hold it up.
+    thread = ThreadPoolExecutor(1, "kubernetes")
+    try:
+        # aiohttp reads lines of up to twice its buffer.
+        async with aiohttp.ClientSession(read_bufsize=MAX_EVENT_BYTES // 2) as session:
+            yield Api(session, credentials, thread, settings.agent_cluster_timeout_seconds)
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)

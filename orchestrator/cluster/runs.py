@@ -106,7 +106,7 @@ class ClusterBackend:
             for run_id, seen in list(self._runs.items()):
                 try:
                     await self._tend(run_id, seen)
-                except (ApiError, BackendUnavailable) as error:
+                except Exception as error:
                     log.warning("Run %s could not be checked or cleaned up: %s", run_id, error)
                     await asyncio.sleep(pause)
             await asyncio.sleep(pause)

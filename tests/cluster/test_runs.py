@@ -218,6 +218,20 @@ async def test_an_end_that_the_watch_missed_is_found_by_listing(namespace, proxy
         assert (await heard(changes, Phase.SUCCEEDED)).run_id == done.run_id
 
 
+async def test_watching_resumes_after_the_api_server_is_killed(cluster, namespace):
+    async with open_cluster_backend(settings_for(namespace)) as backend:
+        launch, changes = launch_of(), backend.changes()
+        await backend.create(launch)
+        cluster.apiserver.kill()
+        try:
+            with pytest.raises(BackendUnavailable):
+                await backend.status(launch.run_id)
+        finally:
+            cluster.apiserver.start()
+        await until(lambda: namespace.set_status("toolruns", launch.run_id, phase="Succeeded"))
+        await heard(changes, Phase.SUCCEEDED)
+
+
 async def test_a_request_that_gets_no_answer_times_out(namespace, proxy):
     async with open_cluster_backend(
         settings_for(namespace, proxy, agent_cluster_timeout_seconds=2)
