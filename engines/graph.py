@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 
 from engines.loop.events import Changed, Event
 from engines.ports import Bus
@@ -13,6 +13,8 @@ class AgentGraphLike(ABC):
     """Runs the turns that the store holds. It is told only ids, and may be told the same twice."""
 
     name: str
+    needs_server: bool
+    """Whether it can be gone for good, so that another engine has to take its turns over."""
     sweep_grace: float
     """How long overdue work is left to the engine before it is told again."""
 
@@ -20,8 +22,8 @@ class AgentGraphLike(ABC):
         self._bus = bus
 
     @abstractmethod
-    def running(self) -> AbstractAsyncContextManager[None]:
-        """The engine's life. It starts without waiting for any server, and drains on the way out."""
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set, then let running steps finish. It outlasts any server's outage."""
 
     @abstractmethod
     async def reachable(self) -> bool:

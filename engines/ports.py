@@ -1,7 +1,7 @@
 """What the steps need from the outside. `orchestrator/` implements each."""
 
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Protocol
 
 from engines.loop.events import Event
@@ -80,6 +80,8 @@ class Launcher(Protocol):
 class Bus(Protocol):
     def publish(self, turn_id: str, event: Event) -> None: ...
 
-    def listen(
-        self, turn_id: str, listener: Callable[[Event], None]
-    ) -> AbstractAsyncContextManager[None]: ...
+    def listen(self, turn_id: str, listener: Callable[[Event], None]) -> AbstractAsyncContextManager[None]:
+        """Hear a turn's events, from any process. Its end is always heard, sooner or later."""
+
+    def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> AbstractContextManager[None]:
+        """Hear, sooner or later, that a turn was cancelled or erased."""

@@ -123,6 +123,7 @@ class Turn:
     conversation_id: str
     session_id: str
     number: int
+    engine: str
     saga_id: str
     caller: Caller
     input: Input

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import assert_never
 
 from engines.loop import decide, rounds
-from engines.loop.events import Changed, Event, Progress
+from engines.loop.events import Changed, Progress
 from engines.loop.turn import Turn
 from engines.ports import Bus, Store, StoreUnavailable, Superseded
 from engines.position import Position
@@ -26,8 +26,8 @@ RUN_CHECK_SECONDS = 15
 RETRY_SECONDS = 1
 TURNS_KEPT = 256
 
-StepScope = Callable[[Turn, str], AbstractContextManager[object]]
-"""Entered around each step with the turn and the engine's name, for logs and traces."""
+StepScope = Callable[[Turn], AbstractContextManager[object]]
+"""Entered around each step with its turn, for logs and traces."""
 
 
 class Steps:
@@ -38,7 +38,7 @@ class Steps:
         self._thinker = thinker
         self._calls = calls
         self._bus = bus
-        self._scope = scope or (lambda turn, engine: nullcontext())
+        self._scope = scope or (lambda turn: nullcontext())
         # Saves a read when the next step comes to this process. The revision tells if it is current.
         self._kept: OrderedDict[str, Turn] = OrderedDict()
 
@@ -62,14 +62,14 @@ class Steps:
                 turn = await self._store.load(position.turn_id, engine)
             if turn is None:
                 return Position(position.conversation_id)
-            with self._scope(turn, engine):
-                return await self._run_or_fail(turn, engine)
+            with self._scope(turn):
+                return await self._run_or_fail(turn)
         except Superseded:
             return Position(position.conversation_id, position.turn_id)
         except Exception as error:
             return _try_again(position, error)
 
-    async def _run_or_fail(self, turn: Turn, engine: str) -> Position:
+    async def _run_or_fail(self, turn: Turn) -> Position:
         try:
             return await self._run_until_cancelled(turn)
         except (Superseded, StoreUnavailable):
@@ -77,7 +77,7 @@ class Steps:
         except Exception:
             log.exception("A step of turn %s failed", turn.id)
         # A fault of ours would recur on every attempt, and block the turns behind this one.
-        stored = await self._store.load(turn.id, engine)
+        stored = await self._store.load(turn.id, turn.engine)
         if stored is None:
             raise Superseded
         second_time = stored.progress.failure is not None
@@ -91,14 +91,15 @@ class Steps:
     async def _run_until_cancelled(self, turn: Turn) -> Position:
         interrupt = asyncio.timeout(None)
 
-        def on_event(event: Event) -> None:
-            if isinstance(event, Changed) and event.cancelled and not turn.cancel_requested:
+        def on_cancel() -> None:
+            if not turn.cancel_requested:
                 turn.cancel_requested = True
                 interrupt.reschedule(0)
 
         try:
-            async with interrupt, self._bus.listen(turn.id, on_event):
-                return await self._run(turn)
+            async with interrupt:
+                with self._bus.on_cancel(turn.id, on_cancel):
+                    return await self._run(turn)
         except TimeoutError:
             if interrupt.expired():
                 raise Superseded from None

@@ -49,10 +49,14 @@ class CoreSettings(SettingsGroup):
     """Whether `serve` also runs the Temporal worker."""
     agent_worker_concurrency: PositiveInt = 1000
     """The most steps that one Temporal worker runs at once."""
+    agent_worker_http_port: int | None = Field(None, ge=1, le=65535)
+    """The port on which `worker` serves health and metrics. By default it serves nothing."""
     agent_turns_per_run: PositiveInt = 50
     """The number of turns after which a workflow continues as new."""
     agent_drain_seconds: float = Field(25, ge=0)
     """The seconds that requests and steps get to finish after SIGTERM."""
+    agent_lame_duck_seconds: int = Field(0, ge=0)
+    """The seconds for which new requests are still served after SIGTERM, while a load balancer catches up."""
     agent_handover_seconds: PositiveFloat = 60
     """The seconds that a change to `langgraph` waits for Temporal before taking over its turns in flight."""
 

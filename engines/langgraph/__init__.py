@@ -1,0 +1,1 @@
+"""The default engine: a checkpointed `StateGraph`, in one process."""

@@ -1,0 +1,1 @@
+"""The engine that scales out: one Temporal workflow for each conversation."""

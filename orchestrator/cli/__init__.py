@@ -1,0 +1,31 @@
+"""The `orchestrator` command. Each command imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from orchestrator.cli import chat, check, controller, init, serve, tool
+from orchestrator.errors import OrchestratorError
+
+
+def build_cli() -> typer.Typer:
+    # Plain tracebacks: the pretty ones can show local variables, and so credentials.
+    app = typer.Typer(
+        help="A durable, tool-using agent behind an OpenAI-compatible API.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
+        app.command()(command)
+    tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
+    tools.command()(tool.run)
+    app.add_typer(tools, name="tool")
+    return app
+
+
+def main() -> None:
+    try:
+        build_cli()(prog_name="orchestrator")
+    except OrchestratorError as error:
+        sys.exit(str(error))

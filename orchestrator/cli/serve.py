@@ -1,0 +1,27 @@
+"""`orchestrator serve` and `orchestrator worker`."""
+
+from typing import Literal
+
+
+def serve() -> None:
+    """Serve the API, and run turns on the engine that AGENT_ENGINE names."""
+    _run("serve")
+
+
+def worker() -> None:
+    """Run the steps of conversations that are on the temporal engine."""
+    _run("worker")
+
+
+def _run(role: Literal["serve", "worker"]) -> None:
+    from orchestrator.settings.core import CoreSettings
+
+    # First, so that a mistake is reported before the slow imports.
+    settings = CoreSettings.load()
+
+    import uvloop
+
+    from orchestrator.wiring import observability, service
+
+    observability.set_up_logging()
+    uvloop.run(service.run(settings, role))

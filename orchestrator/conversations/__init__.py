@@ -1,0 +1,1 @@
+"""What the doors can do with a conversation, and what keeps conversations moving."""

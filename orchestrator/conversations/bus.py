@@ -1,0 +1,114 @@
+"""The `Bus` port: events reach listeners in this process at once, and those in others over NATS.
+
+A poll of the store backs it up, so that an ending or a cancel is never missed, only heard late.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from engines.loop.events import Changed, Event
+from engines.ports import StoreUnavailable
+from orchestrator.store import records
+from orchestrator.store.database import Database
+
+if TYPE_CHECKING:
+    from bridge.broker import Broker
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.2
+CANCELS = "orchestrator.cancels"
+_ENVELOPE = TypeAdapter[tuple[str, str, Event]](
+    tuple[str, str, Annotated[Event, Field(discriminator="kind")]]
+)
+
+
+class TurnBus:
+    def __init__(self, database: Database, broker: "Broker | None") -> None:
+        self._database = database
+        self._broker = broker
+        self._process = secrets.token_hex(6)
+        self._listeners: dict[str, list[Callable[[Event], None]]] = {}
+        self._cancel_listeners: dict[str, list[Callable[[], None]]] = {}
+
+    def publish(self, turn_id: str, event: Event) -> None:
+        self._deliver(turn_id, event)
+        if self._broker:
+            subject = CANCELS if isinstance(event, Changed) and event.cancelled else _subject(turn_id)
+            with suppress(ValueError):  # half a surrogate pair, in a status line
+                self._broker.publish(subject, _ENVELOPE.dump_json((self._process, turn_id, event)))
+
+    @asynccontextmanager
+    async def listen(self, turn_id: str, listener: Callable[[Event], None]) -> AsyncIterator[None]:
+        def receive(data: bytes) -> None:
+            if heard := self._from_another_process(data):
+                listener(heard[1])
+
+        with _registered(self._listeners, turn_id, listener):
+            if self._broker is None:
+                yield
+            else:
+                async with self._broker.listen(_subject(turn_id), receive):
+                    yield
+
+    @contextmanager
+    def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> Iterator[None]:
+        with _registered(self._cancel_listeners, turn_id, listener):
+            yield
+
+    async def run(self) -> None:
+        def receive(data: bytes) -> None:
+            if heard := self._from_another_process(data):
+                self._deliver(*heard)
+
+        async with AsyncExitStack() as stack:
+            if self._broker:
+                await stack.enter_async_context(self._broker.listen(CANCELS, receive))
+            known: dict[str, int] = {}
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                with suppress(StoreUnavailable):
+                    known = await self._poll(known)
+
+    async def _poll(self, known: dict[str, int]) -> dict[str, int]:
+        watched = [*(self._listeners.keys() | self._cancel_listeners.keys())]
+        states = await self._database.read(records.states, watched) if watched else {}
+        for turn_id in watched:
+            revision, finished, cancelled = states.get(turn_id, (0, True, True))
+            if finished or cancelled or revision != known.get(turn_id):
+                self._deliver(turn_id, Changed(finished, cancelled))
+        return {turn_id: state[0] for turn_id, state in states.items()}
+
+    def _deliver(self, turn_id: str, event: Event) -> None:
+        for listener in self._listeners.get(turn_id, ()):
+            listener(event)
+        if isinstance(event, Changed) and event.cancelled:
+            for on_cancel in self._cancel_listeners.get(turn_id, ()):
+                on_cancel()
+
+    def _from_another_process(self, data: bytes) -> tuple[str, Event] | None:
+        try:
+            process, turn_id, event = _ENVELOPE.validate_json(data)
+        except ValidationError:  # such as a later release's event
+            return None
+        return None if process == self._process else (turn_id, event)
+
+
+def _subject(turn_id: str) -> str:
+    return f"orchestrator.turns.{turn_id}"
+
+
+@contextmanager
+def _registered(table: dict[str, list[T]], key: str, listener: T) -> Iterator[None]:
+    table.setdefault(key, []).append(listener)
+    try:
+        yield
+    finally:
+        table[key].remove(listener)
+        if not table[key]:
+            del table[key]

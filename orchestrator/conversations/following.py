@@ -1,0 +1,150 @@
+"""Follows a turn for a listener: its text as it is written, status lines, and its record at the end."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from engines.loop.events import Changed, Event, Narration, Progress, Token
+from engines.loop.relay import Relay
+from engines.loop.turn import CANCELLED, Ending
+from engines.ports import StoreUnavailable
+from orchestrator.conversations.service import Conversations
+from orchestrator.errors import NotFound
+from orchestrator.store import records
+from orchestrator.store.intake import Accepted
+from orchestrator.store.records import TurnRecord
+
+MISSED = "While you were away:\n\n{replies}\n\n---\n\n"
+LISTENER_LAG_SECONDS = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    pieces: list[str]
+    """The tokens that were waiting. They can go out in one write."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quiet:
+    """Nothing has been sent for a keep-alive period."""
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    record: TurnRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    record: TurnRecord
+    ending: Ending
+    missed: str
+    """The replies that were put before this one."""
+    shown: tuple[str, ...]
+    """The turns to pass to `Follower.seen`, if the listener is still there."""
+
+
+Update = Text | Progress | Quiet | Moved | Ended
+
+
+class Follower:
+    def __init__(self, conversations: Conversations, keepalive: float) -> None:
+        self._conversations = conversations
+        self._database = conversations.database
+        self._keepalive = keepalive
+        self._marking: set[asyncio.Task[None]] = set()
+
+    async def follow(
+        self, accepted: Accepted, *, tokens: bool = True, milestones: bool = False
+    ) -> AsyncGenerator[Update]:
+        """Close it with `aclosing`. With `tokens`, the `Text`s add up to the whole reply. `Ended` is last."""
+        engine, relay = self._conversations.engine, Relay()
+        shown: list[str] = []
+        missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
+        async with engine.stream(accepted.turn_id) as events:
+            if accepted.repeated:
+                events.put_nowait(Changed(finished=True))
+            else:
+                engine.invoke(accepted.conversation_id)
+            quiet_at = asyncio.get_running_loop().time() + self._keepalive
+            while True:
+                batch = await _next_events(events, quiet_at)
+                updates: list[Update] = (
+                    [event for event in batch if isinstance(event, Progress)] if batch else [Quiet()]
+                )
+                pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
+                changes = [
+                    event for event in batch if isinstance(event, Changed) and (event.finished or milestones)
+                ]
+                record = await self._read(accepted.turn_id) if changes else None
+                ending = record.ending if record else None
+                if ending and tokens and (rest := relay.finish(ending.result)):
+                    pieces.append(rest)
+                if missed is None and (pieces or ending):
+                    missed, shown = await self._missed(accepted)
+                    pieces[:0] = [missed] if missed and tokens else []
+                updates += [Moved(record)] if record and milestones else []
+                updates += [Text(pieces)] if pieces else []
+                for update in updates:
+                    yield update
+                if record and ending:
+                    yield Ended(record, ending, missed or "", (*shown, record.id))
+                    return
+                if updates:
+                    quiet_at = asyncio.get_running_loop().time() + self._keepalive
+
+    def seen(self, ended: Ended) -> None:
+        """Note, off the reply's path, that it got through. If this is lost, the reply is shown once more."""
+
+        async def mark() -> None:
+            with suppress(StoreUnavailable):
+                await self._database.write(records.mark_seen, ended.shown)
+
+        task = asyncio.create_task(mark())
+        self._marking.add(task)
+        task.add_done_callback(self._marking.discard)
+
+    async def _read(self, turn_id: str) -> TurnRecord | None:
+        try:
+            record = await self._database.read(records.turn, turn_id)
+        except StoreUnavailable:  # the bus goes on saying that the turn has ended
+            return None
+        if record is None:
+            raise NotFound("The conversation was erased.")
+        return record
+
+    async def _missed(self, accepted: Accepted) -> tuple[str, list[str]]:
+        if accepted.queued_behind:
+            # The turn before may have a listener of its own, who needs a moment to say so.
+            await asyncio.sleep(LISTENER_LAG_SECONDS)
+        try:
+            unseen = await self._database.read(
+                records.unseen_before, accepted.conversation_id, accepted.turn_id
+            )
+        except StoreUnavailable:
+            return "", []
+        replies = "\n\n".join(filter(None, (_as_missed(record.ending) for record in unseen if record.ending)))
+        return MISSED.format(replies=replies) if replies else "", [record.id for record in unseen]
+
+
+async def _next_events(events: asyncio.Queue[Event], quiet_at: float) -> list[Event]:
+    try:
+        async with asyncio.timeout_at(quiet_at):
+            batch = [await events.get()]
+    except TimeoutError:
+        return []
+    while not events.empty():
+        batch.append(events.get_nowait())
+    return batch
+
+
+def _text_of(relay: Relay, event: Event) -> str:
+    if isinstance(event, Token):
+        return relay.token(event)
+    return relay.narration(event) if isinstance(event, Narration) else ""
+
+
+def _as_missed(ending: Ending) -> str:
+    failed = ending.failure and ending.failure.code != CANCELLED
+    return "\n\n".join(filter(None, (ending.result, f"That turn failed. {ending.error}" if failed else "")))

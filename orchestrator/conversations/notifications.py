@@ -1,0 +1,117 @@
+"""Signed webhooks, in the Standard Webhooks format: what is worth one, and its delivery."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import aiohttp
+from sqlalchemy import Connection
+from standardwebhooks import Webhook
+
+from engines.loop.runs import derive_id
+from engines.loop.turn import Turn
+from engines.loop.values import Json
+from engines.loop.waits import WaitKind
+from engines.ports import StoreUnavailable
+from orchestrator.conversations.views import WaitDetail, moment
+from orchestrator.errors import SetupError
+from orchestrator.store import outbox
+from orchestrator.store.database import Database
+from orchestrator.store.journal import AnyRow, Journal
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+LISTENER_GRACE_SECONDS = 2
+TIMEOUT_SECONDS = 10
+LONGEST_PAUSE_SECONDS = 3600
+ATTEMPTS = 85
+"""About three days' worth."""
+BATCH = 20
+
+
+class Notifier(Journal):
+    def __init__(self, database: Database, url: str, secret: str, public_url: str) -> None:
+        self._database = database
+        self._url = url
+        self._public_url = public_url
+        try:
+            self._signer = Webhook(secret if secret.startswith("whsec_") else secret.encode())
+        except Exception:
+            raise SetupError("AGENT_NOTIFY_SECRET starts with whsec_, so base64 must follow.") from None
+
+    def turn_committed(self, connection: Connection, turn: Turn) -> None:
+        if (ending := turn.writes.ending) is None:
+            return
+        about = self._about(turn.caller.subject, turn.session_id) | {"turn_id": turn.id}
+        for wait in ending.announced:
+            if wait.kind is not WaitKind.CLIENT_TOOL:
+                data = about | {"wait": WaitDetail.of(wait).model_dump(mode="json", exclude_none=True)}
+                if wait.kind is WaitKind.APPROVAL:
+                    data["url"] = f"{self._public_url}/sessions/approvals#{wait.id}"
+                outbox.add(
+                    connection, derive_id("msg", wait.id), turn.conversation_id, _event("wait.opened", data)
+                )
+        status = "failed" if ending.failure else "succeeded"
+        data = about | {"status": status, "result": ending.result, "error": ending.error}
+        key, body = derive_id("msg", turn.id), _event("turn.finished", data)
+        outbox.add(
+            connection, key, turn.conversation_id, body, LISTENER_GRACE_SECONDS, unless_listened=turn.id
+        )
+
+    def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
+        # Every stateless request falls silent in the end; that is news only if something was left waiting.
+        if withdrawn or not conversation.one_off:
+            key = derive_id("msg", conversation.id, conversation.last_number)
+            body = _event(
+                "conversation.abandoned", self._about(conversation.subject, conversation.session_id)
+            )
+            outbox.add(connection, key, conversation.id, body)
+
+    async def run(self) -> None:
+        async with aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS), trust_env=True
+        ) as http:
+            while True:
+                with suppress(StoreUnavailable):
+                    while await self._database.read(outbox.any_due):
+                        due = await self._database.write(outbox.lease, BATCH, TIMEOUT_SECONDS + 2)
+                        await asyncio.gather(*(self._deliver(http, each) for each in due))
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _deliver(self, http: aiohttp.ClientSession, notification: outbox.Notification) -> None:
+        now = datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": notification.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(notification.id, now, notification.body),
+        }
+        try:
+            async with http.post(
+                self._url, data=notification.body, headers=headers, allow_redirects=False
+            ) as reply:
+                trouble = None if 200 <= reply.status < 300 else f"status {reply.status}"
+        except (aiohttp.ClientError, TimeoutError) as error:
+            trouble = type(error).__name__
+        if trouble and notification.attempts < ATTEMPTS:
+            log.warning(
+                "AGENT_NOTIFY_URL did not take %s (%s). Trying again later.", notification.id, trouble
+            )
+            pause = min(2 ** (notification.attempts - 1), LONGEST_PAUSE_SECONDS)
+            await self._database.write(outbox.postpone, notification.id, pause)
+            return
+        if trouble:
+            log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)
+        await self._database.write(outbox.remove, notification.id)
+
+    def _about(self, subject: str, session_id: str) -> Json:
+        url = f"{self._public_url}/sessions/c/{quote(session_id, safe='')}"
+        return {"subject": subject, "session_id": session_id, "url": url}
+
+
+def _event(kind: str, data: Json) -> Json:
+    return {"type": kind, "timestamp": moment(time.time()).isoformat(), "data": data}

@@ -1,0 +1,46 @@
+"""Takes word from runs that are under way elsewhere. Each write is committed before it returns."""
+
+from collections.abc import Collection
+
+from engines.loop.runs import Run, Word
+from engines.loop.values import Outcome
+from orchestrator.conversations.service import Conversations
+from orchestrator.store import runs
+
+
+class RunReports:
+    def __init__(self, conversations: Conversations) -> None:
+        self._conversations = conversations
+        self._database = conversations.database
+        self._journal = conversations.intake.journal
+
+    async def get(self, run_id: str) -> Run | None:
+        return await self._database.read(runs.get, run_id) if run_id.isprintable() else None
+
+    async def finish(self, run_id: str, outcome: Outcome) -> bool:
+        """False if the run is unknown, or already has an outcome."""
+        return self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
+
+    async def say(self, word: Word) -> bool:
+        """False for a repeat, or a run that is unknown or over."""
+        return self._wake(await self._database.write(runs.report_word, self._journal, word))
+
+    async def owed_answer(self, run_id: str) -> bool:
+        news = (await self._database.read(runs.news, [run_id])).get(run_id)
+        return bool(news and (news.words or news.owed))
+
+    async def unfinished(self, launchers: Collection[str]) -> list[Run]:
+        return await self._database.read(runs.unfinished, launchers)
+
+    async def latest(self, subject: str, session_id: str, launcher: str) -> Run | None:
+        if not session_id.isprintable():
+            return None
+        return await self._database.read(runs.latest, subject, session_id, launcher)
+
+    async def note_url(self, run_id: str, url: str) -> None:
+        await self._database.write(runs.note_url, run_id, url)
+
+    def _wake(self, run: Run | None) -> bool:
+        if run:
+            self._conversations.engine.invoke(run.conversation_id)
+        return run is not None

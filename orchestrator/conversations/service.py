@@ -1,0 +1,128 @@
+"""Everything that a door does to a conversation: commit it first, then tell the engine."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection
+
+from engines.graph import AgentGraphLike
+from engines.loop.values import Caller
+from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from orchestrator.errors import Conflict, Forbidden, NotFound
+from orchestrator.store import cancelling, deciding, queue, records, upkeep, waits
+from orchestrator.store.database import Database
+from orchestrator.store.intake import Accepted, Intake, Submission
+from orchestrator.store.records import ConversationRecord, TurnRecord
+from orchestrator.store.waits import StoredWait
+
+ERASE_PATIENCE_SECONDS = 10
+
+
+@dataclass
+class Conversations:
+    database: Database
+    intake: Intake
+    engine: AgentGraphLike = field(init=False)
+    """Set once it is built, which needs the gate, which needs this."""
+    admit: Callable[[Submission], Awaitable[None]] | None = None
+    """May refuse a submission, by raising a `RequestError`."""
+    current_trace: Callable[[], str | None] | None = None
+
+    async def submit(self, submission: Submission, *, following: bool = False) -> Accepted:
+        """With `following`, the engine is told by the caller, once that is listening."""
+        if self.admit:
+            await self.admit(submission)
+        if self.current_trace:
+            submission = replace(submission, origin=replace(submission.origin, trace=self.current_trace()))
+        accepted = await self.database.write(self.intake.accept, submission)
+        for turn_id in accepted.interrupted:
+            self.engine.cancel(accepted.conversation_id, turn_id)
+        if not following:
+            self.engine.invoke(accepted.conversation_id)
+        return accepted
+
+    async def turn(self, caller: Caller, turn_id: str) -> TurnRecord:
+        record = await self.database.read(records.turn, turn_id) if turn_id.isprintable() else None
+        if record is None or record.subject != caller.subject:
+            raise NotFound("There is no such turn.")
+        return record
+
+    async def conversation(self, caller: Caller, session_id: str) -> ConversationRecord:
+        known = None
+        if session_id.isprintable():
+            known = await self.database.read(records.conversation, caller.subject, session_id)
+        if known is None:
+            raise NotFound("There is no such conversation.")
+        return known
+
+    async def cancel(self, caller: Caller, turn_id: str) -> str:
+        """The turn that ends as cancelled: this one, or the one that undoes what it left waiting."""
+        record = await self.turn(caller, turn_id)
+        journal = self.intake.journal
+        cancelled = await self.database.write(
+            cancelling.cancel, journal, record.conversation_id, turn_id, caller
+        )
+        if cancelled:
+            self.engine.cancel(record.conversation_id, cancelled)
+        return cancelled or turn_id
+
+    async def approvals(self, caller: Caller) -> list[StoredWait]:
+        """Those that the caller may decide, oldest first."""
+        pending = await self.database.read(waits.open_of_kind, WaitKind.APPROVAL)
+        return [each for each in pending if each.wait.may_decide(caller)]
+
+    async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
+        """The turn that carries the decision out. Repeating a decision gives the same turn."""
+        known = await self.database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
+        if known is None or known.wait.kind is not WaitKind.APPROVAL:
+            raise NotFound("There is no such approval.")
+        if not known.wait.may_decide(caller):
+            if caller.subject != known.wait.owner.subject:
+                raise NotFound("There is no such approval.")
+            roles = " or ".join(known.wait.approver_roles)
+            who = f"Someone else with the role {roles}" if roles else "The sender who asked"
+            raise Forbidden(f"{who} must decide this call.")
+        closing = Closing.APPROVED if approve else Closing.DENIED
+        closed = await self.close_wait(known, closing, caller, reason)
+        if closed is None:
+            raise NotFound("There is no such approval.")
+        if closed.status != closing or not closed.resumed_by:
+            raise Conflict(f"This approval is already closed: {closed.status}.", code="already_closed")
+        return closed.resumed_by
+
+    async def close_wait(
+        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
+    ) -> StoredWait | None:
+        """Whoever calls this has checked that `by` may."""
+        closed = await self.database.write(deciding.close_wait, self.intake.journal, known, closing, by, text)
+        self.engine.invoke(known.conversation_id)
+        return closed
+
+    async def erase(self, conversation_id: str) -> None:
+        """Turns in flight are cancelled first, so that their runs stop and their sagas are undone."""
+        for turn_id in await self.database.write(_cancel_all, conversation_id):
+            self.engine.cancel(conversation_id, turn_id)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(ERASE_PATIENCE_SECONDS):
+                while (
+                    found := await self.database.read(records.conversation_by_id, conversation_id)
+                ) and found.busy:
+                    await asyncio.sleep(0.05)
+        await self.database.write(upkeep.erase, conversation_id)
+        # Lets the engine drop its timer, and end the workflow.
+        self.engine.invoke(conversation_id)
+
+    async def erase_subject(self, subject: str) -> int:
+        erased = 0
+        while some := await self.database.read(records.conversations_of, subject, None, 50):
+            await asyncio.gather(*(self.erase(conversation.id) for conversation in some))
+            erased += len(some)
+        await self.database.write(self.intake.journal.subject_erased, subject)
+        return erased
+
+
+def _cancel_all(connection: Connection, conversation_id: str) -> list[str]:
+    queue.lock(connection, conversation_id)
+    return cancelling.cancel_unfinished(connection, conversation_id, resumptions=True)

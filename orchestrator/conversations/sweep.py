@@ -1,0 +1,98 @@
+"""Tells an engine again of whatever is overdue, and sees a change of engine through."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from engines.graph import AgentGraphLike
+from engines.ports import StoreUnavailable
+from orchestrator.settings.core import CoreSettings
+from orchestrator.store import upkeep
+from orchestrator.store.database import Database
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 0.25
+TELL_AGAIN_SECONDS = 3
+BATCH = 50
+
+
+@dataclass
+class _Draining:
+    """The engine that AGENT_ENGINE no longer names, kept up for the turns that it began."""
+
+    engine: AgentGraphLike
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    reached_at: float = field(default_factory=time.monotonic)
+
+
+class Sweep:
+    def __init__(
+        self,
+        database: Database,
+        engine: AgentGraphLike,
+        build_engine: Callable[[str], AgentGraphLike],
+        settings: CoreSettings,
+    ) -> None:
+        self._database = database
+        self._engine = engine
+        self._build_engine = build_engine
+        self._settings = settings
+        self._draining: _Draining | None = None
+
+    async def adopt(self) -> None:
+        if adopted := await self._database.write(upkeep.adopt, self._engine.name):
+            log.info("The %s engine adopts %d open conversations.", self._engine.name, adopted)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as group:
+            while not stop.is_set():
+                with suppress(StoreUnavailable):
+                    await self._sweep(group)
+                    await self._retire()
+                await asyncio.sleep(SWEEP_SECONDS)
+            if self._draining:
+                self._draining.stop.set()
+
+    async def _sweep(self, group: asyncio.TaskGroup) -> None:
+        name, cutoff = self._engine.name, time.time() - self._engine.sweep_grace
+        overdue = await self._database.read(upkeep.overdue, name, cutoff, BATCH)
+        if not overdue or not await self._engine.reachable():
+            return
+        await self._database.write(upkeep.claim, [*overdue], name, cutoff, time.time() + TELL_AGAIN_SECONDS)
+        for conversation_id, began_on in overdue.items():
+            if began_on is None or began_on == name:
+                self._engine.invoke(conversation_id)
+                continue
+            if self._draining is None:
+                log.info("Keeping the %s engine up until its turns in flight have finished.", began_on)
+                self._draining = _Draining(self._build_engine(began_on))
+                group.create_task(self._draining.engine.run(self._draining.stop))
+            self._draining.engine.invoke(conversation_id)
+
+    async def _retire(self) -> None:
+        if (draining := self._draining) is None:
+            return
+        left = await self._database.read(upkeep.in_flight, draining.engine.name)
+        if not left:
+            log.info("The %s engine has drained.", draining.engine.name)
+            draining.stop.set()
+            self._draining = None
+        elif await draining.engine.reachable() or not draining.engine.needs_server:
+            draining.reached_at = time.monotonic()
+        elif time.monotonic() - draining.reached_at > self._settings.agent_handover_seconds:
+            log.warning("The %s engine is gone. Taking over its %d turns.", draining.engine.name, len(left))
+            for conversation_id in left.values():
+                await self._database.write(upkeep.take_over, conversation_id, self._engine.name)
+                self._engine.invoke(conversation_id)
+
+
+async def enforce_retention(database: Database, seconds: float) -> None:
+    while True:
+        with suppress(StoreUnavailable):
+            while await database.write(upkeep.erase_abandoned, time.time() - seconds, BATCH) == BATCH:
+                pass
+        await asyncio.sleep(min(seconds, 60))

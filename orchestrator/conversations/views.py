@@ -1,0 +1,139 @@
+"""Turns, waits and conversations as clients see them."""
+
+import json
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from engines.loop.values import Json
+from engines.loop.waits import Wait, WaitKind
+from orchestrator.store.records import ConversationRecord, TurnRecord
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class WaitView(BaseModel):
+    id: str
+    kind: Literal["approval", "link", "question", "client_tool"]
+    deadline: datetime
+
+    @classmethod
+    def of(cls, wait: Wait) -> Self:
+        return cls.model_validate({"id": wait.id, "kind": wait.kind.value, "deadline": moment(wait.deadline)})
+
+
+class WaitDetail(WaitView):
+    tool: str = ""
+    input: Json = Field(default_factory=dict)
+    approver_roles: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, wait: Wait) -> Self:
+        more = {"tool": wait.tool, "input": wait.arguments, "approver_roles": wait.approver_roles}
+        return super().of(wait).model_copy(update=more)
+
+
+class PendingToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: str
+
+
+class IdentityLink(BaseModel):
+    provider: str
+    subject: str
+
+
+class UsageView(BaseModel):
+    input_tokens: int
+    output_tokens: int
+
+
+class TurnView(BaseModel):
+    id: str
+    status: Literal["pending", "succeeded", "failed"]
+    session_id: str
+    number: int
+    result: str | None = None
+    error: str | None = None
+    waits: list[WaitView]
+    usage: UsageView | None = None
+    created_at: datetime
+    finished_at: datetime | None = None
+    # The names that existing gateways read.
+    pendingToolCalls: list[PendingToolCall] | None = None
+    identityLinkPending: bool | None = None
+    identityLink: IdentityLink | None = None
+    remoteControlUrl: str | None = None
+
+    @classmethod
+    def of(cls, record: TurnRecord) -> Self:
+        view = cls(
+            id=record.id,
+            status="pending",
+            session_id=record.session_id,
+            number=record.number,
+            waits=[WaitView.of(wait) for wait in record.waits],
+            created_at=moment(record.created_at),
+            finished_at=moment(record.finished_at) if record.finished_at else None,
+            remoteControlUrl=record.remote_url,
+        )
+        if ending := record.ending:
+            view.status = "failed" if ending.failure else "succeeded"
+            view.result = (ending.result or None) if ending.failure else ending.result
+            view.error = ending.error
+            view.usage = UsageView(
+                input_tokens=ending.usage.input_tokens, output_tokens=ending.usage.output_tokens
+            )
+        view.pendingToolCalls = pending_tool_calls(record.waits) or None
+        if link := next((link for wait in record.waits for link in wait.links), None):
+            view.identityLinkPending = True
+            view.identityLink = IdentityLink(provider=link.provider, subject=link.owner)
+        return view
+
+
+def pending_tool_calls(waits: tuple[Wait, ...]) -> list[PendingToolCall]:
+    return [
+        PendingToolCall(id=wait.id, name=wait.tool, arguments=json.dumps(wait.arguments, ensure_ascii=False))
+        for wait in waits
+        if wait.kind is WaitKind.CLIENT_TOOL
+    ]
+
+
+class WakeUp(BaseModel):
+    at: datetime
+    note: str
+
+
+class ConversationView(BaseModel):
+    session_id: str
+    status: Literal["open", "abandoned"]
+    engine: str
+    deadline: datetime
+    waits: list[WaitView]
+    wake_ups: list[WakeUp]
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, record: ConversationRecord, **more: object) -> Self:
+        return cls.model_validate(
+            {
+                "session_id": record.session_id,
+                "status": record.status,
+                "engine": record.engine,
+                "deadline": moment(record.deadline),
+                "waits": [WaitView.of(wait) for wait in record.waits if wait.kind is not WaitKind.WAKE],
+                "wake_ups": [
+                    WakeUp(at=moment(wait.deadline), note=wait.text)
+                    for wait in record.waits
+                    if wait.kind is WaitKind.WAKE
+                ],
+                "created_at": moment(record.created_at),
+                "updated_at": moment(record.updated_at),
+                **more,
+            }
+        )

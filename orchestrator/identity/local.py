@@ -1,0 +1,24 @@
+"""Tokens that are generated for trying the service out on one's own machine."""
+
+import base64
+import hmac
+from pathlib import Path
+
+from engines.loop.values import Caller
+from orchestrator.keys import generated_key
+
+LOCAL_CALLERS = (
+    Caller("customer", ("customer",)),
+    Caller("manager", ("manager", "operator")),
+    Caller("gateway", ("gateway", "customer")),
+)
+
+
+def local_identities(data_dir: Path) -> dict[str, Caller]:
+    key = generated_key(data_dir, "local-tokens")
+
+    def token(caller: Caller) -> str:
+        secret = base64.b32encode(hmac.digest(key, caller.subject.encode(), "sha256")[:15])
+        return f"{caller.subject}-{secret.decode().lower()}"
+
+    return {token(caller): caller for caller in LOCAL_CALLERS}

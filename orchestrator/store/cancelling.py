@@ -1,0 +1,70 @@
+"""Cancels turns. A cancel changes the turn's revision, so no step commits anything more without seeing it."""
+
+import time
+
+from sqlalchemy import Connection, select
+
+from engines.loop.inputs import Said
+from engines.loop.turn import CANCELLED, Ending
+from engines.loop.values import Caller, Outcome
+from engines.loop.waits import Closing, WaitKind
+from orchestrator.store import queue, waits
+from orchestrator.store.codec import ENDING, INPUT
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_TURN
+from orchestrator.store.tables import turns
+
+
+def cancel(
+    connection: Connection, journal: Journal, conversation_id: str, turn_id: str, by: Caller
+) -> str | None:
+    """Cancel a turn or, if it has ended, what it left waiting. Gives the turn that will end as cancelled."""
+    queue.lock(connection, conversation_id)
+    row = connection.execute(select(turns).where(turns.c.id == turn_id)).first()
+    if row is None:
+        return None
+    if row.status in (QUEUED, RUNNING):
+        _cancel(connection, row)
+        return turn_id
+    left = [w for w in waits.open_in(connection, conversation_id) if w.turn_id == turn_id]
+    if not (awaited := [each for each in left if each.wait.kind is not WaitKind.WAKE]):
+        waits.withdraw(connection, journal, left)
+        return None
+    waits.withdraw(connection, journal, [each for each in left if each is not awaited[0]])
+    return waits.resume(connection, journal, [(awaited[0], "")], Closing.CANCELLED, by)
+
+
+def cancel_unfinished(
+    connection: Connection, conversation_id: str, *, resumptions: bool = False
+) -> list[str]:
+    """Under the conversation's lock. Unless asked, a decision that waits its turn is not thrown away."""
+    query = select(turns).where(
+        turns.c.conversation_id == conversation_id, turns.c.status.in_((QUEUED, RUNNING))
+    )
+    rows = [
+        row for row in connection.execute(query) if resumptions or row.status == RUNNING or _is_message(row)
+    ]
+    for row in rows:
+        _cancel(connection, row)
+    return [row.id for row in rows]
+
+
+def _cancel(connection: Connection, row: AnyRow) -> None:
+    if row.cancel_requested:
+        return
+    change: dict[str, object] = {"key": row.id, "cancel_requested": True, "revision": queue.new_revision()}
+    if row.status == QUEUED and _is_message(row):
+        # It has done nothing that would need undoing, so it need not wait for its place.
+        ending = Ending("", Outcome("The turn was cancelled.", CANCELLED))
+        change |= {
+            "status": FAILED,
+            "ending": ENDING.dump(ending),
+            "finished_at": time.time(),
+            "unseen": False,
+        }
+    connection.execute(SET_TURN, change)
+    queue.mark_due(connection, row.conversation_id)
+
+
+def _is_message(row: AnyRow) -> bool:
+    return isinstance(INPUT.load(row.input), Said)

@@ -1,0 +1,208 @@
+"""The `Store` port: begins turns, one at a time and in order, and commits their steps."""
+
+import asyncio
+import time
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from engines.loop.inputs import Said
+from engines.loop.launching import News
+from engines.loop.opening import frames_of
+from engines.loop.runs import Run
+from engines.loop.tasks import TOP
+from engines.loop.turn import Limits, Progress, Turn, Writes
+from engines.loop.values import Outcome
+from engines.loop.waits import WaitKind
+from engines.ports import StoreUnavailable, Superseded
+from orchestrator.store import queue, runs, tables, transcripts, waits
+from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, PROGRESS
+from orchestrator.store.database import Database
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.tables import conversations, turns
+
+CHECK_ON_TURN_SECONDS = 30
+COMMIT_PATIENCE_SECONDS = 60
+
+_START = (
+    update(turns)
+    .where(turns.c.conversation_id == bindparam("key"), turns.c.number == bindparam("first"))
+    .returning(turns)
+)
+_LOAD = (
+    select(turns, conversations.c.session_id, conversations.c.silence_deadline, conversations.c.memory)
+    .join(conversations)
+    .where(turns.c.id == bindparam("key"), turns.c.status == RUNNING, turns.c.engine == bindparam("mine"))
+)
+_ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))
+
+
+class TurnStore:
+    def __init__(self, database: Database, limits: Limits, journal: Journal) -> None:
+        self._database = database
+        self._limits = limits
+        self._journal = journal
+
+    async def begin(self, conversation_id: str, engine: str) -> Turn | float | None:
+        return await self._database.write(self._begin, conversation_id, engine)
+
+    async def load(self, turn_id: str, engine: str) -> Turn | None:
+        return await self._database.read(self._load, turn_id, engine)
+
+    async def commit(self, turn: Turn) -> float | None:
+        revision, give_up_at = queue.new_revision(), time.monotonic() + COMMIT_PATIENCE_SECONDS
+        while True:
+            try:
+                due = await self._database.write(self._commit, turn, revision)
+            except StoreUnavailable:
+                # Worth waiting for: the model's reply is in memory only, and has been paid for.
+                if time.monotonic() > give_up_at:
+                    raise
+                await asyncio.sleep(0.5)
+            else:
+                turn.revision, turn.writes = revision, Writes()
+                return due
+
+    async def news(self, run_ids: list[str]) -> dict[str, News]:
+        return await self._database.read(runs.news, run_ids)
+
+    async def finish_run(self, run: Run, outcome: Outcome) -> Run:
+        def finish(connection: Connection) -> Run:
+            runs.set_outcome(connection, run.id, outcome)
+            if (stored := runs.get(connection, run.id)) is None:
+                raise Superseded
+            return stored
+
+        return await self._database.write(finish)
+
+    async def saga(self, turn: Turn) -> tuple[list[Run], list[str]]:
+        def read(connection: Connection) -> tuple[list[Run], list[str]]:
+            ours = (
+                tables.runs.c.conversation_id == turn.conversation_id,
+                tables.runs.c.saga_id == turn.saga_id,
+            )
+            awaited = [each.wait for each in _open_waits_of_saga(connection, turn)]
+            return runs.where(connection, *ours), [
+                wait.tool for wait in awaited if wait.kind is not WaitKind.WAKE
+            ]
+
+        return await self._database.read(read)
+
+    def _begin(self, connection: Connection, conversation_id: str, engine: str) -> Turn | float | None:
+        now = time.time()
+        conversation = queue.lock(connection, conversation_id)
+        if conversation is None:
+            return None
+        change: dict[str, object] = {"key": conversation_id, "due_at": now + CHECK_ON_TURN_SECONDS}
+        if conversation.active_turn:
+            if turn := self._load(connection, conversation.active_turn, engine):
+                connection.execute(SET_CONVERSATION, change)
+            return turn
+        if conversation.engine != engine:
+            return None
+        first, deadline = queue.ahead(connection, conversation_id)
+        if deadline is not None and deadline <= now:
+            waits.expire(connection, self._journal, conversation_id, now)
+            first, deadline = queue.ahead(connection, conversation_id)
+        if first is None:
+            return self._rest(connection, conversation, deadline, now)
+        start = {"key": conversation_id, "first": first, "status": RUNNING, "engine": engine}
+        row = connection.execute(_START, start | {"revision": queue.new_revision()}).one()
+        turn = self._turn(row, conversation)
+        if isinstance(turn.input, Said) and (keep := turn.input.keep_through) is not None:
+            turn.memory = transcripts.branch(
+                connection, self._journal, conversation_id, turn.memory, keep, first
+            )
+            change["memory"] = MEMORY.dump(turn.memory)
+        connection.execute(SET_CONVERSATION, change | {"active_turn": turn.id})
+        return _with_transcripts(connection, turn)
+
+    def _rest(
+        self, connection: Connection, conversation: AnyRow, deadline: float | None, now: float
+    ) -> float | None:
+        if conversation.silence_deadline > now:
+            due: float = min(conversation.silence_deadline, deadline or conversation.silence_deadline)
+            connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": due})
+            return due
+        connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": None, "status": ABANDONED})
+        if conversation.status != ABANDONED:
+            left = waits.open_in(connection, conversation.id)
+            waits.withdraw(connection, self._journal, left)
+            self._journal.abandoned(connection, conversation, len(left))
+        return None
+
+    def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
+        row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
+        return _with_transcripts(connection, self._turn(row, row)) if row else None
+
+    def _turn(self, row: AnyRow, conversation: AnyRow) -> Turn:
+        return Turn(
+            id=row.id,
+            conversation_id=row.conversation_id,
+            session_id=conversation.session_id,
+            number=row.number,
+            engine=row.engine,
+            saga_id=row.saga_id,
+            caller=CALLER.load(row.caller),
+            input=INPUT.load(row.input),
+            limits=self._limits,
+            silence_deadline=conversation.silence_deadline,
+            memory=MEMORY.load(conversation.memory),
+            progress=PROGRESS.load(row.progress) if row.progress else Progress(),
+            cancel_requested=row.cancel_requested,
+            revision=row.revision,
+            trace=row.trace,
+        )
+
+    def _commit(self, connection: Connection, turn: Turn, revision: int) -> float | None:
+        writes, now = turn.writes, time.time()
+        reorders = writes.ending or writes.memory or writes.withdraw_saga
+        conversation = queue.lock(connection, turn.conversation_id) if reorders else None
+        change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
+        if writes.ending:
+            change["status"] = FAILED if writes.ending.failure else SUCCEEDED
+            change["progress"] = PROGRESS.dump(Progress(milestones=turn.progress.milestones))
+            change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
+        else:
+            change["progress"] = PROGRESS.dump(turn.progress)
+        if not connection.execute(_ADVANCE, change).rowcount:
+            if connection.execute(select(turns.c.revision).where(turns.c.id == turn.id)).scalar() == revision:
+                return now
+            raise Superseded
+        transcripts.save(connection, turn)
+        runs.save(connection, turn)
+        if writes.memory:
+            connection.execute(
+                SET_CONVERSATION, {"key": turn.conversation_id, "memory": MEMORY.dump(turn.memory)}
+            )
+        if writes.withdraw_saga:
+            waits.withdraw(connection, self._journal, _open_waits_of_saga(connection, turn))
+            ours = turns.c.conversation_id == turn.conversation_id, turns.c.saga_id == turn.saga_id
+            connection.execute(
+                update(turns).where(*ours, turns.c.status == QUEUED).values(cancel_requested=True)
+            )
+        self._journal.turn_committed(connection, turn)
+        return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
+
+    def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> float:
+        waits.add(connection, turn)
+        runs.park(connection, self._journal, turn)
+        first, deadline = queue.ahead(connection, turn.conversation_id)
+        due: float = min(conversation.silence_deadline, deadline or conversation.silence_deadline)
+        # After a change of engine, the new one has yet to set its timers.
+        if first is not None or conversation.engine != turn.engine:
+            due = now
+        change = {"key": turn.conversation_id, "active_turn": None, "due_at": due, "updated_at": now}
+        connection.execute(SET_CONVERSATION, change)
+        return due
+
+
+def _with_transcripts(connection: Connection, turn: Turn) -> Turn:
+    for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
+        start = turn.memory.folded if frame == TOP else 0
+        turn.transcripts[frame] = transcripts.read(connection, turn.conversation_id, frame, start)
+    return turn
+
+
+def _open_waits_of_saga(connection: Connection, turn: Turn) -> list[waits.StoredWait]:
+    return [each for each in waits.open_in(connection, turn.conversation_id) if each.saga_id == turn.saga_id]

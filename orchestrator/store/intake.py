@@ -1,0 +1,238 @@
+"""Accepts an input: one transaction deduplicates it, numbers it and records it."""
+
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, func, insert, select
+
+from engines.loop.inputs import Said
+from engines.loop.replies import interpret
+from engines.loop.turn import Memory
+from engines.loop.values import Caller, Message
+from engines.loop.waits import Closing, WaitKind
+from orchestrator.errors import Conflict, RequestError, TooMany
+from orchestrator.store import cancelling, queue, waits
+from orchestrator.store.codec import MEMORY
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
+from orchestrator.store.tables import conversations, turns
+
+RETRY_WINDOW_SECONDS = 3600
+OnBusy = Literal["enqueue", "reject", "interrupt"]
+
+_ADD = insert(conversations)
+_BY_SESSION = (
+    select(conversations)
+    .where(
+        conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
+    )
+    .with_for_update(key_share=True)
+)
+_ours = turns.c.conversation_id == bindparam("key")
+_BACKLOG = select(
+    select(func.count()).where(_ours, turns.c.status == QUEUED).scalar_subquery(),
+    select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).exists(),
+)
+_LAST_TURN = select(turns.c.id).where(_ours).order_by(turns.c.number.desc()).limit(1)
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    caller: Caller
+    session_id: str | None
+    said: Said
+    origin: queue.Origin = field(default_factory=queue.Origin)
+    is_retry: bool = False
+    """The client says that it has sent this very request before."""
+    on_busy: OnBusy = "enqueue"
+    is_event: bool = False
+    typed: str | None = None
+    """What the person typed, if the client wrapped it in other text."""
+    wait_ids: tuple[str, ...] = ()
+    """Those in the reply that a stateless client is answering."""
+    tool_results: dict[str, str] = field(default_factory=dict)
+    """From the client's own tools, by wait id."""
+    followed: tuple[Message, ...] = ()
+    """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    turn_id: str
+    conversation_id: str
+    session_id: str
+    repeated: bool = False
+    queued_behind: bool = False
+    unseen_replies: bool = False
+    interrupted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    journal: Journal
+    engine: str
+    silence: float
+    most_queued: int
+
+    def accept(self, connection: Connection, submission: Submission) -> Accepted:
+        conversation = _conversation_of(connection, submission)
+        if earlier := _earlier_try(connection, submission):
+            return earlier
+        if conversation is None:
+            return self._start_conversation(connection, submission)
+        queued, unseen = connection.execute(_BACKLOG, {"key": conversation.id}).one()
+        unfinished = queued + bool(conversation.active_turn)
+        interrupted: list[str] = []
+        if unfinished and submission.on_busy == "reject":
+            raise Conflict("The conversation is busy with an earlier turn.", code="busy")
+        if unfinished and submission.on_busy == "interrupt":
+            interrupted = cancelling.cancel_unfinished(connection, conversation.id)
+        elif unfinished >= self.most_queued:
+            raise TooMany(
+                f"The conversation already has {unfinished} unfinished turns (AGENT_MAX_QUEUED_TURNS).",
+                code="queue_full",
+            )
+        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": time.time() + self.silence}
+        if turn_id := self._close_waits(connection, conversation.id, submission):
+            connection.execute(SET_CONVERSATION, {"key": conversation.id, **moved})
+        else:
+            turn_id = queue.add_turn(
+                connection,
+                conversation.id,
+                submission.caller,
+                submission.said,
+                origin=submission.origin,
+                also_set=moved,
+            )
+        return Accepted(
+            turn_id,
+            conversation.id,
+            conversation.session_id,
+            False,
+            unfinished > 0,
+            unseen,
+            tuple(interrupted),
+        )
+
+    def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
+        now, conversation_id = time.time(), f"conv-{secrets.token_hex(16)}"
+        session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
+        row = {
+            "id": conversation_id,
+            "subject": submission.caller.subject,
+            "session_id": session_id,
+            "one_off": submission.session_id is None,
+            "status": OPEN,
+            "engine": self.engine,
+            "last_number": 0,
+            "silence_deadline": now + self.silence,
+            "memory": MEMORY.dump(Memory()),
+            "created_at": now,
+            "updated_at": now,
+        }
+        said = replace(submission.said, history=submission.said.history or submission.followed)
+        if said.content is None and not said.history:
+            raise _unawaited()
+        connection.execute(_ADD, row)
+        turn_id = queue.add_turn(
+            connection, conversation_id, submission.caller, said, origin=submission.origin
+        )
+        return Accepted(turn_id, conversation_id, session_id)
+
+    def _close_waits(
+        self, connection: Connection, conversation_id: str, submission: Submission
+    ) -> str | None:
+        """If the input closes waits, the turn that resumes from them."""
+        caller, said, now = submission.caller, submission.said, time.time()
+        still_open = {
+            w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.wait.deadline > now
+        }
+        for_client = [
+            w
+            for w in still_open.values()
+            if w.wait.kind is WaitKind.CLIENT_TOOL and w.wait.may_decide(caller)
+        ]
+        if said.content is None and (answers := _answers(for_client, submission.tool_results)):
+            return waits.resume(
+                connection,
+                self.journal,
+                answers,
+                Closing.ANSWERED,
+                caller,
+                setup=said.setup,
+                origin=submission.origin,
+            )
+        if said.content is None and not said.history:
+            raise _unawaited()
+        # The client has moved on without running its tools.
+        waits.withdraw(connection, self.journal, for_client)
+        if not still_open or said.content is None or said.route or said.keep_through is not None:
+            return None
+        text = submission.typed or Message("user", said.content).text
+        last = connection.execute(_LAST_TURN, {"key": conversation_id}).scalar()
+        announced = {wait_id for wait_id, each in still_open.items() if each.turn_id == last}
+        if submission.session_id is None:
+            announced &= set(submission.wait_ids)
+        candidates = [
+            w.wait for w in still_open.values() if w.wait.kind is WaitKind.QUESTION or not submission.is_event
+        ]
+        if (meant := interpret(text, caller, candidates, announced)) is None:
+            return None
+        wait, closing = meant
+        answer = [(still_open[wait.id], text if closing is Closing.ANSWERED else "")]
+        return waits.resume(
+            connection, self.journal, answer, closing, caller, said=text, origin=submission.origin
+        )
+
+
+def _answers(awaited: list[waits.StoredWait], results: dict[str, str]) -> list[tuple[waits.StoredWait, str]]:
+    if not any(each.wait.id in results for each in awaited):
+        return []
+    if missing := [each.wait.id for each in awaited if each.wait.id not in results]:
+        raise RequestError(f"These tool calls have no result: {', '.join(missing)}.", param="messages")
+    return [(each, results[each.wait.id]) for each in awaited]
+
+
+def _unawaited() -> RequestError:
+    return RequestError("The tool results answer no call that this conversation awaits.", param="messages")
+
+
+def _conversation_of(connection: Connection, submission: Submission) -> AnyRow | None:
+    caller = submission.caller
+    if submission.session_id is not None:
+        return connection.execute(
+            _BY_SESSION, {"subject": caller.subject, "session": submission.session_id}
+        ).first()
+    for wait_id in (*submission.tool_results, *submission.wait_ids):
+        if (
+            (found := waits.get(connection, wait_id))
+            and found.status == OPEN
+            and found.wait.owner.is_same_person(caller)
+        ):
+            return queue.lock(connection, found.conversation_id)
+    return None
+
+
+def _earlier_try(connection: Connection, submission: Submission) -> Accepted | None:
+    origin = submission.origin
+    if not origin.request_key and not (submission.is_retry and origin.fingerprint):
+        return None
+    query = select(turns.c.id, turns.c.conversation_id, turns.c.fingerprint, conversations.c.session_id).join(
+        conversations
+    )
+    if origin.request_key:
+        query = query.where(turns.c.request_key == origin.request_key)
+    else:
+        recent = turns.c.created_at > time.time() - RETRY_WINDOW_SECONDS
+        query = query.where(turns.c.fingerprint == origin.fingerprint, recent).order_by(
+            turns.c.created_at.desc()
+        )
+    if (row := connection.execute(query.limit(1)).first()) is None:
+        return None
+    if row.fingerprint != origin.fingerprint:
+        raise Conflict(
+            "This Idempotency-Key was already used with another request.", code="idempotency_key_reused"
+        )
+    return Accepted(row.id, row.conversation_id, row.session_id, repeated=True)

@@ -1,0 +1,53 @@
+"""Lets other records be written in the same transaction as the event that they describe."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from engines.loop.turn import Turn
+from engines.loop.values import Caller
+from engines.loop.waits import Closing, Wait
+
+AnyRow = Row[*tuple[Any, ...]]
+
+
+class Journal:
+    """Override what is of interest. Each method runs on a database thread, and may be rolled back."""
+
+    def turn_committed(self, connection: Connection, turn: Turn) -> None:
+        """`turn.writes` holds what this commit adds."""
+
+    def wait_closed(
+        self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
+    ) -> None:
+        pass
+
+    def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
+        pass
+
+    def subject_erased(self, connection: Connection, subject: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Journals(Journal):
+    members: list[Journal] = field(default_factory=list)
+
+    def turn_committed(self, connection: Connection, turn: Turn) -> None:
+        for member in self.members:
+            member.turn_committed(connection, turn)
+
+    def wait_closed(
+        self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
+    ) -> None:
+        for member in self.members:
+            member.wait_closed(connection, conversation_id, wait, closing, by)
+
+    def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
+        for member in self.members:
+            member.abandoned(connection, conversation, withdrawn)
+
+    def subject_erased(self, connection: Connection, subject: str) -> None:
+        for member in self.members:
+            member.subject_erased(connection, subject)

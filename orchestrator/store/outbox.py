@@ -1,0 +1,68 @@
+"""Notifications that have yet to be delivered. Each is written in the commit that it tells of."""
+
+import json
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from engines.loop.values import Json
+from orchestrator.store.tables import notifications, turns
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    id: str
+    body: str
+    attempts: int
+
+
+def add(
+    connection: Connection,
+    key: str,
+    conversation_id: str,
+    body: Json,
+    delay: float = 0,
+    unless_listened: str | None = None,
+) -> None:
+    connection.execute(
+        insert(notifications).values(
+            id=key,
+            conversation_id=conversation_id,
+            unless_listened=unless_listened,
+            body=json.dumps(body),
+            attempts=0,
+            due_at=time.time() + delay,
+        )
+    )
+
+
+def any_due(connection: Connection) -> bool:
+    due = select(notifications.c.id).where(notifications.c.due_at <= time.time()).limit(1)
+    return connection.execute(due).first() is not None
+
+
+def lease(connection: Connection, most: int, seconds: float) -> list[Notification]:
+    """Take the due ones. If the taker dies, they fall due again."""
+    now = time.time()
+    due = notifications.c.due_at <= now
+    heard = select(turns.c.id).where(turns.c.id == notifications.c.unless_listened, turns.c.listened).exists()
+    connection.execute(delete(notifications).where(due, heard))
+    some = select(notifications.c.id).where(due).order_by(notifications.c.due_at).limit(most)
+    taken = connection.execute(
+        update(notifications)
+        .where(notifications.c.id.in_(some), due)
+        .values(due_at=now + seconds, attempts=notifications.c.attempts + 1, unless_listened=None)
+        .returning(notifications.c.id, notifications.c.body, notifications.c.attempts)
+    )
+    return [Notification(*row) for row in taken]
+
+
+def postpone(connection: Connection, key: str, seconds: float) -> None:
+    connection.execute(
+        update(notifications).where(notifications.c.id == key).values(due_at=time.time() + seconds)
+    )
+
+
+def remove(connection: Connection, key: str) -> None:
+    connection.execute(delete(notifications).where(notifications.c.id == key))

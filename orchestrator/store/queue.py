@@ -1,0 +1,105 @@
+"""A conversation's queue of turns. Every caller holds the conversation's lock."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, case, func, insert, select, update
+
+from engines.loop.inputs import Input
+from engines.loop.values import Caller
+from orchestrator.store.codec import CALLER, INPUT
+from orchestrator.store.journal import AnyRow
+from orchestrator.store.tables import conversations, turns, waits
+
+QUEUED, RUNNING, SUCCEEDED, FAILED = "queued", "running", "succeeded", "failed"
+OPEN, ABANDONED = "open", "abandoned"
+
+# Statements on a turn's path are built once: building one costs more than running it.
+SET_CONVERSATION = update(conversations).where(conversations.c.id == bindparam("key"))
+SET_TURN = update(turns).where(turns.c.id == bindparam("key"))
+_LOCK = select(conversations).where(conversations.c.id == bindparam("key")).with_for_update(key_share=True)
+_ADD_TURN = insert(turns)
+_NUMBER = SET_CONVERSATION.values(
+    last_number=conversations.c.last_number + 1,
+    status=OPEN,
+    updated_at=bindparam("now"),
+    due_at=case((conversations.c.active_turn.is_(None), bindparam("now")), else_=conversations.c.due_at),
+).returning(conversations.c.last_number)
+_AHEAD = select(
+    select(func.min(turns.c.number))
+    .where(turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED)
+    .scalar_subquery(),
+    select(func.min(waits.c.deadline))
+    .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
+    .scalar_subquery(),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """How a turn's input reached us."""
+
+    request_key: str | None = None
+    fingerprint: str | None = None
+    trace: str | None = None
+    has_record: bool = False
+    """The sender will read the reply from the turn's record, so a chat need not repeat it."""
+
+
+def lock(connection: Connection, conversation_id: str) -> AnyRow | None:
+    return connection.execute(_LOCK, {"key": conversation_id}).first()
+
+
+def ahead(connection: Connection, conversation_id: str) -> tuple[int | None, float | None]:
+    """The number of the first queued turn, and the earliest deadline of an open wait."""
+    number, deadline = connection.execute(_AHEAD, {"key": conversation_id}).one()
+    return number, deadline
+
+
+def add_turn(
+    connection: Connection,
+    conversation_id: str,
+    caller: Caller,
+    given: Input,
+    *,
+    saga_id: str | None = None,
+    origin: Origin | None = None,
+    cancelled: bool = False,
+    also_set: dict[str, object] | None = None,
+) -> str:
+    """`also_set` changes the conversation's row in the same statement."""
+    now, turn_id, origin = time.time(), f"turn-{secrets.token_hex(16)}", origin or Origin()
+    number = connection.execute(
+        _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
+    ).scalar_one()
+    row = {
+        "id": turn_id,
+        "conversation_id": conversation_id,
+        "number": number,
+        "saga_id": saga_id or turn_id,
+        "status": QUEUED,
+        "caller": CALLER.dump(caller),
+        "input": INPUT.dump(given),
+        "revision": 0,
+        "cancel_requested": cancelled,
+        "unseen": not origin.has_record,
+        "listened": False,
+        "branched_off": False,
+        "request_key": origin.request_key,
+        "fingerprint": origin.fingerprint,
+        "trace": origin.trace,
+        "created_at": now,
+    }
+    connection.execute(_ADD_TURN, row)
+    return turn_id
+
+
+def new_revision() -> int:
+    # Within the integers that JSON carries exactly, since a revision passes through workflow history.
+    return secrets.randbits(52) + 1
+
+
+def mark_due(connection: Connection, conversation_id: str) -> None:
+    """If the engine is not told after this commit, the sweep will tell it."""
+    connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": time.time()})

@@ -1,0 +1,146 @@
+"""Runs, and what pod agents say during them. A run's first outcome wins."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+
+from engines.loop.inputs import Heard
+from engines.loop.launching import News
+from engines.loop.runs import Run, Word
+from engines.loop.turn import Turn
+from engines.loop.values import Outcome
+from orchestrator.store import queue, waits
+from orchestrator.store.codec import BOOKMARK, OUTCOME, RUN, WORD
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.tables import conversations, runs, turns, words
+
+NEW, TAKEN, ANSWERED = "new", "taken", "answered"
+
+_ADD = insert(runs)
+_FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
+
+
+def from_row(row: AnyRow) -> Run:
+    outcome = OUTCOME.load(row.outcome) if row.outcome else None
+    return replace(RUN.load(row.body), turn_id=row.turn_id, outcome=outcome, finished_at=row.finished_at)
+
+
+def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
+    """Oldest first."""
+    query = select(runs).where(*conditions).order_by(runs.c.started_at)
+    return [from_row(row) for row in connection.execute(query)]
+
+
+def get(connection: Connection, run_id: str) -> Run | None:
+    return next(iter(where(connection, runs.c.id == run_id)), None)
+
+
+def unfinished(connection: Connection, launchers: Collection[str]) -> list[Run]:
+    return where(connection, runs.c.finished_at.is_(None), runs.c.launcher.in_(launchers))
+
+
+def latest(connection: Connection, subject: str, session_id: str, launcher: str) -> Run | None:
+    row = connection.execute(
+        select(runs)
+        .join(conversations)
+        .where(conversations.c.subject == subject, conversations.c.session_id == session_id)
+        .where(runs.c.launcher == launcher)
+        .order_by(runs.c.started_at.desc())
+        .limit(1)
+    ).first()
+    return from_row(row) if row else None
+
+
+def news(connection: Connection, run_ids: list[str]) -> dict[str, News]:
+    found = {run.id: News(run) for run in where(connection, runs.c.id.in_(run_ids))}
+    unanswered = select(words).where(words.c.run_id.in_(run_ids), words.c.status != ANSWERED)
+    for row in connection.execute(unanswered.order_by(words.c.seq)):
+        known = found[row.run_id]
+        if row.status == NEW:
+            found[row.run_id] = replace(known, words=(*known.words, WORD.load(row.body)))
+        else:
+            found[row.run_id] = replace(known, owed=known.owed + 1)
+    return found
+
+
+def set_outcome(connection: Connection, run_id: str, outcome: Outcome) -> bool:
+    row = {"key": run_id, "outcome": OUTCOME.dump(outcome), "finished_at": time.time()}
+    return connection.execute(_FINISH, row).rowcount == 1
+
+
+def save(connection: Connection, turn: Turn) -> None:
+    """Store what a step did with runs."""
+    writes = turn.writes
+    if writes.runs:
+        rows = [
+            {
+                "id": run.id,
+                "conversation_id": run.conversation_id,
+                "turn_id": run.turn_id,
+                "saga_id": run.saga_id,
+                "launcher": run.launcher,
+                "body": RUN.dump(run),
+                "started_at": run.started_at,
+            }
+            for run in writes.runs
+        ]
+        connection.execute(_ADD, rows)
+    for run, outcome in writes.outcomes:
+        set_outcome(connection, run.id, outcome)
+    for status, changed in ((TAKEN, writes.taken), (ANSWERED, writes.answered)):
+        for word in changed:
+            this = update(words).where(words.c.run_id == word.run_id, words.c.seq == word.seq)
+            connection.execute(this.values(status=status))
+
+
+def park(connection: Connection, journal: Journal, turn: Turn) -> None:
+    """Let runs outlive a turn that is ending. What they said in the meantime starts the next."""
+    for run_id, bookmark in turn.progress.parked.items():
+        mine = update(runs).where(runs.c.id == run_id, runs.c.turn_id == turn.id)
+        connection.execute(mine.values(bookmark=BOOKMARK.dump(bookmark)))
+        if (latest := news(connection, [run_id])[run_id]).run.outcome or latest.words:
+            _call_for_attention(connection, journal, latest.run)
+
+
+def report_outcome(connection: Connection, journal: Journal, run_id: str, outcome: Outcome) -> Run | None:
+    """The run, if this outcome was its first."""
+    if (run := _locked(connection, run_id)) is None or not set_outcome(connection, run_id, outcome):
+        return None
+    _call_for_attention(connection, journal, replace(run, outcome=outcome))
+    return run
+
+
+def report_word(connection: Connection, journal: Journal, word: Word) -> Run | None:
+    """The run, if the word was news."""
+    run = _locked(connection, word.run_id)
+    known = select(words.c.seq).where(words.c.run_id == word.run_id, words.c.seq == word.seq)
+    if run is None or run.outcome or connection.execute(known).first():
+        return None
+    connection.execute(insert(words).values(run_id=run.id, seq=word.seq, status=NEW, body=WORD.dump(word)))
+    _call_for_attention(connection, journal, run)
+    return run
+
+
+def note_url(connection: Connection, run_id: str, url: str) -> None:
+    attending = select(runs.c.turn_id).where(runs.c.id == run_id).scalar_subquery()
+    connection.execute(update(turns).where(turns.c.id == attending).values(remote_url=url.replace("\0", "")))
+
+
+def _locked(connection: Connection, run_id: str) -> Run | None:
+    run = get(connection, run_id)
+    return get(connection, run_id) if run and queue.lock(connection, run.conversation_id) else None
+
+
+def _call_for_attention(connection: Connection, journal: Journal, run: Run) -> None:
+    if run.outcome:
+        held_up = [
+            each for each in waits.open_in(connection, run.conversation_id) if each.wait.run_id == run.id
+        ]
+        waits.withdraw(connection, journal, held_up)
+    if bookmark := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
+        heard = Heard(BOOKMARK.load(bookmark))
+        turn_id = queue.add_turn(connection, run.conversation_id, run.caller, heard, saga_id=run.saga_id)
+        connection.execute(update(runs).where(runs.c.id == run.id).values(turn_id=turn_id, bookmark=None))
+    queue.mark_due(connection, run.conversation_id)

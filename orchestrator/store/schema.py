@@ -1,0 +1,34 @@
+"""Brings a database up to this release's schema."""
+
+import logging
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+
+log = logging.getLogger(__name__)
+
+MIGRATION_LOCK = 0x6F72_6368_0001
+
+
+def alembic_config(connection: Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    return config
+
+
+def migrate(connection: Connection) -> None:
+    """Safe to run from several processes at once: one migrates, and the others wait."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+    config = alembic_config(connection)
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    current = MigrationContext.configure(connection).get_current_revision()
+    if current is None or current in known:
+        command.upgrade(config, "head")
+    else:
+        # Migrations only add, so this release still works beside, or after a rollback from, a later one.
+        log.warning("The database is at revision %s, from a later release. Leaving it as it is.", current)

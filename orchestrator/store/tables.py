@@ -1,0 +1,142 @@
+"""The core tables. A change here needs a migration. Times are Unix seconds; documents are JSON text."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+def conversation_key(*, primary_key: bool = False) -> Column[str]:
+    """Erasing a conversation erases every row that has this column."""
+    key = ForeignKey("conversations.id", ondelete="CASCADE")
+    return Column("conversation_id", Text, key, nullable=False, primary_key=primary_key)
+
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("session_id", Text, nullable=False),
+    # The client named no session, so the session id is ours.
+    Column("one_off", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
+    # The engine that gets the next turn. A turn in flight names its own.
+    Column("engine", Text, nullable=False),
+    Column("active_turn", Text),
+    Column("last_number", Integer, nullable=False),
+    Column("silence_deadline", Double, nullable=False),
+    # When an engine must next have looked at the conversation; the sweep reads it.
+    Column("due_at", Double),
+    Column("memory", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Index("conversations_by_session", "subject", "session_id", unique=True),
+    Index("conversations_by_due_at", "due_at"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Text, primary_key=True),
+    conversation_key(),
+    Column("number", Integer, nullable=False),
+    Column("saga_id", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("engine", Text),
+    Column("caller", Text, nullable=False),
+    Column("input", Text, nullable=False),
+    Column("progress", Text),
+    Column("ending", Text),
+    # Random, so that a commit whose answer was lost can recognise its own work.
+    Column("revision", BigInteger, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
+    # A chat user has yet to see the reply.
+    Column("unseen", Boolean, nullable=False),
+    Column("listened", Boolean, nullable=False),
+    Column("branched_off", Boolean, nullable=False),
+    Column("request_key", Text),
+    Column("fingerprint", Text),
+    Column("remote_url", Text),
+    Column("trace", Text),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Index("turns_in_order", "conversation_id", "number", unique=True),
+    Index("turns_by_status", "conversation_id", "status", "number"),
+    Index("turns_unseen", "conversation_id", "unseen"),
+    Index("turns_by_request_key", "request_key", unique=True),
+    Index("turns_by_fingerprint", "fingerprint", "created_at"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("frame", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("turn_number", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    conversation_key(),
+    Column("turn_id", Text, nullable=False),
+    Column("saga_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    # "open", or how it closed.
+    Column("status", Text, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("bookmark", Text, nullable=False),
+    Column("closed_by", Text),
+    Column("resumed_by", Text),
+    Column("created_at", Double, nullable=False),
+    Column("closed_at", Double),
+    Index("waits_by_conversation", "conversation_id", "status"),
+    Index("waits_by_kind", "status", "kind"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    conversation_key(),
+    # The latest turn to attend the run.
+    Column("turn_id", Text, nullable=False),
+    Column("saga_id", Text, nullable=False),
+    Column("launcher", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("outcome", Text),
+    # Set while the run has outlived its turn.
+    Column("bookmark", Text),
+    Column("started_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Index("runs_by_saga", "conversation_id", "saga_id"),
+    Index("runs_unfinished", "finished_at", "launcher"),
+)
+
+words = Table(
+    "words",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    # "new", "taken" or "answered".
+    Column("status", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    conversation_key(),
+    # Not sent if someone turns out to have listened to this turn.
+    Column("unless_listened", Text),
+    Column("body", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Index("notifications_by_due_at", "due_at"),
+    Index("notifications_by_conversation", "conversation_id"),
+)

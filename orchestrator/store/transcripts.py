@@ -1,0 +1,69 @@
+"""The messages of a conversation, by frame."""
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from engines.loop.tasks import TOP
+from engines.loop.turn import Memory, Turn
+from engines.loop.values import Message
+from orchestrator.store import waits
+from orchestrator.store.codec import MESSAGE
+from orchestrator.store.journal import Journal
+from orchestrator.store.tables import messages, turns
+
+_ADD = insert(messages)
+_READ = (
+    select(messages.c.body)
+    .where(
+        messages.c.conversation_id == bindparam("key"),
+        messages.c.frame == bindparam("frame"),
+        messages.c.position >= bindparam("start"),
+    )
+    .order_by(messages.c.position)
+)
+
+
+def read(connection: Connection, conversation_id: str, frame: str, start: int) -> list[Message]:
+    bodies = connection.execute(_READ, {"key": conversation_id, "frame": frame, "start": start}).scalars()
+    return [MESSAGE.load(body) for body in bodies.all()]
+
+
+def save(connection: Connection, turn: Turn) -> None:
+    rows = [
+        {
+            "conversation_id": turn.conversation_id,
+            "frame": frame,
+            "position": position,
+            "turn_number": turn.number,
+            "body": MESSAGE.dump(message),
+        }
+        for frame, position, message in turn.writes.messages
+    ]
+    if rows:
+        connection.execute(_ADD, rows)
+    if turn.writes.ending and turn.progress.retract:
+        _forget_after(connection, turn.conversation_id, turn.number - 1)
+
+
+def branch(
+    connection: Connection, journal: Journal, conversation_id: str, memory: Memory, keep: int, number: int
+) -> Memory:
+    """Go back to the end of turn `keep`, for turn `number`. The turns between keep their records."""
+    between = update(turns).where(
+        turns.c.conversation_id == conversation_id, turns.c.number > keep, turns.c.number < number
+    )
+    left = set(
+        connection.execute(between.values(branched_off=True, unseen=False).returning(turns.c.id)).scalars()
+    )
+    waits.withdraw(
+        connection, journal, [w for w in waits.open_in(connection, conversation_id) if w.turn_id in left]
+    )
+    _forget_after(connection, conversation_id, keep)
+    top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
+    remaining = connection.execute(select(func.count()).where(*top)).scalar_one()
+    # A summary that covers forgotten messages would bring them back.
+    return memory if remaining >= memory.folded else Memory(continuations=memory.continuations)
+
+
+def _forget_after(connection: Connection, conversation_id: str, number: int) -> None:
+    top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
+    connection.execute(delete(messages).where(*top, messages.c.turn_number > number))

@@ -1,0 +1,85 @@
+"""Finds overdue work, moves conversations between engines, and erases them."""
+
+import time
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+
+from orchestrator.store import queue
+from orchestrator.store.queue import ABANDONED, OPEN, QUEUED
+from orchestrator.store.tables import conversations, turns
+
+STRANDED_SECONDS = 8
+"""While both engines are up, each leaves the other's conversations alone for this long."""
+
+_IN_FLIGHT = conversations.outerjoin(turns, turns.c.id == conversations.c.active_turn)
+_OVERDUE = (
+    select(conversations.c.id, turns.c.engine)
+    .select_from(_IN_FLIGHT)
+    .where(conversations.c.due_at <= bindparam("cutoff"))
+    .where((conversations.c.engine == bindparam("mine")) | (conversations.c.due_at <= bindparam("stranded")))
+    .order_by(conversations.c.due_at.desc())
+    .limit(bindparam("most"))
+)
+
+
+def overdue(connection: Connection, engine: str, cutoff: float, most: int) -> dict[str, str | None]:
+    """Conversations, each with the engine of its turn in flight. Newest first: adoptions can wait."""
+    given = {"mine": engine, "cutoff": cutoff, "stranded": cutoff - STRANDED_SECONDS, "most": most}
+    return {row.id: row.engine for row in connection.execute(_OVERDUE, given)}
+
+
+def claim(connection: Connection, ids: list[str], engine: str, cutoff: float, again_at: float) -> None:
+    still_due = conversations.c.id.in_(ids), conversations.c.due_at <= cutoff
+    connection.execute(update(conversations).where(*still_due).values(engine=engine, due_at=again_at))
+
+
+def adopt(connection: Connection, engine: str) -> int:
+    """Make every open conversation `engine`'s, and make it and each turn in flight due."""
+    others = conversations.c.engine != engine, conversations.c.status == OPEN
+    due = time.time() - 2
+    adopted = connection.execute(
+        update(conversations).where(*others).values(engine=engine, due_at=due)
+    ).rowcount
+    busy = update(conversations).where(conversations.c.active_turn.is_not(None))
+    connection.execute(busy.values(due_at=due + 1))
+    return adopted
+
+
+def take_over(connection: Connection, conversation_id: str, engine: str) -> None:
+    """Move a turn in flight off an engine that is gone. The new revision fences that engine's steps."""
+    if (conversation := queue.lock(connection, conversation_id)) and conversation.active_turn:
+        change = {"key": conversation.active_turn, "engine": engine, "revision": queue.new_revision()}
+        connection.execute(queue.SET_TURN, change)
+
+
+def in_flight(connection: Connection, engine: str) -> dict[str, str]:
+    """The conversation of each turn that is running on `engine`, by the turn's id."""
+    query = select(turns.c.id, turns.c.conversation_id).join(
+        conversations, conversations.c.active_turn == turns.c.id
+    )
+    return {row.id: row.conversation_id for row in connection.execute(query.where(turns.c.engine == engine))}
+
+
+def open_by_engine(connection: Connection) -> dict[str, int]:
+    query = select(conversations.c.engine, func.count()).where(conversations.c.status == OPEN)
+    return {row[0]: row[1] for row in connection.execute(query.group_by(conversations.c.engine))}
+
+
+def queued(connection: Connection) -> tuple[int, float | None]:
+    """How many turns have yet to begin, and since when the oldest has waited."""
+    waiting = (conversations.c.due_at <= time.time() + 60) | conversations.c.active_turn.is_not(None)
+    query = select(func.count(), func.min(turns.c.created_at)).where(
+        turns.c.conversation_id.in_(select(conversations.c.id).where(waiting)), turns.c.status == QUEUED
+    )
+    count, oldest = connection.execute(query).one()
+    return count, oldest
+
+
+def erase(connection: Connection, conversation_id: str) -> None:
+    connection.execute(delete(conversations).where(conversations.c.id == conversation_id))
+
+
+def erase_abandoned(connection: Connection, silent_before: float, most: int) -> int:
+    old = conversations.c.status == ABANDONED, conversations.c.silence_deadline < silent_before
+    some = select(conversations.c.id).where(conversations.c.due_at.is_(None), *old).limit(most)
+    return connection.execute(delete(conversations).where(conversations.c.id.in_(some), *old)).rowcount

@@ -1,0 +1,154 @@
+"""Opens and closes waits. Closing one and recording the turn that resumes from it are a single commit."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from engines.loop.inputs import Resumed
+from engines.loop.tasks import Setup
+from engines.loop.turn import Turn
+from engines.loop.values import Caller
+from engines.loop.waits import Closing, Resolution, Wait, WaitKind
+from orchestrator.store import queue
+from orchestrator.store.codec import BOOKMARK, CALLER, WAIT
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.queue import OPEN
+from orchestrator.store.tables import runs, waits
+
+_FIELDS = [column for column in waits.c if column.name != "bookmark"]
+_OPEN = (
+    select(*_FIELDS)
+    .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
+    .order_by(waits.c.created_at, waits.c.id)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredWait:
+    wait: Wait
+    conversation_id: str
+    turn_id: str
+    saga_id: str
+    status: str
+    resumed_by: str | None
+    created_at: float
+
+
+def from_row(row: AnyRow) -> StoredWait:
+    return StoredWait(
+        WAIT.load(row.body),
+        row.conversation_id,
+        row.turn_id,
+        row.saga_id,
+        row.status,
+        row.resumed_by,
+        row.created_at,
+    )
+
+
+def get(connection: Connection, wait_id: str) -> StoredWait | None:
+    row = connection.execute(select(*_FIELDS).where(waits.c.id == wait_id)).first()
+    return from_row(row) if row else None
+
+
+def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
+    """Oldest first."""
+    return [from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
+
+
+def open_of_kind(connection: Connection, kind: WaitKind) -> list[StoredWait]:
+    """Across all conversations, oldest first, without those whose deadline has passed."""
+    query = select(*_FIELDS).where(
+        waits.c.status == OPEN, waits.c.kind == kind, waits.c.deadline > time.time()
+    )
+    return [from_row(row) for row in connection.execute(query.order_by(waits.c.created_at, waits.c.id))]
+
+
+def add(connection: Connection, turn: Turn) -> None:
+    now = time.time()
+    rows = [
+        {
+            "id": wait.id,
+            "conversation_id": turn.conversation_id,
+            "turn_id": turn.id,
+            "saga_id": turn.saga_id,
+            "kind": wait.kind.value,
+            "status": OPEN,
+            "deadline": wait.deadline,
+            "body": WAIT.dump(wait),
+            "bookmark": BOOKMARK.dump(bookmark),
+            # Keeps them in the order of their calls.
+            "created_at": now + index * 1e-6,
+        }
+        for index, (wait, bookmark) in enumerate(turn.progress.waits)
+    ]
+    if rows:
+        connection.execute(insert(waits), rows)
+
+
+def withdraw(connection: Connection, journal: Journal, stored: Sequence[StoredWait]) -> None:
+    for each in stored:
+        _close(connection, journal, each, Closing.WITHDRAWN, "", None)
+
+
+def resume(
+    connection: Connection,
+    journal: Journal,
+    answers: Sequence[tuple[StoredWait, str]],
+    closing: Closing,
+    by: Caller | None = None,
+    *,
+    setup: Setup | None = None,
+    said: str = "",
+    origin: queue.Origin | None = None,
+) -> str | None:
+    """Close open waits of one round under the conversation's lock, and give the turn that follows, if any."""
+    resolutions = tuple(_close(connection, journal, each, closing, text, by) for each, text in answers)
+    first = answers[0][0]
+    wait = first.wait
+    if not wait.resumes(closing):
+        return None
+    turn_id = queue.add_turn(
+        connection,
+        first.conversation_id,
+        # If the owner is here again, today's roles count.
+        by if by and by.is_same_person(wait.owner) else wait.owner,
+        Resumed(resolutions, setup, said),
+        # What goes wrong days later, after a wake-up, must not undo what was settled before it.
+        saga_id=None if wait.kind is WaitKind.WAKE else first.saga_id,
+        origin=origin,
+        cancelled=closing is Closing.CANCELLED,
+    )
+    closed = [each.wait.id for each, _ in answers]
+    connection.execute(update(waits).where(waits.c.id.in_(closed)).values(resumed_by=turn_id))
+    if wait.run_id:
+        connection.execute(
+            update(runs).where(runs.c.id == wait.run_id).values(turn_id=turn_id, bookmark=None)
+        )
+    return turn_id
+
+
+def expire(connection: Connection, journal: Journal, conversation_id: str, now: float) -> None:
+    due = [each for each in open_in(connection, conversation_id) if each.wait.deadline <= now]
+    for each in sorted(due, key=lambda each: each.wait.deadline):
+        resume(connection, journal, [(each, "")], Closing.EXPIRED)
+
+
+def _close(
+    connection: Connection,
+    journal: Journal,
+    stored: StoredWait,
+    closing: Closing,
+    text: str,
+    by: Caller | None,
+) -> Resolution:
+    bookmark = connection.execute(
+        update(waits)
+        .where(waits.c.id == stored.wait.id, waits.c.status == OPEN)
+        .values(status=closing.value, closed_at=time.time(), closed_by=CALLER.dump(by) if by else None)
+        .returning(waits.c.bookmark)
+    ).scalar_one()
+    journal.wait_closed(connection, stored.conversation_id, stored.wait, closing, by)
+    return Resolution(stored.wait, BOOKMARK.load(bookmark), closing, text)

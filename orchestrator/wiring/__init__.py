@@ -1,0 +1,1 @@
+"""The one place that builds the service from its settings. Each module adds one area to `Parts`."""

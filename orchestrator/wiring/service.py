@@ -1,0 +1,80 @@
+"""Puts a process together, runs it until a signal, and takes it apart."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from orchestrator.conversations.sweep import Sweep
+from orchestrator.model import open_model
+from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.model import ModelSettings
+from orchestrator.wiring import catalog, clients, http, identity, observability, pages, remote, store
+from orchestrator.wiring.engines import build_engine, build_steps
+from orchestrator.wiring.parts import Parts, Role
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def open_parts(settings: CoreSettings, role: Role) -> AsyncIterator[Parts]:
+    async with AsyncExitStack() as resources:
+        parts = Parts(settings, role, resources)
+        parts.launcher = parts.launchers
+        for area in (store, identity, catalog, remote):
+            await area.wire(parts)
+        if role != "trial":
+            parts.model = await resources.enter_async_context(open_model(ModelSettings.load()))
+            for area in (clients, pages, observability) if role == "serve" else (observability,):
+                await area.wire(parts)
+        yield parts
+
+
+async def run(settings: CoreSettings, role: Role) -> None:
+    port = settings.agent_http_port if role == "serve" else settings.agent_worker_http_port
+    sockets = http.bind(settings.agent_http_host, port, role) if port else []
+    async with open_parts(settings, role) as parts:
+        build = partial(build_engine, parts, build_steps(parts))
+        engine = parts.conversations.engine = build(settings.agent_engine if role == "serve" else "temporal")
+        if engine.needs_server:
+            parts.checks[engine.name] = engine.reachable
+        server = http.build_server(parts) if sockets else None
+        signalled, stop = _on_signal(), asyncio.Event()
+        parts.start_jobs()
+        # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
+        gc.freeze()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(engine.run(stop))
+            if role == "serve":
+                sweep = Sweep(parts.database, engine, build, settings)
+                await sweep.adopt()
+                group.create_task(sweep.run(stop))
+                print(http.welcome(parts), flush=True)
+            else:
+                log.info("Working for Temporal at %s, on %s.", settings.temporal_address, settings.task_queue)
+            serving = group.create_task(server.serve(sockets)) if server else None
+            await signalled.wait()
+            log.info("Draining for up to %g s. Signal again to stop at once.", settings.agent_drain_seconds)
+            if server and serving:
+                server.should_exit = True
+                # Those who are still listening need the engine for their answers.
+                await serving
+            stop.set()
+
+
+def _on_signal() -> asyncio.Event:
+    signalled, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def first() -> None:
+        signalled.set()
+        # Stopping at once is as safe as any crash.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, first)
+    return signalled
