@@ -14,7 +14,7 @@ def check(
     folder: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DIR]", help="A folder of manifests. By default, the one that would be served."
+            metavar="DIR", help="A folder of manifests. By default, the one that would be served."
         ),
     ] = None,
 ) -> None:

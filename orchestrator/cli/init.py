@@ -12,7 +12,7 @@ from orchestrator.example import EXAMPLE_DIR
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("catalog"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put it.")] = Path("catalog"),
 ) -> None:
     """Copy the example catalog into a folder, to make your own. No file is overwritten."""
     files = sorted(path for path in EXAMPLE_DIR.iterdir() if path.is_file())

@@ -14,7 +14,7 @@ def run(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The tool's name in the catalog.")],
     arguments: Annotated[
         str,
-        typer.Argument(metavar="[ARGS]", help="A JSON object, or plain text for a tool without parameters."),
+        typer.Argument(metavar="ARGS", help="A JSON object, or plain text for a tool without parameters."),
     ] = "{}",
     subject: Annotated[str, typer.Option(help="Who is calling.")] = "customer",
     roles: Annotated[
