@@ -7,6 +7,7 @@ import httpx
 import openai
 import pytest
 
+from e2e.harness.catalog import count_tool
 from e2e.harness.replies import Call, Fail, Nonsense, Refuse, Reply, Stall
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import unique
@@ -215,3 +216,19 @@ def test_a_dot_env_file_works_as_windows_saves_it(engine, new_stack):
 
     assert script.requests[0].body["model"] == "from-the-file"
     assert "Be kind." in script.requests[0].system
+
+
+def test_check_and_serve_name_the_file_entry_cause_and_remedy(new_stack):
+    stack = new_stack("langgraph", start=False, manifests=[count_tool("refund", compensatedBy="cuont")])
+    for result in (stack.cli("check", stack.catalog.folder), stack.cli("serve")):
+        said = result.stdout + result.stderr
+        assert result.returncode != 0
+        assert all(part in said for part in ("extra.yaml", '"refund"', '"cuont"', '"count"')), said
+
+
+def test_a_manifest_past_the_size_limit_is_refused(new_stack):
+    stack = new_stack("langgraph", start=False)
+    (stack.catalog.folder / "huge.yaml").write_text("# padding\n" * 1_000_000)
+    result = stack.cli("check", stack.catalog.folder)
+    assert result.returncode != 0
+    assert "huge.yaml" in result.stdout + result.stderr and "MiB" in result.stdout + result.stderr

@@ -14,6 +14,7 @@ from e2e.harness.catalog import Catalog, count_tool
 from e2e.harness.services import Servers
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
+from orchestrator.catalog.folder import load_folder
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
@@ -92,11 +93,10 @@ class Stack:
     def add(self, *manifests: dict) -> Path:
         """Adds a file to the catalog of a running stack, and waits until it is in use."""
         path = self.catalog.write(unique("added"), *manifests)
-        try:
-            self.await_catalog()
-        except AssertionError:
+        if mistakes := load_folder(self.catalog.folder).mistakes:
             path.unlink()  # a broken file would block every later edit
-            raise
+            raise AssertionError("\n".join(map(str, mistakes)))
+        self.await_catalog()
         return path
 
     def await_catalog(self) -> None:
