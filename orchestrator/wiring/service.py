@@ -52,6 +52,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
                 sweep = Sweep(parts.database, engine, build, settings)
                 await sweep.adopt()
                 group.create_task(sweep.run(stop))
+                sockets[0].listen(http.BACKLOG)
                 print(http.welcome(parts), flush=True)
             else:
                 log.info("Working for Temporal at %s, on %s.", settings.temporal_address, settings.task_queue)

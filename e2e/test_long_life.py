@@ -1,0 +1,172 @@
+"""Deadlines, notifications, compaction and erasure."""
+
+import base64
+import contextlib
+import sqlite3
+import threading
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from e2e.harness.catalog import count_tool
+from e2e.harness.replies import Call, asking_for
+from e2e.harness.waiting import eventually, unique
+
+SECRET = "whsec_" + base64.b64encode(b"a key for the tests").decode()
+
+
+class Inbox(ThreadingHTTPServer):
+    """Receives notifications, and answers the first try at each with a 500 if its session says so."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Receiver)
+        self.received = []
+
+    def about(self, session, kind):
+        return [
+            (key, body["data"])
+            for key, body in self.received
+            if (body["data"]["session_id"], body["type"]) == (session, kind)
+        ]
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = Webhook(SECRET).verify(
+            self.rfile.read(int(self.headers["content-length"])), dict(self.headers)
+        )
+        entry = (self.headers["webhook-id"], body)
+        refuse = body["data"]["session_id"].startswith("flaky") and entry not in self.server.received
+        self.server.received.append(entry)
+        self.send_response(500 if refuse else 204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def inbox():
+    with Inbox() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def brief(engine, new_module_stack, inbox):
+    env = {
+        "AGENT_SESSION_TTL_SECONDS": 4,
+        "AGENT_RETENTION_SECONDS": 4,
+        "AGENT_NOTIFY_URL": f"http://127.0.0.1:{inbox.server_port}/hook",
+        "AGENT_NOTIFY_SECRET": SECRET,
+    }
+    return new_module_stack(engine, env=env, manifests=[count_tool("confirmed", approval="always")])
+
+
+def rows_holding(stack, text):
+    with contextlib.closing(sqlite3.connect(stack.data_dir / "orchestrator.sqlite")) as database:
+        return [line for line in database.iterdump() if text in line]
+
+
+def test_silence_ends_in_abandonment_and_then_erasure_unless_a_message_comes(brief, inbox):
+    user, session, forgotten = brief.customer, unique(), unique()
+
+    def read():
+        return user.get(f"/conversations/{session}")
+
+    user.chat("one", forgotten)
+    user.chat("one", session)
+    first = datetime.fromisoformat(read()["deadline"])
+    announcement = user.chat(asking_for(Call("confirmed")), session)
+    assert datetime.fromisoformat(read()["deadline"]) > first
+
+    eventually(lambda: read()["status"] == "abandoned", "the silence deadline")
+
+    script = brief.model.script()
+    assert read()["waits"] == []
+    assert user.chat(f"approve {script}", session).startswith("echo")
+    assert read()["status"] == "open" and script.requests[0].messages[1]["content"] == "one"
+    [(_, opened)] = inbox.about(session, "wait.opened")
+    assert opened["wait"]["id"] in announcement and opened["wait"]["tool"] == "confirmed"
+    eventually(lambda: inbox.about(session, "conversation.abandoned"), "its notification")
+    assert inbox.about(session, "turn.finished") == [], "someone was listening"
+    eventually(lambda: user.http.get(f"/conversations/{forgotten}").status_code == 404, "retention")
+
+
+def test_a_turn_that_nobody_hears_is_notified_until_it_gets_through(brief, inbox):
+    session = unique("flaky")
+    turn = brief.customer.invoke("hello", session)
+
+    eventually(lambda: len(inbox.about(session, "turn.finished")) == 2, "a second try")
+
+    first, second = inbox.about(session, "turn.finished")
+    assert first == second
+    assert {"turn_id": turn, "status": "succeeded", "result": "echo: hello"}.items() <= first[1].items()
+
+
+def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
+    session, sizes = unique(), {}
+    summaries = []
+
+    def answer(request):
+        if request.system.startswith("Summarise"):
+            summaries.append(request)
+            return f"Summary {len(summaries)} {script}"
+        return "Noted."
+
+    script = stack.model.script(answer)
+    for number in range(1, 121):
+        stack.customer.chat(f"Message {number}. {session} {'x' * 2000} {script}", session)
+        if number in (60, 120):
+            sizes[number] = sum(map(len, rows_holding(stack, session)))
+
+    assert max(len(request.messages) for request in script.requests) <= 81
+    assert 2 <= len(summaries) <= 4
+    assert "Message 1." in summaries[0].last and "Summary 1" in summaries[1].last
+    assert f"Summary {len(summaries)}" in script.requests[-1].system
+    assert sizes[120] < 2.1 * sizes[60]
+
+
+def test_a_huge_conversation_and_a_hundred_calls_stay_within_the_context(stack):
+    session, label = unique(), unique()
+    for _ in range(4):
+        stack.customer.chat(f"{'x' * 200_000} {stack.model.script(lambda _: 'Read.')}", session)
+    script = stack.model.script([Call("count-python", label=label, size=5000)] * 100, "All done.")
+
+    assert stack.customer.chat(f"Go {script}", session) == "All done."
+
+    assert len(stack.runs(label)) == len(script.requests[-1].results) == 100
+    assert len(script.requests[-1].text) < 260_000, "the context limit, and a quarter of it for the summary"
+    assert stack.customer.chat(f"And now? {stack.model.script(lambda _: 'Fine.')}", session) == "Fine."
+
+
+def test_erasing_a_conversation_stops_its_turn_and_leaves_no_row(stack):
+    session, label = unique(), unique()
+    stack.customer.chat(f"My secret is {label}", session)
+    turn = stack.customer.invoke(asking_for(Call("sleep", label=label, seconds=600)), session)
+    eventually(lambda: stack.runs(label), "the tool to start")
+    assert rows_holding(stack, label)
+
+    assert stack.customer.http.delete(f"/conversations/{session}").status_code == 200
+
+    assert stack.customer.http.get(f"/invoke/{turn}").status_code == 404
+    assert rows_holding(stack, label) == []
+    script = stack.model.script()
+    stack.customer.chat(f"What was it? {script}", session)
+    assert label not in script.requests[0].text
+
+
+def test_an_operator_erases_all_of_one_subject_and_nothing_else(stack):
+    theirs, kept = unique(), unique()
+    for session in (unique(), None):
+        stack.visitor.chat(theirs, session)
+    stack.customer.chat(kept, kept)
+
+    assert stack.customer.http.delete("/subjects/visitor-1").status_code == 404
+    assert stack.operator.http.delete("/subjects/visitor-1").json()["conversations"] >= 2
+
+    assert rows_holding(stack, theirs) == [] and stack.visitor.get("/conversations")["data"] == []
+    assert len(stack.customer.get(f"/conversations/{kept}")["turns"]) == 1

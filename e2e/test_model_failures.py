@@ -1,0 +1,55 @@
+"""A model that fails is tried again, by one layer, and the user reads nothing twice."""
+
+import openai
+import pytest
+
+from e2e.harness.replies import Call, Fail, Refuse, Reply
+from e2e.harness.waiting import unique
+
+
+def streamed(user, text):
+    return "".join(chunk.choices[0].delta.content or "" for chunk in user.complete(text, stream=True))
+
+
+def test_a_model_call_gets_five_attempts(stack):
+    recovers = stack.model.script(*[Fail(status) for status in (500, 429, 408, 409)], "At last.")
+    never = stack.model.script(lambda _: Fail(503))
+
+    assert stack.customer.chat(f"Go {recovers}") == "At last."
+    assert "after 5 attempts" in stack.customer.ask(f"Go {never}")["error"]
+    assert len(never.requests) == 5
+
+
+def test_retry_after_is_honoured(stack):
+    script = stack.model.script(Fail(429, retry_after=1), "Now.")
+    assert stack.customer.chat(f"Go {script}") == "Now."
+    assert script.requests[1].at - script.requests[0].at >= 1
+
+
+@pytest.mark.parametrize("reply", [Refuse(), Fail(400), Reply("", finish="content_filter")])
+def test_a_refusal_is_not_retried_and_does_not_follow_the_conversation(stack, reply):
+    session, script = unique(), stack.model.script(lambda _: reply)
+
+    with pytest.raises(openai.APIStatusError):
+        stack.customer.chat(f"Something bad {script}", session)
+
+    assert stack.customer.chat("Something fine", session) == "echo: Something fine"
+    assert len(script.requests) == 1
+
+
+def test_a_retry_never_repeats_streamed_text(stack):
+    same = stack.model.script(
+        Reply("Looking.", [Call("count")]), Reply("Your order has", drop=True), "Your order has shipped."
+    )
+    other = stack.model.script(Reply("Your order has", drop=True), "Your order is late.")
+
+    assert streamed(stack.customer, f"Go {same}") == "Looking.\n\nYour order has shipped."
+    assert streamed(stack.customer, f"Go {other}") == "Your order has\n\nis late."
+
+
+def test_a_context_that_the_model_finds_too_long_is_cut_down(stack):
+    too_long = Fail(400, "maximum context length exceeded", code="context_length_exceeded")
+    script = stack.model.script(
+        Call("count", size=40_000), lambda r: too_long if len(r.text) > 15_000 else "It fits."
+    )
+    assert stack.customer.chat(f"Go {script}") == "It fits."

@@ -1,0 +1,184 @@
+"""The real loop, steps and store, in a world whose every choice comes from a seed."""
+
+import contextlib
+import json
+from collections import Counter
+
+from engines.loop.inputs import Said
+from engines.loop.runs import Whereabouts, Word
+from engines.loop.thinking import Offer
+from engines.loop.turn import Limits
+from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
+from engines.loop.verdicts import ApprovalNeeded, Effect, Origin, Permit, Refusal
+from engines.loop.waits import Closing, WaitKind
+from engines.steps.calls import Calls
+from engines.steps.model import Thinker
+from engines.steps.step import Steps
+from orchestrator.store import cancelling, deciding, records, runs, waits
+from orchestrator.store.execution import TurnStore
+from orchestrator.store.intake import Intake, Submission
+from orchestrator.store.journal import Journal
+
+CALLER = Caller("customer-1", ("customer",))
+LIMITS = Limits(max_steps=6, model_attempts=2, model_backoff=0, context_messages=12)
+TOOLS = ["plain", "book", "book", "pay", "gated", "refused", "skill", "agent", "pod", "ask_user"]
+ENGINE = "simulated"
+
+
+class Crash(BaseException):
+    """The process dies here."""
+
+
+class World:
+    """Plays the model, the gate, the launcher and the bus, and keeps a ledger of what really happened."""
+
+    def __init__(self, database, random):
+        self.database, self.random, self.journal = database, random, Journal()
+        self.session = f"session-{random.random()}"
+        self.conversation_id = None
+        self.turns = []
+        self.launched = []
+        self.outcomes = {}
+        self.prompts = []
+        self.pods = {}
+        self.pod_answers = Counter()
+        self.calm = False
+
+    def chance(self, probability):
+        return not self.calm and self.random.random() < probability
+
+    def maybe_crash(self):
+        if self.chance(0.04):
+            raise Crash
+
+    async def maybe_cancel(self, turn_id):
+        if self.chance(0.03):
+            await self.database.write(cancelling.cancel, self.journal, self.conversation_id, turn_id, CALLER)
+
+    async def reply(self, prompt, on_text):
+        self.prompts.append(prompt)
+        self.maybe_crash()
+        if self.chance(0.12):
+            raise ModelError("model_unavailable", "down", retryable=self.chance(0.7))
+        if not self.chance(0.6):
+            return Reply("An answer.", usage=Usage(1, 1))
+        arguments = json.dumps({"input": "do it", "question": "Which?"})
+        names = self.random.choices(TOOLS, k=self.random.randint(1, 3))
+        return Reply(calls=tuple(Call("same-id", name, arguments) for name in names))
+
+    async def offer(self, need):
+        return Offer("Instructions.")
+
+    async def check(self, petition):
+        name = petition.call.name
+        await self.maybe_cancel(petition.turn_id)
+        if name in ("refused", "ask_user"):
+            return Refusal(Outcome("No.", "not_allowed"))
+        if name == "gated" and not petition.approved:
+            return ApprovalNeeded("digest", compensate_on_failure=self.chance(0.3))
+        effect = {"skill": Effect.LOAD_SKILL, "agent": Effect.ENTER_AGENT}.get(name, Effect.RUN)
+        assert (name == "unbook") == (petition.origin is Origin.COMPENSATION)
+        return Permit(
+            effect,
+            name,
+            json.loads(petition.call.arguments),
+            None,
+            compensated_by="unbook" if name == "book" else None,
+            compensate_on_failure=name == "pay",
+        )
+
+    async def launch(self, permit, run):
+        self.maybe_crash()
+        self.launched.append(run)
+        if run.name == "pod":
+            self.pods[run.id] = 0
+            return Whereabouts.ELSEWHERE
+        self.outcomes[run.id] = Outcome("It broke.", "tool_failed") if self.chance(0.25) else Outcome(run.id)
+        self.maybe_crash()
+        await self.maybe_cancel(run.turn_id)
+        return self.outcomes[run.id]
+
+    async def attach(self, run):
+        return (
+            Whereabouts.ELSEWHERE
+            if run.id in self.pods
+            else self.outcomes.get(run.id, Whereabouts.NOT_STARTED)
+        )
+
+    async def answer(self, run, word, outcome):
+        self.pod_answers[run.id, word.seq] += 1
+
+    async def stop(self, run):
+        pass
+
+    release = stop
+
+    def publish(self, turn_id, event):
+        self.maybe_crash()
+
+    def on_cancel(self, turn_id, listener):
+        return contextlib.nullcontext()
+
+    async def say(self, text):
+        intake = Intake(self.journal, ENGINE, 1000, 100)
+        accepted = await self.database.write(intake.accept, Submission(CALLER, self.session, Said(text)))
+        self.conversation_id = accepted.conversation_id
+        self.turns.append(accepted.turn_id)
+
+    async def decide_something(self):
+        for stored in await self.database.read(waits.open_in, self.conversation_id):
+            if self.calm or self.chance(0.5):
+                closings = (
+                    [Closing.APPROVED, Closing.DENIED]
+                    if stored.wait.kind is WaitKind.APPROVAL
+                    else [Closing.ANSWERED]
+                )
+                closing = self.random.choice([*closings * 3, Closing.EXPIRED, Closing.CANCELLED])
+                await self.database.write(
+                    deciding.close_wait, self.journal, stored, closing, CALLER, "That one."
+                )
+
+    async def pods_speak(self, *, finishing=True):
+        for run_id in list(self.pods):
+            if self.chance(0.6):
+                self.pods[run_id] += 1
+                kind, tool = self.random.choice(
+                    [("question", ""), ("tool_call", "plain"), ("tool_call", "gated")]
+                )
+                word = Word(run_id, self.pods[run_id], kind, "text", tool)
+                await self.database.write(runs.report_word, self.journal, word)
+            elif finishing:
+                await self.database.write(
+                    runs.report_outcome, self.journal, run_id, Outcome(f"Done: {run_id}")
+                )
+
+    async def work(self):
+        """Step until the conversation rests. A crash loses all that was not committed."""
+        for _ in range(1000):
+            store = TurnStore(self.database, LIMITS, self.journal)
+            steps = Steps(store, Thinker(self, self, self), Calls(self, self, store, self, "here"), self)
+            with contextlib.suppress(Crash):
+                position = await steps.begin(self.conversation_id, ENGINE)
+                if position.turn_id is None:
+                    return
+                while position.turn_id:
+                    position = await steps.step(position, ENGINE)
+                    if position.turn_id and position.delay:
+                        await self.pods_speak()
+        raise AssertionError("The conversation never came to rest.")
+
+    async def play(self):
+        for number in range(self.random.randint(1, 4)):
+            await self.say(f"Message {number}")
+            if self.chance(0.7):
+                await self.work()
+                await self.pods_speak(finishing=self.chance(0.3))
+                await self.decide_something()
+        await self.work()
+        self.calm = True
+        while await self.database.read(waits.open_in, self.conversation_id):
+            await self.decide_something()
+            await self.work()
+        await self.pods_speak()
+        await self.work()
+        return await self.database.read(records.turns_of, self.conversation_id, 0, 1000)

@@ -1,0 +1,115 @@
+"""What holds of any conversation, whatever the model asks for and wherever a crash or a cancel falls."""
+
+import asyncio
+import logging
+from collections import Counter
+from random import Random
+
+import pytest
+from sqlalchemy import URL
+
+from engines.loop.inputs import Resumed
+from engines.loop.waits import Closing
+from orchestrator.store import runs, tables
+from orchestrator.store.database import Database
+from orchestrator.store.schema import migrate
+from tests.loop.simulation import World
+
+SEEDS = 150
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    async def play_all():
+        database = Database(
+            URL.create("sqlite", database=str(tmp_path_factory.mktemp("loop") / "store.sqlite"))
+        )
+        await database.write(migrate)
+        worlds = [World(database, Random(seed)) for seed in range(SEEDS)]
+        for world in worlds:
+            world.records = await world.play()
+            world.runs = await database.read(
+                runs.where, tables.runs.c.conversation_id == world.conversation_id
+            )
+        database.close()
+        return worlds
+
+    logging.disable(logging.WARNING)
+    try:
+        return asyncio.run(play_all())
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def test_the_worlds_reach_every_kind_of_ending(played):
+    turns = [turn for world in played for turn in world.records]
+    codes = {turn.ending.failure.code if turn.ending.failure else None for turn in turns}
+    assert codes == {None, "cancelled", "model_unavailable", "step_budget_spent"}
+    assert {turn.input.kind for turn in turns} == {"message", "resumption", "run"}
+
+
+def test_every_accepted_turn_ends_and_those_that_ran_did_so_in_order(played):
+    for world in played:
+        assert set(world.turns) <= {turn.id for turn in world.records if turn.ending}
+        ends = [turn.finished_at for turn in world.records if turn.engine]
+        assert ends == sorted(ends)
+
+
+def test_no_run_is_launched_twice_and_each_has_an_outcome(played):
+    for world in played:
+        assert set(Counter(run.id for run in world.launched).values()) <= {1}
+        assert {run.id for run in world.launched} <= {run.id for run in world.runs}
+        assert all(run.outcome for run in world.runs)
+
+
+def test_a_gated_tool_runs_at_most_once_for_each_approval(played):
+    for world in played:
+        approved = {
+            resolution.wait.task_id
+            for turn in world.records
+            if isinstance(turn.input, Resumed)
+            for resolution in turn.input.resolutions
+            if resolution.closing is Closing.APPROVED
+        }
+        assert {run.id for run in world.launched if run.name == "gated"} <= approved
+
+
+def test_the_model_never_sees_a_call_without_its_result(played):
+    for prompt in (prompt for world in played for prompt in world.prompts):
+        awaited, seen = [], []
+        for message in prompt.messages:
+            if message.role == "tool":
+                awaited.remove(message.call_id)
+            else:
+                assert not awaited
+                awaited = [call.id for call in message.calls]
+                seen += awaited
+        assert not awaited and len(set(seen)) == len(seen)
+        assert prompt.messages[-1].role in ("user", "tool")
+
+
+def test_a_failed_saga_is_undone_once_and_newest_first(played):
+    checked = 0
+    for world in played:
+        undone = [run.arguments["result"] for run in world.launched if run.name == "unbook"]
+        assert len(set(undone)) == len(undone)
+        by_id = {run.id: run for run in world.runs}
+        for turn in world.records:
+            now = [run for run in world.launched if run.name == "unbook" and run.turn_id == turn.id]
+            if not (turn.ending.failure and now):
+                continue
+            booked = [run for run in world.launched if run.name == "book" and run.saga_id == now[0].saga_id]
+            assert {run.id for run in booked if world.outcomes[run.id].ok} <= set(undone)
+            # A failed payment undoes too, so the turn may hold two undoings.
+            if not any(run.name in ("pay", "gated") and run.saga_id == now[0].saga_id for run in world.runs):
+                ends = [by_id[run.arguments["result"]].finished_at for run in now]
+                assert ends == sorted(ends, reverse=True)
+            checked += 1
+    assert checked > 10
+
+
+def test_a_pod_agents_final_reply_reaches_the_model_at_most_once(played):
+    for world in played:
+        for prompt in world.prompts:
+            replies = [m.text for m in prompt.messages if m.role == "tool" and m.text.startswith("Done: ")]
+            assert len(set(replies)) == len(replies)

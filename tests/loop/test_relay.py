@@ -1,0 +1,46 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engines.loop.events import Narration, Token
+from engines.loop.relay import Relay
+
+quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
+pieces = st.lists(st.text("ab ", min_size=1, max_size=4), max_size=8)
+
+
+def tokens(texts):
+    return [Token(len("".join(texts[:index])), text) for index, text in enumerate(texts)]
+
+
+@quick
+@given(pieces, st.data())
+def test_the_listener_gets_exactly_the_reply_however_tokens_are_lost_or_attempts_repeated(texts, data):
+    relay, sent = Relay(), ""
+    for _ in range(data.draw(st.integers(0, 3))):
+        attempt = tokens(texts)[: data.draw(st.integers(0, len(texts)))]
+        sent += "".join(relay.token(token) for token in attempt if data.draw(st.integers(0, 5)))
+    assert sent + relay.finish("".join(texts)) == "".join(texts)
+
+
+@quick
+@given(pieces, pieces)
+def test_a_retry_that_says_something_else_ends_with_what_it_added(first, second):
+    relay, reply = Relay(), "".join(second)
+    before = "".join(relay.token(token) for token in tokens(first))
+    after = "".join(relay.token(token) for token in tokens(second)) + relay.finish(reply)
+    new = after.removeprefix("\n\n")
+    assert reply.endswith(new) and before.startswith(reply.removesuffix(new))
+
+
+def test_a_narrated_reply_is_not_sent_again_but_its_footer_is():
+    relay = Relay()
+    assert relay.narration(Narration("run", "Fixed it")) == "Fixed it"
+    assert relay.finish("I fixed it.\n\n---\nPR 7") == "\n\n---\nPR 7"
+
+
+def test_the_models_words_are_set_apart_from_narration():
+    relay = Relay()
+    sent = (
+        relay.narration(Narration("run", "Working")) + relay.token(Token(0, "Done")) + relay.finish("Done.")
+    )
+    assert sent == "Working\n\nDone."
