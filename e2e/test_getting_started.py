@@ -166,10 +166,9 @@ def test_make_run_uses_the_model_in_dot_env_and_stops_on_ctrl_c(engine, clone, m
 
 def test_make_run_with_no_key_answers_with_a_real_local_model(clone, tmp_path):
     with make_run(clone, tmp_path, "temporal") as (request, make):
-        user = user_of(request)
-        turn = user.wait(user.invoke("Where is my order A-1002?"), timeout=400)
+        completion = json.loads(run("sh", "-c", request))
 
-        assert turn["status"] == "succeeded", turn
-        assert turn["result"].strip()
+        assert "choices" in completion, completion
+        assert completion["choices"][0]["message"]["content"].strip()
+        assert completion["usage"]["completion_tokens"] > 0
         assert "That model is tiny" in make.output()
-        print(turn["result"])
