@@ -24,6 +24,7 @@ def build_worker(
     @activity.defn(name=STEP)
     async def step(position: Position) -> Position:
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def beat() -> None:
             nonlocal timer
