@@ -1,10 +1,8 @@
-"""Who may call, and whose accounts their tools use."""
+"""Who may call."""
 
 from ipaddress import ip_address
 
-from engines.loop.runs import Run
-from engines.loop.values import Caller, Outcome
-from engines.loop.verdicts import Permit, Petition, Refusal
+from engines.loop.values import Caller
 from orchestrator.errors import SetupError
 from orchestrator.identity.local import local_identities
 from orchestrator.identity.resolver import StaticResolver
@@ -12,21 +10,7 @@ from orchestrator.settings.identity import IdentitySettings
 from orchestrator.wiring.parts import Parts
 
 
-class _NoAccounts:
-    """No account can be linked, so whatever needs one is refused."""
-
-    async def check(self, petition: Petition, providers: tuple[str, ...]) -> Refusal:
-        return Refusal(Outcome(f"No provider is configured for {', '.join(providers)}.", "misconfigured"))
-
-    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
-        return {}
-
-    async def mask(self, run: Run, text: str) -> str:
-        return text
-
-
 async def wire(parts: Parts) -> None:
-    parts.preflight = parts.secrets = _NoAccounts()
     if parts.role != "serve":
         return
     static = IdentitySettings.load().agent_static_identities

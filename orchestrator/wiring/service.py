@@ -12,7 +12,17 @@ from orchestrator.conversations.sweep import Sweep
 from orchestrator.model import open_model
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.model import ModelSettings
-from orchestrator.wiring import catalog, clients, http, identity, observability, pages, remote, store
+from orchestrator.wiring import (
+    accounts,
+    catalog,
+    clients,
+    http,
+    identity,
+    observability,
+    pages,
+    remote,
+    store,
+)
 from orchestrator.wiring.engines import build_engine, build_steps
 from orchestrator.wiring.parts import Parts, Role
 
@@ -24,7 +34,7 @@ async def open_parts(settings: CoreSettings, role: Role) -> AsyncIterator[Parts]
     async with AsyncExitStack() as resources:
         parts = Parts(settings, role, resources)
         parts.launcher = parts.launchers
-        for area in (store, identity, catalog, remote):
+        for area in (store, identity, accounts, catalog, remote):
             await area.wire(parts)
         if role != "trial":
             parts.model = await resources.enter_async_context(open_model(ModelSettings.load()))
