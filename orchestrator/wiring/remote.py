@@ -1,12 +1,91 @@
-"""Pod agents and tool Jobs."""
+"""Pod agents and tool Jobs. NATS's and Kubernetes's libraries load only if they are used."""
 
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from orchestrator.api import callbacks, live
+from orchestrator.launchers.agent_process import AgentProcesses
+from orchestrator.launchers.place import place_of
+from orchestrator.launchers.remote import RemoteLauncher
+from orchestrator.launchers.results import Results
+from orchestrator.remote.backends import Backends
+from orchestrator.remote.downlink import Downlink
+from orchestrator.remote.faults import Faults
+from orchestrator.remote.hearing import Hearing
+from orchestrator.remote.terms import Terms
+from orchestrator.remote.tracker import Tracker
+from orchestrator.remote.tunnel import Tunnel
+from orchestrator.remote.watcher import LAUNCHERS, Watcher
+from orchestrator.settings.bridge import BridgeSettings
+from orchestrator.settings.tools import ToolSettings
 from orchestrator.wiring.parts import Parts
+
+if TYPE_CHECKING:
+    from bridge.channel import Channel
 
 
 async def wire(parts: Parts) -> None:
-    if broker := parts.broker:
+    if parts.role == "trial":
+        return
+    core, settings, tools = parts.settings, BridgeSettings.load(), ToolSettings.load()
+    nats_url = core.agent_nats_url.get_secret_value() if core.agent_nats_url else ""
+    tracker, faults = Tracker(parts.database), Faults(parts.registry)
+    results = Results(parts.secrets, tools.agent_tool_max_result_chars)
 
-        async def connected() -> bool:
-            return broker.connected
+    channel = await _channel(parts, settings, tracker)
+    downlink = Downlink(channel, tracker) if channel else None
+    hearing = Hearing(parts.reports, tracker, downlink, results, parts.bus, faults)
+    tunnel = None
+    if channel and downlink:
+        tunnel = Tunnel(channel, downlink, parts.secrets, settings.agent_tunnel_timeout_seconds)
+        parts.jobs.append(partial(_listen, channel, hearing))
+    parts.routes += [
+        lambda app, door: app.include_router(callbacks.router(door, tracker, hearing, faults)),
+        lambda app, door: app.include_router(live.router(door, parts.reports, tunnel)),
+    ]
 
-        parts.checks["nats"] = connected
+    backends = await _backends(parts, settings, tools, nats_url)
+    watcher = Watcher(settings, parts.reports, tracker, backends, channel, downlink, results)
+    if present := [backend for backend in (backends.local, backends.cluster) if backend]:
+        parts.jobs += [watcher.run, *(partial(backends.follow, backend) for backend in present)]
+    terms = Terms(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
+    launcher = RemoteLauncher(
+        terms, parts.catalog, parts.secrets, parts.reports, tracker, backends, downlink, watcher
+    )
+    for name in LAUNCHERS:
+        parts.launchers.add(name, launcher)
+
+
+async def _channel(parts: Parts, settings: BridgeSettings, tracker: Tracker) -> "Channel | None":
+    if parts.broker is None:
+        return None
+    from bridge.channel import Channel, Stream
+
+    stream = Stream(
+        settings.agent_nats_stream, await tracker.installation(), settings.agent_nats_max_age_seconds
+    )
+    channel = Channel(parts.broker, settings.agent_nats_subject_prefix, stream)
+
+    async def listening() -> bool:
+        return channel.listening_since is not None
+
+    parts.checks["nats"] = listening
+    return channel
+
+
+async def _listen(channel: "Channel", hearing: Hearing) -> None:
+    async with channel.receive(hearing.from_agent, hearing.from_tool):
+        await asyncio.Future()
+
+
+async def _backends(parts: Parts, settings: BridgeSettings, tools: ToolSettings, nats_url: str) -> Backends:
+    data_dir, local, cluster = parts.settings.agent_data_dir, None, None
+    if nats_url:
+        local = AgentProcesses(tools, data_dir, nats_url, settings.agent_nats_subject_prefix)
+    if parts.settings.agent_launcher == "kubernetes":
+        from orchestrator.cluster.runs import open_cluster_backend
+        from orchestrator.settings.cluster import ClusterSettings
+
+        cluster = await parts.resources.enter_async_context(open_cluster_backend(ClusterSettings.load()))
+    return Backends(place_of(data_dir), local, cluster)

@@ -1,0 +1,1 @@
+"""Hears from pod agents and tool Jobs, answers them, and notices when one will never be heard again."""

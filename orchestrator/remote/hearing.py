@@ -1,0 +1,200 @@
+"""Turns what runs say into reports, in whatever order and however often it arrives.
+
+Every process hears every message, so each write here can be repeated. Progress cannot, so the store picks
+one process to narrate each run.
+"""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from bridge import events, protocol
+from bridge.wire import BadMessage
+from engines.loop.runs import Run, Word
+from engines.loop.values import Outcome
+from engines.ports import Bus
+from orchestrator.conversations.run_reports import RunReports
+from orchestrator.launchers.results import Results
+from orchestrator.remote.downlink import Downlink
+from orchestrator.remote.faults import Faults
+from orchestrator.remote.narration import Narrator
+from orchestrator.remote.tracked import Kind, Tracked
+from orchestrator.remote.tracker import Tracker
+
+MAX_TOKEN_BYTES = 100_000
+"""A longer continuation would not fit in the next run's input, and a refused launch never clears it."""
+_RUNS_REMEMBERED = 1024
+_NUMBERS_REMEMBERED = 2048
+_STAMP_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class _Memory:
+    """Saves work only. Without it the store still drops every duplicate that matters."""
+
+    narrator: Narrator
+    tracked: Tracked | None = None
+    handled: dict[int, None] = field(default_factory=dict)
+    """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
+    stamped_at: float = 0
+    narrates: bool = False
+
+    def note(self, seq: int) -> None:
+        self.handled[seq] = None
+        if len(self.handled) > _NUMBERS_REMEMBERED:
+            del self.handled[next(iter(self.handled))]
+
+
+class Hearing:
+    def __init__(
+        self,
+        reports: RunReports,
+        tracker: Tracker,
+        downlink: Downlink | None,
+        results: Results,
+        bus: Bus,
+        faults: Faults,
+    ) -> None:
+        self._reports = reports
+        self._tracker = tracker
+        self._downlink = downlink
+        self._results = results
+        self._faults = faults
+        self._memory = lru_cache(_RUNS_REMEMBERED)(lambda _: _Memory(Narrator(bus, results.secrets)))
+
+    async def from_agent(self, run_id: str, data: bytes) -> None:
+        tracked = await self._tracked(run_id)
+        if tracked is None or tracked.kind is Kind.JOB:
+            # Never acknowledged: it may be another orchestrator's.
+            self._faults.note(run_id, "unknown_run", "no such agent was launched from here")
+            return
+        try:
+            message = protocol.parse_up(data)
+        except BadMessage as bad:
+            self._faults.note(run_id, bad.reason, str(bad))
+            return
+        if run := await self._admit(run_id, message.seq):
+            if run.outcome is None:
+                await self._agent_said(run, tracked.kind, message.seq, message.body)
+            else:
+                await self._agent_said_late(run, message.body)
+            self._memory(run_id).note(message.seq)
+        if isinstance(message.body, protocol.Reply | protocol.Failed):
+            # Only after the commit: an acknowledged reply is never offered again.
+            await self._tell(run_id, protocol.ReplyAck(ackSeq=message.seq))
+
+    async def from_tool(self, run_id: str, data: bytes) -> None:
+        """An event on NATS, which nobody signs."""
+        tracked = await self._tracked(run_id)
+        if tracked is None or tracked.kind is not Kind.JOB or tracked.callback_key:
+            self._faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
+            return
+        try:
+            await self.tool_said(run_id, events.parse_event(data))
+        except BadMessage as bad:
+            self._faults.note(run_id, bad.reason, str(bad))
+
+    async def tool_said(self, run_id: str, event: events.ToolEvent) -> None:
+        run, memory = await self._admit(run_id, event.seq), self._memory(run_id)
+        if run is None:
+            return
+        if run.outcome is not None:
+            self._note_late(run)
+        elif isinstance(event, events.Succeeded):
+            is_string = isinstance(event.result, str)
+            await self._conclude(run, await self._results.success(run, event.text, is_string=is_string))
+        elif isinstance(event, events.Failed):
+            await self._conclude(run, await self._results.failure(run, event.code, event.message))
+        elif isinstance(event, events.Progressed | events.Warned) and memory.narrates:
+            await memory.narrator.status(run, event.text)
+        memory.note(event.seq)
+
+    async def _tracked(self, run_id: str) -> Tracked | None:
+        """Good for the fields that never change."""
+        if tracked := self._memory(run_id).tracked or await self._tracker.get(run_id):
+            self._memory(run_id).tracked = tracked
+        return tracked
+
+    async def _admit(self, run_id: str, seq: int) -> Run | None:
+        memory = self._memory(run_id)
+        if seq in memory.handled:
+            self._faults.note(run_id, "duplicate", "it was handled before")
+            return None
+        if time.time() >= memory.stamped_at + _STAMP_SECONDS:
+            memory.narrates = await self._tracker.heard(run_id)
+            memory.stamped_at = time.time()
+        if (run := await self._reports.get(run_id)) is None:
+            self._faults.note(run_id, "unknown_run", "its conversation was erased")
+        return run
+
+    async def _agent_said(self, run: Run, kind: Kind, seq: int, body: protocol.Up) -> None:
+        memory, mask = self._memory(run.id), self._results.secrets.mask
+        if isinstance(body, protocol.Reply | protocol.Failed):
+            await memory.narrator.flush(run)
+        match body:
+            case protocol.Progress(stage=protocol.REMOTE_CONTROL_URL):
+                await self._note_url(run, await mask(run, body.message.strip()))
+            case protocol.Progress(stage=protocol.AGENT_TEXT) if memory.narrates:
+                await memory.narrator.write(run, body.message)
+            case protocol.Progress() if memory.narrates:
+                await memory.narrator.status(run, body.message)
+            case protocol.Warned() if memory.narrates:
+                await memory.narrator.status(run, f"Warning: {body.message}")
+            case protocol.Reply(final=True):
+                await self._conclude(run, await self._answer(run, kind, body))
+            case protocol.Reply() if kind is Kind.AGENT_TOOL:
+                asked = f"The agent behind this tool asked a question, which a tool may not: {body.message}"
+                await self._reports.finish(run.id, await self._results.failure(run, "agent_asked", asked))
+            case protocol.Reply():
+                await self._tracker.asked(run.id, seq)
+                await self._reports.say(Word(run.id, seq, "question", await self._text(run, body.message)))
+            case protocol.Failed():
+                await self._conclude(run, await self._results.failure(run, body.code, body.message))
+            case protocol.ToolCall():
+                text, tool = await mask(run, body.input), await mask(run, body.tool)
+                await self._reports.say(Word(run.id, seq, "tool_call", text, tool, body.callId))
+            case protocol.SessionEnded():
+                await self._tracker.update(run.id, ended=await self._text(run, body.reason))
+
+    async def _agent_said_late(self, run: Run, body: protocol.Up) -> None:
+        if isinstance(body, protocol.ToolCall):
+            refusal = protocol.ToolResult(callId=body.callId, ok=False, error="The run has ended.")
+            await self._tell(run.id, refusal)
+        if isinstance(body, protocol.Progress | protocol.Reply | protocol.Failed | protocol.ToolCall):
+            self._note_late(run)
+
+    def _note_late(self, run: Run) -> None:
+        # A process that is a little behind another hears all of a run's last words after its end.
+        if not self._memory(run.id).narrates and time.time() < (run.finished_at or 0) + 1:
+            return
+        self._faults.note(run.id, "late", "the run had already ended")
+
+    async def _answer(self, run: Run, kind: Kind, reply: protocol.Reply) -> Outcome:
+        if kind is Kind.AGENT_TOOL:
+            return await self._results.success(run, reply.message)
+        token = await self._results.secrets.mask(run, reply.result) if isinstance(reply.result, str) else ""
+        return Outcome(await self._text(run, reply.message), continuation=token)
+
+    async def _text(self, run: Run, text: str) -> str:
+        """Masked, then cut to size."""
+        return (await self._results.success(run, text, is_string=False)).text
+
+    async def _note_url(self, run: Run, url: str) -> None:
+        # Clients make a link of it.
+        if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
+            await self._reports.note_url(run.id, url)
+            if self._memory(run.id).narrates:
+                await self._memory(run.id).narrator.status(run, f"Follow the session at {url}")
+        else:
+            self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
+
+    async def _conclude(self, run: Run, outcome: Outcome) -> None:
+        if len((outcome.continuation or "").encode()) > MAX_TOKEN_BYTES:
+            self._faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
+            outcome = replace(outcome, continuation="")
+        await self._tracker.update(run.id, concluded=True)
+        await self._reports.finish(run.id, outcome)
+
+    async def _tell(self, run_id: str, body: protocol.Down) -> None:
+        if self._downlink:
+            await self._downlink.tell(run_id, body)

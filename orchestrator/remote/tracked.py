@@ -1,0 +1,45 @@
+"""What we know of a remote run beyond its `Run`. Times are Unix seconds."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    AGENT = "agent"
+    AGENT_TOOL = "agent_tool"
+    """An agent behind a Tool's `agentRef`. It may not ask, and it keeps state as a tool does."""
+    JOB = "job"
+
+
+@dataclass(frozen=True, slots=True)
+class Tracked:
+    run_id: str
+    kind: Kind
+    timeout: int
+    place: str | None = None
+    """The disk that holds it, if it is a local process."""
+    callback_key: str | None = field(default=None, repr=False)
+    """Set if it reports by HTTP. Nothing on NATS then speaks for it."""
+    launched_at: float | None = None
+    """Once this is set, the run is never created again."""
+    heard_at: float | None = None
+    excused_at: float | None = None
+    """When it was last waiting for us, which is not silence."""
+    asked_seq: int = -1
+    """The number of its latest question."""
+    concluded: bool = False
+    """It gave its own outcome, so it needs no stopping."""
+    ended: str | None = None
+    """The reason in its `session_ended`."""
+    stop_at: float | None = None
+    """It has been told to stop, and is to be deleted by then."""
+    closed_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OwedAnswer:
+    run_id: str
+    seq: int
+    """The number of the message that it answers."""
+    is_prompt: bool
+    data: bytes = field(repr=False)

@@ -1,0 +1,46 @@
+import pytest
+
+from orchestrator.launchers.backend import Phase, RunStatus
+from orchestrator.remote.diagnosis import Cause, Patience, diagnose
+from orchestrator.remote.tracked import Kind, Tracked
+
+LAUNCH = 1000
+
+
+def cause(after, phase=Phase.RUNNING, *, kind=Kind.AGENT, listening=0, since=None, **facts):
+    tracked = Tracked("r", kind, timeout=3600, launched_at=LAUNCH, **facts)
+    status = phase and RunStatus("r", phase, since=since)
+    diagnosis = diagnose(tracked, status, listening, LAUNCH + after, Patience(300, 600))
+    return diagnosis and diagnosis.cause
+
+
+def test_an_agent_gets_until_the_start_timeout_to_say_something():
+    assert [cause(299), cause(300)] == [None, Cause.NEVER_STARTED]
+
+
+def test_an_agent_whose_ready_we_may_have_missed_is_not_said_never_to_have_started():
+    assert [cause(after, listening=LAUNCH + 10) for after in (609, 610)] == [None, Cause.SILENT]
+
+
+@pytest.mark.parametrize("restart", ["heard_at", "excused_at", "listening"])
+def test_silence_counts_from_its_last_word_our_last_answer_or_the_end_of_an_outage(restart):
+    facts = {"heard_at": LAUNCH, restart: LAUNCH + 100}
+    assert [cause(699, **facts), cause(700, **facts)] == [None, Cause.SILENT]
+
+
+def test_a_running_job_may_be_silent_until_its_deadline_but_not_pending():
+    assert [cause(after, kind=Kind.JOB) for after in (3599, 3600)] == [None, Cause.DEADLINE]
+    assert cause(300, Phase.PENDING, kind=Kind.JOB) is Cause.NEVER_STARTED
+
+
+def test_while_the_broker_is_down_only_the_deadline_ends_a_run():
+    assert [cause(after, Phase.SUCCEEDED, listening=None) for after in (3599, 3600)] == [None, Cause.DEADLINE]
+
+
+def test_the_clocks_run_when_the_backend_cannot_be_seen():
+    assert [cause(1, None), cause(600, None, heard_at=LAUNCH)] == [None, Cause.SILENT]
+
+
+def test_an_exit_is_told_from_a_deadline_by_when_it_happened():
+    assert cause(9000, Phase.FAILED, since=LAUNCH + 5) is Cause.EXITED
+    assert cause(9000, Phase.FAILED, since=LAUNCH + 3600) is Cause.DEADLINE
