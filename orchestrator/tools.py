@@ -5,7 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-__all__ = ["ToolRun", "current_run", "running"]
+__all__ = ["ToolError", "ToolRun", "current_run", "running"]
+
+
+class ToolError(Exception):
+    """A failure that the tool expects. The model reads just its message, and no traceback is logged."""
 
 
 @dataclass(frozen=True, slots=True)

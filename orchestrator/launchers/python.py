@@ -23,7 +23,7 @@ from orchestrator.launchers.results import Results, plain_input
 from orchestrator.launchers.secrets import Secrets
 from orchestrator.launchers.tombstones import Tombstones
 from orchestrator.settings.tools import ToolSettings
-from orchestrator.tools import ToolRun, running
+from orchestrator.tools import ToolError, ToolRun, running
 
 log = logging.getLogger(__name__)
 
@@ -123,6 +123,8 @@ class PythonLauncher:
             running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, self._tool_data, credentials))
             code = "tool_failed"
             value = await call(target, arguments)
+        except ToolError as error:
+            return await self._results.failure(run, code, str(error))
         except BaseException as error:  # Even SystemExit: out of a task, it would end the service.
             task = asyncio.current_task()
             if isinstance(error, GeneratorExit) or (task and task.cancelling()):

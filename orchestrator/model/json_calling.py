@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
-from engines.loop.values import Call, Prompt, Reply
+from engines.loop.values import Call, Message, Prompt, Reply
 from engines.ports import Model
 from orchestrator.model.calls import new_call_id
 from orchestrator.model.failures import nonsense
@@ -38,6 +38,11 @@ class JsonCalling:
         reply = await self._model.reply(Prompt(messages, (), options), on_json)
         if not decoder.began:
             reply = _read_whole(reply)
+            if choice in (None, "auto") and _repeats_itself(prompt, reply):
+                # Small models go round in this circle until the step budget ends.
+                closing = replace(prompt, options=prompt.options | {"tool_choice": "none"})
+                answer = await self.reply(closing, on_text)
+                return replace(answer, usage=answer.usage + reply.usage)
             if reply.text:
                 on_text(reply.text)
             return reply
@@ -45,6 +50,14 @@ class JsonCalling:
         if not (reply.truncated or (decoder.ended and text.strip())):
             raise nonsense("is empty" if decoder.ended else "was cut off before its end")
         return replace(reply, text=text)
+
+
+def _repeats_itself(prompt: Prompt, reply: Reply) -> bool:
+    """Whether the reply is the very call whose result the model has just been given."""
+    match prompt.messages[-2:], reply.calls:
+        case (Message(calls=(last,)), Message(role="tool")), (call,):
+            return (last.name, last.arguments) == (call.name, call.arguments)
+    return False
 
 
 def _read_whole(reply: Reply) -> Reply:

@@ -4,6 +4,7 @@ import asyncio
 from base64 import b64encode
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -45,7 +46,10 @@ class Server:
         self._headers = {"Content-Type": "application/json"}
         if key or basic:
             self._headers["Authorization"] = f"Bearer {key}" if key else f"Basic {basic}"
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_reuseconn.append(_note_reuse)
         self._session = aiohttp.ClientSession(
+            trace_configs=[tracing],
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -68,9 +72,7 @@ class Server:
 
     async def complete(self, body: bytes) -> AsyncGenerator[list[Any], None]:
         """The stream's events, as many at a time as have arrived. A plain answer is one event."""
-        async with self._session.post(
-            self._completions, data=body, headers=self._headers, allow_redirects=False
-        ) as response:
+        async with await self._post(body) as response:
             await _raise_for_status(response)
             if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
                 yield [_parse(await _read(response, self._max_bytes)), DONE]
@@ -90,6 +92,27 @@ class Server:
                     return
             with suppress(Nonsense):  # Half a line: the missing finish will tell.
                 yield _events([unfinished])
+
+    async def _post(self, body: bytes) -> aiohttp.ClientResponse:
+        """A server may close a kept connection as we reuse it, which is no failure of the model's."""
+        while True:
+            connection = {"reused": False}
+            try:
+                return await self._session.post(
+                    self._completions,
+                    data=body,
+                    headers=self._headers,
+                    allow_redirects=False,
+                    trace_request_ctx=connection,
+                )
+            except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+                if not connection["reused"]:
+                    raise
+
+
+async def _note_reuse(_: aiohttp.ClientSession, context: SimpleNamespace, __: object) -> None:
+    if context.trace_request_ctx:
+        context.trace_request_ctx["reused"] = True
 
 
 def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ServerSaidNo:

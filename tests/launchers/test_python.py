@@ -91,6 +91,12 @@ async def test_whatever_a_tool_raises_is_a_failure_that_names_the_cause(bench, c
     assert "failed in run" in caplog.text and bench.token not in caplog.text
 
 
+async def test_a_tool_error_is_just_its_message_and_is_not_logged(bench, caplog):
+    bench.write("t.py", "from orchestrator.tools import ToolError\ndef f(input): raise ToolError('No.')")
+    assert await bench.functions().launch(*bench.call("x", python="t:f")) == Outcome("No.", "tool_failed")
+    assert caplog.text == ""
+
+
 @pytest.mark.parametrize(
     ("value", "expected"),
     [

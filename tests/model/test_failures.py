@@ -155,3 +155,18 @@ def test_a_bad_setting_is_named_and_not_shown(monkeypatch, name, value):
     with pytest.raises(SetupError, match=name) as raised:
         ModelSettings.load()
     assert "hunter2" not in str(raised.value)
+
+
+async def test_only_a_kept_connection_that_the_server_closed_is_tried_again(upstream):
+    model, answer, served = await upstream.model(), upstream.answer, set()
+
+    async def once_per_connection(request):
+        if request.transport in served or len(served) == 2:
+            request.transport.abort()
+        served.add(request.transport)
+        return await answer(request)
+
+    upstream.answer = once_per_connection
+    assert [(await upstream.ask(model=model)).text for _ in range(2)] == ["Hello", "Hello"]
+    assert (await upstream.failure(model=model)).retryable
+    assert len(upstream.bodies) == 5

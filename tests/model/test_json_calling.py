@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
@@ -96,3 +97,14 @@ async def test_an_answer_cut_at_the_token_limit_is_kept(upstream):
 async def test_a_reply_outside_the_schema_is_nonsense(upstream, written):
     upstream.says(upstream.delta(content=written))
     assert (await upstream.failure(tools=TOOLS, **JSON_MODE)).code == "model_nonsense"
+
+
+async def test_a_model_that_repeats_its_last_call_is_made_to_answer(upstream):
+    async def answer(request):
+        said = json.dumps(LOOK) if "response_format" in upstream.bodies[-1] else "It has shipped."
+        return web.json_response({"choices": [{"message": {"content": said}, "finish_reason": "stop"}]})
+
+    upstream.answer = answer
+    asked = Message("assistant", calls=HISTORY[2].calls[:1])
+    reply = await upstream.ask(*HISTORY[:2], asked, HISTORY[3], tools=TOOLS, **JSON_MODE)
+    assert (reply.text, reply.calls) == ("It has shipped.", ())

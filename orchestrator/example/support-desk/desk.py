@@ -1,26 +1,35 @@
 """The `python` tools. Who is calling comes from the run, never from an argument that the model wrote."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from order_book import open_book
+from order_book import OrderBook, Refused, open_book
 
-from orchestrator.tools import current_run
+from orchestrator.tools import ToolError, current_run
+
+
+@contextmanager
+def _callers_book() -> Iterator[OrderBook]:
+    run = current_run()
+    try:
+        with open_book(run.data_dir, run.subject) as book:
+            yield book
+    except Refused as refusal:
+        raise ToolError(refusal) from None
 
 
 def list_orders() -> list[dict[str, Any]]:
-    run = current_run()
-    with open_book(run.data_dir, run.subject) as book:
+    with _callers_book() as book:
         return book.orders()
 
 
 def look_up_order(order_id: str) -> dict[str, Any]:
-    run = current_run()
-    with open_book(run.data_dir, run.subject) as book:
+    with _callers_book() as book:
         return book.order(order_id)
 
 
 def write_to_customer(order_id: str, message: str) -> str:
-    run = current_run()
-    with open_book(run.data_dir, run.subject) as book:
-        book.write(run.id, order_id, message)
+    with _callers_book() as book:
+        book.write(current_run().id, order_id, message)
     return f"The message about {order_id} is in the outbox."
