@@ -36,6 +36,11 @@ def model(servers):
     return servers.model
 
 
+@pytest.fixture(scope="session")
+def oauth(servers):
+    return servers.oauth
+
+
 @contextlib.contextmanager
 def _stack_factory(config, shared_servers):
     open_stacks = config.stash.setdefault(OPEN_STACKS, [])

@@ -14,6 +14,7 @@ import psutil
 import psycopg
 
 from e2e.harness.model import ScriptedModel
+from e2e.harness.oauth import OAuthServer
 from scripts.process import Process, free_port, listening
 from scripts.servers import find, temporal_command
 
@@ -121,3 +122,7 @@ class Servers(contextlib.ExitStack):
     @cached_property
     def postgres(self) -> Postgres:
         return self.enter_context(Postgres(self.folder))
+
+    @cached_property
+    def oauth(self) -> OAuthServer:
+        return self.enter_context(OAuthServer(self.folder))
