@@ -1,0 +1,107 @@
+"""Reads all that is stored of a turn, for a person who wants to see what happened."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, func, select
+
+from engines.loop.inputs import Said
+from engines.loop.runs import Run
+from engines.loop.turn import Progress
+from engines.loop.values import Caller, Message
+from engines.loop.waits import Wait
+from orchestrator.store import records, runs, tables
+from orchestrator.store.codec import CALLER, INPUT, MESSAGE, PROGRESS, WAIT
+from orchestrator.store.queue import OPEN
+from orchestrator.store.records import ConversationRecord, TurnRecord
+from orchestrator.store.tables import messages, turns, waits
+
+
+@dataclass(frozen=True, slots=True)
+class WaitHistory:
+    wait: Wait
+    status: str
+    closed_by: Caller | None
+    closed_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class TurnHistory:
+    record: TurnRecord
+    progress: Progress
+    messages: dict[str, list[Message]] = field(default_factory=dict)
+    """Those that this turn added, by frame."""
+    runs: dict[str, Run] = field(default_factory=dict)
+    waits: list[WaitHistory] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Enough of a conversation to tell which of its turns have changed."""
+
+    conversation: ConversationRecord
+    marks: dict[int, str]
+    """By turn number. A mark changes whenever its turn's history does."""
+    unfinished: str | None
+    """The turn that is running, or is next."""
+
+
+def outline(connection: Connection, conversation_id: str, first: int, last: int | None) -> Outline | None:
+    if (conversation := records.conversation_by_id(connection, conversation_id)) is None:
+        return None
+    still_open = select(waits.c.turn_id, func.count()).where(
+        waits.c.conversation_id == conversation_id, waits.c.status == OPEN
+    )
+    counts = {row[0]: row[1] for row in connection.execute(still_open.group_by(waits.c.turn_id))}
+    rows = connection.execute(
+        select(turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"])
+        .where(turns.c.conversation_id == conversation_id)
+        .where(turns.c.number.between(first, last or conversation.turn_count))
+        .order_by(turns.c.number)
+    ).all()
+    marks = {row.number: repr((*row, counts.get(row.id))) for row in rows}
+    return Outline(conversation, marks, next((row.id for row in rows if row.finished_at is None), None))
+
+
+def read(connection: Connection, conversation_id: str, numbers: Collection[int]) -> list[TurnHistory]:
+    """Oldest first."""
+    if not numbers:
+        return []
+    span = records.turns_of(connection, conversation_id, min(numbers) - 1, max(numbers) - min(numbers) + 1)
+    found = {
+        record.number: TurnHistory(
+            record, PROGRESS.load(record.stored_progress) if record.stored_progress else Progress()
+        )
+        for record in span
+        if record.number in numbers
+    }
+    said = select(messages).where(
+        messages.c.conversation_id == conversation_id, messages.c.turn_number.in_(found)
+    )
+    for row in connection.execute(said.order_by(messages.c.position)):
+        found[row.turn_number].messages.setdefault(row.frame, []).append(MESSAGE.load(row.body))
+
+    by_id = {each.record.id: each for each in found.values()}
+    opened = select(waits).where(waits.c.conversation_id == conversation_id, waits.c.turn_id.in_(by_id))
+    for row in connection.execute(opened.order_by(waits.c.created_at)):
+        closed_by = CALLER.load(row.closed_by) if row.closed_by else None
+        by_id[row.turn_id].waits.append(
+            WaitHistory(WAIT.load(row.body), row.status, closed_by, row.closed_at)
+        )
+
+    for each in found.values():
+        if ids := {milestone.run_id for milestone in each.progress.milestones}:
+            each.runs.update((run.id, run) for run in runs.where(connection, tables.runs.c.id.in_(ids)))
+    return list(found.values())
+
+
+def openings(connection: Connection, conversation_ids: Collection[str], length: int) -> dict[str, str]:
+    """How each conversation's first message begins."""
+    firsts = select(turns.c.conversation_id, turns.c.input).where(
+        turns.c.conversation_id.in_(conversation_ids), turns.c.number == 1
+    )
+    return {
+        row.conversation_id: Message("user", given.content or "").text.strip()[:length]
+        for row in connection.execute(firsts)
+        if isinstance(given := INPUT.load(row.input), Said)
+    }
