@@ -19,6 +19,8 @@ from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
 ORCHESTRATOR = (sys.executable, "-m", "orchestrator")
+# Loading the certificates for each probe would take more CPU than the process that is starting gets.
+PLAIN_HTTP = {"trust_env": False, "verify": False}
 
 IDENTITIES = {
     "customer-1": ["customer"],
@@ -154,7 +156,8 @@ class Stack:
         """Starts whatever is not running, with the engine and `env` as they are now."""
         wanted = self.processes if self.engine == "temporal" else self.apis
         for process in wanted:
-            process.env = {"AGENT_HTTP_PORT": str(process.port), **self.environment()}
+            ports = dict.fromkeys(("AGENT_HTTP_PORT", "AGENT_WORKER_HTTP_PORT"), str(process.port))
+            process.env = {**ports, **self.environment()}
             process.start(wait=False)
         for process in wanted if wait else ():
             process.wait_until_ready()
@@ -211,12 +214,11 @@ class Service(Process):
     def __init__(self, command: str, log: Path):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        ready = self._answers if command == "serve" else lambda: True
-        super().__init__(log.stem, [*ORCHESTRATOR, command], log, ready=ready, cwd=log.parent)
+        super().__init__(log.stem, [*ORCHESTRATOR, command], log, ready=self._answers, cwd=log.parent)
 
     def _answers(self) -> bool:
         # Health, not readiness: a test may start the service while Temporal or the broker is down.
         try:
-            return listening(self.port) and httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+            return listening(self.port) and httpx.get(f"{self.url}/healthz", **PLAIN_HTTP).is_success
         except httpx.TransportError:
             return False
