@@ -1,0 +1,63 @@
+"""The tables behind linked accounts. Every `sealed` column is encrypted, and bound to the row's names."""
+
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Table, Text
+
+from orchestrator.store.tables import metadata
+
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("provider", Text, primary_key=True),
+    # Who linked it: the row is erased with that subject.
+    Column("subject", Text, nullable=False),
+    Column("sealed", Text, nullable=False),
+    Column("login", Text),
+    # Random, and new with each token, so that a slow refresh never overwrites a later link.
+    Column("version", BigInteger, nullable=False),
+    Column("expires_at", Double),
+    # One process at a time may spend the refresh token.
+    Column("leased_until", Double, nullable=False),
+    Column("linked_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Index("credentials_by_subject", "subject"),
+)
+
+link_flows = Table(
+    "link_flows",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("sealed", Text, nullable=False),
+    Column("poll_at", Double),
+    Column("expires_at", Double, nullable=False),
+    Index("link_flows_by_owner", "owner", "provider"),
+    Index("link_flows_by_poll_at", "poll_at"),
+)
+
+# What each open link wait needs. The key is deferred because the journal writes before the wait is added.
+awaited_links = Table(
+    "awaited_links",
+    metadata,
+    Column(
+        "wait_id",
+        Text,
+        ForeignKey("waits.id", ondelete="CASCADE", deferrable=True, initially="DEFERRED"),
+        primary_key=True,
+    ),
+    Column("provider", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    # Set if the provider is keyed by principal, which this person's GitHub link can yet change.
+    Column("person", Text),
+)
+
+# What a run was given, so that it can be masked whatever has become of the link since.
+run_secrets = Table(
+    "run_secrets",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("sealed", Text, nullable=False),
+)
