@@ -1,0 +1,1 @@
+"""The chaos run behind `make soak`. docs/soak.md has the method."""

@@ -1,0 +1,121 @@
+"""The customers and the manager. Like real clients, they try again, at any API, until they are answered."""
+
+import itertools
+import json
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from e2e.harness.stack import PLAIN_HTTP, Stack
+from e2e.soak import shop
+from e2e.soak.plan import Message
+
+RETRY_SECONDS = 0.25
+
+
+class Stopped(Exception):
+    pass
+
+
+class Clients:
+    def __init__(self, stack: Stack, sessions: Iterable[str]):
+        self.accepted: dict[str, str] = {}
+        """The turn that each message became, by label."""
+        self.decided: dict[str, str] = {}
+        """The turn that each approval became, by label."""
+        self.heard: dict[str, str] = {}
+        """The reply with which a turn's event stream ended, by turn."""
+        self.surprises: list[str] = []
+        self.retries = 0
+        self._stack = stack
+        self._script = stack.model.script(shop.answer)
+        self._urls = itertools.cycle(api.url for api in stack.apis)
+        self._http = httpx.Client(timeout=30, limits=httpx.Limits(max_connections=None), **PLAIN_HTTP)
+        self._outboxes: dict[str, queue.Queue[Message | None]] = {each: queue.Queue() for each in sessions}
+        self._stop = threading.Event()
+        self._threads = ThreadPoolExecutor(2 * len(self._outboxes) + 1)
+
+    def start(self) -> None:
+        self._spawn(self._manage)
+        for outbox in self._outboxes.values():
+            self._spawn(self._write, outbox)
+
+    def close(self) -> None:
+        self._stop.set()
+        for outbox in self._outboxes.values():
+            outbox.put(None)
+        self._threads.shutdown(cancel_futures=True)
+        self._http.close()
+
+    def send(self, message: Message) -> None:
+        self._outboxes[message.session].put(message)
+
+    def conversation(self, session: str) -> dict | None:
+        """Its record, with every turn; None if the service knows nothing of it."""
+        turns, page = [], {"has_more": True}
+        while page["has_more"]:
+            query = {"limit": 1000, "after": turns[-1]["number"] if turns else 0}
+            response = self._request("customer-1", "GET", f"/conversations/{session}", params=query)
+            if response.status_code == 404:
+                return None
+            page = response.raise_for_status().json()
+            turns += page["turns"]
+        return {**page, "turns": turns}
+
+    def _write(self, outbox: queue.Queue[Message | None]) -> None:
+        """A message goes out as soon as the one before it is accepted. The last of a burst is listened to."""
+        while message := outbox.get():
+            body = {"request": f"{shop.wording(message)} {self._script}", "session_id": message.session}
+            response = self._request("customer-1", "POST", "/invoke", key=message.label, json=body)
+            turn_id = self.accepted[message.label] = response.raise_for_status().json()["id"]
+            if outbox.empty():
+                self._spawn(self._listen, turn_id)
+
+    def _listen(self, turn_id: str) -> None:
+        while "event: done" not in (events := self._events(turn_id)):
+            self._pause()
+        self.heard[turn_id] = json.loads(events.rpartition("\ndata: ")[2]).get("result")
+
+    def _events(self, turn_id: str) -> str:
+        return self._request("customer-1", "GET", f"/invoke/{turn_id}/events").raise_for_status().text
+
+    def _manage(self) -> None:
+        while not self._stop.wait(0.5):
+            for wait in self._request("manager-1", "GET", "/approvals").raise_for_status().json()["data"]:
+                response = self._request(
+                    "manager-1", "POST", f"/approvals/{wait['id']}", json={"approve": True}
+                )
+                self.decided[wait["input"]["label"]] = response.raise_for_status().json()["turn_id"]
+
+    def _request(self, subject: str, method: str, path: str, key: str = "", **options) -> httpx.Response:
+        headers = {"Authorization": f"Bearer {self._stack.user(subject).token}"}
+        headers |= {"Idempotency-Key": key} if key else {}
+        while True:
+            try:
+                response = self._http.request(method, next(self._urls) + path, headers=headers, **options)
+            except httpx.TransportError:
+                pass
+            else:
+                if response.status_code not in (429, 503):
+                    return response
+            self.retries += 1
+            self._pause()
+
+    def _pause(self) -> None:
+        if self._stop.is_set():
+            raise Stopped
+        time.sleep(RETRY_SECONDS)
+
+    def _spawn(self, work: Callable[..., None], *arguments: object) -> None:
+        def guarded() -> None:
+            try:
+                work(*arguments)
+            except Exception as error:
+                if not self._stop.is_set():
+                    self.surprises.append(f"A client gave up: {error!r}")
+
+        self._threads.submit(guarded)

@@ -1,0 +1,48 @@
+"""The soak's catalog, and a model that keeps no state, since a crash repeats its calls."""
+
+import re
+
+from e2e.harness.catalog import count_tool
+from e2e.harness.replies import Call, Reply, Request, text_of
+from e2e.soak.plan import KINDS, Message
+
+IN_PROCESS = {"command": None, "python": "ledger_tools:count"}
+MANIFESTS = [
+    count_tool("pay"),
+    count_tool("pay-in-process", **IN_PROCESS),
+    count_tool("upsert", idempotent=True, **IN_PROCESS),
+    count_tool("refund", approval="always", approverRoles=["manager"]),
+    count_tool("reserve", compensatedBy="release"),
+    count_tool("decline", onFailure="compensate"),
+    count_tool("release", allowedRoles=[]),
+]
+_REQUEST = re.compile(r"(m\d+) is (.+) for ([\d.]+) s")
+
+
+def wording(message: Message) -> str:
+    return f"{message.label} is {message.kind} for {message.seconds} s"
+
+
+def answer(request: Request) -> Reply:
+    """Makes the last message's calls, one a reply, and then repeats what they gave."""
+    if request.system.startswith("Summarise"):
+        return Reply("The customer has asked for many things.")
+    start = max(number for number, each in enumerate(request.messages) if each["role"] == "user")
+    label, kind, seconds = _REQUEST.match(text_of(request.messages[start])).groups()
+    results = [text_of(each) for each in request.messages[start:] if each["role"] == "tool"]
+    if len(results) >= len(KINDS[kind].calls):
+        return Reply("\n".join(results), delay=float(seconds), pace=0.002)
+    tool = KINDS[kind].calls[len(results)]
+    # Every python tool is one function, so the ledger needs the name among the arguments.
+    arguments = {"label": label, "seconds": float(seconds), "name": tool}
+    if kind in ("python", "idempotent"):  # so that kills often find one running
+        arguments["seconds"] *= 5
+    if tool == "decline":
+        arguments["fail"] = f"decline ran {label}"
+    return Reply(calls=[Call(tool, **arguments)], delay=float(seconds))
+
+
+def effect_of(entry: dict) -> tuple[str, str]:
+    """The label and the tool of a line in the ledger. A compensation has its call's arguments in `input`."""
+    arguments = entry["arguments"]
+    return arguments.get("input", arguments)["label"], arguments.get("name", entry["tool"])

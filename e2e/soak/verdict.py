@@ -1,0 +1,109 @@
+"""Compares what was promised to the clients with the tools' own ledger."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from e2e.soak.plan import Message
+from e2e.soak.shop import effect_of
+
+
+@dataclass(frozen=True)
+class Evidence:
+    messages: list[Message]
+    """In the order in which they were sent."""
+    accepted: dict[str, str]
+    decided: dict[str, str]
+    heard: dict[str, str]
+    conversations: dict[str, dict | None]
+    ledger: list[dict]
+
+
+@dataclass
+class Verdict:
+    lost: list[str] = field(default_factory=list)
+    doubled: list[str] = field(default_factory=list)
+    out_of_order: list[str] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)
+    effects: int = 0
+    unknown: int = 0
+    """Python tools that died with their process, and whose reply says so."""
+    repeated: int = 0
+    """Further attempts at an idempotent tool, under the same run id."""
+
+    @property
+    def faults(self) -> list[str]:
+        return [*self.lost, *self.doubled, *self.out_of_order, *self.pending]
+
+
+def judge(evidence: Evidence) -> Verdict:
+    verdict = Verdict()
+    records = [each for each in evidence.conversations.values() if each]
+    turns = {turn["id"]: turn for record in records for turn in record["turns"]}
+    runs: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for entry in evidence.ledger:
+        runs[effect_of(entry)].append(entry["run_id"])
+    verdict.effects = len(runs)
+
+    _check_doubles(verdict, evidence, turns, runs)
+    for message in evidence.messages:
+        _check_answer(verdict, evidence, message, turns, runs)
+    _check_order(verdict, evidence, turns, list(runs))
+    verdict.pending += [f"{turn['id']} never ended" for turn in turns.values() if turn["status"] == "pending"]
+    verdict.pending += [f"{wait['id']} is still open" for record in records for wait in record["waits"]]
+    return verdict
+
+
+def _check_doubles(verdict: Verdict, evidence: Evidence, turns: dict, runs: dict) -> None:
+    for (label, tool), run_ids in runs.items():
+        if tool == "upsert" and len(set(run_ids)) == 1:
+            verdict.repeated += len(run_ids) - 1
+        elif len(run_ids) > 1:
+            verdict.doubled.append(f"{tool} ran {len(run_ids)} times for {label}")
+    asked_for = {*evidence.accepted.values(), *evidence.decided.values()}
+    verdict.doubled += [f"Nobody asked for {turn_id}" for turn_id in turns.keys() - asked_for]
+
+
+def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns: dict, runs: dict) -> None:
+    label = message.label
+    if label not in evidence.accepted:
+        verdict.pending.append(f"{label} was never accepted")
+        return
+    promised = [ids[label] for ids in (evidence.accepted, evidence.decided) if label in ids]
+    if missing := [turn_id for turn_id in promised if turn_id not in turns]:
+        verdict.lost.append(f"{label} became {missing[0]}, of which there is no record")
+        return
+    turn = turns[promised[-1]]
+    reply = turn.get("result") or ""
+    if turn["status"] == "pending" or turn["waits"]:
+        return
+    if turn["status"] != "succeeded":
+        verdict.lost.append(f"{label} failed: {turn['error']}")
+    elif evidence.heard.get(turn["id"], reply) != reply:
+        verdict.lost.append(f"The listener to {label} was told something other than its record")
+    elif message.kind == "python" and "outcome_unknown" in reply:
+        verdict.unknown += 1
+    elif absent := [tool for tool in message.effects if (label, tool) not in runs]:
+        verdict.lost.append(f"{absent[0]} never ran for {label}")
+    elif f"ran {label}" not in reply or "outcome_unknown" in reply:
+        verdict.lost.append(f"{label} was answered with {reply!r}")
+
+
+def _check_order(verdict: Verdict, evidence: Evidence, turns: dict, effects: list[tuple[str, str]]) -> None:
+    """Turns are numbered as they were sent, and their effects come in the ledger as they are numbered."""
+    messages = {each.label: each for each in evidence.messages if evidence.accepted.get(each.label) in turns}
+    sent, done = defaultdict(list), defaultdict(list)
+    for label, message in messages.items():
+        sent[message.session].append((turns[evidence.accepted[label]]["number"], label))
+    for label, tool in effects:
+        # An approved call takes its place from the decision.
+        if (message := messages.get(label)) and (
+            turn := turns.get(evidence.decided.get(label) or evidence.accepted[label])
+        ):
+            done[message.session].append(
+                ((turn["number"], message.effects.index(tool)), f"{tool} of {label}")
+            )
+    for sequence in (*sent.values(), *done.values()):
+        verdict.out_of_order += [
+            f"{first} and {second} changed places" for (a, first), (b, second) in pairwise(sequence) if a > b
+        ]
