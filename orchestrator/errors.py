@@ -36,6 +36,13 @@ class Unauthenticated(RequestError):
     code = "invalid_api_key"
 
 
+class CapSpent(RequestError):
+    """Not 429, which SDKs retry, some of them whatever the headers say."""
+
+    status = 402
+    code = "insufficient_quota"
+
+
 class Forbidden(RequestError):
     status = 403
     code = "forbidden"

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+from collections.abc import Iterable
 from pathlib import Path
 
 from engines.loop.values import Caller
@@ -14,11 +15,11 @@ LOCAL_CALLERS = (
 )
 
 
-def local_identities(data_dir: Path) -> dict[str, Caller]:
+def local_identities(data_dir: Path, callers: Iterable[Caller] = LOCAL_CALLERS) -> dict[str, Caller]:
     key = generated_key(data_dir, "local-tokens")
 
     def token(caller: Caller) -> str:
         secret = base64.b32encode(hmac.digest(key, caller.subject.encode(), "sha256")[:15])
         return f"{caller.subject}-{secret.decode().lower()}"
 
-    return {token(caller): caller for caller in LOCAL_CALLERS}
+    return {token(caller): caller for caller in callers}

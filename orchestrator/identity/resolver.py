@@ -2,26 +2,72 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeGuard
 
 from engines.loop.values import Caller
-from orchestrator.errors import Unauthenticated
+from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.identity.senders import Senders
+
+if TYPE_CHECKING:
+    from orchestrator.identity.oidc import OidcProvider
+    from orchestrator.identity.open_webui import OpenWebUiUsers
+
+LONGEST_NAME = 255
 
 
-class Resolver(Protocol):
-    async def resolve(self, headers: Mapping[str, str]) -> Caller:
-        """Header names are in lower case. Raises `Unauthenticated`."""
-
-
-class StaticResolver:
-    def __init__(self, identities: Mapping[str, Caller]) -> None:
+class Resolver:
+    def __init__(
+        self,
+        static: Mapping[str, Caller],
+        oidc: "OidcProvider | None" = None,
+        open_webui: "OpenWebUiUsers | None" = None,
+        senders: Senders | None = None,
+    ) -> None:
         # Looked up by digest, so that the time a look-up takes says nothing of a token.
-        self._callers = {_digest(token): caller for token, caller in identities.items()}
+        self._static = {_digest(token): caller for token, caller in static.items()}
+        self.oidc = oidc
+        self._open_webui = open_webui
+        self._senders = senders
 
     async def resolve(self, headers: Mapping[str, str]) -> Caller:
-        if (caller := self._callers.get(_digest(bearer_token(headers)))) is None:
+        """Header names are in lower case. Raises `Unauthenticated`, or a 503 if the provider is down."""
+        bearer = await self._bearer(bearer_token(headers))
+        if user := self._forwarded_user(bearer, headers.get("x-openwebui-user-jwt")):
+            return user
+        if self._senders and (assertion := headers.get("x-gateway-user-assertion")):
+            return replace(bearer, sender=self._senders.sender(bearer, assertion))
+        return bearer
+
+    async def _bearer(self, token: str) -> Caller:
+        known = self._static.get(_digest(token))
+        try:
+            if self.oidc:
+                return await self.oidc.caller(token)
+        except RequestError:
+            if known is None:
+                raise
+        if known is None:
             raise Unauthenticated("The bearer token is not known.")
-        return caller
+        return known
+
+    def _forwarded_user(self, bearer: Caller, token: str | None) -> Caller | None:
+        """A user who cannot be verified is refused: as the bearer, they would be everyone at once."""
+        users = self._open_webui
+        if users and bearer.subject == users.bearer:
+            if not token:
+                raise Unauthenticated(
+                    "This token is Open WebUI's, and needs X-OpenWebUI-User-Jwt beside it. Set "
+                    "ENABLE_FORWARD_USER_INFO_HEADERS and FORWARD_USER_INFO_HEADER_JWT_SECRET in Open WebUI."
+                )
+            return users.caller(token)
+        if token is None:
+            return None
+        raise Unauthenticated(
+            "X-OpenWebUI-User-Jwt counts only beside the token of AGENT_OPENWEBUI_SUBJECT."
+            if users
+            else "X-OpenWebUI-User-Jwt cannot be checked until AGENT_OPENWEBUI_USER_JWT_SECRET is set."
+        )
 
 
 def bearer_token(headers: Mapping[str, str]) -> str:
@@ -29,6 +75,11 @@ def bearer_token(headers: Mapping[str, str]) -> str:
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("Send a token in the header `Authorization: Bearer <token>`.")
     return token.strip()
+
+
+def is_name(claim: object) -> TypeGuard[str]:
+    """Whether a token's claim can be stored and shown as a subject or a role."""
+    return isinstance(claim, str) and 0 < len(claim) <= LONGEST_NAME and claim.isprintable()
 
 
 def _digest(token: str) -> bytes:

@@ -19,6 +19,7 @@ from orchestrator.wiring import (
     http,
     identity,
     observability,
+    oversight,
     pages,
     remote,
     store,
@@ -38,6 +39,7 @@ async def open_parts(settings: CoreSettings, role: Role) -> AsyncIterator[Parts]
             await area.wire(parts)
         if role != "trial":
             parts.model = await resources.enter_async_context(open_model(ModelSettings.load()))
+            await oversight.wire(parts)
             for area in (clients, pages, observability) if role == "serve" else (observability,):
                 await area.wire(parts)
         yield parts

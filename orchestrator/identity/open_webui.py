@@ -1,0 +1,31 @@
+"""The user on whose behalf Open WebUI calls, from the JWT that it forwards."""
+
+from collections.abc import Mapping
+
+from engines.loop.values import Caller
+from orchestrator.errors import Unauthenticated
+from orchestrator.identity.resolver import is_name
+from orchestrator.identity.tokens import verified
+
+
+class OpenWebUiUsers:
+    def __init__(
+        self, secret: str, bearer: str, roles: tuple[str, ...], roles_by_user: Mapping[str, tuple[str, ...]]
+    ) -> None:
+        self.bearer = bearer
+        self._secret = secret
+        self._roles = roles
+        self._roles_by_user = {key.lower(): more for key, more in roles_by_user.items()}
+
+    def caller(self, token: str) -> Caller:
+        claims = verified("X-OpenWebUI-User-Jwt", token, self._secret, "HS256")
+        user = claims.get("id") or claims.get("sub") or claims.get("email")
+        if not is_name(user):
+            raise Unauthenticated("X-OpenWebUI-User-Jwt names no user.")
+        subject = f"openwebui:{user}"
+        keys = [user, subject, f"role:{claims.get('role')}"]
+        # Users can choose their email, so one must not pass for an id or a role.
+        if isinstance(email := claims.get("email"), str) and "@" in email and email.isascii():
+            keys.append(email)
+        more = (role for key in keys for role in self._roles_by_user.get(key.lower(), ()))
+        return Caller(subject, tuple(dict.fromkeys((*self._roles, *more))))

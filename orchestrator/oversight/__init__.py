@@ -1,0 +1,1 @@
+"""What operators hold callers to: the audit log, and budgets."""

@@ -1,0 +1,31 @@
+"""Budgets, and how long the audit log is kept."""
+
+from pydantic import Json, NonNegativeInt, PositiveFloat, PositiveInt
+
+from orchestrator.settings.base import SettingsGroup
+from orchestrator.settings.core import DAY
+
+
+class OversightSettings(SettingsGroup):
+    agent_daily_tokens: NonNegativeInt | None = None
+    """The most tokens that all subjects together may spend in a UTC day. By default there is no cap."""
+    agent_daily_tokens_per_subject: NonNegativeInt | None = None
+    """The most tokens that one subject may spend in a UTC day. By default there is no cap."""
+    agent_daily_tokens_by_subject: Json[dict[str, NonNegativeInt | None]] | None = None
+    """JSON such as `{"gateway": 5000000, "ada": null}`: subjects with a cap of their own, or none."""
+    agent_requests_per_minute: PositiveInt | None = None
+    """The most messages that one subject may send in a minute. By default there is no limit."""
+    agent_audit_retention_seconds: PositiveFloat = 365 * DAY
+    """The seconds for which audit entries and daily usage are kept."""
+
+    @property
+    def caps_tokens(self) -> bool:
+        caps = (
+            self.agent_daily_tokens,
+            self.agent_daily_tokens_per_subject,
+            self.agent_daily_tokens_by_subject,
+        )
+        return any(cap is not None for cap in caps)
+
+    def cap_of(self, subject: str) -> int | None:
+        return (self.agent_daily_tokens_by_subject or {}).get(subject, self.agent_daily_tokens_per_subject)
