@@ -49,7 +49,8 @@ class Wait:
 
     def may_decide(self, caller: Caller) -> bool:
         if self.kind is WaitKind.APPROVAL and self.approver_roles:
-            return caller.has_any(self.approver_roles) and not caller.is_same_person(self.owner)
+            # Roles belong to a token, so senders who share one are not a second pair of eyes.
+            return caller.has_any(self.approver_roles) and caller.subject != self.owner.subject
         return caller.is_same_person(self.owner)
 
     def resumes(self, closing: Closing) -> bool:

@@ -89,7 +89,9 @@ class Calls:
         found = await self._launcher.attach(run)
         if isinstance(found, Outcome) or not launching.may_launch_again(run, found):
             return found
-        verdict = await self._gate.check(launching.petition_for(turn, task))
+        petition = launching.petition_for(turn, task)
+        verdict = await self._gate.check(petition)
+        turn.writes.verdicts.append((petition, verdict))
         if not isinstance(verdict, Permit) or verdict.launcher != run.launcher:
             return launching.refusal_to_relaunch(verdict, found)
         return await self._launcher.launch(verdict, replace(run, place=self._place))

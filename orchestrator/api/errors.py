@@ -10,7 +10,7 @@ from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Json
 from engines.ports import StoreUnavailable
 from orchestrator.api.door import explain
-from orchestrator.errors import RequestError
+from orchestrator.errors import CapSpent, RequestError
 from orchestrator.store.records import TurnRecord
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -29,6 +29,8 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
     if record.milestones or code == CANCELLED:
         # Some SDKs ignore `x-should-retry`, and would repeat a side effect after a 5xx.
         status = 424
+    elif code == CapSpent.code:
+        status = CapSpent.status
     else:
         status = 400 if code in ("content_refused", "context_too_long") else 502
     message = "\n\n".join(filter(None, (ending.failure.text, missed + ending.result)))

@@ -8,8 +8,9 @@ from engines.loop.inputs import Said
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Caller, Outcome
 from engines.loop.waits import Closing, WaitKind
+from orchestrator.errors import Forbidden
 from orchestrator.store import queue, waits
-from orchestrator.store.codec import ENDING, INPUT
+from orchestrator.store.codec import CALLER, ENDING, INPUT
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_TURN
 from orchestrator.store.tables import turns
@@ -23,6 +24,9 @@ def cancel(
     row = connection.execute(select(turns).where(turns.c.id == turn_id)).first()
     if row is None:
         return None
+    # It would close another's waits, and undo their calls in their name.
+    if CALLER.load(row.caller).sender != by.sender:
+        raise Forbidden("Only the sender whose turn this is may cancel it.")
     if row.status in (QUEUED, RUNNING):
         _cancel(connection, row)
         return turn_id

@@ -9,6 +9,7 @@ from engines.loop.values import Call, Caller, Outcome
 from engines.loop.verdicts import ApprovalNeeded, Effect, LinksNeeded, Origin, Petition, Refusal
 from orchestrator.authorization.gate import Gate
 from orchestrator.launchers.place import place_of
+from orchestrator.oversight.trail import record_verdict
 from orchestrator.settings.core import CoreSettings
 from orchestrator.wiring.service import open_parts
 
@@ -22,7 +23,9 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
         petition = Petition(caller, Call(run_id, name, arguments), Origin.MODEL, "", "", run_id)
         verdict = await gate.check(petition)
         if isinstance(verdict, ApprovalNeeded) and approve:
-            verdict = await gate.check(replace(petition, approved=verdict.digest))
+            petition = replace(petition, approved=verdict.digest)
+            verdict = await gate.check(petition)
+        await parts.database.write(record_verdict, petition, verdict)
         match verdict:
             case Refusal(outcome):
                 return outcome
