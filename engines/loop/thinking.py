@@ -62,9 +62,10 @@ def need_of(turn: Turn) -> Need:
 
 
 def prompt_for(turn: Turn, offer: Offer) -> Prompt:
-    tools = (*offer.tools, *builtin.on_offer(turn, searchable=offer.searchable), *_client_tools(turn, offer))
+    clients = _client_tools(turn, offer)
+    tools = (*offer.tools, *builtin.on_offer(turn, searchable=offer.searchable), *clients)
     instructions = [offer.instructions, turn.progress.setup.instructions if turn.at_top else ""]
-    return Prompt(context.messages_for(turn, instructions), tools, _options(turn, tools))
+    return Prompt(context.messages_for(turn, instructions), tools, _options(turn, tools, clients))
 
 
 def on_reply(turn: Turn, offer: Offer, reply: Reply, now: float) -> None:
@@ -117,20 +118,20 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
 
 
 def _client_tools(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
-    if not (turn.at_top and offer.allow_client_tools):
+    # After a decision made elsewhere, or a wake-up, the client is not there to run them.
+    if not (turn.at_top and offer.allow_client_tools and turn.progress.fresh_setup):
         return ()
     own = (builtin.WAKE_ME_LATER.name, builtin.SEARCH_TOOLS.name)
     offered = turn.progress.setup.client_tools
     return tuple(spec for spec in offered if spec.name not in offer.reserved and spec.name not in own)
 
 
-def _options(turn: Turn, tools: tuple[ToolSpec, ...]) -> Json:
+def _options(turn: Turn, tools: tuple[ToolSpec, ...], clients: tuple[ToolSpec, ...]) -> Json:
     if not turn.at_top:
         return {}
     options = dict(turn.progress.setup.options)
-    # A forced call is forced once: again after its result, and the turn could never end.
-    forced_before = turn.progress.model_calls or not turn.progress.fresh_setup
-    if not tools or (forced_before and options.get("tool_choice") != "none"):
+    # A forced choice holds until the model calls one of the client's tools, which ends the turn.
+    if not tools or (not clients and options.get("tool_choice") != "none"):
         options.pop("tool_choice", None)
     if not tools:
         options.pop("parallel_tool_calls", None)

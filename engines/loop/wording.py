@@ -2,13 +2,14 @@
 
 import json
 
-from engines.loop.values import Json
+from engines.loop.values import Json, Outcome
 from engines.loop.waits import Wait, WaitKind
 
 WAITING = (
     "Waiting: this call cannot finish until a person responds, and they have been asked. "
     "Do not make it again. Its outcome will appear later, as the result of a repeat of the call."
 )
+NOT_RUN = Outcome("The user's program moved on without running this call.", "not_run")
 
 
 def announce(waits: tuple[Wait, ...]) -> str:

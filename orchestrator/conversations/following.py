@@ -124,8 +124,13 @@ class Follower:
             )
         except StoreUnavailable:
             return "", []
-        replies = "\n\n".join(filter(None, (_as_missed(record.ending) for record in unseen if record.ending)))
-        return MISSED.format(replies=replies) if replies else "", [record.id for record in unseen]
+        return missed_text(unseen), [record.id for record in unseen]
+
+
+def missed_text(unseen: list[TurnRecord]) -> str:
+    """What goes before a reply, to bring its reader up to date."""
+    replies = "\n\n".join(filter(None, (_as_missed(record.ending) for record in unseen if record.ending)))
+    return MISSED.format(replies=replies) if replies else ""
 
 
 async def _next_events(events: asyncio.Queue[Event], quiet_at: float) -> list[Event]:

@@ -30,13 +30,22 @@ class Conversations:
     """May refuse a submission, by raising a `RequestError`."""
     current_trace: Callable[[], str | None] | None = None
 
-    async def submit(self, submission: Submission, *, following: bool = False) -> Accepted:
-        """With `following`, the engine is told by the caller, once that is listening."""
+    async def submit(
+        self,
+        submission: Submission,
+        *,
+        following: bool = False,
+        accept: Callable[[Connection, Submission], Accepted] | None = None,
+    ) -> Accepted:
+        """With `following`, the engine is told by the caller, once that is listening.
+
+        `accept` wraps `Intake.accept`, for a door that keeps records of its own in the same commit.
+        """
         if self.admit:
             await self.admit(submission)
         if self.current_trace:
             submission = replace(submission, origin=replace(submission.origin, trace=self.current_trace()))
-        accepted = await self.database.write(self.intake.accept, submission)
+        accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
         if not following:

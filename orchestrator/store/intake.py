@@ -12,8 +12,9 @@ from engines.loop.replies import interpret
 from engines.loop.turn import Memory
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, WaitKind
+from engines.loop.wording import NOT_RUN
 from orchestrator.errors import Conflict, RequestError, TooMany
-from orchestrator.store import cancelling, queue, waits
+from orchestrator.store import cancelling, queue, retelling, waits
 from orchestrator.store.codec import MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
@@ -56,6 +57,8 @@ class Submission:
     """From the client's own tools, by wait id."""
     followed: tuple[Message, ...] = ()
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
+    exchanges: tuple[retelling.Exchange, ...] | None = None
+    """Set if `followed` is the truth: a conversation that exists is then made to fit it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,14 +98,22 @@ class Intake:
                 code="queue_full",
             )
         moved: dict[str, object] = {"engine": self.engine, "silence_deadline": time.time() + self.silence}
-        if turn_id := self._close_waits(connection, conversation.id, submission):
+        if submission.exchanges is not None:
+            fit = retelling.fit(connection, conversation.id, submission.exchanges)
+            said = replace(
+                submission.said, history=submission.followed[fit.known :], keep_through=fit.keep_through
+            )
+            submission = replace(submission, said=said)
+        resumed = self._close_waits(connection, conversation.id, submission)
+        if isinstance(resumed, str):
+            turn_id = resumed
             connection.execute(SET_CONVERSATION, {"key": conversation.id, **moved})
         else:
             turn_id = queue.add_turn(
                 connection,
                 conversation.id,
                 submission.caller,
-                submission.said,
+                resumed,
                 origin=submission.origin,
                 also_set=moved,
             )
@@ -116,26 +127,33 @@ class Intake:
             tuple(interrupted),
         )
 
-    def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
+    def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
         now, conversation_id = time.time(), f"conv-{secrets.token_hex(16)}"
-        session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
         row = {
             "id": conversation_id,
-            "subject": submission.caller.subject,
+            "subject": subject,
             "session_id": session_id,
-            "one_off": submission.session_id is None,
+            "one_off": one_off,
             "status": OPEN,
             "engine": self.engine,
             "last_number": 0,
             "silence_deadline": now + self.silence,
+            "due_at": now + self.silence,
             "memory": MEMORY.dump(Memory()),
             "created_at": now,
             "updated_at": now,
         }
+        connection.execute(_ADD, row)
+        return conversation_id
+
+    def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
+        session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
         said = replace(submission.said, history=submission.said.history or submission.followed)
         if said.content is None and not said.history:
             raise _unawaited()
-        connection.execute(_ADD, row)
+        conversation_id = self.add_conversation(
+            connection, submission.caller.subject, session_id, submission.session_id is None
+        )
         turn_id = queue.add_turn(
             connection, conversation_id, submission.caller, said, origin=submission.origin
         )
@@ -143,8 +161,8 @@ class Intake:
 
     def _close_waits(
         self, connection: Connection, conversation_id: str, submission: Submission
-    ) -> str | None:
-        """If the input closes waits, the turn that resumes from them."""
+    ) -> str | Said:
+        """The turn that resumes from the waits that the input closes, or else the message to queue."""
         caller, said, now = submission.caller, submission.said, time.time()
         still_open = {
             w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.wait.deadline > now
@@ -154,8 +172,9 @@ class Intake:
             for w in still_open.values()
             if w.wait.kind is WaitKind.CLIENT_TOOL and w.wait.may_decide(caller)
         ]
-        if said.content is None and (answers := _answers(for_client, submission.tool_results)):
-            return waits.resume(
+        answers = _answers(for_client, submission.tool_results)
+        if answers and said.content is None and not said.history:
+            turn_id = waits.resume(
                 connection,
                 self.journal,
                 answers,
@@ -164,27 +183,47 @@ class Intake:
                 setup=said.setup,
                 origin=submission.origin,
             )
+            return turn_id or said
         if said.content is None and not said.history:
             raise _unawaited()
-        # The client has moved on without running its tools.
+        # The client has moved on. Whether or not it ran its tools, the model must not go on waiting.
         waits.withdraw(connection, self.journal, for_client)
-        if not still_open or said.content is None or said.route or said.keep_through is not None:
-            return None
+        if said.keep_through is not None:
+            return said
+        late = tuple(
+            waits.late_result(connection, each.wait.id, text)
+            for each, text in answers or [(each, str(NOT_RUN)) for each in for_client]
+        )
+        message = replace(said, history=(*late, *said.history)) if late else said
+        # What comes with other messages or results does not follow our reply, so it decides nothing.
+        comes_alone = not (said.history or answers)
+        if not (still_open and comes_alone) or said.content is None or (said.route and submission.is_event):
+            return message
         text = submission.typed or Message("user", said.content).text
         last = connection.execute(_LAST_TURN, {"key": conversation_id}).scalar()
         announced = {wait_id for wait_id, each in still_open.items() if each.turn_id == last}
-        if submission.session_id is None:
+        if submission.session_id is None or submission.exchanges is not None:
             announced &= set(submission.wait_ids)
         candidates = [
             w.wait for w in still_open.values() if w.wait.kind is WaitKind.QUESTION or not submission.is_event
         ]
         if (meant := interpret(text, caller, candidates, announced)) is None:
-            return None
+            return message
         wait, closing = meant
         answer = [(still_open[wait.id], text if closing is Closing.ANSWERED else "")]
-        return waits.resume(
-            connection, self.journal, answer, closing, caller, said=text, origin=submission.origin
+        # A gateway's next event says nothing of how the request that waited is to be answered.
+        setup = None if submission.is_event else said.setup
+        turn_id = waits.resume(
+            connection,
+            self.journal,
+            answer,
+            closing,
+            caller,
+            setup=setup,
+            said=text,
+            origin=submission.origin,
         )
+        return turn_id or message
 
 
 def _answers(awaited: list[waits.StoredWait], results: dict[str, str]) -> list[tuple[waits.StoredWait, str]]:

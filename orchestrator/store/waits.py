@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from engines.loop.inputs import Resumed
 from engines.loop.tasks import Setup
 from engines.loop.turn import Turn
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store import queue
 from orchestrator.store.codec import BOOKMARK, CALLER, WAIT
@@ -51,6 +51,13 @@ def from_row(row: AnyRow) -> StoredWait:
 def get(connection: Connection, wait_id: str) -> StoredWait | None:
     row = connection.execute(select(*_FIELDS).where(waits.c.id == wait_id)).first()
     return from_row(row) if row else None
+
+
+def late_result(connection: Connection, wait_id: str, text: str) -> Message:
+    """The result of a wait's call, for a turn that does not resume from that wait."""
+    bookmark = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
+    call = BOOKMARK.load(bookmark).frames[-1].tasks[-1].call
+    return Message("tool", text, call_id=call.id, late=call)
 
 
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:

@@ -1,0 +1,98 @@
+"""Fits a conversation to the history that a chat front end shows, which its user can edit.
+
+The turn that such a client asks for has a mark as its fingerprint: a digest of the history up to that
+message. A later request repeats the history, so its marks say which turns it still holds.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from engines.loop.inputs import Said
+from engines.loop.turn import Ending
+from engines.loop.waits import WaitKind
+from orchestrator.store.codec import ENDING, INPUT
+from orchestrator.store.journal import AnyRow
+from orchestrator.store.tables import turns, waits
+
+MARK = "history:"
+MOST_COMPARED = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A user's message in the client's history, and what the client shows in reply."""
+
+    mark: str
+    reply: str
+    end: int
+    """How many messages the history has, up to the end of the reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    known: int
+    """How many of the client's messages the conversation has."""
+    keep_through: int | None
+    """Set if the conversation has later turns that the client no longer shows."""
+
+
+def fit(connection: Connection, conversation_id: str, exchanges: tuple[Exchange, ...]) -> Fit:
+    live = turns.c.conversation_id == conversation_id, ~turns.c.branched_off
+    by_mark = {exchange.mark: exchange for exchange in exchanges[-MOST_COMPARED:]}
+    marked = select(turns.c.id, turns.c.number, turns.c.fingerprint).where(
+        *live, turns.c.fingerprint.in_(by_mark)
+    )
+    rows = connection.execute(marked.order_by(turns.c.number.desc())).all()
+    last = next((row for row in rows if _is_shown(connection, row, by_mark[row.fingerprint])), None)
+    number, known = (last.number, by_mark[last.fingerprint].end) if last else (0, 0)
+    # Turns that the client never asked for, such as wake-ups, are not its to drop.
+    dropped = select(func.min(turns.c.number)).where(
+        *live, turns.c.number > number, turns.c.fingerprint.startswith(MARK)
+    )
+    if (first_dropped := connection.execute(dropped).scalar()) is None:
+        return Fit(known, None)
+    return Fit(known, _with_outcomes(connection, conversation_id, first_dropped - 1))
+
+
+def squeezed(text: str) -> str:
+    """Clients trim and rejoin what they were sent."""
+    return "".join(text.split())
+
+
+def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
+    this = turns.c.id == turn.id
+    if (stored := connection.execute(select(turns.c.ending).where(this)).scalar()) is None:
+        return True
+    ending = ENDING.load(stored)
+    if ending.failure is None:
+        return _is_reply(exchange.reply, ending)
+    # A refused turn takes back its messages, and with them any history that it brought.
+    given = INPUT.load(connection.execute(select(turns.c.input).where(this)).scalar_one())
+    return not (isinstance(given, Said) and given.history)
+
+
+def _is_reply(shown: str, ending: Ending) -> bool:
+    """False if the user rewrote the reply, or went back to another version of it."""
+    if any(wait.kind is WaitKind.CLIENT_TOOL or wait.id in shown for wait in ending.announced):
+        return True
+    shown, said = squeezed(shown), squeezed(ending.result)
+    # Missed replies can come before it, and the user can stop it halfway.
+    return shown.endswith(said) or said.startswith(shown)
+
+
+def _with_outcomes(connection: Connection, conversation_id: str, keep: int) -> int:
+    """A wait closes once. If a kept turn opened it, the model must go on knowing how it ended."""
+    opener, resumer = turns.alias(), turns.alias()
+    while True:
+        query = (
+            select(func.max(resumer.c.number))
+            .select_from(waits)
+            .join(opener, opener.c.id == waits.c.turn_id)
+            .join(resumer, resumer.c.id == waits.c.resumed_by)
+            .where(waits.c.conversation_id == conversation_id, opener.c.number <= keep)
+            .where(resumer.c.number > keep, ~resumer.c.branched_off)
+        )
+        if (later := connection.execute(query).scalar()) is None:
+            return keep
+        keep = later
