@@ -28,6 +28,7 @@ CONDA_FORGE = {
     "kube-apiserver": "kubernetes-server ==1.34.3",
     "helm": "kubernetes-helm ==4.2.0",
     "llama-server": "llama.cpp ==9222 cpu*",
+    "python3.12": "python 3.12.*",
 }
 
 
@@ -45,7 +46,7 @@ def find(program: str, tools: Path | None = None) -> Path:
     if program not in CONDA_FORGE:
         raise SetupError(f"{program} is not one of: {', '.join(CONDA_FORGE)}, nats-server, chromium.")
     spec = CONDA_FORGE[program]
-    prefix = tools / spec.replace(" ==", "-").split()[0]
+    prefix = tools / "-".join(re.findall(r"[\w.-]*\w", spec)[:2])
     return install_once(prefix, lambda folder: _from_conda_forge(spec, folder)) / "bin" / program
 
 
