@@ -44,8 +44,13 @@ class Sweep:
         self._draining: _Draining | None = None
 
     async def adopt(self) -> None:
-        if adopted := await self._database.write(upkeep.adopt, self._engine.name):
-            log.info("The %s engine adopts %d open conversations.", self._engine.name, adopted)
+        while True:
+            # It updates many rows, so it can also lose a deadlock to another process's sweep.
+            with suppress(StoreUnavailable):
+                if adopted := await self._database.write(upkeep.adopt, self._engine.name):
+                    log.info("The %s engine adopts %d open conversations.", self._engine.name, adopted)
+                return
+            await asyncio.sleep(SWEEP_SECONDS)
 
     async def run(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:

@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from orchestrator.store.database import POSTGRES_TIMEOUTS, Database
@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 ENGINE_LOCK = 0x6F72_6368_0002
 RETRY_SECONDS = 0.25
+HEAD_START_SECONDS = 4
 WAITING = "Another process runs turns on this store. This one accepts them, and waits for the lock."
+_TRY_LOCK = "SELECT pg_try_advisory_lock(%s)"
 
 
 def libpq_url(database: Database) -> str:
@@ -27,35 +29,50 @@ def libpq_url(database: Database) -> str:
     )
 
 
-@asynccontextmanager
-async def engine_lock(database: Database) -> AsyncIterator[None]:
-    """Wait for the lock. If PostgreSQL drops it, the body is interrupted with an error."""
-    if database.is_sqlite:
-        with Path(f"{database.url.database}.lock").open("w") as file:
-            waited = False
+class EngineLock:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._standing_by = False
+
+    def held(self) -> AbstractAsyncContextManager[None]:
+        """Wait for the lock. If PostgreSQL drops it, the body is interrupted with an error."""
+        return self._on_a_file() if self._database.is_sqlite else self._in_postgres()
+
+    @asynccontextmanager
+    async def _on_a_file(self) -> AsyncIterator[None]:
+        with Path(f"{self._database.url.database}.lock").open("w") as file:
             while not _try_flock(file.fileno()):
-                waited = await _wait(waited)
+                await self._stand_by()
+            self._standing_by = False
             yield
-        return
 
-    from psycopg import AsyncConnection
+    @asynccontextmanager
+    async def _in_postgres(self) -> AsyncIterator[None]:
+        from psycopg import AsyncConnection
 
-    async with await AsyncConnection.connect(libpq_url(database), autocommit=True) as connection:
-        waited = False
-        while await (
-            await connection.execute("SELECT pg_try_advisory_lock(%s)", [ENGINE_LOCK])
-        ).fetchone() != (True,):
-            waited = await _wait(waited)
+        async with await AsyncConnection.connect(libpq_url(self._database), autocommit=True) as connection:
+            if self._standing_by:
+                # After an outage the last holder goes first: only it can finish its python tools.
+                await asyncio.sleep(HEAD_START_SECONDS)
+            while await (await connection.execute(_TRY_LOCK, [ENGINE_LOCK])).fetchone() != (True,):
+                await self._stand_by()
+            self._standing_by = False
 
-        async def watch() -> None:
-            while True:
-                await asyncio.sleep(1)
-                await connection.execute("SELECT 1")
+            async def watch() -> None:
+                while True:
+                    await asyncio.sleep(1)
+                    await connection.execute("SELECT 1")
 
-        async with asyncio.TaskGroup() as group:
-            watching = group.create_task(watch())
-            yield
-            watching.cancel()
+            async with asyncio.TaskGroup() as group:
+                watching = group.create_task(watch())
+                yield
+                watching.cancel()
+
+    async def _stand_by(self) -> None:
+        if not self._standing_by:
+            log.info(WAITING)
+        self._standing_by = True
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 def _try_flock(descriptor: int) -> bool:
@@ -63,11 +80,4 @@ def _try_flock(descriptor: int) -> bool:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
-    return True
-
-
-async def _wait(said_before: bool) -> bool:
-    if not said_before:
-        log.info(WAITING)
-    await asyncio.sleep(RETRY_SECONDS)
     return True

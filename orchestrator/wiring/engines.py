@@ -14,7 +14,7 @@ from orchestrator.authorization.gate import Gate
 from orchestrator.launchers.place import place_of
 from orchestrator.store import upkeep
 from orchestrator.store.execution import TurnStore
-from orchestrator.store.lock import engine_lock, libpq_url
+from orchestrator.store.lock import EngineLock, libpq_url
 from orchestrator.wiring.parts import Parts
 
 
@@ -44,7 +44,7 @@ def _langgraph(parts: Parts, steps: Steps) -> AgentGraphLike:
     from engines.langgraph.checkpoints import Checkpoints, open_postgres, open_sqlite
     from engines.langgraph.engine import LangGraphEngine
 
-    database = parts.database
+    database, lock = parts.database, EngineLock(parts.database)
 
     @asynccontextmanager
     async def acquire() -> AsyncIterator[Checkpoints]:
@@ -53,7 +53,7 @@ def _langgraph(parts: Parts, steps: Steps) -> AgentGraphLike:
             opening = open_sqlite(Path(database.url.database or "").with_suffix(".checkpoints.sqlite"))
         else:
             opening = open_postgres(libpq_url(database))
-        async with engine_lock(database), opening as checkpoints:
+        async with lock.held(), opening as checkpoints:
             yield checkpoints
 
     in_flight = partial(database.read, upkeep.in_flight, LangGraphEngine.name)
