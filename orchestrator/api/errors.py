@@ -39,7 +39,7 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        refusal = _as_refusal(error)
+        refusal = as_refusal(error)
         body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
         challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else {}
         return JSONResponse(body, refusal.status, challenge | refusal.headers)
@@ -55,7 +55,7 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, handle)
 
 
-def _as_refusal(error: Exception) -> RequestError:
+def as_refusal(error: Exception) -> RequestError:
     match error:
         case RequestError():
             return error

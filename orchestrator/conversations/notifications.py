@@ -5,7 +5,6 @@ import logging
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from urllib.parse import quote
 
 import aiohttp
 from sqlalchemy import Connection
@@ -16,7 +15,7 @@ from engines.loop.turn import Turn
 from engines.loop.values import Json
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
-from orchestrator.conversations.views import WaitDetail, moment
+from orchestrator.conversations.views import WaitDetail, moment, page_path
 from orchestrator.errors import SetupError
 from orchestrator.store import outbox
 from orchestrator.store.database import Database
@@ -109,7 +108,7 @@ class Notifier(Journal):
         await self._database.write(outbox.remove, notification.id)
 
     def _about(self, subject: str, session_id: str) -> Json:
-        url = f"{self._public_url}/sessions/c/{quote(session_id, safe='')}"
+        url = f"{self._public_url}/sessions{page_path(session_id)}"
         return {"subject": subject, "session_id": session_id, "url": url}
 
 

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from typing import Literal, Self
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
@@ -13,6 +14,11 @@ from orchestrator.store.records import ConversationRecord, TurnRecord
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def page_path(session_id: str) -> str:
+    """Under `/sessions`. A browser takes `.` and `..` out of a path, however they are spelled."""
+    return f"/c/?id={session_id}" if session_id in (".", "..") else f"/c/{quote(session_id, safe='')}"
 
 
 class WaitView(BaseModel):
