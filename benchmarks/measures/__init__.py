@@ -1,0 +1,1 @@
+"""Each measure takes the field and adds to the results."""
