@@ -1,0 +1,43 @@
+"""The tables behind OpenAI's Responses API and its conversations."""
+
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
+
+from orchestrator.store.tables import conversation_key, metadata
+
+responses = Table(
+    "responses",
+    metadata,
+    Column("turn_id", Text, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# The text of a background stream, in the pieces in which every reader gets it.
+response_pieces = Table(
+    "response_pieces",
+    metadata,
+    Column("turn_id", Text, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("text", Text, nullable=False),
+)
+
+item_lists = Table(
+    "item_lists",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("labels", Text, nullable=False),
+    # An item that the model has read was deleted, so the transcript must be rebuilt.
+    Column("stale", Boolean, nullable=False),
+)
+
+items = Table(
+    "items",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("id", Text, nullable=False),
+    # Null while the row holds the place for the output of the turn that `id` names.
+    Column("body", Text),
+    Column("told", Boolean, nullable=False),
+    Index("items_by_id", "conversation_id", "id", unique=True),
+)
