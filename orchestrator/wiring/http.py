@@ -1,10 +1,12 @@
 """The app and the server around it."""
 
+import asyncio
 import json
 import math
 import socket
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -23,6 +25,11 @@ class Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Signals are the service's, which has more to drain than requests."""
         return nullcontext()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Streams that have no end of their own would otherwise use up the whole drain.
+        cast(FastAPI, self.config.app).state.closing.set()
+        await super().shutdown(sockets)
 
 
 def bind(host: str, port: int, role: Role) -> list[socket.socket]:
@@ -46,6 +53,7 @@ def build_app(parts: Parts) -> FastAPI:
     app = FastAPI(
         title="agent-orchestrator", version=version("agent-orchestrator"), docs_url=None, redoc_url=None
     )
+    app.state.closing = asyncio.Event()
     errors.install(app)
     if parts.role == "serve":
         follower = Follower(parts.conversations, parts.settings.agent_keepalive_seconds)
@@ -79,7 +87,8 @@ def build_server(parts: Parts) -> Server:
 def welcome(parts: Parts) -> str:
     settings = parts.settings
     lines = [
-        f"agent-orchestrator is listening at {settings.public_url} on the {settings.agent_engine} engine."
+        f"agent-orchestrator is listening at {settings.public_url} on the {settings.agent_engine} engine.",
+        f"Its pages are at {settings.public_url}/sessions/",
     ]
     if parts.local_tokens:
         lines += ["", "Tokens for this machine (set AGENT_STATIC_IDENTITIES to choose your own):"]
