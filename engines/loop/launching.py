@@ -50,12 +50,13 @@ def petition_for(turn: Turn, task: Task) -> Petition:
         approved=task.approved,
         link_flow=turn.progress.setup.link_flow,
         expired=task.expired,
+        link_code=task.link_code,
     )
 
 
 def on_verdict(turn: Turn, task: Task, verdict: Verdict, place: str, now: float) -> None:
     turn.writes.verdicts.append((petition_for(turn, task), verdict))
-    reported, task.expired = task.expired, None
+    reported, task.expired, task.link_code = task.expired, None, None
     match verdict:
         case Refusal(outcome):
             task.settle(outcome)

@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from engines.loop.inputs import Heard, Input, Resumed, Said
+from engines.loop.replies import LINK
 from engines.loop.runs import derive_id
 from engines.loop.tasks import TOP, Bookmark, Frame, Stage, Task
 from engines.loop.turn import Turn
@@ -60,7 +61,8 @@ def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:
         case Closing.APPROVED:
             task.stage, task.approved = Stage.ASKED, wait.digest
         case Closing.LINKED:
-            task.stage = Stage.ASKED
+            said = LINK.search(text.lower())
+            task.stage, task.link_code = Stage.ASKED, said[0] if said and said[1] else None
         case Closing.ANSWERED:
             task.settle(Outcome(text))
         case Closing.DENIED:

@@ -1,5 +1,6 @@
 """Whether a chat message closes a wait."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from engines.loop.values import Caller
@@ -7,6 +8,8 @@ from engines.loop.waits import Closing, Wait, WaitKind
 
 YES = {"approve", "approved", "yes", "y", "ok", "okay", "allow", "allowed", "confirm", "confirmed"}
 NO = {"deny", "denied", "no", "n", "reject", "rejected", "cancel", "cancelled", "stop", "disallow"}
+LINK = re.compile(r"link(-[0-9a-f]{20})?")
+"""The word asks for a new prompt; with its suffix, it is the code that confirms a link."""
 
 
 def interpret(
@@ -19,6 +22,10 @@ def interpret(
     approvals = {wait.id: wait for wait in mine if wait.kind is WaitKind.APPROVAL}
     if decision and len(named) == 1 and named[0] in approvals:
         return approvals[named[0]], decision
+    links = [wait for wait in reversed(mine) if wait.kind is WaitKind.LINK]
+    # Saying so links nothing: the call only goes back to the gate.
+    if links and not named and LINK.fullmatch(word):
+        return next((wait for wait in links if wait.id in announced), links[0]), Closing.LINKED
     # A bare "yes" is as likely to answer a question, and a wrong answer costs less than a wrong approval.
     if questions := [wait for wait in mine if wait.kind is WaitKind.QUESTION]:
         return next((wait for wait in questions if wait.id in announced), questions[0]), Closing.ANSWERED

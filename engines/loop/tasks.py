@@ -37,6 +37,7 @@ class Task:
     goal: str = ""
     approved: str | None = None
     expired: str | None = None
+    link_code: str | None = None
     compensate_on_failure: bool = False
     max_steps: int | None = None
     skill: str | None = None

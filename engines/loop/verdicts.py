@@ -32,6 +32,8 @@ class Petition:
     link_flow: str | None = None
     expired: str | None = None
     """The failure code with which this call's last run reported that its credential had expired."""
+    link_code: str | None = None
+    """The code with which the caller has just confirmed an account link."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
 from engines.ports import Bus
 from orchestrator.catalog.entries import Tool
+from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.command_line import Unstartable, environment, last_argument, program_line
 from orchestrator.launchers.detached import POLL_SECONDS, Processes, State
 from orchestrator.launchers.place import place_of, tool_data_dir
@@ -52,6 +53,8 @@ class CommandLauncher:
                     started = await self._start(permit, run)
                 except Unstartable as refusal:
                     return await self._results.failure(run, refusal.code, str(refusal))
+                except LaunchRefused as refusal:
+                    return Outcome(str(refusal), "launch_failed")
             found = await self._follow(run)
             if started or not (found is Whereabouts.NOT_STARTED or self._may_repeat(run)):
                 break

@@ -16,6 +16,7 @@ from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
 from engines.ports import Bus
 from orchestrator.catalog.entries import Tool
+from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.calling import call, in_thread, only_parameter
 from orchestrator.launchers.importer import Importer
 from orchestrator.launchers.place import place_of, tool_data_dir
@@ -123,7 +124,7 @@ class PythonLauncher:
             running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, self._tool_data, credentials))
             code = "tool_failed"
             value = await call(target, arguments)
-        except ToolError as error:
+        except (ToolError, LaunchRefused) as error:
             return await self._results.failure(run, code, str(error))
         except BaseException as error:  # Even SystemExit: out of a task, it would end the service.
             task = asyncio.current_task()

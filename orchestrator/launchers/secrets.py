@@ -8,7 +8,7 @@ from engines.loop.verdicts import Permit
 
 class Secrets(Protocol):
     async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
-        """The caller's linked credentials for this run, by environment variable."""
+        """The run's linked credentials and local `secretEnv`, by variable. Raises `LaunchRefused`."""
 
     async def mask(self, run: Run, text: str) -> str:
         """Hide the run's credentials in what it printed. Call it before cutting the text short."""

@@ -210,7 +210,7 @@ class Intake:
         if (meant := interpret(text, caller, candidates, announced)) is None:
             return message
         wait, closing = meant
-        answer = [(still_open[wait.id], text if closing is Closing.ANSWERED else "")]
+        answer = [(still_open[wait.id], text if closing in (Closing.ANSWERED, Closing.LINKED) else "")]
         # A gateway's next event says nothing of how the request that waited is to be answered.
         setup = None if submission.is_event else said.setup
         turn_id = waits.resume(

@@ -1,23 +1,89 @@
 """Whose accounts a caller's tools use."""
 
-from engines.loop.runs import Run
-from engines.loop.values import Outcome
-from engines.loop.verdicts import Permit, Petition, Refusal
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from engines.ports import StoreUnavailable
+from orchestrator.api import connections
+from orchestrator.authorization.accounts.delivery import Delivery
+from orchestrator.authorization.accounts.instructions import Instructions
+from orchestrator.authorization.accounts.keyring import Keyring
+from orchestrator.authorization.accounts.linking import Linking
+from orchestrator.authorization.accounts.preflight import AccountPreflight
+from orchestrator.authorization.accounts.providers import providers_from
+from orchestrator.authorization.accounts.refreshing import Refresher
+from orchestrator.authorization.accounts.resuming import Resumer
+from orchestrator.authorization.accounts.rotation import Rotated, rotate
+from orchestrator.authorization.accounts.service import Accounts
+from orchestrator.authorization.accounts.vault import Vault
+from orchestrator.errors import SetupError
+from orchestrator.launchers.leftovers import Leftovers
+from orchestrator.settings.accounts import AccountSettings, is_loopback
+from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.tools import ToolSettings
+from orchestrator.store.database import Database
 from orchestrator.wiring.parts import Parts
+from orchestrator.wiring.store import open_database
 
+POLL_SECONDS = 1
+TIDY_SECONDS = 30
 
-class _NoAccounts:
-    """No account can be linked, so whatever needs one is refused."""
-
-    async def check(self, petition: Petition, providers: tuple[str, ...]) -> Refusal:
-        return Refusal(Outcome(f"No provider is configured for {', '.join(providers)}.", "misconfigured"))
-
-    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
-        return {}
-
-    async def mask(self, run: Run, text: str) -> str:
-        return text
+_NEEDS_KEY = (
+    "set IDENTITY_LINK_ENCRYPTION_KEY: a key is generated only on loopback with SQLite. "
+    "Make one: openssl rand -hex 32"
+)
 
 
 async def wire(parts: Parts) -> None:
-    parts.preflight = parts.secrets = _NoAccounts()
+    core, settings, database = parts.settings, AccountSettings.load(), parts.database
+    keyring = _keyring(core, settings, database)
+    if settings.agent_link_providers and not keyring.can_seal:
+        raise SetupError(f"AGENT_LINK_PROVIDERS is set, so {_NEEDS_KEY}")
+    vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
+    linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
+    resumer = Resumer(parts.conversations, vault)
+    instructions = Instructions(linking, core.public_url, core.agent_gateway_role)
+    folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
+
+    parts.preflight = AccountPreflight(database, vault, refresher, linking, instructions)
+    parts.secrets = delivery = Delivery(database, vault, lambda: parts.catalog.current, folder)
+    parts.accounts = accounts = Accounts(database, vault, linking, resumer)
+    parts.journals.members.extend([vault, resumer])
+    parts.resources.push_async_callback(refresher.finish)
+    parts.routes.append(lambda app, door: app.include_router(connections.router(door, accounts)))
+
+    leftovers = Leftovers(database, ToolSettings.load(), core.agent_data_dir)
+    parts.jobs.append(partial(_every, TIDY_SECONDS, leftovers.remove))
+    if parts.role == "serve" and keyring.can_seal:
+        parts.jobs.extend(
+            partial(_every, POLL_SECONDS, job) for job in (linking.poll_due, resumer.resume_ready)
+        )
+        for tidy in (linking.flows.remove_expired, delivery.forget_finished):
+            parts.jobs.append(partial(_every, TIDY_SECONDS, partial(database.write, tidy)))
+
+
+async def rotate_key() -> Rotated:
+    core, settings = CoreSettings.load(), AccountSettings.load()
+    with closing(await open_database(core)) as database:
+        keyring = _keyring(core, settings, database)
+        if not keyring.can_seal:
+            raise SetupError(f"There is no key to encrypt with, so {_NEEDS_KEY}")
+        try:
+            return await rotate(database, keyring)
+        except StoreUnavailable as error:
+            raise SetupError(f"The database failed: {error}. Nothing is lost; run this again.") from None
+
+
+def _keyring(core: CoreSettings, settings: AccountSettings, database: Database) -> Keyring:
+    # Processes that share PostgreSQL need not share a data folder, and each would generate its own key.
+    local = database.is_sqlite and is_loopback(core.agent_http_host)
+    return Keyring(settings, core.agent_data_dir, local=local)
+
+
+async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        with suppress(StoreUnavailable):
+            await work()
+        await asyncio.sleep(seconds)

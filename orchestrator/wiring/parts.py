@@ -14,6 +14,7 @@ from engines.ports import Launcher, Model, Offers
 from engines.steps.step import StepScope
 from orchestrator.api.door import Door
 from orchestrator.api.health import Check
+from orchestrator.authorization.accounts.service import Accounts
 from orchestrator.authorization.gate import Preflight
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
@@ -62,6 +63,7 @@ class Parts:
     identity: Resolver = field(init=False)
     preflight: Preflight = field(init=False)
     secrets: Secrets = field(init=False)
+    accounts: Accounts = field(init=False)
     catalog: CatalogSource = field(init=False)
     offers: Offers = field(init=False)
     model: Model = field(init=False)

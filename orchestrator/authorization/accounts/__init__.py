@@ -1,0 +1,1 @@
+"""Linked accounts: the pre-flight, linking, the credential store, and delivery to runs."""

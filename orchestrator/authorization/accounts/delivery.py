@@ -1,0 +1,138 @@
+"""The `Secrets` port: gives a run its credentials, and hides them in all that the run says.
+
+What a run was given is kept, sealed, until the run is over. So any process can mask it, after a restart, a
+refresh or an unlink. A run without linked accounts costs no visit to the database.
+"""
+
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from engines.loop.runs import Run
+from engines.loop.verdicts import Permit
+from orchestrator.authorization.accounts.keyring import Unreadable
+from orchestrator.authorization.accounts.masking import Masker
+from orchestrator.authorization.accounts.printing import mask_own_output
+from orchestrator.authorization.accounts.secret_files import read_secret
+from orchestrator.authorization.accounts.vault import Vault
+from orchestrator.authorization.scope import agent_behind
+from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.launchers.backend import LaunchRefused
+from orchestrator.store.account_tables import run_secrets
+from orchestrator.store.database import Database
+from orchestrator.store.tables import runs
+from orchestrator.tools import running
+
+RUNS_REMEMBERED = 4096
+PYTHON_RUNS_REMEMBERED = 32
+KEPT_SECONDS = 60
+AGENTS_KEPT_SECONDS = 24 * 3600
+"""A finished agent can stay resident, and go on talking through the tunnel."""
+WITHHELD = "[withheld: the credentials of this run are not known, so they could not be masked]"
+
+
+class Delivery:
+    def __init__(
+        self, database: Database, vault: Vault, catalog: Callable[[], Catalog], folder: Path
+    ) -> None:
+        self._database = database
+        self._vault = vault
+        self._catalog = catalog
+        self._folder = folder
+        self._maskers: OrderedDict[str, Masker] = OrderedDict()
+        self._in_process: tuple[Masker, ...] = ()
+
+    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+        """Raises `LaunchRefused`: without the caller's credential, a run could fall back on a shared one."""
+        env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
+        secrets = list(env.values())
+        if permit.links:
+            try:
+                linked, secrets = await self._database.write(self._hand_over, permit, run, secrets)
+            except Unreadable as error:
+                raise LaunchRefused(str(error)) from None
+            env |= linked
+        if secrets:
+            masker = self._remember(run, secrets)
+            if run.launcher == "python":
+                if not self._in_process:
+                    mask_own_output(self._mask_printed)
+                self._in_process = (*self._in_process, masker)[-PYTHON_RUNS_REMEMBERED:]
+        return env
+
+    async def mask(self, run: Run, text: str) -> str:
+        if masker := self._maskers.get(run.id):
+            self._maskers.move_to_end(run.id)
+            return masker(text)
+        if run.links:
+            try:
+                secrets = await self._database.read(self._given_to, run.id)
+            except Unreadable:
+                return WITHHELD
+            if not secrets:
+                # It has yet to be given any, or it ended long ago.
+                return WITHHELD if run.outcome else text
+        else:
+            secrets = []
+            for variable in self._secret_env(self._catalog().entries.get(run.name)):
+                with suppress(LaunchRefused):
+                    secrets.append(read_secret(self._folder, variable))
+        return self._remember(run, secrets)(text) if secrets else text
+
+    def forget_finished(self, connection: Connection) -> None:
+        now = time.time()
+        local = (runs.c.launcher != "agent") & (runs.c.finished_at < now - KEPT_SECONDS)
+        over = local | (runs.c.finished_at < now - AGENTS_KEPT_SECONDS)
+        theirs = select(runs.c.id).where(runs.c.id == run_secrets.c.run_id, over)
+        connection.execute(delete(run_secrets).where(theirs.exists()))
+
+    def _secret_env(self, called: object) -> tuple[SecretEnvVar, ...]:
+        if not isinstance(called, Tool | Agent):
+            return ()
+        program = agent_behind(self._catalog(), called) or called
+        # The kubelet resolves those of an image.
+        return () if program.image else program.secret_env
+
+    def _hand_over(
+        self, connection: Connection, permit: Permit, run: Run, others: list[str]
+    ) -> tuple[dict[str, str], list[str]]:
+        """The variables for the run, and everything that any attempt at it has been given."""
+        env = {}
+        for link in permit.links:
+            if (credential := self._vault.get(connection, link)) is None:
+                raise LaunchRefused(f"The {link.provider} account was unlinked before the call could start.")
+            env[self._vault.providers[link.provider].env_var] = self._vault.token(credential).value
+        secrets = sorted({*others, *env.values(), *self._given_to(connection, run.id)})
+        # `orchestrator tool run` has no conversation, and no other process hears it.
+        if run.conversation_id:
+            sealed = self._vault.keyring.seal(json.dumps(secrets), run_secrets.name, run.id)
+            connection.execute(delete(run_secrets).where(run_secrets.c.run_id == run.id))
+            connection.execute(insert(run_secrets).values(run_id=run.id, sealed=sealed))
+        if login := self._vault.login_of(connection, run.caller):
+            env["AGENT_ACTOR_LOGIN"] = login
+        return env, secrets
+
+    def _given_to(self, connection: Connection, run_id: str) -> list[str]:
+        sealed = connection.execute(
+            select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id)
+        ).scalar()
+        return list(json.loads(self._vault.keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
+
+    def _remember(self, run: Run, secrets: list[str]) -> Masker:
+        masker = self._maskers[run.id] = Masker(secrets)
+        if len(self._maskers) > RUNS_REMEMBERED:
+            self._maskers.popitem(last=False)
+        return masker
+
+    def _mask_printed(self, text: str) -> str:
+        """The latest runs count too, since a thread that a tool starts does not know its run."""
+        printing = running.get(None)
+        for masker in filter(None, (printing and self._maskers.get(printing.id), *self._in_process)):
+            text = masker(text)
+        return text

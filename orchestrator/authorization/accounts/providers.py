@@ -1,0 +1,78 @@
+"""The services at which a user can link an account."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.errors import SetupError
+from orchestrator.settings.accounts import ProviderSettings
+
+FlowKind = Literal["device", "authcode"]
+
+GITHUB = "github"
+
+_BUILT_IN = {
+    GITHUB: ("GITHUB_TOKEN", "subject"),
+    "claude": ("CLAUDE_CODE_OAUTH_TOKEN", "principal"),
+    "claude-remote": ("CLAUDE_LOGIN_CREDENTIALS_JSON", "principal"),
+}
+_GITHUB_COM = {
+    "authorization_url": "https://github.com/login/oauth/authorize",
+    "device_authorization_url": "https://github.com/login/device/code",
+    "token_url": "https://github.com/login/oauth/access_token",
+    "user_url": "https://api.github.com/user",
+    "client_auth": "client_secret_post",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    name: str
+    env_var: str
+    by_principal: bool
+    oauth: ProviderSettings
+
+    @property
+    def flows(self) -> tuple[FlowKind, ...]:
+        """The default comes first."""
+        urls: dict[FlowKind, str | None] = {
+            "device": self.oauth.device_authorization_url,
+            "authcode": self.oauth.authorization_url,
+        }
+        return tuple(kind for kind, url in urls.items() if url)
+
+    @property
+    def expiry_code(self) -> str:
+        """The failure by which a run says that this provider's credential no longer works."""
+        return f"{self.name.replace('-', '_')}_auth_expired"
+
+
+def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Provider]:
+    every = {name: ProviderSettings() for name in _BUILT_IN} | dict(configured)
+    providers = {name: _provider(name, given) for name, given in every.items()}
+    by_variable: dict[str, str] = {}
+    for name, provider in providers.items():
+        if (first := by_variable.setdefault(provider.env_var, name)) != name:
+            raise _mistake(name, f'has the env_var of "{first}". Give each provider its own')
+    return providers
+
+
+def _provider(name: str, given: ProviderSettings) -> Provider:
+    # All or none, so that a token of GitHub Enterprise is never sent to github.com.
+    if name == GITHUB and given.client_id and not any(key.endswith("_url") for key in given.model_fields_set):
+        no_secret = {} if given.client_secret else {"authorization_url": None}
+        given = given.model_copy(update=_GITHUB_COM | no_secret)
+    env_var, keyed_by = _BUILT_IN.get(name, (f"{name.upper().replace('-', '_')}_TOKEN", "subject"))
+    provider = Provider(name, given.env_var or env_var, (given.keyed_by or keyed_by) == "principal", given)
+    if name == "callback":
+        raise _mistake(name, "is the name of a route. Choose another")
+    if name == GITHUB and provider.by_principal:
+        raise _mistake(name, "is what gives the principal, so it cannot be keyed by it. Remove keyed_by")
+    oauth = given.client_id, given.token_url, provider.flows
+    if any(oauth) and not all(oauth):
+        raise _mistake(name, "needs client_id, token_url, and authorization_url or device_authorization_url")
+    return provider
+
+
+def _mistake(name: str, text: str) -> SetupError:
+    return SetupError(f'AGENT_LINK_PROVIDERS: "{name}" {text}.')
