@@ -1,0 +1,106 @@
+"""From settings to a resolver, and the assertions that name a sender."""
+
+import json
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+
+from e2e.harness.vouching import OPEN_WEBUI_SECRET, SENDER_SECRET, assertion, forwarded_jwt
+from engines.loop.values import Caller
+from orchestrator.errors import SetupError, Unauthenticated
+from orchestrator.identity.senders import Senders
+from orchestrator.settings.core import CoreSettings
+from orchestrator.wiring import identity
+from orchestrator.wiring.parts import Parts
+
+OPEN_WEBUI = {"OPENWEBUI_USER_JWT_SECRET": OPEN_WEBUI_SECRET}
+ISSUER = {"OIDC_ISSUER": "http://127.0.0.1/never-asked"}
+
+
+def tokens(*subjects):
+    return {"STATIC_IDENTITIES": json.dumps({subject: {"subject": subject} for subject in subjects})}
+
+
+@pytest.fixture
+async def wired(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("AGENT_")]:
+        monkeypatch.delenv(name)
+    async with AsyncExitStack() as resources:
+
+        async def wire(env):
+            for name, value in {"DATA_DIR": str(tmp_path), **env}.items():
+                monkeypatch.setenv(f"AGENT_{name}", value)
+            parts = Parts(CoreSettings.load(), "serve", resources)
+            await identity.wire(parts)
+            return parts
+
+        yield wire
+
+
+async def forwarded(parts, bearer, **claims):
+    headers = {"authorization": f"Bearer {bearer}", "x-openwebui-user-jwt": forwarded_jwt("ada", **claims)}
+    return await parts.identity.resolve(headers)
+
+
+@pytest.mark.parametrize(
+    ("env", "remedy"),
+    [
+        ({"IDENTITY_RESOLVER": "OIDC"}, "set AGENT_OIDC_ISSUER"),
+        ({"IDENTITY_RESOLVER": "ldap"}, "`static` or `oidc`"),
+        (ISSUER, "Set AGENT_OIDC_AUDIENCE"),
+        ({"OIDC_ISSUER": "example.com"}, "AGENT_OIDC_ISSUER: "),
+        ({"OPENWEBUI_USER_ROLES": "[customer"}, "AGENT_OPENWEBUI_USER_ROLES: "),
+        ({"OPENWEBUI_ROLES_BY_USER": '{"ada": "manager"}'}, "AGENT_OPENWEBUI_ROLES_BY_USER: "),
+        (OPEN_WEBUI | tokens("a", "b"), "set AGENT_OPENWEBUI_SUBJECT"),
+        (OPEN_WEBUI | tokens("a") | {"OPENWEBUI_SUBJECT": "typo"}, 'the subject "typo"'),
+        ({"HTTP_HOST": "0.0.0.0"}, "AGENT_STATIC_IDENTITIES or AGENT_OIDC_ISSUER"),
+    ],
+)
+async def test_a_bad_setting_stops_start_up_with_its_remedy(wired, env, remedy):
+    with pytest.raises(SetupError, match=remedy):
+        await wired(env)
+
+
+async def test_with_oidc_no_local_tokens_are_generated(wired):
+    parts = await wired(ISSUER | {"OIDC_AUDIENCE": "us"})
+    assert parts.identity.oidc and not parts.local_tokens
+
+
+@pytest.mark.parametrize(
+    ("env", "bearer"),
+    [
+        (tokens("shared"), "shared"),
+        (tokens("a", "openwebui"), "openwebui"),
+        (tokens("a", "b") | {"OPENWEBUI_SUBJECT": "b"}, "b"),
+        ({}, None),
+    ],
+)
+async def test_open_webuis_bearer_is_the_named_the_only_or_a_generated_one(wired, env, bearer):
+    parts = await wired(OPEN_WEBUI | env | {"OPENWEBUI_USER_ROLES": " reader, writer ,"})
+    caller = await forwarded(parts, bearer or parts.local_tokens["openwebui"], id="7")
+    assert caller == Caller("openwebui:7", ("reader", "writer"))
+
+
+async def test_a_forwarded_user_is_refused_while_there_is_no_secret_to_check_them_with(wired):
+    with pytest.raises(Unauthenticated, match="AGENT_OPENWEBUI_USER_JWT_SECRET"):
+        await forwarded(await wired(tokens("openwebui")), "openwebui")
+
+
+def test_only_a_signed_and_current_assertion_names_a_sender():
+    senders, gateway = Senders(SENDER_SECRET, "gateway"), Caller("hook", ("gateway",))
+    payload, signature = assertion("alice").split(".")
+
+    assert senders.sender(gateway, assertion("Renovate[bot]")) == "renovate[bot]"
+    for bad in (
+        payload,
+        f"{payload}.",
+        f"{payload}.é",
+        f"{assertion('bob').split('.')[0]}.{signature}",
+        assertion("alice", secret="another"),
+        assertion("alice", life=-1),
+        assertion("alice", life=300_000),
+        *map(assertion, ("", None, 7, "a\nb", "alice\n", "a" * 256)),
+    ):
+        assert senders.sender(gateway, bad) is None, bad
