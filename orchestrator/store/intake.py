@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from engines.loop.inputs import Said
 from engines.loop.replies import interpret
@@ -81,7 +81,7 @@ class Intake:
 
     def accept(self, connection: Connection, submission: Submission) -> Accepted:
         conversation = _conversation_of(connection, submission)
-        if earlier := _earlier_try(connection, submission):
+        if earlier := earlier_try(connection, submission):
             return earlier
         if conversation is None:
             return self._start_conversation(connection, submission)
@@ -254,7 +254,7 @@ def _conversation_of(connection: Connection, submission: Submission) -> AnyRow |
     return None
 
 
-def _earlier_try(connection: Connection, submission: Submission) -> Accepted | None:
+def earlier_try(connection: Connection, submission: Submission) -> Accepted | None:
     origin = submission.origin
     if not origin.request_key and not (submission.is_retry and origin.fingerprint):
         return None
@@ -275,3 +275,10 @@ def _earlier_try(connection: Connection, submission: Submission) -> Accepted | N
             "This Idempotency-Key was already used with another request.", code="idempotency_key_reused"
         )
     return Accepted(row.id, row.conversation_id, row.session_id, repeated=True)
+
+
+def expect_retry(connection: Connection, submission: Submission) -> None:
+    """A refused request will come again as a retry, and must not pass for an older one with the same body."""
+    if fingerprint := submission.origin.fingerprint:
+        older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
+        connection.execute(update(turns).where(*older).values(fingerprint=None))
