@@ -36,8 +36,11 @@ class Need:
     caller: Caller
     agent: str | None
     skills: tuple[str, ...]
-    revealed: tuple[str, ...]
+    recent: tuple[str, ...]
+    """The tools that the frame has called or found by a search, newest first."""
     request: str
+    earlier_request: str
+    """The message before, to which one such as "yes, do that" refers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +55,19 @@ class Offer:
 
 def need_of(turn: Turn) -> Need:
     transcript = turn.transcript
+    touched = (
+        name
+        for message in reversed(transcript)
+        for name in (*message.revealed, *(call.name for call in message.calls))
+    )
+    requests = (message.text for message in reversed(transcript) if message.role == "user")
     return Need(
         turn.caller,
         turn.frame.agent,
         skills=tuple(dict.fromkeys(message.skill for message in transcript if message.skill)),
-        revealed=tuple(dict.fromkeys(name for message in transcript for name in message.revealed)),
-        request=next((message.text for message in reversed(transcript) if message.role == "user"), ""),
+        recent=tuple(dict.fromkeys(touched)),
+        request=next(requests, ""),
+        earlier_request=next(requests, ""),
     )
 
 

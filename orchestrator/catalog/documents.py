@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import yaml
 from yaml.constructor import ConstructorError, SafeConstructor
 
+from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Problem
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -59,7 +60,7 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
         # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
         folder = path.parent.absolute()
         try:
-            for line, body in _parse(content, str(path), problems):
+            for line, body in politely(_parse(content, str(path), problems)):
                 documents.append(Document(body, f"{path}:{line}", folder))
         except (yaml.YAMLError, _Refused) as error:
             problems.append(_unparsable(str(path), content, error))
@@ -168,7 +169,7 @@ def _scan(content: bytes, place: str) -> Iterator[Problem]:
     """Hold the file to the limits before anything is built from it, and find the keys that it repeats."""
     stack = [_Open(_Extent())]
     anchors: dict[str | None, _Extent] = {}
-    for event in yaml.parse(content, _Loader):
+    for event in politely(yaml.parse(content, _Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             keys: dict[str, int] | None = {} if isinstance(event, yaml.MappingStartEvent) else None
             stack.append(_Open(_Extent(), event.anchor, keys))

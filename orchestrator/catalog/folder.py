@@ -85,7 +85,7 @@ class FolderCatalog:
             return
         if fingerprint(self._path) != before:
             return  # Read in the middle of a save, whose end brings us back here.
-        differs = (catalog.entries, catalog.routes) != (self._current.entries, self._current.routes)
+        differs = not catalog.same_as(self._current)
         if differs:
             self._current = catalog
         if differs or self._failure:

@@ -7,8 +7,10 @@ from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Entry, Route
 from orchestrator.catalog.manifests import GROUPS, read_manifest
+from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references
+from orchestrator.catalog.servers import McpServer
 from orchestrator.catalog.snapshot import Catalog
 
 
@@ -28,8 +30,8 @@ class Loaded:
 
 
 def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loaded:
-    manifests = [read_manifest(document, groups) for document in _unlisted(documents)]
-    for manifest in manifests:
+    manifests = [read_manifest(document, groups) for document in politely(_unlisted(documents))]
+    for manifest in politely(manifests):
         if manifest.value:
             for mistake in rules.mistakes(manifest.value):
                 manifest.mistake(mistake)
@@ -40,6 +42,7 @@ def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loa
     catalog = Catalog(
         (value for value in values if isinstance(value, Entry)),
         (value for value in values if isinstance(value, Route)),
+        (value for value in values if isinstance(value, McpServer)),
     )
     return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))
 

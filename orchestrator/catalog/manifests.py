@@ -11,10 +11,11 @@ from engines.loop.values import Json
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
 from orchestrator.catalog.problems import Problem, Severity, did_you_mean
+from orchestrator.catalog.servers import McpServer
 
 GROUPS = ("core.controller-agent.dev", "core.aktis.ai")
 VERSION = "v1alpha1"
-KINDS: Mapping[str, type[Resource]] = {model.kind: model for model in (Tool, Skill, Agent, Route)}
+KINDS: Mapping[str, type[Resource]] = {model.kind: model for model in (Tool, Skill, Agent, Route, McpServer)}
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 _UNSUPPORTED_KINDS = ("LocalTool", "EventSource", "EventTrigger", "IdentityProvider", "ToolRun", "AgentRun")

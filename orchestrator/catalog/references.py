@@ -7,10 +7,18 @@ from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
 from orchestrator.catalog.manifests import Manifest
+from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Severity, did_you_mean
+from orchestrator.catalog.servers import McpServer, server_in
 from orchestrator.catalog.templates import parse_object
 
-_NAMED_KINDS = {"Tool": "Tool", "LocalTool": "Tool", "Skill": "Skill", "Agent": "Agent"}
+_NAMED_KINDS = {
+    "Tool": "Tool",
+    "LocalTool": "Tool",
+    "Skill": "Skill",
+    "Agent": "Agent",
+    "McpServer": "McpServer",
+}
 """The kinds that share the one namespace, and what a reference takes each for."""
 _SUGGESTIONS = 50
 """Each one is compared with every name, so a catalog that is wrong throughout gets only so many."""
@@ -28,13 +36,13 @@ def check_references(manifests: Sequence[Manifest]) -> None:
     _namespace([m for m in manifests if m.kind == Route.kind])
     dangling = [
         (manifest, reference)
-        for manifest in manifests
+        for manifest in politely(manifests)
         for reference in _references(manifest.value)
-        if reference.name not in named or _NAMED_KINDS[named[reference.name].kind] != reference.kind
+        if not _resolves(reference, named)
     ]
     for count, (manifest, reference) in enumerate(dangling):
         manifest.mistake(_dangling(reference, named, suggest=count < _SUGGESTIONS))
-    for manifest in manifests:
+    for manifest in politely(manifests):
         for mistake in _misfits(manifest.value, named):
             manifest.mistake(mistake)
     _check_cycles(named)
@@ -63,6 +71,10 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
             fields = [("toolRefs", "Tool", value.tool_refs), ("agentRefs", "Agent", value.agent_refs)]
         case Agent():
             fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
+        case McpServer():
+            # With arguments of its own, a compensation needs no entry, so `onlyListed` may hide its tool.
+            undoing = [terms.compensated_by for terms in value.tools if terms.compensation_arguments is None]
+            fields = [("compensatedBy", "Tool", undoing)]
         case Route():
             fields = [
                 ("toolRef", "Tool", [value.tool_ref]),
@@ -74,10 +86,29 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
     )
 
 
+def _server_behind(reference: _Reference, named: Mapping[str, Manifest]) -> Manifest | None:
+    """The server that is to list the tool. Whether it does is known only once it answers."""
+    server = named.get(server_in(reference.name))
+    ours = reference.kind == "Tool" and reference.name not in named
+    return server if ours and server and server.kind == McpServer.kind else None
+
+
+def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
+    if target := named.get(reference.name):
+        whole_server = target.kind == McpServer.kind and reference.field == "toolRefs"
+        return whole_server or _NAMED_KINDS[target.kind] == reference.kind
+    if server := _server_behind(reference, named):
+        value = server.value
+        return not (isinstance(value, McpServer) and value.only_listed and not value.terms_of(reference.name))
+    return False
+
+
 def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: bool) -> str:
     start = f'{reference.field} names "{reference.name}", which'
     if other := named.get(reference.name):
         return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
+    if server := _server_behind(reference, named):
+        return f'{start} is hidden by onlyListed. Add it to the tools of the McpServer "{server.name}".'
     candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
     remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
     return f"{start} does not exist. {remedy}"
@@ -92,13 +123,14 @@ def _misfits(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[
             return target.value.parameters
         return None
 
-    if isinstance(value, Tool) and (schema := parameters(value.compensated_by)):
-        required = schema.get("required")
+    for reference in _references(value):
+        schema = parameters(reference.name) if reference.field == "compensatedBy" else None
+        required = schema and schema.get("required")
         if isinstance(required, list) and (
             extra := [key for key in required if key not in ("input", "result")]
         ):
             yield (
-                f'compensatedBy names "{value.compensated_by}", which requires {", ".join(extra)}, but a '
+                f'compensatedBy names "{reference.name}", which requires {", ".join(extra)}, but a '
                 "compensating tool is given only input and result. Change that tool's parameters."
             )
     if isinstance(value, Route) and parameters(value.tool_ref) is not None:
@@ -113,7 +145,7 @@ def _misfits(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[
 def _check_cycles(named: Mapping[str, Manifest]) -> None:
     calls: dict[str, list[str]] = {}
     undoes: dict[str, list[str]] = {}
-    for name, manifest in named.items():
+    for name, manifest in politely(named.items()):
         # What a bridged agent refers to is not entered by our loop.
         if not (isinstance(manifest.value, Agent) and manifest.value.bridged):
             for reference in _references(manifest.value):
@@ -136,16 +168,17 @@ def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
 def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
     """A tool cannot do without its agent or its undoing. The rest stay, and the gate refuses the call."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
-    for manifest in manifests:
+    for manifest in politely(manifests):
         for reference in _references(manifest.value):
-            referrers.setdefault(reference.name, []).append((manifest, reference))
+            server = _server_behind(reference, named)
+            referrers.setdefault(server.name if server else reference.name, []).append((manifest, reference))
     gone = [name for name, manifest in named.items() if manifest.left_out]
     while gone:
         for manifest, reference in referrers.get(gone.pop(), ()):
             if manifest.left_out:
                 continue
             cause = f'{reference.field} names "{reference.name}", which is not loaded'
-            if isinstance(manifest.value, Tool):
+            if isinstance(manifest.value, Tool | McpServer):
                 manifest.leave_out(cause)
                 gone.append(manifest.name)
             else:

@@ -7,6 +7,8 @@ from orchestrator.catalog.entries import Agent, Resource, Route, Runnable, Skill
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.programs import command_mistakes, python_mistakes
 from orchestrator.catalog.schema_rules import schema_mistakes
+from orchestrator.catalog.server_rules import server_mistakes
+from orchestrator.catalog.servers import McpServer
 
 _CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -28,6 +30,9 @@ def mistakes(value: Resource) -> Iterator[str]:
             if not value.bridged and not value.agent_prompt.strip():
                 yield "It has nothing to run. Give it an agentPrompt, an image or a command."
             yield from _program(value)
+        case McpServer():
+            yield from _exactly_one(url=value.url, command=value.command)
+            yield from server_mistakes(value)
         case Route():
             yield from _exactly_one(
                 skillRef=value.skill_ref, agentRef=value.agent_ref, toolRef=value.tool_ref
@@ -35,7 +40,7 @@ def mistakes(value: Resource) -> Iterator[str]:
 
 
 def notices(value: Resource) -> Iterator[str]:
-    if isinstance(value, Runnable) and "allowed_roles" not in value.model_fields_set:
+    if isinstance(value, Runnable | McpServer) and "allowed_roles" not in value.model_fields_set:
         yield "It has no allowedRoles, so it admits nobody. List the roles, or write [] if that is meant."
 
 

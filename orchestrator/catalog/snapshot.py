@@ -7,23 +7,36 @@ from types import MappingProxyType
 from typing import Any, Protocol
 
 from engines.loop.values import Json, ToolSpec
-from orchestrator.catalog.entries import Agent, Entry, Route, Skill, Tool
+from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
+from orchestrator.catalog.lexical import LexicalIndex
+from orchestrator.catalog.pace import politely
 from orchestrator.catalog.schemas import Schema, UnusableSchema
+from orchestrator.catalog.servers import McpServer, McpTool, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
 
 _ROLE_SETS_REMEMBERED = 1024
+_RANKED_CHARS = 1000
 
 
 class Catalog:
-    def __init__(self, entries: Iterable[Entry] = (), routes: Iterable[Route] = ()) -> None:
+    def __init__(
+        self, entries: Iterable[Entry] = (), routes: Iterable[Route] = (), servers: Iterable[McpServer] = ()
+    ) -> None:
         by_name: dict[str, Entry] = {}
         for entry in sorted(entries, key=lambda entry: entry.name):
             if by_name.setdefault(entry.name, entry) is not entry:
                 raise ValueError(f'Two entries are named "{entry.name}".')
-        self.entries: Mapping[str, Entry] = MappingProxyType(by_name)
+        self._written = by_name
+        self.servers: Mapping[str, McpServer] = MappingProxyType({server.name: server for server in servers})
+        self.entries: Mapping[str, Entry] = MappingProxyType(_with_servers_spelt_out(by_name, self.servers))
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
 
-        self._specs = {name: _spec(entry) for name, entry in by_name.items()}
+        self._specs = {name: _spec(entry) for name, entry in politely(by_name.items())}
+        self.texts: Mapping[str, str] = MappingProxyType(
+            {name: _ranked_text(by_name[name], spec) for name, spec in politely(self._specs.items())}
+        )
+        """What each entry is ranked by."""
+        self.index = LexicalIndex(self.texts)
         self._parameters = {name: Schema(spec.parameters) for name, spec in self._specs.items()}
         self._approval_when = {
             name: Schema(entry.approval_when)
@@ -37,14 +50,36 @@ class Catalog:
         }
         self._visible = lru_cache(_ROLE_SETS_REMEMBERED)(self._admitted)
 
+    def same_as(self, other: "Catalog") -> bool:
+        if (self._written.keys(), self.routes, self.servers) != (
+            other._written.keys(),
+            other.routes,
+            other.servers,
+        ):
+            return False
+        return all(entry == other._written[name] for name, entry in politely(self._written.items()))
+
+    def with_tools(self, tools: Iterable[McpTool]) -> "Catalog":
+        """This catalog and what its servers list. An entry of ours keeps its name."""
+        added = (tool for tool in tools if tool.name not in self._written)
+        return Catalog((*self._written.values(), *added), self.routes, self.servers.values())
+
     def admits(self, entry: Entry, roles: tuple[str, ...]) -> bool:
         if not isinstance(entry, Skill):
             return any(role in entry.allowed_roles for role in roles)
         common = set(roles)
-        for name in (*entry.tool_refs, *entry.agent_refs):
-            target = self.entries.get(name)
-            common.intersection_update(target.allowed_roles if isinstance(target, Tool | Agent) else ())
+        written = self._written.get(entry.name)
+        skill = written if isinstance(written, Skill) else entry
+        for name in (*skill.tool_refs, *skill.agent_refs):
+            common.intersection_update(self.roles_of(name))
         return bool(common)
+
+    def roles_of(self, name: str) -> Names:
+        """Of a tool, an agent or a server. A server's tool has them even while the server is down."""
+        if isinstance(target := self.entries.get(name), Tool | Agent):
+            return target.allowed_roles
+        server = self.servers.get(server_in(name) or name)
+        return server.roles_of(server.terms_of(name)) if server else ()
 
     def visible(self, roles: tuple[str, ...]) -> tuple[Entry, ...]:
         """The entries that admit these roles, by name."""
@@ -108,6 +143,32 @@ class CatalogSource(Protocol):
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""
+
+
+def _with_servers_spelt_out(entries: dict[str, Entry], servers: Mapping[str, McpServer]) -> dict[str, Entry]:
+    """A server in `toolRefs` stands for those of its tools that admit anybody."""
+    if not servers:
+        return entries
+    brought: dict[str, list[str]] = {name: [] for name in servers}
+    for tool in entries.values():
+        if isinstance(tool, McpTool) and tool.allowed_roles:
+            brought[tool.server.name].append(tool.name)
+    return entries | {
+        name: entry.model_copy(
+            update={"tool_refs": tuple(each for ref in entry.tool_refs for each in brought.get(ref, [ref]))}
+        )
+        for name, entry in entries.items()
+        if isinstance(entry, Skill | Agent) and not brought.keys().isdisjoint(entry.tool_refs)
+    }
+
+
+def _ranked_text(entry: Entry, spec: ToolSpec) -> str:
+    words = [entry.name.replace("_", " ").replace("-", " ") + ":", spec.description]
+    if isinstance(entry, McpTool):
+        words.append(entry.server.description)
+    if isinstance(entry, Tool) and entry.parameters and isinstance(spec.parameters["properties"], dict):
+        words += spec.parameters["properties"]
+    return " ".join(words)[:_RANKED_CHARS]
 
 
 def _spec(entry: Entry) -> ToolSpec:

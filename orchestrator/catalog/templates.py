@@ -1,4 +1,4 @@
-"""Fills a route's `{{field}}` placeholders from an event. What is filled in is never scanned again."""
+"""Fills `{{field}}` placeholders from an event or a call. What is filled in is never scanned again."""
 
 import json
 import re
@@ -16,6 +16,10 @@ def fill_text(template: str, event: Mapping[str, Any]) -> str:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     return _PLACEHOLDER.sub(field, template)
+
+
+def placeholders(template: Any) -> list[str]:
+    return _PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False))
 
 
 def parse_object(template: str) -> Json | None:

@@ -44,14 +44,17 @@ def last_argument(tool: Tool, arguments: Json, run: Run) -> str:
     return text
 
 
-def environment(entry: Runnable) -> dict[str, str]:
+def basic_environment() -> dict[str, str]:
     """Enough to find programs and read text, and none of our keys."""
     return {
         "PATH": os.environ.get("PATH", os.defpath),
         "HOME": os.path.expanduser("~"),
         "LANG": os.environ.get("LANG") or "C.UTF-8",
-        **{variable.name: variable.value for variable in entry.env},
     }
+
+
+def environment(entry: Runnable) -> dict[str, str]:
+    return basic_environment() | {variable.name: variable.value for variable in entry.env}
 
 
 def program_line(command: Sequence[str], folder: Path, search_path: str) -> list[str]:

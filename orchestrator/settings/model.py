@@ -25,7 +25,7 @@ class ModelSettings(SettingsGroup):
 
     @field_validator("openai_base_url")
     @classmethod
-    def _http_url(cls, url: SecretStr | None) -> SecretStr | None:
+    def http_url(cls, url: SecretStr | None) -> SecretStr | None:
         if url is None:
             return None
         text = url.get_secret_value().strip()
@@ -40,7 +40,7 @@ class ModelSettings(SettingsGroup):
 
     @field_validator("openai_api_key")
     @classmethod
-    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+    def fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
         if not (text.isascii() and text.isprintable()):
             raise ValueError("this holds a line break or another character that no key has")

@@ -1,30 +1,57 @@
 """The catalog, what is offered from it, and the launchers for tools that run beside us."""
 
+from functools import partial
 from pathlib import Path
 
+from orchestrator.authorization.gate import Gate
 from orchestrator.authorization.offers import CatalogOffers
 from orchestrator.catalog.folder import FolderCatalog
+from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.launchers.command import CommandLauncher
 from orchestrator.launchers.python import PythonLauncher
+from orchestrator.mcp.connector import Connector
+from orchestrator.mcp.gate import PatientGate
+from orchestrator.mcp.launcher import McpLauncher
+from orchestrator.mcp.source import McpCatalog
+from orchestrator.settings.mcp import McpSettings
+from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.ranking import RankingSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.wiring.parts import Parts
 
 
 async def wire(parts: Parts) -> None:
-    settings = parts.settings
-    if settings.agent_catalog == "kubernetes":
-        from orchestrator.cluster.catalog import open_cluster_catalog
-        from orchestrator.settings.cluster import ClusterSettings
+    limits, mcp = ToolSettings.load(), McpSettings.load()
+    manifests = await _manifests(parts)
+    connector = Connector(mcp.agent_mcp_timeout_seconds, limits.agent_tool_max_output_bytes)
+    parts.catalog = catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
+    parts.resources.push_async_callback(catalog.close)
+    parts.jobs += [manifests.watch, catalog.watch]
+    parts.gate = PatientGate(Gate(catalog, parts.preflight), catalog)
+    parts.offers = _offers(parts)
 
-        parts.catalog = await parts.resources.enter_async_context(
-            open_cluster_catalog(ClusterSettings.load())
-        )
-    else:
-        parts.catalog = FolderCatalog(Path(settings.agent_catalog or EXAMPLE_DIR).expanduser())
-    parts.jobs.append(parts.catalog.watch)
-    parts.offers = CatalogOffers(parts.catalog, settings.agent_system_prompt)
+    needs = limits, parts.settings.agent_data_dir, parts.secrets
+    parts.launchers.add("python", PythonLauncher(*needs, parts.bus))
+    parts.launchers.add("command", CommandLauncher(*needs, parts.bus))
+    parts.launchers.add("mcp", McpLauncher(*needs, catalog, connector))
 
-    needs = ToolSettings.load(), settings.agent_data_dir, parts.secrets, parts.bus
-    parts.launchers.add("python", PythonLauncher(*needs))
-    parts.launchers.add("command", CommandLauncher(*needs))
+
+async def _manifests(parts: Parts) -> CatalogSource:
+    if parts.settings.agent_catalog != "kubernetes":
+        return FolderCatalog(Path(parts.settings.agent_catalog or EXAMPLE_DIR).expanduser())
+    from orchestrator.cluster.catalog import open_cluster_catalog
+    from orchestrator.settings.cluster import ClusterSettings
+
+    return await parts.resources.enter_async_context(open_cluster_catalog(ClusterSettings.load()))
+
+
+def _offers(parts: Parts) -> CatalogOffers:
+    settings, embeddings = RankingSettings.load(), None
+    if settings.agent_embedding_model:
+        from orchestrator.authorization.embeddings import Embeddings
+
+        embeddings = Embeddings(settings, ModelSettings.load())
+        parts.resources.push_async_callback(embeddings.close)
+        parts.jobs.append(partial(embeddings.watch, parts.catalog))
+    return CatalogOffers(parts.catalog, parts.settings.agent_system_prompt, settings, embeddings)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
-from engines.ports import Launcher, Model, Offers
+from engines.ports import Gate, Launcher, Model, Offers
 from engines.steps.step import StepScope
 from orchestrator.api.door import Door
 from orchestrator.api.health import Check
@@ -65,6 +65,7 @@ class Parts:
     secrets: Secrets = field(init=False)
     accounts: Accounts = field(init=False)
     catalog: CatalogSource = field(init=False)
+    gate: Gate = field(init=False)
     offers: Offers = field(init=False)
     model: Model = field(init=False)
     budget: Budget = field(init=False)

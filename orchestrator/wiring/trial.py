@@ -7,7 +7,6 @@ from dataclasses import replace
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller, Outcome
 from engines.loop.verdicts import ApprovalNeeded, Effect, LinksNeeded, Origin, Petition, Refusal
-from orchestrator.authorization.gate import Gate
 from orchestrator.launchers.place import place_of
 from orchestrator.oversight.trail import record_verdict
 from orchestrator.settings.core import CoreSettings
@@ -19,7 +18,7 @@ NEEDS_A_CONVERSATION = ("", "agent", "job")
 async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) -> Outcome:
     settings, run_id = CoreSettings.load(), f"run-{secrets.token_hex(16)}"
     async with open_parts(settings, "trial") as parts:
-        gate = Gate(parts.catalog, parts.preflight)
+        gate = parts.gate
         petition = Petition(caller, Call(run_id, name, arguments), Origin.MODEL, "", "", run_id)
         verdict = await gate.check(petition)
         if isinstance(verdict, ApprovalNeeded) and approve:

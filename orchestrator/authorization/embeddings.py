@@ -1,0 +1,143 @@
+"""The catalog's vectors, in memory, from a server with OpenAI's `/embeddings`. No turn fails for it."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import httpx
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json
+
+from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.model.server import OPENAI_URL
+from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.ranking import RankingSettings
+
+log = logging.getLogger(__name__)
+logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log each URL.
+
+Vectors = NDArray[np.float32]
+
+_BATCH = 32
+_BATCH_SECONDS = 120
+_REQUESTS_REMEMBERED = 1024
+_LOOK_SECONDS = 0.5
+_LONGEST_PAUSE = 30
+_PROBE = "Is the server back?"
+
+
+class Unavailable(Exception):
+    """The text never quotes the server or its URL."""
+
+
+class _Refused(Unavailable):
+    """The server is up, but will not take this input."""
+
+
+class Embeddings:
+    def __init__(self, settings: RankingSettings, chat: ModelSettings) -> None:
+        url, key = settings.agent_embedding_base_url, settings.agent_embedding_api_key
+        if url is None:
+            url, key = chat.openai_base_url, key or chat.openai_api_key
+        base = httpx.URL(url.get_secret_value() if url else OPENAI_URL)
+        path = base.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
+        self._url = base.copy_with(path=f"{path}/embeddings")
+        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        self._http = httpx.AsyncClient(headers=headers, timeout=None)
+        self._settings = settings
+        self._by_text: dict[str, Vectors] = {}
+        self._requests: OrderedDict[str, Vectors] = OrderedDict()
+        self._names: tuple[str, ...] = ()
+        self._matrix: Vectors = np.empty((0, 0), np.float32)
+        self._down = False
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def scores(self, request: str) -> dict[str, float] | None:
+        """Each entry's cosine similarity, or None. After one failure no turn asks until `watch` succeeds."""
+        if self._down or not self._names:
+            return None
+        if (vector := self._requests.pop(request, None)) is None:
+            try:
+                [vector] = await self._embed([request], self._settings.agent_embedding_timeout_seconds)
+            except _Refused:
+                return None  # One user's text must not turn it off for all.
+            except Unavailable as cause:
+                self._fail(cause)
+                return None
+        if len(vector) != self._matrix.shape[1]:
+            return None
+        self._requests[request] = vector
+        if len(self._requests) > _REQUESTS_REMEMBERED:
+            self._requests.popitem(last=False)
+        # Not `@`, whose threads would spin on every core after each call.
+        return dict(zip(self._names, np.einsum("ij,j->i", self._matrix, vector).tolist(), strict=True))
+
+    async def watch(self, source: CatalogSource) -> None:
+        indexed, pause = None, _LOOK_SECONDS
+        while True:
+            catalog = source.current
+            large = len(catalog.entries) > self._settings.agent_offer_all_up_to
+            if large and (self._down or catalog is not indexed):
+                try:
+                    if self._down:
+                        await self._embed([_PROBE], self._settings.agent_embedding_timeout_seconds)
+                    await self.index(catalog)
+                except Unavailable as cause:
+                    self._fail(cause)
+                    pause = min(pause * 2, _LONGEST_PAUSE)
+                else:
+                    log.info("Ranking %d entries by meaning as well as by words.", len(catalog.entries))
+                    indexed, pause, self._down = catalog, _LOOK_SECONDS, False
+            await asyncio.sleep(pause)
+
+    async def index(self, catalog: Catalog) -> None:
+        """Embed the entries whose text is new."""
+        texts = list(catalog.texts.values())
+        new = [text for text in dict.fromkeys(texts) if text not in self._by_text]
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            self._by_text.update(zip(batch, await self._embed(batch, _BATCH_SECONDS), strict=True))
+        self._by_text = {text: self._by_text[text] for text in texts}
+        self._names, self._matrix = tuple(catalog.texts), np.stack([self._by_text[text] for text in texts])
+
+    async def _embed(self, texts: Sequence[str], seconds: float) -> Vectors:
+        body = {"model": self._settings.agent_embedding_model, "input": texts}
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._http.post(self._url, json=body)
+        except TimeoutError:
+            raise Unavailable(f"it did not answer within {seconds:g} s") from None
+        except httpx.HTTPError as error:
+            raise Unavailable(f"the request failed with {type(error).__name__}") from None
+        if not response.is_success:
+            failure = _Refused if response.status_code in (400, 413, 422) else Unavailable
+            raise failure(f"it answered HTTP {response.status_code}")
+        vectors = _read(response.content, len(texts))
+        known = next(iter(self._by_text.values()), None)
+        if known is not None and len(known) != vectors.shape[1]:
+            self._by_text, self._names = {}, ()
+            self._requests.clear()
+            raise Unavailable("its vectors have changed their size, so the catalog is embedded again")
+        return vectors
+
+    def _fail(self, cause: Unavailable) -> None:
+        if not self._down:
+            log.warning("Ranking by words alone until the embedding server is back: %s.", cause)
+        self._down = True
+
+
+def _read(body: bytes, count: int) -> Vectors:
+    try:
+        items = sorted(from_json(body)["data"], key=lambda item: item.get("index", 0))
+        vectors = np.array([item["embedding"] for item in items], np.float32)
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if vectors.ndim == 2 and len(vectors) == count and np.isfinite(lengths).all():
+            unit: Vectors = vectors / np.where(lengths, lengths, 1)
+            return unit
+    except (ValueError, TypeError, KeyError, AttributeError):
+        pass
+    raise Unavailable("its answer is not a list of embeddings")

@@ -1,0 +1,1 @@
+"""MCP servers as a source of catalog tools. Only `connection` and `transports` import the SDK."""

@@ -1,0 +1,138 @@
+"""Makes catalog tools of what a server lists. The manifest sets every term; a server's hints set none."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from engines.loop.values import Json
+from orchestrator.catalog.pace import politely
+from orchestrator.catalog.problems import did_you_mean
+from orchestrator.catalog.servers import McpServer, McpTool, ToolTerms, server_in
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.mcp.schemas import MAX_TEXT_CHARS, UnfitSchema, plain_schema
+
+_UNDO = "--undo"
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    tools: tuple[McpTool, ...]
+    complaints: tuple[str, ...]
+
+
+def read_listing(
+    catalog: Catalog, server: McpServer, listed: Sequence[Json], mask: Callable[[str], str]
+) -> Listing:
+    """`catalog` is the one from the manifests, with no server's tools."""
+    by_name = {tool["name"]: tool for tool in reversed(listed)}
+    terms_by_name = {terms.name: terms for terms in server.tools}
+    undos = {server.name_of(t.name + _UNDO) for t in server.tools if t.compensation_arguments is not None}
+    names = _names(server, list(by_name), undos)
+    remote_names = {name: remote for remote, name in names.items()}
+    tools: list[McpTool] = []
+    complaints = [
+        f'It lists no tool "{name}", so what the manifest says of that has no effect. '
+        + did_you_mean(name, by_name, "Correct the name.")
+        for name in terms_by_name
+        if name not in by_name
+    ]
+    for remote, name in politely(names.items()):
+        terms = terms_by_name.get(remote)
+        if terms is None and server.only_listed:
+            continue
+        terms = terms or ToolTerms.model_construct(name=remote)
+        undoing = terms.compensated_by or ""
+        try:
+            if name in catalog.entries:
+                raise UnfitSchema(f'the catalog has an entry "{name}" of its own')
+            if server_in(undoing) == server.name and not (
+                undoing in remote_names or undoing in catalog.entries
+            ):
+                raise UnfitSchema(f'the server does not list "{undoing}", which is to undo it')
+            tool = _tool(server, name, terms, by_name[remote], mask)
+        except UnfitSchema as cause:
+            complaints.append(f"The tool {remote[:80]!r} is left out: {cause}.")
+            continue
+        if unknown := _unknown_arguments(tool):
+            complaints.append(
+                f'approvalWhen names "{unknown}", which "{name}" does not take, so it always asks.'
+            )
+            tool = tool.model_copy(update={"approval_when": None})
+        if terms.compensation_arguments is not None and undoing in remote_names:
+            tools.append(
+                _undo(server, terms, remote_names[undoing], terms_by_name.get(remote_names[undoing]))
+            )
+            tool = tool.model_copy(update={"compensated_by": tools[-1].name})
+        tools.append(tool)
+    complaints += _dangling(catalog, server, remote_names)
+    return Listing(tuple(tools), tuple(mask(complaint) for complaint in complaints))
+
+
+def _names(server: McpServer, remotes: list[str], reserved: set[str]) -> dict[str, str]:
+    """A name that the manifest gives, and then one that needed no change, is first to keep its form."""
+    given = {terms.name for terms in server.tools}
+    names: dict[str, str] = {}
+    taken = set(reserved)
+    for remote in sorted(remotes, key=lambda r: (r not in given, not server.name_of(r).endswith(r), r)):
+        for name in (server.name_of(remote), server.name_of(remote, hashed=True)):
+            if name not in taken:
+                names[remote] = name
+                taken.add(name)
+                break
+    return names
+
+
+def _tool(
+    server: McpServer, name: str, terms: ToolTerms, listed: Json, mask: Callable[[str], str]
+) -> McpTool:
+    said: list[Any] = [terms.description, listed.get("description"), listed.get("title"), name]
+    description = next(text.strip() for text in said if isinstance(text, str) and text.strip())
+    return McpTool.model_construct(
+        name=name,
+        server=server,
+        remote_name=terms.name,
+        description=mask(description)[: None if terms.description else MAX_TEXT_CHARS],
+        parameters=plain_schema(listed.get("inputSchema")),
+        allowed_roles=server.roles_of(terms),
+        identity_providers=server.identity_providers,
+        approval=terms.approval or server.approval,
+        approval_when=terms.approval_when,
+        approver_roles=server.approver_roles if terms.approver_roles is None else terms.approver_roles,
+        approval_timeout_seconds=terms.approval_timeout_seconds or server.approval_timeout_seconds,
+        timeout_seconds=terms.timeout_seconds or server.timeout_seconds,
+        compensated_by=terms.compensated_by,
+        on_failure=terms.on_failure,
+        idempotent=terms.idempotent,
+    )
+
+
+def _undo(server: McpServer, undone: ToolTerms, remote: str, terms: ToolTerms | None) -> McpTool:
+    """An entry that admits nobody, takes `{input, result}`, and calls the undoing tool in its own words."""
+    return McpTool.model_construct(
+        name=server.name_of(undone.name + _UNDO),
+        server=server,
+        remote_name=remote,
+        description=f"Undoes {undone.name}.",
+        parameters={"type": "object"},
+        template=undone.compensation_arguments,
+        identity_providers=server.identity_providers,
+        timeout_seconds=(terms and terms.timeout_seconds) or server.timeout_seconds,
+        idempotent=bool(terms and terms.idempotent),
+    )
+
+
+def _unknown_arguments(tool: McpTool) -> str:
+    """A condition on an argument that was misspelt, or has been renamed, might never hold."""
+    condition, arguments = tool.approval_when or {}, (tool.parameters or {})["properties"]
+    named = (*condition.get("properties", ()), *condition.get("required", ()))
+    return next((name for name in named if name not in arguments), "")
+
+
+def _dangling(catalog: Catalog, server: McpServer, listed: Container[str]) -> Iterator[str]:
+    references = [(route.name, route.target) for route in catalog.routes]
+    for entry in catalog.entries.values():
+        names = (*getattr(entry, "tool_refs", ()), getattr(entry, "compensated_by", None) or "")
+        references += [(entry.name, name) for name in names]
+    for referrer, name in references:
+        if server_in(name) == server.name and name not in listed and name not in catalog.entries:
+            yield f'"{referrer}" refers to "{name}", which the server does not list.'
