@@ -41,6 +41,15 @@ class Steps:
         self._scope = scope or (lambda turn: nullcontext())
         # Saves a read when the next step comes to this process. The revision tells if it is current.
         self._kept: OrderedDict[str, Turn] = OrderedDict()
+        self._interrupts: set[asyncio.Timeout] = set()
+        self._given_up = False
+
+    def give_up(self) -> None:
+        """The process is going. Its steps end where they are, for another process to take again."""
+        self._given_up = True
+        for interrupt in self._interrupts:
+            if not interrupt.expired():
+                interrupt.reschedule(0)
 
     async def begin(self, conversation_id: str, engine: str) -> Position:
         """Find the conversation's turn in flight, or begin its next."""
@@ -65,7 +74,8 @@ class Steps:
             with self._scope(turn):
                 return await self._run_or_fail(turn)
         except Superseded:
-            return Position(position.conversation_id, position.turn_id)
+            delay = RETRY_SECONDS if self._given_up else 0
+            return Position(position.conversation_id, position.turn_id, delay=delay)
         except Exception as error:
             return _try_again(position, error)
 
@@ -89,21 +99,26 @@ class Steps:
         return Position(turn.conversation_id, turn.id)
 
     async def _run_until_cancelled(self, turn: Turn) -> Position:
+        if self._given_up:
+            raise Superseded
         interrupt = asyncio.timeout(None)
 
         def on_cancel() -> None:
-            if not turn.cancel_requested:
+            if not (turn.cancel_requested or interrupt.expired()):
                 turn.cancel_requested = True
                 interrupt.reschedule(0)
 
         try:
             async with interrupt:
+                self._interrupts.add(interrupt)
                 with self._bus.on_cancel(turn.id, on_cancel):
                     return await self._run(turn)
         except TimeoutError:
             if interrupt.expired():
                 raise Superseded from None
             raise
+        finally:
+            self._interrupts.discard(interrupt)
 
     async def _run(self, turn: Turn) -> Position:
         first = True

@@ -49,7 +49,8 @@ async def run(settings: CoreSettings, role: Role) -> None:
     port = settings.agent_http_port if role == "serve" else settings.agent_worker_http_port
     sockets = http.bind(settings.agent_http_host, port, role) if port else []
     async with open_parts(settings, role) as parts:
-        build = partial(build_engine, parts, build_steps(parts))
+        steps = build_steps(parts)
+        build = partial(build_engine, parts, steps)
         engine = parts.conversations.engine = build(settings.agent_engine if role == "serve" else "temporal")
         if engine.needs_server:
             parts.checks[engine.name] = engine.reachable
@@ -71,6 +72,9 @@ async def run(settings: CoreSettings, role: Role) -> None:
             serving = group.create_task(server.serve(sockets)) if server else None
             await signalled.wait()
             log.info("Draining for up to %g s. Signal again to stop at once.", settings.agent_drain_seconds)
+            # One allowance for requests and steps together, although they drain one after the other.
+            allowed = settings.agent_drain_seconds + (settings.agent_lame_duck_seconds if server else 0)
+            asyncio.get_running_loop().call_later(allowed, steps.give_up)
             if server and serving:
                 server.should_exit = True
                 # Those who are still listening need the engine for their answers.
