@@ -23,6 +23,9 @@ from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
 from orchestrator.launchers.choice import launcher_of
 
+POD_APPROVAL_SECONDS = 900
+"""A wait of the usual length would outlive the pod, whose call would then never be answered."""
+
 
 class Preflight(Protocol):
     async def check(
@@ -128,6 +131,8 @@ def _unapproved(
             "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
         )
     timeout = tool.approval_timeout_seconds or (asker.approval_timeout_seconds if asker else None)
+    if timeout is None and asker and asker.bridged:
+        timeout = POD_APPROVAL_SECONDS
     return ApprovalNeeded(digest, tool.approver_roles, timeout, tool.on_failure == "compensate", arguments)
 
 
