@@ -66,9 +66,7 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
             fleet.kill(each.victim, each.downtime)
             played.append(each)
             busy_kills += unfinished > 0
-            say(
-                f"kill {number:>3}  {each.victim:<9} {each.engine:<10}{len(sent):>5} sent{unfinished:>4} behind"
-            )
+            say(f"kill {number:<4}{each.victim:<10}{each.engine:<10}{len(sent):>5} sent, {unfinished} open")
 
         fleet.await_serving()
         _while_moving(stack, lambda: len(clients.accepted) == len(sent) and _at_rest(clients, sessions))
