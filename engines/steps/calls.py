@@ -15,6 +15,8 @@ from engines.loop.verdicts import Permit
 from engines.ports import Bus, Gate, Launcher, Store, Superseded
 
 STOP_SECONDS = 2
+RELAY_SECONDS = 0.1
+"""How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
 
 
 class Calls:
@@ -24,6 +26,8 @@ class Calls:
         self._store = store
         self._bus = bus
         self._place = place
+        self._following: dict[str, asyncio.Task[News]] = {}
+        """By run. These go on while their step attends to a pod agent."""
 
     async def ask_gate(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
@@ -32,16 +36,19 @@ class Calls:
 
     async def attend(self, turn: Turn, tasks: list[Task]) -> bool:
         """Launch or find each run, side by side. False if all that is left is to wait for runs elsewhere."""
+        # Before the read, so that a run which is no longer followed has its outcome in what is read.
+        followed = {task.id: self._following.get(task.id) for task in tasks}
         earlier = [task.id for task in tasks if task.id not in turn.claimed]
         stored = await self._store.news(earlier) if earlier else {}
         if len(stored) < len(earlier):
             raise Superseded
-        if len(tasks) == 1:
-            found = [await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)]
+        if len(tasks) == 1 and not followed[tasks[0].id]:
+            found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)}
         else:
-            found = await asyncio.gather(*(self._follow(turn, task, stored.get(task.id)) for task in tasks))
+            follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
+            found = await self._gather(follows, {task.id for task in tasks if task.word})
         moved = [
-            launching.on_news(turn, task, news, time.time()) for task, news in zip(tasks, found, strict=True)
+            launching.on_news(turn, task, found[task.id], time.time()) for task in tasks if task.id in found
         ]
         return any(moved)
 
@@ -65,6 +72,31 @@ class Calls:
     async def release(self, runs: list[Run]) -> None:
         for run in runs:
             await self._launcher.release(run)
+
+    def _spawn(self, turn: Turn, task: Task, news: News | None) -> asyncio.Task[News]:
+        run_id = task.id
+        follow = self._following[run_id] = asyncio.create_task(self._follow(turn, task, news))
+        follow.add_done_callback(lambda _: self._following.pop(run_id, None))
+        return follow
+
+    async def _gather(self, follows: list[asyncio.Task[News]], owed: set[str]) -> dict[str, News]:
+        """News of every run; or of some, as soon as a pod agent has spoken or one of its calls has ended."""
+        try:
+            while True:
+                done, pending = await asyncio.wait(follows, timeout=RELAY_SECONDS)
+                if any(follow.cancelled() for follow in done):
+                    raise Superseded
+                found = {news.run.id: news for news in (follow.result() for follow in done)}
+                if not pending:
+                    return found
+                if elsewhere := [run_id for run_id, news in found.items() if not news.run.outcome]:
+                    found |= await self._store.news(elsewhere)
+                if any(news.run.id in owed if news.run.outcome else news.words for news in found.values()):
+                    return found
+        except BaseException:
+            for follow in follows:
+                follow.cancel()
+            raise
 
     async def _follow(self, turn: Turn, task: Task, news: News | None, *, alone: bool = False) -> News:
         if news is None:
@@ -99,6 +131,8 @@ class Calls:
     async def _stop(self, run: Run) -> Run:
         if run.outcome:
             return run
+        if follow := self._following.get(run.id):
+            follow.cancel()
         await self._launcher.stop(run)
         found: Outcome | Whereabouts
         try:
