@@ -2,12 +2,15 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import OrchestratorError
+
+if TYPE_CHECKING:
+    from orchestrator.catalog.snapshot import Catalog
 
 
 def check(
@@ -17,6 +20,9 @@ def check(
             metavar="DIR", help="A folder of manifests. By default, the one that would be served."
         ),
     ] = None,
+    connect: Annotated[
+        bool, typer.Option("--connect", help="Also start or reach each MCP server, and list its tools.")
+    ] = False,
 ) -> None:
     """Check a folder of manifests, and name each mistake with its remedy."""
     from orchestrator.catalog.folder import load_folder
@@ -31,10 +37,39 @@ def check(
             typer.echo(f"{typer.style(label, fg=colour, bold=True)}: {printable(str(problem))}")
     if loaded.mistakes:
         raise OrchestratorError(f"{folder} has {_count(len(loaded.mistakes), 'mistake')}.")
+    if connect and (mistakes := _show_servers(loaded.catalog)):
+        raise OrchestratorError(f"{folder} has {_count(mistakes, 'mistake')}.")
     kinds = Counter(entry.kind.lower() for entry in loaded.catalog.entries.values())
     kinds["route"] = len(loaded.catalog.routes)
+    kinds["MCP server"] = len(loaded.catalog.servers)
     held = ", ".join(_count(number, kind) for kind, number in kinds.most_common() if number)
     typer.echo(f"{folder} has no mistakes: {held or 'no entries'}.")
+
+
+def _show_servers(catalog: "Catalog") -> int:
+    """Print what each server lists, and return the number of mistakes."""
+    import asyncio
+    import logging
+
+    from orchestrator.mcp.connector import Connector
+    from orchestrator.mcp.survey import survey
+    from orchestrator.settings.mcp import McpSettings
+    from orchestrator.settings.tools import ToolSettings
+
+    # What a server prints as it fails to start is the cause.
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("orchestrator.mcp").setLevel(logging.INFO)
+    limits = McpSettings.load().agent_mcp_timeout_seconds, ToolSettings.load().agent_tool_max_output_bytes
+    listings = asyncio.run(survey(catalog, Connector(*limits)))
+    for name, listing in listings.items():
+        for tool in sorted(listing.tools, key=lambda tool: tool.name):
+            if tool.template is None:
+                asks = " (needs approval)" if tool.approval in ("always", "auto") else ""
+                typer.echo(printable(f"{tool.name}{asks}: {tool.description.splitlines()[0][:100]}"))
+        for complaint in listing.complaints:
+            label = typer.style("mistake", fg="red", bold=True)
+            typer.echo(f'{label}: McpServer "{name}": {printable(complaint)}')
+    return sum(len(listing.complaints) for listing in listings.values())
 
 
 def _served_folder() -> Path:
