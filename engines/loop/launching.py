@@ -22,6 +22,7 @@ from engines.loop.verdicts import (
 from engines.loop.waits import WaitKind
 
 MAX_DEPTH = 3
+MAX_CAUSE_CHARS = 400
 UNKNOWN = Outcome(
     "The run was interrupted, and may or may not have taken effect. It was not run again.", OUTCOME_UNKNOWN
 )
@@ -179,7 +180,9 @@ def _on_outcome(turn: Turn, task: Task, outcome: Outcome) -> None:
         if outcome.continuation:
             tokens[task.call.name] = outcome.continuation
     if outcome.code == OUTCOME_UNKNOWN and task.origin is not Origin.COMPENSATION:
-        turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}).")
+        # The first line says why, and the user gets it whatever the model makes of it.
+        why = outcome.text.partition("\n")[0][:MAX_CAUSE_CHARS]
+        turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}). {why}")
     if outcome.code and outcome.code.endswith("_auth_expired") and task.origin is not Origin.COMPENSATION:
         # Back to the gate, which asks for a new link. The call then runs anew, so an approval is spent.
         task.id, task.stage, task.outcome = derive_id("run", task.id, "relink"), Stage.ASKED, None
