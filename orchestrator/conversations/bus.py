@@ -37,7 +37,7 @@ class TurnBus:
         self._cancel_listeners: dict[str, list[Callable[[], None]]] = {}
 
     def publish(self, turn_id: str, event: Event) -> None:
-        self._deliver(turn_id, event)
+        self.deliver(turn_id, event)
         if self._broker:
             subject = CANCELS if isinstance(event, Changed) and event.cancelled else _subject(turn_id)
             with suppress(ValueError):  # half a surrogate pair, in a status line
@@ -64,7 +64,7 @@ class TurnBus:
     async def run(self) -> None:
         def receive(data: bytes) -> None:
             if heard := self._from_another_process(data):
-                self._deliver(*heard)
+                self.deliver(*heard)
 
         async with AsyncExitStack() as stack:
             if self._broker:
@@ -81,10 +81,11 @@ class TurnBus:
         for turn_id in watched:
             revision, finished, cancelled = states.get(turn_id, (0, True, True))
             if finished or cancelled or revision != known.get(turn_id):
-                self._deliver(turn_id, Changed(finished, cancelled))
+                self.deliver(turn_id, Changed(finished, cancelled))
         return {turn_id: state[0] for turn_id, state in states.items()}
 
-    def _deliver(self, turn_id: str, event: Event) -> None:
+    def deliver(self, turn_id: str, event: Event) -> None:
+        """To this process's listeners only."""
         for listener in self._listeners.get(turn_id, ()):
             listener(event)
         if isinstance(event, Changed) and event.cancelled:
