@@ -5,13 +5,16 @@ from contextlib import aclosing
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from engines.loop.arguments import call_with
 from engines.loop.events import Progress
 from engines.loop.inputs import Said
 from engines.loop.tasks import Setup
+from engines.loop.thinking import MAX_CALLS
 from engines.loop.values import Caller
+from engines.loop.waits import WAIT_ID
+from orchestrator.api.client_tools import ClientTool, ToolChoice, offered
 from orchestrator.api.door import Door, SessionId, is_retry, origin_of, session_of
 from orchestrator.api.sse import event_stream, frame
 from orchestrator.conversations.following import Ended, Moved, Quiet, Text
@@ -26,6 +29,9 @@ class Invocation(BaseModel):
     event: dict[str, Any] | None = None
     on_busy: OnBusy = "enqueue"
     identity_link_flow: Literal["device", "authcode"] | None = None
+    tools: list[ClientTool] | None = None
+    tool_choice: ToolChoice = None
+    tool_results: dict[str, str] | None = Field(None, description="By the ids in `pendingToolCalls`.")
 
 
 class Receipt(BaseModel):
@@ -52,6 +58,7 @@ def router(door: Door) -> APIRouter:
             is_retry(request),
             body.on_busy,
             is_event=body.event is not None,
+            tool_results=_results(body),
         )
         accepted = await conversations.submit(submission)
         response.headers["location"] = f"/invoke/{accepted.turn_id}"
@@ -85,19 +92,29 @@ def router(door: Door) -> APIRouter:
 
 
 def _said(door: Door, caller: Caller, body: Invocation) -> Said:
-    setup = Setup(link_flow=body.identity_link_flow)
+    catalog = door.catalog.current
+    tools, choice = offered([tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries)
+    setup = Setup(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
     if body.event is not None:
         if door.settings.agent_gateway_role not in caller.roles:
             raise Forbidden(
                 f"Only a caller with the role {door.settings.agent_gateway_role} may send `event`."
             )
-        catalog = door.catalog.current
         if route := catalog.route(body.event):
             call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
             return Said(route.render(body.event), setup, route=call)
     if not body.request.strip():
+        if body.tool_results:
+            return Said(None, setup)
         raise RequestError("request: it is missing or blank. Say what the agent should do.", param="request")
     return Said(body.request, setup)
+
+
+def _results(body: Invocation) -> dict[str, str]:
+    results = body.tool_results or {}
+    if len(results) > MAX_CALLS or not all(map(WAIT_ID.fullmatch, results)):
+        raise RequestError("tool_results: its keys are the ids in `pendingToolCalls`.", param="tool_results")
+    return results
 
 
 async def _events(door: Door, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:

@@ -1,8 +1,24 @@
 """The routes that speak the OpenAI API."""
 
-from orchestrator.api.openai import chat
+from fastapi import FastAPI
+
+from orchestrator.api.door import Door
+from orchestrator.api.openai import background, chat, conversations, models, responses
+from orchestrator.api.openai.housekeeping import Housekeeper
+from orchestrator.settings.clients import ClientSettings
 from orchestrator.wiring.parts import Parts
 
 
 async def wire(parts: Parts) -> None:
-    parts.routes.append(lambda app, door: app.include_router(chat.router(door)))
+    kept_tools = ClientSettings.load().kept_tools
+    recorder = background.Recorder()
+    parts.resources.push_async_callback(recorder.close)
+
+    def add(app: FastAPI, door: Door) -> None:
+        housekeeper = Housekeeper(parts.model, parts.budget, parts.settings.agent_model_timeout_seconds)
+        app.include_router(chat.router(door, housekeeper, kept_tools))
+        app.include_router(responses.router(door, recorder))
+        app.include_router(models.router(door))
+        app.include_router(conversations.router(door))
+
+    parts.routes.append(add)

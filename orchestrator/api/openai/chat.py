@@ -1,107 +1,127 @@
-"""`/v1/models` and `/v1/chat/completions`."""
+"""`/v1/chat/completions`."""
 
-import time
-from collections.abc import AsyncIterator
+import secrets
+from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing
+from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from engines.loop.events import Progress
-from engines.loop.turn import Ending
-from engines.loop.values import Json
-from orchestrator.api.door import Door
+from engines.loop.values import Caller, Message
+from orchestrator.api.door import Door, is_retry, origin_of, session_of
 from orchestrator.api.errors import failure_of, openai_error
-from orchestrator.api.openai.chat_request import ChatRequest, submission_of
+from orchestrator.api.openai import open_webui, transcripts
+from orchestrator.api.openai.chat_reply import Chunks, completion
+from orchestrator.api.openai.chat_request import ChatRequest, wants_json
+from orchestrator.api.openai.housekeeping import Housekeeper
+from orchestrator.api.openai.models import addressed, agent_named
+from orchestrator.api.openai.transcripts import Transcript
 from orchestrator.api.sse import event_stream, frame
 from orchestrator.conversations.following import Ended, Quiet, Text
 from orchestrator.errors import NotFound
-from orchestrator.store.intake import Accepted
-
-MODEL = "agent-orchestrator"
+from orchestrator.store.intake import Accepted, Submission
 
 
-def router(door: Door) -> APIRouter:
+def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
-    @routes.get("/v1/models")
-    async def models(request: Request) -> Json:
-        await door.caller(request)
-        return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}]}
-
     @routes.post("/v1/chat/completions")
-    async def complete(request: Request) -> Response:
+    async def create_chat_completion(request: Request) -> Response:
+        """Run a turn, and give its reply whole or as a stream."""
         caller = await door.caller(request)
         body, sent = await door.body(request, ChatRequest)
-        if body.model != MODEL:
-            message = f"There is no model {body.model[:100]!r}. GET /v1/models lists those that you may use."
-            raise NotFound(message, code="model_not_found", param="model")
-        accepted = await door.conversations.submit(submission_of(request, caller, body, sent), following=True)
-        head = {"id": f"chatcmpl-{accepted.turn_id}", "created": int(time.time()), "model": body.model}
+        agent = agent_named(door.catalog.current, caller, body.model)
+        transcript = body.transcript()
+        if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
+            return await _keep_house(housekeeper, caller, body, transcript)
+        submission = _submission(door, request, caller, body, transcript, kept_tools)
+        origin = origin_of(request, caller, submission.session_id, sent)
+        submission = replace(
+            submission,
+            said=addressed(submission.said, agent),
+            origin=replace(origin, fingerprint=mark) if (mark := submission.origin.fingerprint) else origin,
+            is_retry=is_retry(request),
+        )
+        accepted = await door.conversations.submit(submission, following=True)
+        if wants_json(submission.said.setup):
+            accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
-            with_usage = bool(body.stream_options and body.stream_options.include_usage)
-            return event_stream(_chunks(door, request, accepted, head, with_usage))
-        return Response(to_json(await _whole(door, request, accepted, head)), media_type="application/json")
+            return event_stream(_stream(door, request, accepted, _chunks_for(body, accepted.turn_id)))
+        ended = await whole_reply(door, request, accepted)
+        return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
 
     return routes
 
 
-async def _whole(door: Door, request: Request, accepted: Accepted, head: Json) -> Json:
-    [ended] = [
-        update async for update in door.follower.follow(accepted, tokens=False) if isinstance(update, Ended)
-    ]
+async def whole_reply(door: Door, request: Request, accepted: Accepted) -> Ended:
+    """Raises if the turn fails."""
+    [ended] = [each async for each in door.follower.follow(accepted, tokens=False) if isinstance(each, Ended)]
     if not await request.is_disconnected():
         door.follower.seen(ended)
     if failure := failure_of(ended.record, ended.ending, ended.missed):
         raise failure
-    message = {"role": "assistant", "content": ended.missed + ended.ending.result, "refusal": None}
-    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(ended.ending)}
-    return head | {"object": "chat.completion", "choices": [choice], "usage": _usage(ended.ending)}
+    return ended
 
 
-async def _chunks(
-    door: Door, request: Request, accepted: Accepted, head: Json, with_usage: bool
-) -> AsyncIterator[bytes]:
-    head = head | {"object": "chat.completion.chunk"}
+def json_response(body: object) -> Response:
+    return Response(to_json(body), media_type="application/json")
 
-    def chunk(delta: Json, finish_reason: str | None = None, **more: object) -> bytes:
-        return frame(
-            head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}], **more}
-        )
 
-    def status(text: str, done: bool) -> bytes:
-        return chunk({}, event={"type": "status", "data": {"description": text, "done": done}})
+def _submission(
+    door: Door,
+    request: Request,
+    caller: Caller,
+    body: ChatRequest,
+    transcript: Transcript,
+    kept_tools: Collection[str],
+) -> Submission:
+    functions = body.functions_sent()
+    if functions and open_webui.is_sender(request.headers):
+        functions = open_webui.without_built_ins(functions, kept_tools)
+    setup = body.setup(transcript.instructions, functions, door.catalog.current.entries)
+    if session_id := session_of(request, "x-session-id"):
+        return transcripts.in_session(transcript, caller, setup, session_id)
+    if chat_id := session_of(request, open_webui.CHAT_ID):
+        return open_webui.submission(transcript, caller, setup, chat_id)
+    return transcripts.stateless(transcript, caller, setup)
 
-    yield chunk({"role": "assistant", "content": ""})
-    showing = ""
+
+def _chunks_for(body: ChatRequest, key: str) -> Chunks:
+    return Chunks(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
+
+
+async def _stream(door: Door, request: Request, accepted: Accepted, chunks: Chunks) -> AsyncIterator[bytes]:
+    yield chunks.opening()
     try:
         async with aclosing(door.follower.follow(accepted)) as updates:
             async for update in updates:
                 match update:
                     case Text(pieces):
-                        yield b"".join([chunk({"content": piece}) for piece in pieces])
-                    case Progress(showing):
-                        yield status(showing, False)
+                        yield chunks.text(pieces)
+                    case Progress(text):
+                        yield chunks.status(text)
                     case Quiet():
-                        yield chunk({})
+                        yield chunks.keep_alive()
                     case Ended(record, ending):
                         if not await request.is_disconnected():
                             door.follower.seen(update)
-                        last = status(showing, True) if showing else b""
-                        if failure := failure_of(record, ending):
-                            yield last + frame(openai_error(failure))
-                            return
-                        last += chunk({}, _finish_reason(ending))
-                        last += frame(head | {"choices": [], "usage": _usage(ending)}) if with_usage else b""
-                        yield last + b"data: [DONE]\n\n"
+                        failure = failure_of(record, ending)
+                        yield chunks.failure(openai_error(failure)) if failure else chunks.closing(ending)
     except NotFound as error:
         yield frame(openai_error(error))
 
 
-def _finish_reason(ending: Ending) -> str:
-    return "length" if ending.truncated else "stop"
-
-
-def _usage(ending: Ending) -> Json:
-    given, made = ending.usage.input_tokens, ending.usage.output_tokens
-    return {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made}
+async def _keep_house(
+    housekeeper: Housekeeper, caller: Caller, body: ChatRequest, transcript: Transcript
+) -> Response:
+    messages = [Message("system", transcript.instructions)] if transcript.instructions else []
+    messages += transcripts.paired(transcript.earlier)
+    messages += [Message("user", transcript.content)] if transcript.content else []
+    ending, key = await housekeeper.answer(caller, messages, body.options()), secrets.token_hex(16)
+    if not body.stream:
+        return json_response(completion(key, body.model, ending))
+    chunks = _chunks_for(body, key)
+    frames = chunks.opening() + chunks.text([ending.result]) + chunks.closing(ending)
+    return Response(frames, media_type="text/event-stream")

@@ -1,0 +1,92 @@
+"""The tools that a request brings along and its sender runs, on any route."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from engines.loop import builtin
+from engines.loop.values import Json, ToolSpec
+from orchestrator.errors import RequestError
+
+MOST_TOOLS = 128
+
+
+def _describes_an_object(schema: Json) -> Json:
+    if schema.get("type", "object") != "object":
+        raise ValueError('the schema must have the type "object"')
+    return schema
+
+
+class Function(BaseModel):
+    name: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
+    description: str | None = None
+    parameters: Annotated[dict[str, Any], AfterValidator(_describes_an_object)] | None = None
+
+    def spec(self) -> ToolSpec:
+        # Model servers refuse a function whose schema lacks either key.
+        parameters = {"type": "object", "properties": {}} | (self.parameters or {})
+        return ToolSpec(self.name, self.description or "", parameters)
+
+
+class ClientTool(BaseModel):
+    type: Literal["function"]
+    function: Function
+
+
+ToolChoice = Annotated[
+    Any,
+    Field(
+        description='`auto`, `none`, `required`, a function of `tools`, or `{"type": "allowed_tools", …}`.'
+    ),
+]
+
+
+def offered(
+    functions: Sequence[Function], choice: Any, catalog: Container[str]
+) -> tuple[tuple[ToolSpec, ...], Json]:
+    """The tools for the model, and the options that stand for `choice`, in either API's spelling."""
+    if not functions and choice is None:
+        return (), {}
+    if len(functions) > MOST_TOOLS:
+        raise RequestError(f"tools: there are {len(functions)}; the limit is {MOST_TOOLS}.", param="tools")
+    if twice := [name for name, count in Counter(each.name for each in functions).items() if count > 1]:
+        raise RequestError(f'tools: more than one is named "{twice[0]}".', param="tools")
+    ours = (builtin.WAKE_ME_LATER.name, builtin.SEARCH_TOOLS.name)
+    specs = {
+        each.name: each.spec() for each in functions if each.name not in catalog and each.name not in ours
+    }
+
+    def named(reference: Any) -> str:
+        match reference:
+            case {"type": "function", "function": {"name": str(name)}} | {
+                "type": "function",
+                "name": str(name),
+            }:
+                if name in specs:
+                    return name
+                taken = any(each.name == name for each in functions)
+                why = (
+                    "is the name of one of this service's tools. Rename yours"
+                    if taken
+                    else "is not in `tools`"
+                )
+                raise _bad_choice(f'"{name[:64]}" {why}')
+        raise _bad_choice('write "auto", "none", "required", or a function of `tools`')
+
+    if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
+        match choice.get("allowed_tools", choice):
+            case {"mode": "auto" | "required" as choice, "tools": list(references)}:
+                specs = {name: specs[name] for name in map(named, references)}
+            case _:
+                raise _bad_choice('allowed_tools needs `tools`, and the `mode` "auto" or "required"')
+    if choice == "required" and not specs:
+        raise _bad_choice('"required" needs a tool in `tools`')
+    if choice not in (None, "auto", "none", "required"):
+        choice = {"type": "function", "function": {"name": named(choice)}}
+    return tuple(specs.values()), {} if choice in (None, "auto") else {"tool_choice": choice}
+
+
+def _bad_choice(cause: str) -> RequestError:
+    return RequestError(f"tool_choice: {cause}.", param="tool_choice")

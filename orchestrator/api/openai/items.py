@@ -1,0 +1,134 @@
+"""The items that the Responses API takes, and the messages that they amount to."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Discriminator, Field, PlainValidator, Tag, TypeAdapter
+
+from engines.loop.values import Call, Content, Json, Message
+from orchestrator.api.openai.chat_request import simplified
+
+ItemId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]*$", max_length=256)]
+
+
+def _checked(value: Any) -> Content:
+    if isinstance(value, list):
+        _as_chat_content(value)
+    elif not isinstance(value, str):
+        raise ValueError("should be text or a list of parts")
+    return value
+
+
+def _as_chat_content(content: Content) -> Content:
+    return content if isinstance(content, str) else simplified([_as_chat_part(part) for part in content])
+
+
+def _as_chat_part(part: Any) -> Json:
+    match part:
+        case {"type": "input_text" | "output_text" | "text", "text": str(text)} | {"refusal": str(text)}:
+            return {"type": "text", "text": text}
+        case {"type": "input_image", "image_url": str(url)}:
+            detail = {"detail": part["detail"]} if part.get("detail") else {}
+            return {"type": "image_url", "image_url": {"url": url, **detail}}
+        case {"type": "input_file", "file_data": str(data)}:
+            return {"type": "file", "file": {"file_data": data, "filename": part.get("filename") or "file"}}
+    raise ValueError(
+        "a part is input_text or output_text with `text`, input_image with `image_url`, "
+        "or input_file with `file_data`"
+    )
+
+
+Parts = Annotated[Content, PlainValidator(_checked, json_schema_input_type=Content)]
+
+
+class MessageItem(BaseModel):
+    type: Literal["message"] = "message"
+    id: ItemId | None = None
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Parts
+
+
+class FunctionCallItem(BaseModel):
+    type: Literal["function_call"]
+    id: ItemId | None = None
+    call_id: str
+    name: str
+    arguments: str
+
+
+class FunctionOutputItem(BaseModel):
+    type: Literal["function_call_output"]
+    id: ItemId | None = None
+    call_id: str
+    output: Parts
+
+
+class ReasoningItem(BaseModel):
+    """From another provider's reply. It is accepted, and not shown to the model."""
+
+    type: Literal["reasoning"]
+    id: ItemId | None = None
+    summary: list[Any] = []
+
+
+class ItemReference(BaseModel):
+    type: Literal["item_reference"] | None = None
+    id: str
+
+
+def _kind(value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return None
+    kind = value.get("type") or ("item_reference" if "id" in value and "role" not in value else "message")
+    return kind if isinstance(kind, str) else None
+
+
+Item = Annotated[
+    Annotated[MessageItem, Tag("message")]
+    | Annotated[FunctionCallItem, Tag("function_call")]
+    | Annotated[FunctionOutputItem, Tag("function_call_output")]
+    | Annotated[ReasoningItem, Tag("reasoning")]
+    | Annotated[ItemReference, Tag("item_reference")],
+    Discriminator(
+        _kind,
+        custom_error_type="item",
+        custom_error_message="an item is a message, function_call, function_call_output or item_reference",
+    ),
+]
+ITEMS = TypeAdapter[list[Item]](list[Item])
+
+
+def messages_of(items: Iterable[Item]) -> list[Message]:
+    """A reply's text and calls are separate items, but one message."""
+    messages: list[Message] = []
+    for item in items:
+        reply = messages[-1] if messages and messages[-1].role == "assistant" else None
+        match item:
+            case FunctionCallItem():
+                call = Call(item.call_id, item.name, item.arguments)
+                if reply:
+                    messages[-1] = replace(reply, calls=(*reply.calls, call))
+                else:
+                    messages.append(Message("assistant", calls=(call,)))
+            case FunctionOutputItem():
+                messages.append(Message("tool", _as_chat_content(item.output), call_id=item.call_id))
+            case MessageItem(role="assistant") if reply and reply.calls:
+                more = Message("assistant", _as_chat_content(item.content)).text
+                messages[-1] = replace(reply, content="\n\n".join(filter(None, (reply.text, more))))
+            case MessageItem(role=role):
+                messages.append(
+                    Message("system" if role == "developer" else role, _as_chat_content(item.content))
+                )
+    return messages
+
+
+def listed(item: Item) -> Json:
+    """As a conversation lists it."""
+    body = item.model_dump(exclude_none=True) | {"status": "completed"}
+    if isinstance(item, MessageItem) and isinstance(item.content, str):
+        kind = (
+            {"type": "output_text", "annotations": []} if item.role == "assistant" else {"type": "input_text"}
+        )
+        body["content"] = [{**kind, "text": item.content}]
+    return body

@@ -1,0 +1,157 @@
+"""A turn as a response: the object, its items and their ids."""
+
+import re
+from typing import Any, Literal, cast
+
+from typing_extensions import TypedDict
+
+from engines.loop.turn import CANCELLED, Ending
+from engines.loop.waits import Wait
+from orchestrator.conversations.views import pending_tool_calls
+from orchestrator.store.queue import QUEUED
+from orchestrator.store.records import TurnRecord
+from orchestrator.store.responses import StoredResponse
+
+Status = Literal["queued", "in_progress", "completed", "incomplete", "failed", "cancelled"]
+_DIGITS = re.compile("[0-9a-f]{32}")
+
+
+class OutputText(TypedDict):
+    type: Literal["output_text"]
+    text: str
+    annotations: list[Any]
+    logprobs: list[Any]
+
+
+class OutputMessage(TypedDict):
+    type: Literal["message"]
+    id: str
+    role: Literal["assistant"]
+    status: Literal["in_progress", "completed", "incomplete"]
+    content: list[OutputText]
+
+
+class OutputCall(TypedDict):
+    type: Literal["function_call"]
+    id: str
+    call_id: str
+    name: str
+    arguments: str
+    status: Literal["in_progress", "completed"]
+
+
+class ResponseUsage(TypedDict):
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+    input_tokens_details: dict[str, int]
+    output_tokens_details: dict[str, int]
+
+
+class ResponseError(TypedDict):
+    code: Literal["server_error", "invalid_prompt"]
+    message: str
+
+
+class ResponseObject(TypedDict):
+    id: str
+    object: Literal["response"]
+    status: Status
+    output: list[OutputMessage | OutputCall]
+    error: ResponseError | None
+    incomplete_details: dict[Literal["reason"], str] | None
+    usage: ResponseUsage | None
+    completed_at: int | None
+    created_at: int
+    model: str
+    instructions: str | None
+    previous_response_id: str | None
+    conversation: dict[Literal["id"], str] | None
+    background: bool
+    store: bool
+    metadata: dict[str, str]
+    tools: list[dict[str, Any]]
+    tool_choice: str | dict[str, Any]
+    parallel_tool_calls: bool
+    text: dict[str, Any]
+    temperature: float | None
+    top_p: float | None
+    max_output_tokens: int | None
+
+
+def public_id(prefix: str, own_id: str) -> str:
+    """A response and its message have their turn's digits, and a function call has its wait's."""
+    return f"{prefix}_{own_id.partition('-')[2]}"
+
+
+def own_id(prefix: str, given: str, kind: str) -> str | None:
+    digits = given.removeprefix(f"{prefix}_")
+    return f"{kind}-{digits}" if digits != given and _DIGITS.fullmatch(digits) else None
+
+
+def unfinished(turn_id: str, stored: StoredResponse, status: Status) -> ResponseObject:
+    state = {"id": public_id("resp", turn_id), "object": "response", "status": status, "output": []}
+    pending = dict.fromkeys(("error", "incomplete_details", "usage", "completed_at"))
+    return cast(ResponseObject, state | pending | stored.echo)
+
+
+def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
+    response = unfinished(record.id, stored, "queued" if record.status == QUEUED else "in_progress")
+    if (ending := record.ending) is None:
+        return response
+    given, made = ending.usage.input_tokens, ending.usage.output_tokens
+    response["usage"] = {
+        "input_tokens": given,
+        "output_tokens": made,
+        "total_tokens": given + made,
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    response["output"] = output_of(record.id, ending, stored.missed)
+    if ending.failure and ending.failure.code == CANCELLED:
+        response["status"] = "cancelled"
+    elif ending.failure:
+        refused = ending.failure.code in ("content_refused", "context_too_long")
+        response["status"] = "failed"
+        response["error"] = {
+            "code": "invalid_prompt" if refused else "server_error",
+            "message": str(ending.error),
+        }
+    elif ending.truncated:
+        response["status"], response["incomplete_details"] = "incomplete", {"reason": "max_output_tokens"}
+    else:
+        response["status"], response["completed_at"] = "completed", int(record.finished_at or 0)
+    return response
+
+
+def output_of(turn_id: str, ending: Ending, missed: str) -> list[OutputMessage | OutputCall]:
+    calls = calls_of(ending.announced)
+    return [message_of(turn_id, ending, missed), *calls] if missed or ending.result else [*calls]
+
+
+def message_of(turn_id: str, ending: Ending, missed: str) -> OutputMessage:
+    return {
+        "type": "message",
+        "id": public_id("msg", turn_id),
+        "role": "assistant",
+        "status": "incomplete" if ending.failure or ending.truncated else "completed",
+        "content": [text_part(missed + ending.result)],
+    }
+
+
+def text_part(text: str) -> OutputText:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def calls_of(waits: tuple[Wait, ...]) -> list[OutputCall]:
+    return [
+        {
+            "type": "function_call",
+            "id": public_id("fc", call.id),
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+            "status": "completed",
+        }
+        for call in pending_tool_calls(waits)
+    ]

@@ -1,0 +1,126 @@
+"""What the messages in a request mean, in either API: which are new, and which conversation they continue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from engines.loop.inputs import Said
+from engines.loop.tasks import Setup
+from engines.loop.values import Caller, Content, Message
+from engines.loop.waits import WAIT_ID
+from orchestrator.errors import RequestError
+from orchestrator.store.intake import Submission
+
+MOST_IDS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    instructions: str
+    earlier: tuple[Message, ...]
+    content: Content | None
+    """The last message, if that is the user's."""
+    param: str
+    """The request's name for its messages."""
+
+    @classmethod
+    def of(cls, messages: Sequence[Message], param: str) -> "Transcript":
+        spoken = [message for message in messages if message.role != "system"]
+        instructions = "\n\n".join([message.text for message in messages if message.role == "system"])
+        if not spoken:
+            spoken, instructions = [Message("user", instructions)], ""
+        if spoken[-1].role != "user":
+            return cls(instructions, tuple(spoken), None, param)
+        content = spoken.pop().content
+        if isinstance(content, str) and not content.strip():
+            raise RequestError(f"{param}: the user's message is blank.", param=param)
+        return cls(instructions, tuple(spoken), content, param)
+
+    def results(self) -> dict[str, str]:
+        """Those for our own call ids that end the earlier messages."""
+        found: dict[str, str] = {}
+        for message in reversed(self.earlier[-MOST_IDS:]):
+            if message.role != "tool":
+                break
+            if is_ours(message.call_id):
+                found[message.call_id or ""] = message.text
+        return found
+
+    def wait_ids(self) -> tuple[str, ...]:
+        """Those in the reply that the user answers, and the one in a decision such as "approve <id>"."""
+        if self.content is None or not self.earlier:
+            return ()
+        reply = next((each.text for each in reversed(self.earlier) if each.role == "assistant"), "")
+        words = Message("user", self.content).text.split(maxsplit=2)
+        named = WAIT_ID.findall(words[1])[:1] if len(words) == 2 else []
+        return (*named, *WAIT_ID.findall(reply)[-MOST_IDS:])
+
+
+def stateless(transcript: Transcript, caller: Caller, setup: Setup) -> Submission:
+    """The messages seed a conversation, unless they answer an open wait."""
+    check_pairs(transcript.earlier, transcript.param)
+    return Submission(
+        caller,
+        None,
+        Said(transcript.content, setup),
+        wait_ids=transcript.wait_ids(),
+        tool_results=transcript.results(),
+        followed=transcript.earlier,
+    )
+
+
+def in_session(transcript: Transcript, caller: Caller, setup: Setup, session_id: str) -> Submission:
+    """The conversation has its own past, so only the end of the messages is news."""
+    if transcript.content is None and transcript.earlier[-1].role != "tool":
+        cause = "in a session, the last one must be the user's, or a tool's result"
+        raise RequestError(f"{transcript.param}: {cause}.", param=transcript.param)
+    return Submission(caller, session_id, Said(transcript.content, setup), tool_results=transcript.results())
+
+
+def continuing(transcript: Transcript, caller: Caller, setup: Setup, session_id: str) -> Submission:
+    """Every message is news, but for our own calls, which a client may repeat beside their results."""
+    results = {each.call_id or "": each.text for each in transcript.earlier if is_ours(each.call_id)}
+    history = tuple(
+        message
+        for message in transcript.earlier
+        if not (is_ours(message.call_id) or any(call.id in results for call in message.calls))
+    )
+    check_pairs(history, transcript.param)
+    return Submission(caller, session_id, Said(transcript.content, setup, history), tool_results=results)
+
+
+def is_ours(call_id: str | None) -> bool:
+    return bool(call_id and WAIT_ID.fullmatch(call_id))
+
+
+def check_pairs(messages: Sequence[Message], param: str) -> None:
+    """A model server would refuse these later, in words about a request that the client never saw."""
+    awaited: set[str | None] = set()
+    for message in messages:
+        if message.role == "tool":
+            if message.call_id not in awaited:
+                cause = f"the result for {message.call_id!r:.100} follows no call with that id"
+                raise RequestError(f"{param}: {cause}.", param=param)
+            awaited.remove(message.call_id)
+        elif awaited:
+            break
+        else:
+            awaited = {call.id for call in message.calls}
+    if awaited:
+        missing = ", ".join(sorted(map(str, awaited)))
+        raise RequestError(f"{param}: these tool calls have no result: {missing:.500}.", param=param)
+
+
+def paired(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """Drops calls without results and results without calls, from a history that its user cannot mend."""
+    kept: list[Message] = []
+    results: dict[str | None, Message] = {}
+    for message in reversed(messages):
+        if message.role == "tool":
+            results[message.call_id] = message
+            continue
+        calls = tuple(call for call in message.calls if call.id in results)
+        kept += [results[call.id] for call in reversed(calls)]
+        if calls or message.content:
+            kept.append(replace(message, calls=calls) if message.calls else message)
+        results = {}
+    return tuple(reversed(kept))
