@@ -1,0 +1,1 @@
+"""The pages under `/sessions`: rendered here, with one stylesheet and one optional script."""

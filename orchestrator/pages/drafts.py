@@ -1,0 +1,72 @@
+"""The text of replies that are still being written, for the pages that are watching them."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from engines.loop.events import Changed, Event, Narration, Progress, Token
+from engines.ports import Bus
+
+UNWATCHED_SECONDS = 5
+"""Long enough for a browser to follow a redirect and open its stream."""
+
+
+@dataclass
+class Draft:
+    wanted_until: float = 0
+    status: str = ""
+    changes: int = 0
+    """How often the turn's record was said to have changed."""
+    listening: asyncio.Event = field(default_factory=asyncio.Event)
+    _start: int = 0
+    _chars: list[str] = field(default_factory=list)
+    _narration: list[str] = field(default_factory=list)
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Token(offset, text):
+                if not self._start <= offset <= self._start + len(self._chars):
+                    self._start = offset
+                    self._chars.clear()
+                self._chars[offset - self._start :] = text
+                self._narration.clear()
+                self.status = ""
+            case Narration(text=text):
+                self._narration.append(text)
+            case Progress(text):
+                self.status = text
+            case Changed():
+                self.changes += 1
+
+    def beyond(self, stored: int) -> str:
+        """What follows the reply's first `stored` characters. Dots stand for a beginning that was missed."""
+        text = "".join(self._chars[max(stored - self._start, 0) :]).lstrip()
+        return ("… " if text and self._start > stored else "") + text + "".join(self._narration)
+
+
+class Drafts:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._drafts: dict[str, Draft] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def of(self, turn_id: str) -> Draft:
+        """It is listening by the time that it is returned, and for as long as someone keeps asking."""
+        if (draft := self._drafts.get(turn_id)) is None:
+            draft = self._drafts[turn_id] = Draft()
+            task = asyncio.create_task(self._listen(turn_id, draft))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        draft.wanted_until = time.monotonic() + UNWATCHED_SECONDS
+        await draft.listening.wait()
+        return draft
+
+    async def _listen(self, turn_id: str, draft: Draft) -> None:
+        try:
+            async with self._bus.listen(turn_id, draft.hear):
+                draft.listening.set()
+                while (left := draft.wanted_until - time.monotonic()) > 0:
+                    await asyncio.sleep(left)
+        finally:
+            draft.listening.set()
+            del self._drafts[turn_id]

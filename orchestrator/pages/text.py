@@ -1,0 +1,131 @@
+"""The templates' filters. All the markup that is made from other people's text is made here."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+
+LONGEST_FORMATTED = 20_000
+# Unicode calls these printable, and they show nothing: fillers, joiners and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef]"
+)
+_NOT_PLAIN = re.compile(r"[^\n -~]")
+_JSON_ESCAPE = re.compile(r"\\.")
+_UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
+
+
+def filters() -> dict[str, Callable[..., Any]]:
+    # No links, images or HTML: a reply can neither load anything nor hide where a link leads.
+    markdown = MarkdownIt("zero", {"breaks": True}).enable(
+        ["backticks", "blockquote", "emphasis", "fence", "heading", "hr", "list", "newline", "table"]
+    )
+
+    def prose(text: str) -> Markup:
+        if len(text) > LONGEST_FORMATTED:
+            return Markup('<p class="plain">{}</p>').format(text)
+        tokens = markdown.parse(text)
+        for token in tokens:
+            # A column's alignment would be an inline style, and a fence's language a class.
+            token.attrs.pop("style", None)
+            token.info = token.info if token.type != "fence" else ""
+            token.tag = "h3" if token.type.startswith("heading") else token.tag
+        return Markup(markdown.renderer.render(tokens, markdown.options, {}))
+
+    return {
+        "prose": prose,
+        "visible": visible,
+        "exact": exact,
+        "has_hidden": has_hidden,
+        "indented": indented,
+        "linked": linked,
+        "when": when,
+        "duration": duration,
+        "span": span,
+        "counted": counted,
+        "number": "{:,}".format,
+    }
+
+
+def visible(text: str) -> Markup:
+    """Characters that show nothing, or that reorder what does, are spelled out and marked."""
+
+    def reveal(match: re.Match[str]) -> str:
+        char = match[0]
+        return f'<mark class="unseen">U+{ord(char):04X}</mark>' if _is_hidden(char) else char
+
+    return Markup(_NOT_PLAIN.sub(reveal, str(escape(text))))
+
+
+def exact(value: object) -> Markup:
+    """A value as JSON, so that 5 and "5" differ. The line also breaks after each `\\n`."""
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    return visible(_JSON_ESCAPE.sub(lambda match: match[0] + "\n" * (match[0] == r"\n"), text))
+
+
+def has_hidden(value: object) -> bool:
+    return any(map(_is_hidden, _NOT_PLAIN.findall(json.dumps(value, ensure_ascii=False))))
+
+
+def indented(text: str) -> str:
+    """JSON laid out for reading. Anything else stays as it is, and so does JSON that a parser would alter."""
+    try:
+        value = json.loads(text)
+        spellings = [json.dumps(value, ensure_ascii=only_ascii) for only_ascii in (False, True)]
+    except (ValueError, RecursionError):
+        return text
+    if "".join(text.split()) not in ("".join(each.split()) for each in spellings):
+        return text
+    return json.dumps(value, ensure_ascii=False, indent=2).encode(errors="backslashreplace").decode()
+
+
+def linked(text: str) -> Markup:
+    """For our own words only, such as the instructions for linking an account."""
+    link = Markup('<a href="{0}" rel="noreferrer">{0}</a>')
+    pieces = re.split(r"(https?://[^\s<>\"`]*[^\s<>\"`.,;:)])", text)
+    return Markup().join(link.format(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def when(seconds: float, style: str = "relative") -> Markup:
+    """The script keeps a relative time current, and puts a full one in the reader's zone."""
+    moment = datetime.fromtimestamp(seconds, UTC)
+    full = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return Markup('<time datetime="{}" title="{}" data-style="{}">{}</time>').format(
+        moment.isoformat(timespec="seconds"), full, style, full if style == "full" else _relative(seconds)
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def span(seconds: float) -> str:
+    """Roughly, in the largest unit that fits."""
+    size, unit = next((each for each in _UNITS if seconds >= each[0] * 0.99), (1, "second"))
+    return counted(round(seconds / size), unit)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _is_hidden(char: str) -> bool:
+    return not char.isprintable() or bool(_BLANK.match(char))
+
+
+def _relative(seconds: float) -> str:
+    ahead = seconds - time.time()
+    if abs(ahead) < 60:
+        return "in under a minute" if ahead > 1 else "just now"
+    return f"in {span(ahead)}" if ahead > 0 else f"{span(-ahead)} ago"
