@@ -28,6 +28,8 @@ Handler = Callable[[str, bytes], Awaitable[None]]
 _REDELIVERY_SECONDS = 3
 _RECHECK_SECONDS = 10
 _API_SECONDS = 2
+_BIND_ATTEMPTS = 3
+_STORE_ATTEMPTS = 30
 _MAX_BACKLOG = 4096
 """The messages of one run that may wait for their turn in this process."""
 
@@ -75,6 +77,10 @@ class Channel:
 
     async def send(self, run_id: str, data: bytes) -> Delivery:
         return await self._broker.send(down_subject(self._prefix, run_id), data)
+
+    def publish(self, run_id: str, data: bytes) -> None:
+        """For what the agent will ask for again if it is lost."""
+        self._broker.publish(down_subject(self._prefix, run_id), data)
 
     @asynccontextmanager
     async def overhear(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
@@ -137,46 +143,57 @@ class Channel:
                 return
 
     async def _bind(self, connection: Connection, deliveries: str) -> bool:
+        # A busy server, or a race with another process that is starting, fails one attempt.
+        for _ in range(_BIND_ATTEMPTS):
+            try:
+                await self._ensure_stream(connection)
+                await self._ensure_consumer(connection, deliveries)
+            except CONNECTION_ERRORS as error:
+                if not connection.client.is_connected:
+                    raise
+                cause = getattr(error, "description", None) or type(error).__name__
+            else:
+                self._warned = False
+                return True
+        if not self._warned:
+            log.warning(
+                "JetStream is not available (%s), so NATS keeps nothing for us. What a tool, or an agent "
+                "that does not hold its reply, says while this service is down will be lost, and its run "
+                "will end as outcome_unknown. Start nats-server with -js to prevent that.",
+                cause,
+            )
+        self._warned = True
+        return False
+
+    async def _ensure_stream(self, connection: Connection) -> None:
         manager, stream = connection.client.jsm(timeout=_API_SECONDS), self._stream
         try:
-            try:
-                config = (await manager.stream_info(stream.name)).config
-            except NotFoundError:
-                await manager.add_stream(
-                    name=stream.name,
-                    subjects=self._subjects,
-                    # Gone once handled: what an agent prints is not masked yet.
-                    retention=api.RetentionPolicy.INTEREST,
-                    max_age=stream.max_age_seconds,
-                    no_ack=True,
-                )
-            else:
-                if missing := set(self._subjects) - set(config.subjects or ()):
-                    await manager.update_stream(config, subjects=[*(config.subjects or ()), *missing])
-            try:
-                await manager.consumer_info(stream.name, stream.consumer)
-            except NotFoundError:
-                await manager.add_consumer(
-                    stream.name,
-                    durable_name=stream.consumer,
-                    deliver_subject=deliveries,
-                    ack_wait=_REDELIVERY_SECONDS,
-                    inactive_threshold=stream.max_age_seconds,
-                )
-        except CONNECTION_ERRORS as error:
-            if not connection.client.is_connected:
-                raise
-            if not self._warned:
-                log.warning(
-                    "JetStream is not available (%s), so NATS keeps nothing for us. What a tool, or an agent "
-                    "that does not hold its reply, says while this service is down will be lost, and its run "
-                    "will end as outcome_unknown. Start nats-server with -js to prevent that.",
-                    getattr(error, "description", None) or type(error).__name__,
-                )
-            self._warned = True
-            return False
-        self._warned = False
-        return True
+            config = (await manager.stream_info(stream.name)).config
+        except NotFoundError:
+            await manager.add_stream(
+                name=stream.name,
+                subjects=self._subjects,
+                # Gone once handled: what an agent prints is not masked yet.
+                retention=api.RetentionPolicy.INTEREST,
+                max_age=stream.max_age_seconds,
+                no_ack=True,
+            )
+        else:
+            if missing := set(self._subjects) - set(config.subjects or ()):
+                await manager.update_stream(config, subjects=[*(config.subjects or ()), *missing])
+
+    async def _ensure_consumer(self, connection: Connection, deliveries: str) -> None:
+        manager, stream = connection.client.jsm(timeout=_API_SECONDS), self._stream
+        try:
+            await manager.consumer_info(stream.name, stream.consumer)
+        except NotFoundError:
+            await manager.add_consumer(
+                stream.name,
+                durable_name=stream.consumer,
+                deliver_subject=deliveries,
+                ack_wait=_REDELIVERY_SECONDS,
+                inactive_threshold=stream.max_age_seconds,
+            )
 
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
         """A lane for each run keeps its order, and keeps it from holding up the others."""
@@ -192,19 +209,32 @@ class Channel:
     async def _work_off(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
         tokens = subject.split(".")
         from_tool = subject == callback_subject(tokens[-1])
+        handle = partial(on_tool, tokens[-1]) if from_tool else partial(on_agent, tokens[-2])
+        # A shared stream also holds other installations' prefixes.
+        ours = from_tool or subject == up_subject(self._prefix, tokens[-2])
         lane = self._lanes[subject]
         while not lane.empty():
             message = lane.get_nowait()
-            try:
-                if from_tool:
-                    await on_tool(tokens[-1], message.data)
-                elif subject == up_subject(self._prefix, tokens[-2]):
-                    await on_agent(tokens[-2], message.data)
-            except Exception as error:
-                # The error's text can quote the message.
-                log.error("A message on %r could not be stored (%s).", subject, type(error).__name__)
-                continue
-            if message.reply.startswith("$JS.ACK."):
+            if (not ours or await _stored(handle, message)) and _is_kept(message):
                 with suppress(*CONNECTION_ERRORS):
                     await message.ack()
         del self._lanes[subject]
+
+
+def _is_kept(message: Msg) -> bool:
+    return message.reply.startswith("$JS.ACK.")
+
+
+async def _stored(handle: Callable[[bytes], Awaitable[None]], message: Msg) -> bool:
+    """JetStream offers a message again. Without it, ours is the only copy, so we try on for a while."""
+    for attempt in range(1 if _is_kept(message) else _STORE_ATTEMPTS):
+        if attempt:
+            await asyncio.sleep(1)
+        try:
+            await handle(message.data)
+        except Exception as error:
+            # The error's text can quote the message.
+            log.error("A message on %r could not be stored (%s).", message.subject, type(error).__name__)
+        else:
+            return True
+    return False

@@ -1,6 +1,7 @@
 """The agent protocol: what a pod agent says (up), what it is told (down), and on which subjects."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from bridge.wire import Percent, Seq, WireModel, decode, validate
+from bridge.wire import BadMessage, Percent, Seq, WireModel, decode, validate
 
 AGENT_TEXT = "agent-text"
 """The stage of a `progress` message that is a piece of the answer."""
@@ -164,6 +165,15 @@ def parse_up(data: bytes) -> Numbered[Up]:
     """Raises `bridge.wire.BadMessage`, and nothing else, whatever the bytes."""
     value = decode(data)
     return Numbered(validate(_ENVELOPE, value).seq, validate(_UP, value))
+
+
+def call_id_in(data: bytes) -> str | None:
+    """The id of a `tool_call` that is too faulty to parse, whose sender still waits for an answer."""
+    with suppress(BadMessage):
+        match decode(data):
+            case {"type": "tool_call", "callId": str(call_id)}:
+                return call_id
+    return None
 
 
 def parse_down(data: bytes) -> Numbered[Down]:

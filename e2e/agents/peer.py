@@ -30,7 +30,7 @@ DOWN = {
     "tool_result": ({"callId": str, "ok": bool}, {"error": str}),
     "opencode_request": ({"requestId": str, "method": str, "path": str}, {}),
 }
-LIFETIME = 400
+LIFETIME = 1200
 """So that one left behind by a failed test goes away."""
 
 

@@ -33,6 +33,6 @@ def router(door: Door, tracker: Tracker, hearing: Hearing, faults: Faults) -> AP
         except BadMessage as bad:
             faults.note(run_id, bad.reason, str(bad))
             raise RequestError(f"This is not a tool event: {bad}.") from None
-        await hearing.tool_said(run_id, event)
+        await hearing.tool_said(run_id, event, by_callback=True)
 
     return routes

@@ -39,7 +39,14 @@ def router(door: Door, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
     routes = APIRouter(tags=["runs"])
 
     async def latest(request: Request, session_id: str) -> Run | None:
-        return await reports.latest((await door.caller(request)).subject, session_id, "agent")
+        caller, catalog = await door.caller(request), door.catalog.current
+        run = await reports.latest(caller.subject, session_id, "agent")
+        # Webhook senders share a subject, and the agent holds the credentials of the one who launched it.
+        if run is None or caller.sender not in (None, run.caller.sender):
+            return None
+        # The tunnel gives the agent new work, so it takes the role that launching the agent would today.
+        entry = catalog.entries.get(run.name)
+        return run if entry and catalog.admits(entry, caller.roles) else None
 
     async def reach(request: Request, session_id: str, run_id: str) -> tuple[Tunnel, Run]:
         run = await latest(request, session_id)

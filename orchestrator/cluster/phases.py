@@ -45,11 +45,11 @@ def sight(run: Object, settings: ClusterSettings) -> Sighting:
     else:
         template = f'{run["kind"].removesuffix("Run")} "{spec.get("toolRef") or spec.get("agentRef")}"'
         cause = (
-            f"The run never started: no controller picked it up within {patience:g} s. "
+            f"no controller picked it up within {patience:g} s. "
             f"Check that one is running, and that {template} is in the cluster."
         )
         # The server cuts its timestamps down to the second.
-        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, created + 1 + patience)
+        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, created + 1 + patience, unstarted=True)
 
     released_at = metadata.get("annotations", {}).get(settings.annotation("released-at"), "")
     if released := released_at.isdecimal():
@@ -65,12 +65,12 @@ def sight(run: Object, settings: ClusterSettings) -> Sighting:
 def _reported(name: str, status: Object, created: float, started: float) -> RunStatus:
     phase = PHASES.get(status.get("phase", ""), Phase.PENDING)
     message = status.get("message", "")
-    if phase.finished:
-        return RunStatus(name, phase, message, unix_time(status.get("completionTime")) or started)
-    for condition in status.get("conditions", ()):
+    for condition in status.get("conditions", ()) if phase is not Phase.SUCCEEDED else ():
         unready = condition.get("type") == "Ready" and condition.get("status") == "False"
         if unready and condition.get("reason") in CONTROLLER_FAILURES:
             cause = f"{condition['reason']}: {condition.get('message') or message}"
             since = unix_time(condition.get("lastTransitionTime")) or started
-            return RunStatus(name, Phase.FAILED, cause, since)
+            return RunStatus(name, Phase.FAILED, cause, since, condition["reason"] != "JobMissing")
+    if phase.finished:
+        return RunStatus(name, phase, message, unix_time(status.get("completionTime")) or started)
     return RunStatus(name, phase, message, started if phase is Phase.RUNNING else created)

@@ -59,6 +59,8 @@ class RunStatus:
     message: str = ""
     since: float | None = None
     """When the phase began, in Unix seconds by the backend's clock."""
+    unstarted: bool = False
+    """It failed before there was any process."""
 
 
 class BackendUnavailable(Exception):

@@ -30,7 +30,8 @@ from orchestrator.remote.tracked import Kind, Tracked
 from orchestrator.remote.tracker import Tracker
 from orchestrator.remote.watcher import Watcher
 
-_RETRY_SECONDS = (0.2, 1, 0)
+_RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
+"""The pause after each attempt at a launch. After the last, a later step tries again."""
 
 
 class RemoteLauncher:

@@ -1,7 +1,6 @@
 """Finds the backend that holds a run, and remembers what each last said."""
 
 import asyncio
-from contextlib import suppress
 
 from orchestrator.launchers.backend import Backend, BackendUnavailable, Phase, RunStatus
 from orchestrator.remote.tracked import Tracked
@@ -25,12 +24,17 @@ class Backends:
         backend = self.of(tracked)
         if backend is None:
             return None
-        if fresh or tracked.run_id not in self._statuses:
-            with suppress(BackendUnavailable):
-                self._statuses[tracked.run_id] = await backend.status(tracked.run_id)
-                return self._statuses[tracked.run_id]
+        known = self._statuses.get(tracked.run_id)
+        if known and not fresh:
+            return known
+        try:
+            status = await backend.status(tracked.run_id)
+        except BackendUnavailable:
             return None
-        return self._statuses[tracked.run_id]
+        # A change that was announced during the read may be the newer, and is not announced again.
+        if self._statuses.get(tracked.run_id) is known:
+            self._statuses[tracked.run_id] = status
+        return status
 
     def keep_only(self, run_ids: set[str]) -> None:
         self._statuses = {run_id: status for run_id, status in self._statuses.items() if run_id in run_ids}

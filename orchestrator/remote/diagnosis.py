@@ -9,6 +9,7 @@ from orchestrator.launchers.backend import Phase, RunStatus
 from orchestrator.remote.tracked import Kind, Tracked
 
 _CLOCK_SLACK = 1.0
+_UNHEARD = "nothing came from it, so perhaps it never started"
 
 
 class Cause(Enum):
@@ -31,8 +32,10 @@ class Diagnosis:
     detail: str = ""
 
     def outcome(self, name: str) -> Outcome:
-        detail = f" ({self.detail.strip().rstrip('.')})" if self.detail else ""
-        return Outcome(f'"{name}" {self.cause.value}{detail}. What it did is unknown.', OUTCOME_UNKNOWN)
+        """The first line is for the user too. The rest is what the run printed."""
+        first, _, printed = self.detail.strip().partition("\n")
+        detail = f" ({first.rstrip('.')})" if first else ""
+        return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
 
 
 def diagnose(
@@ -42,17 +45,20 @@ def diagnose(
     if tracked.launched_at is None:
         return None
     deadline = tracked.launched_at + tracked.timeout
-    overdue = Diagnosis(Cause.DEADLINE, f"{tracked.timeout} s") if now >= deadline else None
+    unheard = _UNHEARD if tracked.heard_at is None else ""
+    too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard))
+    overdue = too_long if now >= deadline else None
     if listening_since is None:
         # Its reply may be waiting in the broker.
         return overdue and Diagnosis(Cause.DEADLINE, f"{tracked.timeout} s, while NATS could not be reached")
     if status and status.phase is Phase.ABSENT:
         return overdue or Diagnosis(Cause.DELETED)
+    if status and status.unstarted and unheard:
+        return Diagnosis(Cause.NEVER_STARTED, status.message)
     if status and status.phase.finished:
         if (status.since or now) >= deadline - _CLOCK_SLACK and status.phase is Phase.FAILED:
-            return Diagnosis(Cause.DEADLINE, f"{tracked.timeout} s")
-        unheard = "nothing came from it, so perhaps it never started" if tracked.heard_at is None else ""
-        return Diagnosis(Cause.EXITED, "; ".join(filter(None, [unheard, status.message])))
+            return too_long
+        return Diagnosis(Cause.EXITED, _joined(unheard, status.message))
     if tracked.ended is not None:
         return Diagnosis(Cause.EXITED, f"it ended its session: {tracked.ended}")
     return overdue or _quiet(tracked, status, tracked.launched_at, listening_since, now, patience)
@@ -80,5 +86,10 @@ def _quiet(
         if quiet_for < patience.start_seconds:
             return None
     if tracked.kind is not Kind.JOB and quiet_for >= patience.idle_seconds:
-        return Diagnosis(Cause.SILENT, f"nothing came from it for {patience.idle_seconds:g} s")
+        doubt = ", or perhaps it never started" if tracked.heard_at is None else ""
+        return Diagnosis(Cause.SILENT, f"nothing came from it for {patience.idle_seconds:g} s{doubt}")
     return None
+
+
+def _joined(*details: str) -> str:
+    return "; ".join(filter(None, details))

@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from bridge import protocol
+from bridge.continuation import strip_markers
 from bridge.protocol import Delivery
 from engines.loop.runs import Word
 from engines.loop.values import Outcome
@@ -22,6 +23,12 @@ class Downlink:
     async def tell(self, run_id: str, body: protocol.Down) -> Delivery:
         """One attempt."""
         return await self._channel.send(run_id, await self._encode(run_id, body))
+
+    async def acknowledge(self, run_id: str, seq: int) -> None:
+        self._channel.publish(run_id, await self._encode(run_id, protocol.ReplyAck(ackSeq=seq)))
+
+    async def refuse(self, run_id: str, call_id: str, why: str) -> None:
+        await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
 
     async def answer(self, word: Word, outcome: Outcome) -> Outcome | None:
         """Safe to repeat. Returns how the run must end if the answer can never reach it."""
@@ -66,7 +73,7 @@ class Downlink:
 
 def _answering(word: Word, outcome: Outcome) -> protocol.Down:
     if word.kind == "question":
-        return protocol.Prompt(message=outcome.text)
+        return protocol.Prompt(message=strip_markers(outcome.text))
     if outcome.ok:
         return protocol.ToolResult(callId=word.call_id, ok=True, result=outcome.text)
     return protocol.ToolResult(callId=word.call_id, ok=False, error=f"{outcome.code}: {outcome.text}")

@@ -1,10 +1,10 @@
 """Turns what runs say into reports, in whatever order and however often it arrives.
 
-Every process hears every message, so each write here can be repeated. Progress cannot, so the store picks
-one process to narrate each run.
+Every process hears every message, so each write here can be repeated.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -12,7 +12,6 @@ from bridge import events, protocol
 from bridge.wire import BadMessage
 from engines.loop.runs import Run, Word
 from engines.loop.values import Outcome
-from engines.ports import Bus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.launchers.results import Results
 from orchestrator.remote.downlink import Downlink
@@ -26,6 +25,10 @@ MAX_TOKEN_BYTES = 100_000
 _RUNS_REMEMBERED = 1024
 _NUMBERS_REMEMBERED = 2048
 _STAMP_SECONDS = 0.5
+_BURST_SECONDS = 0.02
+"""Progress that comes faster than this shares one read of its run."""
+_LAG_SECONDS = 5
+_NARRATION = (protocol.Progress, protocol.Warned, protocol.TunnelEvent, events.Progressed, events.Warned)
 
 
 @dataclass(slots=True)
@@ -37,9 +40,14 @@ class _Memory:
     handled: dict[int, None] = field(default_factory=dict)
     """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
     stamped_at: float = 0
-    narrates: bool = False
+    heard_the_end: bool = False
+    run: Run | None = None
+    """As it was at `read_at`."""
+    read_at: float = 0
 
-    def note(self, seq: int) -> None:
+    def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
+        final = isinstance(body, protocol.Reply) and body.final
+        self.heard_the_end |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
         self.handled[seq] = None
         if len(self.handled) > _NUMBERS_REMEMBERED:
             del self.handled[next(iter(self.handled))]
@@ -52,7 +60,7 @@ class Hearing:
         tracker: Tracker,
         downlink: Downlink | None,
         results: Results,
-        bus: Bus,
+        narrator: Callable[[], Narrator],
         faults: Faults,
     ) -> None:
         self._reports = reports
@@ -60,7 +68,7 @@ class Hearing:
         self._downlink = downlink
         self._results = results
         self._faults = faults
-        self._memory = lru_cache(_RUNS_REMEMBERED)(lambda _: _Memory(Narrator(bus, results.secrets)))
+        self._memory = lru_cache(_RUNS_REMEMBERED)(lambda _: _Memory(narrator()))
 
     async def from_agent(self, run_id: str, data: bytes) -> None:
         tracked = await self._tracked(run_id)
@@ -72,16 +80,18 @@ class Hearing:
             message = protocol.parse_up(data)
         except BadMessage as bad:
             self._faults.note(run_id, bad.reason, str(bad))
+            if self._downlink and (call_id := protocol.call_id_in(data)) is not None:
+                await self._downlink.refuse(run_id, call_id, f"malformed: {bad}")
             return
-        if run := await self._admit(run_id, message.seq):
+        if run := await self._admit(run_id, message.seq, message.body):
             if run.outcome is None:
                 await self._agent_said(run, tracked.kind, message.seq, message.body)
             else:
                 await self._agent_said_late(run, message.body)
-            self._memory(run_id).note(message.seq)
-        if isinstance(message.body, protocol.Reply | protocol.Failed):
+            self._memory(run_id).note(message.seq, message.body)
+        if self._downlink and isinstance(message.body, protocol.Reply | protocol.Failed):
             # Only after the commit: an acknowledged reply is never offered again.
-            await self._tell(run_id, protocol.ReplyAck(ackSeq=message.seq))
+            await self._downlink.acknowledge(run_id, message.seq)
 
     async def from_tool(self, run_id: str, data: bytes) -> None:
         """An event on NATS, which nobody signs."""
@@ -90,12 +100,12 @@ class Hearing:
             self._faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
             return
         try:
-            await self.tool_said(run_id, events.parse_event(data))
+            await self.tool_said(run_id, events.parse_event(data), by_callback=False)
         except BadMessage as bad:
             self._faults.note(run_id, bad.reason, str(bad))
 
-    async def tool_said(self, run_id: str, event: events.ToolEvent) -> None:
-        run, memory = await self._admit(run_id, event.seq), self._memory(run_id)
+    async def tool_said(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
+        run, memory = await self._admit(run_id, event.seq, event), self._memory(run_id)
         if run is None:
             return
         if run.outcome is not None:
@@ -105,9 +115,9 @@ class Hearing:
             await self._conclude(run, await self._results.success(run, event.text, is_string=is_string))
         elif isinstance(event, events.Failed):
             await self._conclude(run, await self._results.failure(run, event.code, event.message))
-        elif isinstance(event, events.Progressed | events.Warned) and memory.narrates:
-            await memory.narrator.status(run, event.text)
-        memory.note(event.seq)
+        elif isinstance(event, events.Progressed | events.Warned):
+            await memory.narrator.status(run, event.text, pass_on=by_callback)
+        memory.note(event.seq, event)
 
     async def _tracked(self, run_id: str) -> Tracked | None:
         """Good for the fields that never change."""
@@ -115,17 +125,22 @@ class Hearing:
             self._memory(run_id).tracked = tracked
         return tracked
 
-    async def _admit(self, run_id: str, seq: int) -> Run | None:
+    async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
         memory = self._memory(run_id)
         if seq in memory.handled:
             self._faults.note(run_id, "duplicate", "it was handled before")
             return None
         if time.time() >= memory.stamped_at + _STAMP_SECONDS:
-            memory.narrates = await self._tracker.heard(run_id)
+            await self._tracker.update(run_id, heard_at=time.time())
             memory.stamped_at = time.time()
-        if (run := await self._reports.get(run_id)) is None:
+        # Anything else can change the run, so the message after it reads it again.
+        narration = isinstance(body, _NARRATION)
+        if not narration or time.monotonic() >= memory.read_at + _BURST_SECONDS:
+            memory.run = await self._reports.get(run_id)
+            memory.read_at = time.monotonic() if narration else 0
+        if memory.run is None:
             self._faults.note(run_id, "unknown_run", "its conversation was erased")
-        return run
+        return memory.run
 
     async def _agent_said(self, run: Run, kind: Kind, seq: int, body: protocol.Up) -> None:
         memory, mask = self._memory(run.id), self._results.secrets.mask
@@ -134,11 +149,11 @@ class Hearing:
         match body:
             case protocol.Progress(stage=protocol.REMOTE_CONTROL_URL):
                 await self._note_url(run, await mask(run, body.message.strip()))
-            case protocol.Progress(stage=protocol.AGENT_TEXT) if memory.narrates:
+            case protocol.Progress(stage=protocol.AGENT_TEXT):
                 await memory.narrator.write(run, body.message)
-            case protocol.Progress() if memory.narrates:
+            case protocol.Progress():
                 await memory.narrator.status(run, body.message)
-            case protocol.Warned() if memory.narrates:
+            case protocol.Warned():
                 await memory.narrator.status(run, f"Warning: {body.message}")
             case protocol.Reply(final=True):
                 await self._conclude(run, await self._answer(run, kind, body))
@@ -157,17 +172,15 @@ class Hearing:
                 await self._tracker.update(run.id, ended=await self._text(run, body.reason))
 
     async def _agent_said_late(self, run: Run, body: protocol.Up) -> None:
-        if isinstance(body, protocol.ToolCall):
-            refusal = protocol.ToolResult(callId=body.callId, ok=False, error="The run has ended.")
-            await self._tell(run.id, refusal)
+        if self._downlink and isinstance(body, protocol.ToolCall):
+            await self._downlink.refuse(run.id, body.callId, "The run has ended.")
         if isinstance(body, protocol.Progress | protocol.Reply | protocol.Failed | protocol.ToolCall):
             self._note_late(run)
 
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
-        if not self._memory(run.id).narrates and time.time() < (run.finished_at or 0) + 1:
-            return
-        self._faults.note(run.id, "late", "the run had already ended")
+        if self._memory(run.id).heard_the_end or time.time() >= (run.finished_at or 0) + _LAG_SECONDS:
+            self._faults.note(run.id, "late", "the run had already ended")
 
     async def _answer(self, run: Run, kind: Kind, reply: protocol.Reply) -> Outcome:
         if kind is Kind.AGENT_TOOL:
@@ -183,8 +196,7 @@ class Hearing:
         # Clients make a link of it.
         if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
             await self._reports.note_url(run.id, url)
-            if self._memory(run.id).narrates:
-                await self._memory(run.id).narrator.status(run, f"Follow the session at {url}")
+            await self._memory(run.id).narrator.status(run, f"Follow the session at {url}")
         else:
             self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
 
@@ -194,7 +206,3 @@ class Hearing:
             outcome = replace(outcome, continuation="")
         await self._tracker.update(run.id, concluded=True)
         await self._reports.finish(run.id, outcome)
-
-    async def _tell(self, run_id: str, body: protocol.Down) -> None:
-        if self._downlink:
-            await self._downlink.tell(run_id, body)

@@ -11,7 +11,6 @@ from orchestrator.store.database import Database
 from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
 from orchestrator.store.tables import runs
 
-_NARRATOR_SECONDS = 2
 _CLAIM_SECONDS = 10
 _KEEP_SECONDS = 86400
 """Past its deadline, so that a late message is still acknowledged."""
@@ -23,7 +22,6 @@ _TRACKED = select(*(_RUN[field.name] for field in fields(Tracked)))
 class Tracker:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._process = secrets.token_hex(8)
 
     async def installation(self) -> str:
         def named(connection: Connection) -> str:
@@ -64,16 +62,6 @@ class Tracker:
         await self.update(
             run_id, launched_at=func.coalesce(_RUN.launched_at, at or time.time()), closed_at=None
         )
-
-    async def heard(self, run_id: str) -> bool:
-        """Note a sign of life. True if this process is the one to narrate the run."""
-        now = time.time()
-        free = (
-            _RUN.narrator.is_(None)
-            | (_RUN.narrator == self._process)
-            | (_RUN.heard_at < now - _NARRATOR_SECONDS)
-        )
-        return await self._change(_run(run_id).where(free).values(heard_at=now, narrator=self._process))
 
     async def asked(self, run_id: str, seq: int) -> None:
         await self._change(_run(run_id).where(_RUN.asked_seq < seq).values(asked_seq=seq))

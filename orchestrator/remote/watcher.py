@@ -33,7 +33,8 @@ _TICK_SECONDS = 0.5
 _IDLE_TICK_SECONDS = 2
 _LAST_WORD_SECONDS = 0.5
 """For a message that is on its way as its sender exits."""
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = 10
+"""For a process that has just started to reach the broker, where a reply may be waiting."""
 _BACKLOG_SECONDS = 60
 _PURGE_SECONDS = 3600
 
@@ -64,7 +65,7 @@ class Watcher:
         self._backends.changed.set()
 
     async def run(self) -> None:
-        purge_at = 0.0
+        self._since, purge_at = time.time(), 0.0
         try:
             while True:
                 self._backends.changed.clear()

@@ -24,8 +24,6 @@ remote_runs = Table(
     Column("tracked_at", Double, nullable=False),
     Column("launched_at", Double),
     Column("heard_at", Double),
-    # The process that passes its progress on.
-    Column("narrator", Text),
     Column("excused_at", Double),
     Column("asked_seq", BigInteger, nullable=False),
     Column("next_down_seq", BigInteger, nullable=False),

@@ -1,6 +1,7 @@
 """Pod agents and tool Jobs. NATS's and Kubernetes's libraries load only if they are used."""
 
 import asyncio
+import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from orchestrator.remote.backends import Backends
 from orchestrator.remote.downlink import Downlink
 from orchestrator.remote.faults import Faults
 from orchestrator.remote.hearing import Hearing
+from orchestrator.remote.narration import Narrator
 from orchestrator.remote.terms import Terms
 from orchestrator.remote.tracker import Tracker
 from orchestrator.remote.tunnel import Tunnel
@@ -23,6 +25,8 @@ from orchestrator.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from bridge.channel import Channel
+
+log = logging.getLogger(__name__)
 
 
 async def wire(parts: Parts) -> None:
@@ -35,7 +39,8 @@ async def wire(parts: Parts) -> None:
 
     channel = await _channel(parts, settings, tracker)
     downlink = Downlink(channel, tracker) if channel else None
-    hearing = Hearing(parts.reports, tracker, downlink, results, parts.bus, faults)
+    narrator = partial(Narrator, parts.bus, parts.secrets, parts.catalog)
+    hearing = Hearing(parts.reports, tracker, downlink, results, narrator, faults)
     tunnel = None
     if channel and downlink:
         tunnel = Tunnel(channel, downlink, parts.secrets, settings.agent_tunnel_timeout_seconds)
@@ -50,6 +55,12 @@ async def wire(parts: Parts) -> None:
     if present := [backend for backend in (backends.local, backends.cluster) if backend]:
         parts.jobs += [watcher.run, *(partial(backends.follow, backend) for backend in present)]
     terms = Terms(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
+    if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
+        log.warning(
+            "Tool Jobs will report to %s, which a pod is unlikely to reach. "
+            "Set AGENT_NATS_URL or AGENT_CALLBACK_URL.",
+            core.public_url,
+        )
     launcher = RemoteLauncher(
         terms, parts.catalog, parts.secrets, parts.reports, tracker, backends, downlink, watcher
     )

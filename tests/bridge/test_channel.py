@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
@@ -100,3 +100,33 @@ async def test_without_jetstream_it_listens_plainly_and_says_what_can_be_lost(
             assert not channel.durable
             assert await channel.caught_up("r1")
     assert "JetStream is not available" in caplog.text
+
+
+async def test_without_jetstream_a_message_that_could_not_be_stored_is_tried_again(
+    tmp_path, listening, until
+):
+    faults = [RuntimeError]
+
+    async def store(run_id, data):
+        if faults:
+            raise faults.pop()
+
+    with Nats(tmp_path, jetstream=False) as server:
+        async with listening(server, store) as (_, heard), Broker(server.url) as agent:
+            await agent.connection()
+            await agent.send("agent.r1.up", b"one")
+            await agent.send("agent.r1.up", b"two")
+            await until(lambda: len(heard) == 2)
+    assert heard == [("r1", b"one"), ("r1", b"two")]
+
+
+async def test_processes_that_start_together_all_get_the_stream(server, until, caplog):
+    async with AsyncExitStack() as stack:
+        channels = []
+        for _ in range(6):
+            broker = await stack.enter_async_context(Broker(server.url))
+            channels.append(Channel(broker, "agent", Stream("runs", "ours", 3600)))
+            await stack.enter_async_context(channels[-1].receive(None, None))
+        await until(lambda: all(channel.listening_since for channel in channels))
+        assert all(channel.durable for channel in channels)
+    assert "JetStream" not in caplog.text

@@ -41,6 +41,14 @@ def test_the_clocks_run_when_the_backend_cannot_be_seen():
     assert [cause(1, None), cause(600, None, heard_at=LAUNCH)] == [None, Cause.SILENT]
 
 
+def test_a_run_that_no_controller_could_make_never_started():
+    status = RunStatus("r", Phase.FAILED, "AgentNotFound: fixer", unstarted=True)
+    diagnosis = diagnose(
+        Tracked("r", Kind.AGENT, 3600, launched_at=LAUNCH), status, 0, LAUNCH, Patience(9, 9)
+    )
+    assert diagnosis.outcome("fixer").text == '"fixer" never started (AgentNotFound: fixer).'
+
+
 def test_an_exit_is_told_from_a_deadline_by_when_it_happened():
     assert cause(9000, Phase.FAILED, since=LAUNCH + 5) is Cause.EXITED
     assert cause(9000, Phase.FAILED, since=LAUNCH + 3600) is Cause.DEADLINE

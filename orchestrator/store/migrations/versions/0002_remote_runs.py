@@ -23,7 +23,6 @@ def upgrade() -> None:
         sa.Column("tracked_at", sa.Double(), nullable=False),
         sa.Column("launched_at", sa.Double()),
         sa.Column("heard_at", sa.Double()),
-        sa.Column("narrator", sa.Text()),
         sa.Column("excused_at", sa.Double()),
         sa.Column("asked_seq", sa.BigInteger(), nullable=False),
         sa.Column("next_down_seq", sa.BigInteger(), nullable=False),

@@ -1,0 +1,167 @@
+"""What holds however an agent's messages are ordered, repeated and shared out among processes.
+
+The store is real. The broker is left out, so that the order is the test's to choose.
+"""
+
+import asyncio
+import json
+import secrets
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry
+from sqlalchemy import URL
+
+from bridge.protocol import Delivery
+from engines.loop.inputs import Said
+from engines.loop.runs import Run
+from engines.loop.turn import Limits
+from engines.loop.values import Caller
+from engines.ports import StoreUnavailable
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.conversations.run_reports import RunReports
+from orchestrator.conversations.service import Conversations
+from orchestrator.launchers.results import Results
+from orchestrator.remote.downlink import Downlink
+from orchestrator.remote.faults import Faults
+from orchestrator.remote.hearing import Hearing
+from orchestrator.remote.narration import Narrator
+from orchestrator.remote.tracked import Kind, Tracked
+from orchestrator.remote.tracker import Tracker
+from orchestrator.store import runs
+from orchestrator.store.database import Database
+from orchestrator.store.execution import TurnStore
+from orchestrator.store.intake import Intake, Submission
+from orchestrator.store.journal import Journal
+from orchestrator.store.schema import migrate
+
+quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+CALLER = Caller("customer-1", ("customer",))
+SAYINGS = {
+    "progress": {"type": "progress"},
+    "question": {"type": "reply", "final": False},
+    "tool_call": {"type": "tool_call", "tool": "t", "input": ""},
+    "answer": {"type": "reply", "final": True},
+    "failure": {"type": "failed", "code": "broke"},
+    "nonsense": {"type": "reply", "final": "yes"},
+}
+ENDINGS, HELD = ("answer", "failure"), ("question", "answer", "failure")
+KEY = "ghp_canary"
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    path = tmp_path_factory.mktemp("order") / "store.sqlite"
+    database = Database(URL.create("sqlite", database=str(path)))
+    asyncio.run(database.write(migrate))
+    yield database
+    database.close()
+
+
+class Site:
+    """One run, and any number of processes that hear it. It plays the broker, the bus and the masker."""
+
+    def __init__(self, database):
+        self.database, self.intake = database, Intake(Journal(), "engine", 1000, 100)
+        conversations = Conversations(database, self.intake)
+        conversations.engine = SimpleNamespace(invoke=lambda _: None)
+        self.reports, self.run_id = RunReports(conversations), f"run-{secrets.token_hex(8)}"
+        self.processes = defaultdict(self.new_process)
+        self.down, self.shown, self.store_is_down = [], [], False
+
+    async def launch(self):
+        accepted = await self.database.write(self.intake.accept, Submission(CALLER, None, Said("Go.")))
+        store = TurnStore(self.database, Limits(), Journal())
+        turn = await store.begin(accepted.conversation_id, "engine")
+        ids = self.run_id, turn.conversation_id, turn.id, turn.saga_id
+        turn.writes.runs.append(Run(*ids, CALLER, "pod", {}, "agent", "here", 0))
+        await self.database.write(runs.save, turn)
+        await Tracker(self.database).track(Tracked(self.run_id, Kind.AGENT, 60))
+        return self
+
+    def new_process(self):
+        tracker, bus = (
+            Tracker(self.database),
+            SimpleNamespace(deliver=lambda _, event: self.shown.append(event)),
+        )
+        narrator = partial(Narrator, bus, self, SimpleNamespace(current=Catalog()))
+        faults = Faults(CollectorRegistry())
+        return Hearing(self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, faults)
+
+    async def hear(self, process, seq, fields):
+        message = {
+            "agent_run_id": self.run_id,
+            "seq": seq,
+            "ts": "",
+            "message": f"m{seq}",
+            "callId": str(seq),
+        }
+        await self.processes[process].from_agent(self.run_id, json.dumps(message | fields).encode())
+
+    async def mask(self, run, text):
+        if self.store_is_down:
+            raise StoreUnavailable
+        return text.replace(KEY, "***")
+
+    def publish(self, run_id, data):
+        self.down.append(json.loads(data))
+
+    async def send(self, run_id, data):
+        self.publish(run_id, data)
+        return Delivery.HEARD
+
+
+@quick
+@given(st.lists(st.sampled_from([*SAYINGS, "question", "tool_call"]), min_size=1, max_size=6), st.data())
+def test_the_first_ending_wins_and_all_before_it_is_stored_once_and_then_acknowledged(database, said, data):
+    arrival = st.tuples(st.integers(0, len(said) - 1), st.integers(0, 2), st.sampled_from([0, 0, 0, 1]))
+    arrivals = data.draw(st.lists(arrival, min_size=1, max_size=14))
+
+    async def play():
+        site, stored = await Site(database).launch(), []
+        for seq, process, site.store_is_down in arrivals:
+            acknowledged = len(site.down)
+            try:
+                await site.hear(process, seq, SAYINGS[said[seq]])
+            except StoreUnavailable:
+                assert site.down[acknowledged:] == []
+            else:
+                stored.append(seq)
+        return site, stored, (await database.read(runs.news, [site.run_id]))[site.run_id]
+
+    site, stored, news = asyncio.run(play())
+
+    end = next((index for index, seq in enumerate(stored) if said[seq] in ENDINGS), len(stored))
+    assert (news.run.outcome and news.run.outcome.text) == (f"m{stored[end]}" if stored[end:] else None)
+    asked = {seq for seq in stored[:end] if said[seq] in ("question", "tool_call")}
+    assert [word.seq for word in news.words] == sorted(asked)
+    assert [told["ackSeq"] for told in site.down if "ackSeq" in told] == [
+        s for s in stored if said[s] in HELD
+    ]
+    late = {str(seq) for seq in stored[end:] if said[seq] == "tool_call" and seq not in asked}
+    assert {told["callId"] for told in site.down if "callId" in told} >= late
+    assert [told["seq"] for told in site.down] == list(range(len(site.down)))
+
+
+@quick
+@given(st.sets(st.integers(1, 30)), st.data())
+def test_streamed_text_is_shown_once_and_masked_wherever_it_is_cut_or_repeated(database, cuts, data):
+    text = f"my key is {KEY}, or {KEY}"
+    edges = [0, *sorted(cuts), len(text)]
+    pieces = [{"type": "progress", "stage": "agent-text", "message": text[a:b]} for a, b in pairwise(edges)]
+    arrivals = [each for seq in range(len(pieces)) for each in (seq, data.draw(st.integers(0, seq)))]
+
+    async def play():
+        site = await Site(database).launch()
+        for seq in arrivals:
+            await site.hear(0, seq, pieces[seq])
+        await site.hear(0, len(pieces), SAYINGS["answer"])
+        return site
+
+    assert "".join(event.text for event in asyncio.run(play()).shown) == "my key is ***, or ***"
