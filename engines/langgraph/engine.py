@@ -146,7 +146,7 @@ class _Shift:
         return position_of(State(position=state["position"]))
 
     async def _step(self, position: Position) -> Position:
-        return await self._steps.step(position, LangGraphEngine.name)
+        return await self._steps.advance(position, LangGraphEngine.name)
 
     async def _pause(self, position: Position) -> None:
         nudged = self._nudges[position.conversation_id]

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 RUN_CHECK_SECONDS = 15
 RETRY_SECONDS = 1
+BRIEF_SECONDS = 1
 TURNS_KEPT = 256
 
 StepScope = Callable[[Turn], AbstractContextManager[object]]
@@ -62,6 +63,14 @@ class Steps:
             if isinstance(found, Turn)
             else Position(conversation_id, delay=_until(found))
         )
+
+    async def advance(self, position: Position, engine: str) -> Position:
+        """Take a step, and the next for as long as they are brief: an engine's round trip would cost more."""
+        stop_at = time.monotonic() + BRIEF_SECONDS
+        while True:
+            position = await self.step(position, engine)
+            if position.turn_id is None or position.delay != 0 or time.monotonic() > stop_at:
+                return position
 
     async def step(self, position: Position, engine: str) -> Position:
         assert position.turn_id

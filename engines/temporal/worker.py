@@ -35,7 +35,7 @@ def build_worker(
         try:
             if position.turn_id is None:
                 position = await steps.begin(position.conversation_id, NAME)
-            return await steps.step(position, NAME) if position.turn_id else position
+            return await steps.advance(position, NAME) if position.turn_id else position
         finally:
             timer.cancel()
 
