@@ -156,6 +156,11 @@ def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
     return True
 
 
+def id_after_relink(run_id: str) -> str:
+    """The id of the call that takes the place of a run whose credential had expired."""
+    return derive_id("run", run_id, "relink")
+
+
 def ends_the_run(word: Word, outcome: Outcome) -> bool:
     """An agent can be told that its call failed, but has no way to hear that its question lapsed."""
     return word.kind == "question" and not outcome.ok
@@ -185,7 +190,7 @@ def _on_outcome(turn: Turn, task: Task, outcome: Outcome) -> None:
         turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}). {why}")
     if outcome.code and outcome.code.endswith("_auth_expired") and task.origin is not Origin.COMPENSATION:
         # Back to the gate, which asks for a new link. The call then runs anew, so an approval is spent.
-        task.id, task.stage, task.outcome = derive_id("run", task.id, "relink"), Stage.ASKED, None
+        task.id, task.stage, task.outcome = id_after_relink(task.id), Stage.ASKED, None
         task.expired, task.approved = outcome.code, None
 
 

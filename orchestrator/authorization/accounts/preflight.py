@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from engines.loop.launching import id_after_relink
 from engines.loop.values import Outcome
 from engines.loop.verdicts import Link, LinksNeeded, Origin, Petition, Refusal
 from orchestrator.authorization.accounts.instructions import Instructions
@@ -86,7 +87,7 @@ class AccountPreflight:
         """A long run can fail on a credential that has been replaced since it began."""
         ours = tables.runs.c.conversation_id == petition.conversation_id
         attended = runs.where(connection, ours, tables.runs.c.turn_id == petition.turn_id)
-        failed = [run for run in attended if run.outcome and run.outcome.code == petition.expired]
-        if failed and failed[-1].started_at < credential.updated_at:
+        failed = (run for run in attended if id_after_relink(run.id) == petition.run_id)
+        if any(run.started_at < credential.updated_at for run in failed):
             return False
         return self._vault.discard(connection, petition.caller, credential, "reported_by_run")
