@@ -1,7 +1,10 @@
-"""The routes that speak the OpenAI API."""
+"""The routes that speak the OpenAI API, and the document that describes every route."""
+
+from functools import cache, partial
 
 from fastapi import FastAPI
 
+from orchestrator.api import openapi
 from orchestrator.api.door import Door
 from orchestrator.api.openai import background, chat, conversations, models, responses
 from orchestrator.api.openai.housekeeping import Housekeeper
@@ -20,5 +23,6 @@ async def wire(parts: Parts) -> None:
         app.include_router(responses.router(door, recorder))
         app.include_router(models.router(door))
         app.include_router(conversations.router(door))
+        app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
 
     parts.routes.append(add)

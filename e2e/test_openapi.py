@@ -1,0 +1,130 @@
+"""The OpenAPI document says what the routes really take, demand and give."""
+
+import re
+
+import httpx
+import pytest
+from jsonschema import Draft202012Validator
+
+from e2e.harness.catalog import count_tool
+from e2e.harness.messages import flat_function, function, user
+from e2e.harness.replies import Call, asking_for
+from e2e.harness.users import MODEL
+from e2e.harness.waiting import unique
+
+JSON = "application/json"
+# These succeed only with an OAuth provider or a running pod. FastAPI derives what they give.
+NEED_MORE_SERVERS = ("/connections/{", "/agent-runs/", "/callback/")
+
+
+class Contract:
+    """Checks each exchange against the document, and notes the operations that have succeeded."""
+
+    def __init__(self, document: dict):
+        self.document = document
+        self.operations = {
+            (method.upper(), path): operation
+            for path, operations in document["paths"].items()
+            for method, operation in operations.items()
+        }
+        self.succeeded = set()
+
+    def validate(self, value, schema: dict) -> None:
+        Draft202012Validator({**schema, "components": self.document["components"]}).validate(value)
+
+    def check(self, response: httpx.Response, sent=None) -> httpx.Response:
+        request = response.request
+        [key] = [
+            (method, path)
+            for method, path in self.operations
+            if method == request.method and re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", path), request.url.path)
+        ]
+        responses = self.operations[key]["responses"]
+        described = responses.get(
+            str(response.status_code), None if response.is_success else responses["default"]
+        )
+        media = response.headers["content-type"].partition(";")[0]
+        schema = described["content"][media]["schema"]
+        assert schema, f"{key} does not say what it gives"
+        self.validate(response.json() if media == JSON else response.text, schema)
+        if response.is_success:
+            self.succeeded.add(key)
+            if sent is not None:
+                self.validate(sent, self.operations[key]["requestBody"]["content"][JSON]["schema"])
+        return response
+
+
+@pytest.fixture(scope="module")
+def contract(stack):
+    return Contract(stack.visitor.get("/openapi.json"))
+
+
+def test_every_schema_is_valid_and_is_the_one_that_its_name_says(contract):
+    schemas = contract.document["components"]["schemas"]
+    for schema in schemas.values():
+        Draft202012Validator.check_schema(schema)
+    assert set(re.findall(r"#/components/schemas/([\w-]+)", str(contract.document))) == set(schemas)
+    ids = [operation["operationId"] for operation in contract.operations.values()]
+    assert len(set(ids)) == len(ids)
+
+
+def test_each_operation_demands_a_token_and_a_body_just_if_it_says_so(stack, contract):
+    for (method, path), operation in contract.operations.items():
+        url = stack.url + re.sub(r"\{\w+\}", "nothing", path)
+        query = {
+            p["name"]: "x"
+            for p in operation.get("parameters", ())
+            if p.get("required") and p["in"] == "query"
+        }
+
+        unknown = contract.check(httpx.request(method, url, params=query, trust_env=False))
+        broken = contract.check(stack.visitor.http.request(method, url, params=query, content="{"))
+
+        assert (unknown.status_code == 401 and "Bearer" in unknown.text) == bool(operation["security"]), path
+        if not path.startswith(("/agent-runs/", "/callback/")):  # these look for their run first
+            assert (broken.status_code == 400 and "JSON" in broken.text) == ("requestBody" in operation), path
+
+
+def test_every_operation_gives_what_it_says(stack, contract):
+    stack.add(count_tool("signed", approval="always"))
+
+    def call(method, path, body=None, caller=stack.other_customer, **query):
+        response = contract.check(caller.http.request(method, path, json=body, params=query or None), body)
+        assert response.is_success, response.text
+        return response.json() if JSON in response.headers["content-type"] else None
+
+    session, request = unique(), asking_for(Call("signed"), Call("weather", city="Oslo"))
+    turn = call("POST", "/invoke", {"request": request, "session_id": session, "tools": [function()]})["id"]
+    call("GET", f"/invoke/{turn}/events")
+    [approval] = [
+        wait["id"] for wait in call("GET", f"/invoke/{turn}")["waits"] if wait["kind"] == "approval"
+    ]
+    for path in ("/conversations", f"/conversations/{session}", "/approvals", "/connections", "/usage"):
+        call("GET", path)
+    for path in ("/healthz", "/readyz", "/metrics", "/audit", "/v1/models", f"/v1/models/{MODEL}"):
+        call("GET", path, caller=stack.operator)
+    call("GET", "/sessions/live", sessionId=session)
+    call("POST", f"/approvals/{approval}", {"approve": False})
+    call("POST", f"/invoke/{turn}/cancel")
+    call("DELETE", f"/conversations/{session}")
+    call("DELETE", f"/subjects/{unique()}", caller=stack.operator)
+
+    key = call("POST", "/v1/conversations", {"metadata": {"a": "b"}})["id"]
+    for stream in (True, False):
+        common = {"model": MODEL, "stream": stream}
+        call("POST", "/v1/chat/completions", common | {"messages": [user(request)], "tools": [function()]})
+        asked = common | {"input": request, "tools": [flat_function()], "conversation": key}
+        response = call("POST", "/v1/responses", asked | {"background": not stream})
+    call("GET", f"/v1/responses/{response['id']}", stream=True)
+    call("GET", f"/v1/responses/{response['id']}")
+    call("POST", f"/v1/responses/{response['id']}/cancel")
+    conversation = f"/v1/conversations/{key}"
+    item = call("POST", f"{conversation}/items", {"items": [user("hi")]})["first_id"]
+    call("POST", conversation, {"metadata": None})
+    for path in (conversation, f"{conversation}/items", f"{conversation}/items/{item}"):
+        call("GET", path)
+    call("DELETE", f"{conversation}/items/{item}")
+    call("DELETE", conversation)
+
+    untried = contract.operations.keys() - contract.succeeded
+    assert [key for key in untried if not key[1].startswith(NEED_MORE_SERVERS)] == []
