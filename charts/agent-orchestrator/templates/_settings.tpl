@@ -1,0 +1,109 @@
+{{/*
+Settings go in the pod template and not in a ConfigMap. So a change rolls the pods, and an old pod that
+restarts in the middle of a rollout keeps its old engine.
+
+A setting is a plain value, or {secretKeyRef: {name, key}}. An empty one is left out.
+*/}}
+
+{{/* What the API and the workers must agree on, as YAML. */}}
+{{- define "orchestrator.settings" -}}
+{{- $name := include "orchestrator.fullname" . -}}
+AGENT_HTTP_HOST: 0.0.0.0
+AGENT_DATA_DIR: /data
+AGENT_ENGINE: {{ .Values.config.agentEngine }}
+AGENT_PUBLIC_URL: {{ include "orchestrator.publicUrl" . | quote }}
+AGENT_DRAIN_SECONDS: {{ .Values.config.drainSeconds }}
+AGENT_LAUNCHER: {{ .Values.config.launcher }}
+AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
+{{- with .Values.catalog }}
+AGENT_CATALOG: {{ get (dict "kubernetes" "kubernetes" "configMap" "/catalog" "folder" .folder) .source | quote }}
+{{- end }}
+AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret "url") }}
+AGENT_NATS_URL: {{ include "orchestrator.natsUrl" . }}
+{{- if not (include "orchestrator.hasNats" .) }}
+AGENT_CALLBACK_URL: {{ include "orchestrator.serviceUrl" . }}
+{{- end }}
+AGENT_MODEL: {{ .Values.model.name | quote }}
+OPENAI_BASE_URL: {{ .Values.model.baseUrl | quote }}
+OPENAI_API_KEY: {{ include "orchestrator.fromSecret" (list .Values.model.existingSecret "apiKey") }}
+{{- $keys := .Values.keys.existingSecret | default (printf "%s-keys" $name) }}
+IDENTITY_LINK_ENCRYPTION_KEY: {{ include "orchestrator.fromSecret" (list $keys "encryptionKey") }}
+{{- /* Even with the workers off: after a roll back, the API finishes the turns that Temporal began. */}}
+{{- $engine := index .Values "temporal-engine" }}
+{{- with $engine.temporal }}
+{{- if .address }}
+TEMPORAL_ADDRESS: {{ .address | quote }}
+TEMPORAL_NAMESPACE: {{ .namespace | quote }}
+TASK_QUEUE: {{ $engine.taskQueue | quote }}
+TEMPORAL_TLS: {{ if or .tls .existingSecret .clientCertificateSecret }}"true"{{ end }}
+TEMPORAL_API_KEY: {{ include "orchestrator.fromSecret" (list .existingSecret "apiKey") }}
+{{- with .clientCertificateSecret }}
+TEMPORAL_TLS_CLIENT_CERT_DATA: {{ include "orchestrator.fromSecret" (list . "tls.crt") }}
+TEMPORAL_TLS_CLIENT_KEY_DATA: {{ include "orchestrator.fromSecret" (list . "tls.key") }}
+TEMPORAL_TLS_SERVER_CA_CERT_DATA: {secretKeyRef: {name: {{ quote . }}, key: ca.crt, optional: true}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "orchestrator.apiSettings" -}}
+AGENT_HTTP_PORT: {{ include "orchestrator.port" . }}
+AGENT_LAME_DUCK_SECONDS: {{ .Values.config.lameDuckSeconds }}
+{{- if eq .Values.config.agentEngine "temporal" }}
+AGENT_EMBEDDED_WORKER: "false"
+{{- end }}
+{{- $identities := .Values.identity.existingSecret }}
+{{- if include "orchestrator.generatesTokens" . }}
+{{- $identities = printf "%s-tokens" (include "orchestrator.fullname" .) }}
+{{- end }}
+AGENT_STATIC_IDENTITIES: {{ include "orchestrator.fromSecret" (list $identities "identities") }}
+{{- with .Values.identity.oidc }}
+{{- if .issuer }}
+AGENT_OIDC_ISSUER: {{ .issuer | quote }}
+AGENT_OIDC_AUDIENCE: {{ .audience | quote }}
+AGENT_OIDC_JWKS_URI: {{ .jwksUri | quote }}
+AGENT_OIDC_ROLES_CLAIM: {{ .rolesClaim | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "orchestrator.controllerSettings" -}}
+AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
+AGENT_IMAGE_PULL_POLICY: {{ .Values.controller.jobImagePullPolicy }}
+AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .Values.controller.natsSecret "url") | default (include "orchestrator.natsUrl" .) }}
+{{- end }}
+
+{{- define "orchestrator.natsUrl" -}}
+{{- include "orchestrator.fromSecret" (list .Values.nats.existingSecret "url") | default (quote .Values.nats.url) -}}
+{{- end }}
+
+{{/* Takes (list secret key), and gives nothing if no Secret is named. */}}
+{{- define "orchestrator.fromSecret" -}}
+{{- if first . }}{{ dict "secretKeyRef" (dict "name" (first .) "key" (last .)) | toJson }}{{ end -}}
+{{- end }}
+
+{{/* A container's `env`, from {settings, env, secretEnv}. The last two have the last word. */}}
+{{- define "orchestrator.env" -}}
+{{- $all := dict -}}
+{{- range $name, $value := .settings }}
+{{- if kindIs "map" $value }}{{ $_ := set $all $name (dict "valueFrom" $value) }}
+{{- else if not (has $value (list "" nil)) }}{{ $_ := set $all $name (dict "value" (include "orchestrator.text" $value)) }}
+{{- end }}
+{{- end }}
+{{- range $name, $value := .env }}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $all $name (dict "value" (include "orchestrator.text" $value)) }}{{ end }}
+{{- end }}
+{{- range $name, $reference := .secretEnv }}
+{{- if $reference }}{{ $_ := set $all $name (dict "valueFrom" (dict "secretKeyRef" $reference)) }}{{ end }}
+{{- end -}}
+env:
+{{- range $name, $source := $all }}
+  - name: {{ quote $name }}
+    {{- toYaml $source | nindent 4 }}
+{{- end }}
+{{- end }}
+
+{{/* JSON writes a large number without an exponent. A kubelet would expand $(NAME), and reads $$ as $. */}}
+{{- define "orchestrator.text" -}}
+{{- kindIs "string" . | ternary . (toRawJson .) | replace "$" "$$" -}}
+{{- end }}

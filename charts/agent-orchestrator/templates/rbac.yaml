@@ -1,0 +1,85 @@
+{{- /* docs/kubernetes.md says what each rule is for. */ -}}
+{{- $api := dict "root" . "component" "api" -}}
+{{- $controller := dict "root" . "component" "controller" -}}
+{{- $group := quote .Values.config.apiGroup -}}
+
+{{- define "orchestrator.binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "orchestrator.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "orchestrator.name" . | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote .account }}, namespace: {{ quote .root.Release.Namespace }}}
+{{- end }}
+
+{{- if not .Values.serviceAccount.existingName }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "orchestrator.metadata" $api | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{- if and .Values.rbac.create (include "orchestrator.usesCluster" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "orchestrator.metadata" $api | nindent 2 }}
+rules:
+  {{- if eq .Values.catalog.source "kubernetes" }}
+  - apiGroups: [{{ $group }}]
+    resources: [tools, skills, agents, integrationroutes, localtools, mcpservers]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if eq .Values.config.launcher "kubernetes" }}
+  - apiGroups: [{{ $group }}]
+    resources: [toolruns, agentruns]
+    verbs: [create, get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
+  - apiGroups: [{{ $group }}]
+    resources: [toolruns/finalizers, agentruns/finalizers]
+    verbs: [update]
+  {{- end }}
+{{- include "orchestrator.binding" (set $api "account" (include "orchestrator.serviceAccount" .)) }}
+{{- end }}
+
+{{- if .Values.controller.enabled }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "orchestrator.metadata" $controller | nindent 2 }}
+{{- if .Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "orchestrator.metadata" $controller | nindent 2 }}
+rules:
+  - apiGroups: [{{ $group }}]
+    resources: [tools, agents]
+    verbs: [get]
+  - apiGroups: [{{ $group }}]
+    resources: [toolruns, agentruns]
+    verbs: [get, list, watch]
+  - apiGroups: [{{ $group }}]
+    resources: [toolruns/status, agentruns/status]
+    verbs: [patch]
+  - apiGroups: [{{ $group }}]
+    resources: [toolruns/finalizers, agentruns/finalizers]
+    verbs: [update]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [create, get, list, watch]
+{{- include "orchestrator.binding" (set $controller "account" (include "orchestrator.name" $controller)) }}
+{{- end }}
+{{- end }}

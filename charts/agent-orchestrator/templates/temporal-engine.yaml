@@ -1,0 +1,3 @@
+{{- if index .Values "temporal-engine" "enabled" }}
+{{- include "temporal-engine.workers" . }}
+{{- end }}
