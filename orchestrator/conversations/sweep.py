@@ -16,7 +16,6 @@ from orchestrator.store.database import Database
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 0.25
-TELL_AGAIN_SECONDS = 3
 BATCH = 50
 
 
@@ -67,7 +66,7 @@ class Sweep:
         overdue = await self._database.read(upkeep.overdue, name, cutoff, BATCH)
         if not overdue or not await self._engine.reachable():
             return
-        await self._database.write(upkeep.claim, [*overdue], name, cutoff, time.time() + TELL_AGAIN_SECONDS)
+        await self._database.write(upkeep.claim, [*overdue], name, cutoff)
         for conversation_id, began_on in overdue.items():
             if began_on is None or began_on == name:
                 self._engine.invoke(conversation_id)

@@ -2,12 +2,13 @@
 
 import time
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from orchestrator.store import queue
 from orchestrator.store.queue import ABANDONED, OPEN, QUEUED
 from orchestrator.store.tables import conversations, turns
 
+TELL_AGAIN_SECONDS = (3.0, 30.0)
 STRANDED_SECONDS = 8
 """While both engines are up, each leaves the other's conversations alone for this long."""
 
@@ -28,7 +29,11 @@ def overdue(connection: Connection, engine: str, cutoff: float, most: int) -> di
     return {row.id: row.engine for row in connection.execute(_OVERDUE, given)}
 
 
-def claim(connection: Connection, ids: list[str], engine: str, cutoff: float, again_at: float) -> None:
+def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) -> None:
+    """Make them `engine`'s, and due again. The longer one has waited the later, so as not to feed a jam."""
+    now, (soonest, latest) = time.time(), TELL_AGAIN_SECONDS
+    pause = (now - conversations.c.updated_at) / 2
+    again_at = now + case((pause < soonest, soonest), (pause > latest, latest), else_=pause)
     still_due = conversations.c.id.in_(ids), conversations.c.due_at <= cutoff
     connection.execute(update(conversations).where(*still_due).values(engine=engine, due_at=again_at))
 
