@@ -14,7 +14,7 @@ from e2e.harness.stack import PLAIN_HTTP, Stack
 from e2e.soak import shop
 from e2e.soak.plan import Message
 
-RETRY_SECONDS = 0.25
+RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
 
 
 class Stopped(Exception):
@@ -33,7 +33,7 @@ class Clients:
         self.retries = 0
         self._stack = stack
         self._script = stack.model.script(shop.answer)
-        self._urls = itertools.cycle(api.url for api in stack.apis)
+        self._requests = itertools.count()
         self._http = httpx.Client(timeout=30, limits=httpx.Limits(max_connections=None), **PLAIN_HTTP)
         self._outboxes: dict[str, queue.Queue[Message | None]] = {each: queue.Queue() for each in sessions}
         self._stop = threading.Event()
@@ -77,7 +77,7 @@ class Clients:
 
     def _listen(self, turn_id: str) -> None:
         while "event: done" not in (events := self._events(turn_id)):
-            self._pause()
+            self._pause(1)
         self.heard[turn_id] = json.loads(events.rpartition("\ndata: ")[2]).get("result")
 
     def _events(self, turn_id: str) -> str:
@@ -94,21 +94,23 @@ class Clients:
     def _request(self, subject: str, method: str, path: str, key: str = "", **options) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self._stack.user(subject).token}"}
         headers |= {"Idempotency-Key": key} if key else {}
-        while True:
+        first = next(self._requests)
+        for attempt in itertools.count():
+            url = self._stack.apis[(first + attempt) % len(self._stack.apis)].url
             try:
-                response = self._http.request(method, next(self._urls) + path, headers=headers, **options)
+                response = self._http.request(method, url + path, headers=headers, **options)
             except httpx.TransportError:
                 pass
             else:
                 if response.status_code not in (429, 503):
                     return response
             self.retries += 1
-            self._pause()
+            self._pause(attempt)
 
-    def _pause(self) -> None:
+    def _pause(self, attempt: int) -> None:
         if self._stop.is_set():
             raise Stopped
-        time.sleep(RETRY_SECONDS)
+        time.sleep(RETRY_SECONDS[min(attempt, len(RETRY_SECONDS) - 1)])
 
     def _spawn(self, work: Callable[..., None], *arguments: object) -> None:
         def guarded() -> None:

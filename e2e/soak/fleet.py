@@ -9,7 +9,7 @@ from e2e.harness.stack import Stack
 from e2e.harness.waiting import eventually
 from e2e.soak.plan import APIS, WORKERS
 
-START_SECONDS = 180
+START_SECONDS = 300
 
 
 class Fleet:
@@ -47,6 +47,13 @@ class Fleet:
         """Those named, or all."""
         wanted = set(names or self._members)
         eventually(lambda: wanted <= self._serving, f"{', '.join(sorted(wanted))} to serve", START_SECONDS)
+
+    def is_starting_one(self) -> bool:
+        """One that never comes up does not count for ever."""
+        now = time.monotonic()
+        return any(
+            now < at + START_SECONDS for name, at in self._down_until.items() if name not in self._serving
+        )
 
     def kill(self, name: str, downtime: float) -> None:
         with self._lock:

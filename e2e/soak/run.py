@@ -15,7 +15,7 @@ from e2e.soak.plan import Message, Round
 from e2e.soak.verdict import Evidence
 
 STALL_SECONDS = 90
-"""With nobody being killed, this long without a new line in the ledger ends the wait."""
+"""With every process up, this long without a new line in the ledger ends the wait."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
 
         for number, each in enumerate(plan, 1):
             # Were the kills to run ahead, most turns would be done in peace after the last one.
-            if not _while_moving(stack, lambda: behind() <= len(sessions)):
+            if not _while_moving(stack, fleet, lambda: behind() <= len(sessions)):
                 break
             fleet.await_serving(each.victim)
             fleet.use_engine(each.engine)
@@ -59,7 +59,9 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
             size = _ledger_size(stack)
             for message in each.messages:
                 clients.send(message)
-            if not each.overlaps and not _while_moving(stack, lambda size=size: _ledger_size(stack) > size):
+            if not each.overlaps and not _while_moving(
+                stack, fleet, lambda size=size: _ledger_size(stack) > size
+            ):
                 break
             time.sleep(each.delay)
             unfinished = behind()
@@ -69,7 +71,9 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
             say(f"kill {number:<4}{each.victim:<10}{each.engine:<10}{len(sent):>5} sent, {unfinished} open")
 
         fleet.await_serving()
-        _while_moving(stack, lambda: len(clients.accepted) == len(sent) and _at_rest(clients, sessions))
+        _while_moving(
+            stack, fleet, lambda: len(clients.accepted) == len(sent) and _at_rest(clients, sessions)
+        )
         records = {session: clients.conversation(session) for session in sessions}
         evidence = Evidence(sent, clients.accepted, clients.decided, clients.heard, records, stack.runs())
         surprises = [*fleet.surprises, *clients.surprises]
@@ -88,11 +92,13 @@ def _at_rest(clients: Clients, sessions: list[str]) -> bool:
     )
 
 
-def _while_moving(stack: Stack, done: Callable[[], bool]) -> bool:
+def _while_moving(stack: Stack, fleet: Fleet, done: Callable[[], bool]) -> bool:
     """Waits for `done`, unless the ledger stops growing."""
     size, moved_at = -1, 0.0
     while not done():
         if size != (size := _ledger_size(stack)):
+            moved_at = time.monotonic()
+        if fleet.is_starting_one():
             moved_at = time.monotonic()
         if time.monotonic() - moved_at > STALL_SECONDS:
             return False
