@@ -282,6 +282,3 @@ def expect_retry(connection: Connection, submission: Submission) -> None:
     if fingerprint := submission.origin.fingerprint:
         older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
         connection.execute(update(turns).where(*older).values(fingerprint=None))
-
-
-_earlier_try = earlier_try
