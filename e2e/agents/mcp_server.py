@@ -65,9 +65,8 @@ def cancel(label: str, booking: int) -> str:
 @server.tool()
 def whoami(label: str, ctx: Context) -> str:
     """Says which credential it was given."""
-    token = ctx.headers.get("authorization") if ctx.headers else os.environ.get("GITHUB_TOKEN")
-    record("whoami", label=label, token=token, model_key=os.environ.get("OPENAI_API_KEY"))
-    print(f"Serving {token}", file=sys.stderr)
+    token = ctx.headers.get("authorization")
+    record("whoami", label=label, token=token)
     return f"You are {token}."
 
 

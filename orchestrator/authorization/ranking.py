@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _END_CHARS = 500
 """What is wanted is said before or after a pasted document, seldom inside it."""
-_WEIGHT_OF_WORDS = 0.2
+_WEIGHT_OF_WORDS = 0.06
 """What the best match by words adds to a cosine similarity."""
 
 

@@ -1,0 +1,46 @@
+"""With many tools, the model is offered those that fit, and can search for the rest."""
+
+import pytest
+
+from benchmarks.recall.samples import descriptions
+from e2e.harness.catalog import count_tool
+from e2e.harness.replies import Call
+from e2e.harness.waiting import unique
+
+
+@pytest.fixture(scope="module", autouse=True)
+def catalog(stack):
+    tools = list(descriptions().items())[:120]
+    roles = {name: ["manager" if name.startswith("payroll") else "visitor"] for name, _ in tools}
+    path = stack.add(*(count_tool(name, description=text, allowedRoles=roles[name]) for name, text in tools))
+    yield
+    path.unlink()
+    stack.await_catalog()
+
+
+def test_the_model_finds_a_tool_by_searching_and_keeps_it(stack):
+    label, session = unique(), unique()
+    search = Call("search_tools", query="convert an amount by exchange rate; payslip")
+    first = stack.model.script(search, Call("ledger-convert-currency", label=label), "Done.")
+    second = stack.model.script("Noted.")
+
+    stack.visitor.chat(f"Please track my order. {first}", session)
+    stack.visitor.chat(f"Thanks. {second}", session)
+
+    before, after, _ = first.requests
+    assert {"orders-track", "search_tools"} <= before.tools.keys() and len(before.tools) <= 22
+    assert "ledger-convert-currency" not in before.tools
+    assert after.results[0].startswith("ledger-convert-currency: Convert an amount")
+    assert "ledger-convert-currency" in after.tools and "payroll" not in str(after.body)
+    assert len(stack.runs(label)) == 1
+    assert {"ledger-convert-currency", "orders-track"} <= second.requests[0].tools.keys()
+
+
+def test_a_caller_who_sees_little_of_it_is_offered_all_of_that(stack):
+    script = stack.model.script("Hello.")
+
+    stack.manager.chat(f"Hello {script}")
+
+    offered = script.requests[0].tools
+    assert len([name for name in offered if name.startswith("payroll")]) == 10
+    assert "search_tools" not in offered

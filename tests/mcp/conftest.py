@@ -1,0 +1,112 @@
+import asyncio
+import json
+import sys
+import time
+import uuid
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import pytest
+
+from e2e.harness.catalog import manifest
+from engines.loop.runs import Run
+from engines.loop.values import Call, Caller
+from engines.loop.verdicts import Link, Origin, Permit, Petition
+from orchestrator.authorization.gate import Gate
+from orchestrator.catalog.documents import Document
+from orchestrator.catalog.loading import load
+from orchestrator.launchers.place import place_of
+from orchestrator.mcp.connector import Connector
+from orchestrator.mcp.gate import PatientGate
+from orchestrator.mcp.launcher import McpLauncher
+from orchestrator.mcp.source import McpCatalog
+from orchestrator.settings.tools import ToolSettings
+
+COMMAND = [sys.executable, "-IS", str(Path(__file__).with_name("old_server.py"))]
+
+
+class Rig:
+    """The real source, gate and launcher on `old_server`. It stands in for the manifests and the accounts."""
+
+    def __init__(self, folder, cleanup):
+        self.folder = folder
+        self.cleanup = cleanup
+
+    def lists(self, *tools):
+        tools = [
+            {"name": tool, "inputSchema": {"type": "object"}} if isinstance(tool, str) else tool
+            for tool in tools
+        ]
+        (self.folder / "draft").write_text(json.dumps(tools))
+        (self.folder / "draft").replace(self.folder / "tools.json")
+
+    def declares(self, *others, **spec):
+        server = manifest("McpServer", "old", **{"command": COMMAND, "allowedRoles": ["customer"], **spec})
+        loaded = load(Document(body, "here", self.folder) for body in (server, *others))
+        assert loaded.mistakes == []
+        self.current = loaded.catalog
+
+    async def start(self, *others, timeout=60, refresh=600, **spec):
+        self.declares(*others, **spec)
+        self.connector = Connector(timeout, 1 << 20)
+        self.source = McpCatalog(self, self.connector, refresh)
+        self.cleanup.push_async_callback(self.source.close)
+        self.cleanup.callback(asyncio.create_task(self.source.watch()).cancel)
+        self.gate = PatientGate(Gate(self.source, self), self.source)
+        self.launcher = McpLauncher(
+            ToolSettings(_env_file=None), self.folder, self, self.source, self.connector
+        )
+        return await self.source.trouble_with(self.current.servers["old"])
+
+    @property
+    def names(self):
+        return {entry.name for entry in self.source.current.visible(("customer",))}
+
+    @property
+    def calls(self):
+        path = self.folder / "calls"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    async def ask(self, name, subject="ann", approved=None, **arguments):
+        call = Call("call", name, json.dumps(arguments))
+        return await self.gate.check(
+            Petition(Caller(subject, ("customer",)), call, Origin.MODEL, "", "", "", approved=approved)
+        )
+
+    async def call(self, name, subject="ann", **arguments):
+        permit = await self.ask(name, subject, **arguments)
+        if not isinstance(permit, Permit):
+            return permit.outcome
+        where = "mcp", place_of(self.folder), time.time()
+        run = Run(
+            uuid.uuid4().hex,
+            "",
+            "",
+            "",
+            Caller(subject),
+            name,
+            arguments,
+            *where,
+            idempotent=permit.idempotent,
+        )
+        return await self.launcher.launch(permit, run)
+
+    async def until(self, check):
+        async with asyncio.timeout(60):
+            while not check():
+                await asyncio.sleep(0.01)
+
+    async def check(self, petition, providers):
+        return tuple(Link(provider, petition.caller.subject) for provider in providers)
+
+    async def reveal(self, permit, run):
+        return {"SHOP_TOKEN": f"token-of-{link.owner}" for link in permit.links}
+
+    async def mask(self, run, text):
+        return text.replace(f"token-of-{run.caller.subject}", "***")
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    async with AsyncExitStack() as cleanup:
+        yield Rig(tmp_path, cleanup)
