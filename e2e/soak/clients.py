@@ -94,8 +94,8 @@ class Clients:
     def _request(self, subject: str, method: str, path: str, key: str = "", **options) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self._stack.user(subject).token}"}
         headers |= {"Idempotency-Key": key} if key else {}
-        first = next(self._requests)
-        for attempt in itertools.count():
+        first, attempt = next(self._requests), 0
+        while True:
             url = self._stack.apis[(first + attempt) % len(self._stack.apis)].url
             try:
                 response = self._http.request(method, url + path, headers=headers, **options)
@@ -106,6 +106,7 @@ class Clients:
                     return response
             self.retries += 1
             self._pause(attempt)
+            attempt += 1
 
     def _pause(self, attempt: int) -> None:
         if self._stop.is_set():
