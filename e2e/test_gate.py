@@ -1,0 +1,188 @@
+"""Every way to launch a tool, against every reason to refuse it.
+
+Each cell has a tool and a conversation of its own. A path that pauses is taken as far as its pause while
+nothing stands in its way; the catalog and the links then change under it, so only the gate can stop it.
+"""
+
+from dataclasses import dataclass
+
+import pytest
+
+from e2e.agents.errands import Errand, peer_agent
+from e2e.harness.catalog import agent, count_tool, manifest, skill
+from e2e.harness.replies import Call, asking_for
+from e2e.harness.waiting import eventually
+from engines.loop.verdicts import Origin
+
+RUNS, LINK, APPROVAL = "permitted", "link_needed", "approval_needed"
+OUTSIDE, NOT_ALLOWED, VOID = "out_of_scope", "not_allowed", "approval_void"
+
+# fmt: off
+OBSTACLES =          ("none", "scope",     "role",      "link", "approval")
+TABLE = {
+    "model":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "skill":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "route":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "sub-agent":     (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "wake-up":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "linked-call":   (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "approved-call": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    # Its `toolRefs` stand in for the user's roles.
+    "pod-agent":     (RUNS,   OUTSIDE,     RUNS,        LINK,   APPROVAL),
+    # The call that it undoes stands in for role and approval. Its scope is the catalog.
+    "compensation":  (RUNS,   NOT_ALLOWED, RUNS,        LINK,   RUNS),
+}
+# fmt: on
+ORIGINS = {"route": Origin.ROUTE, "pod-agent": Origin.POD_AGENT, "compensation": Origin.COMPENSATION}
+PAUSING = ("linked-call", "approved-call", "compensation")
+
+
+@dataclass(frozen=True)
+class Cell:
+    path: str
+    obstacle: str
+
+    def __str__(self):
+        """The name of its tool, and its session id."""
+        return f"{self.path}-{self.obstacle}"
+
+    @property
+    def agent(self):
+        return f"{self}-agent"
+
+    @property
+    def request(self):
+        return asking_for(Call(str(self)))
+
+    @property
+    def origin(self):
+        through_an_agent = (self.path, self.obstacle) == ("route", "scope")
+        return Origin.MODEL if through_an_agent else ORIGINS.get(self.path, Origin.MODEL)
+
+    def user(self, stack):
+        return {"route": stack.gateway, "linked-call": stack.other_customer}.get(self.path, stack.customer)
+
+
+CELLS = {
+    Cell(path, o): verdict for path, row in TABLE.items() for o, verdict in zip(OBSTACLES, row, strict=True)
+}
+
+
+def manifests(cell, obstacle):
+    name, in_scope = str(cell), obstacle != "scope"
+    spec = {"parameters": {"type": "object"}}
+    if cell.path == "approved-call":
+        spec |= {"approval": "always", "identityProviders": ["github"] if cell.obstacle == "link" else None}
+    if cell.path == "linked-call":
+        spec |= {"identityProviders": ["claude"]}
+    spec |= {
+        "role": {"allowedRoles": ["manager"]},
+        "link": {"identityProviders": ["github"]},
+        "approval": {"approval": "always", "approverRoles": ["manager"]},
+    }.get(obstacle, {})
+    tool, refs = count_tool(name, **spec), [name] if in_scope else ["count"]
+    match cell.path:
+        case "compensation" if in_scope:
+            return [tool, count_tool(f"{name}-deed", compensatedBy=name)]
+        case "compensation":
+            return []
+        case "pod-agent":
+            return [tool, peer_agent(cell.agent, toolRefs=refs)]
+        case "skill":
+            taught = f"{name}-skill"
+            return [
+                tool,
+                skill(taught, toolRefs=refs),
+                agent(cell.agent, agentPrompt="Act.", skillRefs=[taught]),
+            ]
+    found = [tool, agent(cell.agent, agentPrompt="Act.", toolRefs=refs)]
+    if cell.path == "route":
+        # A route may name anything in the catalog, so a scope begins only with the agent that it names.
+        target = {"toolRef": name} if in_scope else {"agentRef": cell.agent}
+        match = {"source": "table", "event": name}
+        found.append(manifest("IntegrationRoute", name, match=match, promptTemplate=cell.request, **target))
+    return found
+
+
+def delegate(stack, cell, goal):
+    return cell.user(stack).ask(asking_for(Call(cell.agent, input=goal)), str(cell))
+
+
+def pause(stack, cell):
+    if cell.path == "compensation":
+        return stack.customer.ask(asking_for(Call(f"{cell}-deed"), Call("held")), str(cell))
+    return delegate(stack, cell, cell.request)
+
+
+@pytest.fixture(scope="module")
+def stack(new_module_stack, engine):
+    def catalog(paused_paths_are_clear):
+        yield count_tool("held", approval="always")
+        for cell in CELLS:
+            yield from manifests(
+                cell, "none" if paused_paths_are_clear and cell.path in PAUSING else cell.obstacle
+            )
+
+    stack = new_module_stack(engine, nats=True, manifests=catalog(True))
+    stack.customer.http.put("/connections/github", json={"token": "soon-unlinked"}).raise_for_status()
+    for cell in CELLS:
+        assert cell.path not in PAUSING or len(pause(stack, cell)["waits"]) == 1
+    stack.catalog.write("extra", *catalog(False))
+    stack.await_catalog()
+    stack.customer.http.delete("/connections/github").raise_for_status()
+    stack.other_customer.http.put("/connections/claude", json={"token": "linked-at-last"}).raise_for_status()
+    return stack
+
+
+def attempt(stack, cell):
+    """Sends the cell's call to the gate, and gives the number of the turn in which it gets there."""
+    user, name = cell.user(stack), str(cell)
+    match cell.path:
+        case "model":
+            user.chat(cell.request, name, model=cell.agent)
+        case "skill":
+            user.chat(
+                str(stack.model.script(Call(f"{name}-skill"), Call(name), "Done.")), name, model=cell.agent
+            )
+        case "route":
+            user.invoke("", name, event={"source": "table", "event": name})
+        case "sub-agent":
+            delegate(stack, cell, cell.request)
+        case "pod-agent":
+            Errand(stack, cell.agent, ["call", [name, "{}"]], ["reply", "Done."], session=name).start()
+        case "wake-up":
+            later = Call("wake_me_later", seconds=0.01, note="Act.")
+            user.chat(str(stack.model.script(later, "Later.", Call(name), "Done.")), name, model=cell.agent)
+        case "approved-call":
+            [wait] = user.get(f"/conversations/{name}")["waits"]
+            user.http.post(f"/approvals/{wait['id']}", json={"approve": True}).raise_for_status()
+        case "compensation":
+            [turn] = user.get(f"/conversations/{name}")["turns"]
+            user.http.post(f"/invoke/{turn['id']}/cancel").raise_for_status()
+    return 2 if cell.path in (*PAUSING, "wake-up") else 1
+
+
+@pytest.mark.parametrize("cell", CELLS, ids=str)
+def test_the_gate_decides(stack, cell):
+    user, expected, number = cell.user(stack), CELLS[cell], attempt(stack, cell)
+
+    [turn] = eventually(lambda: user.get(f"/conversations/{cell}")["turns"][number - 1 :])
+    turn = user.wait(turn["id"])
+    runs = stack.runs(tool=str(cell))
+    if cell.path == "pod-agent" and turn["waits"]:
+        user.wait(user.http.post(f"/invoke/{turn['id']}/cancel").json()["id"])
+
+    [entry] = stack.operator.get("/audit", action="gate", name=str(cell), turn_id=turn["id"])["data"]
+    assert entry["detail"].get("code", entry["outcome"]) == expected
+    assert (entry["subject"], entry["detail"]["origin"]) == (user.subject, cell.origin)
+    assert [run["subject"] for run in runs] == [user.subject] * (expected == RUNS)
+    if cell.path == "compensation":
+        # An undoing cannot wait for anyone, so the user is told instead.
+        assert not turn["waits"] and ("NOT undone" in turn["result"]) == (expected != RUNS)
+    else:
+        awaited = {LINK: ["link"], APPROVAL: ["approval"]}.get(expected, [])
+        assert [wait["kind"] for wait in turn["waits"]] == awaited
+
+
+def test_the_table_has_every_origin():
+    assert {cell.origin for cell in CELLS} == set(Origin)
