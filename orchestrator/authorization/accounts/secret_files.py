@@ -25,7 +25,7 @@ def read_secret(folder: Path, variable: SecretEnvVar) -> str:
     if len(data) > MAX_BYTES:
         raise LaunchRefused(f"{needs}, which is longer than {MAX_BYTES} bytes.")
     try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

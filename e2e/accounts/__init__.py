@@ -1,0 +1,1 @@
+"""Linked accounts, and the credentials that they hold."""

@@ -1,0 +1,157 @@
+"""The credential store, on both databases, with two sets of parts standing for two replicas."""
+
+import asyncio
+import secrets
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import select, update
+
+from e2e.harness.services import Servers
+from engines.loop.values import Caller
+from engines.loop.verdicts import Link
+from orchestrator.authorization.accounts.keyring import Keyring, Unreadable
+from orchestrator.authorization.accounts.oauth import ProviderError
+from orchestrator.authorization.accounts.owners import person_of, principal_of
+from orchestrator.authorization.accounts.providers import providers_from
+from orchestrator.authorization.accounts.refreshing import Refresher
+from orchestrator.authorization.accounts.rotation import Rotated, rotate
+from orchestrator.authorization.accounts.vault import Token, Vault
+from orchestrator.settings.accounts import AccountSettings, ProviderSettings
+from orchestrator.store.account_tables import credentials
+from orchestrator.store.database import Database, parse_url
+from orchestrator.store.schema import migrate
+
+ALICE, BOB = Caller("alice"), Caller("bob")
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    with Servers(tmp_path_factory.mktemp("servers")) as servers:
+        yield servers
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+async def database(request, servers, tmp_path):
+    url = f"sqlite:///{tmp_path}/db" if request.param == "sqlite" else servers.postgres.create_database()
+    with closing(Database(parse_url(url))) as database:
+        await database.write(migrate)
+        yield database
+
+
+def vault_with(folder, key=None, others=None, **providers):
+    settings = AccountSettings(identity_link_encryption_key=key, identity_link_decryption_keys=others)
+    return Vault(Keyring(settings, folder, local=True), providers_from(providers))
+
+
+async def link(database, vault, caller, provider, token):
+    await database.write(vault.store, caller, provider, token, None, "pasted")
+    return await database.read(vault.get, Link(provider, person_of(caller)))
+
+
+async def value(database, vault, caller, provider):
+    return vault.token(await database.read(vault.get, Link(provider, person_of(caller)))).value
+
+
+def test_no_subject_can_be_named_like_a_sender_or_a_principal():
+    callers = [Caller("gw"), Caller("gw", sender="a"), Caller("gw/a"), Caller("gw%2Fa"), Caller("github:a")]
+    assert len({*map(person_of, callers), principal_of("A")}) == 6
+
+
+async def test_a_credential_opens_only_for_its_owner_and_provider(database, tmp_path):
+    vault = vault_with(tmp_path)
+    alices = await link(database, vault, ALICE, "github", Token("alices-token"))
+    assert vault.token(alices).value == "alices-token"
+
+    flipped = alices.sealed[:20] + ("A" if alices.sealed[20] != "A" else "B") + alices.sealed[21:]
+    for change in ({"owner": "bob"}, {"provider": "claude"}, {"sealed": flipped}, {"sealed": "rubbish"}):
+        with pytest.raises(Unreadable):
+            vault.token(replace(alices, **change))
+
+
+async def test_a_generated_key_is_replaced_under_a_running_service_and_then_by_a_given_one(
+    database, tmp_path
+):
+    running = vault_with(tmp_path)
+    before = await link(database, running, ALICE, "github", Token("one"))
+    await link(database, running, BOB, "claude", Token("two"))
+
+    assert await rotate(database, vault_with(tmp_path).keyring) == Rotated(resealed=2)
+
+    assert await value(database, running, ALICE, "github") == "one"
+    with pytest.raises(Unreadable, match="IDENTITY_LINK_DECRYPTION_KEYS"):
+        running.token(before)
+    given = vault_with(tmp_path, secrets.token_hex(32))
+    assert await rotate(database, given.keyring) == Rotated(resealed=2)
+    assert await value(database, given, BOB, "claude") == "two" and not list(tmp_path.glob("*.key"))
+
+
+async def test_a_rotation_without_the_old_key_loses_nothing(database, tmp_path):
+    old, new = secrets.token_hex(32), secrets.token_hex(32)
+    await link(database, vault_with(tmp_path, old), ALICE, "github", Token("one"))
+
+    assert await rotate(database, vault_with(tmp_path, new).keyring) == Rotated(unreadable=1)
+    assert await rotate(database, vault_with(tmp_path, new, f"{new}, {old}").keyring) == Rotated(resealed=1)
+    assert await value(database, vault_with(tmp_path, new), ALICE, "github") == "one"
+
+
+@pytest.fixture
+async def expiring(database, servers, tmp_path):
+    """A real grant, stored as having just expired."""
+    oauth = servers.oauth
+    client, user = oauth.add_client(), oauth.add_user()
+    urls = {"token_url": oauth.token_url, "authorization_url": oauth.authorization_url}
+    vault = vault_with(
+        tmp_path, drive=ProviderSettings(client_id=client.id, client_secret=client.secret, **urls)
+    )
+    granted = oauth.sign_in(user, client)
+    token = Token(granted["access_token"], granted["refresh_token"], time.time() - 1)
+    return vault, await link(database, vault, ALICE, "drive", token), user
+
+
+async def test_replicas_spend_a_refresh_token_once_even_after_a_holder_of_the_lease_has_died(
+    database, servers, expiring
+):
+    vault, credential, user = expiring
+    await database.write(
+        lambda each: each.execute(update(credentials).values(leased_until=time.time() + 0.3))
+    )
+    before = servers.oauth.requests()["/token/ refresh_token"]
+
+    with closing(Database(database.url)) as other:
+        replicas = [Refresher(each, vault) for each in (database, other, database, other)]
+        assert all(await asyncio.gather(*(each.usable(ALICE, credential) for each in replicas * 2)))
+
+    assert servers.oauth.requests()["/token/ refresh_token"] == before + 1
+    renewed = await value(database, vault, ALICE, "drive")
+    assert renewed != vault.token(credential).value and servers.oauth.holder(renewed) == user
+
+
+async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(database, servers, expiring):
+    vault, credential, user = expiring
+    refresher = Refresher(database, vault)
+    with servers.oauth.outage(), pytest.raises(ProviderError, match="503"):
+        await refresher.usable(ALICE, credential)
+
+    turn = asyncio.create_task(refresher.usable(ALICE, credential))
+    await asyncio.sleep(0)
+    turn.cancel()
+    await refresher.finish()
+
+    renewed = await value(database, vault, ALICE, "drive")
+    assert renewed != vault.token(credential).value and servers.oauth.holder(renewed) == user
+
+
+async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):
+    vault = vault_with(tmp_path)
+    stale = await link(database, vault, ALICE, "github", Token("first"))
+    latest = await link(database, vault, ALICE, "github", Token("second"))
+
+    await database.write(vault.renew, stale, Token("refreshed"))
+    assert not await database.write(vault.discard, ALICE, stale, "refresh_refused")
+    assert await value(database, vault, ALICE, "github") == "second"
+    assert await database.write(vault.discard, ALICE, latest, None)
+    await database.write(vault.renew, latest, Token("refreshed"))
+    assert await database.read(lambda each: each.execute(select(credentials)).all()) == []
