@@ -10,7 +10,6 @@ from engines.loop.turn import Limits
 from engines.steps.calls import Calls
 from engines.steps.model import Thinker
 from engines.steps.step import Steps
-from orchestrator.authorization.gate import Gate
 from orchestrator.launchers.place import place_of
 from orchestrator.store import upkeep
 from orchestrator.store.execution import TurnStore
@@ -31,8 +30,7 @@ def build_steps(parts: Parts) -> Steps:
         wakeups=settings.agent_wakeups,
     )
     store = TurnStore(parts.database, limits, parts.journals)
-    gate = Gate(parts.catalog, parts.preflight)
-    calls = Calls(gate, parts.launcher, store, parts.bus, place_of(settings.agent_data_dir))
+    calls = Calls(parts.gate, parts.launcher, store, parts.bus, place_of(settings.agent_data_dir))
     return Steps(store, Thinker(parts.model, parts.offers, parts.bus), calls, parts.bus, parts.step_scope)
 
 
