@@ -9,6 +9,7 @@ from engines.loop.runs import Run, Whereabouts, Word
 from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
 from orchestrator.catalog.entries import Tool
+from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.place import place_of
 from orchestrator.launchers.results import Results
 from orchestrator.launchers.secrets import Secrets
@@ -85,6 +86,9 @@ class InProcessLauncher(ABC):
     async def _work(self, tool: Tool, permit: Permit, run: Run, outcome: asyncio.Future[Outcome]) -> None:
         try:
             result = await self._call(tool, permit, run)
+        except LaunchRefused as refusal:
+            if not outcome.done():
+                outcome.set_result(Outcome(str(refusal), "launch_failed"))
         except Exception as error:  # Ours, not the tool's: the credential store, say.
             if not outcome.done():
                 outcome.set_exception(error)
