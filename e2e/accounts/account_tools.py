@@ -18,7 +18,9 @@ def fingerprint(secret):
 def wait(arguments):
     if "until" in arguments:
         open(arguments["until"] + ".reached", "w").close()
-        while not os.path.exists(arguments["until"]):
+        # Not for ever: a command outlives the stack of a test that has failed.
+        give_up_at = time.time() + 300
+        while not os.path.exists(arguments["until"]) and time.time() < give_up_at:
             time.sleep(0.02)
 
 

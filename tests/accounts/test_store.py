@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
+import httpx
 import pytest
 from sqlalchemy import select, update
 
@@ -13,12 +14,14 @@ from e2e.harness.services import Servers
 from engines.loop.values import Caller
 from engines.loop.verdicts import Link
 from orchestrator.authorization.accounts.keyring import Keyring, Unreadable
+from orchestrator.authorization.accounts.linking import Linking
 from orchestrator.authorization.accounts.oauth import ProviderError
 from orchestrator.authorization.accounts.owners import person_of, principal_of
 from orchestrator.authorization.accounts.providers import providers_from
 from orchestrator.authorization.accounts.refreshing import Refresher
 from orchestrator.authorization.accounts.rotation import Rotated, rotate
 from orchestrator.authorization.accounts.vault import Token, Vault
+from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, parse_url
@@ -155,3 +158,27 @@ async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink
     assert await database.write(vault.discard, ALICE, latest, None)
     await database.write(vault.renew, latest, Token("refreshed"))
     assert await database.read(lambda each: each.execute(select(credentials)).all()) == []
+
+
+async def test_a_callback_links_at_once_only_for_the_same_browser_or_the_same_sender(
+    database, servers, tmp_path
+):
+    oauth, home = servers.oauth, "http://127.0.0.1"
+    client, names = oauth.add_client(f"{home}/connections/callback"), [oauth.add_user() for _ in range(2)]
+    urls = {"token_url": oauth.token_url, "authorization_url": oauth.authorization_url}
+    github = ProviderSettings(
+        client_id=client.id, client_secret=client.secret, user_url=oauth.user_url, **urls
+    )
+    vault = vault_with(tmp_path, github=github)
+    linking = Linking(database, vault, home)
+
+    async def links(caller, name, *, same_browser=False):
+        flow = await linking.start(caller, vault.providers["github"], "authcode", in_browser=True)
+        back = httpx.URL(oauth.authorize(flow.url, name)).params
+        await linking.come_back(back["state"], back["code"], "", flow.cookie if same_browser else "")
+        return await database.read(vault.get, Link("github", person_of(caller))) is not None
+
+    assert not await links(ALICE, names[0]) and await links(ALICE, names[0], same_browser=True)
+    with pytest.raises(Forbidden, match=names[1]):
+        await links(Caller("gateway", sender=names[0]), names[1])
+    assert await links(Caller("gateway", sender=names[0]), names[0])

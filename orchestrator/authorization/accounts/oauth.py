@@ -3,9 +3,11 @@
 import asyncio
 import re
 import secrets
+import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
@@ -122,6 +124,14 @@ def _token(answer: dict[str, Any]) -> Token:
     return Token(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 
+@cache
+def _trust() -> ssl.SSLContext:
+    """Loading the certificates for each client would hold the event loop for 50 ms."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 @asynccontextmanager
 async def _client(provider: Provider) -> AsyncIterator[Any]:
     from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
@@ -133,7 +143,13 @@ async def _client(provider: Provider) -> AsyncIterator[Any]:
         async with (
             asyncio.timeout(TIMEOUT_SECONDS),
             AsyncOAuth2Client(
-                oauth.client_id, secret, method, method, code_challenge_method="S256", timeout=TIMEOUT_SECONDS
+                oauth.client_id,
+                secret,
+                method,
+                method,
+                code_challenge_method="S256",
+                timeout=TIMEOUT_SECONDS,
+                verify=_trust(),
             ) as client,
         ):
             yield client
