@@ -279,6 +279,7 @@ def earlier_try(connection: Connection, submission: Submission) -> Accepted | No
 
 def expect_retry(connection: Connection, submission: Submission) -> None:
     """A refused request will come again as a retry, and must not pass for an older one with the same body."""
-    if fingerprint := submission.origin.fingerprint:
+    # A mark is kept: it places its turn in a history, and the client that has one never retries.
+    if (fingerprint := submission.origin.fingerprint) and not fingerprint.startswith(retelling.MARK):
         older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
         connection.execute(update(turns).where(*older).values(fingerprint=None))
