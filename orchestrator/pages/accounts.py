@@ -18,8 +18,11 @@ def router(site: Site, accounts: Accounts) -> APIRouter:
             each.provider: [e.name for e in visible if each.provider in getattr(e, "identity_providers", ())]
             for each in found
         }
+        idle = [each for each in found if not (each.linked or each.flows or uses[each.provider])]
         status = trouble.status if trouble else 200
-        return await site.page("accounts.html", viewer, status, accounts=found, uses=uses, trouble=trouble)
+        return await site.page(
+            "accounts.html", viewer, status, accounts=found, uses=uses, idle=idle, trouble=trouble
+        )
 
     @routes.get("/accounts")
     async def show(request: Request) -> Response:

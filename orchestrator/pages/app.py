@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from urllib.parse import quote
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -50,7 +49,7 @@ def _show_errors(pages: FastAPI, site: Site) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         refusal = as_refusal(error)
         if refusal.status == 401 and request.method == "GET":
-            here = quote(request.scope["path"].removeprefix(PREFIX))
+            here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)
             query = request.scope["query_string"].decode("latin-1")
             return site.redirect("/sign-in", next=f"{here}?{query}" if query else here)
         viewer, approvals = getattr(request.state, "viewer", None), []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from engines.loop.events import Changed, Event, Narration, Progress, Token
 from engines.ports import Bus
 
-UNWATCHED_SECONDS = 5
+UNWATCHED_SECONDS = 30
 """Long enough for a browser to follow a redirect and open its stream."""
 
 
@@ -35,8 +35,10 @@ class Draft:
                 self._narration.append(text)
             case Progress(text):
                 self.status = text
-            case Changed():
+            case Changed(finished):
                 self.changes += 1
+                if finished:
+                    self.wanted_until = 0
 
     def beyond(self, stored: int) -> str:
         """What follows the reply's first `stored` characters. Dots stand for a beginning that was missed."""
@@ -65,8 +67,8 @@ class Drafts:
         try:
             async with self._bus.listen(turn_id, draft.hear):
                 draft.listening.set()
-                while (left := draft.wanted_until - time.monotonic()) > 0:
-                    await asyncio.sleep(left)
+                while draft.wanted_until > time.monotonic():
+                    await asyncio.sleep(1)
         finally:
             draft.listening.set()
             del self._drafts[turn_id]

@@ -71,7 +71,7 @@ class Screens:
         last = window.turn or (min(window.before - 1, count) if window.before else None)
         first = window.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
         outline = await self._outline(access, first, last)
-        if not outline.marks:
+        if window.turn and not outline.marks:
             raise NotFound("There is no such turn.")
         titles = await self.site.database.read(histories.openings, [key], TITLE_CHARS)
         parts, _ = await self._turns(access, outline, [*outline.marks], None if window.turn else SHOWN_CHARS)
@@ -83,7 +83,7 @@ class Screens:
             facts=await self._facts(access, outline),
             turns=parts,
             first=first,
-            is_latest=last is None,
+            is_latest=not (window.turn or window.before),
             seen=_digest(outline),
             **more,
         )
@@ -113,7 +113,7 @@ class Screens:
         self, access: Access, recheck: Callable[[], Awaitable[Access]], at: Resumption
     ) -> AsyncIterator[bytes]:
         first = max(at.first, access.conversation.turn_count - 10 * TURNS_ON_A_PAGE)
-        seen, marks, stored = at.seen, dict[int, str](), 0
+        seen, marks, stored = at.seen, dict[int, str](), dict[str | None, int]()
         shown: tuple[str | None, str, str] = (None, "", "")
         checked_at = quiet_since = time.monotonic()
         while not self.closing.is_set():
@@ -126,13 +126,13 @@ class Screens:
             if now_seen != seen or (draft and not marks):
                 changed = [number for number, mark in outline.marks.items() if marks.get(number) != mark]
                 parts, lengths = await self._turns(access, outline, changed, SHOWN_CHARS)
-                stored = lengths.get(outline.unfinished, stored if outline.unfinished == shown[0] else 0)
+                stored |= lengths
                 yield frame(
                     {"parts": [*parts, await self._facts(access, outline)], "seen": now_seen}, "parts"
                 )
             seen, marks, poll_at = now_seen, outline.marks, time.monotonic() + POLL_SECONDS
             while draft and draft.changes == changes and time.monotonic() < poll_at:
-                text = draft.beyond(stored)
+                text = draft.beyond(stored.get(outline.unfinished, 0))
                 if (latest := (outline.unfinished, text, draft.status)) != shown:
                     more = latest[0] == shown[0] and text.startswith(shown[1])
                     news = text.removeprefix(shown[1]) if more else text

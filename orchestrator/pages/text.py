@@ -10,14 +10,15 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-LONGEST_FORMATTED = 20_000
+DEEPEST_INDENTED = 8
 # Unicode calls these printable, and they show nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
-_NOT_PLAIN = re.compile(r"[^\n -~]")
+_NOT_PLAIN = re.compile(r"(?!\r\n)[^\t\n -~]")
 _JSON_ESCAPE = re.compile(r"\\.")
+_OUR_MARKS = re.compile(r"(?P<url>https?://[^\s<>`]*[^\s<>`.,;:)])|(\*\*|`)(?P<code>.+?)\2")
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
@@ -28,8 +29,6 @@ def filters() -> dict[str, Callable[..., Any]]:
     )
 
     def prose(text: str) -> Markup:
-        if len(text) > LONGEST_FORMATTED:
-            return Markup('<p class="plain">{}</p>').format(text)
         tokens = markdown.parse(text)
         for token in tokens:
             # A column's alignment would be an inline style, and a fence's language a class.
@@ -65,7 +64,7 @@ def visible(text: str) -> Markup:
 
 def exact(value: object) -> Markup:
     """A value as JSON, so that 5 and "5" differ. The line also breaks after each `\\n`."""
-    text = json.dumps(value, ensure_ascii=False, indent=2)
+    text = _laid_out(value)
     return visible(_JSON_ESCAPE.sub(lambda match: match[0] + "\n" * (match[0] == r"\n"), text))
 
 
@@ -82,14 +81,17 @@ def indented(text: str) -> str:
         return text
     if "".join(text.split()) not in ("".join(each.split()) for each in spellings):
         return text
-    return json.dumps(value, ensure_ascii=False, indent=2).encode(errors="backslashreplace").decode()
+    return _laid_out(value).encode(errors="backslashreplace").decode()
 
 
 def linked(text: str) -> Markup:
     """For our own words only, such as the instructions for linking an account."""
-    link = Markup('<a href="{0}" rel="noreferrer">{0}</a>')
-    pieces = re.split(r"(https?://[^\s<>\"`]*[^\s<>\"`.,;:)])", text)
-    return Markup().join(link.format(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+    html, end = Markup(), 0
+    for match in _OUR_MARKS.finditer(text):
+        shape = '<a href="{0}">{0}</a>' if match["url"] else "<strong><code>{0}</code></strong>"
+        html += text[end : match.start()] + Markup(shape).format(match["url"] or match["code"])
+        end = match.end()
+    return html + text[end:]
 
 
 def when(seconds: float, style: str = "relative") -> Markup:
@@ -118,6 +120,16 @@ def span(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _laid_out(value: object) -> str:
+    # Indenting what is deeply nested would multiply its size.
+    return json.dumps(value, ensure_ascii=False, indent=2 if _fits(value, DEEPEST_INDENTED) else None)
+
+
+def _fits(value: object, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(depth > 0 and _fits(each, depth - 1) for each in inner)
 
 
 def _is_hidden(char: str) -> bool:

@@ -67,7 +67,9 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
         opening = None if given.content is None else _speech(Message("user", given.content))
         skipped = len(given.history) + (opening is not None)
     elif isinstance(given, Resumed) and given.said:
-        opening = Speech("user", given.said)
+        # What closes a link wait may be the code that confirms it.
+        secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
+        opening = None if secret else Speech("user", given.said)
     return Timeline(
         history,
         tuple(context),
@@ -120,6 +122,10 @@ class _Walk:
                 ]
                 self.frames[frame.id] = [*self.frames.get(frame.id, ()), frame.reply, *results]
 
+    @property
+    def _unfinished(self) -> str | None:
+        return wording.WAITING if self.history.record.ending else None
+
     def entries(self, skipped: int) -> tuple[Entry, ...]:
         # The reply is what the user was told. The transcript also has notes that were for the model.
         untold, entries = _reply_of(self.history).strip(), list[Entry]()
@@ -130,11 +136,12 @@ class _Walk:
                 untold = untold.removeprefix(entry.text.strip()).lstrip()
                 entries.append(entry)
         others: list[Entry] = []
+        while frame := next((each for each in self.frames if each not in self.unplaced), None):
+            # It began in an earlier turn, and goes on past this one.
+            inner = self._frame(self.frames.pop(frame))
+            others.append(ToolCall("sub-agent", "", self._unfinished, inner=inner))
         while self.unplaced:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
-        others += [
-            ToolCall("A sub-agent", "", "", inner=self._frame(left)) for left in [*self.frames.values()]
-        ]
         answer = [entries.pop()] if entries and isinstance(entries[-1], Speech) else []
         return (*entries, *others, *answer, *([Speech("assistant", untold)] if untold else []))
 
@@ -172,7 +179,7 @@ class _Walk:
         """A compensation, a pod agent's own call, or a call whose messages a branch has removed."""
         if run := self.history.runs.get(milestone.run_id):
             return _ran(run)
-        output = "" if self.history.record.ending else None
+        output = "" if milestone.kind == "tool_finished" else self._unfinished
         inner = self._frame(self.frames.pop(milestone.run_id, []))
         return ToolCall(milestone.tool, "", output, milestone.error, inner=inner)
 

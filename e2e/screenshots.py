@@ -1,0 +1,134 @@
+"""Retakes docs/images/conversation.png: `python -m e2e.screenshots`.
+
+With a folder as its argument, it puts there every page on a desktop, on a phone and in the dark instead.
+The catalog is the bundled example, and its tools really run. The model's words are scripted.
+"""
+
+import json
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from e2e.harness.browsing import chromium, signed_in_tab
+from e2e.harness.replies import Call, Fail, Reply
+from e2e.harness.services import Servers
+from e2e.harness.stack import Stack
+from scripts.servers import ROOT
+
+README_PICTURE = ROOT / "docs" / "images" / "conversation.png"
+SESSION = "ticket-4821"
+LOOKS = {
+    "desktop": {"viewport": {"width": 1200, "height": 800}},
+    "dark": {"viewport": {"width": 1200, "height": 800}, "color_scheme": "dark"},
+    "phone": {"viewport": {"width": 375, "height": 720}, "is_mobile": True, "has_touch": True},
+}
+
+
+def refund(stack: Stack) -> None:
+    credit = {"order_id": "A-1002", "amount": 180, "reason": "Lost at the depot"}
+    script = stack.model.script(
+        Call("look-up-order", order_id="A-1002"),
+        Reply(
+            "I'm sorry about that. A refund of **$180** needs a manager.", [Call("issue-credit", **credit)]
+        ),
+        "Your **$180** is on its way back to your card.",
+    )
+    # The script's marker goes where the page does not show it: in the service's instructions.
+    stack.env["AGENT_SYSTEM_PROMPT"] = f"You work at a shop's support desk. {script}"
+    stack.start()
+    (wait,) = stack.user("customer").ask("My grinder, order A-1002, got lost. Can I have a refund?", SESSION)[
+        "waits"
+    ]
+    decided = stack.user("manager").http.post(f"/approvals/{wait['id']}", json={"approve": True})
+    stack.user("customer").wait(decided.json()["turn_id"])
+
+
+def readme_picture(stack: Stack, browser, path: Path) -> None:
+    size = {"viewport": {"width": 1120, "height": 880}, "device_scale_factor": 1.25}
+    tab = signed_in_tab(browser, stack.user("customer"), f"/sessions/c/{SESSION}", **size)
+    tab.locator("summary", has_text="issue-credit").click()
+    tab.mouse.move(0, 0)
+    tab.screenshot(path=path, full_page=True)
+
+
+def troubles(stack: Stack, hold: threading.Event) -> None:
+    """A conversation with a sub-agent, a failed call, a failed turn, an approval and a reply under way."""
+    customer = stack.user("customer")
+    tracer = stack.model.script(Call("list-orders"), "A-1002 is held at the depot.")
+    answer = (
+        "Here is where they are:\n\n| Order | Status |\n|---|--:|\n| `A-1002` | delayed |\n\n- One\n- Two"
+    )
+    script = stack.model.script(
+        [
+            Call("delivery-investigator", input=f"Late parcels {tracer}"),
+            Call("look-up-order", order_id="Z-9"),
+        ],
+        answer,
+        Fail(400, "The scripted model refuses."),
+        Call(
+            "issue-credit", order_id="A-1003", amount=64.5, reason="Too \u202elate\u200b, \nand <b>bent</b>"
+        ),
+        Reply("Checking that for you now.", hold=hold),
+    )
+    for message in (f"Where are my things? {script}", "And the other one?", "Refund the kettle."):
+        customer.ask(message, "troubles")
+    customer.invoke("Is that done?", "troubles")
+
+
+def every_page(stack: Stack, browser, folder: Path) -> None:
+    hold = threading.Event()
+    troubles(stack, hold)
+    for look, options in LOOKS.items():
+
+        def take(tab, name: str, path: str | None = None, look: str = look) -> None:
+            if path:
+                tab.goto(f"/sessions{path}")
+            tab.screenshot(path=folder / f"{look}-{name}.png", full_page=True)
+
+        tab = signed_in_tab(browser, stack.user("customer"), **options)
+        take(tab, "conversations")
+        for name in ("accounts", "catalog", "approvals", "audit", "c/missing", "c/troubles", f"c/{SESSION}"):
+            take(tab, name.replace("/", "-"), f"/{name}")
+        tab.get_by_role("button", name="Make a link").click()
+        link = tab.get_by_label("The link").input_value()
+        take(tab, "link")
+        tab.goto(link)
+        take(tab, "shared")
+
+        tab = signed_in_tab(browser, stack.user("manager"), **options)
+        take(tab, "conversations-empty")
+        for name in ("approvals", "audit", "all"):
+            take(tab, f"manager-{name}", f"/{name}")
+        tab.get_by_text("troubles").click()
+        tab.locator("summary", has_text="delivery-investigator").click()
+        take(tab, "manager-conversation")
+        tab.get_by_role("button", name="Sign out").click()
+        tab.get_by_label("Token").fill("wrong")
+        tab.keyboard.press("Enter")
+        tab.get_by_role("alert").wait_for()
+        take(tab, "sign-in")
+    hold.set()
+
+
+def main() -> None:
+    people = {"customer": ["customer"], "manager": ["manager", "operator"]}
+    with tempfile.TemporaryDirectory() as scratch, Servers(Path(scratch)) as servers, chromium() as browser:
+        # Never visited: it is there so that the accounts page has an OAuth provider to show.
+        here = {"client_id": "none", "token_url": servers.model.url, "authorization_url": servers.model.url}
+        env = {"AGENT_CATALOG": None, "AGENT_LINK_PROVIDERS": json.dumps({"tracker": here})}
+        stack = Stack(servers, "temporal", env=env, identities=people)
+        try:
+            refund(stack)
+            folder = Path(sys.argv[1]) if sys.argv[1:] else README_PICTURE.parent
+            folder.mkdir(parents=True, exist_ok=True)
+            readme_picture(stack, browser, folder / README_PICTURE.name)
+            if sys.argv[1:]:
+                every_page(stack, browser, folder)
+        finally:
+            stack.close()
+    print(f"Written to {folder}")
+
+
+if __name__ == "__main__":
+    main()
