@@ -1,0 +1,70 @@
+"""The migrations build exactly the tables that the code declares, on SQLite and on PostgreSQL."""
+
+import asyncio
+import importlib
+import pkgutil
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import inspect, text
+
+from orchestrator import store
+from orchestrator.store.database import Database, parse_url
+from orchestrator.store.schema import migrate
+from orchestrator.store.tables import metadata
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def connect(request, servers, tmp_path):
+    url = f"sqlite:///{tmp_path}/store" if request.param == "sqlite" else servers.postgres.create_database()
+
+    def connect():
+        database = Database(parse_url(url))
+        request.addfinalizer(database.close)
+        return database
+
+    return connect
+
+
+def differences(connection):
+    for module in pkgutil.iter_modules(store.__path__):
+        importlib.import_module(f"{store.__name__}.{module.name}")
+    found = compare_metadata(MigrationContext.configure(connection), metadata)
+    # Alembic does not compare primary keys.
+    key_of = inspect(connection).get_pk_constraint
+    return found or [
+        name
+        for name, table in metadata.tables.items()
+        if key_of(name)["constrained_columns"] != table.primary_key.columns.keys()
+    ]
+
+
+async def test_the_migrations_match_the_tables(connect):
+    database = connect()
+    assert await database.read(differences), "an empty database differs"
+
+    await database.write(migrate)
+
+    assert await database.read(differences) == []
+
+
+async def test_several_services_can_start_on_one_empty_database(connect):
+    databases = [connect() for _ in range(3)]
+
+    await asyncio.gather(*(database.write(migrate) for database in databases))
+
+    assert await databases[0].read(differences) == []
+
+
+async def test_a_later_releases_database_is_left_as_it_is(connect, caplog):
+    database = connect()
+    await database.write(migrate)
+    await database.write(lambda each: each.execute(text("UPDATE alembic_version SET version_num = 'later'")))
+
+    await database.write(migrate)
+
+    assert "from a later release" in caplog.text
+    assert (
+        await database.read(lambda each: MigrationContext.configure(each).get_current_revision()) == "later"
+    )

@@ -1,0 +1,1 @@
+"""What earlier releases left behind, and the command that records it. See docs/upgrades.md."""
