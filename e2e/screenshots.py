@@ -45,7 +45,7 @@ def refund(stack: Stack) -> None:
 
 
 def readme_picture(stack: Stack, browser, path: Path) -> None:
-    size = {"viewport": {"width": 1120, "height": 880}, "device_scale_factor": 1.25}
+    size = {"viewport": {"width": 1120, "height": 900}, "device_scale_factor": 1.25}
     tab = signed_in_tab(browser, stack.user("customer"), f"/sessions/c/{SESSION}", **size)
     tab.locator("summary", has_text="issue-credit").click()
     tab.mouse.move(0, 0)
