@@ -7,6 +7,9 @@ WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt --editable .
 
+# Container images often set this, and each of the tests' many processes would compile every library anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint e2e demo soak bench lock
 
 run: $(VENV)/.run
