@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from functools import lru_cache
+from pathlib import Path
+from stat import S_ISREG
 from typing import Any, ClassVar
 
 import yaml
@@ -20,6 +21,7 @@ MAX_VALUES = 500_000
 """In one file, with its aliases written out."""
 MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 
+_LARGEST_REMEMBERED = 8192
 _SUFFIXES = (".yaml", ".yml")
 _NOT_OURS = {"__pycache__", "node_modules", "site-packages"}
 _TAG = "tag:yaml.org,2002:"
@@ -43,60 +45,75 @@ def _is_ignored(name: str) -> bool:
     return name.startswith((".", "#", "~")) or name in _NOT_OURS
 
 
-def is_manifest(path: PurePath) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not _is_ignored(path.name)
+def is_manifest(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES) and not _is_ignored(name)
 
 
 def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
     documents: list[Document] = []
     problems: list[Problem] = []
-    for path in _manifests(root, problems):
+    for path, _ in politely(_manifests(root, problems)):
         try:
-            with path.open("rb") as file:
+            with open(path, "rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             problems.append(_unreadable(error))
             continue
+        read = _read if len(content) > _LARGEST_REMEMBERED else _read_again
         # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
-        folder = path.parent.absolute()
-        try:
-            for line, body in politely(_parse(content, str(path), problems)):
-                documents.append(Document(body, f"{path}:{line}", folder))
-        except (yaml.YAMLError, _Refused) as error:
-            problems.append(_unparsable(str(path), content, error))
+        found, faults = read(content, path, Path(path).parent.absolute())
+        documents += found
+        problems += faults
     return documents, problems
+
+
+def _read(content: bytes, place: str, folder: Path) -> tuple[list[Document], list[Problem]]:
+    documents: list[Document] = []
+    problems: list[Problem] = []
+    try:
+        for line, body in politely(_parse(content, place, problems)):
+            documents.append(Document(body, f"{place}:{line}", folder))
+    except (yaml.YAMLError, _Refused) as error:
+        problems.append(_unparsable(place, content, error))
+    return documents, problems
+
+
+_read_again = lru_cache(maxsize=4096)(_read)
+"""An edit changes few of a large catalog's files."""
 
 
 def fingerprint(root: Path) -> list[tuple[object, ...]]:
     """Differs when a YAML file was added, removed or written. Far cheaper than reading them."""
-    stamps: list[tuple[object, ...]] = []
-    for path in _manifests(root, []):
-        with suppress(OSError):
-            stat = path.stat()
-            stamps.append((path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-    return stamps
+    return [
+        (path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        for path, stat in _manifests(root, [])
+    ]
 
 
-def _manifests(root: Path, problems: list[Problem]) -> Iterator[Path]:
-    seen: set[str] = set()
+def _manifests(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.stat_result]]:
+    seen: set[tuple[int, int]] = set()
 
-    def is_new(path: Path) -> bool:
-        """Links can lead to one place twice, or in a circle."""
-        real = os.path.realpath(path)
-        new = real not in seen
-        seen.add(real)
-        return new
+    def if_new(path: str) -> os.stat_result | None:
+        """Links can lead to one place twice, in a circle, or nowhere."""
+        try:
+            stat = os.stat(path)
+        except OSError as error:
+            problems.append(_unreadable(error))
+            return None
+        if (stat.st_dev, stat.st_ino) in seen:
+            return None
+        seen.add((stat.st_dev, stat.st_ino))
+        return stat
 
-    is_new(root)
+    if_new(str(root))
     walk = os.walk(root, followlinks=True, onerror=lambda error: problems.append(_unreadable(error)))
     for parent, folders, files in walk:
-        folders[:] = [
-            name for name in sorted(folders) if not _is_ignored(name) and is_new(Path(parent, name))
-        ]
-        for path in (Path(parent, name) for name in sorted(files)):
-            # Opening a pipe would block. A broken link is kept, to be reported.
-            if is_manifest(path) and (path.is_file() or not path.exists()) and is_new(path):
-                yield path
+        prefix = "" if (here := str(Path(parent))) == "." else os.path.join(here, "")
+        folders[:] = [name for name in sorted(folders) if not _is_ignored(name) and if_new(prefix + name)]
+        for name in sorted(files):
+            # Opening a pipe would block.
+            if is_manifest(name) and (stat := if_new(prefix + name)) and S_ISREG(stat.st_mode):
+                yield prefix + name, stat
 
 
 class _Refused(Exception):

@@ -67,7 +67,7 @@ class FolderCatalog:
     def _matters(self, _change: object, name: str) -> bool:
         path = PurePath(name)
         # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
-        return is_manifest(path) or path.name == "..data"
+        return is_manifest(path.name) or path.name == "..data"
 
     def _refresh(self) -> None:
         before = fingerprint(self._path)

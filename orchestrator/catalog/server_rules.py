@@ -27,7 +27,7 @@ def server_mistakes(server: McpServer) -> Iterator[str]:
             yield f'tools lists "{name}" {count} times. Merge them.'
     if server.only_listed and not server.tools:
         yield "onlyListed is set, but tools lists nothing. List the tools to offer."
-    asks = any(each.approval in ("always", "auto") for each in (server, *server.tools))
+    asks = {server.approval, *(terms.approval for terms in server.tools)} & {"always", "auto"}
     if server.approver_roles and not asks:
         yield "approverRoles has no effect without an approval. Set `approval: always`, or remove it."
     for terms in server.tools:

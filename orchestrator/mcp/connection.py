@@ -13,12 +13,14 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from engines.loop.values import Json
 from orchestrator.mcp.faults import CutOff, McpFault, Silent, Unreachable
 from orchestrator.mcp.transports import Stopped
 
 MAX_TOOLS = 2000
+MAX_LIST_BYTES = 16 * 1024 * 1024
 _AS_LISTED = "agent-orchestrator/listed"
 _LISTEN_AGAIN_SECONDS = 1
 
@@ -71,16 +73,20 @@ class Connection:
     async def list_tools(self) -> list[Json]:
         """As the server wrote them. Each has a name; nothing else is known to be well formed."""
         tools: list[Json] = []
-        cursor = None
+        cursor, size = None, 0
         try:
             async with asyncio.timeout(self._timeout):
                 while True:
                     with _translated():
                         page = await self._open_client().list_tools(cursor=cursor)
                     kept = {tool.name for tool in page.tools}
-                    tools += [tool for tool in (page.meta or {})[_AS_LISTED] if tool["name"] in kept]
-                    if len(tools) > MAX_TOOLS:
-                        raise McpFault(f"it lists more than {MAX_TOOLS:,} tools")
+                    listed = [tool for tool in (page.meta or {})[_AS_LISTED] if tool["name"] in kept]
+                    tools += listed
+                    size += len(to_json(listed))
+                    if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
+                        raise McpFault(
+                            f"it lists more than {MAX_TOOLS:,} tools or {MAX_LIST_BYTES >> 20} MiB"
+                        )
                     if not page.next_cursor or page.next_cursor == cursor:
                         return tools
                     cursor = page.next_cursor

@@ -17,6 +17,7 @@ MAX_DEPTH = 10
 MAX_TEXT_CHARS = 2000
 
 _MAX_PARTS = 2000
+_MAX_READ_CHARS = 16 * MAX_CHARS
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
@@ -47,6 +48,8 @@ class _Rewriter:
     def __init__(self, root: Any) -> None:
         self._root = root
         self._parts = 0
+        self._read = 0
+        self._charge(root)
 
     def rewrite(self, schema: Any, followed: tuple[str, ...], depth: int) -> Json:
         self._parts += 1
@@ -89,7 +92,14 @@ class _Rewriter:
         found = self._root
         for key in unquote(ref).split("/")[1:]:
             found = found.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+        self._charge(found)
         return found
+
+    def _charge(self, schema: Any) -> None:
+        """A large part that is referred to many times costs as much as if it were written out."""
+        self._read += len(json.dumps(schema))
+        if self._read > _MAX_READ_CHARS:
+            raise UnfitSchema("its inputSchema is too large with its references written out")
 
 
 def _leaves(schema: Json) -> Json:

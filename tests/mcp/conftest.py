@@ -100,7 +100,7 @@ class Rig:
         return tuple(Link(provider, petition.caller.subject) for provider in providers)
 
     async def reveal(self, permit, run):
-        return {"SHOP_TOKEN": f"token-of-{link.owner}" for link in permit.links}
+        return {f"{link.provider.upper()}_TOKEN": f"token-of-{link.owner}" for link in permit.links}
 
     async def mask(self, run, text):
         return text.replace(f"token-of-{run.caller.subject}", "***")

@@ -77,3 +77,5 @@ def test_a_schema_that_multiplies_itself_is_refused():
 
     with pytest.raises(UnfitSchema, match="more than 2,000 parts"):
         plain_schema({"$ref": "#/$defs/0", "$defs": levels})
+    with pytest.raises(UnfitSchema, match="too large"):
+        plain_schema({"allOf": [{"$ref": "#/$defs/a"}] * 500, "$defs": {"a": {"const": "x" * 100_000}}})

@@ -122,6 +122,26 @@ async def test_an_address_where_nothing_listens_is_only_down(rig):
     assert (await rig.call("old__count")).code == "server_unavailable"
 
 
+async def test_a_server_that_is_silent_because_it_is_busy_keeps_its_tools(rig):
+    rig.lists("slow")
+    await rig.start(refresh=0.01)
+    slow = asyncio.create_task(rig.call("old__slow", until="go"))
+    await rig.until(lambda: rig.calls)
+    connection = rig.source.connection_to(rig.current.servers["old"])
+    connection._timeout = 0.05  # Only now, so that a slow start cannot fail the test.
+
+    await asyncio.sleep(0.7)
+    assert rig.names == {"old__slow"}
+    (rig.folder / "go").touch()
+    assert (await slow).ok
+
+
+async def test_a_server_that_never_answers_is_down(rig):
+    assert "did not answer within" in await rig.start(
+        command=["sh", "-c", "cat 3>&1 > /dev/null"], timeout=0.1
+    )
+
+
 async def test_a_killed_server_is_started_again(rig):
     rig.lists("count")
     await rig.start()
