@@ -14,6 +14,7 @@ from functools import partial
 
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
+from nats.errors import NotJSMessageError
 from nats.js import api
 from nats.js.errors import NotFoundError
 
@@ -49,6 +50,8 @@ class Channel:
         self._stream = stream
         self._subjects = [up_subject(prefix, "*"), callback_subject("*")]
         self._lanes: dict[str, asyncio.Queue[Msg]] = {}
+        self._in_hand: set[int] = set()
+        """The stream's numbers of the messages in the lanes."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._connection: Connection | None = None
         self._since = 0.0
@@ -197,7 +200,10 @@ class Channel:
 
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
         """A lane for each run keeps its order, and keeps it from holding up the others."""
-        subject = message.subject
+        subject, number = message.subject, _number_in_stream(message)
+        if number in self._in_hand:
+            # Offered again only because we are behind.
+            return
         if subject not in self._lanes:
             self._lanes[subject] = asyncio.Queue(_MAX_BACKLOG)
             task = asyncio.create_task(self._work_off(subject, on_agent, on_tool))
@@ -205,6 +211,8 @@ class Channel:
             task.add_done_callback(self._tasks.discard)
         with suppress(asyncio.QueueFull):
             self._lanes[subject].put_nowait(message)
+            if number:
+                self._in_hand.add(number)
 
     async def _work_off(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
         tokens = subject.split(".")
@@ -215,19 +223,24 @@ class Channel:
         lane = self._lanes[subject]
         while not lane.empty():
             message = lane.get_nowait()
-            if (not ours or await _stored(handle, message)) and _is_kept(message):
+            number = _number_in_stream(message)
+            if (not ours or await _stored(handle, message)) and number:
                 with suppress(*CONNECTION_ERRORS):
                     await message.ack()
+            self._in_hand.discard(number)
         del self._lanes[subject]
 
 
-def _is_kept(message: Msg) -> bool:
-    return message.reply.startswith("$JS.ACK.")
+def _number_in_stream(message: Msg) -> int:
+    """0 for a message that JetStream does not keep."""
+    with suppress(NotJSMessageError, ValueError):
+        return message.metadata.sequence.stream
+    return 0
 
 
 async def _stored(handle: Callable[[bytes], Awaitable[None]], message: Msg) -> bool:
     """JetStream offers a message again. Without it, ours is the only copy, so we try on for a while."""
-    for attempt in range(1 if _is_kept(message) else _STORE_ATTEMPTS):
+    for attempt in range(1 if _number_in_stream(message) else _STORE_ATTEMPTS):
         if attempt:
             await asyncio.sleep(1)
         try:

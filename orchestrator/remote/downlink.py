@@ -1,6 +1,8 @@
 """What we tell pod agents. An answer is stored first, and sent until the agent is there to hear it."""
 
 import time
+from collections import deque
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from bridge import protocol
@@ -14,11 +16,16 @@ from orchestrator.remote.tracker import Tracker
 if TYPE_CHECKING:
     from bridge.channel import Channel
 
+_NUMBERS_AT_ONCE = 64
+"""So that acknowledging a re-offer costs no write, which would only delay it further. Gaps do no harm."""
+_RUNS_REMEMBERED = 1024
+
 
 class Downlink:
     def __init__(self, channel: "Channel", tracker: Tracker) -> None:
         self._channel = channel
         self._tracker = tracker
+        self._numbers = lru_cache(_RUNS_REMEMBERED)(lambda _: deque[int]())
 
     async def tell(self, run_id: str, body: protocol.Down) -> Delivery:
         """One attempt."""
@@ -68,7 +75,9 @@ class Downlink:
             await self._tracker.unclaim(answer)
 
     async def _encode(self, run_id: str, body: protocol.Down) -> bytes:
-        return protocol.encode(run_id, await self._tracker.next_seq(run_id), body)
+        if not (numbers := self._numbers(run_id)):
+            numbers.extend(await self._tracker.reserve_numbers(run_id, _NUMBERS_AT_ONCE))
+        return protocol.encode(run_id, numbers.popleft(), body)
 
 
 def _answering(word: Word, outcome: Outcome) -> protocol.Down:

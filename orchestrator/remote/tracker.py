@@ -66,9 +66,11 @@ class Tracker:
     async def asked(self, run_id: str, seq: int) -> None:
         await self._change(_run(run_id).where(_RUN.asked_seq < seq).values(asked_seq=seq))
 
-    async def next_seq(self, run_id: str) -> int:
-        count = _run(run_id).values(next_down_seq=_RUN.next_down_seq + 1).returning(_RUN.next_down_seq)
-        return (await self._database.write(lambda connection: connection.scalar(count)) or 1) - 1
+    async def reserve_numbers(self, run_id: str, count: int) -> range:
+        """For messages to the run. No other caller gets them."""
+        take = _run(run_id).values(next_down_seq=_RUN.next_down_seq + count).returning(_RUN.next_down_seq)
+        end = await self._database.write(lambda connection: connection.scalar(take)) or count
+        return range(end - count, end)
 
     async def close(self, tracked: Tracked) -> None:
         """Unless it was launched or stopped since `tracked` was read: then there is more to clear up."""

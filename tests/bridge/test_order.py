@@ -146,7 +146,7 @@ def test_the_first_ending_wins_and_all_before_it_is_stored_once_and_then_acknowl
     ]
     late = {str(seq) for seq in stored[end:] if said[seq] == "tool_call" and seq not in asked}
     assert {told["callId"] for told in site.down if "callId" in told} >= late
-    assert [told["seq"] for told in site.down] == list(range(len(site.down)))
+    assert len({told["seq"] for told in site.down}) == len(site.down)
 
 
 @quick
