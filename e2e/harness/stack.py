@@ -37,7 +37,7 @@ def clean_environment() -> dict[str, str]:
     """This process's environment without the developer's own settings, keys and cluster."""
     ours = ("AGENT_", "OPENAI_", "TEMPORAL_", "TASK_QUEUE", "IDENTITY_", "OTEL_", "KUBE", "LANGSMITH_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # it triples the time of a start
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile every library anew
     return {**kept, "KUBECONFIG": os.devnull, "PYTHONUNBUFFERED": "1"}
 
 

@@ -7,7 +7,7 @@ metadata: {name: add-note}
 spec:
   description: Add the customer's message to the ticket.
   allowedRoles: [customer]
-  command: [python, desk.py, add-note]
+  command: [python, demo_desk.py, add-note]
 ---
 apiVersion: core.controller-agent.dev/v1alpha1
 kind: Tool
@@ -15,7 +15,7 @@ metadata: {name: ask-carrier}
 spec:
   description: Ask the carrier where the parcel is, which takes a while.
   allowedRoles: [customer]
-  command: [python, desk.py, ask-carrier]
+  command: [python, demo_desk.py, ask-carrier]
 ---
 apiVersion: core.controller-agent.dev/v1alpha1
 kind: Tool
@@ -23,7 +23,7 @@ metadata: {name: refund}
 spec:
   description: Refund the order to the customer's card.
   allowedRoles: [customer]
-  command: [python, desk.py, refund]
+  command: [python, demo_desk.py, refund]
   approval: always
   approverRoles: [manager]
 ---
