@@ -1,5 +1,6 @@
 """The Responses API and its conversations, through the real SDK."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -184,6 +185,16 @@ def test_a_failure_raises_and_a_background_response_records_it(stack):
     assert failed.status == "failed" and "the GPU fell over" in failed.error.message
 
 
+def test_a_stream_that_fails_after_a_side_effect_gives_an_error_that_no_sdk_retries(stack):
+    script = stack.model.script(Call("count-python"), Fail(400))
+    body = {"model": MODEL, "input": f"Go {script}", "stream": True}
+
+    lines = stack.customer.http.post("/v1/responses", json=body).text.splitlines()
+
+    *_, error, failed = (json.loads(line[6:]) for line in lines if line.startswith("data: "))
+    assert (error["error"]["type"], failed["type"]) == ("invalid_request_error", "response.failed")
+
+
 def test_a_background_response_answers_at_once_and_can_be_cancelled(stack):
     script = stack.model.script(Stall())
     response = respond(stack.customer, f"Go {script}", background=True)
@@ -247,6 +258,17 @@ def test_a_conversation_lists_its_items_and_the_model_follows_changes_to_them(st
     assert conversations.items.list(key, limit=1).data[0].content[0].text == "echo: three"
     conversations.update(key, metadata={"c": "d"})
     assert conversations.retrieve(key).metadata == {"c": "d"}
+
+
+def test_a_conversations_items_outlast_a_refused_request(stack):
+    script = stack.model.script(Fail(400))
+    key = stack.customer.openai.conversations.create(items=[user(f"My name is Ann. {script}")]).id
+    with pytest.raises(openai.APIStatusError):
+        respond(stack.customer, "one", conversation=key)
+
+    respond(stack.customer, "two", conversation=key)
+
+    assert spoken(script.requests[1]) == [f"My name is Ann. {script}", "one", "two"]
 
 
 def test_a_conversation_is_its_owners_alone_and_is_erased_with_its_responses(stack):

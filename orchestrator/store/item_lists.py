@@ -49,6 +49,10 @@ def relabel(connection: Connection, of: ItemList, labels: dict[str, str]) -> Non
     _set(connection, of, labels=json.dumps(labels))
 
 
+def mark_stale(connection: Connection, of: ItemList) -> None:
+    _set(connection, of, stale=True)
+
+
 def append(connection: Connection, to: ItemList, bodies: Sequence[Json]) -> list[Json]:
     return _insert(connection, to, _next_position(connection, to), bodies, told=False)
 
@@ -98,7 +102,7 @@ def get(connection: Connection, of: ItemList, item_id: str) -> Json | None:
 def remove(connection: Connection, of: ItemList, item_id: str) -> None:
     removal = delete(items).where(of.rows, items.c.id == item_id).returning(items.c.told)
     if connection.execute(removal).scalar():
-        _set(connection, of, stale=True)
+        mark_stale(connection, of)
 
 
 def _insert(

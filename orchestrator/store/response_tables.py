@@ -25,7 +25,7 @@ item_lists = Table(
     metadata,
     conversation_key(primary_key=True),
     Column("labels", Text, nullable=False),
-    # An item that the model has read was deleted, so the transcript must be rebuilt.
+    # The transcript no longer matches the items that were told, so it must be rebuilt.
     Column("stale", Boolean, nullable=False),
 )
 

@@ -37,8 +37,9 @@ def get(connection: Connection, turn_id: str) -> tuple[TurnRecord, StoredRespons
 def is_followed(connection: Connection, record: TurnRecord) -> bool:
     """Whether a client has asked for a later turn. Wake-ups and others' decisions have no fingerprint."""
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > record.number
-    asked = select(turns.c.id).where(*later, turns.c.fingerprint.is_not(None)).limit(1)
-    return connection.execute(asked).first() is not None
+    asked = turns.c.fingerprint.is_not(None) | responses.c.turn_id.is_not(None)
+    query = select(turns.c.id).outerjoin(responses).where(*later, asked).limit(1)
+    return connection.execute(query).first() is not None
 
 
 def transcript_through(connection: Connection, record: TurnRecord) -> list[Message]:

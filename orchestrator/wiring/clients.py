@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from fastapi import FastAPI
 
-from orchestrator.api import openapi
+from engines.loop.values import Json
 from orchestrator.api.door import Door
 from orchestrator.api.openai import background, chat, conversations, models, responses
 from orchestrator.api.openai.housekeeping import Housekeeper
@@ -23,6 +23,13 @@ async def wire(parts: Parts) -> None:
         app.include_router(responses.router(door, recorder))
         app.include_router(models.router(door))
         app.include_router(conversations.router(door))
-        app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+        app.openapi = cache(partial(_describe, app))  # type: ignore[method-assign]
 
     parts.routes.append(add)
+
+
+def _describe(app: FastAPI) -> Json:
+    # It imports every route's module, and some of those load libraries that a plain install never needs.
+    from orchestrator.api.openapi import describe
+
+    return describe(app)

@@ -42,7 +42,9 @@ class Events:
         return b"".join(frames)
 
     def keep_alive(self) -> bytes:
-        """It repeats the last number, so a client may resume from it as from any other."""
+        if not self._stored.echo["background"]:
+            return self._event("keepalive")
+        # Other readers do not get it, so it takes no number of its own.
         return frame({"type": "keepalive", "sequence_number": max(self._number, self._after)}, "keepalive")
 
     def closing(self, record: TurnRecord, ending: Ending) -> bytes:
@@ -71,7 +73,8 @@ class Events:
             ]
         response = response_of(record, self._stored)
         if failure := failure_of(record, ending):
-            frames += [self._event("response.failed", response=response), self.error(failure)]
+            # The error goes first: Vercel's SDK would answer `response.failed` by running the turn again.
+            frames += [self.error(failure), self._event("response.failed", response=response)]
         else:
             frames.append(self._event(f"response.{response['status']}", response=response))
         return b"".join(frames)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
+from engines.loop.inputs import Said
 from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import WaitKind
 from engines.loop.wording import NOT_RUN
@@ -104,10 +105,15 @@ def find(
 def open_list(connection: Connection, caller: Caller, session_id: str) -> ItemList:
     """Locked, and with the output of every turn that has ended."""
 
+    lost: list[str] = []
+
     def output(turn_id: str) -> list[Json] | None:
         found = responses.get(connection, turn_id)
         if found is None or found[0].ending is None:
             return None
+        # A refused turn takes back its messages, and with them the items that it told.
+        if found[0].ending.failure and isinstance(said := found[0].input, Said) and said.history:
+            lost.append(turn_id)
         return [dict(item) for item in output_of(turn_id, found[0].ending, found[1].missed)]
 
     item_list = item_lists.lock(connection, caller.subject, session_id) if session_id.isprintable() else None
@@ -116,7 +122,9 @@ def open_list(connection: Connection, caller: Caller, session_id: str) -> ItemLi
             "There is no such conversation. POST /v1/conversations makes one.", param="conversation"
         )
     item_lists.fill_places(connection, item_list, output)
-    return item_list
+    if lost:
+        item_lists.mark_stale(connection, item_list)
+    return replace(item_list, stale=True) if lost else item_list
 
 
 def resolved(connection: Connection, caller: Caller, items: Sequence[Item]) -> list[Item]:

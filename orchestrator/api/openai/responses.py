@@ -1,6 +1,7 @@
 """`/v1/responses`."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -101,6 +102,7 @@ def router(door: Door, recorder: background.Recorder) -> APIRouter:
 
 async def _stream(door: Door, request: Request, accepted: Accepted, events: Events) -> AsyncIterator[bytes]:
     yield events.opening()
+    keepalive, kept_at = door.settings.agent_keepalive_seconds, time.monotonic()
     try:
         async with aclosing(door.follower.follow(accepted)) as updates:
             async for update in updates:
@@ -111,8 +113,9 @@ async def _stream(door: Door, request: Request, accepted: Accepted, events: Even
                         if not await request.is_disconnected():
                             door.follower.seen(update)
                         yield events.closing(record, ending)
-                    case _:
-                        # A status line has no event, but it puts off the next `Quiet`.
+                    # Not for `Quiet` alone: a status line has no event here, and yet puts that off.
+                    case _ if time.monotonic() - kept_at >= keepalive / 2:
+                        kept_at = time.monotonic()
                         yield events.keep_alive()
     except NotFound as error:
         yield events.error(error)
