@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from e2e.harness.catalog import agent, count_tool
+from e2e.harness.inbox import Inbox
 from e2e.harness.replies import Call, Fail, Stall, asking_for
 from e2e.harness.waiting import eventually
 
@@ -21,8 +22,15 @@ MANIFESTS = [
 
 
 @pytest.fixture(scope="module")
-def crash(engine, new_module_stack):
-    stack = new_module_stack(engine, manifests=[*MANIFESTS, count_tool("retired")])
+def inbox():
+    with Inbox() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def crash(engine, new_module_stack, inbox):
+    inbox.received.clear()
+    stack = new_module_stack(engine, env=inbox.settings, manifests=[*MANIFESTS, count_tool("retired")])
     user, model, turns = stack.customer, stack.model, {}
     meanwhile, afterwards = stack.folder / "meanwhile", stack.folder / "afterwards"
 
@@ -49,7 +57,8 @@ def crash(engine, new_module_stack):
     eventually(lambda: len(stack.runs()) == 8 and len(thinking.requests) == 2, "every turn to be under way")
     throttled = model.script(Fail(429, retry_after=3), "At last.")
     begin("throttled", f"Hurry. {throttled}")
-    eventually(lambda: throttled.requests, "the first attempt")
+    begin("flaky", asking_for(Call("refund", label="flaky")))
+    eventually(lambda: throttled.requests and inbox.about("flaky", "wait.opened"), "the first attempts")
 
     stack.kill()
     meanwhile.touch()
@@ -110,6 +119,13 @@ def test_a_saga_is_undone_once(crash):
 
 def test_a_turn_that_was_backing_off_goes_on(crash):
     assert crash.ended("throttled")["result"] == "At last."
+
+
+def test_a_notification_that_was_refused_is_sent_again_under_the_same_id(crash, inbox):
+    eventually(lambda: len(inbox.about("flaky", "wait.opened")) > 1, "a second try")
+
+    first, second = inbox.about("flaky", "wait.opened")[:2]
+    assert first == second
 
 
 def test_approvals_given_after_a_crash_and_a_change_of_catalog_each_run_once(crash):

@@ -1,58 +1,21 @@
 """Deadlines, notifications, compaction and erasure."""
 
-import base64
 import contextlib
 import sqlite3
-import threading
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from standardwebhooks import Webhook
 
-from e2e.harness.catalog import count_tool
-from e2e.harness.replies import Call, asking_for
+from e2e.harness.catalog import agent, count_tool
+from e2e.harness.inbox import Inbox
+from e2e.harness.replies import Call, Stall, asking_for
 from e2e.harness.waiting import eventually, unique
-
-SECRET = "whsec_" + base64.b64encode(b"a key for the tests").decode()
-
-
-class Inbox(ThreadingHTTPServer):
-    """Receives notifications, and answers the first try at each with a 500 if its session says so."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Receiver)
-        self.received = []
-
-    def about(self, session, kind):
-        return [
-            (key, body["data"])
-            for key, body in self.received
-            if (body["data"]["session_id"], body["type"]) == (session, kind)
-        ]
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = Webhook(SECRET).verify(
-            self.rfile.read(int(self.headers["content-length"])), dict(self.headers)
-        )
-        entry = (self.headers["webhook-id"], body)
-        refuse = body["data"]["session_id"].startswith("flaky") and entry not in self.server.received
-        self.server.received.append(entry)
-        self.send_response(500 if refuse else 204)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture(scope="module")
 def inbox():
     with Inbox() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +23,15 @@ def brief(engine, new_module_stack, inbox):
     env = {
         "AGENT_SESSION_TTL_SECONDS": 4,
         "AGENT_RETENTION_SECONDS": 4,
-        "AGENT_NOTIFY_URL": f"http://127.0.0.1:{inbox.server_port}/hook",
-        "AGENT_NOTIFY_SECRET": SECRET,
+        "AGENT_WAIT_TIMEOUT_SECONDS": 0.5,
+        "AGENT_MODEL_TIMEOUT_SECONDS": 2,
+        **inbox.settings,
     }
-    return new_module_stack(engine, env=env, manifests=[count_tool("confirmed", approval="always")])
+    manifests = [
+        count_tool("confirmed", approval="always", approvalTimeoutSeconds=600),
+        agent("clerk", agentPrompt="You are the clerk."),
+    ]
+    return new_module_stack(engine, env=env, manifests=manifests)
 
 
 def rows_holding(stack, text):
@@ -107,6 +75,22 @@ def test_a_turn_that_nobody_hears_is_notified_until_it_gets_through(brief, inbox
     assert {"turn_id": turn, "status": "succeeded", "result": "echo: hello"}.items() <= first[1].items()
 
 
+def test_a_question_expires_and_the_sub_agent_is_told(brief):
+    session, question = unique(), asking_for(Call("ask_user", question="Which order?"))
+    brief.customer.ask(asking_for(Call("clerk", input=question)), session)
+
+    [later] = eventually(lambda: brief.customer.get(f"/conversations/{session}")["turns"][1:], "the expiry")
+
+    assert "question_expired" in brief.customer.wait(later["id"])["result"]
+
+
+def test_a_model_call_that_never_answers_is_dropped_and_made_again(brief):
+    script = brief.model.script(Stall(), lambda _: "Awake.")
+
+    assert brief.customer.chat(f"Hello? {script}") == "Awake."
+    assert script.requests[0].abandoned
+
+
 def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
     session, sizes = unique(), {}
     summaries = []
@@ -118,16 +102,16 @@ def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
         return "Noted."
 
     script = stack.model.script(answer)
-    for number in range(1, 121):
+    for number in range(1, 201):
         stack.customer.chat(f"Message {number}. {session} {'x' * 2000} {script}", session)
-        if number in (60, 120):
+        if number in (50, 100, 200):
             sizes[number] = sum(map(len, rows_holding(stack, session)))
 
     assert max(len(request.messages) for request in script.requests) <= 81
-    assert 2 <= len(summaries) <= 4
+    assert 4 <= len(summaries) <= 7
     assert "Message 1." in summaries[0].last and "Summary 1" in summaries[1].last
     assert f"Summary {len(summaries)}" in script.requests[-1].system
-    assert sizes[120] < 2.1 * sizes[60]
+    assert sizes[200] < 2.1 * sizes[100] and sizes[100] < 2.1 * sizes[50]
 
 
 def test_a_huge_conversation_and_a_hundred_calls_stay_within_the_context(stack):

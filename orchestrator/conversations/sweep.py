@@ -55,27 +55,32 @@ class Sweep:
         async with asyncio.TaskGroup() as group:
             while not stop.is_set():
                 with suppress(StoreUnavailable):
-                    await self._sweep(group)
+                    await self._sweep(self._engine, group)
+                    # Its lock keeps out the processes that still, or again, accept turns for it.
+                    if self._draining and not self._draining.engine.needs_server:
+                        await self._sweep(self._draining.engine, group)
                     await self._retire()
                 await asyncio.sleep(SWEEP_SECONDS)
             if self._draining:
                 self._draining.stop.set()
 
-    async def _sweep(self, group: asyncio.TaskGroup) -> None:
-        name, cutoff = self._engine.name, time.time() - self._engine.sweep_grace
-        overdue = await self._database.read(upkeep.overdue, name, cutoff, BATCH)
-        if not overdue or not await self._engine.reachable():
+    async def _sweep(self, engine: AgentGraphLike, group: asyncio.TaskGroup) -> None:
+        cutoff, ours = time.time() - engine.sweep_grace, engine is self._engine
+        overdue = await self._database.read(upkeep.overdue, engine.name, cutoff, BATCH, adopting=ours)
+        if not overdue or not await engine.reachable():
             return
-        await self._database.write(upkeep.claim, [*overdue], name, cutoff)
+        await self._database.write(upkeep.claim, [*overdue], engine.name, cutoff)
         for conversation_id, began_on in overdue.items():
-            if began_on is None or began_on == name:
-                self._engine.invoke(conversation_id)
-                continue
-            if self._draining is None:
-                log.info("Keeping the %s engine up until its turns in flight have finished.", began_on)
-                self._draining = _Draining(self._build_engine(began_on))
-                group.create_task(self._draining.engine.run(self._draining.stop))
-            self._draining.engine.invoke(conversation_id)
+            self._engine_named(began_on or engine.name, group).invoke(conversation_id)
+
+    def _engine_named(self, name: str, group: asyncio.TaskGroup) -> AgentGraphLike:
+        if name == self._engine.name:
+            return self._engine
+        if self._draining is None:
+            log.info("Keeping the %s engine up until its turns in flight have finished.", name)
+            self._draining = _Draining(self._build_engine(name))
+            group.create_task(self._draining.engine.run(self._draining.stop))
+        return self._draining.engine
 
     async def _retire(self) -> None:
         if (draining := self._draining) is None:

@@ -16,6 +16,11 @@ RETRY_SECONDS = 0.25
 HEAD_START_SECONDS = 4
 WAITING = "Another process runs turns on this store. This one accepts them, and waits for the lock."
 _TRY_LOCK = "SELECT pg_try_advisory_lock(%s)"
+# By default the server takes two hours to notice that the holder's machine has vanished.
+_NOTICE_SOON = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;"
+    "SET tcp_user_timeout = 30000"
+)
 
 
 def libpq_url(database: Database) -> str:
@@ -51,6 +56,7 @@ class EngineLock:
         from psycopg import AsyncConnection
 
         async with await AsyncConnection.connect(libpq_url(self._database), autocommit=True) as connection:
+            await connection.execute(_NOTICE_SOON)
             if self._standing_by:
                 # After an outage the last holder goes first: only it can finish its python tools.
                 await asyncio.sleep(HEAD_START_SECONDS)

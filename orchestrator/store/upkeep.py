@@ -23,9 +23,12 @@ _OVERDUE = (
 )
 
 
-def overdue(connection: Connection, engine: str, cutoff: float, most: int) -> dict[str, str | None]:
+def overdue(
+    connection: Connection, engine: str, cutoff: float, most: int, *, adopting: bool
+) -> dict[str, str | None]:
     """Conversations, each with the engine of its turn in flight. Newest first: adoptions can wait."""
-    given = {"mine": engine, "cutoff": cutoff, "stranded": cutoff - STRANDED_SECONDS, "most": most}
+    stranded = cutoff - STRANDED_SECONDS if adopting else 0.0
+    given = {"mine": engine, "cutoff": cutoff, "stranded": stranded, "most": most}
     return {row.id: row.engine for row in connection.execute(_OVERDUE, given)}
 
 

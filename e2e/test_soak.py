@@ -1,0 +1,82 @@
+"""A short `make soak`, and proof that its verdict can go against it."""
+
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from e2e.soak.plan import KINDS, VICTIMS, Message, make_plan
+from e2e.soak.source import SAFEGUARDS
+from e2e.soak.verdict import Evidence, judge
+from scripts.servers import ROOT
+
+SHORT = {"seed": 3, "turns": 60, "conversations": 20, "kills": 9, "changes": 1}
+
+
+def test_a_short_soak_loses_doubles_and_misplaces_nothing():
+    options = [f"--{name}={value}" for name, value in SHORT.items()]
+
+    soak = subprocess.run(
+        [sys.executable, "-m", "e2e.soak", *options], cwd=ROOT, capture_output=True, text=True
+    )
+
+    assert soak.returncode == 0, soak.stdout + soak.stderr
+    assert re.search(r"Messages accepted +60 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
+    assert re.search(r"Kills +9 +api \d, nats \d, postgres \d, temporal \d, worker \d", soak.stdout)
+
+
+def test_a_seed_gives_one_plan_of_the_size_asked_for():
+    plan = make_plan(7, 1000, 50, 100, 4)
+    messages = [message for each in plan for message in each.messages]
+
+    assert plan == make_plan(7, 1000, 50, 100, 4) != make_plan(8, 1000, 50, 100, 4)
+    assert (len(plan), len(messages), len({message.session for message in messages})) == (100, 1000, 50)
+    assert {each.victim for each in plan} == set(VICTIMS["temporal"])
+    assert {message.kind for message in messages} == set(KINDS)
+
+
+@pytest.mark.parametrize("safeguard", SAFEGUARDS)
+def test_each_safeguard_is_still_where_the_soak_cuts_it(safeguard):
+    path, text, _ = SAFEGUARDS[safeguard]
+
+    assert (ROOT / path).read_text().count(text) == 1
+
+
+def turn(label, number, status="succeeded"):
+    return {"id": label, "number": number, "status": status, "result": f"pay ran {label}", "waits": []}
+
+
+def ticket(*turns):
+    return {"conversations": {"ticket": {"turns": list(turns), "waits": []}}}
+
+
+def ledger(*labels):
+    return {"ledger": [{"tool": "pay", "run_id": label, "arguments": {"label": label}} for label in labels]}
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({}, None),
+        (ledger("a"), "lost"),
+        (ticket(turn("a", 1)), "lost"),
+        ({"heard": {"a": "something else"}}, "lost"),
+        (ledger("a", "a", "b"), "doubled"),
+        (ticket(turn("a", 1), turn("b", 2), turn("b-again", 3)), "doubled"),
+        (ledger("b", "a"), "out_of_order"),
+        (ledger("b", "a") | ticket(turn("b", 1), turn("a", 2)), "out_of_order"),
+        (ticket(turn("a", 1), turn("b", 2, "pending")), "pending"),
+    ],
+)
+def test_the_verdict_names_each_kind_of_fault(change, fault):
+    messages = [Message("ticket", label, "command", 0) for label in "ab"]
+    sound = Evidence(
+        messages, {"a": "a", "b": "b"}, {}, {}, **ticket(turn("a", 1), turn("b", 2)), **ledger(*"ab")
+    )
+
+    verdict = judge(replace(sound, **change))
+
+    found = [name for name in ("lost", "doubled", "out_of_order", "pending") if getattr(verdict, name)]
+    assert found == ([fault] if fault else [])
