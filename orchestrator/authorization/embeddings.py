@@ -136,8 +136,8 @@ def _read(body: bytes, count: int) -> Vectors:
         vectors = np.array([item["embedding"] for item in items], np.float32)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if vectors.ndim == 2 and len(vectors) == count and np.isfinite(lengths).all():
-            unit: Vectors = vectors / np.where(lengths, lengths, 1)
-            return unit
+            vectors /= np.where(lengths, lengths, 1)
+            return vectors
     except (ValueError, TypeError, KeyError, AttributeError):
         pass
     raise Unavailable("its answer is not a list of embeddings")

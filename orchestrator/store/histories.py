@@ -54,7 +54,7 @@ def outline(connection: Connection, conversation_id: str, first: int, last: int 
     )
     counts = {row[0]: row[1] for row in connection.execute(still_open.group_by(waits.c.turn_id))}
     rows = connection.execute(
-        select(turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"])
+        select(*turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"])
         .where(turns.c.conversation_id == conversation_id)
         .where(turns.c.number.between(first, last or conversation.turn_count))
         .order_by(turns.c.number)

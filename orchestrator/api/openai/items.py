@@ -15,9 +15,10 @@ ItemId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]*$", max_length=256)]
 def _checked(value: Any) -> Content:
     if isinstance(value, list):
         _as_chat_content(value)
-    elif not isinstance(value, str):
-        raise ValueError("should be text or a list of parts")
-    return value
+        return value
+    if isinstance(value, str):
+        return value
+    raise ValueError("should be text or a list of parts")
 
 
 def _as_chat_content(content: Content) -> Content:

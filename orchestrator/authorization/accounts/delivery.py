@@ -133,6 +133,7 @@ class Delivery:
     def _mask_printed(self, text: str) -> str:
         """The latest runs count too, since a thread that a tool starts does not know its run."""
         printing = running.get(None)
-        for masker in filter(None, (printing and self._maskers.get(printing.id), *self._in_process)):
+        own = self._maskers.get(printing.id) if printing else None
+        for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
