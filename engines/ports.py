@@ -1,14 +1,14 @@
 """What the steps need from the outside. `orchestrator/` implements each."""
 
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from typing import Protocol
 
 from engines.loop.events import Event
 from engines.loop.launching import News
 from engines.loop.runs import Run, Whereabouts, Word
 from engines.loop.thinking import Need, Offer
-from engines.loop.turn import Turn
+from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
 from engines.loop.verdicts import Permit, Petition, Verdict
 
@@ -85,3 +85,16 @@ class Bus(Protocol):
 
     def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> AbstractContextManager[None]:
         """Hear, sooner or later, that a turn was cancelled or erased."""
+
+
+class Observer:
+    """For logs, metrics and traces. It changes nothing, and raises nothing."""
+
+    def step(self, turn: Turn) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def first_token(self, turn: Turn) -> None:
+        pass
+
+    def committed(self, turn: Turn, writes: Writes) -> None:
+        pass

@@ -143,6 +143,7 @@ def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
         # A turn that is queued behind this one has taken the run over.
         task.stage = Stage.WAITING
     elif run.outcome:
+        turn.writes.ended.append(run)
         _on_outcome(turn, task, run.outcome)
         # Nobody is left to take the answers.
         turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]

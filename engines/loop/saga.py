@@ -29,6 +29,7 @@ def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) 
     for frame in progress.frames:
         for task in frame.tasks:
             if task.stage is not Stage.SETTLED and (run := by_id.get(task.id)) and run.outcome:
+                turn.writes.ended.append(run)
                 finish_task(turn, task, run.outcome)
             elif task.stage is Stage.WAITING or (progress.failure and task.stage is not Stage.SETTLED):
                 task.settle(NOT_RUN)

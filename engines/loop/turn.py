@@ -108,6 +108,8 @@ class Writes:
     """Frame, position and message."""
     runs: list[Run] = field(default_factory=list)
     outcomes: list[tuple[Run, Outcome]] = field(default_factory=list)
+    ended: list[Run] = field(default_factory=list)
+    """The runs whose outcomes the turn has just taken in, wherever those were stored."""
     taken: list[Word] = field(default_factory=list)
     answered: list[Word] = field(default_factory=list)
     verdicts: list[tuple[Petition, Verdict]] = field(default_factory=list)
@@ -136,6 +138,7 @@ class Turn:
     cancel_requested: bool = False
     revision: int = 0
     trace: str | None = None
+    accepted_at: float = 0
     writes: Writes = field(default_factory=Writes)
     claimed: dict[str, tuple[Permit, Run]] = field(default_factory=dict)
     """The runs that this very attempt claimed, and so may launch without looking for them first."""

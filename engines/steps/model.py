@@ -11,16 +11,17 @@ from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import ModelError, Prompt, Reply, storable
-from engines.ports import Bus, Model, Offers
+from engines.ports import Bus, Model, Observer, Offers
 
 log = logging.getLogger(__name__)
 
 
 class Thinker:
-    def __init__(self, model: Model, offers: Offers, bus: Bus) -> None:
+    def __init__(self, model: Model, offers: Offers, bus: Bus, observer: Observer | None = None) -> None:
         self._model = model
         self._offers = offers
         self._bus = bus
+        self._observer = observer or Observer()
 
     async def call(self, turn: Turn) -> None:
         try:
@@ -65,6 +66,8 @@ class Thinker:
             if text:
                 token = Token(offset, lead + storable(text))
                 self._bus.publish(turn.id, token)
+                if not offset:
+                    self._observer.first_token(turn)
                 offset, lead = offset + len(token.text), ""
 
         return on_text

@@ -8,14 +8,12 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import assert_never
 
 from engines.loop import decide, rounds
 from engines.loop.events import Changed, Progress
 from engines.loop.turn import Turn
-from engines.ports import Bus, Store, StoreUnavailable, Superseded
+from engines.ports import Bus, Observer, Store, StoreUnavailable, Superseded
 from engines.position import Position
 from engines.steps.calls import Calls
 from engines.steps.model import Thinker
@@ -27,19 +25,16 @@ RETRY_SECONDS = 1
 BRIEF_SECONDS = 1
 TURNS_KEPT = 256
 
-StepScope = Callable[[Turn], AbstractContextManager[object]]
-"""Entered around each step with its turn, for logs and traces."""
-
 
 class Steps:
     def __init__(
-        self, store: Store, thinker: Thinker, calls: Calls, bus: Bus, scope: StepScope | None = None
+        self, store: Store, thinker: Thinker, calls: Calls, bus: Bus, observer: Observer | None = None
     ) -> None:
         self._store = store
         self._thinker = thinker
         self._calls = calls
         self._bus = bus
-        self._scope = scope or (lambda turn: nullcontext())
+        self._observer = observer or Observer()
         # Saves a read when the next step comes to this process. The revision tells if it is current.
         self._kept: OrderedDict[str, Turn] = OrderedDict()
         self._interrupts: set[asyncio.Timeout] = set()
@@ -80,7 +75,7 @@ class Steps:
                 turn = await self._store.load(position.turn_id, engine)
             if turn is None:
                 return Position(position.conversation_id)
-            with self._scope(turn):
+            with self._observer.step(turn):
                 return await self._run_or_fail(turn)
         except Superseded:
             delay = RETRY_SECONDS if self._given_up else 0
@@ -170,6 +165,7 @@ class Steps:
         writes = turn.writes
         due = await self._store.commit(turn)
         self._bus.publish(turn.id, Changed(finished=writes.ending is not None))
+        self._observer.committed(turn, writes)
         await self._calls.release([run for run, _ in writes.outcomes])
         return due
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import aiohttp
+from prometheus_client import CollectorRegistry, Counter
 from sqlalchemy import Connection
 from standardwebhooks import Webhook
 
@@ -33,10 +34,21 @@ BATCH = 20
 
 
 class Notifier(Journal):
-    def __init__(self, database: Database, url: str, secret: str, public_url: str) -> None:
+    def __init__(
+        self, database: Database, url: str, secret: str, public_url: str, registry: CollectorRegistry
+    ) -> None:
         self._database = database
         self._url = url
         self._public_url = public_url
+        attempts = Counter(
+            "orchestrator_notifications",
+            "Attempts to deliver a notification.",
+            ["outcome"],
+            registry=registry,
+        )
+        self._delivered, self._postponed, self._given_up = map(
+            attempts.labels, ("delivered", "postponed", "given_up")
+        )
         try:
             self._signer = Webhook(secret if secret.startswith("whsec_") else secret.encode())
         except Exception:
@@ -100,11 +112,13 @@ class Notifier(Journal):
             log.warning(
                 "AGENT_NOTIFY_URL did not take %s (%s). Trying again later.", notification.id, trouble
             )
+            self._postponed.inc()
             pause = min(2 ** (notification.attempts - 1), LONGEST_PAUSE_SECONDS)
             await self._database.write(outbox.postpone, notification.id, pause)
             return
         if trouble:
             log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)
+        (self._given_up if trouble else self._delivered).inc()
         await self._database.write(outbox.remove, notification.id)
 
     def _about(self, subject: str, session_id: str) -> Json:

@@ -18,6 +18,7 @@ from orchestrator.launchers.place import place_of, tool_data_dir
 from orchestrator.launchers.results import Results
 from orchestrator.launchers.secrets import Secrets
 from orchestrator.launchers.stdout_events import EventReader
+from orchestrator.observability.propagation import trace_environment
 from orchestrator.settings.tools import ToolSettings
 
 MAX_STATUS_CHARS = 500
@@ -93,6 +94,7 @@ class CommandLauncher:
             "AGENT_RUN_ID": run.id,
             "AGENT_SUBJECT": run.caller.subject,
             "AGENT_TOOL_DATA_DIR": str(self._tool_data),
+            **trace_environment(),
         }
         try:
             return self._processes.start(

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from engines.ports import StoreUnavailable
 from orchestrator.api.errors import as_refusal
 from orchestrator.errors import RequestError
+from orchestrator.observability.requests import NO_TELEMETRY
 from orchestrator.pages.site import PREFIX, Site
 
 HEADERS = {
@@ -31,7 +32,7 @@ HEADERS = {
 
 
 def mount(app: FastAPI, site: Site, routers: Iterable[APIRouter]) -> None:
-    pages = FastAPI(openapi_url=None, redirect_slashes=False)
+    pages = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
     for router in routers:
         pages.include_router(router)
     pages.mount("/static", StaticFiles(packages=[(__package__, "static")]))

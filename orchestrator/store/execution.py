@@ -152,6 +152,7 @@ class TurnStore:
             cancel_requested=row.cancel_requested,
             revision=row.revision,
             trace=row.trace,
+            accepted_at=row.created_at,
         )
 
     def _commit(self, connection: Connection, turn: Turn, revision: int) -> float | None:

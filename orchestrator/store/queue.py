@@ -20,6 +20,7 @@ SET_CONVERSATION = update(conversations).where(conversations.c.id == bindparam("
 SET_TURN = update(turns).where(turns.c.id == bindparam("key"))
 _LOCK = select(conversations).where(conversations.c.id == bindparam("key")).with_for_update(key_share=True)
 _ADD_TURN = insert(turns)
+_TRACE = select(turns.c.trace).where(turns.c.id == bindparam("key"))
 _NUMBER = SET_CONVERSATION.values(
     last_number=conversations.c.last_number + 1,
     status=OPEN,
@@ -73,6 +74,10 @@ def add_turn(
     number = connection.execute(
         _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
     ).scalar_one()
+    trace = origin.trace
+    if saga_id and not trace:
+        # A decision, a deadline or a run carries on the trace of the message that began the saga.
+        trace = connection.execute(_TRACE, {"key": saga_id}).scalar()
     row = {
         "id": turn_id,
         "conversation_id": conversation_id,
@@ -88,7 +93,7 @@ def add_turn(
         "branched_off": False,
         "request_key": origin.request_key,
         "fingerprint": origin.fingerprint,
-        "trace": origin.trace,
+        "trace": trace,
         "created_at": now,
     }
     connection.execute(_ADD_TURN, row)

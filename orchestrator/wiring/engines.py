@@ -31,7 +31,8 @@ def build_steps(parts: Parts) -> Steps:
     )
     store = TurnStore(parts.database, limits, parts.journals)
     calls = Calls(parts.gate, parts.launcher, store, parts.bus, place_of(settings.agent_data_dir))
-    return Steps(store, Thinker(parts.model, parts.offers, parts.bus), calls, parts.bus, parts.step_scope)
+    thinker = Thinker(parts.model, parts.offers, parts.bus, parts.observer)
+    return Steps(store, thinker, calls, parts.bus, parts.observer)
 
 
 def build_engine(parts: Parts, steps: Steps, name: str) -> AgentGraphLike:

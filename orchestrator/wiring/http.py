@@ -15,6 +15,7 @@ from orchestrator.api import conversations, errors, health, invoke
 from orchestrator.api.door import Door
 from orchestrator.conversations.following import Follower
 from orchestrator.errors import SetupError
+from orchestrator.observability.requests import NO_TELEMETRY
 from orchestrator.wiring import observability
 from orchestrator.wiring.parts import Parts, Role
 
@@ -51,7 +52,11 @@ def bind(host: str, port: int, role: Role) -> list[socket.socket]:
 def build_app(parts: Parts) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN; the document itself is served.
     app = FastAPI(
-        title="agent-orchestrator", version=version("agent-orchestrator"), docs_url=None, redoc_url=None
+        title="agent-orchestrator",
+        version=version("agent-orchestrator"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry=NO_TELEMETRY,
     )
     app.state.closing = asyncio.Event()
     errors.install(app)

@@ -1,29 +1,47 @@
-"""Logs and metrics."""
-
-import logging
+"""Logs, metrics and traces. OpenTelemetry's SDK loads only if a receiver is set."""
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, disable_created_metrics, generate_latest
 
+from orchestrator.observability.gauges import read_gauges
+from orchestrator.observability.logs import set_up_logging
+from orchestrator.observability.metrics import Metrics
+from orchestrator.observability.propagation import traceparent
+from orchestrator.observability.requests import ObservedRequests
+from orchestrator.observability.turns import ObservedModel, TurnObserver
+from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.observability import TraceSettings
 from orchestrator.wiring.parts import Parts
 
-
-def set_up_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
-    for package in ("orchestrator", "engines", "bridge"):
-        logging.getLogger(package).setLevel(logging.INFO)
+__all__ = ["router", "set_up_logging", "wire"]
 
 
 def router(parts: Parts) -> APIRouter:
-    """Served by `worker` too."""
+    """Served by `worker` too, but without the backlog, which is the same from everywhere."""
     routes = APIRouter(tags=["health"])
 
     @routes.get("/metrics")
     async def metrics() -> Response:
-        return Response(generate_latest(parts.registry), media_type=CONTENT_TYPE_LATEST)
+        gauges = await read_gauges(parts.checks, parts.database if parts.role == "serve" else None)
+        body = generate_latest(parts.registry) + generate_latest(gauges)
+        return Response(body, media_type=CONTENT_TYPE_LATEST)
 
     return routes
 
 
 async def wire(parts: Parts) -> None:
     """Comes last, so that it can wrap `parts.model` and `parts.launcher`."""
+    settings, tracing = TraceSettings.load(), None
+    if settings.traces_url:
+        from orchestrator.observability.tracing import TracedLauncher, Tracing
+
+        tracing = Tracing(settings, ModelSettings.load(), parts.role)
+        parts.resources.push_async_callback(tracing.close)
+        parts.launcher = TracedLauncher(parts.launcher)
+        parts.conversations.current_trace = traceparent
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    ProcessCollector(registry=parts.registry)
+    metrics = Metrics(parts.registry, parts.settings.agent_engine if parts.role == "serve" else "temporal")
+    parts.observer = TurnObserver(metrics, tracing)
+    parts.model = ObservedModel(parts.model, metrics, tracing)
+    parts.routes.append(lambda app, door: app.add_middleware(ObservedRequests, metrics, tracing))

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
-from engines.ports import Gate, Launcher, Model, Offers
-from engines.steps.step import StepScope
+from engines.ports import Gate, Launcher, Model, Observer, Offers
 from orchestrator.api.door import Door
 from orchestrator.api.health import Check
 from orchestrator.authorization.accounts.service import Accounts
@@ -51,7 +50,7 @@ class Parts:
     jobs: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     """Started once everything is wired, and again if they raise; cancelled at the end."""
     launchers: Launchers = field(default_factory=lambda: Launchers({}))
-    step_scope: StepScope | None = None
+    observer: Observer = field(default_factory=Observer)
     broker: "Broker | None" = None
     local_tokens: dict[str, str] = field(default_factory=dict)
     """Generated tokens by subject, to print at start."""

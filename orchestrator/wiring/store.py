@@ -59,7 +59,7 @@ async def wire(parts: Parts) -> None:
         from orchestrator.conversations.notifications import Notifier
 
         secret = settings.agent_notify_secret.get_secret_value()
-        notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url)
+        notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url, parts.registry)
         parts.journals.members.append(notifier)
         parts.jobs.append(notifier.run)
     if settings.agent_retention_seconds and parts.role == "serve":

@@ -1,0 +1,1 @@
+"""Logs, metrics and traces. They hold ids, names from the catalog and route templates, never a raw path."""

@@ -1,0 +1,83 @@
+"""Spans' attributes in OpenTelemetry's GenAI conventions.
+
+The names are spelled out, because the Python package has handed these conventions on and deprecated its own.
+"""
+
+import json
+from contextlib import suppress
+
+from opentelemetry.util.types import AttributeValue
+
+from engines.loop.runs import Run
+from engines.loop.values import Call, Json, Message, Prompt, Reply, Usage
+
+Attributes = dict[str, AttributeValue]
+
+_OPTIONS = {
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "seed": "seed",
+    "max_tokens": "max_tokens",
+    "max_completion_tokens": "max_tokens",
+    "frequency_penalty": "frequency_penalty",
+    "presence_penalty": "presence_penalty",
+}
+
+
+def operation(name: str, conversation_id: str) -> Attributes:
+    return {"gen_ai.operation.name": name, "gen_ai.conversation.id": conversation_id}
+
+
+def usage(spent: Usage) -> Attributes:
+    return {
+        "gen_ai.usage.input_tokens": spent.input_tokens,
+        "gen_ai.usage.output_tokens": spent.output_tokens,
+    }
+
+
+def chat(prompt: Prompt, reply: Reply | None) -> Attributes:
+    attributes: Attributes = {
+        f"gen_ai.request.{name}": value
+        for option, name in _OPTIONS.items()
+        if isinstance(value := prompt.options.get(option), int | float) and abs(value) < 2**63
+    }
+    if reply:
+        attributes |= {"gen_ai.response.finish_reasons": [_finish_reason(reply)], **usage(reply.usage)}
+    return attributes
+
+
+def chat_content(prompt: Prompt, reply: Reply | None) -> Attributes:
+    attributes: Attributes = {"gen_ai.input.messages": json.dumps(list(map(_message, prompt.messages)))}
+    if reply:
+        said = _message(Message("assistant", reply.text, reply.calls))
+        attributes["gen_ai.output.messages"] = json.dumps([said | {"finish_reason": _finish_reason(reply)}])
+    return attributes
+
+
+def tool_content(run: Run) -> Attributes:
+    # Not the continuation: it is the tool's own token, which no model sees either.
+    return {
+        "gen_ai.tool.call.arguments": json.dumps(run.arguments),
+        "gen_ai.tool.call.result": str(run.outcome),
+    }
+
+
+def _finish_reason(reply: Reply) -> str:
+    return "length" if reply.truncated else "tool_call" if reply.calls else "stop"
+
+
+def _message(message: Message) -> Json:
+    """Its text and its calls. Images and files are left out."""
+    parts: list[Json]
+    if message.role == "tool":
+        parts = [{"type": "tool_call_response", "id": message.call_id, "response": message.text}]
+    else:
+        parts = [{"type": "text", "content": message.text}] if message.text else []
+    return {"role": message.role, "parts": parts + list(map(_call, message.calls))}
+
+
+def _call(call: Call) -> Json:
+    arguments: object = call.arguments
+    with suppress(ValueError, RecursionError):
+        arguments = json.loads(call.arguments)
+    return {"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments}

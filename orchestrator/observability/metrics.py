@@ -1,0 +1,52 @@
+"""What one process counts. No caller can add a label's value, and the catalog only so many."""
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900, 3600)
+TURN_OUTCOMES = ("succeeded", "failed", "cancelled")
+MOST_TOOLS = 200
+OTHER = "_OTHER"
+
+
+class Metrics:
+    def __init__(self, registry: CollectorRegistry, engine: str) -> None:
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"orchestrator_{name}", meaning, labels, registry=registry)
+
+        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
+            return Histogram(
+                f"orchestrator_{name}_seconds", meaning, labels, registry=registry, buckets=SECONDS
+            )
+
+        self.turns = counter("turns", "Turns that ended.", "engine", "outcome")
+        self.turn_duration = histogram("turn_duration", "From a turn's acceptance to its end.", "engine")
+        self.first_token = histogram(
+            "turn_first_token", "From a turn's acceptance to the first token of its reply.", "engine"
+        )
+        self.model_calls = counter("model_calls", "Attempts at a model call.", "engine", "outcome")
+        self.model_duration = histogram("model_call_duration", "The length of an attempt.", "engine")
+        self.model_first_token = histogram(
+            "model_first_token", "From the start of an attempt to its first text.", "engine"
+        )
+        self.tokens = counter("model_tokens", "Tokens that the model read or wrote.", "engine", "type")
+        self.runs = counter(
+            "tool_runs", "Runs of tools and pod agents that ended.", "engine", "tool", "outcome"
+        )
+        self.run_duration = histogram(
+            "tool_run_duration", "From a run's claim to its outcome.", "engine", "launcher"
+        )
+        self.verdicts = counter("gate_verdicts", "The gate's verdicts.", "engine", "verdict")
+        self.requests = counter("http_requests", "Requests that were served.", "method", "route", "status")
+        self.request_duration = histogram(
+            "http_request_duration", "From a request's arrival to its last byte.", "method", "route"
+        )
+        self._tools: set[str] = set()
+        # `rate` misses the first increase of a series that did not start at zero.
+        for outcome in TURN_OUTCOMES:
+            self.turns.labels(engine, outcome)
+        self.model_calls.labels(engine, "ok")
+
+    def tool_label(self, name: str) -> str:
+        if len(self._tools) < MOST_TOOLS:
+            self._tools.add(name)
+        return name if name in self._tools else OTHER
