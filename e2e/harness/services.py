@@ -35,12 +35,15 @@ class Temporal(Process):
 
 
 class Nats(Process):
-    def __init__(self, folder: Path, jetstream: bool = True):
+    def __init__(self, folder: Path, jetstream: bool = True, max_payload: int | None = None):
         self.port = free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
         command = [find("nats-server"), "--addr", "127.0.0.1", "--port", str(self.port)]
         if jetstream:
             command += ["--jetstream", "--store_dir", folder / "nats"]
+        if max_payload:
+            (folder / "nats.conf").write_text(f"max_payload: {max_payload}\n")
+            command += ["--config", folder / "nats.conf"]
         super().__init__("nats", command, folder / "nats.log", ready=lambda: listening(self.port))
 
 
