@@ -34,14 +34,15 @@ def database_url(settings: CoreSettings) -> URL:
     return parse_url(settings.agent_database_url.get_secret_value())
 
 
-def parse_url(text: str) -> URL:
+def parse_url(text: str, source: str = "AGENT_DATABASE_URL") -> URL:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
-        raise SetupError(
-            "AGENT_DATABASE_URL is not a URL. Write postgresql://user:password@host/name."
-        ) from None
+        raise SetupError(f"{source} is not a URL. Write postgresql://user:password@host/name.") from None
     if url.drivername != "sqlite":
+        # The rest of the password would be looked up as a host, and quoted in the error.
+        if "@" in f"{url.host}{url.database}":
+            raise SetupError(f"{source} has an @ in its password. Write it as %40.")
         return url.set(drivername="postgresql+psycopg")
     if url.database in (None, "", ":memory:"):
         raise SetupError("AGENT_DATABASE_URL names no file. Write sqlite:///path/to/file.")
