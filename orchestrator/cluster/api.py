@@ -136,6 +136,19 @@ class Api:
             for served in schema.get("x-kubernetes-group-version-kind", ())
         }
 
+    async def allows(self, resource: Resource, verb: str, part: str = "") -> bool:
+        """Whether these credentials may. Any account can ask, and nothing is stored."""
+        asked = {
+            "namespace": self.namespace,
+            "group": resource.api_version.rpartition("/")[0],
+            "resource": resource.plural,
+            "subresource": part,
+            "verb": verb,
+        }
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        review = await self._call("POST", path, {"spec": {"resourceAttributes": asked}})
+        return bool(review["status"]["allowed"])
+
     def explain(self, resource: Resource, error: ApiError) -> SetupError:
         remedy = {
             401: "Renew the credentials.",

@@ -49,6 +49,10 @@ class ClusterCatalog:
     def current(self) -> Catalog:
         return self._current
 
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted(self._reported, key=str)
+
     async def start(self) -> None:
         for watch in self._watches:
             try:
