@@ -7,6 +7,7 @@ whichever has stored it first, takes a message off the stream. So a handler must
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ _RECHECK_SECONDS = 10
 _API_SECONDS = 2
 _BIND_ATTEMPTS = 3
 _STORE_ATTEMPTS = 30
-_MAX_BACKLOG = 4096
+_MAX_BACKLOG = 65_536
 """The messages of one run that may wait for their turn in this process."""
 
 
@@ -49,7 +50,8 @@ class Channel:
         self._prefix = prefix
         self._stream = stream
         self._subjects = [up_subject(prefix, "*"), callback_subject("*")]
-        self._lanes: dict[str, asyncio.Queue[Msg]] = {}
+        self._lanes: dict[str, deque[Msg]] = {}
+        self._overflowing: set[str] = set()
         self._in_hand: set[int] = set()
         """The stream's numbers of the messages in the lanes."""
         self._tasks: set[asyncio.Task[None]] = set()
@@ -205,14 +207,20 @@ class Channel:
             # Offered again only because we are behind.
             return
         if subject not in self._lanes:
-            self._lanes[subject] = asyncio.Queue(_MAX_BACKLOG)
+            self._lanes[subject] = deque()
             task = asyncio.create_task(self._work_off(subject, on_agent, on_tool))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        with suppress(asyncio.QueueFull):
-            self._lanes[subject].put_nowait(message)
-            if number:
-                self._in_hand.add(number)
+        lane = self._lanes[subject]
+        lane.append(message)
+        if number:
+            self._in_hand.add(number)
+        if len(lane) > _MAX_BACKLOG:
+            # The oldest goes, because a run's reply is its last message.
+            self._in_hand.discard(_number_in_stream(lane.popleft()))
+            if subject not in self._overflowing:
+                self._overflowing.add(subject)
+                log.warning("Over %d messages wait on %r, so the oldest are dropped.", _MAX_BACKLOG, subject)
 
     async def _work_off(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
         tokens = subject.split(".")
@@ -221,14 +229,15 @@ class Channel:
         # A shared stream also holds other installations' prefixes.
         ours = from_tool or subject == up_subject(self._prefix, tokens[-2])
         lane = self._lanes[subject]
-        while not lane.empty():
-            message = lane.get_nowait()
+        while lane:
+            message = lane.popleft()
             number = _number_in_stream(message)
             if (not ours or await _stored(handle, message)) and number:
                 with suppress(*CONNECTION_ERRORS):
                     await message.ack()
             self._in_hand.discard(number)
         del self._lanes[subject]
+        self._overflowing.discard(subject)
 
 
 def _number_in_stream(message: Msg) -> int:

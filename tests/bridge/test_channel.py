@@ -130,3 +130,29 @@ async def test_processes_that_start_together_all_get_the_stream(server, until, c
         await until(lambda: all(channel.listening_since for channel in channels))
         assert all(channel.durable for channel in channels)
     assert "JetStream" not in caplog.text
+
+
+@pytest.mark.parametrize("room", [None, 100])
+async def test_without_jetstream_a_burst_never_costs_the_reply_that_ends_it(
+    tmp_path, listening, until, monkeypatch, caplog, room
+):
+    if room:
+        monkeypatch.setattr("bridge.channel._MAX_BACKLOG", room)
+    sent, all_arrived = [*(b"%d" % number for number in range(5000)), b"reply"], asyncio.Event()
+
+    async def store(run_id, data):
+        if run_id == "r2":
+            all_arrived.set()
+        await all_arrived.wait()
+
+    with Nats(tmp_path, jetstream=False) as server:
+        async with listening(server, store) as (channel, heard), Broker(server.url) as agent:
+            await agent.connection()
+            for data in sent:
+                agent.publish("agent.r1.up", data)
+            agent.publish("agent.r2.up", b"")
+            await until(all_arrived.is_set)
+            await until(lambda: channel.caught_up("r1"))
+    kept = [data for run_id, data in heard if run_id == "r1"]
+    assert kept[-(room or len(sent)) :] == sent[-(room or len(sent)) :]
+    assert caplog.text.count("oldest are dropped") == bool(room)
