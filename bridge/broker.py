@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from nats.aio.client import Client
+from nats.aio.client import DEFAULT_MAX_PAYLOAD_SIZE, Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
@@ -76,6 +76,8 @@ class Broker:
         self._tasks: list[asyncio.Task[None]] = []
         self._closing = False
         self._complaint = ""
+        self.max_payload = DEFAULT_MAX_PAYLOAD_SIZE
+        """That of the last server reached, since an answer is sized during an outage too."""
 
     async def __aenter__(self) -> Self:
         self._tasks = [asyncio.create_task(self._stay_connected()), asyncio.create_task(self._pump())]
@@ -94,10 +96,6 @@ class Broker:
     @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.client.is_connected
-
-    @property
-    def max_payload(self) -> int:
-        return (self._connection or Connection()).client.max_payload
 
     async def connection(self) -> Connection:
         """Wait for as long as it takes."""
@@ -188,7 +186,7 @@ class Broker:
             error_cb=self._complain,
             closed_cb=on_close,
         )
-        self._connection = connection
+        self._connection, self.max_payload = connection, connection.client.max_payload
         for listener in list(self._listeners):
             if listener in self._listeners:
                 await listener.subscribe(connection)

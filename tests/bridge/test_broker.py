@@ -53,3 +53,13 @@ async def test_a_failing_listener_or_an_oversized_message_stops_nothing(broker, 
         for data in (b"not a number", b"1" * 1_500_000, b"7"):
             broker.publish("orchestrator.t", data)
         assert await until(lambda: heard) == [7]
+
+
+async def test_the_servers_size_limit_is_remembered_through_an_outage(tmp_path):
+    with Nats(tmp_path, max_payload=2_000_000) as server:
+        async with Broker(server.url) as broker:
+            connection = await broker.connection()
+            server.kill()
+            await connection.closed.wait()
+            await asyncio.sleep(0.05)
+            assert not broker.connected and broker.max_payload == 2_000_000
