@@ -38,12 +38,18 @@ class Diagnosis:
         return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
 
 
+def credible(status: RunStatus | None, tracked: Tracked) -> RunStatus | None:
+    """A controller can start a run and fail to say so. Its own words then outweigh its status."""
+    return None if status and status.unstarted and tracked.heard_at is not None else status
+
+
 def diagnose(
     tracked: Tracked, status: RunStatus | None, listening_since: float | None, now: float, patience: Patience
 ) -> Diagnosis | None:
     """`status` is None if the backend cannot be seen, and `listening_since` if the run cannot be heard."""
     if tracked.launched_at is None:
         return None
+    status = credible(status, tracked)
     deadline = tracked.launched_at + tracked.timeout
     unheard = _UNHEARD if tracked.heard_at is None else ""
     too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard))
@@ -53,7 +59,7 @@ def diagnose(
         return overdue and Diagnosis(Cause.DEADLINE, f"{tracked.timeout} s, while NATS could not be reached")
     if status and status.phase is Phase.ABSENT:
         return overdue or Diagnosis(Cause.DELETED)
-    if status and status.unstarted and unheard:
+    if status and status.unstarted:
         return Diagnosis(Cause.NEVER_STARTED, status.message)
     if status and status.phase.finished:
         if (status.since or now) >= deadline - _CLOCK_SLACK and status.phase is Phase.FAILED:

@@ -17,7 +17,7 @@ from orchestrator.conversations.run_reports import RunReports
 from orchestrator.launchers.backend import BackendUnavailable, Phase, RunStatus
 from orchestrator.launchers.results import Results
 from orchestrator.remote.backends import Backends
-from orchestrator.remote.diagnosis import Cause, Diagnosis, Patience, diagnose
+from orchestrator.remote.diagnosis import Cause, Diagnosis, Patience, credible, diagnose
 from orchestrator.remote.downlink import Downlink
 from orchestrator.remote.tracked import Kind, OwedAnswer, Tracked
 from orchestrator.remote.tracker import Tracker
@@ -154,7 +154,7 @@ class Watcher:
         tracked = await self._tracker.get(run_id)
         if tracked is None:
             return
-        status = await self._backends.status(tracked, fresh=False)
+        status = credible(await self._backends.status(tracked, fresh=False), tracked)
         over = status is not None and (status.phase.finished or status.phase is Phase.ABSENT)
         if not tracked.concluded and not over:
             tracked = await self.stop(tracked, "The orchestrator has ended this run.")

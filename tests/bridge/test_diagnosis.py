@@ -52,3 +52,12 @@ def test_a_run_that_no_controller_could_make_never_started():
 def test_an_exit_is_told_from_a_deadline_by_when_it_happened():
     assert cause(9000, Phase.FAILED, since=LAUNCH + 5) is Cause.EXITED
     assert cause(9000, Phase.FAILED, since=LAUNCH + 3600) is Cause.DEADLINE
+
+
+@pytest.mark.parametrize("kind", [Kind.AGENT, Kind.JOB])
+def test_a_run_that_has_spoken_is_alive_though_its_controller_never_reported_it(kind):
+    status = RunStatus("r", Phase.FAILED, "no controller picked it up", LAUNCH + 120, unstarted=True)
+    tracked = Tracked("r", kind, 3600, launched_at=LAUNCH, heard_at=LAUNCH + 100)
+
+    assert diagnose(tracked, status, 0, LAUNCH + 130, Patience(300, 600)) is None
+    assert diagnose(tracked, status, 0, LAUNCH + 3600, Patience(300, 600)).cause is Cause.DEADLINE
