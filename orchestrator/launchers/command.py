@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from bridge.events import Failed, Succeeded
@@ -15,7 +16,7 @@ from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.command_line import Unstartable, environment, last_argument, program_line
 from orchestrator.launchers.detached import POLL_SECONDS, Processes, State
 from orchestrator.launchers.place import place_of, tool_data_dir
-from orchestrator.launchers.results import Results
+from orchestrator.launchers.results import Results, can_be_passed
 from orchestrator.launchers.secrets import Secrets
 from orchestrator.launchers.stdout_events import EventReader
 from orchestrator.observability.propagation import trace_environment
@@ -146,14 +147,14 @@ class CommandLauncher:
 
         match events.outcome:
             case Succeeded() as event:
-                return await self._results.success(run, event.text, is_string=isinstance(event.result, str))
+                return await self._success(run, event.text, is_string=isinstance(event.result, str))
             case Failed() as event:
                 return await self._results.failure(run, event.code, event.message)
         if status is None and not reason:
             return Whereabouts.UNKNOWN
         printed = "" if events.speaks_events else out.decode("utf-8-sig", errors="replace").rstrip("\r\n")
         if status == 0 and not reason and not events.speaks_events:
-            return await self._results.success(run, printed)
+            return await self._success(run, printed)
 
         if reason == "output_too_large":
             # The limit cuts at any byte, and the first part of a credential is not masked.
@@ -162,6 +163,10 @@ class CommandLauncher:
         errors = (await self._secrets.mask(run, err.decode(errors="replace")))[-MAX_ERROR_CHARS:].strip()
         code, heading = self._explain(status, reason)
         return await self._results.failure(run, code, "\n".join(filter(None, [heading, errors, printed])))
+
+    async def _success(self, run: Run, text: str, *, is_string: bool = True) -> Outcome:
+        outcome = await self._results.success(run, text, is_string=is_string)
+        return outcome if can_be_passed(outcome.continuation) else replace(outcome, continuation="")
 
     def _explain(self, status: int | None, reason: str) -> tuple[str, str]:
         if reason:

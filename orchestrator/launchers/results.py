@@ -8,6 +8,12 @@ from engines.loop.values import Outcome
 from orchestrator.launchers.secrets import Secrets
 
 MAX_CODE_CHARS = 100
+MAX_TOKEN_BYTES = 100_000
+
+
+def can_be_passed(token: str | None) -> bool:
+    """Whether a process can be given this continuation. A launch refused for one would never clear it."""
+    return not token or ("\0" not in token and len(token.encode()) <= MAX_TOKEN_BYTES)
 
 
 def plain_input(run: Run, text: str) -> str:

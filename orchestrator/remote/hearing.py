@@ -13,15 +13,13 @@ from bridge.wire import BadMessage
 from engines.loop.runs import Run, Word
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.launchers.results import Results
+from orchestrator.launchers.results import MAX_TOKEN_BYTES, Results, can_be_passed
 from orchestrator.remote.downlink import Downlink
 from orchestrator.remote.faults import Faults
 from orchestrator.remote.narration import Narrator
 from orchestrator.remote.tracked import Kind, Tracked
 from orchestrator.remote.tracker import Tracker
 
-MAX_TOKEN_BYTES = 100_000
-"""A longer continuation would not fit in the next run's input, and a refused launch never clears it."""
 _RUNS_REMEMBERED = 1024
 _NUMBERS_REMEMBERED = 2048
 _STAMP_SECONDS = 0.5
@@ -37,7 +35,7 @@ class _Memory:
 
     narrator: Narrator
     tracked: Tracked | None = None
-    handled: dict[int, None] = field(default_factory=dict)
+    handled: dict[tuple[str, int], None] = field(default_factory=dict)
     """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
     stamped_at: float = 0
     heard_the_end: bool = False
@@ -48,9 +46,14 @@ class _Memory:
     def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
         final = isinstance(body, protocol.Reply) and body.final
         self.heard_the_end |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
-        self.handled[seq] = None
+        self.handled[_identity(seq, body)] = None
         if len(self.handled) > _NUMBERS_REMEMBERED:
             del self.handled[next(iter(self.handled))]
+
+
+def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]:
+    """A tool numbers its events for each `job_id`, and a wrapper script reports under one of its own."""
+    return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
 
 
 class Hearing:
@@ -127,7 +130,7 @@ class Hearing:
 
     async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
         memory = self._memory(run_id)
-        if seq in memory.handled:
+        if _identity(seq, body) in memory.handled:
             self._faults.note(run_id, "duplicate", "it was handled before")
             return None
         if time.time() >= memory.stamped_at + _STAMP_SECONDS:
@@ -201,7 +204,7 @@ class Hearing:
             self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
 
     async def _conclude(self, run: Run, outcome: Outcome) -> None:
-        if len((outcome.continuation or "").encode()) > MAX_TOKEN_BYTES:
+        if not can_be_passed(outcome.continuation):
             self._faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
             outcome = replace(outcome, continuation="")
         await self._tracker.update(run.id, concluded=True)

@@ -21,7 +21,7 @@ from bridge.protocol import Delivery
 from engines.loop.inputs import Said
 from engines.loop.runs import Run
 from engines.loop.turn import Limits
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.conversations.run_reports import RunReports
@@ -75,14 +75,14 @@ class Site:
         self.processes = defaultdict(self.new_process)
         self.down, self.shown, self.store_is_down = [], [], False
 
-    async def launch(self):
+    async def launch(self, kind=Kind.AGENT):
         accepted = await self.database.write(self.intake.accept, Submission(CALLER, None, Said("Go.")))
         store = TurnStore(self.database, Limits(), Journal())
         turn = await store.begin(accepted.conversation_id, "engine")
         ids = self.run_id, turn.conversation_id, turn.id, turn.saga_id
         turn.writes.runs.append(Run(*ids, CALLER, "pod", {}, "agent", "here", 0))
         await self.database.write(runs.save, turn)
-        await Tracker(self.database).track(Tracked(self.run_id, Kind.AGENT, 60))
+        await Tracker(self.database).track(Tracked(self.run_id, kind, 60))
         return self
 
     def new_process(self):
@@ -165,3 +165,14 @@ def test_streamed_text_is_shown_once_and_masked_wherever_it_is_cut_or_repeated(d
         return site
 
     assert "".join(event.text for event in asyncio.run(play()).shown) == "my key is ***, or ***"
+
+
+async def test_a_tools_outcome_is_no_duplicate_of_an_event_with_its_number_and_another_job_id(database):
+    site = await Site(database).launch(Kind.JOB)
+    accepted = {"type": "accepted", "job_id": "wrapper", "seq": 0, "ts": "", "url": ""}
+    failed = {"type": "failed", "job_id": "wrapped", "seq": 0, "ts": "", "code": "usage", "message": "no"}
+
+    for event in (accepted, failed):
+        await site.processes[0].from_tool(site.run_id, json.dumps(event).encode())
+
+    assert (await site.reports.get(site.run_id)).outcome == Outcome("no", "usage")

@@ -233,6 +233,12 @@ async def test_a_continuation_goes_in_as_a_prefix_and_comes_out_of_the_result(be
     assert bench.lines("ledger") == ['{"n": 1}']
 
 
+@pytest.mark.parametrize("token", ["printf %140000s | tr ' ' x", r"printf 'a\0b'"], ids=["long", "nul"])
+async def test_a_continuation_that_no_command_could_be_given_is_cleared(bench, token):
+    script = f'printf "<!-- continuation: "; {token}; printf " -->Saved."'
+    assert await bench.commands().launch(*bench.shell(script)) == Outcome("Saved.", None, "")
+
+
 async def test_old_tombstones_and_orphaned_files_are_swept(bench):
     launcher, (old, orphan, fresh) = bench.commands(), [bench.shell("true") for _ in range(3)]
     await launcher.release(old[1])
