@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import chat, check, controller, init, rotate_key, serve, tool
+from orchestrator.cli import chat, check, controller, db, doctor, init, rotate_key, serve, tool
 from orchestrator.errors import OrchestratorError
 
 
@@ -18,10 +18,15 @@ def build_cli() -> typer.Typer:
     )
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
+    app.command()(doctor.doctor)
     app.command()(rotate_key.rotate_key)
     tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
     tools.command()(tool.run)
     app.add_typer(tools, name="tool")
+    store = typer.Typer(help="Migrate, back up or move the store.", no_args_is_help=True)
+    for action in (db.migrate, db.backup, db.copy):
+        store.command()(action)
+    app.add_typer(store, name="db")
     return app
 
 

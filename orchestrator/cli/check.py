@@ -1,6 +1,5 @@
 """`orchestrator check`: every problem of a catalog, without starting anything."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import OrchestratorError
+from orchestrator.wording import counted, summary
 
 if TYPE_CHECKING:
     from orchestrator.catalog.snapshot import Catalog
@@ -36,14 +36,10 @@ def check(
         for problem in problems:
             typer.echo(f"{typer.style(label, fg=colour, bold=True)}: {printable(str(problem))}")
     if loaded.mistakes:
-        raise OrchestratorError(f"{folder} has {_count(len(loaded.mistakes), 'mistake')}.")
+        raise OrchestratorError(f"{folder} has {counted(len(loaded.mistakes), 'mistake')}.")
     if connect and (mistakes := _show_servers(loaded.catalog)):
-        raise OrchestratorError(f"{folder} has {_count(mistakes, 'mistake')}.")
-    kinds = Counter(entry.kind.lower() for entry in loaded.catalog.entries.values())
-    kinds["route"] = len(loaded.catalog.routes)
-    kinds["MCP server"] = len(loaded.catalog.servers)
-    held = ", ".join(_count(number, kind) for kind, number in kinds.most_common() if number)
-    typer.echo(f"{folder} has no mistakes: {held or 'no entries'}.")
+        raise OrchestratorError(f"{folder} has {counted(mistakes, 'mistake')}.")
+    typer.echo(f"{folder} has no mistakes: {summary(loaded.catalog)}.")
 
 
 def _show_servers(catalog: "Catalog") -> int:
@@ -80,7 +76,3 @@ def _served_folder() -> Path:
     if catalog == "kubernetes":
         raise OrchestratorError("AGENT_CATALOG names a cluster. Name a folder: orchestrator check DIR")
     return Path(catalog).expanduser() if catalog else EXAMPLE_DIR
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

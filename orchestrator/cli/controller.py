@@ -4,14 +4,14 @@
 def controller() -> None:
     """Turn ToolRuns and AgentRuns into Jobs, in a cluster that has no controller for them."""
     import asyncio
-    import logging
     import signal
 
     from orchestrator.controller.service import run_controller
+    from orchestrator.observability.logs import set_up_logging
     from orchestrator.settings.cluster import ControllerSettings
 
     settings = ControllerSettings.load()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    set_up_logging()
 
     async def until_signalled() -> None:
         stop = asyncio.Event()

@@ -23,7 +23,7 @@ from orchestrator.launchers.leftovers import Leftovers
 from orchestrator.settings.accounts import AccountSettings, is_loopback
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
-from orchestrator.store.database import Database
+from orchestrator.store.database import database_url
 from orchestrator.wiring.parts import Parts
 from orchestrator.wiring.store import open_database
 
@@ -38,9 +38,7 @@ _NEEDS_KEY = (
 
 async def wire(parts: Parts) -> None:
     core, settings, database = parts.settings, AccountSettings.load(), parts.database
-    keyring = _keyring(core, settings, database)
-    if settings.agent_link_providers and not keyring.can_seal:
-        raise SetupError(f"AGENT_LINK_PROVIDERS is set, so {_NEEDS_KEY}")
+    keyring = checked_keyring(core, settings)
     vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
     resumer = Resumer(parts.conversations, vault)
@@ -67,7 +65,7 @@ async def wire(parts: Parts) -> None:
 async def rotate_key() -> Rotated:
     core, settings = CoreSettings.load(), AccountSettings.load()
     with closing(await open_database(core)) as database:
-        keyring = _keyring(core, settings, database)
+        keyring = keyring_for(core, settings)
         if not keyring.can_seal:
             raise SetupError(f"There is no key to encrypt with, so {_NEEDS_KEY}")
         try:
@@ -76,9 +74,16 @@ async def rotate_key() -> Rotated:
             raise SetupError(f"The database failed: {error}. Nothing is lost; run this again.") from None
 
 
-def _keyring(core: CoreSettings, settings: AccountSettings, database: Database) -> Keyring:
+def checked_keyring(core: CoreSettings, settings: AccountSettings) -> Keyring:
+    keyring = keyring_for(core, settings)
+    if settings.agent_link_providers and not keyring.can_seal:
+        raise SetupError(f"AGENT_LINK_PROVIDERS is set, so {_NEEDS_KEY}")
+    return keyring
+
+
+def keyring_for(core: CoreSettings, settings: AccountSettings) -> Keyring:
     # Processes that share PostgreSQL need not share a data folder, and each would generate its own key.
-    local = database.is_sqlite and is_loopback(core.agent_http_host)
+    local = database_url(core).drivername == "sqlite" and is_loopback(core.agent_http_host)
     return Keyring(settings, core.agent_data_dir, local=local)
 
 

@@ -1,0 +1,46 @@
+"""One look at Temporal, which starts nothing: who polls the task queue?"""
+
+import time
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from engines.temporal.engine import connect
+
+STALE_SECONDS = 90
+"""An idle worker polls anew each minute. The server lists a dead one for five."""
+
+
+class Unusable(Exception):
+    pass
+
+
+class NoSuchNamespace(Unusable):
+    pass
+
+
+async def workers(address: str, namespace: str, task_queue: str) -> dict[str, float]:
+    """By identity, the seconds since each last polled. Only those that take both workflows and steps."""
+    try:
+        client = await connect(address, namespace)
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))
+        workflows = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
+        steps = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY)
+    except RPCError as error:
+        kind = NoSuchNamespace if error.status is RPCStatusCode.NOT_FOUND else Unusable
+        raise kind(error.message) from None
+    except (RuntimeError, OSError, ValueError) as error:
+        raise Unusable(str(error)) from None
+    ages = {name: min(workflows[name], steps[name]) for name in sorted(workflows.keys() & steps.keys())}
+    return {name: age for name, age in ages.items() if age < STALE_SECONDS}
+
+
+async def _pollers(client: Client, task_queue: str, kind: TaskQueueType.ValueType) -> dict[str, float]:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace, task_queue=TaskQueue(name=task_queue), task_queue_type=kind
+    )
+    answer = await client.workflow_service.describe_task_queue(request)
+    return {each.identity: max(time.time() - each.last_access_time.seconds, 0) for each in answer.pollers}

@@ -1,0 +1,43 @@
+"""What a check has to say."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "-"
+    """A fact, or something that is not in use."""
+    WARNING = "warning"
+    """The service works, but less well than it could, or than was meant."""
+    FAULT = "fault"
+    """The service would not start, or turns would fail or wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    level: Level
+    text: str
+    remedy: str = ""
+    topic: str = ""
+    """By default, that of its check."""
+
+
+Findings = AsyncIterator[Finding]
+
+
+def ok(text: str) -> Finding:
+    return Finding(Level.OK, text)
+
+
+def note(text: str) -> Finding:
+    return Finding(Level.NOTE, text)
+
+
+def warning(text: str, remedy: str = "") -> Finding:
+    return Finding(Level.WARNING, text, remedy)
+
+
+def fault(text: str, remedy: str = "") -> Finding:
+    return Finding(Level.FAULT, text, remedy)

@@ -1,0 +1,63 @@
+"""A snapshot of a SQLite store, taken while it serves, and the generated keys that open it."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from orchestrator.errors import SetupError
+from orchestrator.store.whole import existing_file, explained
+
+
+def back_up(url: URL, data_dir: Path, file: Path) -> Path | None:
+    """Returns the folder of keys, if there were any. `file` appears last, whole, and for its owner only."""
+    store, keys_folder = existing_file(url), Path(f"{file}.keys")
+    with explained(f"Cannot back up {store} to {file}", "No backup was made."):
+        for path in (file, keys_folder):
+            if os.path.lexists(path):
+                raise SetupError(f"{path} exists, and a backup replaces nothing. Name a new file.")
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
+            draft, draft_keys = Path(scratch, "store").absolute(), Path(scratch, "keys")
+            # Before and after, since `rotate-key` may make one key and delete another meanwhile.
+            keys = _keys(data_dir)
+            _snapshot(store, draft)
+            if keys := keys | _keys(data_dir):
+                draft_keys.mkdir(mode=0o700)
+                for name, key in keys.items():
+                    (draft_keys / name).write_bytes(key)
+                    _settle(draft_keys / name)
+                _sync(draft_keys)
+                draft_keys.rename(keys_folder)
+            draft.rename(file)
+        _sync(file.parent)
+    return keys_folder if keys else None
+
+
+def _snapshot(store: Path, draft: Path) -> None:
+    # One read transaction, which in WAL mode holds up no writer. The result needs no `-wal` file.
+    with closing(sqlite3.connect(store, timeout=20)) as source:
+        source.execute("VACUUM INTO ?", [str(draft)])
+    with closing(sqlite3.connect(draft)) as copy:
+        if (verdict := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(verdict)
+    _settle(draft)
+
+
+def _keys(data_dir: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in data_dir.glob("*.key")}
+
+
+def _settle(file: Path) -> None:
+    file.chmod(0o600)
+    _sync(file)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,46 @@
+"""What the store holds at one moment, for `doctor`."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from orchestrator.store import upkeep
+from orchestrator.store.queue import OPEN, QUEUED
+from orchestrator.store.tables import conversations, runs, turns, waits
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    in_flight: dict[str, int]
+    """Turns, by the engine that began them."""
+    conversations: dict[str, int]
+    """Those that are open, by the engine that gets their next turn."""
+    latest_engine: str | None
+    """That of the open conversation that was last active."""
+    queued: int
+    unclaimed_since: float | None
+    """When the oldest turn was accepted that has not begun, although none is ahead of it."""
+    waits: dict[str, int]
+    runs: int
+
+
+def take_census(connection: Connection) -> Census:
+    is_open = conversations.c.status == OPEN
+    begun = select(turns.c.engine, func.count()).join(
+        conversations, conversations.c.active_turn == turns.c.id
+    )
+    latest = select(conversations.c.engine).where(is_open).order_by(conversations.c.updated_at.desc())
+    idle = select(conversations.c.id).where(conversations.c.active_turn.is_(None))
+    unclaimed = select(func.min(turns.c.created_at)).where(
+        turns.c.status == QUEUED, turns.c.conversation_id.in_(idle)
+    )
+    open_waits = select(waits.c.kind, func.count()).where(waits.c.status == OPEN)
+    return Census(
+        {row[0]: row[1] for row in connection.execute(begun.group_by(turns.c.engine))},
+        upkeep.open_by_engine(connection),
+        connection.scalar(latest.limit(1)),
+        upkeep.queued(connection)[0],
+        connection.scalar(unclaimed),
+        {row[0]: row[1] for row in connection.execute(open_waits.group_by(waits.c.kind))},
+        connection.execute(select(func.count()).where(runs.c.finished_at.is_(None))).scalar_one(),
+    )
