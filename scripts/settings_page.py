@@ -25,6 +25,8 @@ TITLES = {
     "Client": "Clients",
     "Page": "Pages",
     "Oversight": "Budgets and the audit log",
+    "Log": "Logs",
+    "Trace": "Traces",
 }
 """In the page's order. Any other group follows, under its own name."""
 

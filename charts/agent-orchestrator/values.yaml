@@ -24,6 +24,10 @@ config:
   lameDuckSeconds: 5
   # Then requests and steps get this long to finish. The grace period follows from the two.
   drainSeconds: 25
+  # json or text.
+  logFormat: json
+  # debug, info, warning or error.
+  logLevel: info
 
 model:
   # By default, OpenAI's server and a small model there.
@@ -153,7 +157,22 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # Also installs monitoring/alerts.yaml, as a PrometheusRule.
+  alerts: true
   labels: {}
+
+# monitoring/dashboard.json, in a ConfigMap with the label that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+tracing:
+  # An OTLP/HTTP receiver, such as http://collector:4318. By default nothing is traced.
+  endpoint: ""
+  # Key: headers, which holds name=value,name=value.
+  existingSecret: ""
+  # Puts prompts, replies, and tools' arguments and results in spans.
+  content: false
 
 rbac:
   create: true

@@ -35,6 +35,8 @@ networkPolicy:
   metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
   egress: [{ports: [{port: 443}]}]
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
+dashboard: {enabled: true}
+tracing: {endpoint: "https://traces.example", existingSecret: tracing, content: true}
 serviceAccount: {annotations: {team: support}}
 extraVolumes: [{name: extra, emptyDir: {}}]
 extraVolumeMounts: [{name: extra, mountPath: /extra}]

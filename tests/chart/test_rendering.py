@@ -125,7 +125,8 @@ def test_every_pod_is_non_root_and_read_only_and_no_credential_is_rendered(rende
     for spec in map(pod, deployments):
         assert spec["securityContext"]["runAsNonRoot"] and spec["enableServiceLinks"] is False
         assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
-    assert not [name for name in resources if name.startswith(("Secret", "ConfigMap", "Persistent"))]
+    holders = [name for name in resources if name.startswith(("Secret", "ConfigMap", "Persistent"))]
+    assert holders == ["ConfigMap-monitoring"]  # the dashboard
     assert "replicas" not in resources["Deployment"]["spec"], "It is the autoscaler's."
 
 

@@ -13,6 +13,7 @@ from e2e.harness.node import expand
 from e2e.helm.release import CHART
 from orchestrator.settings.base import SettingsGroup
 from orchestrator.settings.cluster import ControllerSettings
+from orchestrator.settings.observability import LogSettings
 from scripts.servers import ROOT
 
 EVERYTHING = "--values", Path(__file__).with_name("everything.yaml")
@@ -22,6 +23,7 @@ SECRETS = {
     ("nats-for-pods", "url"): "nats://pods:password@nats.example",
     ("identities", "identities"): '{"token": {"subject": "ana"}}',
     ("keys", "encryptionKey"): "ab" * 32,
+    ("tracing", "headers"): "authorization=Bearer%20token",
 }
 
 
@@ -69,7 +71,7 @@ def test_the_code_accepts_each_deployments_environment(render, monkeypatch, tmp_
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", env)
 
-    readers = [ControllerSettings] if name == "Deployment-controller" else groups()
+    readers = [ControllerSettings, LogSettings] if name == "Deployment-controller" else groups()
     read = {field.upper() for group in readers for field in group.load().model_fields_set}
 
     assert {name for name in env if name not in read and not name.startswith("TEMPORAL_")} == set()

@@ -13,6 +13,14 @@ AGENT_DATA_DIR: /data
 AGENT_ENGINE: {{ .Values.config.agentEngine }}
 AGENT_PUBLIC_URL: {{ include "orchestrator.publicUrl" . | quote }}
 AGENT_DRAIN_SECONDS: {{ .Values.config.drainSeconds }}
+{{ include "orchestrator.logSettings" . }}
+{{- with .Values.tracing }}
+{{- if .endpoint }}
+OTEL_EXPORTER_OTLP_ENDPOINT: {{ .endpoint | quote }}
+OTEL_EXPORTER_OTLP_HEADERS: {{ include "orchestrator.fromSecret" (list .existingSecret "headers") }}
+AGENT_TRACE_CONTENT: {{ .content }}
+{{- end }}
+{{- end }}
 AGENT_LAUNCHER: {{ .Values.config.launcher }}
 AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
 {{- with .Values.catalog }}
@@ -67,7 +75,13 @@ AGENT_OIDC_ROLES_CLAIM: {{ .rolesClaim | quote }}
 {{- end }}
 {{- end }}
 
+{{- define "orchestrator.logSettings" -}}
+AGENT_LOG_FORMAT: {{ .Values.config.logFormat }}
+AGENT_LOG_LEVEL: {{ .Values.config.logLevel }}
+{{- end }}
+
 {{- define "orchestrator.controllerSettings" -}}
+{{ include "orchestrator.logSettings" . }}
 AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
 AGENT_IMAGE_PULL_POLICY: {{ .Values.controller.jobImagePullPolicy }}
 AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .Values.controller.natsSecret "url") | default (include "orchestrator.natsUrl" .) }}
