@@ -264,3 +264,32 @@ def test_invoke_hands_over_a_call_and_takes_its_result(stack):
     assert stack.customer.ask("", **results)["result"] == "Sleet."
     assert stack.customer.http.post("/invoke", json=results).status_code == 400
     assert "pendingToolCalls" not in stack.customer.get(f"/invoke/{turn['id']}")
+
+
+def nested(levels):
+    return json.loads("[" * levels + "0" + "]" * levels)
+
+
+def test_json_as_deep_as_the_limit_is_answered_and_deeper_is_refused(stack):
+    def ask(levels):
+        shape = {"type": "json_schema", "json_schema": {"schema": {"default": nested(levels - 4)}}}
+        return stack.customer.chat("hi", response_format=shape, timeout=15)
+
+    assert ask(100) == "echo: hi"
+    for levels in (101, 200):
+        with pytest.raises(openai.BadRequestError, match="100 levels"):
+            ask(levels)
+
+
+def test_arguments_nested_too_deeply_to_be_stored_are_the_models_mistake(stack):
+    calls = [Call(name, city=nested(198)) for name in ("weather", "count")]
+    script = stack.model.script(calls, "Sorry.")
+
+    assert stack.customer.chat(f"Go {script}", tools=TOOLS, timeout=15) == "Sorry."
+    assert ["100 levels" in result for result in script.requests[1].results] == [True, True]
+
+
+def test_an_image_in_instructions_is_refused_and_not_dropped(stack):
+    image = {"type": "image_url", "image_url": {"url": PIXEL}}
+    with pytest.raises(openai.BadRequestError, match="image_url"):
+        stack.customer.chat([{"role": "developer", "content": [image]}, user("hi")])

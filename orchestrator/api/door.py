@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
 from fastapi import Request
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from engines.loop.arguments import DEEPEST_JSON, is_too_deep
 from engines.loop.values import Caller
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.following import Follower
@@ -18,8 +19,14 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.store.queue import Origin
 
 Body = TypeVar("Body", bound=BaseModel)
+Member = TypeVar("Member")
+
+# For bodies. Otherwise each bad member makes an error, and a megabyte of them takes seconds.
+ListOf = Annotated[list[Member], Field(fail_fast=True)]
+DictOf = Annotated[dict[str, Member], Field(fail_fast=True)]
 
 LONGEST_SESSION_ID = 256
+_TOO_DEEP = f"The JSON is nested more than {DEEPEST_JSON} levels deep."
 
 
 def check_session_id(session_id: str) -> str:
@@ -58,16 +65,20 @@ class Door:
     async def body(self, request: Request, shape: type[Body]) -> tuple[Body, bytes]:
         """The body as JSON, whatever its content type says, and as it was sent."""
         sent = await self.bytes_of(request)
+        text = sent.removeprefix(b"\xef\xbb\xbf")
         try:
-            return shape.model_validate_json(sent.removeprefix(b"\xef\xbb\xbf")), sent
+            body = shape.model_validate_json(text)
         except ValidationError as error:
             raise explain(error.errors(include_input=False)[0]) from None
+        if is_too_deep(text):
+            raise RequestError(_TOO_DEEP)
+        return body, sent
 
 
 def explain(error: ErrorDetails) -> RequestError:
     cause = error["msg"].removeprefix("Value error, ")
     if "recursion limit" in cause:
-        return RequestError("The JSON is nested more than 200 levels deep.")
+        return RequestError(_TOO_DEEP)
     param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
     return RequestError(f"{param or 'The body'}: {cause}.", param=param or None)
 
