@@ -119,6 +119,28 @@ def test_a_functions_output_continues_the_turn(stack, way):
     assert stack.customer.openai.responses.retrieve(first.id).output == [call]
 
 
+@pytest.mark.parametrize("stateless", [False, True])
+def test_an_image_in_a_functions_output_reaches_the_model(stack, stateless):
+    script, pixel = stack.model.script(Call("weather", city="Oslo"), "Grey."), "data:image/png;base64,AA=="
+    given = [user(f"Look. {script}")]
+    first = respond(stack.customer, given, tools=TOOLS)
+    parts = [{"type": "input_text", "text": "The sky:"}, {"type": "input_image", "image_url": pixel}]
+    output = output_for(first.output[0], parts)
+
+    second = respond(stack.customer, *([[*given, *first.output, output]] if stateless else [[output], first]))
+
+    *_, result, shown = script.requests[1].messages
+    assert second.output_text == "Grey." and (result["role"], result["content"]) == ("tool", "The sky:")
+    assert shown["content"] == [{"type": "image_url", "image_url": {"url": pixel}}]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_number_that_json_cannot_spell_is_not_repeated(stack, stream):
+    tool = {"type": "function", "name": "f", "parameters": {"maximum": float("inf")}}
+    body = json.dumps({"model": MODEL, "input": "hi", "tools": [tool], "stream": stream})
+    assert '"maximum":null' in stack.customer.http.post("/v1/responses", content=body).text
+
+
 def test_a_reference_stands_for_its_reply_and_so_can_be_approved(stack):
     label = unique()
     given = [user(asking_for(Call("signed", label=label)))]
@@ -291,6 +313,7 @@ BAD = {
     "blank input": ({"input": " "}, "blank"),
     "an invented item": ({"input": [{"type": "banana"}]}, "input[0]"),
     "an uploaded file": ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "image_url"),
+    "one reference twice": ({"input": [{"id": "msg_a"}, user("hi"), {"id": "msg_a"}]}, "more than once"),
     "a hosted tool": ({"tools": [{"type": "web_search"}]}, '"function"'),
     "an output without a call": (
         {"input": [{"type": "function_call_output", "call_id": "c", "output": ""}]},

@@ -15,7 +15,7 @@ from engines.loop.thinking import MAX_CALLS
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID
 from orchestrator.api.client_tools import ClientTool, ToolChoice, offered
-from orchestrator.api.door import Door, SessionId, is_retry, origin_of, session_of
+from orchestrator.api.door import DictOf, Door, ListOf, SessionId, is_retry, origin_of, session_of
 from orchestrator.api.sse import event_stream, frame
 from orchestrator.conversations.following import Ended, Moved, Quiet, Text
 from orchestrator.conversations.views import TurnView
@@ -29,9 +29,9 @@ class Invocation(BaseModel):
     event: dict[str, Any] | None = None
     on_busy: OnBusy = "enqueue"
     identity_link_flow: Literal["device", "authcode"] | None = None
-    tools: list[ClientTool] | None = None
+    tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
-    tool_results: dict[str, str] | None = Field(None, description="By the ids in `pendingToolCalls`.")
+    tool_results: DictOf[str] | None = Field(None, description="By the ids in `pendingToolCalls`.")
 
 
 class Receipt(BaseModel):

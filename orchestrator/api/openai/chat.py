@@ -66,7 +66,7 @@ async def whole_reply(door: Door, request: Request, accepted: Accepted) -> Ended
 
 
 def json_response(body: object) -> Response:
-    return Response(to_json(body), media_type="application/json")
+    return Response(to_json(body, inf_nan_mode="null"), media_type="application/json")
 
 
 def _submission(

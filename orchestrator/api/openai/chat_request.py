@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBoo
 from engines.loop.tasks import Setup
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.api.client_tools import ClientTool, Function, ToolChoice, offered
+from orchestrator.api.door import DictOf, ListOf
 from orchestrator.api.openai.transcripts import Transcript
 
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
@@ -78,7 +79,7 @@ class ToolCall(BaseModel):
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[Content, PlainValidator(_content, json_schema_input_type=Content | None)] = ""
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: ListOf[ToolCall] | None = None
     tool_call_id: str | None = None
 
     def message(self) -> Message:
@@ -120,10 +121,10 @@ TokenLimit = Annotated[int, Field(ge=1, lt=2**63)]
 
 class ChatRequest(BaseModel):
     model: str
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: ListOf[ChatMessage] = Field(min_length=1)
     stream: StrictBool | None = None
     stream_options: StreamOptions | None = None
-    tools: list[ClientTool] | None = None
+    tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
     parallel_tool_calls: StrictBool | None = None
     response_format: ResponseFormat | None = None
@@ -133,9 +134,9 @@ class ChatRequest(BaseModel):
     frequency_penalty: Penalty | None = None
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
-    stop: str | list[str] | None = None
+    stop: str | ListOf[str] | None = None
     seed: int | None = None
-    logit_bias: dict[str, Annotated[int, Field(ge=-100, le=100)]] | None = None
+    logit_bias: DictOf[Annotated[int, Field(ge=-100, le=100)]] | None = None
     reasoning_effort: str | None = None
     verbosity: str | None = None
     n: Annotated[int | None, unsupported("A turn can have effects, so it is run once", 1)] = None

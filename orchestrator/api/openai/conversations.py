@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from engines.loop.values import Caller, Json
-from orchestrator.api.door import Door
+from orchestrator.api.door import Door, ListOf
 from orchestrator.api.openai.items import Item, listed
 from orchestrator.api.openai.response_intake import open_list, resolved
 from orchestrator.api.openai.response_request import Labels
@@ -23,7 +23,7 @@ MOST_ITEMS = 1000
 
 
 class NewConversation(BaseModel):
-    items: list[Item] | None = Field(None, max_length=MOST_ITEMS)
+    items: ListOf[Item] | None = Field(None, max_length=MOST_ITEMS)
     metadata: Labels | None = None
 
 
@@ -32,7 +32,7 @@ class NewLabels(BaseModel):
 
 
 class NewItems(BaseModel):
-    items: list[Item] = Field(max_length=MOST_ITEMS)
+    items: ListOf[Item] = Field(max_length=MOST_ITEMS)
 
 
 class ConversationObject(BaseModel):

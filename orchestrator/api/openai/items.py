@@ -1,7 +1,6 @@
 """The items that the Responses API takes, and the messages that they amount to."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, PlainValidator, Tag, TypeAdapter
@@ -102,26 +101,32 @@ ITEMS = TypeAdapter[list[Item]](list[Item])
 
 def messages_of(items: Iterable[Item]) -> list[Message]:
     """A reply's text and calls are separate items, but one message."""
-    messages: list[Message] = []
-    for item in items:
-        reply = messages[-1] if messages and messages[-1].role == "assistant" else None
-        match item:
-            case FunctionCallItem():
-                call = Call(item.call_id, item.name, item.arguments)
-                if reply:
-                    messages[-1] = replace(reply, calls=(*reply.calls, call))
-                else:
-                    messages.append(Message("assistant", calls=(call,)))
-            case FunctionOutputItem():
-                messages.append(Message("tool", _as_chat_content(item.output), call_id=item.call_id))
-            case MessageItem(role="assistant") if reply and reply.calls:
-                more = Message("assistant", _as_chat_content(item.content)).text
-                messages[-1] = replace(reply, content="\n\n".join(filter(None, (reply.text, more))))
-            case MessageItem(role=role):
-                messages.append(
-                    Message("system" if role == "developer" else role, _as_chat_content(item.content))
-                )
-    return messages
+    groups: list[list[Message]] = []
+    calling = False
+    for message in filter(None, map(_message, items)):
+        follows_a_reply = bool(groups) and groups[-1][0].role == message.role == "assistant"
+        calling = bool(message.calls) or (calling and follows_a_reply)
+        if calling and follows_a_reply:
+            groups[-1].append(message)
+        else:
+            groups.append([message])
+    return [_joined(group) if len(group) > 1 else group[0] for group in groups]
+
+
+def _message(item: Item) -> Message | None:
+    match item:
+        case FunctionCallItem():
+            return Message("assistant", calls=(Call(item.call_id, item.name, item.arguments),))
+        case FunctionOutputItem():
+            return Message("tool", _as_chat_content(item.output), call_id=item.call_id)
+        case MessageItem(role=role):
+            return Message("system" if role == "developer" else role, _as_chat_content(item.content))
+    return None
+
+
+def _joined(pieces: list[Message]) -> Message:
+    text = "\n\n".join(filter(None, [piece.text for piece in pieces]))
+    return Message("assistant", text, tuple(call for piece in pieces for call in piece.calls))
 
 
 def listed(item: Item) -> Json:

@@ -128,6 +128,10 @@ def open_list(connection: Connection, caller: Caller, session_id: str) -> ItemLi
 
 
 def resolved(connection: Connection, caller: Caller, items: Sequence[Item]) -> list[Item]:
+    references = [item.id for item in items if isinstance(item, ItemReference)]
+    # Or a short request could stand for a long reply many times over.
+    if len(set(references)) < len(references):
+        raise RequestError("input: an item is referred to more than once.", param="input")
     return [
         _referent(connection, caller, item.id) if isinstance(item, ItemReference) else item for item in items
     ]

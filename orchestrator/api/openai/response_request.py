@@ -9,11 +9,13 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_valida
 from engines.loop.tasks import Setup
 from engines.loop.values import Json
 from orchestrator.api.client_tools import Function, ToolChoice, offered
+from orchestrator.api.door import ListOf
 from orchestrator.api.openai.chat_request import JsonSchema, Temperature, TokenLimit, TopP, unsupported
 from orchestrator.api.openai.items import Item
 
 Labels = Annotated[
-    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
+    Field(max_length=16, fail_fast=True),
 ]
 
 
@@ -56,7 +58,7 @@ def _as_reference(value: Any) -> Any:
 
 class ResponseRequest(BaseModel):
     model: str
-    input: Annotated[list[Item], BeforeValidator(_as_items, json_schema_input_type=str | list[Item])] = []
+    input: Annotated[ListOf[Item], BeforeValidator(_as_items, json_schema_input_type=str | list[Item])] = []
     instructions: str | None = None
     previous_response_id: str | None = None
     conversation: Annotated[
@@ -67,7 +69,7 @@ class ResponseRequest(BaseModel):
     background: StrictBool | None = None
     store: StrictBool | None = None
     metadata: Labels | None = None
-    tools: list[FunctionTool] | None = None
+    tools: ListOf[FunctionTool] | None = None
     tool_choice: ToolChoice = None
     parallel_tool_calls: StrictBool | None = None
     text: TextOptions | None = None

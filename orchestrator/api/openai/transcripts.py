@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from engines.loop.inputs import Said
 from engines.loop.tasks import Setup
-from engines.loop.values import Caller, Content, Message
+from engines.loop.values import Caller, Content, Json, Message
 from engines.loop.waits import WAIT_ID
 from orchestrator.errors import RequestError
 from orchestrator.store.intake import Submission
@@ -25,14 +25,19 @@ class Transcript:
     @classmethod
     def of(cls, messages: Sequence[Message], param: str) -> "Transcript":
         spoken = [message for message in messages if message.role != "system"]
-        instructions = "\n\n".join([message.text for message in messages if message.role == "system"])
+        system = [message for message in messages if message.role == "system"]
+        if unfit := [part["type"] for message in system for part in _attachments(message)]:
+            raise RequestError(f"{param}: instructions are text, and take no {unfit[0]} part.", param=param)
+        instructions = "\n\n".join([message.text for message in system])
         if not spoken:
             spoken, instructions = [Message("user", instructions)], ""
-        if spoken[-1].role != "user":
-            return cls(instructions, tuple(spoken), None, param)
-        content = spoken.pop().content
+        content = spoken.pop().content if spoken[-1].role == "user" else None
         if isinstance(content, str) and not content.strip():
             raise RequestError(f"{param}: the user's message is blank.", param=param)
+        # A wait's result is text, so what else it holds follows as the user's.
+        if attached := _take_attachments(spoken):
+            said = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+            content = [*attached, *said]
         return cls(instructions, tuple(spoken), content, param)
 
     def results(self) -> dict[str, str]:
@@ -53,6 +58,21 @@ class Transcript:
         words = Message("user", self.content).text.split(maxsplit=2)
         named = WAIT_ID.findall(words[1])[:1] if len(words) == 2 else []
         return (*named, *WAIT_ID.findall(reply)[-MOST_IDS:])
+
+
+def _attachments(message: Message) -> list[Json]:
+    return [] if isinstance(message.content, str) else [p for p in message.content if p["type"] != "text"]
+
+
+def _take_attachments(messages: list[Message]) -> list[Json]:
+    """Out of the results for our calls that follow the last reply."""
+    start = next((at for at in reversed(range(len(messages))) if messages[at].role == "assistant"), 0)
+    taken = []
+    for at, message in enumerate(messages[start:], start):
+        if is_ours(message.call_id) and (parts := _attachments(message)):
+            taken += parts
+            messages[at] = replace(message, content=message.text)
+    return taken
 
 
 def stateless(transcript: Transcript, caller: Caller, setup: Setup) -> Submission:
@@ -118,7 +138,7 @@ def paired(messages: Sequence[Message]) -> tuple[Message, ...]:
         if message.role == "tool":
             results[message.call_id] = message
             continue
-        calls = tuple(call for call in message.calls if call.id in results)
+        calls = tuple({call.id: call for call in message.calls if call.id in results}.values())
         kept += [results[call.id] for call in reversed(calls)]
         if calls or message.content:
             kept.append(replace(message, calls=calls) if message.calls else message)
