@@ -79,3 +79,17 @@ def test_only_an_operator_reads_the_log_and_a_bad_filter_is_an_error(stack):
     ]:
         refusal = stack.operator.http.get("/audit", params={name: value})
         assert refusal.status_code == 400 and refusal.json()["error"].startswith(name)
+
+
+def test_an_operator_who_erases_a_subject_is_on_record(stack):
+    subject = unique()
+    stack.operator.http.delete(f"/subjects/{subject}").raise_for_status()
+
+    found = entries(stack, subject=subject)
+
+    assert [(each["outcome"], each["actor"]) for each in found] == [
+        ("erased", None),
+        ("ordered", stack.operator.subject),
+    ]
+    assert subject not in str(found)
+    assert stack.operator.http.delete("/subjects/").status_code == 404

@@ -31,6 +31,12 @@ def test_health_and_readiness_need_no_token(stack):
     eventually(lambda: httpx.get(f"{stack.url}/readyz").status_code == 200, "readiness")
 
 
+@pytest.mark.parametrize("only", ["stroe", "store,stroe", ""])
+def test_a_misspelt_readiness_check_does_not_pass(stack, only):
+    answer = httpx.get(f"{stack.url}/readyz", params={"only": only})
+    assert answer.status_code == 400 and "store" in answer.json()["error"]
+
+
 def test_the_sdk_lists_our_model(stack):
     assert MODEL in [model.id for model in stack.customer.openai.models.list()]
 

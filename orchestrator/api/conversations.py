@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StrictBool
 
+from engines.loop.values import Caller
 from orchestrator.api.door import Door
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
-from orchestrator.store import records
+from orchestrator.store import audit, records
 from orchestrator.store.waits import StoredWait
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -93,8 +94,12 @@ def router(door: Door) -> APIRouter:
         caller = await door.caller(request)
         # Senders who share a subject do not each own it.
         own = caller.subject == subject and caller.sender is None
-        if not (own or door.settings.agent_operator_role in caller.roles) or not subject.isprintable():
+        may = own or door.settings.agent_operator_role in caller.roles
+        if not (may and subject and subject.isprintable()):
             raise NotFound("There is no such subject.")
+        if not own:
+            # First, because an erasure takes many commits, and can stop half-way.
+            await database.write(audit.record, "erasure", "ordered", Caller(subject), by=caller)
         return Erased(conversations=await conversations.erase_subject(subject))
 
     @routes.get("/approvals")

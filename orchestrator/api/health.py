@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from orchestrator.errors import RequestError
+
 Check = Callable[[], Awaitable[bool]]
 CHECK_SECONDS = 2
 
@@ -26,7 +28,10 @@ def router(checks: Mapping[str, Check]) -> APIRouter:
     @routes.get("/readyz", responses={503: {"model": Health}})
     async def readyz(response: Response, only: str | None = None) -> Health:
         """Each dependency answers. `only=store` asks just whether turns can be accepted."""
-        names = [name for name in checks if only is None or name in only.split(",")]
+        names = list(checks if only is None else dict.fromkeys(only.split(",")))
+        if not all(name in checks for name in names):
+            # A misspelt probe would pass for ever.
+            raise RequestError(f"only: the checks are {', '.join(checks)}.", param="only")
         answers = await asyncio.gather(
             *(asyncio.wait_for(checks[name](), CHECK_SECONDS) for name in names), return_exceptions=True
         )

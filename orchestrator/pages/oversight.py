@@ -59,7 +59,7 @@ def router(site: Site, screens: Screens) -> APIRouter:
         return screens.stream(lambda: admit(request, key, "followed"), at, lambda: admit(request, key))
 
     @routes.get("/audit")
-    async def trail(request: Request, after: Annotated[int | None, Query(ge=0, lt=2**31)] = None) -> Response:
+    async def trail(request: Request, after: Annotated[int | None, Query(ge=0, lt=2**63)] = None) -> Response:
         viewer = await operator(request)
         given = {name: value for name in FILTERS if (value := _wanted(request.query_params.get(name, "")))}
         wanted = audit.Filter(
