@@ -301,6 +301,8 @@ def test_bad_requests_name_their_cause_and_link_nothing(stack, user):
         ("PUT", "claude", {"token": 7}, 400, "token"),
         ("PUT", "claude", {"token": "x" * 40_000}, 413, "32768"),
         ("PUT", "github", {"token": "made-up"}, 400, "does not accept"),
+        ("PUT", "github", {"token": "two\nlines"}, 400, "does not accept"),
+        ("PUT", "github", {"token": "“quoted”"}, 400, "does not accept"),
         ("POST", "claude/link", {}, 400, "paste a token"),
         ("POST", "drive/link", {"flow": "device"}, 400, "authcode"),
         ("POST", "drive/confirm", {"code": "\0"}, 400, "wrong"),

@@ -14,6 +14,8 @@ from orchestrator.errors import CapSpent, RequestError
 from orchestrator.store.records import TurnRecord
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+# A handler for `Exception` alone would have each of the others logged as a crash.
+HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
 
 
 def openai_error(error: RequestError) -> Json:
@@ -44,14 +46,7 @@ def install(app: FastAPI) -> None:
         challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else {}
         return JSONResponse(body, refusal.status, challenge | refusal.headers)
 
-    for kind in (
-        RequestError,
-        RequestValidationError,
-        HTTPException,
-        StoreUnavailable,
-        ClientDisconnect,
-        Exception,
-    ):
+    for kind in HANDLED:
         app.add_exception_handler(kind, handle)
 
 

@@ -4,16 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from engines.ports import StoreUnavailable
-from orchestrator.api.errors import as_refusal
-from orchestrator.errors import RequestError
+from orchestrator.api.errors import HANDLED, as_refusal
 from orchestrator.observability.requests import NO_TELEMETRY
 from orchestrator.pages.site import PREFIX, Site
 
@@ -64,14 +60,7 @@ def _show_errors(pages: FastAPI, site: Site) -> None:
         response.headers.update(refusal.headers)
         return response
 
-    for kind in (
-        RequestError,
-        RequestValidationError,
-        HTTPException,
-        StoreUnavailable,
-        ClientDisconnect,
-        Exception,
-    ):
+    for kind in HANDLED:
         pages.add_exception_handler(kind, handle)
 
 

@@ -12,6 +12,7 @@ import jwt
 from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 
 from engines.loop.values import Json
+from orchestrator.authorization.accounts.oauth import trusted_certificates
 from orchestrator.errors import RequestError, Unauthenticated
 from orchestrator.identity.oidc import OidcProvider
 from orchestrator.pages.sign_ins import Tokens
@@ -93,6 +94,7 @@ class Issuer:
                 secret.get_secret_value() if secret else None,
                 code_challenge_method="S256",
                 timeout=TIMEOUT_SECONDS,
+                verify=trusted_certificates(),
             ) as client:
                 yield client, metadata
         except OAuthError as error:

@@ -103,6 +103,9 @@ async def revoke(provider: Provider, token: Token) -> None:
 async def login_of(provider: Provider, token: Token) -> str | None:
     if provider.oauth.user_url is None:
         return None
+    if not (token.value.isascii() and token.value.isprintable()):
+        # No header can carry it, and that is not the provider's outage.
+        raise ProviderError(provider, "invalid_token")
     async with _client(provider) as client:
         headers = _JSON | {"Authorization": f"Bearer {token.value}"}
         answer = await client.request("GET", provider.oauth.user_url, withhold_token=True, headers=headers)
@@ -125,7 +128,7 @@ def _token(answer: dict[str, Any]) -> Token:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def trusted_certificates() -> ssl.SSLContext:
     """Loading the certificates for each client would hold the event loop for 50 ms."""
     import httpx
 
@@ -149,7 +152,7 @@ async def _client(provider: Provider) -> AsyncIterator[Any]:
                 method,
                 code_challenge_method="S256",
                 timeout=TIMEOUT_SECONDS,
-                verify=_trust(),
+                verify=trusted_certificates(),
             ) as client,
         ):
             yield client
