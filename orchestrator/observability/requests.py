@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from fastapi.telemetry import TelemetryConfig
 from starlette.datastructures import Headers
-from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.observability.metrics import OTHER, Metrics
@@ -60,8 +59,8 @@ class ObservedRequests:
 
 
 def _route_of(scope: Scope) -> str:
-    """Routing leaves the innermost match in the scope, and the mounts above it in `root_path`."""
+    """Routing leaves the API route in the scope, and the mounts above it in `root_path`."""
     route, mounts = scope.get("route"), scope.get("root_path", "")
     if route is None:
-        return OTHER
-    return f"{mounts}/{{path}}" if isinstance(route, Mount) else f"{mounts}{route.path_format}"
+        return f"{mounts}/{{path}}" if mounts else OTHER
+    return f"{mounts}{route.path_format}"

@@ -1,4 +1,4 @@
-"""Logs, metrics and traces. OpenTelemetry's SDK loads only if a receiver is set."""
+"""Logs, metrics and traces. Tracing and its exporter load only if a receiver is set."""
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, disable_created_metrics, generate_latest
