@@ -53,3 +53,15 @@ def test_a_context_that_the_model_finds_too_long_is_cut_down(stack):
         Call("count", size=40_000), lambda r: too_long if len(r.text) > 15_000 else "It fits."
     )
     assert stack.customer.chat(f"Go {script}") == "It fits."
+
+
+def test_a_tool_result_that_the_model_refuses_does_not_follow_the_conversation(stack):
+    session, bad = unique(), unique()
+    script = stack.model.script(
+        Call("count", label=bad), lambda request: Refuse() if f"ran {bad}" in request.text else "Fine."
+    )
+
+    assert stack.customer.ask(f"Go {script}", session)["error"].startswith("content_refused")
+
+    assert stack.customer.chat("Something else", session) == "Fine."
+    assert "The call has ended." in script.requests[-1].text

@@ -8,7 +8,7 @@ from engines.loop.launching import finish_task
 from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn, Undo
-from engines.loop.values import Message, Outcome
+from engines.loop.values import CONTENT_REFUSED, Message, Outcome
 from engines.loop.verdicts import Origin
 
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
@@ -79,6 +79,7 @@ def _tell_the_model(turn: Turn, report: list[str]) -> None:
 
 
 def _give_up(turn: Turn, failure: Outcome) -> None:
+    refused = failure.code == CONTENT_REFUSED and turn.at_top
     while True:
         # A cancel can arrive in the middle of an undoing that had meant to go on.
         for task in turn.frame.tasks:
@@ -88,7 +89,6 @@ def _give_up(turn: Turn, failure: Outcome) -> None:
         if turn.at_top:
             break
         rounds.leave_frame(turn).settle(failure)
-    turn.record(
-        Message("assistant", " ".join([f"(I did not finish: {failure.code}.)", *turn.progress.notes]))
-    )
+    text = " ".join([f"(I did not finish: {failure.code}.)", *turn.progress.notes])
+    turn.record(Message("assistant", text, refusal=refused))
     rounds.end(turn)

@@ -11,6 +11,7 @@ from engines.loop.runs import derive_id
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import (
+    CONTEXT_TOO_LONG,
     Call,
     Caller,
     Json,
@@ -26,7 +27,6 @@ from engines.loop.waits import WaitKind
 
 MAX_CALLS = 256
 MAX_RETRY_AFTER = 3600
-SMALLEST_CONTEXT = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,12 +118,12 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
             backoff = limits.model_backoff * 2 ** (progress.attempts - 1)
             progress.retry_at = now + max(backoff, error.retry_after or 0)
             return
-        if error.code == "context_too_long" and context.shrink(turn, SMALLEST_CONTEXT):
+        if error.code == CONTEXT_TOO_LONG and context.shrink(turn):
             return
     tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
     turn.fail(error.code, error.detail + tries)
     # A message that the model refuses would otherwise fail every later turn too.
-    untouched = isinstance(turn.input, Said) and not progress.model_calls and not progress.milestones
+    untouched = isinstance(turn.input, Said) and not progress.model_calls
     progress.retract = untouched and not error.retryable
 
 

@@ -7,6 +7,9 @@ Json = dict[str, Any]
 Content = str | list[Json]
 """Plain text, or OpenAI's content parts."""
 
+CONTENT_REFUSED = "content_refused"
+CONTEXT_TOO_LONG = "context_too_long"
+
 
 def storable(text: str) -> str:
     """Replace half a surrogate pair, which JSON can spell and UTF-8 cannot."""
@@ -80,6 +83,8 @@ class Message:
     """On a tool message: the skill that the call loaded."""
     revealed: tuple[str, ...] = ()
     """On a tool message: the catalog entries that a search brought into the offer."""
+    refusal: bool = False
+    """On an assistant message: the model declined to read the tool results just before it."""
 
     @property
     def text(self) -> str:

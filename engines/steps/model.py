@@ -35,12 +35,14 @@ class Thinker:
 
     async def summarise(self, turn: Turn, count: int) -> None:
         self._bus.publish(turn.id, Progress("Summarising earlier messages"))
+        prompt = context.summary_prompt(turn, count)
         try:
-            reply = await self._attempt(turn, context.summary_prompt(turn, count), _ignore)
+            reply = await self._attempt(turn, prompt, _ignore)
         except ModelError as error:
-            log.warning("Turn %s goes on without a new summary: %s", turn.id, error.code)
-            reply = None
-        context.on_summary(turn, count, reply)
+            log.warning("A summary for turn %s failed: %s", turn.id, error.code)
+            context.on_no_summary(turn, prompt, error)
+        else:
+            context.on_summary(turn, count, reply)
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
         need = thinking.need_of(turn)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from engines.loop.values import ModelError
+from engines.loop.values import CONTENT_REFUSED, CONTEXT_TOO_LONG, ModelError
 
 MAX_DETAIL_CHARS = 500
 
@@ -56,7 +56,7 @@ class Failures:
         if "IncompleteStreamError" in kinds:
             return nonsense("was cut off before its end")
         if isinstance(error, Refused) or "ModelRefusalError" in kinds:
-            return ModelError("content_refused", f"The model declined to answer: {said}", retryable=False)
+            return ModelError(CONTENT_REFUSED, f"The model declined to answer: {said}", retryable=False)
 
         response = getattr(error, "response", None)
         status = _status(error, response)
@@ -64,9 +64,9 @@ class Failures:
         # A rate limit also speaks of too many tokens, and passes.
         if status != 429 and _TOO_LONG.search(clues):
             detail = f"The conversation is too long for the model; lower AGENT_CONTEXT_CHARS. It said: {said}"
-            return ModelError("context_too_long", detail, retryable=False)
+            return ModelError(CONTEXT_TOO_LONG, detail, retryable=False)
         if status != 429 and _FILTERED.search(clues):
-            return ModelError("content_refused", f"The model declined to answer: {said}", retryable=False)
+            return ModelError(CONTENT_REFUSED, f"The model declined to answer: {said}", retryable=False)
         if status is None:
             if _NETWORK.search(kinds):
                 return ModelError("model_unavailable", f"Cannot reach {self.source}: {said}", retryable=True)
