@@ -195,8 +195,11 @@ def _fault_for(error: BaseException) -> McpFault:
             return error
         case Stopped():
             return error.fault
-        case ConnectionClosedError() if error.__cause__:
-            return _fault_for(error.__cause__)
+        case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
+            fault = _fault_for(cause)
+            # The SDK resumes a broken answer by a GET. By then the server has the call.
+            resuming = isinstance(fault, Unreachable) and cause.request.method == "GET"
+            return CutOff(f"its answer broke off and could not be resumed: {fault}") if resuming else fault
         case httpx2.ConnectError() | httpx2.ProxyError() | OSError():
             return Unreachable(str(error) or type(error).__name__)
         case SessionNotFoundError():

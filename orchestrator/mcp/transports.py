@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 class Stopped(httpx2.RequestError):
     """Carries a fault through the SDK, which fails only the one request for this kind of error."""
 
-    def __init__(self, fault: McpFault) -> None:
-        super().__init__(str(fault))
+    def __init__(self, fault: McpFault, request: httpx2.Request | None = None) -> None:
+        super().__init__(str(fault), request=request)
         self.fault = fault
 
 
@@ -34,7 +34,8 @@ async def over_http(url: str, access: Access, tls: ssl.SSLContext, max_bytes: in
     async def inspect(response: httpx2.Response) -> None:
         status = response.status_code
         if status in (401, 403, 429):
-            raise Stopped((Unauthorized if status == 401 else Unreachable)(f"it answered HTTP {status}"))
+            refusal = Unauthorized if status == 401 else Unreachable
+            raise Stopped(refusal(f"it answered HTTP {status}"), response.request)
         if status in (502, 503, 504):  # A proxy's word for a server that died, perhaps in mid-call.
             raise Stopped(CutOff(f"it answered HTTP {status}"))
         if response.headers.get("Content-Encoding", "identity") != "identity":
