@@ -314,6 +314,7 @@ BAD = {
     "an invented item": ({"input": [{"type": "banana"}]}, "input[0]"),
     "an uploaded file": ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "image_url"),
     "one reference twice": ({"input": [{"id": "msg_a"}, user("hi"), {"id": "msg_a"}]}, "more than once"),
+    "moderation": ({"moderation": {"model": "m", "policy": {"input": {"mode": "block"}}}}, "moderation"),
     "a hosted tool": ({"tools": [{"type": "web_search"}]}, '"function"'),
     "an output without a call": (
         {"input": [{"type": "function_call_output", "call_id": "c", "output": ""}]},

@@ -117,6 +117,7 @@ Temperature = Annotated[float, Field(ge=0, le=2)]
 TopP = Annotated[float, Field(ge=0, le=1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 TokenLimit = Annotated[int, Field(ge=1, lt=2**63)]
+Moderation = Annotated[Any, unsupported("Nothing would be scored or blocked")]
 
 
 class ChatRequest(BaseModel):
@@ -142,6 +143,7 @@ class ChatRequest(BaseModel):
     n: Annotated[int | None, unsupported("A turn can have effects, so it is run once", 1)] = None
     logprobs: Annotated[bool | None, unsupported("Leave it out", False)] = None
     audio: Annotated[Any, unsupported("Replies are text")] = None
+    moderation: Moderation = None
     functions: Annotated[Any, unsupported("Send `tools`", [])] = None
     web_search_options: Annotated[Any, unsupported("Add a search tool to the catalog")] = None
 

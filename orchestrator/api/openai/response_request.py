@@ -10,7 +10,14 @@ from engines.loop.tasks import Setup
 from engines.loop.values import Json
 from orchestrator.api.client_tools import Function, ToolChoice, offered
 from orchestrator.api.door import ListOf
-from orchestrator.api.openai.chat_request import JsonSchema, Temperature, TokenLimit, TopP, unsupported
+from orchestrator.api.openai.chat_request import (
+    JsonSchema,
+    Moderation,
+    Temperature,
+    TokenLimit,
+    TopP,
+    unsupported,
+)
 from orchestrator.api.openai.items import Item
 
 Labels = Annotated[
@@ -78,6 +85,7 @@ class ResponseRequest(BaseModel):
     top_p: TopP | None = None
     max_output_tokens: TokenLimit | None = None
     prompt: Annotated[Any, unsupported("Send `instructions`")] = None
+    moderation: Moderation = None
     top_logprobs: Annotated[int | None, unsupported("Leave it out", 0)] = None
 
     @model_validator(mode="after")

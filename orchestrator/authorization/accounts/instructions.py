@@ -1,4 +1,4 @@
-"""Tells a user how to link an account. The model never sees this."""
+"""Tells a user how to link an account. This is not put in the model's transcript."""
 
 import math
 import time
