@@ -249,3 +249,28 @@ def test_a_wake_up_after_the_silence_deadline_is_refused(stack):
     assert "invalid_arguments" in stack.customer.chat(
         asking_for(Call("wake_me_later", seconds=1e12, note="n"))
     )
+
+
+def approval_after_a_manager_decided(stack):
+    """The manager's decision leads to a call that the customer must confirm, while the customer is away."""
+    session, label = unique(), unique()
+    script = stack.model.script(Call("refund", amount=80), Call("confirmed", label=label), None)
+    turn = stack.customer.ask(f"Go {script}", session)
+    assert resumed(stack.customer, decide(stack.manager, turn["waits"][0]))["waits"]
+    return session, label
+
+
+def test_a_word_decides_an_approval_only_once_the_chat_has_shown_it(stack):
+    session, label = approval_after_a_manager_decided(stack)
+
+    assert 'Reply "approve" or "deny"' in stack.customer.chat("ok", session)
+    assert stack.runs(label) == []
+
+    stack.customer.chat("approve", session)
+    assert len(stack.runs(label)) == 1
+
+
+def test_a_word_decides_what_a_reader_of_records_was_asked_in_a_later_turn(stack):
+    session, label = approval_after_a_manager_decided(stack)
+    stack.customer.ask("approve", session)
+    assert len(stack.runs(label)) == 1

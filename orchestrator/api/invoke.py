@@ -58,6 +58,7 @@ def router(door: Door) -> APIRouter:
             is_retry(request),
             body.on_busy,
             is_event=body.event is not None,
+            sees_every_turn=True,
             tool_results=_results(body),
         )
         accepted = await conversations.submit(submission)

@@ -99,7 +99,7 @@ class Follower:
 
         async def mark() -> None:
             with suppress(StoreUnavailable):
-                await self._database.write(records.mark_seen, ended.shown)
+                await self._database.write(records.mark_seen, ended.shown, ended.record.id)
 
         task = asyncio.create_task(mark())
         self._marking.add(task)

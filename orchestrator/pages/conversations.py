@@ -88,7 +88,8 @@ def router(site: Site, screens: Screens) -> APIRouter:
         # A double click sends the same nonce, and makes one turn.
         nonce = fields.get("nonce") or secrets.token_hex(16)
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
-        submission = Submission(viewer.caller, session_id, Said(text), Origin(key, key, has_record=True))
+        origin = Origin(key, key, has_record=True)
+        submission = Submission(viewer.caller, session_id, Said(text), origin, sees_every_turn=True)
         accepted = await conversations.submit(submission, following=True)
         # Listen first, so that the page gets the reply from its first word.
         await screens.drafts.of(accepted.turn_id)

@@ -14,7 +14,7 @@ from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, WaitKind
 from engines.loop.wording import NOT_RUN
 from orchestrator.errors import Conflict, RequestError, TooMany
-from orchestrator.store import cancelling, queue, retelling, waits
+from orchestrator.store import cancelling, last_reply, queue, retelling, waits
 from orchestrator.store.codec import MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
@@ -36,7 +36,6 @@ _BACKLOG = select(
     select(func.count()).where(_ours, turns.c.status == QUEUED).scalar_subquery(),
     select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).exists(),
 )
-_LAST_TURN = select(turns.c.id).where(_ours).order_by(turns.c.number.desc()).limit(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +48,8 @@ class Submission:
     """The client says that it has sent this very request before."""
     on_busy: OnBusy = "enqueue"
     is_event: bool = False
+    sees_every_turn: bool = False
+    """The sender reads the conversation's records, and so has also seen the turns that it did not ask for."""
     typed: str | None = None
     """What the person typed, if the client wrapped it in other text."""
     wait_ids: tuple[str, ...] = ()
@@ -200,8 +201,8 @@ class Intake:
         if not (still_open and comes_alone) or said.content is None or (said.route and submission.is_event):
             return message
         text = submission.typed or Message("user", said.content).text
-        last = connection.execute(_LAST_TURN, {"key": conversation_id}).scalar()
-        announced = {wait_id for wait_id, each in still_open.items() if each.turn_id == last}
+        last = last_reply.turns_in(connection, conversation_id, sees_every_turn=submission.sees_every_turn)
+        announced = {wait_id for wait_id, each in still_open.items() if each.turn_id in last}
         if submission.session_id is None or submission.exchanges is not None:
             announced &= set(submission.wait_ids)
         candidates = [

@@ -80,8 +80,10 @@ def unseen_before(connection: Connection, conversation_id: str, turn_id: str) ->
     return _turn_records(connection, list(connection.execute(query)))
 
 
-def mark_seen(connection: Connection, turn_ids: Collection[str]) -> None:
-    connection.execute(_MARK_SEEN, [{"key": key, "unseen": False, "listened": True} for key in turn_ids])
+def mark_seen(connection: Connection, turn_ids: Collection[str], listened_to: str | None = None) -> None:
+    """All but `listened_to` were missed, and have now been shown with a later reply."""
+    rows = [{"key": key, "unseen": False, "listened": key == listened_to} for key in turn_ids]
+    connection.execute(_MARK_SEEN, rows)
 
 
 def states(connection: Connection, turn_ids: Collection[str]) -> dict[str, tuple[int, bool, bool]]:
