@@ -206,3 +206,17 @@ def test_langgraph_takes_a_turn_over_from_a_temporal_that_is_gone_for_good(split
 
     assert split.customer.wait(turn)["result"] == f"sleep ran {label}"
     assert len(split.runs(label)) == 1
+
+
+def test_a_namespace_that_is_made_after_start_up_is_used_with_the_longest_deadline(new_stack):
+    namespace = unique()
+    env = {"TEMPORAL_NAMESPACE": namespace, "AGENT_SESSION_TTL_SECONDS": 50 * 365 * 86400}
+    stack, session = new_stack("temporal", env=env), unique()
+    turn = stack.customer.invoke("first", session)
+    eventually(lambda: "is not usable" in stack.logs(), "the complaint")
+
+    assert stack.servers.temporal.cli("operator", "namespace", "create", "-n", namespace).returncode == 0
+
+    assert stack.customer.wait(turn)["result"] == "echo: first"
+    assert stack.customer.chat("second", session) == "echo: second"
+    assert stack.customer.get(f"/conversations/{session}")["status"] == "open"

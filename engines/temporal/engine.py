@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from engines.graph import AgentGraphLike
 from engines.ports import Bus
@@ -42,6 +43,15 @@ async def connect(address: str, namespace: str) -> Client:
     return await Client.connect(**config)
 
 
+async def _require_namespace(client: Client) -> None:
+    """Asked first, because the SDK never clears up after a worker that finds it missing."""
+    try:
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            raise
+
+
 class TemporalEngine(AgentGraphLike):
     name = NAME
     needs_server = True
@@ -59,11 +69,11 @@ class TemporalEngine(AgentGraphLike):
         while not stop.is_set():
             try:
                 async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
-                    self._client = self._client or await connect(
-                        self._options.address, self._options.namespace
-                    )
+                    # Anew each time: a worker that failed to start keeps its connection from taking another.
+                    self._client = await connect(self._options.address, self._options.namespace)
+                    await _require_namespace(self._client)
                 await (self._work(self._client, stop) if self._options.with_worker else stop.wait())
-            except (RuntimeError, TimeoutError) as error:
+            except (RuntimeError, TimeoutError, RPCError) as error:
                 self._complain(error)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), RETRY_SECONDS)
