@@ -20,7 +20,7 @@ Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Word = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text that people leave unquoted when it is a whole number, as in `[sleep, 5]`."""
 Names = tuple[Word, ...]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1, strict=True)]
 EnvName = Annotated[str, StringConstraints(pattern=r"^[^=\s\x00]+$")]
 Quantity = Annotated[str, Field(coerce_numbers_to_str=True)]
 Approval = Literal["never", "always", "auto"]

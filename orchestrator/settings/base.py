@@ -2,11 +2,13 @@
 
 from typing import Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from orchestrator.errors import SetupError
+
+LONGEST_SECONDS = 50 * 365 * 86400
 
 
 class SettingsGroup(BaseSettings):
@@ -20,6 +22,15 @@ class SettingsGroup(BaseSettings):
         frozen=True,
         use_attribute_docstrings=True,
     )
+
+    @field_validator("*")
+    @classmethod
+    def _within_reach(cls, value: object, info: ValidationInfo) -> object:
+        # A deadline that is no date would stop its workflow for good, and fail every reply that shows it.
+        is_duration = (info.field_name or "").endswith("_seconds")
+        if is_duration and isinstance(value, int | float) and value > LONGEST_SECONDS:
+            raise ValueError(f"the most is {LONGEST_SECONDS}, which is 50 years")
+        return value
 
     @classmethod
     def load(cls) -> Self:
