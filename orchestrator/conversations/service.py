@@ -125,8 +125,8 @@ class Conversations:
 
     async def erase_subject(self, subject: str) -> int:
         erased = 0
-        while some := await self.database.read(records.conversations_of, subject, None, 50):
-            await asyncio.gather(*(self.erase(conversation.id) for conversation in some))
+        while some := await self.database.read(upkeep.some_of, subject, 50):
+            await asyncio.gather(*(self.erase(conversation_id) for conversation_id in some))
             erased += len(some)
         await self.database.write(self.intake.journal.subject_erased, subject)
         return erased

@@ -83,6 +83,12 @@ def queued(connection: Connection) -> tuple[int, float | None]:
     return count, oldest
 
 
+def some_of(connection: Connection, subject: str, most: int) -> list[str]:
+    """In no order: sorting all of a subject's conversations for each batch would take quadratic time."""
+    query = select(conversations.c.id).where(conversations.c.subject == subject).limit(most)
+    return list(connection.scalars(query))
+
+
 def erase(connection: Connection, conversation_id: str) -> None:
     connection.execute(delete(conversations).where(conversations.c.id == conversation_id))
 

@@ -1,6 +1,5 @@
 """Who may call. The JWT libraries load only if they are needed."""
 
-from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Caller
@@ -8,6 +7,7 @@ from orchestrator.errors import SetupError
 from orchestrator.identity.local import LOCAL_CALLERS, local_identities
 from orchestrator.identity.resolver import Resolver
 from orchestrator.identity.senders import Senders
+from orchestrator.settings.accounts import is_loopback
 from orchestrator.settings.identity import IdentitySettings
 from orchestrator.wiring.parts import Parts
 
@@ -74,10 +74,3 @@ def _open_webui(settings: IdentitySettings, subjects: set[str]) -> "OpenWebUiUse
         settings.agent_openwebui_user_roles,
         settings.agent_openwebui_roles_by_user or {},
     )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
