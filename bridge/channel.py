@@ -156,6 +156,9 @@ class Channel:
             except CONNECTION_ERRORS as error:
                 if not connection.client.is_connected:
                     raise
+                if isinstance(error, TimeoutError):
+                    # A server that answers nothing is down, which says nothing about its JetStream.
+                    await connection.flush()
                 cause = getattr(error, "description", None) or type(error).__name__
             else:
                 self._warned = False

@@ -1,4 +1,5 @@
 import asyncio
+import signal
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -156,3 +157,19 @@ async def test_without_jetstream_a_burst_never_costs_the_reply_that_ends_it(
     kept = [data for run_id, data in heard if run_id == "r1"]
     assert kept[-(room or len(sent)) :] == sent[-(room or len(sent)) :]
     assert caplog.text.count("oldest are dropped") == bool(room)
+
+
+async def test_a_broker_that_stalls_is_not_taken_for_one_without_jetstream(
+    server, listening, monkeypatch, caplog
+):
+    async with listening(server):
+        pass
+    monkeypatch.setattr("bridge.channel._RECHECK_SECONDS", 0.05)
+    async with listening(server) as (channel, _):
+        monkeypatch.setattr("bridge.channel._API_SECONDS", 0.1)
+        server.send_signal(signal.SIGSTOP)
+        try:
+            await asyncio.sleep(1)
+            assert channel.durable and "JetStream" not in caplog.text
+        finally:
+            server.send_signal(signal.SIGCONT)
