@@ -323,6 +323,8 @@ def test_the_live_tunnel_reaches_a_resident_agent_for_its_owner_only(stack):
     assert forward(request, run="run-of-another").status_code == 404
     assert forward({"method": "GET"}).status_code == 400
     assert forward({"method": "GET", "path": "no-slash"}).status_code == 400
+    endless = '{"method": "POST", "path": "/", "body": [1e999]}'
+    assert http.post(f"/agent-runs/{run_id}/opencode", params=query, content=endless).status_code == 400
 
     with http.stream("GET", f"/agent-runs/{run_id}/events", params=query) as stream:
         lines = stream.iter_lines()

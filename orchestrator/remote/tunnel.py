@@ -44,6 +44,10 @@ class Tunnel:
         return False
 
     async def request(self, run: Run, method: str, path: str, body: Any) -> tuple[int, Any]:
+        try:
+            json.dumps(body, allow_nan=False)
+        except ValueError:
+            raise RequestError("body holds a number that is not finite.", param="body") from None
         response = await self._forward(run, method, path, body, self._timeout)
         return response.status, await self._masked(run, response.body)
 
