@@ -5,12 +5,11 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from orchestrator.launchers.backend import Launch, LaunchRefused, Phase, RunStatus
-from orchestrator.launchers.command_line import MAX_ARGUMENT_BYTES, Unstartable, environment, program_line
+from orchestrator.launchers.command_line import Unstartable, environment, program_line
 from orchestrator.launchers.detached import Processes, State
 from orchestrator.launchers.tombstones import Tombstones
 from orchestrator.settings.tools import ToolSettings
 
-MAX_GOAL_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
 _POLL_SECONDS = 0.25
 _ERROR_LINES = 10
 
@@ -35,7 +34,7 @@ class AgentProcesses:
             **environment(entry),
             **self._broker,
             "AGENT_RUN_ID": launch.run_id,
-            "AGENT_GOAL": _goal(launch.text),
+            "AGENT_GOAL": launch.checked_text(),
             **launch.secret_env,
         }
         try:
@@ -97,16 +96,3 @@ class AgentProcesses:
             self._unwanted.add(run_id)
         else:
             self._processes.release(run_id)
-
-
-def _goal(text: str) -> str:
-    if not text:
-        raise LaunchRefused("An agent needs a goal, and this one is empty.")
-    if "\0" in text:
-        raise LaunchRefused("The input holds a NUL character, which a process cannot be given.")
-    if len(data := text.encode(errors="replace")) > MAX_GOAL_BYTES:
-        raise LaunchRefused(
-            f"The input is too large: {len(data):,} bytes, where an agent takes {MAX_GOAL_BYTES:,}. "
-            "Send a reference to the data instead."
-        )
-    return data.decode()

@@ -9,6 +9,9 @@ from enum import StrEnum
 from typing import Protocol
 
 from orchestrator.catalog.entries import Agent, Tool
+from orchestrator.launchers.command_line import MAX_ARGUMENT_BYTES
+
+MAX_TEXT_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,19 @@ class Launch:
     """When the run was first recorded. The same on every attempt."""
     session_id: str = ""
     secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def checked_text(self) -> str:
+        """The text, or `LaunchRefused` if Linux would start no process with it."""
+        if not self.text and isinstance(self.entry, Agent):
+            raise LaunchRefused("An agent needs a goal, and this one is empty.")
+        if "\0" in self.text:
+            raise LaunchRefused("The input holds a NUL character, which a process cannot be given.")
+        if len(data := self.text.encode(errors="replace")) > MAX_TEXT_BYTES:
+            raise LaunchRefused(
+                f"The input is too large: {len(data):,} bytes, where a process takes {MAX_TEXT_BYTES:,}. "
+                "Send a reference to the data instead."
+            )
+        return data.decode()
 
 
 class Phase(StrEnum):

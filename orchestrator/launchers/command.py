@@ -16,13 +16,12 @@ from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.command_line import Unstartable, environment, last_argument, program_line
 from orchestrator.launchers.detached import POLL_SECONDS, Processes, State
 from orchestrator.launchers.place import place_of, tool_data_dir
-from orchestrator.launchers.results import Results, can_be_passed
+from orchestrator.launchers.results import MAX_STATUS_CHARS, Results, can_be_passed
 from orchestrator.launchers.secrets import Secrets
 from orchestrator.launchers.stdout_events import EventReader
 from orchestrator.observability.propagation import trace_environment
 from orchestrator.settings.tools import ToolSettings
 
-MAX_STATUS_CHARS = 500
 MAX_STATUSES_AT_ONCE = 20
 MAX_ERROR_CHARS = 4000
 

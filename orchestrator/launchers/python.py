@@ -13,7 +13,6 @@ from pydantic_core import to_json
 from engines.loop.runs import Run
 from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
-from engines.ports import Bus
 from orchestrator.catalog.entries import Tool
 from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.calling import call, in_thread, only_parameter
@@ -31,7 +30,7 @@ _PRIVATE_PACKAGE = re.compile(r"_catalog_[0-9a-f]{8}\.")
 
 
 class PythonLauncher(InProcessLauncher):
-    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets, bus: Bus) -> None:
+    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets) -> None:
         super().__init__("python", settings, data_dir, secrets)
         self._tool_data = tool_data_dir(data_dir)
         self._importer = Importer()

@@ -1,4 +1,4 @@
-"""Makes an outcome of what a local tool said: masked first, then cut."""
+"""Makes an outcome of what a run said: masked first, then cut."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from engines.loop.values import Outcome
 from orchestrator.launchers.secrets import Secrets
 
 MAX_CODE_CHARS = 100
+MAX_STATUS_CHARS = 500
 MAX_TOKEN_BYTES = 100_000
 
 

@@ -8,9 +8,9 @@ from engines.loop.runs import Run
 from orchestrator.authorization.scope import agent_behind
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
+from orchestrator.launchers.results import MAX_STATUS_CHARS
 from orchestrator.launchers.secrets import Secrets
 
-MAX_STATUS_CHARS = 500
 _MAX_HELD_CHARS = 16_384
 _IN_A_CREDENTIAL = string.ascii_letters + string.digits + string.punctuation
 

@@ -32,7 +32,7 @@ async def wire(parts: Parts) -> None:
     parts.offers = _offers(parts)
 
     needs = limits, parts.settings.agent_data_dir, parts.secrets
-    parts.launchers.add("python", PythonLauncher(*needs, parts.bus))
+    parts.launchers.add("python", PythonLauncher(*needs))
     parts.launchers.add("command", CommandLauncher(*needs, parts.bus))
     parts.launchers.add("mcp", McpLauncher(*needs, catalog, connector))
 

@@ -9,10 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2e.harness.node import expand
-from orchestrator.cluster.manifests import MAX_TEXT_BYTES, run_manifest
+from orchestrator.cluster.manifests import run_manifest
 from orchestrator.cluster.runs import open_cluster_backend
 from orchestrator.errors import SetupError
-from orchestrator.launchers.backend import BackendUnavailable, LaunchExpired, LaunchRefused, Phase
+from orchestrator.launchers.backend import (
+    MAX_TEXT_BYTES,
+    BackendUnavailable,
+    LaunchExpired,
+    LaunchRefused,
+    Phase,
+)
 from orchestrator.settings.cluster import ClusterSettings
 from tests.cluster.samples import AGENT, BY_NATS, launch_of, settings_for, until
 

@@ -41,7 +41,7 @@ class Bench:
         return CommandLauncher(ToolSettings(_env_file=None, **settings), self.data, self, self)
 
     def functions(self, **settings):
-        return PythonLauncher(ToolSettings(_env_file=None, **settings), self.data, self, self)
+        return PythonLauncher(ToolSettings(_env_file=None, **settings), self.data, self)
 
     def write(self, name, source):
         path = self.folder / name
