@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -44,6 +45,8 @@ class _Step:
 
 
 _step: ContextVar[_Step] = ContextVar("step")
+_NO_STEP = _Step("none", "", math.inf)
+"""A front end's housekeeping calls the model outside any turn."""
 
 
 class TurnObserver(Observer):
@@ -100,7 +103,7 @@ class ObservedModel:
     tracing: "Tracing | None"
 
     async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        metrics, step, started = self.metrics, _step.get(), time.time()
+        metrics, step, started = self.metrics, _step.get(_NO_STEP), time.time()
         first_text: float | None = None
         reply, error = None, None
 
