@@ -22,6 +22,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, SpanKind, StatusCode, TraceFlags
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -173,8 +174,10 @@ class Tracing:
         """The same in every process. A turn that no request began has a trace of its own."""
         parent = _parent(turn.trace)
         trace_id = trace.get_current_span(parent).get_span_context().trace_id or _derive(turn.id, 16)
-        sampled = self._provider.sampler.should_sample(parent, trace_id, "invoke_agent").decision.is_sampled()
-        flags = TraceFlags(TraceFlags.SAMPLED if sampled else TraceFlags.DEFAULT)
+        decision = self._provider.sampler.should_sample(parent, trace_id, "invoke_agent").decision
+        flags = TraceFlags(
+            TraceFlags.SAMPLED if decision is Decision.RECORD_AND_SAMPLE else TraceFlags.DEFAULT
+        )
         return NonRecordingSpan(SpanContext(trace_id, _derive(turn.id, 8), False, flags))
 
     def _start_as(self, known: Span, name: str, parent: Context, at: float, attributes: Attributes) -> Span:
