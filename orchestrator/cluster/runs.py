@@ -163,7 +163,13 @@ class ClusterBackend:
     async def _adopt_secret(self, run: Object) -> None:
         run_id = run["metadata"]["name"]
         owned = {"metadata": {"ownerReferences": [owner_reference(run)]}}
-        await self._api.patch(SECRETS, secret_name(run_id), owned)
+        try:
+            await self._api.patch(SECRETS, secret_name(run_id), owned)
+        except ApiError as error:
+            if not error.refused:
+                raise
+            # The run exists by now, and its Secret is deleted by name as well.
+            log.warning("The Secret of run %s has no owner: %s", run_id, error)
         if run_id in self._runs:
             self._adopted.add(run_id)
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from e2e.harness.cluster import documented_roles
 from e2e.harness.node import expand
 from orchestrator.cluster.manifests import run_manifest
 from orchestrator.cluster.runs import open_cluster_backend
@@ -264,6 +265,20 @@ async def test_input_that_no_container_could_take_is_refused(backend, namespace,
     with pytest.raises(LaunchRefused, match=cause):
         await backend.create(launch_of(AGENT, text))
     assert namespace.list("agentruns") == namespace.list("secrets") == []
+
+
+async def test_a_secret_that_may_not_be_given_an_owner_holds_up_neither_launch_nor_verdict(namespace, caplog):
+    rules = [rule for rule in documented_roles()[0]["rules"] if rule["verbs"] != ["update"]]
+    namespace.add_account("no-finalizers", rules)
+    settings = settings_for(namespace, account="no-finalizers", agent_cluster_pickup_seconds=1)
+    launch = launch_of(secret_env=TOKEN)
+    async with open_cluster_backend(settings) as backend:
+        await backend.create(launch)
+        assert (await heard(backend.changes(), Phase.FAILED)).unstarted
+        assert owner_of_secret(namespace) is None and "has no owner" in caplog.text
+
+        await backend.release(launch.run_id)
+    assert namespace.list("secrets") == []
 
 
 async def test_a_crd_that_would_drop_the_credentials_starts_nothing(old_namespace):
