@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextvars import Context
 from typing import Any
 
 import anyio
@@ -46,7 +47,8 @@ class Connection:
         self.calls = 0
         """How many are under way."""
         # The SDK's scopes must be left in the task that entered them.
-        self.task = asyncio.create_task(self._hold(transport))
+        # Its context is fresh, or all that the server logs would bear the ids of the turn that came first.
+        self.task = asyncio.create_task(self._hold(transport), context=Context())
 
     @property
     def usable(self) -> bool:
