@@ -45,11 +45,10 @@ async def check_cluster(core: CoreSettings) -> Findings:
     needed = list(needs(core, settings))
     async with open_api(settings) as api:
         try:
-            lacking = await asyncio.gather(*(_lacking(api, need) for need in needed))
-            found = [*filter(None, lacking), *await _check_crds(api, core, settings, needed)]
+            found = await _check_crds(api, core, settings, needed)
+            found += filter(None, await asyncio.gather(*(_lacking(api, need) for need in needed)))
         except ApiError as error:
-            remedy = "Renew the credentials in KUBECONFIG." if error.status == 401 else REMEDY
-            found = [fault(f"Cannot use the Kubernetes API: {error}", remedy)]
+            found = [_explain(error, settings.agent_api_group)]
         whole = ok(f'Namespace "{api.namespace}" has the CRDs, and grants every permission that is needed.')
         for finding in found or [whole]:
             yield finding
@@ -64,6 +63,13 @@ async def check_cluster(core: CoreSettings) -> Findings:
             yield replace(finding, topic="catalog")
 
 
+def _explain(error: ApiError, group: str) -> Finding:
+    if error.status == 404:
+        return fault(f"The cluster has no CRDs of {group}.", f"{INSTALL}, or set AGENT_API_GROUP.")
+    remedy = "Renew the credentials in KUBECONFIG." if error.status == 401 else REMEDY
+    return fault(f"Cannot use the Kubernetes API: {error}", remedy)
+
+
 async def _lacking(api: Api, need: Need) -> Finding | None:
     refused = [verb for verb in need.verbs if not await api.allows(need.resource, verb, need.part)]
     text = f'In namespace "{api.namespace}", this account may not {", ".join(refused)} {need.name}.'
@@ -74,12 +80,7 @@ async def _check_crds(
     api: Api, core: CoreSettings, settings: ClusterSettings, needed: list[Need]
 ) -> list[Finding]:
     group = settings.agent_api_group
-    try:
-        schemas = await api.schemas(custom(settings, "Tool").api_version)
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return [fault(f"The cluster has no CRDs of {group}.", f"{INSTALL}, or set AGENT_API_GROUP.")]
+    schemas = await api.schemas(custom(settings, "Tool").api_version)
     kinds = dict.fromkeys(need.resource.kind for need in needed if need.resource != SECRETS)
     found = [
         Finding(_gravity(kind), f"The cluster has no {kind} CRD of {group}.", f"{INSTALL}.")

@@ -15,7 +15,7 @@ _PROMPT = Prompt(
 _REMEDIES = {
     "model_not_configured": "",
     "model_unavailable": "Check that the server is up, OPENAI_BASE_URL, and the key's quota.",
-    "model_rejected": "Check the key and AGENT_MODEL. If it cannot call tools, set AGENT_TOOL_CALLING=json.",
+    "model_rejected": "Check AGENT_MODEL. If it cannot call tools, set AGENT_TOOL_CALLING=json.",
 }
 
 
@@ -27,7 +27,8 @@ async def check_model() -> Findings:
             await model.reply(_PROMPT, lambda _: None)
         except ModelError as error:
             otherwise = "Check that OPENAI_BASE_URL is a chat-completions server, usually ending in /v1."
-            yield fault(error.detail, _REMEDIES.get(error.code, otherwise))
+            advised = ". Check " in error.detail
+            yield fault(error.detail, "" if advised else _REMEDIES.get(error.code, otherwise))
         else:
             name = settings.agent_model_factory or settings.agent_model or "The default model"
             yield ok(f"{name} answered in {time.monotonic() - began:.1f} s.")
