@@ -214,6 +214,7 @@ def test_a_namespace_that_is_made_after_start_up_is_used_with_the_longest_deadli
     stack, session = new_stack("temporal", env=env), unique()
     turn = stack.customer.invoke("first", session)
     eventually(lambda: "is not usable" in stack.logs(), "the complaint")
+    assert stack.customer.http.get("/readyz").json()["checks"]["temporal"] == "down"
 
     assert stack.servers.temporal.cli("operator", "namespace", "create", "-n", namespace).returncode == 0
 

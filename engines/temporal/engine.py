@@ -70,10 +70,12 @@ class TemporalEngine(AgentGraphLike):
             try:
                 async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
                     # Anew each time: a worker that failed to start keeps its connection from taking another.
-                    self._client = await connect(self._options.address, self._options.namespace)
-                    await _require_namespace(self._client)
-                await (self._work(self._client, stop) if self._options.with_worker else stop.wait())
+                    client = await connect(self._options.address, self._options.namespace)
+                    await _require_namespace(client)
+                self._client = client
+                await (self._work(client, stop) if self._options.with_worker else stop.wait())
             except (RuntimeError, TimeoutError, RPCError) as error:
+                self._client = None
                 self._complain(error)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), RETRY_SECONDS)
