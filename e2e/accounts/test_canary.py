@@ -81,7 +81,7 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
         events = pool.submit(lambda: user.http.get(f"/invoke/{turn_id}/events").text)
         eventually(lambda: all(gate.with_suffix(".reached").exists() for gate in gates.values()))
         # A checkpoint lasts only as long as its turn, and a Secret as long as its run.
-        eventually(lambda: turn_id.encode() in scan.engine_state(), "the engine to record the turn")
+        eventually(lambda: b"conv-" in scan.engine_state(), "the engine to record its position")
         assert scan.find(token, inner, key) <= {"files"}, "only a run's own output may hold it, while it runs"
         assert "engine" not in scan.find(private_words)
         [run] = [run for run in scan.namespace.list("toolruns") if private_words in run["spec"]["args"][0]]

@@ -1,5 +1,8 @@
 import base64
+import io
 import json
+import logging
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -7,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.authorization.accounts.masking import MASK, Masker
+from orchestrator.authorization.accounts.printing import mask_own_output
+from orchestrator.observability.logs import JsonFormat, TextFormat
 
 TOKEN = 'sk-ant/oat01+Zx9"é' + "Qw3rTy7uIo" * 9
 
@@ -59,3 +64,19 @@ def test_one_line_of_a_key_is_masked_and_overlapping_secrets_leave_nothing():
 @given(st.text("abc/+", min_size=4, max_size=30), st.lists(st.text("XY \r\n", max_size=9), min_size=2))
 def test_exactly_the_secret_is_replaced(secret, between):
     assert Masker([secret])(secret.join(between)) == MASK.join(between)
+
+
+@pytest.mark.parametrize("log_format", [TextFormat, JsonFormat])
+def test_a_wrapped_token_is_masked_in_a_log_line_and_in_its_traceback(monkeypatch, log_format):
+    handler = logging.StreamHandler(io.StringIO())
+    handler.setFormatter(log_format())
+    monkeypatch.setattr(logging.getLogger(), "handlers", [handler])
+    for name in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, name, io.StringIO())
+    wrapped = base64.encodebytes(TOKEN.encode()).decode()
+
+    mask_own_output(Masker([TOKEN]))
+    logging.getLogger("tool").error("%s", wrapped, exc_info=ValueError(wrapped), extra={"fields": {"a": 1}})
+
+    logged = handler.stream.getvalue()
+    assert logged.count(MASK) == 2 and not any(line in logged for line in wrapped.split())

@@ -22,7 +22,24 @@ class _Masked:
         return getattr(self._stream, name)
 
 
+class _MaskedFormat(logging.Formatter):
+    """Masks first: a format adds fields at a line break, or escapes it, which splits a wrapped credential."""
+
+    def __init__(self, inner: logging.Formatter, mask: Callable[[str], str]) -> None:
+        super().__init__()
+        self._inner = inner
+        self._mask = mask
+
+    def format(self, record: logging.LogRecord) -> str:
+        record.msg, record.args = self._mask(record.getMessage()), None
+        if record.exc_info:
+            record.exc_text = self._mask(self.formatException(record.exc_info))
+        return self._inner.format(record)
+
+
 def mask_own_output(mask: Callable[[str], str]) -> None:
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(_MaskedFormat(handler.formatter or logging.Formatter(), mask))
     for name in ("stdout", "stderr"):
         plain = getattr(sys, name)
         masked = cast(TextIO, _Masked(plain, mask))
