@@ -1,5 +1,6 @@
 """`orchestrator serve` and `orchestrator worker`."""
 
+import gc
 from typing import Literal
 
 
@@ -14,6 +15,8 @@ def worker() -> None:
 
 
 def _run(role: Literal["serve", "worker"]) -> None:
+    # Until `service.run` has loaded everything: collecting among the imports is a fifth of the start-up.
+    gc.disable()
     from orchestrator.settings.core import CoreSettings
 
     # First, so that a mistake is reported before the slow imports.

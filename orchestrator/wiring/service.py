@@ -59,6 +59,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
         parts.start_jobs()
         # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
         gc.freeze()
+        gc.enable()
         async with asyncio.TaskGroup() as group:
             group.create_task(engine.run(stop))
             if role == "serve":
