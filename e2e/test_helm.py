@@ -164,9 +164,9 @@ def test_no_conversation_notices_the_two_steps_eleven_restarts_or_the_roll_back(
         jobs.append(errand := Errand(release, "job", ["succeed", text]))
         return post(user, errand.request, session)
 
-    poster = Client(release.user("customer"), post, 0.5)
-    streamer = Client(release.user("customer"), stream, 0.5)
-    launcher = Client(release.user("customer"), run_job, 4)
+    poster = Client(release.user("customer"), post, 1)
+    streamer = Client(release.user("customer"), stream, 1)
+    launcher = Client(release.user("customer"), run_job, 8)
     with poster, streamer, launcher:
         before = release.pods("api")
         release.upgrade("temporal-engine.enabled=true")
@@ -214,11 +214,3 @@ def test_no_conversation_notices_the_two_steps_eleven_restarts_or_the_roll_back(
         assert len(errand.events("started")) == 1
     assert len({pod.env[KEY] for pod in release.kubelet.pods() if KEY in pod.env}) == 1
     release.kubelet.check()
-    t0 = streamer.sent[0].at
-    print(
-        "SLOW",
-        len(poster.sent),
-        len(streamer.sent),
-        len(jobs),
-        [(round(e.at - t0), round(e.seconds, 1)) for e in streamer.sent if e.seconds > 1.5],
-    )

@@ -145,7 +145,7 @@ class Stack:
 
     def cli(self, *arguments: object, env: Mapping[str, str] | None = None, **options):
         """Runs `orchestrator` to its end, with this stack's settings."""
-        settings = {**self.environment(), "AGENT_HTTP_PORT": str(self.api.port), **(env or {})}
+        settings = {"AGENT_HTTP_PORT": str(self.api.port), **self.environment(), **(env or {})}
         options = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": 90, **options}
         return subprocess.run([*ORCHESTRATOR, *map(str, arguments)], env=settings, **options)
 

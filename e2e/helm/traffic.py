@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,8 +12,6 @@ from e2e.harness.waiting import unique
 @dataclass(frozen=True)
 class Sent:
     text: str
-    at: float
-    seconds: float
     answer: str | None = None
     error: Exception | None = None
 
@@ -47,11 +44,11 @@ class Client:
 
     def _run(self) -> None:
         for number in itertools.count():
-            text, began = f"message {number}", time.monotonic()
+            text = f"message {number}"
             try:
                 outcome = {"answer": self._send(self.user, text, self.session)}
             except Exception as error:
                 outcome = {"error": error}
-            self.sent.append(Sent(text, began, time.monotonic() - began, **outcome))
+            self.sent.append(Sent(text, **outcome))
             if self._stopping.wait(self._pause):
                 return

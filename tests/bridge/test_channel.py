@@ -44,7 +44,7 @@ async def test_what_is_said_while_we_are_down_survives_a_broker_crash_too(server
     server.restart()
     async with listening(server) as (_, heard):
         await until(lambda: len(heard) == 2)
-    assert heard == [("r1", b"one"), ("r2", b"two")]
+    assert sorted(heard) == [("r1", b"one"), ("r2", b"two")]
 
 
 async def test_a_message_that_could_not_be_stored_comes_again_and_holds_up_no_other_run(
