@@ -13,7 +13,8 @@ from engines.steps.step import Steps
 from engines.temporal.workflow import STEP, ConversationWorkflow
 
 NAME = "temporal"
-HEARTBEAT_SECONDS = 1
+# Each is a write for the server: one a second from 500 steps is all that a development server can take.
+HEARTBEAT_SECONDS = 3
 # A history is at most a few hundred small events, so an evicted workflow replays quickly.
 CACHED_WORKFLOWS = 300
 
@@ -51,6 +52,6 @@ def build_worker(
         max_concurrent_activities=concurrency,
         # These two bound how long a dead worker's conversations wait for another.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
-        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
         graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
     )
