@@ -51,9 +51,9 @@ async def _idle(few: Ours, many: Ours, results: Results) -> None:
     await in_lanes(lambda number: few.turn(session=f"idle-{number}"), FEW)
     await in_lanes(lambda number: many.turn(session=f"idle-{number}"), MANY)
     await asyncio.sleep(10)
-    cpu, began = many.cpu_seconds(), time.monotonic()
-    await asyncio.sleep(WATCH_SECONDS)
-    share = 100 * (many.cpu_seconds() - cpu) / (time.monotonic() - began)
+    share_of_few, share = await asyncio.gather(_percent_of_a_core(few), _percent_of_a_core(many))
+    results.note("100 idle conversations: memory, MiB", few.name, few.mebibytes())
+    results.note("100 idle conversations: CPU, % of a core", few.name, share_of_few)
     results.hold(many.name, "10,000 idle conversations: memory, MiB", many.mebibytes(), "<", 250)
     results.hold(many.name, "10,000 idle conversations: CPU, % of a core", share, "<", 1)
 
@@ -71,3 +71,9 @@ async def _idle(few: Ours, many: Ours, results: Results) -> None:
     for kind in ("a new conversation", "an idle conversation"):
         ratio = medians[f"{kind}, among 10,000"] / medians[f"{kind}, among 100"]
         results.hold(many.name, f"A turn in {kind}: among 10,000, to among 100", ratio, "≤", 1.2)
+
+
+async def _percent_of_a_core(ours: Ours) -> float:
+    cpu, began = ours.cpu_seconds(), time.monotonic()
+    await asyncio.sleep(WATCH_SECONDS)
+    return 100 * (ours.cpu_seconds() - cpu) / (time.monotonic() - began)

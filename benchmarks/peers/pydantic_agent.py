@@ -60,7 +60,7 @@ async def main() -> None:
                 case PartStartEvent(part=TextPart(text)) | PartDeltaEvent(delta=TextPartDelta(text)):
                     yield text
 
-    # Passed through, as ours is, so that the sandbox does not build the agents again for each workflow.
+    # Passed through, so that the sandbox does not build the agents again for each workflow.
     runner = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(__name__))
     async with Worker(client, task_queue=QUEUE, workflows=[Whole, Streamed], workflow_runner=runner):
         await serve(whole, pieces)

@@ -5,8 +5,7 @@ from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client
-from temporalio.worker import Worker
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from engines.position import Position
 from engines.steps.step import Steps
@@ -45,9 +44,8 @@ def build_worker(
         task_queue=task_queue,
         workflows=[ConversationWorkflow],
         activities=[step],
-        workflow_runner=SandboxedWorkflowRunner(
-            SandboxRestrictions.default.with_passthrough_modules("engines")
-        ),
+        # A sandbox is built anew for each workflow that starts or wakes. The replay test runs in one.
+        workflow_runner=UnsandboxedWorkflowRunner(),
         max_cached_workflows=CACHED_WORKFLOWS,
         max_concurrent_activities=concurrency,
         # These two bound how long a dead worker's conversations wait for another.

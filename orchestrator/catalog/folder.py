@@ -59,7 +59,9 @@ class FolderCatalog:
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
         try:
-            async for _ in awatch(self._path, watch_filter=self._matters, ignore_permission_denied=True):
+            # Its thread wakes once a step, in milliseconds, even if nothing changes.
+            changes = awatch(self._path, watch_filter=self._matters, step=200, ignore_permission_denied=True)
+            async for _ in changes:
                 changed.set()
         except (OSError, RuntimeError) as error:
             logger.warning("Cannot watch %s (%s); looking every %d s.", self._path, error, _RECHECK_SECONDS)

@@ -54,24 +54,30 @@ class Sweep:
     async def run(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
             while not stop.is_set():
+                # While nothing is overdue, there is no point in looking much more often than the grace.
+                pause = max(SWEEP_SECONDS, self._engine.sweep_grace / 2)
                 with suppress(StoreUnavailable):
-                    await self._sweep(self._engine, group)
+                    if await self._sweep(self._engine, group) or self._draining:
+                        pause = SWEEP_SECONDS
                     # Its lock keeps out the processes that still, or again, accept turns for it.
                     if self._draining and not self._draining.engine.needs_server:
                         await self._sweep(self._draining.engine, group)
                     await self._retire()
-                await asyncio.sleep(SWEEP_SECONDS)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await stop.wait()
             if self._draining:
                 self._draining.stop.set()
 
-    async def _sweep(self, engine: AgentGraphLike, group: asyncio.TaskGroup) -> None:
+    async def _sweep(self, engine: AgentGraphLike, group: asyncio.TaskGroup) -> bool:
         cutoff, ours = time.time() - engine.sweep_grace, engine is self._engine
         overdue = await self._database.read(upkeep.overdue, engine.name, cutoff, BATCH, adopting=ours)
         if not overdue or not await engine.reachable():
-            return
+            return False
         await self._database.write(upkeep.claim, [*overdue], engine.name, cutoff)
         for conversation_id, began_on in overdue.items():
             self._engine_named(began_on or engine.name, group).invoke(conversation_id)
+        return True
 
     def _engine_named(self, name: str, group: asyncio.TaskGroup) -> AgentGraphLike:
         if name == self._engine.name:
