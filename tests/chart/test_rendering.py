@@ -1,5 +1,7 @@
 """What `helm template` gives, and what it refuses."""
 
+import base64
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -77,7 +79,9 @@ def test_step_one_only_adds_workers_and_step_two_only_changes_the_engine(render)
         ("ingress.enabled=true", "Set ingress.host"),
         ("identity.oidc.issuer=https://login.example", "Set identity.oidc.audience"),
         ("identity.oidc.audience=agents", "Set identity.oidc.issuer"),
+        ("tracing.content=true", "Set tracing.endpoint"),
         ("env.AGENT_ENGINE=temporal", "Set config.agentEngine"),
+        ("env.AGENT_NAMESPACE=elsewhere", "Set the release's namespace"),
         (
             "secretEnv.AGENT_DATABASE_URL.name=a,secretEnv.AGENT_DATABASE_URL.key=b",
             "Set database.existingSecret",
@@ -95,6 +99,25 @@ def test_values_that_cannot_work_are_refused_by_name(helm, values, remedy):
 
     assert result.returncode != 0
     assert remedy in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "by_http"),
+    [
+        ("nats.url=", True),
+        ("nats.url=nats://nats.example", False),
+        ("nats.existingSecret=nats", True),
+        ("nats.existingSecret=nats,env.AGENT_CALLBACK_NATS_URL=nats://jobs.example", False),
+    ],
+)
+def test_jobs_report_by_http_unless_they_can_use_the_broker(render, values, by_http):
+    assert ("AGENT_CALLBACK_URL" in env(render("--set", values)["Deployment"])) == by_http
+
+
+def test_a_token_without_roles_is_generated_for_open_webui(render):
+    data = {key: base64.b64decode(value).decode() for key, value in render()["Secret-tokens"]["data"].items()}
+
+    assert json.loads(data["identities"])[data["openwebui"]] == {"subject": "openwebui", "roles": []}
 
 
 def test_the_roles_are_the_documented_ones(render):

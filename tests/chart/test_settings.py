@@ -1,18 +1,15 @@
 """The chart sets only settings that exist, to values that the code accepts."""
 
-import importlib
-import pkgutil
 import re
 from pathlib import Path
 
 import pytest
 from temporalio.envconfig import ClientConfigProfile
 
-import orchestrator.settings
 from e2e.harness.node import expand
 from e2e.helm.release import CHART
-from orchestrator.settings.base import SettingsGroup
 from orchestrator.settings.cluster import ControllerSettings
+from orchestrator.settings.groups import all_groups, all_names
 from orchestrator.settings.observability import LogSettings
 from scripts.servers import ROOT
 
@@ -25,12 +22,6 @@ SECRETS = {
     ("keys", "encryptionKey"): "ab" * 32,
     ("tracing", "headers"): "authorization=Bearer%20token",
 }
-
-
-def groups(base=SettingsGroup):
-    for module in pkgutil.iter_modules(orchestrator.settings.__path__):
-        importlib.import_module(f"orchestrator.settings.{module.name}")
-    return [group for child in base.__subclasses__() for group in (child, *groups(child))]
 
 
 def environment(deployment):
@@ -49,7 +40,7 @@ def temporal_profile(env):
 
 
 def exists(name):
-    if name.lower() in {field for group in groups() for field in group.model_fields}:
+    if name in all_names():
         return True
     return temporal_profile({name: "true"}) != temporal_profile({"UNREAD": "true"})
 
@@ -71,7 +62,7 @@ def test_the_code_accepts_each_deployments_environment(render, monkeypatch, tmp_
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", env)
 
-    readers = [ControllerSettings, LogSettings] if name == "Deployment-controller" else groups()
+    readers = [ControllerSettings, LogSettings] if name == "Deployment-controller" else all_groups()
     read = {field.upper() for group in readers for field in group.load().model_fields_set}
 
     assert {name for name in env if name not in read and not name.startswith("TEMPORAL_")} == set()

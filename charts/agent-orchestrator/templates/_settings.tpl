@@ -28,7 +28,9 @@ AGENT_CATALOG: {{ get (dict "kubernetes" "kubernetes" "configMap" "/catalog" "fo
 {{- end }}
 AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret "url") }}
 AGENT_NATS_URL: {{ include "orchestrator.natsUrl" . }}
-{{- if not (include "orchestrator.hasNats" .) }}
+{{- /* A Job is not given our password for NATS, so it could not report there. */}}
+{{- $jobsLackNats := and .Values.nats.existingSecret (not (pick (merge (dict) .Values.env .Values.secretEnv) "AGENT_CALLBACK_NATS_URL")) }}
+{{- if or $jobsLackNats (not (include "orchestrator.hasNats" .)) }}
 AGENT_CALLBACK_URL: {{ include "orchestrator.serviceUrl" . }}
 {{- end }}
 AGENT_MODEL: {{ .Values.model.name | quote }}

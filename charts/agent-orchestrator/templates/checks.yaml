@@ -56,6 +56,9 @@
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
 {{- $faults = append $faults "Set ingress.host to the name by which users reach the service." }}
 {{- end }}
+{{- if and (not .Values.tracing.endpoint) (or .Values.tracing.existingSecret .Values.tracing.content) }}
+{{- $faults = append $faults "Set tracing.endpoint, without which the rest of tracing has no effect." }}
+{{- end }}
 {{- with .Values.identity.oidc }}
 {{- if and .issuer (not .audience) }}
 {{- $faults = append $faults "Set identity.oidc.audience, or any of the issuer's tokens would do." }}
@@ -69,6 +72,7 @@
   "AGENT_ENGINE" "config.agentEngine"
   "AGENT_LAUNCHER" "config.launcher"
   "AGENT_API_GROUP" "config.apiGroup"
+  "AGENT_NAMESPACE" "the release's namespace"
   "AGENT_DRAIN_SECONDS" "config.drainSeconds"
   "AGENT_LAME_DUCK_SECONDS" "config.lameDuckSeconds"
   "AGENT_CATALOG" "catalog.source"

@@ -21,7 +21,7 @@ data:
 {{- $kept := lookup "v1" "Secret" .Release.Namespace (include "orchestrator.name" $part) }}
 {{- $data := dict }}
 {{- $identities := dict }}
-{{- range $subject, $roles := dict "customer" (list "customer") "manager" (list "manager" "operator") "gateway" (list "gateway" "customer") }}
+{{- range $subject, $roles := dict "customer" (list "customer") "manager" (list "manager" "operator") "gateway" (list "gateway" "customer") "openwebui" (list) }}
 {{- $token := printf "%s-%s" $subject (randAlphaNum 32) }}
 {{- $_ := set $data $subject (b64enc $token) }}
 {{- $_ := set $identities $token (dict "subject" $subject "roles" $roles) }}
