@@ -212,3 +212,9 @@ def test_it_asks_for_exactly_the_documented_role():
     assert asked == {
         (name, verb) for rule in role["rules"] for name in rule["resources"] for verb in rule["verbs"]
     }
+
+
+def test_settings_that_only_serve_would_stumble_on_are_faults(idle):
+    assert Report(idle, AGENT_PAGES_CLIENT_ID="pages").says("fault", "settings", "AGENT_OIDC_ISSUER")
+    notify = {"AGENT_NOTIFY_URL": idle.url, "AGENT_NOTIFY_SECRET": "whsec_a"}
+    assert Report(idle, **notify, **NO_MODEL).says("fault", "settings", "base64")

@@ -4,13 +4,13 @@ import json
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import Any
 
 import httpx
 
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import OrchestratorError
+from orchestrator.settings.accounts import is_loopback
 
 # The server sends a chunk after 15 s of quiet, so this much silence means that it is gone.
 _TIMEOUT = httpx.Timeout(10, read=120)
@@ -38,10 +38,7 @@ def parse_url(text: str) -> Address:
         parsed = httpx.URL()
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise OrchestratorError(f"{text} is not a server's address. Write it like http://127.0.0.1:8081.")
-    try:
-        return Address(url, ip_address(parsed.host).is_loopback)
-    except ValueError:
-        return Address(url, parsed.host == "localhost")
+    return Address(url, is_loopback(parsed.host))
 
 
 class ChatClient:

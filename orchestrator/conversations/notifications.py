@@ -33,6 +33,13 @@ ATTEMPTS = 85
 BATCH = 20
 
 
+def signer_for(secret: str) -> Webhook:
+    try:
+        return Webhook(secret if secret.startswith("whsec_") else secret.encode())
+    except Exception:
+        raise SetupError("AGENT_NOTIFY_SECRET starts with whsec_, so base64 must follow.") from None
+
+
 class Notifier(Journal):
     def __init__(
         self, database: Database, url: str, secret: str, public_url: str, registry: CollectorRegistry
@@ -49,10 +56,7 @@ class Notifier(Journal):
         self._delivered, self._postponed, self._given_up = map(
             attempts.labels, ("delivered", "postponed", "given_up")
         )
-        try:
-            self._signer = Webhook(secret if secret.startswith("whsec_") else secret.encode())
-        except Exception:
-            raise SetupError("AGENT_NOTIFY_SECRET starts with whsec_, so base64 must follow.") from None
+        self._signer = signer_for(secret)
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         if (ending := turn.writes.ending) is None:

@@ -48,7 +48,7 @@ def _verdict(core: CoreSettings, census: Census) -> Finding:
             "Temporal must stay on: the latest turn went to it. Restart every `serve` with "
             "AGENT_ENGINE=langgraph. If that is done, this clears with the next turn."
         )
-    return Finding(Level.OK, "Temporal can be turned off: no turn depends on it.", topic=TOPIC)
+    return Finding(Level.OK, "Temporal can be turned off once every `serve` is on langgraph.", topic=TOPIC)
 
 
 def _note(text: str) -> Finding:

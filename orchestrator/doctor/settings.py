@@ -10,6 +10,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from orchestrator.authorization.accounts.providers import providers_from
+from orchestrator.conversations.notifications import signer_for
 from orchestrator.doctor.findings import Finding, Findings, Level, fault, ok, warning
 from orchestrator.errors import SetupError
 from orchestrator.settings.accounts import AccountSettings
@@ -59,6 +60,8 @@ async def check_settings(core: CoreSettings) -> Findings:
         accounts = AccountSettings.load()
         checked_keyring(core, accounts)
         providers_from(accounts.agent_link_providers or {})
+        if core.agent_notify_url and core.agent_notify_secret:
+            signer_for(core.agent_notify_secret.get_secret_value())
     except SetupError as error:
         found.append(fault(str(error)))
     for finding in found or [ok(f"All are valid. The engine is {core.agent_engine}.")]:

@@ -1,11 +1,12 @@
 """Signing in to the pages, and sharing from them."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from orchestrator.settings.base import SettingsGroup
 from orchestrator.settings.core import DAY
+from orchestrator.settings.identity import IdentitySettings
 
 
 class PageSettings(SettingsGroup):
@@ -24,3 +25,20 @@ class PageSettings(SettingsGroup):
     agent_pages_renew_seconds: float = Field(300, gt=0, le=DAY)
     """The most seconds, up to a day, before a sign-in's tokens are refreshed, and so how long a role that
     the issuer has withdrawn still works."""
+
+    @model_validator(mode="after")
+    def _somebody_can_sign_in(self) -> Self:
+        if self.agent_pages_client_id is None:
+            return self
+        identity = IdentitySettings.load()
+        if not identity.uses_oidc:
+            raise ValueError("AGENT_PAGES_CLIENT_ID is set, so set AGENT_OIDC_ISSUER to the provider's URL")
+        if (
+            self.agent_pages_token == "id_token"
+            and self.agent_pages_client_id not in identity.agent_oidc_audience
+        ):
+            raise ValueError(
+                "Nobody could sign in: add AGENT_PAGES_CLIENT_ID to AGENT_OIDC_AUDIENCE, or set "
+                "AGENT_PAGES_TOKEN to access_token"
+            )
+        return self

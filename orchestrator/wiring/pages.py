@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from orchestrator.api.door import Door
-from orchestrator.errors import SetupError
 from orchestrator.pages import accounts, approvals, catalog, conversations, entrance, oversight, sharing
 from orchestrator.pages.app import mount
 from orchestrator.pages.drafts import Drafts
 from orchestrator.pages.screens import Screens
 from orchestrator.pages.sign_ins import SignIns
 from orchestrator.pages.site import PREFIX, Site
-from orchestrator.settings.identity import IdentitySettings
 from orchestrator.settings.pages import PageSettings
 from orchestrator.store.sign_ins import SignOutErased
 from orchestrator.wiring.parts import Parts
@@ -49,16 +47,7 @@ async def wire(parts: Parts) -> None:
 def _issuer(parts: Parts, settings: PageSettings) -> "Issuer | None":
     if (client_id := settings.agent_pages_client_id) is None:
         return None
-    if parts.identity.oidc is None:
-        raise SetupError("AGENT_PAGES_CLIENT_ID is set, so set AGENT_OIDC_ISSUER to the provider's URL.")
-    if (
-        settings.agent_pages_token == "id_token"
-        and client_id not in IdentitySettings.load().agent_oidc_audience
-    ):
-        raise SetupError(
-            "Nobody could sign in: add AGENT_PAGES_CLIENT_ID to AGENT_OIDC_AUDIENCE, or set "
-            "AGENT_PAGES_TOKEN to access_token."
-        )
+    assert parts.identity.oidc, "PageSettings has checked"
     from orchestrator.pages.oidc import Issuer
 
     return Issuer(
