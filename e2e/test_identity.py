@@ -195,6 +195,22 @@ def test_no_other_sender_decides_or_cancels_a_senders_approval(stack, tool):
     assert alice.wait(decide(approver, wait).json()["turn_id"])["result"] == f"{tool} ran {label}"
 
 
+def test_a_senders_interrupt_waits_behind_another_senders_turn(stack, tmp_path):
+    alice, bob, session, release = (
+        sender(stack, "alice"),
+        sender(stack, "bob"),
+        unique(),
+        tmp_path / "release",
+    )
+    hers = alice.invoke(asking_for(Call("count", until=str(release))), session)
+
+    body = {"request": "Stop.", "session_id": session, "on_busy": "interrupt"}
+    his = bob.http.post("/invoke", json=body).json()["id"]
+    release.touch()
+
+    assert (alice.wait(hers)["result"], bob.wait(his)["result"]) == ("count ran", "echo: Stop.")
+
+
 def test_no_other_sender_answers_a_senders_question(stack):
     alice, session = sender(stack, "alice"), unique()
     asking = Call("clerk", input=asking_for(Call("ask_user", question="Which?")))

@@ -29,6 +29,9 @@ def brief(engine, new_module_stack, inbox):
     }
     manifests = [
         count_tool("confirmed", approval="always", approvalTimeoutSeconds=600),
+        count_tool("book", compensatedBy="unbook"),
+        count_tool("unbook", allowedRoles=[], parameters={"type": "object"}),
+        count_tool("pay", approval="always", approvalTimeoutSeconds=600, onFailure="compensate"),
         agent("clerk", agentPrompt="You are the clerk."),
     ]
     return new_module_stack(engine, env=env, manifests=manifests)
@@ -62,6 +65,17 @@ def test_silence_ends_in_abandonment_and_then_erasure_unless_a_message_comes(bri
     eventually(lambda: inbox.about(session, "conversation.abandoned"), "its notification")
     assert inbox.about(session, "turn.finished") == [], "someone was listening"
     eventually(lambda: user.http.get(f"/conversations/{forgotten}").status_code == 404, "retention")
+
+
+def test_abandonment_undoes_a_saga_whose_payment_was_never_approved(brief, inbox):
+    session = unique()
+    script = brief.model.script([Call("book"), Call("pay")])
+    brief.customer.chat(f"Go {script}", session)
+
+    eventually(lambda: inbox.about(session, "conversation.abandoned"), "the silence deadline")
+
+    assert [len(brief.runs(tool=name)) for name in ("book", "unbook", "pay")] == [1, 1, 0]
+    assert len(script.requests) == 1
 
 
 def test_a_turn_that_nobody_hears_is_notified_until_it_gets_through(brief, inbox):

@@ -3,12 +3,14 @@
 import asyncio
 import importlib
 import pkgutil
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
+from engines.ports import StoreUnavailable
 from orchestrator import store
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
@@ -68,3 +70,14 @@ async def test_a_later_releases_database_is_left_as_it_is(connect, caplog):
     assert (
         await database.read(lambda each: MigrationContext.configure(each).get_current_revision()) == "later"
     )
+
+
+async def test_a_postgresql_that_has_become_read_only_is_an_outage_that_a_new_connection_ends(servers):
+    with closing(Database(parse_url(servers.postgres.create_database()))) as database:
+        await database.write(lambda each: each.execute(text("SET default_transaction_read_only = on")))
+
+        with pytest.raises(StoreUnavailable, match="read-only"):
+            await database.write(migrate)
+        await database.write(migrate)
+
+        assert await database.read(differences) == []

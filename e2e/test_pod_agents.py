@@ -360,3 +360,19 @@ def test_the_example_agent_asks_calls_a_tool_and_remembers(stack):
         assert "Which port?" in stack.customer.ask(goal, session)["result"]
         result = decide(stack, stack.customer.ask(port, session), True)["result"]
         assert f"Port {port} is open. Opened so far: {opened}." in result
+
+
+def test_editing_the_request_stops_an_agent_that_was_waiting_for_an_answer(stack):
+    errand = Errand(stack, "holding", ["ask", "Which?"], ["reply", "never"])
+    chat = {"X-OpenWebUI-Chat-Id": errand.session}
+    assert "Which?" in stack.customer.complete(errand.request, extra_headers=chat).choices[0].message.content
+
+    stack.customer.complete("Never mind.", extra_headers=chat)
+
+    assert errand.ended()
+    assert [turn["result"] for turn in errand.turns()][1:] == ["echo: Never mind."]
+
+
+def test_an_expiry_code_of_an_account_that_the_run_was_not_given_is_an_ordinary_failure(stack):
+    result = Errand(stack, "holding", ["fail", "shop_auth_expired", "Sign in to the shop again."]).run()
+    assert "shop_auth_expired" in result and "Sign in to the shop again." in result

@@ -16,6 +16,7 @@ def catalog(stack):
         count_tool("unbook", allowedRoles=[], parameters=ANYTHING, approval="always"),
         count_tool("book-for-good", compensatedBy="broken-undo"),
         count_tool("broken-undo", allowedRoles=[], parameters=ANYTHING, command=["false"]),
+        count_tool("book-slowly", compensatedBy="unbook", timeoutSeconds=1),
         count_tool("pay", onFailure="compensate"),
         count_tool("pay-later", onFailure="compensate", approval="always"),
     )
@@ -99,3 +100,30 @@ def test_cancelling_a_waiting_turn_closes_its_waits_and_undoes_it(stack):
     assert stack.customer.wait(undoing["id"])["error"] == "cancelled"
     assert (undone(stack, label), stack.runs(payment)) == ([label], [])
     assert stack.customer.chat("hello", session).endswith("echo: hello")
+
+
+def test_a_decision_that_was_called_off_does_not_undo_what_the_model_did_instead(stack, tmp_path):
+    session, first, instead, busy = unique(), unique(), unique(), tmp_path / "busy"
+    script = stack.model.script(
+        *(Call("book", label=first), [Call("pay-later")] * 2),
+        *(Call("count", until=str(busy)), "Counted."),
+        *(Call("book", label=instead), "Booked another."),
+    )
+    turn = stack.customer.ask(f"Go {script}", session)
+    # Both decisions queue behind this.
+    stack.customer.invoke("Meanwhile, count.", session)
+    denials = [
+        stack.customer.http.post(f"/approvals/{wait['id']}", json={"approve": False}).json()["turn_id"]
+        for wait in turn["waits"]
+    ]
+    busy.touch()
+
+    carried_on, called_off = map(stack.customer.wait, denials)
+
+    assert "Booked another." in carried_on["result"] and called_off["error"] == "cancelled"
+    assert len(stack.runs(instead)) == 1 and undone(stack, first, instead) == [first]
+
+
+def test_a_call_that_ran_out_of_time_is_reported_as_not_undone(stack):
+    script = stack.model.script(Call("book-slowly", seconds=60), Fail(400))
+    assert "`book-slowly` may have taken effect" in stack.customer.ask(f"Go {script}")["result"]

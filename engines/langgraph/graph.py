@@ -24,7 +24,9 @@ def state_of(position: Position) -> State:
 
 
 def position_of(state: State) -> Position:
-    return Position(**state["position"])  # type: ignore[arg-type]
+    # After a rollback, a checkpoint can hold a later release's fields.
+    known = {name: value for name, value in state["position"].items() if name in Position.__match_args__}
+    return Position(**known)  # type: ignore[arg-type]
 
 
 def build_graph(

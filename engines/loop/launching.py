@@ -18,6 +18,7 @@ from engines.loop.verdicts import (
     Petition,
     Refusal,
     Verdict,
+    expiry_code,
 )
 from engines.loop.waits import WaitKind
 
@@ -144,7 +145,7 @@ def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
         task.stage = Stage.WAITING
     elif run.outcome:
         turn.writes.ended.append(run)
-        _on_outcome(turn, task, run.outcome)
+        _on_outcome(turn, task, run, run.outcome)
         # Nobody is left to take the answers.
         turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]
     elif news.words:
@@ -177,7 +178,7 @@ def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
     _mark(turn, task, outcome)
 
 
-def _on_outcome(turn: Turn, task: Task, outcome: Outcome) -> None:
+def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
     finish_task(turn, task, outcome)
     if outcome.continuation is not None and not task.word:
         tokens = turn.memory.continuations
@@ -189,7 +190,8 @@ def _on_outcome(turn: Turn, task: Task, outcome: Outcome) -> None:
         # The first line says why, and the user gets it whatever the model makes of it.
         why = outcome.text.partition("\n")[0][:MAX_CAUSE_CHARS]
         turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}). {why}")
-    if outcome.code and outcome.code.endswith("_auth_expired") and task.origin is not Origin.COMPENSATION:
+    expired = any(outcome.code == expiry_code(link.provider) for link in run.links)
+    if expired and task.origin is not Origin.COMPENSATION:
         # Back to the gate, which asks for a new link. The call then runs anew, so an approval is spent.
         task.id, task.stage, task.outcome = id_after_relink(task.id), Stage.ASKED, None
         task.expired, task.approved = outcome.code, None

@@ -13,6 +13,8 @@ from engines.loop.verdicts import Origin
 
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
 STOPPED = Outcome("The run was stopped part-way, and may have had some effect.", CANCELLED)
+CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large")
+"""Failures that are not the tool's own word, so that its work may have been done."""
 
 
 def outcome_after_stop(found: Outcome | Whereabouts) -> Outcome:
@@ -32,7 +34,7 @@ def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) 
                 turn.writes.ended.append(run)
                 finish_task(turn, task, run.outcome)
             elif task.stage is Stage.WAITING or (progress.failure and task.stage is not Stage.SETTLED):
-                task.settle(NOT_RUN)
+                task.settle(STOPPED if task.stage is Stage.LAUNCHED else NOT_RUN)
         frame.tasks = [task for task in frame.tasks if not task.word or rounds.failed_for_the_saga(task)]
     # A call that still waits must not run later, in a saga that has been undone.
     progress.waits, progress.parked = [], {}
@@ -47,7 +49,7 @@ def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) 
             call = call_with(undo_id, run.compensated_by, {"input": given, "result": run.outcome.text})
             undo.tasks.append(Task(undo_id, call, Origin.COMPENSATION))
             undo.undoes[undo_id] = run.name
-        elif run.outcome == STOPPED or run.outcome.code == OUTCOME_UNKNOWN:
+        elif run.outcome == STOPPED or run.outcome.code in CUT_SHORT:
             undo.report.append(f"`{run.name}` may have taken effect, and was NOT undone.")
     undo.recalled = True
 

@@ -44,6 +44,11 @@ class Link:
     owner: str
 
 
+def expiry_code(provider: str) -> str:
+    """The failure by which a run says that its account at this provider no longer works."""
+    return f"{provider.replace('-', '_')}_auth_expired"
+
+
 class Effect(StrEnum):
     RUN = "run"
     LOAD_SKILL = "load_skill"

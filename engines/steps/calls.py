@@ -87,10 +87,11 @@ class Calls:
                 if any(follow.cancelled() for follow in done):
                     raise Superseded
                 found = {news.run.id: news for news in (follow.result() for follow in done)}
-                if not pending:
-                    return found
+                # A follow gives the news that it began with, which may be from before an answer.
                 if elsewhere := [run_id for run_id, news in found.items() if not news.run.outcome]:
                     found |= await self._store.news(elsewhere)
+                if not pending:
+                    return found
                 if any(news.run.id in owed if news.run.outcome else news.words for news in found.values()):
                     return found
         except BaseException:

@@ -64,7 +64,10 @@ class Steps:
         stop_at = time.monotonic() + BRIEF_SECONDS
         while True:
             position = await self.step(position, engine)
-            if position.turn_id is None or position.delay != 0 or time.monotonic() > stop_at:
+            if position.turn_id is None or position.delay != 0:
+                return position
+            # A step that was cut short gives no revision, and may have left runs that only we can stop.
+            if position.revision and time.monotonic() > stop_at:
                 return position
 
     async def step(self, position: Position, engine: str) -> Position:

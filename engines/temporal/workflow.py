@@ -14,7 +14,7 @@ from engines.position import Position
 
 STEP = "step"
 HEARTBEAT_TIMEOUT = timedelta(seconds=7)
-# A step counts its own model attempts, so these retries are only for a worker that died, and never run out.
+# A step counts its own model attempts, so these retries are only for a lost worker, and never run out.
 RETRIES = RetryPolicy(timedelta(seconds=0.1), maximum_interval=timedelta(seconds=1))
 
 

@@ -11,7 +11,7 @@ from engines.graph import AgentGraphLike
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound
-from orchestrator.store import cancelling, deciding, queue, records, upkeep, waits
+from orchestrator.store import cancelling, deciding, records, upkeep, waits
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Accepted, Intake, Submission
 from orchestrator.store.records import ConversationRecord, TurnRecord
@@ -78,9 +78,7 @@ class Conversations:
         return cancelled or turn_id
 
     async def approvals(self, caller: Caller) -> list[StoredWait]:
-        """Those that the caller may decide, oldest first."""
-        pending = await self.database.read(waits.open_of_kind, WaitKind.APPROVAL)
-        return [each for each in pending if each.wait.may_decide(caller)]
+        return await self.database.read(waits.approvals_for, caller)
 
     async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
         """The turn that carries the decision out. Repeating a decision gives the same turn."""
@@ -111,7 +109,7 @@ class Conversations:
 
     async def erase(self, conversation_id: str) -> None:
         """Turns in flight are cancelled first, so that their runs stop and their sagas are undone."""
-        for turn_id in await self.database.write(_cancel_all, conversation_id):
+        for turn_id in await self.database.write(cancelling.cancel_all, conversation_id):
             self.engine.cancel(conversation_id, turn_id)
         with suppress(TimeoutError):
             async with asyncio.timeout(ERASE_PATIENCE_SECONDS):
@@ -130,8 +128,3 @@ class Conversations:
             erased += len(some)
         await self.database.write(self.intake.journal.subject_erased, subject)
         return erased
-
-
-def _cancel_all(connection: Connection, conversation_id: str) -> list[str]:
-    queue.lock(connection, conversation_id)
-    return cancelling.cancel_unfinished(connection, conversation_id, resumptions=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from engines.loop.runs import Run, Whereabouts, Word
 from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
-from engines.ports import Launcher
+from engines.ports import Launcher, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,9 @@ class Launchers:
 def _contained(action: str, run: Run) -> Iterator[None]:
     try:
         yield
+    except StoreUnavailable:
+        # It says nothing about the run, and the step is taken again.
+        raise
     except Exception as error:
         # Where, but not what it said: that may quote a credential.
         where = "".join(traceback.format_tb(error.__traceback__)).rstrip()

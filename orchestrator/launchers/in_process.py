@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from engines.loop.launching import UNKNOWN
 from engines.loop.runs import Run, Whereabouts, Word
 from engines.loop.values import Outcome
 from engines.loop.verdicts import Permit
+from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
 from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.launchers.place import place_of
@@ -89,7 +91,10 @@ class InProcessLauncher(ABC):
         except LaunchRefused as refusal:
             if not outcome.done():
                 outcome.set_result(Outcome(str(refusal), "launch_failed"))
-        except Exception as error:  # Ours, not the tool's: the credential store, say.
+        except StoreUnavailable:  # Kept as the outcome, it would hold the step up long after the outage.
+            if not outcome.done():
+                outcome.set_result(UNKNOWN)
+        except Exception as error:  # Ours, not the tool's.
             if not outcome.done():
                 outcome.set_exception(error)
         else:

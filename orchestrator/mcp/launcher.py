@@ -9,7 +9,7 @@ from typing import Any
 
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Json, Outcome
-from engines.loop.verdicts import Permit
+from engines.loop.verdicts import Permit, expiry_code
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.servers import McpTool
 from orchestrator.catalog.templates import fill_value, placeholders
@@ -79,7 +79,7 @@ def _explained(fault: McpFault, server: str, run: Run) -> tuple[str, str]:
         case Unauthorized() if len(run.links) == 1:
             # This code makes the turn ask for a new link.
             provider = run.links[0].provider
-            return f"{provider.replace('-', '_')}_auth_expired", f"The server refused the {provider} account."
+            return expiry_code(provider), f"The server refused the {provider} account."
         case Misconfigured():
             return "launch_failed", f'The server "{server}" cannot be called: {fault}.'
         case Unreachable():

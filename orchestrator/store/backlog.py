@@ -5,13 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING
 from orchestrator.store.tables import conversations, notifications, turns, waits
-from orchestrator.store.upkeep import TELL_AGAIN_SECONDS
-
-# A conversation with an unfinished turn is never due later than this, and `due_at` has an index.
-HORIZON_SECONDS = 2 * max(CHECK_ON_TURN_SECONDS, *TELL_AGAIN_SECONDS)
+from orchestrator.store.upkeep import HORIZON_SECONDS
 
 _busy = select(conversations.c.id).where(conversations.c.due_at <= bindparam("horizon")).correlate(None)
 _kind = (

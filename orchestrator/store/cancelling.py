@@ -1,6 +1,7 @@
 """Cancels turns. A cancel changes the turn's revision, so no step commits anything more without seeing it."""
 
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
@@ -28,8 +29,7 @@ def cancel(
     if CALLER.load(row.caller).sender != by.sender:
         raise Forbidden("Only the sender whose turn this is may cancel it.")
     if row.status in (QUEUED, RUNNING):
-        _cancel(connection, row)
-        return turn_id
+        return _cancel(connection, row)
     left = [w for w in waits.open_in(connection, conversation_id) if w.turn_id == turn_id]
     if not (awaited := [each for each in left if each.wait.kind is not WaitKind.WAKE]):
         waits.withdraw(connection, journal, left)
@@ -38,24 +38,30 @@ def cancel(
     return waits.resume(connection, journal, [(awaited[0], "")], Closing.CANCELLED, by)
 
 
-def cancel_unfinished(
-    connection: Connection, conversation_id: str, *, resumptions: bool = False
-) -> list[str]:
-    """Under the conversation's lock. Unless asked, a decision that waits its turn is not thrown away."""
-    query = select(turns).where(
-        turns.c.conversation_id == conversation_id, turns.c.status.in_((QUEUED, RUNNING))
-    )
+def interrupt(connection: Connection, conversation_id: str, by: Caller) -> list[str]:
+    """Under the conversation's lock. A decision that waits its turn stays, as do other senders' turns."""
     rows = [
-        row for row in connection.execute(query) if resumptions or row.status == RUNNING or _is_message(row)
+        row
+        for row in _unfinished(connection, conversation_id)
+        if (row.status == RUNNING or _is_message(row)) and CALLER.load(row.caller).sender == by.sender
     ]
-    for row in rows:
-        _cancel(connection, row)
-    return [row.id for row in rows]
+    return [_cancel(connection, row) for row in rows]
 
 
-def _cancel(connection: Connection, row: AnyRow) -> None:
+def cancel_all(connection: Connection, conversation_id: str) -> list[str]:
+    queue.lock(connection, conversation_id)
+    return [_cancel(connection, row) for row in _unfinished(connection, conversation_id)]
+
+
+def _unfinished(connection: Connection, conversation_id: str) -> Sequence[AnyRow]:
+    ours = turns.c.conversation_id == conversation_id, turns.c.status.in_((QUEUED, RUNNING))
+    return connection.execute(select(turns).where(*ours)).all()
+
+
+def _cancel(connection: Connection, row: AnyRow) -> str:
+    turn_id: str = row.id
     if row.cancel_requested:
-        return
+        return turn_id
     change: dict[str, object] = {"key": row.id, "cancel_requested": True, "revision": queue.new_revision()}
     if row.status == QUEUED and _is_message(row):
         # It has done nothing that would need undoing, so it need not wait for its place.
@@ -68,6 +74,7 @@ def _cancel(connection: Connection, row: AnyRow) -> None:
         }
     connection.execute(SET_TURN, change)
     queue.mark_due(connection, row.conversation_id)
+    return turn_id
 
 
 def _is_message(row: AnyRow) -> bool:

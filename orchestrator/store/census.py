@@ -39,7 +39,7 @@ def take_census(connection: Connection) -> Census:
         {row[0]: row[1] for row in connection.execute(begun.group_by(turns.c.engine))},
         upkeep.open_by_engine(connection),
         connection.scalar(latest.limit(1)),
-        upkeep.queued(connection)[0],
+        connection.execute(select(func.count()).where(turns.c.status == QUEUED)).scalar_one(),
         connection.scalar(unclaimed),
         {row[0]: row[1] for row in connection.execute(open_waits.group_by(waits.c.kind))},
         connection.execute(select(func.count()).where(runs.c.finished_at.is_(None))).scalar_one(),

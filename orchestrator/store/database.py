@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,8 @@ from orchestrator.settings.core import CoreSettings
 P = ParamSpec("P")
 T = TypeVar("T")
 
+PATIENCE_SECONDS = 60
+READ_ONLY_TRANSACTION = "25006"
 POSTGRES_CONNECTIONS = 8
 # Without these, a server that vanishes without closing its sockets holds a thread for a quarter of an hour.
 POSTGRES_TIMEOUTS = {
@@ -26,6 +29,7 @@ POSTGRES_TIMEOUTS = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30000,
 }
+_OUTAGES = OperationalError, InterfaceError, PoolTimeout, sqlite3.OperationalError
 
 
 def database_url(settings: CoreSettings) -> URL:
@@ -68,6 +72,19 @@ class Database:
         """`work` runs a second time if it lost a race for a key, so it must touch only the database."""
         return await self._submit(lambda connection: work(connection, *args, **kwargs), writing=True)
 
+    async def write_patiently(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Waits out a short outage. `work` must be safe to repeat after a commit whose answer was lost."""
+        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return await self.write(work, *args, **kwargs)
+            except StoreUnavailable:
+                if time.monotonic() > give_up_at:
+                    raise
+                await asyncio.sleep(0.5)
+
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         self.engine.dispose()
@@ -90,8 +107,12 @@ class Database:
             stale = isinstance(error, DBAPIError) and error.connection_invalidated
             if (stale or isinstance(error, IntegrityError)) and not (retried or committing):
                 return self._transact(work, writing, retried=True)
-            if isinstance(error, OperationalError | InterfaceError | PoolTimeout | sqlite3.OperationalError):
-                raise StoreUnavailable(str(getattr(error, "orig", error)).partition("\n")[0]) from error
+            cause = getattr(error, "orig", error)
+            if demoted := getattr(cause, "sqlstate", None) == READ_ONLY_TRANSACTION:
+                # After a failover, only a new connection reaches the new primary.
+                self.engine.dispose()
+            if demoted or isinstance(error, _OUTAGES):
+                raise StoreUnavailable(str(cause).partition("\n")[0]) from error
             raise
 
 

@@ -1,6 +1,5 @@
 """The `Store` port: begins turns, one at a time and in order, and commits their steps."""
 
-import asyncio
 import time
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -12,8 +11,8 @@ from engines.loop.runs import Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Limits, Progress, Turn, Writes
 from engines.loop.values import Outcome
-from engines.loop.waits import WaitKind
-from engines.ports import StoreUnavailable, Superseded
+from engines.loop.waits import Closing, WaitKind
+from engines.ports import Superseded
 from orchestrator.store import queue, runs, tables, transcripts, waits
 from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, PROGRESS
 from orchestrator.store.database import Database
@@ -22,7 +21,6 @@ from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CON
 from orchestrator.store.tables import conversations, turns
 
 CHECK_ON_TURN_SECONDS = 30
-COMMIT_PATIENCE_SECONDS = 60
 
 _START = (
     update(turns)
@@ -50,18 +48,11 @@ class TurnStore:
         return await self._database.read(self._load, turn_id, engine)
 
     async def commit(self, turn: Turn) -> float | None:
-        revision, give_up_at = queue.new_revision(), time.monotonic() + COMMIT_PATIENCE_SECONDS
-        while True:
-            try:
-                due = await self._database.write(self._commit, turn, revision)
-            except StoreUnavailable:
-                # Worth waiting for: the model's reply is in memory only, and has been paid for.
-                if time.monotonic() > give_up_at:
-                    raise
-                await asyncio.sleep(0.5)
-            else:
-                turn.revision, turn.writes = revision, Writes()
-                return due
+        revision = queue.new_revision()
+        # Worth waiting for: the model's reply is in memory only, and has been paid for.
+        due = await self._database.write_patiently(self._commit, turn, revision)
+        turn.revision, turn.writes = revision, Writes()
+        return due
 
     async def news(self, run_ids: list[str]) -> dict[str, News]:
         return await self._database.read(runs.news, run_ids)
@@ -124,11 +115,15 @@ class TurnStore:
             due: float = min(conversation.silence_deadline, deadline or conversation.silence_deadline)
             connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": due})
             return due
-        connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": None, "status": ABANDONED})
         if conversation.status != ABANDONED:
             left = waits.open_in(connection, conversation.id)
-            waits.withdraw(connection, self._journal, left)
+            if lapsed := next((each for each in left if waits.undoes_its_saga(connection, each)), None):
+                # Cancelled and not expired, since a model that is asked could open the next wait.
+                waits.resume(connection, self._journal, [(lapsed, "")], Closing.CANCELLED)
+                return now
+            runs.drop_waits(connection, self._journal, left)
             self._journal.abandoned(connection, conversation, len(left))
+        connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": None, "status": ABANDONED})
         return None
 
     def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
@@ -179,9 +174,9 @@ class TurnStore:
         if writes.withdraw_saga:
             waits.withdraw(connection, self._journal, _open_waits_of_saga(connection, turn))
             ours = turns.c.conversation_id == turn.conversation_id, turns.c.saga_id == turn.saga_id
-            connection.execute(
-                update(turns).where(*ours, turns.c.status == QUEUED).values(cancel_requested=True)
-            )
+            # Each leaves the saga, or its cancel would also undo what this turn goes on to do.
+            called_off = {"cancel_requested": True, "saga_id": turns.c.id}
+            connection.execute(update(turns).where(*ours, turns.c.status == QUEUED).values(called_off))
         self._journal.turn_committed(connection, turn)
         return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 

@@ -92,8 +92,8 @@ class Intake:
         if unfinished and submission.on_busy == "reject":
             raise Conflict("The conversation is busy with an earlier turn.", code="busy")
         if unfinished and submission.on_busy == "interrupt":
-            interrupted = cancelling.cancel_unfinished(connection, conversation.id)
-        elif unfinished >= self.most_queued:
+            interrupted = cancelling.interrupt(connection, conversation.id, submission.caller)
+        if not interrupted and unfinished >= self.most_queued:
             raise TooMany(
                 f"The conversation already has {unfinished} unfinished turns (AGENT_MAX_QUEUED_TURNS).",
                 code="queue_full",

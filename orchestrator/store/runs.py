@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, upd
 from engines.loop.inputs import Heard
 from engines.loop.launching import News
 from engines.loop.runs import Run, Word
+from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from orchestrator.store import queue, waits
@@ -121,6 +122,14 @@ def report_word(connection: Connection, journal: Journal, word: Word) -> Run | N
     connection.execute(insert(words).values(run_id=run.id, seq=word.seq, status=NEW, body=WORD.dump(word)))
     _call_for_attention(connection, journal, run)
     return run
+
+
+def drop_waits(connection: Connection, journal: Journal, stored: list[waits.StoredWait]) -> None:
+    """Withdraw waits that nobody will come back to. The runs that they hold up end, and start no turn."""
+    waits.withdraw(connection, journal, stored)
+    for run_id in {each.wait.run_id for each in stored if each.wait.run_id}:
+        connection.execute(update(runs).where(runs.c.id == run_id).values(bookmark=None))
+        report_outcome(connection, journal, run_id, STOPPED)
 
 
 def note_url(connection: Connection, run_id: str, url: str) -> None:

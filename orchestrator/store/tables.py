@@ -32,6 +32,8 @@ conversations = Table(
     Column("updated_at", Double, nullable=False),
     Index("conversations_by_session", "subject", "session_id", unique=True),
     Index("conversations_by_due_at", "due_at"),
+    Index("conversations_in_order", "created_at", "id"),
+    Index("conversations_of_subject", "subject", "created_at", "id"),
 )
 
 turns = Table(
@@ -88,6 +90,8 @@ waits = Table(
     # "open", or how it closed.
     Column("status", Text, nullable=False),
     Column("deadline", Double, nullable=False),
+    # A JSON copy of those in the body, so that nobody's inbox has to decode everybody's approvals.
+    Column("approver_roles", Text),
     Column("body", Text, nullable=False),
     Column("bookmark", Text, nullable=False),
     Column("closed_by", Text),

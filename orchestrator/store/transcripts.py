@@ -5,7 +5,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from engines.loop.tasks import TOP
 from engines.loop.turn import Memory, Turn
 from engines.loop.values import Message
-from orchestrator.store import waits
+from orchestrator.store import runs, waits
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
 from orchestrator.store.tables import messages, turns
@@ -54,7 +54,7 @@ def branch(
     left = set(
         connection.execute(between.values(branched_off=True, unseen=False).returning(turns.c.id)).scalars()
     )
-    waits.withdraw(
+    runs.drop_waits(
         connection, journal, [w for w in waits.open_in(connection, conversation_id) if w.turn_id in left]
     )
     _forget_after(connection, conversation_id, keep)

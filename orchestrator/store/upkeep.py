@@ -5,10 +5,13 @@ import time
 from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from orchestrator.store import queue
-from orchestrator.store.queue import ABANDONED, OPEN, QUEUED
+from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
+from orchestrator.store.queue import ABANDONED, OPEN
 from orchestrator.store.tables import conversations, turns
 
 TELL_AGAIN_SECONDS = (3.0, 30.0)
+HORIZON_SECONDS = 2 * max(CHECK_ON_TURN_SECONDS, *TELL_AGAIN_SECONDS)
+"""A conversation with an unfinished turn is never due later than this, and `due_at` has an index."""
 STRANDED_SECONDS = 8
 """While both engines are up, each leaves the other's conversations alone for this long."""
 
@@ -65,22 +68,13 @@ def in_flight(connection: Connection, engine: str) -> dict[str, str]:
     query = select(turns.c.id, turns.c.conversation_id).join(
         conversations, conversations.c.active_turn == turns.c.id
     )
-    return {row.id: row.conversation_id for row in connection.execute(query.where(turns.c.engine == engine))}
+    query = query.where(conversations.c.due_at <= time.time() + HORIZON_SECONDS, turns.c.engine == engine)
+    return {row.id: row.conversation_id for row in connection.execute(query)}
 
 
 def open_by_engine(connection: Connection) -> dict[str, int]:
     query = select(conversations.c.engine, func.count()).where(conversations.c.status == OPEN)
     return {row[0]: row[1] for row in connection.execute(query.group_by(conversations.c.engine))}
-
-
-def queued(connection: Connection) -> tuple[int, float | None]:
-    """How many turns have yet to begin, and since when the oldest has waited."""
-    waiting = (conversations.c.due_at <= time.time() + 60) | conversations.c.active_turn.is_not(None)
-    query = select(func.count(), func.min(turns.c.created_at)).where(
-        turns.c.conversation_id.in_(select(conversations.c.id).where(waiting)), turns.c.status == QUEUED
-    )
-    count, oldest = connection.execute(query).one()
-    return count, oldest
 
 
 def some_of(connection: Connection, subject: str, most: int) -> list[str]:

@@ -1,13 +1,14 @@
 """Opens and closes waits. Closing one and recording the turn that resumes from it are a single commit."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, or_, select, update
 
 from engines.loop.inputs import Resumed
-from engines.loop.tasks import Setup
+from engines.loop.tasks import Setup, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, Resolution, Wait, WaitKind
@@ -15,7 +16,7 @@ from orchestrator.store import queue
 from orchestrator.store.codec import BOOKMARK, CALLER, WAIT
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN
-from orchestrator.store.tables import runs, waits
+from orchestrator.store.tables import conversations, runs, waits
 
 _FIELDS = [column for column in waits.c if column.name != "bookmark"]
 _OPEN = (
@@ -55,9 +56,13 @@ def get(connection: Connection, wait_id: str) -> StoredWait | None:
 
 def late_result(connection: Connection, wait_id: str, text: str) -> Message:
     """The result of a wait's call, for a turn that does not resume from that wait."""
-    bookmark = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
-    call = BOOKMARK.load(bookmark).frames[-1].tasks[-1].call
+    call = _task_of(connection, wait_id).call
     return Message("tool", text, call_id=call.id, late=call)
+
+
+def undoes_its_saga(connection: Connection, stored: StoredWait) -> bool:
+    """Whether the saga is to be undone if this wait's call never runs."""
+    return _task_of(connection, stored.wait.id).compensate_on_failure
 
 
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
@@ -65,12 +70,18 @@ def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     return [from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
 
 
-def open_of_kind(connection: Connection, kind: WaitKind) -> list[StoredWait]:
-    """Across all conversations, oldest first, without those whose deadline has passed."""
+def approvals_for(connection: Connection, caller: Caller) -> list[StoredWait]:
+    """Those that the caller may still decide, oldest first."""
+    own = select(conversations.c.id).where(conversations.c.subject == caller.subject)
+    by_role = (waits.c.approver_roles.contains(json.dumps(role), autoescape=True) for role in caller.roles)
     query = select(*_FIELDS).where(
-        waits.c.status == OPEN, waits.c.kind == kind, waits.c.deadline > time.time()
+        waits.c.status == OPEN,
+        waits.c.kind == WaitKind.APPROVAL,
+        waits.c.deadline > time.time(),
+        or_(own.where(conversations.c.id == waits.c.conversation_id).exists(), *by_role),
     )
-    return [from_row(row) for row in connection.execute(query.order_by(waits.c.created_at, waits.c.id))]
+    candidates = map(from_row, connection.execute(query.order_by(waits.c.created_at, waits.c.id)))
+    return [each for each in candidates if each.wait.may_decide(caller)]
 
 
 def add(connection: Connection, turn: Turn) -> None:
@@ -84,6 +95,7 @@ def add(connection: Connection, turn: Turn) -> None:
             "kind": wait.kind.value,
             "status": OPEN,
             "deadline": wait.deadline,
+            "approver_roles": json.dumps(wait.approver_roles),
             "body": WAIT.dump(wait),
             "bookmark": BOOKMARK.dump(bookmark),
             # Keeps them in the order of their calls.
@@ -159,3 +171,8 @@ def _close(
     ).scalar_one()
     journal.wait_closed(connection, stored.conversation_id, stored.wait, closing, by)
     return Resolution(stored.wait, BOOKMARK.load(bookmark), closing, text)
+
+
+def _task_of(connection: Connection, wait_id: str) -> Task:
+    bookmark = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
+    return BOOKMARK.load(bookmark).frames[-1].tasks[-1]

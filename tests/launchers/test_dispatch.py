@@ -1,6 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from engines.loop.runs import Whereabouts
+from engines.ports import StoreUnavailable
 from orchestrator.launchers.dispatch import Launchers
 from orchestrator.launchers.place import place_of
 
@@ -38,3 +41,16 @@ def test_a_data_folder_has_one_place_however_many_ask_at_once(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         (place,) = set(pool.map(place_of, [tmp_path / "a"] * 8))
     assert place and place != place_of(tmp_path / "b")
+
+
+async def test_an_outage_of_the_store_says_nothing_about_a_run(bench):
+    async def down(*_):
+        raise StoreUnavailable
+
+    launchers, (permit, run) = Launchers({"command": bench.commands()}), bench.shell("echo ran")
+    bench.mask = down
+    with pytest.raises(StoreUnavailable):
+        await launchers.launch(permit, run)
+
+    del bench.mask
+    assert (await launchers.attach(run)).text == "ran"

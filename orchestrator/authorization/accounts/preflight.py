@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from engines.loop.launching import id_after_relink
 from engines.loop.values import Outcome
-from engines.loop.verdicts import Link, LinksNeeded, Origin, Petition, Refusal
+from engines.loop.verdicts import Link, LinksNeeded, Origin, Petition, Refusal, expiry_code
 from orchestrator.authorization.accounts.instructions import Instructions
 from orchestrator.authorization.accounts.keyring import NO_KEY, Unreadable
 from orchestrator.authorization.accounts.linking import Linking
@@ -67,7 +67,7 @@ class AccountPreflight:
     async def _one(self, petition: Petition, provider: Provider) -> Link | _Missing | Outcome:
         caller = petition.caller
         link, credential = await self._database.read(self._vault.find, caller, provider.name)
-        if credential and petition.expired == provider.expiry_code:
+        if credential and petition.expired == expiry_code(provider.name):
             if not await self._database.write(self._discard_if_used, petition, credential):
                 # This wait closes at once, and the call runs with the newer credential.
                 return _Missing(link, f"The {provider.name} credential had expired, and has been renewed.")

@@ -41,11 +41,6 @@ class Provider:
         }
         return tuple(kind for kind, url in urls.items() if url)
 
-    @property
-    def expiry_code(self) -> str:
-        """The failure by which a run says that this provider's credential no longer works."""
-        return f"{self.name.replace('-', '_')}_auth_expired"
-
 
 def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Provider]:
     every = {name: ProviderSettings() for name in _BUILT_IN} | dict(configured)

@@ -26,6 +26,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("conversations_by_due_at", "conversations", ["due_at"])
+    op.create_index("conversations_in_order", "conversations", ["created_at", "id"])
+    op.create_index("conversations_of_subject", "conversations", ["subject", "created_at", "id"])
     op.create_index("conversations_by_session", "conversations", ["subject", "session_id"], unique=True)
     op.create_table(
         "messages",
@@ -107,6 +109,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("deadline", sa.Double(), nullable=False),
+        sa.Column("approver_roles", sa.Text(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("bookmark", sa.Text(), nullable=False),
         sa.Column("closed_by", sa.Text(), nullable=True),

@@ -1,0 +1,40 @@
+"""Races in the steps that real processes meet too seldom for an e2e test."""
+
+import asyncio
+from types import SimpleNamespace
+
+from engines.langgraph.graph import position_of
+from engines.loop.launching import News
+from engines.loop.runs import Run
+from engines.loop.values import Caller
+from engines.position import Position
+from engines.steps import step
+from engines.steps.calls import Calls
+
+
+async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_its_runs(monkeypatch):
+    monkeypatch.setattr(step, "BRIEF_SECONDS", -1)
+    cut_short, kept = Position("c", "t"), Position("c", "t", revision=7)
+    positions = [cut_short, kept, Position("c")]
+
+    class Scripted(step.Steps):
+        async def step(self, position, engine):
+            return positions.pop(0)
+
+    assert await Scripted(None, None, None, None).advance(kept, "any") == kept
+
+
+async def test_a_follow_that_outlasted_an_answer_does_not_say_that_it_is_still_owed():
+    run = Run("run", "c", "t", "t", Caller("ana"), "pod", {}, "agent", "here", 0)
+
+    async def stored(_):
+        return {run.id: News(run, owed=0)}
+
+    follow = asyncio.create_task(asyncio.sleep(0, News(run, owed=1)))
+    found = await Calls(None, None, SimpleNamespace(news=stored), None, "here")._gather([follow], set())
+
+    assert found[run.id].owed == 0
+
+
+def test_a_later_releases_checkpoint_is_read_without_its_new_fields():
+    assert position_of({"position": {"conversation_id": "c", "new": 1}}) == Position("c")
