@@ -32,6 +32,7 @@ _RECHECK_SECONDS = 10
 _API_SECONDS = 2
 _BIND_ATTEMPTS = 3
 _STORE_ATTEMPTS = 30
+_TEMPORARILY_UNAVAILABLE = 10008
 _MAX_BACKLOG = 65_536
 """The messages of one run that may wait for their turn in this process."""
 
@@ -58,6 +59,8 @@ class Channel:
         self._connection: Connection | None = None
         self._since = 0.0
         self._warned = False
+        self._electing = False
+        """JetStream is there but has no leader, so it may hold messages that we cannot see."""
         self.durable = False
         """Whether JetStream keeps what is said while we are down."""
 
@@ -96,7 +99,7 @@ class Channel:
     async def caught_up(self, run_id: str) -> bool:
         """Whether all that the broker has had from the run is handled. False if that cannot be told."""
         connection = self._connection
-        if connection is None:
+        if connection is None or self._electing:
             return False
         subjects = up_subject(self._prefix, run_id), callback_subject(run_id)
         try:
@@ -160,8 +163,9 @@ class Channel:
                     # A server that answers nothing is down, which says nothing about its JetStream.
                     await connection.flush()
                 cause = getattr(error, "description", None) or type(error).__name__
+                self._electing = getattr(error, "err_code", None) == _TEMPORARILY_UNAVAILABLE
             else:
-                self._warned = False
+                self._warned = self._electing = False
                 return True
         if not self._warned:
             log.warning(

@@ -146,11 +146,14 @@ class Session:
 
     async def _offer(self, data: bytes) -> None:
         """Return once somebody, if only the broker's stream, has the message."""
-        while (delivery := await self._broker.send(self._up, data)) is not Delivery.HEARD:
-            if delivery is Delivery.TOO_LARGE:
-                limit = self._broker.max_payload
-                raise AgentError("too_large", f"The message is {len(data)} bytes, and NATS carries {limit}.")
+        while await self._send(data) is not Delivery.HEARD:
             await asyncio.sleep(0.5)
+
+    async def _send(self, data: bytes) -> Delivery:
+        if (delivery := await self._broker.send(self._up, data)) is Delivery.TOO_LARGE:
+            limit = self._broker.max_payload
+            raise AgentError("too_large", f"The message is {len(data)} bytes, and NATS carries {limit}.")
+        return delivery
 
     async def _hold(self, body: Up) -> None:
         """Offer the same bytes until the orchestrator confirms that it has stored them."""
@@ -158,7 +161,7 @@ class Session:
         data = protocol.encode(self.run_id, seq, body)
         acknowledged = self._acks[seq] = asyncio.Event()
         if not self._environment.hold_seconds:
-            await self._offer(data)
+            await self._send(data)
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(self._environment.hold_seconds):

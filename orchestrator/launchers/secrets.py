@@ -12,3 +12,6 @@ class Secrets(Protocol):
 
     async def mask(self, run: Run, text: str) -> str:
         """Hide the run's credentials in what it printed. Call it before cutting the text short."""
+
+    async def mask_piece(self, run: Run, text: str) -> tuple[str, str]:
+        """For streamed text: what can be shown now, and what must wait for the next piece."""

@@ -9,6 +9,7 @@ from orchestrator.launchers.backend import Phase, RunStatus
 from orchestrator.remote.tracked import Kind, Tracked
 
 _CLOCK_SLACK = 1.0
+_PENDING_SLACK = 60.0
 _UNHEARD = "nothing came from it, so perhaps it never started"
 
 
@@ -50,7 +51,7 @@ def diagnose(
     if tracked.launched_at is None:
         return None
     status = credible(status, tracked)
-    deadline = tracked.launched_at + tracked.timeout
+    deadline = _began(tracked.launched_at, status) + tracked.timeout
     unheard = _UNHEARD if tracked.heard_at is None else ""
     too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard))
     overdue = too_long if now >= deadline else None
@@ -68,6 +69,13 @@ def diagnose(
     if tracked.ended is not None:
         return Diagnosis(Cause.EXITED, f"it ended its session: {tracked.ended}")
     return overdue or _quiet(tracked, status, tracked.launched_at, listening_since, now, patience)
+
+
+def _began(launched_at: float, status: RunStatus | None) -> float:
+    """The wait for a controller does not count against a run's time."""
+    if status and status.phase is Phase.PENDING:
+        return launched_at + _PENDING_SLACK
+    return max(launched_at, status.since or 0) if status and status.phase is Phase.RUNNING else launched_at
 
 
 def _quiet(

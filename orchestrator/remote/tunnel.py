@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -96,6 +97,9 @@ class Tunnel:
         raise AgentUnreachable("The agent did not answer. It may have ended, or it may have no live tunnel.")
 
     async def _is_gone(self, run: Run) -> bool:
+        # After an outage of the broker, the agent needs a moment to subscribe again too.
+        if (since := self._channel.listening_since) is None or time.time() < since + _CHECK_SECONDS:
+            return False
         # Agents ignore a signal, so all that it does is show whether one is subscribed.
         return await self._downlink.tell(run.id, protocol.Signal(name="ping")) is Delivery.UNHEARD
 

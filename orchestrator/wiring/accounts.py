@@ -1,6 +1,7 @@
 """Whose accounts a caller's tools use."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -21,6 +22,7 @@ from orchestrator.authorization.accounts.vault import Vault
 from orchestrator.errors import SetupError
 from orchestrator.launchers.leftovers import Leftovers
 from orchestrator.settings.accounts import AccountSettings, is_loopback
+from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.database import database_url
@@ -46,7 +48,9 @@ async def wire(parts: Parts) -> None:
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
 
     parts.preflight = AccountPreflight(database, vault, refresher, linking, instructions)
-    parts.secrets = delivery = Delivery(database, vault, lambda: parts.catalog.current, folder)
+    parts.secrets = delivery = Delivery(
+        database, vault, lambda: parts.catalog.current, folder, _broker_logins(core)
+    )
     parts.accounts = accounts = Accounts(database, vault, linking, resumer)
     parts.journals.members.extend([vault, resumer])
     parts.resources.push_async_callback(refresher.finish)
@@ -85,6 +89,11 @@ def keyring_for(core: CoreSettings, settings: AccountSettings) -> Keyring:
     # Processes that share PostgreSQL need not share a data folder, and each would generate its own key.
     local = database_url(core).drivername == "sqlite" and is_loopback(core.agent_http_host)
     return Keyring(settings, core.agent_data_dir, local=local)
+
+
+def _broker_logins(core: CoreSettings) -> list[str]:
+    ours = core.agent_nats_url.get_secret_value() if core.agent_nats_url else ""
+    return re.findall(r"://([^,]+)@", f"{ours},{BridgeSettings.load().agent_callback_nats_url or ''}")
 
 
 async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:

@@ -39,7 +39,7 @@ async def wire(parts: Parts) -> None:
 
     channel = await _channel(parts, settings, tracker)
     downlink = Downlink(channel, tracker) if channel else None
-    narrator = partial(Narrator, parts.bus, parts.secrets, parts.catalog)
+    narrator = partial(Narrator, parts.bus, parts.secrets)
     hearing = Hearing(parts.reports, tracker, downlink, results, narrator, faults)
     tunnel = None
     if channel and downlink:

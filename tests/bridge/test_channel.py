@@ -173,3 +173,18 @@ async def test_a_broker_that_stalls_is_not_taken_for_one_without_jetstream(
             assert channel.durable and "JetStream" not in caplog.text
         finally:
             server.send_signal(signal.SIGCONT)
+
+
+async def test_nothing_counts_as_heard_while_jetstream_has_no_leader(tmp_path, listening):
+    async def no_leader(request):
+        await request.respond(b'{"error": {"code": 503, "err_code": 10008, "description": "unavailable"}}')
+
+    with Nats(tmp_path, jetstream=False) as server:
+        async with listening(server) as (channel, _):
+            assert await channel.caught_up("r1")
+        async with Broker(server.url) as broker:
+            connection = await broker.connection()
+            await connection.client.subscribe("$JS.API.>", cb=no_leader)
+            await connection.flush()
+            async with listening(server) as (channel, _):
+                assert not await channel.caught_up("r1")

@@ -61,3 +61,11 @@ def test_a_run_that_has_spoken_is_alive_though_its_controller_never_reported_it(
 
     assert diagnose(tracked, status, 0, LAUNCH + 130, Patience(300, 600)) is None
     assert diagnose(tracked, status, 0, LAUNCH + 3600, Patience(300, 600)).cause is Cause.DEADLINE
+
+
+def test_the_wait_for_a_controller_is_not_taken_from_a_runs_time():
+    assert [cause(after, kind=Kind.JOB, since=LAUNCH + 25) for after in (3624, 3625)] == [
+        None,
+        Cause.DEADLINE,
+    ]
+    assert cause(3610, Phase.PENDING, kind=Kind.JOB, listening=LAUNCH + 3600) is None

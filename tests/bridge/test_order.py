@@ -23,7 +23,7 @@ from engines.loop.runs import Run
 from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
-from orchestrator.catalog.snapshot import Catalog
+from orchestrator.authorization.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.launchers.results import Results
@@ -90,7 +90,7 @@ class Site:
             Tracker(self.database),
             SimpleNamespace(deliver=lambda _, event: self.shown.append(event)),
         )
-        narrator = partial(Narrator, bus, self, SimpleNamespace(current=Catalog()))
+        narrator = partial(Narrator, bus, self)
         faults = Faults(CollectorRegistry())
         return Hearing(self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, faults)
 
@@ -108,6 +108,10 @@ class Site:
         if self.store_is_down:
             raise StoreUnavailable
         return text.replace(KEY, "***")
+
+    async def mask_piece(self, run, text):
+        at = Masker([KEY]).unfinished_at(masked := await self.mask(run, text))
+        return masked[:at], masked[at:]
 
     def publish(self, run_id, data):
         self.down.append(json.loads(data))

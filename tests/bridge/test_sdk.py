@@ -98,3 +98,14 @@ def test_a_wrong_variable_is_named(name, value):
     env = {"AGENT_RUN_ID": "r1", "AGENT_GOAL": "goal", "AGENT_NATS_URL": "nats://nats", name: value}
     with pytest.raises(SystemExit, match=name):
         Environment.read(env, [])
+
+
+async def test_without_a_hold_a_reply_that_nobody_hears_is_not_offered_again(server):
+    async def work(session):
+        return "done"
+
+    finished, _ = await asyncio.wait(
+        [asyncio.create_task(serve(work, Environment("r1", "goal", server.url, hold_seconds=0)))], timeout=30
+    )
+
+    assert [task.exception() for task in finished] == [None]

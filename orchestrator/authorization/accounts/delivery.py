@@ -1,13 +1,13 @@
 """The `Secrets` port: gives a run its credentials, and hides them in all that the run says.
 
 What a run was given is kept, sealed, until the run is over. So any process can mask it, after a restart, a
-refresh or an unlink. A run without linked accounts costs no visit to the database.
+refresh or an unlink. A run that is given nothing costs its own process no visit to the database.
 """
 
 import json
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,51 +39,50 @@ WITHHELD = "[withheld: the credentials of this run are not known, so they could 
 
 class Delivery:
     def __init__(
-        self, database: Database, vault: Vault, catalog: Callable[[], Catalog], folder: Path
+        self,
+        database: Database,
+        vault: Vault,
+        catalog: Callable[[], Catalog],
+        folder: Path,
+        broker_logins: Sequence[str] = (),
     ) -> None:
+        """`broker_logins` reach pod agents and Jobs inside a URL."""
         self._database = database
         self._vault = vault
         self._catalog = catalog
         self._folder = folder
+        self._broker_logins = broker_logins
         self._maskers: OrderedDict[str, Masker] = OrderedDict()
         self._in_process: tuple[Masker, ...] = ()
 
     async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
         """Raises `LaunchRefused`: without the caller's credential, a run could fall back on a shared one."""
         env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
-        secrets = list(env.values())
-        if permit.links:
+        secrets, in_process = list(env.values()), run.launcher == "python"
+        if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
             try:
-                linked, secrets = await self._database.write(self._hand_over, permit, run, secrets)
+                linked, secrets = await self._database.write_patiently(self._hand_over, permit, run, secrets)
             except Unreadable as error:
                 raise LaunchRefused(str(error)) from None
             env |= linked
-        if secrets:
-            masker = self._remember(run, secrets)
-            if run.launcher == "python":
-                if not self._in_process:
-                    mask_own_output(self._mask_printed)
-                self._in_process = (*self._in_process, masker)[-PYTHON_RUNS_REMEMBERED:]
+        if not in_process:
+            self._remember(run, secrets)
+        elif secrets:
+            if not self._in_process:
+                mask_own_output(self._mask_printed)
+            self._in_process = (*self._in_process, self._remember(run, secrets))[-PYTHON_RUNS_REMEMBERED:]
         return env
 
     async def mask(self, run: Run, text: str) -> str:
-        if masker := self._maskers.get(run.id):
-            self._maskers.move_to_end(run.id)
-            return masker(text)
-        if run.links:
-            try:
-                secrets = await self._database.read(self._given_to, run.id)
-            except Unreadable:
-                return WITHHELD
-            if not secrets:
-                # It has yet to be given any, or it ended long ago.
-                return WITHHELD if run.outcome else text
-        else:
-            secrets = []
-            for variable in self._secret_env(self._catalog().entries.get(run.name)):
-                with suppress(LaunchRefused):
-                    secrets.append(read_secret(self._folder, variable))
-        return self._remember(run, secrets)(text) if secrets else text
+        masker = await self._masker_of(run)
+        return masker(text) if masker else WITHHELD
+
+    async def mask_piece(self, run: Run, text: str) -> tuple[str, str]:
+        if (masker := await self._masker_of(run)) is None:
+            return WITHHELD, ""
+        # Masked first, or the cut could fall inside a whole credential.
+        at = masker.unfinished_at(masked := masker(text))
+        return masked[:at], masked[at:]
 
     def forget_finished(self, connection: Connection) -> None:
         now = time.time()
@@ -91,6 +90,26 @@ class Delivery:
         over = local | (runs.c.finished_at < now - AGENTS_KEPT_SECONDS)
         theirs = select(runs.c.id).where(runs.c.id == run_secrets.c.run_id, over)
         connection.execute(delete(run_secrets).where(theirs.exists()))
+
+    async def _masker_of(self, run: Run) -> Masker | None:
+        """None if the run had credentials that can no longer be known."""
+        if masker := self._maskers.get(run.id):
+            self._maskers.move_to_end(run.id)
+            return masker
+        secrets, in_process = [], run.launcher == "python"
+        if run.links or not in_process:
+            try:
+                secrets = await self._database.read(self._given_to, run.id)
+            except Unreadable:
+                return None
+        if run.links and not secrets:
+            # It ended long ago, or has yet to be given any.
+            return None if run.outcome else Masker(())
+        # For want of a key, these may not have been sealed.
+        for variable in self._secret_env(self._catalog().entries.get(run.name)):
+            with suppress(LaunchRefused):
+                secrets.append(read_secret(self._folder, variable))
+        return self._remember(run, secrets) if secrets or not in_process else Masker(())
 
     def _secret_env(self, called: object) -> tuple[SecretEnvVar, ...]:
         if not isinstance(called, Tool | Agent):
@@ -114,7 +133,7 @@ class Delivery:
             sealed = self._vault.keyring.seal(json.dumps(secrets), run_secrets.name, run.id)
             connection.execute(delete(run_secrets).where(run_secrets.c.run_id == run.id))
             connection.execute(insert(run_secrets).values(run_id=run.id, sealed=sealed))
-        if login := self._vault.login_of(connection, run.caller):
+        if permit.links and (login := self._vault.login_of(connection, run.caller)):
             env["AGENT_ACTOR_LOGIN"] = login
         return env, secrets
 
@@ -125,7 +144,8 @@ class Delivery:
         return list(json.loads(self._vault.keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
 
     def _remember(self, run: Run, secrets: list[str]) -> Masker:
-        masker = self._maskers[run.id] = Masker(secrets)
+        shared = self._broker_logins if run.launcher in ("agent", "job") else ()
+        masker = self._maskers[run.id] = Masker([*secrets, *shared])
         if len(self._maskers) > RUNS_REMEMBERED:
             self._maskers.popitem(last=False)
         return masker

@@ -43,6 +43,23 @@ class Masker:
             done = max(done, end + 1)
         return "".join([*pieces, text[done:]])
 
+    def unfinished_at(self, text: str) -> int:
+        """Where an ending of `text` begins that more text could make into a credential."""
+        joined, at = _BREAK.sub("", text), len(text)
+        left = max((_overlap(joined, form) for form in self._forms), default=0)
+        while left:
+            at -= 1
+            left -= text[at] not in "\r\n"
+        return at
+
+
+def _overlap(text: str, form: str) -> int:
+    """The length of the longest ending of `text` with which `form` begins."""
+    at = text.find(form[0], max(len(text) - len(form), 0))
+    while at >= 0 and not form.startswith(text[at:]):
+        at = text.find(form[0], at + 1)
+    return len(text) - at if at >= 0 else 0
+
 
 def _occurrences(text: str, form: str) -> Iterator[tuple[int, int]]:
     """The first and the last index of each."""
