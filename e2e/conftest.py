@@ -47,7 +47,7 @@ def _stack_factory(config, shared_servers):
     with contextlib.ExitStack() as cleanup:
 
         def new_stack(engine, *, servers=shared_servers, start=True, **options) -> Stack:
-            stack = Stack(servers, engine, **options)
+            stack = Stack(servers, engine, warm=True, **options)
             open_stacks.append(stack)
             cleanup.callback(open_stacks.remove, stack)
             cleanup.callback(stack.close)

@@ -19,8 +19,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from e2e.harness.services import Servers
-from e2e.harness.stack import ORCHESTRATOR, clean_environment
+from e2e.harness.stack import clean_environment
 from e2e.harness.waiting import eventually, unique
+from e2e.harness.warm import ORCHESTRATOR, WarmProcess
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT, find
 
@@ -116,8 +117,8 @@ class Cluster(contextlib.ExitStack):
             f"--listen-peer-urls={peers}",
             f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}",
-            "--heartbeat-interval=20",
-            "--election-timeout=200",
+            "--heartbeat-interval=100",
+            "--election-timeout=500",
         ]
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
         return Process("etcd", command, self.folder / "etcd.log", ready=lambda: listening(port), env=env)
@@ -217,7 +218,7 @@ class Namespace:
         }
         log = self.cluster.folder / f"{self.name}-{unique('controller')}.log"
         env = {name: str(value) for name, value in settings.items()}
-        return Process("controller", [*ORCHESTRATOR, "controller"], log, env=env, cwd=log.parent)
+        return WarmProcess("controller", [*ORCHESTRATOR, "controller"], log, env=env, cwd=log.parent)
 
     def path(self, plural: str, name: str = "") -> str:
         root = BUILT_IN.get(plural, f"apis/{self.group}/v1alpha1")

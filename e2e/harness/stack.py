@@ -14,11 +14,11 @@ from e2e.harness.catalog import Catalog, count_tool
 from e2e.harness.services import Servers
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
+from e2e.harness.warm import ORCHESTRATOR, WarmProcess, can_fork, run
 from orchestrator.catalog.folder import load_folder
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
-ORCHESTRATOR = (sys.executable, "-m", "orchestrator")
 # Loading the certificates for each probe would take more CPU than the process that is starting gets.
 PLAIN_HTTP = {"trust_env": False, "verify": False}
 
@@ -45,7 +45,8 @@ class Stack:
     """`apis` times `orchestrator serve`, and `workers` times `orchestrator worker`.
 
     `workers` counts under Temporal only, where it also turns the embedded worker off. `env` has the last
-    word on every setting, and `None` there unsets one. `identities` adds subjects, with their roles.
+    word on every setting, and `None` there unsets one. `identities` adds subjects, with their roles. `warm`
+    forks the processes, which is quicker, and makes their memory useless as a measure.
     """
 
     def __init__(
@@ -60,7 +61,9 @@ class Stack:
         workers: int = 0,
         nats: bool = False,
         postgres: bool = False,
+        warm: bool = False,
     ):
+        self.warm = warm
         self.servers = servers
         self.model = servers.model
         self.engine = engine
@@ -143,11 +146,14 @@ class Stack:
         }
         return {name: str(value) for name, value in settings.items() if value is not None}
 
-    def cli(self, *arguments: object, env: Mapping[str, str] | None = None, **options):
+    def cli(self, *arguments: object, env: Mapping[str, str] | None = None, input: str = ""):
         """Runs `orchestrator` to its end, with this stack's settings."""
         settings = {"AGENT_HTTP_PORT": str(self.api.port), **self.environment(), **(env or {})}
-        options = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": 90, **options}
-        return subprocess.run([*ORCHESTRATOR, *map(str, arguments)], env=settings, **options)
+        command = [*ORCHESTRATOR, *map(str, arguments)]
+        options = {"env": settings, "cwd": self.folder, "input": input, "timeout": 90}
+        if self.warm and can_fork(command, settings):
+            return run(command, **options)
+        return subprocess.run(command, capture_output=True, text=True, **options)
 
     @property
     def processes(self) -> list[Process]:
@@ -206,13 +212,14 @@ class Stack:
         self.close()
 
     def _process(self, command: str, number: int) -> "Service":
-        return Service(command, self.folder / f"{command}-{number}.log")
+        return Service(command, self.folder / f"{command}-{number}.log", self.warm)
 
 
-class Service(Process):
+class Service(WarmProcess):
     """One `orchestrator serve` or `orchestrator worker`."""
 
-    def __init__(self, command: str, log: Path):
+    def __init__(self, command: str, log: Path, warm: bool):
+        self.warm = warm
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         super().__init__(log.stem, [*ORCHESTRATOR, command], log, ready=self._answers, cwd=log.parent)

@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from e2e.harness.catalog import manifest, skill
-from e2e.harness.stack import ORCHESTRATOR, clean_environment
+from e2e.harness.stack import clean_environment
+from e2e.harness.warm import ORCHESTRATOR
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.loading import load
