@@ -80,3 +80,14 @@ def test_the_verdict_names_each_kind_of_fault(change, fault):
 
     found = [name for name in ("lost", "doubled", "out_of_order", "pending") if getattr(verdict, name)]
     assert found == ([fault] if fault else [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "lost"), [("outcome_unknown\nrefund ran a", 0), ("pay ran b\noutcome_unknown", 1)]
+)
+def test_an_approved_call_is_judged_by_its_own_result(reply, lost):
+    effects = [{"tool": "refund", "run_id": "a", "arguments": {"label": "a"}}]
+    record = ticket(turn("a", 1) | {"result": reply})
+    evidence = Evidence([Message("ticket", "a", "approval", 0)], {"a": "a"}, {}, {}, **record, ledger=effects)
+
+    assert len(judge(evidence).lost) == lost

@@ -75,6 +75,8 @@ def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns:
         return
     turn = turns[promised[-1]]
     reply = turn.get("result") or ""
+    # The model repeats every result since the last message, which by now can be another's.
+    own = reply.rpartition("\n")[2] if message.kind == "approval" else reply
     if turn["status"] == "pending" or turn["waits"]:
         return
     if turn["status"] != "succeeded":
@@ -85,7 +87,7 @@ def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns:
         verdict.unknown += 1
     elif absent := [tool for tool in message.effects if (label, tool) not in runs]:
         verdict.lost.append(f"{absent[0]} never ran for {label}")
-    elif f"ran {label}" not in reply or "outcome_unknown" in reply:
+    elif f"ran {label}" not in reply or "outcome_unknown" in own:
         verdict.lost.append(f"{label} was answered with {reply!r}")
 
 
