@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.inbox import Inbox
 from e2e.harness.replies import Call, Fail, Stall, asking_for
@@ -149,3 +150,11 @@ def test_an_idempotency_key_still_names_its_turn(crash):
     request, key = asking_for(Call("refund", label="approval-1")), {"Idempotency-Key": "approval-1"}
 
     assert crash.stack.customer.invoke(request, "approval-1", headers=key) == crash.turns["approval-1"]
+
+
+def test_a_notification_links_to_its_approval(crash, inbox):
+    _, data = inbox.about("flaky", "wait.opened")[0]
+    manager = Reader(crash.stack.url)
+
+    with manager.http:
+        assert manager.sign_in(crash.stack.manager.token, data["url"]).form(data["wait"]["id"])

@@ -396,3 +396,33 @@ def test_the_catalog_is_the_viewers(customer, reader_for):
     assert "page-staff" in managers and "page-helper" not in managers
     assert "page-book" not in customer.get("/catalog?q=PAGE-HELPER").text
     assert "Nothing admits your roles" in reader_for("visitor-1").get("/catalog").text
+
+
+def test_a_long_inbox_is_paged_and_a_link_reaches_any_call_in_it(stack, reader_for):
+    approver, manager = stack.user("manager-1"), reader_for("manager-1")
+    session, calls = unique(), [Call("page-refund", label=str(number)) for number in range(15)]
+    ours = [
+        wait["id"] for _ in range(10) for wait in stack.customer.ask(asking_for(*calls), session)["waits"]
+    ]
+    whole = approver.get("/approvals")
+    everything = [each["id"] for each in whole["data"]]
+    assert everything[-150:] == ours and not whole["has_more"]
+
+    pages = [manager.get("/approvals")]
+    while later := [href for href in pages[-1].values("href") if href.startswith("?after=")]:
+        pages.append(manager.get(f"/approvals{later[0]}"))
+    shown = [[given["id"] for tag, given in page.elements if tag == "article"] for page in pages]
+    assert [each for page in shown for each in page] == everything and len(shown[0]) == 50
+    assert "Approvals 99+" in pages[0].text
+
+    last = manager.get(f"/approvals/{ours[-1]}")
+    assert ours[-1] in last.values("id") and ours[0] not in last.values("id")
+    assert reader_for("customer-2").get(last.path).status == 404
+    assert reader_for("customer-1").get(last.path).status == 403
+    manager.submit(manager.get(f"/approvals/{ours[0]}"), ours[0], decision="denied")
+    assert "already closed: denied" in manager.get(f"/approvals/{ours[0]}").text
+
+    page = approver.get("/approvals", limit=2, after=ours[0])
+    assert ([each["id"] for each in page["data"]], page["has_more"]) == (ours[1:3], True)
+    assert stack.other_customer.http.get("/approvals", params={"after": ours[0]}).status_code == 404
+    stack.customer.http.delete(f"/conversations/{session}").raise_for_status()

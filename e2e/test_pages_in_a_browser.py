@@ -41,8 +41,8 @@ def test_a_customer_sees_the_refund_that_a_manager_approves(stack, browser):
     box.fill("Half a thought")
 
     # The manager follows the notification's link, and has to sign in first.
-    manager = signed_in_tab(browser, stack.manager, f"/sessions/approvals#{wait_id}", **PHONE)
-    card = manager.locator(":target")
+    manager = signed_in_tab(browser, stack.manager, f"/sessions/approvals/{wait_id}", **PHONE)
+    card = manager.get_by_role("article")
     assert label in card.inner_text()
     card.get_by_label("Reason").fill("Fair enough")
     card.get_by_label("Reason").press("Enter")

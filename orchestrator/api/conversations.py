@@ -35,6 +35,7 @@ class Approval(WaitDetail):
 
 class ApprovalList(BaseModel):
     data: list[Approval]
+    has_more: bool
 
 
 class Decision(BaseModel):
@@ -103,11 +104,10 @@ def router(door: Door) -> APIRouter:
         return Erased(conversations=await conversations.erase_subject(subject))
 
     @routes.get("/approvals")
-    async def list_approvals(request: Request) -> ApprovalList:
-        """Those that the caller may decide, oldest first."""
-        return ApprovalList(
-            data=[_approval(each) for each in await conversations.approvals(await door.caller(request))]
-        )
+    async def list_approvals(request: Request, limit: Limit = 1000, after: str | None = None) -> ApprovalList:
+        """Those that the caller may decide, oldest first. `after` is the last id of the page before."""
+        found = await conversations.approvals(await door.caller(request), limit + 1, after)
+        return ApprovalList(data=[_approval(each) for each in found[:limit]], has_more=len(found) > limit)
 
     @routes.post("/approvals/{approval_id}")
     async def decide(request: Request, approval_id: str) -> Decided:

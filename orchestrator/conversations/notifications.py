@@ -66,7 +66,7 @@ class Notifier(Journal):
             if wait.kind is not WaitKind.CLIENT_TOOL:
                 data = about | {"wait": WaitDetail.of(wait).model_dump(mode="json", exclude_none=True)}
                 if wait.kind is WaitKind.APPROVAL:
-                    data["url"] = f"{self._public_url}/sessions/approvals#{wait.id}"
+                    data["url"] = f"{self._public_url}/sessions/approvals/{wait.id}"
                 outbox.add(
                     connection, derive_id("msg", wait.id), turn.conversation_id, _event("wait.opened", data)
                 )

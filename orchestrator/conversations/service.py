@@ -77,11 +77,12 @@ class Conversations:
             self.engine.cancel(record.conversation_id, cancelled)
         return cancelled or turn_id
 
-    async def approvals(self, caller: Caller) -> list[StoredWait]:
-        return await self.database.read(waits.approvals_for, caller)
+    async def approvals(self, caller: Caller, limit: int, after: str | None = None) -> list[StoredWait]:
+        start = await self.approval(caller, after) if after else None
+        return await self.database.read(waits.approvals_for, caller, start, limit)
 
-    async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
-        """The turn that carries the decision out. Repeating a decision gives the same turn."""
+    async def approval(self, caller: Caller, wait_id: str) -> StoredWait:
+        """One that is the caller's to decide, whether or not it is still open."""
         known = await self.database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
         if known is None or known.wait.kind is not WaitKind.APPROVAL:
             raise NotFound("There is no such approval.")
@@ -91,6 +92,11 @@ class Conversations:
             roles = " or ".join(known.wait.approver_roles)
             who = f"Someone else with the role {roles}" if roles else "The sender who asked"
             raise Forbidden(f"{who} must decide this call.")
+        return known
+
+    async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
+        """The turn that carries the decision out. Repeating a decision gives the same turn."""
+        known = await self.approval(caller, wait_id)
         closing = Closing.APPROVED if approve else Closing.DENIED
         closed = await self.close_wait(known, closing, caller, reason)
         if closed is None:

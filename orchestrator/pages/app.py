@@ -49,13 +49,13 @@ def _show_errors(pages: FastAPI, site: Site) -> None:
             here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)
             query = request.scope["query_string"].decode("latin-1")
             return site.redirect("/sign-in", next=f"{here}?{query}" if query else here)
-        viewer, approvals = getattr(request.state, "viewer", None), []
+        viewer, to_decide = getattr(request.state, "viewer", None), ""
         if viewer and refusal.status < 500:
             with suppress(StoreUnavailable):
-                approvals = await site.conversations.approvals(viewer.caller)
+                to_decide = await site.to_decide(viewer)
         unsent = getattr(request.state, "unsent", None)
         response = await site.page(
-            "error.html", viewer, refusal.status, error=refusal, unsent=unsent, approvals=approvals
+            "error.html", viewer, refusal.status, error=refusal, unsent=unsent, to_decide=to_decide
         )
         response.headers.update(refusal.headers)
         return response

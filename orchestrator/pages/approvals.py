@@ -8,19 +8,43 @@ from engines.loop.waits import Wait
 from orchestrator.catalog.entries import Entry, Tool
 from orchestrator.catalog.servers import McpTool
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import RequestError
-from orchestrator.pages.site import Site
+from orchestrator.errors import Conflict, RequestError
+from orchestrator.pages.site import Site, Viewer
+from orchestrator.store.queue import OPEN
+from orchestrator.store.waits import StoredWait
 
+PAGE = 50
 LONGEST_REASON = 10_000
 
 
 def router(site: Site) -> APIRouter:
     routes = APIRouter()
 
+    async def show(viewer: Viewer, found: list[StoredWait], done: str = "", alone: bool = False) -> Response:
+        return await site.page(
+            "approvals.html",
+            viewer,
+            approvals=found[:PAGE],
+            has_more=len(found) > PAGE,
+            entries=site.door.catalog.current.entries,
+            program_of=_program_of,
+            done=done,
+            alone=alone,
+        )
+
     @routes.get("/approvals")
-    async def inbox(request: Request, done: str = "") -> Response:
-        viewer, entries = await site.viewer(request), site.door.catalog.current.entries
-        return await site.page("approvals.html", viewer, entries=entries, program_of=_program_of, done=done)
+    async def inbox(request: Request, done: str = "", after: str | None = None) -> Response:
+        viewer = await site.viewer(request)
+        return await show(viewer, await site.conversations.approvals(viewer.caller, PAGE + 1, after), done)
+
+    @routes.get("/approvals/{wait_id}")
+    async def one(request: Request, wait_id: str) -> Response:
+        """Where a notification leads, however long the inbox is."""
+        viewer = await site.viewer(request)
+        known = await site.conversations.approval(viewer.caller, wait_id)
+        if known.status != OPEN:
+            raise Conflict(f"This approval is already closed: {known.status}.")
+        return await show(viewer, [known], alone=True)
 
     @routes.post("/approvals/{wait_id}")
     async def decide(request: Request, wait_id: str) -> Response:

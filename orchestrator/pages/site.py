@@ -20,6 +20,7 @@ from orchestrator.settings.pages import PageSettings
 
 PREFIX = "/sessions"
 MOST_FIELDS = 20
+MOST_COUNTED = 99
 
 Cookie = Literal["sign_in", "visit", "oidc"]
 
@@ -94,9 +95,14 @@ class Site:
         return await asyncio.to_thread(lambda: self._templates.get_template(template).render(context))
 
     async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
-        if viewer and "approvals" not in context:
-            context["approvals"] = await self.conversations.approvals(viewer.caller)
+        if viewer and "to_decide" not in context:
+            context["to_decide"] = await self.to_decide(viewer)
         return HTMLResponse(await self.render(template, viewer=viewer, **context), status)
+
+    async def to_decide(self, viewer: Viewer) -> str:
+        """The number on the inbox's tab, or nothing."""
+        count = len(await self.conversations.approvals(viewer.caller, MOST_COUNTED + 1))
+        return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
 
     def redirect(self, path: str, **query: str) -> Response:
         return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, insert, or_, select, tuple_, update
 
 from engines.loop.inputs import Resumed
 from engines.loop.tasks import Setup, Task
@@ -18,6 +18,7 @@ from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN
 from orchestrator.store.tables import conversations, runs, waits
 
+_BATCH = 128
 _FIELDS = [column for column in waits.c if column.name != "bookmark"]
 _OPEN = (
     select(*_FIELDS)
@@ -70,7 +71,9 @@ def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     return [from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
 
 
-def approvals_for(connection: Connection, caller: Caller) -> list[StoredWait]:
+def approvals_for(
+    connection: Connection, caller: Caller, after: StoredWait | None, limit: int
+) -> list[StoredWait]:
     """Those that the caller may still decide, oldest first."""
     own = select(conversations.c.id).where(conversations.c.subject == caller.subject)
     by_role = (waits.c.approver_roles.contains(json.dumps(role), autoescape=True) for role in caller.roles)
@@ -80,8 +83,16 @@ def approvals_for(connection: Connection, caller: Caller) -> list[StoredWait]:
         waits.c.deadline > time.time(),
         or_(own.where(conversations.c.id == waits.c.conversation_id).exists(), *by_role),
     )
-    candidates = map(from_row, connection.execute(query.order_by(waits.c.created_at, waits.c.id)))
-    return [each for each in candidates if each.wait.may_decide(caller)]
+    order, found = (waits.c.created_at, waits.c.id), list[StoredWait]()
+    # The query only narrows them down: `may_decide` has the last word, so one batch may not fill the page.
+    while len(found) < limit:
+        rest = query.where(tuple_(*order) > (after.created_at, after.wait.id)) if after else query
+        batch = [from_row(row) for row in connection.execute(rest.order_by(*order).limit(_BATCH))]
+        found += (each for each in batch if each.wait.may_decide(caller))
+        if len(batch) < _BATCH:
+            break
+        after = batch[-1]
+    return found[:limit]
 
 
 def add(connection: Connection, turn: Turn) -> None:
