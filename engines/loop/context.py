@@ -1,5 +1,6 @@
 """Keeps what the model reads bounded: a summary, and the recent messages."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -67,8 +68,7 @@ def messages_to_fold(turn: Turn) -> int:
 
 def summary_prompt(turn: Turn, count: int) -> Prompt:
     room = _room(turn)
-    # Routed events need no model, so thousands of messages can pile up before the first summary.
-    newest = _acceptable(turn.transcript)[:count][-(room // SHORTEST_RESULT) :]
+    newest = _acceptable(turn.transcript)[:count][-_most_summarised(room) :]
     lines = [_as_line(message) for message in newest]
     share = _share([len(line) for line in lines], room)
     earlier = [f"Summary of what came before: {turn.memory.summary}"] if turn.memory.summary else []
@@ -81,9 +81,7 @@ def on_summary(turn: Turn, count: int, reply: Reply) -> None:
     turn.spend(reply.usage)
     if reply.text.strip():
         turn.memory.summary = _clip(storable(reply.text), turn.limits.context_chars // 4)
-        turn.memory.folded += count
-        del turn.transcript[:count]
-        turn.writes.memory = True
+        _fold(turn, count)
 
 
 def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError) -> None:
@@ -94,6 +92,24 @@ def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError) -> None:
         turn.progress.context_chars = half
     else:
         turn.progress.summarised = True
+
+
+def shed(turn: Turn) -> None:
+    """Routed events call no model, so messages pile up. Stop loading those that no summary would read."""
+    transcript, limits = turn.transcript, turn.limits
+    kept = _most_summarised(limits.context_chars) + limits.context_messages
+    if len(transcript) > kept + limits.context_messages:
+        _fold(turn, _cut(transcript, sys.maxsize, kept, _is_from_the_user))
+
+
+def _fold(turn: Turn, count: int) -> None:
+    turn.memory.folded += count
+    del turn.transcript[:count]
+    turn.writes.memory = True
+
+
+def _most_summarised(room: int) -> int:
+    return room // SHORTEST_RESULT
 
 
 def _is_within(messages: list[Message], limits: Limits) -> bool:

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from engines.loop import context
 from engines.loop.inputs import Heard, Input, Resumed, Said
 from engines.loop.replies import LINK
 from engines.loop.runs import derive_id
@@ -44,6 +45,7 @@ def _open_with_message(turn: Turn, said: Said) -> None:
     if said.content is not None:
         turn.record(Message("user", said.content))
     if said.route:
+        context.shed(turn)
         turn.progress.direct = True
         turn.frame.reply = Message("assistant", calls=(said.route,))
         turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, Origin.ROUTE)]

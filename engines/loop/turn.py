@@ -43,7 +43,7 @@ class Memory:
 
     summary: str = ""
     folded: int = 0
-    """How many of its first messages the summary stands for."""
+    """How many of its first messages are no longer read. The summary stands for them."""
     continuations: dict[str, str] = field(default_factory=dict)
 
 

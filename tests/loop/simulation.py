@@ -43,6 +43,7 @@ class World:
         self.pods = {}
         self.pod_answers = Counter()
         self.calm = False
+        self.limits = LIMITS
 
     def chance(self, probability):
         return not self.calm and self.random.random() < probability
@@ -119,9 +120,11 @@ class World:
     def on_cancel(self, turn_id, listener):
         return contextlib.nullcontext()
 
-    async def say(self, text):
+    async def say(self, text, **more):
         intake = Intake(self.journal, ENGINE, 1000, 100)
-        accepted = await self.database.write(intake.accept, Submission(CALLER, self.session, Said(text)))
+        accepted = await self.database.write(
+            intake.accept, Submission(CALLER, self.session, Said(text, **more))
+        )
         self.conversation_id = accepted.conversation_id
         self.turns.append(accepted.turn_id)
 
@@ -155,7 +158,7 @@ class World:
     async def work(self):
         """Step until the conversation rests. A crash loses all that was not committed."""
         for _ in range(1000):
-            store = TurnStore(self.database, LIMITS, self.journal)
+            store = TurnStore(self.database, self.limits, self.journal)
             steps = Steps(store, Thinker(self, self, self), Calls(self, self, store, self, "here"), self)
             with contextlib.suppress(Crash):
                 position = await steps.begin(self.conversation_id, ENGINE)

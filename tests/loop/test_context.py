@@ -1,6 +1,7 @@
 """What the model reads stays bounded and well formed, however a conversation grew."""
 
 import json
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -15,8 +16,9 @@ from engines.loop.values import Call, Message, ModelError, Reply
 from engines.loop.waits import Closing
 from orchestrator.store import deciding, records, waits
 from orchestrator.store.database import Database
+from orchestrator.store.execution import TurnStore
 from orchestrator.store.schema import migrate
-from tests.loop.simulation import CALLER, LIMITS, World
+from tests.loop.simulation import CALLER, ENGINE, LIMITS, World
 
 
 class Scripted(World):
@@ -91,6 +93,23 @@ def test_the_request_for_a_summary_is_bounded_after_thousands_of_turns_without_a
     text = context.summary_prompt(turn, context.messages_to_fold(turn)).messages[-1].text
 
     assert len(text) < 1.2 * turn.limits.context_chars and "user: 4979 " in text
+
+
+async def test_routed_events_leave_a_bounded_transcript_to_read_and_the_newest_for_the_model(world):
+    world.script = lambda prompt: Reply("Events came." if is_for_a_summary(prompt) else "Noted.")
+    world.limits = limits = replace(LIMITS, context_chars=4000)
+    for number in range(60):
+        await world.say(f"event {number}", route=Call(f"call-{number}", "read", "{}"))
+        await world.work()
+    await world.say("What happened?")
+    turn = await TurnStore(world.database, limits, world.journal).begin(world.conversation_id, ENGINE)
+    await world.work()
+
+    most = limits.context_chars // context.SHORTEST_RESULT + 2 * limits.context_messages
+    assert turn.memory.folded + len(turn.transcripts[TOP]) == 4 * 60 > 2 * most
+    assert len(turn.transcripts[TOP]) <= most + 4 and turn.transcripts[TOP][0].role == "user"
+    summarised, answered = world.prompts
+    assert "user: event 59" in summarised.messages[-1].text and "Events came." in answered.messages[0].text
 
 
 @pytest.mark.parametrize(("stored", "sent", "folds"), [(100, 2, True), (0, 102, False)])
