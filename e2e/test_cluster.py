@@ -98,6 +98,12 @@ def test_a_callback_needs_its_own_runs_key(site):
     assert post(errand, event) == 202 and errand.result() == "real"
 
 
+def test_a_job_that_prints_its_callback_key_has_it_masked(site):
+    errand = Errand(site.stack, "job", ["env", "RECIPE_CALLBACK_SECRET"], ["succeed", "mine is"])
+
+    assert errand.run() == "mine is | [redacted]"
+
+
 def test_a_pod_agent_without_a_broker_names_the_setting(site):
     assert "AGENT_NATS_URL" in Errand(site.stack, "pod").run()
 

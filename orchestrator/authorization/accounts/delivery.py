@@ -26,6 +26,7 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.launchers.backend import LaunchRefused
 from orchestrator.store.account_tables import run_secrets
 from orchestrator.store.database import Database
+from orchestrator.store.remote_tables import remote_runs
 from orchestrator.store.tables import runs
 from orchestrator.tools import running
 
@@ -65,7 +66,10 @@ class Delivery:
             except Unreadable as error:
                 raise LaunchRefused(str(error)) from None
             env |= linked
-        if not in_process:
+        if run.launcher == "job":
+            # Its callback key has yet to be made, so its masker is built when it first speaks.
+            self._maskers.pop(run.id, None)
+        elif not in_process:
             self._remember(run, secrets)
         elif secrets:
             if not self._in_process:
@@ -105,6 +109,8 @@ class Delivery:
         if run.links and not secrets:
             # It ended long ago, or has yet to be given any.
             return None if run.outcome else Masker(())
+        if run.launcher == "job":
+            secrets += await self._database.read(_callback_keys, run.id)
         # For want of a key, these may not have been sealed.
         for variable in self._secret_env(self._catalog().entries.get(run.name)):
             with suppress(LaunchRefused):
@@ -157,3 +163,8 @@ class Delivery:
         for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
+
+
+def _callback_keys(connection: Connection, run_id: str) -> list[str]:
+    keys = connection.execute(select(remote_runs.c.callback_key).where(remote_runs.c.run_id == run_id))
+    return [key for key in keys.scalars() if key]
