@@ -127,3 +127,32 @@ def test_replicas_share_a_run_and_do_each_thing_once_though_some_die(new_stack):
     assert errand.answer("two").result() == f"ok | ok: count ran {label} | one | two"
     assert [len(errand.events(event)) for event in ("started", "tool_result", "prompt")] == [1, 1, 2]
     assert len(stack.runs(label)) == 1 and len(errand.turns()) == 3
+
+
+def test_the_tunnels_events_wait_for_an_agent_that_is_away_and_outlast_the_broker(
+    new_stack, engine, tmp_path
+):
+    with Nats(tmp_path) as broker:
+        stack = new_stack(engine, manifests=LOCAL, env={"AGENT_NATS_URL": broker.url})
+        errand = Errand(stack, "holding", ["ask", "Which?", GATE], ["reply", "done"], ["stay_resident"])
+        assert "Which?" in errand.run() and errand.saw("away")
+        http, query = stack.customer.http, {"sessionId": errand.session}
+        path = f"/agent-runs/{errand.saw('started')['run_id']}"
+
+        with http.stream("GET", f"{path}/events", params=query) as stream:
+            lines = filter(None, stream.iter_lines())
+            # One follows each check that the agent is there.
+            assert [next(lines) for _ in range(2)] == [": keep-alive"] * 2
+            errand.proceed()
+            assert errand.answer("That one").result() == "done | That one" and errand.saw("resident")
+
+            broker.kill()
+            broker.start()
+            eventually(lambda: stack.customer.get("/sessions/live", **query)["live"], "both to reconnect")
+            http.post(f"{path}/opencode", params=query, json={"method": "GET", "path": "/quit"})
+            events = [line for line in lines if not line.startswith(":")]
+
+    assert [json.loads(events[at].removeprefix("data: ")) for at in (0, 2)] == [
+        {"saw": "/quit"},
+        {"reason": "idle"},
+    ]

@@ -12,6 +12,7 @@ from bridge import protocol
 from bridge.protocol import Delivery
 from bridge.wire import BadMessage
 from engines.loop.runs import Run
+from orchestrator.conversations.run_reports import RunReports
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.launchers.secrets import Secrets
 from orchestrator.remote.downlink import Downlink
@@ -32,9 +33,12 @@ class AgentUnreachable(RequestError):
 
 
 class Tunnel:
-    def __init__(self, channel: "Channel", downlink: Downlink, secrets: Secrets, timeout: float) -> None:
+    def __init__(
+        self, channel: "Channel", downlink: Downlink, reports: RunReports, secrets: Secrets, timeout: float
+    ) -> None:
         self._channel = channel
         self._downlink = downlink
+        self._reports = reports
         self._secrets = secrets
         self._timeout = timeout
 
@@ -64,7 +68,7 @@ class Tunnel:
                 heard.put_nowait(body)
 
         async with self._overhear(run, keep):
-            while not heard.empty() or not await self._is_gone(run):
+            while await self._is_under_way(run) or not await self._is_gone(run) or not heard.empty():
                 yield "quiet", None
                 while message := await _next(heard):
                     if isinstance(message, protocol.SessionEnded):
@@ -95,6 +99,11 @@ class Tunnel:
                         if await self._is_gone(run) and responses.empty():
                             break
         raise AgentUnreachable("The agent did not answer. It may have ended, or it may have no live tunnel.")
+
+    async def _is_under_way(self, run: Run) -> bool:
+        """Its pod may have yet to start, or be reconnecting. If it has died, the watcher will end the run."""
+        stored = await self._reports.get(run.id)
+        return stored is not None and stored.outcome is None
 
     async def _is_gone(self, run: Run) -> bool:
         # After an outage of the broker, the agent needs a moment to subscribe again too.

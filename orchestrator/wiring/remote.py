@@ -43,7 +43,9 @@ async def wire(parts: Parts) -> None:
     hearing = Hearing(parts.reports, tracker, downlink, results, narrator, faults)
     tunnel = None
     if channel and downlink:
-        tunnel = Tunnel(channel, downlink, parts.secrets, settings.agent_tunnel_timeout_seconds)
+        tunnel = Tunnel(
+            channel, downlink, parts.reports, parts.secrets, settings.agent_tunnel_timeout_seconds
+        )
         parts.jobs.append(partial(_listen, channel, hearing))
     parts.routes += [
         lambda app, door: app.include_router(callbacks.router(door, tracker, hearing, faults)),
