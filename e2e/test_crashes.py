@@ -67,13 +67,14 @@ def crash(engine, new_module_stack, inbox):
     stack.catalog.write("extra", *MANIFESTS, count_tool("newcomer"))
     stack.start()
     eventually(lambda: len(stack.runs("idempotent")) == 2, "the turns to resume")
+    audited = stack.operator.get("/audit", name="upsert")["data"]
     afterwards.touch()
 
     def ended(session):
         return user.wait(turns[session])
 
     return SimpleNamespace(
-        stack=stack, ended=ended, turns=turns, waits=waits, queued=queued, thinking=thinking
+        stack=stack, ended=ended, turns=turns, waits=waits, queued=queued, thinking=thinking, audited=audited
     )
 
 
@@ -111,6 +112,10 @@ def test_an_idempotent_tool_is_run_again_under_the_same_id(crash):
     assert crash.ended("idempotent")["result"] == "count-python ran idempotent"
     first, second = crash.stack.runs("idempotent")
     assert first["run_id"] == second["run_id"]
+
+
+def test_a_second_launch_is_on_record_before_it_starts(crash):
+    assert [entry["outcome"] for entry in crash.audited] == ["permitted", "permitted"]
 
 
 def test_a_saga_is_undone_once(crash):

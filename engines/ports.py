@@ -36,6 +36,9 @@ class Store(Protocol):
 
     async def news(self, run_ids: list[str]) -> dict[str, News]: ...
 
+    async def record_verdict(self, petition: Petition, verdict: Verdict) -> None:
+        """For a verdict that is acted on before its turn's next commit."""
+
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         """Store the outcome unless there is one, and return the run as stored."""
 

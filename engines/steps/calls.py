@@ -124,7 +124,7 @@ class Calls:
             return found
         petition = launching.petition_for(turn, task)
         verdict = await self._gate.check(petition)
-        turn.writes.verdicts.append((petition, verdict))
+        await self._store.record_verdict(petition, verdict)
         if not isinstance(verdict, Permit) or verdict.launcher != run.launcher:
             return launching.refusal_to_relaunch(verdict, found)
         return await self._launcher.launch(verdict, replace(run, place=self._place))

@@ -24,10 +24,11 @@ PRUNE_SECONDS = 3600
 
 class Trail(Journal):
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
-        for petition, verdict in turn.writes.verdicts:
-            record_verdict(connection, petition, verdict)
         if turn.writes.usage != Usage():
             usage.add(connection, turn.caller.subject, turn.writes.usage)
+
+    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
+        record_verdict(connection, petition, verdict)
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None

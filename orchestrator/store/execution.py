@@ -11,6 +11,7 @@ from engines.loop.runs import Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Limits, Progress, Turn, Writes
 from engines.loop.values import Outcome
+from engines.loop.verdicts import Petition, Verdict
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
 from orchestrator.store import queue, runs, tables, transcripts, waits
@@ -56,6 +57,15 @@ class TurnStore:
 
     async def news(self, run_ids: list[str]) -> dict[str, News]:
         return await self._database.read(runs.news, run_ids)
+
+    async def record_verdict(self, petition: Petition, verdict: Verdict) -> None:
+        def record(connection: Connection) -> None:
+            # After an erasure, the entry would bring the subject's name back.
+            if queue.lock(connection, petition.conversation_id) is None:
+                raise Superseded
+            self._journal.verdict_given(connection, petition, verdict)
+
+        await self._database.write(record)
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         def finish(connection: Connection) -> Run:
@@ -177,6 +187,8 @@ class TurnStore:
             # Each leaves the saga, or its cancel would also undo what this turn goes on to do.
             called_off = {"cancel_requested": True, "saga_id": turns.c.id}
             connection.execute(update(turns).where(*ours, turns.c.status == QUEUED).values(called_off))
+        for petition, verdict in writes.verdicts:
+            self._journal.verdict_given(connection, petition, verdict)
         self._journal.turn_committed(connection, turn)
         return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row
 
 from engines.loop.turn import Turn
 from engines.loop.values import Caller
+from engines.loop.verdicts import Petition, Verdict
 from engines.loop.waits import Closing, Wait
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -17,6 +18,9 @@ class Journal:
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         """`turn.writes` holds what this commit adds."""
+
+    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
+        pass
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
@@ -37,6 +41,10 @@ class Journals(Journal):
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         for member in self.members:
             member.turn_committed(connection, turn)
+
+    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
+        for member in self.members:
+            member.verdict_given(connection, petition, verdict)
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
