@@ -1,8 +1,6 @@
 """This build takes up what each recorded release left: its histories, its database and its checkpoints."""
 
-import contextlib
 import json
-import sqlite3
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +9,8 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from e2e.harness.replies import Call, asking_for
-from e2e.upgrade.setting import DATABASES, ENV, MANIFESTS, SAVED, TOKEN
+from e2e.upgrade.dumps import STORES, restore
+from e2e.upgrade.setting import ENV, MANIFESTS, SAVED, TOKEN
 from engines.temporal.workflow import ConversationWorkflow, Start
 
 
@@ -25,16 +24,14 @@ def histories(release):
     return [WorkflowHistory.from_json(path.stem, path.read_text()) for path in release.glob("histories/*")]
 
 
-@pytest.fixture(scope="module")
-def upgraded(release, engine, new_module_stack):
+@pytest.fixture(scope="module", params=STORES)
+def upgraded(request, release, engine, new_module_stack):
     """Under `temporal`, this is a change of engine too."""
-    stack = new_module_stack(engine, env=ENV, manifests=MANIFESTS, start=False)
-    stack.data_dir.mkdir()
-    for name in DATABASES:
-        with contextlib.closing(sqlite3.connect(stack.data_dir / f"{name}.sqlite")) as database:
-            database.executescript((release / f"{name}.sql").read_text())
+    folder, postgres = release / request.param, request.param == "postgres"
+    stack = new_module_stack(engine, env=ENV, manifests=MANIFESTS, postgres=postgres, start=False)
+    restore(stack, folder)
     (stack.folder / "upgraded").touch()
-    saved = {each["session_id"]: each for each in json.loads((release / "conversations.json").read_text())}
+    saved = {each["session_id"]: each for each in json.loads((folder / "conversations.json").read_text())}
 
     def results(session):
         return [stack.customer.wait(turn["id"])["result"] for turn in saved[session]["turns"]]

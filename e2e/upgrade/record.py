@@ -1,12 +1,10 @@
 """`python -m e2e.upgrade.record`: saves what this release leaves behind when it is killed at work."""
 
 import asyncio
-import contextlib
 import json
 import re
 import shutil
 import socket
-import sqlite3
 import tempfile
 import tomllib
 from pathlib import Path
@@ -17,7 +15,8 @@ from e2e.harness.replies import Call, Fail, Stall, asking_for
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 from e2e.harness.waiting import eventually
-from e2e.upgrade.setting import DATABASES, ENV, FIFTY_YEARS, MANIFESTS, SAVED, TOKEN
+from e2e.upgrade.dumps import STORES, dump
+from e2e.upgrade.setting import ENV, FIFTY_YEARS, MANIFESTS, SAVED, TOKEN
 from scripts.servers import ROOT
 
 
@@ -55,13 +54,10 @@ def leave_work_unfinished(stack: Stack) -> list[dict]:
     return [user.get(f"/conversations/{each['session_id']}") for each in user.get("/conversations")["data"]]
 
 
-def record_databases(servers: Servers) -> dict[str, str]:
-    with Stack(servers, "langgraph", env=ENV, manifests=MANIFESTS) as stack:
+def record_store(servers: Servers, store: str) -> dict[str, str]:
+    with Stack(servers, "langgraph", env=ENV, manifests=MANIFESTS, postgres=store == "postgres") as stack:
         files = {"conversations.json": json.dumps(leave_work_unfinished(stack), indent=1)}
-    for name in DATABASES:
-        with contextlib.closing(sqlite3.connect(stack.data_dir / f"{name}.sqlite")) as database:
-            files[f"{name}.sql"] = "\n".join(database.iterdump())
-    return files
+    return {f"{store}/{name}": text for name, text in (files | dump(stack)).items()}
 
 
 def record_histories(servers: Servers) -> dict[str, str]:
@@ -85,14 +81,16 @@ def record_histories(servers: Servers) -> dict[str, str]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Servers(Path(scratch)) as servers:
-        files = record_databases(servers) | record_histories(servers)
+        files = record_histories(servers)
+        for store in STORES:
+            files |= record_store(servers, store)
     for name, text in files.items():
         for private in (scratch, str(ROOT), f"@{socket.gethostname()}", TOKEN):
             assert private not in text, f"{name} would hold {private}"
     folder = SAVED / tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     shutil.rmtree(folder, ignore_errors=True)
-    (folder / "histories").mkdir(parents=True)
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"{text}\n")
     print(f"Recorded {len(files)} files in {folder.relative_to(ROOT)}")
 

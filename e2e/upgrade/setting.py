@@ -6,7 +6,6 @@ from e2e.harness.catalog import agent, count_tool, tool
 
 SAVED = Path(__file__).with_name("saved")
 """A folder for each release."""
-DATABASES = ("orchestrator", "orchestrator.checkpoints")
 TOKEN = "ghp-of-the-saved-database"
 FIFTY_YEARS = 50 * 365 * 86400
 

@@ -1,0 +1,45 @@
+"""A stopped stack's store and checkpoints, to and from SQL text."""
+
+import contextlib
+import re
+import sqlite3
+import subprocess
+from pathlib import Path
+
+from e2e.harness.stack import Stack
+from scripts.servers import find
+
+STORES = ("sqlite", "postgres")
+SQLITE_FILES = ("orchestrator", "orchestrator.checkpoints")
+
+
+def dump(stack: Stack) -> dict[str, str]:
+    """By file name."""
+    if stack.database_url:
+        # The key is random unless it is given.
+        text = _postgres("pg_dump", "--no-owner", "--restrict-key=saved", stack.database_url)
+        return {"orchestrator.sql": re.sub(r"^(--.*)?\n", "", text, flags=re.MULTILINE).rstrip()}
+    files = {}
+    for name in SQLITE_FILES:
+        with _sqlite(stack, name) as database:
+            files[f"{name}.sql"] = "\n".join(database.iterdump())
+    return files
+
+
+def restore(stack: Stack, folder: Path) -> None:
+    if stack.database_url:
+        script = folder / "orchestrator.sql"
+        _postgres("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={script}", stack.database_url)
+        return
+    stack.data_dir.mkdir()
+    for name in SQLITE_FILES:
+        with _sqlite(stack, name) as database:
+            database.executescript((folder / f"{name}.sql").read_text())
+
+
+def _sqlite(stack: Stack, name: str) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(stack.data_dir / f"{name}.sqlite"))
+
+
+def _postgres(program: str, *arguments: str) -> str:
+    return subprocess.check_output([find("postgres").with_name(program), *arguments], text=True)
