@@ -14,6 +14,7 @@ from orchestrator.errors import Conflict, Forbidden, NotFound
 from orchestrator.store import cancelling, deciding, records, upkeep, waits
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Accepted, Intake, Submission
+from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 
@@ -94,6 +95,12 @@ class Conversations:
             raise Forbidden(f"{who} must decide this call.")
         return known
 
+    async def open_approval(self, caller: Caller, wait_id: str) -> StoredWait:
+        known = await self.approval(caller, wait_id)
+        if known.status != OPEN:
+            raise _already_closed(known)
+        return known
+
     async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
         """The turn that carries the decision out. Repeating a decision gives the same turn."""
         known = await self.approval(caller, wait_id)
@@ -102,7 +109,7 @@ class Conversations:
         if closed is None:
             raise NotFound("There is no such approval.")
         if closed.status != closing or not closed.resumed_by:
-            raise Conflict(f"This approval is already closed: {closed.status}.", code="already_closed")
+            raise _already_closed(closed)
         return closed.resumed_by
 
     async def close_wait(
@@ -134,3 +141,7 @@ class Conversations:
             erased += len(some)
         await self.database.write(self.intake.journal.subject_erased, subject)
         return erased
+
+
+def _already_closed(known: StoredWait) -> Conflict:
+    return Conflict(f"This approval is already closed: {known.status}.", code="already_closed")

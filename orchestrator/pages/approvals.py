@@ -8,9 +8,8 @@ from engines.loop.waits import Wait
 from orchestrator.catalog.entries import Entry, Tool
 from orchestrator.catalog.servers import McpTool
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import Conflict, RequestError
+from orchestrator.errors import RequestError
 from orchestrator.pages.site import Site, Viewer
-from orchestrator.store.queue import OPEN
 from orchestrator.store.waits import StoredWait
 
 PAGE = 50
@@ -41,9 +40,7 @@ def router(site: Site) -> APIRouter:
     async def one(request: Request, wait_id: str) -> Response:
         """Where a notification leads, however long the inbox is."""
         viewer = await site.viewer(request)
-        known = await site.conversations.approval(viewer.caller, wait_id)
-        if known.status != OPEN:
-            raise Conflict(f"This approval is already closed: {known.status}.")
+        known = await site.conversations.open_approval(viewer.caller, wait_id)
         return await show(viewer, [known], alone=True)
 
     @routes.post("/approvals/{wait_id}")

@@ -24,9 +24,9 @@ from orchestrator.authorization.scope import agent_behind
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.launchers.backend import LaunchRefused
+from orchestrator.remote.tracker import Tracker
 from orchestrator.store.account_tables import run_secrets
 from orchestrator.store.database import Database
-from orchestrator.store.remote_tables import remote_runs
 from orchestrator.store.tables import runs
 from orchestrator.tools import running
 
@@ -109,8 +109,9 @@ class Delivery:
         if run.links and not secrets:
             # It ended long ago, or has yet to be given any.
             return None if run.outcome else Masker(())
-        if run.launcher == "job":
-            secrets += await self._database.read(_callback_keys, run.id)
+        tracked = await Tracker(self._database).get(run.id) if run.launcher == "job" else None
+        if tracked and tracked.callback_key:
+            secrets.append(tracked.callback_key)
         # For want of a key, these may not have been sealed.
         for variable in self._secret_env(self._catalog().entries.get(run.name)):
             with suppress(LaunchRefused):
@@ -163,8 +164,3 @@ class Delivery:
         for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
-
-
-def _callback_keys(connection: Connection, run_id: str) -> list[str]:
-    keys = connection.execute(select(remote_runs.c.callback_key).where(remote_runs.c.run_id == run_id))
-    return [key for key in keys.scalars() if key]

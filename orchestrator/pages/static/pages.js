@@ -141,7 +141,7 @@ for (const box of document.querySelectorAll(".composer textarea")) {
   });
 }
 
-// The server never sees the #id in a notification's link, and it has to outlast the visit to the provider.
+// The server never sees the #id in a link, and it has to outlast the visit to the provider.
 for (const link of document.querySelectorAll("a[data-keeps-fragment]")) {
   link.href += encodeURIComponent(location.hash);
 }
