@@ -59,9 +59,9 @@ async def wire(parts: Parts) -> None:
     leftovers = Leftovers(database, ToolSettings.load(), core.agent_data_dir)
     parts.jobs.append(partial(_every, TIDY_SECONDS, leftovers.remove))
     if parts.role == "serve" and keyring.can_seal:
-        parts.jobs.extend(
-            partial(_every, POLL_SECONDS, job) for job in (linking.poll_due, resumer.resume_ready)
-        )
+        parts.jobs.append(partial(_every, POLL_SECONDS, resumer.resume_ready))
+        if any("device" in provider.flows for provider in vault.providers.values()):
+            parts.jobs.append(partial(_every, POLL_SECONDS, linking.poll_due))
         for tidy in (linking.flows.remove_expired, delivery.forget_finished):
             parts.jobs.append(partial(_every, TIDY_SECONDS, partial(database.write, tidy)))
 
