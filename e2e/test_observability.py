@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 from collections import Counter
 
 import httpx
@@ -10,8 +9,9 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from e2e.agents.errands import Errand, peer_agent
 from e2e.harness.catalog import count_tool, tool
-from e2e.harness.collector import KEY, Collector
+from e2e.harness.collector import CALLER_SPAN, KEY, Collector, new_trace
 from e2e.harness.inbox import SECRET, Inbox
 from e2e.harness.replies import Call, Fail, Stall, asking_for
 from e2e.harness.stack import PLAIN_HTTP
@@ -19,10 +19,10 @@ from e2e.harness.waiting import eventually, unique
 from scripts.servers import ROOT
 
 MONITORING = ROOT / "charts/agent-orchestrator/monitoring"
-CALLER_SPAN = "00f067aa0ba902b7"
 MANIFESTS = [
     count_tool("refund", approval="always", approverRoles=["manager"]),
     tool("whose-child", command=["sh", "-c", "echo $TRACEPARENT", "--"]),
+    peer_agent("helper"),
 ]
 
 
@@ -36,14 +36,9 @@ def collector():
 def stack(new_module_stack, engine, collector):
     with Inbox() as inbox:
         env = {**collector.settings, **inbox.settings, "AGENT_LOG_FORMAT": "json", "AGENT_LOG_LEVEL": "debug"}
-        stack = new_module_stack(engine, env=env, manifests=MANIFESTS, workers=1)
+        stack = new_module_stack(engine, env=env, manifests=MANIFESTS, workers=1, nats=True)
         yield stack
         stack.close()
-
-
-def new_trace(flags="01"):
-    trace = secrets.token_hex(16)
-    return trace, {"traceparent": f"00-{trace}-{CALLER_SPAN}-{flags}"}
 
 
 def samples(stack):
@@ -79,6 +74,9 @@ def test_one_trace_runs_from_the_callers_span_to_the_model_and_the_tool(stack, c
     assert {span.parent for span in (run, *chats, *steps)} == {turn.id}
     assert request.start <= turn.start <= chats[0].start <= run.start <= run.end <= chats[1].end <= turn.end
     assert script.requests[1].results == [f"00-{trace}-{run.id}-01"]
+    assert [each.headers["traceparent"] for each in script.requests] == [
+        f"00-{trace}-{chat.id}-01" for chat in chats
+    ]
     assert request.attributes["http.response.status_code"] == 200
     assert turn.attributes["orchestrator.engine"] == stack.engine
     assert turn.attributes["gen_ai.usage.input_tokens"] == usage.prompt_tokens > 0
@@ -87,6 +85,18 @@ def test_one_trace_runs_from_the_callers_span_to_the_model_and_the_tool(stack, c
     assert chats[0].attributes["gen_ai.request.temperature"] == 0.5
     assert len({span.attributes["gen_ai.conversation.id"] for span in (turn, run, *chats)}) == 1
     assert (request.process == turn.process) == (stack.engine == "langgraph")
+
+
+def test_an_agents_process_is_given_the_span_of_its_run(stack, collector):
+    (trace, headers), errand = (
+        new_trace(),
+        Errand(stack, "helper", ["env", "TRACEPARENT"], ["reply", "below"]),
+    )
+
+    result = stack.customer.ask(errand.request, headers=headers)["result"]
+
+    [run] = collector.named(trace, "execute_tool helper")
+    assert result == f"below | 00-{trace}-{run.id}-01"
 
 
 def test_an_approval_carries_on_the_trace_of_the_request_that_needed_it(stack, collector):

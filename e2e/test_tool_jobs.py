@@ -6,6 +6,7 @@ import pytest
 
 from e2e.agents.errands import GATE, GENERATIONS, Errand
 from e2e.agents.pods import check_first_outcomes, pods
+from e2e.harness.collector import Collector, new_trace
 from e2e.harness.waiting import eventually, unique
 
 
@@ -16,8 +17,16 @@ def namespace(servers):
 
 
 @pytest.fixture(scope="module")
-def stack(new_module_stack, engine, namespace):
-    return new_module_stack(engine, nats=True, env=namespace.environment())
+def collector():
+    with Collector() as collector:
+        yield collector
+
+
+@pytest.fixture(scope="module")
+def stack(new_module_stack, engine, namespace, collector):
+    stack = new_module_stack(engine, nats=True, env=namespace.environment() | collector.settings)
+    yield stack
+    stack.close()
 
 
 def runs_of(namespace, errand, plural="toolruns"):
@@ -27,6 +36,17 @@ def runs_of(namespace, errand, plural="toolruns"):
 def test_a_jobs_first_outcome_on_nats_is_its_result(stack, namespace):
     errands = check_first_outcomes(stack, "nats")
     assert [len(runs_of(namespace, errand)) for errand in errands] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("name", "ending"), [("job", "succeed"), ("holding-pod", "reply")])
+def test_a_pod_is_given_the_span_of_its_run(stack, collector, name, ending):
+    errand = Errand(stack, name, ["env", "TRACEPARENT"], [ending, "below"])
+    trace, headers = new_trace()
+
+    result = stack.customer.ask(errand.request, headers=headers)["result"]
+
+    [run] = collector.named(trace, f"execute_tool {name}")
+    assert result == f"below | 00-{trace}-{run.id}-01"
 
 
 def test_a_string_result_sets_or_clears_the_continuation_and_another_leaves_it(stack):

@@ -1,5 +1,6 @@
 """An OTLP/HTTP receiver of spans."""
 
+import secrets
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,6 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from e2e.harness.waiting import eventually
 
+CALLER_SPAN = "00f067aa0ba902b7"
 KEY = "key-of-the-collector"
 
 
@@ -22,6 +24,11 @@ class Span:
     failed: bool
     attributes: dict
     process: dict
+
+
+def new_trace(flags="01"):
+    trace = secrets.token_hex(16)
+    return trace, {"traceparent": f"00-{trace}-{CALLER_SPAN}-{flags}"}
 
 
 class Collector(ThreadingHTTPServer):

@@ -4,6 +4,7 @@ from base64 import b64encode
 
 from orchestrator.cluster.api import Object
 from orchestrator.launchers.backend import HttpCallback, Launch
+from orchestrator.observability.propagation import traceparent
 from orchestrator.settings.cluster import ClusterSettings
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -45,6 +46,7 @@ def run_manifest(launch: Launch, kind: str, settings: ClusterSettings) -> Object
     if launch.secret_env:
         spec["secretEnv"] = [{"name": name, "secretRef": reference(name)} for name in launch.secret_env]
     metadata: Object = {"name": launch.run_id, "labels": {MANAGED_BY: MANAGER}}
-    if launch.session_id:
-        metadata["annotations"] = {settings.annotation("session-id"): launch.session_id}
+    # The trace is no field of the spec, which an older CRD would refuse.
+    notes = {"session-id": launch.session_id, "traceparent": traceparent()}
+    metadata["annotations"] = {settings.annotation(name): value for name, value in notes.items() if value}
     return {"metadata": metadata, "spec": spec}

@@ -37,7 +37,9 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
 
     is_tool = kind == "Tool"
     secrets = _merged(source.get("secretEnv", ()), spec.get("secretEnv", ()))
+    annotations = run["metadata"].get("annotations", {})
     own_env = _tool_env(spec) if is_tool else _agent_env(name, spec, settings)
+    own_env += _variables(TRACEPARENT=annotations.get(settings.annotation("traceparent")))
     container = {
         "name": "run",
         "image": source["image"],
@@ -57,7 +59,7 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
     group, session = settings.agent_api_group, settings.annotation("session-id")
     marks = {
         "labels": {f"{group}/{run['kind'].lower()}": name, f"{group}/{kind.lower()}": template_name},
-        "annotations": {k: v for k, v in run["metadata"].get("annotations", {}).items() if k == session},
+        "annotations": {k: v for k, v in annotations.items() if k == session},
     }
     pod = {
         "restartPolicy": "Never",

@@ -8,6 +8,7 @@ from orchestrator.launchers.backend import Launch, LaunchRefused, Phase, RunStat
 from orchestrator.launchers.command_line import Unstartable, environment, program_line
 from orchestrator.launchers.detached import Processes, State
 from orchestrator.launchers.tombstones import Tombstones
+from orchestrator.observability.propagation import trace_environment
 from orchestrator.settings.tools import ToolSettings
 
 _POLL_SECONDS = 0.25
@@ -35,6 +36,7 @@ class AgentProcesses:
             **self._broker,
             "AGENT_RUN_ID": launch.run_id,
             "AGENT_GOAL": launch.checked_text(),
+            **trace_environment(),
             **launch.secret_env,
         }
         try:

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 from yarl import URL
 
 from orchestrator.model.failures import Nonsense, ServerSaidNo
+from orchestrator.observability.propagation import trace_headers
 from orchestrator.settings.model import ModelSettings
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -101,7 +102,7 @@ class Server:
                 return await self._session.post(
                     self._completions,
                     data=body,
-                    headers=self._headers,
+                    headers=self._headers | trace_headers(),
                     allow_redirects=False,
                     trace_request_ctx=connection,
                 )

@@ -3,11 +3,15 @@
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 
-def traceparent() -> str | None:
-    """None if tracing is off."""
+def trace_headers() -> dict[str, str]:
+    """Empty if tracing is off."""
     carrier: dict[str, str] = {}
     TraceContextTextMapPropagator().inject(carrier)
-    return carrier.get("traceparent")
+    return carrier
+
+
+def traceparent() -> str | None:
+    return trace_headers().get("traceparent")
 
 
 def trace_environment() -> dict[str, str]:

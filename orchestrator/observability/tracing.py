@@ -11,7 +11,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -149,23 +149,23 @@ class Tracing:
             span.set_attributes(genai.tool_content(run))
         _end(span, error, ended_at)
 
-    def model_called(
-        self,
-        conversation_id: str,
-        prompt: Prompt,
-        reply: Reply | None,
-        started_at: float,
-        first_text: float | None,
-        error: str | None,
-    ) -> None:
-        attributes = genai.operation("chat", conversation_id) | genai.chat(prompt, reply)
+    def model_call(self, conversation_id: str) -> AbstractContextManager[Span]:
+        """The span is current during the call, so that the model server's own spans can go below it."""
+        attributes = genai.operation("chat", conversation_id)
         attributes["gen_ai.provider.name"] = self._model_provider
         if self._model:
             attributes["gen_ai.request.model"] = self._model
-        if first_text is not None:
-            attributes["gen_ai.response.time_to_first_chunk"] = first_text
         name = f"chat {self._model}" if self._model else "chat"
-        span = self._tracer.start_span(name, None, SpanKind.CLIENT, attributes, start_time=_ns(started_at))
+        return _current(self._tracer.start_span(name, None, SpanKind.CLIENT, attributes))
+
+    def model_ended(
+        self, prompt: Prompt, reply: Reply | None, first_text: float | None, error: str | None
+    ) -> None:
+        """Call it inside `model_call`."""
+        span = trace.get_current_span()
+        span.set_attributes(genai.chat(prompt, reply))
+        if first_text is not None:
+            span.set_attribute("gen_ai.response.time_to_first_chunk", first_text)
         if self._content and span.is_recording():
             span.set_attributes(genai.chat_content(prompt, reply))
         _end(span, error)

@@ -103,7 +103,12 @@ class ObservedModel:
     tracing: "Tracing | None"
 
     async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        metrics, step, started = self.metrics, _step.get(_NO_STEP), time.time()
+        step = _step.get(_NO_STEP)
+        with self.tracing.model_call(step.conversation_id) if self.tracing else nullcontext():
+            return await self._measure(step, prompt, on_text)
+
+    async def _measure(self, step: _Step, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        metrics, started = self.metrics, time.time()
         first_text: float | None = None
         reply, error = None, None
 
@@ -135,7 +140,7 @@ class ObservedModel:
             metrics.model_calls.labels(step.engine, error or "ok").inc()
             metrics.model_duration.labels(step.engine).observe(time.time() - started)
             if self.tracing:
-                self.tracing.model_called(step.conversation_id, prompt, reply, started, first_text, error)
+                self.tracing.model_ended(prompt, reply, first_text, error)
 
 
 def _code_of(outcome: Outcome | None) -> str | None:
