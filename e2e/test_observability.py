@@ -200,6 +200,8 @@ def test_no_content_path_or_credential_reaches_a_span_a_label_or_the_log(stack, 
 def test_every_metric_and_label_that_the_dashboard_the_alerts_and_the_docs_name_is_exported(stack):
     stack.customer.ask(asking_for(Call("count", label=unique())))
     eventually(lambda: total(samples(stack), "notifications_total", outcome="delivered"), "a notification")
+    # Dropped messages have no series until there is one.
+    assert stack.customer.http.post("/callback/unsigned", json={}).status_code == 401
     exported = {}
     for sample in samples(stack):
         # Prometheus adds these three.
@@ -217,8 +219,7 @@ def test_every_metric_and_label_that_the_dashboard_the_alerts_and_the_docs_name_
         assert all(labels <= exported.get(name, set()) for name in names), query
     documented = set(re.findall(r"^\| `(\w+)`", documented_metrics(), re.MULTILINE))
     ours = {re.sub("_(bucket|sum|count)$", "", name) for name in exported if name.startswith("orchestrator_")}
-    # That one has no series until a pod agent misbehaves.
-    assert {f"orchestrator_{name}" for name in documented - {"bridge_bad_messages_total"}} == ours
+    assert {f"orchestrator_{name}" for name in documented} == ours
 
 
 def documented_metrics():
