@@ -5,6 +5,7 @@ import functools
 
 import pytest
 
+from e2e.harness.collector import Collector
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 
@@ -39,6 +40,12 @@ def model(servers):
 @pytest.fixture(scope="session")
 def oauth(servers):
     return servers.oauth
+
+
+@pytest.fixture(scope="module")
+def collector():
+    with Collector() as collector:
+        yield collector
 
 
 @contextlib.contextmanager

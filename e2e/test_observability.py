@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.agents.errands import Errand, peer_agent
 from e2e.harness.catalog import count_tool, tool
-from e2e.harness.collector import CALLER_SPAN, KEY, Collector, new_trace
+from e2e.harness.collector import CALLER_SPAN, KEY, new_trace
 from e2e.harness.inbox import SECRET, Inbox
 from e2e.harness.replies import Call, Fail, Stall, asking_for
 from e2e.harness.stack import PLAIN_HTTP
@@ -24,12 +24,6 @@ MANIFESTS = [
     tool("whose-child", command=["sh", "-c", "echo $TRACEPARENT", "--"]),
     peer_agent("helper"),
 ]
-
-
-@pytest.fixture(scope="module")
-def collector():
-    with Collector() as collector:
-        yield collector
 
 
 @pytest.fixture(scope="module")
@@ -88,10 +82,8 @@ def test_one_trace_runs_from_the_callers_span_to_the_model_and_the_tool(stack, c
 
 
 def test_an_agents_process_is_given_the_span_of_its_run(stack, collector):
-    (trace, headers), errand = (
-        new_trace(),
-        Errand(stack, "helper", ["env", "TRACEPARENT"], ["reply", "below"]),
-    )
+    errand = Errand(stack, "helper", ["env", "TRACEPARENT"], ["reply", "below"])
+    trace, headers = new_trace()
 
     result = stack.customer.ask(errand.request, headers=headers)["result"]
 

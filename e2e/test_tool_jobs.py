@@ -6,7 +6,7 @@ import pytest
 
 from e2e.agents.errands import GATE, GENERATIONS, Errand
 from e2e.agents.pods import check_first_outcomes, pods
-from e2e.harness.collector import Collector, new_trace
+from e2e.harness.collector import new_trace
 from e2e.harness.waiting import eventually, unique
 
 
@@ -14,12 +14,6 @@ from e2e.harness.waiting import eventually, unique
 def namespace(servers):
     with pods(servers) as (namespace, _):
         yield namespace
-
-
-@pytest.fixture(scope="module")
-def collector():
-    with Collector() as collector:
-        yield collector
 
 
 @pytest.fixture(scope="module")
