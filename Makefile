@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
-INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt --editable .
+INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt --editable '.[all]'
 
 # Container images often set this, and each of the tests' many processes would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,7 +39,7 @@ bench: $(VENV)/.test
 
 # Keeps the pins that still fit; ARGS=--upgrade moves them all.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --group local --group test --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group local --group test --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt $(ARGS)
 
 $(BIN)/uv:
