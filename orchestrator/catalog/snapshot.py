@@ -16,6 +16,7 @@ from orchestrator.catalog.templates import fill_value, parse_object
 
 _ROLE_SETS_REMEMBERED = 1024
 _RANKED_CHARS = 1000
+NO_HISTORY = "It cannot see this conversation, so give it every fact that it needs."
 
 
 class Catalog:
@@ -163,7 +164,8 @@ def _with_servers_spelt_out(entries: dict[str, Entry], servers: Mapping[str, Mcp
 
 
 def _ranked_text(entry: Entry, spec: ToolSpec) -> str:
-    words = [entry.name.replace("_", " ").replace("-", " ") + ":", spec.description]
+    words = [entry.name.replace("_", " ").replace("-", " ") + ":"]
+    words.append(spec.description.removesuffix(f"\n{NO_HISTORY}"))
     if isinstance(entry, McpTool):
         words.append(entry.server.description)
     if isinstance(entry, Tool) and entry.parameters and isinstance(spec.parameters["properties"], dict):
@@ -180,6 +182,8 @@ def _spec(entry: Entry) -> ToolSpec:
     ]
     if isinstance(entry, Agent) and entry.orchestrator_prompt.strip():
         lines.append(entry.orchestrator_prompt.strip())
+    if isinstance(entry, Agent) or (isinstance(entry, Tool) and entry.agent_ref):
+        lines.append(NO_HISTORY)
     return ToolSpec(entry.name, "\n".join(lines), _parameters(entry))
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -70,6 +71,8 @@ class CoreSettings(SettingsGroup):
     """The seconds before the second attempt at a model call; doubled for each one after."""
     agent_system_prompt: str | None = None
     """The instructions that open every conversation, in place of the built-in ones."""
+    agent_time_zone: ZoneInfo = ZoneInfo("UTC")
+    """The time zone, such as `Europe/Paris`, in which the model is told today's date."""
     agent_context_messages: int = Field(80, ge=4)
     """The number of messages beyond which the older ones are summarised."""
     agent_context_chars: int = Field(200_000, ge=1000)

@@ -54,4 +54,5 @@ def _offers(parts: Parts) -> CatalogOffers:
         embeddings = Embeddings(settings, ModelSettings.load())
         parts.resources.push_async_callback(embeddings.close)
         parts.jobs.append(partial(embeddings.watch, parts.catalog))
-    return CatalogOffers(parts.catalog, parts.settings.agent_system_prompt, settings, embeddings)
+    core = parts.settings
+    return CatalogOffers(parts.catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone)

@@ -61,7 +61,9 @@ def test_the_model_is_given_the_prose_and_one_string_input():
         name="a", description="Fixes.", input="A bug.", output="A PR.", orchestrator_prompt="Ask first."
     )
     catalog = Catalog([agent])
-    assert catalog.spec("a").description == "Fixes.\nInput: A bug.\nOutput: A PR.\nAsk first."
+    prose, _, warning = catalog.spec("a").description.rpartition("\n")
+    assert prose == "Fixes.\nInput: A bug.\nOutput: A PR.\nAsk first."
+    assert "cannot see this conversation" in warning and warning not in catalog.texts["a"]
     assert catalog.check_arguments("a", {"input": "x"}) is None
     assert "'input' is a required property" in catalog.check_arguments("a", {})
 
