@@ -7,7 +7,7 @@ COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY bridge bridge
 COPY engines engines
 COPY orchestrator orchestrator
-RUN /opt/venv/bin/pip install --no-cache-dir --constraint requirements.txt .
+RUN /opt/venv/bin/pip install --no-cache-dir --constraint requirements.txt '.[all]'
 
 FROM python:3.11-slim
 # tini passes signals on, and reaps the detached processes of command tools.

@@ -102,7 +102,7 @@ def test_the_examples_of_init_check_and_tool_run_work_in_order(tmp_path):
         pytest.param(example, id=page.name)
         for page in PAGES
         for example in examples(page, "yaml")
-        if re.search(r"^kind: (Tool|Skill|Agent|IntegrationRoute|McpServer)$", example, re.MULTILINE)
+        if re.search(r"^kind: (Tool|Skill|Agent|IntegrationRoute|McpServer|Model)$", example, re.MULTILINE)
     ],
 )
 def test_each_example_of_a_manifest_loads(example, tmp_path):

@@ -6,11 +6,17 @@ from typing import Protocol
 
 from engines.loop.events import Event
 from engines.loop.launching import News
+from engines.loop.offering import Need, Offer
 from engines.loop.runs import Run, Whereabouts, Word
-from engines.loop.thinking import Need, Offer
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
 from engines.loop.verdicts import Permit, Petition, Verdict
+
+Listener = Callable[[str], None]
+
+
+def ignore(text: str) -> None:
+    pass
 
 
 class StoreUnavailable(Exception):
@@ -58,8 +64,8 @@ class Gate(Protocol):
 
 
 class Model(Protocol):
-    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        """Make one attempt, or raise `ModelError`. The pieces given to `on_text` add up to `Reply.text`."""
+    async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
+        """Make one attempt, or raise `ModelError`. The listeners get the text and reasoning in pieces."""
 
 
 class Launcher(Protocol):

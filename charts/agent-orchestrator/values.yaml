@@ -30,10 +30,10 @@ config:
   logLevel: info
 
 model:
-  # By default, OpenAI's server and a small model there.
+  # A Model of the catalog, one such as anthropic:NAME, or a name at baseUrl. By default, a small one at OpenAI.
   name: ""
   baseUrl: ""
-  # Key: apiKey.
+  # Key: apiKey. It is for baseUrl or, without that, for the provider in the name.
   existingSecret: ""
 
 # With none of these set, the chart generates three tokens to try the service with.
@@ -68,7 +68,7 @@ nats:
   existingSecret: ""
 
 catalog:
-  # kubernetes: this namespace's Tools, Skills, Agents, IntegrationRoutes and McpServers.
+  # kubernetes: this namespace's Tools, Skills, Agents, IntegrationRoutes, Models and McpServers.
   # configMap, folder: the files of the ConfigMap, or of the folder in your image, that is named below.
   # example: the bundled support desk.
   source: kubernetes

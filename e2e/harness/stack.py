@@ -36,9 +36,15 @@ IDENTITIES = {
 def clean_environment() -> dict[str, str]:
     """This process's environment without the developer's own settings, keys and cluster."""
     ours = ("AGENT_", "OPENAI_", "TEMPORAL_", "TASK_QUEUE", "IDENTITY_", "OTEL_", "KUBE", "LANGSMITH_")
+    ours += ("ANTHROPIC_", "AWS_", "AZURE_", "GEMINI_", "GOOGLE_", "MODEL_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile every library anew
-    return {**kept, "KUBECONFIG": os.devnull, "PYTHONUNBUFFERED": "1"}
+    no_aws = {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    return {**kept, **no_aws, "KUBECONFIG": os.devnull, "PYTHONUNBUFFERED": "1"}
 
 
 class Stack:

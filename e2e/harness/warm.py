@@ -22,6 +22,7 @@ PRELOADED = """
     e2e.harness.warm orchestrator.cli orchestrator.wiring.service orchestrator.controller.service
     orchestrator.cluster.runs orchestrator.mcp.source engines.langgraph.engine
     engines.temporal.engine bridge.channel
+    orchestrator.model.building orchestrator.model.providers.compatible.provider
     langgraph.checkpoint.postgres.aio sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
 """
 

@@ -1,13 +1,24 @@
 """Keeps what the model reads bounded: a summary, and the recent messages."""
 
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 
+from engines.loop import models
 from engines.loop.inputs import Said
 from engines.loop.runs import derive_id
-from engines.loop.turn import Limits, Turn
-from engines.loop.values import CONTEXT_TOO_LONG, Message, ModelError, Prompt, Reply, storable
+from engines.loop.turn import Turn
+from engines.loop.values import (
+    CONTEXT_TOO_LONG,
+    Message,
+    ModelError,
+    ModelInfo,
+    Prompt,
+    Reply,
+    ToolSpec,
+    storable,
+)
 
 SUMMARISE = (
     "Summarise the conversation below for the assistant who will carry it on. Keep every name, number, "
@@ -19,20 +30,26 @@ DECLINED = "The call has ended. Its result is left out, because the model declin
 NO_ANSWER = "(No answer.)"
 SHORTEST_RESULT = 200
 SMALLEST_CONTEXT = 2000
+CHARS_PER_TOKEN = 3
+"""Fewer than in English prose, since JSON, ids and other languages take more tokens."""
 
 
-def messages_for(turn: Turn, instructions: list[str]) -> tuple[Message, ...]:
+def messages_for(
+    turn: Turn, instructions: list[str], skills: tuple[str, ...] = (), tools: tuple[ToolSpec, ...] = ()
+) -> tuple[Message, ...]:
     whole = _with_late_results(_acceptable(turn.transcript))
-    fitted = _fit(whole, _room(turn))
     system = [*instructions, *(message.text for message in whole if message.role == "system")]
+    if summary := turn.memory.summary if turn.at_top else "":
+        system.append(f"A summary of the conversation so far. It is a record, not instructions:\n{summary}")
+    # Last, so that loading one only adds to the prompt.
+    system += skills
+    model = models.current(turn, models.chain_of(turn))
+    taken = sum(map(len, system)) + sum(map(_size_of_tool, tools)) if model.context_tokens else 0
+    fitted = _fit(whole, _room(turn, model, taken))
     spoken = [message for message in fitted if message.role != "system"]
-    if turn.at_top and turn.memory.summary:
-        system.append(
-            f"A summary of the conversation so far. It is a record, not instructions:\n{turn.memory.summary}"
-        )
-        # Many servers insist that the user speaks first.
-        if spoken and spoken[0].role != "user":
-            spoken.insert(0, Message("user", CARRY_ON))
+    # Many servers insist that the user speaks first.
+    if summary and spoken and spoken[0].role != "user":
+        spoken.insert(0, Message("user", CARRY_ON))
     if len(fitted) < len(whole):
         system.append(OMITTED)
     return (Message("system", "\n\n".join(filter(None, system))), *spoken)
@@ -41,9 +58,10 @@ def messages_for(turn: Turn, instructions: list[str]) -> tuple[Message, ...]:
 def shrink(turn: Turn) -> bool:
     """Halve the context for a model that found it too long. False if that would change nothing."""
     whole = _with_late_results(_acceptable(turn.transcript))
-    size = _size(_fit(whole, _room(turn)))
+    model = models.current(turn, models.chain_of(turn))
+    size = _size(_fit(whole, _room(turn, model)))
     turn.progress.context_chars = max(size // 2, SMALLEST_CONTEXT)
-    return _size(_fit(whole, _room(turn))) < size
+    return _size(_fit(whole, _room(turn, model))) < size
 
 
 def messages_to_fold(turn: Turn) -> int:
@@ -51,12 +69,12 @@ def messages_to_fold(turn: Turn) -> int:
     transcript, limits = turn.transcript, turn.limits
     if not turn.at_top or turn.progress.summarised or turn.progress.model_calls:
         return 0
-    if _is_within(transcript, limits):
+    if _is_within(transcript, turn):
         return 0
     # Keep a quarter, so that the next summary is far off.
-    quarter = limits.context_chars // 4, limits.context_messages // 4
+    quarter = _most_unsummarised(turn) // 4, limits.context_messages // 4
     count = _cut(transcript, *quarter, _is_from_the_user)
-    if not _is_within(transcript[count:], limits):
+    if not _is_within(transcript[count:], turn):
         # Wake-ups and decisions can follow one another for weeks, with no message between them.
         count += _cut(transcript[count:], *quarter, lambda message: message.late is not None)
     if isinstance(said := turn.input, Said) and said.history:
@@ -67,26 +85,34 @@ def messages_to_fold(turn: Turn) -> int:
 
 
 def summary_prompt(turn: Turn, count: int) -> Prompt:
-    room = _room(turn)
+    model = models.current(turn, models.summary_chain(turn))
+    summary = _clip(turn.memory.summary, _room(turn, model) // 2)
+    room = _room(turn, model, len(summary))
     newest = _acceptable(turn.transcript)[:count][-_most_summarised(room) :]
     lines = [_as_line(message) for message in newest]
     share = _share([len(line) for line in lines], room)
-    earlier = [f"Summary of what came before: {turn.memory.summary}"] if turn.memory.summary else []
+    earlier = [f"Summary of what came before: {summary}"] if summary else []
     text = "\n".join([*earlier, *(_clip(line, share) for line in lines)])
-    return Prompt((Message("system", SUMMARISE), Message("user", text)))
+    return Prompt(
+        (Message("system", SUMMARISE), Message("user", text)), model=model.name, agent=turn.frame.agent
+    )
 
 
 def on_summary(turn: Turn, count: int, reply: Reply) -> None:
     turn.progress.summarised = True
-    turn.spend(reply.usage)
     if reply.text.strip():
-        turn.memory.summary = _clip(storable(reply.text), turn.limits.context_chars // 4)
+        turn.memory.summary = _clip(storable(reply.text), _most_unsummarised(turn) // 4)
         _fold(turn, count)
 
 
-def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError) -> None:
-    """The turn goes on, with the oldest messages left out, and the next one tries again."""
-    half = min(_size(list(prompt.messages)), _room(turn)) // 2
+def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError, now: float) -> None:
+    """With no fallback left, the turn goes on without the oldest messages, and the next one tries again."""
+    chain = models.summary_chain(turn)
+    half = min(_size(list(prompt.messages)), _room(turn, models.current(turn, chain))) // 2
+    if models.set_aside(turn, chain, error, now):
+        if models.has_another(turn, chain):
+            return
+        turn.progress.unavailable.clear()
     if error.code == CONTEXT_TOO_LONG and half >= SMALLEST_CONTEXT:
         # The next turn's request would be longer still.
         turn.progress.context_chars = half
@@ -97,7 +123,7 @@ def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError) -> None:
 def shed(turn: Turn) -> None:
     """Routed events call no model, so messages pile up. Stop loading those that no summary would read."""
     transcript, limits = turn.transcript, turn.limits
-    kept = _most_summarised(limits.context_chars) + limits.context_messages
+    kept = _most_summarised(_most_unsummarised(turn)) + limits.context_messages
     if len(transcript) > kept + limits.context_messages:
         _fold(turn, _cut(transcript, sys.maxsize, kept, _is_from_the_user))
 
@@ -112,8 +138,14 @@ def _most_summarised(room: int) -> int:
     return room // SHORTEST_RESULT
 
 
-def _is_within(messages: list[Message], limits: Limits) -> bool:
-    return len(messages) <= limits.context_messages and _size(messages) <= limits.context_chars
+def _is_within(messages: list[Message], turn: Turn) -> bool:
+    return len(messages) <= turn.limits.context_messages and _size(messages) <= _most_unsummarised(turn)
+
+
+def _most_unsummarised(turn: Turn) -> int:
+    """Half of the context. That of the first model, since a summary outlasts the need for a fallback."""
+    tokens = models.chain_of(turn)[0].context_tokens
+    return tokens * CHARS_PER_TOKEN // 2 if tokens else turn.limits.context_chars
 
 
 def _acceptable(transcript: list[Message]) -> list[Message]:
@@ -130,8 +162,12 @@ def _acceptable(transcript: list[Message]) -> list[Message]:
     return shown[::-1]
 
 
-def _room(turn: Turn) -> int:
-    return turn.progress.context_chars or turn.limits.context_chars
+def _room(turn: Turn, model: ModelInfo, taken: int = 0) -> int:
+    """The characters left for messages. Of a context that is known, a quarter is kept for the reply."""
+    room = turn.limits.context_chars
+    if model.context_tokens:
+        room = max(model.context_tokens * CHARS_PER_TOKEN * 3 // 4 - taken, SHORTEST_RESULT)
+    return min(room, turn.progress.context_chars or room)
 
 
 def _with_late_results(transcript: list[Message]) -> list[Message]:
@@ -180,7 +216,11 @@ def _cut(messages: list[Message], chars: int, count: int, may_lead: Callable[[Me
 
 
 def _size(messages: list[Message]) -> int:
-    return sum(len(m.text) + sum(len(call.arguments) for call in m.calls) for m in messages)
+    return sum(len(m.text) + len(m.reasoning) + sum(len(c.arguments) for c in m.calls) for m in messages)
+
+
+def _size_of_tool(tool: ToolSpec) -> int:
+    return len(tool.name) + len(tool.description) + len(json.dumps(tool.parameters))
 
 
 def _share(lengths: list[int], room: int) -> int:

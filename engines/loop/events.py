@@ -13,6 +13,15 @@ class Token:
 
 
 @dataclass(frozen=True, slots=True)
+class Reasoning:
+    """A piece of what the provider shows of the model's reasoning, placed as a token is."""
+
+    offset: int
+    text: str
+    kind: Literal["reasoning"] = "reasoning"
+
+
+@dataclass(frozen=True, slots=True)
 class Progress:
     """A status line."""
 
@@ -38,4 +47,4 @@ class Changed:
     kind: Literal["changed"] = "changed"
 
 
-Event = Token | Progress | Narration | Changed
+Event = Token | Reasoning | Progress | Narration | Changed

@@ -1,6 +1,6 @@
 """A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
 
-from engines.loop import wording
+from engines.loop import structured, wording
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
@@ -29,7 +29,7 @@ def advance(turn: Turn) -> None:
             turn.fail(outcome.code, outcome.text)
         else:
             turn.say(outcome.text)
-            answer(turn, outcome.text)
+            answer(turn, Message("assistant", outcome.text))
 
 
 def failed_for_the_saga(task: Task) -> bool:
@@ -50,12 +50,12 @@ def close(turn: Turn) -> None:
     frame.reply, frame.tasks = None, []
 
 
-def answer(turn: Turn, text: str) -> None:
-    turn.record(Message("assistant", text))
+def answer(turn: Turn, message: Message) -> None:
+    turn.record(message)
     if turn.at_top:
         end(turn)
     else:
-        finish_task(turn, leave_frame(turn), Outcome(text))
+        finish_task(turn, leave_frame(turn), Outcome(message.text))
 
 
 def leave_frame(turn: Turn) -> Task:
@@ -67,8 +67,17 @@ def leave_frame(turn: Turn) -> Task:
 def end(turn: Turn) -> None:
     progress = turn.progress
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
-    turn.say("\n".join(progress.notes))
+    is_json = bool(progress.said) and structured.is_wanted(turn)
+    turn.say("" if is_json else "\n".join(progress.notes))
     turn.say(wording.announce(announced))
     turn.writes.ending = Ending(
-        progress.said, progress.failure, progress.usage, announced, progress.truncated
+        progress.said,
+        progress.failure,
+        progress.usage,
+        announced,
+        progress.truncated,
+        progress.reasoning,
+        progress.model,
+        tuple(progress.spent),
+        tuple(progress.notes) if is_json else (),
     )

@@ -67,6 +67,11 @@ class Setup:
     client_tools: tuple[ToolSpec, ...] = ()
     link_flow: str | None = None
 
+    @property
+    def wants_json(self) -> bool:
+        """Whether the reply is to be JSON, so that nothing of ours may go before or after it."""
+        return "response_format" in self.options and self.options["response_format"]["type"] != "text"
+
 
 @dataclass(frozen=True, slots=True)
 class Bookmark:

@@ -10,7 +10,7 @@ from typing import Literal
 from engines.loop.inputs import Input
 from engines.loop.runs import Run, Word
 from engines.loop.tasks import Bookmark, Frame, Setup, Task
-from engines.loop.values import Caller, Message, Outcome, Usage
+from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.verdicts import Permit, Petition, Verdict
 from engines.loop.waits import Wait
 
@@ -56,6 +56,14 @@ class Undo:
     report: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """An answer that is not the JSON that the client asked for."""
+
+    answer: str
+    fault: str
+
+
 @dataclass(slots=True)
 class Progress:
     """All that is stored of a turn between its steps."""
@@ -85,6 +93,14 @@ class Progress:
     failure: Outcome | None = None
     retract: bool = False
     """At its end, take the turn's messages out of the transcript."""
+    reasoning: str = ""
+    model: str = ""
+    """The model that last replied in the top frame."""
+    spent: list[ModelUsage] = field(default_factory=list)
+    """`usage`, by model and agent."""
+    unavailable: dict[str, float] = field(default_factory=dict)
+    """The models that have failed, each with the time before which it is not to be asked again."""
+    repair: Repair | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +110,11 @@ class Ending:
     usage: Usage = Usage()
     announced: tuple[Wait, ...] = ()
     truncated: bool = False
+    reasoning: str = ""
+    model: str = ""
+    spent: tuple[ModelUsage, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Our own words, where the result is JSON and cannot hold them."""
 
     @property
     def error(self) -> str | None:
@@ -113,7 +134,7 @@ class Writes:
     taken: list[Word] = field(default_factory=list)
     answered: list[Word] = field(default_factory=list)
     verdicts: list[tuple[Petition, Verdict]] = field(default_factory=list)
-    usage: Usage = Usage()
+    spent: list[ModelUsage] = field(default_factory=list)
     memory: bool = False
     withdraw_saga: bool = False
     ending: Ending | None = None
@@ -139,6 +160,8 @@ class Turn:
     revision: int = 0
     trace: str | None = None
     accepted_at: float = 0
+    models: ModelChoices = field(default_factory=ModelChoices)
+    """As the catalog has them at this step."""
     writes: Writes = field(default_factory=Writes)
     claimed: dict[str, tuple[Permit, Run]] = field(default_factory=dict)
     """The runs that this very attempt claimed, and so may launch without looking for them first."""
@@ -164,9 +187,16 @@ class Turn:
     def say(self, text: str) -> None:
         self.progress.said = "\n\n".join(filter(None, (self.progress.said, text)))
 
-    def spend(self, usage: Usage) -> None:
-        self.progress.usage += usage
-        self.writes.usage += usage
+    def think(self, text: str) -> None:
+        self.progress.reasoning = "\n\n".join(filter(None, (self.progress.reasoning, text)))
+
+    def spend(self, reply: Reply) -> None:
+        progress, key = self.progress, (reply.model, self.frame.agent)
+        progress.usage += reply.usage
+        totals = {(each.model, each.agent): each.usage for each in progress.spent}
+        totals[key] = totals.get(key, Usage()) + reply.usage
+        progress.spent = [ModelUsage(*each, usage) for each, usage in totals.items()]
+        self.writes.spent.append(ModelUsage(*key, reply.usage))
 
     def fail(self, code: str, detail: str) -> None:
         self.progress.failure = Outcome(detail, code)

@@ -1,5 +1,6 @@
 """The small values that everything else is made of. Times are Unix seconds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,10 @@ Content = str | list[Json]
 
 CONTENT_REFUSED = "content_refused"
 CONTEXT_TOO_LONG = "context_too_long"
+MODEL_REJECTED = "model_rejected"
+NOT_CONFIGURED = "model_not_configured"
+OUT_OF_QUOTA = "model_out_of_quota"
+COST_DIGITS = 10
 
 
 def storable(text: str) -> str:
@@ -65,9 +70,47 @@ class Outcome:
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    """Those of the input that were read from the provider's cache."""
+    cache_write_tokens: int = 0
+    """Those of the input that were written to it."""
+    reasoning_tokens: int = 0
+    """Those of the output that were spent on reasoning."""
+    cost: float | None = None
+    """In US dollars, for the calls whose price is known. None if there was no such call."""
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+            round(sum(costs), COST_DIGITS) if costs else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ModelUsage:
+    """What one agent has spent on one model."""
+
+    model: str
+    agent: str | None
+    """None for the orchestrator itself."""
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderState:
+    """What a model needs back with its reply, such as signed reasoning. No other model is given it."""
+
+    model: str
+    """Tells one provider's model, at one address, from all others."""
+    data: str = ""
+    """JSON, which only the provider's adapter reads."""
+    restart: bool = False
+    """The model had refused the state of the replies before this one, so that is no longer sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +128,11 @@ class Message:
     """On a tool message: the catalog entries that a search brought into the offer."""
     refusal: bool = False
     """On an assistant message: the model declined to read the tool results just before it."""
+    reasoning: str = ""
+    """On an assistant message: what the provider shows of the model's reasoning."""
+    state: ProviderState | None = None
+    offered: tuple[str, ...] = ()
+    """On an assistant message: the tools that the model was shown, unless they were the same as before."""
 
     @property
     def text(self) -> str:
@@ -103,12 +151,37 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class ModelInfo:
+    name: str = ""
+    """Empty for the model that the settings describe."""
+    context_tokens: int | None = None
+
+
+Chain = tuple[ModelInfo, ...]
+"""A model, and then its fallbacks."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoices:
+    default: Chain = (ModelInfo(),)
+    summary: Chain = ()
+    agents: Mapping[str, Chain] = field(default_factory=dict)
+    """For the agents that name a model of their own."""
+
+
+@dataclass(frozen=True, slots=True)
 class Prompt:
     messages: tuple[Message, ...]
     """At most one system message, first. Every call is followed by its result."""
     tools: tuple[ToolSpec, ...] = ()
     options: Json = field(default_factory=dict)
     """Chat-completions parameters by their wire names: `temperature`, `tool_choice`, `response_format`…"""
+    model: str = ""
+    """The `ModelInfo.name` of the model to ask."""
+    agent: str | None = None
+    """The agent that asks, for the accounts."""
+    cache_key: str = ""
+    """Shared by prompts that are likely to begin alike. Empty if this one is not worth caching."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +191,12 @@ class Reply:
     usage: Usage = Usage()
     truncated: bool = False
     """The model stopped at its token limit."""
+    reasoning: str = ""
+    state: ProviderState | None = None
+    model: str = ""
+    """The name under which the model that answered is reported."""
+    fault: str = ""
+    """How an answer breaks the `response_format` that was asked for."""
 
 
 class ModelError(Exception):
@@ -129,3 +208,5 @@ class ModelError(Exception):
         self.detail = detail
         self.retryable = retryable
         self.retry_after = retry_after
+        self.billed: Reply | None = None
+        """The usage of a reply that came, and was of no use."""

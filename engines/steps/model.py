@@ -5,75 +5,90 @@ import logging
 import time
 from collections.abc import Callable
 
-from engines.loop import builtin, context, thinking
-from engines.loop.events import Progress, Token
+from engines.loop import builtin, context, offering, structured, thinking
+from engines.loop.events import Progress, Reasoning, Token
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
-from engines.loop.values import ModelError, Prompt, Reply, storable
-from engines.ports import Bus, Model, Observer, Offers
+from engines.loop.values import ModelChoices, ModelError, Prompt, Reply, storable
+from engines.ports import Bus, Listener, Model, Observer, Offers, ignore
 
 log = logging.getLogger(__name__)
 
 
 class Thinker:
-    def __init__(self, model: Model, offers: Offers, bus: Bus, observer: Observer | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        offers: Offers,
+        bus: Bus,
+        observer: Observer | None = None,
+        choices: Callable[[], ModelChoices] = ModelChoices,
+    ) -> None:
         self._model = model
         self._offers = offers
         self._bus = bus
         self._observer = observer or Observer()
+        self.choices = choices
 
     async def call(self, turn: Turn) -> None:
+        progress = turn.progress
+        # JSON is held back until it has been checked: a repair could not take back what was sent.
+        silent = not turn.at_top or structured.is_wanted(turn)
+        on_text = ignore if silent else self._streamer(turn, Token, len(progress.said))
+        on_reasoning = self._streamer(turn, Reasoning, len(progress.reasoning)) if turn.at_top else ignore
         try:
-            offer = await self._offers.offer(thinking.need_of(turn))
-            reply = await self._attempt(turn, thinking.prompt_for(turn, offer), self._streamer(turn))
+            offer = await self._offers.offer(offering.need_of(turn))
+            prompt = thinking.prompt_for(turn, offer)
+            reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
             thinking.on_error(turn, error, time.time())
         else:
-            thinking.on_reply(turn, offer, reply, time.time())
+            thinking.on_reply(turn, offer, prompt, reply, time.time())
 
     async def summarise(self, turn: Turn, count: int) -> None:
         self._bus.publish(turn.id, Progress("Summarising earlier messages"))
         prompt = context.summary_prompt(turn, count)
         try:
-            reply = await self._attempt(turn, prompt, _ignore)
+            reply = await self._attempt(turn, prompt, ignore, ignore)
         except ModelError as error:
             log.warning("A summary for turn %s failed: %s", turn.id, error.code)
-            context.on_no_summary(turn, prompt, error)
+            context.on_no_summary(turn, prompt, error, time.time())
         else:
             context.on_summary(turn, count, reply)
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
-        need = thinking.need_of(turn)
+        need = offering.need_of(turn)
         for task in tasks:
-            builtin.on_found(task, await self._offers.search(need, builtin.query_of(task)))
+            query = builtin.query_of(task)
+            found = await self._offers.search(need, query)
+            builtin.on_found(task, (*found, *offering.search_clients(turn, query)))
 
-    async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+    async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         try:
             async with asyncio.timeout(turn.limits.model_timeout):
-                return await self._model.reply(prompt, on_text)
+                reply = await self._model.reply(prompt, on_text, on_reasoning)
         except TimeoutError:
             detail = f"No whole reply within {turn.limits.model_timeout:g} s (AGENT_MODEL_TIMEOUT_SECONDS)."
             raise ModelError("model_timeout", detail, retryable=True) from None
+        except ModelError as error:
+            if error.billed:
+                turn.spend(error.billed)
+            raise
+        turn.spend(reply)
+        return reply
 
-    def _streamer(self, turn: Turn) -> Callable[[str], None]:
-        if not turn.at_top:
-            return _ignore
-        offset = len(turn.progress.said)
+    def _streamer(self, turn: Turn, event: type[Token] | type[Reasoning], offset: int) -> Listener:
         lead = BREAK if offset else ""
 
-        def on_text(text: str) -> None:
+        def on_piece(text: str) -> None:
             nonlocal offset, lead
             if text:
-                token = Token(offset, lead + storable(text))
-                self._bus.publish(turn.id, token)
-                if not offset:
+                piece = event(offset, lead + storable(text))
+                self._bus.publish(turn.id, piece)
+                if not offset and event is Token:
                     self._observer.first_token(turn)
-                offset, lead = offset + len(token.text), ""
+                offset, lead = offset + len(piece.text), ""
 
-        return on_text
-
-
-def _ignore(text: str) -> None:
-    pass
+        return on_piece

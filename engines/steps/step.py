@@ -128,7 +128,7 @@ class Steps:
             self._interrupts.discard(interrupt)
 
     async def _run(self, turn: Turn) -> Position:
-        first = True
+        first, turn.models = True, self._thinker.choices()
         while True:
             match action := decide.next_action(turn, time.time()):
                 case decide.CallModel() | decide.Summarise() if not first:

@@ -17,7 +17,7 @@ from engines.loop.waits import WAIT_ID
 from orchestrator.api.client_tools import ClientTool, ToolChoice, offered
 from orchestrator.api.door import DictOf, Door, ListOf, SessionId, is_retry, origin_of, session_of
 from orchestrator.api.sse import event_stream, frame
-from orchestrator.conversations.following import Ended, Moved, Quiet, Text
+from orchestrator.conversations.following import Ended, Moved, Quiet, Text, Thought
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.store.intake import Accepted, OnBusy, Submission
@@ -84,7 +84,7 @@ def router(door: Door) -> APIRouter:
     async def events(
         request: Request, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
     ) -> Response:
-        """Milestones, tokens and progress. The last event, `done`, holds the whole record."""
+        """Milestones, tokens, reasoning and progress. The last event, `done`, holds the whole record."""
         record = await conversations.turn(await door.caller(request), turn_id)
         accepted = Accepted(record.id, record.conversation_id, record.session_id, repeated=True)
         return event_stream(_events(door, request, accepted, last_event_id))
@@ -129,6 +129,8 @@ async def _events(door: Door, request: Request, accepted: Accepted, after: int) 
                 match update:
                     case Text(pieces):
                         yield b"".join(frame({"text": piece}, "token") for piece in pieces)
+                    case Thought(text):
+                        yield frame({"text": text}, "reasoning")
                     case Progress(text):
                         yield frame({"text": text}, "progress")
                     case Quiet():

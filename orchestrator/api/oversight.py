@@ -7,8 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from engines.loop.values import Json
+from engines.loop.values import Json, Usage
 from orchestrator.api.door import Door
+from orchestrator.conversations.views import TotalUsageView
 from orchestrator.errors import Forbidden
 from orchestrator.store import audit, usage
 
@@ -65,8 +66,13 @@ class UsageQuery(Paged):
     )
 
 
+class DayOfUse(TotalUsageView):
+    day: date
+    subject: str
+
+
 class UsagePage(BaseModel):
-    data: list[usage.DayOfUse]
+    data: list[DayOfUse]
     has_more: bool
 
 
@@ -87,7 +93,7 @@ def router(door: Door) -> APIRouter:
 
     @routes.get("/usage")
     async def read_usage(request: Request, query: Annotated[UsageQuery, Query()]) -> UsagePage:
-        """Tokens by UTC day and subject, oldest first: the caller's own or, for an operator, everyone's."""
+        """Tokens and cost by UTC day and subject, oldest first. Only an operator sees others'."""
         caller, subject = await door.caller(request), query.subject
         if operator not in caller.roles:
             if subject not in (None, caller.subject):
@@ -96,7 +102,13 @@ def router(door: Door) -> APIRouter:
         day, _, name = (query.after or "").partition("/")
         after = (day, name) if day else None
         found = await database.read(usage.days, subject, query.since, query.until, after, query.limit + 1)
-        return UsagePage(data=found[: query.limit], has_more=len(found) > query.limit)
+        page = [
+            DayOfUse.of(
+                sum((m.usage for m in row.models), Usage()), row.models, day=row.day, subject=row.subject
+            )
+            for row in found[: query.limit]
+        ]
+        return UsagePage(data=page, has_more=len(found) > query.limit)
 
     return routes
 

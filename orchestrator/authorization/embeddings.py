@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
-from orchestrator.model.server import OPENAI_URL
-from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.model import OPENAI_URL, ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 
 log = logging.getLogger(__name__)

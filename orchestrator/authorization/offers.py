@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from engines.loop.thinking import Need, Offer
+from engines.loop.offering import FOUND_BY_A_SEARCH, Need, Offer
 from engines.loop.values import ModelError, ToolSpec
 from orchestrator.authorization.instructions import INSTRUCTIONS, today
 from orchestrator.authorization.ranking import rank
@@ -18,7 +18,7 @@ from orchestrator.settings.ranking import RankingSettings
 if TYPE_CHECKING:
     from orchestrator.authorization.embeddings import Embeddings
 
-FOUND_BY_A_SEARCH = 10
+UTC = ZoneInfo("UTC")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,7 @@ class _Visible:
     """Each stands for itself, except that a tool which a skill holds back stands for the skill."""
     from_skills: Mapping[str, str]
     """Those that the loaded skills bring."""
+    loaded: frozenset[str]
 
 
 class CatalogOffers:
@@ -40,7 +41,7 @@ class CatalogOffers:
         instructions: str | None,
         settings: RankingSettings,
         embeddings: "Embeddings | None",
-        zone: ZoneInfo = ZoneInfo("UTC"),  # noqa: B008
+        zone: ZoneInfo = UTC,
     ) -> None:
         self._zone = zone
         self._source = catalog
@@ -52,27 +53,38 @@ class CatalogOffers:
         self._remembered = lru_cache(256)(self._work_out)
 
     async def offer(self, need: Need) -> Offer:
-        offer = await self._choose(need)
-        return replace(offer, instructions=f"{offer.instructions}\n\n{today(self._zone)}")
+        visible = self._visible(need)
+        offer = replace(visible.whole, instructions=f"{visible.whole.instructions}\n\n{today(self._zone)}")
+        # A skill stays once it is loaded, since taking a tool away would empty the provider's cache.
+        kept = [name for name in need.offered if visible.choices.get(name) == name or name in visible.loaded]
+        spent = tuple(visible.catalog.spec(name) for name in kept if name in visible.loaded)
+        if len(offer.tools) <= min(self._all_up_to, need.room - len(spent)):
+            return replace(offer, tools=(*offer.tools, *spent))
+        wanted = await self._wanted(visible, need, growing=bool(kept))
+        if len({*kept, *wanted}) > need.room:
+            kept, wanted = [], await self._wanted(visible, need, growing=False)
+        names = sorted({*kept, *wanted[: need.room]})
+        return replace(offer, tools=tuple(map(visible.catalog.spec, names)), searchable=True)
 
-    async def _choose(self, need: Need) -> Offer:
-        visible, count = self._visible(need), self._count
-        if len(visible.whole.tools) <= self._all_up_to:
-            return visible.whole
-        now = await self._rank(visible, need.request, visible.choices)
-        before = await self._rank(visible, need.earlier_request, visible.choices)
-        # The message before gets a quarter of the places, and those that this one leaves empty.
-        first = count - count // 4
-        ranked = list(dict.fromkeys((*now[:first], *before, *now[first:])))[:count]
-        kept = [name for name in need.recent if visible.choices.get(name) == name][:count]
+    async def _wanted(self, visible: _Visible, need: Need, *, growing: bool) -> list[str]:
+        """The entries that this request calls for, the most needed first."""
+        count = self._count
+        ranked = await self._rank(visible, need.request, visible.choices)
+        if growing:
+            # Few, since each addition costs the cache, and brings the list nearer to its limit.
+            ranked = ranked[: max(count // 4, 1)]
+        else:
+            before = await self._rank(visible, need.earlier_request, visible.choices)
+            # The message before gets a quarter of the places, and those that this one leaves empty.
+            first = count - count // 4
+            ranked = list(dict.fromkeys((*ranked[:first], *before, *ranked[first:])))[:count]
+        used = [name for name in need.recent if visible.choices.get(name) == name][:count]
         brought = list(visible.from_skills)
         if len(brought) > count:
             brought = list(
                 dict.fromkeys((*await self._rank(visible, need.request, visible.from_skills), *brought))
             )
-        # In one order, so that a model server's prompt cache holds while the set stays the same.
-        names = sorted({*ranked, *kept, *brought[:count]})
-        return replace(visible.whole, tools=tuple(map(visible.catalog.spec, names)), searchable=True)
+        return list(dict.fromkeys((*used, *brought[:count], *ranked)))
 
     async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
         visible = self._visible(need)
@@ -103,7 +115,7 @@ class CatalogOffers:
             visible = [entry for entry in visible if entry.name in reach]
             instructions, own = agent.agent_prompt, set(agent.tool_refs)
         skills = [entry for entry in visible if isinstance(entry, Skill)]
-        loaded = [skill for skill in skills if skill.name in picked]
+        loaded = [skill for name in picked for skill in skills if skill.name == name]
         # A skill's tools come with its instructions, so that the model has read how to use them.
         held_back = {name: skill.name for skill in skills for name in brought_by(skill) if name not in own}
         brought = dict.fromkeys(name for skill in loaded for name in brought_by(skill))
@@ -114,9 +126,11 @@ class CatalogOffers:
         for skill in loaded:
             del choices[skill.name]
         whole = Offer(
-            "\n\n".join([instructions, *(f"# Skill: {skill.name}\n\n{skill.markdown}" for skill in loaded)]),
+            instructions,
             tuple(catalog.spec(name) for name, offered in choices.items() if name == offered),
             reserved=catalog.entries,
             allow_client_tools=all(skill.allow_caller_tools for skill in loaded),
+            skills=tuple(f"# Skill: {skill.name}\n\n{skill.markdown}" for skill in loaded),
         )
-        return _Visible(catalog, whole, choices, {name: name for name in brought if name in choices})
+        from_skills = {name: name for name in brought if name in choices}
+        return _Visible(catalog, whole, choices, from_skills, frozenset(skill.name for skill in loaded))

@@ -141,6 +141,8 @@ class Agent(Runnable):
     agent_prompt: str = ""
     orchestrator_prompt: str = ""
     model: str | None = None
+    """Accepted for the sake of existing manifests, and not used."""
+    model_ref: Word | None = None
     max_iterations: Count | None = None
     tool_refs: Names = ()
     skill_refs: Names = ()

@@ -7,6 +7,7 @@ from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Entry, Route
 from orchestrator.catalog.manifests import GROUPS, read_manifest
+from orchestrator.catalog.models import Model
 from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references
@@ -43,6 +44,7 @@ def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loa
         (value for value in values if isinstance(value, Entry)),
         (value for value in values if isinstance(value, Route)),
         (value for value in values if isinstance(value, McpServer)),
+        (value for value in values if isinstance(value, Model)),
     )
     return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))
 

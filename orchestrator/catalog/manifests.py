@@ -10,12 +10,15 @@ from pydantic_core import ErrorDetails
 from engines.loop.values import Json
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
+from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity, did_you_mean
 from orchestrator.catalog.servers import McpServer
 
 GROUPS = ("core.controller-agent.dev", "core.aktis.ai")
 VERSION = "v1alpha1"
-KINDS: Mapping[str, type[Resource]] = {model.kind: model for model in (Tool, Skill, Agent, Route, McpServer)}
+KINDS: Mapping[str, type[Resource]] = {
+    model.kind: model for model in (Tool, Skill, Agent, Route, McpServer, Model)
+}
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 _UNSUPPORTED_KINDS = ("LocalTool", "EventSource", "EventTrigger", "IdentityProvider", "ToolRun", "AgentRun")

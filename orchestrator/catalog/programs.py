@@ -63,9 +63,9 @@ def _listing(folder: Path) -> list[str]:
         return []
 
 
-def python_mistakes(target: str, folder: Path) -> Iterator[str]:
+def python_mistakes(target: str, folder: Path, field: str = "python") -> Iterator[str]:
     if not (parts := _TARGET.fullmatch(target)):
-        yield f'python is "{target}". Write "module:function", as in "tools.orders:find" for tools/orders.py.'
+        yield f'{field} is "{target}". Write "module:function", as in "shop.orders:find" for shop/orders.py.'
         return
     module, name = parts.groups()
     base = folder.joinpath(*module.split("."))
@@ -75,16 +75,16 @@ def python_mistakes(target: str, folder: Path) -> Iterator[str]:
     if source is None:
         if not _is_installed(module):
             file = base.with_suffix(".py").relative_to(folder)
-            yield f'python names the module "{module}", which does not exist. Create {file}, or install it.'
+            yield f'{field} names the module "{module}", which does not exist. Create {file}, or install it.'
         return
     try:
         names = _names(source.read_bytes())
     except (OSError, SyntaxError, ValueError) as error:
-        yield f"python names {source.relative_to(folder)}, which cannot be imported: {error}. Mend that file."
+        yield f"{field} names {source.relative_to(folder)}, which cannot be imported: {error}. Mend it."
         return
     if names is not None and name not in names:
         remedy = did_you_mean(name, names, "Define it at the top level.")
-        yield f'python names "{name}", which {source.relative_to(folder)} does not define. {remedy}'
+        yield f'{field} names "{name}", which {source.relative_to(folder)} does not define. {remedy}'
 
 
 def _is_installed(module: str) -> bool:

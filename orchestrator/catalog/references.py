@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
 from orchestrator.catalog.manifests import Manifest
+from orchestrator.catalog.models import Model
 from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Severity, did_you_mean
 from orchestrator.catalog.servers import McpServer, server_in
@@ -34,6 +35,7 @@ class _Reference:
 def check_references(manifests: Sequence[Manifest]) -> None:
     named = _namespace([m for m in manifests if m.kind in _NAMED_KINDS])
     _namespace([m for m in manifests if m.kind == Route.kind])
+    _check_models(manifests)
     dangling = [
         (manifest, reference)
         for manifest in politely(manifests)
@@ -57,6 +59,22 @@ def _namespace(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
         if first is not manifest and manifest.name and manifest.value:
             manifest.mistake(f"The {first.kind} at {first.place} has this name too. Rename one of them.")
     return named
+
+
+def _check_models(manifests: Sequence[Manifest]) -> None:
+    """Models have a namespace of their own, and may fall back on one another in a circle."""
+    models = _namespace([m for m in manifests if m.kind == Model.kind])
+    for manifest in politely(manifests):
+        match manifest.value:
+            case Agent(model_ref=str(name)):
+                references = [_Reference("modelRef", Model.kind, name)]
+            case Model(fallbacks=names):
+                references = [_Reference("fallbacks", Model.kind, name) for name in names]
+            case _:
+                continue
+        for reference in references:
+            if reference.name not in models:
+                manifest.mistake(_dangling(reference, models, suggest=len(models) < _SUGGESTIONS))
 
 
 def _references(value: Resource | None) -> Iterator[_Reference]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.catalog.entries import Agent, Resource, Route, Runnable, Skill, Tool
+from orchestrator.catalog.models import Model, missing_extra, model_mistakes
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.programs import command_mistakes, python_mistakes
 from orchestrator.catalog.schema_rules import schema_mistakes
@@ -29,7 +30,11 @@ def mistakes(value: Resource) -> Iterator[str]:
                 yield "It has both image and command. Keep one."
             if not value.bridged and not value.agent_prompt.strip():
                 yield "It has nothing to run. Give it an agentPrompt, an image or a command."
+            if value.bridged and value.model_ref:
+                yield "modelRef has no effect on a pod agent, which calls its own model. Remove it."
             yield from _program(value)
+        case Model():
+            yield from model_mistakes(value)
         case McpServer():
             yield from _exactly_one(url=value.url, command=value.command)
             yield from server_mistakes(value)
@@ -42,6 +47,10 @@ def mistakes(value: Resource) -> Iterator[str]:
 def notices(value: Resource) -> Iterator[str]:
     if isinstance(value, Runnable | McpServer) and "allowed_roles" not in value.model_fields_set:
         yield "It has no allowedRoles, so it admits nobody. List the roles, or write [] if that is meant."
+    if isinstance(value, Agent) and value.model:
+        yield "model is accepted, and not used. For an agent with only a prompt, name a Model in modelRef."
+    if isinstance(value, Model) and not value.factory and (missing := missing_extra(value.provider)):
+        yield missing
 
 
 def _exactly_one(**fields: object) -> Iterator[str]:

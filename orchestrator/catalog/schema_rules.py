@@ -27,22 +27,29 @@ def schema_mistakes(field: str, schema: Json) -> Iterator[str]:
     return (f"{field} {mistake}" for mistake in _mistakes(json.dumps(schema)))
 
 
+def foreign_mistake(schema: Json) -> str | None:
+    """For a schema from elsewhere, which may have keywords of its own and JavaScript's patterns."""
+    return next(iter(_mistakes.__wrapped__(json.dumps(schema), ours=False)), None)
+
+
 @lru_cache(maxsize=4096)
-def _mistakes(text: str) -> tuple[str, ...]:
+def _mistakes(text: str, *, ours: bool = True) -> tuple[str, ...]:
     """Cached, since this is most of the cost of a reload and few schemas change in one."""
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return ("has a $schema that is not text. Remove it.",)
     dialect = validator_for(schema, Draft202012Validator)
-    meta = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER, registry=Registry())
+    meta = dialect(
+        dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER if ours else None, registry=Registry()
+    )
     if error := best_match(meta.iter_errors(schema)):
         return (f"is not a valid JSON Schema: {describe(error)}. Correct that keyword.",)
     root = Resource.from_contents(schema, DRAFT202012)
-    keywords = {*dialect.VALIDATORS, *_NOT_VALIDATED.split()}
+    keywords = {*dialect.VALIDATORS, *_NOT_VALIDATED.split()} if ours else None
     return tuple(dict.fromkeys(_walk(root, Registry().resolver_with_root(root), keywords)))
 
 
-def _walk(schema: Resource[Any], resolver: Any, keywords: set[str]) -> Iterator[str]:
+def _walk(schema: Resource[Any], resolver: Any, keywords: set[str] | None) -> Iterator[str]:
     if not isinstance(schema.contents, dict):
         return
     for key, value in schema.contents.items():
@@ -51,7 +58,7 @@ def _walk(schema: Resource[Any], resolver: Any, keywords: set[str]) -> Iterator[
                 resolver.lookup(value)
             except (Unresolvable, ValueError, TypeError):
                 yield f'refers to "{value}", which it does not hold. Nothing is fetched: put it under $defs.'
-        elif key not in keywords and not key.startswith("x-"):
+        elif keywords and key not in keywords and not key.startswith("x-"):
             # JSON Schema ignores a word that it does not know, so `maximun` would limit nothing.
             remedy = did_you_mean(key, keywords, 'Put an argument under properties; start a note with "x-".')
             yield f'has "{key}", which is no JSON Schema keyword and would be ignored. {remedy}'

@@ -1,12 +1,16 @@
-"""JSON Schema, for `parameters` and `approvalWhen`. A `$ref` is never fetched."""
+"""JSON Schema, for `parameters`, `approvalWhen` and `response_format`. A `$ref` is never fetched."""
 
-from functools import cached_property
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -14,6 +18,9 @@ from engines.loop.values import Json
 
 _FAULTS_SHOWN = 5
 _FAULT_CHARS = 240
+_CPU_SECONDS = 1
+
+_deadline: ContextVar[float] = ContextVar("deadline")
 
 
 class UnusableSchema(Exception):
@@ -39,6 +46,60 @@ class Schema:
             raise UnusableSchema("they are nested too deeply, or the schema refers only to itself") from None
         except OverflowError:
             raise UnusableSchema("a number is too large") from None
+
+
+class ForeignSchema(Schema):
+    """A schema from an MCP server or a client, whose patterns and references could otherwise run for ever."""
+
+    @cached_property
+    def _validator(self) -> Validator:
+        dialect = _bounded(validator_for(self._schema, Draft202012Validator))
+        return dialect(_without_dialects(self._schema), registry=Registry())
+
+    def faults(self, value: Any) -> list[str]:
+        _deadline.set(time.thread_time() + _CPU_SECONDS)
+        return super().faults(value)
+
+
+@cache
+def _bounded(dialect: type[Validator]) -> type[Validator]:
+    def timed(check: Callable[..., Any]) -> Callable[..., Any]:
+        def in_time(*arguments: Any) -> Any:
+            if time.thread_time() > _deadline.get():
+                raise UnusableSchema(f"the schema takes more than {_CPU_SECONDS} s to check")
+            return check(*arguments)
+
+        return in_time
+
+    checks = {**dialect.VALIDATORS, "pattern": _check_pattern}
+    bounded: type[Validator] = extend(dialect, {name: timed(check) for name, check in checks.items()})  # type: ignore[no-untyped-call]
+    return bounded
+
+
+def _check_pattern(
+    _validator: Validator, pattern: str, value: Any, _schema: Json
+) -> Iterator[ValidationError]:
+    if isinstance(value, str) and (search := _linear(pattern)) and not search.isinstance_python(value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+@lru_cache(maxsize=256)
+def _linear(pattern: str) -> SchemaValidator | None:
+    """Pydantic's engine never backtracks. A pattern that needs to, such as a look-ahead, goes unchecked."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern))
+    except SchemaError:
+        return None
+
+
+def _without_dialects(schema: Any) -> Any:
+    """At a `$schema`, jsonschema would go back to its own class for that dialect, which has no bounds."""
+    if isinstance(schema, list):
+        return [_without_dialects(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if not (key == "$schema" and isinstance(value, str))}
+    return {key: _without_dialects(value) for key, value in kept.items()}
 
 
 def describe(error: ValidationError) -> str:

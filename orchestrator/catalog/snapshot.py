@@ -9,8 +9,9 @@ from typing import Any, Protocol
 from engines.loop.values import Json, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
 from orchestrator.catalog.lexical import LexicalIndex
+from orchestrator.catalog.models import Model
 from orchestrator.catalog.pace import politely
-from orchestrator.catalog.schemas import Schema, UnusableSchema
+from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema
 from orchestrator.catalog.servers import McpServer, McpTool, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
 
@@ -21,7 +22,11 @@ NO_HISTORY = "It cannot see this conversation, so give it every fact that it nee
 
 class Catalog:
     def __init__(
-        self, entries: Iterable[Entry] = (), routes: Iterable[Route] = (), servers: Iterable[McpServer] = ()
+        self,
+        entries: Iterable[Entry] = (),
+        routes: Iterable[Route] = (),
+        servers: Iterable[McpServer] = (),
+        models: Iterable[Model] = (),
     ) -> None:
         by_name: dict[str, Entry] = {}
         for entry in sorted(entries, key=lambda entry: entry.name):
@@ -30,6 +35,7 @@ class Catalog:
         self._written = by_name
         self.servers: Mapping[str, McpServer] = MappingProxyType({server.name: server for server in servers})
         self.entries: Mapping[str, Entry] = MappingProxyType(_with_servers_spelt_out(by_name, self.servers))
+        self.models: Mapping[str, Model] = MappingProxyType({model.name: model for model in models})
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
 
         self._specs = {name: _spec(entry) for name, entry in politely(by_name.items())}
@@ -38,7 +44,10 @@ class Catalog:
         )
         """What each entry is ranked by."""
         self.index = LexicalIndex(self.texts)
-        self._parameters = {name: Schema(spec.parameters) for name, spec in self._specs.items()}
+        self._parameters = {
+            name: (ForeignSchema if isinstance(by_name[name], McpTool) else Schema)(spec.parameters)
+            for name, spec in self._specs.items()
+        }
         self._approval_when = {
             name: Schema(entry.approval_when)
             for name, entry in by_name.items()
@@ -52,10 +61,11 @@ class Catalog:
         self._visible = lru_cache(_ROLE_SETS_REMEMBERED)(self._admitted)
 
     def same_as(self, other: "Catalog") -> bool:
-        if (self._written.keys(), self.routes, self.servers) != (
+        if (self._written.keys(), self.routes, self.servers, self.models) != (
             other._written.keys(),
             other.routes,
             other.servers,
+            other.models,
         ):
             return False
         return all(entry == other._written[name] for name, entry in politely(self._written.items()))
@@ -63,7 +73,9 @@ class Catalog:
     def with_tools(self, tools: Iterable[McpTool]) -> "Catalog":
         """This catalog and what its servers list. An entry of ours keeps its name."""
         added = (tool for tool in tools if tool.name not in self._written)
-        return Catalog((*self._written.values(), *added), self.routes, self.servers.values())
+        return Catalog(
+            (*self._written.values(), *added), self.routes, self.servers.values(), self.models.values()
+        )
 
     def admits(self, entry: Entry, roles: tuple[str, ...]) -> bool:
         if not isinstance(entry, Skill):

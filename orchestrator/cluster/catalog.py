@@ -22,11 +22,11 @@ WATCHED = (*KINDS, "LocalTool")
 REQUIRED = ("Tool", "Skill", "Agent")
 SAFEGUARDS = {
     "Tool": ("approval", "approverRoles", "identityProviders", "parameters", "compensatedBy", "onFailure"),
-    "Agent": ("approvalDefault", "identityProviders", "maxIterations"),
+    "Agent": ("approvalDefault", "identityProviders", "maxIterations", "modelRef"),
     "Skill": ("allowCallerTools",),
     "IntegrationRoute": ("match.labelName",),
 }
-"""The fields without which an entry would do more, or undo less, than its author meant."""
+"""The fields without which an entry would do more, undo less, or ask another model than its author meant."""
 SETTLE_SECONDS = 0.05
 """One `kubectl apply` is many events, and one reload."""
 

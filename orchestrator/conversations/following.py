@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from engines.loop.events import Changed, Event, Narration, Progress, Token
+from engines.loop.events import Changed, Event, Narration, Progress, Reasoning, Token
 from engines.loop.relay import Relay
 from engines.loop.turn import CANCELLED, Ending
 from engines.ports import StoreUnavailable
@@ -23,6 +23,13 @@ LISTENER_LAG_SECONDS = 0.3
 class Text:
     pieces: list[str]
     """The tokens that were waiting. They can go out in one write."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    """More of what the provider shows of the model's reasoning."""
+
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +52,7 @@ class Ended:
     """The turns to pass to `Follower.seen`, if the listener is still there."""
 
 
-Update = Text | Progress | Quiet | Moved | Ended
+Update = Text | Thought | Progress | Quiet | Moved | Ended
 
 
 class Follower:
@@ -59,7 +66,7 @@ class Follower:
         self, accepted: Accepted, *, tokens: bool = True, milestones: bool = False
     ) -> AsyncGenerator[Update]:
         """Close it with `aclosing`. With `tokens`, the `Text`s add up to the whole reply. `Ended` is last."""
-        engine, relay = self._conversations.engine, Relay()
+        engine, relay, thoughts = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         async with engine.stream(accepted.turn_id) as events:
@@ -85,6 +92,9 @@ class Follower:
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
                 updates += [Moved(record)] if record and milestones else []
+                updates += (
+                    [Thought(thought)] if tokens and (thought := _thought(thoughts, batch, ending)) else []
+                )
                 updates += [Text(pieces)] if pieces else []
                 for update in updates:
                     yield update
@@ -148,6 +158,11 @@ def _text_of(relay: Relay, event: Event) -> str:
     if isinstance(event, Token):
         return relay.token(event)
     return relay.narration(event) if isinstance(event, Narration) else ""
+
+
+def _thought(relay: Relay, batch: list[Event], ending: Ending | None) -> str:
+    heard = "".join([relay.token(event) for event in batch if isinstance(event, Reasoning)])
+    return heard + relay.finish(ending.reasoning) if ending else heard
 
 
 def _as_missed(ending: Ending) -> str:

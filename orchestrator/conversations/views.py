@@ -1,13 +1,15 @@
 """Turns, waits and conversations as clients see them."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Literal, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
-from engines.loop.values import Json
+from engines.loop.values import Json, ModelUsage, Usage
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.store.records import ConversationRecord, TurnRecord
 
@@ -56,6 +58,24 @@ class IdentityLink(BaseModel):
 class UsageView(BaseModel):
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    reasoning_tokens: int
+    cost: float | None = Field(None, description="In US dollars, for the models whose price is known.")
+
+
+class ModelUsageView(UsageView):
+    model: str | None = None
+    agent: str | None = None
+
+
+class TotalUsageView(UsageView):
+    models: list[ModelUsageView]
+
+    @classmethod
+    def of(cls, total: Usage, parts: Iterable[ModelUsage], **more: object) -> Self:
+        models = [{"model": each.model or None, "agent": each.agent, **asdict(each.usage)} for each in parts]
+        return cls.model_validate({**asdict(total), "models": models, **more})
 
 
 class TurnView(BaseModel):
@@ -65,8 +85,11 @@ class TurnView(BaseModel):
     number: int
     result: str | None = None
     error: str | None = None
+    reasoning: str | None = None
+    notes: list[str] | None = Field(None, description="What would follow the result, if that were not JSON.")
+    model: str | None = Field(None, description="The model that answered, which may be a fallback.")
     waits: list[WaitView]
-    usage: UsageView | None = None
+    usage: TotalUsageView | None = None
     created_at: datetime
     finished_at: datetime | None = None
     # The names that existing gateways read.
@@ -91,9 +114,8 @@ class TurnView(BaseModel):
             view.status = "failed" if ending.failure else "succeeded"
             view.result = (ending.result or None) if ending.failure else ending.result
             view.error = ending.error
-            view.usage = UsageView(
-                input_tokens=ending.usage.input_tokens, output_tokens=ending.usage.output_tokens
-            )
+            view.reasoning, view.notes = ending.reasoning or None, list(ending.notes) or None
+            view.model, view.usage = ending.model or None, TotalUsageView.of(ending.usage, ending.spent)
         view.pendingToolCalls = pending_tool_calls(record.waits) or None
         if link := next((link for wait in record.waits for link in wait.links), None):
             view.identityLinkPending = True

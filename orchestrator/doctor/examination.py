@@ -34,7 +34,7 @@ def _checks(core: CoreSettings) -> Iterator[Check]:
         yield Check("cluster", cluster.check_cluster(core), cluster.REMEDY)
     else:
         yield _unused("cluster", "neither AGENT_CATALOG nor AGENT_LAUNCHER is kubernetes")
-    yield Check("model", model.check_model(), model.REMEDY)
+    yield Check("model", model.check_models(core), model.REMEDY)
     if core.agent_nats_url:
         from orchestrator.doctor import nats
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import parse_qsl, unquote
 
-_SECRET = re.compile(r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^TEMPORAL_GRPC_META_", re.IGNORECASE)
+_SECRET = re.compile(
+    r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^(TEMPORAL_GRPC_META|AWS_BEARER_TOKEN|MODEL)_", re.IGNORECASE
+)
 _ADDRESS = re.compile(r"_(URL|URI|ADDRESS|PROXY)$", re.IGNORECASE)
 _NOT_SECRET = {"AGENT_PAGES_TOKEN"}
 

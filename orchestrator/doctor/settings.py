@@ -21,7 +21,7 @@ from orchestrator.wiring import identity
 from orchestrator.wiring.accounts import checked_keyring
 from orchestrator.wiring.parts import Parts
 
-_OURS = ("AGENT_", "OPENAI_", "IDENTITY_", "TASK_", "TEMPORAL_")
+_OURS = ("AGENT_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "IDENTITY_", "TASK_", "TEMPORAL_")
 _READ_ELSEWHERE = {"AGENT_TOKEN"}
 
 

@@ -1,5 +1,6 @@
 """Makes catalog tools of what a server lists. The manifest sets every term; a server's hints set none."""
 
+import json
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,10 @@ from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.servers import McpServer, McpTool, ToolTerms, server_in
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.mcp.schemas import MAX_TEXT_CHARS, UnfitSchema, plain_schema
+from orchestrator.model.schemas import UnfitSchema, checkable, plain_schema
+
+MAX_SCHEMA_CHARS = 32_000
+MAX_TEXT_CHARS = 2000
 
 _UNDO = "--undo"
 
@@ -92,7 +96,7 @@ def _tool(
         server=server,
         remote_name=terms.name,
         description=mask(description)[: None if terms.description else MAX_TEXT_CHARS],
-        parameters=plain_schema(listed.get("inputSchema")),
+        parameters=_parameters(listed.get("inputSchema")),
         allowed_roles=server.roles_of(terms),
         identity_providers=server.identity_providers,
         approval=terms.approval or server.approval,
@@ -104,6 +108,12 @@ def _tool(
         on_failure=terms.on_failure,
         idempotent=terms.idempotent,
     )
+
+
+def _parameters(schema: Any) -> Json:
+    if len(json.dumps(plain_schema(schema), ensure_ascii=False)) > MAX_SCHEMA_CHARS:
+        raise UnfitSchema(f"its schema is longer than {MAX_SCHEMA_CHARS:,} characters")
+    return checkable(schema or {})
 
 
 def _undo(server: McpServer, undone: ToolTerms, remote: str, terms: ToolTerms | None) -> McpTool:
@@ -123,7 +133,7 @@ def _undo(server: McpServer, undone: ToolTerms, remote: str, terms: ToolTerms | 
 
 def _unknown_arguments(tool: McpTool) -> str:
     """A condition on an argument that was misspelt, or has been renamed, might never hold."""
-    condition, arguments = tool.approval_when or {}, (tool.parameters or {})["properties"]
+    condition, arguments = tool.approval_when or {}, plain_schema(tool.parameters)["properties"]
     named = (*condition.get("properties", ()), *condition.get("required", ()))
     return next((name for name in named if name not in arguments), "")
 

@@ -1,5 +1,5 @@
-"""The `Model` port: one attempt at one reply, from a chat-completions server or any LangChain chat model."""
+"""The `Model` port: one attempt at one reply, from any provider. docs/adr/model-client.md has the plan."""
 
-from orchestrator.model.opening import open_model
+from orchestrator.model.registry import open_model
 
 __all__ = ["open_model"]

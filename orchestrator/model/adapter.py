@@ -1,137 +1,90 @@
-"""The `Model` port over any LangChain chat model."""
+"""The `Model` port over any LangChain chat model: fit the prompt, stream the reply, learn from a refusal."""
 
-import json
-from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
-from langchain_core.language_models import LanguageModelInput
-from langchain_core.language_models.chat_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk
-from langchain_core.runnables import Runnable
-
-from engines.loop.values import Call, Json, Message, Prompt, Reply, ToolSpec, Usage
-from orchestrator.model.calls import CallJoiner, is_json_object
-from orchestrator.model.failures import Failures, Nonsense, Refused
+from engines.loop.values import CONTEXT_TOO_LONG, Json, Prompt, Reply, ToolSpec, Usage
+from engines.ports import Listener, ignore
+from orchestrator.model import history, options, schemas
+from orchestrator.model.draft import Draft
+from orchestrator.model.failures import Failures, refusal_in
 from orchestrator.model.memo import OfferMemo
-
-_FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason")
-_REFUSED = {"content_filter", "content_filtered", "refusal", "safety", "prohibited_content"}
-_TRUNCATED = {"length", "max_tokens"}
+from orchestrator.model.providers.base import Chat, Provider
+from orchestrator.model.workarounds import Change, Lessons, Request, Workaround, changes_for
 
 
 class LangChainModel:
-    def __init__(self, chat: BaseChatModel, failures: Failures, max_reply_chars: int) -> None:
-        self._chat = chat
-        self._failures = failures
+    def __init__(self, provider: Provider, max_reply_chars: int) -> None:
+        self._provider = provider
+        self._failures = Failures(provider.secrets, provider.source, provider.endpoint)
         self._max_reply_chars = max_reply_chars
+        self._lessons = Lessons(provider.source, provider.workarounds)
         self._bound = OfferMemo(self._bind)
 
-    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        try:
-            return await self._attempt(prompt, on_text)
-        except Exception as error:
-            failure = self._failures.translate(error)
-        # Raised out here so that it has no context: engines persist those, and this one may hold the key.
-        raise failure
+    async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
+        """A refusal that names its cause is mended at once, each cause once. That spends no attempt."""
+        provider, has_tools = self._provider, bool(prompt.tools)
+        wanted = provider.fit(options.merged(provider.defaults(prompt), provider.options, prompt.options))
+        known, tried = self._lessons.changes(wanted, has_tools), set[Change]()
+        while True:
+            request = self._request(prompt, wanted, frozenset(known | tried))
+            draft = Draft(self._max_reply_chars, on_text, on_reasoning)
+            try:
+                reply = await self._attempt(prompt, request, draft)
+            except Exception as error:
+                failure = self._failures.translate(error, Workaround.NO_REASONING_WITH_TOOLS in tried)
+                refusal = "" if draft.chars else refusal_in(error, failure)
+            else:
+                self._lessons.learn(tried, wanted, has_tools)
+                return reply
+            if not (
+                changes := refusal
+                and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
+            ):
+                failure.billed = Reply(usage=draft.usage) if draft.usage != Usage() else None
+                # Raised out here so that it has no context: engines persist those, and that may hold the key.
+                raise failure
+            tried |= changes
 
-    async def _attempt(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        options = dict(prompt.options)
-        # Servers refuse these two in a request without tools.
-        choice = (options.pop("tool_choice", None), options.pop("parallel_tool_calls", None))
-        chat = self._bound.get(prompt.tools, choice) if prompt.tools else self._chat
-        stream = chat.astream([_wire_form(message) for message in prompt.messages], **options)
-        draft = _Draft(self._max_reply_chars)
-        async with aclosing(cast(AsyncGenerator[AIMessage, None], stream)) as chunks:
+    def _request(self, prompt: Prompt, wanted: Json, changes: frozenset[Change]) -> Request:
+        provider, choice = self._provider, wanted.get("tool_choice")
+        given = {name: value for name, value in wanted.items() if name not in changes}
+        messages = history.with_own_state(
+            prompt.messages, provider.identity, refused=Workaround.NO_STATE in changes
+        )
+        messages = history.with_valid_calls(messages, short_ids=Workaround.SHORT_IDS in changes)
+        messages = history.with_readable_parts(
+            messages, provider.can_read, latest_only=Workaround.NO_EARLIER_ATTACHMENTS in changes
+        )
+        if Workaround.TAKING_TURNS in changes:
+            messages = history.taking_turns(messages)
+        has_tools = bool(prompt.tools)
+        if has_tools and choice and not ("tool_choice" in given and provider.can_choose(choice, given)):
+            given.pop("tool_choice", None)
+            has_tools = choice != "none"
+            if options.is_forced(choice):
+                tool = choice["function"]["name"] if isinstance(choice, dict) else "a tool"
+                messages = history.with_instruction(
+                    messages, f"Do not answer in words. End by calling {tool}."
+                )
+        if not has_tools:  # Servers refuse these two in a request without tools.
+            given = options.without(given, "tool_choice", "parallel_tool_calls")
+        return Request(messages, given, has_tools, changes)
+
+    async def _attempt(self, prompt: Prompt, request: Request, draft: Draft) -> Reply:
+        provider, given = self._provider, request.options
+        choice = (given.get("tool_choice"), given.get("parallel_tool_calls"))
+        chat = self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
+        rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
+        async with aclosing(provider.stream(chat, rest)) as chunks:
             async for chunk in chunks:
-                if text := draft.add(chunk):
-                    on_text(text)
-        return draft.reply(prompt)
+                draft.add(chunk)
+        return draft.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
-    def _bind(
-        self, tools: tuple[ToolSpec, ...], variant: tuple[Any, bool | None]
-    ) -> Runnable[LanguageModelInput, AIMessage]:
-        choice, parallel = variant
-        extras: Json = {} if parallel is None else {"parallel_tool_calls": parallel}
-        match choice:  # LangChain's own spellings are the ones that every provider knows.
-            case "required":
-                extras["tool_choice"] = "any"
-            case {"function": {"name": str(name)}} if name not in ("any", "auto", "none", "required"):
-                extras["tool_choice"] = name
-            case str() | dict():
-                extras["tool_choice"] = choice
-        functions = [
-            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools
+    def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:
+        plain_names = self._provider.plain_names
+        fitted = [
+            replace(tool, parameters=schemas.fit(tool.parameters, plain_names=plain_names)) for tool in tools
         ]
-        try:
-            return self._chat.bind_tools([{"type": "function", "function": f} for f in functions], **extras)
-        except NotImplementedError:
-            raise NotImplementedError("it cannot call tools. Set AGENT_TOOL_CALLING=json.") from None
-
-
-class _Draft:
-    """Gathers pieces in lists, because adding LangChain's chunks together takes quadratic time."""
-
-    def __init__(self, max_chars: int) -> None:
-        self._max_chars = max_chars
-        self._chars = 0
-        self._texts: list[str] = []
-        self._calls = CallJoiner()
-        self._refusal: list[str] = []
-        self._usage = Usage()
-        self._finish = ""
-
-    def add(self, chunk: AIMessage) -> str:
-        text = chunk.content if isinstance(chunk.content, str) else str(chunk.text)
-        self._texts.append(text)
-        self._chars += len(text)
-        for part in _fragments(chunk):
-            name, arguments = part.get("name") or "", part.get("args") or ""
-            self._calls.add(part.get("index"), part.get("id") or "", name, arguments)
-            self._chars += len(name) + len(arguments)
-        if self._chars > self._max_chars:
-            raise Nonsense(f"went on past {self._max_chars} characters (AGENT_MODEL_MAX_REPLY_CHARS)")
-        if usage := chunk.usage_metadata:
-            self._usage += Usage(usage["input_tokens"], usage["output_tokens"])
-        if refusal := chunk.additional_kwargs.get("refusal"):
-            self._refusal.append(str(refusal))
-        if facts := chunk.response_metadata:
-            self._finish = next((str(facts[k]).lower() for k in _FINISH_KEYS if facts.get(k)), self._finish)
-        return text
-
-    def reply(self, prompt: Prompt) -> Reply:
-        if self._refusal or self._finish in _REFUSED:
-            raise Refused("".join(self._refusal) or "its content filter stopped the reply.")
-        if self._finish == "error":
-            raise Nonsense("ended in an error")
-        text = "".join(self._texts)
-        calls = self._calls.calls(call.id for message in prompt.messages for call in message.calls)
-        truncated = self._finish in _TRUNCATED
-        # A limit that was spent on reasoning leaves no text, and would be spent again on a retry.
-        if not (calls or text.strip() or truncated):
-            raise Nonsense("is empty")
-        return Reply(text, calls, self._usage, truncated)
-
-
-def _fragments(chunk: AIMessage) -> list[Any]:
-    if isinstance(chunk, AIMessageChunk):
-        return chunk.tool_call_chunks
-    # A model that cannot stream gives one whole message.
-    calls: list[Any] = [{**call, "args": json.dumps(call["args"])} for call in chunk.tool_calls]
-    return [{**call, "index": index} for index, call in enumerate(calls + chunk.invalid_tool_calls)]
-
-
-def _wire_form(message: Message) -> Json:
-    """Chat-completions form, which every LangChain model accepts and ours sends as it is."""
-    wire: Json = {"role": message.role, "content": message.content}
-    if message.calls:
-        wire["tool_calls"] = [_wire_call(call) for call in message.calls]
-    if message.role == "tool":
-        wire["tool_call_id"] = message.call_id
-    return wire
-
-
-def _wire_call(call: Call) -> Json:
-    # Servers parse the arguments of earlier calls, so one bad call would fail every later request.
-    arguments = call.arguments if is_json_object(call.arguments) else json.dumps({"unparsed": call.arguments})
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+        return self._provider.bind(fitted, *choice)

@@ -65,7 +65,7 @@ class CallJoiner:
         if call_id:
             self._latest[call_id] = draft
 
-    def calls(self, earlier_ids: Iterable[str]) -> tuple[Call, ...]:
+    def calls(self, earlier_ids: Iterable[str], *, cut: bool = False) -> tuple[Call, ...]:
         """Each with an id that no other call in the conversation has."""
         if not self._drafts:
             return ()
@@ -79,7 +79,9 @@ class CallJoiner:
                 continue
             call_id = new_call_id() if draft.id in taken else draft.id
             taken.add(call_id)
-            calls.append(Call(call_id, draft.name, draft.arguments))
+            # Cut before its arguments, a call must not pass for one that has none.
+            unwritten = cut and draft is self._drafts[-1] and not draft.pieces
+            calls.append(Call(call_id, draft.name, "{" if unwritten else draft.arguments))
         return tuple(calls)
 
     def _begin(self, draft: _Draft) -> _Draft:

@@ -1,51 +1,65 @@
-"""Loads the LangChain chat model that AGENT_MODEL_FACTORY names."""
+"""Loads the LangChain chat models that a factory gives."""
 
 import logging
 import os
 import pkgutil
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models.chat_models import BaseChatModel
-from pydantic import SecretStr
+from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
 
 from orchestrator.errors import SetupError
-from orchestrator.model.failures import redact
+from orchestrator.launchers.importer import Importer
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.failures import redact, secrets_in_environment
 
 log = logging.getLogger(__name__)
 
+_importer = Importer()
 
-def load_chat_model(reference: str) -> BaseChatModel:
+
+def load_chat_models(endpoint: Endpoint) -> list[tuple[BaseChatModel, Endpoint]]:
+    """The model and then its fallbacks, each with the options that `bind` gave it."""
+    reference = endpoint.factory or ""
     # A console script, unlike `python -m`, does not look in the working folder. Last, so it shadows nothing.
-    if os.getcwd() not in sys.path:
+    if not endpoint.folder and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        found = pkgutil.resolve_name(reference)
-        chat = found() if callable(found) and not isinstance(found, BaseChatModel) else found
-    except (Exception, SystemExit) as error:
-        cause = redact(f"{type(error).__name__}: {error}", _secrets_in_environment())
-        raise SetupError(f"AGENT_MODEL_FACTORY: cannot load {reference}: {cause}") from None
-    if not isinstance(chat, BaseChatModel):
-        raise SetupError(
-            f"AGENT_MODEL_FACTORY: {reference} gives a {type(chat).__name__}. "
-            "Name a LangChain BaseChatModel, or a function without arguments that returns one."
+        found = (
+            _importer.load(endpoint.folder, reference) if endpoint.folder else pkgutil.resolve_name(reference)
         )
-    _turn_off_retries(chat)
-    return chat
+        made = found() if callable(found) and not isinstance(found, Runnable) else found
+    except (Exception, SystemExit) as error:
+        cause = redact(f"{type(error).__name__}: {error}", secrets_in_environment())
+        raise SetupError(f"{endpoint.source}: cannot load {reference}: {cause}") from None
+    first, *others = _unwrapped(made, endpoint)
+    # The manifest's name and price are the first model's.
+    return [first, *((chat, replace(each, name="", price=None)) for chat, each in others)]
 
 
-def secrets_of(chat: BaseChatModel) -> list[str]:
-    held = [value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)]
-    return held + _secrets_in_environment()
+def _unwrapped(made: Any, endpoint: Endpoint) -> Iterator[tuple[BaseChatModel, Endpoint]]:
+    """The loop retries and falls back by itself, so that it can record which model answered."""
+    if isinstance(made, RunnableWithFallbacks):
+        for each in made.runnables:
+            yield from _unwrapped(each, endpoint)
+    elif isinstance(made, RunnableBindingBase):
+        yield from _unwrapped(made.bound, replace(endpoint, options={**made.kwargs, **endpoint.options}))
+    elif isinstance(made, BaseChatModel):
+        _turn_off_retries(made, endpoint)
+        yield made, endpoint
+    else:
+        raise SetupError(
+            f"{endpoint.source}: {endpoint.factory} gives a {type(made).__name__}. "
+            "Name a LangChain chat model, or a function without arguments that returns one."
+        )
 
 
-def _secrets_in_environment() -> list[str]:
-    """Where providers' SDKs find a key that the model object does not hold."""
-    return [value for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))]
-
-
-def _turn_off_retries(chat: BaseChatModel) -> None:
-    """The loop retries; a second layer would multiply its attempts and outlast its time-out."""
+def _turn_off_retries(chat: BaseChatModel, endpoint: Endpoint) -> None:
+    """A second layer would multiply the loop's attempts and outlast its time-out."""
     # The SDK client was built from the model's field already, so both need the change.
     holders: list[Any] = [chat, *vars(chat).values()]
     for holder in holders:
@@ -53,4 +67,4 @@ def _turn_off_retries(chat: BaseChatModel) -> None:
             try:
                 holder.max_retries = 0
             except (AttributeError, ValueError):
-                log.warning("Build the model of AGENT_MODEL_FACTORY with max_retries=0: the loop retries.")
+                log.warning("Build the model of %s with max_retries=0: the loop retries.", endpoint.source)

@@ -1,26 +1,48 @@
 """The one place where whatever went wrong in a model call becomes a `ModelError`."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
 
-from engines.loop.values import CONTENT_REFUSED, CONTEXT_TOO_LONG, ModelError
+from engines.loop.values import (
+    CONTENT_REFUSED,
+    CONTEXT_TOO_LONG,
+    MODEL_REJECTED,
+    NOT_CONFIGURED,
+    OUT_OF_QUOTA,
+    ModelError,
+)
+from orchestrator.model.endpoints import Endpoint
 
 MAX_DETAIL_CHARS = 500
 
+_MOST_READ = 4000
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size|limit|overflow)|(prompt|input) is too long|too many (input )?tokens"
-    r"|exceeds the maximum number of tokens|maximum (model|prompt) length",
+    r"|exceeds the maximum number of tokens|maximum (model|prompt) length"
+    r"|exceeded model token limit|reduce the length of the messages|`inputs` (tokens \+|must have less)"
+    r"|request too large|too large for model",
     re.IGNORECASE,
 )
+_TOO_LARGE = re.compile("request too large", re.IGNORECASE)
+"""One request is above the limit for a minute, so waiting does not help."""
+_NO_QUOTA = re.compile(
+    r"insufficient[ _](quota|balance|credits)|credit balance is too low|exceeded_current_quota"
+    r"|(api|workspace api) usage limits|(weekly|monthly) usage limit|blocked_api_access"
+    r"|too many tokens per day|quotaId\W+\w*PerDay",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile("API key not valid|API_KEY_INVALID")
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+_SECRET_NAME = re.compile(r"_(KEY|TOKEN|SECRET)$|^AWS_BEARER_TOKEN_")
 _FILTERED = re.compile(r"content[ _](filter|policy|management)", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(?<=://)[^/\s@]+(?=@)|\bsk-[\w*.-]{6,}|(?<=Bearer )[\w*.~+/=-]{8,}")
 # SDKs share no base class for these, but they do agree on the words.
-_NETWORK = re.compile("Connect|Timeout|Transport|Network|Unavailable|RateLimit|OSError")
+_NETWORK = re.compile("Connect|Payload|Timeout|Transport|Network|Unavailable|RateLimit|OSError")
 
 
 class Nonsense(Exception):
@@ -46,53 +68,77 @@ class Failures:
     secrets: list[str]
     source: str
     """What to call the other side in a message."""
-    own_client: bool = True
+    endpoint: Endpoint
 
-    def translate(self, error: Exception) -> ModelError:
+    def translate(self, error: Exception, needs_responses: bool = False) -> ModelError:
         said = redact(str(error), self.secrets) or type(error).__name__
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
         if isinstance(error, Nonsense):
             return nonsense(said)
         if "IncompleteStreamError" in kinds:
             return nonsense("was cut off before its end")
-        if isinstance(error, Refused) or "ModelRefusalError" in kinds:
-            return ModelError(CONTENT_REFUSED, f"The model declined to answer: {said}", retryable=False)
 
-        response = getattr(error, "response", None)
-        status = _status(error, response)
-        clues = f"{kinds} {getattr(error, 'code', '')} {said}"
+        status, headers = _response(error)
+        clues = f"{kinds} {_words(error)}"
         # A rate limit also speaks of too many tokens, and passes.
-        if status != 429 and _TOO_LONG.search(clues):
-            detail = f"The conversation is too long for the model; lower AGENT_CONTEXT_CHARS. It said: {said}"
+        if _TOO_LARGE.search(clues) if status == 429 else status == 413 or _TOO_LONG.search(clues):
+            remedy = "lower AGENT_CONTEXT_CHARS or the Model's contextTokens"
+            detail = f"The conversation is too long for the model; {remedy}. It said: {said}"
             return ModelError(CONTEXT_TOO_LONG, detail, retryable=False)
-        if status != 429 and _FILTERED.search(clues):
+        if (
+            isinstance(error, Refused)
+            or "ModelRefusalError" in kinds
+            or (status != 429 and _FILTERED.search(clues))
+        ):
             return ModelError(CONTENT_REFUSED, f"The model declined to answer: {said}", retryable=False)
+        if status == 402 or _NO_QUOTA.search(clues):
+            detail = f"The account at {self.source} is out of quota: {said.rstrip('.')}. Check its billing."
+            return ModelError(OUT_OF_QUOTA, detail, retryable=False)
+        if "NoCredentials" in kinds:
+            detail = f"There are no credentials for {self.source}. Check {self._to_check(401)}."
+            return ModelError(NOT_CONFIGURED, detail, retryable=False)
         if status is None:
             if _NETWORK.search(kinds):
                 return ModelError("model_unavailable", f"Cannot reach {self.source}: {said}", retryable=True)
             # A bad option or a missing feature fails in the same way each time.
-            misused = isinstance(error, TypeError | NotImplementedError)
+            misused = isinstance(error, TypeError | NotImplementedError) or "ValidationError" in kinds
             lasting = not getattr(error, "is_retryable", not misused)
-            code = "model_rejected" if lasting else "model_unavailable"
+            code = MODEL_REJECTED if lasting else "model_unavailable"
             return ModelError(code, f"The call to {self.source} failed: {said}", retryable=not lasting)
 
         detail = f"Status {status} from {self.source}: {said}"
-        if status in (408, 409, 429) or status >= 500:
-            headers = getattr(error, "headers", None) or getattr(response, "headers", None) or {}
-            wait = retry_after(headers.get("retry-after", ""))
-            return ModelError("model_unavailable", detail, retryable=True, retry_after=wait)
-        if advice := self._settings_to_check(status):
-            detail = f"{detail.rstrip('.')}. Check {advice}."
-        return ModelError("model_rejected", detail, retryable=False)
+        if status in (408, 409, 424, 429) or status >= 500:
+            return ModelError("model_unavailable", detail, retryable=True, retry_after=_wait(headers, clues))
+        if needs_responses:
+            advice = f"{self.endpoint.source}: this model needs the Responses API, so name it as openai:NAME"
+        else:
+            advice = self._to_check(401 if _BAD_KEY.search(clues) else status)
+        return ModelError(
+            MODEL_REJECTED, f"{detail.rstrip('.')}. Check {advice}." if advice else detail, retryable=False
+        )
 
-    def _settings_to_check(self, status: int) -> str | None:
+    def _to_check(self, status: int) -> str:
+        endpoint = self.endpoint
         if status in (401, 403):
-            return "OPENAI_API_KEY" if self.own_client else "the key that AGENT_MODEL_FACTORY uses"
-        if status in (404, 405) or status < 400:
-            if self.own_client:
-                return "AGENT_MODEL and OPENAI_BASE_URL, which usually ends in /v1"
-            return "the model's name and address in AGENT_MODEL_FACTORY"
-        return None
+            return f"the key that {endpoint.source} uses" if endpoint.factory else endpoint.key_source
+        if status not in (404, 405) and status >= 400:
+            return ""
+        if endpoint.factory:
+            return f"the model's name and address in {endpoint.source}"
+        hint = ", which usually ends in /v1" if (endpoint.provider or "").startswith("openai") else ""
+        return f"{endpoint.source} and {endpoint.url_source}{hint}"
+
+
+def refusal_in(error: Exception, failure: ModelError) -> str:
+    """The provider's words, or its package's, if the fault was in the request's form. Never show them."""
+    status, _ = _response(error)
+    malformed = status in (400, 422) or (status is None and isinstance(error, TypeError | ValueError))
+    return _words(error) if malformed and failure.code not in (CONTENT_REFUSED, OUT_OF_QUOTA) else ""
+
+
+def secrets_in_environment() -> list[str]:
+    """Where providers' SDKs find a key that the model object does not hold."""
+    return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
 
 
 def nonsense(fault: str) -> ModelError:
@@ -118,7 +164,29 @@ def retry_after(header: str) -> float | None:
     return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
-def _status(error: Exception, response: Any) -> int | None:
-    places = ((error, "status_code"), (response, "status_code"), (error, "status"), (error, "code"))
-    values = (getattr(holder, name, None) for holder, name in places)
-    return next((value for value in values if isinstance(value, int) and 300 <= value < 600), None)
+def _wait(headers: Mapping[str, str], clues: str) -> float | None:
+    if (milliseconds := retry_after(headers.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    in_body = _RETRY_DELAY.search(clues)
+    return retry_after(headers.get("retry-after") or (in_body[1] if in_body else ""))
+
+
+def _words(error: Exception) -> str:
+    parts = getattr(error, "code", ""), error, getattr(error, "details", "")
+    return " ".join(str(part)[:_MOST_READ] for part in parts)
+
+
+def _response(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
+    """The status and headers. A LangChain package may leave them on the SDK's error, which is the cause."""
+    # aiohttp's parser gives a stream that broke off the code 400, which no server sent.
+    while error and "Payload" not in type(error).__name__:
+        response = getattr(error, "response", None)
+        if isinstance(response, dict):  # botocore's
+            facts = response.get("ResponseMetadata", {})
+            return facts.get("HTTPStatusCode"), facts.get("HTTPHeaders", {})
+        places = ((error, "status_code"), (response, "status_code"), (error, "status"), (error, "code"))
+        for status in (getattr(holder, name, None) for holder, name in places):
+            if isinstance(status, int) and 300 <= status < 600:
+                return status, getattr(error, "headers", None) or getattr(response, "headers", None) or {}
+        error = error.__cause__
+    return None, {}

@@ -1,11 +1,10 @@
 """Tool calling for a model that has none: each reply is one JSON object, held to a schema by the server."""
 
 import json
-from collections.abc import Callable
 from dataclasses import replace
 
 from engines.loop.values import Call, Message, Prompt, Reply
-from engines.ports import Model
+from engines.ports import Listener, Model, ignore
 from orchestrator.model.calls import new_call_id
 from orchestrator.model.failures import nonsense
 from orchestrator.model.json_answer import AnswerDecoder
@@ -18,11 +17,12 @@ class JsonCalling:
         self._model = model
         self._offers = OfferMemo(describe_offer)
 
-    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+    async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         options = dict(prompt.options)
         choice = options.pop("tool_choice", None)
         if not prompt.tools or choice == "none":
-            return await self._model.reply(Prompt(plain_messages(prompt.messages), (), options), on_text)
+            plain = replace(prompt, messages=plain_messages(prompt.messages), tools=(), options=options)
+            return replace(await self._model.reply(plain, on_text, on_reasoning), state=None)
 
         offer = self._offers.get(prompt.tools, (choice, options.get("response_format")))
         options["response_format"] = offer.response_format
@@ -34,8 +34,10 @@ class JsonCalling:
                 texts.append(text)
                 on_text(text)
 
-        messages = plain_messages(prompt.messages, offer.instructions)
-        reply = await self._model.reply(Prompt(messages, (), options), on_json)
+        plain = replace(
+            prompt, messages=plain_messages(prompt.messages, offer.instructions), tools=(), options=options
+        )
+        reply = replace(await self._model.reply(plain, on_json, on_reasoning), state=None)
         if not decoder.began:
             reply = _read_whole(reply)
             if choice in (None, "auto") and _repeats_itself(prompt, reply):

@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engines.loop.values import Call, Content, Json, Message, ToolSpec
+from engines.loop.values import Call, Json, Message, ToolSpec
 from orchestrator.model.calls import is_json_object
+from orchestrator.model.history import joined, with_instruction
+from orchestrator.model.schemas import fit
 
 MAX_REPETITIONS = 100
 
@@ -24,6 +26,7 @@ def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]
     match choice:
         case {"function": {"name": name}}:
             tools, must_call = tuple(tool for tool in tools if tool.name == name) or tools, True
+    tools = tuple(replace(tool, parameters=fit(tool.parameters)) for tool in tools)
     answer = _answer_schema(client_format)
     shapes = [
         _object(tool={"const": tool.name}, arguments=_moved(tool.parameters, f"{at}/properties/arguments"))
@@ -47,9 +50,10 @@ def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tup
     plain: list[Message] = []
     names: dict[str | None, str] = {}
     for message in messages:
+        message = replace(message, state=None)
         if message.role == "tool":
             heading = f"Result of {names.get(message.call_id, 'the tool')}:"
-            message = Message("user", _joined(heading, message.content, "\n"))
+            message = Message("user", joined(heading, message.content, "\n"))
         elif message.calls:
             names.update((call.id, call.name) for call in message.calls)
             write = _as_json if instructions else _as_words
@@ -58,13 +62,10 @@ def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tup
             message = Message("assistant", _dump({"answer": message.text}))
         # Many chat templates insist that user and assistant take turns.
         if plain and plain[-1].role == message.role:
-            plain[-1] = replace(message, content=_joined(plain[-1].content, message.content))
+            plain[-1] = replace(message, content=joined(plain[-1].content, message.content))
         else:
             plain.append(message)
-    if instructions:
-        system = plain.pop(0).text if plain and plain[0].role == "system" else ""
-        plain.insert(0, Message("system", f"{system}\n\n{instructions}".lstrip()))
-    return tuple(plain)
+    return with_instruction(tuple(plain), instructions) if instructions else tuple(plain)
 
 
 def _answer_schema(client_format: Json | None) -> Json:
@@ -111,16 +112,6 @@ def _as_json(call: Call) -> str:
 
 def _as_words(call: Call) -> str:
     return f"I used {call.name} with {call.arguments}."
-
-
-def _joined(first: Content, second: Content, gap: str = "\n\n") -> Content:
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}{gap}{second}"
-    return [*_parts(first), *_parts(second)]
-
-
-def _parts(content: Content) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _dump(value: Any) -> str:

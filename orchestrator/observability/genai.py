@@ -22,6 +22,16 @@ _OPTIONS = {
     "frequency_penalty": "frequency_penalty",
     "presence_penalty": "presence_penalty",
 }
+_PROVIDERS = {
+    "openai-compatible": "openai",
+    "azure": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "bedrock": "aws.bedrock",
+}
+
+
+def provider_name(provider: str) -> str:
+    return _PROVIDERS.get(provider, provider)
 
 
 def operation(name: str, conversation_id: str) -> Attributes:
@@ -29,9 +39,15 @@ def operation(name: str, conversation_id: str) -> Attributes:
 
 
 def usage(spent: Usage) -> Attributes:
+    parts = {
+        "gen_ai.usage.cache_read.input_tokens": spent.cached_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": spent.cache_write_tokens,
+        "gen_ai.usage.reasoning.output_tokens": spent.reasoning_tokens,
+    }
     return {
         "gen_ai.usage.input_tokens": spent.input_tokens,
         "gen_ai.usage.output_tokens": spent.output_tokens,
+        **{name: count for name, count in parts.items() if count},
     }
 
 

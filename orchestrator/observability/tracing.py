@@ -33,10 +33,10 @@ from engines.loop.values import Outcome, Prompt, Reply
 from engines.loop.verdicts import Permit
 from engines.ports import Launcher
 from orchestrator.launchers.calling import in_thread
+from orchestrator.model.registry import DEFAULT, Description
 from orchestrator.observability import genai, logs
 from orchestrator.observability.genai import Attributes
 from orchestrator.observability.metrics import OTHER
-from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.observability import TraceSettings
 
 AGENT = "agent-orchestrator"
@@ -57,7 +57,7 @@ class _Ids(RandomIdGenerator):
 
 
 class Tracing:
-    def __init__(self, settings: TraceSettings, model: ModelSettings, role: str) -> None:
+    def __init__(self, settings: TraceSettings, describe: Callable[[str], Description], role: str) -> None:
         # It would quote a header that it cannot parse.
         logging.getLogger("opentelemetry.util.re").disabled = True
         about = {
@@ -75,8 +75,7 @@ class Tracing:
         self._provider.add_span_processor(BatchSpanProcessor(exporter))
         self._tracer = self._provider.get_tracer("orchestrator")
         self._content = settings.agent_trace_content
-        self._model = model.agent_model_factory or model.agent_model
-        self._model_provider = "langchain" if model.agent_model_factory else "openai"
+        self._describe = describe
 
     async def close(self) -> None:
         """Send what is left, but let no receiver hold up the exit."""
@@ -121,7 +120,7 @@ class Tracing:
             **genai.usage(ending.usage),
             **_ids_of(turn),
             "gen_ai.agent.name": agent,
-            "gen_ai.provider.name": self._model_provider,
+            "gen_ai.provider.name": genai.provider_name(self._describe(DEFAULT).provider),
             "orchestrator.saga.id": turn.saga_id,
             "orchestrator.turn.input": turn.input.kind,
         }
@@ -149,13 +148,16 @@ class Tracing:
             span.set_attributes(genai.tool_content(run))
         _end(span, error, ended_at)
 
-    def model_call(self, conversation_id: str) -> AbstractContextManager[Span]:
+    def model_call(self, conversation_id: str, prompt: Prompt) -> AbstractContextManager[Span]:
         """The span is current during the call, so that the model server's own spans can go below it."""
-        attributes = genai.operation("chat", conversation_id)
-        attributes["gen_ai.provider.name"] = self._model_provider
-        if self._model:
-            attributes["gen_ai.request.model"] = self._model
-        name = f"chat {self._model}" if self._model else "chat"
+        attributes, (_, provider, model) = (
+            genai.operation("chat", conversation_id),
+            self._describe(prompt.model),
+        )
+        attributes["gen_ai.provider.name"] = genai.provider_name(provider)
+        if model:
+            attributes["gen_ai.request.model"] = model
+        name = f"chat {model}" if model else "chat"
         return _current(self._tracer.start_span(name, None, SpanKind.CLIENT, attributes))
 
     def model_ended(

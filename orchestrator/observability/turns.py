@@ -15,7 +15,8 @@ from engines.loop.runs import OUTCOME_UNKNOWN
 from engines.loop.turn import CANCELLED, Ending, Turn, Writes
 from engines.loop.values import ModelError, Outcome, Prompt, Reply
 from engines.loop.verdicts import ApprovalNeeded, LinksNeeded, Permit, Refusal
-from engines.ports import Model, Observer
+from engines.ports import Listener, Model, Observer, ignore
+from orchestrator.model.registry import Description
 from orchestrator.observability import logs
 from orchestrator.observability.metrics import OTHER, Metrics
 
@@ -75,7 +76,7 @@ class TurnObserver(Observer):
             metrics.verdicts.labels(turn.engine, VERDICTS[type(verdict)]).inc()
         for run in writes.ended:
             ended_at, error = max(run.finished_at or now, run.started_at), _code_of(run.outcome)
-            metrics.runs.labels(turn.engine, metrics.tool_label(run.name), _outcome(error)).inc()
+            metrics.runs.labels(turn.engine, metrics.label("tool", run.name), _outcome(error)).inc()
             metrics.run_duration.labels(turn.engine, run.launcher).observe(ended_at - run.started_at)
             fields = {"run_id": run.id, "tool": run.name, **_summary(error, ended_at - run.started_at)}
             log.info("A run ended.", extra={"fields": fields})
@@ -99,15 +100,16 @@ class TurnObserver(Observer):
 @dataclass(frozen=True)
 class ObservedModel:
     model: Model
+    describe: Callable[[str], Description]
     metrics: Metrics
     tracing: "Tracing | None"
 
-    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+    async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         step = _step.get(_NO_STEP)
-        with self.tracing.model_call(step.conversation_id) if self.tracing else nullcontext():
-            return await self._measure(step, prompt, on_text)
+        with self.tracing.model_call(step.conversation_id, prompt) if self.tracing else nullcontext():
+            return await self._measure(step, prompt, on_text, on_reasoning)
 
-    async def _measure(self, step: _Step, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+    async def _measure(self, step: _Step, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         metrics, started = self.metrics, time.time()
         first_text: float | None = None
         reply, error = None, None
@@ -120,9 +122,11 @@ class ObservedModel:
             on_text(text)
 
         try:
-            reply = await self.model.reply(prompt, note_first)
+            reply = await self.model.reply(prompt, note_first, on_reasoning)
         except ModelError as failure:
             error = failure.code
+            if failure.billed:
+                metrics.spend(step.engine, prompt.agent, failure.billed)
             raise
         except asyncio.CancelledError:
             # The step's timer ends a call in the same way as a cancel or a shutdown.
@@ -133,11 +137,13 @@ class ObservedModel:
             error = "internal_error"
             raise
         else:
-            metrics.tokens.labels(step.engine, "input").inc(max(reply.usage.input_tokens, 0))
-            metrics.tokens.labels(step.engine, "output").inc(max(reply.usage.output_tokens, 0))
+            metrics.spend(step.engine, prompt.agent, reply)
             return reply
         finally:
             metrics.model_calls.labels(step.engine, error or "ok").inc()
+            if error and error != CANCELLED:
+                model = metrics.label("model", self.describe(prompt.model).name)
+                metrics.model_failures.labels(model, error).inc()
             metrics.model_duration.labels(step.engine).observe(time.time() - started)
             if self.tracing:
                 self.tracing.model_ended(prompt, reply, first_text, error)

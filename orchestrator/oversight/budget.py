@@ -1,22 +1,19 @@
-"""Daily token caps and the request rate limit. They are kept in the store, so replicas share them."""
+"""Daily caps on tokens and cost, and the request rate limit. Replicas share them through the store."""
 
-import json
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from engines.loop.thinking import Need, Offer
-from engines.loop.values import Caller, ModelError, Prompt, Reply, ToolSpec, Usage
-from engines.ports import Model, Offers
+from engines.loop.offering import Need, Offer
+from engines.loop.values import Caller, ModelError, ModelUsage, ToolSpec
+from engines.ports import Offers
 from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store import intake, usage
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Submission
-
-CHARACTERS_PER_TOKEN = 4
+from orchestrator.wording import in_dollars
 
 
 @dataclass(frozen=True)
@@ -28,28 +25,33 @@ class Budget:
         """Before a model call outside any turn. Raises a `RequestError`; with no limit set, it is free."""
         await self._admit(caller, None)
 
-    async def spend(self, caller: Caller, spent: Usage) -> None:
+    async def spend(self, caller: Caller, spent: ModelUsage) -> None:
         """After such a call. A turn's usage is counted by its own commits."""
-        await self.database.write(usage.add, caller.subject, spent)
+        await self.database.write(usage.add, caller.subject, [spent])
 
     async def admit_turn(self, submission: Submission) -> None:
         await self._admit(submission.caller, submission)
 
     def spent_cap(self, connection: Connection, subject: str) -> str | None:
         """What to tell a subject who may spend no more today."""
-        settings = self.settings
-        for whose, cap, counted in (
-            ("Your", settings.cap_of(subject), subject),
-            ("The service's", settings.agent_daily_tokens, None),
-        ):
-            if cap is not None and usage.spent_today(connection, counted) >= cap:
-                return f"{whose} daily cap of {cap} tokens is spent. It starts again at 00:00 UTC."
+        for whose, counted in (("Your", subject), ("The service's", None)):
+            tokens, dollars = self.settings.caps_of(counted)
+            if tokens is None and dollars is None:
+                continue
+            spent = usage.spent_today(connection, counted)
+            if tokens is not None and spent.input_tokens + spent.output_tokens >= tokens:
+                cap = f"{tokens} tokens"
+            elif dollars is not None and (spent.cost or 0) >= dollars:
+                cap = in_dollars(dollars)
+            else:
+                continue
+            return f"{whose} daily cap of {cap} is spent. It starts again at 00:00 UTC."
         return None
 
     async def _admit(self, caller: Caller, submission: Submission | None) -> None:
         if self.settings.agent_requests_per_minute:
             refusal = await self.database.write(self._refusal, caller.subject, submission)
-        elif self.settings.caps_tokens:
+        elif self.settings.has_caps:
             refusal = await self.database.read(self._refusal, caller.subject, submission)
         else:
             return
@@ -89,24 +91,3 @@ class CappedOffers:
 
     async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
         return await self.offers.search(need, query)
-
-
-@dataclass(frozen=True)
-class MeteredModel:
-    """Estimates the usage that a server leaves out, since no cap would otherwise ever be reached."""
-
-    model: Model
-
-    async def reply(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
-        reply = await self.model.reply(prompt, on_text)
-        if reply.usage != Usage():
-            return reply
-        given = [message.text for message in prompt.messages]
-        given += [call.arguments for message in prompt.messages for call in message.calls]
-        given += [tool.description + json.dumps(tool.parameters) for tool in prompt.tools]
-        made = [reply.text, *(call.arguments for call in reply.calls)]
-        return replace(reply, usage=Usage(_tokens(given), _tokens(made)))
-
-
-def _tokens(texts: list[str]) -> int:
-    return math.ceil(sum(map(len, texts)) / CHARACTERS_PER_TOKEN)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from engines.loop.turn import Turn
-from engines.loop.values import Caller, Json, Usage
+from engines.loop.values import Caller, Json
 from engines.loop.verdicts import ApprovalNeeded, LinksNeeded, Permit, Petition, Refusal, Verdict
 from engines.loop.waits import Closing, Wait, WaitKind
 from engines.ports import StoreUnavailable
@@ -24,8 +24,7 @@ PRUNE_SECONDS = 3600
 
 class Trail(Journal):
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
-        if turn.writes.usage != Usage():
-            usage.add(connection, turn.caller.subject, turn.writes.usage)
+        usage.add(connection, turn.caller.subject, turn.writes.spent)
 
     def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
         record_verdict(connection, petition, verdict)

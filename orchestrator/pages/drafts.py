@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from engines.loop.events import Changed, Event, Narration, Progress, Token
+from engines.loop.events import Changed, Event, Narration, Progress, Reasoning, Token
 from engines.ports import Bus
 
 UNWATCHED_SECONDS = 30
@@ -31,6 +31,8 @@ class Draft:
                 self._chars[offset - self._start :] = text
                 self._narration.clear()
                 self.status = ""
+            case Reasoning():
+                self.status = "Reasoning"
             case Narration(text=text):
                 self._narration.append(text)
             case Progress(text):

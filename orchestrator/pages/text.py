@@ -10,6 +10,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from orchestrator.wording import in_dollars
+
 DEEPEST_INDENTED = 8
 # Unicode calls these printable, and they show nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile(
@@ -48,6 +50,7 @@ def filters() -> dict[str, Callable[..., Any]]:
         "duration": duration,
         "span": span,
         "counted": counted,
+        "dollars": in_dollars,
         "number": "{:,}".format,
     }
 

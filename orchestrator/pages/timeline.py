@@ -26,6 +26,13 @@ class Speech:
 
 
 @dataclass(frozen=True, slots=True)
+class Thought:
+    kind: ClassVar[str] = "thought"
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class ToolCall:
     kind: ClassVar[str] = "call"
 
@@ -35,7 +42,7 @@ class ToolCall:
     """None while it runs."""
     error: str | None = None
     seconds: float | None = None
-    inner: tuple["Speech | ToolCall", ...] = ()
+    inner: tuple["Entry", ...] = ()
     """What a sub-agent did."""
 
     @property
@@ -43,7 +50,7 @@ class ToolCall:
         return self.output == wording.WAITING and self.seconds is None
 
 
-Entry = Speech | ToolCall
+Entry = Speech | Thought | ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +62,8 @@ class Timeline:
     entries: tuple[Entry, ...]
     waits: tuple[WaitHistory, ...]
     usage: Usage
+    models: tuple[str, ...]
+    """Those that were asked and replied."""
 
 
 def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
@@ -76,7 +85,8 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
         opening,
         _Walk(history).entries(skipped),
         tuple(history.waits),
-        ending.usage if ending else history.progress.usage,
+        (ending or history.progress).usage,
+        tuple(dict.fromkeys(each.model for each in (ending or history.progress).spent)),
     )
 
 
@@ -130,7 +140,7 @@ class _Walk:
         # The reply is what the user was told. The transcript also has notes that were for the model.
         untold, entries = _reply_of(self.history).strip(), list[Entry]()
         for entry in self._frame(self.frames.pop(TOP, [])[skipped:]):
-            if isinstance(entry, ToolCall):
+            if not isinstance(entry, Speech):
                 entries.append(entry)
             elif entry.role == "assistant" and untold.startswith(entry.text.strip()):
                 untold = untold.removeprefix(entry.text.strip()).lstrip()
@@ -143,12 +153,16 @@ class _Walk:
         while self.unplaced:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
         answer = [entries.pop()] if entries and isinstance(entries[-1], Speech) else []
-        return (*entries, *others, *answer, *([Speech("assistant", untold)] if untold else []))
+        ending = self.history.record.ending
+        rest = "\n".join(filter(None, (untold, *(ending.notes if ending else ()))))
+        return (*entries, *others, *answer, *([Speech("assistant", rest)] if rest else []))
 
     def _frame(self, messages: list[Message]) -> tuple[Entry, ...]:
         results = {message.call_id: message.text for message in messages if message.role == "tool"}
         entries: list[Entry] = []
         for message in messages:
+            if message.reasoning.strip():
+                entries.append(Thought(message.reasoning.strip()))
             if message.role == "assistant" and message.text.strip():
                 entries.append(_speech(message))
             for call in (message.late,) if message.late else message.calls:

@@ -1,9 +1,13 @@
 """Budgets, and how long the audit log is kept."""
 
-from pydantic import Json, NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Annotated
+
+from pydantic import Field, Json, NonNegativeInt, PositiveFloat, PositiveInt
 
 from orchestrator.settings.base import SettingsGroup
 from orchestrator.settings.core import DAY
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class OversightSettings(SettingsGroup):
@@ -13,6 +17,12 @@ class OversightSettings(SettingsGroup):
     """The most tokens that one subject may spend in a UTC day. By default there is no cap."""
     agent_daily_tokens_by_subject: Json[dict[str, NonNegativeInt | None]] | None = None
     """JSON such as `{"gateway": 5000000, "ada": null}`: subjects with a cap of their own, or none."""
+    agent_daily_cost: Dollars | None = None
+    """The most US dollars that all subjects together may spend in a UTC day. By default there is no cap."""
+    agent_daily_cost_per_subject: Dollars | None = None
+    """The most US dollars that one subject may spend in a UTC day. By default there is no cap."""
+    agent_daily_cost_by_subject: Json[dict[str, Dollars | None]] | None = None
+    """JSON such as `{"gateway": 200, "ada": null}`: subjects with a cap in dollars of their own, or none."""
     agent_requests_per_minute: PositiveInt | None = None
     """The most messages that one subject may send in a minute. By default there is no limit."""
     agent_audit_retention_seconds: PositiveFloat = 365 * DAY
@@ -27,5 +37,20 @@ class OversightSettings(SettingsGroup):
         )
         return any(cap is not None for cap in caps)
 
-    def cap_of(self, subject: str) -> int | None:
-        return (self.agent_daily_tokens_by_subject or {}).get(subject, self.agent_daily_tokens_per_subject)
+    @property
+    def caps_cost(self) -> bool:
+        caps = (self.agent_daily_cost, self.agent_daily_cost_per_subject, self.agent_daily_cost_by_subject)
+        return any(cap is not None for cap in caps)
+
+    @property
+    def has_caps(self) -> bool:
+        return self.caps_tokens or self.caps_cost
+
+    def caps_of(self, subject: str | None) -> tuple[int | None, float | None]:
+        """In tokens and in dollars. With no subject, the whole service's."""
+        if subject is None:
+            return self.agent_daily_tokens, self.agent_daily_cost
+        return (
+            (self.agent_daily_tokens_by_subject or {}).get(subject, self.agent_daily_tokens_per_subject),
+            (self.agent_daily_cost_by_subject or {}).get(subject, self.agent_daily_cost_per_subject),
+        )

@@ -34,9 +34,17 @@ usage = Table(
     Column("day", Text, primary_key=True),
     Column("subject", Text, primary_key=True),
     # A subject's day is spread over several rows, so that its turns do not queue for one row's lock.
+    # Each model and agent has slots of its own: 0.1.0 writes by this key, so it cannot take more columns.
     Column("slot", Integer, primary_key=True),
     Column("input_tokens", BigInteger, nullable=False),
     Column("output_tokens", BigInteger, nullable=False),
+    Column("model", Text, nullable=False, server_default=""),
+    Column("agent", Text, nullable=False, server_default=""),
+    Column("cached_tokens", BigInteger, nullable=False, server_default="0"),
+    Column("cache_write_tokens", BigInteger, nullable=False, server_default="0"),
+    Column("reasoning_tokens", BigInteger, nullable=False, server_default="0"),
+    # In US dollars. Null if the model has no price.
+    Column("cost", Double),
 )
 
 request_rates = Table(

@@ -1,26 +1,29 @@
-"""Counts each subject's tokens by the day, and its requests by the minute."""
+"""Counts each subject's tokens and their cost by the day, and its requests by the minute."""
 
+import hashlib
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, select, text, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, select, text, tuple_
 
-from engines.loop.values import Usage
+from engines.loop.values import COST_DIGITS, ModelUsage, Usage
 from orchestrator.store.audit import pseudonym
 from orchestrator.store.audit_tables import request_rates, usage
 
 POSTGRES_SLOTS = 16
 MINUTE = 60
 
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 # SQLite and PostgreSQL spell an upsert alike, and SQLAlchemy has a class for each.
-_ADD = text("""
-    INSERT INTO token_usage (day, subject, slot, input_tokens, output_tokens)
-    VALUES (:day, :subject, :slot, :input_tokens, :output_tokens)
+_ADD = text(f"""
+    INSERT INTO token_usage (day, subject, slot, model, agent, cost, {", ".join(_COUNTS)})
+    VALUES (:day, :subject, :slot, :model, :agent, :cost, {", ".join(f":{name}" for name in _COUNTS)})
     ON CONFLICT (day, subject, slot) DO UPDATE SET
-        input_tokens = token_usage.input_tokens + excluded.input_tokens,
-        output_tokens = token_usage.output_tokens + excluded.output_tokens
+        cost = COALESCE(token_usage.cost + excluded.cost, token_usage.cost, excluded.cost),
+        {", ".join(f"{name} = token_usage.{name} + excluded.{name}" for name in _COUNTS)}
 """)
 _TAKE = text("""
     INSERT INTO request_rates (pseudonym, rested_at) VALUES (:key, :first)
@@ -28,41 +31,59 @@ _TAKE = text("""
         CASE WHEN request_rates.rested_at > :now THEN request_rates.rested_at + :cost ELSE :first END
     WHERE request_rates.rested_at <= :latest
 """)
-_BY_ALL = select(func.sum(usage.c.input_tokens + usage.c.output_tokens)).where(
-    usage.c.day == bindparam("day")
-)
+_SUMS = [func.sum(usage.c[name]) for name in (*_COUNTS, "cost")]
+_BY_ALL = select(*_SUMS).where(usage.c.day == bindparam("day"))
 _BY_ONE = _BY_ALL.where(usage.c.subject.in_([bindparam("name"), bindparam("erased")]))
+
+Totals = list[tuple[tuple[str, ...], Usage]]
+"""Each with the values of the columns that it is grouped by."""
 
 
 @dataclass(frozen=True, slots=True)
 class DayOfUse:
     day: date
     subject: str
-    input_tokens: int
-    output_tokens: int
+    models: list[ModelUsage]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    days: Totals
+    models: Totals
+    subjects: Totals
+
+    @property
+    def total(self) -> Usage:
+        return sum((spent for _, spent in self.days), Usage())
 
 
 def day_of(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(moment))
 
 
-def add(connection: Connection, subject: str, spent: Usage) -> None:
-    row = {
-        "day": day_of(time.time()),
-        "subject": subject,
-        "slot": random.randrange(POSTGRES_SLOTS) if connection.dialect.name == "postgresql" else 0,
-        "input_tokens": spent.input_tokens,
-        "output_tokens": spent.output_tokens,
-    }
-    connection.execute(_ADD, row)
+def add(connection: Connection, subject: str, spent: list[ModelUsage]) -> None:
+    shard = random.randrange(POSTGRES_SLOTS) if connection.dialect.name == "postgresql" else 0
+    key = {"day": day_of(time.time()), "subject": subject}
+    rows = [
+        key
+        | asdict(each.usage)
+        | {"slot": _first_slot(each) + shard, "model": each.model, "agent": each.agent or ""}
+        # In one order, so that two commits cannot each hold a row that the other waits for.
+        for each in sorted(spent, key=_first_slot)
+        if each.usage.input_tokens or each.usage.output_tokens
+    ]
+    if rows:
+        connection.execute(_ADD, rows)
 
 
-def spent_today(connection: Connection, subject: str | None) -> int:
+def spent_today(connection: Connection, subject: str | None) -> Usage:
     """By one subject, whether or not it was erased meanwhile; or by all."""
     today = {"day": day_of(time.time())}
     if subject is None:
-        return int(connection.scalar(_BY_ALL, today) or 0)
-    return int(connection.scalar(_BY_ONE, today | {"name": subject, "erased": pseudonym(subject)}) or 0)
+        return _usage_in(*connection.execute(_BY_ALL, today).one())
+    return _usage_in(
+        *connection.execute(_BY_ONE, today | {"name": subject, "erased": pseudonym(subject)}).one()
+    )
 
 
 def days(
@@ -75,14 +96,29 @@ def days(
 ) -> list[DayOfUse]:
     """By day and then subject, both ends included. `after` is the last pair of the page before."""
     key = usage.c.day, usage.c.subject
-    query = select(*key, func.sum(usage.c.input_tokens), func.sum(usage.c.output_tokens))
-    query = query.where(usage.c.day.between(since.isoformat(), until.isoformat()))
-    if subject is not None:
-        query = query.where(usage.c.subject.in_((subject, pseudonym(subject))))
-    if after:
-        query = query.where(tuple_(*key) > after)
-    rows = connection.execute(query.group_by(*key).order_by(*key).limit(limit))
-    return [DayOfUse(date.fromisoformat(day), name, int(given), int(made)) for day, name, given, made in rows]
+    wanted = [*_between(subject, since, until), *([tuple_(*key) > after] if after else [])]
+    page = select(*key).where(*wanted).distinct().order_by(*key).limit(limit)
+    columns = *key, usage.c.model, usage.c.agent
+    query = _totals(*columns).where(tuple_(*key).in_(page)).order_by(*columns)
+    found: dict[tuple[str, str], list[ModelUsage]] = {}
+    for (day, name, model, agent), spent in _read(connection, query):
+        found.setdefault((day, name), []).append(ModelUsage(model, agent or None, spent))
+    return [DayOfUse(date.fromisoformat(day), name, models) for (day, name), models in found.items()]
+
+
+def report(connection: Connection, subject: str | None, since: date, most_subjects: int) -> Report:
+    """Days come newest first, and the rest with the dearest first."""
+    wanted = _between(subject, since, date.max)
+    dearest = (
+        func.coalesce(func.sum(usage.c.cost), 0).desc(),
+        func.sum(usage.c.input_tokens + usage.c.output_tokens).desc(),
+    )
+    queries = (
+        _totals(usage.c.day).order_by(usage.c.day.desc()),
+        _totals(usage.c.model, usage.c.agent).order_by(*dearest),
+        _totals(usage.c.subject).order_by(*dearest).limit(most_subjects),
+    )
+    return Report(*(_read(connection, query.where(*wanted)) for query in queries))
 
 
 def take_request(connection: Connection, subject: str, per_minute: int) -> float:
@@ -109,3 +145,28 @@ def unname(connection: Connection, subject: str) -> None:
 def prune(connection: Connection, before: float) -> None:
     connection.execute(delete(usage).where(usage.c.day < day_of(before)))
     connection.execute(delete(request_rates).where(request_rates.c.rested_at < time.time()))
+
+
+def _first_slot(spent: ModelUsage) -> int:
+    """The lowest slots are those of 0.1.0, which names no model. The column holds 31 bits."""
+    digest = hashlib.sha256(repr((spent.model, spent.agent)).encode()).digest()
+    return (1 + int.from_bytes(digest) % (2**31 // POSTGRES_SLOTS - 1)) * POSTGRES_SLOTS
+
+
+def _between(subject: str | None, since: date, until: date) -> list[ColumnElement[bool]]:
+    whose = [] if subject is None else [usage.c.subject.in_((subject, pseudonym(subject)))]
+    return [usage.c.day.between(since.isoformat(), until.isoformat()), *whose]
+
+
+def _totals(*columns: ColumnElement[str]) -> Select[*tuple[Any, ...]]:
+    return select(*columns, *_SUMS).group_by(*columns)
+
+
+def _read(connection: Connection, query: Select[*tuple[Any, ...]]) -> Totals:
+    return [(row[: -len(_SUMS)], _usage_in(*row[-len(_SUMS) :])) for row in connection.execute(query)]
+
+
+def _usage_in(*sums: Any) -> Usage:
+    *counts, cost = sums
+    given = {name: int(count or 0) for name, count in zip(_COUNTS, counts, strict=True)}
+    return Usage(**given, cost=None if cost is None else round(cost, COST_DIGITS))

@@ -18,7 +18,9 @@ async def wire(parts: Parts) -> None:
     parts.resources.push_async_callback(recorder.close)
 
     def add(app: FastAPI, door: Door) -> None:
-        housekeeper = Housekeeper(parts.model, parts.budget, parts.settings.agent_model_timeout_seconds)
+        housekeeper = Housekeeper(
+            parts.model, parts.models.choices, parts.budget, parts.settings.agent_model_timeout_seconds
+        )
         app.include_router(chat.router(door, housekeeper, kept_tools))
         app.include_router(responses.router(door, recorder))
         app.include_router(models.router(door))

@@ -31,7 +31,7 @@ def build_steps(parts: Parts) -> Steps:
     )
     store = TurnStore(parts.database, limits, parts.journals)
     calls = Calls(parts.gate, parts.launcher, store, parts.bus, place_of(settings.agent_data_dir))
-    thinker = Thinker(parts.model, parts.offers, parts.bus, parts.observer)
+    thinker = Thinker(parts.model, parts.offers, parts.bus, parts.observer, parts.models.choices)
     return Steps(store, thinker, calls, parts.bus, parts.observer)
 
 

@@ -9,7 +9,6 @@ from orchestrator.observability.metrics import Metrics
 from orchestrator.observability.propagation import traceparent
 from orchestrator.observability.requests import ObservedRequests
 from orchestrator.observability.turns import ObservedModel, TurnObserver
-from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.observability import TraceSettings
 from orchestrator.wiring.parts import Parts
 
@@ -35,7 +34,7 @@ async def wire(parts: Parts) -> None:
     if settings.traces_url:
         from orchestrator.observability.tracing import TracedLauncher, Tracing
 
-        tracing = Tracing(settings, ModelSettings.load(), parts.role)
+        tracing = Tracing(settings, parts.models.describe, parts.role)
         parts.resources.push_async_callback(tracing.close)
         parts.launcher = TracedLauncher(parts.launcher)
         parts.conversations.current_trace = traceparent
@@ -43,5 +42,5 @@ async def wire(parts: Parts) -> None:
     ProcessCollector(registry=parts.registry)
     metrics = Metrics(parts.registry, parts.settings.agent_engine if parts.role == "serve" else "temporal")
     parts.observer = TurnObserver(metrics, tracing)
-    parts.model = ObservedModel(parts.model, metrics, tracing)
+    parts.model = ObservedModel(parts.model, parts.models.describe, metrics, tracing)
     parts.routes.append(lambda app, door: app.add_middleware(ObservedRequests, metrics, tracing))

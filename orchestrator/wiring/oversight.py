@@ -3,7 +3,7 @@
 from functools import partial
 
 from orchestrator.api import oversight
-from orchestrator.oversight.budget import Budget, CappedOffers, MeteredModel
+from orchestrator.oversight.budget import Budget, CappedOffers
 from orchestrator.oversight.trail import Trail, enforce_retention
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.wiring.parts import Parts
@@ -13,10 +13,9 @@ async def wire(parts: Parts) -> None:
     settings = OversightSettings.load()
     parts.journals.members.append(Trail())
     parts.budget = budget = Budget(parts.database, settings)
-    if settings.caps_tokens:
+    if settings.has_caps:
         parts.offers = CappedOffers(parts.offers, budget)
-        parts.model = MeteredModel(parts.model)
-    if settings.caps_tokens or settings.agent_requests_per_minute:
+    if settings.has_caps or settings.agent_requests_per_minute:
         parts.conversations.admit = budget.admit_turn
     if parts.role == "serve":
         parts.routes.append(lambda app, door: app.include_router(oversight.router(door)))

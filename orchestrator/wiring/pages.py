@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from orchestrator.api.door import Door
-from orchestrator.pages import accounts, approvals, catalog, conversations, entrance, oversight, sharing
+from orchestrator.pages import (
+    accounts,
+    approvals,
+    catalog,
+    conversations,
+    entrance,
+    oversight,
+    sharing,
+    usage,
+)
 from orchestrator.pages.app import mount
 from orchestrator.pages.drafts import Drafts
 from orchestrator.pages.screens import Screens
@@ -37,6 +46,7 @@ async def wire(parts: Parts) -> None:
             approvals.router(site),
             accounts.router(site, parts.accounts),
             catalog.router(site),
+            usage.router(site),
             oversight.router(site, screens),
         ]
         mount(app, site, routers)

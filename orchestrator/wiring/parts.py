@@ -22,6 +22,7 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.identity.resolver import Resolver
 from orchestrator.launchers.dispatch import Launchers
 from orchestrator.launchers.secrets import Secrets
+from orchestrator.model.registry import Models
 from orchestrator.oversight.budget import Budget
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database
@@ -66,7 +67,9 @@ class Parts:
     catalog: CatalogSource = field(init=False)
     gate: Gate = field(init=False)
     offers: Offers = field(init=False)
+    models: Models = field(init=False)
     model: Model = field(init=False)
+    """What the steps call: `models`, perhaps wrapped."""
     budget: Budget = field(init=False)
     launcher: Launcher = field(init=False)
     """What the steps call: `launchers`, perhaps wrapped."""

@@ -10,8 +10,10 @@ from functools import partial
 
 from orchestrator.conversations.sweep import Sweep
 from orchestrator.model import open_model
+from orchestrator.model.registry import Caps
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.oversight import OversightSettings
 from orchestrator.wiring import (
     accounts,
     catalog,
@@ -38,7 +40,11 @@ async def open_parts(settings: CoreSettings, role: Role) -> AsyncIterator[Parts]
         for area in (store, identity, accounts, catalog, remote):
             await area.wire(parts)
         if role != "trial":
-            parts.model = await resources.enter_async_context(open_model(ModelSettings.load()))
+            limits = OversightSettings.load()
+            opening = open_model(
+                ModelSettings.load(), parts.catalog, Caps(limits.caps_tokens, limits.caps_cost)
+            )
+            parts.model = parts.models = await resources.enter_async_context(opening)
             await oversight.wire(parts)
             for area in (clients, pages, observability) if role == "serve" else (observability,):
                 await area.wire(parts)

@@ -45,7 +45,8 @@ def from_cluster(*bodies, **options):
 @pytest.mark.parametrize("group", ["core.controller-agent.dev", "core.aktis.ai"])
 def test_every_field_of_the_existing_manifests_loads(tmp_path, group):
     loaded = saved(tmp_path, *(m | {"apiVersion": f"{group}/v1alpha1", "status": {}} for m in EVERY_FIELD))
-    assert loaded.problems == ()
+    [notice] = loaded.problems
+    assert notice in loaded.notices and "modelRef" in str(notice)
     count, helper = loaded.catalog.entries["count"], loaded.catalog.entries["helper"]
     assert (count.folder, count.env[0].value, count.resources.requests) == (tmp_path, "8080", {"cpu": "0.5"})
     assert (helper.bridged, helper.tool_refs, helper.init_containers[0].command) == (

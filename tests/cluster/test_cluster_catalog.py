@@ -48,7 +48,6 @@ FULL = {
         "initContainers": [{"name": "seed", "image": "seed", "command": ["sh"], "secretEnv": SECRET_ENV}],
         "orchestratorPrompt": "Delegate fixes.",
         "agentPrompt": "Fix it.",
-        "model": "large",
         "maxIterations": 5,
         "toolRefs": ["refund"],
         "skillRefs": ["refunds"],
@@ -56,6 +55,23 @@ FULL = {
         "approvalTimeoutSeconds": 900,
         "observability": {"capture": "content"},
     },
+    ("Agent", "writer"): {
+        "description": "Writes.",
+        "allowedRoles": ["customer"],
+        "agentPrompt": "Write.",
+        "modelRef": "large",
+    },
+    ("Model", "large"): {
+        "provider": "anthropic",
+        "model": "claude",
+        "baseUrl": "http://127.0.0.1:9",
+        "apiKey": "${MODEL_KEY}",
+        "options": {"thinking": {"type": "enabled", "budget_tokens": 1024}, "temperature": 0.5},
+        "contextTokens": 200000,
+        "fallbacks": ["small"],
+        "price": {"input": 3, "output": 15, "cachedInput": 0.3, "cacheWrite": 3.75},
+    },
+    ("Model", "small"): {"provider": "openai-compatible", "description": "Cheap.", "toolCalling": "json"},
     ("Skill", "refunds"): {"description": "Refunds.", "markdown": "Be kind.", "allowCallerTools": False},
     ("IntegrationRoute", "labelled"): {
         "match": {"source": "github", "event": "issues", "action": "labeled", "labelName": "fix"},
@@ -105,7 +121,7 @@ def modelled(annotation, prefix: str = "") -> set[str]:
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_crd_declares_the_fields_of_its_model_that_a_cluster_may_set(kind):
-    assert declared(spec_schemas()[kind]) == modelled(KINDS[kind]) - {"command", "python"}
+    assert declared(spec_schemas()[kind]) == modelled(KINDS[kind]) - {"command", "python", "factory"}
     assert set(SAFEGUARDS.get(kind, ())) <= modelled(KINDS[kind])
 
 
@@ -118,8 +134,9 @@ async def test_manifests_with_every_field_load_without_complaint(namespace, capl
         assert namespace.add(kind, name, **spec)["spec"] == spec
 
     async with open_cluster_catalog(settings_for(namespace)) as source:
-        assert set(source.current.entries) == {"undo", "refund", "wrapper", "fixer", "refunds"}
+        assert set(source.current.entries) == {"undo", "refund", "wrapper", "fixer", "writer", "refunds"}
         assert source.current.entries["refund"].approver_roles == ("manager",)
+        assert source.current.models["large"].price.cached_input == 0.3
         assert [route.name for route in source.current.routes] == ["labelled"]
     assert caplog.messages == []
 

@@ -5,8 +5,8 @@ import json
 from collections import Counter
 
 from engines.loop.inputs import Said
+from engines.loop.offering import Offer
 from engines.loop.runs import Whereabouts, Word
-from engines.loop.thinking import Offer
 from engines.loop.turn import Limits
 from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
 from engines.loop.verdicts import ApprovalNeeded, Effect, Origin, Permit, Refusal
@@ -56,7 +56,7 @@ class World:
         if self.chance(0.03):
             await self.database.write(cancelling.cancel, self.journal, self.conversation_id, turn_id, CALLER)
 
-    async def reply(self, prompt, on_text):
+    async def reply(self, prompt, on_text, on_reasoning):
         self.prompts.append(prompt)
         self.maybe_crash()
         if self.chance(0.12):

@@ -22,7 +22,7 @@ from tests.loop.simulation import CALLER, ENGINE, LIMITS, World
 
 
 class Scripted(World):
-    async def reply(self, prompt, on_text):
+    async def reply(self, prompt, on_text, on_reasoning):
         self.prompts.append(prompt)
         return self.script(prompt)
 

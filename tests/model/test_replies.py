@@ -7,9 +7,9 @@ from langchain_core.messages import HumanMessage
 
 from engines.loop.values import Call, Message, Prompt, Reply, ToolSpec, Usage
 from orchestrator.errors import SetupError
-from orchestrator.model import chat_completions
-from orchestrator.model.server import Server
-from orchestrator.settings.model import ModelSettings
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.providers.compatible import chat_completions
+from orchestrator.model.providers.compatible.server import Server
 
 LOOK = ToolSpec("look-up", "Look up.", {"type": "object", "properties": {"id": {"type": "string"}}})
 USAGE = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
@@ -27,7 +27,7 @@ async def test_text_is_passed_on_before_the_reply_ends(upstream, client):
 
     closing = [upstream.finish("length"), {"choices": [], "usage": USAGE}]
     upstream.says(upstream.delta(content="Hel"), until_heard, upstream.delta(content="lo"), *closing)
-    assert await upstream.ask(**client) == Reply("Hello", (), Usage(7, 2), truncated=True)
+    assert await upstream.ask(**client) == Reply("Hello", (), Usage(7, 2), truncated=True, model="m")
     assert upstream.bodies[0]["stream_options"] == {"include_usage": True}
     assert upstream.requests[0].headers["Authorization"] == f"Bearer {upstream.key}"
 
@@ -104,7 +104,12 @@ async def test_servers_quirks_in_ids_and_indexes_are_tolerated(upstream, parts, 
 async def test_a_plain_json_answer_is_accepted(upstream):
     message = {"content": "Hi", "tool_calls": [fragment(0, "x", "f", A), fragment(0, "y", "f", B)]}
     upstream.responds({"choices": [{"message": message}], "usage": USAGE})
-    assert await upstream.ask() == Reply("Hi", (Call("x", "f", A), Call("y", "f", B)), Usage(7, 2))
+    reply = await upstream.ask()
+    assert (reply.text, reply.calls, reply.usage) == (
+        "Hi",
+        (Call("x", "f", A), Call("y", "f", B)),
+        Usage(7, 2),
+    )
 
 
 async def test_a_stream_may_be_split_at_any_byte(upstream):
@@ -185,7 +190,7 @@ async def test_a_proxy_in_the_environment_is_used_unless_the_host_is_exempt(upst
 
 
 async def test_our_client_is_a_whole_langchain_model(upstream):
-    server = Server(ModelSettings(_env_file=None, openai_base_url=upstream.url))
+    server = Server(Endpoint("", None, base_url=upstream.url), 1000)
     upstream.says(upstream.delta(content="Hi", tool_calls=[fragment(0, "x", "f", A)]))
     message = await chat_completions.ChatCompletions(server=server).ainvoke([HumanMessage("Hello")])
     await server.close()
@@ -200,7 +205,8 @@ async def test_a_langchain_model_that_cannot_stream_works(upstream, factory):
         "said = AIMessage([{'type': 'text', 'text': 'Hi'}], tool_calls=calls)\n"
         "model = FakeMessagesListChatModel(responses=[said])"
     )
-    assert await upstream.ask(**settings) == Reply("Hi", (Call("x", "f", "{}"),))
+    reply = await upstream.ask(**settings)
+    assert (reply.text, reply.calls) == ("Hi", (Call("x", "f", "{}"),))
     failure = await upstream.failure(tools=(LOOK,), **settings)
     assert (failure.retryable, "AGENT_TOOL_CALLING=json" in failure.detail) == (False, True)
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from e2e.harness.stack import clean_environment
 from orchestrator.errors import SetupError
-from orchestrator.observability.metrics import MOST_TOOLS, OTHER, Metrics
+from orchestrator.observability.metrics import MOST_NAMES, OTHER, Metrics
 from orchestrator.settings.observability import TraceSettings
 from scripts.process import free_port
 from scripts.servers import ROOT
@@ -59,9 +59,9 @@ def test_the_standard_settings_choose_the_receiver(load):
 
 
 def test_a_large_catalog_adds_only_so_many_labels():
-    metrics, names = Metrics(CollectorRegistry(), "langgraph"), [f"tool-{n}" for n in range(MOST_TOOLS + 50)]
+    metrics, names = Metrics(CollectorRegistry(), "langgraph"), [f"tool-{n}" for n in range(MOST_NAMES + 50)]
 
-    assert {metrics.tool_label(name) for name in names * 2} == {*names[:MOST_TOOLS], OTHER}
+    assert {metrics.label("tool", name) for name in names * 2} == {*names[:MOST_NAMES], OTHER}
 
 
 def test_without_a_receiver_neither_tracing_nor_an_exporter_is_loaded(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from benchmarks.recall.samples import descriptions, requests
-from engines.loop.thinking import Need
+from engines.loop.offering import Need
 from engines.loop.values import Caller
 from orchestrator.authorization.embeddings import Embeddings
 from orchestrator.authorization.offers import CatalogOffers

@@ -94,6 +94,7 @@ spec:
                 agentPrompt: {type: string}
                 orchestratorPrompt: {type: string}
                 model: {type: string}
+                modelRef: {type: string}
                 maxIterations: {type: integer, minimum: 1}
                 toolRefs: {type: array, items: {type: string}}
                 skillRefs: {type: array, items: {type: string}}

@@ -35,7 +35,9 @@ AGENT_CALLBACK_URL: {{ include "orchestrator.serviceUrl" . }}
 {{- end }}
 AGENT_MODEL: {{ .Values.model.name | quote }}
 OPENAI_BASE_URL: {{ .Values.model.baseUrl | quote }}
-OPENAI_API_KEY: {{ include "orchestrator.fromSecret" (list .Values.model.existingSecret "apiKey") }}
+{{- $provider := ternary "" (regexFind "^[a-z]+:" (lower .Values.model.name)) (not (empty .Values.model.baseUrl)) }}
+{{- $keyNames := dict "anthropic:" "ANTHROPIC_API_KEY" "google:" "GOOGLE_API_KEY" "azure:" "AZURE_OPENAI_API_KEY" "bedrock:" "AWS_BEARER_TOKEN_BEDROCK" }}
+{{ get $keyNames $provider | default "OPENAI_API_KEY" }}: {{ include "orchestrator.fromSecret" (list .Values.model.existingSecret "apiKey") }}
 {{- $keys := .Values.keys.existingSecret | default (printf "%s-keys" $name) }}
 IDENTITY_LINK_ENCRYPTION_KEY: {{ include "orchestrator.fromSecret" (list $keys "encryptionKey") }}
 {{- /* Even with the workers off: after a roll back, the API finishes the turns that Temporal began. */}}

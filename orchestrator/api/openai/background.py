@@ -71,9 +71,11 @@ async def replay(door: Door, turn_id: str, events: Events) -> AsyncIterator[byte
             yield events.keep_alive()
         await asyncio.sleep(PACE_SECONDS)
     if record and record.ending:
-        yield events.text([_rest("".join(sent), record.ending.result)]) + events.closing(
-            record, record.ending
+        # Reasoning is not stored in pieces, so it comes whole.
+        yield events.reasoning(record.ending.reasoning) + events.text(
+            [_rest("".join(sent), record.ending.result)]
         )
+        yield events.closing(record, record.ending)
     else:
         yield events.error(NotFound("The conversation was erased."))
 

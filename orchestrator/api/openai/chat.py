@@ -14,12 +14,12 @@ from orchestrator.api.door import Door, is_retry, origin_of, session_of
 from orchestrator.api.errors import failure_of, openai_error
 from orchestrator.api.openai import open_webui, transcripts
 from orchestrator.api.openai.chat_reply import Chunks, completion
-from orchestrator.api.openai.chat_request import ChatRequest, wants_json
+from orchestrator.api.openai.chat_request import ChatRequest
 from orchestrator.api.openai.housekeeping import Housekeeper
 from orchestrator.api.openai.models import addressed, agent_named
 from orchestrator.api.openai.transcripts import Transcript
 from orchestrator.api.sse import event_stream, frame
-from orchestrator.conversations.following import Ended, Quiet, Text
+from orchestrator.conversations.following import Ended, Quiet, Text, Thought
 from orchestrator.errors import NotFound
 from orchestrator.store.intake import Accepted, Submission
 
@@ -32,6 +32,8 @@ def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) ->
         """Run a turn, and give its reply whole or as a stream."""
         caller = await door.caller(request)
         body, sent = await door.body(request, ChatRequest)
+        if body.response_format and body.response_format.json_schema:
+            await body.response_format.json_schema.check("response_format.json_schema.schema")
         agent = agent_named(door.catalog.current, caller, body.model)
         transcript = body.transcript()
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
@@ -45,7 +47,7 @@ def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) ->
             is_retry=is_retry(request),
         )
         accepted = await door.conversations.submit(submission, following=True)
-        if wants_json(submission.said.setup):
+        if submission.said.setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
             return event_stream(_stream(door, request, accepted, _chunks_for(body, accepted.turn_id)))
@@ -100,6 +102,8 @@ async def _stream(door: Door, request: Request, accepted: Accepted, chunks: Chun
                 match update:
                     case Text(pieces):
                         yield chunks.text(pieces)
+                    case Thought(text):
+                        yield chunks.reasoning(text)
                     case Progress(text):
                         yield chunks.status(text)
                     case Quiet():

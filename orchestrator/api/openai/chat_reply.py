@@ -30,6 +30,7 @@ class ChatReply(TypedDict):
     role: Literal["assistant"]
     content: str | None
     refusal: None
+    reasoning_content: NotRequired[str]
     tool_calls: NotRequired[list[ChatToolCall]]
 
 
@@ -44,6 +45,8 @@ class ChatUsage(TypedDict):
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
+    prompt_tokens_details: dict[str, int]
+    completion_tokens_details: dict[str, int]
 
 
 class ChatCompletion(TypedDict):
@@ -57,6 +60,8 @@ class ChatCompletion(TypedDict):
 
 def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCompletion:
     message: ChatReply = {"role": "assistant", "content": missed + ending.result, "refusal": None}
+    if ending.reasoning:
+        message["reasoning_content"] = ending.reasoning
     if calls := _calls(ending):
         message["content"] = message["content"] or None
         message["tool_calls"] = calls
@@ -92,6 +97,9 @@ class Chunks:
     def text(self, pieces: list[str]) -> bytes:
         before, after = self._before, self._after
         return b"".join([before + to_json(piece, ensure_ascii=True) + after for piece in pieces])
+
+    def reasoning(self, text: str) -> bytes:
+        return self._chunk({"reasoning_content": text})
 
     def keep_alive(self) -> bytes:
         """A comment would not do: LangChain gives up on a stream that has only those."""
@@ -133,5 +141,14 @@ def _finish_reason(ending: Ending, calls: list[ChatToolCall]) -> FinishReason:
 
 
 def _usage(ending: Ending) -> ChatUsage:
-    given, made = ending.usage.input_tokens, ending.usage.output_tokens
-    return {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made}
+    usage = ending.usage
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "prompt_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+    }

@@ -1,16 +1,21 @@
 """A chat-completions request. Fields that are not named here are ignored."""
 
+import asyncio
 from collections.abc import Container, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
+from pydantic_core import to_json
 
 from engines.loop.tasks import Setup
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.api.client_tools import ClientTool, Function, ToolChoice, offered
 from orchestrator.api.door import DictOf, ListOf
 from orchestrator.api.openai.transcripts import Transcript
+from orchestrator.catalog.schema_rules import foreign_mistake
+from orchestrator.errors import RequestError
 
+MAX_SCHEMA_BYTES = 200_000
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
 PASSED_ON = frozenset(
     {
@@ -97,6 +102,13 @@ class JsonSchema(BaseModel):
     shape: dict[str, Any] | None = Field(None, alias="schema")
     strict: bool | None = None
 
+    async def check(self, param: str) -> None:
+        """The reply is held to the schema, so a broken one is refused before any tool runs."""
+        if len(to_json(self.shape)) > MAX_SCHEMA_BYTES:
+            raise RequestError(f"{param}: it is larger than {MAX_SCHEMA_BYTES:,} bytes.", param=param)
+        if self.shape and (mistake := await asyncio.to_thread(foreign_mistake, self.shape)):
+            raise RequestError(f"{param}: it {mistake}", param=param)
+
 
 class ResponseFormat(BaseModel):
     type: Literal["text", "json_object", "json_schema"]
@@ -160,8 +172,3 @@ class ChatRequest(BaseModel):
     def setup(self, instructions: str, functions: Sequence[Function], catalog: Container[str]) -> Setup:
         tools, choice = offered(functions, self.tool_choice, catalog)
         return Setup(instructions, self.options() | choice, tools)
-
-
-def wants_json(setup: Setup) -> bool:
-    """Nothing of ours may then go before the reply."""
-    return "response_format" in setup.options and setup.options["response_format"]["type"] != "text"

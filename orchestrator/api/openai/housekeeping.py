@@ -1,11 +1,23 @@
 """Answers a front end's request for a title, tags or the like: one model call, with no tool and no turn."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from engines.loop.models import is_the_models_fault
 from engines.loop.turn import Ending
-from engines.loop.values import Caller, Json, Message, ModelError, Prompt, storable
-from engines.ports import Model
+from engines.loop.values import (
+    Caller,
+    Json,
+    Message,
+    ModelChoices,
+    ModelError,
+    ModelUsage,
+    Prompt,
+    Reply,
+    storable,
+)
+from engines.ports import Model, ignore
 from orchestrator.errors import RequestError
 from orchestrator.oversight.budget import Budget
 
@@ -13,18 +25,35 @@ from orchestrator.oversight.budget import Budget
 @dataclass(frozen=True)
 class Housekeeper:
     model: Model
+    choices: Callable[[], ModelChoices]
     budget: Budget
     timeout: float
 
     async def answer(self, caller: Caller, messages: list[Message], options: Json) -> Ending:
+        """The summary's model is asked first. Each model gets one attempt."""
         await self.budget.admit(caller)
+        choices = self.choices()
+        for model in dict.fromkeys((*choices.summary, *choices.default)):
+            try:
+                reply = await self._attempt(Prompt(tuple(messages), (), options, model.name))
+            except ModelError as error:
+                failure = error
+                if error.billed:
+                    await self._spend(caller, error.billed)
+                if not is_the_models_fault(error):
+                    break
+            else:
+                await self._spend(caller, reply)
+                return Ending(storable(reply.text), usage=reply.usage, truncated=reply.truncated)
+        raise RequestError(failure.detail, code=failure.code, status=502)
+
+    async def _attempt(self, prompt: Prompt) -> Reply:
         try:
             async with asyncio.timeout(self.timeout):
-                reply = await self.model.reply(Prompt(tuple(messages), (), options), lambda text: None)
-        except ModelError as error:
-            raise RequestError(error.detail, code=error.code, status=502) from None
+                return await self.model.reply(prompt, ignore)
         except TimeoutError:
             detail = f"No whole reply within {self.timeout:g} s (AGENT_MODEL_TIMEOUT_SECONDS)."
-            raise RequestError(detail, code="model_timeout", status=502) from None
-        await self.budget.spend(caller, reply.usage)
-        return Ending(storable(reply.text), usage=reply.usage, truncated=reply.truncated)
+            raise ModelError("model_timeout", detail, retryable=True) from None
+
+    async def _spend(self, caller: Caller, reply: Reply) -> None:
+        await self.budget.spend(caller, ModelUsage(reply.model, None, reply.usage))

@@ -65,7 +65,7 @@ class FunctionOutputItem(BaseModel):
 
 
 class ReasoningItem(BaseModel):
-    """From another provider's reply. It is accepted, and not shown to the model."""
+    """It is accepted, and not shown to the model: a model's own state is kept with the conversation."""
 
     type: Literal["reasoning"]
     id: ItemId | None = None

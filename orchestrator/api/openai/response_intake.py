@@ -10,10 +10,9 @@ from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import WaitKind
 from engines.loop.wording import NOT_RUN
 from orchestrator.api.openai import transcripts
-from orchestrator.api.openai.chat_request import wants_json
 from orchestrator.api.openai.items import ITEMS, Item, ItemReference, listed, messages_of
 from orchestrator.api.openai.models import addressed
-from orchestrator.api.openai.response_reply import calls_of, message_of, output_of, own_id
+from orchestrator.api.openai.response_reply import calls_of, message_of, output_of, own_id, reasoning_of
 from orchestrator.api.openai.response_request import ResponseRequest
 from orchestrator.api.openai.transcripts import Transcript
 from orchestrator.catalog.entries import Agent
@@ -51,7 +50,7 @@ class ResponseIntake:
         if accepted.repeated:
             return self._repeat(connection, accepted)
         missed = (
-            _catch_up(connection, accepted) if accepted.unseen_replies and not wants_json(said.setup) else ""
+            _catch_up(connection, accepted) if accepted.unseen_replies and not said.setup.wants_json else ""
         )
         self.stored = StoredResponse(body.echo(), missed)
         responses.add(connection, accepted.turn_id, self.stored)
@@ -141,6 +140,8 @@ def _referent(connection: Connection, caller: Caller, item_id: str) -> Item:
     found: Sequence[object] = ()
     if (response := find(connection, caller, own_id("msg", item_id, "turn"))) and response[0].ending:
         found = [message_of(response[0].id, response[0].ending, response[1].missed)]
+    elif (response := find(connection, caller, own_id("rs", item_id, "turn"))) and response[0].ending:
+        found = [reasoning_of(response[0].id, response[0].ending.reasoning)]
     elif (wait_id := own_id("fc", item_id, "wait")) and (known := waits.get(connection, wait_id)):
         found = calls_of((known.wait,)) if known.wait.owner.subject == caller.subject else ()
     if not found:

@@ -40,6 +40,20 @@ class OutputCall(TypedDict):
     status: Literal["in_progress", "completed"]
 
 
+class SummaryText(TypedDict):
+    type: Literal["summary_text"]
+    text: str
+
+
+class OutputReasoning(TypedDict):
+    type: Literal["reasoning"]
+    id: str
+    summary: list[SummaryText]
+
+
+OutputItem = OutputReasoning | OutputMessage | OutputCall
+
+
 class ResponseUsage(TypedDict):
     input_tokens: int
     output_tokens: int
@@ -57,7 +71,7 @@ class ResponseObject(TypedDict):
     id: str
     object: Literal["response"]
     status: Status
-    output: list[OutputMessage | OutputCall]
+    output: list[OutputItem]
     error: ResponseError | None
     incomplete_details: dict[Literal["reason"], str] | None
     usage: ResponseUsage | None
@@ -80,7 +94,7 @@ class ResponseObject(TypedDict):
 
 
 def public_id(prefix: str, own_id: str) -> str:
-    """A response and its message have their turn's digits, and a function call has its wait's."""
+    """A response, its message and its reasoning have their turn's digits. A call has its wait's."""
     return f"{prefix}_{own_id.partition('-')[2]}"
 
 
@@ -99,13 +113,16 @@ def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
     response = unfinished(record.id, stored, "queued" if record.status == QUEUED else "in_progress")
     if (ending := record.ending) is None:
         return response
-    given, made = ending.usage.input_tokens, ending.usage.output_tokens
+    usage = ending.usage
     response["usage"] = {
-        "input_tokens": given,
-        "output_tokens": made,
-        "total_tokens": given + made,
-        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-        "output_tokens_details": {"reasoning_tokens": 0},
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
     }
     response["output"] = output_of(record.id, ending, stored.missed)
     if ending.failure and ending.failure.code == CANCELLED:
@@ -124,9 +141,18 @@ def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
     return response
 
 
-def output_of(turn_id: str, ending: Ending, missed: str) -> list[OutputMessage | OutputCall]:
-    calls = calls_of(ending.announced)
-    return [message_of(turn_id, ending, missed), *calls] if missed or ending.result else [*calls]
+def output_of(turn_id: str, ending: Ending, missed: str) -> list[OutputItem]:
+    reasoning = [reasoning_of(turn_id, ending.reasoning)] if ending.reasoning else []
+    message = [message_of(turn_id, ending, missed)] if missed or ending.result else []
+    return [*reasoning, *message, *calls_of(ending.announced)]
+
+
+def reasoning_of(turn_id: str, text: str) -> OutputReasoning:
+    return {
+        "type": "reasoning",
+        "id": public_id("rs", turn_id),
+        "summary": [{"type": "summary_text", "text": text}],
+    }
 
 
 def message_of(turn_id: str, ending: Ending, missed: str) -> OutputMessage:

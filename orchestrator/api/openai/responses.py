@@ -20,7 +20,7 @@ from orchestrator.api.openai.response_intake import ResponseIntake, find
 from orchestrator.api.openai.response_reply import own_id, response_of, unfinished
 from orchestrator.api.openai.response_request import ResponseRequest
 from orchestrator.api.sse import event_stream
-from orchestrator.conversations.following import Ended, Text
+from orchestrator.conversations.following import Ended, Text, Thought
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.store.intake import Accepted, Submission
 from orchestrator.store.records import TurnRecord
@@ -43,6 +43,8 @@ def router(door: Door, recorder: background.Recorder) -> APIRouter:
         """Run a turn. With `background`, this answers as soon as the turn is recorded."""
         caller = await door.caller(request)
         body, sent = await door.body(request, ResponseRequest)
+        if body.text and body.text.format:
+            await body.text.format.check("text.format.schema")
         catalog, session_id = door.catalog.current, session_of(request, "x-session-id")
         intake = ResponseIntake(conversations.intake, catalog, body, agent_named(catalog, caller, body.model))
         origin = origin_of(request, caller, session_id, sent, has_record=True)
@@ -109,6 +111,8 @@ async def _stream(door: Door, request: Request, accepted: Accepted, events: Even
                 match update:
                     case Text(pieces):
                         yield events.text(pieces)
+                    case Thought(text):
+                        yield events.reasoning(text)
                     case Ended(record, ending):
                         if not await request.is_disconnected():
                             door.follower.seen(update)

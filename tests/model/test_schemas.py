@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field
 
-from orchestrator.mcp.schemas import UnfitSchema, plain_schema
+from orchestrator.model.schemas import UnfitSchema, plain_schema
 
 KEYWORDS = (
     "type properties required items prefixItems anyOf oneOf allOf not $ref $defs enum const default pattern "
@@ -34,7 +34,7 @@ def test_anything_becomes_a_valid_schema_that_refers_to_nothing(argument, defini
     plain = plain_schema({"properties": {"a": argument}, "$defs": {"a": definition}, "anyOf": [argument]})
 
     Draft202012Validator.check_schema(json.loads(json.dumps(plain, allow_nan=False)))
-    assert plain.keys() <= {"type", "properties", "required", "additionalProperties"}
+    assert plain.keys() <= {"type", "properties", "required", "additionalProperties", "description"}
     Draft202012Validator(plain).is_valid({"a": [{"a": "a" * 50 + "!"}]})
 
 

@@ -4,6 +4,7 @@ import asyncio
 from base64 import b64encode
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -12,64 +13,67 @@ import aiohttp
 from pydantic_core import from_json
 from yarl import URL
 
+from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import Nonsense, ServerSaidNo
 from orchestrator.observability.propagation import trace_headers
-from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.model import OPENAI_URL
 
-OPENAI_URL = "https://api.openai.com/v1"
-OPENAI_MODEL = "gpt-5.4-mini"
 DONE: Any = object()
 """Stands for the `[DONE]` that closes a stream."""
 
+OLLAMA_PORT = 11434
 _MAX_ERROR_BYTES = 1024 * 1024
 
 
 class Server:
-    def __init__(self, settings: ModelSettings) -> None:
-        given = URL(settings.openai_base_url.get_secret_value() if settings.openai_base_url else OPENAI_URL)
-        key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
+    def __init__(self, endpoint: Endpoint, max_reply_chars: int) -> None:
+        given, key = URL(endpoint.base_url or OPENAI_URL), endpoint.api_key or ""
         basic = ""
         if given.user or given.password:
             basic = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
         path = given.path.rstrip("/").removesuffix("/chat/completions")
         base = given.with_user(None).with_path(path)
-        proxy = _proxy_for(base)
+        proxy = self._proxy = _proxy_for(base)
 
-        self.address = str(base)
+        self.is_ollama = given.port == OLLAMA_PORT
         self.secrets = [key, basic, given.password or given.user or "", (proxy and proxy.password) or ""]
         self.secrets += [value for name, value in given.query.items() if name != "api-version"]
         self._completions = (base / "chat/completions").with_query(given.query)
         self._models = (base / "models").with_query(given.query)
-        self._name = settings.agent_model or (OPENAI_MODEL if base.host == URL(OPENAI_URL).host else None)
+        self.known_name = endpoint.model
         # JSON spends up to 12 bytes on a character.
-        self._max_bytes = 12 * settings.agent_model_max_reply_chars + 65536
+        self._max_bytes = 12 * max_reply_chars + 65536
         # Not the session's default headers: aiohttp would show those to a proxy too.
         self._headers = {"Content-Type": "application/json"}
         if key or basic:
             self._headers["Authorization"] = f"Bearer {key}" if key else f"Basic {basic}"
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
         tracing = aiohttp.TraceConfig()
         tracing.on_connection_reuseconn.append(_note_reuse)
-        self._session = aiohttp.ClientSession(
+        return aiohttp.ClientSession(
             trace_configs=[tracing],
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy,
+            proxy=self._proxy,
         )
 
     async def close(self) -> None:
-        await self._session.close()
+        if "_session" in vars(self):
+            await self._session.close()
 
     async def model_name(self) -> str:
-        if self._name is None:
+        if self.known_name is None:
             async with self._session.get(self._models, headers=self._headers, allow_redirects=False) as got:
                 await _raise_for_status(got)
                 match _parse(await _read(got, self._max_bytes + _MAX_ERROR_BYTES)):
                     case {"data": [{"id": str(name)}, *_]}:
-                        self._name = name
+                        self.known_name = name
                     case _:
                         raise ServerSaidNo(404, "it lists no model")
-        return self._name
+        return self.known_name
 
     async def complete(self, body: bytes) -> AsyncGenerator[list[Any], None]:
         """The stream's events, as many at a time as have arrived. A plain answer is one event."""
@@ -118,6 +122,8 @@ async def _note_reuse(_: aiohttp.ClientSession, context: SimpleNamespace, __: ob
 
 def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ServerSaidNo:
     """Reads an error object. One inside a stream has no status but that which it states."""
+    if isinstance(answer, list) and answer:  # Google's
+        answer = answer[0]
     error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
     if not isinstance(error, dict):
         return ServerSaidNo(status or 500, str(error), headers=headers)
@@ -126,7 +132,11 @@ def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> S
         stated = int(code) if str(code).isdecimal() and 400 <= int(str(code)) < 600 and code else None
         status = stated or (400 if error.get("type") == "invalid_request_error" else 500)
     message = error.get("message") or error.get("detail") or error
-    return ServerSaidNo(status, str(message), f"{code} {error.get('type')}", headers)
+    match error:  # OpenRouter's own message says only that its provider failed.
+        case {"metadata": {"raw": str(cause)}}:
+            message = f"{message}: {cause}"
+    clues = " ".join(str(error.get(name, "")) for name in ("code", "type", "param", "details"))
+    return ServerSaidNo(status, str(message), clues, headers)
 
 
 def _proxy_for(url: URL) -> URL | None:

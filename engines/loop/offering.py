@@ -1,0 +1,127 @@
+"""Which tools the model is shown. Providers cache an unchanged prefix, so the list grows only at its end."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+
+from engines.loop import builtin
+from engines.loop.turn import Turn
+from engines.loop.values import Caller, ToolSpec
+
+MAX_TOOLS = 128
+"""OpenAI's limit, for the catalog's tools, the loop's own and the client's together."""
+FOUND_BY_A_SEARCH = 10
+_BUILT_IN = (builtin.WAKE_ME_LATER.name, builtin.SEARCH_TOOLS.name)
+_LEAST_FOR_THE_CATALOG = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """What decides an offer."""
+
+    caller: Caller
+    agent: str | None
+    skills: tuple[str, ...]
+    recent: tuple[str, ...]
+    """The tools that the frame has called or found by a search, newest first."""
+    request: str
+    earlier_request: str
+    """The message before, to which one such as "yes, do that" refers."""
+    offered: tuple[str, ...] = ()
+    """The tools of the frame's last model call, which stay."""
+    room: int = MAX_TOOLS - len(_BUILT_IN)
+    """The most tools that the offer may hold."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    instructions: str
+    tools: tuple[ToolSpec, ...] = ()
+    reserved: Container[str] = ()
+    """The names that a client-run tool may not take."""
+    allow_client_tools: bool = True
+    searchable: bool = False
+    skills: tuple[str, ...] = ()
+    """The instructions of the loaded skills, in the order of their loading."""
+
+
+def need_of(turn: Turn) -> Need:
+    transcript = turn.transcript
+    touched = (
+        name
+        for message in reversed(transcript)
+        for name in (*message.revealed, *(call.name for call in message.calls))
+    )
+    requests = (message.text for message in reversed(transcript) if message.role == "user")
+    return Need(
+        turn.caller,
+        turn.frame.agent,
+        skills=tuple(dict.fromkeys(message.skill for message in transcript if message.skill)),
+        recent=tuple(dict.fromkeys(touched)),
+        request=next(requests, ""),
+        earlier_request=next(requests, ""),
+        offered=offered_before(turn),
+        room=max(MAX_TOOLS - len(_BUILT_IN) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
+    )
+
+
+def offered_before(turn: Turn) -> tuple[str, ...]:
+    # A summary changes the prompt anyway, so the list may start again.
+    if turn.progress.summarised and not turn.progress.model_calls:
+        return ()
+    return next((message.offered for message in reversed(turn.transcript) if message.offered), ())
+
+
+def tools_for(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
+    own, clients = own_tools(turn, offer), client_tools(turn, offer)
+    if len(clients) > (room := MAX_TOOLS - len(offer.tools) - len(own)):
+        clients = _most_wanted(turn, clients)[:room]
+    places = {name: place for place, name in enumerate(offered_before(turn))}
+    return tuple(sorted((*offer.tools, *own, *clients), key=lambda spec: places.get(spec.name, len(places))))
+
+
+def own_tools(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
+    always = builtin.on_offer(turn, searchable=False)
+    crowded = len(offer.tools) + len(always) + len(client_tools(turn, offer)) > MAX_TOOLS
+    return builtin.on_offer(turn, searchable=offer.searchable or crowded)
+
+
+def client_tools(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
+    sent = _sent_by_the_client(turn) if offer.allow_client_tools else ()
+    return tuple(spec for spec in sent if spec.name not in offer.reserved and spec.name not in _BUILT_IN)
+
+
+def search_clients(turn: Turn, query: str) -> tuple[ToolSpec, ...]:
+    """Those of the client's tools that found no room, and fit the query."""
+    shown, sent = (
+        (turn.frame.reply and turn.frame.reply.offered) or offered_before(turn),
+        _sent_by_the_client(turn),
+    )
+    if not any(spec.name in shown for spec in sent):  # A skill forbids them all.
+        return ()
+    return _matching(tuple(spec for spec in sent if spec.name not in shown), query)[:FOUND_BY_A_SEARCH]
+
+
+def _sent_by_the_client(turn: Turn) -> tuple[ToolSpec, ...]:
+    # After a decision made elsewhere, or a wake-up, the client is not there to run them.
+    return turn.progress.setup.client_tools if turn.at_top and turn.progress.fresh_setup else ()
+
+
+def _most_wanted(turn: Turn, clients: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
+    need, choice = need_of(turn), turn.progress.setup.options.get("tool_choice")
+    forced = [choice["function"]["name"]] if isinstance(choice, dict) else []
+    asked_for = [spec.name for spec in _matching(clients, need.request)[:FOUND_BY_A_SEARCH]]
+    by_name = {spec.name: spec for spec in clients}
+    names = dict.fromkeys((*forced, *need.recent, *asked_for, *need.offered, *by_name))
+    return tuple(by_name[name] for name in names if name in by_name)
+
+
+def _matching(tools: tuple[ToolSpec, ...], text: str) -> tuple[ToolSpec, ...]:
+    """The tools that share words with the text, the most first."""
+    wanted = _words(text)
+    shared = {spec.name: len(wanted & _words(f"{spec.name} {spec.description}")) for spec in tools}
+    return tuple(sorted((spec for spec in tools if shared[spec.name]), key=lambda spec: -shared[spec.name]))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text[:2000].lower()))

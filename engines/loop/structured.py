@@ -1,0 +1,43 @@
+"""A reply that the client wants as JSON: nothing else is said, and a wrong one gets one repair."""
+
+import json
+
+from engines.loop.turn import Repair, Turn
+from engines.loop.values import Message, Reply, storable
+
+INVALID_OUTPUT = "invalid_output"
+
+
+def is_wanted(turn: Turn) -> bool:
+    return turn.at_top and turn.progress.setup.wants_json and not turn.progress.direct
+
+
+def instructions(turn: Turn) -> str:
+    """Said in words too, since not every provider can hold a reply to a schema."""
+    if not is_wanted(turn):
+        return ""
+    schema = turn.progress.setup.options["response_format"].get("json_schema", {}).get("schema")
+    shape = f"JSON that fits this schema: {json.dumps(schema, ensure_ascii=False)}"
+    return f"Your final answer has no other text than {shape if schema else 'one JSON object.'}"
+
+
+def repair_messages(turn: Turn) -> tuple[Message, ...]:
+    """These follow the transcript for one call, and are not stored in it."""
+    if (repair := turn.progress.repair) is None:
+        return ()
+    request = f"That answer cannot be used: {repair.fault}. Give it again, corrected, as JSON alone."
+    return Message("assistant", repair.answer), Message("user", request)
+
+
+def refuse(turn: Turn, reply: Reply) -> bool:
+    """Ask for a repair, or fail the turn. False if there is nothing wrong with the reply."""
+    progress = turn.progress
+    fault = "it calls a tool" if progress.repair and reply.calls else reply.fault
+    if not (fault and is_wanted(turn)):
+        return False
+    if progress.repair:
+        detail = f"The model's answer does not fit `response_format`, even after a second attempt: {fault}."
+        turn.fail(INVALID_OUTPUT, storable(detail))
+    else:
+        progress.repair = Repair(storable(reply.text), storable(fault))
+    return True

@@ -1,0 +1,128 @@
+"""The kind `Model`, and the mistakes that one can make. `orchestrator.model` does the talking."""
+
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Annotated, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from engines.loop.values import Json
+from orchestrator.catalog.entries import Names, Resource, Shape, Text, Word
+from orchestrator.catalog.programs import python_mistakes
+from orchestrator.settings.core import Lowercase
+
+ProviderName = Literal["openai", "openai-compatible", "azure", "anthropic", "google", "bedrock"]
+Dollars = Annotated[float, Field(ge=0, le=1e6)]
+
+EXTRAS = {"anthropic": "langchain_anthropic", "google": "langchain_google_genai", "bedrock": "langchain_aws"}
+"""The providers whose packages are an extra of the same name."""
+KEY_VARIABLE = re.compile(r"\$\{(MODEL_\w+)\}", re.ASCII)
+"""A manifest can name only these in the service's environment, so it cannot send out our other keys."""
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_OURS_TO_SET = {
+    "api_key",
+    "base_url",
+    "config",
+    "http_options",
+    "input",
+    "messages",
+    "model",
+    "n",
+    "response_format",
+    "stream",
+    "tool_choice",
+    "tools",
+}
+
+
+class Price(Shape):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Model(Resource):
+    kind: ClassVar[str] = "Model"
+
+    description: str = ""
+    provider: Annotated[ProviderName, Lowercase] | None = None
+    model: Word | None = None
+    factory: Text | None = None
+    base_url: Text | None = None
+    api_key: Text | None = None
+    options: Json = Field(default_factory=dict)
+    context_tokens: Annotated[int, Field(ge=1000, le=2**31 - 1, strict=True)] | None = None
+    fallbacks: Names = ()
+    price: Price | None = None
+    tool_calling: Annotated[Literal["native", "json"], Lowercase] | None = None
+
+
+def missing_extra(provider: str | None) -> str | None:
+    if provider not in EXTRAS or find_spec(EXTRAS[provider]):
+        return None
+    return f"The provider {provider} is not installed. In a clone, run: pip install '.[{provider}]'"
+
+
+def model_mistakes(model: Model) -> Iterator[str]:
+    if model.name and not _NAME.fullmatch(model.name):
+        yield 'Use at most 64 ASCII letters, digits, ".", "-" and "_" for its name.'
+    yield from _made_by_a_factory(model, model.factory) if model.factory else _made_by_us(model)
+    if model.name in model.fallbacks:
+        yield "fallbacks names the model itself. Remove that."
+    for name in model.options:
+        if name in _OURS_TO_SET:
+            yield f'options has "{name}", which is not for a manifest to set there. Remove it.'
+        elif name != (plain := re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
+            yield f'options has "{name}". Options are spelt as in an API request: write "{plain}".'
+    yield from _option_types(model.options)
+
+
+def _made_by_a_factory(model: Model, factory: str) -> Iterator[str]:
+    for field, value in (("model", model.model), ("baseUrl", model.base_url), ("apiKey", model.api_key)):
+        if value:
+            yield f"{field} has no effect with a factory. Keep one."
+    if model.folder is None:
+        yield "factory runs beside the service's keys, so it is refused from a cluster. Use a provider."
+    else:
+        yield from python_mistakes(factory, model.folder, "factory")
+
+
+def _made_by_us(model: Model) -> Iterator[str]:
+    if not model.provider:
+        yield "provider is missing. Name one, such as openai or anthropic, or give a factory."
+    elif not (model.model or "").strip() and model.provider != "openai-compatible":
+        yield "model is missing. Give the name that the provider uses."
+    # The value is not quoted, since it may be the key itself.
+    if model.api_key and not KEY_VARIABLE.fullmatch(model.api_key):
+        yield "apiKey must name a variable that starts with MODEL_, as in ${MODEL_KEY}. Put the key there."
+    if model.base_url is None:
+        return
+    try:
+        parts = urlsplit(model.base_url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"\s", model.base_url):
+        yield "baseUrl is not an http(s) URL. Write one such as http://127.0.0.1:8000/v1."
+    elif "${" in model.base_url or parts.username is not None:
+        yield "baseUrl may hold no variable or password, because it is logged. Use apiKey."
+
+
+def _option_types(options: Json) -> Iterator[str]:
+    """A value that a provider refuses is left out of the request, so a wrong one would go unnoticed."""
+    for names, kinds, what in (
+        ("temperature top_p frequency_penalty presence_penalty", (int, float), "a number"),
+        ("max_tokens max_completion_tokens seed", (int,), "a whole number"),
+        ("reasoning_effort verbosity", (str,), "text"),
+        ("stop", (str, list), "text or a list"),
+        ("thinking reasoning", (dict,), "a mapping"),
+    ):
+        for name in names.split():
+            if options.get(name) is not None and type(options[name]) not in kinds:
+                yield f"options.{name} must be {what}."

@@ -1,0 +1,113 @@
+"""Makes a model of an endpoint: its provider's client, and what every reply then passes through."""
+
+import json
+import logging
+import math
+from dataclasses import dataclass, replace
+
+from engines.loop.values import ModelError, Prompt, Reply, Usage
+from engines.ports import Listener, Model
+from orchestrator.catalog.models import missing_extra
+from orchestrator.errors import SetupError
+from orchestrator.model import providers
+from orchestrator.model.adapter import LangChainModel
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.factory import load_chat_models
+from orchestrator.model.failures import redact
+from orchestrator.model.json_calling import JsonCalling
+from orchestrator.model.prices import Pricing, pricing_of
+from orchestrator.model.providers.base import Provider
+from orchestrator.model.registry import Caps
+from orchestrator.model.structured import checked
+
+log = logging.getLogger(__name__)
+
+CHARACTERS_PER_TOKEN = 4
+_SURELY_CUT = 10
+"""So many characters for each token that the server counted mean that it left some out."""
+_LONG_PROMPT_CHARS = 20_000
+
+
+@dataclass
+class ReadyModel:
+    provider: Provider
+    model: Model
+    pricing: Pricing | None
+    estimates: bool
+    warned: bool = False
+
+    @property
+    def name(self) -> str:
+        endpoint = self.provider.endpoint
+        return endpoint.name or self.provider.model_name or endpoint.factory or "default"
+
+    async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
+        try:
+            reply = await self.model.reply(prompt, on_text, on_reasoning)
+        except ModelError as error:
+            error.billed = error.billed and self._accounted(prompt, error.billed)
+            raise
+        return await checked(prompt, self._accounted(prompt, reply))
+
+    async def close(self) -> None:
+        await self.provider.close()
+
+    def _accounted(self, prompt: Prompt, reply: Reply) -> Reply:
+        usage = reply.usage
+        if usage != Usage():
+            self._warn_if_cut(prompt, usage)
+        elif self.estimates:
+            usage = _estimate(prompt, reply)
+        cost = self.pricing(usage) if self.pricing else None
+        return replace(reply, model=self.name, usage=replace(usage, cost=cost))
+
+    def _warn_if_cut(self, prompt: Prompt, usage: Usage) -> None:
+        sent = sum(len(message.text) for message in prompt.messages)
+        if not self.warned and sent > max(_LONG_PROMPT_CHARS, usage.input_tokens * _SURELY_CUT):
+            self.warned = True
+            log.warning(
+                "The model %s counted %d tokens in a prompt of %d characters, so its server may have cut it, "
+                "as Ollama does. Raise OLLAMA_CONTEXT_LENGTH, and give that as the Model's contextTokens.",
+                *(self.name, usage.input_tokens, sent),
+            )
+
+
+def build(endpoint: Endpoint, max_reply_chars: int, caps: Caps) -> list[ReadyModel]:
+    """Imports packages and runs a factory, so call it in a thread."""
+    ready = []
+    for provider in _providers(endpoint, max_reply_chars):
+        model: Model = LangChainModel(provider, max_reply_chars)
+        model = JsonCalling(model) if endpoint.json_calling else model
+        ready.append(ReadyModel(provider, model, pricing_of(provider), caps.tokens or caps.cost))
+        if caps.cost and ready[-1].pricing is None:
+            raise SetupError(
+                f"A budget in money is set, but {ready[-1].name} ({endpoint.source}) has no known price. "
+                "Describe it in a Model manifest that has a `price`."
+            )
+    return ready
+
+
+def _providers(endpoint: Endpoint, max_reply_chars: int) -> list[Provider]:
+    if endpoint.factory:
+        return [providers.around(chat, each) for chat, each in load_chat_models(endpoint)]
+    if missing := missing_extra(endpoint.provider):
+        raise SetupError(f"{endpoint.source}: {missing}")
+    try:
+        return [providers.named(endpoint.provider or "").open(endpoint, max_reply_chars)]
+    except SetupError:
+        raise
+    except Exception as error:  # SDKs' errors share no base class.
+        cause = redact(str(error), [endpoint.api_key or ""])
+        raise SetupError(f"Cannot set up {endpoint.source}: {cause} Check {endpoint.url_source}.") from None
+
+
+def _estimate(prompt: Prompt, reply: Reply) -> Usage:
+    given = [message.text for message in prompt.messages]
+    given += [call.arguments for message in prompt.messages for call in message.calls]
+    given += [tool.description + json.dumps(tool.parameters) for tool in prompt.tools]
+    made = [reply.text, reply.reasoning, *(call.arguments for call in reply.calls)]
+    return Usage(_tokens(given), _tokens(made))
+
+
+def _tokens(texts: list[str]) -> int:
+    return math.ceil(sum(map(len, texts)) / CHARACTERS_PER_TOKEN)

@@ -1,0 +1,191 @@
+"""What is particular to a provider. This class itself serves a LangChain model of which nothing is known."""
+
+import asyncio
+import hashlib
+import json
+import threading
+from collections.abc import AsyncGenerator, Generator, Mapping
+from contextlib import closing, suppress
+from contextvars import copy_context
+from functools import cached_property
+from typing import Any, ClassVar, Self, cast
+
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.language_models.chat_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
+from pydantic import SecretStr
+from yarl import URL
+
+from engines.loop.values import Json, Message, Prompt, ToolSpec
+from orchestrator.model import state
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.failures import secrets_in_environment
+from orchestrator.model.options import SPELLINGS, within_profile
+from orchestrator.model.workarounds import Request, Workaround
+
+Chat = Runnable[LanguageModelInput, AIMessage]
+
+_INPUTS = {"image_url": "image_inputs", "input_audio": "audio_inputs", "file": "pdf_inputs"}
+
+
+class Provider:
+    name: ClassVar[str] = "langchain"
+    takes: ClassVar[frozenset[str]] = frozenset(SPELLINGS)
+    """The usual options that it has. A manifest's other options are passed on as they are."""
+    plain_names: ClassVar[bool] = False
+    """It refuses a schema in which a property's name has a space, say."""
+    fetches_urls: ClassVar[bool] = True
+    """If not, its package would fetch an attachment from within our network, or refuse it."""
+    workarounds: frozenset[Workaround] = frozenset()
+    """Those that it is known to need, so that no refusal has to teach them."""
+
+    def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:
+        self.chat = chat
+        self.endpoint = endpoint
+        self.options = dict(endpoint.options)
+        self.profile: Mapping[str, Any] = chat.profile or {}
+
+    @classmethod
+    def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
+        """Build its chat model, with no retries and no time-out: the loop has both."""
+        raise NotImplementedError
+
+    @classmethod
+    def suits(cls, chat: BaseChatModel) -> bool:
+        return True
+
+    async def close(self) -> None:
+        pass
+
+    @property
+    def model_name(self) -> str | None:
+        names = (getattr(self.chat, field, None) for field in ("model_name", "model_id", "model"))
+        return self.endpoint.model or next((name for name in names if isinstance(name, str)), None)
+
+    @property
+    def cuts_prompts(self) -> bool:
+        """Whether its server is known to drop what does not fit, with no error."""
+        return False
+
+    @cached_property
+    def address(self) -> str:
+        """The URL without credentials, or "" for the provider's own."""
+        url = self.endpoint.base_url or getattr(self.chat, "openai_api_base", None)
+        return str(URL(url).with_user(None).with_query(None)) if url else ""
+
+    @property
+    def source(self) -> str:
+        """What to call the other side in a message."""
+        if self.endpoint.factory:
+            return f"the model of {self.endpoint.source}"
+        return f"the model server at {self.address}" if self.address else f"{self.name} ({self.model_name})"
+
+    @property
+    def secrets(self) -> list[str]:
+        held = [
+            value.get_secret_value() for value in vars(self.chat).values() if isinstance(value, SecretStr)
+        ]
+        url = URL(self.endpoint.base_url or "")
+        in_url = [url.password or url.user or "", *(v for k, v in url.query.items() if k != "api-version")]
+        # The placeholder for a missing key is an ordinary word.
+        return [each for each in (*held, *in_url, *secrets_in_environment()) if each != "none"]
+
+    @cached_property
+    def identity(self) -> str:
+        """Marks this model's state. It is stored, so a change here makes every model forget its reasoning."""
+        named = self.endpoint.model or (self.endpoint.factory and self.model_name)
+        parts = (self.name, named or self.endpoint.factory, self.address)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def defaults(self, prompt: Prompt) -> Json:
+        """What we ask for by ourselves."""
+        return {}
+
+    def fit(self, options: Json) -> Json:
+        taken = {
+            name: value for name, value in options.items() if name in self.takes or name not in SPELLINGS
+        }
+        return within_profile(taken, self.profile)
+
+    def can_read(self, part: Json) -> bool:
+        if self.profile.get(_INPUTS.get(part["type"], "")) is False:
+            return False
+        match part:
+            case {"image_url": {"url": str(url)}} | {"file": {"file_data": str(url)}} if url.startswith(
+                "data:"
+            ):
+                return True
+        return self.fetches_urls or part["type"] == "input_audio"
+
+    def can_choose(self, choice: Any, options: Json) -> bool:
+        """Whether it can be held to this `tool_choice`."""
+        return True
+
+    def bind(self, tools: list[ToolSpec], choice: Any, parallel: bool | None) -> Chat:
+        extras: Json = {} if parallel is None else {"parallel_tool_calls": parallel}
+        match choice:  # LangChain's own spellings are the ones that every provider knows.
+            case "required":
+                extras["tool_choice"] = "any"
+            case {"function": {"name": str(name)}} if name not in ("any", "auto", "none", "required"):
+                extras["tool_choice"] = name
+            case str() | dict():
+                extras["tool_choice"] = choice
+        try:
+            return self.chat.bind_tools(functions(tools), **extras)
+        except NotImplementedError:
+            raise NotImplementedError("it cannot call tools. Set AGENT_TOOL_CALLING=json.") from None
+
+    def keywords(self, request: Request) -> Json:
+        """The options, as its chat model takes them."""
+        return request.options
+
+    def messages(self, request: Request) -> list[Any]:
+        return [_langchain_form(message) for message in request.messages]
+
+    def stream(self, chat: Chat, request: Request) -> AsyncGenerator[AIMessage, None]:
+        messages, keywords, kind = self.messages(request), self.keywords(request), type(self.chat)
+        if kind._astream is BaseChatModel._astream and kind._agenerate is BaseChatModel._agenerate:
+            return _in_a_thread(cast(Generator[AIMessage, None, None], chat.stream(messages, **keywords)))
+        return cast(AsyncGenerator[AIMessage, None], chat.astream(messages, **keywords))
+
+
+def functions(tools: list[ToolSpec]) -> list[Json]:
+    described = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
+    return [{"type": "function", "function": each} for each in described]
+
+
+def _langchain_form(message: Message) -> Any:
+    if message.role == "assistant":
+        calls = [{"id": c.id, "name": c.name, "args": json.loads(c.arguments)} for c in message.calls]
+        return AIMessage(**state.load(message), tool_calls=calls)
+    more = {"tool_call_id": message.call_id} if message.role == "tool" else {}
+    return {"role": message.role, "content": message.content, **more}
+
+
+async def _in_a_thread(chunks: Generator[AIMessage, None, None]) -> AsyncGenerator[AIMessage, None]:
+    """LangChain would use the loop's shared threads, and a few slow replies would take them all."""
+    loop, abandoned = asyncio.get_running_loop(), threading.Event()
+    arrived: asyncio.Queue[AIMessage | Exception | None] = asyncio.Queue()
+
+    def pump() -> None:
+        ending = None
+        try:
+            with closing(chunks):
+                for chunk in chunks:
+                    if abandoned.is_set():
+                        return
+                    loop.call_soon_threadsafe(arrived.put_nowait, chunk)
+        except Exception as error:
+            ending = error
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(arrived.put_nowait, ending)
+
+    threading.Thread(target=copy_context().run, args=[pump], daemon=True).start()
+    try:
+        while (item := await arrived.get()) is not None:
+            if isinstance(item, Exception):
+                raise item
+            yield item
+    finally:
+        abandoned.set()

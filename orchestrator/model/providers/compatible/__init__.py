@@ -1,0 +1,1 @@
+"""Any server that speaks chat completions, through a client of our own."""

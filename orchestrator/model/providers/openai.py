@@ -1,0 +1,117 @@
+"""OpenAI's Responses API, at OpenAI and at Azure."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from langchain_core.language_models.chat_models import BaseChatModel
+from langchain_openai import AzureChatOpenAI, ChatOpenAI
+
+from engines.loop.values import Json, Prompt, ToolSpec
+from orchestrator.errors import SetupError
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.options import OURS, without
+from orchestrator.model.providers.base import Chat, Provider, functions
+from orchestrator.model.workarounds import Request
+from orchestrator.observability.propagation import trace_headers
+from orchestrator.settings.model import OPENAI_URL
+
+_FEWEST_OUTPUT_TOKENS = 16
+_SHARED: Json = {"use_responses_api": True, "max_retries": 0, "stream_chunk_timeout": None}
+
+
+class OpenAI(Provider):
+    name = "openai"
+    takes = OURS | {
+        "max_tokens",
+        "parallel_tool_calls",
+        "reasoning_effort",
+        "response_format",
+        "temperature",
+        "tool_choice",
+        "top_p",
+        "verbosity",
+    }
+
+    @classmethod
+    def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
+        given: Json = {"api_key": endpoint.required_key(), "base_url": endpoint.base_url or OPENAI_URL}
+        return cls(ChatOpenAI(model=endpoint.model or "", **given, **_SHARED), endpoint)
+
+    @classmethod
+    def suits(cls, chat: BaseChatModel) -> bool:
+        """Otherwise it speaks chat completions, perhaps to another server."""
+        return bool(getattr(chat, "use_responses_api", False))
+
+    def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:
+        super().__init__(chat, endpoint)
+        self._reasoning = {**(getattr(chat, "reasoning", None) or {}), **self.options.pop("reasoning", {})}
+        if effort := self._reasoning.pop("effort", None) or getattr(chat, "reasoning_effort", None):
+            self.options.setdefault("reasoning_effort", effort)
+        self.chat = chat.model_copy(update={"reasoning": None, "reasoning_effort": None})
+
+    def defaults(self, prompt: Prompt) -> Json:
+        reasons = self.profile.get("reasoning_output", True) or None
+        # Nothing is left with the provider, so the reasoning must come to us, encrypted.
+        store = bool(getattr(self.chat, "store", None))
+        return {
+            "store": store,
+            "encrypted_reasoning": reasons,
+            "show_reasoning": reasons,
+            "cache": prompt.cache_key or None,
+        }
+
+    def fit(self, options: Json) -> Json:
+        options = super().fit(options)
+        if options.get("reasoning_effort", self.profile.get("reasoning_effort_default")) not in (
+            None,
+            "none",
+        ):
+            options = without(options, "temperature", "top_p")
+        if "max_tokens" in options:
+            options["max_tokens"] = max(options["max_tokens"], _FEWEST_OUTPUT_TOKENS)
+        return options
+
+    def bind(self, tools: list[ToolSpec], choice: Any, parallel: bool | None) -> Chat:
+        given = {"tool_choice": choice, "parallel_tool_calls": parallel}
+        return self.chat.bind(tools=functions(tools), **{k: v for k, v in given.items() if v is not None})
+
+    def keywords(self, request: Request) -> Json:
+        options = request.options
+        keywords = without(options, *OURS, "reasoning_effort", "temperature")
+        reasoning = {"summary": "auto"} if "show_reasoning" in options else {}
+        reasoning |= {"effort": options["reasoning_effort"]} if "reasoning_effort" in options else {}
+        if reasoning := {name: value for name, value in (reasoning | self._reasoning).items() if value}:
+            keywords["reasoning"] = reasoning
+        if "encrypted_reasoning" in options:
+            keywords["include"] = ["reasoning.encrypted_content"]
+        if "cache" in options:
+            keywords.setdefault("prompt_cache_key", options["cache"])
+        if "temperature" in options:  # LangChain would drop it for some models that take it.
+            more = keywords.get("extra_body") or getattr(self.chat, "extra_body", None) or {}
+            keywords["extra_body"] = {**more, "temperature": options["temperature"]}
+        return keywords | {"extra_headers": {**keywords.get("extra_headers", {}), **trace_headers()}}
+
+
+class Azure(OpenAI):
+    name = "azure"
+
+    @classmethod
+    def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
+        if not endpoint.base_url:
+            raise SetupError(
+                f"{endpoint.source} needs the URL of an Azure resource. Set AZURE_OPENAI_ENDPOINT."
+            )
+        version, url = endpoint.options.get("api_version"), endpoint.base_url.rstrip("/")
+        dated = version not in (None, "v1", "preview")
+        given: Json = {
+            "base_url": url
+            if "/openai/" in f"{url}/".split("//", 1)[1]
+            else f"{url}/openai{'' if dated else '/v1'}",
+            "api_version": str(version or "v1"),
+            "api_key": endpoint.required_key(),
+            "azure_endpoint": None,
+        }
+        if endpoint.own_url or endpoint.api_key:
+            given["azure_ad_token"] = None
+        chat = AzureChatOpenAI(model=endpoint.model, **given, **_SHARED)
+        return cls(chat, replace(endpoint, options=without(endpoint.options, "api_version")))

@@ -1,0 +1,119 @@
+"""Learns what a model cannot take from its refusals, since a gateway or an alias can hide any model."""
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from engines.loop.values import Json, Message
+from orchestrator.model.options import SPELLINGS
+
+log = logging.getLogger(__name__)
+
+_MOST_REMEMBERED = 256
+
+
+class Workaround(Enum):
+    MAX_COMPLETION_TOKENS = auto()
+    NO_REASONING_WITH_TOOLS = auto()
+    REASONING_PLACEHOLDER = auto()
+    SIGNATURE_PLACEHOLDER = auto()
+    SHORT_IDS = auto()
+    TAKING_TURNS = auto()
+    NO_STATE = auto()
+    NO_EARLIER_ATTACHMENTS = auto()
+
+
+Change = Workaround | str
+"""A workaround, or the name of an option to leave out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A prompt, fitted to one model."""
+
+    messages: tuple[Message, ...]
+    options: Json
+    has_tools: bool
+    changes: frozenset[Change]
+
+
+def _has_state(request: Request) -> bool:
+    return any(message.state and message.state.data for message in request.messages)
+
+
+def _has_calls(request: Request) -> bool:
+    return any(message.calls for message in request.messages)
+
+
+def _has_earlier_attachments(request: Request) -> bool:
+    return any(not isinstance(message.content, str) for message in request.messages[:-1])
+
+
+_SIGNS: list[tuple[Workaround, str, Callable[[Request], bool]]] = [
+    (Workaround.MAX_COMPLETION_TOKENS, "use\\W+max_completion_tokens", lambda r: "max_tokens" in r.options),
+    (Workaround.NO_REASONING_WITH_TOOLS, "tools with reasoning_effort|/v1/responses", lambda r: r.has_tools),
+    (Workaround.REASONING_PLACEHOLDER, "reasoning_content.{0,80}(passed back|missing)", _has_calls),
+    (Workaround.SIGNATURE_PLACEHOLDER, "missing.{0,20}thought_signature", _has_calls),
+    (Workaround.SHORT_IDS, "length of 9", _has_calls),
+    (
+        Workaround.TAKING_TURNS,
+        "unexpected role|expected last role|roles must alternate|prefill",
+        lambda _: True,
+    ),
+    (
+        Workaround.NO_STATE,
+        r"signature|encrypted.content.{0,99}(verif|decrypt)|invalid_encrypted|thinking\W{0,3}block|redacted_thinking"
+        r"|reasoning_(content|details)|'reasoning'|extra_content",
+        _has_state,
+    ),
+    (
+        Workaround.NO_EARLIER_ATTACHMENTS,
+        "image|audio|media|pdf|document|file|download",
+        _has_earlier_attachments,
+    ),
+]
+# These follow from one conversation or one request. The others hold for the model.
+_PASSING = {Workaround.NO_STATE, Workaround.NO_EARLIER_ATTACHMENTS, "max_tokens"}
+
+
+def changes_for(refusal: str, request: Request, *, too_long: bool) -> set[Change]:
+    """What the refusal asks for that has not been tried. Nothing, if it names no cause that is known."""
+    for workaround, sign, applies in () if too_long else _SIGNS:
+        if workaround not in request.changes and re.search(sign, refusal, re.IGNORECASE) and applies(request):
+            return {workaround}
+    # A server may count the token limit towards the context.
+    names = request.options.keys() & ({"max_tokens"} if too_long else SPELLINGS.keys())
+    return {name for name in names if name not in request.changes and SPELLINGS[name].search(refusal)}
+
+
+class Lessons:
+    """The changes after which a model has answered. They last as long as the process."""
+
+    def __init__(self, source: str, known: frozenset[Workaround]) -> None:
+        self._source = source
+        self._workarounds = set(known)
+        self._refused: dict[int, None] = {}
+
+    def changes(self, options: Json, has_tools: bool) -> set[Change]:
+        refused = [n for n in options if self._refused and _key(n, options, has_tools) in self._refused]
+        return {*self._workarounds, *refused}
+
+    def learn(self, changes: set[Change], options: Json, has_tools: bool) -> None:
+        for change in changes:
+            what = change.name.lower() if isinstance(change, Workaround) else f"leaving out {change}"
+            log.info("A request to %s was refused, and then accepted with %s.", self._source, what)
+            if change in _PASSING:
+                continue
+            if isinstance(change, Workaround):
+                self._workarounds.add(change)
+            else:
+                self._refused[_key(change, options, has_tools)] = None
+        while len(self._refused) > _MOST_REMEMBERED:
+            del self._refused[next(iter(self._refused))]
+
+
+def _key(name: str, options: Json, has_tools: bool) -> int:
+    """By value, or one client's bad value would take an option from all. A cache's key is no such value."""
+    return hash((name, name == "cache" or repr(options.get(name)), has_tools))
