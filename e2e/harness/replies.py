@@ -11,6 +11,7 @@ class Request:
     """One request that the model received."""
 
     body: dict
+    """The JSON as it was on the wire."""
     headers: dict[str, str]
     at: float
     """When it arrived, by `time.monotonic`."""
@@ -18,15 +19,23 @@ class Request:
     """What the model reported for it."""
     abandoned: bool = False
     """The caller hung up before the answer was whole."""
+    path: str = ""
+    query: dict[str, str] = field(default_factory=dict)
+    model: str = ""
+    """The model that it names, in its path or its body."""
+    messages: list[dict] = field(default_factory=list)
+    """The conversation in the form of chat completions, whichever API carried it."""
+    tools: dict[str, dict] = field(default_factory=dict)
+    """The functions on offer, by name and in order, as the model gets to see them."""
+    reasoning: str | None = None
+    """What the model thought before it answered, whether or not the caller was shown it."""
+    returned: list[str] = field(default_factory=list)
+    """The earlier `reasoning` whose state came back intact in this request, in order."""
+    cut: bool = False
+    """The server dropped part of the prompt, and did not say so."""
 
-    @property
-    def messages(self) -> list[dict]:
-        return self.body["messages"]
-
-    @property
-    def tools(self) -> dict[str, dict]:
-        """The functions on offer, by name."""
-        return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools") or ()}
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers.items() if key.lower() == name.lower()), "")
 
     @property
     def text(self) -> str:
@@ -34,7 +43,7 @@ class Request:
 
     @property
     def system(self) -> str:
-        return "\n".join(text_of(message) for message in self.messages if message["role"] == "system")
+        return "\n".join(text_of(each) for each in self.messages if each["role"] in ("system", "developer"))
 
     @property
     def last(self) -> str:
@@ -77,6 +86,7 @@ class Reply:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     finish: str | None = None
+    """`length`, `context` or `content_filter`. Each provider says it in its own way."""
     delay: float = 0
     """Seconds before the first byte."""
     pace: float = 0
@@ -85,6 +95,10 @@ class Reply:
     """The rest is held back, after the first word, until this is set."""
     drop: bool = False
     """The connection breaks after the text and calls, with no finish reason."""
+    reasoning: str | None = None
+    """What the model thinks, if the request has it think: by default a unique text, and nothing if empty."""
+    redacted: bool = False
+    """Claude's thinking comes as a redacted block."""
 
 
 @dataclass
@@ -93,6 +107,14 @@ class Fail:
     message: str = "scripted failure"
     code: str | None = None
     retry_after: float | None = None
+    type: str | None = None
+    """The provider's name for this class of error. By default, its usual one for the status."""
+    param: str | None = None
+    details: object = None
+    """What else the provider puts in the body of this error."""
+    headers: dict[str, str] = field(default_factory=dict)
+    in_stream: bool = False
+    """A streamed request gets 200, and then this error as an event."""
 
 
 @dataclass
