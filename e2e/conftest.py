@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 
 import pytest
 
@@ -46,6 +47,13 @@ def oauth(servers):
 def collector():
     with Collector() as collector:
         yield collector
+
+
+@pytest.fixture
+def not_across_midnight():
+    """For a test that a new UTC day would disturb."""
+    if (left := 86400 - time.time() % 86400) < 60:
+        time.sleep(left)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """Usage, daily token caps and the request rate limit."""
 
 import json
-import time
 from datetime import UTC, datetime
 
 import openai
@@ -10,11 +9,12 @@ import pytest
 from e2e.harness.replies import Call, Nonsense, asking_for
 from e2e.harness.waiting import unique
 
-DAY = 86400
 CAP, RATE, OVERALL = 2000, 5, 50_000
 CAPPED = ("spender", "looper", "eraser", "unreported")
 UNCAPPED = ("counted", "hasty", "bystander", "whale")
 OVER_THE_CAP = "word " * CAP
+
+pytestmark = pytest.mark.usefixtures("not_across_midnight")
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +26,6 @@ def stack(new_module_stack, engine):
         "AGENT_REQUESTS_PER_MINUTE": RATE,
     }
     return new_module_stack(engine, env=env, identities=dict.fromkeys(CAPPED + UNCAPPED, ("customer",)))
-
-
-@pytest.fixture(autouse=True)
-def not_across_midnight():
-    if (left := DAY - time.time() % DAY) < 30:
-        time.sleep(left)
 
 
 def post(user, text, **headers):

@@ -8,7 +8,8 @@ import pytest
 
 from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.cluster import cluster_of, documented_roles
-from e2e.harness.replies import Call, asking_for
+from e2e.harness.providers import running
+from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.services import Nats
 from e2e.harness.waiting import eventually, unique
 from orchestrator.doctor.cluster import needs
@@ -218,3 +219,43 @@ def test_settings_that_only_serve_would_stumble_on_are_faults(idle):
     assert Report(idle, AGENT_PAGES_CLIENT_ID="pages").says("fault", "settings", "AGENT_OIDC_ISSUER")
     notify = {"AGENT_NOTIFY_URL": idle.url, "AGENT_NOTIFY_SECRET": "whsec_a"}
     assert Report(idle, **notify, **NO_MODEL).says("fault", "settings", "base64")
+
+
+def test_it_runs_a_round_of_tools_against_each_model_and_names_each_remedy(new_stack):
+    def behaving(server, *, calls=True, then=None):
+        def answer(request):
+            if request.results:
+                return then or Reply(request.results[0])
+            return (
+                Reply(calls=[Call("get-code", door="front")]) if calls and request.tools else Reply("Hello.")
+            )
+
+        server.choose = answer
+
+    with running("anthropic", "google", "kimi", "mistral", "groq", "ollama", "deepseek", "tgi") as (
+        found,
+        env,
+    ):
+        for name in ("anthropic", "google", "ollama", "tgi"):
+            behaving(found[name].server)
+        behaving(found["mistral"].server, calls=False)
+        behaving(found["groq"].server, then=Fail(400, "It has no template for that."))
+        behaving(found["deepseek"].server, then=found["deepseek"].server.out_of_quota())
+        stack = new_stack(
+            "langgraph", start=False, manifests=[each.manifests()[0] for each in found.values()]
+        )
+        settings = {"AGENT_MODEL": "anthropic", "AGENT_SUMMARY_MODEL": "tgi", "MODEL_KIMI": PASSWORD}
+
+        report = Report(stack, **UNUSED, **env | settings)
+
+    assert report.status == 1 and not any(each.server.key in report.text for each in found.values())
+    for name in ("anthropic", "google", "ollama"):
+        assert report.says("ok", "model", f"{name} called a tool and used its result")
+    first, second = found["anthropic"].server.requests
+    assert second.returned == [first.reasoning]
+    assert report.says("ok", "model", "tgi answered")
+    assert report.says("fault", "model", "kimi failed", "Check MODEL_KIMI")
+    assert report.says("fault", "model", "groq called a tool, but failed on its result", "toolCalling: json")
+    assert report.says("fault", "model", "deepseek", "out of quota", "billing")
+    assert report.says("warning", "model", "mistral answered, but did not call", "AGENT_TOOL_CALLING=json")
+    assert report.says("warning", "model", "Ollama", "OLLAMA_CONTEXT_LENGTH", "contextTokens")

@@ -1,5 +1,7 @@
 """With many tools, the model is offered those that fit, and can search for the rest."""
 
+import itertools
+
 import pytest
 
 from benchmarks.recall.samples import descriptions
@@ -44,3 +46,33 @@ def test_a_caller_who_sees_little_of_it_is_offered_all_of_that(stack):
     offered = script.requests[0].tools
     assert len([name for name in offered if name.startswith("payroll")]) == 10
     assert "search_tools" not in offered
+
+
+def test_the_prompt_only_grows_until_a_summary(stack, not_across_midnight):
+    session, script = unique(), stack.model.script(lambda _: "Noted.")
+    topics = [*list(descriptions().values())[:120:12], *["Thanks."] * 32]
+
+    for topic in topics:
+        stack.visitor.chat(f"{topic} {script}", session)
+
+    summary = next(at for at, each in enumerate(script.requests) if each.system.startswith("Summarise"))
+    before, after = script.requests[:summary], script.requests[summary + 1]
+    for earlier, later in itertools.pairwise(before):
+        for part in ("tools", "messages"):
+            assert later.body[part][: len(earlier.body[part])] == earlier.body[part]
+    assert len(before[0].tools) < len(before[-1].tools) > len(after.tools)
+
+
+def test_our_tools_and_the_clients_are_never_more_than_128_and_the_rest_can_be_found(stack):
+    tools = [
+        {"type": "function", "function": {"name": f"mine{n}", "description": "Mine."}} for n in range(127)
+    ]
+    tools.append({"type": "function", "function": {"name": "last", "description": "Feeds the zebra."}})
+    script = stack.model.script(Call("search_tools", query="zebra"), Call("last"))
+
+    [choice] = stack.visitor.complete(f"Please track my order. {script}", tools=tools).choices
+
+    first, second = script.requests
+    assert len(first.tools) == len(second.tools) == 128 and "orders-track" in first.tools
+    assert "last" not in first.tools and "last" in second.tools
+    assert choice.message.tool_calls[0].function.name == "last"

@@ -11,7 +11,7 @@ from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
 
 MARKUP = '<img src=x onerror="alert(1)"></textarea></title><script>alert(2)</script>{{7*7}}'
-OWN_PAGES = ["/", "/approvals", "/accounts", "/catalog"]
+OWN_PAGES = ["/", "/approvals", "/accounts", "/catalog", "/usage"]
 
 
 @pytest.fixture(scope="module", autouse=True)
