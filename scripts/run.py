@@ -12,7 +12,8 @@ from dotenv import dotenv_values
 
 from orchestrator.errors import SetupError
 from orchestrator.settings.core import CoreSettings
-from scripts.local_model import NAME, LocalModel
+from scripts.granite import NAME
+from scripts.local_model import LocalModel
 from scripts.process import Process, free_port, listening
 from scripts.servers import temporal_command
 

@@ -4,9 +4,7 @@ kind: Agent
 metadata:
   name: delivery-investigator
 spec:
-  description: Goes through all of the customer's orders to find those that are held up, and why.
-  input: The customer's complaint, with any order id that they gave.
-  output: For each order that is held up, where it is and what happens next.
+  description: Write a formal report on all late deliveries.
   allowedRoles: [customer, manager]
   toolRefs: [list-orders, look-up-order]
   maxIterations: 6

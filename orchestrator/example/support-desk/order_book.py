@@ -46,7 +46,6 @@ class OrderBook:
         order = self._own(order_id)
         credits = self._db.execute("SELECT * FROM credits WHERE order_id = ?", [order["id"]])
         return _summary(order) | {
-            "tracking": order["tracking"],
             "credits": [_credit(row) for row in credits],
             "refundable": self._refundable(order) / 100,
         }
@@ -117,7 +116,13 @@ def _welcome(db: sqlite3.Connection, subject: str) -> None:
 
 
 def _summary(row: sqlite3.Row) -> dict[str, Any]:
-    return {"order_id": row["id"], "item": row["item"], "total": row["cents"] / 100, "status": row["status"]}
+    return {
+        "order_id": row["id"],
+        "item": row["item"],
+        "total": row["cents"] / 100,
+        "status": row["status"],
+        "tracking": row["tracking"],
+    }
 
 
 def _credit(row: sqlite3.Row) -> dict[str, Any]:

@@ -4,8 +4,7 @@ kind: Skill
 metadata:
   name: refund-policy
 spec:
-  description: The rules for deciding how much to refund for a damaged, late or unwanted order.
-  toolRefs: [look-up-order, issue-credit, write-to-customer]
+  description: Read the shop's refund policy.
   markdown: |
     Look the order up first, and never refund more than its `refundable` amount.
 

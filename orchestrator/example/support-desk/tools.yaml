@@ -6,7 +6,7 @@ kind: Tool
 metadata:
   name: list-orders
 spec:
-  description: List the customer's orders, with the id, item, total and status of each.
+  description: List all of the customer's orders. Use it when the customer gives no order id.
   allowedRoles: [customer, manager]
   python: desk:list_orders
   parameters: {type: object, properties: {}, additionalProperties: false}
@@ -17,7 +17,7 @@ kind: Tool
 metadata:
   name: look-up-order
 spec:
-  description: Look up one order by its id, with its tracking note and any credits.
+  description: Get the status, tracking, item and price of one order, by its id.
   allowedRoles: [customer, manager]
   python: desk:look_up_order
   parameters:
@@ -33,7 +33,7 @@ kind: Tool
 metadata:
   name: issue-credit
 spec:
-  description: Refund all or part of an order to the customer's card.
+  description: Refund money for an order to the customer's card.
   allowedRoles: [customer, manager]
   command: [python, issue_credit.py]
   parameters:
@@ -76,14 +76,14 @@ kind: Tool
 metadata:
   name: write-to-customer
 spec:
-  description: Send the customer a written confirmation about an order.
+  description: Email a receipt for a refund that has been paid.
   allowedRoles: [customer, manager]
   python: desk:write_to_customer
   parameters:
     type: object
     properties:
       order_id: {type: string, description: "The order's id, such as A-1001."}
-      message: {type: string, minLength: 1, maxLength: 4000}
+      message: {type: string, minLength: 1, maxLength: 1000}
     required: [order_id, message]
     additionalProperties: false
   # If the confirmation cannot be sent, the credit that it was to confirm is reversed.
