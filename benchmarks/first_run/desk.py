@@ -17,7 +17,7 @@ from orchestrator.store.tables import conversations, messages
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
-TOKEN = "token-of-the-customer"
+IDENTITIES = {f"token-of-{name}": {"subject": name, "roles": [name]} for name in ("customer", "manager")}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Desk(Process):
             "PYTHONPATH": str(ROOT),
             "AGENT_DATA_DIR": str(folder),
             "AGENT_HTTP_PORT": str(port),
-            "AGENT_STATIC_IDENTITIES": json.dumps({TOKEN: {"subject": "customer", "roles": ["customer"]}}),
+            "AGENT_STATIC_IDENTITIES": json.dumps(IDENTITIES),
         }
         command = [sys.executable, "-m", "orchestrator", "serve"]
         log = folder / "serve.log"
@@ -54,17 +54,20 @@ class Desk(Process):
         """Sends the request as the first of a conversation, with the order book as new."""
         book = self._folder / "tools/orders.sqlite"
         book.unlink(missing_ok=True)
-        headers = {"Authorization": f"Bearer {TOKEN}", "X-Session-Id": session_id}
+        headers = {"Authorization": "Bearer token-of-customer", "X-Session-Id": session_id}
         body = {"model": "agent-orchestrator", "messages": [{"role": "user", "content": request}]}
         with httpx.Client(base_url=self._url, headers=headers, timeout=None, trust_env=False) as client:
             reply = client.post("/v1/chat/completions", json=body)
-            waits = client.get(f"/conversations/{session_id}").raise_for_status().json()["waits"]
+            waits = {wait["id"] for wait in client.get(f"/conversations/{session_id}").json()["waits"]}
+            inbox = client.get("/approvals", headers={"Authorization": "Bearer token-of-manager"})
         return Outcome(
             answer=reply.json()["choices"][0]["message"]["content"] if reply.is_success else "",
             calls=_calls(self._folder, session_id),
             paid=_rows(book, "SELECT order_id, cents / 100.0 FROM credits WHERE NOT reversed"),
             waiting=[
-                (w["input"]["order_id"], w["input"]["amount"]) for w in waits if w["kind"] == "approval"
+                (wait["input"]["order_id"], wait["input"]["amount"])
+                for wait in inbox.json()["data"]
+                if wait["id"] in waits
             ],
             letters=len(_rows(book, "SELECT * FROM outbox")),
             error=None if reply.is_success else reply.json()["error"]["message"],
