@@ -44,7 +44,7 @@ def messages_for(
     # Last, so that loading one only adds to the prompt.
     system += skills
     model = models.current(turn, models.chain_of(turn))
-    taken = sum(map(len, system)) + sum(map(_size_of_tool, tools)) if model.context_tokens else 0
+    taken = sum(map(len, system)) + sum(map(size_of_tool, tools)) if model.context_tokens else 0
     fitted = _fit(whole, _room(turn, model, taken))
     spoken = [message for message in fitted if message.role != "system"]
     # Many servers insist that the user speaks first.
@@ -219,7 +219,7 @@ def _size(messages: list[Message]) -> int:
     return sum(len(m.text) + len(m.reasoning) + sum(len(c.arguments) for c in m.calls) for m in messages)
 
 
-def _size_of_tool(tool: ToolSpec) -> int:
+def size_of_tool(tool: ToolSpec) -> int:
     return len(tool.name) + len(tool.description) + len(json.dumps(tool.parameters))
 
 

@@ -21,17 +21,17 @@ def current(turn: Turn, chain: Chain) -> ModelInfo:
     return next((model for model in chain if model.name not in turn.progress.unavailable), chain[0])
 
 
-def is_the_models_fault(error: ModelError) -> bool:
+def is_the_models_fault(error: ModelError, *, is_first: bool = True) -> bool:
     """Then another model may do better. A fault of the request would follow it there."""
-    return error.retryable or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED)
+    # No fallback hides the first model's wrong key. That of a fallback or a summary's must stop nothing.
+    broken = error.code == MODEL_REJECTED and not is_first
+    return broken or error.retryable or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED)
 
 
 def set_aside(turn: Turn, chain: Chain, error: ModelError, now: float) -> bool:
     """Pass over the current model, if the fault is its own and not the request's."""
     model = current(turn, chain)
-    # A fallback's wrong key must not end the retries of a first model that is only down.
-    broken = error.code == MODEL_REJECTED and model != chain[0]
-    if not (is_the_models_fault(error) or broken):
+    if not is_the_models_fault(error, is_first=model == chain_of(turn)[0]):
         return False
     turn.progress.unavailable[model.name] = now + ((error.retry_after or 0) if error.retryable else _NEVER)
     return True

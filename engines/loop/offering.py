@@ -1,10 +1,11 @@
 """Which tools the model is shown. Providers cache an unchanged prefix, so the list grows only at its end."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from engines.loop import builtin
+from engines.loop import builtin, context, models
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, ToolSpec
 
@@ -13,6 +14,7 @@ MAX_TOOLS = 128
 FOUND_BY_A_SEARCH = 10
 _BUILT_IN = (builtin.WAKE_ME_LATER.name, builtin.SEARCH_TOOLS.name)
 _LEAST_FOR_THE_CATALOG = 20
+_LEAST_IN_A_SMALL_CONTEXT = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,15 @@ class Need:
     """The tools of the frame's last model call, which stay."""
     room: int = MAX_TOOLS - len(_BUILT_IN)
     """The most tools that the offer may hold."""
+    chars: int | None = None
+    """The most that they may take of the model's context, if its size is known."""
+
+    def room_for(self, tools: Sequence[ToolSpec]) -> int:
+        """How many of these fit, from the first on."""
+        if (chars := self.chars) is None:
+            return self.room
+        fitting = sum(size <= chars for size in accumulate(map(context.size_of_tool, tools[: self.room])))
+        return max(fitting, _LEAST_IN_A_SMALL_CONTEXT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +64,7 @@ def need_of(turn: Turn) -> Need:
         for name in (*message.revealed, *(call.name for call in message.calls))
     )
     requests = (message.text for message in reversed(transcript) if message.role == "user")
+    tokens = models.current(turn, models.chain_of(turn)).context_tokens
     return Need(
         turn.caller,
         turn.frame.agent,
@@ -62,14 +74,20 @@ def need_of(turn: Turn) -> Need:
         earlier_request=next(requests, ""),
         offered=offered_before(turn),
         room=max(MAX_TOOLS - len(_BUILT_IN) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
+        chars=tokens and tokens * context.CHARS_PER_TOKEN // 4,
     )
 
 
 def offered_before(turn: Turn) -> tuple[str, ...]:
-    # A summary changes the prompt anyway, so the list may start again.
-    if turn.progress.summarised and not turn.progress.model_calls:
+    # A summary or a shrunken context changes the prompt anyway, so the list may start again.
+    if (turn.progress.summarised and not turn.progress.model_calls) or turn.progress.context_chars:
         return ()
     return next((message.offered for message in reversed(turn.transcript) if message.offered), ())
+
+
+def has_grown(turn: Turn) -> bool:
+    """Whether the list may be shorter if it starts again."""
+    return builtin.SEARCH_TOOLS.name in offered_before(turn)
 
 
 def tools_for(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:

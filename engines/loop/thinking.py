@@ -12,6 +12,7 @@ from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import (
     CONTEXT_TOO_LONG,
+    OUT_OF_QUOTA,
     Call,
     Json,
     Message,
@@ -86,14 +87,16 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
     if progress.attempts < turn.limits.model_attempts:
         if unavailable and models.back_off(turn, chain, now):
             return
-        if error.code == CONTEXT_TOO_LONG and context.shrink(turn):
-            return
+        if error.code == CONTEXT_TOO_LONG:
+            has_grown = offering.has_grown(turn)
+            if context.shrink(turn) or has_grown:
+                return
     tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
     turn.fail(error.code, error.detail + tries + tried)
     # A message that the model refuses would otherwise fail every later turn too.
     untouched = isinstance(turn.input, Said) and not progress.model_calls
-    progress.retract = untouched and not error.retryable
+    progress.retract = untouched and not (error.retryable or error.code == OUT_OF_QUOTA)
 
 
 def _message_of(turn: Turn, prompt: Prompt, reply: Reply) -> Message:

@@ -57,14 +57,16 @@ class CatalogOffers:
         offer = replace(visible.whole, instructions=f"{visible.whole.instructions}\n\n{today(self._zone)}")
         # A skill stays once it is loaded, since taking a tool away would empty the provider's cache.
         kept = [name for name in need.offered if visible.choices.get(name) == name or name in visible.loaded]
-        spent = tuple(visible.catalog.spec(name) for name in kept if name in visible.loaded)
-        if len(offer.tools) <= min(self._all_up_to, need.room - len(spent)):
-            return replace(offer, tools=(*offer.tools, *spent))
+        spec = visible.catalog.spec
+        tools = [*offer.tools, *(spec(name) for name in kept if name in visible.loaded)]
+        if len(offer.tools) <= self._all_up_to and len(tools) <= need.room_for(tools):
+            return replace(offer, tools=tuple(tools))
         wanted = await self._wanted(visible, need, growing=bool(kept))
-        if len({*kept, *wanted}) > need.room:
-            kept, wanted = [], await self._wanted(visible, need, growing=False)
-        names = sorted({*kept, *wanted[: need.room]})
-        return replace(offer, tools=tuple(map(visible.catalog.spec, names)), searchable=True)
+        tools = [*map(spec, dict.fromkeys((*kept, *wanted)))]
+        if kept and len(tools) > need.room_for(tools):
+            tools = [*map(spec, await self._wanted(visible, need, growing=False))]
+        tools = sorted(tools[: need.room_for(tools)], key=lambda tool: tool.name)
+        return replace(offer, tools=tuple(tools), searchable=True)
 
     async def _wanted(self, visible: _Visible, need: Need, *, growing: bool) -> list[str]:
         """The entries that this request calls for, the most needed first."""

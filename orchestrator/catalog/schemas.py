@@ -65,13 +65,30 @@ class ForeignSchema(Schema):
 def _bounded(dialect: type[Validator]) -> type[Validator]:
     def timed(check: Callable[..., Any]) -> Callable[..., Any]:
         def in_time(*arguments: Any) -> Any:
-            if time.thread_time() > _deadline.get():
-                raise UnusableSchema(f"the schema takes more than {_CPU_SECONDS} s to check")
+            _check_the_time()
             return check(*arguments)
 
         return in_time
 
-    checks = {**dialect.VALIDATORS, "pattern": _check_pattern}
+    usual = dialect.VALIDATORS
+
+    def check_type(validator: Validator, types: Any, value: Any, schema: Json) -> Any:
+        nullable = value is None and schema.get("nullable") is True  # OpenAPI's word for "or null".
+        return () if nullable else usual["type"](validator, types, value, schema)
+
+    def check_the_rest(validator: Validator, rest: Any, value: Any, schema: Json) -> Any:
+        if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
+            value = {n: each for n, each in value.items() if all(_matches(p, n) is False for p in patterns)}
+            schema = {"properties": schema.get("properties", {})}
+        return usual["additionalProperties"](validator, rest, value, schema)
+
+    checks = {
+        **usual,
+        "type": check_type,
+        "pattern": _check_pattern,
+        "patternProperties": _check_pattern_properties,
+        "additionalProperties": check_the_rest,
+    }
     bounded: type[Validator] = extend(dialect, {name: timed(check) for name, check in checks.items()})  # type: ignore[no-untyped-call]
     return bounded
 
@@ -79,8 +96,27 @@ def _bounded(dialect: type[Validator]) -> type[Validator]:
 def _check_pattern(
     _validator: Validator, pattern: str, value: Any, _schema: Json
 ) -> Iterator[ValidationError]:
-    if isinstance(value, str) and (search := _linear(pattern)) and not search.isinstance_python(value):
+    if isinstance(value, str) and _matches(pattern, value) is False:
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _check_pattern_properties(
+    validator: Any, patterns: Json, value: Any, _schema: Json
+) -> Iterator[ValidationError]:
+    for pattern, schema in patterns.items() if isinstance(value, dict) else ():
+        for name in value:
+            if _matches(pattern, name):
+                yield from validator.descend(value[name], schema, path=name)
+
+
+def _matches(pattern: str, text: str) -> bool | None:
+    _check_the_time()
+    return search.isinstance_python(text) if (search := _linear(pattern)) else None
+
+
+def _check_the_time() -> None:
+    if time.thread_time() > _deadline.get():
+        raise UnusableSchema(f"the schema takes more than {_CPU_SECONDS} s to check")
 
 
 @lru_cache(maxsize=256)

@@ -4,11 +4,11 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from engines.loop.values import CONTEXT_TOO_LONG, Json, Prompt, Reply, ToolSpec, Usage
+from engines.loop.values import CONTEXT_TOO_LONG, Prompt, Reply, ToolSpec, Usage
 from engines.ports import Listener, ignore
-from orchestrator.model import history, options, schemas
+from orchestrator.model import history, names, options, schemas
 from orchestrator.model.draft import Draft
-from orchestrator.model.failures import Failures, refusal_in
+from orchestrator.model.failures import Failures, Nonsense, refusal_in
 from orchestrator.model.memo import OfferMemo
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Change, Lessons, Request, Workaround, changes_for
@@ -26,18 +26,22 @@ class LangChainModel:
         """A refusal that names its cause is mended at once, each cause once. That spends no attempt."""
         provider, has_tools = self._provider, bool(prompt.tools)
         wanted = provider.fit(options.merged(provider.defaults(prompt), provider.options, prompt.options))
-        known, tried = self._lessons.changes(wanted, has_tools), set[Change]()
+        known, tried = self._lessons.changes(wanted, has_tools), list[set[Change]]()
         while True:
-            request = self._request(prompt, wanted, frozenset(known | tried))
+            made = frozenset(known.union(*tried))
+            renames = Workaround.LETTER_FIRST in made
+            shown = replace(prompt, options=wanted)
+            shown = names.prefixed(shown) if renames else shown
+            request = self._request(shown, made)
             draft = Draft(self._max_reply_chars, on_text, on_reasoning)
             try:
-                reply = await self._attempt(prompt, request, draft)
+                reply = await self._attempt(shown, request, draft)
             except Exception as error:
-                failure = self._failures.translate(error, Workaround.NO_REASONING_WITH_TOOLS in tried)
+                failure = self._failures.translate(error, {Workaround.NO_REASONING_WITH_TOOLS} in tried)
                 refusal = "" if draft.chars else refusal_in(error, failure)
             else:
                 self._lessons.learn(tried, wanted, has_tools)
-                return reply
+                return names.restored(reply) if renames else reply
             if not (
                 changes := refusal
                 and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
@@ -45,11 +49,11 @@ class LangChainModel:
                 failure.billed = Reply(usage=draft.usage) if draft.usage != Usage() else None
                 # Raised out here so that it has no context: engines persist those, and that may hold the key.
                 raise failure
-            tried |= changes
+            tried.append(changes)
 
-    def _request(self, prompt: Prompt, wanted: Json, changes: frozenset[Change]) -> Request:
-        provider, choice = self._provider, wanted.get("tool_choice")
-        given = {name: value for name, value in wanted.items() if name not in changes}
+    def _request(self, prompt: Prompt, changes: frozenset[Change]) -> Request:
+        provider, choice = self._provider, prompt.options.get("tool_choice")
+        given = {name: value for name, value in prompt.options.items() if name not in changes}
         messages = history.with_own_state(
             prompt.messages, provider.identity, refused=Workaround.NO_STATE in changes
         )
@@ -75,11 +79,13 @@ class LangChainModel:
     async def _attempt(self, prompt: Prompt, request: Request, draft: Draft) -> Reply:
         provider, given = self._provider, request.options
         choice = (given.get("tool_choice"), given.get("parallel_tool_calls"))
-        chat = self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
+        chat = await self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
         rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
         async with aclosing(provider.stream(chat, rest)) as chunks:
             async for chunk in chunks:
                 draft.add(chunk)
+        if provider.gives_finish_reason and not draft.is_finished:
+            raise Nonsense("was cut off before its end")
         return draft.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
     def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:

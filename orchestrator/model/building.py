@@ -3,9 +3,10 @@
 import json
 import logging
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from engines.loop.values import ModelError, Prompt, Reply, Usage
+from engines.loop.values import MODEL_REJECTED, ModelError, Prompt, Reply, Usage
 from engines.ports import Listener, Model
 from orchestrator.catalog.models import missing_extra
 from orchestrator.errors import SetupError
@@ -35,6 +36,9 @@ class ReadyModel:
     pricing: Pricing | None
     estimates: bool
     warned: bool = False
+    otherwise: "ReadyModel | None" = None
+    """It takes this one's place if it answers where this one, which has never answered, is rejected."""
+    has_answered: bool = False
 
     @property
     def name(self) -> str:
@@ -42,15 +46,25 @@ class ReadyModel:
         return endpoint.name or self.provider.model_name or endpoint.factory or "default"
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
+        other = None if self.has_answered else self.otherwise
         try:
             reply = await self.model.reply(prompt, on_text, on_reasoning)
         except ModelError as error:
+            if other and error.code == MODEL_REJECTED:
+                with suppress(ModelError):
+                    reply = await other.reply(prompt, on_text, on_reasoning)
+                    self.provider, self.model, self.pricing = other.provider, other.model, other.pricing
+                    self.has_answered = True
+                    return reply
             error.billed = error.billed and self._accounted(prompt, error.billed)
             raise
+        self.has_answered = True
         return await checked(prompt, self._accounted(prompt, reply))
 
     async def close(self) -> None:
         await self.provider.close()
+        if self.otherwise:
+            await self.otherwise.close()
 
     def _accounted(self, prompt: Prompt, reply: Reply) -> Reply:
         usage = reply.usage
@@ -84,6 +98,8 @@ def build(endpoint: Endpoint, max_reply_chars: int, caps: Caps) -> list[ReadyMod
                 f"A budget in money is set, but {ready[-1].name} ({endpoint.source}) has no known price. "
                 "Describe it in a Model manifest that has a `price`."
             )
+    if endpoint.otherwise and not caps.cost:  # Under a gateway's name, the model has no known price.
+        [ready[0].otherwise] = build(endpoint.otherwise, max_reply_chars, caps)
     return ready
 
 

@@ -77,6 +77,10 @@ class Draft:
             self._on_text(text)
 
     @property
+    def is_finished(self) -> bool:
+        return bool(self._finish)
+
+    @property
     def usage(self) -> Usage:
         """Counts that agree with one another, whatever the server said."""
         counts = self._counts

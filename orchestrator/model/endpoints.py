@@ -46,6 +46,8 @@ class Endpoint:
     """What a person would edit to choose another model."""
     key_source: str = ""
     url_source: str = ""
+    otherwise: "Endpoint | None" = None
+    """Another reading of the same setting, for when the server rejects this one."""
 
     def required_key(self) -> str:
         """A placeholder for a server of one's own, or the SDK would look for a key in the environment."""
@@ -58,14 +60,17 @@ def from_settings(settings: ModelSettings, given: str | None, source: str) -> En
     """For `PROVIDER:NAME`, or a name at OPENAI_BASE_URL. None if there is no server to ask."""
     provider, _, model = (given or "").partition(":")
     provider = provider.lower()
+    at_a_gateway = _with_usual(Endpoint("", COMPATIBLE, given, source=source), settings)
     if provider in _USUAL_SETTINGS and model and not _is_for_a_gateway(settings, provider):
-        return _with_usual(Endpoint(given or "", provider, model.strip(), source=source), settings)
+        # A gateway may call its own model `openai:NAME`.
+        otherwise = at_a_gateway if provider == "openai" and not _is_openais_url(settings) else None
+        named = Endpoint(given or "", provider, model.strip(), source=source, otherwise=otherwise)
+        return _with_usual(named, settings)
     if not (settings.openai_base_url or settings.openai_api_key):
         return None
-    host = urlsplit(_setting(settings, "OPENAI_BASE_URL") or OPENAI_URL).hostname
-    if f".{host}".endswith(f".{urlsplit(OPENAI_URL).hostname}"):
+    if _is_openais_url(settings):
         return _with_usual(Endpoint("", "openai", given or OPENAI_MODEL, source=source), settings)
-    return _with_usual(Endpoint("", COMPATIBLE, given, source=source), settings)
+    return at_a_gateway
 
 
 def from_factory_setting(settings: ModelSettings) -> Endpoint:
@@ -88,11 +93,19 @@ def from_manifest(settings: ModelSettings, model: Model) -> Endpoint:
     )
     if model.base_url:
         endpoint = replace(endpoint, base_url=model.base_url, own_url=True)
+    elif model.provider == "openai" and model.api_key and not _is_openais_url(settings):
+        # OPENAI_BASE_URL names some other server, and this key is OpenAI's.
+        endpoint = replace(endpoint, own_url=True)
     elif not model.factory:
         endpoint = _with_usual(endpoint, settings)
     if variable := KEY_VARIABLE.fullmatch(model.api_key or ""):
         endpoint = replace(endpoint, api_key=_key_in(variable[1], endpoint), key_source=variable[1])
     return replace(endpoint, json_calling=(model.tool_calling or settings.agent_tool_calling) == "json")
+
+
+def _is_openais_url(settings: ModelSettings) -> bool:
+    host = urlsplit(_setting(settings, "OPENAI_BASE_URL") or OPENAI_URL).hostname
+    return f".{host}".endswith(f".{urlsplit(OPENAI_URL).hostname}")
 
 
 def _is_for_a_gateway(settings: ModelSettings, provider: str) -> bool:

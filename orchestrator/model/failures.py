@@ -15,6 +15,7 @@ from engines.loop.values import (
     NOT_CONFIGURED,
     OUT_OF_QUOTA,
     ModelError,
+    Reply,
 )
 from orchestrator.model.endpoints import Endpoint
 
@@ -36,6 +37,8 @@ _NO_QUOTA = re.compile(
     r"|too many tokens per day|quotaId\W+\w*PerDay",
     re.IGNORECASE,
 )
+_AWS_STATUSES = {"throttlingException": 429, "validationException": 400}
+"""An error inside Bedrock's stream has only a name."""
 _BAD_KEY = re.compile("API key not valid|API_KEY_INVALID")
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 _SECRET_NAME = re.compile(r"_(KEY|TOKEN|SECRET)$|^AWS_BEARER_TOKEN_")
@@ -141,8 +144,10 @@ def secrets_in_environment() -> list[str]:
     return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
 
 
-def nonsense(fault: str) -> ModelError:
-    return ModelError("model_nonsense", f"The model's reply {fault}.", retryable=True)
+def nonsense(fault: str, billed: Reply | None = None) -> ModelError:
+    error = ModelError("model_nonsense", f"The model's reply {fault}.", retryable=True)
+    error.billed = billed
+    return error
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
@@ -183,7 +188,8 @@ def _response(error: BaseException | None) -> tuple[int | None, Mapping[str, str
         response = getattr(error, "response", None)
         if isinstance(response, dict):  # botocore's
             facts = response.get("ResponseMetadata", {})
-            return facts.get("HTTPStatusCode"), facts.get("HTTPHeaders", {})
+            in_stream = _AWS_STATUSES.get(response.get("Error", {}).get("Code"))
+            return in_stream or facts.get("HTTPStatusCode"), facts.get("HTTPHeaders", {})
         places = ((error, "status_code"), (response, "status_code"), (error, "status"), (error, "code"))
         for status in (getattr(holder, name, None) for holder, name in places):
             if isinstance(status, int) and 300 <= status < 600:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from engines.loop.context import NO_ANSWER
@@ -121,5 +122,8 @@ def _new_id(place: int, old: str) -> str:
 
 
 def _arguments(call: Call) -> str:
-    # Servers parse the arguments of earlier calls.
-    return call.arguments if is_json_object(call.arguments) else json.dumps({"unparsed": call.arguments})
+    """Servers parse the arguments of earlier calls, and SDKs write them anew, which fails for 1e999."""
+    with suppress(ValueError):
+        if is_json_object(call.arguments) and json.dumps(json.loads(call.arguments), allow_nan=False):
+            return call.arguments
+    return json.dumps({"unparsed": call.arguments})

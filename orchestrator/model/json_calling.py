@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from engines.loop.values import Call, Message, Prompt, Reply
+from engines.loop.values import Call, Message, ModelError, Prompt, Reply
 from engines.ports import Listener, Model, ignore
 from orchestrator.model.calls import new_call_id
 from orchestrator.model.failures import nonsense
@@ -24,7 +24,7 @@ class JsonCalling:
             plain = replace(prompt, messages=plain_messages(prompt.messages), tools=(), options=options)
             return replace(await self._model.reply(plain, on_text, on_reasoning), state=None)
 
-        offer = self._offers.get(prompt.tools, (choice, options.get("response_format")))
+        offer = await self._offers.get(prompt.tools, (choice, options.get("response_format")))
         options["response_format"] = offer.response_format
         decoder = AnswerDecoder()
         texts: list[str] = []
@@ -43,14 +43,18 @@ class JsonCalling:
             if choice in (None, "auto") and _repeats_itself(prompt, reply):
                 # Small models go round in this circle until the step budget ends.
                 closing = replace(prompt, options=prompt.options | {"tool_choice": "none"})
-                answer = await self.reply(closing, on_text)
+                try:
+                    answer = await self.reply(closing, on_text)
+                except ModelError as error:
+                    error.billed = Reply(usage=reply.usage + (error.billed or Reply()).usage)
+                    raise
                 return replace(answer, usage=answer.usage + reply.usage)
             if reply.text:
                 on_text(reply.text)
             return reply
         text = "".join(texts)
         if not (reply.truncated or (decoder.ended and text.strip())):
-            raise nonsense("is empty" if decoder.ended else "was cut off before its end")
+            raise nonsense("is empty" if decoder.ended else "was cut off before its end", reply)
         return replace(reply, text=text)
 
 
@@ -79,4 +83,5 @@ def _read_whole(reply: Reply) -> Reply:
             return replace(reply, text=text)
     if reply.truncated:
         return replace(reply, text="")
-    raise nonsense("is not the JSON that was asked for. Check that the server supports `response_format`")
+    fault = "is not the JSON that was asked for. Check that the server supports `response_format`"
+    raise nonsense(fault, reply)

@@ -1,5 +1,6 @@
 """Remembers what was worked out for a set of tools, because the same set is offered on call after call."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -14,12 +15,13 @@ class OfferMemo(Generic[T]):
         self._build = build
         self._known: dict[tuple[str, ...], tuple[tuple[ToolSpec, ...], T]] = {}
 
-    def get(self, tools: tuple[ToolSpec, ...], variant: Any) -> T:
+    async def get(self, tools: tuple[ToolSpec, ...], variant: Any) -> T:
         key = (repr(variant), *[tool.name for tool in tools])
         known = self._known.pop(key, None)
         # Schemas cannot be hashed, but comparing them is free while they are the same objects.
         if known is None or known[0] != tools:
-            known = (tools, self._build(tools, variant))
+            # In a thread, since a client can send many large schemas.
+            known = (tools, await asyncio.to_thread(self._build, tools, variant))
         self._known[key] = known
         if len(self._known) > MAX_OFFERS:
             del self._known[next(iter(self._known))]

@@ -7,6 +7,7 @@ known and well formed. What is left out only makes the schema looser, and the ga
 import json
 import math
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -18,7 +19,7 @@ MAX_DEPTH = 10
 MAX_TEXT_CHARS = 8000
 
 _MAX_PARTS = 2000
-_MAX_READ_CHARS = 512_000
+_CHARS_PER_PART = 256
 _PLAIN_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _OLD_DIALECT = re.compile("draft-0")
 _ANY_OBJECT: Json = {"type": "object", "properties": {}}
@@ -35,48 +36,54 @@ class UnfitSchema(Exception):
 
 def fit(schema: Json, *, plain_names: bool = False) -> Json:
     """The schema for a provider. With `plain_names`, for one that limits the names of properties."""
-    for depth in (MAX_DEPTH, 1):
+    # In proportion, or a few bytes of references in each of a client's tools would cost seconds.
+    most_parts = min(_MAX_PARTS, len(json.dumps(schema)) // 2 + 50)
+    for depth in (MAX_DEPTH, 4, 1):
         with suppress(UnfitSchema):
-            fitted = plain_schema(schema, depth)
+            fitted = plain_schema(schema, depth, most_parts)
             return _with_plain_names(fitted) if plain_names else fitted
     return _ANY_OBJECT
 
 
-def plain_schema(schema: Any, depth: int = MAX_DEPTH) -> Json:
+def plain_schema(schema: Any, depth: int = MAX_DEPTH, most_parts: int = _MAX_PARTS) -> Json:
     """Raises `UnfitSchema` if it is no object's, or is too large with its references written out."""
     if not isinstance(schema, dict | None) or (schema or {}).get("type", "object") != "object":
         raise UnfitSchema("its schema does not describe an object")
-    top = _Rewriter(schema, depth).rewrite(schema, (), 0)
+    top = _Rewriter(schema, depth, most_parts).rewrite(schema, (), 0)
     plain = _ANY_OBJECT | {
         key: top[key] for key in ("properties", "required", "additionalProperties") if key in top
     }
     # Providers refuse a choice at the top, so there the branches only lend their arguments.
     if branches := top.get("anyOf"):
-        names = dict.fromkeys(name for branch in branches for name in branch.get("properties", ()))
-        plain["properties"] = {name: _in_any(name, branches) for name in names} | plain["properties"]
+        plain["properties"] = _properties_of_any(branches) | plain["properties"]
         if any(branches):
             plain["description"] = f"The arguments must fit one of: {_dump(branches)}"[:MAX_TEXT_CHARS]
     return plain
 
 
 def checkable(schema: Json) -> Json:
-    """What a `ForeignSchema` can check of this: all, unless it is broken or is not read alike by all."""
+    """What a `ForeignSchema` can check of this: all, unless it is broken or could run for ever."""
     text = json.dumps(schema)
-    # jsonschema would run the first's patterns itself, and does not know OpenAPI's word for "or null".
-    if '"patternProperties"' in text or '"nullable"' in text or foreign_mistake(schema):
-        return _Rewriter(schema, MAX_DEPTH).rewrite(schema, (), 0)
+    # To find what is unevaluated, jsonschema would run the patterns itself.
+    if ('"patternProperties"' in text and '"unevaluatedProperties"' in text) or foreign_mistake(schema):
+        return _Rewriter(schema, MAX_DEPTH, _MAX_PARTS).rewrite(schema, (), 0)
     return schema
 
 
-def _in_any(name: str, branches: list[Json]) -> Json:
-    """The schema of an argument that fits whichever of the branches."""
-    admitting = [
-        b for b in branches if name in b.get("properties", ()) or b.get("additionalProperties") is not False
-    ]
-    shapes = list(
-        {_dump(shape): shape for shape in (b.get("properties", {}).get(name, {}) for b in admitting)}.values()
-    )
-    if not all(shapes):
+def _properties_of_any(branches: list[Json]) -> Json:
+    """For each argument, a schema that fits whichever of the branches."""
+    shapes: dict[str, Json] = {}
+    for branch in branches:
+        for name, shape in branch.get("properties", {}).items():
+            shapes.setdefault(name, {})[_dump(shape)] = shape
+    # A branch that is open, and does not name an argument, takes any value for it.
+    opened = [branch for branch in branches if branch.get("additionalProperties") is not False]
+    named = Counter(name for branch in opened for name in branch.get("properties", ()))
+    return {name: _any_of([*each.values()], named[name] < len(opened)) for name, each in shapes.items()}
+
+
+def _any_of(shapes: list[Json], or_anything: bool) -> Json:
+    if or_anything or not all(shapes):
         return {"description": f"Usually {_dump(next(filter(None, shapes), 'any value'))}"[:MAX_TEXT_CHARS]}
     return {"anyOf": shapes} if len(shapes) > 1 else shapes[0]
 
@@ -104,18 +111,19 @@ def _with_plain_names(schema: Json) -> Json:
 
 
 class _Rewriter:
-    def __init__(self, root: Any, max_depth: int) -> None:
+    def __init__(self, root: Any, max_depth: int, most_parts: int) -> None:
         self._root = root
         self._max_depth = max_depth
         self._is_old = bool(_OLD_DIALECT.search(str((root or {}).get("$schema"))))
+        self._most_parts = most_parts
         self._parts = 0
         self._read = 0
         self._charge(root)
 
     def rewrite(self, schema: Any, followed: tuple[str, ...], depth: int) -> Json:
         self._parts += 1
-        if self._parts > _MAX_PARTS:
-            raise UnfitSchema(f"its schema has more than {_MAX_PARTS:,} parts")
+        if self._parts > self._most_parts:
+            raise UnfitSchema(f"its schema has more than {self._most_parts:,} parts")
         if not isinstance(schema, dict) or depth > self._max_depth:
             return {}
         if "$ref" in schema and self._is_old:  # There, what stands beside a reference counts for nothing.
@@ -127,9 +135,8 @@ class _Rewriter:
         if plain.get("type") == "array" or "array" in _as_list(plain.get("type")):
             plain.setdefault("items", {})  # OpenAI refuses an array without them.
         if "required" in plain:  # Gemini refuses to require what has no schema.
-            rest = more if isinstance(more := plain.get("additionalProperties"), dict) else {}
             missing = [name for name in plain["required"] if name not in plain.get("properties", ())]
-            plain["properties"] = plain.get("properties", {}) | dict.fromkeys(missing, rest)
+            plain["properties"] = plain.get("properties", {}) | {name: {} for name in missing}
         return plain
 
     def _branches(self, schema: Json, followed: tuple[str, ...], depth: int) -> Json:
@@ -158,6 +165,8 @@ class _Rewriter:
             return None
         found = self._root
         for key in unquote(ref).split("/")[1:]:
+            if isinstance(found, list):
+                found = {str(place): each for place, each in enumerate(found)}
             found = found.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
         self._charge(found)
         return found
@@ -165,7 +174,7 @@ class _Rewriter:
     def _charge(self, schema: Any) -> None:
         """A large part that is referred to many times costs as much as if it were written out."""
         self._read += len(json.dumps(schema))
-        if self._read > _MAX_READ_CHARS:
+        if self._read > self._most_parts * _CHARS_PER_PART:
             raise UnfitSchema("its schema is too large with its references written out")
 
 
@@ -194,7 +203,11 @@ def _merged(schemas: list[Json]) -> Json:
     for schema in schemas:
         both = {}
         if "properties" in merged and "properties" in schema:
-            both["properties"] = merged["properties"] | schema["properties"]
+            first, second = merged["properties"], schema["properties"]
+            shared = {name: _merged([first[name], second[name]]) for name in second if name in first}
+            both["properties"] = first | second | shared
+        if "items" in merged and "items" in schema:
+            both["items"] = _merged([merged["items"], schema["items"]])
         merged |= schema | both
     if required := [name for schema in schemas for name in schema.get("required", ())]:
         merged["required"] = list(dict.fromkeys(required))

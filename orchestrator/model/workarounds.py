@@ -20,6 +20,7 @@ class Workaround(Enum):
     REASONING_PLACEHOLDER = auto()
     SIGNATURE_PLACEHOLDER = auto()
     SHORT_IDS = auto()
+    LETTER_FIRST = auto()
     TAKING_TURNS = auto()
     NO_STATE = auto()
     NO_EARLIER_ATTACHMENTS = auto()
@@ -57,6 +58,7 @@ _SIGNS: list[tuple[Workaround, str, Callable[[Request], bool]]] = [
     (Workaround.REASONING_PLACEHOLDER, "reasoning_content.{0,80}(passed back|missing)", _has_calls),
     (Workaround.SIGNATURE_PLACEHOLDER, "missing.{0,20}thought_signature", _has_calls),
     (Workaround.SHORT_IDS, "length of 9", _has_calls),
+    (Workaround.LETTER_FIRST, "must start with a letter", lambda r: r.has_tools),
     (
         Workaround.TAKING_TURNS,
         "unexpected role|expected last role|roles must alternate|prefill",
@@ -85,7 +87,9 @@ def changes_for(refusal: str, request: Request, *, too_long: bool) -> set[Change
             return {workaround}
     # A server may count the token limit towards the context.
     names = request.options.keys() & ({"max_tokens"} if too_long else SPELLINGS.keys())
-    return {name for name in names if name not in request.changes and SPELLINGS[name].search(refusal)}
+    named: set[Change] = {n for n in names if n not in request.changes and SPELLINGS[n].search(refusal)}
+    # A refusal may quote the schema, whose properties can have any option's name.
+    return named & {"response_format"} or named
 
 
 class Lessons:
@@ -94,22 +98,24 @@ class Lessons:
     def __init__(self, source: str, known: frozenset[Workaround]) -> None:
         self._source = source
         self._workarounds = set(known)
-        self._refused: dict[int, None] = {}
+        self._refused: dict[frozenset[int], None] = {}
+        """Options that one refusal named are left out only together, since it may blame just one."""
 
     def changes(self, options: Json, has_tools: bool) -> set[Change]:
-        refused = [n for n in options if self._refused and _key(n, options, has_tools) in self._refused]
+        names = {_key(name, options, has_tools): name for name in options} if self._refused else {}
+        refused = (names[key] for keys in self._refused if keys <= names.keys() for key in keys)
         return {*self._workarounds, *refused}
 
-    def learn(self, changes: set[Change], options: Json, has_tools: bool) -> None:
-        for change in changes:
-            what = change.name.lower() if isinstance(change, Workaround) else f"leaving out {change}"
-            log.info("A request to %s was refused, and then accepted with %s.", self._source, what)
-            if change in _PASSING:
+    def learn(self, tried: list[set[Change]], options: Json, has_tools: bool) -> None:
+        """`tried` has the changes for each refusal."""
+        for changes in tried:
+            what = (each.name.lower() if isinstance(each, Workaround) else f"no {each}" for each in changes)
+            log.info("A request to %s was refused, and then accepted with %s.", self._source, ", ".join(what))
+            if changes & _PASSING:
                 continue
-            if isinstance(change, Workaround):
-                self._workarounds.add(change)
-            else:
-                self._refused[_key(change, options, has_tools)] = None
+            self._workarounds |= {each for each in changes if isinstance(each, Workaround)}
+            if keys := frozenset(_key(each, options, has_tools) for each in changes if isinstance(each, str)):
+                self._refused[keys] = None
         while len(self._refused) > _MOST_REMEMBERED:
             del self._refused[next(iter(self._refused))]
 

@@ -40,7 +40,7 @@ class Housekeeper:
                 failure = error
                 if error.billed:
                     await self._spend(caller, error.billed)
-                if not is_the_models_fault(error):
+                if not is_the_models_fault(error, is_first=model == choices.default[0]):
                     break
             else:
                 await self._spend(caller, reply)

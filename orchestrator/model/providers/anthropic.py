@@ -1,7 +1,8 @@
 """Anthropic's Messages API."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
+from anthropic import transform_schema
 from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models.chat_models import BaseChatModel
 
@@ -20,6 +21,7 @@ class Anthropic(Provider):
     name = "anthropic"
     takes = claude.TAKES | {"parallel_tool_calls"}
     plain_names = True
+    gives_finish_reason = True
     workarounds = frozenset({Workaround.TAKING_TURNS})
 
     @classmethod
@@ -29,7 +31,10 @@ class Anthropic(Provider):
             "api_key": endpoint.required_key(),
             "base_url": endpoint.base_url or ANTHROPIC_URL,
         }
-        return cls(ChatAnthropic(**given, max_retries=0, stream_chunk_timeout=None), endpoint)
+        provider = cls(ChatAnthropic(**given, max_retries=0, stream_chunk_timeout=None), endpoint)
+        if endpoint.own_url:  # The SDK has no way to ignore ANTHROPIC_CUSTOM_HEADERS, which may hold a key.
+            cast(ChatAnthropic, provider.chat)._async_client._custom_headers = {}
+        return provider
 
     def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:
         # As an option, it can be left out of one request.
@@ -40,7 +45,13 @@ class Anthropic(Provider):
         return claude.defaults(prompt, self.model_name or "")
 
     def fit(self, options: Json) -> Json:
-        return claude.fit(super().fit(options), self.profile)
+        options = claude.fit(super().fit(options), self.profile)
+        try:
+            if "response_format" in options:
+                transform_schema(options["response_format"]["json_schema"]["schema"])
+        except (AttributeError, TypeError, ValueError):  # Its SDK cannot say "any value", for one.
+            return without(options, "response_format")
+        return options
 
     def can_choose(self, choice: Any, options: Json) -> bool:
         return not is_forced(choice) or (self.profile.get("tool_choice", True) and not claude.thinks(options))

@@ -37,6 +37,8 @@ class Provider:
     """It refuses a schema in which a property's name has a space, say."""
     fetches_urls: ClassVar[bool] = True
     """If not, its package would fetch an attachment from within our network, or refuse it."""
+    gives_finish_reason: ClassVar[bool] = False
+    """Then a stream that ends without one was cut off, perhaps in the middle of a call."""
     workarounds: frozenset[Workaround] = frozenset()
     """Those that it is known to need, so that no refusal has to teach them."""
 

@@ -27,6 +27,7 @@ class Bedrock(Provider):
     name = "bedrock"
     takes = claude.TAKES
     plain_names = True
+    gives_finish_reason = True
     fetches_urls = False
     workarounds = frozenset({Workaround.TAKING_TURNS})
 

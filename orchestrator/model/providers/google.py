@@ -30,7 +30,8 @@ class Google(Provider):
         }
     )
     fetches_urls = False
-    workarounds = frozenset({Workaround.TAKING_TURNS})
+    gives_finish_reason = True
+    workarounds = frozenset({Workaround.TAKING_TURNS, Workaround.LETTER_FIRST})
 
     @classmethod
     def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:

@@ -1,7 +1,7 @@
 """OpenAI's Responses API, at OpenAI and at Azure."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
@@ -31,10 +31,12 @@ class OpenAI(Provider):
         "top_p",
         "verbosity",
     }
+    gives_finish_reason = True
 
     @classmethod
     def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
-        given: Json = {"api_key": endpoint.required_key(), "base_url": endpoint.base_url or OPENAI_URL}
+        url = (endpoint.base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
+        given: Json = {"api_key": endpoint.required_key(), "base_url": url}
         return cls(ChatOpenAI(model=endpoint.model or "", **given, **_SHARED), endpoint)
 
     @classmethod
@@ -48,6 +50,8 @@ class OpenAI(Provider):
         if effort := self._reasoning.pop("effort", None) or getattr(chat, "reasoning_effort", None):
             self.options.setdefault("reasoning_effort", effort)
         self.chat = chat.model_copy(update={"reasoning": None, "reasoning_effort": None})
+        if endpoint.own_url:  # The SDK has no way to ignore OPENAI_CUSTOM_HEADERS, which may hold a key.
+            cast(ChatOpenAI, chat).root_async_client._custom_headers = {}
 
     def defaults(self, prompt: Prompt) -> Json:
         reasons = self.profile.get("reasoning_output", True) or None

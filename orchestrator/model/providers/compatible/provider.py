@@ -19,7 +19,7 @@ NO_REASONING = " "
 
 _KNOWN = {
     r"(^|/)(gpt-[5-9]|o\d)": {Workaround.MAX_COMPLETION_TOKENS},
-    r"^(models/)?gemini-": {Workaround.SIGNATURE_PLACEHOLDER},
+    r"^(models/)?gemini-": {Workaround.SIGNATURE_PLACEHOLDER, Workaround.LETTER_FIRST},
     r"(mi|mix|mini|code|dev|magi|pix)s?tral": {Workaround.SHORT_IDS, Workaround.TAKING_TURNS},
 }
 """By the model's name. Any other model teaches them by its first refusal."""
