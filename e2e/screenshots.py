@@ -28,7 +28,7 @@ LOOKS = {
 def refund(stack: Stack) -> None:
     credit = {"order_id": "A-1002", "amount": 180, "reason": "Lost at the depot"}
     script = stack.model.script(
-        Call("look-up-order", order_id="A-1002"),
+        Reply(calls=[Call("look-up-order", order_id="A-1002")], reasoning="First see where the order is."),
         Reply(
             "I'm sorry about that. A refund of **$180** needs a manager.", [Call("issue-credit", **credit)]
         ),
@@ -88,7 +88,16 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
 
         tab = signed_in_tab(browser, stack.user("customer"), **options)
         take(tab, "conversations")
-        for name in ("accounts", "catalog", "approvals", "audit", "c/missing", "c/troubles", f"c/{SESSION}"):
+        for name in (
+            "accounts",
+            "catalog",
+            "approvals",
+            "audit",
+            "usage",
+            "c/missing",
+            "c/troubles",
+            f"c/{SESSION}",
+        ):
             take(tab, name.replace("/", "-"), f"/{name}")
         tab.get_by_role("button", name="Make a link").click()
         link = tab.get_by_label("The link").input_value()
@@ -98,7 +107,7 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
 
         tab = signed_in_tab(browser, stack.user("manager"), **options)
         take(tab, "conversations-empty")
-        for name in ("approvals", "audit", "all"):
+        for name in ("approvals", "audit", "usage", "all"):
             take(tab, f"manager-{name}", f"/{name}")
         tab.get_by_text("troubles").click()
         tab.locator("summary", has_text="delivery-investigator").click()
@@ -117,6 +126,7 @@ def main() -> None:
         # Never visited: it is there so that the accounts page has an OAuth provider to show.
         here = {"client_id": "none", "token_url": servers.model.url, "authorization_url": servers.model.url}
         env = {"AGENT_CATALOG": None, "AGENT_LINK_PROVIDERS": json.dumps({"tracker": here})}
+        env["AGENT_MODEL"] = "gpt-5.4-mini"  # A name that has a price, so that costs show.
         stack = Stack(servers, "temporal", env=env, identities=people)
         try:
             refund(stack)

@@ -1,12 +1,13 @@
 """With many tools, the model is offered those that fit, and can search for the rest."""
 
 import itertools
+import json
 
 import pytest
 
 from benchmarks.recall.samples import descriptions
-from e2e.harness.catalog import count_tool
-from e2e.harness.replies import Call
+from e2e.harness.catalog import agent, count_tool, manifest
+from e2e.harness.replies import Call, Fail
 from e2e.harness.waiting import unique
 
 
@@ -63,6 +64,19 @@ def test_the_prompt_only_grows_until_a_summary(stack, not_across_midnight):
     assert len(before[0].tools) < len(before[-1].tools) > len(after.tools)
 
 
+def test_a_list_that_has_grown_too_long_for_the_model_starts_again(stack):
+    too_long = Fail(400, "Too long.", code="context_length_exceeded")
+    session, script = (
+        unique(),
+        stack.model.script(lambda r: too_long if len(r.tools) > 30 else "Noted."),
+    )
+
+    for topic in list(descriptions().values())[:120:12]:
+        assert stack.visitor.chat(f"{topic} {script}", session) == "Noted."
+
+    assert max(len(request.tools) for request in script.requests) > 30
+
+
 def test_our_tools_and_the_clients_are_never_more_than_128_and_the_rest_can_be_found(stack):
     tools = [
         {"type": "function", "function": {"name": f"mine{n}", "description": "Mine."}} for n in range(127)
@@ -76,3 +90,18 @@ def test_our_tools_and_the_clients_are_never_more_than_128_and_the_rest_can_be_f
     assert len(first.tools) == len(second.tools) == 128 and "orders-track" in first.tools
     assert "last" not in first.tools and "last" in second.tools
     assert choice.message.tool_calls[0].function.name == "last"
+
+
+def test_the_tools_take_at_most_a_quarter_of_a_small_context(stack):
+    names = [name for name in list(descriptions())[:120] if not name.startswith("payroll")]
+    small = manifest("Model", "small", provider="openai-compatible", model="small", contextTokens=4000)
+    clerk = agent("clerk", agentPrompt="Help.", modelRef="small", toolRefs=names, allowedRoles=["visitor"])
+    added, session, script = stack.add(small, clerk), unique(), stack.model.script(lambda _: "Noted.")
+
+    for name in names[::12]:
+        stack.visitor.chat(f"{descriptions()[name]} {script}", session, model="clerk")
+    added.unlink()
+
+    for request, name in zip(script.requests, names[::12], strict=True):
+        assert name in request.tools and len(json.dumps(request.tools)) < 5000
+    assert "left out" not in script.requests[-1].system

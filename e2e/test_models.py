@@ -59,9 +59,11 @@ def stack(new_module_stack, engine, stand_ins):
         " GOOGLE_API_KEY AWS_BEARER_TOKEN_BEDROCK AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN"
     )
     settings = {"AGENT_MODEL": "smart", "AGENT_SUMMARY_MODEL": "cheap", "AGENT_MODEL_BACKOFF_SECONDS": 600}
-    return new_module_stack(
-        engine, manifests=manifests, env=env | settings | dict.fromkeys(usual.split(), AMBIENT)
+    settings |= dict.fromkeys(usual.split(), AMBIENT)
+    settings |= dict.fromkeys(
+        ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), f"X-Gateway-Key: {AMBIENT}"
     )
+    return new_module_stack(engine, manifests=manifests, env=env | settings)
 
 
 @pytest.mark.parametrize("name", ["anthropic", "openai", "azure", "google", "bedrock"])
@@ -131,18 +133,26 @@ def test_when_all_are_out_of_quota_the_turn_fails_without_waiting(stack, everyon
         everyone[name].script(everyone[name].server.out_of_quota()) for name in ("anthropic", "deepseek")
     ]
 
-    error = stack.customer.ask(" ".join(map(str, scripts)))["error"]
+    session = unique()
+
+    error = stack.customer.ask(" ".join(map(str, scripts)), session)["error"]
 
     assert "model_out_of_quota" in error and "the last of 2 models" in error
+    stack.customer.ask("And now?", session)
+    assert "And now?" in scripts[0].requests[1].text, "the first message was lost"
 
 
-def test_a_summary_and_a_title_are_written_by_the_cheap_model(stack, everyone):
-    cheap, smart = everyone["kimi"].script("They counted.", "A title"), everyone["anthropic"].script("Yes.")
-    old = [{"role": role, "content": f"Count. {cheap}"} for role in ("user", "assistant") * 50]
+@pytest.mark.parametrize("writer", ["cheap", "smart"])
+def test_summaries_and_titles_are_by_the_cheap_model_unless_it_is_broken(stack, everyone, writer):
+    cheap = everyone["kimi"].script(lambda _: "By cheap." if writer == "cheap" else Fail(401, "Wrong key."))
+    smart, session = everyone["anthropic"].script(lambda _: "By smart."), unique()
 
-    assert stack.customer.chat([*old, {"role": "user", "content": f"Go. {smart}"}]) == "Yes."
-    assert "They counted." in smart.requests[0].system
-    assert stack.customer.chat(f"Name it. {cheap}", extra_headers={"X-OpenWebUI-Task": "title"}) == "A title"
+    for _ in range(2):
+        assert stack.customer.chat(f"{cheap} {smart} {'word ' * 21_000}", session) == "By smart."
+
+    assert f"By {writer}." in smart.requests[-1].system
+    title = stack.customer.chat(f"Name it. {cheap} {smart}", extra_headers={"X-OpenWebUI-Task": "title"})
+    assert title == f"By {writer}."
 
 
 def test_the_context_size_keeps_a_prompt_from_being_cut_and_without_it_the_log_warns(stack, everyone):

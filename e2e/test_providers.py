@@ -1,6 +1,7 @@
 """Each provider's rules, enforced by a stand-in that its real SDK talks to."""
 
 import json
+from dataclasses import replace
 
 import openai
 import pytest
@@ -144,17 +145,31 @@ def test_an_awkward_schema_is_fitted_and_the_gate_checks_the_original(stack, pro
         ].keys()
 
 
+def test_a_tools_name_may_start_with_a_digit(stack, provider):
+    tools, session = [function("2fa"), function("_2fa")], unique()
+    script = provider.script(lambda request: "In." if request.results else Call(list(request.tools)[-2]))
+
+    reply = provider.complete(stack.customer, f"Go. {script}", session, tools=tools, tool_choice=tools[0])
+
+    [call] = reply.choices[0].message.tool_calls
+    result = {"role": "tool", "tool_call_id": call.id, "content": "123456"}
+    assert call.function.name == "2fa"
+    assert provider.chat(stack.customer, [result], session, tools=tools) == "In."
+
+
 def test_a_garbled_call_or_a_foreign_history_fails_no_later_turn(stack, provider):
     session, script = (
         unique(),
         provider.script(Call("multi_tool_use.parallel <|x|>"), "Sorry.", "Fine.", "Read."),
     )
     call = {"id": "toolu:0/é" * 9, "type": "function", "function": {"name": "a b", "arguments": '{"cut'}}
+    huge = {"id": "huge", "type": "function", "function": {"name": "a", "arguments": '{"n": 1e999}'}}
     history = [
         {"role": "assistant", "content": "Welcome."},
         {"role": "user", "content": "Hello."},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "assistant", "content": "", "tool_calls": [call, huge]},
         {"role": "tool", "tool_call_id": call["id"], "content": ""},
+        {"role": "tool", "tool_call_id": "huge", "content": "Too large."},
         {"role": "user", "content": f"Go on. {script}"},
     ]
 
@@ -194,7 +209,10 @@ def test_out_of_quota_is_not_retried(stack, provider):
 
 
 def test_a_rate_limit_is_waited_for_and_an_overload_is_retried(stack, provider):
-    script = provider.script(provider.server.rate_limited(0.3), provider.server.overloaded(), "At last.")
+    limited = provider.server.rate_limited(0.3)
+    script = provider.script(
+        limited, provider.server.overloaded(), replace(limited, in_stream=True), "At last."
+    )
 
     assert provider.chat(stack.customer, f"Go. {script}") == "At last."
     if provider.server.retry_hint(0.3):
@@ -212,7 +230,10 @@ def test_a_cut_reply_is_reported_as_cut_and_the_conversation_goes_on(stack, prov
 
 def test_a_reply_that_breaks_off_runs_no_call(stack, provider):
     label = unique()
-    script = provider.script(Reply("Well", [Call("count-python", label=label)], drop=True), "Well, no.")
+    calls = [Call("count-python", label=label)]
+    script = provider.script(
+        Reply("Well", calls, drop=True), Reply("Well", calls, unfinished=True), "Well, no."
+    )
 
     assert provider.chat(stack.customer, f"Count. {script}") == "Well, no."
     assert stack.runs(label) == []
@@ -245,6 +266,15 @@ def test_structured_output_works_beside_tools(stack, provider, strict):
     wanted = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON, "strict": strict}}
 
     assert provider.chat(stack.customer, f"Who? {script}", response_format=wanted) == '{"name": "Ada"}'
+
+
+@pytest.mark.parametrize("anything", [{}, True])
+@pytest.mark.parametrize("name", ["anthropic", "google", "bedrock"])
+def test_a_strict_schema_may_allow_any_value(stack, everyone, name, anything):
+    script, schema = everyone[name].script('{"name": 7}'), {**PERSON, "properties": {"name": anything}}
+    wanted = {"type": "json_schema", "json_schema": {"name": "person", "schema": schema, "strict": True}}
+
+    assert everyone[name].chat(stack.customer, f"Who? {script}", response_format=wanted) == '{"name": 7}'
 
 
 @pytest.mark.parametrize("name", REASONING)

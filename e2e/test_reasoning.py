@@ -32,7 +32,7 @@ def test_state_outlives_an_approval_a_kill_a_change_of_engine_and_a_summary(new_
     everyone, env = stand_ins
     manifests = [count_tool("signed", approval="always", approverRoles=["manager"])]
     manifests += [each for provider in everyone.values() for each in provider.manifests(tools=["signed"])]
-    env = {**env, "AGENT_CONTEXT_MESSAGES": 16, "AGENT_SUMMARY_MODEL": "scripted"}
+    env = {**env, "AGENT_CONTEXT_MESSAGES": 24, "AGENT_SUMMARY_MODEL": "scripted"}
     stack, scripts = new_stack(engine, manifests=manifests, env=env), {}
     for name, provider in everyone.items():
         scripts[name] = provider.script(Call("signed", label=name), lambda _: "Noted.")
@@ -53,7 +53,7 @@ def test_state_outlives_an_approval_a_kill_a_change_of_engine_and_a_summary(new_
     for name, provider in everyone.items():
         session = unique()
         script = provider.script(lambda request: "Noted." if request.results else Call("count-python"))
-        for _ in range(6):
+        for _ in range(8):
             assert provider.chat(stack.customer, f"Count. {script}", session, model=f"{name}-on") == "Noted."
         after = next(at for at, each in enumerate(script.requests) if "A summary" in each.system)
         kept, summarised, following = (script.requests[at] for at in (after - 2, after, after + 1))

@@ -1,5 +1,8 @@
 """Tools, skills and sub-agents from a folder, and who may use them."""
 
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
 import psutil
 import pytest
 import yaml
@@ -245,3 +248,17 @@ def test_manifests_work_as_people_save_them(stack):
         eventually(lambda: {first, second} <= set(offer(stack, stack.customer)), "both tools")
     finally:
         path.unlink()
+
+
+def test_every_agent_is_told_the_day_in_the_services_time_zone(new_stack, engine):
+    # Of these two, one is always on another day than UTC. Take one that is not about to change its own.
+    zone = ZoneInfo("Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Etc/GMT-14")
+    helper = agent("dated", agentPrompt="Help.")
+    stack = new_stack(engine, env={"AGENT_TIME_ZONE": zone.key}, manifests=[helper])
+    inner = stack.model.script()
+    outer = stack.model.script(Call("dated", input=f"When? {inner}"))
+
+    stack.customer.chat(f"When? {outer}")
+
+    for script in (outer, inner):
+        assert f"{datetime.now(zone):%A, %Y-%m-%d} (time zone: {zone.key})." in script.requests[0].system

@@ -89,6 +89,13 @@ def test_the_model_sees_a_saved_transcript(upgraded):
     assert "count-python ran done" in script.requests[0].text
 
 
+def test_saved_usage_is_reported_with_no_model_or_cost(upgraded):
+    saved = upgraded.stack.customer.get("/usage")["data"][0]["models"]
+
+    [old] = [each for each in saved if not each["model"]]
+    assert old["input_tokens"] > old["output_tokens"] > 0 and old.get("cost") is None
+
+
 def test_turns_in_flight_finish_without_repeating_a_side_effect(upgraded):
     assert upgraded.results("thinking") == ["count-python ran thinking", "count-python ran queued"]
     assert upgraded.results("idempotent") == ["count-python ran idempotent"]

@@ -95,6 +95,8 @@ class Reply:
     """The rest is held back, after the first word, until this is set."""
     drop: bool = False
     """The connection breaks after the text and calls, with no finish reason."""
+    unfinished: bool = False
+    """A stream ends there too, but in good order, as behind a proxy that timed out."""
     reasoning: str | None = None
     """What the model thinks, if the request has it think: by default a unique text, and nothing if empty."""
     redacted: bool = False

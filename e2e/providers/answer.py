@@ -117,7 +117,7 @@ async def send_stream(http, reply, frames, content_type):
     if reply.drop:
         http.transport.close()
     else:
-        await response.write_eof(b"".join(frames))
+        await response.write_eof(b"" if reply.unfinished else b"".join(frames))
     return response
 
 

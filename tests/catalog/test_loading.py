@@ -57,6 +57,10 @@ def test_every_field_of_the_existing_manifests_loads(tmp_path, group):
     assert loaded.catalog.routes[0].match.label_name == "triage"
 
 
+def model(name="smart", **spec):
+    return manifest("Model", name, **{"provider": "openai", "model": "gpt", **spec})
+
+
 MISTAKES = [
     ([tool(aproval="always")], '"aproval" is not a field here. Did you mean "approval"?'),
     ([tool(approver_roles=["x"])], 'Did you mean "approverRoles"?'),
@@ -111,6 +115,21 @@ MISTAKES = [
     ([tool(python="tools.store:pay")], "Create tools/store.py"),
     ([tool(python="shop:pays")], 'shop.py does not define. Did you mean "pay"?'),
     ([tool(python="broken:pay")], "broken.py, which cannot be imported"),
+    ([model(provider="antropic")], "provider must be"),
+    ([model(provider=None)], "provider is missing"),
+    ([model(model=None)], "model is missing"),
+    ([model(apiKey="sk-in-the-clear")], "apiKey must name a variable that starts with MODEL_"),
+    ([model(apiKey="${DATABASE_URL}")], "Put the key there"),
+    ([model(baseUrl="localhost:8000")], "baseUrl is not an http(s) URL"),
+    ([model(baseUrl="http://me:secret@localhost")], "no variable or password"),
+    ([model(options={"maxTokens": 5})], 'write "max_tokens"'),
+    ([model(options={"temperature": "0.2"})], "options.temperature must be a number"),
+    ([model(options={"tools": []})], "not for a manifest to set"),
+    ([model(contextTokens="128k")], "contextTokens must be a whole number"),
+    ([model(fallbacks=["smart"])], "names the model itself"),
+    ([model(fallbacks=["chaep"]), model("cheap")], 'Did you mean "cheap"?'),
+    ([model(), agent(modelRef="smrat")], 'Did you mean "smart"?'),
+    ([model(factory="shop:pay")], "model has no effect with a factory"),
 ]
 
 

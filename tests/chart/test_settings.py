@@ -68,6 +68,20 @@ def test_the_code_accepts_each_deployments_environment(render, monkeypatch, tmp_
     assert {name for name in env if name not in read and not name.startswith("TEMPORAL_")} == set()
 
 
+@pytest.mark.parametrize(
+    ("model", "setting"),
+    [
+        ("model.name=anthropic:claude", "ANTHROPIC_API_KEY"),
+        ("model.name=llama3:8b", "OPENAI_API_KEY"),
+        ("model.name=anthropic:claude,model.baseUrl=http://gateway.example", "OPENAI_API_KEY"),
+    ],
+)
+def test_the_models_key_is_for_its_url_or_else_for_its_provider(render, model, setting):
+    env = environment(render("--set", f"{model},model.existingSecret=model")["Deployment"])
+
+    assert [name for name, value in env.items() if value == "apiKey" * 8] == [setting]
+
+
 def test_the_temporal_sdk_reads_the_api_key_and_the_certificates(render):
     profile = temporal_profile(environment(render(*EVERYTHING)["Deployment-worker"]))
 

@@ -77,6 +77,13 @@ async def test_a_key_for_bedrock_needs_https(upstream, monkeypatch):
         chat_model(endpoints.from_manifest(settings(), model))
 
 
+async def test_a_missing_extra_is_named_with_the_command_that_installs_it(upstream, monkeypatch):
+    monkeypatch.setattr("orchestrator.catalog.models.find_spec", lambda _: None)
+
+    with pytest.raises(SetupError, match=r"pip install '\.\[google\]'"):
+        await upstream.model(agent_model="google:gemini", google_api_key="key")
+
+
 async def test_a_refusal_that_quotes_one_request_takes_no_option_from_another(upstream):
     refusing(upstream, lambda _, body: f"Bad input: {json.dumps(body)}" if "seed" in body else None)
     model = await upstream.model()

@@ -41,16 +41,18 @@ class Bedrock(Provider):
                 f"{endpoint.source}: AWS's SDK sends a key only to an https URL. Change its baseUrl."
             )
         if endpoint.own_url or endpoint.api_key:
-            # With a placeholder to sign with, the SDK does not look for the machine's own credentials.
+            # With an empty key and a placeholder to sign with, nothing looks for the machine's credentials.
             signing = dict.fromkeys(
                 ("aws_access_key_id", "aws_secret_access_key"), None if endpoint.api_key else "none"
             )
-            given |= {"api_key": endpoint.api_key, "aws_session_token": None, **signing}
+            given |= {"api_key": endpoint.api_key or "", "aws_session_token": None, **signing}
+        # Or the SDK would prefer AWS_BEARER_TOKEN_BEDROCK to that signature.
+        config = Config(signature_version="v4" if endpoint.own_url and not endpoint.api_key else None)
         # An ARN does not say whose model it is.
         own = {
             name: endpoint.options[name] for name in ("provider", "base_model") if name in endpoint.options
         }
-        chat = ChatBedrockConverse(**given, **own, config=_CLIENT)
+        chat = ChatBedrockConverse(**given, **own, config=_CLIENT.merge(config))
         return cls(chat, replace(endpoint, options=without(endpoint.options, "region_name", *own)))
 
     def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:
