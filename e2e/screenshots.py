@@ -126,7 +126,8 @@ def main() -> None:
         # Never visited: it is there so that the accounts page has an OAuth provider to show.
         here = {"client_id": "none", "token_url": servers.model.url, "authorization_url": servers.model.url}
         env = {"AGENT_CATALOG": None, "AGENT_LINK_PROVIDERS": json.dumps({"tracker": here})}
-        env["AGENT_MODEL"] = "gpt-5.4-mini"  # A name that has a price, so that costs show.
+        if sys.argv[1:]:
+            env["AGENT_MODEL"] = "gpt-5.4-mini"  # A name that has a price, so that costs show.
         stack = Stack(servers, "temporal", env=env, identities=people)
         try:
             refund(stack)
