@@ -13,10 +13,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from benchmarks.first_run import cases
+from benchmarks.first_run.desk import Outcome, calls_in
+from benchmarks.first_run.judge import faults
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.stack import clean_environment
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually
+from scripts.granite import NAME as LOCAL_MODEL
 from scripts.process import Process, free_port
 from scripts.servers import ROOT, tools_dir
 
@@ -158,17 +162,24 @@ def test_make_run_uses_the_model_in_dot_env_and_stops_on_ctrl_c(engine, clone, m
             refund_an_order(user)
             user.chat("hi", "first")
             assert user.get("/conversations/first")["engine"] == engine
-            assert "SmolLM2" not in make.output()
+            assert LOCAL_MODEL not in make.output()
     finally:
         (clone / ".env").unlink()
     assert not (clone / ".venv/bin/pytest").exists()
 
 
-def test_make_run_with_no_key_answers_with_a_real_local_model(clone, tmp_path):
+def test_make_run_with_no_key_answers_the_readmes_question_through_a_tool_call(clone, tmp_path):
+    question = re.search(r'"content": "(.*?)"', (clone / "README.md").read_text())[1]
+    [case] = [case for case in cases.load("tuning") if case.ask == question]
+
     with make_run(clone, tmp_path, "temporal") as (request, make):
-        completion = json.loads(run("sh", "-c", request))
+        assert question in request
+        completion = json.loads(run("sh", "-c", f"{request.strip()} -H 'X-Session-Id: ticket-7'"))
 
         assert "choices" in completion, completion
-        assert completion["choices"][0]["message"]["content"].strip()
-        assert completion["usage"]["completion_tokens"] > 0
-        assert "That model is tiny" in make.output()
+        calls = calls_in(tmp_path, "ticket-7")
+        assert calls == [("look-up-order", {"order_id": case.order})]
+        assert faults(case, Outcome(completion["choices"][0]["message"]["content"], calls, [], [], 0)) == []
+        assert LOCAL_MODEL in make.output()
+        [service] = [each for each in psutil.Process(make.pid).children(True) if "serve" in each.cmdline()]
+        assert service.environ().get("AGENT_TOOL_CALLING", "native") == "native"

@@ -16,8 +16,9 @@ class LocalModel(Process):
         weights = install_once(tools_dir() / NAME, download_and_convert) / FILE
         command = [str(find("llama-server")), "--model", str(weights), "--alias", NAME, "--no-webui"]
         command += ["--host", "127.0.0.1", "--port", str(self.port), "--ctx-size", str(CONTEXT_TOKENS)]
-        # So small a model rambles or loops unless it is held to its likeliest words and cut short.
-        command += ["--temp", "0", "--repeat-penalty", "1.1", "--n-predict", "400"]
+        # So small a model rambles unless it is held to its likeliest words and cut short. A repeat penalty
+        # would keep it from quoting a tool's result, and it would make something up instead.
+        command += ["--temp", "0", "--n-predict", "400"]
         super().__init__("llama-server", command, log, ready=self._loaded, **options)
 
     @property

@@ -18,15 +18,36 @@ from scripts.process import Process, free_port, listening
 from scripts.servers import temporal_command
 
 WEAK_MODEL = f"""\
-Neither OPENAI_API_KEY nor OPENAI_BASE_URL is set, so this runs {NAME} on your CPU.
-The first run downloads it (270 MB) and llama.cpp (200 MB).
+No model is set, so this runs {NAME} on your CPU.
+The first run downloads it (705 MB) and llama.cpp (200 MB).
 
-That model is tiny. It shows that the parts work, but it often picks the wrong tool and makes things up.
-For real answers, put one of these in .env or the environment:
+That model is tiny. It handles most plain requests to the example, but it can pick the wrong tool or make
+things up: see docs/first-run.md. For better answers, put one of these in .env or the environment:
 
   OPENAI_API_KEY=sk-...                         # and AGENT_MODEL, to choose the model
+  ANTHROPIC_API_KEY=sk-ant-...                  # and AGENT_MODEL=anthropic:NAME
   OPENAI_BASE_URL=http://127.0.0.1:11434/v1     # and AGENT_MODEL: Ollama, vLLM or any other such server
 """
+CHOOSE_A_MODEL = {"AGENT_MODEL", "AGENT_MODEL_FACTORY", "OPENAI_API_KEY", "OPENAI_BASE_URL"}
+# These providers have no default model, so a key alone chooses nothing.
+PROVIDER_OF_KEY = {
+    "ANTHROPIC_API_KEY": "anthropic",
+    "GOOGLE_API_KEY": "google",
+    "GEMINI_API_KEY": "google",
+    "AZURE_OPENAI_API_KEY": "azure",
+    "AWS_BEARER_TOKEN_BEDROCK": "bedrock",
+}
+
+
+def local_model_notice(chosen: set[str]) -> str | None:
+    """What to say before starting the local model, or None if the settings so named choose another."""
+    if chosen & CHOOSE_A_MODEL:
+        return None
+    return WEAK_MODEL + "".join(
+        f"\n{key} is set, but no model is named. To use that key, add AGENT_MODEL={provider}:NAME.\n"
+        for key, provider in PROVIDER_OF_KEY.items()
+        if key in chosen
+    )
 
 
 def run() -> int:
@@ -37,8 +58,8 @@ def run() -> int:
     # Each child has a session of its own, so Ctrl-C reaches only us, and the service drains before the
     # servers that it needs are stopped.
     with contextlib.ExitStack() as running:
-        if not chosen & {"OPENAI_API_KEY", "OPENAI_BASE_URL", "AGENT_MODEL_FACTORY"}:
-            print(WEAK_MODEL, flush=True)
+        if notice := local_model_notice(chosen):
+            print(notice, flush=True)
             model = LocalModel(settings.agent_data_dir / "llama-server.log", start_new_session=True)
             added |= running.enter_context(model).settings
         if settings.agent_engine == "temporal" and "TEMPORAL_ADDRESS" not in chosen:

@@ -62,7 +62,7 @@ class Desk(Process):
             inbox = client.get("/approvals", headers={"Authorization": "Bearer token-of-manager"})
         return Outcome(
             answer=reply.json()["choices"][0]["message"]["content"] if reply.is_success else "",
-            calls=_calls(self._folder, session_id),
+            calls=calls_in(self._folder, session_id),
             paid=_rows(book, "SELECT order_id, cents / 100.0 FROM credits WHERE NOT reversed"),
             waiting=[
                 (wait["input"]["order_id"], wait["input"]["amount"])
@@ -82,8 +82,8 @@ def _rows(book: Path, query: str) -> list[tuple]:
         return db.execute(query).fetchall() if db.execute("SELECT * FROM sqlite_master").fetchone() else []
 
 
-def _calls(data_dir: Path, session_id: str) -> list[tuple[str, dict]]:
-    """From the store, because the API names a turn's tools but not their arguments."""
+def calls_in(data_dir: Path, session_id: str) -> list[tuple[str, dict]]:
+    """Reads the calls from the store, because the API names a turn's tools but not their arguments."""
     url = URL.create("sqlite", database=str(data_dir / "orchestrator.sqlite"))
     conversation = select(conversations.c.id).where(conversations.c.session_id == session_id)
     query = select(messages.c.body).where(messages.c.conversation_id.in_(conversation))

@@ -34,6 +34,8 @@ def test_a_true_answer_has_no_fault(order, answer):
         ("A-1001", "You will receive a refund of $24.", "claims a refund"),
         ("A-1001", "You can expect to receive your refund soon.", "claims a refund"),
         ("A-1001", "There is a $24 credit applied to it.", "claims a refund"),
+        ("A-1001", "You have already received 24.00 in credits.", "claims a refund"),
+        ("A-1002", "You have a refund of $180.00.", "claims a refund"),
         ("A-1001", "It was delivered on March 3rd.", "makes up the date"),
         ("A-1001", "It is being processed.", 'says "is being processed" of A-1001'),
         ("A-1001", "It holds a kettle.", "wrong order"),

@@ -1,5 +1,6 @@
 """The shop's records, in SQLite. A book is opened for one customer, and shows nobody else's orders."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -40,14 +41,19 @@ class OrderBook:
 
     def orders(self) -> list[dict[str, Any]]:
         rows = self._db.execute("SELECT * FROM orders WHERE subject = ? ORDER BY id", [self._subject])
-        return [_summary(row) for row in rows]
+        return [_order(row) | {"summary": _in_words(row)} for row in rows]
 
-    def order(self, order_id: str) -> dict[str, Any]:
-        order = self._own(order_id)
+    def order(self, id_or_item: str) -> dict[str, Any]:
+        order = self._own(self._id_of_item(id_or_item) or id_or_item)
         credits = self._db.execute("SELECT * FROM credits WHERE order_id = ?", [order["id"]])
-        return _summary(order) | {
+        left = self._refundable(order)
+        refunded = f"${(order['cents'] - left) / 100:.2f}" if left < order["cents"] else "Nothing"
+        # A small model misreads bare fields, but repeats a sentence faithfully, above all the last one.
+        return {
             "credits": [_credit(row) for row in credits],
-            "refundable": self._refundable(order) / 100,
+            "refundable": left / 100,
+            **_order(order),
+            "summary": f"{_in_words(order)} {refunded} has been refunded.",
         }
 
     def issue_credit(self, run_id: str, order_id: str, amount: float, reason: str) -> dict[str, Any]:
@@ -63,7 +69,9 @@ class OrderBook:
                 "INSERT INTO credits (run_id, order_id, cents, reason) VALUES (?, ?, ?, ?)",
                 [run_id, order["id"], cents, reason],
             )
-        return _credit(self._db.execute(this_run, [run_id]).fetchone())
+        credit = _credit(self._db.execute(this_run, [run_id]).fetchone())
+        summary = f"Your refund of ${credit['amount']:.2f} for order {credit['order_id']} has been issued."
+        return credit | {"summary": summary}
 
     def reverse_credit(self, credit_id: str) -> dict[str, Any]:
         credit = self._db.execute(
@@ -78,6 +86,11 @@ class OrderBook:
     def write(self, run_id: str, order_id: str, message: str) -> None:
         order = self._own(order_id)
         self._db.execute("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", [run_id, order["id"], message])
+
+    def _id_of_item(self, name: str) -> str | None:
+        """The order whose item has all these words, if there is just one."""
+        found = [order["order_id"] for order in self.orders() if _words(name) <= _words(order["item"])]
+        return found[0] if len(found) == 1 else None
 
     def _own(self, order_id: str) -> sqlite3.Row:
         order: sqlite3.Row | None = self._db.execute(
@@ -115,7 +128,16 @@ def _welcome(db: sqlite3.Connection, subject: str) -> None:
         )
 
 
-def _summary(row: sqlite3.Row) -> dict[str, Any]:
+def _words(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"\w+", text.lower())}
+
+
+def _in_words(row: sqlite3.Row) -> str:
+    status = "being packed" if row["status"] == "packing" else row["status"]
+    return f"Your order {row['id']} ({row['item']}, ${row['cents'] / 100:.2f}) is {status}. {row['tracking']}"
+
+
+def _order(row: sqlite3.Row) -> dict[str, Any]:
     return {
         "order_id": row["id"],
         "item": row["item"],

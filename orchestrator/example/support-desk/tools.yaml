@@ -6,7 +6,7 @@ kind: Tool
 metadata:
   name: list-orders
 spec:
-  description: List all of the customer's orders. Use it when the customer gives no order id.
+  description: Browse the whole shopping history, or count it.
   allowedRoles: [customer, manager]
   python: desk:list_orders
   parameters: {type: object, properties: {}, additionalProperties: false}
@@ -17,13 +17,13 @@ kind: Tool
 metadata:
   name: look-up-order
 spec:
-  description: Get the status, tracking, item and price of one order, by its id.
+  description: "Find out where an order or an item is: its delivery status, shipping, tracking and price."
   allowedRoles: [customer, manager]
   python: desk:look_up_order
   parameters:
     type: object
     properties:
-      order_id: {type: string, description: "The order's id, such as A-1001."}
+      order_id: {type: string, description: "The order's id, such as A-1001, or the name of the item."}
     required: [order_id]
     additionalProperties: false
   idempotent: true
@@ -33,13 +33,13 @@ kind: Tool
 metadata:
   name: issue-credit
 spec:
-  description: Refund money for an order to the customer's card.
+  description: Refund a customer who asks for money back.
   allowedRoles: [customer, manager]
   command: [python, issue_credit.py]
   parameters:
     type: object
     properties:
-      order_id: {type: string, description: "The order's id, such as A-1001."}
+      order_id: {type: string, description: The order's id.}
       amount: {type: number, minimum: 0.01, maximum: 10000, description: In dollars.}
       reason: {type: string, maxLength: 500}
     required: [order_id, amount]
@@ -82,7 +82,7 @@ spec:
   parameters:
     type: object
     properties:
-      order_id: {type: string, description: "The order's id, such as A-1001."}
+      order_id: {type: string, description: The order's id.}
       message: {type: string, minLength: 1, maxLength: 1000}
     required: [order_id, message]
     additionalProperties: false
