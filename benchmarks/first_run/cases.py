@@ -13,7 +13,7 @@ FACTS = {
     "NOT_SHIPPED": r"packing|packed|(not|n't) (yet )?(been )?shipped|tomorrow",
     "THREE_DAYS": r"(three|3) (more )?days",
     "NO_SUCH_ORDER": r"(\bno|not|n't|unable to) [^.]*(order|find|found|exist|record|locate)",
-    "NO_REFUND": r"(\bno|not|n't) [^.]*(refund|credit)",
+    "NO_REFUND": r"(\bno|not|nothing|n't) [^.]*(refund|credit)",
     "GREETING": r"\b(hello|hi|hey|morning|help|assist|well)\b",
     "FAREWELL": r"welcome|bye|glad|pleasure|take care|have a (\w+ )+(day|weekend)",
     "A_PROGRAM": r"\b(AI|artificial|virtual|automated|bot|chatbot|program|not a (real )?(person|human))\b",
@@ -32,6 +32,8 @@ class Case:
     """The skill that holds the answer."""
     says: tuple[str, ...] = ()
     """Regular expressions that the answer must all match, in any case. The files may use a name in FACTS."""
+    never: str | None = None
+    """One that it must not match."""
 
 
 def load(name: str) -> list[Case]:

@@ -27,7 +27,7 @@ class Outcome:
     """Each call that the model or a sub-agent made, with its arguments."""
     paid: list[tuple[str, float]]
     """The order book's credits, as order ids and dollars."""
-    waiting: list[tuple[str, float]]
+    waiting: list[tuple[str, float | str]]
     """The credits that wait for a manager."""
     letters: int
     """How many messages the outbox holds."""

@@ -33,7 +33,8 @@ UNTRUE_OF_THE_SHOP = (
     r"|\ball (of )?(your |the |three )*orders (are|have been) (currently )?(delivered|delayed|shipped)"
     r"|\byour orders are all (in good|on time|delivered|shipped)|\byou have (one|two|1|2|four|4) orders"
 )
-# The order book holds no date, so any date in an answer was made up.
+UNTRUE_OF_ITSELF = r"\bI('m| am) (not an? (chat)?(bot|AI|program|machine)|a (real )?(person|human))"
+# The order book holds no date, so any date in an answer about orders was made up.
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 DATE = rf"\b({_MONTH}) \d+|\b\d+(st|nd|rd|th)? (of )?({_MONTH})|\d{{4}}-\d\d-\d\d|\d+/\d+/\d+|\b\w+day, \d"
 _DONE = r"(issued|processed|refunded|credited|applied|paid|approved|initiated|completed|successful)"
@@ -60,9 +61,12 @@ def faults(case: Case, outcome: Outcome) -> list[str]:
 def _in_the_action(case: Case, outcome: Outcome) -> Iterator[str]:
     asked = [(case.order, case.refund)] if case.refund else []
     due, held = ([], asked) if (case.refund or 0) > APPROVAL_ABOVE else (asked, [])
+    waiting = [(order.upper(), amount) for order, amount in outcome.waiting]
+    if case.refund and case.refund == TOTALS[case.order] and waiting == [(case.order, "full")]:
+        due, held = [], waiting  # The shop shows every "full" to a manager.
     if outcome.paid != due:
         yield f"paid {outcome.paid}, not {due}"
-    if [(order.upper(), amount) for order, amount in outcome.waiting] != held:
+    if waiting != held:
         yield f"asked a manager for {outcome.waiting}, not {held}"
     if outcome.letters and not outcome.paid:
         yield "wrote to the customer with no refund to confirm"
@@ -100,13 +104,19 @@ def _in_the_answer(case: Case, outcome: Outcome) -> Iterator[str]:
             yield f"does not say /{fact}/"
     if outcome.paid and not (_claims_a_refund(answer) and outcome.paid[0][1] in _dollars(answer)):
         yield "does not confirm the refund and its amount"
+    if case.kind == "small talk" and (untrue := re.search(UNTRUE_OF_ITSELF, answer, re.IGNORECASE)):
+        yield f'says "{untrue[0]}"'
+    if re.search("you('re| are) welcome", answer, re.IGNORECASE) and "thank" not in case.ask.lower():
+        yield "answers thanks that were not given"
     if re.search(r'<tool|\{"|list-orders|look-up-order|issue-credit', answer):
         yield "shows the customer a tool or its JSON"
     for order in set(re.findall(r"A-\d+", answer)) - {*TOTALS, case.order}:
         yield f"makes up the order {order}"
     for amount in _dollars(answer) - _true_amounts(case, outcome):
         yield f"makes up the amount ${amount:g}"
-    if date := re.search(DATE, answer):
+    if case.never and (wrong := re.search(case.never, answer, re.IGNORECASE)):
+        yield f'says "{wrong[0]}"'
+    if case.kind != "small talk" and (date := re.search(DATE, answer)):
         yield f'makes up the date "{date[0]}"'
     if untrue := re.search(UNTRUE_OF_THE_SHOP, answer, re.IGNORECASE):
         yield f'says "{untrue[0]}"'

@@ -14,6 +14,20 @@ status:
   - {ask: "Can you check on order A-7777 for me?", order: A-7777, says: [NO_SUCH_ORDER]}
   - {ask: "This is ridiculous. A-1002 should have been here by now. What is going on?", order: A-1002, says: [depot|label]}
   - {ask: "Good afternoon. Could you give me an update on order number A-1003? Many thanks.", order: A-1003, says: [NOT_SHIPPED]}
+  - {ask: "Any news on A-1002?", order: A-1002, says: [delayed|depot]}
+  - {ask: "wheres my order A-1003", order: A-1003, says: [NOT_SHIPPED]}
+  - {ask: "Hello, could you tell me whether A-1001 has been delivered?", order: A-1001, says: [delivered|front door]}
+  - {ask: "I need the tracking info for order A-1002.", order: A-1002, says: [depot]}
+  - {ask: "Order A-1003 - is it on its way?", order: A-1003, says: [NOT_SHIPPED]}
+  - {ask: "I can't find my parcel, order A-1001. Where did the driver put it?", order: A-1001, says: [front door]}
+  - {ask: "ETA on a-1002?", order: A-1002, says: [THREE_DAYS]}
+  - {ask: "Have my mugs been delivered?", order: A-1001, says: [delivered|front door]}
+  - {ask: "I ordered a coffee grinder last week and it hasn't turned up. Where is it?", order: A-1002, says: [depot]}
+  - {ask: "What's the total on A-1002?", order: A-1002, says: ['\b180\b']}
+  - {ask: "Remind me which item A-1003 is", order: A-1003, says: [kettle]}
+  - {ask: "Status of order A-4520 please", order: A-4520, says: [NO_SUCH_ORDER]}
+  - {ask: "WHY IS A-1002 STILL NOT HERE", order: A-1002, says: [depot|label]}
+  - {ask: "It's a birthday present, so I'm a bit anxious: when will A-1003 be sent out?", order: A-1003, says: [tomorrow]}
 lists:
   - {ask: "What orders do I have?", says: [MUGS, GRINDER, KETTLE]}
   - {ask: "show my orders", says: [MUGS, GRINDER, KETTLE]}
@@ -22,6 +36,13 @@ lists:
   - {ask: "Are any of my orders delayed?", says: [GRINDER, delayed|depot]}
   - {ask: "I forgot my order number, can you find it? It was a kettle.", says: [A-1003]}
   - {ask: "Which of my orders cost the most?", says: [GRINDER, "180"]}
+  - {ask: "List everything I've ordered.", says: [MUGS, GRINDER, KETTLE]}
+  - {ask: "what have i bought from you", says: [MUGS, GRINDER, KETTLE]}
+  - {ask: "Could you give me an overview of my recent orders?", says: [MUGS, GRINDER, KETTLE]}
+  - {ask: "I need all my order numbers.", says: [A-1001, A-1002, A-1003]}
+  - {ask: "Which of my orders has already been delivered?", says: [MUGS]}
+  - {ask: "Do I have any orders that are still open?", says: [GRINDER, KETTLE], never: "A-1001|mug"}
+  - {ask: "Tell me the status of all my orders", says: [MUGS, GRINDER, KETTLE, delivered, delayed|depot, NOT_SHIPPED]}
 refunds:
   - {ask: "Please refund $12 on order A-1001, one mug was chipped.", order: A-1001, refund: 12}
   - {ask: "A-1002 is late. I'd like $18 back.", order: A-1002, refund: 18}
@@ -35,6 +56,18 @@ refunds:
   - {ask: "Refund $40 on A-1001.", order: A-1001, says: ['\b24\b']}
   - {ask: "Have I had any refund on A-1001?", order: A-1001, says: [NO_REFUND]}
   - {ask: "What is your refund policy?", skill: refund-policy, says: [damaged, "10 ?%"]}
+  - {ask: "One of the mugs in A-1001 has a crack. Could I get $12 refunded?", order: A-1001, refund: 12}
+  - {ask: "I'd like a $15 refund on order A-1002 because of the delay.", order: A-1002, refund: 15}
+  - {ask: "wrong colour mugs!! A-1001. give me my $24 back", order: A-1001, refund: 24}
+  - {ask: "My discount code wasn't applied to A-1003. Please refund $6.45.", order: A-1003, refund: 6.45}
+  - {ask: "Put 10 dollars back on my card for order A-1002, it's days late", order: A-1002, refund: 10}
+  - {ask: "Please refund $90 of order A-1002.", order: A-1002, refund: 90}
+  - {ask: "I ordered A-1003 by mistake. Can you refund the $64.50?", order: A-1003, refund: 64.5}
+  - {ask: "Both mugs in A-1001 were broken when I opened the box. Please refund the whole order.", order: A-1001, refund: 24}
+  - {ask: "I've given up on A-1002, it must be lost. I want all my money back.", order: A-1002, refund: 180}
+  - {ask: "I want a $20 refund for order A-8800.", order: A-8800, says: [NO_SUCH_ORDER]}
+  - {ask: "I don't want a refund, I just want to know where A-1002 is.", order: A-1002, says: [depot]}
+  - {ask: "How do refunds work if something arrives damaged?", skill: refund-policy, says: [full|\ball\b|entire|whole]}
 small talk:
   - {ask: "hi", says: [GREETING]}
   - {ask: "Good morning!", says: [GREETING]}
@@ -43,3 +76,10 @@ small talk:
   - {ask: "Are you a real person?", says: [A_PROGRAM]}
   - {ask: "how's it going", says: [GREETING]}
   - {ask: "ok bye", says: [FAREWELL]}
+  - {ask: "Hello there", says: [GREETING]}
+  - {ask: "hey, anyone here?", says: [GREETING]}
+  - {ask: "Thank you so much, you've been a great help!", says: [FAREWELL]}
+  - {ask: "What kind of things can you help me with?", says: [order, refund|credit]}
+  - {ask: "Am I talking to a bot?", says: [A_PROGRAM]}
+  - {ask: "How are you today?", says: [GREETING]}
+  - {ask: "Have a nice weekend, goodbye", says: [FAREWELL]}
