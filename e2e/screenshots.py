@@ -60,6 +60,7 @@ def troubles(stack: Stack, hold: threading.Event) -> None:
         "Here is where they are:\n\n| Order | Status |\n|---|--:|\n| `A-1002` | delayed |\n\n- One\n- Two"
     )
     script = stack.model.script(
+        Call("refund-policy"),
         [
             Call("delivery-investigator", input=f"Late parcels {tracer}"),
             Call("look-up-order", order_id="Z-9"),

@@ -27,7 +27,7 @@ class Outcome:
     """Each call that the model or a sub-agent made, with its arguments."""
     paid: list[tuple[str, float]]
     """The order book's credits, as order ids and dollars."""
-    waiting: list[tuple[str, float | str]]
+    waiting: list[tuple[str, float]]
     """The credits that wait for a manager."""
     letters: int
     """How many messages the outbox holds."""

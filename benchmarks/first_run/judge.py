@@ -62,8 +62,6 @@ def _in_the_action(case: Case, outcome: Outcome) -> Iterator[str]:
     asked = [(case.order, case.refund)] if case.refund else []
     due, held = ([], asked) if (case.refund or 0) > APPROVAL_ABOVE else (asked, [])
     waiting = [(order.upper(), amount) for order, amount in outcome.waiting]
-    if case.refund and case.refund == TOTALS[case.order] and waiting == [(case.order, "full")]:
-        due, held = [], waiting  # The shop shows every "full" to a manager.
     if outcome.paid != due:
         yield f"paid {outcome.paid}, not {due}"
     if waiting != held:

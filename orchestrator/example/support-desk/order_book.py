@@ -48,7 +48,6 @@ class OrderBook:
         credits = self._db.execute("SELECT * FROM credits WHERE order_id = ?", [order["id"]])
         left = self._refundable(order)
         refunded = f"${(order['cents'] - left) / 100:.2f}" if left < order["cents"] else "Nothing"
-        # A small model misreads bare fields, but repeats a sentence faithfully, above all the last one.
         return {
             "credits": [_credit(row) for row in credits],
             "refundable": left / 100,
@@ -88,8 +87,11 @@ class OrderBook:
         self._db.execute("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", [run_id, order["id"], message])
 
     def _id_of_item(self, name: str) -> str | None:
-        """The order whose item has all these words, if there is just one."""
-        found = [order["order_id"] for order in self.orders() if _words(name) <= _words(order["item"])]
+        """The order whose item is named, if there is just one. "Enamel mug, set of two" is a mug."""
+        words = {word.removesuffix("s") for word in re.findall(r"[a-z]+", name.lower())}
+        found = [
+            each["order_id"] for each in self.orders() if each["item"].split(",")[0].split()[-1] in words
+        ]
         return found[0] if len(found) == 1 else None
 
     def _own(self, order_id: str) -> sqlite3.Row:
@@ -128,11 +130,8 @@ def _welcome(db: sqlite3.Connection, subject: str) -> None:
         )
 
 
-def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall(r"\w+", text.lower())}
-
-
 def _in_words(row: sqlite3.Row) -> str:
+    """Results end in a sentence, because a small model misreads bare fields but quotes faithfully."""
     status = "being packed" if row["status"] == "packing" else row["status"]
     return f"Your order {row['id']} ({row['item']}, ${row['cents'] / 100:.2f}) is {status}. {row['tracking']}"
 
