@@ -3,6 +3,7 @@
 The child is a process like any other, with its own settings, folder and output.
 """
 
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -24,6 +25,8 @@ PRELOADED = """
     engines.temporal.engine bridge.channel
     orchestrator.model.building orchestrator.model.providers.compatible.provider
     langgraph.checkpoint.postgres.aio sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
+    langchain_openai langchain_anthropic langchain_google_genai langchain_aws.chat_models.bedrock_converse
+    openai.resources anthropic.resources genai_prices.data
 """
 
 _forks = multiprocessing.get_context("forkserver")
@@ -94,6 +97,7 @@ def run(command: Sequence[object], env: Mapping[str, str], cwd: Path, input: str
 def _become(arguments: list[str], env: dict[str, str], cwd: Path, streams: Sequence[Path]) -> None:
     from orchestrator.cli import main
 
+    gc.freeze()  # or a collection would copy every page that the child shares with its parent
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

@@ -10,6 +10,8 @@ from e2e.helm.pod import Pod
 from scripts.process import Process
 from scripts.servers import find
 
+COMPONENT = "app.kubernetes.io/component"
+
 
 def controller_manager(cluster: Cluster) -> Process:
     command = [
@@ -67,6 +69,8 @@ class Kubelet:
     def _see(self, manifest: dict, gone: bool) -> None:
         uid = manifest["metadata"]["uid"]
         if uid not in self._pods:
-            self._pods[uid] = Pod(self._namespace, manifest, self._images, self._addresses)
+            # Each component's first Pod starts from nothing. Later ones are forked, to save their imports.
+            warm = bool(self.pods({COMPONENT: manifest["metadata"]["labels"].get(COMPONENT)}))
+            self._pods[uid] = Pod(self._namespace, manifest, self._images, self._addresses, warm)
         if gone or "deletionTimestamp" in manifest["metadata"]:
             self._pods[uid].delete()

@@ -17,6 +17,7 @@ import httpx
 
 from e2e.harness.cluster import Namespace, checked
 from e2e.harness.node import container_environment, expand
+from e2e.harness.warm import ORCHESTRATOR, WarmProcess
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
@@ -32,7 +33,9 @@ class Pod:
         manifest: dict,
         images: Mapping[str, Sequence[str]],
         addresses: Mapping[str, str],
+        warm: bool,
     ):
+        self._warm = warm
         self.name, self.labels = manifest["metadata"]["name"], manifest["metadata"]["labels"]
         self.spec = manifest["spec"]
         [self.container] = self.spec["containers"]
@@ -160,7 +163,9 @@ class Pod:
         env |= {name: self._translate(name, value, folders) for name, value in self.env.items()}
         entrypoint = self.container.get("command") or self._images[self.container["image"]]
         command = [*entrypoint, *(expand(word, self.env) for word in self.container.get("args", ()))]
-        return Process(self.name, command, self.log, env=env, cwd=root)
+        if self._warm and command[0] == "orchestrator":
+            command = [*ORCHESTRATOR, *command[1:]]
+        return WarmProcess(self.name, command, self.log, env=env, cwd=root)
 
     def _translate(self, name: str, value: str, folders: Mapping[str, Path]) -> str:
         for port in self.container.get("ports", ()):

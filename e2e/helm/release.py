@@ -15,7 +15,7 @@ from e2e.agents.errands import peer_command
 from e2e.harness.cluster import Cluster
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
-from e2e.helm.kubelet import Kubelet
+from e2e.helm.kubelet import COMPONENT, Kubelet
 from e2e.helm.pod import Pod
 from e2e.helm.proxy import ServiceProxy
 from scripts.servers import ROOT, find
@@ -81,7 +81,7 @@ class Release(contextlib.ExitStack):
 
     def pods(self, component: str) -> list[Pod]:
         """Those that run, and have not been told to stop."""
-        pods = self.kubelet.pods({"app.kubernetes.io/component": component})
+        pods = self.kubelet.pods({COMPONENT: component})
         return [pod for pod in pods if pod.running and pod.deleted_at is None]
 
     def await_old_pods(self) -> None:
