@@ -39,11 +39,17 @@ def test_usage_is_what_the_model_reported_and_only_an_operator_sees_anothers(sta
     stack.user("bystander").chat("Hello")
 
     [row] = user.get("/usage")["data"]
+    used = {
+        "input_tokens": sum(request.usage["prompt_tokens"] for request in script.requests),
+        "output_tokens": sum(request.usage["completion_tokens"] for request in script.requests),
+        **dict.fromkeys(("cached_tokens", "cache_write_tokens", "reasoning_tokens"), 0),
+        "cost": None,
+    }
     assert row == {
         "day": datetime.now(UTC).date().isoformat(),
         "subject": "counted",
-        "input_tokens": sum(request.usage["prompt_tokens"] for request in script.requests),
-        "output_tokens": sum(request.usage["completion_tokens"] for request in script.requests),
+        **used,
+        "models": [{"model": "scripted", "agent": None, **used}],
     }
     assert user.http.get("/usage", params={"subject": "bystander"}).status_code == 403
     assert stack.operator.get("/usage", subject="counted", since=row["day"])["data"] == [row]

@@ -155,6 +155,7 @@ def test_sampling_parameters_reach_the_model_and_no_others_do(stack):
     answer = stack.customer.complete(f"Go {script}", **options, user="ann", extra_body={"api_base": "x"})
 
     sent = script.requests[0].body
+    options["max_completion_tokens"] = options.pop("max_tokens")  # The only name that this model takes.
     assert {name: sent[name] for name in options} == options and not {"user", "api_base"} & set(sent)
     assert answer.choices[0].finish_reason == "length"
 
@@ -273,9 +274,9 @@ def nested(levels):
 def test_json_as_deep_as_the_limit_is_answered_and_deeper_is_refused(stack):
     def ask(levels):
         shape = {"type": "json_schema", "json_schema": {"schema": {"default": nested(levels - 4)}}}
-        return stack.customer.chat("hi", response_format=shape, timeout=15)
+        return stack.customer.chat(f"Go {stack.model.script('{}')}", response_format=shape, timeout=15)
 
-    assert ask(100) == "echo: hi"
+    assert ask(100) == "{}"
     for levels in (101, 200):
         with pytest.raises(openai.BadRequestError, match="100 levels"):
             ask(levels)

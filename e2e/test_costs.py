@@ -53,7 +53,9 @@ def test_a_turn_the_usage_route_the_metrics_and_the_pages_agree_with_the_provide
     )
     counted = inner.requests[0].usage
     counts = genai_prices.Usage(
-        input_tokens=counted["prompt_tokens"], output_tokens=counted["completion_tokens"]
+        input_tokens=counted["prompt_tokens"],
+        output_tokens=counted["completion_tokens"],
+        cache_read_tokens=counted["cached_tokens"],
     )
     listed = float(genai_prices.calc_price(counts, "gpt-5.4-mini", provider_id="openai").total_price)
     cost = ((given - cached) * 10 + cached + made * 100) / 1e6
@@ -89,7 +91,7 @@ def test_a_turn_the_usage_route_the_metrics_and_the_pages_agree_with_the_provide
     page = reader.sign_in(user.token, f"/c/{session}").text
     assert (
         "deepseek, openai-mini" in page
-        and f"({cached:,} cached)" in page
+        and f"({cached + counted['cached_tokens']:,} cached)" in page
         and f"${row['cost']:.3f}"[:5] in page
     )
     assert all(text in reader.get("/usage").text for text in ("openai-mini", f"{given:,}", f"{cached:,}"))

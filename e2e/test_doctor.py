@@ -44,6 +44,20 @@ class Report:
         return any(all(word in text for word in words) for text in texts)
 
 
+@pytest.fixture(autouse=True)
+def well_behaved_model(model, monkeypatch):
+    def choose(request, otherwise=model.choose):
+        return tool_round(request) if "get-code" in request.tools else otherwise(request)
+
+    monkeypatch.setattr(model, "choose", choose)
+
+
+def tool_round(request, *, calls=True, then=None):
+    if request.results:
+        return then or Reply(request.results[0])
+    return Reply(calls=[Call("get-code", door="front")]) if calls and request.tools else Reply("Hello.")
+
+
 @pytest.fixture
 def idle(new_stack):
     """Settings and a catalog, with no service."""
@@ -222,15 +236,8 @@ def test_settings_that_only_serve_would_stumble_on_are_faults(idle):
 
 
 def test_it_runs_a_round_of_tools_against_each_model_and_names_each_remedy(new_stack):
-    def behaving(server, *, calls=True, then=None):
-        def answer(request):
-            if request.results:
-                return then or Reply(request.results[0])
-            return (
-                Reply(calls=[Call("get-code", door="front")]) if calls and request.tools else Reply("Hello.")
-            )
-
-        server.choose = answer
+    def behaving(server, **manner):
+        server.choose = lambda request: tool_round(request, **manner)
 
     with running("anthropic", "google", "kimi", "mistral", "groq", "ollama", "deepseek", "tgi") as (
         found,

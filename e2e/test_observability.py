@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.agents.errands import Errand, peer_agent
-from e2e.harness.catalog import count_tool, tool
+from e2e.harness.catalog import count_tool, manifest, tool
 from e2e.harness.collector import CALLER_SPAN, KEY, new_trace
 from e2e.harness.inbox import SECRET, Inbox
 from e2e.harness.replies import Call, Fail, Stall, asking_for
@@ -23,6 +23,10 @@ MANIFESTS = [
     count_tool("refund", approval="always", approverRoles=["manager"]),
     tool("whose-child", command=["sh", "-c", "echo $TRACEPARENT", "--"]),
     peer_agent("helper"),
+    # Cost has no series without a price.
+    manifest(
+        "Model", "scripted", provider="openai-compatible", model="scripted", price={"input": 1, "output": 2}
+    ),
 ]
 
 
@@ -190,9 +194,9 @@ def test_no_content_path_or_credential_reaches_a_span_a_label_or_the_log(stack, 
 
 
 def test_every_metric_and_label_that_the_dashboard_the_alerts_and_the_docs_name_is_exported(stack):
-    stack.customer.ask(asking_for(Call("count", label=unique())))
+    # Failures and dropped messages have no series until there is one.
+    stack.customer.ask(f"Go {stack.model.script(Fail(503), Call('count', label=unique()))}")
     eventually(lambda: total(samples(stack), "notifications_total", outcome="delivered"), "a notification")
-    # Dropped messages have no series until there is one.
     assert stack.customer.http.post("/callback/unsigned", json={}).status_code == 401
     exported = {}
     for sample in samples(stack):

@@ -35,6 +35,7 @@ def test_state_outlives_an_approval_a_kill_a_change_of_engine_and_a_summary(new_
     env = {**env, "AGENT_CONTEXT_MESSAGES": 24, "AGENT_SUMMARY_MODEL": "scripted"}
     stack, scripts = new_stack(engine, manifests=manifests, env=env), {}
     for name, provider in everyone.items():
+        provider.server.refusals.clear()
         scripts[name] = provider.script(Call("signed", label=name), lambda _: "Noted.")
         provider.chat(stack.customer, f"Sign. {scripts[name]}", name)
 

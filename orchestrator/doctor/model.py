@@ -30,7 +30,10 @@ from orchestrator.settings.oversight import OversightSettings
 if TYPE_CHECKING:
     from orchestrator.model.building import ReadyModel
 
-REMEDY = "Check that each model's server is up, and its URL. For a slow model, raise --timeout."
+REMEDY = (
+    "Check that each model's server is up, and its URL, such as OPENAI_BASE_URL or a Model's baseUrl. "
+    "For a slow model, raise --timeout."
+)
 TOOL = ToolSpec(
     "get-code",
     "Gives the code of a door.",
