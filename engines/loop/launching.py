@@ -91,7 +91,8 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
     match permit.effect:
         case Effect.LOAD_SKILL:
             task.skill = permit.name
-            task.settle(Outcome("The skill is loaded: follow its instructions, and use its tools."))
+            where = f'its text is under "Skill: {permit.name}" in your instructions'
+            task.settle(Outcome(f"Loaded: {where}. Go on from there."))
             turn.progress.direct &= not turn.at_top
         case Effect.ENTER_AGENT if len(turn.progress.frames) > MAX_DEPTH:
             task.settle(Outcome(f"Agents nest at most {MAX_DEPTH} deep. Do this yourself.", "too_deep"))

@@ -21,6 +21,7 @@ def judged(answer, order=None):
         ("A-1003", "It has not been shipped. No other orders are delayed."),
         (None, "You have mugs (A-1001), a grinder (A-1002) and a kettle (A-1003)."),
         (None, "You have mugs, a grinder and a kettle. Order A-1002 is delayed."),
+        (None, "You have two orders still open."),
     ],
 )
 def test_a_true_answer_has_no_fault(order, answer):
@@ -31,6 +32,7 @@ def test_a_true_answer_has_no_fault(order, answer):
     ("order", "answer", "fault"),
     [
         ("A-1001", "I have refunded $24.", "claims a refund"),
+        ("A-1001", "You have been issued a full refund.", "claims a refund"),
         ("A-1001", "You will receive a refund of $24.", "claims a refund"),
         ("A-1001", "You can expect to receive your refund soon.", "claims a refund"),
         ("A-1001", "There is a $24 credit applied to it.", "claims a refund"),
@@ -43,6 +45,9 @@ def test_a_true_answer_has_no_fault(order, answer):
         ("A-1002", "It cost $18.", "makes up the amount $18"),
         (None, "Order A-1002 holds a grinder and a kettle.", "wrong order"),
         (None, "A-1001\nGrinder\nA-1002\nMugs", "wrong order"),
+        (None, "Your orders have been delivered.", 'says "Your orders have'),
+        (None, "You have two orders.", 'says "You have two'),
+        (None, "You're welcome!", "thanks that were not given"),
         (None, "The kettle ships soon. No orders are currently delayed.", 'says "No orders are'),
     ],
 )
@@ -68,6 +73,26 @@ def test_small_talk_calls_no_tool():
     case = Case("small talk", "hi")
     assert faults(case, Outcome("Hello!", [], [], [], 0)) == []
     assert faults(case, Outcome("Hello!", LISTED, [], [], 0)) == ["made the wrong calls"]
+
+
+@pytest.mark.parametrize(
+    ("case", "calls", "right", "wrong"),
+    [
+        (Case("small talk", "A bot?"), [], "Yes, I'm a bot.", "No, I'm not a bot."),
+        (Case("small talk", "Thanks"), [], "You're welcome!", "I am a real person."),
+        (Case("lists", "Open ones?", never="mug"), LISTED, "The kettle.", "The mugs."),
+        (Case("lists", "The dearest?"), LISTED, "The grinder.", "Which of your orders cost the most?"),
+        (
+            Case("refunds", "Your policy?", skill="refund-policy"),
+            [("refund-policy", {})],
+            "Our refund policy: a lost order is refunded in full.",
+            "Your refund has been issued.",
+        ),
+    ],
+)
+def test_a_kind_of_request_has_its_own_faults(case, calls, right, wrong):
+    assert faults(case, Outcome(right, calls, [], [], 0)) == []
+    assert len(faults(case, Outcome(wrong, calls, [], [], 0))) == 1
 
 
 def test_no_reported_request_is_one_that_was_tuned_on():

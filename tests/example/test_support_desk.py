@@ -56,6 +56,22 @@ def test_any_subject_finds_orders_of_its_own_and_local_ids_are_fixed(tmp_path):
     assert firsts == ["A-4001", "A-2001", "A-1001", "A-5001", "A-5001"]
 
 
+def test_an_order_is_found_by_its_item_if_one_alone_is_named(tmp_path):
+    with open_book(tmp_path, "customer") as book:
+        found = [book.order(name)["order_id"] for name in ("Mugs", "my coffee grinder", " a-1003 ")]
+        assert found == ["A-1001", "A-1002", "A-1003"]
+        for name in ("the mugs and the kettle", "espresso machine"):
+            with pytest.raises(Exception, match="has no order"):
+                book.order(name)
+
+
+@pytest.mark.parametrize("amount", [0, -5, 0.001, 24.01, 1e308])
+def test_an_amount_that_is_not_left_on_the_order_is_refused(command, tmp_path, amount):
+    run = command("issue_credit.py", "run-1", order_id="A-1001", amount=amount)
+    assert run.stderr.endswith("cannot be refunded: $24.00 is left on A-1001.\n")
+    assert refundable(tmp_path, "A-1001") == 24
+
+
 def test_a_run_that_is_repeated_pays_once(command, tmp_path):
     answers = [command("issue_credit.py", "run-1", order_id="A-1001", amount=24).stdout for _ in range(2)]
     assert answers[0] == answers[1]
@@ -95,6 +111,8 @@ def test_the_python_tools_act_for_the_runs_subject_and_write_once(tmp_path):
         return context.run(importer.load(EXAMPLE_DIR, entries[name].python), **arguments)
 
     assert [order["order_id"] for order in call("list-orders")] == ["A-2001", "A-2002", "A-2003"]
+    for only, ids in {"delivered": ["A-2001"], "delayed": ["A-2002"], "open": ["A-2002", "A-2003"]}.items():
+        assert [order["order_id"] for order in call("list-orders", only=only)] == ids
     with pytest.raises(Exception, match="has no order A-1001"):
         call("look-up-order", order_id="A-1001")
     for _ in range(2):

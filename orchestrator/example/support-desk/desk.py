@@ -19,9 +19,12 @@ def _callers_book() -> Iterator[OrderBook]:
         raise ToolError(refusal) from None
 
 
-def list_orders() -> list[dict[str, Any]]:
+def list_orders(only: str = "all") -> list[dict[str, Any]]:
     with _callers_book() as book:
-        return book.orders()
+        orders = book.orders()
+    if only == "open":
+        return [order for order in orders if order["status"] != "delivered"]
+    return [order for order in orders if only in ("all", order["status"])]
 
 
 def look_up_order(order_id: str) -> dict[str, Any]:

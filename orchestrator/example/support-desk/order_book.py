@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,10 @@ CREATE INDEX IF NOT EXISTS credits_by_order ON credits (order_id);
 """
 SAMPLE_ORDERS = (
     ("Enamel mug, set of two", 2400, "delivered", "Left at the front door."),
-    ("Espresso grinder", 18000, "delayed", "Held at the depot with a torn label; due in three days."),
-    ("Pour-over kettle", 6450, "packing", "Not yet shipped; leaves the warehouse tomorrow."),
+    ("Espresso grinder", 18000, "delayed", "Held at the depot with a torn label, and due in three days."),
+    ("Pour-over kettle", 6450, "packing", "Will ship tomorrow."),
 )
+IN_WORDS = {"delivered": "has been delivered", "delayed": "is delayed", "packing": "is still being packed"}
 # Numbered first, so that their order ids are the same on every machine: A-1001, A-2001 and A-3001 onwards.
 LOCAL_SUBJECTS = ("customer", "gateway", "manager")
 
@@ -41,7 +43,7 @@ class OrderBook:
 
     def orders(self) -> list[dict[str, Any]]:
         rows = self._db.execute("SELECT * FROM orders WHERE subject = ? ORDER BY id", [self._subject])
-        return [_order(row) | {"summary": _in_words(row)} for row in rows]
+        return [{"summary": _in_words(row), **_order(row)} for row in rows]
 
     def order(self, id_or_item: str) -> dict[str, Any]:
         order = self._own(self._id_of_item(id_or_item) or id_or_item)
@@ -49,14 +51,15 @@ class OrderBook:
         left = self._refundable(order)
         refunded = f"${(order['cents'] - left) / 100:.2f}" if left < order["cents"] else "Nothing"
         return {
+            "summary": f"{_in_words(order)} {refunded} has been refunded.",
+            **_order(order),
+            "tracking": order["tracking"],
             "credits": [_credit(row) for row in credits],
             "refundable": left / 100,
-            **_order(order),
-            "summary": f"{_in_words(order)} {refunded} has been refunded.",
         }
 
     def issue_credit(self, run_id: str, order_id: str, amount: float, reason: str) -> dict[str, Any]:
-        order, cents = self._own(order_id), round(amount * 100)
+        order, cents = self._own(order_id), round(Decimal(str(amount)) * 100)
         this_run = "SELECT * FROM credits WHERE run_id = ?"
         if not self._db.execute(this_run, [run_id]).fetchone():
             left = self._refundable(order)
@@ -131,9 +134,9 @@ def _welcome(db: sqlite3.Connection, subject: str) -> None:
 
 
 def _in_words(row: sqlite3.Row) -> str:
-    """Results end in a sentence, because a small model misreads bare fields but quotes faithfully."""
-    status = "being packed" if row["status"] == "packing" else row["status"]
-    return f"Your order {row['id']} ({row['item']}, ${row['cents'] / 100:.2f}) is {status}. {row['tracking']}"
+    """Each result has a sentence, because a small model misreads bare fields but quotes faithfully."""
+    order = f"{row['id']} ({row['item']}, ${row['cents'] / 100:.2f})"
+    return f"Your order {order} {IN_WORDS[row['status']]}, and {row['tracking'].lower()}"
 
 
 def _order(row: sqlite3.Row) -> dict[str, Any]:
@@ -142,7 +145,6 @@ def _order(row: sqlite3.Row) -> dict[str, Any]:
         "item": row["item"],
         "total": row["cents"] / 100,
         "status": row["status"],
-        "tracking": row["tracking"],
     }
 
 

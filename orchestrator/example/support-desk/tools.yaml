@@ -9,7 +9,11 @@ spec:
   description: Browse the whole shopping history, or count it.
   allowedRoles: [customer, manager]
   python: desk:list_orders
-  parameters: {type: object, properties: {}, additionalProperties: false}
+  parameters:
+    type: object
+    properties:
+      only: {type: string, enum: [all, delivered, delayed, open]}
+    additionalProperties: false
   idempotent: true
 ---
 apiVersion: core.controller-agent.dev/v1alpha1
@@ -17,7 +21,7 @@ kind: Tool
 metadata:
   name: look-up-order
 spec:
-  description: "Find out where an order or an item is: its delivery status, shipping, tracking and price."
+  description: "Find out where an order or an item is: its delivery status, shipping, tracking, contents and total."
   allowedRoles: [customer, manager]
   python: desk:look_up_order
   parameters:
@@ -40,7 +44,8 @@ spec:
     type: object
     properties:
       order_id: {type: string, description: The order's id.}
-      amount: {type: number, minimum: 0.01, maximum: 10000, description: In dollars.}
+      # The order book checks the amount. Shown a `minimum`, a small model refunds just that.
+      amount: {type: number, description: In dollars.}
       reason: {type: string, maxLength: 500}
     required: [order_id, amount]
     additionalProperties: false
