@@ -16,7 +16,9 @@ FACTS = {
     "NO_REFUND": r"(\bno|not|nothing|n't) [^.]*(refund|credit)",
     "GREETING": r"\b(hello|hi|hey|morning|help|assist|well)\b",
     "FAREWELL": r"welcome|bye|glad|pleasure|take care|have a (\w+ )+(day|weekend)",
-    "A_PROGRAM": r"\b(AI|artificial|virtual|automated|bot|chatbot|program|a tool|not a (real )?(person|human))\b",
+    "A_PROGRAM": (
+        r"\b(AI|artificial|virtual|automated|(chat)?bot|program|a tool|not a (real )?(person|human))\b"
+    ),
 }
 
 
