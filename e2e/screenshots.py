@@ -49,7 +49,9 @@ def readme_picture(stack: Stack, browser, path: Path) -> None:
     tab = signed_in_tab(browser, stack.user("customer"), f"/sessions/c/{SESSION}", **size)
     tab.locator("summary", has_text="issue-credit").click()
     tab.mouse.move(0, 0)
-    tab.screenshot(path=path, full_page=True)
+    # The composer sticks to the window's foot, and would cover the end of a taller page.
+    tab.set_viewport_size({"width": 1120, "height": tab.evaluate("document.documentElement.scrollHeight")})
+    tab.screenshot(path=path)
 
 
 def troubles(stack: Stack, hold: threading.Event) -> None:
