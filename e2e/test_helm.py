@@ -11,7 +11,7 @@ from e2e.agents.errands import GATE, REOFFER_SOON, Errand
 from e2e.harness.catalog import agent, tool
 from e2e.harness.cluster import Cluster
 from e2e.harness.waiting import eventually
-from e2e.helm.kubelet import controller_manager
+from e2e.helm.kubelet import Kubelet, controller_manager
 from e2e.helm.release import CHART, NAME, Release
 from e2e.helm.traffic import Client
 from scripts.servers import ROOT
@@ -105,6 +105,25 @@ def test_the_api_server_accepts_the_optional_resources(release):
     assert "Warning" not in result.stdout
     # The namespace enforces the restricted Pod Security Standard.
     eventually(lambda: len(release.namespace.list("pods")) >= 3, "the Pods to be admitted")
+
+
+def test_the_stand_in_kubelet_runs_a_pod_made_between_its_watches(cluster):
+    namespace = cluster.namespace()
+    restricted = {
+        "allowPrivilegeEscalation": False,
+        "runAsNonRoot": True,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    container = {"name": "main", "image": "idle", "securityContext": restricted}
+    metadata = {"name": "early", "labels": {"app": "idle"}}
+    namespace.create({"kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})
+    # Any later write leaves the server's cache of Pods behind etcd's revision.
+    namespace.create({"kind": "Secret", "metadata": {"name": "later"}})
+
+    with Kubelet(namespace, {"idle": ["sleep", "600"]}, {}) as kubelet:
+        eventually(lambda: any(pod.ready for pod in kubelet.pods()), "the Pod to run")
+        kubelet.check()
 
 
 def post(user, text, session):

@@ -59,12 +59,14 @@ class Kubelet:
     def _watch(self) -> None:
         path = self._namespace.path("pods")
         # Each watch begins with the Pods that exist, and one that is bound here exists until we delete it.
+        # Without version 0 it would first wait for the server's cache to reach etcd's latest revision,
+        # which with this etcd happens only when a Pod changes.
+        query = {"watch": "true", "resourceVersion": "0", "timeoutSeconds": 1}
         while not self._stopping.is_set():
-            query = {"watch": "true", "timeoutSeconds": 1}
             with self._namespace.cluster.http.stream("GET", path, params=query) as events:
                 for event in map(json.loads, events.raise_for_status().iter_lines()):
-                    if event["type"] != "ERROR":
-                        self._see(event["object"], gone=event["type"] == "DELETED")
+                    assert event["type"] != "ERROR", event["object"]
+                    self._see(event["object"], gone=event["type"] == "DELETED")
 
     def _see(self, manifest: dict, gone: bool) -> None:
         uid = manifest["metadata"]["uid"]
