@@ -12,7 +12,7 @@ from e2e.harness.providers import running
 from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.services import Nats
 from e2e.harness.waiting import eventually, unique
-from orchestrator.doctor.cluster import needs
+from orchestrator.cli.doctor.cluster import needs
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
 from scripts.process import free_port

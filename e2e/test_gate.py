@@ -12,7 +12,7 @@ from e2e.agents.errands import Errand, peer_agent
 from e2e.harness.catalog import agent, count_tool, manifest, skill
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually
-from engines.loop.verdicts import Origin
+from engines.loop.gate import Origin
 
 RUNS, LINK, APPROVAL = "permitted", "link_needed", "approval_needed"
 OUTSIDE, NOT_ALLOWED, VOID = "out_of_scope", "not_allowed", "approval_void"

@@ -5,12 +5,12 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from typing import Protocol
 
 from engines.loop.events import Event
+from engines.loop.gate import Permit, Petition, Verdict
 from engines.loop.launching import News
-from engines.loop.offering import Need, Offer
 from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.tool_selection import Need, Offer
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
-from engines.loop.verdicts import Permit, Petition, Verdict
 
 Listener = Callable[[str], None]
 

@@ -5,10 +5,10 @@ import asyncio
 import math
 
 from benchmarks.recall.samples import descriptions, requests
-from orchestrator.authorization.embeddings import Embeddings
-from orchestrator.authorization.ranking import rank
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.selection.embeddings import Embeddings
+from orchestrator.selection.ranking import rank
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 

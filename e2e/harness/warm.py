@@ -20,8 +20,8 @@ from scripts.servers import ROOT
 
 ORCHESTRATOR = (sys.executable, "-m", "orchestrator")
 PRELOADED = """
-    e2e.harness.warm orchestrator.cli orchestrator.wiring.service orchestrator.controller.service
-    orchestrator.cluster.runs orchestrator.mcp.source engines.langgraph.engine
+    e2e.harness.warm orchestrator.cli orchestrator.app.process orchestrator.controller.service
+    orchestrator.runners.remote.cluster.backend orchestrator.runners.mcp.source engines.langgraph.engine
     engines.temporal.engine bridge.channel
     orchestrator.model.building orchestrator.model.providers.compatible.provider
     langgraph.checkpoint.postgres.aio sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite

@@ -9,7 +9,7 @@ from contextvars import Context
 
 from langchain_core.runnables import RunnableConfig
 
-from engines.graph import AgentGraphLike
+from engines.engine import AgentGraphLike
 from engines.langgraph.checkpoints import Checkpoints
 from engines.langgraph.graph import State, TurnGraph, build_graph, position_of, state_of
 from engines.ports import Bus

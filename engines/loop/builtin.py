@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 
 from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
-from engines.loop.pausing import open_wait
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Json, Outcome, ToolSpec
+from engines.loop.waiting import open_wait
 from engines.loop.waits import WaitKind
 
 

@@ -4,12 +4,7 @@ from dataclasses import dataclass
 
 from engines.loop import builtin
 from engines.loop.arguments import call_with
-from engines.loop.pausing import open_wait, park_run
-from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word, derive_id
-from engines.loop.tasks import Stage, Task
-from engines.loop.turn import Milestone, Turn
-from engines.loop.values import Outcome
-from engines.loop.verdicts import (
+from engines.loop.gate import (
     ApprovalNeeded,
     Effect,
     LinksNeeded,
@@ -20,6 +15,11 @@ from engines.loop.verdicts import (
     Verdict,
     expiry_code,
 )
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word, derive_id
+from engines.loop.tasks import Stage, Task
+from engines.loop.turn import Milestone, Turn
+from engines.loop.values import Outcome
+from engines.loop.waiting import open_wait, park_run
 from engines.loop.waits import WaitKind
 
 MAX_DEPTH = 3

@@ -3,13 +3,13 @@
 from copy import deepcopy
 
 from engines.loop import context
+from engines.loop.gate import Origin
 from engines.loop.inputs import Heard, Input, Resumed, Said
 from engines.loop.replies import LINK
 from engines.loop.runs import derive_id
 from engines.loop.tasks import TOP, Bookmark, Frame, Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Message, Outcome
-from engines.loop.verdicts import Origin
 from engines.loop.waits import Closing, Resolution, WaitKind
 
 

@@ -1,6 +1,6 @@
 """A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
 
-from engines.loop import structured, wording
+from engines.loop import announcements, structured
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
@@ -44,7 +44,7 @@ def close(turn: Turn) -> None:
     for task in frame.tasks:
         if task.word or (task.late and task.stage is Stage.WAITING):
             continue
-        text = str(task.outcome) if task.outcome else wording.WAITING
+        text = str(task.outcome) if task.outcome else announcements.WAITING
         late = task.call if task.late else None
         turn.record(Message("tool", text, (), task.call.id, late, task.skill, task.revealed))
     frame.reply, frame.tasks = None, []
@@ -69,7 +69,7 @@ def end(turn: Turn) -> None:
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
     is_json = bool(progress.said) and structured.is_wanted(turn)
     turn.say("" if is_json else "\n".join(progress.notes))
-    turn.say(wording.announce(announced))
+    turn.say(announcements.announce(announced))
     turn.writes.ending = Ending(
         progress.said,
         progress.failure,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from engines.loop.gate import Link
 from engines.loop.values import Caller, Json, Outcome
-from engines.loop.verdicts import Link
 
 OUTCOME_UNKNOWN = "outcome_unknown"
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from engines.loop import rounds
 from engines.loop.arguments import call_with
+from engines.loop.gate import Origin
 from engines.loop.launching import finish_task
 from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn, Undo
 from engines.loop.values import CONTENT_REFUSED, Message, Outcome
-from engines.loop.verdicts import Origin
 
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
 STOPPED = Outcome("The run was stopped part-way, and may have had some effect.", CANCELLED)

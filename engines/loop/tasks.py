@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from engines.loop.gate import Origin
 from engines.loop.runs import Word
 from engines.loop.values import Call, Json, Message, Outcome, ToolSpec
-from engines.loop.verdicts import Origin
 
 TOP = ""
 """The id of the frame that talks to the user."""

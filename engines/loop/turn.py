@@ -7,11 +7,11 @@ with it. A step commits both at once, or loses a compare-and-set and starts agai
 from dataclasses import dataclass, field
 from typing import Literal
 
+from engines.loop.gate import Permit, Petition, Verdict
 from engines.loop.inputs import Input
 from engines.loop.runs import Run, Word
 from engines.loop.tasks import Bookmark, Frame, Setup, Task
 from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
-from engines.loop.verdicts import Permit, Petition, Verdict
 from engines.loop.waits import Wait
 
 CANCELLED = "cancelled"

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from engines.loop.gate import Link
 from engines.loop.tasks import Bookmark
 from engines.loop.values import Caller, Json
-from engines.loop.verdicts import Link
 
 WAIT_ID = re.compile(r"wait-[0-9a-f]{32}")
 

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from engines.loop import builtin, context, offering, structured, thinking
+from engines.loop import builtin, context, model_calls, structured, tool_selection
 from engines.loop.events import Progress, Reasoning, Token
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
@@ -38,14 +38,14 @@ class Thinker:
         on_text = ignore if silent else self._streamer(turn, Token, len(progress.said))
         on_reasoning = self._streamer(turn, Reasoning, len(progress.reasoning)) if turn.at_top else ignore
         try:
-            offer = await self._offers.offer(offering.need_of(turn))
-            prompt = thinking.prompt_for(turn, offer)
+            offer = await self._offers.offer(tool_selection.need_of(turn))
+            prompt = model_calls.prompt_for(turn, offer)
             reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
-            thinking.on_error(turn, error, time.time())
+            model_calls.on_error(turn, error, time.time())
         else:
-            thinking.on_reply(turn, offer, prompt, reply, time.time())
+            model_calls.on_reply(turn, offer, prompt, reply, time.time())
 
     async def summarise(self, turn: Turn, count: int) -> None:
         self._bus.publish(turn.id, Progress("Summarising earlier messages"))
@@ -59,11 +59,11 @@ class Thinker:
             context.on_summary(turn, count, reply)
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
-        need = offering.need_of(turn)
+        need = tool_selection.need_of(turn)
         for task in tasks:
             query = builtin.query_of(task)
             found = await self._offers.search(need, query)
-            builtin.on_found(task, (*found, *offering.search_clients(turn, query)))
+            builtin.on_found(task, (*found, *tool_selection.search_clients(turn, query)))
 
     async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         try:

@@ -15,8 +15,8 @@ from engines.loop.events import Changed, Progress
 from engines.loop.turn import Turn
 from engines.ports import Bus, Observer, Store, StoreUnavailable, Superseded
 from engines.position import Position
-from engines.steps.calls import Calls
 from engines.steps.model import Thinker
+from engines.steps.tools import Calls
 
 log = logging.getLogger(__name__)
 

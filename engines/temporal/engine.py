@@ -11,7 +11,7 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from engines.graph import AgentGraphLike
+from engines.engine import AgentGraphLike
 from engines.ports import Bus
 from engines.position import Position
 from engines.steps.step import Steps

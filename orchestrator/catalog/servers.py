@@ -1,4 +1,4 @@
-"""The kind `McpServer`, and the tools that one brings. `orchestrator.mcp` does the talking."""
+"""The kind `McpServer`, and the tools that one brings. `orchestrator.runners.mcp` does the talking."""
 
 import hashlib
 import json

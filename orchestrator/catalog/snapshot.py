@@ -1,6 +1,7 @@
 """The catalog at one moment. It never changes, so what a turn asks of it is worked out once."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
@@ -14,6 +15,7 @@ from orchestrator.catalog.pace import politely
 from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema
 from orchestrator.catalog.servers import McpServer, McpTool, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
+from orchestrator.wording import counted
 
 _ROLE_SETS_REMEMBERED = 1024
 _RANKED_CHARS = 1000
@@ -76,6 +78,11 @@ class Catalog:
         return Catalog(
             (*self._written.values(), *added), self.routes, self.servers.values(), self.models.values()
         )
+
+    def summary(self) -> str:
+        kinds = Counter(entry.kind.lower() for entry in self.entries.values())
+        kinds.update({"route": len(self.routes), "MCP server": len(self.servers), "model": len(self.models)})
+        return ", ".join(counted(count, kind) for kind, count in kinds.most_common() if count) or "no entries"
 
     def admits(self, entry: Entry, roles: tuple[str, ...]) -> bool:
         if not isinstance(entry, Skill):

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from orchestrator.cli import chat, check, controller, db, doctor, init, rotate_key, serve, tool
+from orchestrator.cli import chat, check, controller, db, init, rotate_key, serve, tool
+from orchestrator.cli.doctor.command import doctor
 from orchestrator.errors import OrchestratorError
 
 
@@ -18,7 +19,7 @@ def build_cli() -> typer.Typer:
     )
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
-    app.command()(doctor.doctor)
+    app.command()(doctor)
     app.command()(rotate_key.rotate_key)
     tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
     tools.command()(tool.run)

@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import OrchestratorError
-from orchestrator.wording import counted, summary
+from orchestrator.wording import counted
 
 if TYPE_CHECKING:
     from orchestrator.catalog.snapshot import Catalog
@@ -39,7 +39,7 @@ def check(
         raise OrchestratorError(f"{folder} has {counted(len(loaded.mistakes), 'mistake')}.")
     if connect and (mistakes := _show_servers(loaded.catalog)):
         raise OrchestratorError(f"{folder} has {counted(mistakes, 'mistake')}.")
-    typer.echo(f"{folder} has no mistakes: {summary(loaded.catalog)}.")
+    typer.echo(f"{folder} has no mistakes: {loaded.catalog.summary()}.")
 
 
 def _show_servers(catalog: "Catalog") -> int:
@@ -47,14 +47,14 @@ def _show_servers(catalog: "Catalog") -> int:
     import asyncio
     import logging
 
-    from orchestrator.mcp.connector import Connector
-    from orchestrator.mcp.survey import survey
+    from orchestrator.runners.mcp.connector import Connector
+    from orchestrator.runners.mcp.discovery import survey
     from orchestrator.settings.mcp import McpSettings
     from orchestrator.settings.tools import ToolSettings
 
     # What a server prints as it fails to start is the cause.
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("orchestrator.mcp").setLevel(logging.INFO)
+    logging.getLogger("orchestrator.runners.mcp").setLevel(logging.INFO)
     limits = McpSettings.load().agent_mcp_timeout_seconds, ToolSettings.load().agent_tool_max_output_bytes
     listings = asyncio.run(survey(catalog, Connector(*limits)))
     for name, listing in listings.items():

@@ -7,8 +7,8 @@ def controller() -> None:
     import signal
 
     from orchestrator.controller.service import run_controller
-    from orchestrator.observability.logs import set_up_logging
     from orchestrator.settings.cluster import ControllerSettings
+    from orchestrator.telemetry.logs import set_up_logging
 
     settings = ControllerSettings.load()
     set_up_logging()

@@ -17,7 +17,7 @@ def migrate() -> None:
     from orchestrator.settings.core import CoreSettings
     from orchestrator.store import schema
     from orchestrator.store.database import Database, database_url
-    from orchestrator.store.whole import explained, known_revisions, name_of, revision_of
+    from orchestrator.store.introspection import explained, known_revisions, name_of, revision_of
 
     url, known = database_url(CoreSettings.load()), known_revisions()
     with (
@@ -39,7 +39,7 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A file tha
     from orchestrator.settings.core import CoreSettings
     from orchestrator.store.backup import back_up
     from orchestrator.store.database import database_url
-    from orchestrator.store.whole import name_of
+    from orchestrator.store.introspection import name_of
 
     settings, accounts = CoreSettings.load(), AccountSettings.load()
     url = database_url(settings)
@@ -66,7 +66,7 @@ def copy(
     from orchestrator.settings.core import CoreSettings
     from orchestrator.store.copying import copy_store
     from orchestrator.store.database import database_url, parse_url
-    from orchestrator.store.whole import name_of
+    from orchestrator.store.introspection import name_of
 
     settings, accounts = CoreSettings.load(), AccountSettings.load()
     source = database_url(settings)

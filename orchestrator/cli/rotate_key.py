@@ -9,7 +9,7 @@ def rotate_key() -> None:
     """Encrypt every linked credential anew, under the current key. A generated key is replaced first."""
     import asyncio
 
-    from orchestrator.wiring.accounts import rotate_key
+    from orchestrator.app.accounts import rotate_key
 
     rotated = asyncio.run(rotate_key())
     typer.echo(f"Values encrypted anew: {rotated.resealed}.")

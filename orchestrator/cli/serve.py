@@ -15,7 +15,7 @@ def worker() -> None:
 
 
 def _run(role: Literal["serve", "worker"]) -> None:
-    # Until `service.run` has loaded everything: collecting among the imports is a fifth of the start-up.
+    # Until `process.run` has loaded everything: collecting among the imports is a fifth of the start-up.
     gc.disable()
     from orchestrator.settings.core import CoreSettings
 
@@ -24,7 +24,7 @@ def _run(role: Literal["serve", "worker"]) -> None:
 
     import uvloop
 
-    from orchestrator.wiring import observability, service
+    from orchestrator.app import process, telemetry
 
-    observability.set_up_logging()
-    uvloop.run(service.run(settings, role))
+    telemetry.set_up_logging()
+    uvloop.run(process.run(settings, role))

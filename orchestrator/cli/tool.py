@@ -27,7 +27,7 @@ def run(
     import asyncio
 
     from engines.loop.values import Caller
-    from orchestrator.wiring.trial import run_tool
+    from orchestrator.app.run_tool import run_tool
 
     caller = Caller(subject, tuple(roles or ["customer"]))
     outcome = asyncio.run(run_tool(name, _as_json(arguments), caller, approve=approve))

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.cluster.api import Object, owner_reference
-from orchestrator.cluster.manifests import CALLBACK_KEY
-from orchestrator.cluster.phases import DEFAULT_TIMEOUT
+from orchestrator.runners.remote.cluster.manifests import CALLBACK_KEY
+from orchestrator.runners.remote.cluster.phases import DEFAULT_TIMEOUT
 from orchestrator.settings.cluster import ControllerSettings
 
 KEPT_SECONDS = 300

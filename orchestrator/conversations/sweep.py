@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from engines.graph import AgentGraphLike
+from engines.engine import AgentGraphLike
 from engines.ports import StoreUnavailable
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store import upkeep

@@ -12,8 +12,8 @@ from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 
+from orchestrator.catalog.importer import Importer
 from orchestrator.errors import SetupError
-from orchestrator.launchers.importer import Importer
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import redact, secrets_in_environment
 

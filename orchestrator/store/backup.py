@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from orchestrator.errors import SetupError
-from orchestrator.store.whole import existing_file, explained
+from orchestrator.store.introspection import existing_file, explained
 
 
 def back_up(url: URL, data_dir: Path, file: Path) -> Path | None:

@@ -11,8 +11,7 @@ from sqlalchemy import URL, Connection, Table, func, insert, literal, select, te
 
 from orchestrator.errors import SetupError
 from orchestrator.store.database import Database
-from orchestrator.store.schema import migrate
-from orchestrator.store.whole import (
+from orchestrator.store.introspection import (
     all_tables,
     existing_file,
     explained,
@@ -20,6 +19,7 @@ from orchestrator.store.whole import (
     name_of,
     revision_of,
 )
+from orchestrator.store.schema import migrate
 
 BATCH = 200
 UNCHANGED = "Nothing was changed."

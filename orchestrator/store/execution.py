@@ -4,6 +4,7 @@ import time
 
 from sqlalchemy import Connection, bindparam, select, update
 
+from engines.loop.gate import Petition, Verdict
 from engines.loop.inputs import Said
 from engines.loop.launching import News
 from engines.loop.opening import frames_of
@@ -11,7 +12,6 @@ from engines.loop.runs import Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Limits, Progress, Turn, Writes
 from engines.loop.values import Outcome
-from engines.loop.verdicts import Petition, Verdict
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
 from orchestrator.store import queue, runs, tables, transcripts, waits

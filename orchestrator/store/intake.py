@@ -7,14 +7,14 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
+from engines.loop.announcements import NOT_RUN
 from engines.loop.inputs import Said
 from engines.loop.replies import interpret
 from engines.loop.turn import Memory
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, WaitKind
-from engines.loop.wording import NOT_RUN
 from orchestrator.errors import Conflict, RequestError, TooMany
-from orchestrator.store import cancelling, last_reply, queue, retelling, waits
+from orchestrator.store import cancelling, history_sync, last_reply, queue, waits
 from orchestrator.store.codec import MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
@@ -58,7 +58,7 @@ class Submission:
     """From the client's own tools, by wait id."""
     followed: tuple[Message, ...] = ()
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
-    exchanges: tuple[retelling.Exchange, ...] | None = None
+    exchanges: tuple[history_sync.Exchange, ...] | None = None
     """Set if `followed` is the truth: a conversation that exists is then made to fit it."""
 
 
@@ -100,7 +100,7 @@ class Intake:
             )
         moved: dict[str, object] = {"engine": self.engine, "silence_deadline": time.time() + self.silence}
         if submission.exchanges is not None:
-            fit = retelling.fit(connection, conversation.id, submission.exchanges)
+            fit = history_sync.fit(connection, conversation.id, submission.exchanges)
             said = replace(
                 submission.said, history=submission.followed[fit.known :], keep_through=fit.keep_through
             )
@@ -281,6 +281,6 @@ def earlier_try(connection: Connection, submission: Submission) -> Accepted | No
 def expect_retry(connection: Connection, submission: Submission) -> None:
     """A refused request will come again as a retry, and must not pass for an older one with the same body."""
     # A mark is kept: it places its turn in a history, and the client that has one never retries.
-    if (fingerprint := submission.origin.fingerprint) and not fingerprint.startswith(retelling.MARK):
+    if (fingerprint := submission.origin.fingerprint) and not fingerprint.startswith(history_sync.MARK):
         older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
         connection.execute(update(turns).where(*older).values(fingerprint=None))

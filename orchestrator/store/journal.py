@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from engines.loop.gate import Petition, Verdict
 from engines.loop.turn import Turn
 from engines.loop.values import Caller
-from engines.loop.verdicts import Petition, Verdict
 from engines.loop.waits import Closing, Wait
 
 AnyRow = Row[*tuple[Any, ...]]

@@ -1,4 +1,4 @@
-"""The tables behind pod agents and tool Jobs. `orchestrator.remote.tracked` explains the columns."""
+"""The tables behind pod agents and tool Jobs. `orchestrator.runners.remote.tracked` explains the columns."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
 

@@ -7,16 +7,16 @@ import pytest
 from sqlalchemy import insert
 
 from e2e.accounts.support import from_secret
+from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from engines.loop.verdicts import Effect, Permit
-from orchestrator.authorization.accounts.delivery import Delivery
-from orchestrator.authorization.accounts.keyring import Keyring
-from orchestrator.authorization.accounts.masking import MASK
-from orchestrator.authorization.accounts.vault import Vault
+from orchestrator.accounts.delivery import Delivery
+from orchestrator.accounts.keyring import Keyring
+from orchestrator.accounts.masking import MASK
+from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.remote.narration import Narrator
+from orchestrator.runners.remote.narration import Narrator
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.store import tables
 from orchestrator.store.database import Database, parse_url

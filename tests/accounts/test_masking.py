@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.authorization.accounts.masking import MASK, Masker
-from orchestrator.authorization.accounts.printing import mask_own_output
-from orchestrator.observability.logs import JsonFormat, TextFormat
+from orchestrator.accounts.masking import MASK, Masker
+from orchestrator.accounts.printing import mask_own_output
+from orchestrator.telemetry.logs import JsonFormat, TextFormat
 
 TOKEN = 'sk-ant/oat01+Zx9"é' + "Qw3rTy7uIo" * 9
 

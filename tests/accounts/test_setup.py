@@ -13,17 +13,17 @@ from sqlalchemy import insert
 from e2e.accounts.support import using
 from e2e.harness.catalog import Catalog
 from engines.loop.values import Caller
-from orchestrator.authorization.accounts.secret_files import read_secret
+from orchestrator.accounts.secret_files import read_secret
+from orchestrator.app.process import open_parts
+from orchestrator.app.run_tool import run_tool
 from orchestrator.catalog.entries import SecretEnvVar, SecretRef
 from orchestrator.errors import RequestError, SetupError
-from orchestrator.launchers.backend import LaunchRefused
-from orchestrator.launchers.detached import Processes
-from orchestrator.launchers.leftovers import Leftovers
+from orchestrator.runners.command.leftovers import Leftovers
+from orchestrator.runners.processes.detached import Processes
+from orchestrator.runners.remote.backend import LaunchRefused
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.tables import conversations, runs
-from orchestrator.wiring.service import open_parts
-from orchestrator.wiring.trial import run_tool
 
 ALICE = Caller("alice", ("customer",))
 KEY = bytes(range(224, 256))

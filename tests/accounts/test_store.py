@@ -11,16 +11,16 @@ import pytest
 from sqlalchemy import select, update
 
 from e2e.harness.services import Servers
+from engines.loop.gate import Link
 from engines.loop.values import Caller
-from engines.loop.verdicts import Link
-from orchestrator.authorization.accounts.keyring import Keyring, Unreadable
-from orchestrator.authorization.accounts.linking import Linking
-from orchestrator.authorization.accounts.oauth import ProviderError
-from orchestrator.authorization.accounts.owners import person_of, principal_of
-from orchestrator.authorization.accounts.providers import providers_from
-from orchestrator.authorization.accounts.refreshing import Refresher
-from orchestrator.authorization.accounts.rotation import Rotated, rotate
-from orchestrator.authorization.accounts.vault import Token, Vault
+from orchestrator.accounts.keyring import Keyring, Unreadable
+from orchestrator.accounts.linking import Linking
+from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.owners import person_of, principal_of
+from orchestrator.accounts.providers import providers_from
+from orchestrator.accounts.refreshing import Refresher
+from orchestrator.accounts.rotation import Rotated, rotate
+from orchestrator.accounts.vault import Token, Vault
 from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
 from orchestrator.store.account_tables import credentials

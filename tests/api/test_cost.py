@@ -4,9 +4,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from engines.loop.values import Call, Message
-from orchestrator.api.openai import items
-from orchestrator.api.openai.transcripts import paired
-from orchestrator.api.openapi import FACTS
+from orchestrator.web.openai.responses import items
+from orchestrator.web.openai.transcripts import paired
+from orchestrator.web.openapi import FACTS
 
 BODIES = {route: facts.takes for route, facts in FACTS.items() if facts.takes and facts.bearer}
 

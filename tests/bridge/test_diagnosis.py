@@ -1,8 +1,8 @@
 import pytest
 
-from orchestrator.launchers.backend import Phase, RunStatus
-from orchestrator.remote.diagnosis import Cause, Patience, diagnose
-from orchestrator.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.backend import Phase, RunStatus
+from orchestrator.runners.remote.diagnosis import Cause, Patience, diagnose
+from orchestrator.runners.remote.tracked import Kind, Tracked
 
 LAUNCH = 1000
 

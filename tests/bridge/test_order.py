@@ -23,16 +23,16 @@ from engines.loop.runs import Run
 from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
-from orchestrator.authorization.accounts.masking import Masker
+from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
-from orchestrator.launchers.results import Results
-from orchestrator.remote.downlink import Downlink
-from orchestrator.remote.faults import Faults
-from orchestrator.remote.hearing import Hearing
-from orchestrator.remote.narration import Narrator
-from orchestrator.remote.tracked import Kind, Tracked
-from orchestrator.remote.tracker import Tracker
+from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.faults import Faults
+from orchestrator.runners.remote.messages import Hearing
+from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.results import Results
 from orchestrator.store import runs
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore

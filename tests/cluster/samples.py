@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from e2e.harness.waiting import eventually, unique
 from orchestrator.catalog.entries import Agent, Tool
-from orchestrator.launchers.backend import HttpCallback, Launch, NatsCallback
+from orchestrator.runners.remote.backend import HttpCallback, Launch, NatsCallback
 from orchestrator.settings.cluster import ControllerSettings
 
 TOOL = Tool(name="lookup", description="Looks up.", image="lookup")

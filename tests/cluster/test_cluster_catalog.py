@@ -8,10 +8,10 @@ import pytest
 from pydantic import BaseModel
 
 from e2e.harness.cluster import documented_roles, our_crds
+from orchestrator.catalog.cluster import SAFEGUARDS, WATCHED, open_cluster_catalog
 from orchestrator.catalog.entries import Resource
 from orchestrator.catalog.manifests import KINDS
 from orchestrator.cluster import api
-from orchestrator.cluster.catalog import SAFEGUARDS, WATCHED, open_cluster_catalog
 from orchestrator.errors import SetupError
 from tests.cluster.samples import settings_for, until
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from e2e.harness.node import Node
-from orchestrator.cluster.runs import open_cluster_backend
 from orchestrator.controller.service import run_controller
+from orchestrator.runners.remote.cluster.backend import open_cluster_backend
 from tests.cluster.samples import launch_of, settings_for, until
 
 GROUP = "core.controller-agent.dev"

@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 
 from e2e.harness.cluster import documented_roles
 from e2e.harness.node import expand
-from orchestrator.cluster.manifests import run_manifest
-from orchestrator.cluster.runs import open_cluster_backend
 from orchestrator.errors import SetupError
-from orchestrator.launchers.backend import (
+from orchestrator.runners.remote.backend import (
     MAX_TEXT_BYTES,
     BackendUnavailable,
     LaunchExpired,
     LaunchRefused,
     Phase,
 )
+from orchestrator.runners.remote.cluster.backend import open_cluster_backend
+from orchestrator.runners.remote.cluster.manifests import run_manifest
 from orchestrator.settings.cluster import ClusterSettings
 from tests.cluster.samples import AGENT, BY_NATS, launch_of, settings_for, until
 

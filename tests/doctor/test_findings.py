@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from orchestrator.doctor.engines import report_work
-from orchestrator.doctor.findings import Level, ok
-from orchestrator.doctor.masking import credentials_in
-from orchestrator.doctor.running import Check, run_checks
+from orchestrator.cli.doctor.engines import report_work
+from orchestrator.cli.doctor.findings import Level, ok
+from orchestrator.cli.doctor.masking import credentials_in
+from orchestrator.cli.doctor.running import Check, run_checks
 from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store.census import Census
+from orchestrator.store.stats import Census
 
 
 def test_a_check_that_breaks_keeps_what_it_found_and_spares_the_others():

@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from orchestrator.catalog.folder import load_folder
+from orchestrator.catalog.importer import Importer
 from orchestrator.example import EXAMPLE_DIR
-from orchestrator.launchers.importer import Importer
 from orchestrator.tools import ToolRun, running
 
 open_book = runpy.run_path(str(EXAMPLE_DIR / "order_book.py"))["open_book"]

@@ -10,9 +10,9 @@ import pytest
 
 from scripts.servers import ROOT
 
-GATE = "orchestrator/authorization/gate.py"
-MAY_MAKE = {"Permit": {GATE}, "Petition": {"engines/loop/launching.py", "orchestrator/wiring/trial.py"}}
-MAY_LAUNCH = {"engines/steps/calls.py", "orchestrator/wiring/trial.py"}
+GATE = "orchestrator/gate/gate.py"
+MAY_MAKE = {"Permit": {GATE}, "Petition": {"engines/loop/launching.py", "orchestrator/app/run_tool.py"}}
+MAY_LAUNCH = {"engines/steps/tools.py", "orchestrator/app/run_tool.py"}
 
 
 def named(node) -> str:
@@ -54,10 +54,10 @@ def test_only_the_gate_makes_a_permit_and_nothing_launches_without_one():
 @pytest.mark.parametrize(
     "shortcut",
     [
-        "verdicts.Permit(Effect.RUN, name, {}, entry)",
+        "gate.Permit(Effect.RUN, name, {}, entry)",
         "replace(permit, name='another')",
         "cast(Permit, anything)",
-        "from engines.loop.verdicts import Permit as Pass",
+        "from engines.loop.gate import Permit as Pass",
         "class Pass(Permit): pass",
         "Petition(caller, call, Origin.COMPENSATION, '', '', '')",
         "start = parts.launcher.launch",
@@ -65,4 +65,4 @@ def test_only_the_gate_makes_a_permit_and_nothing_launches_without_one():
     ],
 )
 def test_a_planted_shortcut_is_found(shortcut):
-    assert list(breaches("orchestrator/api/new.py", shortcut))
+    assert list(breaches("orchestrator/web/api/new.py", shortcut))

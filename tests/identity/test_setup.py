@@ -8,11 +8,11 @@ import pytest
 
 from e2e.harness.vouching import OPEN_WEBUI_SECRET, SENDER_SECRET, assertion, forwarded_jwt
 from engines.loop.values import Caller
+from orchestrator.app import identity
+from orchestrator.app.services import Parts
 from orchestrator.errors import SetupError, Unauthenticated
 from orchestrator.identity.senders import Senders
 from orchestrator.settings.core import CoreSettings
-from orchestrator.wiring import identity
-from orchestrator.wiring.parts import Parts
 
 OPEN_WEBUI = {"OPENWEBUI_USER_JWT_SECRET": OPEN_WEBUI_SECRET}
 ISSUER = {"OIDC_ISSUER": "http://127.0.0.1/never-asked"}

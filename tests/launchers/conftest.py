@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from engines.loop.verdicts import Effect, Permit
 from orchestrator.catalog.entries import Tool
-from orchestrator.launchers.command import CommandLauncher
-from orchestrator.launchers.place import place_of
-from orchestrator.launchers.python import PythonLauncher
+from orchestrator.runners.command.launcher import CommandLauncher
+from orchestrator.runners.place import place_of
+from orchestrator.runners.python.launcher import PythonLauncher
 from orchestrator.settings.tools import ToolSettings
 
 

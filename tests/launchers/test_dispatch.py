@@ -4,8 +4,8 @@ import pytest
 
 from engines.loop.runs import Whereabouts
 from engines.ports import StoreUnavailable
-from orchestrator.launchers.dispatch import Launchers
-from orchestrator.launchers.place import place_of
+from orchestrator.runners.dispatch import Launchers
+from orchestrator.runners.place import place_of
 
 
 async def test_a_run_goes_to_the_launcher_that_it_names_once_that_is_added(bench):

@@ -4,16 +4,16 @@ import contextlib
 import json
 from collections import Counter
 
+from engines.loop.gate import ApprovalNeeded, Effect, Origin, Permit, Refusal
 from engines.loop.inputs import Said
-from engines.loop.offering import Offer
 from engines.loop.runs import Whereabouts, Word
+from engines.loop.tool_selection import Offer
 from engines.loop.turn import Limits
 from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
-from engines.loop.verdicts import ApprovalNeeded, Effect, Origin, Permit, Refusal
 from engines.loop.waits import Closing, WaitKind
-from engines.steps.calls import Calls
 from engines.steps.model import Thinker
 from engines.steps.step import Steps
+from engines.steps.tools import Calls
 from orchestrator.store import cancelling, deciding, records, runs, waits
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake, Submission

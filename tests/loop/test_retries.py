@@ -1,6 +1,6 @@
 """When a model is asked again."""
 
-from engines.loop import thinking
+from engines.loop import model_calls
 from engines.loop.inputs import Said
 from engines.loop.tasks import Frame
 from engines.loop.turn import Limits, Progress, Turn
@@ -10,7 +10,9 @@ from tests.loop.simulation import CALLER
 
 def pause(turn_id, retry_after=None):
     turn = Turn(turn_id, "c", "s", 1, "e", "t", CALLER, Said("hi"), Limits(), 0, progress=Progress([Frame()]))
-    thinking.on_error(turn, ModelError("model_unavailable", "", retryable=True, retry_after=retry_after), 0)
+    model_calls.on_error(
+        turn, ModelError("model_unavailable", "", retryable=True, retry_after=retry_after), 0
+    )
     return turn.progress.retry_at
 
 

@@ -9,7 +9,7 @@ from engines.loop.runs import Run
 from engines.loop.values import Caller
 from engines.position import Position
 from engines.steps import step
-from engines.steps.calls import Calls
+from engines.steps.tools import Calls
 
 
 async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_its_runs(monkeypatch):

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from engines.loop.announcements import show
 from engines.loop.arguments import parse_arguments
 from engines.loop.replies import interpret
 from engines.loop.values import Call, Caller
 from engines.loop.waits import Closing, Wait, WaitKind
-from engines.loop.wording import show
 
 OWNER = Caller("customer-1", ("customer", "manager"))
 

@@ -9,17 +9,17 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.catalog import manifest
+from engines.loop.gate import Link, Origin, Permit, Petition
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
-from engines.loop.verdicts import Link, Origin, Permit, Petition
-from orchestrator.authorization.gate import Gate
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.loading import load
-from orchestrator.launchers.place import place_of
-from orchestrator.mcp.connector import Connector
-from orchestrator.mcp.gate import PatientGate
-from orchestrator.mcp.launcher import McpLauncher
-from orchestrator.mcp.source import McpCatalog
+from orchestrator.gate.gate import Gate
+from orchestrator.runners.mcp.connector import Connector
+from orchestrator.runners.mcp.gate import PatientGate
+from orchestrator.runners.mcp.launcher import McpLauncher
+from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.runners.place import place_of
 from orchestrator.settings.tools import ToolSettings
 
 COMMAND = [sys.executable, "-IS", str(Path(__file__).with_name("old_server.py"))]

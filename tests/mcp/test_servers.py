@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from e2e.harness.catalog import tool
-from engines.loop.verdicts import ApprovalNeeded, Permit
+from engines.loop.gate import ApprovalNeeded, Permit
 from scripts.process import free_port
 
 

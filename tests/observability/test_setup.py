@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry
 
 from e2e.harness.stack import clean_environment
 from orchestrator.errors import SetupError
-from orchestrator.observability.metrics import MOST_NAMES, OTHER, Metrics
 from orchestrator.settings.observability import TraceSettings
+from orchestrator.telemetry.metrics import MOST_NAMES, OTHER, Metrics
 from scripts.process import free_port
 from scripts.servers import ROOT
 
@@ -68,7 +68,7 @@ def test_without_a_receiver_neither_tracing_nor_an_exporter_is_loaded(tmp_path):
     program = """
 import asyncio, sys
 from orchestrator.settings.core import CoreSettings
-from orchestrator.wiring import engines, http, service
+from orchestrator.app import engines, http, service
 
 async def main():
     async with service.open_parts(CoreSettings.load(), "serve") as parts:
@@ -86,10 +86,10 @@ print(*sys.modules)
         [sys.executable, "-c", program], env=env, cwd=tmp_path, capture_output=True, text=True
     )
 
-    assert "orchestrator.observability.turns" in done.stdout.split(), done.stderr
+    assert "orchestrator.telemetry.turns" in done.stdout.split(), done.stderr
     # LangSmith's client, which LangGraph imports, takes `opentelemetry.sdk.trace` if it is installed.
     tracing = (
-        "orchestrator.observability.tracing",
+        "orchestrator.telemetry.tracing",
         "opentelemetry.exporter",
         "opentelemetry.sdk.trace.export",
     )

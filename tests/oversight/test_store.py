@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from e2e.harness.services import Postgres
 from engines.loop.values import Caller, ModelUsage, Usage
-from orchestrator.oversight.trail import Trail, enforce_retention
+from orchestrator.audit.log import Trail, enforce_retention
 from orchestrator.store import audit, usage
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from engines.loop.values import Caller
+from orchestrator.app import audit
 from orchestrator.errors import SetupError
 from orchestrator.store.journal import Journals
-from orchestrator.wiring import oversight
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def parts(monkeypatch, tmp_path):
 
 
 async def test_with_no_limit_set_nothing_stands_between_a_turn_and_its_model(parts):
-    await oversight.wire(parts)
+    await audit.wire(parts)
     await parts.budget.admit(Caller("ada"))
     assert (parts.conversations.admit, parts.offers, parts.model) == (None, "offers", "model")
 
@@ -44,4 +44,4 @@ async def test_with_no_limit_set_nothing_stands_between_a_turn_and_its_model(par
 async def test_a_bad_limit_stops_start_up_and_is_named(parts, monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(SetupError, match=f"^{name}: "):
-        await oversight.wire(parts)
+        await audit.wire(parts)

@@ -6,12 +6,12 @@ import pytest
 from aiohttp import web
 
 from benchmarks.recall.samples import descriptions, requests
-from engines.loop.offering import Need
+from engines.loop.tool_selection import Need
 from engines.loop.values import Caller
-from orchestrator.authorization.embeddings import Embeddings
-from orchestrator.authorization.offers import CatalogOffers
 from orchestrator.catalog.entries import Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.selection.embeddings import Embeddings
+from orchestrator.selection.selector import CatalogOffers
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 

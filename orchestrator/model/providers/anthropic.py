@@ -12,7 +12,7 @@ from orchestrator.model.options import is_forced, without
 from orchestrator.model.providers import claude
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Request, Workaround
-from orchestrator.observability.propagation import trace_headers
+from orchestrator.trace_context import trace_headers
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 

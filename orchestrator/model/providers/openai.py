@@ -12,8 +12,8 @@ from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.options import OURS, without
 from orchestrator.model.providers.base import Chat, Provider, functions
 from orchestrator.model.workarounds import Request
-from orchestrator.observability.propagation import trace_headers
 from orchestrator.settings.model import OPENAI_URL
+from orchestrator.trace_context import trace_headers
 
 _FEWEST_OUTPUT_TOKENS = 16
 _SHARED: Json = {"use_responses_api": True, "max_retries": 0, "stream_chunk_timeout": None}

@@ -15,8 +15,8 @@ from yarl import URL
 
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import Nonsense, ServerSaidNo
-from orchestrator.observability.propagation import trace_headers
 from orchestrator.settings.model import OPENAI_URL
+from orchestrator.trace_context import trace_headers
 
 DONE: Any = object()
 """Stands for the `[DONE]` that closes a stream."""

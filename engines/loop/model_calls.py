@@ -1,0 +1,145 @@
+"""What the model is shown, and what its reply or failure means for the turn."""
+
+from dataclasses import replace
+
+from engines.loop import builtin, context, models, rounds, structured, tool_selection
+from engines.loop.arguments import parse_arguments
+from engines.loop.inputs import Said
+from engines.loop.runs import derive_id
+from engines.loop.tasks import Task
+from engines.loop.tool_selection import Offer
+from engines.loop.turn import Turn
+from engines.loop.values import (
+    CONTEXT_TOO_LONG,
+    OUT_OF_QUOTA,
+    Call,
+    Json,
+    Message,
+    ModelError,
+    Outcome,
+    Prompt,
+    Reply,
+    ToolSpec,
+    storable,
+)
+from engines.loop.waiting import open_wait
+from engines.loop.waits import WaitKind
+
+MAX_CALLS = 256
+
+
+def prompt_for(turn: Turn, offer: Offer) -> Prompt:
+    tools = tool_selection.tools_for(turn, offer)
+    from_client = turn.progress.setup.instructions if turn.at_top else ""
+    instructions = [offer.instructions, from_client, structured.instructions(turn)]
+    return Prompt(
+        (*context.messages_for(turn, instructions, offer.skills, tools), *structured.repair_messages(turn)),
+        tools,
+        _options(turn, tools, tool_selection.client_tools(turn, offer)),
+        model=models.current(turn, models.chain_of(turn)).name,
+        agent=turn.frame.agent,
+        # Not the conversation: a client that resends its history begins a new one with each request.
+        cache_key=derive_id("cache", turn.caller.subject, turn.frame.agent),
+    )
+
+
+def on_reply(turn: Turn, offer: Offer, prompt: Prompt, reply: Reply, now: float) -> None:
+    progress, frame = turn.progress, turn.frame
+    if len(reply.calls) > MAX_CALLS:
+        detail = f"The model asked for {len(reply.calls)} calls at once; the limit is {MAX_CALLS}."
+        on_error(turn, ModelError("model_nonsense", detail, retryable=True), now)
+        return
+    message = _message_of(turn, prompt, reply)
+    progress.model_calls += 1
+    progress.attempts = 0
+    if frame.steps_left is not None:
+        frame.steps_left -= 1
+    if turn.at_top:
+        progress.model = reply.model
+        turn.think(message.reasoning)
+        if structured.refuse(turn, reply):
+            return
+        turn.say("" if reply.calls and structured.is_wanted(turn) else message.text)
+        progress.truncated = reply.truncated
+    if not reply.calls:
+        rounds.answer(turn, message)
+        return
+    frame.reply = message
+    frame.tasks = [
+        Task(derive_id("run", turn.id, progress.model_calls, index), call)
+        for index, call in enumerate(message.calls)
+    ]
+    own = {spec.name: spec for spec in tool_selection.own_tools(turn, offer)}
+    clients = {spec.name for spec in tool_selection.client_tools(turn, offer)}
+    for task in frame.tasks:
+        if task.call.name in own:
+            builtin.start(turn, task, own[task.call.name], now)
+        elif task.call.name in clients:
+            _hand_to_client(turn, task, now)
+
+
+def on_error(turn: Turn, error: ModelError, now: float) -> None:
+    progress, chain = turn.progress, models.chain_of(turn)
+    unavailable = models.set_aside(turn, chain, error, now)
+    if unavailable and models.has_another(turn, chain):
+        return
+    progress.attempts += 1
+    if progress.attempts < turn.limits.model_attempts:
+        if unavailable and models.back_off(turn, chain, now):
+            return
+        if error.code == CONTEXT_TOO_LONG:
+            has_grown = tool_selection.has_grown(turn)
+            if context.shrink(turn) or has_grown:
+                return
+    tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
+    tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
+    turn.fail(error.code, error.detail + tries + tried)
+    # A message that the model refuses would otherwise fail every later turn too.
+    untouched = isinstance(turn.input, Said) and not progress.model_calls
+    progress.retract = untouched and not (error.retryable or error.code == OUT_OF_QUOTA)
+
+
+def _message_of(turn: Turn, prompt: Prompt, reply: Reply) -> Message:
+    offered = tuple(spec.name for spec in prompt.tools)
+    return Message(
+        "assistant",
+        storable(reply.text),
+        _with_distinct_ids(turn, reply.calls),
+        reasoning=storable(reply.reasoning),
+        # A provider may bind its state to the messages before, and those of a repair are not kept.
+        state=None if turn.progress.repair else reply.state,
+        offered=() if offered == tool_selection.offered_before(turn) else offered,
+    )
+
+
+def _options(turn: Turn, tools: tuple[ToolSpec, ...], clients: tuple[ToolSpec, ...]) -> Json:
+    if not turn.at_top:
+        return {}
+    options = dict(turn.progress.setup.options)
+    if turn.progress.repair:
+        options["tool_choice"] = "none"
+    # A forced choice holds until the model calls one of the client's tools, which ends the turn.
+    if not tools or (not clients and options.get("tool_choice") != "none"):
+        options.pop("tool_choice", None)
+    if not tools:
+        options.pop("parallel_tool_calls", None)
+    return options
+
+
+def _hand_to_client(turn: Turn, task: Task, now: float) -> None:
+    if isinstance(arguments := parse_arguments(task.call), Outcome):
+        task.settle(arguments)
+    else:
+        open_wait(turn, task, WaitKind.CLIENT_TOOL, now + turn.limits.wait_timeout)
+
+
+def _with_distinct_ids(turn: Turn, calls: tuple[Call, ...]) -> tuple[Call, ...]:
+    seen = {"", *(call.id for message in turn.transcript for call in message.calls)} if calls else set()
+    distinct = []
+    for index, call in enumerate(calls):
+        call = Call(storable(call.id), storable(call.name), storable(call.arguments))
+        if call.id in seen:
+            call = replace(call, id=derive_id("call", turn.id, turn.progress.model_calls, index))
+        seen.add(call.id)
+        distinct.append(call)
+    return tuple(distinct)

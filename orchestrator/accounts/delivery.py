@@ -1,0 +1,166 @@
+"""The `Secrets` port: gives a run its credentials, and hides them in all that the run says.
+
+What a run was given is kept, sealed, until the run is over. So any process can mask it, after a restart, a
+refresh or an unlink. A run that is given nothing costs its own process no visit to the database.
+"""
+
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from engines.loop.gate import Permit
+from engines.loop.runs import Run
+from orchestrator.accounts.keyring import Unreadable
+from orchestrator.accounts.masking import Masker
+from orchestrator.accounts.printing import mask_own_output
+from orchestrator.accounts.secret_files import read_secret
+from orchestrator.accounts.vault import Vault
+from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
+from orchestrator.catalog.scope import agent_behind
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.runners.remote.backend import LaunchRefused
+from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.store.account_tables import run_secrets
+from orchestrator.store.database import Database
+from orchestrator.store.tables import runs
+from orchestrator.tools import running
+
+RUNS_REMEMBERED = 4096
+PYTHON_RUNS_REMEMBERED = 32
+KEPT_SECONDS = 60
+AGENTS_KEPT_SECONDS = 24 * 3600
+"""A finished agent can stay resident, and go on talking through the tunnel."""
+WITHHELD = "[withheld: the credentials of this run are not known, so they could not be masked]"
+
+
+class Delivery:
+    def __init__(
+        self,
+        database: Database,
+        vault: Vault,
+        catalog: Callable[[], Catalog],
+        folder: Path,
+        broker_logins: Sequence[str] = (),
+    ) -> None:
+        """`broker_logins` reach pod agents and Jobs inside a URL."""
+        self._database = database
+        self._vault = vault
+        self._catalog = catalog
+        self._folder = folder
+        self._broker_logins = broker_logins
+        self._maskers: OrderedDict[str, Masker] = OrderedDict()
+        self._in_process: tuple[Masker, ...] = ()
+
+    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+        """Raises `LaunchRefused`: without the caller's credential, a run could fall back on a shared one."""
+        env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
+        secrets, in_process = list(env.values()), run.launcher == "python"
+        if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
+            try:
+                linked, secrets = await self._database.write_patiently(self._hand_over, permit, run, secrets)
+            except Unreadable as error:
+                raise LaunchRefused(str(error)) from None
+            env |= linked
+        if run.launcher == "job":
+            # Its callback key has yet to be made, so its masker is built when it first speaks.
+            self._maskers.pop(run.id, None)
+        elif not in_process:
+            self._remember(run, secrets)
+        elif secrets:
+            if not self._in_process:
+                mask_own_output(self._mask_printed)
+            self._in_process = (*self._in_process, self._remember(run, secrets))[-PYTHON_RUNS_REMEMBERED:]
+        return env
+
+    async def mask(self, run: Run, text: str) -> str:
+        masker = await self._masker_of(run)
+        return masker(text) if masker else WITHHELD
+
+    async def mask_piece(self, run: Run, text: str) -> tuple[str, str]:
+        if (masker := await self._masker_of(run)) is None:
+            return WITHHELD, ""
+        # Masked first, or the cut could fall inside a whole credential.
+        at = masker.unfinished_at(masked := masker(text))
+        return masked[:at], masked[at:]
+
+    def forget_finished(self, connection: Connection) -> None:
+        now = time.time()
+        local = (runs.c.launcher != "agent") & (runs.c.finished_at < now - KEPT_SECONDS)
+        over = local | (runs.c.finished_at < now - AGENTS_KEPT_SECONDS)
+        theirs = select(runs.c.id).where(runs.c.id == run_secrets.c.run_id, over)
+        connection.execute(delete(run_secrets).where(theirs.exists()))
+
+    async def _masker_of(self, run: Run) -> Masker | None:
+        """None if the run had credentials that can no longer be known."""
+        if masker := self._maskers.get(run.id):
+            self._maskers.move_to_end(run.id)
+            return masker
+        secrets, in_process = [], run.launcher == "python"
+        if run.links or not in_process:
+            try:
+                secrets = await self._database.read(self._given_to, run.id)
+            except Unreadable:
+                return None
+        if run.links and not secrets:
+            # It ended long ago, or has yet to be given any.
+            return None if run.outcome else Masker(())
+        tracked = await Tracker(self._database).get(run.id) if run.launcher == "job" else None
+        if tracked and tracked.callback_key:
+            secrets.append(tracked.callback_key)
+        # For want of a key, these may not have been sealed.
+        for variable in self._secret_env(self._catalog().entries.get(run.name)):
+            with suppress(LaunchRefused):
+                secrets.append(read_secret(self._folder, variable))
+        return self._remember(run, secrets) if secrets or not in_process else Masker(())
+
+    def _secret_env(self, called: object) -> tuple[SecretEnvVar, ...]:
+        if not isinstance(called, Tool | Agent):
+            return ()
+        program = agent_behind(self._catalog(), called) or called
+        # The kubelet resolves those of an image.
+        return () if program.image else program.secret_env
+
+    def _hand_over(
+        self, connection: Connection, permit: Permit, run: Run, others: list[str]
+    ) -> tuple[dict[str, str], list[str]]:
+        """The variables for the run, and everything that any attempt at it has been given."""
+        env = {}
+        for link in permit.links:
+            if (credential := self._vault.get(connection, link)) is None:
+                raise LaunchRefused(f"The {link.provider} account was unlinked before the call could start.")
+            env[self._vault.providers[link.provider].env_var] = self._vault.token(credential).value
+        secrets = sorted({*others, *env.values(), *self._given_to(connection, run.id)})
+        # `orchestrator tool run` has no conversation, and no other process hears it.
+        if run.conversation_id:
+            sealed = self._vault.keyring.seal(json.dumps(secrets), run_secrets.name, run.id)
+            connection.execute(delete(run_secrets).where(run_secrets.c.run_id == run.id))
+            connection.execute(insert(run_secrets).values(run_id=run.id, sealed=sealed))
+        if permit.links and (login := self._vault.login_of(connection, run.caller)):
+            env["AGENT_ACTOR_LOGIN"] = login
+        return env, secrets
+
+    def _given_to(self, connection: Connection, run_id: str) -> list[str]:
+        sealed = connection.execute(
+            select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id)
+        ).scalar()
+        return list(json.loads(self._vault.keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
+
+    def _remember(self, run: Run, secrets: list[str]) -> Masker:
+        shared = self._broker_logins if run.launcher in ("agent", "job") else ()
+        masker = self._maskers[run.id] = Masker([*secrets, *shared])
+        if len(self._maskers) > RUNS_REMEMBERED:
+            self._maskers.popitem(last=False)
+        return masker
+
+    def _mask_printed(self, text: str) -> str:
+        """The latest runs count too, since a thread that a tool starts does not know its run."""
+        printing = running.get(None)
+        own = self._maskers.get(printing.id) if printing else None
+        for masker in filter(None, (own, *self._in_process)):
+            text = masker(text)
+        return text

@@ -1,0 +1,125 @@
+"""OAuth flows that are under way. They are rows, so any process can finish one, also after a restart."""
+
+import hashlib
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from engines.loop.values import Caller
+from orchestrator.accounts.keyring import Keyring, Unreadable
+from orchestrator.accounts.owners import person_of
+from orchestrator.accounts.vault import Token
+from orchestrator.store.account_tables import link_flows
+from orchestrator.store.codec import Codec
+
+Stage = Literal["device", "authcode", "browser", "exchanging", "held"]
+"""`browser` is an authorization code flow from our page. `held` has a token, and awaits its confirmation."""
+
+MOST_AT_ONCE = 8
+SHORTEST_REUSE_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    id: str
+    caller: Caller
+    provider: str
+    stage: Stage
+    expires_at: float
+    url: str = field(default="", repr=False)
+    secret: str = field(default="", repr=False)
+    """The device code, or the PKCE verifier."""
+    user_code: str | None = None
+    interval: float | None = None
+    cookie: str | None = field(default=None, repr=False)
+    token: Token | None = None
+    login: str | None = None
+
+
+_FLOW = Codec[Flow](Flow)
+
+
+def flow_id(presented: str) -> str:
+    """A flow is found by its `state` or confirmation code, and neither is stored in the clear."""
+    return hashlib.sha256(presented.encode(errors="replace")).hexdigest()
+
+
+class Flows:
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+
+    def add(self, connection: Connection, flow: Flow) -> None:
+        theirs = link_flows.c.owner == person_of(flow.caller), link_flows.c.provider == flow.provider
+        newest = select(link_flows.c.id).where(*theirs).order_by(link_flows.c.expires_at.desc())
+        surplus = connection.execute(newest.offset(MOST_AT_ONCE - 1)).scalars().all()
+        connection.execute(delete(link_flows).where(link_flows.c.id.in_(surplus)))
+        connection.execute(
+            insert(link_flows).values(
+                id=flow.id,
+                owner=person_of(flow.caller),
+                provider=flow.provider,
+                subject=flow.caller.subject,
+                stage=flow.stage,
+                sealed=self._sealed(flow),
+                poll_at=time.time() + flow.interval if flow.interval else None,
+                expires_at=flow.expires_at,
+            )
+        )
+
+    def get(self, connection: Connection, key: str, *stages: Stage) -> Flow | None:
+        return next(
+            iter(self._where(connection, link_flows.c.id == key, link_flows.c.stage.in_(stages))), None
+        )
+
+    def reusable(self, connection: Connection, caller: Caller, provider: str, stage: Stage) -> Flow | None:
+        theirs = link_flows.c.owner == person_of(caller), link_flows.c.provider == provider
+        fresh = link_flows.c.expires_at > time.time() + SHORTEST_REUSE_SECONDS
+        return next(iter(self._where(connection, *theirs, fresh, link_flows.c.stage == stage)), None)
+
+    def claim_callback(self, connection: Connection, key: str) -> Flow | None:
+        """A `state` works once."""
+        if (flow := self.get(connection, key, "authcode", "browser")) is None:
+            return None
+        unspent = update(link_flows).where(link_flows.c.id == key, link_flows.c.stage == flow.stage)
+        return flow if connection.execute(unspent.values(stage="exchanging")).rowcount else None
+
+    def any_due(self, connection: Connection) -> bool:
+        return connection.execute(select(link_flows.c.id).where(_due()).limit(1)).first() is not None
+
+    def claim_polls(self, connection: Connection, most: int, seconds: float) -> list[Flow]:
+        """The device flows whose turn it is. No other process polls them for that many seconds."""
+        some = select(link_flows.c.id).where(_due()).order_by(link_flows.c.poll_at).limit(most)
+        claim = update(link_flows).where(link_flows.c.id.in_(some), _due())
+        claimed = connection.execute(claim.values(poll_at=time.time() + seconds).returning(link_flows.c.id))
+        return self._where(connection, link_flows.c.id.in_(claimed.scalars().all()))
+
+    def poll_later(self, connection: Connection, flow: Flow) -> None:
+        later = {"sealed": self._sealed(flow), "poll_at": time.time() + (flow.interval or 0)}
+        connection.execute(update(link_flows).where(link_flows.c.id == flow.id).values(later))
+
+    def remove(self, connection: Connection, flow: Flow) -> bool:
+        """False if an unlink, an erasure or another link has ended it already."""
+        return bool(connection.execute(delete(link_flows).where(link_flows.c.id == flow.id)).rowcount)
+
+    def remove_expired(self, connection: Connection) -> None:
+        connection.execute(delete(link_flows).where(link_flows.c.expires_at <= time.time()))
+
+    def _sealed(self, flow: Flow) -> str:
+        return self._keyring.seal(_FLOW.dump(flow), link_flows.name, flow.id)
+
+    def _where(self, connection: Connection, *conditions: ColumnElement[bool]) -> list[Flow]:
+        query = select(link_flows).where(link_flows.c.expires_at > time.time(), *conditions)
+        found = []
+        for row in connection.execute(query.order_by(link_flows.c.expires_at.desc())).all():
+            try:
+                found.append(_FLOW.load(self._keyring.open(row.sealed, link_flows.name, row.id)))
+            except Unreadable:
+                # Nothing is lost with a flow: the user starts another.
+                continue
+        return found
+
+
+def _due() -> ColumnElement[bool]:
+    return link_flows.c.poll_at <= time.time()

@@ -1,0 +1,163 @@
+"""Takes an OAuth flow from its start to a stored credential.
+
+An authorization URL can be sent to someone else, who would then grant their account to whoever started the
+flow. So a callback links at once only if it is known to come from that same person. Otherwise the token is
+held, and the browser is shown a code that the person must bring back through our front door.
+"""
+
+import asyncio
+import hmac
+import secrets
+import time
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from engines.loop.values import Caller
+from orchestrator.accounts import oauth
+from orchestrator.accounts.flows import Flow, Flows, flow_id
+from orchestrator.accounts.keyring import NO_KEY
+from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.providers import GITHUB, FlowKind, Provider
+from orchestrator.accounts.vault import Token, Vault
+from orchestrator.errors import Forbidden, RequestError
+from orchestrator.store import audit
+from orchestrator.store.database import Database
+
+CALLBACK_PATH = "/connections/callback"
+AUTHORIZE_SECONDS = 24 * 3600
+CONFIRM_SECONDS = 600
+POLLS_AT_ONCE = 50
+POLL_LEASE_SECONDS = 2 * oauth.TIMEOUT_SECONDS + 5
+SLOW_DOWN_SECONDS = 5
+LONGEST_INTERVAL_SECONDS = 60
+
+_STALE = "This link has expired or has been used. Ask for a new one."
+_TRANSIENT = (None, "server_error", "temporarily_unavailable")
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """What became of a browser's return from the provider."""
+
+    flow: Flow
+    confirmation: str | None = None
+    """None if the account is linked."""
+
+
+class Linking:
+    def __init__(self, database: Database, vault: Vault, public_url: str) -> None:
+        self._database = database
+        self._vault = vault
+        self.flows = Flows(vault.keyring)
+        self._redirect_uri = public_url + CALLBACK_PATH
+
+    async def start(self, caller: Caller, provider: Provider, kind: FlowKind, *, in_browser: bool) -> Flow:
+        if not self._vault.keyring.can_seal:
+            raise RequestError(NO_KEY, code="misconfigured", status=503)
+        name, now = provider.name, time.time()
+        from_page = in_browser and kind == "authcode"
+        if not from_page and (known := await self._database.read(self.flows.reusable, caller, name, kind)):
+            return known
+        if kind == "device":
+            code = await oauth.ask_device_code(provider)
+            flow = Flow(secrets.token_hex(16), caller, name, kind, now + code.expires_in, code.url)
+            flow = replace(
+                flow, secret=code.device_code, user_code=code.user_code, interval=code.interval or 1
+            )
+        else:
+            url, state, verifier = await oauth.authorization(provider, self._redirect_uri)
+            flow = Flow(flow_id(state), caller, name, kind, now + AUTHORIZE_SECONDS, url, verifier)
+            if from_page:
+                flow = replace(flow, stage="browser", cookie=secrets.token_urlsafe(32))
+        await self._database.write(self.flows.add, flow)
+        return flow
+
+    async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
+        flow = await self._database.write(self.flows.claim_callback, flow_id(state))
+        if flow is None or (provider := self._vault.providers.get(flow.provider)) is None:
+            raise RequestError(_STALE)
+        try:
+            if error or not code:
+                cause = oauth.error_code(error)
+                raise RequestError(f"{provider.name} did not grant access ({cause}).", code=cause)
+            token = await oauth.exchange(provider, code, flow.secret, self._redirect_uri)
+            login = await verified_login(flow.caller, provider, token)
+        except RequestError as failure:
+            await self._database.write(self._fail, flow, failure.code)
+            raise
+        granted = replace(flow, token=token, login=login)
+        same_browser = flow.cookie and hmac.compare_digest(flow_id(flow.cookie), flow_id(cookie))
+        same_sender = provider.name == GITHUB and flow.caller.sender and login
+        if same_browser or same_sender:
+            returned, done = Returned(granted), await self._database.write(self._finish, granted, "authcode")
+        else:
+            returned = Returned(granted, f"link-{secrets.token_hex(10)}")
+            done = await self._database.write(self._hold, returned)
+        if not done:
+            raise RequestError(_STALE)
+        return returned
+
+    def confirm(self, connection: Connection, caller: Caller, code: str) -> str | None:
+        """The provider that is now linked, if the code is of a flow that this very person started."""
+        flow = self.flows.get(connection, flow_id(code.strip().lower()), "held")
+        if flow and flow.caller.is_same_person(caller) and self._finish(connection, flow, "authcode"):
+            return flow.provider
+        return None
+
+    async def poll_due(self) -> None:
+        if await self._database.read(self.flows.any_due):
+            due = await self._database.write(self.flows.claim_polls, POLLS_AT_ONCE, POLL_LEASE_SECONDS)
+            await asyncio.gather(*map(self._poll, due))
+
+    async def _poll(self, flow: Flow) -> None:
+        provider, interval = self._vault.providers.get(flow.provider), flow.interval or 1
+        if provider is None:
+            await self._database.write(self.flows.remove, flow)
+            return
+        try:
+            # A device code yields its token once, so that is kept even if the login cannot be had yet.
+            flow = replace(flow, token=flow.token or await oauth.poll(provider, flow.secret))
+            assert flow.token
+            login = await verified_login(flow.caller, provider, flow.token)
+        except RequestError as error:
+            refusal = error.refusal if isinstance(error, ProviderError) else error.code
+            if refusal == "slow_down":
+                interval += SLOW_DOWN_SECONDS
+            elif refusal in _TRANSIENT:
+                interval = max(interval, min(interval * 2, LONGEST_INTERVAL_SECONDS))
+            elif refusal != "authorization_pending":
+                await self._database.write(self._fail, flow, refusal)
+                return
+            await self._database.write(self.flows.poll_later, replace(flow, interval=interval))
+        else:
+            await self._database.write(self._finish, replace(flow, login=login), "device")
+
+    def _fail(self, connection: Connection, flow: Flow, cause: str | None) -> None:
+        if self.flows.remove(connection, flow):
+            audit.record(
+                connection, "link", "failed", flow.caller, name=flow.provider, detail={"cause": cause}
+            )
+
+    def _hold(self, connection: Connection, returned: Returned) -> bool:
+        assert returned.confirmation
+        if under_way := self.flows.remove(connection, returned.flow):
+            key, until = flow_id(returned.confirmation), time.time() + CONFIRM_SECONDS
+            self.flows.add(connection, replace(returned.flow, id=key, stage="held", expires_at=until))
+        return under_way
+
+    def _finish(self, connection: Connection, flow: Flow, how: FlowKind) -> bool:
+        assert flow.token
+        if under_way := self.flows.remove(connection, flow) and flow.provider in self._vault.providers:
+            self._vault.store(connection, flow.caller, flow.provider, flow.token, flow.login, how)
+        return under_way
+
+
+async def verified_login(caller: Caller, provider: Provider, token: Token) -> str | None:
+    """A webhook's reply is often public, so anyone could act on a sender's prompt with their own account."""
+    login = await oauth.login_of(provider, token)
+    if provider.name == GITHUB and caller.sender and login and login.lower() != caller.sender.lower():
+        raise Forbidden(
+            f"This link is for {caller.sender}, and the account is {login}'s.", code="wrong_account"
+        )
+    return login

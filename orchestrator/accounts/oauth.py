@@ -1,0 +1,166 @@
+"""Talks to a provider, through Authlib. What a provider says is never repeated, beyond its error's code."""
+
+import asyncio
+import re
+import secrets
+import ssl
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from orchestrator.accounts.providers import Provider
+from orchestrator.accounts.vault import Token
+from orchestrator.errors import RequestError
+
+TIMEOUT_SECONDS = 10
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
+_JSON = {"Accept": "application/json"}
+
+
+class ProviderError(RequestError):
+    """The provider could not be reached, or answered with the OAuth error in `refusal`."""
+
+    status = 502
+    code = "provider_unavailable"
+
+    def __init__(self, provider: Provider, refusal: str | None = None, cause: str = "") -> None:
+        what = f"refused the request ({refusal})" if refusal else f"gave no usable answer ({cause})"
+        super().__init__(f"{provider.name} {what}.")
+        self.refusal = refusal
+
+
+class DeviceCode(BaseModel):
+    device_code: str = Field(repr=False)
+    # These two are shown to the user, in Markdown.
+    user_code: str = Field(pattern=r"^[\w -]{1,64}$")
+    url: str = Field(
+        pattern=r"^https?://[^\s<>`]+$", validation_alias=AliasChoices("verification_uri", "verification_url")
+    )
+    expires_in: float = Field(gt=0, allow_inf_nan=False)
+    interval: float = Field(5, ge=0, allow_inf_nan=False)
+
+
+class _Granted(BaseModel):
+    access_token: str = Field(pattern=r"^[^\x00]+$")
+    refresh_token: str | None = None
+    expires_in: float | None = Field(None, allow_inf_nan=False)
+
+
+async def ask_device_code(provider: Provider) -> DeviceCode:
+    async with _client(provider) as client:
+        asked = {"client_id": provider.oauth.client_id, "scope": " ".join(provider.oauth.scopes)}
+        answer = await client.post(
+            provider.oauth.device_authorization_url,
+            data={name: value for name, value in asked.items() if value},
+            headers=_JSON,
+            auth=client.client_auth(client.token_endpoint_auth_method),
+        )
+        return DeviceCode.model_validate(dict(client.parse_response_token(answer)))
+
+
+async def poll(provider: Provider, device_code: str) -> Token:
+    async with _client(provider) as client:
+        asked = {"grant_type": DEVICE_GRANT, "device_code": device_code}
+        return _token(await client.fetch_token(provider.oauth.token_url, **asked))
+
+
+async def authorization(provider: Provider, redirect_uri: str) -> tuple[str, str, str]:
+    """The URL for the user, its `state`, and its PKCE verifier."""
+    verifier = secrets.token_urlsafe(48)
+    async with _client(provider) as client:
+        url, state = client.create_authorization_url(
+            provider.oauth.authorization_url,
+            code_verifier=verifier,
+            redirect_uri=redirect_uri,
+            scope=provider.oauth.scopes or None,
+        )
+    return url, state, verifier
+
+
+async def exchange(provider: Provider, code: str, verifier: str, redirect_uri: str) -> Token:
+    async with _client(provider) as client:
+        asked = {"code": code, "code_verifier": verifier, "redirect_uri": redirect_uri}
+        granted = await client.fetch_token(provider.oauth.token_url, grant_type="authorization_code", **asked)
+        return _token(granted)
+
+
+async def refresh(provider: Provider, refresh_token: str) -> Token:
+    async with _client(provider) as client:
+        return _token(await client.refresh_token(provider.oauth.token_url, refresh_token))
+
+
+async def revoke(provider: Provider, token: Token) -> None:
+    async with _client(provider) as client:
+        hint = "refresh_token" if token.refresh else "access_token"
+        answer = await client.revoke_token(provider.oauth.revocation_url, token.refresh or token.value, hint)
+        answer.raise_for_status()
+
+
+async def login_of(provider: Provider, token: Token) -> str | None:
+    if provider.oauth.user_url is None:
+        return None
+    if not (token.value.isascii() and token.value.isprintable()):
+        # No header can carry it, and that is not the provider's outage.
+        raise ProviderError(provider, "invalid_token")
+    async with _client(provider) as client:
+        headers = _JSON | {"Authorization": f"Bearer {token.value}"}
+        answer = await client.request("GET", provider.oauth.user_url, withhold_token=True, headers=headers)
+        if answer.status_code == 401:
+            raise ProviderError(provider, "invalid_token")
+        login = answer.raise_for_status().json()[provider.oauth.login_field]
+        if not (isinstance(login, str) and login and login.isprintable()):
+            raise ProviderError(provider, cause=f"no {provider.oauth.login_field}")
+        return login
+
+
+def error_code(said: object) -> str:
+    return said if isinstance(said, str) and re.fullmatch(r"[a-z_]{1,40}", said) else "unknown_error"
+
+
+def _token(answer: dict[str, Any]) -> Token:
+    granted = _Granted.model_validate(dict(answer))
+    expires_at = time.time() + granted.expires_in if granted.expires_in else None
+    return Token(granted.access_token, granted.refresh_token, expires_at, granted=True)
+
+
+@cache
+def trusted_certificates() -> ssl.SSLContext:
+    """Loading the certificates for each client would hold the event loop for 50 ms."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
+@asynccontextmanager
+async def _client(provider: Provider) -> AsyncIterator[Any]:
+    from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+
+    oauth = provider.oauth
+    secret = oauth.client_secret.get_secret_value() if oauth.client_secret else None
+    method = oauth.client_auth if secret else "none"
+    try:
+        async with (
+            asyncio.timeout(TIMEOUT_SECONDS),
+            AsyncOAuth2Client(
+                oauth.client_id,
+                secret,
+                method,
+                method,
+                code_challenge_method="S256",
+                timeout=TIMEOUT_SECONDS,
+                verify=trusted_certificates(),
+            ) as client,
+        ):
+            yield client
+    except ProviderError:
+        raise
+    except OAuthError as error:
+        raise ProviderError(provider, error_code(error.error)) from None
+    except Exception as error:
+        # Only its kind: the text of an HTTP or validation error can quote a token.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        raise ProviderError(provider, cause=f"status {status}" if status else type(error).__name__) from None

@@ -1,0 +1,84 @@
+"""Keeps a credential usable.
+
+Many providers revoke a whole grant when a refresh token is spent twice. So one process takes a lease on the
+row and refreshes, and the others wait for its result.
+"""
+
+import asyncio
+import time
+
+from engines.loop.values import Caller
+from engines.ports import StoreUnavailable
+from orchestrator.accounts import oauth
+from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.vault import Credential, Token, Vault
+from orchestrator.store.database import Database
+
+MARGIN_SECONDS = 60
+LEASE_SECONDS = 3 * oauth.TIMEOUT_SECONDS
+WAIT_SECONDS = 0.1
+
+# The second is GitHub's word for the first.
+_GRANT_IS_GONE = ("invalid_grant", "bad_refresh_token")
+
+
+class Refresher:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+        self._under_way: dict[int, asyncio.Task[bool]] = {}
+
+    async def usable(self, caller: Caller, credential: Credential) -> bool:
+        """False if it has lapsed for good, and is now unlinked. Raises `Unreadable` and `ProviderError`."""
+        token = self._vault.token(credential)
+        if token.expires_at is None or token.expires_at > time.time() + MARGIN_SECONDS:
+            return True
+        if not (token.refresh and self._vault.providers[credential.provider].oauth.token_url):
+            return token.expires_at > time.time() or await self._give_up(
+                caller, credential, "no_refresh_token"
+            )
+        version = credential.version
+        if version not in self._under_way:
+            task = self._under_way[version] = asyncio.create_task(self._refresh(caller, credential, token))
+            task.add_done_callback(lambda _: self._under_way.pop(version))
+        # A cancelled turn must not abandon a refresh token that has just been spent.
+        return await asyncio.shield(self._under_way[version])
+
+    async def finish(self) -> None:
+        """Nor must a shutdown."""
+        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
+
+    async def _refresh(self, caller: Caller, credential: Credential, token: Token) -> bool:
+        assert token.refresh and token.expires_at
+        while not await self._database.write(self._vault.lease, credential, LEASE_SECONDS):
+            latest = await self._database.read(self._vault.get, credential.link)
+            if latest is None or latest.version != credential.version:
+                return latest is not None
+            await asyncio.sleep(WAIT_SECONDS)
+        try:
+            renewed = await oauth.refresh(self._vault.providers[credential.provider], token.refresh)
+        except ProviderError as error:
+            if error.refusal in _GRANT_IS_GONE:
+                return await self._give_up(caller, credential, "refresh_refused")
+            await self._database.write(self._vault.renew, credential, None)
+            if token.expires_at > time.time():
+                return True
+            raise
+        await self._keep(credential, renewed)
+        return True
+
+    async def _keep(self, credential: Credential, token: Token) -> None:
+        """Worth waiting for: the only copy of the new refresh token is in memory."""
+        give_up_at = time.monotonic() + LEASE_SECONDS
+        while True:
+            try:
+                return await self._database.write(self._vault.renew, credential, token)
+            except StoreUnavailable:
+                if time.monotonic() > give_up_at:
+                    raise
+                await asyncio.sleep(0.5)
+
+    async def _give_up(self, caller: Caller, credential: Credential, why: str) -> bool:
+        """True only if it was linked anew in the meantime."""
+        await self._database.write(self._vault.discard, caller, credential, why)
+        return await self._database.read(self._vault.get, credential.link) is not None

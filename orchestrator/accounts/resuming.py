@@ -1,0 +1,75 @@
+"""Resumes a call once all the accounts that it waits for are linked.
+
+This asks what is so, not what has just happened. So it does not matter whether the link or the wait was
+committed first, by which process, or whether that process then died.
+"""
+
+from dataclasses import asdict
+
+from sqlalchemy import Connection, delete, exists, insert, literal, or_, select
+from sqlalchemy.sql import func
+
+from engines.loop.turn import Turn
+from engines.loop.values import Caller
+from engines.loop.waits import Closing, Wait, WaitKind
+from orchestrator.accounts.owners import PRINCIPAL, person_of
+from orchestrator.accounts.providers import GITHUB
+from orchestrator.accounts.vault import Vault
+from orchestrator.conversations.service import Conversations
+from orchestrator.store import waits
+from orchestrator.store.account_tables import awaited_links, credentials
+from orchestrator.store.journal import Journal
+
+_github, _awaited = credentials.alias("github"), awaited_links.alias("awaited")
+_PRINCIPAL = (
+    select(literal(PRINCIPAL) + func.lower(_github.c.login))
+    .where(_github.c.owner == _awaited.c.person, _github.c.provider == GITHUB)
+    .correlate(_awaited)
+    .scalar_subquery()
+)
+_LINKED = or_(
+    *(
+        exists().where(credentials.c.owner == owner, credentials.c.provider == _awaited.c.provider)
+        for owner in (_awaited.c.owner, _awaited.c.person, _PRINCIPAL)
+    )
+)
+_READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
+
+
+class Resumer(Journal):
+    def __init__(self, conversations: Conversations, vault: Vault) -> None:
+        self._conversations = conversations
+        self._vault = vault
+
+    def turn_committed(self, connection: Connection, turn: Turn) -> None:
+        if turn.writes.ending is None:
+            return
+        providers = self._vault.providers
+        shared = {name for name, provider in providers.items() if provider.by_principal}
+        rows = [
+            {
+                "wait_id": wait.id,
+                **asdict(link),
+                "person": person_of(wait.owner) if link.provider in shared else None,
+            }
+            for wait, _ in turn.progress.waits
+            for link in wait.links
+        ]
+        if rows:
+            connection.execute(insert(awaited_links), rows)
+
+    def wait_closed(
+        self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
+    ) -> None:
+        if wait.kind is WaitKind.LINK:
+            connection.execute(delete(awaited_links).where(awaited_links.c.wait_id == wait.id))
+
+    async def resume_ready(self) -> None:
+        for ready in await self._conversations.database.read(_ready):
+            # By nobody, so the turn runs as the wait's owner, with the roles that they had.
+            await self._conversations.close_wait(ready, Closing.LINKED, None)
+
+
+def _ready(connection: Connection) -> list[waits.StoredWait]:
+    found = (waits.get(connection, wait_id) for wait_id in connection.execute(_READY).scalars().all())
+    return sorted(filter(None, found), key=lambda each: each.created_at)

@@ -1,0 +1,121 @@
+"""What a caller can do with their own accounts, for the API and the pages alike."""
+
+import logging
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from engines.loop.values import Caller
+from orchestrator.accounts import oauth
+from orchestrator.accounts.keyring import Unreadable
+from orchestrator.accounts.linking import Linking, Returned, verified_login
+from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.providers import FlowKind, Provider
+from orchestrator.accounts.resuming import Resumer
+from orchestrator.accounts.vault import Credential, Token, Vault, end_flows
+from orchestrator.accounts.views import AccountView, LinkPrompt
+from orchestrator.conversations.views import moment
+from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.store.database import Database
+
+log = logging.getLogger(__name__)
+
+MAX_TOKEN_BYTES = 32 * 1024
+
+
+class Accounts:
+    """Every refusal is a `RequestError` whose text is fit to show."""
+
+    def __init__(self, database: Database, vault: Vault, linking: Linking, resumer: Resumer) -> None:
+        self._database = database
+        self._vault = vault
+        self._linking = linking
+        self._resumer = resumer
+
+    async def list(self, caller: Caller) -> Sequence[AccountView]:
+        """Every provider, linked or not."""
+        providers = self._vault.providers.values()
+        return await self._database.read(lambda each: [self._view(each, caller, one) for one in providers])
+
+    async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
+        provider, token = self._provider(name), Token(_pasted(text))
+        try:
+            login = await verified_login(caller, provider, token)
+        except ProviderError as error:
+            if error.refusal:
+                raise RequestError(f"{name} does not accept this token.", param="token") from None
+            raise
+        await self._database.write(self._vault.store, caller, name, token, login, "pasted")
+        return await self._linked(caller, provider)
+
+    async def start(
+        self, caller: Caller, name: str, flow: FlowKind | None = None, *, in_browser: bool = False
+    ) -> LinkPrompt:
+        """With `in_browser`, pass the prompt to `remember_browser`, and the user needs no confirmation."""
+        provider = self._provider(name)
+        if not provider.flows or flow not in (None, *provider.flows):
+            ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])
+            raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
+        started = await self._linking.start(
+            caller, provider, flow or provider.flows[0], in_browser=in_browser
+        )
+        return LinkPrompt.of(started)
+
+    async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
+        returned = await self._linking.come_back(state, code, error, cookie)
+        await self._resumer.resume_ready()
+        return returned
+
+    async def confirm(self, caller: Caller, name: str, code: str) -> AccountView:
+        self._provider(name)
+        if (linked := await self._database.write(self._linking.confirm, caller, code)) is None:
+            raise RequestError("This code is wrong, has expired, or is for someone else.", param="code")
+        return await self._linked(caller, self._provider(linked))
+
+    async def unlink(self, caller: Caller, name: str) -> AccountView:
+        provider = self._provider(name)
+        for credential in await self._database.write(self._forget, caller, name):
+            try:
+                token = self._vault.token(credential)
+                # A pasted token may be in use elsewhere, so only what was granted to us is revoked.
+                if provider.oauth.revocation_url and token.granted:
+                    await oauth.revoke(provider, token)
+            except (ProviderError, Unreadable) as error:
+                log.warning("An unlinked token could not be revoked: %s", error)
+        return await self._database.read(self._view, caller, provider)
+
+    async def _linked(self, caller: Caller, provider: Provider) -> AccountView:
+        await self._resumer.resume_ready()
+        return await self._database.read(self._view, caller, provider)
+
+    def _provider(self, name: str) -> Provider:
+        if (provider := self._vault.providers.get(name)) is None:
+            raise NotFound(f"There is no such provider. There are: {', '.join(self._vault.providers)}.")
+        return provider
+
+    def _forget(self, connection: Connection, caller: Caller, name: str) -> Sequence[Credential]:
+        end_flows(connection, caller, name)
+        forgotten = []
+        while credential := self._vault.find(connection, caller, name)[1]:
+            if self._vault.discard(connection, caller, credential, None):
+                forgotten.append(credential)
+        return forgotten
+
+    def _view(self, connection: Connection, caller: Caller, provider: Provider) -> AccountView:
+        _, credential = self._vault.find(connection, caller, provider.name)
+        view = AccountView(provider=provider.name, linked=credential is not None, flows=provider.flows)
+        if credential:
+            view.login, view.linked_at = credential.login, moment(credential.linked_at)
+            view.expires_at = moment(credential.expires_at) if credential.expires_at else None
+        if pending := self._linking.flows.reusable(connection, caller, provider.name, "device"):
+            view.pending = LinkPrompt.of(pending)
+        return view
+
+
+def _pasted(text: str) -> str:
+    token = text.removeprefix("\ufeff").strip()
+    if not token or "\0" in token:
+        raise RequestError("token: it is empty, or holds a NUL character.", param="token")
+    if len(token.encode(errors="replace")) > MAX_TOKEN_BYTES:
+        raise TooLarge(f"token: it is longer than {MAX_TOKEN_BYTES} bytes.", param="token")
+    return token

@@ -1,0 +1,93 @@
+"""Daily caps on tokens and cost, and the request rate limit. Replicas share them through the store."""
+
+import math
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from engines.loop.tool_selection import Need, Offer
+from engines.loop.values import Caller, ModelError, ModelUsage, ToolSpec
+from engines.ports import Offers
+from orchestrator.errors import CapSpent, TooMany
+from orchestrator.settings.oversight import OversightSettings
+from orchestrator.store import intake, usage
+from orchestrator.store.database import Database
+from orchestrator.store.intake import Submission
+from orchestrator.wording import in_dollars
+
+
+@dataclass(frozen=True)
+class Budget:
+    database: Database
+    settings: OversightSettings
+
+    async def admit(self, caller: Caller) -> None:
+        """Before a model call outside any turn. Raises a `RequestError`; with no limit set, it is free."""
+        await self._admit(caller, None)
+
+    async def spend(self, caller: Caller, spent: ModelUsage) -> None:
+        """After such a call. A turn's usage is counted by its own commits."""
+        await self.database.write(usage.add, caller.subject, [spent])
+
+    async def admit_turn(self, submission: Submission) -> None:
+        await self._admit(submission.caller, submission)
+
+    def spent_cap(self, connection: Connection, subject: str) -> str | None:
+        """What to tell a subject who may spend no more today."""
+        for whose, counted in (("Your", subject), ("The service's", None)):
+            tokens, dollars = self.settings.caps_of(counted)
+            if tokens is None and dollars is None:
+                continue
+            spent = usage.spent_today(connection, counted)
+            if tokens is not None and spent.input_tokens + spent.output_tokens >= tokens:
+                cap = f"{tokens} tokens"
+            elif dollars is not None and (spent.cost or 0) >= dollars:
+                cap = in_dollars(dollars)
+            else:
+                continue
+            return f"{whose} daily cap of {cap} is spent. It starts again at 00:00 UTC."
+        return None
+
+    async def _admit(self, caller: Caller, submission: Submission | None) -> None:
+        if self.settings.agent_requests_per_minute:
+            refusal = await self.database.write(self._refusal, caller.subject, submission)
+        elif self.settings.has_caps:
+            refusal = await self.database.read(self._refusal, caller.subject, submission)
+        else:
+            return
+        if refusal:
+            raise refusal
+
+    def _refusal(
+        self, connection: Connection, subject: str, submission: Submission | None
+    ) -> CapSpent | TooMany | None:
+        # A repeat only fetches an answer that has been paid for.
+        if submission and intake.earlier_try(connection, submission):
+            return None
+        if spent := self.spent_cap(connection, subject):
+            return CapSpent(spent, headers={"x-should-retry": "false"})
+        limit = self.settings.agent_requests_per_minute
+        if not (limit and (pause := math.ceil(usage.take_request(connection, subject, limit)))):
+            return None
+        if submission:
+            intake.expect_retry(connection, submission)
+        return TooMany(
+            f"The limit is {limit} requests a minute. Try again in {pause} s.",
+            headers={"retry-after": str(pause)},
+        )
+
+
+@dataclass(frozen=True)
+class CappedOffers:
+    """Stops the turns that no request announces, or that were let in before the cap was spent."""
+
+    offers: Offers
+    budget: Budget
+
+    async def offer(self, need: Need) -> Offer:
+        if spent := await self.budget.database.read(self.budget.spent_cap, need.caller.subject):
+            raise ModelError(CapSpent.code, spent, retryable=False)
+        return await self.offers.offer(need)
+
+    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
+        return await self.offers.search(need, query)

@@ -1,0 +1,98 @@
+"""The Kubernetes API, the CRDs, the permissions that these settings need, and a catalog kept there."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from orchestrator.catalog.cluster import REQUIRED, WATCHED, ClusterCatalog, dropped_safeguards
+from orchestrator.cli.doctor.catalog import judge
+from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
+from orchestrator.cluster.api import SECRETS, Api, ApiError, Resource, custom, open_api
+from orchestrator.settings.cluster import ClusterSettings
+from orchestrator.settings.core import CoreSettings
+
+REMEDY = "Check that the API server is up, and KUBECONFIG."
+INSTALL = "Apply the CRDs in charts/agent-orchestrator/crds"
+RUNS = ("ToolRun", "AgentRun")
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    resource: Resource
+    verbs: tuple[str, ...]
+    part: str = ""
+    lack: Level = Level.FAULT
+
+    @property
+    def name(self) -> str:
+        return f"{self.resource.plural}/{self.part}".rstrip("/")
+
+
+def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Need]:
+    """The Role in docs/kubernetes.md."""
+    for kind in WATCHED if core.agent_catalog == "kubernetes" else ():
+        yield Need(custom(settings, kind), ("list", "watch"), lack=_gravity(kind))
+    if core.agent_launcher == "kubernetes":
+        yield Need(SECRETS, ("create", "patch", "delete"))
+        for kind in RUNS:
+            yield Need(custom(settings, kind), ("create", "get", "list", "watch", "patch", "delete"))
+            # Only some clusters ask for it.
+            yield Need(custom(settings, kind), ("update",), "finalizers", Level.WARNING)
+
+
+async def check_cluster(core: CoreSettings) -> Findings:
+    settings = ClusterSettings.load()
+    needed = list(needs(core, settings))
+    async with open_api(settings) as api:
+        try:
+            found = await _check_crds(api, core, settings, needed)
+            found += filter(None, await asyncio.gather(*(_lacking(api, need) for need in needed)))
+        except ApiError as error:
+            found = [_explain(error, settings.agent_api_group)]
+        whole = ok(f'Namespace "{api.namespace}" has the CRDs, and grants every permission that is needed.')
+        for finding in found or [whole]:
+            yield finding
+        if core.agent_catalog != "kubernetes":
+            return
+        if any(finding.level is Level.FAULT for finding in found):
+            yield Finding(Level.NOTE, "Not read, because of the cluster's faults.", topic="catalog")
+            return
+        catalog = ClusterCatalog(api, settings)
+        await catalog.start()
+        for finding in judge(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
+            yield replace(finding, topic="catalog")
+
+
+def _explain(error: ApiError, group: str) -> Finding:
+    if error.status == 404:
+        return fault(f"The cluster has no CRDs of {group}.", f"{INSTALL}, or set AGENT_API_GROUP.")
+    remedy = "Renew the credentials in KUBECONFIG." if error.status == 401 else REMEDY
+    return fault(f"Cannot use the Kubernetes API: {error}", remedy)
+
+
+async def _lacking(api: Api, need: Need) -> Finding | None:
+    refused = [verb for verb in need.verbs if not await api.allows(need.resource, verb, need.part)]
+    text = f'In namespace "{api.namespace}", this account may not {", ".join(refused)} {need.name}.'
+    return Finding(need.lack, text, "Grant the Role in docs/kubernetes.md.") if refused else None
+
+
+async def _check_crds(
+    api: Api, core: CoreSettings, settings: ClusterSettings, needed: list[Need]
+) -> list[Finding]:
+    group = settings.agent_api_group
+    schemas = await api.schemas(custom(settings, "Tool").api_version)
+    kinds = dict.fromkeys(need.resource.kind for need in needed if need.resource != SECRETS)
+    found = [
+        Finding(_gravity(kind), f"The cluster has no {kind} CRD of {group}.", f"{INSTALL}.")
+        for kind in kinds
+        if kind not in schemas
+    ]
+    for kind, fields in dropped_safeguards(schemas) if core.agent_catalog == "kubernetes" else ():
+        dropped = f"The {kind} CRD drops {', '.join(fields)}, so these have no effect in a manifest."
+        found.append(warning(dropped, f"{INSTALL}, and then the manifests again."))
+    return found
+
+
+def _gravity(kind: str) -> Level:
+    """The service starts without the other kinds."""
+    return Level.FAULT if kind in (*REQUIRED, *RUNS) else Level.WARNING

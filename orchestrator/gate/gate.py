@@ -1,0 +1,158 @@
+"""The gate: is it in scope, is it allowed, are the accounts linked, is it approved? No model takes part."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Protocol
+
+from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
+from engines.loop.gate import (
+    ApprovalNeeded,
+    Effect,
+    Link,
+    LinksNeeded,
+    Origin,
+    Permit,
+    Petition,
+    Refusal,
+    Verdict,
+)
+from engines.loop.values import Json, Outcome
+from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
+from orchestrator.catalog.scope import agent_behind, reach_of
+from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.runners.choice import launcher_of
+
+POD_APPROVAL_SECONDS = 900
+"""A wait of the usual length would outlive the pod, whose call would then never be answered."""
+
+
+class Preflight(Protocol):
+    async def check(
+        self, petition: Petition, providers: tuple[str, ...]
+    ) -> tuple[Link, ...] | LinksNeeded | Refusal:
+        """Authorized, link required, or misconfigured."""
+
+
+class Gate:
+    def __init__(self, catalog: CatalogSource, preflight: Preflight) -> None:
+        self._catalog = catalog
+        self._preflight = preflight
+
+    async def check(self, petition: Petition) -> Verdict:
+        catalog, name = self._catalog.current, petition.call.name
+        entry = catalog.entries.get(name)
+        asker = agent_behind(catalog, catalog.entries.get(petition.agent or ""))
+        if petition.agent and (asker is None or name not in reach_of(catalog, asker)):
+            return _refuse(
+                "out_of_scope", f'"{name}" is not among the tools of the agent "{petition.agent}".'
+            )
+        # One answer for both, so that a caller learns nothing of what others may use.
+        if entry is None or not _allowed(catalog, entry, petition):
+            return _refuse("not_allowed", f'There is no tool "{name}" that this user may use.')
+        if isinstance(entry, Skill):
+            return Permit(Effect.LOAD_SKILL, name, {}, entry)
+        agent = agent_behind(catalog, entry)
+        if agent is None and not (isinstance(entry, Tool) and not entry.agent_ref):
+            return _refuse("not_allowed", f'The agent behind "{name}" is not in the catalog.')
+        arguments = _arguments(catalog, entry, petition)
+        if isinstance(arguments, Outcome):
+            return Refusal(arguments)
+
+        links: tuple[Link, ...] | LinksNeeded | Refusal = ()
+        if providers := tuple(
+            dict.fromkeys((*entry.identity_providers, *(agent.identity_providers if agent else ())))
+        ):
+            links = await self._preflight.check(petition, providers)
+        if not isinstance(links, tuple):
+            return links
+
+        if isinstance(entry, Tool) and (
+            unapproved := _unapproved(catalog, entry, agent, asker, arguments, petition)
+        ):
+            return unapproved
+        return _permit(entry, agent, arguments, links)
+
+
+def _refuse(code: str, text: str) -> Refusal:
+    return Refusal(Outcome(text, code))
+
+
+def _allowed(catalog: Catalog, entry: Entry, petition: Petition) -> bool:
+    match petition.origin:
+        case Origin.MODEL | Origin.ROUTE:
+            return catalog.admits(entry, petition.caller.roles)
+        case Origin.POD_AGENT:
+            # Its `toolRefs` are its allowance, and those have been checked.
+            return petition.agent is not None
+        case Origin.COMPENSATION:
+            # Authorized by the call that it undoes.
+            return isinstance(entry, Tool)
+
+
+def _is_plain(entry: Tool | Agent) -> bool:
+    return isinstance(entry, Agent) or entry.parameters is None
+
+
+def _arguments(catalog: Catalog, entry: Tool | Agent, petition: Petition) -> Json | Outcome:
+    call = petition.call
+    arguments = (
+        {"input": call.arguments} if petition.origin is Origin.COMPENSATION and _is_plain(entry) else None
+    )
+    parsed = arguments or parse_arguments(call)
+    if petition.origin is Origin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
+        # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
+        parsed = parse_arguments(replace(call, arguments=parsed["input"]))
+    if isinstance(parsed, Outcome):
+        return parsed
+    if fault := catalog.check_arguments(entry.name, parsed):
+        return Outcome(fault, INVALID_ARGUMENTS)
+    return {"input": parsed["input"]} if _is_plain(entry) else parsed
+
+
+def _unapproved(
+    catalog: Catalog,
+    tool: Tool,
+    agent: Agent | None,
+    asker: Agent | None,
+    arguments: Json,
+    petition: Petition,
+) -> ApprovalNeeded | Refusal | None:
+    policy = tool.approval or (asker.approval_default if asker else None) or "never"
+    needed = policy != "never" and petition.origin is not Origin.COMPENSATION
+    if not petition.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
+        return None
+    covered = [tool.name, tool.digest, agent and agent.digest, sorted(tool.approver_roles), arguments]
+    digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
+    if petition.approved == digest:
+        return None
+    if petition.approved:
+        return _refuse(
+            "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
+        )
+    timeout = tool.approval_timeout_seconds or (asker.approval_timeout_seconds if asker else None)
+    if timeout is None and asker and asker.bridged:
+        timeout = POD_APPROVAL_SECONDS
+    return ApprovalNeeded(digest, tool.approver_roles, timeout, tool.on_failure == "compensate", arguments)
+
+
+def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tuple[Link, ...]) -> Permit:
+    permit = Permit(Effect.RUN, entry.name, arguments, entry, "agent", plain=_is_plain(entry), links=links)
+    if isinstance(entry, Tool):
+        permit = replace(
+            permit,
+            launcher=launcher_of(entry),
+            idempotent=entry.idempotent,
+            compensated_by=entry.compensated_by,
+            compensate_on_failure=entry.on_failure == "compensate",
+        )
+    if agent and not agent.bridged:
+        goal = arguments["input"] if permit.plain else json.dumps(arguments, ensure_ascii=False)
+        return replace(
+            permit,
+            effect=Effect.ENTER_AGENT,
+            arguments={"input": goal},
+            agent=agent.name,
+            max_steps=agent.max_iterations,
+        )
+    return permit

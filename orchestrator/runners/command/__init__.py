@@ -1,0 +1,1 @@
+"""The `command` runner: a program, started as a detached process."""

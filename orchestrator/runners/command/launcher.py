@@ -1,0 +1,182 @@
+"""Runs `command` tools as detached processes, so that a restart neither ends nor repeats one."""
+
+import asyncio
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from bridge.events import Failed, Succeeded
+from engines.loop.events import Progress
+from engines.loop.gate import Permit
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word
+from engines.loop.values import Outcome
+from engines.ports import Bus
+from orchestrator.catalog.entries import Tool
+from orchestrator.runners.command.stdout_events import EventReader
+from orchestrator.runners.place import place_of, tool_data_dir
+from orchestrator.runners.processes.command_line import Unstartable, environment, last_argument, program_line
+from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, State
+from orchestrator.runners.remote.backend import LaunchRefused
+from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed
+from orchestrator.runners.secrets import Secrets
+from orchestrator.settings.tools import ToolSettings
+from orchestrator.trace_context import trace_environment
+
+MAX_STATUSES_AT_ONCE = 20
+MAX_ERROR_CHARS = 4000
+
+
+class CommandLauncher:
+    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets, bus: Bus) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        self._bus = bus
+        self._place = place_of(data_dir)
+        self._tool_data = tool_data_dir(data_dir)
+        self._results = Results(secrets, settings.agent_tool_max_result_chars)
+        self._processes = Processes(
+            data_dir / "runs" / "command",
+            max_output_bytes=settings.agent_tool_max_output_bytes,
+            stop_seconds=settings.agent_tool_stop_seconds,
+        )
+        self._watchers: dict[str, asyncio.Task[Outcome | Whereabouts]] = {}
+
+    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+        if run.place != self._place and not run.idempotent:
+            return Whereabouts.UNKNOWN
+        found: Outcome | Whereabouts = Whereabouts.NOT_STARTED
+        # Another process that only looks at the lock can make a start miss it.
+        for _ in range(5):
+            started = False
+            state = self._processes.state(run.id)
+            if state is State.ABSENT or (state is State.LOST and run.idempotent):
+                try:
+                    started = await self._start(permit, run)
+                except Unstartable as refusal:
+                    return await self._results.failure(run, refusal.code, str(refusal))
+                except LaunchRefused as refusal:
+                    return Outcome(str(refusal), "launch_failed")
+            found = await self._follow(run)
+            if started or not (found is Whereabouts.NOT_STARTED or self._may_repeat(run)):
+                break
+        if found is Whereabouts.NOT_STARTED:
+            return Outcome("The command could not be started. Is the data folder full?", "launch_failed")
+        return found
+
+    async def attach(self, run: Run) -> Outcome | Whereabouts:
+        if run.place != self._place:
+            return Whereabouts.UNKNOWN
+        found = await self._follow(run)
+        # The files are not synced, so after a power cut their absence proves nothing.
+        if found is Whereabouts.NOT_STARTED and run.started_at < _booted_at():
+            return Whereabouts.UNKNOWN
+        return found
+
+    async def stop(self, run: Run) -> None:
+        await self._processes.stop(run.id, "cancelled")
+
+    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+        """A command never asks."""
+
+    async def release(self, run: Run) -> None:
+        self._processes.release(run.id)
+
+    def _may_repeat(self, run: Run) -> bool:
+        return run.idempotent and self._processes.state(run.id) is State.LOST
+
+    async def _start(self, permit: Permit, run: Run) -> bool:
+        tool = permit.entry
+        if not isinstance(tool, Tool) or not tool.command or tool.folder is None:
+            raise Unstartable("launch_failed", f'"{run.name}" is not a command tool from a catalog folder.')
+        argument = last_argument(tool, permit.arguments, run)
+        env = environment(tool) | await self._secrets.reveal(permit, run)
+        env |= {
+            "AGENT_RUN_ID": run.id,
+            "AGENT_SUBJECT": run.caller.subject,
+            "AGENT_TOOL_DATA_DIR": str(self._tool_data),
+            **trace_environment(),
+        }
+        try:
+            return self._processes.start(
+                run.id,
+                [*program_line(tool.command + tool.args, tool.folder.absolute(), env["PATH"]), argument],
+                cwd=tool.folder,
+                env=env,
+                timeout=tool.timeout_seconds or self._settings.agent_tool_timeout_seconds,
+                again_if_lost=run.idempotent,
+            )
+        except (OSError, ValueError) as error:
+            raise Unstartable("launch_failed", f"The command could not be started: {error}") from None
+
+    async def _follow(self, run: Run) -> Outcome | Whereabouts:
+        """The watcher outlives a caller that stops waiting, so the time-out still holds."""
+        watcher = self._watchers.get(run.id)
+        if watcher is None or watcher.done():
+            watcher = self._watchers[run.id] = asyncio.create_task(self._watch(run))
+        return await asyncio.shield(watcher)
+
+    async def _watch(self, run: Run) -> Outcome | Whereabouts:
+        events = EventReader()
+        waiting = asyncio.create_task(self._processes.wait(run.id))
+        try:
+            while not (await asyncio.wait([waiting], timeout=POLL_SECONDS))[0]:
+                if events.speaks_events is not False:
+                    await self._publish(
+                        run, events.feed(self._processes.output(run.id, "out", events.offset))
+                    )
+            if waiting.result() is State.ABSENT:
+                return Whereabouts.NOT_STARTED
+            return await self._outcome(run, events)
+        finally:
+            waiting.cancel()
+            del self._watchers[run.id]
+
+    async def _publish(self, run: Run, statuses: list[str]) -> None:
+        for status in statuses[-MAX_STATUSES_AT_ONCE:]:
+            self._bus.publish(
+                run.turn_id, Progress((await self._secrets.mask(run, status))[:MAX_STATUS_CHARS])
+            )
+
+    async def _outcome(self, run: Run, events: EventReader) -> Outcome | Whereabouts:
+        out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")
+        status, reason = self._processes.exit_status(run.id), self._processes.stop_reason(run.id)
+        if self._processes.state(run.id) is State.RELEASED:  # Checked last: the files may have been going.
+            return Whereabouts.UNKNOWN
+        await self._publish(run, events.feed(out[events.offset :], last=True))
+
+        match events.outcome:
+            case Succeeded() as event:
+                return await self._success(run, event.text, is_string=isinstance(event.result, str))
+            case Failed() as event:
+                return await self._results.failure(run, event.code, event.message)
+        if status is None and not reason:
+            return Whereabouts.UNKNOWN
+        printed = "" if events.speaks_events else out.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+        if status == 0 and not reason and not events.speaks_events:
+            return await self._success(run, printed)
+
+        if reason == "output_too_large":
+            # The limit cuts at any byte, and the first part of a credential is not masked.
+            printed, err = printed[: len(printed) // 2], b""
+        # The cause of a crash is at the end of what it printed.
+        errors = (await self._secrets.mask(run, err.decode(errors="replace")))[-MAX_ERROR_CHARS:].strip()
+        code, heading = self._explain(status, reason)
+        return await self._results.failure(run, code, "\n".join(filter(None, [heading, errors, printed])))
+
+    async def _success(self, run: Run, text: str, *, is_string: bool = True) -> Outcome:
+        outcome = await self._results.success(run, text, is_string=is_string)
+        return outcome if can_be_passed(outcome.continuation) else replace(outcome, continuation="")
+
+    def _explain(self, status: int | None, reason: str) -> tuple[str, str]:
+        if reason:
+            limit = self._settings.agent_tool_max_output_bytes
+            cause = {"timeout": "ran out of time", "output_too_large": f"printed more than {limit} bytes"}
+            stopped = f"The command {cause.get(reason, 'was cancelled')} and was stopped."
+            return reason, f"{stopped} It may have done part of its work."
+        if status == 0:
+            return OUTCOME_UNKNOWN, "The command ended without a `succeeded` or `failed` event."
+        return "tool_failed", f"The command exited with status {status}."
+
+
+def _booted_at() -> float:
+    return time.time() - time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

@@ -1,0 +1,75 @@
+"""The `Launcher` port: hands each run to the launcher that it names."""
+
+import logging
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from engines.loop.gate import Permit
+from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.values import Outcome
+from engines.ports import Launcher, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+
+class Launchers:
+    def __init__(self, by_name: Mapping[str, Launcher]) -> None:
+        self._by_name = dict(by_name)
+
+    def add(self, name: str, launcher: Launcher) -> None:
+        self._by_name[name] = launcher
+
+    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+        if (launcher := self._by_name.get(run.launcher)) is None:
+            return Outcome(
+                f'"{run.name}" needs the "{run.launcher}" launcher, which this service does not have. '
+                "Check AGENT_LAUNCHER and AGENT_NATS_URL.",
+                "launcher_unavailable",
+            )
+        with _contained("launch", run):
+            return await launcher.launch(permit, run)
+        # The run may have begun before the fault, and only its launcher can tell.
+        found = await self.attach(run)
+        if found is Whereabouts.NOT_STARTED:
+            return Outcome(
+                f'"{run.name}" could not be started; the service\'s log says why.', "launch_failed"
+            )
+        return found
+
+    async def attach(self, run: Run) -> Outcome | Whereabouts:
+        """Without its launcher, a run that was claimed earlier may well have begun."""
+        if launcher := self._by_name.get(run.launcher):
+            with _contained("attach", run):
+                return await launcher.attach(run)
+        return Whereabouts.UNKNOWN
+
+    async def stop(self, run: Run) -> None:
+        if launcher := self._by_name.get(run.launcher):
+            with _contained("stop", run):
+                await launcher.stop(run)
+
+    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+        """A fault here is not contained: the agent waits for ever unless the step tries again."""
+        if launcher := self._by_name.get(run.launcher):
+            await launcher.answer(run, word, outcome)
+
+    async def release(self, run: Run) -> None:
+        if launcher := self._by_name.get(run.launcher):
+            with _contained("release", run):
+                await launcher.release(run)
+
+
+@contextmanager
+def _contained(action: str, run: Run) -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailable:
+        # It says nothing about the run, and the step is taken again.
+        raise
+    except Exception as error:
+        # Where, but not what it said: that may quote a credential.
+        where = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+        log.error(
+            "%s of run %s (%s) raised %s at:\n%s", action, run.id, run.name, type(error).__name__, where
+        )

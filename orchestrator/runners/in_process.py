@@ -1,0 +1,106 @@
+"""Runs that live in this process. Such a run ends with the process, and its outcome is then unknown."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from engines.loop.gate import Permit
+from engines.loop.launching import UNKNOWN
+from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.values import Outcome
+from engines.ports import StoreUnavailable
+from orchestrator.catalog.entries import Tool
+from orchestrator.runners.place import place_of
+from orchestrator.runners.processes.tombstones import Tombstones
+from orchestrator.runners.remote.backend import LaunchRefused
+from orchestrator.runners.results import Results
+from orchestrator.runners.secrets import Secrets
+from orchestrator.settings.tools import ToolSettings
+
+_MAY_GO_ON = "It may have done part of its work, or may still finish it."
+
+
+@dataclass(frozen=True, slots=True)
+class _Live:
+    work: asyncio.Task[None]
+    outcome: asyncio.Future[Outcome]
+    """Settled by the first of the work, the time-out and `stop`."""
+
+
+class InProcessLauncher(ABC):
+    def __init__(self, name: str, settings: ToolSettings, data_dir: Path, secrets: Secrets) -> None:
+        self._timeout = settings.agent_tool_timeout_seconds
+        self._secrets = secrets
+        self._place = place_of(data_dir)
+        self._results = Results(secrets, settings.agent_tool_max_result_chars)
+        self._spent = Tombstones(data_dir / "runs" / name)
+        self._live: dict[str, _Live] = {}
+
+    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+        if run.id not in self._live:
+            tool = permit.entry
+            assert isinstance(tool, Tool)
+            if not self._claim(run):
+                return Whereabouts.UNKNOWN
+            self._begin(tool, permit, run)
+        return await asyncio.shield(self._live[run.id].outcome)
+
+    async def attach(self, run: Run) -> Outcome | Whereabouts:
+        live = self._live.get(run.id)
+        return await asyncio.shield(live.outcome) if live else Whereabouts.UNKNOWN
+
+    async def stop(self, run: Run) -> None:
+        self._spent.add(run.id)
+        self._interrupt(run.id, Outcome(f"The tool was cancelled. {_MAY_GO_ON}", "cancelled"))
+
+    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:  # noqa: B027
+        """Such a tool never asks."""
+
+    async def release(self, run: Run) -> None:
+        self._spent.add(run.id)
+        if live := self._live.get(run.id):
+            if live.outcome.done():
+                del self._live[run.id]
+            else:  # It keeps its time-out.
+                live.outcome.add_done_callback(lambda _: self._live.pop(run.id, None))
+
+    def _claim(self, run: Run) -> bool:
+        """A run that must not repeat is spent as it begins; an idempotent one, when it is released."""
+        if run.idempotent:
+            return run.id not in self._spent
+        return run.place == self._place and self._spent.add(run.id)
+
+    def _begin(self, tool: Tool, permit: Permit, run: Run) -> None:
+        loop = asyncio.get_running_loop()
+        outcome: asyncio.Future[Outcome] = loop.create_future()
+        self._live[run.id] = _Live(loop.create_task(self._work(tool, permit, run, outcome)), outcome)
+        seconds = tool.timeout_seconds or self._timeout
+        late = Outcome(f"The tool did not finish within {seconds:g} seconds. {_MAY_GO_ON}", "timeout")
+        timer = loop.call_later(seconds, self._interrupt, run.id, late)
+        outcome.add_done_callback(lambda _: timer.cancel())
+
+    def _interrupt(self, run_id: str, outcome: Outcome) -> None:
+        if (live := self._live.get(run_id)) and not live.outcome.done():
+            live.outcome.set_result(outcome)
+            live.work.cancel()
+
+    async def _work(self, tool: Tool, permit: Permit, run: Run, outcome: asyncio.Future[Outcome]) -> None:
+        try:
+            result = await self._call(tool, permit, run)
+        except LaunchRefused as refusal:
+            if not outcome.done():
+                outcome.set_result(Outcome(str(refusal), "launch_failed"))
+        except StoreUnavailable:  # Kept as the outcome, it would hold the step up long after the outage.
+            if not outcome.done():
+                outcome.set_result(UNKNOWN)
+        except Exception as error:  # Ours, not the tool's.
+            if not outcome.done():
+                outcome.set_exception(error)
+        else:
+            if not outcome.done():
+                outcome.set_result(result)
+
+    @abstractmethod
+    async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
+        """The work itself. A time-out or `stop` cancels it."""

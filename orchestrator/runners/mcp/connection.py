@@ -1,0 +1,237 @@
+"""One session with one server, through the official SDK. Its errors leave here as `faults`."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextvars import Context
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from engines.loop.values import Json
+from orchestrator.runners.mcp.errors import CutOff, McpFault, Silent, Unreachable
+from orchestrator.runners.mcp.transports import Stopped
+
+MAX_TOOLS = 2000
+MAX_LIST_BYTES = 16 * 1024 * 1024
+_AS_LISTED = "agent-orchestrator/listed"
+_LISTEN_AGAIN_SECONDS = 1
+
+# What the SDK logs quotes a server's messages, which can hold a credential.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
+logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+Transport = Callable[[Callable[[], None]], AbstractAsyncContextManager[Any]]
+"""Takes what to call when the server ends."""
+
+
+class Connection:
+    def __init__(self, transport: Transport, timeout: float, on_change: Callable[[], None]) -> None:
+        """`on_change` is called when the tools may have changed, or the server may have gone."""
+        self._timeout = timeout
+        self._on_change = on_change
+        self._client: Client | None = None
+        self._fault: McpFault | None = None
+        self._settled = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        self._retired = False
+        self.calls = 0
+        """How many are under way."""
+        # The SDK's scopes must be left in the task that entered them.
+        # Its context is fresh, or all that the server logs would bear the ids of the turn that came first.
+        self.task = asyncio.create_task(self._hold(transport), context=Context())
+
+    @property
+    def usable(self) -> bool:
+        return self._client is not None and self._fault is None and not self._retired
+
+    async def opened(self) -> None:
+        try:
+            await asyncio.wait_for(self._settled.wait(), self._timeout)
+        except TimeoutError:
+            raise Unreachable(f"it did not answer within {self._timeout:g} s") from None
+        if self._fault:
+            raise self._fault if isinstance(self._fault, Unreachable) else Unreachable(str(self._fault))
+
+    def retire(self) -> None:
+        """Close once no call is under way."""
+        self._retired = True
+        if not self.calls:
+            self.close()
+
+    def close(self) -> None:
+        self._retired = True
+        self._scope.cancel()
+
+    async def list_tools(self) -> list[Json]:
+        """As the server wrote them. Each has a name; nothing else is known to be well formed."""
+        tools: list[Json] = []
+        cursor, size = None, 0
+        try:
+            async with asyncio.timeout(self._timeout):
+                while True:
+                    with _translated():
+                        page = await self._open_client().list_tools(cursor=cursor)
+                    kept = {tool.name for tool in page.tools}
+                    listed = [tool for tool in (page.meta or {})[_AS_LISTED] if tool["name"] in kept]
+                    tools += listed
+                    size += len(to_json(listed))
+                    if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
+                        raise McpFault(
+                            f"it lists more than {MAX_TOOLS:,} tools or {MAX_LIST_BYTES >> 20} MiB"
+                        )
+                    if not page.next_cursor or page.next_cursor == cursor:
+                        return tools
+                    cursor = page.next_cursor
+        except TimeoutError:
+            raise Silent(f"it did not list its tools within {self._timeout:g} s") from None
+
+    async def call(self, name: str, arguments: Json) -> tuple[str, bool]:
+        """The result as text, and whether it is a failure. Cancelling this tells the server to stop."""
+        self.calls += 1
+        try:
+            with _translated():
+                result = await self._open_client().call_tool(name, arguments)
+        except (Unreachable, CutOff):
+            self._on_change()
+            raise
+        finally:
+            self.calls -= 1
+            if self._retired:
+                self.retire()
+        return _as_text(result), bool(result.is_error)
+
+    def _open_client(self) -> Client:
+        if self._fault or self._client is None:
+            raise Unreachable(str(self._fault))
+        return self._client
+
+    async def _hold(self, transport: Transport) -> None:
+        try:
+            with self._scope, _translated():
+                async with Client(
+                    transport(lambda: self._end(CutOff("its process ended"))),
+                    message_handler=self._hear,
+                    middleware=[_leniently],
+                    validate_tool_results=False,
+                ) as self._client:
+                    self._settled.set()
+                    await self._listen(self._client)
+        except McpFault as fault:
+            self._end(fault)
+        finally:
+            self._end(CutOff("the connection was closed"))
+
+    def _end(self, fault: McpFault) -> None:
+        self._fault = self._fault or fault
+        self._settled.set()
+        if not self._retired:
+            self._on_change()
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._on_change()
+
+    async def _listen(self, client: Client) -> None:
+        """Since 2026, a server announces changes only to those who ask."""
+        tools = client.server_capabilities.tools
+        while client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
+            acknowledged = False
+            with suppress(Exception):  # The list is also polled.
+                async with client.listen(tools_list_changed=True) as changes:
+                    acknowledged = True
+                    async for _ in changes:
+                        self._on_change()
+            if not acknowledged:
+                break
+            self._on_change()
+            await anyio.sleep(_LISTEN_AGAIN_SECONDS)
+        await anyio.sleep_forever()
+
+
+async def _leniently(message: Any, send: Any) -> Any:
+    """The SDK refuses a whole list for one malformed tool, so it is shown a mended one."""
+    result = await send(message)
+    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+        return result
+    listed = [
+        tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)
+    ]
+    mended = [{"name": tool["name"], "inputSchema": _for_the_sdk(tool)} for tool in listed if tool["name"]]
+    return result | {"tools": mended, "_meta": {_AS_LISTED: listed}}
+
+
+def _for_the_sdk(tool: Json) -> Json:
+    """It reads only which arguments must be repeated in headers."""
+    match tool:
+        case {"inputSchema": {"properties": dict(properties)}}:
+            return {
+                "type": "object",
+                "properties": {k: v for k, v in properties.items() if isinstance(v, dict)},
+            }
+    return {"type": "object"}
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _fault_for(error) from None
+
+
+def _fault_for(error: BaseException) -> McpFault:
+    match error:
+        case BaseExceptionGroup():
+            return _fault_for(error.exceptions[0])
+        case McpFault():
+            return error
+        case Stopped():
+            return error.fault
+        case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
+            fault = _fault_for(cause)
+            # The SDK resumes a broken answer by a GET. By then the server has the call.
+            resuming = isinstance(fault, Unreachable) and cause.request.method == "GET"
+            return CutOff(f"its answer broke off and could not be resumed: {fault}") if resuming else fault
+        case httpx2.ConnectError() | httpx2.ProxyError() | OSError():
+            return Unreachable(str(error) or type(error).__name__)
+        case SessionNotFoundError():
+            return Unreachable("it has forgotten the session")
+        case ConnectionClosedError() | httpx2.RequestError():
+            return CutOff("the connection broke")
+        case MCPError():
+            return McpFault(error.message)
+        case ValidationError():  # Its text quotes the answer, cut short where a mask would not match.
+            return CutOff("its answer is not valid MCP")
+    return CutOff(f"the client failed with {type(error).__name__}")
+
+
+def _as_text(result: types.CallToolResult) -> str:
+    parts = [_part(block) for block in result.content]
+    spoken = any(isinstance(block, types.TextContent) for block in result.content)
+    if result.structured_content is not None and not spoken:
+        parts.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(parts)
+
+
+def _part(block: types.ContentBlock) -> str:
+    match block:
+        case (
+            types.TextContent(text=text)
+            | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
+        ):
+            return text
+        case types.ResourceLink():
+            return f"[{block.name}: {block.uri}]"
+        case types.EmbeddedResource():
+            return f"[The file {block.resource.uri} is not shown.]"
+    return f"[The {block.type} ({block.mime_type}) is not shown.]"

@@ -1,0 +1,63 @@
+"""Opens connections, and sees that none outlives the service."""
+
+import asyncio
+import importlib
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from orchestrator.catalog.servers import McpServer
+from orchestrator.runners.mcp.variables import Access, Variables
+
+if TYPE_CHECKING:
+    from orchestrator.runners.mcp.connection import Connection
+
+
+class Connector:
+    def __init__(self, timeout: float, max_bytes: int) -> None:
+        self.variables = Variables()
+        self._timeout = timeout
+        self._max_bytes = max_bytes
+        self._tls: ssl.SSLContext | None = None
+        self._open: set[Connection] = set()
+
+    @asynccontextmanager
+    async def connect(
+        self, server: McpServer, access: Access, on_change: Callable[[], None] = lambda: None
+    ) -> AsyncIterator["Connection"]:
+        """Leaving waits for nothing: the connection closes by itself after its last call."""
+        tls = self._tls = self._tls or await asyncio.to_thread(_load)
+        from orchestrator.runners.mcp.connection import Connection
+        from orchestrator.runners.mcp.transports import over_http, over_stdio
+
+        connection = Connection(
+            lambda on_end: (
+                over_http(server.url, access, tls, self._max_bytes)
+                if server.url
+                else over_stdio(server, access, self.variables.mask, on_end)
+            ),
+            self._timeout,
+            on_change,
+        )
+        self._open.add(connection)
+        connection.task.add_done_callback(lambda _: self._open.discard(connection))
+        try:
+            await connection.opened()
+            yield connection
+        finally:
+            connection.retire()
+
+    async def close(self) -> None:
+        for connection in self._open:
+            connection.close()
+        if self._open:
+            await asyncio.wait([connection.task for connection in self._open])
+
+
+def _load() -> ssl.SSLContext:
+    """The SDK takes a second to import, and the certificates a while to read, so neither is on the loop."""
+    importlib.import_module("orchestrator.runners.mcp.connection")
+    import httpx2
+
+    return httpx2.create_ssl_context()

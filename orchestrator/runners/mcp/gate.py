@@ -1,0 +1,31 @@
+"""Holds a call at the gate until its server has been heard from."""
+
+from engines.loop.gate import Origin, Petition, Refusal, Verdict
+from engines.loop.values import Outcome
+from engines.ports import Gate
+from orchestrator.catalog.servers import server_in
+from orchestrator.runners.mcp.source import McpCatalog
+
+UNAVAILABLE = "server_unavailable"
+
+
+class PatientGate:
+    """Start-up waits for no server, yet a call that resumes right after it must find its tool.
+
+    It can refuse, but only the gate inside it permits.
+    """
+
+    def __init__(self, gate: Gate, source: McpCatalog) -> None:
+        self._gate = gate
+        self._source = source
+
+    async def check(self, petition: Petition) -> Verdict:
+        catalog, name = self._source.current, petition.call.name
+        server = catalog.servers.get(server_in(name))
+        if server and name not in catalog.entries:
+            by_role = petition.origin in (Origin.MODEL, Origin.ROUTE)
+            # Others get the gate's usual answer, and learn nothing of the server.
+            entitled = not by_role or petition.caller.has_any(catalog.roles_of(name))
+            if entitled and await self._source.trouble_with(server):
+                return Refusal(Outcome(f'The server "{server.name}" is down, so nothing ran.', UNAVAILABLE))
+        return await self._gate.check(petition)

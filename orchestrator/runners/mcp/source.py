@@ -1,0 +1,99 @@
+"""A catalog source that adds the tools of the servers that are up to another source's manifests."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from engines.loop.values import Json
+from orchestrator.catalog.servers import McpServer
+from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.runners.mcp.connector import Connector
+from orchestrator.runners.mcp.listing import read_listing
+from orchestrator.runners.mcp.supervisor import Keeper
+
+if TYPE_CHECKING:
+    from orchestrator.runners.mcp.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.25
+"""How soon an edit to a catalog that has servers takes effect."""
+
+
+class McpCatalog:
+    def __init__(self, manifests: CatalogSource, connector: Connector, refresh: float) -> None:
+        self._manifests = manifests
+        self._connector = connector
+        self._refresh = refresh
+        self._keepers: dict[str, Keeper] = {}
+        self._changed = asyncio.Event()
+        self._merging = asyncio.Lock()
+        self._merged = manifests.current
+        self._merged_from: tuple[Catalog, dict[str, list[Json]]] = (self._merged, {})
+        self._complaints: set[str] = set()
+
+    @property
+    def current(self) -> Catalog:
+        written = self._manifests.current
+        return self._merged if written.servers else written
+
+    async def watch(self) -> None:
+        while True:
+            self._changed.clear()
+            servers = self._manifests.current.servers
+            for name in self._keepers.keys() - servers.keys():
+                self._keepers.pop(name).stop()
+            for server in servers.values():
+                self._keeper(server)
+            await self._merge()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
+
+    async def trouble_with(self, server: McpServer) -> str:
+        """Why the server is down, or "". Waits for the first attempt to reach it, and for no later one."""
+        keeper = self._keeper(self._manifests.current.servers.get(server.name, server))
+        await keeper.tried.wait()
+        await self._merge()
+        return keeper.trouble
+
+    def connection_to(self, server: McpServer) -> "Connection | None":
+        keeper = self._keepers.get(server.name)
+        connection = keeper.connection if keeper and keeper.serves(server) else None
+        return connection if connection and connection.usable else None
+
+    async def close(self) -> None:
+        for keeper in self._keepers.values():
+            keeper.stop()
+        await self._connector.close()
+
+    def _keeper(self, server: McpServer) -> Keeper:
+        keeper = self._keepers.get(server.name)
+        if keeper is None or not keeper.serves(server):
+            if keeper:
+                keeper.stop()
+            keeper = Keeper(server, self._connector, self._refresh, self._changed.set)
+            self._keepers[server.name] = keeper
+        return keeper
+
+    async def _merge(self) -> None:
+        async with self._merging:
+            written = self._manifests.current
+            listed = {
+                name: keeper.listed
+                for name, keeper in self._keepers.items()
+                if keeper.listed and name in written.servers and keeper.serves(written.servers[name])
+            }
+            if (written, listed) != self._merged_from:
+                self._merged = await asyncio.to_thread(self._build, written, listed) if listed else written
+                self._merged_from = (written, listed)
+
+    def _build(self, written: Catalog, listed: Mapping[str, list[Json]]) -> Catalog:
+        mask = self._connector.variables.mask
+        listings = {name: read_listing(written, written.servers[name], listed[name], mask) for name in listed}
+        complaints = {f'McpServer "{name}": {each}' for name in listed for each in listings[name].complaints}
+        for complaint in sorted(complaints - self._complaints):
+            log.warning("%s", complaint)
+        self._complaints = complaints
+        return written.with_tools(tool for listing in listings.values() for tool in listing.tools)

@@ -1,0 +1,142 @@
+"""The SDK's two transports, with a limit on what is read and word of a server's end."""
+
+import asyncio
+import logging
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TextIO
+
+import anyio
+import httpx2
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from orchestrator.catalog.servers import McpServer
+from orchestrator.runners.mcp.errors import (
+    CutOff,
+    McpFault,
+    Misconfigured,
+    TooLarge,
+    Unauthorized,
+    Unreachable,
+)
+from orchestrator.runners.mcp.variables import Access
+from orchestrator.runners.processes.command_line import Unstartable, basic_environment, program_line
+
+log = logging.getLogger(__name__)
+
+
+class Stopped(httpx2.RequestError):
+    """Carries a fault through the SDK, which fails only the one request for this kind of error."""
+
+    def __init__(self, fault: McpFault, request: httpx2.Request | None = None) -> None:
+        super().__init__(str(fault), request=request)
+        self.fault = fault
+
+
+@asynccontextmanager
+async def over_http(url: str, access: Access, tls: ssl.SSLContext, max_bytes: int) -> AsyncIterator[Any]:
+    async def inspect(response: httpx2.Response) -> None:
+        status = response.status_code
+        if status in (401, 403, 429):
+            refusal = Unauthorized if status == 401 else Unreachable
+            raise Stopped(refusal(f"it answered HTTP {status}"), response.request)
+        if status in (502, 503, 504):  # A proxy's word for a server that died, perhaps in mid-call.
+            raise Stopped(CutOff(f"it answered HTTP {status}"))
+        if response.headers.get("Content-Encoding", "identity") != "identity":
+            raise Stopped(CutOff("it compressed an answer, which it was asked not to"))
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Capped(response.stream, max_bytes)
+
+    async with (
+        httpx2.AsyncClient(
+            # Uncompressed, so that the limit on what is read also limits memory.
+            headers={**access.values, "Accept-Encoding": "identity"},
+            verify=tls,
+            timeout=None,
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"response": [inspect]},
+        ) as http,
+        streamable_http_client(
+            url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams
+
+
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, max_bytes: int) -> None:
+        self._stream = stream
+        self._max_bytes = max_bytes
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > self._max_bytes:
+                raise Stopped(TooLarge(f"its answer is larger than {self._max_bytes} bytes"))
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+@asynccontextmanager
+async def over_stdio(
+    server: McpServer, access: Access, mask: Callable[[str], str], on_end: Callable[[], None]
+) -> AsyncIterator[Any]:
+    assert server.folder is not None
+    env = basic_environment() | dict(access.values)
+    try:
+        program, *arguments = program_line(server.command, server.folder.absolute(), env["PATH"])
+    except Unstartable as error:
+        raise Misconfigured(str(error).rstrip(".")) from None
+    command = StdioServerParameters(command=program, args=arguments, env=env, cwd=server.folder)
+    sender, receiver = anyio.create_memory_object_stream[Any]()
+
+    async def relay(messages: Any) -> None:
+        with sender, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in messages:
+                await sender.send(message)
+        on_end()
+
+    async with (
+        _error_log(server.name, mask, keep=not access.personal) as errors,
+        stdio_client(command, errors) as (read, write),
+        anyio.create_task_group() as tasks,
+    ):
+        tasks.start_soon(relay, read)
+        yield receiver, write
+        tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def _error_log(name: str, mask: Callable[[str], str], *, keep: bool) -> AsyncIterator[TextIO]:
+    """A process that holds a caller's credential could print it, so what it prints is not kept."""
+    if not keep:
+        with open(os.devnull, "w") as nowhere:
+            yield nowhere
+        return
+    ours, theirs = os.pipe()
+    lines = asyncio.StreamReader()
+
+    async def copy() -> None:
+        while not lines.at_eof():
+            with suppress(ValueError):  # A line too long for the buffer is dropped.
+                if line := (await lines.readline()).decode(errors="replace").rstrip():
+                    log.info("MCP server %s: %s", name, mask(line))
+
+    with open(theirs, "w") as errors, open(ours, "rb") as source:
+        loop = asyncio.get_running_loop()
+        pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), source)
+        copying = asyncio.create_task(copy())
+        try:
+            yield errors
+        finally:
+            errors.close()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([copying], timeout=0.5)  # Its last words say why it ended.
+            copying.cancel()
+            pipe.close()

@@ -1,0 +1,1 @@
+"""Local processes, for the runners that start them."""

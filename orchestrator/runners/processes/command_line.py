@@ -1,0 +1,69 @@
+"""The arguments and environment that a command is started with."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from engines.loop.runs import Run
+from engines.loop.values import Json
+from orchestrator.catalog.entries import Runnable, Tool
+from orchestrator.runners.results import plain_input
+
+MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+"""Linux's limit, applied everywhere so that a tool behaves the same on a laptop and in production."""
+
+
+class Unstartable(Exception):
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+
+
+def last_argument(tool: Tool, arguments: Json, run: Run) -> str:
+    if tool.parameters is None:
+        text = plain_input(run, arguments["input"])
+    else:
+        text = json.dumps(arguments, ensure_ascii=False)
+    if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
+        raise Unstartable(
+            "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
+        )
+    if "\0" in text:
+        raise Unstartable("invalid_arguments", "The input holds a NUL character, which no command can take.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise Unstartable("invalid_arguments", "The input holds half of a surrogate pair.") from None
+    if size > MAX_ARGUMENT_BYTES:
+        raise Unstartable(
+            "invalid_arguments", f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}."
+        )
+    return text
+
+
+def basic_environment() -> dict[str, str]:
+    """Enough to find programs and read text, and none of our keys."""
+    return {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "HOME": os.path.expanduser("~"),
+        "LANG": os.environ.get("LANG") or "C.UTF-8",
+    }
+
+
+def environment(entry: Runnable) -> dict[str, str]:
+    return basic_environment() | {variable.name: variable.value for variable in entry.env}
+
+
+def program_line(command: Sequence[str], folder: Path, search_path: str) -> list[str]:
+    program, *rest = command
+    if program in ("python", "python3"):
+        # Unbuffered, so that progress is seen when it is printed.
+        return [sys.executable, "-u", *rest]
+    folders = os.pathsep.join(os.path.join(folder, place) for place in search_path.split(os.pathsep))
+    found = shutil.which(os.path.join(folder, program) if "/" in program else program, path=folders)
+    if found is None:
+        raise Unstartable("launch_failed", f'The program "{program}" does not exist or is not executable.')
+    return [found, *rest]

@@ -1,0 +1,1 @@
+"""The `python` runner: a function or LangChain tool, called in this process."""

@@ -1,0 +1,113 @@
+"""Where a pod agent or an event-speaking tool runs: in a cluster, or as a local process.
+
+A backend starts a run and knows its phase. What the run says travels by the bridge, never through here.
+"""
+
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from orchestrator.catalog.entries import Agent, Tool
+from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES
+
+MAX_TEXT_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
+
+
+@dataclass(frozen=True, slots=True)
+class HttpCallback:
+    url: str
+    key: str = field(repr=False)
+    """Signs this run's events, and no other's."""
+
+
+@dataclass(frozen=True, slots=True)
+class NatsCallback:
+    subject: str
+    url: str = field(repr=False)
+    """The broker's address as the run sees it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    run_id: str
+    entry: Tool | Agent
+    text: str
+    """The tool's input or the agent's goal, unescaped."""
+    callback: HttpCallback | NatsCallback
+    timeout_seconds: int
+    claimed_at: float
+    """When the run was first recorded. The same on every attempt."""
+    session_id: str = ""
+    secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def checked_text(self) -> str:
+        """The text, or `LaunchRefused` if Linux would start no process with it."""
+        if not self.text and isinstance(self.entry, Agent):
+            raise LaunchRefused("An agent needs a goal, and this one is empty.")
+        if "\0" in self.text:
+            raise LaunchRefused("The input holds a NUL character, which a process cannot be given.")
+        if len(data := self.text.encode(errors="replace")) > MAX_TEXT_BYTES:
+            raise LaunchRefused(
+                f"The input is too large: {len(data):,} bytes, where a process takes {MAX_TEXT_BYTES:,}. "
+                "Send a reference to the data instead."
+            )
+        return data.decode()
+
+
+class Phase(StrEnum):
+    ABSENT = "absent"
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    """The process exited with 0, which does not prove that its task succeeded."""
+    FAILED = "failed"
+
+    @property
+    def finished(self) -> bool:
+        return self in (Phase.SUCCEEDED, Phase.FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class RunStatus:
+    run_id: str
+    phase: Phase
+    message: str = ""
+    since: float | None = None
+    """When the phase began, in Unix seconds by the backend's clock."""
+    unstarted: bool = False
+    """It failed before there was any process."""
+
+
+class BackendUnavailable(Exception):
+    """The call may or may not have taken effect. Repeating it is safe."""
+
+
+class LaunchRefused(Exception):
+    """Nothing was started, and repeating the call will not help. The message is fit for a user."""
+
+
+class LaunchExpired(Exception):
+    """The run is absent, but so old that it may have run and been cleaned up. Its outcome is unknown."""
+
+
+class Backend(Protocol):
+    """Every method can be repeated, and can raise `BackendUnavailable`."""
+
+    async def create(self, launch: Launch) -> None:
+        """Start the run unless it exists, or raise `LaunchRefused` or `LaunchExpired`."""
+
+    async def status(self, run_id: str) -> RunStatus:
+        """A fresh read."""
+
+    def changes(self) -> AsyncIterator[RunStatus]:
+        """The status of each unreleased run, then each change, for ever and through outages.
+
+        A run that vanished before this call is not reported, so ask `status` about those awaited.
+        """
+
+    async def delete(self, run_id: str) -> None:
+        """Stop the run by force and remove what it has. An absent run is no error."""
+
+    async def release(self, run_id: str) -> None:
+        """The outcome is stored: drop the run's secrets now and the rest later. This stops nothing."""

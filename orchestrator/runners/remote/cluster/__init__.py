@@ -1,0 +1,1 @@
+"""The backend that launches runs in Kubernetes."""

@@ -1,0 +1,76 @@
+"""Reads a run's phase from its resource, allowing for controllers that fail without saying so."""
+
+from dataclasses import dataclass
+
+from orchestrator.cluster.api import Object, unix_time
+from orchestrator.runners.remote.backend import Phase, RunStatus
+from orchestrator.settings.cluster import ClusterSettings
+
+CONTROLLER_FAILURES = {"ToolNotFound", "AgentNotFound", "InvalidToolRun", "InvalidAgentRun", "JobMissing"}
+PHASES = {"Running": Phase.RUNNING, "Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
+DEFAULT_TIMEOUT = 300
+UNCLAIMED_SECONDS = 7 * 86400
+"""How long past its deadline a run is kept when nobody stores its outcome."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """What matters of a run's resource. The input is left out: thousands of these may be in memory."""
+
+    kind: str
+    reported: RunStatus
+    overdue: RunStatus | None
+    """What to believe if the controller has said no more by that status's `since`."""
+    released: bool
+    remove_at: float
+    has_secret: bool
+
+    def status(self, now: float) -> RunStatus:
+        return self.overdue if self.overdue and now >= (self.overdue.since or 0) else self.reported
+
+
+def sight(run: Object, settings: ClusterSettings) -> Sighting:
+    metadata, spec, status = run["metadata"], run.get("spec", {}), run.get("status", {})
+    created = unix_time(metadata["creationTimestamp"]) or 0
+    started = unix_time(status.get("startTime")) or created
+    deadline = started + spec.get("timeoutSeconds", DEFAULT_TIMEOUT)
+    reported = _reported(metadata["name"], status, created, started)
+
+    patience = settings.agent_cluster_pickup_seconds
+    if reported.phase.finished:
+        overdue = None
+    elif status.get("phase"):
+        cause = "The run passed its deadline, and the controller has not said how it ended."
+        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, deadline + patience)
+    else:
+        template = f'{run["kind"].removesuffix("Run")} "{spec.get("toolRef") or spec.get("agentRef")}"'
+        cause = (
+            f"no controller picked it up within {patience:g} s. "
+            f"Check that one is running, and that {template} is in the cluster."
+        )
+        # The server cuts its timestamps down to the second.
+        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, created + 1 + patience, unstarted=True)
+
+    released_at = metadata.get("annotations", {}).get(settings.annotation("released-at"), "")
+    if released := released_at.isdecimal():
+        # An agent may stay resident after its answer, until its deadline.
+        last_needed = int(released_at) if reported.phase.finished else max(int(released_at), deadline)
+    else:
+        last_needed = deadline + UNCLAIMED_SECONDS
+    has_secret = bool(spec.get("secretEnv") or spec.get("callback", {}).get("secretRef"))
+    remove_at = last_needed + settings.agent_cluster_cleanup_seconds
+    return Sighting(run["kind"], reported, overdue, released, remove_at, has_secret)
+
+
+def _reported(name: str, status: Object, created: float, started: float) -> RunStatus:
+    phase = PHASES.get(status.get("phase", ""), Phase.PENDING)
+    message = status.get("message", "")
+    for condition in status.get("conditions", ()) if phase is not Phase.SUCCEEDED else ():
+        unready = condition.get("type") == "Ready" and condition.get("status") == "False"
+        if unready and condition.get("reason") in CONTROLLER_FAILURES:
+            cause = f"{condition['reason']}: {condition.get('message') or message}"
+            since = unix_time(condition.get("lastTransitionTime")) or started
+            return RunStatus(name, Phase.FAILED, cause, since, condition["reason"] != "JobMissing")
+    if phase.finished:
+        return RunStatus(name, phase, message, unix_time(status.get("completionTime")) or started)
+    return RunStatus(name, phase, message, started if phase is Phase.RUNNING else created)

@@ -1,0 +1,109 @@
+"""Decides when a run that has given no outcome never will, and says why."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from engines.loop.runs import OUTCOME_UNKNOWN
+from engines.loop.values import Outcome
+from orchestrator.runners.remote.backend import Phase, RunStatus
+from orchestrator.runners.remote.tracked import Kind, Tracked
+
+_CLOCK_SLACK = 1.0
+_PENDING_SLACK = 60.0
+_UNHEARD = "nothing came from it, so perhaps it never started"
+
+
+class Cause(Enum):
+    NEVER_STARTED = "never started"
+    SILENT = "went silent"
+    DEADLINE = "passed its deadline"
+    EXITED = "exited without a reply"
+    DELETED = "was deleted before it replied"
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    start_seconds: float
+    idle_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    cause: Cause
+    detail: str = ""
+
+    def outcome(self, name: str) -> Outcome:
+        """The first line is for the user too. The rest is what the run printed."""
+        first, _, printed = self.detail.strip().partition("\n")
+        detail = f" ({first.rstrip('.')})" if first else ""
+        return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
+
+
+def credible(status: RunStatus | None, tracked: Tracked) -> RunStatus | None:
+    """A controller can start a run and fail to say so. Its own words then outweigh its status."""
+    return None if status and status.unstarted and tracked.heard_at is not None else status
+
+
+def diagnose(
+    tracked: Tracked, status: RunStatus | None, listening_since: float | None, now: float, patience: Patience
+) -> Diagnosis | None:
+    """`status` is None if the backend cannot be seen, and `listening_since` if the run cannot be heard."""
+    if tracked.launched_at is None:
+        return None
+    status = credible(status, tracked)
+    deadline = _began(tracked.launched_at, status) + tracked.timeout
+    unheard = _UNHEARD if tracked.heard_at is None else ""
+    too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard))
+    overdue = too_long if now >= deadline else None
+    if listening_since is None:
+        # Its reply may be waiting in the broker.
+        return overdue and Diagnosis(Cause.DEADLINE, f"{tracked.timeout} s, while NATS could not be reached")
+    if status and status.phase is Phase.ABSENT:
+        return overdue or Diagnosis(Cause.DELETED)
+    if status and status.unstarted:
+        return Diagnosis(Cause.NEVER_STARTED, status.message)
+    if status and status.phase.finished:
+        if (status.since or now) >= deadline - _CLOCK_SLACK and status.phase is Phase.FAILED:
+            return too_long
+        return Diagnosis(Cause.EXITED, _joined(unheard, status.message))
+    if tracked.ended is not None:
+        return Diagnosis(Cause.EXITED, f"it ended its session: {tracked.ended}")
+    return overdue or _quiet(tracked, status, tracked.launched_at, listening_since, now, patience)
+
+
+def _began(launched_at: float, status: RunStatus | None) -> float:
+    """The wait for a controller does not count against a run's time."""
+    if status and status.phase is Phase.PENDING:
+        return launched_at + _PENDING_SLACK
+    return max(launched_at, status.since or 0) if status and status.phase is Phase.RUNNING else launched_at
+
+
+def _quiet(
+    tracked: Tracked,
+    status: RunStatus | None,
+    launched_at: float,
+    listening_since: float,
+    now: float,
+    patience: Patience,
+) -> Diagnosis | None:
+    # Only the time in which we were listening counts against a run.
+    quiet_for = now - max(launched_at, listening_since, tracked.heard_at or 0, tracked.excused_at or 0)
+    pending = status is not None and status.phase is Phase.PENDING
+    if tracked.heard_at is None:
+        # A tool need say nothing until it is done, and we may have missed an agent's `ready`.
+        expected = pending or (tracked.kind is not Kind.JOB and listening_since <= launched_at)
+        if expected and quiet_for >= patience.start_seconds:
+            why = f"; {status.message}" if status and status.message else ""
+            return Diagnosis(
+                Cause.NEVER_STARTED, f"nothing came from it in {patience.start_seconds:g} s{why}"
+            )
+        if quiet_for < patience.start_seconds:
+            return None
+    if tracked.kind is not Kind.JOB and quiet_for >= patience.idle_seconds:
+        doubt = ", or perhaps it never started" if tracked.heard_at is None else ""
+        return Diagnosis(Cause.SILENT, f"nothing came from it for {patience.idle_seconds:g} s{doubt}")
+    return None
+
+
+def _joined(*details: str) -> str:
+    return "; ".join(filter(None, details))

@@ -1,0 +1,88 @@
+"""What we tell pod agents. An answer is stored first, and sent until the agent is there to hear it."""
+
+import time
+from collections import deque
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from bridge import protocol
+from bridge.continuation import strip_markers
+from bridge.protocol import Delivery
+from engines.loop.runs import Word
+from engines.loop.values import Outcome
+from orchestrator.runners.remote.tracked import OwedAnswer
+from orchestrator.runners.remote.tracker import Tracker
+
+if TYPE_CHECKING:
+    from bridge.channel import Channel
+
+_NUMBERS_AT_ONCE = 64
+"""So that acknowledging a re-offer costs no write, which would only delay it further. Gaps do no harm."""
+_RUNS_REMEMBERED = 1024
+
+
+class Downlink:
+    def __init__(self, channel: "Channel", tracker: Tracker) -> None:
+        self._channel = channel
+        self._tracker = tracker
+        self._numbers = lru_cache(_RUNS_REMEMBERED)(lambda _: deque[int]())
+
+    async def tell(self, run_id: str, body: protocol.Down) -> Delivery:
+        """One attempt."""
+        return await self._channel.send(run_id, await self._encode(run_id, body))
+
+    async def acknowledge(self, run_id: str, seq: int) -> None:
+        self._channel.publish(run_id, await self._encode(run_id, protocol.ReplyAck(ackSeq=seq)))
+
+    async def refuse(self, run_id: str, call_id: str, why: str) -> None:
+        await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
+
+    async def answer(self, word: Word, outcome: Outcome) -> Outcome | None:
+        """Safe to repeat. Returns how the run must end if the answer can never reach it."""
+        run_id, is_prompt = word.run_id, word.kind == "question"
+        if is_prompt and not outcome.ok:
+            return outcome
+        data = await self._encode(run_id, _answering(word, outcome))
+        if len(data) > (limit := self._channel.max_payload):
+            sizes = f"{len(data):,} bytes, where NATS carries {limit:,}"
+            if is_prompt:
+                return Outcome(
+                    f"The answer is too large for the agent: {sizes}. It was stopped.", "too_large"
+                )
+            refusal = Outcome(f"The tool ran, but its result is too large: {sizes}.", "too_large")
+            data = await self._encode(run_id, _answering(word, refusal))
+        answer = OwedAnswer(run_id, word.seq, is_prompt, data)
+        await self._tracker.update(run_id, excused_at=time.time())
+        await self._tracker.owe(answer)
+        await self.deliver(answer)
+        return None
+
+    async def deliver(self, answer: OwedAnswer) -> None:
+        if self._channel.listening_since is None or not await self._tracker.claim(answer):
+            return
+        if answer.is_prompt:
+            # An earlier attempt may have arrived, and an agent takes any prompt for its open question.
+            if not await self._channel.caught_up(answer.run_id):
+                await self._tracker.unclaim(answer)
+                return
+            tracked = await self._tracker.get(answer.run_id)
+            if tracked is None or tracked.asked_seq > answer.seq:
+                await self._tracker.settle(answer)
+                return
+        if await self._channel.send(answer.run_id, answer.data) is Delivery.HEARD:
+            await self._tracker.settle(answer)
+        else:
+            await self._tracker.unclaim(answer)
+
+    async def _encode(self, run_id: str, body: protocol.Down) -> bytes:
+        if not (numbers := self._numbers(run_id)):
+            numbers.extend(await self._tracker.reserve_numbers(run_id, _NUMBERS_AT_ONCE))
+        return protocol.encode(run_id, numbers.popleft(), body)
+
+
+def _answering(word: Word, outcome: Outcome) -> protocol.Down:
+    if word.kind == "question":
+        return protocol.Prompt(message=strip_markers(outcome.text))
+    if outcome.ok:
+        return protocol.ToolResult(callId=word.call_id, ok=True, result=outcome.text)
+    return protocol.ToolResult(callId=word.call_id, ok=False, error=f"{outcome.code}: {outcome.text}")

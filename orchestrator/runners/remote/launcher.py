@@ -1,0 +1,157 @@
+"""The `agent` and `job` launchers. They start a run and leave it to `orchestrator.runners.remote`."""
+
+import asyncio
+import json
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from engines.loop.gate import Permit
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word
+from engines.loop.values import Outcome
+from orchestrator.catalog.entries import Agent, Tool
+from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.remote.backend import (
+    Backend,
+    BackendUnavailable,
+    Launch,
+    LaunchExpired,
+    LaunchRefused,
+    Phase,
+)
+from orchestrator.runners.remote.backends import Backends
+from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.launch_config import Terms
+from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.remote.watcher import Watcher
+from orchestrator.runners.results import plain_input
+from orchestrator.runners.secrets import Secrets
+
+_RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
+"""The pause after each attempt at a launch. After the last, a later step tries again."""
+
+
+class RemoteLauncher:
+    def __init__(
+        self,
+        terms: Terms,
+        catalog: CatalogSource,
+        secrets: Secrets,
+        reports: RunReports,
+        tracker: Tracker,
+        backends: Backends,
+        downlink: Downlink | None,
+        watcher: Watcher,
+    ) -> None:
+        self._terms = terms
+        self._catalog = catalog
+        self._secrets = secrets
+        self._reports = reports
+        self._tracker = tracker
+        self._backends = backends
+        self._downlink = downlink
+        self._watcher = watcher
+
+    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+        if (found := await self.attach(run)) is not Whereabouts.NOT_STARTED:
+            return found
+        try:
+            return await self._start(permit, run)
+        except LaunchRefused as refusal:
+            return Outcome(await self._secrets.mask(run, str(refusal)), "launch_failed")
+        except LaunchExpired:
+            return Outcome(f'"{run.name}" may have run, but its record is gone.', OUTCOME_UNKNOWN)
+
+    async def attach(self, run: Run) -> Outcome | Whereabouts:
+        stored, tracked = await self._reports.get(run.id), await self._tracker.get(run.id)
+        if stored and stored.outcome:
+            return stored.outcome
+        if tracked is None:
+            return Whereabouts.NOT_STARTED
+        if tracked.launched_at is None:
+            # Its launcher died, or could not reach the backend.
+            status = await self._backends.status(tracked, fresh=True)
+            if status and status.phase is Phase.ABSENT and tracked.heard_at is None:
+                return Whereabouts.NOT_STARTED
+            if status is None and tracked.heard_at is None and self._backends.of(tracked):
+                return self._unreachable(run)
+            await self._tracker.launched(run.id)
+            return Whereabouts.ELSEWHERE
+        return await self._watcher.verdict(run, tracked, fresh=True) or Whereabouts.ELSEWHERE
+
+    async def stop(self, run: Run) -> None:
+        if tracked := await self._tracker.get(run.id):
+            await self._watcher.stop(tracked, "The user cancelled.")
+            self._watcher.wake()
+
+    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+        if self._downlink and (end := await self._downlink.answer(word, outcome)):
+            await self._reports.finish(run.id, end)
+        self._watcher.wake()
+
+    async def release(self, run: Run) -> None:
+        self._watcher.wake()
+
+    async def _start(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+        kind, entry, called = self._resolve(permit)
+        by_http = kind is Kind.JOB and self._terms.jobs_use_http
+        if not by_http:
+            await self._terms.await_broker(entry.name)
+        if entry.image and self._backends.cluster is None:
+            raise LaunchRefused(f'"{entry.name}" is an image, so it needs AGENT_LAUNCHER=kubernetes.')
+        credentials = await self._secrets.reveal(permit, run)
+        # Recorded first, so that its first message finds it. The record of an earlier attempt wins.
+        tracked = await self._tracker.track(
+            Tracked(
+                run.id,
+                kind,
+                called.timeout_seconds or entry.timeout_seconds or self._terms.timeout(kind),
+                place=None if entry.image else self._backends.place,
+                callback_key=secrets.token_hex(32) if by_http else None,
+            )
+        )
+        if (backend := self._backends.of(tracked)) is None:
+            return Whereabouts.ELSEWHERE
+        if isinstance(called, Tool) and called.parameters is not None:
+            text = json.dumps(permit.arguments, ensure_ascii=False)
+        else:
+            text = plain_input(run, permit.arguments["input"])
+        callback = self._terms.callback(tracked)
+        launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
+        return await self._create(backend, replace(launch, secret_env=credentials), run)
+
+    def _resolve(self, permit: Permit) -> tuple[Kind, Agent | Tool, Agent | Tool]:
+        """Its kind, the entry that runs, and the entry that was called."""
+        called = permit.entry
+        assert isinstance(called, Agent | Tool)
+        if isinstance(called, Agent):
+            return Kind.AGENT, called, called
+        if called.agent_ref is None:
+            return Kind.JOB, called, called
+        agent = self._catalog.current.entries.get(called.agent_ref)
+        if not isinstance(agent, Agent) or not agent.bridged:
+            raise LaunchRefused(
+                f'"{called.name}" needs an Agent "{called.agent_ref}" with an image or a command.'
+            )
+        return Kind.AGENT_TOOL, agent, called
+
+    async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | Whereabouts:
+        began = time.time()
+        for pause in _RETRY_SECONDS:
+            with suppress(BackendUnavailable):
+                await backend.create(launch)
+                # This also reopens a run that was cancelled meanwhile, so that the watcher deletes it.
+                await self._tracker.launched(run.id, began)
+                self._watcher.wake()
+                return Whereabouts.ELSEWHERE
+            await asyncio.sleep(pause)
+        return self._unreachable(run)
+
+    def _unreachable(self, run: Run) -> Outcome | Whereabouts:
+        if time.time() < run.started_at + self._terms.start_seconds:
+            return Whereabouts.ELSEWHERE
+        cause = f"the cluster could not be reached for {self._terms.start_seconds:g} s"
+        return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)

@@ -1,0 +1,100 @@
+"""The backend that runs an Agent's `command` as a detached local process, with a pod's environment."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from orchestrator.runners.processes.command_line import Unstartable, environment, program_line
+from orchestrator.runners.processes.detached import Processes, State
+from orchestrator.runners.processes.tombstones import Tombstones
+from orchestrator.runners.remote.backend import Launch, LaunchRefused, Phase, RunStatus
+from orchestrator.settings.tools import ToolSettings
+from orchestrator.trace_context import trace_environment
+
+_POLL_SECONDS = 0.25
+_ERROR_LINES = 10
+
+
+class AgentProcesses:
+    def __init__(self, settings: ToolSettings, data_dir: Path, nats_url: str, subject_prefix: str) -> None:
+        folder = data_dir / "runs" / "agent"
+        self._processes = Processes(
+            folder,
+            max_output_bytes=settings.agent_tool_max_output_bytes,
+            stop_seconds=settings.agent_tool_stop_seconds,
+        )
+        self._unwanted = Tombstones(folder / "unwanted")
+        """Those released while they still ran."""
+        self._broker = {"AGENT_NATS_URL": nats_url, "AGENT_NATS_SUBJECT_PREFIX": subject_prefix}
+
+    async def create(self, launch: Launch) -> None:
+        entry = launch.entry
+        if entry.folder is None:
+            raise LaunchRefused(f'"{entry.name}" is not from a catalog folder, so its command may not run.')
+        env = {
+            **environment(entry),
+            **self._broker,
+            "AGENT_RUN_ID": launch.run_id,
+            "AGENT_GOAL": launch.checked_text(),
+            **trace_environment(),
+            **launch.secret_env,
+        }
+        try:
+            argv = program_line(entry.command, entry.folder.absolute(), env["PATH"])
+            # Another process that only looks at the lock can make a start miss it.
+            while self._processes.state(launch.run_id) is State.ABSENT:
+                self._processes.start(
+                    launch.run_id, argv, cwd=entry.folder, env=env, timeout=launch.timeout_seconds
+                )
+                await asyncio.sleep(0.01)
+        except (Unstartable, OSError, ValueError) as error:
+            raise LaunchRefused(f"The agent could not be started: {error}") from None
+
+    async def status(self, run_id: str) -> RunStatus:
+        match self._processes.state(run_id):
+            case State.ABSENT | State.RELEASED:
+                return RunStatus(run_id, Phase.ABSENT)
+            case State.RUNNING:
+                return RunStatus(run_id, Phase.RUNNING)
+            case State.LOST:
+                return RunStatus(run_id, Phase.FAILED, "its process vanished")
+        if reason := self._processes.stop_reason(run_id):
+            return RunStatus(run_id, Phase.FAILED, f"it was stopped: {reason}")
+        code = self._processes.exit_status(run_id)
+        # Whole lines, because a part of a credential would not be masked.
+        errors = self._processes.output(run_id, "err").decode(errors="replace").replace("\0", "").splitlines()
+        message = "\n".join([f"exit status {code}", *errors[-_ERROR_LINES:]])
+        return RunStatus(run_id, Phase.FAILED if code else Phase.SUCCEEDED, message)
+
+    async def changes(self) -> AsyncIterator[RunStatus]:
+        """While this is iterated, time-outs are enforced and released runs are cleared away."""
+        seen: dict[str, State] = {}
+        waits: dict[str, asyncio.Task[State]] = {}
+        try:
+            while True:
+                for run_id in {*self._processes.ids(), *seen}:
+                    state = self._processes.state(run_id)
+                    if state is State.RUNNING and (run_id not in waits or waits[run_id].done()):
+                        waits[run_id] = asyncio.create_task(self._processes.wait(run_id))
+                    if state is not State.RUNNING and run_id in self._unwanted:
+                        self._processes.release(run_id)
+                    if seen.get(run_id) is not state:
+                        seen[run_id] = state
+                        yield await self.status(run_id)
+                    if state in (State.ABSENT, State.RELEASED):
+                        del seen[run_id]
+                        waits.pop(run_id, None)
+                await asyncio.sleep(_POLL_SECONDS if seen else 1)
+        finally:
+            for wait in waits.values():
+                wait.cancel()
+
+    async def delete(self, run_id: str) -> None:
+        await self._processes.stop(run_id)
+        self._processes.release(run_id)
+
+    async def release(self, run_id: str) -> None:
+        if self._processes.state(run_id) is State.RUNNING:
+            self._unwanted.add(run_id)
+        else:
+            self._processes.release(run_id)

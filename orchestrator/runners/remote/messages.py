@@ -1,0 +1,211 @@
+"""Turns what runs say into reports, in whatever order and however often it arrives.
+
+Every process hears every message, so each write here can be repeated.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from bridge import events, protocol
+from bridge.wire import BadMessage
+from engines.loop.runs import Run, Word
+from engines.loop.values import Outcome
+from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.faults import Faults
+from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.results import MAX_TOKEN_BYTES, Results, can_be_passed
+
+_RUNS_REMEMBERED = 1024
+_NUMBERS_REMEMBERED = 2048
+_STAMP_SECONDS = 0.5
+_BURST_SECONDS = 0.02
+"""Progress that comes faster than this shares one read of its run."""
+_LAG_SECONDS = 5
+_NARRATION = (protocol.Progress, protocol.Warned, protocol.TunnelEvent, events.Progressed, events.Warned)
+
+
+@dataclass(slots=True)
+class _Memory:
+    """Saves work only. Without it the store still drops every duplicate that matters."""
+
+    narrator: Narrator
+    tracked: Tracked | None = None
+    handled: dict[tuple[str, int], None] = field(default_factory=dict)
+    """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
+    stamped_at: float = 0
+    heard_the_end: bool = False
+    run: Run | None = None
+    """As it was at `read_at`."""
+    read_at: float = 0
+
+    def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
+        final = isinstance(body, protocol.Reply) and body.final
+        self.heard_the_end |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
+        self.handled[_identity(seq, body)] = None
+        if len(self.handled) > _NUMBERS_REMEMBERED:
+            del self.handled[next(iter(self.handled))]
+
+
+def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]:
+    """A tool numbers its events for each `job_id`, and a wrapper script reports under one of its own."""
+    return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
+
+
+class Hearing:
+    def __init__(
+        self,
+        reports: RunReports,
+        tracker: Tracker,
+        downlink: Downlink | None,
+        results: Results,
+        narrator: Callable[[], Narrator],
+        faults: Faults,
+    ) -> None:
+        self._reports = reports
+        self._tracker = tracker
+        self._downlink = downlink
+        self._results = results
+        self._faults = faults
+        self._memory = lru_cache(_RUNS_REMEMBERED)(lambda _: _Memory(narrator()))
+
+    async def from_agent(self, run_id: str, data: bytes) -> None:
+        tracked = await self._tracked(run_id)
+        if tracked is None or tracked.kind is Kind.JOB:
+            # Never acknowledged: it may be another orchestrator's.
+            self._faults.note(run_id, "unknown_run", "no such agent was launched from here")
+            return
+        try:
+            message = protocol.parse_up(data)
+        except BadMessage as bad:
+            self._faults.note(run_id, bad.reason, str(bad))
+            if self._downlink and (call_id := protocol.call_id_in(data)) is not None:
+                await self._downlink.refuse(run_id, call_id, f"malformed: {bad}")
+            return
+        if run := await self._admit(run_id, message.seq, message.body):
+            if run.outcome is None:
+                await self._agent_said(run, tracked.kind, message.seq, message.body)
+            else:
+                await self._agent_said_late(run, message.body)
+            self._memory(run_id).note(message.seq, message.body)
+        if self._downlink and isinstance(message.body, protocol.Reply | protocol.Failed):
+            # Only after the commit: an acknowledged reply is never offered again.
+            await self._downlink.acknowledge(run_id, message.seq)
+
+    async def from_tool(self, run_id: str, data: bytes) -> None:
+        """An event on NATS, which nobody signs."""
+        tracked = await self._tracked(run_id)
+        if tracked is None or tracked.kind is not Kind.JOB or tracked.callback_key:
+            self._faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
+            return
+        try:
+            await self.tool_said(run_id, events.parse_event(data), by_callback=False)
+        except BadMessage as bad:
+            self._faults.note(run_id, bad.reason, str(bad))
+
+    async def tool_said(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
+        run, memory = await self._admit(run_id, event.seq, event), self._memory(run_id)
+        if run is None:
+            return
+        if run.outcome is not None:
+            self._note_late(run)
+        elif isinstance(event, events.Succeeded):
+            is_string = isinstance(event.result, str)
+            await self._conclude(run, await self._results.success(run, event.text, is_string=is_string))
+        elif isinstance(event, events.Failed):
+            await self._conclude(run, await self._results.failure(run, event.code, event.message))
+        elif isinstance(event, events.Progressed | events.Warned):
+            await memory.narrator.status(run, event.text, pass_on=by_callback)
+        memory.note(event.seq, event)
+
+    async def _tracked(self, run_id: str) -> Tracked | None:
+        """Good for the fields that never change."""
+        if tracked := self._memory(run_id).tracked or await self._tracker.get(run_id):
+            self._memory(run_id).tracked = tracked
+        return tracked
+
+    async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
+        memory = self._memory(run_id)
+        if _identity(seq, body) in memory.handled:
+            self._faults.note(run_id, "duplicate", "it was handled before")
+            return None
+        if time.time() >= memory.stamped_at + _STAMP_SECONDS:
+            await self._tracker.update(run_id, heard_at=time.time())
+            memory.stamped_at = time.time()
+        # Anything else can change the run, so the message after it reads it again.
+        narration = isinstance(body, _NARRATION)
+        if not narration or time.monotonic() >= memory.read_at + _BURST_SECONDS:
+            memory.run = await self._reports.get(run_id)
+            memory.read_at = time.monotonic() if narration else 0
+        if memory.run is None:
+            self._faults.note(run_id, "unknown_run", "its conversation was erased")
+        return memory.run
+
+    async def _agent_said(self, run: Run, kind: Kind, seq: int, body: protocol.Up) -> None:
+        memory, mask = self._memory(run.id), self._results.secrets.mask
+        if isinstance(body, protocol.Reply | protocol.Failed):
+            await memory.narrator.flush(run)
+        match body:
+            case protocol.Progress(stage=protocol.REMOTE_CONTROL_URL):
+                await self._note_url(run, await mask(run, body.message.strip()))
+            case protocol.Progress(stage=protocol.AGENT_TEXT):
+                await memory.narrator.write(run, body.message)
+            case protocol.Progress():
+                await memory.narrator.status(run, body.message)
+            case protocol.Warned():
+                await memory.narrator.status(run, f"Warning: {body.message}")
+            case protocol.Reply(final=True):
+                await self._conclude(run, await self._answer(run, kind, body))
+            case protocol.Reply() if kind is Kind.AGENT_TOOL:
+                asked = f"The agent behind this tool asked a question, which a tool may not: {body.message}"
+                await self._reports.finish(run.id, await self._results.failure(run, "agent_asked", asked))
+            case protocol.Reply():
+                await self._tracker.asked(run.id, seq)
+                await self._reports.say(Word(run.id, seq, "question", await self._text(run, body.message)))
+            case protocol.Failed():
+                await self._conclude(run, await self._results.failure(run, body.code, body.message))
+            case protocol.ToolCall():
+                text, tool = await mask(run, body.input), await mask(run, body.tool)
+                await self._reports.say(Word(run.id, seq, "tool_call", text, tool, body.callId))
+            case protocol.SessionEnded():
+                await self._tracker.update(run.id, ended=await self._text(run, body.reason))
+
+    async def _agent_said_late(self, run: Run, body: protocol.Up) -> None:
+        if self._downlink and isinstance(body, protocol.ToolCall):
+            await self._downlink.refuse(run.id, body.callId, "The run has ended.")
+        if isinstance(body, protocol.Progress | protocol.Reply | protocol.Failed | protocol.ToolCall):
+            self._note_late(run)
+
+    def _note_late(self, run: Run) -> None:
+        # A process that is a little behind another hears all of a run's last words after its end.
+        if self._memory(run.id).heard_the_end or time.time() >= (run.finished_at or 0) + _LAG_SECONDS:
+            self._faults.note(run.id, "late", "the run had already ended")
+
+    async def _answer(self, run: Run, kind: Kind, reply: protocol.Reply) -> Outcome:
+        if kind is Kind.AGENT_TOOL:
+            return await self._results.success(run, reply.message)
+        token = await self._results.secrets.mask(run, reply.result) if isinstance(reply.result, str) else ""
+        return Outcome(await self._text(run, reply.message), continuation=token)
+
+    async def _text(self, run: Run, text: str) -> str:
+        """Masked, then cut to size."""
+        return (await self._results.success(run, text, is_string=False)).text
+
+    async def _note_url(self, run: Run, url: str) -> None:
+        # Clients make a link of it.
+        if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
+            await self._reports.note_url(run.id, url)
+            await self._memory(run.id).narrator.status(run, f"Follow the session at {url}")
+        else:
+            self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
+
+    async def _conclude(self, run: Run, outcome: Outcome) -> None:
+        if not can_be_passed(outcome.continuation):
+            self._faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
+            outcome = replace(outcome, continuation="")
+        await self._tracker.update(run.id, concluded=True)
+        await self._reports.finish(run.id, outcome)

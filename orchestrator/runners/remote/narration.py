@@ -1,0 +1,40 @@
+"""Passes a run's progress and streamed text on to whoever is watching its turn."""
+
+from dataclasses import dataclass
+
+from engines.loop.events import Narration, Progress
+from engines.loop.runs import Run
+from orchestrator.conversations.bus import TurnBus
+from orchestrator.runners.results import MAX_STATUS_CHARS
+from orchestrator.runners.secrets import Secrets
+
+_MAX_HELD_CHARS = 16_384
+
+
+@dataclass(slots=True)
+class Narrator:
+    """For one run. Every process hears NATS, so each serves its own listeners only."""
+
+    bus: TurnBus
+    secrets: Secrets
+    _held: str = ""
+
+    async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
+        """`pass_on` is for what no other process has heard."""
+        if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
+            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, Progress(text))
+
+    async def write(self, run: Run, text: str) -> None:
+        """A credential can be split between two pieces, so what could be its start waits."""
+        ready, self._held = await self.secrets.mask_piece(run, self._held + text)
+        self._publish(run, ready)
+        if len(self._held) > _MAX_HELD_CHARS:
+            await self.flush(run)
+
+    async def flush(self, run: Run) -> None:
+        self._publish(run, self._held)
+        self._held = ""
+
+    def _publish(self, run: Run, text: str) -> None:
+        if text:
+            self.bus.deliver(run.turn_id, Narration(run.id, text))

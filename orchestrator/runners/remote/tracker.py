@@ -1,0 +1,148 @@
+"""Keeps `Tracked` runs and their owed answers in the store. Each method is one transaction."""
+
+import secrets
+import time
+from dataclasses import asdict, fields
+
+from sqlalchemy import ColumnElement, Connection, Executable, Update, delete, func, insert, select, update
+
+from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
+from orchestrator.store.database import Database
+from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
+from orchestrator.store.tables import runs
+
+_CLAIM_SECONDS = 10
+_KEEP_SECONDS = 86400
+"""Past its deadline, so that a late message is still acknowledged."""
+
+_RUN, _ANSWER = remote_runs.c, remote_answers.c
+_TRACKED = select(*(_RUN[field.name] for field in fields(Tracked)))
+
+
+class Tracker:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def installation(self) -> str:
+        def named(connection: Connection) -> str:
+            if not (name := connection.scalar(select(installation.c.name))):
+                name = secrets.token_hex(8)
+                connection.execute(insert(installation).values(id=1, name=name))
+            return str(name)
+
+        return await self._database.write(named)
+
+    async def track(self, tracked: Tracked) -> Tracked:
+        """The record that is stored, which may be an earlier one."""
+
+        def add(connection: Connection) -> Tracked:
+            if known := _find(connection, _RUN.run_id == tracked.run_id):
+                return known[0]
+            row = {
+                **asdict(tracked),
+                "kind": tracked.kind.value,
+                "tracked_at": time.time(),
+                "next_down_seq": 0,
+            }
+            connection.execute(insert(remote_runs), row)
+            return tracked
+
+        return await self._database.write(add)
+
+    async def get(self, run_id: str) -> Tracked | None:
+        return next(iter(await self._database.read(_find, _RUN.run_id == run_id.replace("\0", "?"))), None)
+
+    async def open_runs(self) -> list[Tracked]:
+        return await self._database.read(_find, _RUN.closed_at.is_(None))
+
+    async def update(self, run_id: str, **values: object) -> None:
+        await self._change(_run(run_id).values(**values))
+
+    async def launched(self, run_id: str, at: float | None = None) -> None:
+        await self.update(
+            run_id, launched_at=func.coalesce(_RUN.launched_at, at or time.time()), closed_at=None
+        )
+
+    async def asked(self, run_id: str, seq: int) -> None:
+        await self._change(_run(run_id).where(_RUN.asked_seq < seq).values(asked_seq=seq))
+
+    async def reserve_numbers(self, run_id: str, count: int) -> range:
+        """For messages to the run. No other caller gets them."""
+        take = _run(run_id).values(next_down_seq=_RUN.next_down_seq + count).returning(_RUN.next_down_seq)
+        end = await self._database.write(lambda connection: connection.scalar(take)) or count
+        return range(end - count, end)
+
+    async def close(self, tracked: Tracked) -> None:
+        """Unless it was launched or stopped since `tracked` was read: then there is more to clear up."""
+        unchanged = _run(tracked.run_id).where(
+            _RUN.launched_at == tracked.launched_at, _RUN.stop_at == tracked.stop_at
+        )
+        await self._change(
+            delete(remote_answers).where(_ANSWER.run_id == tracked.run_id),
+            unchanged.values(closed_at=time.time(), ended=None),
+        )
+
+    async def purge(self) -> None:
+        # An unfinished run without its record would be launched again.
+        unfinished = select(runs.c.id).where(runs.c.finished_at.is_(None))
+        old = _RUN.tracked_at + _RUN.timeout < time.time() - _KEEP_SECONDS
+        await self._change(delete(remote_runs).where(old, _RUN.run_id.not_in(unfinished)))
+
+    async def owe(self, answer: OwedAnswer) -> None:
+        """The first answer to a message wins, and stays delivered."""
+
+        def add(connection: Connection) -> None:
+            wanted = select(runs.c.id).where(runs.c.id == answer.run_id, runs.c.finished_at.is_(None))
+            if (
+                connection.scalar(wanted)
+                and not connection.execute(select(_ANSWER.seq).where(_is(answer))).first()
+            ):
+                row = {"run_id": answer.run_id, "seq": answer.seq, "is_prompt": answer.is_prompt}
+                connection.execute(
+                    insert(remote_answers).values(**row, message=answer.data.decode(), claimed_until=0)
+                )
+
+        await self._database.write(add)
+
+    async def owed(self) -> list[OwedAnswer]:
+        query = select(remote_answers).where(
+            _ANSWER.message.is_not(None), _ANSWER.claimed_until < time.time()
+        )
+        rows = await self._database.read(
+            lambda connection: connection.execute(query.order_by(_ANSWER.seq)).all()
+        )
+        return [OwedAnswer(row.run_id, row.seq, row.is_prompt, row.message.encode()) for row in rows]
+
+    async def claim(self, answer: OwedAnswer) -> bool:
+        """Whether this caller may send it now."""
+        now = time.time()
+        free = _is(answer), _ANSWER.message.is_not(None), _ANSWER.claimed_until < now
+        return await self._change(
+            update(remote_answers).where(*free).values(claimed_until=now + _CLAIM_SECONDS)
+        )
+
+    async def unclaim(self, answer: OwedAnswer) -> None:
+        await self._change(update(remote_answers).where(_is(answer)).values(claimed_until=0))
+
+    async def settle(self, answer: OwedAnswer) -> None:
+        await self._change(update(remote_answers).where(_is(answer)).values(message=None))
+
+    async def _change(self, *statements: Executable) -> bool:
+        """Whether the last statement changed a row."""
+        counts = await self._database.write(
+            lambda connection: [connection.execute(s).rowcount for s in statements]
+        )
+        return counts[-1] > 0
+
+
+def _find(connection: Connection, condition: ColumnElement[bool]) -> list[Tracked]:
+    rows = connection.execute(_TRACKED.where(condition)).mappings()
+    return [Tracked(**{**row, "kind": Kind(row["kind"])}) for row in rows]
+
+
+def _run(run_id: str) -> Update:
+    return update(remote_runs).where(_RUN.run_id == run_id)
+
+
+def _is(answer: OwedAnswer) -> ColumnElement[bool]:
+    return (_ANSWER.run_id == answer.run_id) & (_ANSWER.seq == answer.seq)

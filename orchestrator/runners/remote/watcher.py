@@ -1,0 +1,187 @@
+"""Looks after remote runs whether or not a turn is waiting for them: ends the dead, and clears up the ended.
+
+All that it needs is in the store, so any process can do any of it, and a crash only delays it.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from bridge.protocol import Cancel, Delivery
+from engines.loop.runs import OUTCOME_UNKNOWN, Run
+from engines.loop.values import Outcome
+from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.remote.backend import BackendUnavailable, Phase, RunStatus
+from orchestrator.runners.remote.backends import Backends
+from orchestrator.runners.remote.diagnosis import Cause, Diagnosis, Patience, credible, diagnose
+from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
+from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.results import Results
+from orchestrator.settings.bridge import BridgeSettings
+
+if TYPE_CHECKING:
+    from bridge.channel import Channel
+
+log = logging.getLogger(__name__)
+
+LAUNCHERS = ("agent", "job")
+_TICK_SECONDS = 0.5
+_IDLE_TICK_SECONDS = 2
+_LAST_WORD_SECONDS = 0.5
+"""For a message that is on its way as its sender exits."""
+_CONNECT_SECONDS = 10
+"""For a process that has just started to reach the broker, where a reply may be waiting."""
+_BACKLOG_SECONDS = 60
+_PURGE_SECONDS = 3600
+
+
+class Watcher:
+    def __init__(
+        self,
+        settings: BridgeSettings,
+        reports: RunReports,
+        tracker: Tracker,
+        backends: Backends,
+        channel: "Channel | None",
+        downlink: Downlink | None,
+        results: Results,
+    ) -> None:
+        self._patience = Patience(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
+        self._grace = settings.agent_cancel_grace_seconds
+        self._reports = reports
+        self._tracker = tracker
+        self._backends = backends
+        self._channel = channel
+        self._downlink = downlink
+        self._results = results
+        self._since = time.time()
+        self._tending: dict[str, asyncio.Task[None]] = {}
+
+    def wake(self) -> None:
+        self._backends.changed.set()
+
+    async def run(self) -> None:
+        self._since, purge_at = time.time(), 0.0
+        try:
+            while True:
+                self._backends.changed.clear()
+                busy = True
+                try:
+                    busy = await self._look()
+                    if time.time() >= purge_at:
+                        await self._tracker.purge()
+                        purge_at = time.time() + _PURGE_SECONDS
+                except Exception as error:
+                    log.warning("Remote runs could not be checked (%s).", type(error).__name__)
+                    await asyncio.sleep(_IDLE_TICK_SECONDS)
+                await asyncio.sleep(0.05)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_TICK_SECONDS if busy else _IDLE_TICK_SECONDS):
+                        await self._backends.changed.wait()
+        finally:
+            for task in self._tending.values():
+                task.cancel()
+
+    async def verdict(self, run: Run, tracked: Tracked, *, fresh: bool = False) -> Outcome | None:
+        """The run's outcome if it is certain that none will come from it."""
+        if self._diagnose(tracked, await self._backends.status(tracked, fresh=fresh)) is None:
+            return None
+        # Anything could have been stale. So look again, and last at what the run has said.
+        status = await self._backends.status(tracked, fresh=True)
+        await asyncio.sleep(_LAST_WORD_SECONDS)
+        if not await self._all_is_heard(tracked):
+            return None
+        now_tracked, now_run = await self._tracker.get(run.id), await self._reports.get(run.id)
+        if now_tracked is None or now_run is None or now_run.outcome:
+            return now_run.outcome if now_run else None
+        if (diagnosis := self._diagnose(now_tracked, status)) is None:
+            return None
+        if diagnosis.cause is Cause.SILENT and await self._reports.owed_answer(run.id):
+            await self._tracker.update(run.id, excused_at=time.time())
+            return None
+        return await self._results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
+
+    async def stop(self, tracked: Tracked, reason: str) -> Tracked:
+        """Ask an agent to stop. The run is deleted once it has, or its grace is over."""
+        if tracked.stop_at is None:
+            heard = False
+            if self._downlink and tracked.kind is not Kind.JOB:
+                heard = await self._downlink.tell(tracked.run_id, Cancel(reason=reason)) is Delivery.HEARD
+            tracked = replace(tracked, stop_at=time.time() + (self._grace if heard else 0))
+            await self._tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
+        return tracked
+
+    async def _look(self) -> bool:
+        open_runs = await self._tracker.open_runs()
+        self._backends.keep_only({tracked.run_id for tracked in open_runs})
+        if not open_runs:
+            return False
+        unfinished = {run.id: run for run in await self._reports.unfinished(LAUNCHERS)}
+        owed = await self._tracker.owed()
+        for tracked in open_runs:
+            # A task each, so that one slow backend call holds up no other run.
+            if (run_id := tracked.run_id) not in self._tending:
+                answers = [answer for answer in owed if answer.run_id == run_id]
+                self._tending[run_id] = asyncio.create_task(
+                    self._tend(tracked, unfinished.get(run_id), answers)
+                )
+        return True
+
+    async def _tend(self, tracked: Tracked, run: Run | None, answers: list[OwedAnswer]) -> None:
+        try:
+            if run is None or tracked.stop_at is not None:
+                await self._clear_up(tracked.run_id)
+                return
+            for answer in answers:
+                if self._downlink:
+                    await self._downlink.deliver(answer)
+            if tracked.launched_at is not None and (outcome := await self.verdict(run, tracked)):
+                await self._reports.finish(run.id, outcome)
+                self.wake()
+        except Exception as error:
+            cause = error if isinstance(error, BackendUnavailable) else type(error).__name__
+            log.warning("Run %s could not be checked or cleared up (%s).", tracked.run_id, cause)
+            await asyncio.sleep(_IDLE_TICK_SECONDS)
+        finally:
+            del self._tending[tracked.run_id]
+
+    async def _clear_up(self, run_id: str) -> None:
+        # Read after the run was seen to be over, or its own conclusion could be missed.
+        tracked = await self._tracker.get(run_id)
+        if tracked is None:
+            return
+        status = credible(await self._backends.status(tracked, fresh=False), tracked)
+        over = status is not None and (status.phase.finished or status.phase is Phase.ABSENT)
+        if not tracked.concluded and not over:
+            tracked = await self.stop(tracked, "The orchestrator has ended this run.")
+        if (backend := self._backends.of(tracked)) is None:
+            return
+        if tracked.stop_at is None and (tracked.concluded or (status and status.phase.finished)):
+            await backend.release(run_id)
+        elif over or time.time() >= (tracked.stop_at or 0):
+            await backend.delete(run_id)
+        else:
+            return
+        await self._tracker.close(tracked)
+
+    def _listening_since(self, tracked: Tracked) -> float | None:
+        if tracked.callback_key:
+            return self._since
+        return self._channel.listening_since if self._channel else None
+
+    def _diagnose(self, tracked: Tracked, status: RunStatus | None) -> Diagnosis | None:
+        return diagnose(tracked, status, self._listening_since(tracked), time.time(), self._patience)
+
+    async def _all_is_heard(self, tracked: Tracked) -> bool:
+        if tracked.callback_key:
+            return True
+        now, since = time.time(), self._listening_since(tracked)
+        if since is None or self._channel is None:
+            return now >= self._since + _CONNECT_SECONDS
+        # A message that can never be stored must not keep its run open for ever.
+        deadline = (tracked.launched_at or now) + tracked.timeout
+        return now >= max(since, deadline) + _BACKLOG_SECONDS or await self._channel.caught_up(tracked.run_id)

@@ -1,0 +1,1 @@
+"""Tool selection: the instructions and tools that the model is shown, for one caller."""

@@ -1,0 +1,138 @@
+"""The `Offers` port: the instructions and tools that the model is shown, for one caller."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from engines.loop.tool_selection import FOUND_BY_A_SEARCH, Need, Offer
+from engines.loop.values import ModelError, ToolSpec
+from orchestrator.catalog.entries import Agent, Entry, Skill
+from orchestrator.catalog.scope import brought_by, reach_of
+from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.selection.instructions import INSTRUCTIONS, today
+from orchestrator.selection.ranking import rank
+from orchestrator.settings.ranking import RankingSettings
+
+if TYPE_CHECKING:
+    from orchestrator.selection.embeddings import Embeddings
+
+UTC = ZoneInfo("UTC")
+
+
+@dataclass(frozen=True, slots=True)
+class _Visible:
+    """All that could be offered in one frame."""
+
+    catalog: Catalog
+    whole: Offer
+    choices: Mapping[str, str]
+    """Each stands for itself, except that a tool which a skill holds back stands for the skill."""
+    from_skills: Mapping[str, str]
+    """Those that the loaded skills bring."""
+    loaded: frozenset[str]
+
+
+class CatalogOffers:
+    def __init__(
+        self,
+        catalog: CatalogSource,
+        instructions: str | None,
+        settings: RankingSettings,
+        embeddings: "Embeddings | None",
+        zone: ZoneInfo = UTC,
+    ) -> None:
+        self._zone = zone
+        self._source = catalog
+        self._instructions = instructions or INSTRUCTIONS
+        self._all_up_to = settings.agent_offer_all_up_to
+        self._count = settings.agent_offer_ranked
+        self._embeddings = embeddings
+        self._catalog = catalog.current
+        self._remembered = lru_cache(256)(self._work_out)
+
+    async def offer(self, need: Need) -> Offer:
+        visible = self._visible(need)
+        offer = replace(visible.whole, instructions=f"{visible.whole.instructions}\n\n{today(self._zone)}")
+        # A skill stays once it is loaded, since taking a tool away would empty the provider's cache.
+        kept = [name for name in need.offered if visible.choices.get(name) == name or name in visible.loaded]
+        spec = visible.catalog.spec
+        tools = [*offer.tools, *(spec(name) for name in kept if name in visible.loaded)]
+        if len(offer.tools) <= self._all_up_to and len(tools) <= need.room_for(tools):
+            return replace(offer, tools=tuple(tools))
+        wanted = await self._wanted(visible, need, growing=bool(kept))
+        tools = [*map(spec, dict.fromkeys((*kept, *wanted)))]
+        if kept and len(tools) > need.room_for(tools):
+            tools = [*map(spec, await self._wanted(visible, need, growing=False))]
+        tools = sorted(tools[: need.room_for(tools)], key=lambda tool: tool.name)
+        return replace(offer, tools=tuple(tools), searchable=True)
+
+    async def _wanted(self, visible: _Visible, need: Need, *, growing: bool) -> list[str]:
+        """The entries that this request calls for, the most needed first."""
+        count = self._count
+        ranked = await self._rank(visible, need.request, visible.choices)
+        if growing:
+            # Few, since each addition costs the cache, and brings the list nearer to its limit.
+            ranked = ranked[: max(count // 4, 1)]
+        else:
+            before = await self._rank(visible, need.earlier_request, visible.choices)
+            # The message before gets a quarter of the places, and those that this one leaves empty.
+            first = count - count // 4
+            ranked = list(dict.fromkeys((*ranked[:first], *before, *ranked[first:])))[:count]
+        used = [name for name in need.recent if visible.choices.get(name) == name][:count]
+        brought = list(visible.from_skills)
+        if len(brought) > count:
+            brought = list(
+                dict.fromkeys((*await self._rank(visible, need.request, visible.from_skills), *brought))
+            )
+        return list(dict.fromkeys((*used, *brought[:count], *ranked)))
+
+    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
+        visible = self._visible(need)
+        named = [name] if (name := visible.choices.get(query.strip())) else []
+        found = list(dict.fromkeys((*named, *await self._rank(visible, query, visible.choices))))
+        return tuple(map(visible.catalog.spec, found[: min(FOUND_BY_A_SEARCH, self._count)]))
+
+    async def _rank(self, visible: _Visible, request: str, choices: Mapping[str, str]) -> list[str]:
+        return await rank(visible.catalog, self._embeddings, request, choices, self._count)
+
+    def _visible(self, need: Need) -> _Visible:
+        if (catalog := self._source.current) is not self._catalog:
+            self._catalog = catalog
+            self._remembered.cache_clear()
+        return self._remembered(need.caller.roles, need.agent, need.skills)
+
+    def _work_out(self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]) -> _Visible:
+        catalog = self._catalog
+        visible: Sequence[Entry] = catalog.visible(roles)
+        instructions, own = self._instructions, set[str]()
+        if agent_name:
+            agent = catalog.entries.get(agent_name)
+            if not isinstance(agent, Agent) or agent.bridged:
+                raise ModelError(
+                    "agent_gone", f'The agent "{agent_name}" has left the catalog.', retryable=False
+                )
+            reach = reach_of(catalog, agent)
+            visible = [entry for entry in visible if entry.name in reach]
+            instructions, own = agent.agent_prompt, set(agent.tool_refs)
+        skills = [entry for entry in visible if isinstance(entry, Skill)]
+        loaded = [skill for name in picked for skill in skills if skill.name == name]
+        # A skill's tools come with its instructions, so that the model has read how to use them.
+        held_back = {name: skill.name for skill in skills for name in brought_by(skill) if name not in own}
+        brought = dict.fromkeys(name for skill in loaded for name in brought_by(skill))
+        choices = {
+            entry.name: entry.name if entry.name in brought else held_back.get(entry.name, entry.name)
+            for entry in visible
+        }
+        for skill in loaded:
+            del choices[skill.name]
+        whole = Offer(
+            instructions,
+            tuple(catalog.spec(name) for name, offered in choices.items() if name == offered),
+            reserved=catalog.entries,
+            allow_client_tools=all(skill.allow_caller_tools for skill in loaded),
+            skills=tuple(f"# Skill: {skill.name}\n\n{skill.markdown}" for skill in loaded),
+        )
+        from_skills = {name: name for name in brought if name in choices}
+        return _Visible(catalog, whole, choices, from_skills, frozenset(skill.name for skill in loaded))

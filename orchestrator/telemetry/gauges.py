@@ -1,0 +1,61 @@
+"""What is read at each scrape and not counted: the store's backlog, and each dependency's state."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from engines.loop.waits import WaitKind
+from engines.ports import StoreUnavailable
+from orchestrator.health import CHECK_SECONDS, Check
+from orchestrator.store import backlog
+from orchestrator.store.database import Database
+from orchestrator.store.queue import RUNNING
+
+ENGINES = ("langgraph", "temporal")
+
+
+async def read_gauges(checks: Mapping[str, Check], database: Database | None) -> CollectorRegistry:
+    """A registry of their own, so that what cannot be read is absent and not stale."""
+    registry = CollectorRegistry()
+    up = Gauge("orchestrator_dependency_up", "Whether it answers.", ["dependency"], registry=registry)
+
+    async def ask(name: str, check: Check) -> None:
+        state = up.labels(name)
+        with suppress(Exception):
+            state.set(await asyncio.wait_for(check(), CHECK_SECONDS))
+
+    async def count() -> None:
+        if database:
+            with suppress(StoreUnavailable, TimeoutError):
+                _add_backlog(registry, await asyncio.wait_for(database.read(backlog.measure), CHECK_SECONDS))
+
+    await asyncio.gather(count(), *(ask(name, check) for name, check in checks.items()))
+    return registry
+
+
+def _add_backlog(registry: CollectorRegistry, found: backlog.Backlog) -> None:
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"orchestrator_{name}", meaning, labels, registry=registry)
+
+    running = gauge("running_turns", "Turns that have begun and not ended.", "engine")
+    queued = gauge("queued_turns", "Turns that have not begun.", "engine", "waiting_for")
+    age = gauge("oldest_queued_turn_age_seconds", "The age of the oldest of them.", "engine", "waiting_for")
+    waits = gauge("open_waits", "Waits that are open.", "engine", "kind")
+    gauge("pending_notifications", "Notifications that are not yet delivered.").set(found.notifications)
+    for engine in ENGINES:
+        running.labels(engine)
+        for waiting_for in ("engine", "earlier_turn"):
+            queued.labels(engine, waiting_for)
+            age.labels(engine, waiting_for)
+        for kind in WaitKind:
+            waits.labels(engine, kind.value).set(found.waits.get((engine, kind.value), 0))
+    for each in found.turns:
+        if each.status == RUNNING:
+            running.labels(each.engine).inc(each.count)
+        else:
+            labels = each.engine, "earlier_turn" if each.conversation_busy else "engine"
+            queued.labels(*labels).set(each.count)
+            age.labels(*labels).set(max(time.time() - each.oldest, 0))

@@ -1,0 +1,1 @@
+"""What clients reach over HTTP: the pages, above one folder for each protocol."""

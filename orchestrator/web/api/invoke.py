@@ -1,0 +1,153 @@
+"""`/invoke`: submit a turn, then read, follow or cancel it."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import BaseModel, Field
+
+from engines.loop.arguments import call_with
+from engines.loop.events import Progress
+from engines.loop.inputs import Said
+from engines.loop.model_calls import MAX_CALLS
+from engines.loop.tasks import Setup
+from engines.loop.values import Caller
+from engines.loop.waits import WAIT_ID
+from orchestrator.conversations.following import Ended, Moved, Quiet, Text, Thought
+from orchestrator.conversations.views import TurnView
+from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.store.intake import Accepted, OnBusy, Submission
+from orchestrator.web.client_tools import ClientTool, ToolChoice, offered
+from orchestrator.web.context import DictOf, Door, ListOf, SessionId, is_retry, origin_of, session_of
+from orchestrator.web.sse import event_stream, frame
+
+
+class Invocation(BaseModel):
+    request: str = ""
+    session_id: SessionId | None = None
+    event: dict[str, Any] | None = None
+    on_busy: OnBusy = "enqueue"
+    identity_link_flow: Literal["device", "authcode"] | None = None
+    tools: ListOf[ClientTool] | None = None
+    tool_choice: ToolChoice = None
+    tool_results: DictOf[str] | None = Field(None, description="By the ids in `pendingToolCalls`.")
+
+
+class Receipt(BaseModel):
+    id: str
+    status: Literal["pending", "succeeded", "failed"]
+    session_id: str
+
+
+def router(door: Door) -> APIRouter:
+    routes = APIRouter(tags=["turns"])
+    conversations = door.conversations
+
+    @routes.post("/invoke", status_code=202)
+    async def invoke(request: Request, response: Response) -> Receipt:
+        """Record a turn. Once this has answered, the turn will run, whatever happens to this process."""
+        caller = await door.caller(request)
+        body, sent = await door.body(request, Invocation)
+        session_id = body.session_id or session_of(request, "x-session-id")
+        submission = Submission(
+            caller,
+            session_id,
+            _said(door, caller, body),
+            origin_of(request, caller, session_id, sent, has_record=True),
+            is_retry(request),
+            body.on_busy,
+            is_event=body.event is not None,
+            sees_every_turn=True,
+            tool_results=_results(body),
+        )
+        accepted = await conversations.submit(submission)
+        response.headers["location"] = f"/invoke/{accepted.turn_id}"
+        status = (
+            TurnView.of(await conversations.turn(caller, accepted.turn_id)).status
+            if accepted.repeated
+            else "pending"
+        )
+        return Receipt(id=accepted.turn_id, status=status, session_id=accepted.session_id)
+
+    @routes.get("/invoke/{turn_id}", response_model_exclude_none=True)
+    async def read(request: Request, turn_id: str) -> TurnView:
+        return TurnView.of(await conversations.turn(await door.caller(request), turn_id))
+
+    @routes.post("/invoke/{turn_id}/cancel", response_model_exclude_none=True)
+    async def cancel(request: Request, turn_id: str) -> TurnView:
+        """Stop a turn, or call off what it left waiting. Gives the turn that undoes its work."""
+        caller = await door.caller(request)
+        return TurnView.of(await conversations.turn(caller, await conversations.cancel(caller, turn_id)))
+
+    @routes.get("/invoke/{turn_id}/events")
+    async def events(
+        request: Request, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
+    ) -> Response:
+        """Milestones, tokens, reasoning and progress. The last event, `done`, holds the whole record."""
+        record = await conversations.turn(await door.caller(request), turn_id)
+        accepted = Accepted(record.id, record.conversation_id, record.session_id, repeated=True)
+        return event_stream(_events(door, request, accepted, last_event_id))
+
+    return routes
+
+
+def _said(door: Door, caller: Caller, body: Invocation) -> Said:
+    catalog = door.catalog.current
+    tools, choice = offered([tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries)
+    setup = Setup(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
+    if body.event is not None:
+        if door.settings.agent_gateway_role not in caller.roles:
+            raise Forbidden(
+                f"Only a caller with the role {door.settings.agent_gateway_role} may send `event`."
+            )
+        if route := catalog.route(body.event):
+            call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
+            return Said(route.render(body.event), setup, route=call)
+    if not body.request.strip():
+        if body.tool_results:
+            return Said(None, setup)
+        raise RequestError("request: it is missing or blank. Say what the agent should do.", param="request")
+    return Said(body.request, setup)
+
+
+def _results(body: Invocation) -> dict[str, str]:
+    results = body.tool_results or {}
+    if len(results) > MAX_CALLS or not all(map(WAIT_ID.fullmatch, results)):
+        raise RequestError("tool_results: its keys are the ids in `pendingToolCalls`.", param="tool_results")
+    return results
+
+
+async def _events(door: Door, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
+    """Only milestones have ids: they are stored, and the rest is not."""
+    if after < 1:
+        after = 1
+        yield frame({"id": accepted.turn_id}, "accepted", after)
+    try:
+        async with aclosing(door.follower.follow(accepted, milestones=True)) as updates:
+            async for update in updates:
+                match update:
+                    case Text(pieces):
+                        yield b"".join(frame({"text": piece}, "token") for piece in pieces)
+                    case Thought(text):
+                        yield frame({"text": text}, "reasoning")
+                    case Progress(text):
+                        yield frame({"text": text}, "progress")
+                    case Quiet():
+                        yield b": keep-alive\n\n"
+                    case Moved(record):
+                        for milestone in record.milestones[after - 1 :]:
+                            after += 1
+                            data = {
+                                "tool": milestone.tool,
+                                "run_id": milestone.run_id,
+                                "error": milestone.error,
+                            }
+                            yield frame(data, milestone.kind, after)
+                    case Ended(record):
+                        if not await request.is_disconnected():
+                            door.follower.seen(update)
+                        view = TurnView.of(record).model_dump(mode="json", exclude_none=True)
+                        yield frame(view, "done", len(record.milestones) + 2)
+    except NotFound as error:
+        yield frame({"error": str(error)}, "error")

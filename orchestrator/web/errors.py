@@ -1,0 +1,79 @@
+"""Renders every failure: in OpenAI's shape under `/v1`, and as `{"error": text}` elsewhere."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from engines.loop.turn import CANCELLED, Ending
+from engines.loop.values import Json
+from engines.ports import StoreUnavailable
+from orchestrator.errors import CapSpent, RequestError
+from orchestrator.store.records import TurnRecord
+from orchestrator.web.context import explain
+
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+# A handler for `Exception` alone would have each of the others logged as a crash.
+HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
+
+
+def openai_error(error: RequestError) -> Json:
+    kind = "server_error" if error.status >= 500 else _TYPES.get(error.status, "invalid_request_error")
+    return {"error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}}
+
+
+def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestError | None:
+    """A failed turn as an HTTP error that no client should answer by running the turn again."""
+    if ending.failure is None:
+        return None
+    code = ending.failure.code or ""
+    if record.milestones or code == CANCELLED:
+        # Some SDKs ignore `x-should-retry`, and would repeat a side effect after a 5xx.
+        status = 424
+    elif code == CapSpent.code:
+        status = CapSpent.status
+    else:
+        status = 400 if code in ("content_refused", "context_too_long") else 502
+    message = "\n\n".join(filter(None, (ending.failure.text, missed + ending.result)))
+    return RequestError(message, code=code, status=status, headers={"x-should-retry": "false"})
+
+
+def install(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        refusal = as_refusal(error)
+        body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
+        challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else {}
+        return JSONResponse(body, refusal.status, challenge | refusal.headers)
+
+    for kind in HANDLED:
+        app.add_exception_handler(kind, handle)
+
+
+def as_refusal(error: Exception) -> RequestError:
+    match error:
+        case RequestError():
+            return error
+        case RequestValidationError():
+            first = error.errors()[0]
+            return explain({**first, "loc": first["loc"][1:]})  # type: ignore[typeddict-item]
+        case HTTPException():
+            code = error.detail.lower().replace(" ", "_")
+            return RequestError(
+                f"{error.detail}.", code=code, status=error.status_code, headers=dict(error.headers or {})
+            )
+        case ClientDisconnect():
+            return RequestError("The request was cut off.")
+        case StoreUnavailable():
+            return RequestError(
+                "The database is unavailable. Try again.",
+                code="store_unavailable",
+                status=503,
+                headers={"retry-after": "1"},
+            )
+    return RequestError(
+        "Something went wrong on our side.",
+        code="internal_error",
+        status=500,
+        headers={"x-should-retry": "false"},
+    )

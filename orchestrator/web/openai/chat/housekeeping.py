@@ -1,0 +1,59 @@
+"""Answers a front end's request for a title, tags or the like: one model call, with no tool and no turn."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from engines.loop.models import is_the_models_fault
+from engines.loop.turn import Ending
+from engines.loop.values import (
+    Caller,
+    Json,
+    Message,
+    ModelChoices,
+    ModelError,
+    ModelUsage,
+    Prompt,
+    Reply,
+    storable,
+)
+from engines.ports import Model, ignore
+from orchestrator.audit.budget import Budget
+from orchestrator.errors import RequestError
+
+
+@dataclass(frozen=True)
+class Housekeeper:
+    model: Model
+    choices: Callable[[], ModelChoices]
+    budget: Budget
+    timeout: float
+
+    async def answer(self, caller: Caller, messages: list[Message], options: Json) -> Ending:
+        """The summary's model is asked first. Each model gets one attempt."""
+        await self.budget.admit(caller)
+        choices = self.choices()
+        for model in dict.fromkeys((*choices.summary, *choices.default)):
+            try:
+                reply = await self._attempt(Prompt(tuple(messages), (), options, model.name))
+            except ModelError as error:
+                failure = error
+                if error.billed:
+                    await self._spend(caller, error.billed)
+                if not is_the_models_fault(error, is_first=model == choices.default[0]):
+                    break
+            else:
+                await self._spend(caller, reply)
+                return Ending(storable(reply.text), usage=reply.usage, truncated=reply.truncated)
+        raise RequestError(failure.detail, code=failure.code, status=502)
+
+    async def _attempt(self, prompt: Prompt) -> Reply:
+        try:
+            async with asyncio.timeout(self.timeout):
+                return await self.model.reply(prompt, ignore)
+        except TimeoutError:
+            detail = f"No whole reply within {self.timeout:g} s (AGENT_MODEL_TIMEOUT_SECONDS)."
+            raise ModelError("model_timeout", detail, retryable=True) from None
+
+    async def _spend(self, caller: Caller, reply: Reply) -> None:
+        await self.budget.spend(caller, ModelUsage(reply.model, None, reply.usage))

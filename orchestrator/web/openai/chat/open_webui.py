@@ -1,0 +1,119 @@
+"""What Open WebUI's requests mean. It sends the whole visible history, and that history is the truth."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from engines.loop.inputs import Said
+from engines.loop.tasks import Setup
+from engines.loop.values import Caller, Message
+from orchestrator.store.history_sync import MARK, Exchange, squeezed
+from orchestrator.store.intake import Submission
+from orchestrator.store.queue import Origin
+from orchestrator.web.client_tools import Function
+from orchestrator.web.openai.transcripts import Transcript, paired
+
+CHAT_ID = "x-openwebui-chat-id"
+TASK = "x-openwebui-task"
+CONTINUE = "Go on from exactly where your last reply stopped."
+
+# It sends these unasked. Those that a user switches on in the chat, such as `search_web`, are not listed.
+BUILT_IN = frozenset(
+    """
+    add_memory ask_user calculate_timestamp create_automation create_calendar_event create_skill create_tasks
+    delegate_task delete_automation delete_calendar_event delete_memory get_current_timestamp list_automations
+    list_knowledge_bases list_memories list_memory_paths notify query_knowledge_bases read_memory_path
+    replace_memory_content replace_note_content search_calendar_events search_channel_messages search_channels
+    search_chats search_knowledge_bases search_memories search_notes timer toggle_automation update_automation
+    update_calendar_event update_memory update_task view_channel_message view_channel_thread view_chat
+    view_note write_note
+    """.split()  # noqa: SIM905
+)
+# These come unasked only beside `list_knowledge_bases`. Without it, knowledge was attached to the model.
+KNOWLEDGE = frozenset(
+    {"grep_knowledge_files", "query_knowledge_files", "search_knowledge_files", "view_knowledge_file"}
+)
+
+_OTHER_TASKS = (
+    "Your task is to reflect the speaker's likely facial expression",
+    "You have been provided with a set of responses from various models",
+)
+_ATTACHED = re.compile(r"\A\s*<attached_files>.*?</attached_files>", re.DOTALL)
+
+
+def is_sender(headers: Mapping[str, str]) -> bool:
+    return CHAT_ID in headers or "x-openwebui-user-jwt" in headers or "x-openwebui-user-id" in headers
+
+
+def is_housekeeping(headers: Mapping[str, str], transcript: Transcript, streamed: bool, tools: bool) -> bool:
+    """Whether it wants a title, tags or the like, and not a turn."""
+    if (task := headers.get(TASK)) is not None:
+        return bool(task)
+    if tools or transcript.earlier or not isinstance(text := transcript.content, str):
+        return False
+    if not text.startswith("### Task:"):
+        choosing_tools = not streamed and transcript.instructions.startswith("Available Tools:")
+        return (choosing_tools or text.startswith(_OTHER_TASKS)) and is_sender(headers)
+    # Once a file is attached, a real turn opens with the same words.
+    if text.rfind("</context>") > text.rfind("</chat_history>"):
+        return False
+    return "</chat_history>" in text or (not streamed and is_sender(headers))
+
+
+def without_built_ins(functions: list[Function], keep: Collection[str]) -> list[Function]:
+    if "*" in keep:
+        return functions
+    unasked = BUILT_IN | KNOWLEDGE if any(f.name == "list_knowledge_bases" for f in functions) else BUILT_IN
+    return [function for function in functions if function.name in keep or function.name not in unasked]
+
+
+def submission(transcript: Transcript, caller: Caller, setup: Setup, chat_id: str) -> Submission:
+    """Its origin has a fingerprint only if the request brings a new message from the user."""
+    earlier, content, results = paired(transcript.earlier), transcript.content, transcript.results()
+    typed = _typed(Message("user", content or ""))
+    if chat_id.startswith(("temporary:", "local:")):
+        # All the temporary chats of one browser tab share an id.
+        first = next((_typed(message) for message in earlier if message.role == "user"), typed)
+        chat_id = f"{chat_id[:200]}:{hashlib.sha256(first.encode()).hexdigest()[:16]}"
+    if results and not typed:
+        return Submission(caller, chat_id, Said(content, setup), tool_results=results, followed=earlier)
+    if content is None:
+        return Submission(caller, chat_id, Said(CONTINUE, setup), followed=earlier)
+    exchanges, mark = _exchanges(caller, chat_id, earlier, typed)
+    return Submission(
+        caller,
+        chat_id,
+        Said(content, setup),
+        Origin(fingerprint=mark),
+        typed=typed,
+        wait_ids=replace(transcript, content=typed).wait_ids(),
+        tool_results=results,
+        followed=earlier,
+        exchanges=exchanges,
+    )
+
+
+def _typed(message: Message) -> str:
+    """Without what Open WebUI puts before the newest message, and leaves out when it repeats it."""
+    wrapper, found, rest = message.text.rpartition("</context>")
+    return _ATTACHED.sub("", rest if found and "<context>" in wrapper else message.text).strip()
+
+
+def _exchanges(
+    caller: Caller, chat_id: str, earlier: tuple[Message, ...], typed: str
+) -> tuple[tuple[Exchange, ...], str]:
+    """The history's exchanges, and the new message's mark. Only text counts: calls are resent unreliably."""
+    digest = hashlib.sha256(repr((caller.subject, caller.sender, chat_id)).encode())
+
+    def mark_after(text: str) -> str:
+        digest.update(repr(squeezed(text)).encode())
+        return MARK + digest.hexdigest()
+
+    starts = [index for index, message in enumerate(earlier) if message.role == "user"]
+    exchanges = []
+    for start, end in zip(starts, [*starts[1:], len(earlier)], strict=False):
+        reply = "".join([message.text for message in earlier[start:end] if message.role == "assistant"])
+        exchanges.append(Exchange(mark_after(_typed(earlier[start])), reply, end))
+        mark_after(reply)
+    return tuple(exchanges), mark_after(typed)

@@ -1,0 +1,174 @@
+"""A chat-completions request. Fields that are not named here are ignored."""
+
+import asyncio
+from collections.abc import Container, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
+from pydantic_core import to_json
+
+from engines.loop.tasks import Setup
+from engines.loop.values import Call, Content, Json, Message
+from orchestrator.catalog.schema_rules import foreign_mistake
+from orchestrator.errors import RequestError
+from orchestrator.web.client_tools import ClientTool, Function, ToolChoice, offered
+from orchestrator.web.context import DictOf, ListOf
+from orchestrator.web.openai.transcripts import Transcript
+
+MAX_SCHEMA_BYTES = 200_000
+PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
+PASSED_ON = frozenset(
+    {
+        "frequency_penalty",
+        "logit_bias",
+        "max_completion_tokens",
+        "max_tokens",
+        "parallel_tool_calls",
+        "presence_penalty",
+        "reasoning_effort",
+        "response_format",
+        "seed",
+        "stop",
+        "temperature",
+        "top_p",
+        "verbosity",
+    }
+)
+
+
+def unsupported(remedy: str, *harmless: object) -> AfterValidator:
+    """For a field that would change the answer, and so cannot just be ignored."""
+
+    def check(value: Any) -> Any:
+        if value is not None and value not in harmless:
+            raise ValueError(f"this is not supported. {remedy}")
+        return value
+
+    return AfterValidator(check)
+
+
+def simplified(parts: list[Json]) -> Content:
+    """Plain text where that says the same: not every model server takes parts."""
+    return "\n".join([part["text"] for part in parts]) if all(p["type"] == "text" for p in parts) else parts
+
+
+def _content(value: Any) -> Content:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if not isinstance(value, list):
+        raise ValueError("should be text or a list of parts")
+    return simplified([_part(part) for part in value])
+
+
+def _part(part: Any) -> Json:
+    match part:
+        case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
+            return {"type": "text", "text": text}
+        case {"type": "image_url", "image_url": str(url)}:
+            return {"type": "image_url", "image_url": {"url": url}}
+        case {"type": "image_url" | "input_audio" | "file" as kind} if isinstance(part.get(kind), dict):
+            return {"type": kind, kind: part[kind]}
+    raise ValueError(f"each part needs a field named by its `type`, which is one of {', '.join(PART_TYPES)}")
+
+
+class CalledFunction(BaseModel):
+    name: str
+    arguments: str = "{}"
+
+
+class ToolCall(BaseModel):
+    id: str
+    function: CalledFunction
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[Content, PlainValidator(_content, json_schema_input_type=Content | None)] = ""
+    tool_calls: ListOf[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+    def message(self) -> Message:
+        if self.role == "tool":
+            return Message("tool", self.content, call_id=self.tool_call_id)
+        if self.role == "assistant" and self.tool_calls:
+            calls = (Call(each.id, each.function.name, each.function.arguments) for each in self.tool_calls)
+            return Message("assistant", self.content, tuple(calls))
+        return Message("system" if self.role == "developer" else self.role, self.content)
+
+
+class JsonSchema(BaseModel):
+    name: str = "answer"
+    description: str | None = None
+    shape: dict[str, Any] | None = Field(None, alias="schema")
+    strict: bool | None = None
+
+    async def check(self, param: str) -> None:
+        """The reply is held to the schema, so a broken one is refused before any tool runs."""
+        if len(to_json(self.shape)) > MAX_SCHEMA_BYTES:
+            raise RequestError(f"{param}: it is larger than {MAX_SCHEMA_BYTES:,} bytes.", param=param)
+        if self.shape and (mistake := await asyncio.to_thread(foreign_mistake, self.shape)):
+            raise RequestError(f"{param}: it {mistake}", param=param)
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: JsonSchema | None = None
+
+    @model_validator(mode="after")
+    def _has_its_schema(self) -> Self:
+        if self.type == "json_schema" and self.json_schema is None:
+            raise ValueError("`json_schema` is missing")
+        return self
+
+
+class StreamOptions(BaseModel):
+    include_usage: StrictBool | None = None
+
+
+Temperature = Annotated[float, Field(ge=0, le=2)]
+TopP = Annotated[float, Field(ge=0, le=1)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+TokenLimit = Annotated[int, Field(ge=1, lt=2**63)]
+Moderation = Annotated[Any, unsupported("Nothing would be scored or blocked")]
+
+
+class ChatRequest(BaseModel):
+    model: str
+    messages: ListOf[ChatMessage] = Field(min_length=1)
+    stream: StrictBool | None = None
+    stream_options: StreamOptions | None = None
+    tools: ListOf[ClientTool] | None = None
+    tool_choice: ToolChoice = None
+    parallel_tool_calls: StrictBool | None = None
+    response_format: ResponseFormat | None = None
+    temperature: Temperature | None = None
+    top_p: TopP | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    max_tokens: TokenLimit | None = None
+    max_completion_tokens: TokenLimit | None = None
+    stop: str | ListOf[str] | None = None
+    seed: int | None = None
+    logit_bias: DictOf[Annotated[int, Field(ge=-100, le=100)]] | None = None
+    reasoning_effort: str | None = None
+    verbosity: str | None = None
+    n: Annotated[int | None, unsupported("A turn can have effects, so it is run once", 1)] = None
+    logprobs: Annotated[bool | None, unsupported("Leave it out", False)] = None
+    audio: Annotated[Any, unsupported("Replies are text")] = None
+    moderation: Moderation = None
+    functions: Annotated[Any, unsupported("Send `tools`", [])] = None
+    web_search_options: Annotated[Any, unsupported("Add a search tool to the catalog")] = None
+
+    def transcript(self) -> Transcript:
+        return Transcript.of([message.message() for message in self.messages], "messages")
+
+    def functions_sent(self) -> list[Function]:
+        return [tool.function for tool in self.tools or ()]
+
+    def options(self) -> Json:
+        given = self.model_fields_set & PASSED_ON
+        return self.model_dump(include=given, exclude_none=True, by_alias=True) if given else {}
+
+    def setup(self, instructions: str, functions: Sequence[Function], catalog: Container[str]) -> Setup:
+        tools, choice = offered(functions, self.tool_choice, catalog)
+        return Setup(instructions, self.options() | choice, tools)

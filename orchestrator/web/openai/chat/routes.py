@@ -1,0 +1,132 @@
+"""`/v1/chat/completions`."""
+
+import secrets
+from collections.abc import AsyncIterator, Collection
+from contextlib import aclosing
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+from pydantic_core import to_json
+
+from engines.loop.events import Progress
+from engines.loop.values import Caller, Message
+from orchestrator.conversations.following import Ended, Quiet, Text, Thought
+from orchestrator.errors import NotFound
+from orchestrator.store.intake import Accepted, Submission
+from orchestrator.web.context import Door, is_retry, origin_of, session_of
+from orchestrator.web.errors import failure_of, openai_error
+from orchestrator.web.openai import transcripts
+from orchestrator.web.openai.chat import open_webui
+from orchestrator.web.openai.chat.housekeeping import Housekeeper
+from orchestrator.web.openai.chat.reply import Chunks, completion
+from orchestrator.web.openai.chat.request import ChatRequest
+from orchestrator.web.openai.models import addressed, agent_named
+from orchestrator.web.openai.transcripts import Transcript
+from orchestrator.web.sse import event_stream, frame
+
+
+def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
+    routes = APIRouter(tags=["openai"])
+
+    @routes.post("/v1/chat/completions")
+    async def create_chat_completion(request: Request) -> Response:
+        """Run a turn, and give its reply whole or as a stream."""
+        caller = await door.caller(request)
+        body, sent = await door.body(request, ChatRequest)
+        if body.response_format and body.response_format.json_schema:
+            await body.response_format.json_schema.check("response_format.json_schema.schema")
+        agent = agent_named(door.catalog.current, caller, body.model)
+        transcript = body.transcript()
+        if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
+            return await _keep_house(housekeeper, caller, body, transcript)
+        submission = _submission(door, request, caller, body, transcript, kept_tools)
+        origin = origin_of(request, caller, submission.session_id, sent)
+        submission = replace(
+            submission,
+            said=addressed(submission.said, agent),
+            origin=replace(origin, fingerprint=mark) if (mark := submission.origin.fingerprint) else origin,
+            is_retry=is_retry(request),
+        )
+        accepted = await door.conversations.submit(submission, following=True)
+        if submission.said.setup.wants_json:
+            accepted = replace(accepted, unseen_replies=False, queued_behind=False)
+        if body.stream:
+            return event_stream(_stream(door, request, accepted, _chunks_for(body, accepted.turn_id)))
+        ended = await whole_reply(door, request, accepted)
+        return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
+
+    return routes
+
+
+async def whole_reply(door: Door, request: Request, accepted: Accepted) -> Ended:
+    """Raises if the turn fails."""
+    [ended] = [each async for each in door.follower.follow(accepted, tokens=False) if isinstance(each, Ended)]
+    if not await request.is_disconnected():
+        door.follower.seen(ended)
+    if failure := failure_of(ended.record, ended.ending, ended.missed):
+        raise failure
+    return ended
+
+
+def json_response(body: object) -> Response:
+    return Response(to_json(body, inf_nan_mode="null"), media_type="application/json")
+
+
+def _submission(
+    door: Door,
+    request: Request,
+    caller: Caller,
+    body: ChatRequest,
+    transcript: Transcript,
+    kept_tools: Collection[str],
+) -> Submission:
+    functions = body.functions_sent()
+    if functions and open_webui.is_sender(request.headers):
+        functions = open_webui.without_built_ins(functions, kept_tools)
+    setup = body.setup(transcript.instructions, functions, door.catalog.current.entries)
+    if session_id := session_of(request, "x-session-id"):
+        return transcripts.in_session(transcript, caller, setup, session_id)
+    if chat_id := session_of(request, open_webui.CHAT_ID):
+        return open_webui.submission(transcript, caller, setup, chat_id)
+    return transcripts.stateless(transcript, caller, setup)
+
+
+def _chunks_for(body: ChatRequest, key: str) -> Chunks:
+    return Chunks(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
+
+
+async def _stream(door: Door, request: Request, accepted: Accepted, chunks: Chunks) -> AsyncIterator[bytes]:
+    yield chunks.opening()
+    try:
+        async with aclosing(door.follower.follow(accepted)) as updates:
+            async for update in updates:
+                match update:
+                    case Text(pieces):
+                        yield chunks.text(pieces)
+                    case Thought(text):
+                        yield chunks.reasoning(text)
+                    case Progress(text):
+                        yield chunks.status(text)
+                    case Quiet():
+                        yield chunks.keep_alive()
+                    case Ended(record, ending):
+                        if not await request.is_disconnected():
+                            door.follower.seen(update)
+                        failure = failure_of(record, ending)
+                        yield chunks.failure(openai_error(failure)) if failure else chunks.closing(ending)
+    except NotFound as error:
+        yield frame(openai_error(error))
+
+
+async def _keep_house(
+    housekeeper: Housekeeper, caller: Caller, body: ChatRequest, transcript: Transcript
+) -> Response:
+    messages = [Message("system", transcript.instructions)] if transcript.instructions else []
+    messages += transcripts.paired(transcript.earlier)
+    messages += [Message("user", transcript.content)] if transcript.content else []
+    ending, key = await housekeeper.answer(caller, messages, body.options()), secrets.token_hex(16)
+    if not body.stream:
+        return json_response(completion(key, body.model, ending))
+    chunks = _chunks_for(body, key)
+    frames = chunks.opening() + chunks.text([ending.result]) + chunks.closing(ending)
+    return Response(frames, media_type="text/event-stream")

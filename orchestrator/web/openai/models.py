@@ -1,0 +1,72 @@
+"""`/v1/models`: the orchestrator, and each agent that the caller may use."""
+
+from dataclasses import replace
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from engines.loop.arguments import call_with
+from engines.loop.inputs import Said
+from engines.loop.values import Caller, Message
+from orchestrator.catalog.entries import Agent
+from orchestrator.catalog.snapshot import Catalog
+from orchestrator.errors import NotFound
+from orchestrator.web.context import Door
+
+MODEL = "agent-orchestrator"
+
+
+class ModelView(BaseModel):
+    id: str
+    description: str = "Answers with every tool, skill and agent that you may use."
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = MODEL
+
+
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[ModelView]
+
+
+def router(door: Door) -> APIRouter:
+    routes = APIRouter(tags=["openai"])
+
+    @routes.get("/v1/models")
+    async def list_models(request: Request) -> ModelList:
+        """The orchestrator, then each agent that the caller may use."""
+        visible = door.catalog.current.visible((await door.caller(request)).roles)
+        agents = [entry for entry in visible if isinstance(entry, Agent) and entry.name != MODEL]
+        return ModelList(data=[_view(agent) for agent in (None, *agents)])
+
+    @routes.get("/v1/models/{model}")
+    async def read_model(request: Request, model: str) -> ModelView:
+        return _view(agent_named(door.catalog.current, await door.caller(request), model))
+
+    return routes
+
+
+def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
+    """None stands for the orchestrator."""
+    if model == MODEL:
+        return None
+    entry = catalog.entries.get(model)
+    if isinstance(entry, Agent) and catalog.admits(entry, caller.roles):
+        return entry
+    message = f"There is no model {model[:100]!r}. GET /v1/models lists those that you may use."
+    raise NotFound(message, code="model_not_found", param="model")
+
+
+def addressed(said: Said, agent: Agent | None) -> Said:
+    if agent is None:
+        return said
+    # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.
+    if agent.bridged or agent.identity_providers:
+        goal = Message("user", said.content or "").text
+        return replace(said, route=call_with("call-model", agent.name, {"input": goal}))
+    return replace(said, agent=agent.name)
+
+
+def _view(agent: Agent | None) -> ModelView:
+    return ModelView(id=agent.name, description=agent.description.strip()) if agent else ModelView(id=MODEL)

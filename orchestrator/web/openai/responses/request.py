@@ -1,0 +1,139 @@
+"""A request to the Responses API. Fields that are not named here are ignored."""
+
+import time
+from collections.abc import Container
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
+
+from engines.loop.tasks import Setup
+from engines.loop.values import Json
+from orchestrator.web.client_tools import Function, ToolChoice, offered
+from orchestrator.web.context import ListOf
+from orchestrator.web.openai.chat.request import (
+    JsonSchema,
+    Moderation,
+    Temperature,
+    TokenLimit,
+    TopP,
+    unsupported,
+)
+from orchestrator.web.openai.responses.items import Item
+
+Labels = Annotated[
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
+    Field(max_length=16, fail_fast=True),
+]
+
+
+class FunctionTool(Function):
+    type: Literal["function"]
+    strict: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_function(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("type") != "function":
+            raise ValueError('only the type "function" is supported. Add other tools to the catalog')
+        return value
+
+
+class TextFormat(JsonSchema):
+    type: Literal["text", "json_object", "json_schema"]
+
+
+class TextOptions(BaseModel):
+    format: TextFormat | None = None
+    verbosity: str | None = None
+
+
+class Reasoning(BaseModel):
+    effort: str | None = None
+
+
+class ConversationReference(BaseModel):
+    id: str
+
+
+def _as_items(value: Any) -> Any:
+    return [{"role": "user", "content": value}] if isinstance(value, str) else value
+
+
+def _as_reference(value: Any) -> Any:
+    return {"id": value} if isinstance(value, str) else value
+
+
+class ResponseRequest(BaseModel):
+    model: str
+    input: Annotated[ListOf[Item], BeforeValidator(_as_items, json_schema_input_type=str | list[Item])] = []
+    instructions: str | None = None
+    previous_response_id: str | None = None
+    conversation: Annotated[
+        ConversationReference | None,
+        BeforeValidator(_as_reference, json_schema_input_type=str | ConversationReference | None),
+    ] = None
+    stream: StrictBool | None = None
+    background: StrictBool | None = None
+    store: StrictBool | None = None
+    metadata: Labels | None = None
+    tools: ListOf[FunctionTool] | None = None
+    tool_choice: ToolChoice = None
+    parallel_tool_calls: StrictBool | None = None
+    text: TextOptions | None = None
+    reasoning: Reasoning | None = None
+    temperature: Temperature | None = None
+    top_p: TopP | None = None
+    max_output_tokens: TokenLimit | None = None
+    prompt: Annotated[Any, unsupported("Send `instructions`")] = None
+    moderation: Moderation = None
+    top_logprobs: Annotated[int | None, unsupported("Leave it out", 0)] = None
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.previous_response_id and self.conversation:
+            raise ValueError("send `previous_response_id` or `conversation`, not both")
+        if self.background and self.store is False:
+            raise ValueError("`background` needs `store`")
+        return self
+
+    def setup(self, instructions: str, catalog: Container[str]) -> Setup:
+        tools, choice = offered(self.tools or (), self.tool_choice, catalog)
+        options = {
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "max_completion_tokens": self.max_output_tokens,
+            "parallel_tool_calls": self.parallel_tool_calls,
+            "reasoning_effort": self.reasoning.effort if self.reasoning else None,
+            "verbosity": self.text.verbosity if self.text else None,
+            "response_format": _response_format(self.text.format) if self.text and self.text.format else None,
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        return Setup("\n\n".join(filter(None, (self.instructions, instructions))), given | choice, tools)
+
+    def echo(self) -> Json:
+        """The members of the response that its request settles."""
+        text = self.text.model_dump(exclude_none=True, by_alias=True, exclude_unset=True) if self.text else {}
+        return {
+            "created_at": int(time.time()),
+            "model": self.model,
+            "instructions": self.instructions,
+            "previous_response_id": self.previous_response_id,
+            "conversation": {"id": self.conversation.id} if self.conversation else None,
+            "background": bool(self.background),
+            "store": self.store is not False,
+            "metadata": self.metadata or {},
+            "tools": [tool.model_dump() for tool in self.tools or ()],
+            "tool_choice": self.tool_choice or "auto",
+            "parallel_tool_calls": self.parallel_tool_calls is not False,
+            "text": {"format": {"type": "text"}} | text,
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "max_output_tokens": self.max_output_tokens,
+        }
+
+
+def _response_format(wanted: TextFormat) -> Json | None:
+    if wanted.type == "json_schema":
+        schema = wanted.model_dump(exclude={"type"}, exclude_none=True, by_alias=True)
+        return {"type": "json_schema", "json_schema": schema}
+    return None if wanted.type == "text" else {"type": wanted.type}

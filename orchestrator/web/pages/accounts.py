@@ -1,0 +1,57 @@
+"""The viewer's linked accounts."""
+
+from fastapi import APIRouter, Request, Response
+
+from orchestrator.accounts.service import Accounts
+from orchestrator.errors import NotFound, RequestError
+from orchestrator.web.api.connections import remember_browser
+from orchestrator.web.pages.site import Site, Viewer
+
+
+def router(site: Site, accounts: Accounts) -> APIRouter:
+    routes = APIRouter()
+
+    async def page(viewer: Viewer, trouble: RequestError | None = None) -> Response:
+        found = await accounts.list(viewer.caller)
+        visible = site.door.catalog.current.visible(viewer.caller.roles)
+        uses = {
+            each.provider: [e.name for e in visible if each.provider in getattr(e, "identity_providers", ())]
+            for each in found
+        }
+        idle = [each for each in found if not (each.linked or each.flows or uses[each.provider])]
+        status = trouble.status if trouble else 200
+        return await site.page(
+            "accounts.html", viewer, status, accounts=found, uses=uses, idle=idle, trouble=trouble
+        )
+
+    @routes.get("/accounts")
+    async def show(request: Request) -> Response:
+        return await page(await site.viewer(request))
+
+    @routes.post("/accounts/{provider}")
+    async def change(request: Request, provider: str) -> Response:
+        viewer, fields = await site.posted(request)
+        caller = viewer.caller
+        try:
+            match fields.get("do"):
+                case "paste":
+                    await accounts.paste(caller, provider, fields.get("token", ""))
+                case "confirm":
+                    await accounts.confirm(caller, provider, fields.get("code", "").strip())
+                case "unlink":
+                    await accounts.unlink(caller, provider)
+                case "device":
+                    await accounts.start(caller, provider, "device")
+                case "authcode":
+                    prompt = await accounts.start(caller, provider, "authcode", in_browser=True)
+                    # The policy lets no form lead to another site, so a page stands between.
+                    response = await site.page("leaving.html", viewer, provider=provider, url=prompt.url)
+                    remember_browser(response, prompt, site.door.settings.public_url)
+                    return response
+                case _:
+                    raise NotFound("There is no such action.")
+        except RequestError as error:
+            return await page(viewer, error)
+        return site.redirect("/accounts")
+
+    return routes

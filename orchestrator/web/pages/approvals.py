@@ -1,0 +1,70 @@
+"""The inbox. It is not live: nothing may move under a pointer that is about to approve."""
+
+import shlex
+
+from fastapi import APIRouter, Request, Response
+
+from engines.loop.waits import Wait
+from orchestrator.catalog.entries import Entry, Tool
+from orchestrator.catalog.servers import McpTool
+from orchestrator.conversations.views import page_path
+from orchestrator.errors import RequestError
+from orchestrator.store.waits import StoredWait
+from orchestrator.web.pages.site import Site, Viewer
+
+PAGE = 50
+LONGEST_REASON = 10_000
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter()
+
+    async def show(viewer: Viewer, found: list[StoredWait], done: str = "", alone: bool = False) -> Response:
+        return await site.page(
+            "approvals.html",
+            viewer,
+            approvals=found[:PAGE],
+            has_more=len(found) > PAGE,
+            entries=site.door.catalog.current.entries,
+            program_of=_program_of,
+            done=done,
+            alone=alone,
+        )
+
+    @routes.get("/approvals")
+    async def inbox(request: Request, done: str = "", after: str | None = None) -> Response:
+        viewer = await site.viewer(request)
+        return await show(viewer, await site.conversations.approvals(viewer.caller, PAGE + 1, after), done)
+
+    @routes.get("/approvals/{wait_id}")
+    async def one(request: Request, wait_id: str) -> Response:
+        """Where a notification leads, however long the inbox is."""
+        viewer = await site.viewer(request)
+        known = await site.conversations.open_approval(viewer.caller, wait_id)
+        return await show(viewer, [known], alone=True)
+
+    @routes.post("/approvals/{wait_id}")
+    async def decide(request: Request, wait_id: str) -> Response:
+        viewer, fields = await site.posted(request)
+        decision, reason = fields.get("decision"), fields.get("reason", "")
+        if decision not in ("approved", "denied"):
+            raise RequestError("Choose Approve or Deny.")
+        if len(reason) > LONGEST_REASON:
+            raise RequestError(f"A reason has at most {LONGEST_REASON} characters.")
+        turn_id = await site.conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
+        if fields.get("from") == "conversation":
+            record = await site.conversations.turn(viewer.caller, turn_id)
+            return site.redirect(f"{page_path(record.session_id)}#end")
+        return site.redirect("/approvals", done=decision)
+
+    return routes
+
+
+def _program_of(wait: Wait, entry: Entry | None) -> str | None:
+    """Only for those whom the manifest names as approvers: no other caller is told how a tool runs."""
+    if not (wait.approver_roles and isinstance(entry, Tool)):
+        return None
+    if isinstance(entry, McpTool):
+        return f"{entry.remote_name}, on the MCP server {entry.server.name}"
+    program = entry.image or entry.python or entry.agent_ref
+    return shlex.join([*filter(None, [program]), *entry.command, *entry.args]) or None

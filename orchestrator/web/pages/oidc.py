@@ -1,0 +1,109 @@
+"""The pages as a client of the OIDC issuer: the authorization code with PKCE, and refreshing."""
+
+import hmac
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jwt
+from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+
+from engines.loop.values import Json
+from orchestrator.accounts.oauth import trusted_certificates
+from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.identity.oidc import OidcProvider
+from orchestrator.settings.pages import PageSettings
+from orchestrator.web.pages.sign_ins import Tokens
+
+log = logging.getLogger(__name__)
+
+TIMEOUT_SECONDS = 10
+UNREFRESHED_SECONDS = 3600
+"""The longest sign-in without a refresh token, since nothing would tell us of a lost role."""
+
+
+@dataclass(frozen=True)
+class Issuer:
+    """State, nonce and verifier all derive from one secret, which the browser keeps in a cookie."""
+
+    provider: OidcProvider
+    settings: PageSettings
+    client_id: str
+    redirect_uri: str
+
+    def state(self, secret: str) -> str:
+        return _derived(secret, "state")
+
+    async def authorization_url(self, secret: str) -> str:
+        async with self._client() as (client, metadata):
+            url, _ = client.create_authorization_url(
+                metadata["authorization_endpoint"],
+                self.state(secret),
+                _derived(secret, "verifier"),
+                nonce=_derived(secret, "nonce"),
+                scope=self.settings.agent_pages_scopes,
+                redirect_uri=self.redirect_uri,
+            )
+        return str(url)
+
+    async def redeem(self, code: str, secret: str) -> Tokens:
+        async with self._client() as (client, metadata):
+            granted = await client.fetch_token(
+                metadata["token_endpoint"],
+                grant_type="authorization_code",
+                code=code,
+                code_verifier=_derived(secret, "verifier"),
+                redirect_uri=self.redirect_uri,
+            )
+        claims = await self.provider.verify(granted.get("id_token", ""), [self.client_id])
+        if claims.get("nonce") != _derived(secret, "nonce"):
+            raise Unauthenticated("The identity provider answered another sign-in than this one. Try again.")
+        return self._tokens(granted.get(self.settings.agent_pages_token, ""), granted.get("refresh_token"))
+
+    async def renew(self, tokens: Tokens) -> Tokens:
+        if tokens.refresh is None:
+            raise Unauthenticated("Your sign-in has ended.")
+        async with self._client() as (client, metadata):
+            granted = await client.refresh_token(metadata["token_endpoint"], tokens.refresh)
+        # An issuer need not send a new ID token. The old one then serves until it expires.
+        bearer = granted.get(self.settings.agent_pages_token, tokens.bearer)
+        return self._tokens(bearer, granted["refresh_token"])
+
+    def _tokens(self, bearer: str, refresh: str | None) -> Tokens:
+        try:
+            # Only to time the renewal: the resolver verifies the token at each use.
+            left = float(jwt.decode(bearer, options={"verify_signature": False})["exp"]) - time.time()
+        except (jwt.PyJWTError, KeyError, TypeError, ValueError):
+            raise Unauthenticated(
+                "The identity provider's token is not a JWT. See AGENT_PAGES_TOKEN."
+            ) from None
+        if left <= 0:
+            raise Unauthenticated("Your sign-in has ended.")
+        lasts = min(left / 2, self.settings.agent_pages_renew_seconds) if refresh else UNREFRESHED_SECONDS
+        return Tokens(bearer, refresh, time.time() + lasts)
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[tuple[Any, Json]]:
+        metadata, secret = await self.provider.metadata(), self.settings.agent_pages_client_secret
+        try:
+            async with AsyncOAuth2Client(
+                self.client_id,
+                secret.get_secret_value() if secret else None,
+                code_challenge_method="S256",
+                timeout=TIMEOUT_SECONDS,
+                verify=trusted_certificates(),
+            ) as client:
+                yield client, metadata
+        except OAuthError as error:
+            raise Unauthenticated(f"The identity provider refused the sign-in ({error.error}).") from None
+        except Exception as error:
+            # Only its kind is logged: the text of an HTTP error can quote a token.
+            log.warning("%s gave the pages no usable answer: %s", self.provider.issuer, type(error).__name__)
+            raise RequestError("The identity provider cannot be reached. Try again.", status=503) from None
+
+
+def _derived(secret: str, purpose: str) -> str:
+    return hmac.digest(secret.encode(), purpose.encode(), "sha256").hex()

@@ -1,0 +1,90 @@
+"""For operators: anyone's conversation, at the price of an entry in the audit trail, and that trail."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from sqlalchemy import Connection
+
+from engines.loop.values import Caller
+from orchestrator.errors import Forbidden, RequestError
+from orchestrator.store import audit, records
+from orchestrator.store.records import ConversationRecord
+from orchestrator.web.pages.conversations import LISTED, by_id
+from orchestrator.web.pages.screens import Access, ResumptionQuery, Screens, WindowQuery
+from orchestrator.web.pages.site import Site, Viewer
+
+AUDITED = 100
+FILTERS = ("subject", "actor", "action", "conversation_id")
+
+
+def router(site: Site, screens: Screens) -> APIRouter:
+    routes = APIRouter()
+
+    async def operator(request: Request) -> Viewer:
+        if not (viewer := await site.viewer(request)).is_operator:
+            raise Forbidden(f"This page needs the role {site.door.settings.agent_operator_role}.")
+        return viewer
+
+    async def admit(request: Request, key: str, outcome: str | None = None) -> Access:
+        viewer = await operator(request)
+        record = await by_id(site, key, None)
+        if outcome:
+            # Before anything is shown: a visit that cannot be recorded does not happen.
+            await site.database.write(
+                audit.record,
+                "conversation",
+                outcome,
+                Caller(record.subject),
+                by=viewer.caller,
+                conversation_id=key,
+            )
+        return Access(record, viewer, False, f"/all/{key}", f"/all/{key}/events")
+
+    @routes.get("/all")
+    async def listing(request: Request, q: str = "", after: str = "") -> Response:
+        """No titles: nothing that anyone said is shown without an entry in the trail."""
+        viewer, q = await operator(request), _wanted(q)
+        start = await by_id(site, after, None) if after else None
+        found = await site.database.read(_search, q, start)
+        return await site.page(
+            "everyone.html", viewer, q=q, found=found[:LISTED], has_more=len(found) > LISTED
+        )
+
+    @routes.get("/all/{key}")
+    async def show(request: Request, key: str, window: WindowQuery) -> Response:
+        return await screens.page(await admit(request, key, "viewed"), window)
+
+    @routes.get("/all/{key}/events")
+    async def follow(request: Request, key: str, at: ResumptionQuery) -> Response:
+        return screens.stream(lambda: admit(request, key, "followed"), at, lambda: admit(request, key))
+
+    @routes.get("/audit")
+    async def trail(request: Request, after: Annotated[int | None, Query(ge=0, lt=2**63)] = None) -> Response:
+        viewer = await operator(request)
+        given = {name: value for name in FILTERS if (value := _wanted(request.query_params.get(name, "")))}
+        wanted = audit.Filter(
+            subject=given.get("subject"),
+            actor=given.get("actor"),
+            action=given.get("action"),
+            conversation_id=given.get("conversation_id"),
+        )
+        found = await site.database.read(audit.entries, wanted, after, AUDITED + 1)
+        return await site.page(
+            "audit.html", viewer, given=given, found=found[:AUDITED], has_more=len(found) > AUDITED
+        )
+
+    return routes
+
+
+def _wanted(text: str) -> str:
+    if not text.strip().isprintable():
+        raise RequestError("Search for printable text.")
+    return text.strip()
+
+
+def _search(connection: Connection, q: str, start: ConversationRecord | None) -> list[ConversationRecord]:
+    """By the id of a turn or a conversation, or else by subject."""
+    turn = records.turn(connection, q)
+    if one := records.conversation_by_id(connection, turn.conversation_id if turn else q):
+        return [one]
+    return records.conversations_of(connection, q or None, start, LISTED + 1)

@@ -1,0 +1,81 @@
+"""Links that show one conversation, read-only, until they expire or are revoked."""
+
+import time
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+
+from engines.loop.values import Caller
+from orchestrator.conversations.views import page_path
+from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.store import audit, shares
+from orchestrator.store.shares import Share
+from orchestrator.web.pages.conversations import by_id
+from orchestrator.web.pages.screens import Access, ResumptionQuery, Screens, WindowQuery
+from orchestrator.web.pages.sign_ins import digest_of, new_secret
+from orchestrator.web.pages.site import Site
+
+
+def router(site: Site, screens: Screens) -> APIRouter:
+    routes = APIRouter()
+    longest = site.settings.agent_pages_share_seconds
+
+    async def admit(secret: str) -> tuple[Access, Share]:
+        share = await site.database.read(shares.get, digest_of(secret)) if longest else None
+        if share is None:
+            raise NotFound("This link has expired, or was revoked.")
+        record, path = await by_id(site, share.conversation_id, None), f"/shared/{secret}"
+        return Access(record, None, False, path, f"{path}/events"), share
+
+    @routes.post("/own/{key}/share")
+    async def create(request: Request, key: str) -> Response:
+        viewer, fields = await site.posted(request)
+        record = await by_id(site, key, viewer.caller.subject)
+        if not longest:
+            raise Forbidden("Sharing is turned off.")
+        try:
+            seconds = float(fields.get("seconds", ""))
+        except ValueError:
+            seconds = 0
+        if not 0 < seconds <= longest:
+            raise RequestError(f"A link lasts more than 0 seconds, and at most {longest:.0f}.")
+        secret = new_secret()
+        share = Share(digest_of(secret), record.id, time.time() + seconds)
+        await site.database.write(_grant, share, viewer.caller)
+        return await site.page(
+            "shared.html", viewer, link=f"{site.url}/shared/{secret}", share=share, conversation=record
+        )
+
+    @routes.post("/own/{key}/unshare")
+    async def revoke(request: Request, key: str) -> Response:
+        viewer, _ = await site.posted(request)
+        record = await by_id(site, key, viewer.caller.subject)
+        await site.database.write(_revoke, record.id, viewer.caller)
+        return site.redirect(page_path(record.session_id))
+
+    @routes.get("/shared/{secret}")
+    async def show(secret: str, window: WindowQuery) -> Response:
+        access, share = await admit(secret)
+        return await screens.page(access, window, share=share)
+
+    @routes.get("/shared/{secret}/events")
+    async def follow(secret: str, at: ResumptionQuery) -> Response:
+        async def access() -> Access:
+            return (await admit(secret))[0]
+
+        return screens.stream(access, at)
+
+    return routes
+
+
+def _grant(connection: Connection, share: Share, owner: Caller) -> None:
+    shares.add(connection, share)
+    detail = {"expires_at": round(share.expires_at)}
+    audit.record(
+        connection, "share", "created", owner, by=owner, conversation_id=share.conversation_id, detail=detail
+    )
+
+
+def _revoke(connection: Connection, conversation_id: str, owner: Caller) -> None:
+    shares.revoke_all(connection, conversation_id)
+    audit.record(connection, "share", "revoked", owner, by=owner, conversation_id=conversation_id)

@@ -1,0 +1,125 @@
+"""What every page needs: who is looking, what they posted, and a way to answer."""
+
+import asyncio
+import hmac
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from engines.loop.values import Caller
+from orchestrator.conversations.views import page_path
+from orchestrator.errors import Forbidden, RequestError, Unauthenticated
+from orchestrator.settings.pages import PageSettings
+from orchestrator.web.context import Door
+from orchestrator.web.pages import text
+from orchestrator.web.pages.sign_ins import SignIns
+
+PREFIX = "/sessions"
+MOST_FIELDS = 20
+MOST_COUNTED = 99
+
+Cookie = Literal["sign_in", "visit", "oidc"]
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    caller: Caller
+    form_token: str
+    is_operator: bool
+
+
+class Site:
+    def __init__(self, door: Door, settings: PageSettings, sign_ins: SignIns) -> None:
+        self.door = door
+        self.settings = settings
+        self.sign_ins = sign_ins
+        self.conversations = door.conversations
+        self.database = door.conversations.database
+        self.url = door.settings.public_url + PREFIX
+        self.root = urlsplit(self.url).path
+        """With the path under which a proxy serves us, if there is one."""
+        self._secure = self.url.startswith("https:")
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._templates.filters.update(text.filters())
+        self._templates.globals.update(root=self.root, page_path=page_path)
+
+    async def viewer(self, request: Request) -> Viewer:
+        """Resolved anew each time, so that a page never outlives its token or its roles."""
+        if not (secret := self.cookie(request, "sign_in")):
+            raise Unauthenticated("You are not signed in.")
+        caller = await self.sign_ins.caller(secret)
+        viewer = Viewer(caller, form_token(secret), self.door.settings.agent_operator_role in caller.roles)
+        request.state.viewer = viewer
+        return viewer
+
+    async def posted(self, request: Request) -> tuple[Viewer, dict[str, str]]:
+        fields = await self.form(request, "sign_in")
+        return await self.viewer(request), fields
+
+    async def form(self, request: Request, cookie: Cookie) -> dict[str, str]:
+        """The fields of a form that was served to the holder of this cookie."""
+        if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+            raise Forbidden("That form was sent from another site, so nothing was done.")
+        try:
+            sent = (await self.door.bytes_of(request)).decode()
+            fields = dict(parse_qsl(sent, errors="strict", max_num_fields=MOST_FIELDS))
+        except ValueError:
+            raise RequestError("The form could not be read.") from None
+        # A browser sends each line break as CRLF, whatever was typed.
+        fields = {name: value.replace("\r\n", "\n") for name, value in fields.items()}
+        request.state.unsent = fields.get("text")
+        secret = self.cookie(request, cookie)
+        if not secret and cookie == "sign_in":
+            raise Unauthenticated("You are not signed in.")
+        if not secret or not hmac.compare_digest(
+            fields.get("csrf", "").encode(), form_token(secret).encode()
+        ):
+            raise Forbidden(
+                "That form is out of date, or cookies are blocked. Reload the page and try again."
+            )
+        return fields
+
+    async def render(self, template: str, **context: Any) -> str:
+        # A long conversation takes a while to lay out, and turns are being streamed meanwhile.
+        return await asyncio.to_thread(lambda: self._templates.get_template(template).render(context))
+
+    async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
+        if viewer and "to_decide" not in context:
+            context["to_decide"] = await self.to_decide(viewer)
+        return HTMLResponse(await self.render(template, viewer=viewer, **context), status)
+
+    async def to_decide(self, viewer: Viewer) -> str:
+        """The number on the inbox's tab, or nothing."""
+        count = len(await self.conversations.approvals(viewer.caller, MOST_COUNTED + 1))
+        return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
+
+    def redirect(self, path: str, **query: str) -> Response:
+        return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)
+
+    def cookie(self, request: Request, cookie: Cookie) -> str | None:
+        return request.cookies.get(self._name(cookie))
+
+    def set_cookie(self, response: Response, cookie: Cookie, value: str, seconds: int | None = None) -> None:
+        # Lax, so that a link in a notification arrives signed in.
+        response.set_cookie(
+            self._name(cookie), value, seconds, secure=self._secure, httponly=True, samesite="lax"
+        )
+
+    def _name(self, cookie: Cookie) -> str:
+        # The prefix keeps a sibling domain from planting one.
+        return f"{'__Host-' if self._secure else ''}orchestrator_{cookie}"
+
+
+def form_token(secret: str) -> str:
+    return hmac.digest(secret.encode(), b"form", "sha256").hex()

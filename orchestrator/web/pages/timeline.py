@@ -1,0 +1,211 @@
+"""Puts what is stored of a turn into the order in which it happened."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from engines.loop import announcements
+from engines.loop.arguments import call_with, parse_arguments
+from engines.loop.inputs import Resumed, Said
+from engines.loop.runs import Run
+from engines.loop.tasks import TOP
+from engines.loop.turn import Milestone
+from engines.loop.values import Call, Message, Usage
+from engines.loop.waits import WAIT_ID, WaitKind
+from orchestrator.store.histories import TurnHistory, WaitHistory
+
+WITHHELD = "(Not shown here: this message names a wait, so it may say how to link an account.)"
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    kind: ClassVar[str] = "speech"
+
+    role: str
+    text: str
+    attachments: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    kind: ClassVar[str] = "thought"
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    kind: ClassVar[str] = "call"
+
+    name: str
+    input: str
+    output: str | None = None
+    """None while it runs."""
+    error: str | None = None
+    seconds: float | None = None
+    inner: tuple["Entry", ...] = ()
+    """What a sub-agent did."""
+
+    @property
+    def waiting(self) -> bool:
+        return self.output == announcements.WAITING and self.seconds is None
+
+
+Entry = Speech | Thought | ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    history: TurnHistory
+    context: tuple[Speech, ...]
+    """The instructions and earlier messages that the client sent along."""
+    opening: Speech | None
+    entries: tuple[Entry, ...]
+    waits: tuple[WaitHistory, ...]
+    usage: Usage
+    models: tuple[str, ...]
+    """Those that were asked and replied."""
+
+
+def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
+    """Only the owner may see how to link an account: whoever follows those steps links theirs instead."""
+    given, ending = history.record.input, history.record.ending
+    context, opening, skipped = list[Speech](), None, 0
+    if isinstance(given, Said):
+        context += [Speech("system", given.setup.instructions)] if given.setup.instructions else []
+        context += [_earlier(message, own) for message in given.history if message.content]
+        opening = None if given.content is None else _speech(Message("user", given.content))
+        skipped = len(given.history) + (opening is not None)
+    elif isinstance(given, Resumed) and given.said:
+        # What closes a link wait may be the code that confirms it.
+        secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
+        opening = None if secret else Speech("user", given.said)
+    return Timeline(
+        history,
+        tuple(context),
+        opening,
+        _Walk(history).entries(skipped),
+        tuple(history.waits),
+        (ending or history.progress).usage,
+        tuple(dict.fromkeys(each.model for each in (ending or history.progress).spent)),
+    )
+
+
+def _speech(message: Message) -> Speech:
+    parts = [] if isinstance(message.content, str) else message.content
+    return Speech(message.role, message.text, sum(part.get("type") != "text" for part in parts))
+
+
+def _earlier(message: Message, own: bool) -> Speech:
+    return _speech(message) if own or not WAIT_ID.search(message.text) else Speech(message.role, WITHHELD)
+
+
+def _reply_of(history: TurnHistory) -> str:
+    """Without the announcement of waits, which are shown from their own records."""
+    if (ending := history.record.ending) is None:
+        return history.progress.said
+    reply = ending.result.removesuffix(announcements.announce(ending.announced))
+    for wait in ending.announced:
+        # An earlier release may have put other words around the instructions.
+        reply = reply.replace(wait.text, "") if wait.kind is WaitKind.LINK else reply
+    return reply
+
+
+@dataclass
+class _Walk:
+    """The transcript gives the order; milestones give the runs, of which some are in no transcript."""
+
+    history: TurnHistory
+    frames: dict[str, list[Message]] = field(init=False)
+    unplaced: dict[str, Milestone] = field(init=False)
+    """By run id, in the order in which they began; each with its latest milestone."""
+
+    def __post_init__(self) -> None:
+        self.unplaced = {milestone.run_id: milestone for milestone in self.history.progress.milestones}
+        self.frames = dict(self.history.messages)
+        for frame in self.history.progress.frames:
+            # A round that is under way enters the transcript only when it is whole.
+            if frame.reply:
+                results = [
+                    Message("tool", str(task.outcome), call_id=task.call.id)
+                    for task in frame.tasks
+                    if task.outcome
+                ]
+                self.frames[frame.id] = [*self.frames.get(frame.id, ()), frame.reply, *results]
+
+    @property
+    def _unfinished(self) -> str | None:
+        return announcements.WAITING if self.history.record.ending else None
+
+    def entries(self, skipped: int) -> tuple[Entry, ...]:
+        # The reply is what the user was told. The transcript also has notes that were for the model.
+        untold, entries = _reply_of(self.history).strip(), list[Entry]()
+        for entry in self._frame(self.frames.pop(TOP, [])[skipped:]):
+            if not isinstance(entry, Speech):
+                entries.append(entry)
+            elif entry.role == "assistant" and untold.startswith(entry.text.strip()):
+                untold = untold.removeprefix(entry.text.strip()).lstrip()
+                entries.append(entry)
+        others: list[Entry] = []
+        while frame := next((each for each in self.frames if each not in self.unplaced), None):
+            # It began in an earlier turn, and goes on past this one.
+            inner = self._frame(self.frames.pop(frame))
+            others.append(ToolCall("sub-agent", "", self._unfinished, inner=inner))
+        while self.unplaced:
+            others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
+        answer = [entries.pop()] if entries and isinstance(entries[-1], Speech) else []
+        ending = self.history.record.ending
+        rest = "\n".join(filter(None, (untold, *(ending.notes if ending else ()))))
+        return (*entries, *others, *answer, *([Speech("assistant", rest)] if rest else []))
+
+    def _frame(self, messages: list[Message]) -> tuple[Entry, ...]:
+        results = {message.call_id: message.text for message in messages if message.role == "tool"}
+        entries: list[Entry] = []
+        for message in messages:
+            if message.reasoning.strip():
+                entries.append(Thought(message.reasoning.strip()))
+            if message.role == "assistant" and message.text.strip():
+                entries.append(_speech(message))
+            for call in (message.late,) if message.late else message.calls:
+                entries.append(self._call(call, results.get(call.id)))
+        # A call that only waits is shown as its wait.
+        return tuple(
+            entry
+            for entry in entries
+            if not (isinstance(entry, ToolCall) and entry.waiting and not entry.inner)
+        )
+
+    def _call(self, call: Call, result: str | None) -> ToolCall:
+        arguments = parse_arguments(call)
+        for run_id, milestone in self.unplaced.items():
+            run = self.history.runs.get(run_id)
+            if milestone.tool == call.name and (run is None or _asked_for(run, arguments)):
+                del self.unplaced[run_id]
+                if run:
+                    return replace(_ran(run), input=call.arguments)
+                inner = self._frame(self.frames.pop(run_id, []))
+                return ToolCall(call.name, call.arguments, result, milestone.error, inner=inner)
+        # Refused, or one of the loop's own: there was no run.
+        failed = result and result.startswith("Error (")
+        error = result.removeprefix("Error (").partition(")")[0] if result and failed else None
+        return ToolCall(call.name, call.arguments, result, error)
+
+    def _unasked(self, milestone: Milestone) -> ToolCall:
+        """A compensation, a pod agent's own call, or a call whose messages a branch has removed."""
+        if run := self.history.runs.get(milestone.run_id):
+            return _ran(run)
+        output = "" if milestone.kind == "tool_finished" else self._unfinished
+        inner = self._frame(self.frames.pop(milestone.run_id, []))
+        return ToolCall(milestone.tool, "", output, milestone.error, inner=inner)
+
+
+def _asked_for(run: Run, arguments: object) -> bool:
+    if run.plain and isinstance(arguments, dict):
+        return bool(arguments.get("input") == run.arguments.get("input"))
+    return arguments == run.arguments
+
+
+def _ran(run: Run) -> ToolCall:
+    given = call_with(run.id, run.name, run.arguments).arguments
+    if run.outcome is None or run.finished_at is None:
+        return ToolCall(run.name, given)
+    return ToolCall(run.name, given, run.outcome.text, run.outcome.code, run.finished_at - run.started_at)

@@ -1,0 +1,25 @@
+"""What the viewer has spent on models. An operator sees what everyone has."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from orchestrator.store import usage
+from orchestrator.web.pages.site import Site
+
+SUBJECTS = 50
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/usage")
+    async def show(request: Request, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
+        viewer = await site.viewer(request)
+        subject = None if viewer.is_operator else viewer.caller.subject
+        since = datetime.now(UTC).date() - timedelta(days - 1)
+        report = await site.database.read(usage.report, subject, since, SUBJECTS)
+        return await site.page("usage.html", viewer, days=days, report=report, most=SUBJECTS)
+
+    return routes
