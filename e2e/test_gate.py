@@ -12,7 +12,7 @@ from e2e.agents.errands import Errand, peer_agent
 from e2e.harness.catalog import agent, count_tool, manifest, skill
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually
-from engines.loop.gate import Origin
+from engines.loop.gate import CallOrigin
 
 RUNS, LINK, APPROVAL = "permitted", "link_needed", "approval_needed"
 OUTSIDE, NOT_ALLOWED, VOID = "out_of_scope", "not_allowed", "approval_void"
@@ -33,7 +33,11 @@ TABLE = {
     "compensation":  (RUNS,   NOT_ALLOWED, RUNS,        LINK,   RUNS),
 }
 # fmt: on
-ORIGINS = {"route": Origin.ROUTE, "pod-agent": Origin.POD_AGENT, "compensation": Origin.COMPENSATION}
+ORIGINS = {
+    "route": CallOrigin.ROUTE,
+    "pod-agent": CallOrigin.POD_AGENT,
+    "compensation": CallOrigin.COMPENSATION,
+}
 PAUSING = ("linked-call", "approved-call", "compensation")
 
 
@@ -57,7 +61,7 @@ class Cell:
     @property
     def origin(self):
         through_an_agent = (self.path, self.obstacle) == ("route", "scope")
-        return Origin.MODEL if through_an_agent else ORIGINS.get(self.path, Origin.MODEL)
+        return CallOrigin.MODEL if through_an_agent else ORIGINS.get(self.path, CallOrigin.MODEL)
 
     def user(self, stack):
         return {"route": stack.gateway, "linked-call": stack.other_customer}.get(self.path, stack.customer)
@@ -185,4 +189,4 @@ def test_the_gate_decides(stack, cell):
 
 
 def test_the_table_has_every_origin():
-    assert {cell.origin for cell in CELLS} == set(Origin)
+    assert {cell.origin for cell in CELLS} == set(CallOrigin)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from engines.loop.events import Changed, Event
+from engines.loop.events import Event, TurnChanged
 from engines.ports import Bus
 
 
@@ -41,5 +41,5 @@ class AgentGraphLike(ABC):
 
     def cancel(self, conversation_id: str, turn_id: str) -> None:
         """Interrupt a turn whose cancellation is stored, whether it is in a step or between two."""
-        self._bus.publish(turn_id, Changed(cancelled=True))
+        self._bus.publish(turn_id, TurnChanged(cancelled=True))
         self.invoke(conversation_id)

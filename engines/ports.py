@@ -5,10 +5,10 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from typing import Protocol
 
 from engines.loop.events import Event
-from engines.loop.gate import Permit, Petition, Verdict
-from engines.loop.launching import News
-from engines.loop.runs import Run, Whereabouts, Word
-from engines.loop.tool_selection import Need, Offer
+from engines.loop.gate import GateDecision, GateRequest, Permit
+from engines.loop.launching import RunUpdate
+from engines.loop.runs import AgentRequest, Run, RunState
+from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
 
@@ -40,9 +40,9 @@ class Store(Protocol):
     async def commit(self, turn: Turn) -> float | None:
         """Store the turn and its writes, or raise `Superseded`. After an ending, say when to `begin`."""
 
-    async def news(self, run_ids: list[str]) -> dict[str, News]: ...
+    async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]: ...
 
-    async def record_verdict(self, petition: Petition, verdict: Verdict) -> None:
+    async def record_decision(self, gate_request: GateRequest, decision: GateDecision) -> None:
         """For a verdict that is acted on before its turn's next commit."""
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
@@ -52,15 +52,15 @@ class Store(Protocol):
         """The saga's runs, and the tools of its open waits."""
 
 
-class Offers(Protocol):
-    async def offer(self, need: Need) -> Offer:
+class ToolSelector(Protocol):
+    async def select(self, query: ToolQuery) -> ToolSelection:
         """Raises `ModelError` if the model may not be called at all."""
 
-    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]: ...
+    async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]: ...
 
 
 class Gate(Protocol):
-    async def check(self, petition: Petition) -> Verdict: ...
+    async def check(self, gate_request: GateRequest) -> GateDecision: ...
 
 
 class Model(Protocol):
@@ -71,15 +71,15 @@ class Model(Protocol):
 class Launcher(Protocol):
     """Cancelling any of these coroutines only stops the waiting; `stop` ends a run."""
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         """Start the run unless it exists. Wait for one in this process's care; otherwise say ELSEWHERE."""
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         """Like `launch`, for a run that was claimed earlier, but never start anything."""
 
     async def stop(self, run: Run) -> None: ...
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+    async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
         """Give a pod agent the answer to its question, or the result of its tool call."""
 
     async def release(self, run: Run) -> None:

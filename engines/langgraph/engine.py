@@ -43,7 +43,7 @@ class LangGraphEngine(AgentGraphLike):
         self._acquire = acquire
         self._turns_in_flight = turns_in_flight
         self._drain_seconds = drain_seconds
-        self._shift: _Shift | None = None
+        self._shift: _Scheduler | None = None
 
     async def run(self, stop: asyncio.Event) -> None:
         working = asyncio.create_task(self._keep_working())
@@ -78,7 +78,7 @@ class LangGraphEngine(AgentGraphLike):
             await checkpoints.saver.adelete_thread(thread)
         try:
             async with asyncio.TaskGroup() as group:
-                self._shift = _Shift(self._steps, checkpoints, group)
+                self._shift = _Scheduler(self._steps, checkpoints, group)
                 for conversation_id in in_flight.values():
                     self._shift.nudge(conversation_id)
                 await asyncio.Event().wait()
@@ -86,7 +86,7 @@ class LangGraphEngine(AgentGraphLike):
             self._shift = None
 
 
-class _Shift:
+class _Scheduler:
     """The time for which the lock is held. A fault in any conversation's task ends it for all."""
 
     def __init__(self, steps: Steps, checkpoints: Checkpoints, group: asyncio.TaskGroup) -> None:

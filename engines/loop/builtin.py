@@ -62,7 +62,7 @@ def ask(turn: Turn, task: Task, question: str, now: float) -> None:
     open_wait(turn, task, WaitKind.QUESTION, now + turn.limits.wait_timeout, text=question)
 
 
-def query_of(task: Task) -> str:
+def search_text(task: Task) -> str:
     arguments = parse_arguments(task.call)
     return str(arguments["query"]) if isinstance(arguments, dict) else ""
 

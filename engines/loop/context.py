@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engines.loop import models
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
 from engines.loop.turn import Turn
 from engines.loop.values import (
@@ -20,7 +20,7 @@ from engines.loop.values import (
     storable,
 )
 
-SUMMARISE = (
+SUMMARIZE = (
     "Summarise the conversation below for the assistant who will carry it on. Keep every name, number, "
     "id and date, what was done, what was promised and what is still open. Write only the summary."
 )
@@ -77,7 +77,7 @@ def messages_to_fold(turn: Turn) -> int:
     if not _is_within(transcript[count:], turn):
         # Wake-ups and decisions can follow one another for weeks, with no message between them.
         count += _cut(transcript[count:], *quarter, lambda message: message.late is not None)
-    if isinstance(said := turn.input, Said) and said.history:
+    if isinstance(said := turn.input, UserMessage) and said.history:
         # A client that sends its whole history each time would pay for a summary each time.
         earlier = len(transcript) - len(said.history) - (said.content is not None)
         return count if count <= earlier else 0
@@ -94,7 +94,7 @@ def summary_prompt(turn: Turn, count: int) -> Prompt:
     earlier = [f"Summary of what came before: {summary}"] if summary else []
     text = "\n".join([*earlier, *(_clip(line, share) for line in lines)])
     return Prompt(
-        (Message("system", SUMMARISE), Message("user", text)), model=model.name, agent=turn.frame.agent
+        (Message("system", SUMMARIZE), Message("user", text)), model=model.name, agent=turn.frame.agent
     )
 
 

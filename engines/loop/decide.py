@@ -17,7 +17,7 @@ class CallModel:
 
 
 @dataclass(frozen=True, slots=True)
-class Summarise:
+class Summarize:
     count: int
 
 
@@ -27,7 +27,7 @@ class BackOff:
 
 
 @dataclass(frozen=True, slots=True)
-class AskGate:
+class CheckGate:
     tasks: list[Task]
 
 
@@ -37,7 +37,7 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True)
-class AttendRuns:
+class FollowRuns:
     tasks: list[Task]
 
 
@@ -47,7 +47,7 @@ class AnswerAgents:
 
 
 @dataclass(frozen=True, slots=True)
-class RecallSaga:
+class StopSaga:
     """Stop the saga's unfinished runs, and list all of them."""
 
 
@@ -56,7 +56,7 @@ class Finish:
     pass
 
 
-Action = CallModel | Summarise | BackOff | AskGate | Search | AttendRuns | AnswerAgents | RecallSaga | Finish
+Action = CallModel | Summarize | BackOff | CheckGate | Search | FollowRuns | AnswerAgents | StopSaga | Finish
 
 
 def next_action(turn: Turn, now: float) -> Action:
@@ -76,7 +76,7 @@ def _move(turn: Turn, now: float) -> Action | None:
         turn.fail(CANCELLED, "The turn was cancelled.")
     if progress.undo:
         if not progress.undo.recalled:
-            return RecallSaga()
+            return StopSaga()
         if not (action := _work_on(progress.undo.tasks[:1])):
             saga.advance(turn, progress.undo)
         return action
@@ -89,13 +89,13 @@ def _move(turn: Turn, now: float) -> Action | None:
 
 def _work_on(tasks: list[Task]) -> Action | None:
     if asked := [task for task in tasks if task.stage is Stage.ASKED]:
-        return AskGate(asked)
+        return CheckGate(asked)
     if searching := [task for task in tasks if task.stage is Stage.SEARCHING]:
         return Search(searching)
     if owed := [task for task in tasks if task.stage is Stage.SETTLED and task.word]:
         return AnswerAgents(owed)
     if launched := [task for task in tasks if task.stage is Stage.LAUNCHED]:
-        return AttendRuns(launched)
+        return FollowRuns(launched)
     return None
 
 
@@ -110,5 +110,5 @@ def _think(turn: Turn, now: float) -> Action | None:
     if progress.retry_at > now:
         return BackOff(progress.retry_at)
     if count := context.messages_to_fold(turn):
-        return Summarise(count)
+        return Summarize(count)
     return CallModel()

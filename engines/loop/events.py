@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class TextDelta:
     offset: int
     """Where `text` belongs in the turn's reply, so that a listener can tell a retry from news."""
     text: str
@@ -13,7 +13,7 @@ class Token:
 
 
 @dataclass(frozen=True, slots=True)
-class Reasoning:
+class ReasoningDelta:
     """A piece of what the provider shows of the model's reasoning, placed as a token is."""
 
     offset: int
@@ -22,7 +22,7 @@ class Reasoning:
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class StatusLine:
     """A status line."""
 
     text: str
@@ -39,7 +39,7 @@ class Narration:
 
 
 @dataclass(frozen=True, slots=True)
-class Changed:
+class TurnChanged:
     """The turn's record is worth reading again."""
 
     finished: bool = False
@@ -47,4 +47,4 @@ class Changed:
     kind: Literal["changed"] = "changed"
 
 
-Event = Token | Reasoning | Progress | Narration | Changed
+Event = TextDelta | ReasoningDelta | StatusLine | Narration | TurnChanged

@@ -6,7 +6,7 @@ from enum import StrEnum
 from engines.loop.values import Call, Caller, Json, Outcome
 
 
-class Origin(StrEnum):
+class CallOrigin(StrEnum):
     """Who asked for a launch."""
 
     MODEL = "model"
@@ -16,12 +16,12 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Petition:
+class GateRequest:
     """One call, brought to the gate."""
 
     caller: Caller
     call: Call
-    origin: Origin
+    origin: CallOrigin
     conversation_id: str
     turn_id: str
     run_id: str
@@ -99,4 +99,4 @@ class LinksNeeded:
     """How to link them all, for the user. The model never sees it."""
 
 
-Verdict = Permit | Refusal | ApprovalNeeded | LinksNeeded
+GateDecision = Permit | Refusal | ApprovalNeeded | LinksNeeded

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from engines.loop.tasks import Bookmark, Setup
+from engines.loop.tasks import RequestOptions, ResumePoint
 from engines.loop.values import Call, Content, Message
 from engines.loop.waits import Resolution
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class UserMessage:
     """A message. It begins a saga."""
 
     content: Content | None
     """None if the history ends in results of client-run tools."""
-    setup: Setup = Setup()
+    setup: RequestOptions = RequestOptions()
     history: tuple[Message, ...] = ()
     """Messages that only the client knew of. They go before this one."""
     keep_through: int | None = None
@@ -27,11 +27,11 @@ class Said:
 
 
 @dataclass(frozen=True, slots=True)
-class Resumed:
+class Resumption:
     """Waits that closed: one, or the client-run tools of one round."""
 
     resolutions: tuple[Resolution, ...]
-    setup: Setup | None = None
+    setup: RequestOptions | None = None
     """The client's new wishes, if it was the one to resume."""
     said: str = ""
     """The chat message that closed the wait, if one did."""
@@ -39,11 +39,11 @@ class Resumed:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class RunEvent:
     """Word from a run that outlived its turn."""
 
-    bookmark: Bookmark
+    bookmark: ResumePoint
     kind: Literal["run"] = "run"
 
 
-Input = Said | Resumed | Heard
+Input = UserMessage | Resumption | RunEvent

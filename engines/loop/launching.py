@@ -6,16 +6,16 @@ from engines.loop import builtin
 from engines.loop.arguments import call_with
 from engines.loop.gate import (
     ApprovalNeeded,
+    CallOrigin,
     Effect,
+    GateDecision,
+    GateRequest,
     LinksNeeded,
-    Origin,
     Permit,
-    Petition,
     Refusal,
-    Verdict,
     expiry_code,
 )
-from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word, derive_id
+from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Milestone, Turn
 from engines.loop.values import Outcome
@@ -30,25 +30,25 @@ UNKNOWN = Outcome(
 
 
 @dataclass(frozen=True, slots=True)
-class News:
+class RunUpdate:
     """What is known of a run."""
 
     run: Run
-    words: tuple[Word, ...] = ()
+    requests: tuple[AgentRequest, ...] = ()
     """Those that no turn has taken up yet."""
     owed: int = 0
     """How many were taken up and are still unanswered."""
 
 
-def petition_for(turn: Turn, task: Task) -> Petition:
-    return Petition(
+def gate_request_for(turn: Turn, task: Task) -> GateRequest:
+    return GateRequest(
         turn.caller,
         task.call,
         task.origin,
         turn.conversation_id,
         turn.id,
         task.id,
-        agent=None if task.origin is Origin.COMPENSATION else task.agent or turn.frame.agent,
+        agent=None if task.origin is CallOrigin.COMPENSATION else task.agent or turn.frame.agent,
         approved=task.approved,
         link_flow=turn.progress.setup.link_flow,
         expired=task.expired,
@@ -56,16 +56,16 @@ def petition_for(turn: Turn, task: Task) -> Petition:
     )
 
 
-def on_verdict(turn: Turn, task: Task, verdict: Verdict, place: str, now: float) -> None:
-    turn.writes.verdicts.append((petition_for(turn, task), verdict))
+def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now: float) -> None:
+    turn.writes.decisions.append((gate_request_for(turn, task), decision))
     reported, task.expired, task.link_code = task.expired, None, None
-    match verdict:
+    match decision:
         case Refusal(outcome):
             task.settle(outcome)
-        case ApprovalNeeded() | LinksNeeded() if task.origin is Origin.COMPENSATION:
+        case ApprovalNeeded() | LinksNeeded() if task.origin is CallOrigin.COMPENSATION:
             task.settle(Outcome("It needs an account that is not linked.", "link_required"))
         case ApprovalNeeded(digest, roles, timeout):
-            task.compensate_on_failure = verdict.compensate_on_failure
+            task.compensate_on_failure = decision.compensate_on_failure
             deadline = now + (timeout or turn.limits.wait_timeout)
             open_wait(
                 turn,
@@ -74,7 +74,7 @@ def on_verdict(turn: Turn, task: Task, verdict: Verdict, place: str, now: float)
                 deadline,
                 approver_roles=roles,
                 digest=digest,
-                shown=verdict.arguments,
+                shown=decision.arguments,
             )
         case LinksNeeded(missing, instructions):
             open_wait(
@@ -83,7 +83,7 @@ def on_verdict(turn: Turn, task: Task, verdict: Verdict, place: str, now: float)
         case Permit() if reported:
             task.settle(Outcome("Its credential has expired, and is not one that the user links.", reported))
         case Permit():
-            _on_permit(turn, task, verdict, place, now)
+            _on_permit(turn, task, decision, place, now)
 
 
 def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -> None:
@@ -117,7 +117,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 links=permit.links,
                 continuation=None if task.word else turn.memory.continuations.get(permit.name),
                 idempotent=permit.idempotent,
-                compensated_by=None if task.origin is Origin.COMPENSATION else permit.compensated_by,
+                compensated_by=None if task.origin is CallOrigin.COMPENSATION else permit.compensated_by,
             )
             task.stage = Stage.LAUNCHED
             turn.writes.runs.append(run)
@@ -125,21 +125,21 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             _mark(turn, task, None)
 
 
-def may_launch_again(run: Run, whereabouts: Whereabouts) -> bool:
-    return whereabouts is Whereabouts.NOT_STARTED or (whereabouts is Whereabouts.UNKNOWN and run.idempotent)
+def may_launch_again(run: Run, state: RunState) -> bool:
+    return state is RunState.NOT_STARTED or (state is RunState.UNKNOWN and run.idempotent)
 
 
-def refusal_to_relaunch(verdict: Verdict, whereabouts: Whereabouts) -> Outcome:
-    if whereabouts is Whereabouts.UNKNOWN:
+def refusal_to_relaunch(decision: GateDecision, state: RunState) -> Outcome:
+    if state is RunState.UNKNOWN:
         return UNKNOWN
-    if isinstance(verdict, Refusal):
-        return verdict.outcome
+    if isinstance(decision, Refusal):
+        return decision.outcome
     return Outcome("The call is no longer permitted as it stands, and did not run.", "not_allowed")
 
 
-def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
+def on_update(turn: Turn, task: Task, update: RunUpdate, now: float) -> bool:
     """Act on what a launched run has done. False if there is nothing to do but wait for it."""
-    run = news.run
+    run = update.run
     asked = [other for other in turn.frame.tasks if other.word and other.word.run_id == run.id]
     if run.turn_id != turn.id:
         # A turn that is queued behind this one has taken the run over.
@@ -149,10 +149,10 @@ def on_news(turn: Turn, task: Task, news: News, now: float) -> bool:
         _on_outcome(turn, task, run, run.outcome)
         # Nobody is left to take the answers.
         turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]
-    elif news.words:
-        for word in news.words:
-            _take_up(turn, run, word, now)
-    elif news.owed and all(other.stage is Stage.WAITING for other in asked):
+    elif update.requests:
+        for request in update.requests:
+            _take_up(turn, run, request, now)
+    elif update.owed and all(other.stage is Stage.WAITING for other in asked):
         park_run(turn, task)
     else:
         return False
@@ -164,14 +164,14 @@ def id_after_relink(run_id: str) -> str:
     return derive_id("run", run_id, "relink")
 
 
-def ends_the_run(word: Word, outcome: Outcome) -> bool:
+def ends_the_run(request: AgentRequest, outcome: Outcome) -> bool:
     """An agent can be told that its call failed, but has no way to hear that its question lapsed."""
-    return word.kind == "question" and not outcome.ok
+    return request.kind == "question" and not outcome.ok
 
 
-def on_answered(turn: Turn, task: Task, word: Word) -> None:
+def on_answered(turn: Turn, task: Task, request: AgentRequest) -> None:
     turn.frame.tasks.remove(task)
-    turn.writes.answered.append(word)
+    turn.writes.answered.append(request)
 
 
 def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
@@ -187,28 +187,28 @@ def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
             turn.writes.memory = True
         if outcome.continuation:
             tokens[task.call.name] = outcome.continuation
-    if outcome.code == OUTCOME_UNKNOWN and task.origin is not Origin.COMPENSATION:
+    if outcome.code == OUTCOME_UNKNOWN and task.origin is not CallOrigin.COMPENSATION:
         # The first line says why, and the user gets it whatever the model makes of it.
         why = outcome.text.partition("\n")[0][:MAX_CAUSE_CHARS]
         turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}). {why}")
     expired = any(outcome.code == expiry_code(link.provider) for link in run.links)
-    if expired and task.origin is not Origin.COMPENSATION:
+    if expired and task.origin is not CallOrigin.COMPENSATION:
         # Back to the gate, which asks for a new link. The call then runs anew, so an approval is spent.
         task.id, task.stage, task.outcome = id_after_relink(task.id), Stage.ASKED, None
         task.expired, task.approved = outcome.code, None
 
 
-def _take_up(turn: Turn, run: Run, word: Word, now: float) -> None:
-    task_id = derive_id("run", run.id, word.seq)
-    if word.kind == "question":
-        call = call_with(task_id, builtin.ASK_USER.name, {"question": word.text})
+def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
+    task_id = derive_id("run", run.id, request.seq)
+    if request.kind == "question":
+        call = call_with(task_id, builtin.ASK_USER.name, {"question": request.text})
     else:
-        call = call_with(task_id, word.tool, {"input": word.text})
-    task = Task(task_id, call, Origin.POD_AGENT, word=word, agent=run.name)
+        call = call_with(task_id, request.tool, {"input": request.text})
+    task = Task(task_id, call, CallOrigin.POD_AGENT, word=request, agent=run.name)
     turn.frame.tasks.append(task)
-    turn.writes.taken.append(word)
-    if word.kind == "question":
-        builtin.ask(turn, task, word.text, now)
+    turn.writes.taken.append(request)
+    if request.kind == "question":
+        builtin.ask(turn, task, request.text, now)
 
 
 def _mark(turn: Turn, task: Task, outcome: Outcome | None) -> None:

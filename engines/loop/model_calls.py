@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from engines.loop import builtin, context, models, rounds, structured, tool_selection
 from engines.loop.arguments import parse_arguments
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
 from engines.loop.tasks import Task
-from engines.loop.tool_selection import Offer
+from engines.loop.tool_selection import ToolSelection
 from engines.loop.turn import Turn
 from engines.loop.values import (
     CONTEXT_TOO_LONG,
@@ -28,14 +28,17 @@ from engines.loop.waits import WaitKind
 MAX_CALLS = 256
 
 
-def prompt_for(turn: Turn, offer: Offer) -> Prompt:
-    tools = tool_selection.tools_for(turn, offer)
+def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
+    tools = tool_selection.tools_for(turn, selection)
     from_client = turn.progress.setup.instructions if turn.at_top else ""
-    instructions = [offer.instructions, from_client, structured.instructions(turn)]
+    instructions = [selection.instructions, from_client, structured.instructions(turn)]
     return Prompt(
-        (*context.messages_for(turn, instructions, offer.skills, tools), *structured.repair_messages(turn)),
+        (
+            *context.messages_for(turn, instructions, selection.skills, tools),
+            *structured.repair_messages(turn),
+        ),
         tools,
-        _options(turn, tools, tool_selection.client_tools(turn, offer)),
+        _options(turn, tools, tool_selection.client_tools(turn, selection)),
         model=models.current(turn, models.chain_of(turn)).name,
         agent=turn.frame.agent,
         # Not the conversation: a client that resends its history begins a new one with each request.
@@ -43,7 +46,7 @@ def prompt_for(turn: Turn, offer: Offer) -> Prompt:
     )
 
 
-def on_reply(turn: Turn, offer: Offer, prompt: Prompt, reply: Reply, now: float) -> None:
+def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply, now: float) -> None:
     progress, frame = turn.progress, turn.frame
     if len(reply.calls) > MAX_CALLS:
         detail = f"The model asked for {len(reply.calls)} calls at once; the limit is {MAX_CALLS}."
@@ -69,8 +72,8 @@ def on_reply(turn: Turn, offer: Offer, prompt: Prompt, reply: Reply, now: float)
         Task(derive_id("run", turn.id, progress.model_calls, index), call)
         for index, call in enumerate(message.calls)
     ]
-    own = {spec.name: spec for spec in tool_selection.own_tools(turn, offer)}
-    clients = {spec.name for spec in tool_selection.client_tools(turn, offer)}
+    own = {spec.name: spec for spec in tool_selection.own_tools(turn, selection)}
+    clients = {spec.name for spec in tool_selection.client_tools(turn, selection)}
     for task in frame.tasks:
         if task.call.name in own:
             builtin.start(turn, task, own[task.call.name], now)
@@ -95,7 +98,7 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
     turn.fail(error.code, error.detail + tries + tried)
     # A message that the model refuses would otherwise fail every later turn too.
-    untouched = isinstance(turn.input, Said) and not progress.model_calls
+    untouched = isinstance(turn.input, UserMessage) and not progress.model_calls
     progress.retract = untouched and not (error.retryable or error.code == OUT_OF_QUOTA)
 
 

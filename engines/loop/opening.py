@@ -3,11 +3,11 @@
 from copy import deepcopy
 
 from engines.loop import context
-from engines.loop.gate import Origin
-from engines.loop.inputs import Heard, Input, Resumed, Said
+from engines.loop.gate import CallOrigin
+from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.replies import LINK
 from engines.loop.runs import derive_id
-from engines.loop.tasks import TOP, Bookmark, Frame, Stage, Task
+from engines.loop.tasks import TOP, Frame, ResumePoint, Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Message, Outcome
 from engines.loop.waits import Closing, Resolution, WaitKind
@@ -15,19 +15,19 @@ from engines.loop.waits import Closing, Resolution, WaitKind
 
 def frames_of(given: Input) -> list[str]:
     """The frames whose transcripts a turn needs before it has made a move."""
-    if isinstance(given, Said):
+    if isinstance(given, UserMessage):
         return [TOP]
-    bookmark = given.bookmark if isinstance(given, Heard) else given.resolutions[0].bookmark
+    bookmark = given.bookmark if isinstance(given, RunEvent) else given.resolutions[0].bookmark
     return [frame.id for frame in bookmark.frames]
 
 
 def open_turn(turn: Turn) -> None:
     match turn.input:
-        case Said() as said:
+        case UserMessage() as said:
             _open_with_message(turn, said)
-        case Heard(bookmark):
+        case RunEvent(bookmark):
             _return_to(turn, bookmark)
-        case Resumed(resolutions, setup):
+        case Resumption(resolutions, setup):
             _return_to(turn, resolutions[0].bookmark)
             if setup:
                 turn.progress.setup, turn.progress.fresh_setup = setup, True
@@ -38,7 +38,7 @@ def open_turn(turn: Turn) -> None:
                 _resolve(turn, tasks[resolution.wait.task_id], resolution)
 
 
-def _open_with_message(turn: Turn, said: Said) -> None:
+def _open_with_message(turn: Turn, said: UserMessage) -> None:
     turn.progress.frames = [Frame(agent=said.agent)]
     turn.progress.setup, turn.progress.fresh_setup = said.setup, True
     turn.record(*said.history)
@@ -48,10 +48,10 @@ def _open_with_message(turn: Turn, said: Said) -> None:
         context.shed(turn)
         turn.progress.direct = True
         turn.frame.reply = Message("assistant", calls=(said.route,))
-        turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, Origin.ROUTE)]
+        turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, CallOrigin.ROUTE)]
 
 
-def _return_to(turn: Turn, bookmark: Bookmark) -> None:
+def _return_to(turn: Turn, bookmark: ResumePoint) -> None:
     turn.progress.frames = deepcopy(list(bookmark.frames))
     turn.progress.setup = bookmark.setup
     turn.progress.direct = bookmark.direct

@@ -1,6 +1,6 @@
 """Turns lossy, sometimes repeated tokens into text that a listener can only append."""
 
-from engines.loop.events import Narration, Reasoning, Token
+from engines.loop.events import Narration, ReasoningDelta, TextDelta
 
 BREAK = "\n\n"
 FOOTER = "\n\n---\n"
@@ -16,7 +16,7 @@ class Relay:
         self._narrated: list[str] = []
         self._narrating = False
 
-    def token(self, token: Token | Reasoning) -> str:
+    def token(self, token: TextDelta | ReasoningDelta) -> str:
         # A retry starts again at an earlier offset. After a gap, only the final text can be trusted.
         if token.offset > self._next:
             return ""

@@ -40,7 +40,7 @@ class Run:
     finished_at: float | None = None
 
 
-class Whereabouts(Enum):
+class RunState(Enum):
     """What a launcher says of a run when it has no outcome to give."""
 
     ELSEWHERE = "elsewhere"
@@ -52,7 +52,7 @@ class Whereabouts(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Word:
+class AgentRequest:
     """Something that a running pod agent said, and that needs an answer."""
 
     run_id: str

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from engines.loop import rounds
 from engines.loop.arguments import call_with
-from engines.loop.gate import Origin
+from engines.loop.gate import CallOrigin
 from engines.loop.launching import finish_task
-from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, derive_id
+from engines.loop.runs import OUTCOME_UNKNOWN, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn, Undo
 from engines.loop.values import CONTENT_REFUSED, Message, Outcome
@@ -17,14 +17,14 @@ CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large")
 """Failures that are not the tool's own word, so that its work may have been done."""
 
 
-def outcome_after_stop(found: Outcome | Whereabouts) -> Outcome:
+def outcome_after_stop(found: Outcome | RunState) -> Outcome:
     """A run that finished before it could be stopped has to be undone like any other."""
     if isinstance(found, Outcome) and found.ok:
         return found
-    return NOT_RUN if found is Whereabouts.NOT_STARTED else STOPPED
+    return NOT_RUN if found is RunState.NOT_STARTED else STOPPED
 
 
-def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
+def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
     """Plan the undoing. `runs` are all of the saga's, and none is running."""
     progress = turn.progress
     by_id = {run.id: run for run in runs}
@@ -47,7 +47,7 @@ def on_recalled(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) 
         if run.outcome.ok:
             given = run.arguments["input"] if run.plain else run.arguments
             call = call_with(undo_id, run.compensated_by, {"input": given, "result": run.outcome.text})
-            undo.tasks.append(Task(undo_id, call, Origin.COMPENSATION))
+            undo.tasks.append(Task(undo_id, call, CallOrigin.COMPENSATION))
             undo.undoes[undo_id] = run.name
         elif run.outcome == STOPPED or run.outcome.code in CUT_SHORT:
             undo.report.append(f"`{run.name}` may have taken effect, and was NOT undone.")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from engines.loop.gate import Origin
-from engines.loop.runs import Word
+from engines.loop.gate import CallOrigin
+from engines.loop.runs import AgentRequest
 from engines.loop.values import Call, Json, Message, Outcome, ToolSpec
 
 TOP = ""
@@ -25,12 +25,12 @@ class Task:
     id: str
     """Also the id of the run or frame that it starts."""
     call: Call
-    origin: Origin = Origin.MODEL
+    origin: CallOrigin = CallOrigin.MODEL
     stage: Stage = Stage.ASKED
     outcome: Outcome | None = None
     late: bool = False
     """An earlier turn already gave this call a "waiting" result."""
-    word: Word | None = None
+    word: AgentRequest | None = None
     """Set when a pod agent asked. The result then goes to it, not into the transcript."""
     agent: str | None = None
     """The pod agent that asked or, once delegated, the sub-agent that will answer."""
@@ -59,7 +59,7 @@ class Frame:
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class RequestOptions:
     """What the client asked of the model. It holds for a message and its resumptions."""
 
     instructions: str = ""
@@ -74,9 +74,9 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Bookmark:
+class ResumePoint:
     """Where a later turn picks up: the frames down to one task, each holding only what leads to it."""
 
     frames: tuple[Frame, ...]
-    setup: Setup
+    setup: RequestOptions
     direct: bool

@@ -18,7 +18,7 @@ _LEAST_IN_A_SMALL_CONTEXT = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class ToolQuery:
     """What decides an offer."""
 
     caller: Caller
@@ -45,7 +45,7 @@ class Need:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ToolSelection:
     instructions: str
     tools: tuple[ToolSpec, ...] = ()
     reserved: Container[str] = ()
@@ -56,7 +56,7 @@ class Offer:
     """The instructions of the loaded skills, in the order of their loading."""
 
 
-def need_of(turn: Turn) -> Need:
+def query_for(turn: Turn) -> ToolQuery:
     transcript = turn.transcript
     touched = (
         name
@@ -65,7 +65,7 @@ def need_of(turn: Turn) -> Need:
     )
     requests = (message.text for message in reversed(transcript) if message.role == "user")
     tokens = models.current(turn, models.chain_of(turn)).context_tokens
-    return Need(
+    return ToolQuery(
         turn.caller,
         turn.frame.agent,
         skills=tuple(dict.fromkeys(message.skill for message in transcript if message.skill)),
@@ -90,26 +90,28 @@ def has_grown(turn: Turn) -> bool:
     return builtin.SEARCH_TOOLS.name in offered_before(turn)
 
 
-def tools_for(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
-    own, clients = own_tools(turn, offer), client_tools(turn, offer)
-    if len(clients) > (room := MAX_TOOLS - len(offer.tools) - len(own)):
+def tools_for(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
+    own, clients = own_tools(turn, selection), client_tools(turn, selection)
+    if len(clients) > (room := MAX_TOOLS - len(selection.tools) - len(own)):
         clients = _most_wanted(turn, clients)[:room]
     places = {name: place for place, name in enumerate(offered_before(turn))}
-    return tuple(sorted((*offer.tools, *own, *clients), key=lambda spec: places.get(spec.name, len(places))))
+    return tuple(
+        sorted((*selection.tools, *own, *clients), key=lambda spec: places.get(spec.name, len(places)))
+    )
 
 
-def own_tools(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
+def own_tools(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
     always = builtin.on_offer(turn, searchable=False)
-    crowded = len(offer.tools) + len(always) + len(client_tools(turn, offer)) > MAX_TOOLS
-    return builtin.on_offer(turn, searchable=offer.searchable or crowded)
+    crowded = len(selection.tools) + len(always) + len(client_tools(turn, selection)) > MAX_TOOLS
+    return builtin.on_offer(turn, searchable=selection.searchable or crowded)
 
 
-def client_tools(turn: Turn, offer: Offer) -> tuple[ToolSpec, ...]:
-    sent = _sent_by_the_client(turn) if offer.allow_client_tools else ()
-    return tuple(spec for spec in sent if spec.name not in offer.reserved and spec.name not in _BUILT_IN)
+def client_tools(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
+    sent = _sent_by_the_client(turn) if selection.allow_client_tools else ()
+    return tuple(spec for spec in sent if spec.name not in selection.reserved and spec.name not in _BUILT_IN)
 
 
-def search_clients(turn: Turn, query: str) -> tuple[ToolSpec, ...]:
+def search_clients(turn: Turn, text: str) -> tuple[ToolSpec, ...]:
     """Those of the client's tools that found no room, and fit the query."""
     shown, sent = (
         (turn.frame.reply and turn.frame.reply.offered) or offered_before(turn),
@@ -117,7 +119,7 @@ def search_clients(turn: Turn, query: str) -> tuple[ToolSpec, ...]:
     )
     if not any(spec.name in shown for spec in sent):  # A skill forbids them all.
         return ()
-    return _matching(tuple(spec for spec in sent if spec.name not in shown), query)[:FOUND_BY_A_SEARCH]
+    return _matching(tuple(spec for spec in sent if spec.name not in shown), text)[:FOUND_BY_A_SEARCH]
 
 
 def _sent_by_the_client(turn: Turn) -> tuple[ToolSpec, ...]:
@@ -126,11 +128,11 @@ def _sent_by_the_client(turn: Turn) -> tuple[ToolSpec, ...]:
 
 
 def _most_wanted(turn: Turn, clients: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
-    need, choice = need_of(turn), turn.progress.setup.options.get("tool_choice")
+    query, choice = query_for(turn), turn.progress.setup.options.get("tool_choice")
     forced = [choice["function"]["name"]] if isinstance(choice, dict) else []
-    asked_for = [spec.name for spec in _matching(clients, need.request)[:FOUND_BY_A_SEARCH]]
+    asked_for = [spec.name for spec in _matching(clients, query.request)[:FOUND_BY_A_SEARCH]]
     by_name = {spec.name: spec for spec in clients}
-    names = dict.fromkeys((*forced, *need.recent, *asked_for, *need.offered, *by_name))
+    names = dict.fromkeys((*forced, *query.recent, *asked_for, *query.offered, *by_name))
     return tuple(by_name[name] for name in names if name in by_name)
 
 

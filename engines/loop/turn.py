@@ -7,10 +7,10 @@ with it. A step commits both at once, or loses a compare-and-set and starts agai
 from dataclasses import dataclass, field
 from typing import Literal
 
-from engines.loop.gate import Permit, Petition, Verdict
+from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
-from engines.loop.runs import Run, Word
-from engines.loop.tasks import Bookmark, Frame, Setup, Task
+from engines.loop.runs import AgentRequest, Run
+from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
 from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
 
@@ -65,11 +65,11 @@ class Repair:
 
 
 @dataclass(slots=True)
-class Progress:
+class TurnState:
     """All that is stored of a turn between its steps."""
 
     frames: list[Frame] = field(default_factory=list)
-    setup: Setup = Setup()
+    setup: RequestOptions = RequestOptions()
     fresh_setup: bool = False
     """The client sent the setup with this very turn."""
     direct: bool = False
@@ -83,9 +83,9 @@ class Progress:
     truncated: bool = False
     usage: Usage = Usage()
     milestones: list[Milestone] = field(default_factory=list)
-    waits: list[tuple[Wait, Bookmark]] = field(default_factory=list)
+    waits: list[tuple[Wait, ResumePoint]] = field(default_factory=list)
     """Opened when the turn ends, together with the reply that announces them."""
-    parked: dict[str, Bookmark] = field(default_factory=dict)
+    parked: dict[str, ResumePoint] = field(default_factory=dict)
     """The runs that will outlive the turn."""
     undo: Undo | None = None
     notes: list[str] = field(default_factory=list)
@@ -131,9 +131,9 @@ class Writes:
     outcomes: list[tuple[Run, Outcome]] = field(default_factory=list)
     ended: list[Run] = field(default_factory=list)
     """The runs whose outcomes the turn has just taken in, wherever those were stored."""
-    taken: list[Word] = field(default_factory=list)
-    answered: list[Word] = field(default_factory=list)
-    verdicts: list[tuple[Petition, Verdict]] = field(default_factory=list)
+    taken: list[AgentRequest] = field(default_factory=list)
+    answered: list[AgentRequest] = field(default_factory=list)
+    decisions: list[tuple[GateRequest, GateDecision]] = field(default_factory=list)
     spent: list[ModelUsage] = field(default_factory=list)
     memory: bool = False
     withdraw_saga: bool = False
@@ -155,7 +155,7 @@ class Turn:
     memory: Memory = field(default_factory=Memory)
     transcripts: dict[str, list[Message]] = field(default_factory=dict)
     """By frame. The top frame's lacks the messages that the summary stands for."""
-    progress: Progress = field(default_factory=Progress)
+    progress: TurnState = field(default_factory=TurnState)
     cancel_requested: bool = False
     revision: int = 0
     trace: str | None = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from engines.loop.arguments import parse_arguments
 from engines.loop.gate import Link
 from engines.loop.runs import derive_id
-from engines.loop.tasks import Bookmark, Frame, Stage, Task
+from engines.loop.tasks import Frame, ResumePoint, Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Json
 from engines.loop.waits import Wait, WaitKind
@@ -40,20 +40,20 @@ def open_wait(
         run_id=run_id,
     )
     asker = [other for other in turn.frame.tasks if other.id == run_id]
-    turn.progress.waits.append((wait, bookmark(turn, [*asker, task])))
+    turn.progress.waits.append((wait, resume_point(turn, [*asker, task])))
     task.stage = Stage.WAITING
 
 
 def park_run(turn: Turn, task: Task) -> None:
     """Let a pod agent's run outlive the turn."""
-    turn.progress.parked[task.id] = bookmark(turn, [task])
+    turn.progress.parked[task.id] = resume_point(turn, [task])
     task.stage = Stage.WAITING
 
 
-def bookmark(turn: Turn, tasks: list[Task]) -> Bookmark:
+def resume_point(turn: Turn, tasks: list[Task]) -> ResumePoint:
     frames: list[Frame] = []
     for frame in reversed(turn.progress.frames):
         if frames:
             tasks = [task for task in frame.tasks if task.id == frames[0].id]
         frames.insert(0, replace(frame, reply=None, tasks=[replace(task, late=True) for task in tasks]))
-    return Bookmark(tuple(frames), turn.progress.setup, turn.progress.direct)
+    return ResumePoint(tuple(frames), turn.progress.setup, turn.progress.direct)

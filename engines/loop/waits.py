@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from engines.loop.gate import Link
-from engines.loop.tasks import Bookmark
+from engines.loop.tasks import ResumePoint
 from engines.loop.values import Caller, Json
 
 WAIT_ID = re.compile(r"wait-[0-9a-f]{32}")
@@ -62,7 +62,7 @@ class Wait:
 @dataclass(frozen=True, slots=True)
 class Resolution:
     wait: Wait
-    bookmark: Bookmark
+    bookmark: ResumePoint
     closing: Closing
     text: str = ""
     """The answer, the client-run tool's result, or the approver's reason."""

@@ -6,27 +6,27 @@ import time
 from collections.abc import Callable
 
 from engines.loop import builtin, context, model_calls, structured, tool_selection
-from engines.loop.events import Progress, Reasoning, Token
+from engines.loop.events import ReasoningDelta, StatusLine, TextDelta
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import ModelChoices, ModelError, Prompt, Reply, storable
-from engines.ports import Bus, Listener, Model, Observer, Offers, ignore
+from engines.ports import Bus, Listener, Model, Observer, ToolSelector, ignore
 
 log = logging.getLogger(__name__)
 
 
-class Thinker:
+class ModelCaller:
     def __init__(
         self,
         model: Model,
-        offers: Offers,
+        selector: ToolSelector,
         bus: Bus,
         observer: Observer | None = None,
         choices: Callable[[], ModelChoices] = ModelChoices,
     ) -> None:
         self._model = model
-        self._offers = offers
+        self._selector = selector
         self._bus = bus
         self._observer = observer or Observer()
         self.choices = choices
@@ -35,20 +35,22 @@ class Thinker:
         progress = turn.progress
         # JSON is held back until it has been checked: a repair could not take back what was sent.
         silent = not turn.at_top or structured.is_wanted(turn)
-        on_text = ignore if silent else self._streamer(turn, Token, len(progress.said))
-        on_reasoning = self._streamer(turn, Reasoning, len(progress.reasoning)) if turn.at_top else ignore
+        on_text = ignore if silent else self._streamer(turn, TextDelta, len(progress.said))
+        on_reasoning = (
+            self._streamer(turn, ReasoningDelta, len(progress.reasoning)) if turn.at_top else ignore
+        )
         try:
-            offer = await self._offers.offer(tool_selection.need_of(turn))
-            prompt = model_calls.prompt_for(turn, offer)
+            selection = await self._selector.select(tool_selection.query_for(turn))
+            prompt = model_calls.prompt_for(turn, selection)
             reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
             model_calls.on_error(turn, error, time.time())
         else:
-            model_calls.on_reply(turn, offer, prompt, reply, time.time())
+            model_calls.on_reply(turn, selection, prompt, reply, time.time())
 
-    async def summarise(self, turn: Turn, count: int) -> None:
-        self._bus.publish(turn.id, Progress("Summarising earlier messages"))
+    async def summarize(self, turn: Turn, count: int) -> None:
+        self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
         prompt = context.summary_prompt(turn, count)
         try:
             reply = await self._attempt(turn, prompt, ignore, ignore)
@@ -59,11 +61,11 @@ class Thinker:
             context.on_summary(turn, count, reply)
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
-        need = tool_selection.need_of(turn)
+        query = tool_selection.query_for(turn)
         for task in tasks:
-            query = builtin.query_of(task)
-            found = await self._offers.search(need, query)
-            builtin.on_found(task, (*found, *tool_selection.search_clients(turn, query)))
+            text = builtin.search_text(task)
+            found = await self._selector.search(query, text)
+            builtin.on_found(task, (*found, *tool_selection.search_clients(turn, text)))
 
     async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         try:
@@ -79,7 +81,7 @@ class Thinker:
         turn.spend(reply)
         return reply
 
-    def _streamer(self, turn: Turn, event: type[Token] | type[Reasoning], offset: int) -> Listener:
+    def _streamer(self, turn: Turn, event: type[TextDelta] | type[ReasoningDelta], offset: int) -> Listener:
         lead = BREAK if offset else ""
 
         def on_piece(text: str) -> None:
@@ -87,7 +89,7 @@ class Thinker:
             if text:
                 piece = event(offset, lead + storable(text))
                 self._bus.publish(turn.id, piece)
-                if not offset and event is Token:
+                if not offset and event is TextDelta:
                     self._observer.first_token(turn)
                 offset, lead = offset + len(piece.text), ""
 

@@ -11,12 +11,12 @@ from collections import OrderedDict
 from typing import assert_never
 
 from engines.loop import decide, rounds
-from engines.loop.events import Changed, Progress
+from engines.loop.events import StatusLine, TurnChanged
 from engines.loop.turn import Turn
 from engines.ports import Bus, Observer, Store, StoreUnavailable, Superseded
 from engines.position import Position
-from engines.steps.model import Thinker
-from engines.steps.tools import Calls
+from engines.steps.model import ModelCaller
+from engines.steps.tools import ToolCaller
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,15 @@ TURNS_KEPT = 256
 
 class Steps:
     def __init__(
-        self, store: Store, thinker: Thinker, calls: Calls, bus: Bus, observer: Observer | None = None
+        self,
+        store: Store,
+        model_caller: ModelCaller,
+        calls: ToolCaller,
+        bus: Bus,
+        observer: Observer | None = None,
     ) -> None:
         self._store = store
-        self._thinker = thinker
+        self._model = model_caller
         self._calls = calls
         self._bus = bus
         self._observer = observer or Observer()
@@ -128,25 +133,25 @@ class Steps:
             self._interrupts.discard(interrupt)
 
     async def _run(self, turn: Turn) -> Position:
-        first, turn.models = True, self._thinker.choices()
+        first, turn.models = True, self._model.choices()
         while True:
             match action := decide.next_action(turn, time.time()):
-                case decide.CallModel() | decide.Summarise() if not first:
+                case decide.CallModel() | decide.Summarize() if not first:
                     await self._commit(turn)
                     return self._keep(turn, 0)
                 case decide.CallModel():
-                    await self._thinker.call(turn)
-                case decide.Summarise(count):
-                    await self._thinker.summarise(turn, count)
+                    await self._model.call(turn)
+                case decide.Summarize(count):
+                    await self._model.summarize(turn, count)
                 case decide.Search(tasks):
-                    await self._thinker.search(turn, tasks)
+                    await self._model.search(turn, tasks)
                 case decide.BackOff(until):
-                    self._bus.publish(turn.id, Progress("The model did not answer; trying again"))
+                    self._bus.publish(turn.id, StatusLine("The model did not answer; trying again"))
                     await self._commit(turn)
                     return self._keep(turn, _until(until))
-                case decide.AskGate(tasks):
+                case decide.CheckGate(tasks):
                     await self._calls.ask_gate(turn, tasks)
-                case decide.AttendRuns(tasks):
+                case decide.FollowRuns(tasks):
                     # The claim comes first: a run that was launched is always on record.
                     await self._commit(turn)
                     if not await self._calls.attend(turn, tasks):
@@ -154,7 +159,7 @@ class Steps:
                 case decide.AnswerAgents(tasks):
                     await self._commit(turn)
                     await self._calls.answer(turn, tasks)
-                case decide.RecallSaga():
+                case decide.StopSaga():
                     await self._commit(turn)
                     await self._calls.recall(turn)
                 case decide.Finish():
@@ -167,7 +172,7 @@ class Steps:
     async def _commit(self, turn: Turn) -> float | None:
         writes = turn.writes
         due = await self._store.commit(turn)
-        self._bus.publish(turn.id, Changed(finished=writes.ending is not None))
+        self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
         self._observer.committed(turn, writes)
         await self._calls.release([run for run, _ in writes.outcomes])
         return due

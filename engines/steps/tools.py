@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 
 from engines.loop import launching, saga
-from engines.loop.events import Progress
+from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
-from engines.loop.launching import News
-from engines.loop.runs import Run, Whereabouts
+from engines.loop.launching import RunUpdate
+from engines.loop.runs import Run, RunState
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
@@ -19,27 +19,27 @@ RELAY_SECONDS = 0.1
 """How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
 
 
-class Calls:
+class ToolCaller:
     def __init__(self, gate: Gate, launcher: Launcher, store: Store, bus: Bus, place: str) -> None:
         self._gate = gate
         self._launcher = launcher
         self._store = store
         self._bus = bus
         self._place = place
-        self._following: dict[str, asyncio.Task[News]] = {}
+        self._following: dict[str, asyncio.Task[RunUpdate]] = {}
         """By run. These go on while their step attends to a pod agent."""
 
     async def ask_gate(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
-            verdict = await self._gate.check(launching.petition_for(turn, task))
-            launching.on_verdict(turn, task, verdict, self._place, time.time())
+            decision = await self._gate.check(launching.gate_request_for(turn, task))
+            launching.on_decision(turn, task, decision, self._place, time.time())
 
     async def attend(self, turn: Turn, tasks: list[Task]) -> bool:
         """Launch or find each run, side by side. False if all that is left is to wait for runs elsewhere."""
         # Before the read, so that a run which is no longer followed has its outcome in what is read.
         followed = {task.id: self._following.get(task.id) for task in tasks}
         earlier = [task.id for task in tasks if task.id not in turn.claimed]
-        stored = await self._store.news(earlier) if earlier else {}
+        stored = await self._store.updates(earlier) if earlier else {}
         if len(stored) < len(earlier):
             raise Superseded
         if len(tasks) == 1 and not followed[tasks[0].id]:
@@ -48,14 +48,14 @@ class Calls:
             follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
             found = await self._gather(follows, {task.id for task in tasks if task.word})
         moved = [
-            launching.on_news(turn, task, found[task.id], time.time()) for task in tasks if task.id in found
+            launching.on_update(turn, task, found[task.id], time.time()) for task in tasks if task.id in found
         ]
         return any(moved)
 
     async def answer(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
             assert task.word and task.outcome
-            run = (await self._store.news([task.word.run_id]))[task.word.run_id].run
+            run = (await self._store.updates([task.word.run_id]))[task.word.run_id].run
             if run.outcome is None and launching.ends_the_run(task.word, task.outcome):
                 await self._launcher.stop(run)
                 await self._finish(run, task.outcome)
@@ -67,67 +67,74 @@ class Calls:
         assert turn.progress.undo
         runs, open_waits = await self._store.saga(turn)
         ended = await asyncio.gather(*(self._stop(run) for run in runs))
-        saga.on_recalled(turn, turn.progress.undo, ended, open_waits)
+        saga.on_stopped(turn, turn.progress.undo, ended, open_waits)
 
     async def release(self, runs: list[Run]) -> None:
         for run in runs:
             await self._launcher.release(run)
 
-    def _spawn(self, turn: Turn, task: Task, news: News | None) -> asyncio.Task[News]:
+    def _spawn(self, turn: Turn, task: Task, update: RunUpdate | None) -> asyncio.Task[RunUpdate]:
         run_id = task.id
-        follow = self._following[run_id] = asyncio.create_task(self._follow(turn, task, news))
+        follow = self._following[run_id] = asyncio.create_task(self._follow(turn, task, update))
         follow.add_done_callback(lambda _: self._following.pop(run_id, None))
         return follow
 
-    async def _gather(self, follows: list[asyncio.Task[News]], owed: set[str]) -> dict[str, News]:
+    async def _gather(self, follows: list[asyncio.Task[RunUpdate]], owed: set[str]) -> dict[str, RunUpdate]:
         """News of every run; or of some, as soon as a pod agent has spoken or one of its calls has ended."""
         try:
             while True:
                 done, pending = await asyncio.wait(follows, timeout=RELAY_SECONDS)
                 if any(follow.cancelled() for follow in done):
                     raise Superseded
-                found = {news.run.id: news for news in (follow.result() for follow in done)}
+                found = {update.run.id: update for update in (follow.result() for follow in done)}
                 # A follow gives the news that it began with, which may be from before an answer.
-                if elsewhere := [run_id for run_id, news in found.items() if not news.run.outcome]:
-                    found |= await self._store.news(elsewhere)
+                if elsewhere := [run_id for run_id, update in found.items() if not update.run.outcome]:
+                    found |= await self._store.updates(elsewhere)
                 if not pending:
                     return found
-                if any(news.run.id in owed if news.run.outcome else news.words for news in found.values()):
+                if any(
+                    update.run.id in owed if update.run.outcome else update.requests
+                    for update in found.values()
+                ):
                     return found
         except BaseException:
             for follow in follows:
                 follow.cancel()
             raise
 
-    async def _follow(self, turn: Turn, task: Task, news: News | None, *, alone: bool = False) -> News:
-        if news is None:
+    async def _follow(
+        self, turn: Turn, task: Task, update: RunUpdate | None, *, alone: bool = False
+    ) -> RunUpdate:
+        if update is None:
             permit, run = turn.claimed.pop(task.id)
-            news = News(run)
-            self._bus.publish(turn.id, Progress(f"Running {run.name}"))
+            update = RunUpdate(run)
+            self._bus.publish(turn.id, StatusLine(f"Running {run.name}"))
             found = await self._launcher.launch(permit, run)
             # One commit serves both the outcome and the turn, when nothing else can report or delay it.
             if alone and isinstance(found, Outcome):
                 turn.writes.outcomes.append((run, found))
-                return News(replace(run, outcome=found))
-        elif news.run.outcome:
-            await self._launcher.release(news.run)
-            return news
+                return RunUpdate(replace(run, outcome=found))
+        elif update.run.outcome:
+            await self._launcher.release(update.run)
+            return update
         else:
-            found = await self._find(turn, task, news.run)
-        if found is Whereabouts.ELSEWHERE:
-            return news
-        return News(await self._finish(news.run, found if isinstance(found, Outcome) else launching.UNKNOWN))
+            found = await self._find(turn, task, update.run)
+        if found is RunState.ELSEWHERE:
+            return update
+        return RunUpdate(
+            await self._finish(update.run, found if isinstance(found, Outcome) else launching.UNKNOWN)
+        )
 
-    async def _find(self, turn: Turn, task: Task, run: Run) -> Outcome | Whereabouts:
+    async def _find(self, turn: Turn, task: Task, run: Run) -> Outcome | RunState:
         found = await self._launcher.attach(run)
         if isinstance(found, Outcome) or not launching.may_launch_again(run, found):
             return found
-        petition = launching.petition_for(turn, task)
-        verdict = await self._gate.check(petition)
-        await self._store.record_verdict(petition, verdict)
-        if not isinstance(verdict, Permit) or verdict.launcher != run.launcher:
-            return launching.refusal_to_relaunch(verdict, found)
-        return await self._launcher.launch(verdict, replace(run, place=self._place))
+        gate_request = launching.gate_request_for(turn, task)
+        decision = await self._gate.check(gate_request)
+        await self._store.record_decision(gate_request, decision)
+        if not isinstance(decision, Permit) or decision.launcher != run.launcher:
+            return launching.refusal_to_relaunch(decision, found)
+        return await self._launcher.launch(decision, replace(run, place=self._place))
 
     async def _stop(self, run: Run) -> Run:
         if run.outcome:
@@ -135,11 +142,11 @@ class Calls:
         if follow := self._following.get(run.id):
             follow.cancel()
         await self._launcher.stop(run)
-        found: Outcome | Whereabouts
+        found: Outcome | RunState
         try:
             found = await asyncio.wait_for(self._launcher.attach(run), STOP_SECONDS)
         except TimeoutError:
-            found = Whereabouts.UNKNOWN
+            found = RunState.UNKNOWN
         return await self._finish(run, saga.outcome_after_stop(found))
 
     async def _finish(self, run: Run, outcome: Outcome) -> Run:

@@ -38,7 +38,7 @@ AGENTS_KEPT_SECONDS = 24 * 3600
 WITHHELD = "[withheld: the credentials of this run are not known, so they could not be masked]"
 
 
-class Delivery:
+class RunSecrets:
     def __init__(
         self,
         database: Database,

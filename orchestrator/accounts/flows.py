@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.owners import person_of
-from orchestrator.accounts.vault import Token
+from orchestrator.accounts.vault import AccountToken
 from orchestrator.store.account_tables import link_flows
 from orchestrator.store.codec import Codec
 
@@ -34,7 +34,7 @@ class Flow:
     user_code: str | None = None
     interval: float | None = None
     cookie: str | None = field(default=None, repr=False)
-    token: Token | None = None
+    token: AccountToken | None = None
     login: str | None = None
 
 

@@ -19,7 +19,7 @@ from orchestrator.accounts.flows import Flow, Flows, flow_id
 from orchestrator.accounts.keyring import NO_KEY
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import GITHUB, FlowKind, Provider
-from orchestrator.accounts.vault import Token, Vault
+from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.store import audit
 from orchestrator.store.database import Database
@@ -153,7 +153,7 @@ class Linking:
         return under_way
 
 
-async def verified_login(caller: Caller, provider: Provider, token: Token) -> str | None:
+async def verified_login(caller: Caller, provider: Provider, token: AccountToken) -> str | None:
     """A webhook's reply is often public, so anyone could act on a sender's prompt with their own account."""
     login = await oauth.login_of(provider, token)
     if provider.name == GITHUB and caller.sender and login and login.lower() != caller.sender.lower():

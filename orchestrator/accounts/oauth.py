@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field
 
 from orchestrator.accounts.providers import Provider
-from orchestrator.accounts.vault import Token
+from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
 
 TIMEOUT_SECONDS = 10
@@ -62,7 +62,7 @@ async def ask_device_code(provider: Provider) -> DeviceCode:
         return DeviceCode.model_validate(dict(client.parse_response_token(answer)))
 
 
-async def poll(provider: Provider, device_code: str) -> Token:
+async def poll(provider: Provider, device_code: str) -> AccountToken:
     async with _client(provider) as client:
         asked = {"grant_type": DEVICE_GRANT, "device_code": device_code}
         return _token(await client.fetch_token(provider.oauth.token_url, **asked))
@@ -81,26 +81,26 @@ async def authorization(provider: Provider, redirect_uri: str) -> tuple[str, str
     return url, state, verifier
 
 
-async def exchange(provider: Provider, code: str, verifier: str, redirect_uri: str) -> Token:
+async def exchange(provider: Provider, code: str, verifier: str, redirect_uri: str) -> AccountToken:
     async with _client(provider) as client:
         asked = {"code": code, "code_verifier": verifier, "redirect_uri": redirect_uri}
         granted = await client.fetch_token(provider.oauth.token_url, grant_type="authorization_code", **asked)
         return _token(granted)
 
 
-async def refresh(provider: Provider, refresh_token: str) -> Token:
+async def refresh(provider: Provider, refresh_token: str) -> AccountToken:
     async with _client(provider) as client:
         return _token(await client.refresh_token(provider.oauth.token_url, refresh_token))
 
 
-async def revoke(provider: Provider, token: Token) -> None:
+async def revoke(provider: Provider, token: AccountToken) -> None:
     async with _client(provider) as client:
         hint = "refresh_token" if token.refresh else "access_token"
         answer = await client.revoke_token(provider.oauth.revocation_url, token.refresh or token.value, hint)
         answer.raise_for_status()
 
 
-async def login_of(provider: Provider, token: Token) -> str | None:
+async def login_of(provider: Provider, token: AccountToken) -> str | None:
     if provider.oauth.user_url is None:
         return None
     if not (token.value.isascii() and token.value.isprintable()):
@@ -121,10 +121,10 @@ def error_code(said: object) -> str:
     return said if isinstance(said, str) and re.fullmatch(r"[a-z_]{1,40}", said) else "unknown_error"
 
 
-def _token(answer: dict[str, Any]) -> Token:
+def _token(answer: dict[str, Any]) -> AccountToken:
     granted = _Granted.model_validate(dict(answer))
     expires_at = time.time() + granted.expires_in if granted.expires_in else None
-    return Token(granted.access_token, granted.refresh_token, expires_at, granted=True)
+    return AccountToken(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 
 @cache

@@ -11,7 +11,7 @@ from engines.loop.values import Caller
 from engines.ports import StoreUnavailable
 from orchestrator.accounts import oauth
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.vault import Credential, Token, Vault
+from orchestrator.accounts.vault import AccountToken, Credential, Vault
 from orchestrator.store.database import Database
 
 MARGIN_SECONDS = 60
@@ -48,7 +48,7 @@ class Refresher:
         """Nor must a shutdown."""
         await asyncio.gather(*self._under_way.values(), return_exceptions=True)
 
-    async def _refresh(self, caller: Caller, credential: Credential, token: Token) -> bool:
+    async def _refresh(self, caller: Caller, credential: Credential, token: AccountToken) -> bool:
         assert token.refresh and token.expires_at
         while not await self._database.write(self._vault.lease, credential, LEASE_SECONDS):
             latest = await self._database.read(self._vault.get, credential.link)
@@ -67,7 +67,7 @@ class Refresher:
         await self._keep(credential, renewed)
         return True
 
-    async def _keep(self, credential: Credential, token: Token) -> None:
+    async def _keep(self, credential: Credential, token: AccountToken) -> None:
         """Worth waiting for: the only copy of the new refresh token is in memory."""
         give_up_at = time.monotonic() + LEASE_SECONDS
         while True:

@@ -12,7 +12,7 @@ from orchestrator.accounts.linking import Linking, Returned, verified_login
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import FlowKind, Provider
 from orchestrator.accounts.resuming import Resumer
-from orchestrator.accounts.vault import Credential, Token, Vault, end_flows
+from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.accounts.views import AccountView, LinkPrompt
 from orchestrator.conversations.views import moment
 from orchestrator.errors import NotFound, RequestError, TooLarge
@@ -38,7 +38,7 @@ class Accounts:
         return await self._database.read(lambda each: [self._view(each, caller, one) for one in providers])
 
     async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
-        provider, token = self._provider(name), Token(_pasted(text))
+        provider, token = self._provider(name), AccountToken(_pasted(text))
         try:
             login = await verified_login(caller, provider, token)
         except ProviderError as error:

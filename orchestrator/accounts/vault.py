@@ -19,7 +19,7 @@ from orchestrator.store.queue import new_revision
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class AccountToken:
     value: str = field(repr=False)
     refresh: str | None = field(default=None, repr=False)
     expires_at: float | None = None
@@ -70,11 +70,17 @@ class Vault(Journal):
         row = connection.execute(select(credentials).where(*_at(link))).first()
         return Credential(**row._asdict()) if row else None
 
-    def token(self, credential: Credential) -> Token:
-        return Token(**json.loads(self.keyring.open(credential.sealed, *_names(credential.link))))
+    def token(self, credential: Credential) -> AccountToken:
+        return AccountToken(**json.loads(self.keyring.open(credential.sealed, *_names(credential.link))))
 
     def store(
-        self, connection: Connection, caller: Caller, provider: str, token: Token, login: str | None, how: str
+        self,
+        connection: Connection,
+        caller: Caller,
+        provider: str,
+        token: AccountToken,
+        login: str | None,
+        how: str,
     ) -> None:
         link, _ = self.find(connection, caller, provider)
         self._put(connection, link, caller.subject, token, login, time.time())
@@ -101,7 +107,7 @@ class Vault(Journal):
         free = update(credentials).where(*_unchanged(credential), credentials.c.leased_until <= now)
         return bool(connection.execute(free.values(leased_until=now + seconds)).rowcount)
 
-    def renew(self, connection: Connection, credential: Credential, token: Token | None) -> None:
+    def renew(self, connection: Connection, credential: Credential, token: AccountToken | None) -> None:
         """End the lease, with a new token or without."""
         change = self._columns(credential.link, token) if token else {"leased_until": 0}
         connection.execute(update(credentials).where(*_unchanged(credential)).values(change))
@@ -128,13 +134,19 @@ class Vault(Journal):
             connection.execute(delete(credentials).where(*_at(own.link)))
 
     def _put(
-        self, connection: Connection, link: Link, subject: str, token: Token, login: str | None, since: float
+        self,
+        connection: Connection,
+        link: Link,
+        subject: str,
+        token: AccountToken,
+        login: str | None,
+        since: float,
     ) -> None:
         row = {"subject": subject, "login": login, "linked_at": since, **self._columns(link, token)}
         if not connection.execute(update(credentials).where(*_at(link)).values(row)).rowcount:
             connection.execute(insert(credentials).values(**asdict(link), **row))
 
-    def _columns(self, link: Link, token: Token) -> dict[str, object]:
+    def _columns(self, link: Link, token: AccountToken) -> dict[str, object]:
         return {
             "sealed": self.keyring.seal(json.dumps(asdict(token)), *_names(link)),
             "version": new_revision(),

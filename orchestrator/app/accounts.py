@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from engines.ports import StoreUnavailable
-from orchestrator.accounts.delivery import Delivery
+from orchestrator.accounts.delivery import RunSecrets
 from orchestrator.accounts.instructions import Instructions
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.linking import Linking
@@ -18,7 +18,7 @@ from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.rotation import Rotated, rotate
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.vault import Vault
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.app.store import open_database
 from orchestrator.errors import SetupError
 from orchestrator.runners.command.leftovers import Leftovers
@@ -38,32 +38,32 @@ _NEEDS_KEY = (
 )
 
 
-async def wire(parts: Parts) -> None:
-    core, settings, database = parts.settings, AccountSettings.load(), parts.database
+async def wire(services: Services) -> None:
+    core, settings, database = services.settings, AccountSettings.load(), services.database
     keyring = checked_keyring(core, settings)
     vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
-    resumer = Resumer(parts.conversations, vault)
+    resumer = Resumer(services.conversations, vault)
     instructions = Instructions(linking, core.public_url, core.agent_gateway_role)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
 
-    parts.preflight = AccountPreflight(database, vault, refresher, linking, instructions)
-    parts.secrets = delivery = Delivery(
-        database, vault, lambda: parts.catalog.current, folder, _broker_logins(core)
+    services.preflight = AccountPreflight(database, vault, refresher, linking, instructions)
+    services.secrets = delivery = RunSecrets(
+        database, vault, lambda: services.catalog.current, folder, _broker_logins(core)
     )
-    parts.accounts = accounts = Accounts(database, vault, linking, resumer)
-    parts.journals.members.extend([vault, resumer])
-    parts.resources.push_async_callback(refresher.finish)
-    parts.routes.append(lambda app, door: app.include_router(connections.router(door, accounts)))
+    services.accounts = accounts = Accounts(database, vault, linking, resumer)
+    services.journals.members.extend([vault, resumer])
+    services.resources.push_async_callback(refresher.finish)
+    services.routes.append(lambda app, context: app.include_router(connections.router(context, accounts)))
 
     leftovers = Leftovers(database, ToolSettings.load(), core.agent_data_dir)
-    parts.jobs.append(partial(_every, TIDY_SECONDS, leftovers.remove))
-    if parts.role == "serve" and keyring.can_seal:
-        parts.jobs.append(partial(_every, POLL_SECONDS, resumer.resume_ready))
+    services.jobs.append(partial(_every, TIDY_SECONDS, leftovers.remove))
+    if services.role == "serve" and keyring.can_seal:
+        services.jobs.append(partial(_every, POLL_SECONDS, resumer.resume_ready))
         if any("device" in provider.flows for provider in vault.providers.values()):
-            parts.jobs.append(partial(_every, POLL_SECONDS, linking.poll_due))
+            services.jobs.append(partial(_every, POLL_SECONDS, linking.poll_due))
         for tidy in (linking.flows.remove_expired, delivery.forget_finished):
-            parts.jobs.append(partial(_every, TIDY_SECONDS, partial(database.write, tidy)))
+            services.jobs.append(partial(_every, TIDY_SECONDS, partial(database.write, tidy)))
 
 
 async def rotate_key() -> Rotated:

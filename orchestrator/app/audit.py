@@ -2,21 +2,23 @@
 
 from functools import partial
 
-from orchestrator.app.services import Parts
-from orchestrator.audit.budget import Budget, CappedOffers
-from orchestrator.audit.log import Trail, enforce_retention
+from orchestrator.app.services import Services
+from orchestrator.audit.budget import Budget, CappedSelector
+from orchestrator.audit.log import AuditLog, enforce_retention
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.web.api import audit
 
 
-async def wire(parts: Parts) -> None:
+async def wire(services: Services) -> None:
     settings = OversightSettings.load()
-    parts.journals.members.append(Trail())
-    parts.budget = budget = Budget(parts.database, settings)
+    services.journals.members.append(AuditLog())
+    services.budget = budget = Budget(services.database, settings)
     if settings.has_caps:
-        parts.offers = CappedOffers(parts.offers, budget)
+        services.selector = CappedSelector(services.selector, budget)
     if settings.has_caps or settings.agent_requests_per_minute:
-        parts.conversations.admit = budget.admit_turn
-    if parts.role == "serve":
-        parts.routes.append(lambda app, door: app.include_router(audit.router(door)))
-        parts.jobs.append(partial(enforce_retention, parts.database, settings.agent_audit_retention_seconds))
+        services.conversations.admit = budget.admit_turn
+    if services.role == "serve":
+        services.routes.append(lambda app, context: app.include_router(audit.router(context)))
+        services.jobs.append(
+            partial(enforce_retention, services.database, settings.agent_audit_retention_seconds)
+        )

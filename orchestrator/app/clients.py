@@ -5,9 +5,9 @@ from functools import cache, partial
 from fastapi import FastAPI
 
 from engines.loop.values import Json
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.settings.clients import ClientSettings
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 from orchestrator.web.openai import models
 from orchestrator.web.openai.chat import routes as chat
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
@@ -15,22 +15,25 @@ from orchestrator.web.openai.responses import background, conversations
 from orchestrator.web.openai.responses import routes as responses
 
 
-async def wire(parts: Parts) -> None:
+async def wire(services: Services) -> None:
     kept_tools = ClientSettings.load().kept_tools
     recorder = background.Recorder()
-    parts.resources.push_async_callback(recorder.close)
+    services.resources.push_async_callback(recorder.close)
 
-    def add(app: FastAPI, door: Door) -> None:
+    def add(app: FastAPI, context: ApiContext) -> None:
         housekeeper = Housekeeper(
-            parts.model, parts.models.choices, parts.budget, parts.settings.agent_model_timeout_seconds
+            services.model,
+            services.models.choices,
+            services.budget,
+            services.settings.agent_model_timeout_seconds,
         )
-        app.include_router(chat.router(door, housekeeper, kept_tools))
-        app.include_router(responses.router(door, recorder))
-        app.include_router(models.router(door))
-        app.include_router(conversations.router(door))
+        app.include_router(chat.router(context, housekeeper, kept_tools))
+        app.include_router(responses.router(context, recorder))
+        app.include_router(models.router(context))
+        app.include_router(conversations.router(context))
         app.openapi = cache(partial(_describe, app))  # type: ignore[method-assign]
 
-    parts.routes.append(add)
+    services.routes.append(add)
 
 
 def _describe(app: FastAPI) -> Json:

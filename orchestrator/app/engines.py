@@ -7,18 +7,18 @@ from pathlib import Path
 
 from engines.engine import AgentGraphLike
 from engines.loop.turn import Limits
-from engines.steps.model import Thinker
+from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
-from engines.steps.tools import Calls
-from orchestrator.app.services import Parts
+from engines.steps.tools import ToolCaller
+from orchestrator.app.services import Services
 from orchestrator.runners.place import place_of
 from orchestrator.store import upkeep
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.lock import EngineLock, libpq_url
 
 
-def build_steps(parts: Parts) -> Steps:
-    settings = parts.settings
+def build_steps(services: Services) -> Steps:
+    settings = services.settings
     limits = Limits(
         max_steps=settings.agent_max_steps,
         model_attempts=settings.agent_model_attempts,
@@ -29,21 +29,25 @@ def build_steps(parts: Parts) -> Steps:
         wait_timeout=settings.agent_wait_timeout_seconds,
         wakeups=settings.agent_wakeups,
     )
-    store = TurnStore(parts.database, limits, parts.journals)
-    calls = Calls(parts.gate, parts.launcher, store, parts.bus, place_of(settings.agent_data_dir))
-    thinker = Thinker(parts.model, parts.offers, parts.bus, parts.observer, parts.models.choices)
-    return Steps(store, thinker, calls, parts.bus, parts.observer)
+    store = TurnStore(services.database, limits, services.journals)
+    calls = ToolCaller(
+        services.gate, services.launcher, store, services.bus, place_of(settings.agent_data_dir)
+    )
+    model_caller = ModelCaller(
+        services.model, services.selector, services.bus, services.observer, services.models.choices
+    )
+    return Steps(store, model_caller, calls, services.bus, services.observer)
 
 
-def build_engine(parts: Parts, steps: Steps, name: str) -> AgentGraphLike:
-    return _temporal(parts, steps) if name == "temporal" else _langgraph(parts, steps)
+def build_engine(services: Services, steps: Steps, name: str) -> AgentGraphLike:
+    return _temporal(services, steps) if name == "temporal" else _langgraph(services, steps)
 
 
-def _langgraph(parts: Parts, steps: Steps) -> AgentGraphLike:
+def _langgraph(services: Services, steps: Steps) -> AgentGraphLike:
     from engines.langgraph.checkpoints import Checkpoints, open_postgres, open_sqlite
     from engines.langgraph.engine import LangGraphEngine
 
-    database, lock = parts.database, EngineLock(parts.database)
+    database, lock = services.database, EngineLock(services.database)
 
     @asynccontextmanager
     async def acquire() -> AsyncIterator[Checkpoints]:
@@ -56,13 +60,13 @@ def _langgraph(parts: Parts, steps: Steps) -> AgentGraphLike:
             yield checkpoints
 
     in_flight = partial(database.read, upkeep.in_flight, LangGraphEngine.name)
-    return LangGraphEngine(steps, parts.bus, acquire, in_flight, parts.settings.agent_drain_seconds)
+    return LangGraphEngine(steps, services.bus, acquire, in_flight, services.settings.agent_drain_seconds)
 
 
-def _temporal(parts: Parts, steps: Steps) -> AgentGraphLike:
+def _temporal(services: Services, steps: Steps) -> AgentGraphLike:
     from engines.temporal.engine import TemporalEngine, TemporalOptions
 
-    settings = parts.settings
+    settings = services.settings
     # While it only drains, nothing says that any other worker is left.
     draining = settings.agent_engine != TemporalEngine.name
     options = TemporalOptions(
@@ -72,6 +76,6 @@ def _temporal(parts: Parts, steps: Steps) -> AgentGraphLike:
         turns_per_run=settings.agent_turns_per_run,
         concurrency=settings.agent_worker_concurrency,
         drain_seconds=settings.agent_drain_seconds,
-        with_worker=parts.role == "worker" or settings.agent_embedded_worker or draining,
+        with_worker=services.role == "worker" or settings.agent_embedded_worker or draining,
     )
-    return TemporalEngine(steps, parts.bus, options)
+    return TemporalEngine(steps, services.bus, options)

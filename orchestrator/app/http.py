@@ -12,13 +12,13 @@ import uvicorn
 from fastapi import FastAPI
 
 from orchestrator.app import telemetry
-from orchestrator.app.services import Parts, Role
+from orchestrator.app.services import Role, Services
 from orchestrator.conversations.following import Follower
 from orchestrator.errors import SetupError
 from orchestrator.telemetry.requests import NO_TELEMETRY
 from orchestrator.web import errors
 from orchestrator.web.api import conversations, health, invoke
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 BACKLOG = 4096
 
@@ -50,7 +50,7 @@ def bind(host: str, port: int, role: Role) -> list[socket.socket]:
     return [listener]
 
 
-def build_app(parts: Parts) -> FastAPI:
+def build_app(services: Services) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN; the document itself is served.
     app = FastAPI(
         title="agent-orchestrator",
@@ -61,21 +61,23 @@ def build_app(parts: Parts) -> FastAPI:
     )
     app.state.closing = asyncio.Event()
     errors.install(app)
-    if parts.role == "serve":
-        follower = Follower(parts.conversations, parts.settings.agent_keepalive_seconds)
-        door = Door(parts.settings, parts.identity, parts.catalog, parts.conversations, follower)
-        for add in parts.routes:
-            add(app, door)
-        app.include_router(invoke.router(door))
-        app.include_router(conversations.router(door))
-    app.include_router(health.router(parts.checks))
-    app.include_router(telemetry.router(parts))
+    if services.role == "serve":
+        follower = Follower(services.conversations, services.settings.agent_keepalive_seconds)
+        context = ApiContext(
+            services.settings, services.identity, services.catalog, services.conversations, follower
+        )
+        for add in services.routes:
+            add(app, context)
+        app.include_router(invoke.router(context))
+        app.include_router(conversations.router(context))
+    app.include_router(health.router(services.checks))
+    app.include_router(telemetry.router(services))
     return app
 
 
-def build_server(parts: Parts) -> Server:
+def build_server(services: Services) -> Server:
     config = uvicorn.Config(
-        build_app(parts),
+        build_app(services),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -84,28 +86,28 @@ def build_server(parts: Parts) -> Server:
         backlog=BACKLOG,
         # Longer than clients and load balancers keep an idle connection, so that they close it first.
         timeout_keep_alive=75,
-        timeout_lame_duck=parts.settings.agent_lame_duck_seconds,
-        timeout_graceful_shutdown=math.ceil(parts.settings.agent_drain_seconds),
+        timeout_lame_duck=services.settings.agent_lame_duck_seconds,
+        timeout_graceful_shutdown=math.ceil(services.settings.agent_drain_seconds),
     )
     return Server(config)
 
 
-def welcome(parts: Parts) -> str:
-    settings = parts.settings
+def welcome(services: Services) -> str:
+    settings = services.settings
     lines = [
         f"agent-orchestrator is listening at {settings.public_url} on the {settings.agent_engine} engine.",
         f"Its pages are at {settings.public_url}/sessions/",
     ]
-    if parts.local_tokens:
+    if services.local_tokens:
         lines += ["", "Tokens for this machine (set AGENT_STATIC_IDENTITIES to choose your own):"]
-        lines += [f"  {subject:<9} {token}" for subject, token in parts.local_tokens.items()]
+        lines += [f"  {subject:<9} {token}" for subject, token in services.local_tokens.items()]
     question = "What can you do?" if settings.agent_catalog else "Where is my order A-1001?"
     body = json.dumps({"model": "agent-orchestrator", "messages": [{"role": "user", "content": question}]})
     lines += [
         "",
         "Try it:",
         f"  curl {settings.public_url}/v1/chat/completions \\",
-        f'    -H "Authorization: Bearer {parts.local_tokens.get("customer", "$TOKEN")}" \\',
+        f'    -H "Authorization: Bearer {services.local_tokens.get("customer", "$TOKEN")}" \\',
         f"    -H 'Content-Type: application/json' -d '{body}'",
         "",
     ]

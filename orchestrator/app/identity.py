@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Caller
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.errors import SetupError
 from orchestrator.identity.local import LOCAL_CALLERS, local_identities
 from orchestrator.identity.resolver import Resolver
@@ -18,42 +18,42 @@ if TYPE_CHECKING:
 OPEN_WEBUI = "openwebui"
 
 
-async def wire(parts: Parts) -> None:
-    if parts.role != "serve":
+async def wire(services: Services) -> None:
+    if services.role != "serve":
         return
     settings = IdentitySettings.load()
-    static, secret = _static(parts, settings), settings.agent_sender_assertion_secret
-    parts.identity = Resolver(
+    static, secret = _static(services, settings), settings.agent_sender_assertion_secret
+    services.identity = Resolver(
         static,
-        await _oidc(parts, settings),
+        await _oidc(services, settings),
         _open_webui(settings, {caller.subject for caller in static.values()}),
-        Senders(secret.get_secret_value(), parts.settings.agent_gateway_role) if secret else None,
+        Senders(secret.get_secret_value(), services.settings.agent_gateway_role) if secret else None,
     )
 
 
-def _static(parts: Parts, settings: IdentitySettings) -> dict[str, Caller]:
+def _static(services: Services, settings: IdentitySettings) -> dict[str, Caller]:
     if (given := settings.agent_static_identities) is not None or settings.uses_oidc:
         return {token: Caller(each.subject, each.roles) for token, each in (given or {}).items()}
-    if not is_loopback(parts.settings.agent_http_host):
+    if not is_loopback(services.settings.agent_http_host):
         raise SetupError(
             "AGENT_HTTP_HOST is not loopback, so set AGENT_STATIC_IDENTITIES or AGENT_OIDC_ISSUER to say who "
             "may call."
         )
     more = [Caller(OPEN_WEBUI)] if settings.agent_openwebui_user_jwt_secret else []
-    identities = local_identities(parts.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
-    parts.local_tokens = {caller.subject: token for token, caller in identities.items()}
+    identities = local_identities(services.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
+    services.local_tokens = {caller.subject: token for token, caller in identities.items()}
     return identities
 
 
-async def _oidc(parts: Parts, settings: IdentitySettings) -> "OidcProvider | None":
+async def _oidc(services: Services, settings: IdentitySettings) -> "OidcProvider | None":
     if not settings.uses_oidc:
         return None
     import httpx
 
     from orchestrator.identity.oidc import OidcProvider
 
-    provider = OidcProvider(settings, await parts.resources.enter_async_context(httpx.AsyncClient()))
-    parts.jobs.append(provider.keep_fresh)
+    provider = OidcProvider(settings, await services.resources.enter_async_context(httpx.AsyncClient()))
+    services.jobs.append(provider.keep_fresh)
     return provider
 
 

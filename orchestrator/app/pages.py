@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
 
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.settings.pages import PageSettings
 from orchestrator.store.sign_ins import SignOutErased
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import (
     accounts,
     approvals,
@@ -28,38 +28,41 @@ if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer
 
 
-async def wire(parts: Parts) -> None:
+async def wire(services: Services) -> None:
     settings = PageSettings.load()
-    issuer = _issuer(parts, settings)
+    issuer = _issuer(services, settings)
     sign_ins = SignIns(
-        parts.database, parts.identity, settings.agent_pages_sign_in_seconds, issuer.renew if issuer else None
+        services.database,
+        services.identity,
+        settings.agent_pages_sign_in_seconds,
+        issuer.renew if issuer else None,
     )
-    parts.journals.members.append(SignOutErased())
+    services.journals.members.append(SignOutErased())
 
-    def add(app: FastAPI, door: Door) -> None:
-        site = Site(door, settings, sign_ins)
-        screens = Screens(site, Drafts(parts.bus), app.state.closing)
+    def add(app: FastAPI, context: ApiContext) -> None:
+        site = Site(context, settings, sign_ins)
+        screens = Screens(site, Drafts(services.bus), app.state.closing)
         routers = [
             login.router(site, issuer),
             conversations.router(site, screens),
             sharing.router(site, screens),
             approvals.router(site),
-            accounts.router(site, parts.accounts),
+            accounts.router(site, services.accounts),
             catalog.router(site),
             usage.router(site),
             operators.router(site, screens),
         ]
         mount(app, site, routers)
 
-    parts.routes.append(add)
+    services.routes.append(add)
 
 
-def _issuer(parts: Parts, settings: PageSettings) -> "Issuer | None":
+def _issuer(services: Services, settings: PageSettings) -> "Issuer | None":
     if (client_id := settings.agent_pages_client_id) is None:
         return None
-    assert parts.identity.oidc, "PageSettings has checked"
+    assert services.identity.oidc, "PageSettings has checked"
     from orchestrator.web.pages.oidc import Issuer
 
     return Issuer(
-        parts.identity.oidc, settings, client_id, f"{parts.settings.public_url}{PREFIX}/oidc/callback"
+        services.identity.oidc, settings, client_id, f"{services.settings.public_url}{PREFIX}/oidc/callback"
     )

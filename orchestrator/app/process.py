@@ -21,7 +21,7 @@ from orchestrator.app import (
     telemetry,
 )
 from orchestrator.app.engines import build_engine, build_steps
-from orchestrator.app.services import Parts, Role
+from orchestrator.app.services import Role, Services
 from orchestrator.conversations.sweep import Sweep
 from orchestrator.model import open_model
 from orchestrator.model.registry import Caps
@@ -33,47 +33,49 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def open_parts(settings: CoreSettings, role: Role) -> AsyncIterator[Parts]:
+async def open_services(settings: CoreSettings, role: Role) -> AsyncIterator[Services]:
     async with AsyncExitStack() as resources:
-        parts = Parts(settings, role, resources)
-        parts.launcher = parts.launchers
+        services = Services(settings, role, resources)
+        services.launcher = services.launchers
         for area in (store, identity, accounts, catalog, remote):
-            await area.wire(parts)
+            await area.wire(services)
         if role != "trial":
             limits = OversightSettings.load()
             opening = open_model(
-                ModelSettings.load(), parts.catalog, Caps(limits.caps_tokens, limits.caps_cost)
+                ModelSettings.load(), services.catalog, Caps(limits.caps_tokens, limits.caps_cost)
             )
-            parts.model = parts.models = await resources.enter_async_context(opening)
-            await audit.wire(parts)
+            services.model = services.models = await resources.enter_async_context(opening)
+            await audit.wire(services)
             for area in (clients, pages, telemetry) if role == "serve" else (telemetry,):
-                await area.wire(parts)
-        yield parts
+                await area.wire(services)
+        yield services
 
 
 async def run(settings: CoreSettings, role: Role) -> None:
     port = settings.agent_http_port if role == "serve" else settings.agent_worker_http_port
     sockets = http.bind(settings.agent_http_host, port, role) if port else []
-    async with open_parts(settings, role) as parts:
-        steps = build_steps(parts)
-        build = partial(build_engine, parts, steps)
-        engine = parts.conversations.engine = build(settings.agent_engine if role == "serve" else "temporal")
+    async with open_services(settings, role) as services:
+        steps = build_steps(services)
+        build = partial(build_engine, services, steps)
+        engine = services.conversations.engine = build(
+            settings.agent_engine if role == "serve" else "temporal"
+        )
         if engine.needs_server:
-            parts.checks[engine.name] = engine.reachable
-        server = http.build_server(parts) if sockets else None
+            services.checks[engine.name] = engine.reachable
+        server = http.build_server(services) if sockets else None
         signalled, stop = _on_signal(), asyncio.Event()
-        parts.start_jobs()
+        services.start_jobs()
         # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
         gc.freeze()
         gc.enable()
         async with asyncio.TaskGroup() as group:
             group.create_task(engine.run(stop))
             if role == "serve":
-                sweep = Sweep(parts.database, engine, build, settings)
+                sweep = Sweep(services.database, engine, build, settings)
                 await sweep.adopt()
                 group.create_task(sweep.run(stop))
                 sockets[0].listen(http.BACKLOG)
-                print(http.welcome(parts), flush=True)
+                print(http.welcome(services), flush=True)
             else:
                 log.info("Working for Temporal at %s, on %s.", settings.temporal_address, settings.task_queue)
             serving = group.create_task(server.serve(sockets)) if server else None

@@ -5,15 +5,15 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.runners.place import place_of
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
-from orchestrator.runners.remote.launch_config import Terms
+from orchestrator.runners.remote.launch_config import LaunchConfig
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
-from orchestrator.runners.remote.messages import Hearing
+from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
@@ -29,34 +29,34 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-async def wire(parts: Parts) -> None:
-    if parts.role == "trial":
+async def wire(services: Services) -> None:
+    if services.role == "trial":
         return
-    core, settings, tools = parts.settings, BridgeSettings.load(), ToolSettings.load()
+    core, settings, tools = services.settings, BridgeSettings.load(), ToolSettings.load()
     nats_url = core.agent_nats_url.get_secret_value() if core.agent_nats_url else ""
-    tracker, faults = Tracker(parts.database), Faults(parts.registry)
-    results = Results(parts.secrets, tools.agent_tool_max_result_chars)
+    tracker, faults = Tracker(services.database), Faults(services.registry)
+    results = Results(services.secrets, tools.agent_tool_max_result_chars)
 
-    channel = await _channel(parts, settings, tracker)
+    channel = await _channel(services, settings, tracker)
     downlink = Downlink(channel, tracker) if channel else None
-    narrator = partial(Narrator, parts.bus, parts.secrets)
-    hearing = Hearing(parts.reports, tracker, downlink, results, narrator, faults)
+    narrator = partial(Narrator, services.bus, services.secrets)
+    hearing = RunMessageHandler(services.reports, tracker, downlink, results, narrator, faults)
     tunnel = None
     if channel and downlink:
         tunnel = Tunnel(
-            channel, downlink, parts.reports, parts.secrets, settings.agent_tunnel_timeout_seconds
+            channel, downlink, services.reports, services.secrets, settings.agent_tunnel_timeout_seconds
         )
-        parts.jobs.append(partial(_listen, channel, hearing))
-    parts.routes += [
-        lambda app, door: app.include_router(callbacks.router(door, tracker, hearing, faults)),
-        lambda app, door: app.include_router(live.router(door, parts.reports, tunnel)),
+        services.jobs.append(partial(_listen, channel, hearing))
+    services.routes += [
+        lambda app, context: app.include_router(callbacks.router(context, tracker, hearing, faults)),
+        lambda app, context: app.include_router(live.router(context, services.reports, tunnel)),
     ]
 
-    backends = await _backends(parts, settings, tools, nats_url)
-    watcher = Watcher(settings, parts.reports, tracker, backends, channel, downlink, results)
+    backends = await _backends(services, settings, tools, nats_url)
+    watcher = Watcher(settings, services.reports, tracker, backends, channel, downlink, results)
     if present := [backend for backend in (backends.local, backends.cluster) if backend]:
-        parts.jobs += [watcher.run, *(partial(backends.follow, backend) for backend in present)]
-    terms = Terms(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
+        services.jobs += [watcher.run, *(partial(backends.follow, backend) for backend in present)]
+    terms = LaunchConfig(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
     if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
         log.warning(
             "Tool Jobs will report to %s, which a pod is unlikely to reach. "
@@ -64,41 +64,43 @@ async def wire(parts: Parts) -> None:
             core.public_url,
         )
     launcher = RemoteLauncher(
-        terms, parts.catalog, parts.secrets, parts.reports, tracker, backends, downlink, watcher
+        terms, services.catalog, services.secrets, services.reports, tracker, backends, downlink, watcher
     )
     for name in LAUNCHERS:
-        parts.launchers.add(name, launcher)
+        services.launchers.add(name, launcher)
 
 
-async def _channel(parts: Parts, settings: BridgeSettings, tracker: Tracker) -> "Channel | None":
-    if parts.broker is None:
+async def _channel(services: Services, settings: BridgeSettings, tracker: Tracker) -> "Channel | None":
+    if services.broker is None:
         return None
     from bridge.channel import Channel, Stream
 
     stream = Stream(
         settings.agent_nats_stream, await tracker.installation(), settings.agent_nats_max_age_seconds
     )
-    channel = Channel(parts.broker, settings.agent_nats_subject_prefix, stream)
+    channel = Channel(services.broker, settings.agent_nats_subject_prefix, stream)
 
     async def listening() -> bool:
         return channel.listening_since is not None
 
-    parts.checks["nats"] = listening
+    services.checks["nats"] = listening
     return channel
 
 
-async def _listen(channel: "Channel", hearing: Hearing) -> None:
+async def _listen(channel: "Channel", hearing: RunMessageHandler) -> None:
     async with channel.receive(hearing.from_agent, hearing.from_tool):
         await asyncio.Future()
 
 
-async def _backends(parts: Parts, settings: BridgeSettings, tools: ToolSettings, nats_url: str) -> Backends:
-    data_dir, local, cluster = parts.settings.agent_data_dir, None, None
+async def _backends(
+    services: Services, settings: BridgeSettings, tools: ToolSettings, nats_url: str
+) -> Backends:
+    data_dir, local, cluster = services.settings.agent_data_dir, None, None
     if nats_url:
         local = AgentProcesses(tools, data_dir, nats_url, settings.agent_nats_subject_prefix)
-    if parts.settings.agent_launcher == "kubernetes":
+    if services.settings.agent_launcher == "kubernetes":
         from orchestrator.runners.remote.cluster.backend import open_cluster_backend
         from orchestrator.settings.cluster import ClusterSettings
 
-        cluster = await parts.resources.enter_async_context(open_cluster_backend(ClusterSettings.load()))
+        cluster = await services.resources.enter_async_context(open_cluster_backend(ClusterSettings.load()))
     return Backends(place_of(data_dir), local, cluster)

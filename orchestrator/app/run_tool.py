@@ -4,11 +4,11 @@ import secrets
 import time
 from dataclasses import replace
 
-from engines.loop.gate import ApprovalNeeded, Effect, LinksNeeded, Origin, Petition, Refusal
+from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller, Outcome
-from orchestrator.app.process import open_parts
-from orchestrator.audit.log import record_verdict
+from orchestrator.app.process import open_services
+from orchestrator.audit.log import record_decision
 from orchestrator.runners.place import place_of
 from orchestrator.settings.core import CoreSettings
 
@@ -17,33 +17,33 @@ NEEDS_A_CONVERSATION = ("", "agent", "job")
 
 async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) -> Outcome:
     settings, run_id = CoreSettings.load(), f"run-{secrets.token_hex(16)}"
-    async with open_parts(settings, "trial") as parts:
-        gate = parts.gate
-        petition = Petition(caller, Call(run_id, name, arguments), Origin.MODEL, "", "", run_id)
-        verdict = await gate.check(petition)
-        if isinstance(verdict, ApprovalNeeded) and approve:
-            petition = replace(petition, approved=verdict.digest)
-            verdict = await gate.check(petition)
-        await parts.database.write(record_verdict, petition, verdict)
-        match verdict:
+    async with open_services(settings, "trial") as services:
+        gate = services.gate
+        gate_request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
+        decision = await gate.check(gate_request)
+        if isinstance(decision, ApprovalNeeded) and approve:
+            gate_request = replace(gate_request, approved=decision.digest)
+            decision = await gate.check(gate_request)
+        await services.database.write(record_decision, gate_request, decision)
+        match decision:
             case Refusal(outcome):
                 return outcome
             case ApprovalNeeded():
                 return Outcome("The call needs an approval.", "approval_needed")
             case LinksNeeded(_, instructions):
                 return Outcome(instructions, "link_required")
-        if verdict.effect is not Effect.RUN or verdict.launcher in NEEDS_A_CONVERSATION:
+        if decision.effect is not Effect.RUN or decision.launcher in NEEDS_A_CONVERSATION:
             return Outcome(
                 "It runs only in a conversation. Try it with `orchestrator chat`.", "not_a_local_tool"
             )
         place = place_of(settings.agent_data_dir)
-        run = Run(run_id, "", "", "", caller, name, verdict.arguments, verdict.launcher, place, time.time())
-        run = replace(run, plain=verdict.plain, links=verdict.links)
+        run = Run(run_id, "", "", "", caller, name, decision.arguments, decision.launcher, place, time.time())
+        run = replace(run, plain=decision.plain, links=decision.links)
         found = None
         try:
-            found = await parts.launcher.launch(verdict, run)
+            found = await services.launcher.launch(decision, run)
         finally:
             if found is None:
-                await parts.launcher.stop(run)
-            await parts.launcher.release(run)
+                await services.launcher.stop(run)
+            await services.launcher.release(run)
         return found if isinstance(found, Outcome) else Outcome("No outcome came.", "outcome_unknown")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
-from engines.ports import Gate, Launcher, Model, Observer, Offers
+from engines.ports import Gate, Launcher, Model, Observer, ToolSelector
 from orchestrator.accounts.service import Accounts
 from orchestrator.audit.budget import Budget
 from orchestrator.catalog.snapshot import CatalogSource
@@ -26,7 +26,7 @@ from orchestrator.runners.secrets import Secrets
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database
 from orchestrator.store.journal import Journals
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 if TYPE_CHECKING:
     from bridge.broker import Broker
@@ -37,7 +37,7 @@ Role = Literal["serve", "worker", "trial"]
 
 
 @dataclass
-class Parts:
+class Services:
     settings: CoreSettings
     role: Role
     resources: AsyncExitStack
@@ -46,7 +46,7 @@ class Parts:
     journals: Journals = field(default_factory=Journals)
     checks: dict[str, Check] = field(default_factory=dict)
     """For `/readyz`."""
-    routes: list[Callable[[FastAPI, Door], None]] = field(default_factory=list)
+    routes: list[Callable[[FastAPI, ApiContext], None]] = field(default_factory=list)
     """Each adds routers or middleware to the app of `serve`."""
     jobs: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     """Started once everything is wired, and again if they raise; cancelled at the end."""
@@ -66,7 +66,7 @@ class Parts:
     accounts: Accounts = field(init=False)
     catalog: CatalogSource = field(init=False)
     gate: Gate = field(init=False)
-    offers: Offers = field(init=False)
+    selector: ToolSelector = field(init=False)
     models: Models = field(init=False)
     model: Model = field(init=False)
     """What the steps call: `models`, perhaps wrapped."""

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DatabaseError
 
 from engines.ports import StoreUnavailable
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
@@ -34,36 +34,38 @@ async def open_database(settings: CoreSettings) -> Database:
     return database
 
 
-async def wire(parts: Parts) -> None:
-    settings = parts.settings
-    parts.database = database = await open_database(settings)
-    parts.resources.callback(database.close)
-    parts.checks["store"] = partial(database.read, _answers)
+async def wire(services: Services) -> None:
+    settings = services.settings
+    services.database = database = await open_database(settings)
+    services.resources.callback(database.close)
+    services.checks["store"] = partial(database.read, _answers)
     if settings.agent_nats_url:
         from bridge.broker import Broker
 
-        parts.broker = await parts.resources.enter_async_context(
+        services.broker = await services.resources.enter_async_context(
             Broker(settings.agent_nats_url.get_secret_value())
         )
-    parts.bus = TurnBus(database, parts.broker)
-    parts.jobs.append(parts.bus.run)
+    services.bus = TurnBus(database, services.broker)
+    services.jobs.append(services.bus.run)
     intake = Intake(
-        parts.journals,
+        services.journals,
         settings.agent_engine,
         settings.agent_session_ttl_seconds,
         settings.agent_max_queued_turns,
     )
-    parts.conversations = Conversations(database, intake)
-    parts.reports = RunReports(parts.conversations)
+    services.conversations = Conversations(database, intake)
+    services.reports = RunReports(services.conversations)
     if settings.agent_notify_url and settings.agent_notify_secret:
         from orchestrator.conversations.notifications import Notifier
 
         secret = settings.agent_notify_secret.get_secret_value()
-        notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url, parts.registry)
-        parts.journals.members.append(notifier)
-        parts.jobs.append(notifier.run)
-    if settings.agent_retention_seconds and parts.role == "serve":
-        parts.jobs.append(partial(enforce_retention, database, settings.agent_retention_seconds))
+        notifier = Notifier(
+            database, settings.agent_notify_url, secret, settings.public_url, services.registry
+        )
+        services.journals.members.append(notifier)
+        services.jobs.append(notifier.run)
+    if settings.agent_retention_seconds and services.role == "serve":
+        services.jobs.append(partial(enforce_retention, database, settings.agent_retention_seconds))
 
 
 def _answers(connection: Connection) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from engines.loop.tool_selection import Need, Offer
+from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.values import Caller, ModelError, ModelUsage, ToolSpec
-from engines.ports import Offers
+from engines.ports import ToolSelector
 from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store import intake, usage
@@ -78,16 +78,16 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class CappedOffers:
+class CappedSelector:
     """Stops the turns that no request announces, or that were let in before the cap was spent."""
 
-    offers: Offers
+    selector: ToolSelector
     budget: Budget
 
-    async def offer(self, need: Need) -> Offer:
-        if spent := await self.budget.database.read(self.budget.spent_cap, need.caller.subject):
+    async def select(self, query: ToolQuery) -> ToolSelection:
+        if spent := await self.budget.database.read(self.budget.spent_cap, query.caller.subject):
             raise ModelError(CapSpent.code, spent, retryable=False)
-        return await self.offers.offer(need)
+        return await self.selector.select(query)
 
-    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
-        return await self.offers.search(need, query)
+    async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]:
+        return await self.selector.search(query, text)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from engines.loop.gate import ApprovalNeeded, LinksNeeded, Permit, Petition, Refusal, Verdict
+from engines.loop.gate import ApprovalNeeded, GateDecision, GateRequest, LinksNeeded, Permit, Refusal
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Closing, Wait, WaitKind
@@ -22,12 +22,12 @@ BATCH = 1000
 PRUNE_SECONDS = 3600
 
 
-class Trail(Journal):
+class AuditLog(Journal):
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         usage.add(connection, turn.caller.subject, turn.writes.spent)
 
-    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
-        record_verdict(connection, petition, verdict)
+    def gate_decided(self, connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
+        record_decision(connection, gate_request, decision)
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
@@ -50,29 +50,33 @@ class Trail(Journal):
         usage.unname(connection, subject)
 
 
-def record_verdict(connection: Connection, petition: Petition, verdict: Verdict) -> None:
-    detail: Json = {"origin": petition.origin, "run_id": petition.run_id, "roles": petition.caller.roles}
-    if petition.agent:
-        detail["agent"] = petition.agent
-    match verdict:
+def record_decision(connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
+    detail: Json = {
+        "origin": gate_request.origin,
+        "run_id": gate_request.run_id,
+        "roles": gate_request.caller.roles,
+    }
+    if gate_request.agent:
+        detail["agent"] = gate_request.agent
+    match decision:
         case Permit():
             outcome = "permitted"
-            detail["approved"] = petition.approved is not None
-            detail["providers"] = [link.provider for link in verdict.links]
+            detail["approved"] = gate_request.approved is not None
+            detail["providers"] = [link.provider for link in decision.links]
         case Refusal():
-            outcome, detail["code"] = "refused", verdict.outcome.code
+            outcome, detail["code"] = "refused", decision.outcome.code
         case ApprovalNeeded():
-            outcome, detail["approver_roles"] = "approval_needed", verdict.approver_roles
+            outcome, detail["approver_roles"] = "approval_needed", decision.approver_roles
         case LinksNeeded():
-            outcome, detail["providers"] = "link_needed", [link.provider for link in verdict.missing]
+            outcome, detail["providers"] = "link_needed", [link.provider for link in decision.missing]
     audit.record(
         connection,
         "gate",
         outcome,
-        petition.caller,
-        name=petition.call.name if _NAME.fullmatch(petition.call.name) else None,
-        conversation_id=petition.conversation_id or None,
-        turn_id=petition.turn_id or None,
+        gate_request.caller,
+        name=gate_request.call.name if _NAME.fullmatch(gate_request.call.name) else None,
+        conversation_id=gate_request.conversation_id or None,
+        turn_id=gate_request.turn_id or None,
         detail=detail,
     )
 

@@ -17,9 +17,9 @@ from engines.loop.values import Json
 from orchestrator.catalog.templates import fill_text
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
-Word = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Scalar = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text that people leave unquoted when it is a whole number, as in `[sleep, 5]`."""
-Names = tuple[Word, ...]
+Names = tuple[Scalar, ...]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1, strict=True)]
 EnvName = Annotated[str, StringConstraints(pattern=r"^[^=\s\x00]+$")]
 Quantity = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -34,7 +34,7 @@ class Shape(BaseModel):
 
 class EnvVar(Shape):
     name: EnvName
-    value: Word = ""
+    value: Scalar = ""
 
 
 class SecretRef(Shape):
@@ -55,8 +55,8 @@ class Resources(Shape):
 class InitContainer(Shape):
     name: Text
     image: Text
-    command: tuple[Word, ...] = ()
-    args: tuple[Word, ...] = ()
+    command: tuple[Scalar, ...] = ()
+    args: tuple[Scalar, ...] = ()
     env: tuple[EnvVar, ...] = ()
     secret_env: tuple[SecretEnvVar, ...] = ()
 
@@ -95,8 +95,8 @@ _WHAT_RUNS = {
 
 class Runnable(Described):
     allowed_roles: Names = ()
-    tier: Word | None = None
-    command: tuple[Word, ...] = ()
+    tier: Scalar | None = None
+    command: tuple[Scalar, ...] = ()
     image: Text | None = None
     service_account_name: str | None = None
     env: tuple[EnvVar, ...] = ()
@@ -124,7 +124,7 @@ class Tool(Runnable):
 
     python: Text | None = None
     agent_ref: Text | None = None
-    args: tuple[Word, ...] = ()
+    args: tuple[Scalar, ...] = ()
     parameters: Json | None = None
     approval: Approval | None = None
     approval_when: Json | None = None
@@ -142,7 +142,7 @@ class Agent(Runnable):
     orchestrator_prompt: str = ""
     model: str | None = None
     """Accepted for the sake of existing manifests, and not used."""
-    model_ref: Word | None = None
+    model_ref: Scalar | None = None
     max_iterations: Count | None = None
     tool_refs: Names = ()
     skill_refs: Names = ()
@@ -168,7 +168,7 @@ class Match(Shape):
     source: Text
     event: Text
     action: str | None = None
-    label_name: Word | None = None
+    label_name: Scalar | None = None
 
 
 class Route(Resource):

@@ -34,7 +34,7 @@ def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loa
     manifests = [read_manifest(document, groups) for document in politely(_unlisted(documents))]
     for manifest in politely(manifests):
         if manifest.value:
-            for mistake in rules.mistakes(manifest.value):
+            for mistake in rules.validate(manifest.value):
                 manifest.mistake(mistake)
             for notice in () if manifest.left_out else rules.notices(manifest.value):
                 manifest.report(notice, Severity.NOTICE)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from engines.loop.values import Json
-from orchestrator.catalog.entries import Names, Resource, Shape, Text, Word
+from orchestrator.catalog.entries import Names, Resource, Scalar, Shape, Text
 from orchestrator.catalog.programs import python_mistakes
 from orchestrator.settings.core import Lowercase
 
@@ -52,7 +52,7 @@ class Model(Resource):
 
     description: str = ""
     provider: Annotated[ProviderName, Lowercase] | None = None
-    model: Word | None = None
+    model: Scalar | None = None
     factory: Text | None = None
     base_url: Text | None = None
     api_key: Text | None = None

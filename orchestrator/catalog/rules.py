@@ -14,7 +14,7 @@ from orchestrator.catalog.servers import McpServer
 _CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-def mistakes(value: Resource) -> Iterator[str]:
+def validate(value: Resource) -> Iterator[str]:
     if isinstance(value, Tool | Skill | Agent) and value.name and not _CALLABLE_NAME.fullmatch(value.name):
         yield 'A model cannot call this name. Use at most 64 ASCII letters, digits, "-" and "_".'
     match value:

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from engines.loop.values import Json
-from orchestrator.catalog.entries import Approval, Count, EnvVar, Names, Resource, Shape, Text, Tool, Word
+from orchestrator.catalog.entries import Approval, Count, EnvVar, Names, Resource, Scalar, Shape, Text, Tool
 
 SEPARATOR = "__"
 MAX_NAME_CHARS = 64
@@ -43,11 +43,11 @@ class McpServer(Resource):
 
     description: str = ""
     url: Text | None = None
-    headers: dict[str, Word] = Field(default_factory=dict)
-    command: tuple[Word, ...] = ()
+    headers: dict[str, Scalar] = Field(default_factory=dict)
+    command: tuple[Scalar, ...] = ()
     env: tuple[EnvVar, ...] = ()
     identity_providers: Names = ()
-    listing_credentials: dict[str, Word] = Field(default_factory=dict)
+    listing_credentials: dict[str, Scalar] = Field(default_factory=dict)
     allowed_roles: Names = ()
     approval: Approval | None = None
     approver_roles: Names = ()

@@ -48,7 +48,7 @@ def _show_servers(catalog: "Catalog") -> int:
     import logging
 
     from orchestrator.runners.mcp.connector import Connector
-    from orchestrator.runners.mcp.discovery import survey
+    from orchestrator.runners.mcp.discovery import discover
     from orchestrator.settings.mcp import McpSettings
     from orchestrator.settings.tools import ToolSettings
 
@@ -56,7 +56,7 @@ def _show_servers(catalog: "Catalog") -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("orchestrator.runners.mcp").setLevel(logging.INFO)
     limits = McpSettings.load().agent_mcp_timeout_seconds, ToolSettings.load().agent_tool_max_output_bytes
-    listings = asyncio.run(survey(catalog, Connector(*limits)))
+    listings = asyncio.run(discover(catalog, Connector(*limits)))
     for name, listing in listings.items():
         for tool in sorted(listing.tools, key=lambda tool: tool.name):
             if tool.template is None:

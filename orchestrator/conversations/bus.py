@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from engines.loop.events import Changed, Event
+from engines.loop.events import Event, TurnChanged
 from engines.ports import StoreUnavailable
 from orchestrator.store import records
 from orchestrator.store.database import Database
@@ -39,7 +39,7 @@ class TurnBus:
     def publish(self, turn_id: str, event: Event) -> None:
         self.deliver(turn_id, event)
         if self._broker:
-            subject = CANCELS if isinstance(event, Changed) and event.cancelled else _subject(turn_id)
+            subject = CANCELS if isinstance(event, TurnChanged) and event.cancelled else _subject(turn_id)
             with suppress(ValueError):  # half a surrogate pair, in a status line
                 self._broker.publish(subject, _ENVELOPE.dump_json((self._process, turn_id, event)))
 
@@ -81,14 +81,14 @@ class TurnBus:
         for turn_id in watched:
             revision, finished, cancelled = states.get(turn_id, (0, True, True))
             if finished or cancelled or revision != known.get(turn_id):
-                self.deliver(turn_id, Changed(finished, cancelled))
+                self.deliver(turn_id, TurnChanged(finished, cancelled))
         return {turn_id: state[0] for turn_id, state in states.items()}
 
     def deliver(self, turn_id: str, event: Event) -> None:
         """To this process's listeners only."""
         for listener in self._listeners.get(turn_id, ()):
             listener(event)
-        if isinstance(event, Changed) and event.cancelled:
+        if isinstance(event, TurnChanged) and event.cancelled:
             for on_cancel in self._cancel_listeners.get(turn_id, ()):
                 on_cancel()
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from engines.loop.events import Changed, Event, Narration, Progress, Reasoning, Token
+from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.loop.relay import Relay
 from engines.loop.turn import CANCELLED, Ending
 from engines.ports import StoreUnavailable
@@ -52,7 +52,7 @@ class Ended:
     """The turns to pass to `Follower.seen`, if the listener is still there."""
 
 
-Update = Text | Thought | Progress | Quiet | Moved | Ended
+Update = Text | Thought | StatusLine | Quiet | Moved | Ended
 
 
 class Follower:
@@ -71,18 +71,20 @@ class Follower:
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         async with engine.stream(accepted.turn_id) as events:
             if accepted.repeated:
-                events.put_nowait(Changed(finished=True))
+                events.put_nowait(TurnChanged(finished=True))
             else:
                 engine.invoke(accepted.conversation_id)
             quiet_at = asyncio.get_running_loop().time() + self._keepalive
             while True:
                 batch = await _next_events(events, quiet_at)
                 updates: list[Update] = (
-                    [event for event in batch if isinstance(event, Progress)] if batch else [Quiet()]
+                    [event for event in batch if isinstance(event, StatusLine)] if batch else [Quiet()]
                 )
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
                 changes = [
-                    event for event in batch if isinstance(event, Changed) and (event.finished or milestones)
+                    event
+                    for event in batch
+                    if isinstance(event, TurnChanged) and (event.finished or milestones)
                 ]
                 record = await self._read(accepted.turn_id) if changes else None
                 ending = record.ending if record else None
@@ -155,13 +157,13 @@ async def _next_events(events: asyncio.Queue[Event], quiet_at: float) -> list[Ev
 
 
 def _text_of(relay: Relay, event: Event) -> str:
-    if isinstance(event, Token):
+    if isinstance(event, TextDelta):
         return relay.token(event)
     return relay.narration(event) if isinstance(event, Narration) else ""
 
 
 def _thought(relay: Relay, batch: list[Event], ending: Ending | None) -> str:
-    heard = "".join([relay.token(event) for event in batch if isinstance(event, Reasoning)])
+    heard = "".join([relay.token(event) for event in batch if isinstance(event, ReasoningDelta)])
     return heard + relay.finish(ending.reasoning) if ending else heard
 
 

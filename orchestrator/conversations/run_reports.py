@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from engines.loop.runs import Run, Word
+from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.service import Conversations
 from orchestrator.store import runs
@@ -21,13 +21,13 @@ class RunReports:
         """False if the run is unknown, or already has an outcome."""
         return self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
 
-    async def say(self, word: Word) -> bool:
+    async def say(self, request: AgentRequest) -> bool:
         """False for a repeat, or a run that is unknown or over."""
-        return self._wake(await self._database.write(runs.report_word, self._journal, word))
+        return self._wake(await self._database.write(runs.report_request, self._journal, request))
 
     async def owed_answer(self, run_id: str) -> bool:
-        news = (await self._database.read(runs.news, [run_id])).get(run_id)
-        return bool(news and (news.words or news.owed))
+        update = (await self._database.read(runs.updates, [run_id])).get(run_id)
+        return bool(update and (update.requests or update.owed))
 
     async def unfinished(self, launchers: Collection[str]) -> list[Run]:
         return await self._database.read(runs.unfinished, launchers)

@@ -8,14 +8,14 @@ from typing import Protocol
 from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
 from engines.loop.gate import (
     ApprovalNeeded,
+    CallOrigin,
     Effect,
+    GateDecision,
+    GateRequest,
     Link,
     LinksNeeded,
-    Origin,
     Permit,
-    Petition,
     Refusal,
-    Verdict,
 )
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
@@ -29,7 +29,7 @@ POD_APPROVAL_SECONDS = 900
 
 class Preflight(Protocol):
     async def check(
-        self, petition: Petition, providers: tuple[str, ...]
+        self, gate_request: GateRequest, providers: tuple[str, ...]
     ) -> tuple[Link, ...] | LinksNeeded | Refusal:
         """Authorized, link required, or misconfigured."""
 
@@ -39,23 +39,23 @@ class Gate:
         self._catalog = catalog
         self._preflight = preflight
 
-    async def check(self, petition: Petition) -> Verdict:
-        catalog, name = self._catalog.current, petition.call.name
+    async def check(self, gate_request: GateRequest) -> GateDecision:
+        catalog, name = self._catalog.current, gate_request.call.name
         entry = catalog.entries.get(name)
-        asker = agent_behind(catalog, catalog.entries.get(petition.agent or ""))
-        if petition.agent and (asker is None or name not in reach_of(catalog, asker)):
+        asker = agent_behind(catalog, catalog.entries.get(gate_request.agent or ""))
+        if gate_request.agent and (asker is None or name not in reach_of(catalog, asker)):
             return _refuse(
-                "out_of_scope", f'"{name}" is not among the tools of the agent "{petition.agent}".'
+                "out_of_scope", f'"{name}" is not among the tools of the agent "{gate_request.agent}".'
             )
         # One answer for both, so that a caller learns nothing of what others may use.
-        if entry is None or not _allowed(catalog, entry, petition):
+        if entry is None or not _allowed(catalog, entry, gate_request):
             return _refuse("not_allowed", f'There is no tool "{name}" that this user may use.')
         if isinstance(entry, Skill):
             return Permit(Effect.LOAD_SKILL, name, {}, entry)
         agent = agent_behind(catalog, entry)
         if agent is None and not (isinstance(entry, Tool) and not entry.agent_ref):
             return _refuse("not_allowed", f'The agent behind "{name}" is not in the catalog.')
-        arguments = _arguments(catalog, entry, petition)
+        arguments = _arguments(catalog, entry, gate_request)
         if isinstance(arguments, Outcome):
             return Refusal(arguments)
 
@@ -63,12 +63,12 @@ class Gate:
         if providers := tuple(
             dict.fromkeys((*entry.identity_providers, *(agent.identity_providers if agent else ())))
         ):
-            links = await self._preflight.check(petition, providers)
+            links = await self._preflight.check(gate_request, providers)
         if not isinstance(links, tuple):
             return links
 
         if isinstance(entry, Tool) and (
-            unapproved := _unapproved(catalog, entry, agent, asker, arguments, petition)
+            unapproved := _unapproved(catalog, entry, agent, asker, arguments, gate_request)
         ):
             return unapproved
         return _permit(entry, agent, arguments, links)
@@ -78,14 +78,14 @@ def _refuse(code: str, text: str) -> Refusal:
     return Refusal(Outcome(text, code))
 
 
-def _allowed(catalog: Catalog, entry: Entry, petition: Petition) -> bool:
-    match petition.origin:
-        case Origin.MODEL | Origin.ROUTE:
-            return catalog.admits(entry, petition.caller.roles)
-        case Origin.POD_AGENT:
+def _allowed(catalog: Catalog, entry: Entry, gate_request: GateRequest) -> bool:
+    match gate_request.origin:
+        case CallOrigin.MODEL | CallOrigin.ROUTE:
+            return catalog.admits(entry, gate_request.caller.roles)
+        case CallOrigin.POD_AGENT:
             # Its `toolRefs` are its allowance, and those have been checked.
-            return petition.agent is not None
-        case Origin.COMPENSATION:
+            return gate_request.agent is not None
+        case CallOrigin.COMPENSATION:
             # Authorized by the call that it undoes.
             return isinstance(entry, Tool)
 
@@ -94,13 +94,15 @@ def _is_plain(entry: Tool | Agent) -> bool:
     return isinstance(entry, Agent) or entry.parameters is None
 
 
-def _arguments(catalog: Catalog, entry: Tool | Agent, petition: Petition) -> Json | Outcome:
-    call = petition.call
+def _arguments(catalog: Catalog, entry: Tool | Agent, gate_request: GateRequest) -> Json | Outcome:
+    call = gate_request.call
     arguments = (
-        {"input": call.arguments} if petition.origin is Origin.COMPENSATION and _is_plain(entry) else None
+        {"input": call.arguments}
+        if gate_request.origin is CallOrigin.COMPENSATION and _is_plain(entry)
+        else None
     )
     parsed = arguments or parse_arguments(call)
-    if petition.origin is Origin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
+    if gate_request.origin is CallOrigin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
         # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))
     if isinstance(parsed, Outcome):
@@ -116,17 +118,17 @@ def _unapproved(
     agent: Agent | None,
     asker: Agent | None,
     arguments: Json,
-    petition: Petition,
+    gate_request: GateRequest,
 ) -> ApprovalNeeded | Refusal | None:
     policy = tool.approval or (asker.approval_default if asker else None) or "never"
-    needed = policy != "never" and petition.origin is not Origin.COMPENSATION
-    if not petition.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
+    needed = policy != "never" and gate_request.origin is not CallOrigin.COMPENSATION
+    if not gate_request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
         return None
     covered = [tool.name, tool.digest, agent and agent.digest, sorted(tool.approver_roles), arguments]
     digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
-    if petition.approved == digest:
+    if gate_request.approved == digest:
         return None
-    if petition.approved:
+    if gate_request.approved:
         return _refuse(
             "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
         )

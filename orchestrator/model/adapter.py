@@ -8,7 +8,7 @@ from engines.loop.values import CONTEXT_TOO_LONG, Prompt, Reply, ToolSpec, Usage
 from engines.ports import Listener, ignore
 from orchestrator.model import history, names, options, schemas
 from orchestrator.model.draft import Draft
-from orchestrator.model.failures import Failures, Nonsense, refusal_in
+from orchestrator.model.failures import Failures, MalformedResponseError, refusal_in
 from orchestrator.model.memo import OfferMemo
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Change, Lessons, Request, Workaround, changes_for
@@ -85,7 +85,7 @@ class LangChainModel:
             async for chunk in chunks:
                 draft.add(chunk)
         if provider.gives_finish_reason and not draft.is_finished:
-            raise Nonsense("was cut off before its end")
+            raise MalformedResponseError("was cut off before its end")
         return draft.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
     def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:

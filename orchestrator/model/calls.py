@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic_core import from_json
 
 from engines.loop.values import Call
-from orchestrator.model.failures import Nonsense
+from orchestrator.model.failures import MalformedResponseError
 
 
 def new_call_id() -> str:
@@ -75,7 +75,7 @@ class CallJoiner:
                 continue  # Some servers close by sending the whole call again, and it must not run twice.
             if not draft.name:
                 if draft.pieces or draft.id:
-                    raise Nonsense("calls a tool without naming it")
+                    raise MalformedResponseError("calls a tool without naming it")
                 continue
             call_id = new_call_id() if draft.id in taken else draft.id
             taken.add(call_id)

@@ -11,7 +11,7 @@ from engines.loop.values import Json, Prompt, ProviderState, Reply, Usage
 from engines.ports import Listener
 from orchestrator.model import state
 from orchestrator.model.calls import CallJoiner
-from orchestrator.model.failures import Nonsense, Refused
+from orchestrator.model.failures import ContentRefusedError, MalformedResponseError
 
 # The first is LangChain's own word for the end, where a package gives it.
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
@@ -64,7 +64,9 @@ class Draft:
             self.chars += len(name) + len(arguments)
         self.chars += len(text) + len(thought)
         if self.chars > self._max_chars:
-            raise Nonsense(f"went on past {self._max_chars} characters (AGENT_MODEL_MAX_REPLY_CHARS)")
+            raise MalformedResponseError(
+                f"went on past {self._max_chars} characters (AGENT_MODEL_MAX_REPLY_CHARS)"
+            )
         if chunk.usage_metadata:
             self._counts += _usage_in(dict(chunk.usage_metadata))
         if facts := chunk.response_metadata:
@@ -91,14 +93,14 @@ class Draft:
 
     def reply(self, prompt: Prompt, model: str, *, restart: bool) -> Reply:
         if self._refusal or self._finish in _REFUSED:
-            raise Refused("".join(self._refusal) or "its content filter stopped the reply.")
+            raise ContentRefusedError("".join(self._refusal) or "its content filter stopped the reply.")
         if self._finish == "error":
-            raise Nonsense("ended in an error")
+            raise MalformedResponseError("ended in an error")
         text, cut = "".join(self._texts), self._finish in _CUT
         calls = self._calls.calls((call.id for message in prompt.messages for call in message.calls), cut=cut)
         # A limit that was spent on reasoning leaves no text, and would be spent again on a retry.
         if not (calls or text.strip() or cut):
-            raise Nonsense("is empty")
+            raise MalformedResponseError("is empty")
         # Reasoning that was cut short has no signature, or nothing after it, and would be refused.
         data = self._state() if calls or not cut else ""
         kept = ProviderState(model, data, restart) if data or calls or restart else None

@@ -48,15 +48,15 @@ _CREDENTIAL = re.compile(r"(?<=://)[^/\s@]+(?=@)|\bsk-[\w*.-]{6,}|(?<=Bearer )[\
 _NETWORK = re.compile("Connect|Payload|Timeout|Transport|Network|Unavailable|RateLimit|OSError")
 
 
-class Nonsense(Exception):
+class MalformedResponseError(Exception):
     """What came back is not a reply. The text completes "The model's reply …"."""
 
 
-class Refused(Exception):
+class ContentRefusedError(Exception):
     """The model, or a filter before it, declined to answer."""
 
 
-class ServerSaidNo(Exception):
+class ModelHTTPError(Exception):
     def __init__(
         self, status_code: int, message: str, code: str = "", headers: Mapping[str, str] | None = None
     ) -> None:
@@ -76,10 +76,10 @@ class Failures:
     def translate(self, error: Exception, needs_responses: bool = False) -> ModelError:
         said = redact(str(error), self.secrets) or type(error).__name__
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-        if isinstance(error, Nonsense):
-            return nonsense(said)
+        if isinstance(error, MalformedResponseError):
+            return malformed(said)
         if "IncompleteStreamError" in kinds:
-            return nonsense("was cut off before its end")
+            return malformed("was cut off before its end")
 
         status, headers = _response(error)
         clues = f"{kinds} {_words(error)}"
@@ -89,7 +89,7 @@ class Failures:
             detail = f"The conversation is too long for the model; {remedy}. It said: {said}"
             return ModelError(CONTEXT_TOO_LONG, detail, retryable=False)
         if (
-            isinstance(error, Refused)
+            isinstance(error, ContentRefusedError)
             or "ModelRefusalError" in kinds
             or (status != 429 and _FILTERED.search(clues))
         ):
@@ -144,7 +144,7 @@ def secrets_in_environment() -> list[str]:
     return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
 
 
-def nonsense(fault: str, billed: Reply | None = None) -> ModelError:
+def malformed(fault: str, billed: Reply | None = None) -> ModelError:
     error = ModelError("model_nonsense", f"The model's reply {fault}.", retryable=True)
     error.billed = billed
     return error

@@ -6,7 +6,7 @@ from dataclasses import replace
 from engines.loop.values import Call, Message, ModelError, Prompt, Reply
 from engines.ports import Listener, Model, ignore
 from orchestrator.model.calls import new_call_id
-from orchestrator.model.failures import nonsense
+from orchestrator.model.failures import malformed
 from orchestrator.model.json_answer import AnswerDecoder
 from orchestrator.model.json_prompt import describe_offer, plain_messages
 from orchestrator.model.memo import OfferMemo
@@ -54,7 +54,7 @@ class JsonCalling:
             return reply
         text = "".join(texts)
         if not (reply.truncated or (decoder.ended and text.strip())):
-            raise nonsense("is empty" if decoder.ended else "was cut off before its end", reply)
+            raise malformed("is empty" if decoder.ended else "was cut off before its end", reply)
         return replace(reply, text=text)
 
 
@@ -84,4 +84,4 @@ def _read_whole(reply: Reply) -> Reply:
     if reply.truncated:
         return replace(reply, text="")
     fault = "is not the JSON that was asked for. Check that the server supports `response_format`"
-    raise nonsense(fault, reply)
+    raise malformed(fault, reply)

@@ -13,14 +13,14 @@ MAX_REPETITIONS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class CallableTools:
     instructions: str
     response_format: Json
     answers_in_text: bool
     """False if the client asked for an answer in JSON of its own."""
 
 
-def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> Offer:
+def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> CallableTools:
     choice, client_format = variant
     must_call = choice == "required"
     match choice:
@@ -42,7 +42,9 @@ def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]
         form = '"<text>"' if answer["type"] == "string" else f"<JSON that fits {_dump(answer)}>"
         lines.append(f'To answer the user: {{"answer": {form}}}')
     schema = {"name": "reply", "schema": {"type": "object", "anyOf": shapes}}
-    return Offer("\n".join(lines), {"type": "json_schema", "json_schema": schema}, answer["type"] == "string")
+    return CallableTools(
+        "\n".join(lines), {"type": "json_schema", "json_schema": schema}, answer["type"] == "string"
+    )
 
 
 def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tuple[Message, ...]:

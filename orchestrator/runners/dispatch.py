@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from engines.loop.gate import Permit
-from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import Launcher, StoreUnavailable
 
@@ -20,7 +20,7 @@ class Launchers:
     def add(self, name: str, launcher: Launcher) -> None:
         self._by_name[name] = launcher
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if (launcher := self._by_name.get(run.launcher)) is None:
             return Outcome(
                 f'"{run.name}" needs the "{run.launcher}" launcher, which this service does not have. '
@@ -31,28 +31,28 @@ class Launchers:
             return await launcher.launch(permit, run)
         # The run may have begun before the fault, and only its launcher can tell.
         found = await self.attach(run)
-        if found is Whereabouts.NOT_STARTED:
+        if found is RunState.NOT_STARTED:
             return Outcome(
                 f'"{run.name}" could not be started; the service\'s log says why.', "launch_failed"
             )
         return found
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         """Without its launcher, a run that was claimed earlier may well have begun."""
         if launcher := self._by_name.get(run.launcher):
             with _contained("attach", run):
                 return await launcher.attach(run)
-        return Whereabouts.UNKNOWN
+        return RunState.UNKNOWN
 
     async def stop(self, run: Run) -> None:
         if launcher := self._by_name.get(run.launcher):
             with _contained("stop", run):
                 await launcher.stop(run)
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+    async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
         """A fault here is not contained: the agent waits for ever unless the step tries again."""
         if launcher := self._by_name.get(run.launcher):
-            await launcher.answer(run, word, outcome)
+            await launcher.answer(run, request, outcome)
 
     async def release(self, run: Run) -> None:
         if launcher := self._by_name.get(run.launcher):

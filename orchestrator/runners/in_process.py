@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engines.loop.gate import Permit
 from engines.loop.launching import UNKNOWN
-from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
@@ -37,24 +37,24 @@ class InProcessLauncher(ABC):
         self._spent = Tombstones(data_dir / "runs" / name)
         self._live: dict[str, _Live] = {}
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if run.id not in self._live:
             tool = permit.entry
             assert isinstance(tool, Tool)
             if not self._claim(run):
-                return Whereabouts.UNKNOWN
+                return RunState.UNKNOWN
             self._begin(tool, permit, run)
         return await asyncio.shield(self._live[run.id].outcome)
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         live = self._live.get(run.id)
-        return await asyncio.shield(live.outcome) if live else Whereabouts.UNKNOWN
+        return await asyncio.shield(live.outcome) if live else RunState.UNKNOWN
 
     async def stop(self, run: Run) -> None:
         self._spent.add(run.id)
         self._interrupt(run.id, Outcome(f"The tool was cancelled. {_MAY_GO_ON}", "cancelled"))
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:  # noqa: B027
+    async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:  # noqa: B027
         """Such a tool never asks."""
 
     async def release(self, run: Run) -> None:

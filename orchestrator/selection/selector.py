@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from engines.loop.tool_selection import FOUND_BY_A_SEARCH, Need, Offer
+from engines.loop.tool_selection import FOUND_BY_A_SEARCH, ToolQuery, ToolSelection
 from engines.loop.values import ModelError, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Skill
 from orchestrator.catalog.scope import brought_by, reach_of
@@ -26,7 +26,7 @@ class _Visible:
     """All that could be offered in one frame."""
 
     catalog: Catalog
-    whole: Offer
+    whole: ToolSelection
     choices: Mapping[str, str]
     """Each stands for itself, except that a tool which a skill holds back stands for the skill."""
     from_skills: Mapping[str, str]
@@ -34,7 +34,7 @@ class _Visible:
     loaded: frozenset[str]
 
 
-class CatalogOffers:
+class CatalogSelector:
     def __init__(
         self,
         catalog: CatalogSource,
@@ -52,56 +52,58 @@ class CatalogOffers:
         self._catalog = catalog.current
         self._remembered = lru_cache(256)(self._work_out)
 
-    async def offer(self, need: Need) -> Offer:
-        visible = self._visible(need)
-        offer = replace(visible.whole, instructions=f"{visible.whole.instructions}\n\n{today(self._zone)}")
+    async def select(self, query: ToolQuery) -> ToolSelection:
+        visible = self._visible(query)
+        selection = replace(
+            visible.whole, instructions=f"{visible.whole.instructions}\n\n{today(self._zone)}"
+        )
         # A skill stays once it is loaded, since taking a tool away would empty the provider's cache.
-        kept = [name for name in need.offered if visible.choices.get(name) == name or name in visible.loaded]
+        kept = [name for name in query.offered if visible.choices.get(name) == name or name in visible.loaded]
         spec = visible.catalog.spec
-        tools = [*offer.tools, *(spec(name) for name in kept if name in visible.loaded)]
-        if len(offer.tools) <= self._all_up_to and len(tools) <= need.room_for(tools):
-            return replace(offer, tools=tuple(tools))
-        wanted = await self._wanted(visible, need, growing=bool(kept))
+        tools = [*selection.tools, *(spec(name) for name in kept if name in visible.loaded)]
+        if len(selection.tools) <= self._all_up_to and len(tools) <= query.room_for(tools):
+            return replace(selection, tools=tuple(tools))
+        wanted = await self._wanted(visible, query, growing=bool(kept))
         tools = [*map(spec, dict.fromkeys((*kept, *wanted)))]
-        if kept and len(tools) > need.room_for(tools):
-            tools = [*map(spec, await self._wanted(visible, need, growing=False))]
-        tools = sorted(tools[: need.room_for(tools)], key=lambda tool: tool.name)
-        return replace(offer, tools=tuple(tools), searchable=True)
+        if kept and len(tools) > query.room_for(tools):
+            tools = [*map(spec, await self._wanted(visible, query, growing=False))]
+        tools = sorted(tools[: query.room_for(tools)], key=lambda tool: tool.name)
+        return replace(selection, tools=tuple(tools), searchable=True)
 
-    async def _wanted(self, visible: _Visible, need: Need, *, growing: bool) -> list[str]:
+    async def _wanted(self, visible: _Visible, query: ToolQuery, *, growing: bool) -> list[str]:
         """The entries that this request calls for, the most needed first."""
         count = self._count
-        ranked = await self._rank(visible, need.request, visible.choices)
+        ranked = await self._rank(visible, query.request, visible.choices)
         if growing:
             # Few, since each addition costs the cache, and brings the list nearer to its limit.
             ranked = ranked[: max(count // 4, 1)]
         else:
-            before = await self._rank(visible, need.earlier_request, visible.choices)
+            before = await self._rank(visible, query.earlier_request, visible.choices)
             # The message before gets a quarter of the places, and those that this one leaves empty.
             first = count - count // 4
             ranked = list(dict.fromkeys((*ranked[:first], *before, *ranked[first:])))[:count]
-        used = [name for name in need.recent if visible.choices.get(name) == name][:count]
+        used = [name for name in query.recent if visible.choices.get(name) == name][:count]
         brought = list(visible.from_skills)
         if len(brought) > count:
             brought = list(
-                dict.fromkeys((*await self._rank(visible, need.request, visible.from_skills), *brought))
+                dict.fromkeys((*await self._rank(visible, query.request, visible.from_skills), *brought))
             )
         return list(dict.fromkeys((*used, *brought[:count], *ranked)))
 
-    async def search(self, need: Need, query: str) -> tuple[ToolSpec, ...]:
-        visible = self._visible(need)
-        named = [name] if (name := visible.choices.get(query.strip())) else []
-        found = list(dict.fromkeys((*named, *await self._rank(visible, query, visible.choices))))
+    async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]:
+        visible = self._visible(query)
+        named = [name] if (name := visible.choices.get(text.strip())) else []
+        found = list(dict.fromkeys((*named, *await self._rank(visible, text, visible.choices))))
         return tuple(map(visible.catalog.spec, found[: min(FOUND_BY_A_SEARCH, self._count)]))
 
     async def _rank(self, visible: _Visible, request: str, choices: Mapping[str, str]) -> list[str]:
         return await rank(visible.catalog, self._embeddings, request, choices, self._count)
 
-    def _visible(self, need: Need) -> _Visible:
+    def _visible(self, query: ToolQuery) -> _Visible:
         if (catalog := self._source.current) is not self._catalog:
             self._catalog = catalog
             self._remembered.cache_clear()
-        return self._remembered(need.caller.roles, need.agent, need.skills)
+        return self._remembered(query.caller.roles, query.agent, query.skills)
 
     def _work_out(self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]) -> _Visible:
         catalog = self._catalog
@@ -127,7 +129,7 @@ class CatalogOffers:
         }
         for skill in loaded:
             del choices[skill.name]
-        whole = Offer(
+        whole = ToolSelection(
             instructions,
             tuple(catalog.spec(name) for name, offered in choices.items() if name == offered),
             reserved=catalog.entries,

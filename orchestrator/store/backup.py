@@ -41,8 +41,8 @@ def _snapshot(store: Path, draft: Path) -> None:
     with closing(sqlite3.connect(store, timeout=20)) as source:
         source.execute("VACUUM INTO ?", [str(draft)])
     with closing(sqlite3.connect(draft)) as copy:
-        if (verdict := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict)
+        if (decision := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(decision)
     _settle(draft)
 
 

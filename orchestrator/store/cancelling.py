@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Caller, Outcome
 from engines.loop.waits import Closing, WaitKind
@@ -78,4 +78,4 @@ def _cancel(connection: Connection, row: AnyRow) -> str:
 
 
 def _is_message(row: AnyRow) -> bool:
-    return isinstance(INPUT.load(row.input), Said)
+    return isinstance(INPUT.load(row.input), UserMessage)

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Field, TypeAdapter
 
 from engines.loop.inputs import Input
-from engines.loop.runs import Run, Word
-from engines.loop.tasks import Bookmark
-from engines.loop.turn import Ending, Memory, Progress
+from engines.loop.runs import AgentRequest, Run
+from engines.loop.tasks import ResumePoint
+from engines.loop.turn import Ending, Memory, TurnState
 from engines.loop.values import Caller, Message, Outcome
 from engines.loop.waits import Wait
 
@@ -25,14 +25,14 @@ class Codec(Generic[T]):
         return self._adapter.validate_json(text)
 
 
-BOOKMARK = Codec[Bookmark](Bookmark)
+RESUME_POINT = Codec[ResumePoint](ResumePoint)
 CALLER = Codec[Caller](Caller)
 ENDING = Codec[Ending](Ending)
 INPUT = Codec[Input](Annotated[Input, Field(discriminator="kind")])
 MEMORY = Codec[Memory](Memory)
 MESSAGE = Codec[Message](Message)
 OUTCOME = Codec[Outcome](Outcome)
-PROGRESS = Codec[Progress](Progress)
+TURN_STATE = Codec[TurnState](TurnState)
 RUN = Codec[Run](Run)
 WAIT = Codec[Wait](Wait)
-WORD = Codec[Word](Word)
+AGENT_REQUEST = Codec[AgentRequest](AgentRequest)

@@ -4,18 +4,18 @@ import time
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from engines.loop.gate import Petition, Verdict
-from engines.loop.inputs import Said
-from engines.loop.launching import News
+from engines.loop.gate import GateDecision, GateRequest
+from engines.loop.inputs import UserMessage
+from engines.loop.launching import RunUpdate
 from engines.loop.opening import frames_of
 from engines.loop.runs import Run
 from engines.loop.tasks import TOP
-from engines.loop.turn import Limits, Progress, Turn, Writes
+from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
 from orchestrator.store import queue, runs, tables, transcripts, waits
-from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, PROGRESS
+from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
@@ -55,15 +55,15 @@ class TurnStore:
         turn.revision, turn.writes = revision, Writes()
         return due
 
-    async def news(self, run_ids: list[str]) -> dict[str, News]:
-        return await self._database.read(runs.news, run_ids)
+    async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]:
+        return await self._database.read(runs.updates, run_ids)
 
-    async def record_verdict(self, petition: Petition, verdict: Verdict) -> None:
+    async def record_decision(self, gate_request: GateRequest, decision: GateDecision) -> None:
         def record(connection: Connection) -> None:
             # After an erasure, the entry would bring the subject's name back.
-            if queue.lock(connection, petition.conversation_id) is None:
+            if queue.lock(connection, gate_request.conversation_id) is None:
                 raise Superseded
-            self._journal.verdict_given(connection, petition, verdict)
+            self._journal.gate_decided(connection, gate_request, decision)
 
         await self._database.write(record)
 
@@ -110,7 +110,7 @@ class TurnStore:
         start = {"key": conversation_id, "first": first, "status": RUNNING, "engine": engine}
         row = connection.execute(_START, start | {"revision": queue.new_revision()}).one()
         turn = self._turn(row, conversation)
-        if isinstance(turn.input, Said) and (keep := turn.input.keep_through) is not None:
+        if isinstance(turn.input, UserMessage) and (keep := turn.input.keep_through) is not None:
             turn.memory = transcripts.branch(
                 connection, self._journal, conversation_id, turn.memory, keep, first
             )
@@ -153,7 +153,7 @@ class TurnStore:
             limits=self._limits,
             silence_deadline=conversation.silence_deadline,
             memory=MEMORY.load(conversation.memory),
-            progress=PROGRESS.load(row.progress) if row.progress else Progress(),
+            progress=TURN_STATE.load(row.progress) if row.progress else TurnState(),
             cancel_requested=row.cancel_requested,
             revision=row.revision,
             trace=row.trace,
@@ -167,10 +167,10 @@ class TurnStore:
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
             change["status"] = FAILED if writes.ending.failure else SUCCEEDED
-            change["progress"] = PROGRESS.dump(Progress(milestones=turn.progress.milestones))
+            change["progress"] = TURN_STATE.dump(TurnState(milestones=turn.progress.milestones))
             change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
         else:
-            change["progress"] = PROGRESS.dump(turn.progress)
+            change["progress"] = TURN_STATE.dump(turn.progress)
         if not connection.execute(_ADVANCE, change).rowcount:
             if connection.execute(select(turns.c.revision).where(turns.c.id == turn.id)).scalar() == revision:
                 return now
@@ -187,8 +187,8 @@ class TurnStore:
             # Each leaves the saga, or its cancel would also undo what this turn goes on to do.
             called_off = {"cancel_requested": True, "saga_id": turns.c.id}
             connection.execute(update(turns).where(*ours, turns.c.status == QUEUED).values(called_off))
-        for petition, verdict in writes.verdicts:
-            self._journal.verdict_given(connection, petition, verdict)
+        for gate_request, decision in writes.decisions:
+            self._journal.gate_decided(connection, gate_request, decision)
         self._journal.turn_committed(connection, turn)
         return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 

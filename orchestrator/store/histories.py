@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, func, select
 
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.runs import Run
-from engines.loop.turn import Progress
+from engines.loop.turn import TurnState
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait
 from orchestrator.store import records, runs, tables
-from orchestrator.store.codec import CALLER, INPUT, MESSAGE, PROGRESS, WAIT
+from orchestrator.store.codec import CALLER, INPUT, MESSAGE, TURN_STATE, WAIT
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.tables import messages, turns, waits
@@ -28,7 +28,7 @@ class WaitHistory:
 @dataclass(frozen=True, slots=True)
 class TurnHistory:
     record: TurnRecord
-    progress: Progress
+    progress: TurnState
     messages: dict[str, list[Message]] = field(default_factory=dict)
     """Those that this turn added, by frame."""
     runs: dict[str, Run] = field(default_factory=dict)
@@ -70,7 +70,7 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     span = records.turns_of(connection, conversation_id, min(numbers) - 1, max(numbers) - min(numbers) + 1)
     found = {
         record.number: TurnHistory(
-            record, PROGRESS.load(record.stored_progress) if record.stored_progress else Progress()
+            record, TURN_STATE.load(record.stored_progress) if record.stored_progress else TurnState()
         )
         for record in span
         if record.number in numbers
@@ -103,5 +103,5 @@ def openings(connection: Connection, conversation_ids: Collection[str], length: 
     return {
         row.conversation_id: Message("user", given.content or "").text.strip()[:length]
         for row in connection.execute(firsts)
-        if isinstance(given := INPUT.load(row.input), Said)
+        if isinstance(given := INPUT.load(row.input), UserMessage)
     }

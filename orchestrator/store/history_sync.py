@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.turn import Ending
 from engines.loop.waits import WaitKind
 from orchestrator.store.codec import ENDING, INPUT
@@ -69,7 +69,7 @@ def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
         return _is_reply(exchange.reply, ending)
     # A refused turn takes back its messages, and with them any history that it brought.
     given = INPUT.load(connection.execute(select(turns.c.input).where(this)).scalar_one())
-    return not (isinstance(given, Said) and given.history)
+    return not (isinstance(given, UserMessage) and given.history)
 
 
 def _is_reply(shown: str, ending: Ending) -> bool:

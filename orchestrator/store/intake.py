@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from engines.loop.announcements import NOT_RUN
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.replies import interpret
 from engines.loop.turn import Memory
 from engines.loop.values import Caller, Message
@@ -42,8 +42,8 @@ _BACKLOG = select(
 class Submission:
     caller: Caller
     session_id: str | None
-    said: Said
-    origin: queue.Origin = field(default_factory=queue.Origin)
+    said: UserMessage
+    origin: queue.RequestInfo = field(default_factory=queue.RequestInfo)
     is_retry: bool = False
     """The client says that it has sent this very request before."""
     on_busy: OnBusy = "enqueue"
@@ -162,7 +162,7 @@ class Intake:
 
     def _close_waits(
         self, connection: Connection, conversation_id: str, submission: Submission
-    ) -> str | Said:
+    ) -> str | UserMessage:
         """The turn that resumes from the waits that the input closes, or else the message to queue."""
         caller, said, now = submission.caller, submission.said, time.time()
         still_open = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from engines.loop.gate import Petition, Verdict
+from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.turn import Turn
 from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait
@@ -19,7 +19,7 @@ class Journal:
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         """`turn.writes` holds what this commit adds."""
 
-    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
+    def gate_decided(self, connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
         pass
 
     def wait_closed(
@@ -42,9 +42,9 @@ class Journals(Journal):
         for member in self.members:
             member.turn_committed(connection, turn)
 
-    def verdict_given(self, connection: Connection, petition: Petition, verdict: Verdict) -> None:
+    def gate_decided(self, connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
         for member in self.members:
-            member.verdict_given(connection, petition, verdict)
+            member.gate_decided(connection, gate_request, decision)
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None

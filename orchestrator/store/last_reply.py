@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from sqlalchemy import Connection, select
 
-from engines.loop.inputs import Heard, Resumed
+from engines.loop.inputs import Resumption, RunEvent
 from orchestrator.store.codec import INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import turns
@@ -31,4 +31,4 @@ def turns_in(connection: Connection, conversation_id: str, *, sees_every_turn: b
 
 def _came_unasked(connection: Connection, turn: AnyRow) -> bool:
     given = INPUT.load(connection.execute(select(turns.c.input).where(turns.c.id == turn.id)).scalar_one())
-    return isinstance(given, Heard) or (isinstance(given, Resumed) and not (given.said or given.setup))
+    return isinstance(given, RunEvent) or (isinstance(given, Resumption) and not (given.said or given.setup))

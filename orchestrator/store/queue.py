@@ -38,7 +38,7 @@ _AHEAD = select(
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class RequestInfo:
     """How a turn's input reached us."""
 
     request_key: str | None = None
@@ -65,12 +65,12 @@ def add_turn(
     given: Input,
     *,
     saga_id: str | None = None,
-    origin: Origin | None = None,
+    origin: RequestInfo | None = None,
     cancelled: bool = False,
     also_set: dict[str, object] | None = None,
 ) -> str:
     """`also_set` changes the conversation's row in the same statement."""
-    now, turn_id, origin = time.time(), f"turn-{secrets.token_hex(16)}", origin or Origin()
+    now, turn_id, origin = time.time(), f"turn-{secrets.token_hex(16)}", origin or RequestInfo()
     number = connection.execute(
         _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
     ).scalar_one()

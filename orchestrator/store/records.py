@@ -10,7 +10,7 @@ from engines.loop.inputs import Input
 from engines.loop.turn import Ending, Milestone
 from engines.loop.waits import Wait
 from orchestrator.store import waits
-from orchestrator.store.codec import ENDING, INPUT, PROGRESS
+from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversations, turns
 
@@ -44,7 +44,7 @@ class TurnRecord:
 
     @cached_property
     def milestones(self) -> list[Milestone]:
-        return PROGRESS.load(self.stored_progress).milestones if self.stored_progress else []
+        return TURN_STATE.load(self.stored_progress).milestones if self.stored_progress else []
 
 
 @dataclass(frozen=True, slots=True)

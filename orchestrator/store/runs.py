@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
 
-from engines.loop.inputs import Heard
-from engines.loop.launching import News
-from engines.loop.runs import Run, Word
+from engines.loop.inputs import RunEvent
+from engines.loop.launching import RunUpdate
+from engines.loop.runs import AgentRequest, Run
 from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from orchestrator.store import queue, waits
-from orchestrator.store.codec import BOOKMARK, OUTCOME, RUN, WORD
+from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.tables import conversations, runs, turns, words
 
@@ -54,13 +54,13 @@ def latest(connection: Connection, subject: str, session_id: str, launcher: str)
     return from_row(row) if row else None
 
 
-def news(connection: Connection, run_ids: list[str]) -> dict[str, News]:
-    found = {run.id: News(run) for run in where(connection, runs.c.id.in_(run_ids))}
+def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
+    found = {run.id: RunUpdate(run) for run in where(connection, runs.c.id.in_(run_ids))}
     unanswered = select(words).where(words.c.run_id.in_(run_ids), words.c.status != ANSWERED)
     for row in connection.execute(unanswered.order_by(words.c.seq)):
         known = found[row.run_id]
         if row.status == NEW:
-            found[row.run_id] = replace(known, words=(*known.words, WORD.load(row.body)))
+            found[row.run_id] = replace(known, requests=(*known.requests, AGENT_REQUEST.load(row.body)))
         else:
             found[row.run_id] = replace(known, owed=known.owed + 1)
     return found
@@ -100,8 +100,8 @@ def park(connection: Connection, journal: Journal, turn: Turn) -> None:
     """Let runs outlive a turn that is ending. What they said in the meantime starts the next."""
     for run_id, bookmark in turn.progress.parked.items():
         mine = update(runs).where(runs.c.id == run_id, runs.c.turn_id == turn.id)
-        connection.execute(mine.values(bookmark=BOOKMARK.dump(bookmark)))
-        if (latest := news(connection, [run_id])[run_id]).run.outcome or latest.words:
+        connection.execute(mine.values(bookmark=RESUME_POINT.dump(bookmark)))
+        if (latest := updates(connection, [run_id])[run_id]).run.outcome or latest.requests:
             _call_for_attention(connection, journal, latest.run)
 
 
@@ -113,13 +113,15 @@ def report_outcome(connection: Connection, journal: Journal, run_id: str, outcom
     return run
 
 
-def report_word(connection: Connection, journal: Journal, word: Word) -> Run | None:
+def report_request(connection: Connection, journal: Journal, word: AgentRequest) -> Run | None:
     """The run, if the word was news."""
     run = _locked(connection, word.run_id)
     known = select(words.c.seq).where(words.c.run_id == word.run_id, words.c.seq == word.seq)
     if run is None or run.outcome or connection.execute(known).first():
         return None
-    connection.execute(insert(words).values(run_id=run.id, seq=word.seq, status=NEW, body=WORD.dump(word)))
+    connection.execute(
+        insert(words).values(run_id=run.id, seq=word.seq, status=NEW, body=AGENT_REQUEST.dump(word))
+    )
     _call_for_attention(connection, journal, run)
     return run
 
@@ -149,7 +151,7 @@ def _call_for_attention(connection: Connection, journal: Journal, run: Run) -> N
         ]
         waits.withdraw(connection, journal, held_up)
     if bookmark := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
-        heard = Heard(BOOKMARK.load(bookmark))
+        heard = RunEvent(RESUME_POINT.load(bookmark))
         turn_id = queue.add_turn(connection, run.conversation_id, run.caller, heard, saga_id=run.saga_id)
         connection.execute(update(runs).where(runs.c.id == run.id).values(turn_id=turn_id, bookmark=None))
     queue.mark_due(connection, run.conversation_id)

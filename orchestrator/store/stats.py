@@ -10,7 +10,7 @@ from orchestrator.store.tables import conversations, runs, turns, waits
 
 
 @dataclass(frozen=True, slots=True)
-class Census:
+class StoreStats:
     in_flight: dict[str, int]
     """Turns, by the engine that began them."""
     conversations: dict[str, int]
@@ -24,7 +24,7 @@ class Census:
     runs: int
 
 
-def take_census(connection: Connection) -> Census:
+def read_stats(connection: Connection) -> StoreStats:
     is_open = conversations.c.status == OPEN
     begun = select(turns.c.engine, func.count()).join(
         conversations, conversations.c.active_turn == turns.c.id
@@ -35,7 +35,7 @@ def take_census(connection: Connection) -> Census:
         turns.c.status == QUEUED, turns.c.conversation_id.in_(idle)
     )
     open_waits = select(waits.c.kind, func.count()).where(waits.c.status == OPEN)
-    return Census(
+    return StoreStats(
         {row[0]: row[1] for row in connection.execute(begun.group_by(turns.c.engine))},
         upkeep.open_by_engine(connection),
         connection.scalar(latest.limit(1)),

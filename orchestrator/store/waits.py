@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, insert, or_, select, tuple_, update
 
-from engines.loop.inputs import Resumed
-from engines.loop.tasks import Setup, Task
+from engines.loop.inputs import Resumption
+from engines.loop.tasks import RequestOptions, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store import queue
-from orchestrator.store.codec import BOOKMARK, CALLER, WAIT
+from orchestrator.store.codec import CALLER, RESUME_POINT, WAIT
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN
 from orchestrator.store.tables import conversations, runs, waits
@@ -108,7 +108,7 @@ def add(connection: Connection, turn: Turn) -> None:
             "deadline": wait.deadline,
             "approver_roles": json.dumps(wait.approver_roles),
             "body": WAIT.dump(wait),
-            "bookmark": BOOKMARK.dump(bookmark),
+            "bookmark": RESUME_POINT.dump(bookmark),
             # Keeps them in the order of their calls.
             "created_at": now + index * 1e-6,
         }
@@ -130,9 +130,9 @@ def resume(
     closing: Closing,
     by: Caller | None = None,
     *,
-    setup: Setup | None = None,
+    setup: RequestOptions | None = None,
     said: str = "",
-    origin: queue.Origin | None = None,
+    origin: queue.RequestInfo | None = None,
 ) -> str | None:
     """Close open waits of one round under the conversation's lock, and give the turn that follows, if any."""
     resolutions = tuple(_close(connection, journal, each, closing, text, by) for each, text in answers)
@@ -145,7 +145,7 @@ def resume(
         first.conversation_id,
         # If the owner is here again, today's roles count.
         by if by and by.is_same_person(wait.owner) else wait.owner,
-        Resumed(resolutions, setup, said),
+        Resumption(resolutions, setup, said),
         # What goes wrong days later, after a wake-up, must not undo what was settled before it.
         saga_id=None if wait.kind is WaitKind.WAKE else first.saga_id,
         origin=origin,
@@ -181,9 +181,9 @@ def _close(
         .returning(waits.c.bookmark)
     ).scalar_one()
     journal.wait_closed(connection, stored.conversation_id, stored.wait, closing, by)
-    return Resolution(stored.wait, BOOKMARK.load(bookmark), closing, text)
+    return Resolution(stored.wait, RESUME_POINT.load(bookmark), closing, text)
 
 
 def _task_of(connection: Connection, wait_id: str) -> Task:
     bookmark = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
-    return BOOKMARK.load(bookmark).frames[-1].tasks[-1]
+    return RESUME_POINT.load(bookmark).frames[-1].tasks[-1]

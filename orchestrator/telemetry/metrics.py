@@ -49,7 +49,7 @@ class Metrics:
         self.run_duration = histogram(
             "tool_run_duration", "From a run's claim to its outcome.", "engine", "launcher"
         )
-        self.verdicts = counter("gate_verdicts", "The gate's verdicts.", "engine", "verdict")
+        self.decisions = counter("gate_verdicts", "The gate's verdicts.", "engine", "verdict")
         self.requests = counter("http_requests", "Requests that were served.", "method", "route", "status")
         self.request_duration = histogram(
             "http_request_duration", "From a request's arrival to its last byte.", "method", "route"

@@ -27,8 +27,8 @@ from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, SpanKind, S
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from engines.loop.gate import Permit
-from engines.loop.inputs import Said
-from engines.loop.runs import Run, Whereabouts, Word
+from engines.loop.inputs import UserMessage
+from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.turn import CANCELLED, Ending, Turn
 from engines.loop.values import Outcome, Prompt, Reply
 from engines.ports import Launcher
@@ -114,7 +114,7 @@ class Tracing:
                 span.end()
 
     def turn_ended(self, turn: Turn, ending: Ending, ended_at: float, error: str | None) -> None:
-        agent = (isinstance(turn.input, Said) and turn.input.agent) or AGENT
+        agent = (isinstance(turn.input, UserMessage) and turn.input.agent) or AGENT
         attributes: Attributes = {
             **genai.operation("invoke_agent", turn.conversation_id),
             **genai.usage(ending.usage),
@@ -196,17 +196,17 @@ class TracedLauncher:
 
     launcher: Launcher
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         with _current(_below(trace.get_current_span(), run)):
             return await self.launcher.launch(permit, run)
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         return await self.launcher.attach(run)
 
     async def stop(self, run: Run) -> None:
         await self.launcher.stop(run)
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+    async def answer(self, run: Run, word: AgentRequest, outcome: Outcome) -> None:
         await self.launcher.answer(run, word, outcome)
 
     async def release(self, run: Run) -> None:

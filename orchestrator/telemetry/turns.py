@@ -72,8 +72,8 @@ class TurnObserver(Observer):
 
     def committed(self, turn: Turn, writes: Writes) -> None:
         metrics, now = self._metrics, time.time()
-        for _, verdict in writes.verdicts:
-            metrics.verdicts.labels(turn.engine, VERDICTS[type(verdict)]).inc()
+        for _, decision in writes.decisions:
+            metrics.decisions.labels(turn.engine, VERDICTS[type(decision)]).inc()
         for run in writes.ended:
             ended_at, error = max(run.finished_at or now, run.started_at), _code_of(run.outcome)
             metrics.runs.labels(turn.engine, metrics.label("tool", run.name), _outcome(error)).inc()

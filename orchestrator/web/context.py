@@ -16,7 +16,7 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store.queue import Origin
+from orchestrator.store.queue import RequestInfo
 
 Body = TypeVar("Body", bound=BaseModel)
 Member = TypeVar("Member")
@@ -39,7 +39,7 @@ SessionId = Annotated[str, AfterValidator(check_session_id)]
 
 
 @dataclass(frozen=True)
-class Door:
+class ApiContext:
     settings: CoreSettings
     identity: Resolver
     catalog: CatalogSource
@@ -93,13 +93,13 @@ def session_of(request: Request, *headers: str) -> str | None:
     return None
 
 
-def origin_of(
+def request_info(
     request: Request, caller: Caller, session_id: str | None, sent: bytes, *, has_record: bool = False
-) -> Origin:
+) -> RequestInfo:
     """Both digests cover the caller, so that nobody can attach to another's turn."""
     who = repr((caller.subject, caller.sender)).encode()
     key = request.headers.get("idempotency-key")
-    return Origin(
+    return RequestInfo(
         request_key=hashlib.sha256(who + key.encode()).hexdigest() if key else None,
         fingerprint=hashlib.sha256(
             who + repr((request.scope["path"], session_id)).encode() + sent

@@ -10,7 +10,7 @@ from e2e.accounts.support import from_secret
 from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from orchestrator.accounts.delivery import Delivery
+from orchestrator.accounts.delivery import RunSecrets
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.masking import MASK
 from orchestrator.accounts.vault import Vault
@@ -44,7 +44,7 @@ async def given(tmp_path):
                 insert(tables.runs).values(**row, launcher="", started_at=0)
             )
         )
-        first, later = (Delivery(database, vault, Catalog, tmp_path, ["us:hush"]) for _ in range(2))
+        first, later = (RunSecrets(database, vault, Catalog, tmp_path, ["us:hush"]) for _ in range(2))
         permit = Permit(name="pod", effect=Effect.RUN, arguments={}, entry=agent)
         assert await first.reveal(permit, run) == {"KEY": SECRET}
         file.unlink()

@@ -14,7 +14,7 @@ from e2e.accounts.support import using
 from e2e.harness.catalog import Catalog
 from engines.loop.values import Caller
 from orchestrator.accounts.secret_files import read_secret
-from orchestrator.app.process import open_parts
+from orchestrator.app.process import open_services
 from orchestrator.app.run_tool import run_tool
 from orchestrator.catalog.entries import SecretEnvVar, SecretRef
 from orchestrator.errors import RequestError, SetupError
@@ -40,7 +40,7 @@ def env(monkeypatch, tmp_path):
 
 
 def started():
-    return open_parts(CoreSettings.load(), "trial")
+    return open_services(CoreSettings.load(), "trial")
 
 
 async def test_beyond_loopback_all_but_linking_works_without_a_key(env, tmp_path):

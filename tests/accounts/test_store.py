@@ -20,7 +20,7 @@ from orchestrator.accounts.owners import person_of, principal_of
 from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.rotation import Rotated, rotate
-from orchestrator.accounts.vault import Token, Vault
+from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
 from orchestrator.store.account_tables import credentials
@@ -65,7 +65,7 @@ def test_no_subject_can_be_named_like_a_sender_or_a_principal():
 
 async def test_a_credential_opens_only_for_its_owner_and_provider(database, tmp_path):
     vault = vault_with(tmp_path)
-    alices = await link(database, vault, ALICE, "github", Token("alices-token"))
+    alices = await link(database, vault, ALICE, "github", AccountToken("alices-token"))
     assert vault.token(alices).value == "alices-token"
 
     flipped = alices.sealed[:20] + ("A" if alices.sealed[20] != "A" else "B") + alices.sealed[21:]
@@ -78,8 +78,8 @@ async def test_a_generated_key_is_replaced_under_a_running_service_and_then_by_a
     database, tmp_path
 ):
     running = vault_with(tmp_path)
-    before = await link(database, running, ALICE, "github", Token("one"))
-    await link(database, running, BOB, "claude", Token("two"))
+    before = await link(database, running, ALICE, "github", AccountToken("one"))
+    await link(database, running, BOB, "claude", AccountToken("two"))
 
     assert await rotate(database, vault_with(tmp_path).keyring) == Rotated(resealed=2)
 
@@ -93,7 +93,7 @@ async def test_a_generated_key_is_replaced_under_a_running_service_and_then_by_a
 
 async def test_a_rotation_without_the_old_key_loses_nothing(database, tmp_path):
     old, new = secrets.token_hex(32), secrets.token_hex(32)
-    await link(database, vault_with(tmp_path, old), ALICE, "github", Token("one"))
+    await link(database, vault_with(tmp_path, old), ALICE, "github", AccountToken("one"))
 
     assert await rotate(database, vault_with(tmp_path, new).keyring) == Rotated(unreadable=1)
     assert await rotate(database, vault_with(tmp_path, new, f"{new}, {old}").keyring) == Rotated(resealed=1)
@@ -110,7 +110,7 @@ async def expiring(database, servers, tmp_path):
         tmp_path, drive=ProviderSettings(client_id=client.id, client_secret=client.secret, **urls)
     )
     granted = oauth.sign_in(user, client)
-    token = Token(granted["access_token"], granted["refresh_token"], time.time() - 1)
+    token = AccountToken(granted["access_token"], granted["refresh_token"], time.time() - 1)
     return vault, await link(database, vault, ALICE, "drive", token), user
 
 
@@ -149,14 +149,14 @@ async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(datab
 
 async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):
     vault = vault_with(tmp_path)
-    stale = await link(database, vault, ALICE, "github", Token("first"))
-    latest = await link(database, vault, ALICE, "github", Token("second"))
+    stale = await link(database, vault, ALICE, "github", AccountToken("first"))
+    latest = await link(database, vault, ALICE, "github", AccountToken("second"))
 
-    await database.write(vault.renew, stale, Token("refreshed"))
+    await database.write(vault.renew, stale, AccountToken("refreshed"))
     assert not await database.write(vault.discard, ALICE, stale, "refresh_refused")
     assert await value(database, vault, ALICE, "github") == "second"
     assert await database.write(vault.discard, ALICE, latest, None)
-    await database.write(vault.renew, latest, Token("refreshed"))
+    await database.write(vault.renew, latest, AccountToken("refreshed"))
     assert await database.read(lambda each: each.execute(select(credentials)).all()) == []
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.runners.remote.backend import Phase, RunStatus
-from orchestrator.runners.remote.diagnosis import Cause, Patience, diagnose
+from orchestrator.runners.remote.diagnosis import Cause, Timeouts, diagnose
 from orchestrator.runners.remote.tracked import Kind, Tracked
 
 LAUNCH = 1000
@@ -10,7 +10,7 @@ LAUNCH = 1000
 def cause(after, phase=Phase.RUNNING, *, kind=Kind.AGENT, listening=0, since=None, **facts):
     tracked = Tracked("r", kind, timeout=3600, launched_at=LAUNCH, **facts)
     status = phase and RunStatus("r", phase, since=since)
-    diagnosis = diagnose(tracked, status, listening, LAUNCH + after, Patience(300, 600))
+    diagnosis = diagnose(tracked, status, listening, LAUNCH + after, Timeouts(300, 600))
     return diagnosis and diagnosis.cause
 
 
@@ -44,7 +44,7 @@ def test_the_clocks_run_when_the_backend_cannot_be_seen():
 def test_a_run_that_no_controller_could_make_never_started():
     status = RunStatus("r", Phase.FAILED, "AgentNotFound: fixer", unstarted=True)
     diagnosis = diagnose(
-        Tracked("r", Kind.AGENT, 3600, launched_at=LAUNCH), status, 0, LAUNCH, Patience(9, 9)
+        Tracked("r", Kind.AGENT, 3600, launched_at=LAUNCH), status, 0, LAUNCH, Timeouts(9, 9)
     )
     assert diagnosis.outcome("fixer").text == '"fixer" never started (AgentNotFound: fixer).'
 
@@ -59,8 +59,8 @@ def test_a_run_that_has_spoken_is_alive_though_its_controller_never_reported_it(
     status = RunStatus("r", Phase.FAILED, "no controller picked it up", LAUNCH + 120, unstarted=True)
     tracked = Tracked("r", kind, 3600, launched_at=LAUNCH, heard_at=LAUNCH + 100)
 
-    assert diagnose(tracked, status, 0, LAUNCH + 130, Patience(300, 600)) is None
-    assert diagnose(tracked, status, 0, LAUNCH + 3600, Patience(300, 600)).cause is Cause.DEADLINE
+    assert diagnose(tracked, status, 0, LAUNCH + 130, Timeouts(300, 600)) is None
+    assert diagnose(tracked, status, 0, LAUNCH + 3600, Timeouts(300, 600)).cause is Cause.DEADLINE
 
 
 def test_the_wait_for_a_controller_is_not_taken_from_a_runs_time():

@@ -18,7 +18,7 @@ from prometheus_client import CollectorRegistry
 from sqlalchemy import URL
 
 from bridge.protocol import Delivery
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.runs import Run
 from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
@@ -28,7 +28,7 @@ from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
-from orchestrator.runners.remote.messages import Hearing
+from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import Kind, Tracked
 from orchestrator.runners.remote.tracker import Tracker
@@ -76,7 +76,7 @@ class Site:
         self.down, self.shown, self.store_is_down = [], [], False
 
     async def launch(self, kind=Kind.AGENT):
-        accepted = await self.database.write(self.intake.accept, Submission(CALLER, None, Said("Go.")))
+        accepted = await self.database.write(self.intake.accept, Submission(CALLER, None, UserMessage("Go.")))
         store = TurnStore(self.database, Limits(), Journal())
         turn = await store.begin(accepted.conversation_id, "engine")
         ids = self.run_id, turn.conversation_id, turn.id, turn.saga_id
@@ -92,7 +92,9 @@ class Site:
         )
         narrator = partial(Narrator, bus, self)
         faults = Faults(CollectorRegistry())
-        return Hearing(self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, faults)
+        return RunMessageHandler(
+            self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, faults
+        )
 
     async def hear(self, process, seq, fields):
         message = {
@@ -137,14 +139,14 @@ def test_the_first_ending_wins_and_all_before_it_is_stored_once_and_then_acknowl
                 assert site.down[acknowledged:] == []
             else:
                 stored.append(seq)
-        return site, stored, (await database.read(runs.news, [site.run_id]))[site.run_id]
+        return site, stored, (await database.read(runs.updates, [site.run_id]))[site.run_id]
 
     site, stored, news = asyncio.run(play())
 
     end = next((index for index, seq in enumerate(stored) if said[seq] in ENDINGS), len(stored))
     assert (news.run.outcome and news.run.outcome.text) == (f"m{stored[end]}" if stored[end:] else None)
     asked = {seq for seq in stored[:end] if said[seq] in ("question", "tool_call")}
-    assert [word.seq for word in news.words] == sorted(asked)
+    assert [word.seq for word in news.requests] == sorted(asked)
     assert [told["ackSeq"] for told in site.down if "ackSeq" in told] == [
         s for s in stored if said[s] in HELD
     ]

@@ -10,7 +10,7 @@ from orchestrator.cli.doctor.masking import credentials_in
 from orchestrator.cli.doctor.running import Check, run_checks
 from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store.stats import Census
+from orchestrator.store.stats import StoreStats
 
 
 def test_a_check_that_breaks_keeps_what_it_found_and_spares_the_others():
@@ -32,7 +32,7 @@ def test_a_check_that_breaks_keeps_what_it_found_and_spares_the_others():
 
 @pytest.mark.parametrize(("waited", "warnings"), [(0, 0), (600, 1)])
 def test_a_turn_that_no_engine_begins_is_a_warning(waited, warnings):
-    census = Census({}, {"langgraph": 1}, "langgraph", 1, time.time() - waited, {}, 0)
+    census = StoreStats({}, {"langgraph": 1}, "langgraph", 1, time.time() - waited, {}, 0)
 
     found = list(report_work(CoreSettings.model_construct(), census))
 

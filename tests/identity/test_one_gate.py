@@ -11,7 +11,7 @@ import pytest
 from scripts.servers import ROOT
 
 GATE = "orchestrator/gate/gate.py"
-MAY_MAKE = {"Permit": {GATE}, "Petition": {"engines/loop/launching.py", "orchestrator/app/run_tool.py"}}
+MAY_MAKE = {"Permit": {GATE}, "GateRequest": {"engines/loop/launching.py", "orchestrator/app/run_tool.py"}}
 MAY_LAUNCH = {"engines/steps/tools.py", "orchestrator/app/run_tool.py"}
 
 
@@ -32,12 +32,12 @@ def breaches(path: str, source: str) -> Iterator[str]:
             case ast.Call(func) if path not in MAY_MAKE.get(named(func), {path}):
                 yield f"makes a {named(func)}"
             case ast.Call(func, [first, *_]) if path != GATE and named(func) in ("replace", "cast"):
-                if named(first).lower() in ("permit", "verdict"):
+                if named(first).lower() in ("permit", "decision"):
                     yield "alters a Permit"
             case ast.alias(name, asname) if asname and name in MAY_MAKE:
                 yield f"renames {name}"
             case ast.ClassDef(bases=bases) if any(named(base) in MAY_MAKE for base in bases):
-                yield "extends a Permit or Petition"
+                yield "extends a Permit or GateRequest"
 
 
 def test_only_the_gate_makes_a_permit_and_nothing_launches_without_one():
@@ -59,8 +59,8 @@ def test_only_the_gate_makes_a_permit_and_nothing_launches_without_one():
         "cast(Permit, anything)",
         "from engines.loop.gate import Permit as Pass",
         "class Pass(Permit): pass",
-        "Petition(caller, call, Origin.COMPENSATION, '', '', '')",
-        "start = parts.launcher.launch",
+        "GateRequest(caller, call, CallOrigin.COMPENSATION, '', '', '')",
+        "start = services.launcher.launch",
         "async def launch(self, run: Run): pass",
     ],
 )

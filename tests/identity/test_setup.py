@@ -9,7 +9,7 @@ import pytest
 from e2e.harness.vouching import OPEN_WEBUI_SECRET, SENDER_SECRET, assertion, forwarded_jwt
 from engines.loop.values import Caller
 from orchestrator.app import identity
-from orchestrator.app.services import Parts
+from orchestrator.app.services import Services
 from orchestrator.errors import SetupError, Unauthenticated
 from orchestrator.identity.senders import Senders
 from orchestrator.settings.core import CoreSettings
@@ -32,7 +32,7 @@ async def wired(monkeypatch, tmp_path):
         async def wire(env):
             for name, value in {"DATA_DIR": str(tmp_path), **env}.items():
                 monkeypatch.setenv(f"AGENT_{name}", value)
-            parts = Parts(CoreSettings.load(), "serve", resources)
+            parts = Services(CoreSettings.load(), "serve", resources)
             await identity.wire(parts)
             return parts
 

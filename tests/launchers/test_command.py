@@ -8,7 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from engines.loop.runs import Whereabouts
+from engines.loop.runs import RunState
 from engines.loop.values import Outcome
 
 GATED = "echo $$ >>ledger; while [ ! -e go ]; do sleep 0.02; done; echo done"
@@ -158,11 +158,11 @@ async def test_repeated_concurrent_and_late_launches_run_it_once(bench, idempote
         [bench.commands(), bench.commands()],
         bench.shell("echo ran >>ledger", idempotent=idempotent),
     )
-    assert await launchers[0].attach(call[1]) is Whereabouts.NOT_STARTED
+    assert await launchers[0].attach(call[1]) is RunState.NOT_STARTED
     outcomes = await asyncio.gather(*(launcher.launch(*call) for launcher in launchers * 5))
     assert {*outcomes, await bench.commands().launch(*call)} == {Outcome("", None, "")}
     await launchers[0].release(call[1])
-    assert await launchers[1].launch(*call) is await launchers[1].attach(call[1]) is Whereabouts.UNKNOWN
+    assert await launchers[1].launch(*call) is await launchers[1].attach(call[1]) is RunState.UNKNOWN
     assert bench.lines("ledger") == ["ran"]
     assert [p.name for p in (bench.data / "runs").rglob("*") if p.is_file()] == [call[1].id]
 
@@ -172,9 +172,9 @@ async def test_a_lost_run_is_unknown_and_runs_again_only_if_idempotent(bench, id
     launcher, call = bench.commands(), bench.shell(GATED, idempotent=idempotent)
     task = await started(bench, launcher, call)
     os.killpg(os.getpgid(int(bench.lines("ledger")[0])), signal.SIGKILL)
-    assert await task is await launcher.attach(call[1]) is Whereabouts.UNKNOWN
+    assert await task is await launcher.attach(call[1]) is RunState.UNKNOWN
     bench.write("go", "")
-    assert await launcher.launch(*call) == (Outcome("done", None, "") if idempotent else Whereabouts.UNKNOWN)
+    assert await launcher.launch(*call) == (Outcome("done", None, "") if idempotent else RunState.UNKNOWN)
     assert len(bench.lines("ledger")) == 1 + idempotent
 
 
@@ -188,7 +188,7 @@ async def test_a_command_that_outlives_its_supervisor_still_gives_its_outcome(be
 @pytest.mark.parametrize("change", [{"place": "another-disk"}, {"started_at": 1.0}], ids=["host", "reboot"])
 async def test_no_trace_proves_nothing_on_another_host_or_after_a_reboot(bench, change):
     _, run = bench.shell("true")
-    assert await bench.commands().attach(replace(run, **change)) is Whereabouts.UNKNOWN
+    assert await bench.commands().attach(replace(run, **change)) is RunState.UNKNOWN
 
 
 async def test_commands_run_side_by_side(bench):

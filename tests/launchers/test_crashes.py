@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from engines.loop.runs import Whereabouts
+from engines.loop.runs import RunState
 
 HERE = Path(__file__).parent
 
@@ -21,7 +21,7 @@ async def test_a_parent_killed_at_any_moment_of_a_launch_leaves_exactly_one_run(
     for n in range(60):
         permit, run = bench.shell("echo $AGENT_RUN_ID >>ledger; echo paid", run={"id": f"run-{n}"})
         found = await launcher.attach(run)
-        if found is Whereabouts.NOT_STARTED:
+        if found is RunState.NOT_STARTED:
             found, launched_here = await launcher.launch(permit, run), launched_here + 1
         assert found.text == "paid"
     assert sorted(bench.lines("ledger")) == sorted(f"run-{n}" for n in range(60))

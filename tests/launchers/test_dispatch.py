@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engines.loop.runs import Whereabouts
+from engines.loop.runs import RunState
 from engines.ports import StoreUnavailable
 from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
@@ -12,7 +12,7 @@ async def test_a_run_goes_to_the_launcher_that_it_names_once_that_is_added(bench
     launchers, (permit, run) = Launchers({"python": bench.functions()}), bench.shell("echo hello")
     outcome = await launchers.launch(permit, run)
     assert (outcome.code, '"command" launcher' in outcome.text) == ("launcher_unavailable", True)
-    assert await launchers.attach(run) is Whereabouts.UNKNOWN
+    assert await launchers.attach(run) is RunState.UNKNOWN
     launchers.add("command", bench.commands())
     assert (await launchers.launch(permit, run)).text == "hello"
 
@@ -33,7 +33,7 @@ async def test_a_fault_after_the_start_is_never_reported_as_not_run(bench):
 
     bench.mask = broken
     launchers = Launchers({"command": bench.commands()})
-    assert await launchers.launch(*bench.shell("echo ran >>ledger")) is Whereabouts.UNKNOWN
+    assert await launchers.launch(*bench.shell("echo ran >>ledger")) is RunState.UNKNOWN
     assert bench.lines("ledger") == ["ran"]
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from engines.loop.runs import Whereabouts
+from engines.loop.runs import RunState
 from engines.loop.values import Outcome
 from orchestrator.tools import current_run
 
@@ -192,7 +192,7 @@ async def test_a_run_survives_its_waiter_and_happens_once(bench, idempotent):
         "paid"
     }
     await launcher.release(call[1])
-    assert await launcher.launch(*call) is await launcher.attach(call[1]) is Whereabouts.UNKNOWN
+    assert await launcher.launch(*call) is await launcher.attach(call[1]) is RunState.UNKNOWN
     assert bench.lines("ledger") == ["ran"]
 
 
@@ -203,8 +203,8 @@ async def test_after_a_restart_a_run_is_unknown_and_runs_again_only_if_idempoten
     call = bench.call(python="t:f", idempotent=idempotent)
     await bench.functions().launch(*call)
     restarted = bench.functions()
-    assert await restarted.attach(call[1]) is Whereabouts.UNKNOWN
-    assert await restarted.launch(*call) == (Outcome("paid", None, "") if idempotent else Whereabouts.UNKNOWN)
+    assert await restarted.attach(call[1]) is RunState.UNKNOWN
+    assert await restarted.launch(*call) == (Outcome("paid", None, "") if idempotent else RunState.UNKNOWN)
     assert len(bench.lines("ledger")) == 1 + idempotent
 
 

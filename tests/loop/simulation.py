@@ -4,16 +4,16 @@ import contextlib
 import json
 from collections import Counter
 
-from engines.loop.gate import ApprovalNeeded, Effect, Origin, Permit, Refusal
-from engines.loop.inputs import Said
-from engines.loop.runs import Whereabouts, Word
-from engines.loop.tool_selection import Offer
+from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, Permit, Refusal
+from engines.loop.inputs import UserMessage
+from engines.loop.runs import AgentRequest, RunState
+from engines.loop.tool_selection import ToolSelection
 from engines.loop.turn import Limits
 from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
 from engines.loop.waits import Closing, WaitKind
-from engines.steps.model import Thinker
+from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
-from engines.steps.tools import Calls
+from engines.steps.tools import ToolCaller
 from orchestrator.store import cancelling, deciding, records, runs, waits
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake, Submission
@@ -67,22 +67,22 @@ class World:
         names = self.random.choices(TOOLS, k=self.random.randint(1, 3))
         return Reply(calls=tuple(Call("same-id", name, arguments) for name in names))
 
-    async def offer(self, need):
-        return Offer("Instructions.")
+    async def select(self, need):
+        return ToolSelection("Instructions.")
 
-    async def check(self, petition):
-        name = petition.call.name
-        await self.maybe_cancel(petition.turn_id)
+    async def check(self, gate_request):
+        name = gate_request.call.name
+        await self.maybe_cancel(gate_request.turn_id)
         if name in ("refused", "ask_user"):
             return Refusal(Outcome("No.", "not_allowed"))
-        if name == "gated" and not petition.approved:
+        if name == "gated" and not gate_request.approved:
             return ApprovalNeeded("digest", compensate_on_failure=self.chance(0.3))
         effect = {"skill": Effect.LOAD_SKILL, "agent": Effect.ENTER_AGENT}.get(name, Effect.RUN)
-        assert (name == "unbook") == (petition.origin is Origin.COMPENSATION)
+        assert (name == "unbook") == (gate_request.origin is CallOrigin.COMPENSATION)
         return Permit(
             effect,
             name,
-            json.loads(petition.call.arguments),
+            json.loads(gate_request.call.arguments),
             None,
             compensated_by="unbook" if name == "book" else None,
             compensate_on_failure=name == "pay",
@@ -93,18 +93,14 @@ class World:
         self.launched.append(run)
         if run.name == "pod":
             self.pods[run.id] = 0
-            return Whereabouts.ELSEWHERE
+            return RunState.ELSEWHERE
         self.outcomes[run.id] = Outcome("It broke.", "tool_failed") if self.chance(0.25) else Outcome(run.id)
         self.maybe_crash()
         await self.maybe_cancel(run.turn_id)
         return self.outcomes[run.id]
 
     async def attach(self, run):
-        return (
-            Whereabouts.ELSEWHERE
-            if run.id in self.pods
-            else self.outcomes.get(run.id, Whereabouts.NOT_STARTED)
-        )
+        return RunState.ELSEWHERE if run.id in self.pods else self.outcomes.get(run.id, RunState.NOT_STARTED)
 
     async def answer(self, run, word, outcome):
         self.pod_answers[run.id, word.seq] += 1
@@ -123,7 +119,7 @@ class World:
     async def say(self, text, **more):
         intake = Intake(self.journal, ENGINE, 1000, 100)
         accepted = await self.database.write(
-            intake.accept, Submission(CALLER, self.session, Said(text, **more))
+            intake.accept, Submission(CALLER, self.session, UserMessage(text, **more))
         )
         self.conversation_id = accepted.conversation_id
         self.turns.append(accepted.turn_id)
@@ -148,8 +144,8 @@ class World:
                 kind, tool = self.random.choice(
                     [("question", ""), ("tool_call", "plain"), ("tool_call", "gated")]
                 )
-                word = Word(run_id, self.pods[run_id], kind, "text", tool)
-                await self.database.write(runs.report_word, self.journal, word)
+                word = AgentRequest(run_id, self.pods[run_id], kind, "text", tool)
+                await self.database.write(runs.report_request, self.journal, word)
             elif finishing:
                 await self.database.write(
                     runs.report_outcome, self.journal, run_id, Outcome(f"Done: {run_id}")
@@ -159,7 +155,9 @@ class World:
         """Step until the conversation rests. A crash loses all that was not committed."""
         for _ in range(1000):
             store = TurnStore(self.database, self.limits, self.journal)
-            steps = Steps(store, Thinker(self, self, self), Calls(self, self, store, self, "here"), self)
+            steps = Steps(
+                store, ModelCaller(self, self, self), ToolCaller(self, self, store, self, "here"), self
+            )
             with contextlib.suppress(Crash):
                 position = await steps.begin(self.conversation_id, ENGINE)
                 if position.turn_id is None:

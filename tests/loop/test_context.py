@@ -8,10 +8,10 @@ import pytest
 from sqlalchemy import URL
 
 from engines.loop import context
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.opening import open_turn
 from engines.loop.tasks import TOP, Frame
-from engines.loop.turn import Limits, Progress, Turn
+from engines.loop.turn import Limits, Turn, TurnState
 from engines.loop.values import Call, Message, ModelError, Reply
 from engines.loop.waits import Closing
 from orchestrator.store import deciding, records, waits
@@ -38,7 +38,7 @@ async def world(tmp_path):
 
 
 def is_for_a_summary(prompt):
-    return prompt.messages[0].text == context.SUMMARISE
+    return prompt.messages[0].text == context.SUMMARIZE
 
 
 async def test_an_agent_that_keeps_waking_itself_is_summarised_although_nobody_writes(world):
@@ -87,7 +87,9 @@ async def test_an_empty_reply_is_not_shown_to_the_model_as_an_empty_message(worl
 
 
 def test_the_request_for_a_summary_is_bounded_after_thousands_of_turns_without_a_model():
-    turn = Turn("t", "c", "s", 1, "e", "t", CALLER, Said("hi"), Limits(), 0, progress=Progress([Frame()]))
+    turn = Turn(
+        "t", "c", "s", 1, "e", "t", CALLER, UserMessage("hi"), Limits(), 0, progress=TurnState([Frame()])
+    )
     turn.transcripts[TOP] = [Message("user", f"{number} {'x' * 300}") for number in range(5000)]
 
     text = context.summary_prompt(turn, context.messages_to_fold(turn)).messages[-1].text
@@ -115,7 +117,7 @@ async def test_routed_events_leave_a_bounded_transcript_to_read_and_the_newest_f
 @pytest.mark.parametrize(("stored", "sent", "folds"), [(100, 2, True), (0, 102, False)])
 def test_a_clients_own_history_is_not_summarised_but_what_came_before_it_is(stored, sent, folds):
     earlier, history = [Message("user", "old")] * stored, (Message("user", "new"),) * sent
-    turn = Turn("t", "c", "s", 1, "e", "t", CALLER, Said("hi", history=history), Limits(), 0)
+    turn = Turn("t", "c", "s", 1, "e", "t", CALLER, UserMessage("hi", history=history), Limits(), 0)
     turn.transcripts[TOP] = earlier
     open_turn(turn)
 

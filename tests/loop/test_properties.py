@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from sqlalchemy import URL
 
-from engines.loop.inputs import Resumed
+from engines.loop.inputs import Resumption
 from engines.loop.waits import Closing
 from orchestrator.store import runs, tables
 from orchestrator.store.database import Database
@@ -67,7 +67,7 @@ def test_a_gated_tool_runs_at_most_once_for_each_approval(played):
         approved = {
             resolution.wait.task_id
             for turn in world.records
-            if isinstance(turn.input, Resumed)
+            if isinstance(turn.input, Resumption)
             for resolution in turn.input.resolutions
             if resolution.closing is Closing.APPROVED
         }

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.loop.events import Narration, Token
+from engines.loop.events import Narration, TextDelta
 from engines.loop.relay import Relay
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -9,7 +9,7 @@ pieces = st.lists(st.text("ab ", min_size=1, max_size=4), max_size=8)
 
 
 def tokens(texts):
-    return [Token(len("".join(texts[:index])), text) for index, text in enumerate(texts)]
+    return [TextDelta(len("".join(texts[:index])), text) for index, text in enumerate(texts)]
 
 
 @quick
@@ -41,6 +41,8 @@ def test_a_narrated_reply_is_not_sent_again_but_its_footer_is():
 def test_the_models_words_are_set_apart_from_narration():
     relay = Relay()
     sent = (
-        relay.narration(Narration("run", "Working")) + relay.token(Token(0, "Done")) + relay.finish("Done.")
+        relay.narration(Narration("run", "Working"))
+        + relay.token(TextDelta(0, "Done"))
+        + relay.finish("Done.")
     )
     assert sent == "Working\n\nDone."

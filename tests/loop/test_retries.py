@@ -1,15 +1,17 @@
 """When a model is asked again."""
 
 from engines.loop import model_calls
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.tasks import Frame
-from engines.loop.turn import Limits, Progress, Turn
+from engines.loop.turn import Limits, Turn, TurnState
 from engines.loop.values import ModelError
 from tests.loop.simulation import CALLER
 
 
 def pause(turn_id, retry_after=None):
-    turn = Turn(turn_id, "c", "s", 1, "e", "t", CALLER, Said("hi"), Limits(), 0, progress=Progress([Frame()]))
+    turn = Turn(
+        turn_id, "c", "s", 1, "e", "t", CALLER, UserMessage("hi"), Limits(), 0, progress=TurnState([Frame()])
+    )
     model_calls.on_error(
         turn, ModelError("model_unavailable", "", retryable=True, retry_after=retry_after), 0
     )

@@ -4,12 +4,12 @@ import asyncio
 from types import SimpleNamespace
 
 from engines.langgraph.graph import position_of
-from engines.loop.launching import News
+from engines.loop.launching import RunUpdate
 from engines.loop.runs import Run
 from engines.loop.values import Caller
 from engines.position import Position
 from engines.steps import step
-from engines.steps.tools import Calls
+from engines.steps.tools import ToolCaller
 
 
 async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_its_runs(monkeypatch):
@@ -28,10 +28,12 @@ async def test_a_follow_that_outlasted_an_answer_does_not_say_that_it_is_still_o
     run = Run("run", "c", "t", "t", Caller("ana"), "pod", {}, "agent", "here", 0)
 
     async def stored(_):
-        return {run.id: News(run, owed=0)}
+        return {run.id: RunUpdate(run, owed=0)}
 
-    follow = asyncio.create_task(asyncio.sleep(0, News(run, owed=1)))
-    found = await Calls(None, None, SimpleNamespace(news=stored), None, "here")._gather([follow], set())
+    follow = asyncio.create_task(asyncio.sleep(0, RunUpdate(run, owed=1)))
+    found = await ToolCaller(None, None, SimpleNamespace(updates=stored), None, "here")._gather(
+        [follow], set()
+    )
 
     assert found[run.id].owed == 0
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.catalog import manifest
-from engines.loop.gate import Link, Origin, Permit, Petition
+from engines.loop.gate import CallOrigin, GateRequest, Link, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
 from orchestrator.catalog.documents import Document
@@ -70,7 +70,7 @@ class Rig:
     async def ask(self, name, subject="ann", approved=None, **arguments):
         call = Call("call", name, json.dumps(arguments))
         return await self.gate.check(
-            Petition(Caller(subject, ("customer",)), call, Origin.MODEL, "", "", "", approved=approved)
+            GateRequest(Caller(subject, ("customer",)), call, CallOrigin.MODEL, "", "", "", approved=approved)
         )
 
     async def call(self, name, subject="ann", **arguments):
@@ -96,8 +96,8 @@ class Rig:
             while not check():
                 await asyncio.sleep(0.01)
 
-    async def check(self, petition, providers):
-        return tuple(Link(provider, petition.caller.subject) for provider in providers)
+    async def check(self, gate_request, providers):
+        return tuple(Link(provider, gate_request.caller.subject) for provider in providers)
 
     async def reveal(self, permit, run):
         return {f"{link.provider.upper()}_TOKEN": f"token-of-{link.owner}" for link in permit.links}

@@ -68,10 +68,10 @@ def test_without_a_receiver_neither_tracing_nor_an_exporter_is_loaded(tmp_path):
     program = """
 import asyncio, sys
 from orchestrator.settings.core import CoreSettings
-from orchestrator.app import engines, http, service
+from orchestrator.app import engines, http, process as service
 
 async def main():
-    async with service.open_parts(CoreSettings.load(), "serve") as parts:
+    async with service.open_services(CoreSettings.load(), "serve") as parts:
         http.build_app(parts)
         for name in ("langgraph", "temporal"):
             engines.build_engine(parts, engines.build_steps(parts), name)

@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from e2e.harness.services import Postgres
 from engines.loop.values import Caller, ModelUsage, Usage
-from orchestrator.audit.log import Trail, enforce_retention
+from orchestrator.audit.log import AuditLog, enforce_retention
 from orchestrator.store import audit, usage
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
@@ -115,7 +115,7 @@ async def test_erasure_takes_out_every_name_and_can_be_repeated(database):
         await database.write(audit.record, "approval", "approved", alice, by=manager)
         await database.write(audit.record, "approval", "denied", manager, by=alice)
         await database.write(usage.add, "hook", spent(3, 4))
-        await database.write(Trail().subject_erased, "hook")
+        await database.write(AuditLog().subject_erased, "hook")
 
     left = str([await logged(database), await days(database)])
     assert "hook" not in left and "alice" not in left

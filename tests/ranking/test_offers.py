@@ -6,12 +6,12 @@ import pytest
 from aiohttp import web
 
 from benchmarks.recall.samples import descriptions, requests
-from engines.loop.tool_selection import Need
+from engines.loop.tool_selection import ToolQuery
 from engines.loop.values import Caller
 from orchestrator.catalog.entries import Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.selection.embeddings import Embeddings
-from orchestrator.selection.selector import CatalogOffers
+from orchestrator.selection.selector import CatalogSelector
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 
@@ -26,16 +26,16 @@ FILLERS = [tool(f"widget-{number}", f"Polish widget {number}.") for number in ra
 class Shop:
     def __init__(self, *entries, embeddings=None):
         self.current = Catalog(entries)
-        self.offers = CatalogOffers(self, None, RankingSettings(_env_file=None), embeddings)
+        self.offers = CatalogSelector(self, None, RankingSettings(_env_file=None), embeddings)
 
     async def offered(self, request, earlier="", recent=(), skills=()):
-        self.offer = await self.offers.offer(
-            Need(Caller("ann", ("customer",)), None, skills, recent, request, earlier)
+        self.offer = await self.offers.select(
+            ToolQuery(Caller("ann", ("customer",)), None, skills, recent, request, earlier)
         )
         return [spec.name for spec in self.offer.tools]
 
     async def found(self, query):
-        need = Need(Caller("ann", ("customer",)), None, (), (), "", "")
+        need = ToolQuery(Caller("ann", ("customer",)), None, (), (), "", "")
         return [spec.name for spec in await self.offers.search(need, query)]
 
 

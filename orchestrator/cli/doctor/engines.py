@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.cli.doctor.findings import Finding, Level
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store.stats import Census
+from orchestrator.store.stats import StoreStats
 from orchestrator.wording import counted
 
 TOPIC = "engines"
@@ -17,7 +17,7 @@ def uses_temporal(core: CoreSettings) -> bool:
     return core.agent_engine == "temporal" or "temporal_address" in core.model_fields_set
 
 
-def report_work(core: CoreSettings, census: Census) -> Iterator[Finding]:
+def report_work(core: CoreSettings, census: StoreStats) -> Iterator[Finding]:
     for engine in ("langgraph", "temporal"):
         turns = counted(census.in_flight.get(engine, 0), "turn")
         conversations = counted(census.conversations.get(engine, 0), "open conversation")
@@ -34,7 +34,7 @@ def report_work(core: CoreSettings, census: Census) -> Iterator[Finding]:
         yield _verdict(core, census)
 
 
-def _verdict(core: CoreSettings, census: Census) -> Finding:
+def _verdict(core: CoreSettings, census: StoreStats) -> Finding:
     if core.agent_engine == "temporal":
         return _note("Temporal must stay on: AGENT_ENGINE is temporal.")
     if left := census.in_flight.get("temporal"):

@@ -15,7 +15,7 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.introspection import explained, known_revisions, name_of, revision_of
-from orchestrator.store.stats import take_census
+from orchestrator.store.stats import read_stats
 from orchestrator.wording import counted
 
 REMEDY = "Check that the database is up, and AGENT_DATABASE_URL."
@@ -42,7 +42,7 @@ async def check_store(core: CoreSettings) -> Findings:
             yield ok(f"{name} is at revision {revision}{later}.")
         if revision is None or revision in known[1:]:
             return
-        for finding in report_work(core, await database.read(take_census)):
+        for finding in report_work(core, await database.read(read_stats)):
             yield finding
         keyring = keyring_for(core, AccountSettings.load())
         for finding in await database.read(lambda connection: [*_check_keys(connection, keyring)]):

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridge.events import Failed, Succeeded
-from engines.loop.events import Progress
+from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
-from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word
+from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import Bus
 from orchestrator.catalog.entries import Tool
@@ -39,12 +39,12 @@ class CommandLauncher:
             max_output_bytes=settings.agent_tool_max_output_bytes,
             stop_seconds=settings.agent_tool_stop_seconds,
         )
-        self._watchers: dict[str, asyncio.Task[Outcome | Whereabouts]] = {}
+        self._watchers: dict[str, asyncio.Task[Outcome | RunState]] = {}
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if run.place != self._place and not run.idempotent:
-            return Whereabouts.UNKNOWN
-        found: Outcome | Whereabouts = Whereabouts.NOT_STARTED
+            return RunState.UNKNOWN
+        found: Outcome | RunState = RunState.NOT_STARTED
         # Another process that only looks at the lock can make a start miss it.
         for _ in range(5):
             started = False
@@ -57,25 +57,25 @@ class CommandLauncher:
                 except LaunchRefused as refusal:
                     return Outcome(str(refusal), "launch_failed")
             found = await self._follow(run)
-            if started or not (found is Whereabouts.NOT_STARTED or self._may_repeat(run)):
+            if started or not (found is RunState.NOT_STARTED or self._may_repeat(run)):
                 break
-        if found is Whereabouts.NOT_STARTED:
+        if found is RunState.NOT_STARTED:
             return Outcome("The command could not be started. Is the data folder full?", "launch_failed")
         return found
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         if run.place != self._place:
-            return Whereabouts.UNKNOWN
+            return RunState.UNKNOWN
         found = await self._follow(run)
         # The files are not synced, so after a power cut their absence proves nothing.
-        if found is Whereabouts.NOT_STARTED and run.started_at < _booted_at():
-            return Whereabouts.UNKNOWN
+        if found is RunState.NOT_STARTED and run.started_at < _booted_at():
+            return RunState.UNKNOWN
         return found
 
     async def stop(self, run: Run) -> None:
         await self._processes.stop(run.id, "cancelled")
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
+    async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
         """A command never asks."""
 
     async def release(self, run: Run) -> None:
@@ -108,14 +108,14 @@ class CommandLauncher:
         except (OSError, ValueError) as error:
             raise Unstartable("launch_failed", f"The command could not be started: {error}") from None
 
-    async def _follow(self, run: Run) -> Outcome | Whereabouts:
+    async def _follow(self, run: Run) -> Outcome | RunState:
         """The watcher outlives a caller that stops waiting, so the time-out still holds."""
         watcher = self._watchers.get(run.id)
         if watcher is None or watcher.done():
             watcher = self._watchers[run.id] = asyncio.create_task(self._watch(run))
         return await asyncio.shield(watcher)
 
-    async def _watch(self, run: Run) -> Outcome | Whereabouts:
+    async def _watch(self, run: Run) -> Outcome | RunState:
         events = EventReader()
         waiting = asyncio.create_task(self._processes.wait(run.id))
         try:
@@ -125,7 +125,7 @@ class CommandLauncher:
                         run, events.feed(self._processes.output(run.id, "out", events.offset))
                     )
             if waiting.result() is State.ABSENT:
-                return Whereabouts.NOT_STARTED
+                return RunState.NOT_STARTED
             return await self._outcome(run, events)
         finally:
             waiting.cancel()
@@ -134,14 +134,14 @@ class CommandLauncher:
     async def _publish(self, run: Run, statuses: list[str]) -> None:
         for status in statuses[-MAX_STATUSES_AT_ONCE:]:
             self._bus.publish(
-                run.turn_id, Progress((await self._secrets.mask(run, status))[:MAX_STATUS_CHARS])
+                run.turn_id, StatusLine((await self._secrets.mask(run, status))[:MAX_STATUS_CHARS])
             )
 
-    async def _outcome(self, run: Run, events: EventReader) -> Outcome | Whereabouts:
+    async def _outcome(self, run: Run, events: EventReader) -> Outcome | RunState:
         out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")
         status, reason = self._processes.exit_status(run.id), self._processes.stop_reason(run.id)
         if self._processes.state(run.id) is State.RELEASED:  # Checked last: the files may have been going.
-            return Whereabouts.UNKNOWN
+            return RunState.UNKNOWN
         await self._publish(run, events.feed(out[events.offset :], last=True))
 
         match events.outcome:
@@ -150,7 +150,7 @@ class CommandLauncher:
             case Failed() as event:
                 return await self._results.failure(run, event.code, event.message)
         if status is None and not reason:
-            return Whereabouts.UNKNOWN
+            return RunState.UNKNOWN
         printed = "" if events.speaks_events else out.decode("utf-8-sig", errors="replace").rstrip("\r\n")
         if status == 0 and not reason and not events.speaks_events:
             return await self._success(run, printed)

@@ -9,7 +9,7 @@ from orchestrator.runners.mcp.errors import McpFault
 from orchestrator.runners.mcp.listing import Listing, read_listing
 
 
-async def survey(catalog: Catalog, connector: Connector) -> dict[str, Listing]:
+async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]:
     variables = connector.variables
 
     async def ask(server: McpServer) -> Listing:

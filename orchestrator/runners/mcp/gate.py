@@ -1,6 +1,6 @@
 """Holds a call at the gate until its server has been heard from."""
 
-from engines.loop.gate import Origin, Petition, Refusal, Verdict
+from engines.loop.gate import CallOrigin, GateDecision, GateRequest, Refusal
 from engines.loop.values import Outcome
 from engines.ports import Gate
 from orchestrator.catalog.servers import server_in
@@ -19,13 +19,13 @@ class PatientGate:
         self._gate = gate
         self._source = source
 
-    async def check(self, petition: Petition) -> Verdict:
-        catalog, name = self._source.current, petition.call.name
+    async def check(self, gate_request: GateRequest) -> GateDecision:
+        catalog, name = self._source.current, gate_request.call.name
         server = catalog.servers.get(server_in(name))
         if server and name not in catalog.entries:
-            by_role = petition.origin in (Origin.MODEL, Origin.ROUTE)
+            by_role = gate_request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
             # Others get the gate's usual answer, and learn nothing of the server.
-            entitled = not by_role or petition.caller.has_any(catalog.roles_of(name))
+            entitled = not by_role or gate_request.caller.has_any(catalog.roles_of(name))
             if entitled and await self._source.trouble_with(server):
                 return Refusal(Outcome(f'The server "{server.name}" is down, so nothing ran.', UNAVAILABLE))
-        return await self._gate.check(petition)
+        return await self._gate.check(gate_request)

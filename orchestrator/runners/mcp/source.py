@@ -11,7 +11,7 @@ from orchestrator.catalog.servers import McpServer
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.listing import read_listing
-from orchestrator.runners.mcp.supervisor import Keeper
+from orchestrator.runners.mcp.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -27,7 +27,7 @@ class McpCatalog:
         self._manifests = manifests
         self._connector = connector
         self._refresh = refresh
-        self._keepers: dict[str, Keeper] = {}
+        self._keepers: dict[str, Supervisor] = {}
         self._changed = asyncio.Event()
         self._merging = asyncio.Lock()
         self._merged = manifests.current
@@ -68,12 +68,12 @@ class McpCatalog:
             keeper.stop()
         await self._connector.close()
 
-    def _keeper(self, server: McpServer) -> Keeper:
+    def _keeper(self, server: McpServer) -> Supervisor:
         keeper = self._keepers.get(server.name)
         if keeper is None or not keeper.serves(server):
             if keeper:
                 keeper.stop()
-            keeper = Keeper(server, self._connector, self._refresh, self._changed.set)
+            keeper = Supervisor(server, self._connector, self._refresh, self._changed.set)
             self._keepers[server.name] = keeper
         return keeper
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_PAUSE = 0.25
 
 
-class Keeper:
+class Supervisor:
     def __init__(
         self, server: McpServer, connector: Connector, refresh: float, on_change: Callable[[], None]
     ) -> None:

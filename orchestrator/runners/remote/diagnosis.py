@@ -22,7 +22,7 @@ class Cause(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class Timeouts:
     start_seconds: float
     idle_seconds: float
 
@@ -45,7 +45,7 @@ def credible(status: RunStatus | None, tracked: Tracked) -> RunStatus | None:
 
 
 def diagnose(
-    tracked: Tracked, status: RunStatus | None, listening_since: float | None, now: float, patience: Patience
+    tracked: Tracked, status: RunStatus | None, listening_since: float | None, now: float, patience: Timeouts
 ) -> Diagnosis | None:
     """`status` is None if the backend cannot be seen, and `listening_since` if the run cannot be heard."""
     if tracked.launched_at is None:
@@ -84,7 +84,7 @@ def _quiet(
     launched_at: float,
     listening_since: float,
     now: float,
-    patience: Patience,
+    patience: Timeouts,
 ) -> Diagnosis | None:
     # Only the time in which we were listening counts against a run.
     quiet_for = now - max(launched_at, listening_since, tracked.heard_at or 0, tracked.excused_at or 0)

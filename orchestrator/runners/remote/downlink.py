@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from bridge import protocol
 from bridge.continuation import strip_markers
 from bridge.protocol import Delivery
-from engines.loop.runs import Word
+from engines.loop.runs import AgentRequest
 from engines.loop.values import Outcome
 from orchestrator.runners.remote.tracked import OwedAnswer
 from orchestrator.runners.remote.tracker import Tracker
@@ -37,7 +37,7 @@ class Downlink:
     async def refuse(self, run_id: str, call_id: str, why: str) -> None:
         await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
 
-    async def answer(self, word: Word, outcome: Outcome) -> Outcome | None:
+    async def answer(self, word: AgentRequest, outcome: Outcome) -> Outcome | None:
         """Safe to repeat. Returns how the run must end if the answer can never reach it."""
         run_id, is_prompt = word.run_id, word.kind == "question"
         if is_prompt and not outcome.ok:
@@ -80,7 +80,7 @@ class Downlink:
         return protocol.encode(run_id, numbers.popleft(), body)
 
 
-def _answering(word: Word, outcome: Outcome) -> protocol.Down:
+def _answering(word: AgentRequest, outcome: Outcome) -> protocol.Down:
     if word.kind == "question":
         return protocol.Prompt(message=strip_markers(outcome.text))
     if outcome.ok:

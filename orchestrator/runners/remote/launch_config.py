@@ -19,7 +19,7 @@ _BROKER_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class LaunchConfig:
     settings: BridgeSettings
     channel: "Channel | None"
     nats_url: str = field(repr=False)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from engines.loop.gate import Permit
-from engines.loop.runs import OUTCOME_UNKNOWN, Run, Whereabouts, Word
+from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.catalog.snapshot import CatalogSource
@@ -23,7 +23,7 @@ from orchestrator.runners.remote.backend import (
 )
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.launch_config import Terms
+from orchestrator.runners.remote.launch_config import LaunchConfig
 from orchestrator.runners.remote.tracked import Kind, Tracked
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.watcher import Watcher
@@ -37,7 +37,7 @@ _RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
 class RemoteLauncher:
     def __init__(
         self,
-        terms: Terms,
+        terms: LaunchConfig,
         catalog: CatalogSource,
         secrets: Secrets,
         reports: RunReports,
@@ -55,8 +55,8 @@ class RemoteLauncher:
         self._downlink = downlink
         self._watcher = watcher
 
-    async def launch(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
-        if (found := await self.attach(run)) is not Whereabouts.NOT_STARTED:
+    async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
+        if (found := await self.attach(run)) is not RunState.NOT_STARTED:
             return found
         try:
             return await self._start(permit, run)
@@ -65,37 +65,37 @@ class RemoteLauncher:
         except LaunchExpired:
             return Outcome(f'"{run.name}" may have run, but its record is gone.', OUTCOME_UNKNOWN)
 
-    async def attach(self, run: Run) -> Outcome | Whereabouts:
+    async def attach(self, run: Run) -> Outcome | RunState:
         stored, tracked = await self._reports.get(run.id), await self._tracker.get(run.id)
         if stored and stored.outcome:
             return stored.outcome
         if tracked is None:
-            return Whereabouts.NOT_STARTED
+            return RunState.NOT_STARTED
         if tracked.launched_at is None:
             # Its launcher died, or could not reach the backend.
             status = await self._backends.status(tracked, fresh=True)
             if status and status.phase is Phase.ABSENT and tracked.heard_at is None:
-                return Whereabouts.NOT_STARTED
+                return RunState.NOT_STARTED
             if status is None and tracked.heard_at is None and self._backends.of(tracked):
                 return self._unreachable(run)
             await self._tracker.launched(run.id)
-            return Whereabouts.ELSEWHERE
-        return await self._watcher.verdict(run, tracked, fresh=True) or Whereabouts.ELSEWHERE
+            return RunState.ELSEWHERE
+        return await self._watcher.decision(run, tracked, fresh=True) or RunState.ELSEWHERE
 
     async def stop(self, run: Run) -> None:
         if tracked := await self._tracker.get(run.id):
             await self._watcher.stop(tracked, "The user cancelled.")
             self._watcher.wake()
 
-    async def answer(self, run: Run, word: Word, outcome: Outcome) -> None:
-        if self._downlink and (end := await self._downlink.answer(word, outcome)):
+    async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
+        if self._downlink and (end := await self._downlink.answer(request, outcome)):
             await self._reports.finish(run.id, end)
         self._watcher.wake()
 
     async def release(self, run: Run) -> None:
         self._watcher.wake()
 
-    async def _start(self, permit: Permit, run: Run) -> Outcome | Whereabouts:
+    async def _start(self, permit: Permit, run: Run) -> Outcome | RunState:
         kind, entry, called = self._resolve(permit)
         by_http = kind is Kind.JOB and self._terms.jobs_use_http
         if not by_http:
@@ -114,7 +114,7 @@ class RemoteLauncher:
             )
         )
         if (backend := self._backends.of(tracked)) is None:
-            return Whereabouts.ELSEWHERE
+            return RunState.ELSEWHERE
         if isinstance(called, Tool) and called.parameters is not None:
             text = json.dumps(permit.arguments, ensure_ascii=False)
         else:
@@ -138,7 +138,7 @@ class RemoteLauncher:
             )
         return Kind.AGENT_TOOL, agent, called
 
-    async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | Whereabouts:
+    async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | RunState:
         began = time.time()
         for pause in _RETRY_SECONDS:
             with suppress(BackendUnavailable):
@@ -146,12 +146,12 @@ class RemoteLauncher:
                 # This also reopens a run that was cancelled meanwhile, so that the watcher deletes it.
                 await self._tracker.launched(run.id, began)
                 self._watcher.wake()
-                return Whereabouts.ELSEWHERE
+                return RunState.ELSEWHERE
             await asyncio.sleep(pause)
         return self._unreachable(run)
 
-    def _unreachable(self, run: Run) -> Outcome | Whereabouts:
+    def _unreachable(self, run: Run) -> Outcome | RunState:
         if time.time() < run.started_at + self._terms.start_seconds:
-            return Whereabouts.ELSEWHERE
+            return RunState.ELSEWHERE
         cause = f"the cluster could not be reached for {self._terms.start_seconds:g} s"
         return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)

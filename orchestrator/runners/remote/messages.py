@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from bridge import events, protocol
 from bridge.wire import BadMessage
-from engines.loop.runs import Run, Word
+from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
@@ -56,7 +56,7 @@ def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]
     return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
 
 
-class Hearing:
+class RunMessageHandler:
     def __init__(
         self,
         reports: RunReports,
@@ -165,12 +165,14 @@ class Hearing:
                 await self._reports.finish(run.id, await self._results.failure(run, "agent_asked", asked))
             case protocol.Reply():
                 await self._tracker.asked(run.id, seq)
-                await self._reports.say(Word(run.id, seq, "question", await self._text(run, body.message)))
+                await self._reports.say(
+                    AgentRequest(run.id, seq, "question", await self._text(run, body.message))
+                )
             case protocol.Failed():
                 await self._conclude(run, await self._results.failure(run, body.code, body.message))
             case protocol.ToolCall():
                 text, tool = await mask(run, body.input), await mask(run, body.tool)
-                await self._reports.say(Word(run.id, seq, "tool_call", text, tool, body.callId))
+                await self._reports.say(AgentRequest(run.id, seq, "tool_call", text, tool, body.callId))
             case protocol.SessionEnded():
                 await self._tracker.update(run.id, ended=await self._text(run, body.reason))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop.events import Narration, Progress
+from engines.loop.events import Narration, StatusLine
 from engines.loop.runs import Run
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.runners.results import MAX_STATUS_CHARS
@@ -22,7 +22,7 @@ class Narrator:
     async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
         """`pass_on` is for what no other process has heard."""
         if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
-            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, Progress(text))
+            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
 
     async def write(self, run: Run, text: str) -> None:
         """A credential can be split between two pieces, so what could be its start waits."""

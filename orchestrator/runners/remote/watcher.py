@@ -16,7 +16,7 @@ from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.backend import BackendUnavailable, Phase, RunStatus
 from orchestrator.runners.remote.backends import Backends
-from orchestrator.runners.remote.diagnosis import Cause, Diagnosis, Patience, credible, diagnose
+from orchestrator.runners.remote.diagnosis import Cause, Diagnosis, Timeouts, credible, diagnose
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
 from orchestrator.runners.remote.tracker import Tracker
@@ -50,7 +50,7 @@ class Watcher:
         downlink: Downlink | None,
         results: Results,
     ) -> None:
-        self._patience = Patience(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
+        self._patience = Timeouts(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
         self._grace = settings.agent_cancel_grace_seconds
         self._reports = reports
         self._tracker = tracker
@@ -86,7 +86,7 @@ class Watcher:
             for task in self._tending.values():
                 task.cancel()
 
-    async def verdict(self, run: Run, tracked: Tracked, *, fresh: bool = False) -> Outcome | None:
+    async def decision(self, run: Run, tracked: Tracked, *, fresh: bool = False) -> Outcome | None:
         """The run's outcome if it is certain that none will come from it."""
         if self._diagnose(tracked, await self._backends.status(tracked, fresh=fresh)) is None:
             return None
@@ -139,7 +139,7 @@ class Watcher:
             for answer in answers:
                 if self._downlink:
                     await self._downlink.deliver(answer)
-            if tracked.launched_at is not None and (outcome := await self.verdict(run, tracked)):
+            if tracked.launched_at is not None and (outcome := await self.decision(run, tracked)):
                 await self._reports.finish(run.id, outcome)
                 self.wake()
         except Exception as error:

@@ -11,7 +11,7 @@ from engines.loop.values import Json, Usage
 from orchestrator.conversations.views import TotalUsageView
 from orchestrator.errors import Forbidden
 from orchestrator.store import audit, usage
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 # PostgreSQL can compare no text that holds a NUL.
 Name = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
@@ -76,7 +76,7 @@ class UsagePage(BaseModel):
     has_more: bool
 
 
-def router(door: Door) -> APIRouter:
+def router(door: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["oversight"])
     database, operator = door.conversations.database, door.settings.agent_operator_role
 

@@ -6,12 +6,12 @@ from bridge.events import is_signed, parse_event
 from bridge.wire import MAX_MESSAGE_BYTES, BadMessage
 from orchestrator.errors import RequestError, TooLarge, Unauthenticated
 from orchestrator.runners.remote.faults import Faults
-from orchestrator.runners.remote.messages import Hearing
+from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 
-def router(door: Door, tracker: Tracker, hearing: Hearing, faults: Faults) -> APIRouter:
+def router(door: ApiContext, tracker: Tracker, hearing: RunMessageHandler, faults: Faults) -> APIRouter:
     routes = APIRouter(tags=["runs"])
 
     @routes.post("/callback/{run_id}", status_code=202, response_class=Response)

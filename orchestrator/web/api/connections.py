@@ -13,7 +13,7 @@ from orchestrator.accounts.providers import FlowKind
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.views import AccountView, LinkPrompt
 from orchestrator.errors import RequestError
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 COOKIE = "link-browser"
 _PRIVATE = {
@@ -48,7 +48,7 @@ def remember_browser(response: Response, prompt: LinkPrompt, public_url: str) ->
         response.set_cookie(COOKIE, prompt.cookie, path=callback.path, httponly=True, secure=secure)
 
 
-def router(door: Door, accounts: Accounts) -> APIRouter:
+def router(door: ApiContext, accounts: Accounts) -> APIRouter:
     routes = APIRouter(tags=["connections"])
 
     @routes.get("/connections", response_model_exclude_none=True)

@@ -11,7 +11,7 @@ from orchestrator.conversations.views import ConversationView, TurnView, WaitDet
 from orchestrator.errors import NotFound
 from orchestrator.store import audit, records
 from orchestrator.store.waits import StoredWait
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -51,7 +51,7 @@ class Erased(BaseModel):
     conversations: int
 
 
-def router(door: Door) -> APIRouter:
+def router(door: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["conversations"])
     conversations, database = door.conversations, door.conversations.database
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import BaseModel, Field
 
 from engines.loop.arguments import call_with
-from engines.loop.events import Progress
-from engines.loop.inputs import Said
+from engines.loop.events import StatusLine
+from engines.loop.inputs import UserMessage
 from engines.loop.model_calls import MAX_CALLS
-from engines.loop.tasks import Setup
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID
 from orchestrator.conversations.following import Ended, Moved, Quiet, Text, Thought
@@ -19,7 +19,7 @@ from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.store.intake import Accepted, OnBusy, Submission
 from orchestrator.web.client_tools import ClientTool, ToolChoice, offered
-from orchestrator.web.context import DictOf, Door, ListOf, SessionId, is_retry, origin_of, session_of
+from orchestrator.web.context import ApiContext, DictOf, ListOf, SessionId, is_retry, request_info, session_of
 from orchestrator.web.sse import event_stream, frame
 
 
@@ -40,7 +40,7 @@ class Receipt(BaseModel):
     session_id: str
 
 
-def router(door: Door) -> APIRouter:
+def router(door: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["turns"])
     conversations = door.conversations
 
@@ -54,7 +54,7 @@ def router(door: Door) -> APIRouter:
             caller,
             session_id,
             _said(door, caller, body),
-            origin_of(request, caller, session_id, sent, has_record=True),
+            request_info(request, caller, session_id, sent, has_record=True),
             is_retry(request),
             body.on_busy,
             is_event=body.event is not None,
@@ -92,10 +92,10 @@ def router(door: Door) -> APIRouter:
     return routes
 
 
-def _said(door: Door, caller: Caller, body: Invocation) -> Said:
+def _said(door: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
     catalog = door.catalog.current
     tools, choice = offered([tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries)
-    setup = Setup(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
+    setup = RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
     if body.event is not None:
         if door.settings.agent_gateway_role not in caller.roles:
             raise Forbidden(
@@ -103,12 +103,12 @@ def _said(door: Door, caller: Caller, body: Invocation) -> Said:
             )
         if route := catalog.route(body.event):
             call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
-            return Said(route.render(body.event), setup, route=call)
+            return UserMessage(route.render(body.event), setup, route=call)
     if not body.request.strip():
         if body.tool_results:
-            return Said(None, setup)
+            return UserMessage(None, setup)
         raise RequestError("request: it is missing or blank. Say what the agent should do.", param="request")
-    return Said(body.request, setup)
+    return UserMessage(body.request, setup)
 
 
 def _results(body: Invocation) -> dict[str, str]:
@@ -118,7 +118,7 @@ def _results(body: Invocation) -> dict[str, str]:
     return results
 
 
-async def _events(door: Door, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
+async def _events(door: ApiContext, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
     """Only milestones have ids: they are stored, and the rest is not."""
     if after < 1:
         after = 1
@@ -131,7 +131,7 @@ async def _events(door: Door, request: Request, accepted: Accepted, after: int) 
                         yield b"".join(frame({"text": piece}, "token") for piece in pieces)
                     case Thought(text):
                         yield frame({"text": text}, "reasoning")
-                    case Progress(text):
+                    case StatusLine(text):
                         yield frame({"text": text}, "progress")
                     case Quiet():
                         yield b": keep-alive\n\n"

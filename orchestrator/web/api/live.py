@@ -11,7 +11,7 @@ from engines.loop.runs import Run
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.errors import NotFound
 from orchestrator.runners.remote.tunnel import Tunnel
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 from orchestrator.web.sse import event_stream, frame
 
 Session = Annotated[str, Query(alias="sessionId", min_length=1)]
@@ -34,7 +34,7 @@ class Answered(BaseModel):
     body: Any = None
 
 
-def router(door: Door, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
+def router(door: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
     """`tunnel` is None without a broker, and then no run is live."""
     routes = APIRouter(tags=["runs"])
 

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from engines.loop.arguments import call_with
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.values import Caller, Message
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.errors import NotFound
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 
 MODEL = "agent-orchestrator"
 
@@ -30,7 +30,7 @@ class ModelList(BaseModel):
     data: list[ModelView]
 
 
-def router(door: Door) -> APIRouter:
+def router(door: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
     @routes.get("/v1/models")
@@ -58,7 +58,7 @@ def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
     raise NotFound(message, code="model_not_found", param="model")
 
 
-def addressed(said: Said, agent: Agent | None) -> Said:
+def addressed(said: UserMessage, agent: Agent | None) -> UserMessage:
     if agent is None:
         return said
     # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.

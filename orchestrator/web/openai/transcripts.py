@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from engines.loop.inputs import Said
-from engines.loop.tasks import Setup
+from engines.loop.inputs import UserMessage
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Content, Json, Message
 from engines.loop.waits import WAIT_ID
 from orchestrator.errors import RequestError
@@ -75,28 +75,30 @@ def _take_attachments(messages: list[Message]) -> list[Json]:
     return taken
 
 
-def stateless(transcript: Transcript, caller: Caller, setup: Setup) -> Submission:
+def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> Submission:
     """The messages seed a conversation, unless they answer an open wait."""
     check_pairs(transcript.earlier, transcript.param)
     return Submission(
         caller,
         None,
-        Said(transcript.content, setup),
+        UserMessage(transcript.content, setup),
         wait_ids=transcript.wait_ids(),
         tool_results=transcript.results(),
         followed=transcript.earlier,
     )
 
 
-def in_session(transcript: Transcript, caller: Caller, setup: Setup, session_id: str) -> Submission:
+def in_session(transcript: Transcript, caller: Caller, setup: RequestOptions, session_id: str) -> Submission:
     """The conversation has its own past, so only the end of the messages is news."""
     if transcript.content is None and transcript.earlier[-1].role != "tool":
         cause = "in a session, the last one must be the user's, or a tool's result"
         raise RequestError(f"{transcript.param}: {cause}.", param=transcript.param)
-    return Submission(caller, session_id, Said(transcript.content, setup), tool_results=transcript.results())
+    return Submission(
+        caller, session_id, UserMessage(transcript.content, setup), tool_results=transcript.results()
+    )
 
 
-def continuing(transcript: Transcript, caller: Caller, setup: Setup, session_id: str) -> Submission:
+def continuing(transcript: Transcript, caller: Caller, setup: RequestOptions, session_id: str) -> Submission:
     """Every message is news, but for our own calls, which a client may repeat beside their results."""
     results = {each.call_id or "": each.text for each in transcript.earlier if is_ours(each.call_id)}
     history = tuple(
@@ -105,7 +107,9 @@ def continuing(transcript: Transcript, caller: Caller, setup: Setup, session_id:
         if not (is_ours(message.call_id) or any(call.id in results for call in message.calls))
     )
     check_pairs(history, transcript.param)
-    return Submission(caller, session_id, Said(transcript.content, setup, history), tool_results=results)
+    return Submission(
+        caller, session_id, UserMessage(transcript.content, setup, history), tool_results=results
+    )
 
 
 def is_ours(call_id: str | None) -> bool:

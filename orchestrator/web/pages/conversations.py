@@ -5,12 +5,12 @@ import secrets
 
 from fastapi import APIRouter, Request, Response
 
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.store import histories, records, shares
 from orchestrator.store.intake import Submission
-from orchestrator.store.queue import Origin
+from orchestrator.store.queue import RequestInfo
 from orchestrator.store.records import ConversationRecord
 from orchestrator.web.context import check_session_id
 from orchestrator.web.pages.screens import TITLE_CHARS, Access, ResumptionQuery, Screens, WindowQuery
@@ -88,8 +88,8 @@ def router(site: Site, screens: Screens) -> APIRouter:
         # A double click sends the same nonce, and makes one turn.
         nonce = fields.get("nonce") or secrets.token_hex(16)
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
-        origin = Origin(key, key, has_record=True)
-        submission = Submission(viewer.caller, session_id, Said(text), origin, sees_every_turn=True)
+        origin = RequestInfo(key, key, has_record=True)
+        submission = Submission(viewer.caller, session_id, UserMessage(text), origin, sees_every_turn=True)
         accepted = await conversations.submit(submission, following=True)
         # Listen first, so that the page gets the reply from its first word.
         await screens.drafts.of(accepted.turn_id)

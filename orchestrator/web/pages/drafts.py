@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from engines.loop.events import Changed, Event, Narration, Progress, Reasoning, Token
+from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.ports import Bus
 
 UNWATCHED_SECONDS = 30
@@ -24,20 +24,20 @@ class Draft:
 
     def hear(self, event: Event) -> None:
         match event:
-            case Token(offset, text):
+            case TextDelta(offset, text):
                 if not self._start <= offset <= self._start + len(self._chars):
                     self._start = offset
                     self._chars.clear()
                 self._chars[offset - self._start :] = text
                 self._narration.clear()
                 self.status = ""
-            case Reasoning():
+            case ReasoningDelta():
                 self.status = "Reasoning"
             case Narration(text=text):
                 self._narration.append(text)
-            case Progress(text):
+            case StatusLine(text):
                 self.status = text
-            case Changed(finished):
+            case TurnChanged(finished):
                 self.changes += 1
                 if finished:
                     self.wanted_until = 0

@@ -14,7 +14,7 @@ from engines.loop.values import Caller
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.settings.pages import PageSettings
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import text
 from orchestrator.web.pages.sign_ins import SignIns
 
@@ -33,7 +33,7 @@ class Viewer:
 
 
 class Site:
-    def __init__(self, door: Door, settings: PageSettings, sign_ins: SignIns) -> None:
+    def __init__(self, door: ApiContext, settings: PageSettings, sign_ins: SignIns) -> None:
         self.door = door
         self.settings = settings
         self.sign_ins = sign_ins

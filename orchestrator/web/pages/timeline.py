@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from engines.loop import announcements
 from engines.loop.arguments import call_with, parse_arguments
-from engines.loop.inputs import Resumed, Said
+from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.runs import Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
@@ -70,12 +70,12 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
     """Only the owner may see how to link an account: whoever follows those steps links theirs instead."""
     given, ending = history.record.input, history.record.ending
     context, opening, skipped = list[Speech](), None, 0
-    if isinstance(given, Said):
+    if isinstance(given, UserMessage):
         context += [Speech("system", given.setup.instructions)] if given.setup.instructions else []
         context += [_earlier(message, own) for message in given.history if message.content]
         opening = None if given.content is None else _speech(Message("user", given.content))
         skipped = len(given.history) + (opening is not None)
-    elif isinstance(given, Resumed) and given.said:
+    elif isinstance(given, Resumption) and given.said:
         # What closes a link wait may be the code that confirms it.
         secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
         opening = None if secret else Speech("user", given.said)

@@ -8,7 +8,7 @@ from langchain_core.messages.tool import ToolCallChunk, tool_call_chunk
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.model.failures import Nonsense
+from orchestrator.model.failures import MalformedResponseError
 from orchestrator.model.providers.compatible.server import DONE, failure_in
 
 _PLAIN = {"role", "content"}
@@ -34,7 +34,7 @@ class Reading:
                 self._read(event, texts, fragments)
             text, thought = "".join(texts), "".join(self._thoughts)
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
-            raise Nonsense("is not a chat completion") from None
+            raise MalformedResponseError("is not a chat completion") from None
         if not (text or fragments or thought):
             return None
         chunk = AIMessageChunk(content=text)
@@ -47,7 +47,7 @@ class Reading:
 
     def last_chunk(self) -> AIMessageChunk:
         if self._finish is None:
-            raise Nonsense("was cut off before its end")
+            raise MalformedResponseError("was cut off before its end")
         extras = self._state | ({"refusal": "".join(self._refusal)} if self._refusal else {})
         return AIMessageChunk(
             content="",

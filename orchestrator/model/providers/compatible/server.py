@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from yarl import URL
 
 from orchestrator.model.endpoints import Endpoint
-from orchestrator.model.failures import Nonsense, ServerSaidNo
+from orchestrator.model.failures import MalformedResponseError, ModelHTTPError
 from orchestrator.settings.model import OPENAI_URL
 from orchestrator.trace_context import trace_headers
 
@@ -72,7 +72,7 @@ class Server:
                     case {"data": [{"id": str(name)}, *_]}:
                         self.known_name = name
                     case _:
-                        raise ServerSaidNo(404, "it lists no model")
+                        raise ModelHTTPError(404, "it lists no model")
         return self.known_name
 
     async def complete(self, body: bytes) -> AsyncGenerator[list[Any], None]:
@@ -87,7 +87,7 @@ class Server:
                 unfinished += data
                 if b"\n" not in data:
                     if len(unfinished) > self._max_bytes:
-                        raise Nonsense(f"has a line of more than {self._max_bytes} bytes")
+                        raise MalformedResponseError(f"has a line of more than {self._max_bytes} bytes")
                     continue
                 *lines, unfinished = unfinished.split(b"\n")
                 events = _events(lines)
@@ -95,7 +95,7 @@ class Server:
                 if DONE in events:
                     await _let_end(response)
                     return
-            with suppress(Nonsense):  # Half a line: the missing finish will tell.
+            with suppress(MalformedResponseError):  # Half a line: the missing finish will tell.
                 yield _events([unfinished])
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
@@ -120,13 +120,13 @@ async def _note_reuse(_: aiohttp.ClientSession, context: SimpleNamespace, __: ob
         context.trace_request_ctx["reused"] = True
 
 
-def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ServerSaidNo:
+def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ModelHTTPError:
     """Reads an error object. One inside a stream has no status but that which it states."""
     if isinstance(answer, list) and answer:  # Google's
         answer = answer[0]
     error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
     if not isinstance(error, dict):
-        return ServerSaidNo(status or 500, str(error), headers=headers)
+        return ModelHTTPError(status or 500, str(error), headers=headers)
     code = error.get("code")
     if status is None:
         stated = int(code) if str(code).isdecimal() and 400 <= int(str(code)) < 600 and code else None
@@ -136,7 +136,7 @@ def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> S
         case {"metadata": {"raw": str(cause)}}:
             message = f"{message}: {cause}"
     clues = " ".join(str(error.get(name, "")) for name in ("code", "type", "param", "details"))
-    return ServerSaidNo(status, str(message), clues, headers)
+    return ModelHTTPError(status, str(message), clues, headers)
 
 
 def _proxy_for(url: URL) -> URL | None:
@@ -157,7 +157,7 @@ def _parse(data: bytes | bytearray) -> Any:
     try:
         return from_json(data, cache_strings="keys")
     except ValueError:
-        raise Nonsense("is not JSON") from None
+        raise MalformedResponseError("is not JSON") from None
 
 
 async def _next_bytes(response: aiohttp.ClientResponse) -> bytes:
@@ -172,7 +172,7 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytearray:
     while data := await _next_bytes(response):
         body += data
         if len(body) > limit:
-            raise Nonsense(f"is larger than {limit} bytes")
+            raise MalformedResponseError(f"is larger than {limit} bytes")
     return body
 
 
@@ -180,7 +180,7 @@ async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
     if response.status < 300:
         return
     answer: Any = response.reason
-    with suppress(Nonsense):
+    with suppress(MalformedResponseError):
         body = await _read(response, _MAX_ERROR_BYTES)
         answer = body.decode(errors="replace") or answer
         answer = _parse(body)

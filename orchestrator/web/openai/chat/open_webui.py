@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from engines.loop.inputs import Said
-from engines.loop.tasks import Setup
+from engines.loop.inputs import UserMessage
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from orchestrator.store.history_sync import MARK, Exchange, squeezed
 from orchestrator.store.intake import Submission
-from orchestrator.store.queue import Origin
+from orchestrator.store.queue import RequestInfo
 from orchestrator.web.client_tools import Function
 from orchestrator.web.openai.transcripts import Transcript, paired
 
@@ -68,7 +68,7 @@ def without_built_ins(functions: list[Function], keep: Collection[str]) -> list[
     return [function for function in functions if function.name in keep or function.name not in unasked]
 
 
-def submission(transcript: Transcript, caller: Caller, setup: Setup, chat_id: str) -> Submission:
+def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, chat_id: str) -> Submission:
     """Its origin has a fingerprint only if the request brings a new message from the user."""
     earlier, content, results = paired(transcript.earlier), transcript.content, transcript.results()
     typed = _typed(Message("user", content or ""))
@@ -77,15 +77,17 @@ def submission(transcript: Transcript, caller: Caller, setup: Setup, chat_id: st
         first = next((_typed(message) for message in earlier if message.role == "user"), typed)
         chat_id = f"{chat_id[:200]}:{hashlib.sha256(first.encode()).hexdigest()[:16]}"
     if results and not typed:
-        return Submission(caller, chat_id, Said(content, setup), tool_results=results, followed=earlier)
+        return Submission(
+            caller, chat_id, UserMessage(content, setup), tool_results=results, followed=earlier
+        )
     if content is None:
-        return Submission(caller, chat_id, Said(CONTINUE, setup), followed=earlier)
+        return Submission(caller, chat_id, UserMessage(CONTINUE, setup), followed=earlier)
     exchanges, mark = _exchanges(caller, chat_id, earlier, typed)
     return Submission(
         caller,
         chat_id,
-        Said(content, setup),
-        Origin(fingerprint=mark),
+        UserMessage(content, setup),
+        RequestInfo(fingerprint=mark),
         typed=typed,
         wait_ids=replace(transcript, content=typed).wait_ids(),
         tool_results=results,

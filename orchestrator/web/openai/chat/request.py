@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
 from pydantic_core import to_json
 
-from engines.loop.tasks import Setup
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schema_rules import foreign_mistake
 from orchestrator.errors import RequestError
@@ -169,6 +169,8 @@ class ChatRequest(BaseModel):
         given = self.model_fields_set & PASSED_ON
         return self.model_dump(include=given, exclude_none=True, by_alias=True) if given else {}
 
-    def setup(self, instructions: str, functions: Sequence[Function], catalog: Container[str]) -> Setup:
+    def setup(
+        self, instructions: str, functions: Sequence[Function], catalog: Container[str]
+    ) -> RequestOptions:
         tools, choice = offered(functions, self.tool_choice, catalog)
-        return Setup(instructions, self.options() | choice, tools)
+        return RequestOptions(instructions, self.options() | choice, tools)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from engines.loop.events import Progress
+from engines.loop.events import StatusLine
 from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import Ended, Quiet, Text, Thought
 from orchestrator.errors import NotFound
 from orchestrator.store.intake import Accepted, Submission
-from orchestrator.web.context import Door, is_retry, origin_of, session_of
+from orchestrator.web.context import ApiContext, is_retry, request_info, session_of
 from orchestrator.web.errors import failure_of, openai_error
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.chat import open_webui
@@ -25,7 +25,7 @@ from orchestrator.web.openai.transcripts import Transcript
 from orchestrator.web.sse import event_stream, frame
 
 
-def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
+def router(door: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
     @routes.post("/v1/chat/completions")
@@ -40,7 +40,7 @@ def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) ->
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
             return await _keep_house(housekeeper, caller, body, transcript)
         submission = _submission(door, request, caller, body, transcript, kept_tools)
-        origin = origin_of(request, caller, submission.session_id, sent)
+        origin = request_info(request, caller, submission.session_id, sent)
         submission = replace(
             submission,
             said=addressed(submission.said, agent),
@@ -58,7 +58,7 @@ def router(door: Door, housekeeper: Housekeeper, kept_tools: Collection[str]) ->
     return routes
 
 
-async def whole_reply(door: Door, request: Request, accepted: Accepted) -> Ended:
+async def whole_reply(door: ApiContext, request: Request, accepted: Accepted) -> Ended:
     """Raises if the turn fails."""
     [ended] = [each async for each in door.follower.follow(accepted, tokens=False) if isinstance(each, Ended)]
     if not await request.is_disconnected():
@@ -73,7 +73,7 @@ def json_response(body: object) -> Response:
 
 
 def _submission(
-    door: Door,
+    door: ApiContext,
     request: Request,
     caller: Caller,
     body: ChatRequest,
@@ -95,7 +95,9 @@ def _chunks_for(body: ChatRequest, key: str) -> Chunks:
     return Chunks(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
 
 
-async def _stream(door: Door, request: Request, accepted: Accepted, chunks: Chunks) -> AsyncIterator[bytes]:
+async def _stream(
+    door: ApiContext, request: Request, accepted: Accepted, chunks: Chunks
+) -> AsyncIterator[bytes]:
     yield chunks.opening()
     try:
         async with aclosing(door.follower.follow(accepted)) as updates:
@@ -105,7 +107,7 @@ async def _stream(door: Door, request: Request, accepted: Accepted, chunks: Chun
                         yield chunks.text(pieces)
                     case Thought(text):
                         yield chunks.reasoning(text)
-                    case Progress(text):
+                    case StatusLine(text):
                         yield chunks.status(text)
                     case Quiet():
                         yield chunks.keep_alive()

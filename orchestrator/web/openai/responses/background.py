@@ -9,14 +9,14 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
-from engines.loop.events import Token
+from engines.loop.events import TextDelta
 from engines.loop.relay import Relay
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.following import Text
 from orchestrator.errors import NotFound
 from orchestrator.store import records, responses
 from orchestrator.store.intake import Accepted
-from orchestrator.web.context import Door
+from orchestrator.web.context import ApiContext
 from orchestrator.web.openai.responses.events import Events
 
 PACE_SECONDS = 0.1
@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, door: Door, accepted: Accepted) -> None:
+    def start(self, door: ApiContext, accepted: Accepted) -> None:
         task = asyncio.create_task(_record(door, accepted))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -38,7 +38,7 @@ class Recorder:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
-async def _record(door: Door, accepted: Accepted) -> None:
+async def _record(door: ApiContext, accepted: Accepted) -> None:
     database, position = door.conversations.database, 0
     with suppress(StoreUnavailable, NotFound):
         async with aclosing(door.follower.follow(accepted)) as updates:
@@ -53,7 +53,7 @@ async def _record(door: Door, accepted: Accepted) -> None:
                     await asyncio.sleep(PACE_SECONDS)
 
 
-async def replay(door: Door, turn_id: str, events: Events) -> AsyncIterator[bytes]:
+async def replay(door: ApiContext, turn_id: str, events: Events) -> AsyncIterator[bytes]:
     database, sent, spoke_at = door.conversations.database, list[str](), time.monotonic()
     yield events.opening()
     while True:
@@ -84,5 +84,5 @@ def _rest(sent: str, result: str) -> str:
     if sent.endswith(result):
         return ""
     relay = Relay()
-    relay.token(Token(0, sent))
+    relay.token(TextDelta(0, sent))
     return relay.finish(result)

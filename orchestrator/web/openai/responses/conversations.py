@@ -13,7 +13,7 @@ from engines.loop.values import Caller, Json
 from orchestrator.errors import NotFound
 from orchestrator.store import item_lists, queue
 from orchestrator.store.item_lists import ItemList
-from orchestrator.web.context import Door, ListOf
+from orchestrator.web.context import ApiContext, ListOf
 from orchestrator.web.openai.responses.intake import open_list, resolved
 from orchestrator.web.openai.responses.items import Item, listed
 from orchestrator.web.openai.responses.request import Labels
@@ -56,7 +56,7 @@ class ItemPage(BaseModel):
     has_more: bool
 
 
-def router(door: Door) -> APIRouter:
+def router(door: ApiContext) -> APIRouter:
     routes = APIRouter(prefix="/v1/conversations", tags=["openai"])
     intake, database = door.conversations.intake, door.conversations.database
 

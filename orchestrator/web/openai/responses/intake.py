@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection
 
 from engines.loop.announcements import NOT_RUN
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent
@@ -111,7 +111,7 @@ def open_list(connection: Connection, caller: Caller, session_id: str) -> ItemLi
         if found is None or found[0].ending is None:
             return None
         # A refused turn takes back its messages, and with them the items that it told.
-        if found[0].ending.failure and isinstance(said := found[0].input, Said) and said.history:
+        if found[0].ending.failure and isinstance(said := found[0].input, UserMessage) and said.history:
             lost.append(turn_id)
         return [dict(item) for item in output_of(turn_id, found[0].ending, found[1].missed)]
 

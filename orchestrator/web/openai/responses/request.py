@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
 
-from engines.loop.tasks import Setup
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
 from orchestrator.web.client_tools import Function, ToolChoice, offered
 from orchestrator.web.context import ListOf
@@ -96,7 +96,7 @@ class ResponseRequest(BaseModel):
             raise ValueError("`background` needs `store`")
         return self
 
-    def setup(self, instructions: str, catalog: Container[str]) -> Setup:
+    def setup(self, instructions: str, catalog: Container[str]) -> RequestOptions:
         tools, choice = offered(self.tools or (), self.tool_choice, catalog)
         options = {
             "temperature": self.temperature,
@@ -108,7 +108,9 @@ class ResponseRequest(BaseModel):
             "response_format": _response_format(self.text.format) if self.text and self.text.format else None,
         }
         given = {name: value for name, value in options.items() if value is not None}
-        return Setup("\n\n".join(filter(None, (self.instructions, instructions))), given | choice, tools)
+        return RequestOptions(
+            "\n\n".join(filter(None, (self.instructions, instructions))), given | choice, tools
+        )
 
     def echo(self) -> Json:
         """The members of the response that its request settles."""

@@ -9,14 +9,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from engines.loop.inputs import Said
+from engines.loop.inputs import UserMessage
 from engines.loop.values import Caller
 from orchestrator.conversations.following import Ended, Text, Thought
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.store.intake import Accepted, Submission
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.responses import StoredResponse
-from orchestrator.web.context import Door, is_retry, origin_of, session_of
+from orchestrator.web.context import ApiContext, is_retry, request_info, session_of
 from orchestrator.web.openai.chat.routes import json_response, whole_reply
 from orchestrator.web.openai.models import agent_named
 from orchestrator.web.openai.responses import background
@@ -29,7 +29,7 @@ from orchestrator.web.sse import event_stream
 CANCEL_PATIENCE_SECONDS = 10
 
 
-def router(door: Door, recorder: background.Recorder) -> APIRouter:
+def router(door: ApiContext, recorder: background.Recorder) -> APIRouter:
     routes = APIRouter(tags=["openai"])
     conversations = door.conversations
 
@@ -47,9 +47,9 @@ def router(door: Door, recorder: background.Recorder) -> APIRouter:
             await body.text.format.check("text.format.schema")
         catalog, session_id = door.catalog.current, session_of(request, "x-session-id")
         intake = ResponseIntake(conversations.intake, catalog, body, agent_named(catalog, caller, body.model))
-        origin = origin_of(request, caller, session_id, sent, has_record=True)
+        origin = request_info(request, caller, session_id, sent, has_record=True)
         accepted = await conversations.submit(
-            Submission(caller, session_id, Said(None), origin, is_retry(request)),
+            Submission(caller, session_id, UserMessage(None), origin, is_retry(request)),
             following=bool(body.stream or not body.background),
             accept=intake.accept,
         )
@@ -102,7 +102,9 @@ def router(door: Door, recorder: background.Recorder) -> APIRouter:
     return routes
 
 
-async def _stream(door: Door, request: Request, accepted: Accepted, events: Events) -> AsyncIterator[bytes]:
+async def _stream(
+    door: ApiContext, request: Request, accepted: Accepted, events: Events
+) -> AsyncIterator[bytes]:
     yield events.opening()
     keepalive, kept_at = door.settings.agent_keepalive_seconds, time.monotonic()
     try:
