@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 
+from engines import clock
 from engines.loop import builtin, context, model_calls, structured, tool_selection
 from engines.loop.events import ReasoningDelta, StatusLine, TextDelta
 from engines.loop.relay import BREAK
@@ -45,9 +45,9 @@ class ModelCaller:
             reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
-            model_calls.on_error(turn, error, time.time())
+            model_calls.on_error(turn, error, clock.now())
         else:
-            model_calls.on_reply(turn, selection, prompt, reply, time.time())
+            model_calls.on_reply(turn, selection, prompt, reply, clock.now())
 
     async def summarize(self, turn: Turn, count: int) -> None:
         self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
@@ -56,7 +56,7 @@ class ModelCaller:
             reply = await self._attempt(turn, prompt, ignore, ignore)
         except ModelError as error:
             log.warning("A summary for turn %s failed: %s", turn.id, error.code)
-            context.on_no_summary(turn, prompt, error, time.time())
+            context.on_no_summary(turn, prompt, error, clock.now())
         else:
             context.on_summary(turn, count, reply)
 

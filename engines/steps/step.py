@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict
 from typing import assert_never
 
+from engines import clock
 from engines.loop import decide, rounds
 from engines.loop.events import StatusLine, TurnChanged
 from engines.loop.turn import Turn
@@ -135,7 +136,7 @@ class Steps:
     async def _run(self, turn: Turn) -> Position:
         first, turn.models = True, self._model.choices()
         while True:
-            match action := decide.next_action(turn, time.time()):
+            match action := decide.next_action(turn, clock.now()):
                 case decide.CallModel() | decide.Summarize() if not first:
                     await self._commit(turn)
                     return self._keep(turn, 0)
@@ -185,7 +186,7 @@ class Steps:
 
 
 def _until(moment: float | None) -> float | None:
-    return None if moment is None else max(moment - time.time(), 0)
+    return None if moment is None else max(moment - clock.now(), 0)
 
 
 def _try_again(position: Position, error: Exception) -> Position:

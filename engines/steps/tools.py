@@ -1,9 +1,9 @@
 """Takes calls through the gate to a launcher, and follows their runs. No other code launches."""
 
 import asyncio
-import time
 from dataclasses import replace
 
+from engines import clock
 from engines.loop import launching, saga
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
@@ -32,7 +32,7 @@ class ToolCaller:
     async def ask_gate(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
             decision = await self._gate.check(launching.gate_request_for(turn, task))
-            launching.on_decision(turn, task, decision, self._place, time.time())
+            launching.on_decision(turn, task, decision, self._place, clock.now())
 
     async def attend(self, turn: Turn, tasks: list[Task]) -> bool:
         """Launch or find each run, side by side. False if all that is left is to wait for runs elsewhere."""
@@ -48,7 +48,7 @@ class ToolCaller:
             follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
             found = await self._gather(follows, {task.id for task in tasks if task.word})
         moved = [
-            launching.on_update(turn, task, found[task.id], time.time()) for task in tasks if task.id in found
+            launching.on_update(turn, task, found[task.id], clock.now()) for task in tasks if task.id in found
         ]
         return any(moved)
 

@@ -1,13 +1,12 @@
 """One look at Temporal, which starts nothing: who polls the task queue?"""
 
-import time
-
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from engines import clock
 from engines.temporal.engine import connect
 
 STALE_SECONDS = 90
@@ -43,4 +42,4 @@ async def _pollers(client: Client, task_queue: str, kind: TaskQueueType.ValueTyp
         namespace=client.namespace, task_queue=TaskQueue(name=task_queue), task_queue_type=kind
     )
     answer = await client.workflow_service.describe_task_queue(request)
-    return {each.identity: max(time.time() - each.last_access_time.seconds, 0) for each in answer.pollers}
+    return {each.identity: max(clock.now() - each.last_access_time.seconds, 0) for each in answer.pollers}

@@ -5,7 +5,6 @@ refresh or an unlink. A run that is given nothing costs its own process no visit
 """
 
 import json
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
 
+from engines import clock
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from orchestrator.accounts.keyring import Unreadable
@@ -89,7 +89,7 @@ class RunSecrets:
         return masked[:at], masked[at:]
 
     def forget_finished(self, connection: Connection) -> None:
-        now = time.time()
+        now = clock.now()
         local = (runs.c.launcher != "agent") & (runs.c.finished_at < now - KEPT_SECONDS)
         over = local | (runs.c.finished_at < now - AGENTS_KEPT_SECONDS)
         theirs = select(runs.c.id).where(runs.c.id == run_secrets.c.run_id, over)

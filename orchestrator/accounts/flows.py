@@ -1,12 +1,12 @@
 """OAuth flows that are under way. They are rows, so any process can finish one, also after a restart."""
 
 import hashlib
-import time
 from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from engines import clock
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.owners import person_of
@@ -63,7 +63,7 @@ class Flows:
                 subject=flow.caller.subject,
                 stage=flow.stage,
                 sealed=self._sealed(flow),
-                poll_at=time.time() + flow.interval if flow.interval else None,
+                poll_at=clock.now() + flow.interval if flow.interval else None,
                 expires_at=flow.expires_at,
             )
         )
@@ -75,7 +75,7 @@ class Flows:
 
     def reusable(self, connection: Connection, caller: Caller, provider: str, stage: Stage) -> Flow | None:
         theirs = link_flows.c.owner == person_of(caller), link_flows.c.provider == provider
-        fresh = link_flows.c.expires_at > time.time() + SHORTEST_REUSE_SECONDS
+        fresh = link_flows.c.expires_at > clock.now() + SHORTEST_REUSE_SECONDS
         return next(iter(self._where(connection, *theirs, fresh, link_flows.c.stage == stage)), None)
 
     def claim_callback(self, connection: Connection, key: str) -> Flow | None:
@@ -92,11 +92,11 @@ class Flows:
         """The device flows whose turn it is. No other process polls them for that many seconds."""
         some = select(link_flows.c.id).where(_due()).order_by(link_flows.c.poll_at).limit(most)
         claim = update(link_flows).where(link_flows.c.id.in_(some), _due())
-        claimed = connection.execute(claim.values(poll_at=time.time() + seconds).returning(link_flows.c.id))
+        claimed = connection.execute(claim.values(poll_at=clock.now() + seconds).returning(link_flows.c.id))
         return self._where(connection, link_flows.c.id.in_(claimed.scalars().all()))
 
     def poll_later(self, connection: Connection, flow: Flow) -> None:
-        later = {"sealed": self._sealed(flow), "poll_at": time.time() + (flow.interval or 0)}
+        later = {"sealed": self._sealed(flow), "poll_at": clock.now() + (flow.interval or 0)}
         connection.execute(update(link_flows).where(link_flows.c.id == flow.id).values(later))
 
     def remove(self, connection: Connection, flow: Flow) -> bool:
@@ -104,13 +104,13 @@ class Flows:
         return bool(connection.execute(delete(link_flows).where(link_flows.c.id == flow.id)).rowcount)
 
     def remove_expired(self, connection: Connection) -> None:
-        connection.execute(delete(link_flows).where(link_flows.c.expires_at <= time.time()))
+        connection.execute(delete(link_flows).where(link_flows.c.expires_at <= clock.now()))
 
     def _sealed(self, flow: Flow) -> str:
         return self._keyring.seal(_FLOW.dump(flow), link_flows.name, flow.id)
 
     def _where(self, connection: Connection, *conditions: ColumnElement[bool]) -> list[Flow]:
-        query = select(link_flows).where(link_flows.c.expires_at > time.time(), *conditions)
+        query = select(link_flows).where(link_flows.c.expires_at > clock.now(), *conditions)
         found = []
         for row in connection.execute(query.order_by(link_flows.c.expires_at.desc())).all():
             try:
@@ -122,4 +122,4 @@ class Flows:
 
 
 def _due() -> ColumnElement[bool]:
-    return link_flows.c.poll_at <= time.time()
+    return link_flows.c.poll_at <= clock.now()

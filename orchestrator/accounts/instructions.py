@@ -1,8 +1,8 @@
 """Tells a user how to link an account. This is not put in the model's transcript."""
 
 import math
-import time
 
+from engines import clock
 from engines.loop.gate import GateRequest
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.oauth import ProviderError
@@ -38,7 +38,7 @@ class Instructions:
             return f'{need} Linking could not begin: {error} Reply "link" to try again.'
         if kind == "authcode":
             return f'{need} To link it, open {flow.url} (reply "link" if that has expired).'
-        minutes = math.ceil((flow.expires_at - time.time()) / 60)
+        minutes = math.ceil((flow.expires_at - clock.now()) / 60)
         return (
             f"{need} To link it, open {flow.url} and enter the code **{flow.user_code}** "
             f'within {minutes} minutes (reply "link" for a new code after that).'

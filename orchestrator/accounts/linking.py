@@ -8,11 +8,11 @@ held, and the browser is shown a code that the person must bring back through ou
 import asyncio
 import hmac
 import secrets
-import time
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow, Flows, flow_id
@@ -55,7 +55,7 @@ class Linking:
     async def start(self, caller: Caller, provider: Provider, kind: FlowKind, *, in_browser: bool) -> Flow:
         if not self._vault.keyring.can_seal:
             raise RequestError(NO_KEY, code="misconfigured", status=503)
-        name, now = provider.name, time.time()
+        name, now = provider.name, clock.now()
         from_page = in_browser and kind == "authcode"
         if not from_page and (known := await self._database.read(self.flows.reusable, caller, name, kind)):
             return known
@@ -142,7 +142,7 @@ class Linking:
     def _hold(self, connection: Connection, returned: Returned) -> bool:
         assert returned.confirmation
         if under_way := self.flows.remove(connection, returned.flow):
-            key, until = flow_id(returned.confirmation), time.time() + CONFIRM_SECONDS
+            key, until = flow_id(returned.confirmation), clock.now() + CONFIRM_SECONDS
             self.flows.add(connection, replace(returned.flow, id=key, stage="held", expires_at=until))
         return under_way
 

@@ -4,7 +4,6 @@ import asyncio
 import re
 import secrets
 import ssl
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -12,6 +11,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from engines import clock
 from orchestrator.accounts.providers import Provider
 from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
@@ -123,7 +123,7 @@ def error_code(said: object) -> str:
 
 def _token(answer: dict[str, Any]) -> AccountToken:
     granted = _Granted.model_validate(dict(answer))
-    expires_at = time.time() + granted.expires_in if granted.expires_in else None
+    expires_at = clock.now() + granted.expires_in if granted.expires_in else None
     return AccountToken(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 

@@ -7,6 +7,7 @@ row and refreshes, and the others wait for its result.
 import asyncio
 import time
 
+from engines import clock
 from engines.loop.values import Caller
 from engines.ports import StoreUnavailable
 from orchestrator.accounts import oauth
@@ -31,10 +32,10 @@ class Refresher:
     async def usable(self, caller: Caller, credential: Credential) -> bool:
         """False if it has lapsed for good, and is now unlinked. Raises `Unreadable` and `ProviderError`."""
         token = self._vault.token(credential)
-        if token.expires_at is None or token.expires_at > time.time() + MARGIN_SECONDS:
+        if token.expires_at is None or token.expires_at > clock.now() + MARGIN_SECONDS:
             return True
         if not (token.refresh and self._vault.providers[credential.provider].oauth.token_url):
-            return token.expires_at > time.time() or await self._give_up(
+            return token.expires_at > clock.now() or await self._give_up(
                 caller, credential, "no_refresh_token"
             )
         version = credential.version
@@ -61,7 +62,7 @@ class Refresher:
             if error.refusal in _GRANT_IS_GONE:
                 return await self._give_up(caller, credential, "refresh_refused")
             await self._database.write(self._vault.renew, credential, None)
-            if token.expires_at > time.time():
+            if token.expires_at > clock.now():
                 return True
             raise
         await self._keep(credential, renewed)

@@ -1,12 +1,12 @@
 """The credential store. Each method is part of a transaction, on a database thread."""
 
 import json
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from engines import clock
 from engines.loop.gate import Link
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring, Unreadable
@@ -83,7 +83,7 @@ class Vault(Journal):
         how: str,
     ) -> None:
         link, _ = self.find(connection, caller, provider)
-        self._put(connection, link, caller.subject, token, login, time.time())
+        self._put(connection, link, caller.subject, token, login, clock.now())
         end_flows(connection, caller, provider)
         audit.record(connection, "link", "linked", caller, by=caller, name=provider, detail={"flow": how})
         if provider == GITHUB and login:
@@ -103,7 +103,7 @@ class Vault(Journal):
         return bool(gone)
 
     def lease(self, connection: Connection, credential: Credential, seconds: float) -> bool:
-        now = time.time()
+        now = clock.now()
         free = update(credentials).where(*_unchanged(credential), credentials.c.leased_until <= now)
         return bool(connection.execute(free.values(leased_until=now + seconds)).rowcount)
 
@@ -152,7 +152,7 @@ class Vault(Journal):
             "version": new_revision(),
             "expires_at": token.expires_at,
             "leased_until": 0,
-            "updated_at": time.time(),
+            "updated_at": clock.now(),
         }
 
 

@@ -1,9 +1,9 @@
 """One call through the gate to its launcher, with no server, model or conversation."""
 
 import secrets
-import time
 from dataclasses import replace
 
+from engines import clock
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller, Outcome
@@ -37,7 +37,7 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
                 "It runs only in a conversation. Try it with `orchestrator chat`.", "not_a_local_tool"
             )
         place = place_of(settings.agent_data_dir)
-        run = Run(run_id, "", "", "", caller, name, decision.arguments, decision.launcher, place, time.time())
+        run = Run(run_id, "", "", "", caller, name, decision.arguments, decision.launcher, place, clock.now())
         run = replace(run, plain=decision.plain, links=decision.links)
         found = None
         try:

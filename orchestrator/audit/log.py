@@ -2,11 +2,11 @@
 
 import asyncio
 import re
-import time
 from contextlib import suppress
 
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.gate import ApprovalNeeded, GateDecision, GateRequest, LinksNeeded, Permit, Refusal
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Json
@@ -84,7 +84,7 @@ def record_decision(connection: Connection, gate_request: GateRequest, decision:
 async def enforce_retention(database: Database, seconds: float) -> None:
     while True:
         with suppress(StoreUnavailable):
-            while await database.write(audit.prune, time.time() - seconds, BATCH) == BATCH:
+            while await database.write(audit.prune, clock.now() - seconds, BATCH) == BATCH:
                 pass
-            await database.write(usage.prune, time.time() - seconds)
+            await database.write(usage.prune, clock.now() - seconds)
         await asyncio.sleep(min(seconds, PRUNE_SECONDS))

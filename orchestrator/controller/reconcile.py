@@ -1,8 +1,8 @@
 """Brings one run up to date with its Job, from fresh reads. A run never gets a second Job."""
 
 import logging
-import time
 
+from engines import clock
 from orchestrator.cluster.api import JOBS, Api, ApiError, Object, custom
 from orchestrator.controller import statuses
 from orchestrator.controller.jobs import KEPT_SECONDS, InvalidRun, job_manifest, job_name, template_of
@@ -34,7 +34,7 @@ class Reconciler:
             # Recorded before the Job exists, so that a crash just after creating it leaves a trace.
             if claimed := await self._write(run, statuses.launching()):
                 await self._launch(claimed)
-        elif time.time() - since < LAUNCH_SECONDS:
+        elif clock.now() - since < LAUNCH_SECONDS:
             await self._launch(run)
         else:
             cause = before.get("message") or "The launch was interrupted, and whether the Job ran is unknown."

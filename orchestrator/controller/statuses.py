@@ -1,7 +1,6 @@
 """The statuses that the controller writes on a run."""
 
-from datetime import UTC, datetime
-
+from engines import clock
 from orchestrator.cluster.api import Object, unix_time
 
 LAUNCHING = "Launching"
@@ -55,4 +54,4 @@ def _ready(status: str, reason: str, message: str) -> Object:
 
 
 def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return clock.as_datetime().strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -2,15 +2,14 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import aiohttp
 from prometheus_client import CollectorRegistry, Counter
 from sqlalchemy import Connection
 from standardwebhooks import Webhook
 
+from engines import clock
 from engines.loop.runs import derive_id
 from engines.loop.turn import Turn
 from engines.loop.values import Json
@@ -98,7 +97,7 @@ class Notifier(Journal):
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _deliver(self, http: aiohttp.ClientSession, notification: outbox.Notification) -> None:
-        now = datetime.now(UTC)
+        now = clock.as_datetime()
         headers = {
             "content-type": "application/json",
             "webhook-id": notification.id,
@@ -131,4 +130,4 @@ class Notifier(Journal):
 
 
 def _event(kind: str, data: Json) -> Json:
-    return {"type": kind, "timestamp": moment(time.time()).isoformat(), "data": data}
+    return {"type": kind, "timestamp": moment(clock.now()).isoformat(), "data": data}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from engines import clock
 from engines.engine import AgentGraphLike
 from engines.ports import StoreUnavailable
 from orchestrator.settings.core import CoreSettings
@@ -70,7 +71,7 @@ class Sweep:
                 self._draining.stop.set()
 
     async def _sweep(self, engine: AgentGraphLike, group: asyncio.TaskGroup) -> bool:
-        cutoff, ours = time.time() - engine.sweep_grace, engine is self._engine
+        cutoff, ours = clock.now() - engine.sweep_grace, engine is self._engine
         overdue = await self._database.read(upkeep.overdue, engine.name, cutoff, BATCH, adopting=ours)
         if not overdue or not await engine.reachable():
             return False
@@ -108,6 +109,6 @@ class Sweep:
 async def enforce_retention(database: Database, seconds: float) -> None:
     while True:
         with suppress(StoreUnavailable):
-            while await database.write(upkeep.erase_abandoned, time.time() - seconds, BATCH) == BATCH:
+            while await database.write(upkeep.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
                 pass
         await asyncio.sleep(min(seconds, 60))

@@ -3,11 +3,11 @@
 import base64
 import hmac
 import logging
-import time
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Field, ValidationError
 
+from engines import clock
 from engines.loop.values import Caller
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,6 @@ class Senders:
             claims = _Claims.model_validate_json(base64.urlsafe_b64decode(payload + b"=="))
         except ValidationError:
             raise ValueError("it lacks a `login` or an `exp`") from None
-        if not 0 < claims.exp - time.time() <= LONGEST_LIFE_SECONDS:
+        if not 0 < claims.exp - clock.now() <= LONGEST_LIFE_SECONDS:
             raise ValueError("it has expired, or would live longer than 300 s")
         return claims.login.lower()

@@ -1,10 +1,10 @@
 """Verifies a JWT, and says in our own words what is wrong with a bad one."""
 
-import time
 from collections.abc import Sequence
 
 import jwt
 
+from engines import clock
 from engines.loop.values import Json
 from orchestrator.errors import Unauthenticated
 
@@ -35,7 +35,7 @@ def verified(
             leeway=CLOCK_SKEW_SECONDS,
         )
         # The leeway is for an issuer whose clock runs ahead of ours. It does not lengthen a token's life.
-        if int(claims["exp"]) <= time.time():
+        if int(claims["exp"]) <= clock.now():
             raise jwt.ExpiredSignatureError
     except jwt.InvalidSignatureError:
         raise BadSignature(f"{what} has a wrong signature.") from None

@@ -3,11 +3,11 @@
 import math
 import os
 import re
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
+from engines import clock
 from engines.loop.values import (
     CONTENT_REFUSED,
     CONTEXT_TOO_LONG,
@@ -163,7 +163,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 def retry_after(header: str) -> float | None:
     try:
         date = parsedate_tz(header)
-        seconds = mktime_tz(date) - time.time() if date else float(header)
+        seconds = mktime_tz(date) - clock.now() if date else float(header)
     except (ValueError, OverflowError):
         return None
     return max(seconds, 0.0) if math.isfinite(seconds) else None

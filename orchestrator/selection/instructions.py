@@ -1,7 +1,8 @@
 """The service's own words in the system prompt."""
 
-from datetime import datetime
 from zoneinfo import ZoneInfo
+
+from engines import clock
 
 INSTRUCTIONS = (
     "You are an AI assistant (a chatbot), not a person. Greet, chat and say goodbye in plain words. For "
@@ -12,4 +13,4 @@ INSTRUCTIONS = (
 
 def today(zone: ZoneInfo) -> str:
     """The date with no time of day, which would change the prompt, and so empty its cache, on each call."""
-    return f"Today is {datetime.now(zone):%A, %Y-%m-%d} (time zone: {zone.key})."
+    return f"Today is {clock.as_datetime(zone):%A, %Y-%m-%d} (time zone: {zone.key})."

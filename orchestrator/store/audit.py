@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from engines import clock
 from engines.loop.values import Caller, Json
 from orchestrator.store.audit_tables import audit
 
@@ -64,7 +64,7 @@ def record(
     the tool or provider. `detail` survives erasure, so it takes ids and codes, and no person's name or words.
     """
     row = {
-        "at": time.time(),
+        "at": clock.now(),
         "action": action,
         "outcome": outcome,
         "name": name,

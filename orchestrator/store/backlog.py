@@ -1,10 +1,10 @@
 """Counts what is unfinished. It is asked at every scrape, so its cost must not grow with what is finished."""
 
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from engines import clock
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING
 from orchestrator.store.tables import conversations, notifications, turns, waits
 from orchestrator.store.upkeep import HORIZON_SECONDS
@@ -49,7 +49,7 @@ class Backlog:
 
 def measure(connection: Connection) -> Backlog:
     return Backlog(
-        [Unfinished(*row) for row in connection.execute(_TURNS, {"horizon": time.time() + HORIZON_SECONDS})],
+        [Unfinished(*row) for row in connection.execute(_TURNS, {"horizon": clock.now() + HORIZON_SECONDS})],
         {(engine, kind): count for engine, kind, count in connection.execute(_WAITS)},
         connection.execute(_NOTIFICATIONS).scalar_one(),
     )

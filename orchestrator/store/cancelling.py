@@ -1,10 +1,10 @@
 """Cancels turns. A cancel changes the turn's revision, so no step commits anything more without seeing it."""
 
-import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from engines import clock
 from engines.loop.inputs import UserMessage
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Caller, Outcome
@@ -69,7 +69,7 @@ def _cancel(connection: Connection, row: AnyRow) -> str:
         change |= {
             "status": FAILED,
             "ending": ENDING.dump(ending),
-            "finished_at": time.time(),
+            "finished_at": clock.now(),
             "unseen": False,
         }
     connection.execute(SET_TURN, change)

@@ -1,9 +1,8 @@
 """Closes a wait from outside its conversation: an approver's decision, or a completed link."""
 
-import time
-
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.values import Caller
 from engines.loop.waits import Closing
 from orchestrator.store import queue, waits
@@ -25,7 +24,7 @@ def close_wait(
     if stored is None or stored.status != OPEN:
         return stored
     # A deadline counts from when it passes, not from when an engine gets round to it.
-    if stored.wait.deadline <= time.time():
+    if stored.wait.deadline <= clock.now():
         closing, by, text = Closing.EXPIRED, None, ""
     waits.resume(connection, journal, [(stored, text)], closing, by)
     return waits.get(connection, known.wait.id)

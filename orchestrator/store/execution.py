@@ -1,9 +1,8 @@
 """The `Store` port: begins turns, one at a time and in order, and commits their steps."""
 
-import time
-
 from sqlalchemy import Connection, bindparam, select, update
 
+from engines import clock
 from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.inputs import UserMessage
 from engines.loop.launching import RunUpdate
@@ -90,7 +89,7 @@ class TurnStore:
         return await self._database.read(read)
 
     def _begin(self, connection: Connection, conversation_id: str, engine: str) -> Turn | float | None:
-        now = time.time()
+        now = clock.now()
         conversation = queue.lock(connection, conversation_id)
         if conversation is None:
             return None
@@ -161,7 +160,7 @@ class TurnStore:
         )
 
     def _commit(self, connection: Connection, turn: Turn, revision: int) -> float | None:
-        writes, now = turn.writes, time.time()
+        writes, now = turn.writes, clock.now()
         reorders = writes.ending or writes.memory or writes.withdraw_saga
         conversation = queue.lock(connection, turn.conversation_id) if reorders else None
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}

@@ -1,12 +1,12 @@
 """Accepts an input: one transaction deduplicates it, numbers it and records it."""
 
 import secrets
-import time
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
+from engines import clock
 from engines.loop.announcements import NOT_RUN
 from engines.loop.inputs import UserMessage
 from engines.loop.replies import interpret
@@ -98,7 +98,7 @@ class Intake:
                 f"The conversation already has {unfinished} unfinished turns (AGENT_MAX_QUEUED_TURNS).",
                 code="queue_full",
             )
-        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": time.time() + self.silence}
+        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": clock.now() + self.silence}
         if submission.exchanges is not None:
             fit = history_sync.fit(connection, conversation.id, submission.exchanges)
             said = replace(
@@ -129,7 +129,7 @@ class Intake:
         )
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
-        now, conversation_id = time.time(), f"conv-{secrets.token_hex(16)}"
+        now, conversation_id = clock.now(), f"conv-{secrets.token_hex(16)}"
         row = {
             "id": conversation_id,
             "subject": subject,
@@ -164,7 +164,7 @@ class Intake:
         self, connection: Connection, conversation_id: str, submission: Submission
     ) -> str | UserMessage:
         """The turn that resumes from the waits that the input closes, or else the message to queue."""
-        caller, said, now = submission.caller, submission.said, time.time()
+        caller, said, now = submission.caller, submission.said, clock.now()
         still_open = {
             w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.wait.deadline > now
         }
@@ -265,7 +265,7 @@ def earlier_try(connection: Connection, submission: Submission) -> Accepted | No
     if origin.request_key:
         query = query.where(turns.c.request_key == origin.request_key)
     else:
-        recent = turns.c.created_at > time.time() - RETRY_WINDOW_SECONDS
+        recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
         query = query.where(turns.c.fingerprint == origin.fingerprint, recent).order_by(
             turns.c.created_at.desc()
         )

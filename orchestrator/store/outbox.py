@@ -1,11 +1,11 @@
 """Notifications that have yet to be delivered. Each is written in the commit that it tells of."""
 
 import json
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from engines import clock
 from engines.loop.values import Json
 from orchestrator.store.tables import notifications, turns
 
@@ -32,19 +32,19 @@ def add(
             unless_listened=unless_listened,
             body=json.dumps(body),
             attempts=0,
-            due_at=time.time() + delay,
+            due_at=clock.now() + delay,
         )
     )
 
 
 def any_due(connection: Connection) -> bool:
-    due = select(notifications.c.id).where(notifications.c.due_at <= time.time()).limit(1)
+    due = select(notifications.c.id).where(notifications.c.due_at <= clock.now()).limit(1)
     return connection.execute(due).first() is not None
 
 
 def lease(connection: Connection, most: int, seconds: float) -> list[Notification]:
     """Take the due ones. If the taker dies, they fall due again."""
-    now = time.time()
+    now = clock.now()
     due = notifications.c.due_at <= now
     heard = select(turns.c.id).where(turns.c.id == notifications.c.unless_listened, turns.c.listened).exists()
     connection.execute(delete(notifications).where(due, heard))
@@ -60,7 +60,7 @@ def lease(connection: Connection, most: int, seconds: float) -> list[Notificatio
 
 def postpone(connection: Connection, key: str, seconds: float) -> None:
     connection.execute(
-        update(notifications).where(notifications.c.id == key).values(due_at=time.time() + seconds)
+        update(notifications).where(notifications.c.id == key).values(due_at=clock.now() + seconds)
     )
 
 

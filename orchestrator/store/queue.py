@@ -1,11 +1,11 @@
 """A conversation's queue of turns. Every caller holds the conversation's lock."""
 
 import secrets
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
+from engines import clock
 from engines.loop.inputs import Input
 from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
@@ -70,7 +70,7 @@ def add_turn(
     also_set: dict[str, object] | None = None,
 ) -> str:
     """`also_set` changes the conversation's row in the same statement."""
-    now, turn_id, origin = time.time(), f"turn-{secrets.token_hex(16)}", origin or RequestInfo()
+    now, turn_id, origin = clock.now(), f"turn-{secrets.token_hex(16)}", origin or RequestInfo()
     number = connection.execute(
         _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
     ).scalar_one()
@@ -107,4 +107,4 @@ def new_revision() -> int:
 
 def mark_due(connection: Connection, conversation_id: str) -> None:
     """If the engine is not told after this commit, the sweep will tell it."""
-    connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": time.time()})
+    connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": clock.now()})

@@ -1,11 +1,11 @@
 """Runs, and what pod agents say during them. A run's first outcome wins."""
 
-import time
 from collections.abc import Collection
 from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
 
+from engines import clock
 from engines.loop.inputs import RunEvent
 from engines.loop.launching import RunUpdate
 from engines.loop.runs import AgentRequest, Run
@@ -67,7 +67,7 @@ def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
 
 
 def set_outcome(connection: Connection, run_id: str, outcome: Outcome) -> bool:
-    row = {"key": run_id, "outcome": OUTCOME.dump(outcome), "finished_at": time.time()}
+    row = {"key": run_id, "outcome": OUTCOME.dump(outcome), "finished_at": clock.now()}
     return connection.execute(_FINISH, row).rowcount == 1
 
 

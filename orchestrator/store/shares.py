@@ -1,10 +1,10 @@
 """The links that show a conversation to whoever has them."""
 
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
+from engines import clock
 from orchestrator.store.page_tables import shares
 
 
@@ -17,7 +17,7 @@ class Share:
 
 def add(connection: Connection, share: Share) -> None:
     ours = shares.c.conversation_id == share.conversation_id
-    connection.execute(delete(shares).where(ours, shares.c.expires_at <= time.time()))
+    connection.execute(delete(shares).where(ours, shares.c.expires_at <= clock.now()))
     connection.execute(
         insert(shares).values(
             digest=share.digest, conversation_id=share.conversation_id, expires_at=share.expires_at
@@ -38,5 +38,5 @@ def revoke_all(connection: Connection, conversation_id: str) -> None:
 
 
 def _current(connection: Connection, condition: ColumnElement[bool]) -> list[Share]:
-    query = select(shares).where(condition, shares.c.expires_at > time.time()).order_by(shares.c.expires_at)
+    query = select(shares).where(condition, shares.c.expires_at > clock.now()).order_by(shares.c.expires_at)
     return [Share(row.digest, row.conversation_id, row.expires_at) for row in connection.execute(query)]

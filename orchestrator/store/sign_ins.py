@@ -1,27 +1,26 @@
 """The browsers that are signed in."""
 
-import time
-
 from sqlalchemy import Connection, delete, insert, select, update
 
+from engines import clock
 from orchestrator.store.journal import Journal
 from orchestrator.store.page_tables import sign_ins
 
 
 def add(connection: Connection, digest: str, subject: str, sealed: str, expires_at: float) -> None:
-    connection.execute(delete(sign_ins).where(sign_ins.c.expires_at <= time.time()))
+    connection.execute(delete(sign_ins).where(sign_ins.c.expires_at <= clock.now()))
     row = {"digest": digest, "subject": subject, "sealed": sealed, "expires_at": expires_at}
     connection.execute(insert(sign_ins).values(**row, renewing_until=0))
 
 
 def sealed(connection: Connection, digest: str) -> str | None:
-    current = sign_ins.c.digest == digest, sign_ins.c.expires_at > time.time()
+    current = sign_ins.c.digest == digest, sign_ins.c.expires_at > clock.now()
     return connection.execute(select(sign_ins.c.sealed).where(*current)).scalar()
 
 
 def claim_renewal(connection: Connection, digest: str, known: str, seconds: float) -> bool:
     """False if another request is renewing these tokens, or has done so."""
-    now = time.time()
+    now = clock.now()
     free = sign_ins.c.digest == digest, sign_ins.c.sealed == known, sign_ins.c.renewing_until <= now
     return (
         connection.execute(update(sign_ins).where(*free).values(renewing_until=now + seconds)).rowcount == 1

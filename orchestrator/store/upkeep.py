@@ -1,9 +1,8 @@
 """Finds overdue work, moves conversations between engines, and erases them."""
 
-import time
-
 from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
+from engines import clock
 from orchestrator.store import queue
 from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
 from orchestrator.store.queue import ABANDONED, OPEN
@@ -37,7 +36,7 @@ def overdue(
 
 def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) -> None:
     """Make them `engine`'s, and due again. The longer one has waited the later, so as not to feed a jam."""
-    now, (soonest, latest) = time.time(), TELL_AGAIN_SECONDS
+    now, (soonest, latest) = clock.now(), TELL_AGAIN_SECONDS
     pause = (now - conversations.c.updated_at) / 2
     again_at = now + case((pause < soonest, soonest), (pause > latest, latest), else_=pause)
     still_due = conversations.c.id.in_(ids), conversations.c.due_at <= cutoff
@@ -47,7 +46,7 @@ def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) ->
 def adopt(connection: Connection, engine: str) -> int:
     """Make every open conversation `engine`'s, and make it and each turn in flight due."""
     others = conversations.c.engine != engine, conversations.c.status == OPEN
-    due = time.time() - 2
+    due = clock.now() - 2
     adopted = connection.execute(
         update(conversations).where(*others).values(engine=engine, due_at=due)
     ).rowcount
@@ -68,7 +67,7 @@ def in_flight(connection: Connection, engine: str) -> dict[str, str]:
     query = select(turns.c.id, turns.c.conversation_id).join(
         conversations, conversations.c.active_turn == turns.c.id
     )
-    query = query.where(conversations.c.due_at <= time.time() + HORIZON_SECONDS, turns.c.engine == engine)
+    query = query.where(conversations.c.due_at <= clock.now() + HORIZON_SECONDS, turns.c.engine == engine)
     return {row.id: row.conversation_id for row in connection.execute(query)}
 
 

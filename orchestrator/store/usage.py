@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, select, text, tuple_
 
+from engines import clock
 from engines.loop.values import COST_DIGITS, ModelUsage, Usage
 from orchestrator.store.audit import pseudonym
 from orchestrator.store.audit_tables import request_rates, usage
@@ -63,7 +64,7 @@ def day_of(moment: float) -> str:
 
 def add(connection: Connection, subject: str, spent: list[ModelUsage]) -> None:
     shard = random.randrange(POSTGRES_SLOTS) if connection.dialect.name == "postgresql" else 0
-    key = {"day": day_of(time.time()), "subject": subject}
+    key = {"day": day_of(clock.now()), "subject": subject}
     rows = [
         key
         | asdict(each.usage)
@@ -78,7 +79,7 @@ def add(connection: Connection, subject: str, spent: list[ModelUsage]) -> None:
 
 def spent_today(connection: Connection, subject: str | None) -> Usage:
     """By one subject, whether or not it was erased meanwhile; or by all."""
-    today = {"day": day_of(time.time())}
+    today = {"day": day_of(clock.now())}
     if subject is None:
         return _usage_in(*connection.execute(_BY_ALL, today).one())
     return _usage_in(
@@ -123,7 +124,7 @@ def report(connection: Connection, subject: str | None, since: date, most_subjec
 
 def take_request(connection: Connection, subject: str, per_minute: int) -> float:
     """0 if the subject may make a request now, which is then counted; or else the seconds until it may."""
-    now, cost, key = time.time(), MINUTE / per_minute, pseudonym(subject)
+    now, cost, key = clock.now(), MINUTE / per_minute, pseudonym(subject)
     # A hair more, so that rounding never costs a burst its last request.
     latest = now + MINUTE - cost * 0.999
     given = {"key": key, "now": now, "cost": cost, "first": now + cost, "latest": latest}
@@ -144,7 +145,7 @@ def unname(connection: Connection, subject: str) -> None:
 
 def prune(connection: Connection, before: float) -> None:
     connection.execute(delete(usage).where(usage.c.day < day_of(before)))
-    connection.execute(delete(request_rates).where(request_rates.c.rested_at < time.time()))
+    connection.execute(delete(request_rates).where(request_rates.c.rested_at < clock.now()))
 
 
 def _first_slot(spent: ModelUsage) -> int:

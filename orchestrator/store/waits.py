@@ -1,12 +1,12 @@
 """Opens and closes waits. Closing one and recording the turn that resumes from it are a single commit."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, insert, or_, select, tuple_, update
 
+from engines import clock
 from engines.loop.inputs import Resumption
 from engines.loop.tasks import RequestOptions, Task
 from engines.loop.turn import Turn
@@ -80,7 +80,7 @@ def approvals_for(
     query = select(*_FIELDS).where(
         waits.c.status == OPEN,
         waits.c.kind == WaitKind.APPROVAL,
-        waits.c.deadline > time.time(),
+        waits.c.deadline > clock.now(),
         or_(own.where(conversations.c.id == waits.c.conversation_id).exists(), *by_role),
     )
     order, found = (waits.c.created_at, waits.c.id), list[StoredWait]()
@@ -96,7 +96,7 @@ def approvals_for(
 
 
 def add(connection: Connection, turn: Turn) -> None:
-    now = time.time()
+    now = clock.now()
     rows = [
         {
             "id": wait.id,
@@ -177,7 +177,7 @@ def _close(
     bookmark = connection.execute(
         update(waits)
         .where(waits.c.id == stored.wait.id, waits.c.status == OPEN)
-        .values(status=closing.value, closed_at=time.time(), closed_by=CALLER.dump(by) if by else None)
+        .values(status=closing.value, closed_at=clock.now(), closed_by=CALLER.dump(by) if by else None)
         .returning(waits.c.bookmark)
     ).scalar_one()
     journal.wait_closed(connection, stored.conversation_id, stored.wait, closing, by)

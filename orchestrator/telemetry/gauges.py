@@ -1,12 +1,12 @@
 """What is read at each scrape and not counted: the store's backlog, and each dependency's state."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
 
+from engines import clock
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.health import CHECK_SECONDS, Check
@@ -58,4 +58,4 @@ def _add_backlog(registry: CollectorRegistry, found: backlog.Backlog) -> None:
         else:
             labels = each.engine, "earlier_turn" if each.conversation_busy else "engine"
             queued.labels(*labels).set(each.count)
-            age.labels(*labels).set(max(time.time() - each.oldest, 0))
+            age.labels(*labels).set(max(clock.now() - each.oldest, 0))

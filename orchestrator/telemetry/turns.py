@@ -4,13 +4,13 @@ import asyncio
 import logging
 import math
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from engines import clock
 from engines.loop.gate import ApprovalNeeded, LinksNeeded, Permit, Refusal
 from engines.loop.runs import OUTCOME_UNKNOWN
 from engines.loop.turn import CANCELLED, Ending, Turn, Writes
@@ -68,10 +68,10 @@ class TurnObserver(Observer):
                 logs.ambient.reset(logged)
 
     def first_token(self, turn: Turn) -> None:
-        self._metrics.first_token.labels(turn.engine).observe(max(time.time() - turn.accepted_at, 0))
+        self._metrics.first_token.labels(turn.engine).observe(max(clock.now() - turn.accepted_at, 0))
 
     def committed(self, turn: Turn, writes: Writes) -> None:
-        metrics, now = self._metrics, time.time()
+        metrics, now = self._metrics, clock.now()
         for _, decision in writes.decisions:
             metrics.decisions.labels(turn.engine, VERDICTS[type(decision)]).inc()
         for run in writes.ended:
@@ -110,14 +110,14 @@ class ObservedModel:
             return await self._measure(step, prompt, on_text, on_reasoning)
 
     async def _measure(self, step: _Step, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
-        metrics, started = self.metrics, time.time()
+        metrics, started = self.metrics, clock.now()
         first_text: float | None = None
         reply, error = None, None
 
         def note_first(text: str) -> None:
             nonlocal first_text
             if first_text is None and text:
-                first_text = time.time() - started
+                first_text = clock.now() - started
                 metrics.model_first_token.labels(step.engine).observe(first_text)
             on_text(text)
 
@@ -130,7 +130,7 @@ class ObservedModel:
             raise
         except asyncio.CancelledError:
             # The step's timer ends a call in the same way as a cancel or a shutdown.
-            late = time.time() - started > step.model_timeout - TIMER_SLACK_SECONDS
+            late = clock.now() - started > step.model_timeout - TIMER_SLACK_SECONDS
             error = "model_timeout" if late else CANCELLED
             raise
         except Exception:
@@ -144,7 +144,7 @@ class ObservedModel:
             if error and error != CANCELLED:
                 model = metrics.label("model", self.describe(prompt.model).name)
                 metrics.model_failures.labels(model, error).inc()
-            metrics.model_duration.labels(step.engine).observe(time.time() - started)
+            metrics.model_duration.labels(step.engine).observe(clock.now() - started)
             if self.tracing:
                 self.tracing.model_ended(prompt, reply, first_text, error)
 

@@ -35,10 +35,8 @@ async def database(request, tmp_path, postgres):
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=time.time(), strftime=time.strftime, gmtime=time.gmtime)
-    clock.time = lambda: clock.now
-    for module in (audit, usage):
-        monkeypatch.setattr(module, "time", clock)
+    clock = SimpleNamespace(now=time.time())
+    monkeypatch.setattr("engines.clock.now", lambda: clock.now)
     return clock
 
 

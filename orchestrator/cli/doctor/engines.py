@@ -1,8 +1,8 @@
 """What each engine still has in flight, and so whether Temporal can be turned off."""
 
-import time
 from collections.abc import Iterator
 
+from engines import clock
 from orchestrator.cli.doctor.findings import Finding, Level
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.stats import StoreStats
@@ -26,7 +26,7 @@ def report_work(core: CoreSettings, census: StoreStats) -> Iterator[Finding]:
     waits = counted(sum(census.waits.values()), "open wait") + (f" ({kinds})" if kinds else "")
     queued, runs = counted(census.queued, "queued turn"), counted(census.runs, "unfinished run")
     yield _note(f"The store has {queued}, {runs} and {waits}.")
-    if census.unclaimed_since and (waited := time.time() - census.unclaimed_since) > UNCLAIMED_SECONDS:
+    if census.unclaimed_since and (waited := clock.now() - census.unclaimed_since) > UNCLAIMED_SECONDS:
         needs = "a worker, Temporal and `serve` are" if core.agent_engine == "temporal" else "`serve` is"
         stuck = f"A turn has waited {waited:.0f} s for an engine to begin it."
         yield Finding(Level.WARNING, stuck, f"Check that {needs} running.", TOPIC)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridge.events import Failed, Succeeded
+from engines import clock
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
@@ -179,4 +180,4 @@ class CommandLauncher:
 
 
 def _booted_at() -> float:
-    return time.time() - time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+    return clock.now() - time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

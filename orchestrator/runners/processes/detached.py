@@ -22,6 +22,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Literal
 
+from engines import clock
 from orchestrator.runners.processes.tombstones import Tombstones
 
 POLL_SECONDS = 0.1
@@ -94,7 +95,7 @@ class Processes:
                     (folder / name).unlink(missing_ok=True)
             elif state is not State.ABSENT:
                 return False
-            (folder / "deadline").write_text(repr(time.time() + timeout))
+            (folder / "deadline").write_text(repr(clock.now() + timeout))
             child = subprocess.Popen(
                 ["/bin/sh", "-c", self._script, str(folder), *argv],
                 stdin=lock,
@@ -119,7 +120,7 @@ class Processes:
             # A child left in the background keeps the lock; but so does `cat`, until it has written all.
             with suppress(FileNotFoundError):
                 exit_file = os.stat(self._root / run_id / "exit")
-                if exit_file.st_size and abs(time.time() - exit_file.st_mtime) > _DRAIN_SECONDS:
+                if exit_file.st_size and abs(clock.now() - exit_file.st_mtime) > _DRAIN_SECONDS:
                     return State.ENDED
             return State.RUNNING
 
@@ -184,7 +185,7 @@ class Processes:
         """A crash between storing an outcome and releasing it leaves files that nobody will ask for."""
         for run_id in self.ids():
             with suppress(FileNotFoundError):
-                age = time.time() - os.path.getmtime(self._root / run_id)
+                age = clock.now() - os.path.getmtime(self._root / run_id)
                 if age > _ORPHAN_SECONDS and self.state(run_id) is not State.RUNNING:
                     self.release(run_id)
 
@@ -197,7 +198,7 @@ class Processes:
 
     def _reason_to_stop(self, run_id: str) -> str:
         deadline = self._note(run_id, "deadline")
-        return self.stop_reason(run_id) or ("timeout" if deadline and time.time() > float(deadline) else "")
+        return self.stop_reason(run_id) or ("timeout" if deadline and clock.now() > float(deadline) else "")
 
     def _overflowed(self, run_id: str) -> bool:
         for stream in ("out", "err"):

@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from engines import clock
+
 KEEP_SECONDS = 24 * 3600
 SWEEP_EVERY_SECONDS = 600
 
@@ -31,7 +33,7 @@ class Tombstones:
         return True
 
     def _sweep(self) -> None:
-        oldest = time.time() - KEEP_SECONDS
+        oldest = clock.now() - KEEP_SECONDS
         with suppress(FileNotFoundError), os.scandir(self._folder) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):  # Another process sweeps too.

@@ -1,6 +1,5 @@
 """What we tell pod agents. An answer is stored first, and sent until the agent is there to hear it."""
 
-import time
 from collections import deque
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from bridge import protocol
 from bridge.continuation import strip_markers
 from bridge.protocol import Delivery
+from engines import clock
 from engines.loop.runs import AgentRequest
 from engines.loop.values import Outcome
 from orchestrator.runners.remote.tracked import OwedAnswer
@@ -52,7 +52,7 @@ class Downlink:
             refusal = Outcome(f"The tool ran, but its result is too large: {sizes}.", "too_large")
             data = await self._encode(run_id, _answering(word, refusal))
         answer = OwedAnswer(run_id, word.seq, is_prompt, data)
-        await self._tracker.update(run_id, excused_at=time.time())
+        await self._tracker.update(run_id, excused_at=clock.now())
         await self._tracker.owe(answer)
         await self.deliver(answer)
         return None

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import secrets
-import time
 from contextlib import suppress
 from dataclasses import replace
 
+from engines import clock
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
@@ -139,7 +139,7 @@ class RemoteLauncher:
         return Kind.AGENT_TOOL, agent, called
 
     async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | RunState:
-        began = time.time()
+        began = clock.now()
         for pause in _RETRY_SECONDS:
             with suppress(BackendUnavailable):
                 await backend.create(launch)
@@ -151,7 +151,7 @@ class RemoteLauncher:
         return self._unreachable(run)
 
     def _unreachable(self, run: Run) -> Outcome | RunState:
-        if time.time() < run.started_at + self._terms.start_seconds:
+        if clock.now() < run.started_at + self._terms.start_seconds:
             return RunState.ELSEWHERE
         cause = f"the cluster could not be reached for {self._terms.start_seconds:g} s"
         return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from bridge import events, protocol
 from bridge.wire import BadMessage
+from engines import clock
 from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
@@ -133,9 +134,9 @@ class RunMessageHandler:
         if _identity(seq, body) in memory.handled:
             self._faults.note(run_id, "duplicate", "it was handled before")
             return None
-        if time.time() >= memory.stamped_at + _STAMP_SECONDS:
-            await self._tracker.update(run_id, heard_at=time.time())
-            memory.stamped_at = time.time()
+        if clock.now() >= memory.stamped_at + _STAMP_SECONDS:
+            await self._tracker.update(run_id, heard_at=clock.now())
+            memory.stamped_at = clock.now()
         # Anything else can change the run, so the message after it reads it again.
         narration = isinstance(body, _NARRATION)
         if not narration or time.monotonic() >= memory.read_at + _BURST_SECONDS:
@@ -184,7 +185,7 @@ class RunMessageHandler:
 
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
-        if self._memory(run.id).heard_the_end or time.time() >= (run.finished_at or 0) + _LAG_SECONDS:
+        if self._memory(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
             self._faults.note(run.id, "late", "the run had already ended")
 
     async def _answer(self, run: Run, kind: Kind, reply: protocol.Reply) -> Outcome:

@@ -1,11 +1,11 @@
 """Keeps `Tracked` runs and their owed answers in the store. Each method is one transaction."""
 
 import secrets
-import time
 from dataclasses import asdict, fields
 
 from sqlalchemy import ColumnElement, Connection, Executable, Update, delete, func, insert, select, update
 
+from engines import clock
 from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
 from orchestrator.store.database import Database
 from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
@@ -41,7 +41,7 @@ class Tracker:
             row = {
                 **asdict(tracked),
                 "kind": tracked.kind.value,
-                "tracked_at": time.time(),
+                "tracked_at": clock.now(),
                 "next_down_seq": 0,
             }
             connection.execute(insert(remote_runs), row)
@@ -60,7 +60,7 @@ class Tracker:
 
     async def launched(self, run_id: str, at: float | None = None) -> None:
         await self.update(
-            run_id, launched_at=func.coalesce(_RUN.launched_at, at or time.time()), closed_at=None
+            run_id, launched_at=func.coalesce(_RUN.launched_at, at or clock.now()), closed_at=None
         )
 
     async def asked(self, run_id: str, seq: int) -> None:
@@ -79,13 +79,13 @@ class Tracker:
         )
         await self._change(
             delete(remote_answers).where(_ANSWER.run_id == tracked.run_id),
-            unchanged.values(closed_at=time.time(), ended=None),
+            unchanged.values(closed_at=clock.now(), ended=None),
         )
 
     async def purge(self) -> None:
         # An unfinished run without its record would be launched again.
         unfinished = select(runs.c.id).where(runs.c.finished_at.is_(None))
-        old = _RUN.tracked_at + _RUN.timeout < time.time() - _KEEP_SECONDS
+        old = _RUN.tracked_at + _RUN.timeout < clock.now() - _KEEP_SECONDS
         await self._change(delete(remote_runs).where(old, _RUN.run_id.not_in(unfinished)))
 
     async def owe(self, answer: OwedAnswer) -> None:
@@ -106,7 +106,7 @@ class Tracker:
 
     async def owed(self) -> list[OwedAnswer]:
         query = select(remote_answers).where(
-            _ANSWER.message.is_not(None), _ANSWER.claimed_until < time.time()
+            _ANSWER.message.is_not(None), _ANSWER.claimed_until < clock.now()
         )
         rows = await self._database.read(
             lambda connection: connection.execute(query.order_by(_ANSWER.seq)).all()
@@ -115,7 +115,7 @@ class Tracker:
 
     async def claim(self, answer: OwedAnswer) -> bool:
         """Whether this caller may send it now."""
-        now = time.time()
+        now = clock.now()
         free = _is(answer), _ANSWER.message.is_not(None), _ANSWER.claimed_until < now
         return await self._change(
             update(remote_answers).where(*free).values(claimed_until=now + _CLAIM_SECONDS)

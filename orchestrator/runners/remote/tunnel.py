@@ -3,7 +3,6 @@
 import asyncio
 import json
 import secrets
-import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from bridge import protocol
 from bridge.protocol import Delivery
 from bridge.wire import BadMessage
+from engines import clock
 from engines.loop.runs import Run
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.errors import RequestError, TooLarge
@@ -107,7 +107,7 @@ class Tunnel:
 
     async def _is_gone(self, run: Run) -> bool:
         # After an outage of the broker, the agent needs a moment to subscribe again too.
-        if (since := self._channel.listening_since) is None or time.time() < since + _CHECK_SECONDS:
+        if (since := self._channel.listening_since) is None or clock.now() < since + _CHECK_SECONDS:
             return False
         # Agents ignore a signal, so all that it does is show whether one is subscribed.
         return await self._downlink.tell(run.id, protocol.Signal(name="ping")) is Delivery.UNHEARD

@@ -5,12 +5,12 @@ All that it needs is in the store, so any process can do any of it, and a crash 
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bridge.protocol import Cancel, Delivery
+from engines import clock
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
@@ -58,23 +58,23 @@ class Watcher:
         self._channel = channel
         self._downlink = downlink
         self._results = results
-        self._since = time.time()
+        self._since = clock.now()
         self._tending: dict[str, asyncio.Task[None]] = {}
 
     def wake(self) -> None:
         self._backends.changed.set()
 
     async def run(self) -> None:
-        self._since, purge_at = time.time(), 0.0
+        self._since, purge_at = clock.now(), 0.0
         try:
             while True:
                 self._backends.changed.clear()
                 busy = True
                 try:
                     busy = await self._look()
-                    if time.time() >= purge_at:
+                    if clock.now() >= purge_at:
                         await self._tracker.purge()
-                        purge_at = time.time() + _PURGE_SECONDS
+                        purge_at = clock.now() + _PURGE_SECONDS
                 except Exception as error:
                     log.warning("Remote runs could not be checked (%s).", type(error).__name__)
                     await asyncio.sleep(_IDLE_TICK_SECONDS)
@@ -101,7 +101,7 @@ class Watcher:
         if (diagnosis := self._diagnose(now_tracked, status)) is None:
             return None
         if diagnosis.cause is Cause.SILENT and await self._reports.owed_answer(run.id):
-            await self._tracker.update(run.id, excused_at=time.time())
+            await self._tracker.update(run.id, excused_at=clock.now())
             return None
         return await self._results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
 
@@ -111,7 +111,7 @@ class Watcher:
             heard = False
             if self._downlink and tracked.kind is not Kind.JOB:
                 heard = await self._downlink.tell(tracked.run_id, Cancel(reason=reason)) is Delivery.HEARD
-            tracked = replace(tracked, stop_at=time.time() + (self._grace if heard else 0))
+            tracked = replace(tracked, stop_at=clock.now() + (self._grace if heard else 0))
             await self._tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
         return tracked
 
@@ -162,7 +162,7 @@ class Watcher:
             return
         if tracked.stop_at is None and (tracked.concluded or (status and status.phase.finished)):
             await backend.release(run_id)
-        elif over or time.time() >= (tracked.stop_at or 0):
+        elif over or clock.now() >= (tracked.stop_at or 0):
             await backend.delete(run_id)
         else:
             return
@@ -174,12 +174,12 @@ class Watcher:
         return self._channel.listening_since if self._channel else None
 
     def _diagnose(self, tracked: Tracked, status: RunStatus | None) -> Diagnosis | None:
-        return diagnose(tracked, status, self._listening_since(tracked), time.time(), self._patience)
+        return diagnose(tracked, status, self._listening_since(tracked), clock.now(), self._patience)
 
     async def _all_is_heard(self, tracked: Tracked) -> bool:
         if tracked.callback_key:
             return True
-        now, since = time.time(), self._listening_since(tracked)
+        now, since = clock.now(), self._listening_since(tracked)
         if since is None or self._channel is None:
             return now >= self._since + _CONNECT_SECONDS
         # A message that can never be stored must not keep its run open for ever.

@@ -2,7 +2,6 @@
 
 import hmac
 import logging
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 import jwt
 from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 
+from engines import clock
 from engines.loop.values import Json
 from orchestrator.accounts.oauth import trusted_certificates
 from orchestrator.errors import RequestError, Unauthenticated
@@ -75,7 +75,7 @@ class Issuer:
     def _tokens(self, bearer: str, refresh: str | None) -> Tokens:
         try:
             # Only to time the renewal: the resolver verifies the token at each use.
-            left = float(jwt.decode(bearer, options={"verify_signature": False})["exp"]) - time.time()
+            left = float(jwt.decode(bearer, options={"verify_signature": False})["exp"]) - clock.now()
         except (jwt.PyJWTError, KeyError, TypeError, ValueError):
             raise Unauthenticated(
                 "The identity provider's token is not a JWT. See AGENT_PAGES_TOKEN."
@@ -83,7 +83,7 @@ class Issuer:
         if left <= 0:
             raise Unauthenticated("Your sign-in has ended.")
         lasts = min(left / 2, self.settings.agent_pages_renew_seconds) if refresh else UNREFRESHED_SECONDS
-        return Tokens(bearer, refresh, time.time() + lasts)
+        return Tokens(bearer, refresh, clock.now() + lasts)
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[tuple[Any, Json]]:

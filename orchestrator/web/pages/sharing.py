@@ -1,10 +1,9 @@
 """Links that show one conversation, read-only, until they expire or are revoked."""
 
-import time
-
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.values import Caller
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, NotFound, RequestError
@@ -40,7 +39,7 @@ def router(site: Site, screens: Screens) -> APIRouter:
         if not 0 < seconds <= longest:
             raise RequestError(f"A link lasts more than 0 seconds, and at most {longest:.0f}.")
         secret = new_secret()
-        share = Share(digest_of(secret), record.id, time.time() + seconds)
+        share = Share(digest_of(secret), record.id, clock.now() + seconds)
         await site.database.write(_grant, share, viewer.caller)
         return await site.page(
             "shared.html", viewer, link=f"{site.url}/shared/{secret}", share=share, conversation=record

@@ -5,12 +5,12 @@ import base64
 import hashlib
 import hmac
 import secrets
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from cryptography.fernet import Fernet
 
+from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import Unauthenticated
 from orchestrator.identity.resolver import Resolver
@@ -50,7 +50,7 @@ class SignIns:
         """The secret for the cookie."""
         caller, secret = await self._resolve(tokens), new_secret()
         await self.database.write(
-            sign_ins.add, digest_of(secret), caller.subject, _seal(secret, tokens), time.time() + self.seconds
+            sign_ins.add, digest_of(secret), caller.subject, _seal(secret, tokens), clock.now() + self.seconds
         )
         return secret
 
@@ -61,7 +61,7 @@ class SignIns:
         digest = digest_of(secret)
         while sealed := await self.database.read(sign_ins.sealed, digest):
             tokens = _TOKENS.load(_box(secret).decrypt(sealed).decode())
-            if tokens.renew_at is None or tokens.renew_at > time.time():
+            if tokens.renew_at is None or tokens.renew_at > clock.now():
                 return await self._resolve(tokens)
             # An issuer that sees a refresh token twice takes it for stolen.
             if await self.database.write(sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from engines import clock
 from orchestrator.wording import in_dollars
 
 DEEPEST_INDENTED = 8
@@ -140,7 +140,7 @@ def _is_hidden(char: str) -> bool:
 
 
 def _relative(seconds: float) -> str:
-    ahead = seconds - time.time()
+    ahead = seconds - clock.now()
     if abs(ahead) < 60:
         return "in under a minute" if ahead > 1 else "just now"
     return f"in {span(ahead)}" if ahead > 0 else f"{span(-ahead)} ago"

@@ -1,10 +1,11 @@
 """What the viewer has spent on models. An operator sees what everyone has."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from engines import clock
 from orchestrator.store import usage
 from orchestrator.web.pages.site import Site
 
@@ -18,7 +19,7 @@ def router(site: Site) -> APIRouter:
     async def show(request: Request, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
         viewer = await site.viewer(request)
         subject = None if viewer.is_operator else viewer.caller.subject
-        since = datetime.now(UTC).date() - timedelta(days - 1)
+        since = clock.as_datetime().date() - timedelta(days - 1)
         report = await site.database.read(usage.report, subject, since, SUBJECTS)
         return await site.page("usage.html", viewer, days=days, report=report, most=SUBJECTS)
 

@@ -7,10 +7,10 @@ the resource is cleaned up, so a launch is refused well before its clean-up coul
 import asyncio
 import logging
 import math
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from engines import clock
 from orchestrator.catalog.entries import Agent
 from orchestrator.cluster.api import SECRETS, Api, ApiError, Object, custom, open_api, owner_reference
 from orchestrator.cluster.watch import Watch, in_background
@@ -55,7 +55,7 @@ class ClusterBackend:
             run = await self._api.get(resource, launch.run_id)
             if run is None:
                 window = min(self._settings.agent_cluster_cleanup_seconds / 2, LONGEST_LAUNCH)
-                if time.time() > launch.claimed_at + window:
+                if clock.now() > launch.claimed_at + window:
                     await self._drop_secret(launch.run_id)
                     raise LaunchExpired(f"Run {launch.run_id} is not in the cluster, but may have been.")
                 run = await self._first_create(resource.kind, manifest, secret)
@@ -65,7 +65,7 @@ class ClusterBackend:
     async def status(self, run_id: str) -> RunStatus:
         with _unavailable():
             run = await self._find(run_id)
-        return sight(run, self._settings).status(time.time()) if run else RunStatus(run_id, Phase.ABSENT)
+        return sight(run, self._settings).status(clock.now()) if run else RunStatus(run_id, Phase.ABSENT)
 
     async def changes(self) -> AsyncIterator[RunStatus]:
         queue: asyncio.Queue[RunStatus] = asyncio.Queue()
@@ -90,11 +90,11 @@ class ClusterBackend:
             if (run := await self._find(run_id)) is None:
                 return
             seen, resource = sight(run, self._settings), self._resources[run["kind"]]
-            if seen.status(time.time()) is seen.overdue:
+            if seen.status(clock.now()) is seen.overdue:
                 # We have called it failed, so a controller that comes back must not start it.
                 await self._api.delete(resource, run_id)
             elif not seen.released:
-                mark = {self._settings.annotation("released-at"): str(math.ceil(time.time()))}
+                mark = {self._settings.annotation("released-at"): str(math.ceil(clock.now()))}
                 await self._api.patch(resource, run_id, {"metadata": {"annotations": mark}})
 
     def watches(self) -> list[Watch]:
@@ -118,7 +118,7 @@ class ClusterBackend:
             await asyncio.sleep(pause)
 
     async def _tend(self, run_id: str, seen: Sighting) -> None:
-        now = time.time()
+        now = clock.now()
         if self._runs.get(run_id) is not seen:
             return
         if now >= seen.remove_at:

@@ -1,11 +1,11 @@
 """A chat completion, whole and in chunks."""
 
-import time
 from typing import Literal, NotRequired
 
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from engines import clock
 from engines.loop.turn import Ending
 from engines.loop.values import Json
 from orchestrator.conversations.views import pending_tool_calls
@@ -68,7 +68,7 @@ def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCo
     return {
         "id": f"chatcmpl-{key}",
         "object": "chat.completion",
-        "created": int(time.time()),
+        "created": int(clock.now()),
         "model": model,
         "choices": [
             {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(ending, calls)}
@@ -85,7 +85,7 @@ class Chunks:
         self._head = {
             "id": f"chatcmpl-{key}",
             "object": "chat.completion.chunk",
-            "created": int(time.time()),
+            "created": int(clock.now()),
             "model": model,
         }
         self._before, _, self._after = self._chunk({"content": ""}).rpartition(b'""')

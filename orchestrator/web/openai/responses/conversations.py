@@ -1,7 +1,6 @@
 """`/v1/conversations`: a conversation of ours, with a list of items that the client can read and change."""
 
 import secrets
-import time
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,6 +8,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.values import Caller, Json
 from orchestrator.errors import NotFound
 from orchestrator.store import item_lists, queue
@@ -67,7 +67,7 @@ def router(door: ApiContext) -> APIRouter:
 
     def append(connection: Connection, caller: Caller, to: ItemList, items: list[Item]) -> list[Json]:
         # A client may keep its items here and run its turns apart. That is not silence.
-        alive = {"status": queue.OPEN, "silence_deadline": time.time() + intake.silence}
+        alive = {"status": queue.OPEN, "silence_deadline": clock.now() + intake.silence}
         connection.execute(queue.SET_CONVERSATION, {"key": to.conversation_id, **alive})
         queue.mark_due(connection, to.conversation_id)
         return item_lists.append(

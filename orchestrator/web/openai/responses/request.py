@@ -1,11 +1,11 @@
 """A request to the Responses API. Fields that are not named here are ignored."""
 
-import time
 from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
 
+from engines import clock
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
 from orchestrator.web.client_tools import Function, ToolChoice, offered
@@ -116,7 +116,7 @@ class ResponseRequest(BaseModel):
         """The members of the response that its request settles."""
         text = self.text.model_dump(exclude_none=True, by_alias=True, exclude_unset=True) if self.text else {}
         return {
-            "created_at": int(time.time()),
+            "created_at": int(clock.now()),
             "model": self.model,
             "instructions": self.instructions,
             "previous_response_id": self.previous_response_id,
