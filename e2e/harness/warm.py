@@ -20,7 +20,7 @@ from scripts.servers import ROOT
 
 ORCHESTRATOR = (sys.executable, "-m", "orchestrator")
 PRELOADED = """
-    e2e.harness.warm orchestrator.cli orchestrator.app.process orchestrator.controller.service
+    e2e.harness.warm orchestrator.cli orchestrator.app.serve orchestrator.controller.service
     orchestrator.runners.remote.cluster.backend orchestrator.runners.mcp.source engines.langgraph.engine
     engines.temporal.engine bridge.channel
     orchestrator.model.building orchestrator.model.providers.compatible.provider

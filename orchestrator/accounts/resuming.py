@@ -36,9 +36,8 @@ _LINKED = or_(
 _READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
 
 
-class Resumer(Journal):
-    def __init__(self, conversations: Conversations, vault: Vault) -> None:
-        self._conversations = conversations
+class AwaitedLinks(Journal):
+    def __init__(self, vault: Vault) -> None:
         self._vault = vault
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
@@ -63,6 +62,11 @@ class Resumer(Journal):
     ) -> None:
         if wait.kind is WaitKind.LINK:
             connection.execute(delete(awaited_links).where(awaited_links.c.wait_id == wait.id))
+
+
+class Resumer:
+    def __init__(self, conversations: Conversations) -> None:
+        self._conversations = conversations
 
     async def resume_ready(self) -> None:
         for ready in await self._conversations.database.read(_ready):

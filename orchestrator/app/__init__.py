@@ -1,1 +1,1 @@
-"""The one place that builds the service from its settings. Each module adds one area to `Parts`."""
+"""The wiring: `services` builds a process from its settings, with a module here for each area."""

@@ -1,9 +1,8 @@
-"""Whose accounts a caller's tools use."""
+"""Builds linked accounts: the credential store, the gate's pre-flight, and the service."""
 
-import asyncio
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
 from engines.ports import StoreUnavailable
@@ -18,16 +17,15 @@ from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.rotation import Rotated, rotate
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.vault import Vault
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.app.store import open_database
+from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.conversations.service import Conversations
 from orchestrator.errors import SetupError
-from orchestrator.runners.command.leftovers import Leftovers
 from orchestrator.settings.accounts import AccountSettings, is_loopback
 from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
-from orchestrator.settings.tools import ToolSettings
-from orchestrator.store.database import database_url
-from orchestrator.web.api import connections
+from orchestrator.store.database import Database, database_url
 
 POLL_SECONDS = 1
 TIDY_SECONDS = 30
@@ -38,32 +36,37 @@ _NEEDS_KEY = (
 )
 
 
-async def wire(services: Services) -> None:
-    core, settings, database = services.settings, AccountSettings.load(), services.database
+@dataclass(frozen=True)
+class Credentials:
+    vault: Vault
+    linking: Linking
+    preflight: AccountPreflight
+    secrets: RunSecrets
+
+
+def build_credentials(process: Process, database: Database, catalog: CatalogSource) -> Credentials:
+    core, settings = process.settings, AccountSettings.load()
     keyring = checked_keyring(core, settings)
     vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
-    resumer = Resumer(services.conversations, vault)
+    process.resources.push_async_callback(refresher.finish)
     instructions = Instructions(linking, core.public_url, core.agent_gateway_role)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
-
-    services.preflight = AccountPreflight(database, vault, refresher, linking, instructions)
-    services.secrets = delivery = RunSecrets(
-        database, vault, lambda: services.catalog.current, folder, _broker_logins(core)
-    )
-    services.accounts = accounts = Accounts(database, vault, linking, resumer)
-    services.journals.members.extend([vault, resumer])
-    services.resources.push_async_callback(refresher.finish)
-    services.routes.append(lambda app, context: app.include_router(connections.router(context, accounts)))
-
-    leftovers = Leftovers(database, ToolSettings.load(), core.agent_data_dir)
-    services.jobs.append(partial(_every, TIDY_SECONDS, leftovers.remove))
-    if services.role == "serve" and keyring.can_seal:
-        services.jobs.append(partial(_every, POLL_SECONDS, resumer.resume_ready))
+    secrets = RunSecrets(database, vault, lambda: catalog.current, folder, _broker_logins(core))
+    if process.role == "serve" and keyring.can_seal:
         if any("device" in provider.flows for provider in vault.providers.values()):
-            services.jobs.append(partial(_every, POLL_SECONDS, linking.poll_due))
-        for tidy in (linking.flows.remove_expired, delivery.forget_finished):
-            services.jobs.append(partial(_every, TIDY_SECONDS, partial(database.write, tidy)))
+            process.repeat("device_flows", linking.poll_due, POLL_SECONDS)
+        process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), TIDY_SECONDS)
+        process.repeat("run_secrets", partial(database.write, secrets.forget_finished), TIDY_SECONDS)
+    preflight = AccountPreflight(database, vault, refresher, linking, instructions)
+    return Credentials(vault, linking, preflight, secrets)
+
+
+def build_accounts(process: Process, credentials: Credentials, conversations: Conversations) -> Accounts:
+    resumer = Resumer(conversations)
+    if process.role == "serve" and credentials.vault.keyring.can_seal:
+        process.repeat("linked_waits", resumer.resume_ready, POLL_SECONDS)
+    return Accounts(conversations.database, credentials.vault, credentials.linking, resumer)
 
 
 async def rotate_key() -> Rotated:
@@ -94,10 +97,3 @@ def keyring_for(core: CoreSettings, settings: AccountSettings) -> Keyring:
 def _broker_logins(core: CoreSettings) -> list[str]:
     ours = core.agent_nats_url.get_secret_value() if core.agent_nats_url else ""
     return re.findall(r"://([^,]+)@", f"{ours},{BridgeSettings.load().agent_callback_nats_url or ''}")
-
-
-async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        with suppress(StoreUnavailable):
-            await work()
-        await asyncio.sleep(seconds)

@@ -1,19 +1,17 @@
-"""The catalog, what is offered from it, and the launchers for tools that run beside us."""
+"""Opens the catalog, and builds the gate and the tool selection on it."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.example import EXAMPLE_DIR
-from orchestrator.gate.gate import Gate
-from orchestrator.runners.command.launcher import CommandLauncher
+from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.gate import PatientGate
-from orchestrator.runners.mcp.launcher import McpLauncher
 from orchestrator.runners.mcp.source import McpCatalog
-from orchestrator.runners.python.launcher import PythonLauncher
 from orchestrator.selection.selector import CatalogSelector
 from orchestrator.settings.mcp import McpSettings
 from orchestrator.settings.model import ModelSettings
@@ -21,40 +19,42 @@ from orchestrator.settings.ranking import RankingSettings
 from orchestrator.settings.tools import ToolSettings
 
 
-async def wire(services: Services) -> None:
+@dataclass(frozen=True)
+class Tools:
+    source: McpCatalog
+    connector: Connector
+
+
+async def open_catalog(process: Process) -> Tools:
     limits, mcp = ToolSettings.load(), McpSettings.load()
-    manifests = await _manifests(services)
+    manifests = await _manifests(process)
     connector = Connector(mcp.agent_mcp_timeout_seconds, limits.agent_tool_max_output_bytes)
-    services.catalog = catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
-    services.resources.push_async_callback(catalog.close)
-    services.jobs += [manifests.watch, catalog.watch]
-    services.gate = PatientGate(Gate(catalog, services.preflight), catalog)
-    services.selector = _selector(services)
-
-    needs = limits, services.settings.agent_data_dir, services.secrets
-    services.launchers.add("python", PythonLauncher(*needs))
-    services.launchers.add("command", CommandLauncher(*needs, services.bus))
-    services.launchers.add("mcp", McpLauncher(*needs, catalog, connector))
+    catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
+    process.resources.push_async_callback(catalog.close)
+    process.repeat("catalog", manifests.watch, 1)
+    process.repeat("mcp_servers", catalog.watch)
+    return Tools(catalog, connector)
 
 
-async def _manifests(services: Services) -> CatalogSource:
-    if services.settings.agent_catalog != "kubernetes":
-        return FolderCatalog(Path(services.settings.agent_catalog or EXAMPLE_DIR).expanduser())
-    from orchestrator.catalog.cluster import open_cluster_catalog
-    from orchestrator.settings.cluster import ClusterSettings
-
-    return await services.resources.enter_async_context(open_cluster_catalog(ClusterSettings.load()))
+def build_gate(tools: Tools, preflight: Preflight) -> PatientGate:
+    return PatientGate(Gate(tools.source, preflight), tools.source)
 
 
-def _selector(services: Services) -> CatalogSelector:
-    settings, embeddings = RankingSettings.load(), None
+def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:
+    core, settings, embeddings = process.settings, RankingSettings.load(), None
     if settings.agent_embedding_model:
         from orchestrator.selection.embeddings import Embeddings
 
         embeddings = Embeddings(settings, ModelSettings.load())
-        services.resources.push_async_callback(embeddings.close)
-        services.jobs.append(partial(embeddings.watch, services.catalog))
-    core = services.settings
-    return CatalogSelector(
-        services.catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone
-    )
+        process.resources.push_async_callback(embeddings.close)
+        process.repeat("embeddings", partial(embeddings.watch, catalog))
+    return CatalogSelector(catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone)
+
+
+async def _manifests(process: Process) -> CatalogSource:
+    if process.settings.agent_catalog != "kubernetes":
+        return FolderCatalog(Path(process.settings.agent_catalog or EXAMPLE_DIR).expanduser())
+    from orchestrator.catalog.cluster import open_cluster_catalog
+    from orchestrator.settings.cluster import ClusterSettings
+
+    return await process.resources.enter_async_context(open_cluster_catalog(ClusterSettings.load()))

@@ -7,19 +7,17 @@ from pathlib import Path
 
 from engines.engine import AgentGraphLike
 from engines.loop.turn import Limits
-from engines.steps.model import ModelCaller
+from engines.ports import Bus
 from engines.steps.step import Steps
-from engines.steps.tools import ToolCaller
-from orchestrator.app.services import Services
-from orchestrator.runners.place import place_of
+from orchestrator.app.process import Process
+from orchestrator.settings.core import CoreSettings
 from orchestrator.store import upkeep
-from orchestrator.store.execution import TurnStore
+from orchestrator.store.database import Database
 from orchestrator.store.lock import EngineLock, libpq_url
 
 
-def build_steps(services: Services) -> Steps:
-    settings = services.settings
-    limits = Limits(
+def limits_of(settings: CoreSettings) -> Limits:
+    return Limits(
         max_steps=settings.agent_max_steps,
         model_attempts=settings.agent_model_attempts,
         model_timeout=settings.agent_model_timeout_seconds,
@@ -29,25 +27,17 @@ def build_steps(services: Services) -> Steps:
         wait_timeout=settings.agent_wait_timeout_seconds,
         wakeups=settings.agent_wakeups,
     )
-    store = TurnStore(services.database, limits, services.journals)
-    calls = ToolCaller(
-        services.gate, services.launcher, store, services.bus, place_of(settings.agent_data_dir)
-    )
-    model_caller = ModelCaller(
-        services.model, services.selector, services.bus, services.observer, services.models.choices
-    )
-    return Steps(store, model_caller, calls, services.bus, services.observer)
 
 
-def build_engine(services: Services, steps: Steps, name: str) -> AgentGraphLike:
-    return _temporal(services, steps) if name == "temporal" else _langgraph(services, steps)
+def build_engine(process: Process, database: Database, bus: Bus, steps: Steps, name: str) -> AgentGraphLike:
+    return _temporal(process, bus, steps) if name == "temporal" else _langgraph(process, database, bus, steps)
 
 
-def _langgraph(services: Services, steps: Steps) -> AgentGraphLike:
+def _langgraph(process: Process, database: Database, bus: Bus, steps: Steps) -> AgentGraphLike:
     from engines.langgraph.checkpoints import Checkpoints, open_postgres, open_sqlite
     from engines.langgraph.engine import LangGraphEngine
 
-    database, lock = services.database, EngineLock(services.database)
+    lock = EngineLock(database)
 
     @asynccontextmanager
     async def acquire() -> AsyncIterator[Checkpoints]:
@@ -60,13 +50,13 @@ def _langgraph(services: Services, steps: Steps) -> AgentGraphLike:
             yield checkpoints
 
     in_flight = partial(database.read, upkeep.in_flight, LangGraphEngine.name)
-    return LangGraphEngine(steps, services.bus, acquire, in_flight, services.settings.agent_drain_seconds)
+    return LangGraphEngine(steps, bus, acquire, in_flight, process.settings.agent_drain_seconds)
 
 
-def _temporal(services: Services, steps: Steps) -> AgentGraphLike:
+def _temporal(process: Process, bus: Bus, steps: Steps) -> AgentGraphLike:
     from engines.temporal.engine import TemporalEngine, TemporalOptions
 
-    settings = services.settings
+    settings = process.settings
     # While it only drains, nothing says that any other worker is left.
     draining = settings.agent_engine != TemporalEngine.name
     options = TemporalOptions(
@@ -76,6 +66,6 @@ def _temporal(services: Services, steps: Steps) -> AgentGraphLike:
         turns_per_run=settings.agent_turns_per_run,
         concurrency=settings.agent_worker_concurrency,
         drain_seconds=settings.agent_drain_seconds,
-        with_worker=services.role == "worker" or settings.agent_embedded_worker or draining,
+        with_worker=process.role == "worker" or settings.agent_embedded_worker or draining,
     )
-    return TemporalEngine(steps, services.bus, options)
+    return TemporalEngine(steps, bus, options)

@@ -1,24 +1,37 @@
-"""The app and the server around it."""
+"""Builds the app and the server around it."""
 
 import asyncio
 import json
 import math
 import socket
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from importlib.metadata import version
 from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
 
+from engines.loop.values import Json
 from orchestrator.app import telemetry
-from orchestrator.app.services import Role, Services
+from orchestrator.app.pages import add_pages
+from orchestrator.app.process import Process, Role
+from orchestrator.app.services import Services
 from orchestrator.conversations.following import Follower
 from orchestrator.errors import SetupError
-from orchestrator.telemetry.requests import NO_TELEMETRY
+from orchestrator.identity.resolver import Resolver
+from orchestrator.settings.clients import ClientSettings
+from orchestrator.settings.core import CoreSettings
+from orchestrator.telemetry.requests import NO_TELEMETRY, ObservedRequests
 from orchestrator.web import errors
-from orchestrator.web.api import conversations, health, invoke
+from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
 from orchestrator.web.context import ApiContext
+from orchestrator.web.openai import models
+from orchestrator.web.openai.chat import routes as chat
+from orchestrator.web.openai.chat.housekeeping import Housekeeper
+from orchestrator.web.openai.responses import background
+from orchestrator.web.openai.responses import conversations as item_lists
+from orchestrator.web.openai.responses import routes as responses
 
 BACKLOG = 4096
 
@@ -50,7 +63,8 @@ def bind(host: str, port: int, role: Role) -> list[socket.socket]:
     return [listener]
 
 
-def build_app(services: Services) -> FastAPI:
+def build_app(process: Process, services: Services, identity: Resolver | None) -> FastAPI:
+    """Without `identity`, as in a worker, the app serves only health and metrics."""
     # FastAPI's documentation pages load their scripts from a CDN; the document itself is served.
     app = FastAPI(
         title="agent-orchestrator",
@@ -61,23 +75,49 @@ def build_app(services: Services) -> FastAPI:
     )
     app.state.closing = asyncio.Event()
     errors.install(app)
-    if services.role == "serve":
-        follower = Follower(services.conversations, services.settings.agent_keepalive_seconds)
-        context = ApiContext(
-            services.settings, services.identity, services.catalog, services.conversations, follower
-        )
-        for add in services.routes:
-            add(app, context)
-        app.include_router(invoke.router(context))
-        app.include_router(conversations.router(context))
-    app.include_router(health.router(services.checks))
-    app.include_router(telemetry.router(services))
+    if identity:
+        _add_protocols(app, process, services, identity)
+    app.include_router(health.router(process.checks))
+    app.include_router(telemetry.router(process, services.database))
     return app
 
 
-def build_server(services: Services) -> Server:
+def _add_protocols(app: FastAPI, process: Process, services: Services, identity: Resolver) -> None:
+    settings, remote, recorder = process.settings, services.remote, background.Recorder()
+    process.resources.push_async_callback(recorder.close)
+    follower = Follower(services.conversations, settings.agent_keepalive_seconds)
+    context = ApiContext(settings, identity, services.catalog, services.conversations, follower)
+    housekeeper = Housekeeper(
+        services.model, services.models.choices, services.budget, settings.agent_model_timeout_seconds
+    )
+    for router in (
+        connections.router(context, services.accounts),
+        callbacks.router(context, remote.tracker, remote.messages, remote.faults),
+        live.router(context, remote.reports, remote.tunnel),
+        audit.router(context),
+        chat.router(context, housekeeper, ClientSettings.load().kept_tools),
+        responses.router(context, recorder),
+        models.router(context),
+        item_lists.router(context),
+        invoke.router(context),
+        conversations.router(context),
+    ):
+        app.include_router(router)
+    add_pages(app, context, services)
+    app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)
+    app.openapi = cache(partial(_describe, app))  # type: ignore[method-assign]
+
+
+def _describe(app: FastAPI) -> Json:
+    # It imports every route's module, and some of those load libraries that a plain install never needs.
+    from orchestrator.web.openapi import describe
+
+    return describe(app)
+
+
+def build_server(app: FastAPI, settings: CoreSettings) -> Server:
     config = uvicorn.Config(
-        build_app(services),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -86,28 +126,27 @@ def build_server(services: Services) -> Server:
         backlog=BACKLOG,
         # Longer than clients and load balancers keep an idle connection, so that they close it first.
         timeout_keep_alive=75,
-        timeout_lame_duck=services.settings.agent_lame_duck_seconds,
-        timeout_graceful_shutdown=math.ceil(services.settings.agent_drain_seconds),
+        timeout_lame_duck=settings.agent_lame_duck_seconds,
+        timeout_graceful_shutdown=math.ceil(settings.agent_drain_seconds),
     )
     return Server(config)
 
 
-def welcome(services: Services) -> str:
-    settings = services.settings
+def welcome(settings: CoreSettings, local_tokens: dict[str, str]) -> str:
     lines = [
         f"agent-orchestrator is listening at {settings.public_url} on the {settings.agent_engine} engine.",
         f"Its pages are at {settings.public_url}/sessions/",
     ]
-    if services.local_tokens:
+    if local_tokens:
         lines += ["", "Tokens for this machine (set AGENT_STATIC_IDENTITIES to choose your own):"]
-        lines += [f"  {subject:<9} {token}" for subject, token in services.local_tokens.items()]
+        lines += [f"  {subject:<9} {token}" for subject, token in local_tokens.items()]
     question = "What can you do?" if settings.agent_catalog else "Where is my order A-1001?"
     body = json.dumps({"model": "agent-orchestrator", "messages": [{"role": "user", "content": question}]})
     lines += [
         "",
         "Try it:",
         f"  curl {settings.public_url}/v1/chat/completions \\",
-        f'    -H "Authorization: Bearer {services.local_tokens.get("customer", "$TOKEN")}" \\',
+        f'    -H "Authorization: Bearer {local_tokens.get("customer", "$TOKEN")}" \\',
         f"    -H 'Content-Type: application/json' -d '{body}'",
         "",
     ]

@@ -1,9 +1,9 @@
-"""Who may call. The JWT libraries load only if they are needed."""
+"""Builds what resolves a caller. The JWT libraries load only if they are needed."""
 
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Caller
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.errors import SetupError
 from orchestrator.identity.local import LOCAL_CALLERS, local_identities
 from orchestrator.identity.resolver import Resolver
@@ -18,42 +18,40 @@ if TYPE_CHECKING:
 OPEN_WEBUI = "openwebui"
 
 
-async def wire(services: Services) -> None:
-    if services.role != "serve":
-        return
+async def open_identity(process: Process) -> tuple[Resolver, dict[str, str]]:
+    """The resolver, and any tokens that were generated, by subject."""
     settings = IdentitySettings.load()
-    static, secret = _static(services, settings), settings.agent_sender_assertion_secret
-    services.identity = Resolver(
+    given, secret = settings.agent_static_identities, settings.agent_sender_assertion_secret
+    generated = _generate(process, settings) if given is None and not settings.uses_oidc else {}
+    static = generated | {token: Caller(each.subject, each.roles) for token, each in (given or {}).items()}
+    resolver = Resolver(
         static,
-        await _oidc(services, settings),
+        await _oidc(process, settings),
         _open_webui(settings, {caller.subject for caller in static.values()}),
-        Senders(secret.get_secret_value(), services.settings.agent_gateway_role) if secret else None,
+        Senders(secret.get_secret_value(), process.settings.agent_gateway_role) if secret else None,
     )
+    return resolver, {caller.subject: token for token, caller in generated.items()}
 
 
-def _static(services: Services, settings: IdentitySettings) -> dict[str, Caller]:
-    if (given := settings.agent_static_identities) is not None or settings.uses_oidc:
-        return {token: Caller(each.subject, each.roles) for token, each in (given or {}).items()}
-    if not is_loopback(services.settings.agent_http_host):
+def _generate(process: Process, settings: IdentitySettings) -> dict[str, Caller]:
+    if not is_loopback(process.settings.agent_http_host):
         raise SetupError(
             "AGENT_HTTP_HOST is not loopback, so set AGENT_STATIC_IDENTITIES or AGENT_OIDC_ISSUER to say who "
             "may call."
         )
     more = [Caller(OPEN_WEBUI)] if settings.agent_openwebui_user_jwt_secret else []
-    identities = local_identities(services.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
-    services.local_tokens = {caller.subject: token for token, caller in identities.items()}
-    return identities
+    return local_identities(process.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
 
 
-async def _oidc(services: Services, settings: IdentitySettings) -> "OidcProvider | None":
+async def _oidc(process: Process, settings: IdentitySettings) -> "OidcProvider | None":
     if not settings.uses_oidc:
         return None
     import httpx
 
     from orchestrator.identity.oidc import OidcProvider
 
-    provider = OidcProvider(settings, await services.resources.enter_async_context(httpx.AsyncClient()))
-    services.jobs.append(provider.keep_fresh)
+    provider = OidcProvider(settings, await process.resources.enter_async_context(httpx.AsyncClient()))
+    process.repeat("oidc_keys", provider.keep_fresh, settings.agent_oidc_refresh_seconds)
     return provider
 
 

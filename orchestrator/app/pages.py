@@ -1,4 +1,4 @@
-"""The pages under `/sessions`."""
+"""Builds the pages under `/sessions`."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,6 @@ from fastapi import FastAPI
 
 from orchestrator.app.services import Services
 from orchestrator.settings.pages import PageSettings
-from orchestrator.store.sign_ins import SignOutErased
 from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import (
     accounts,
@@ -28,41 +27,32 @@ if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer
 
 
-async def wire(services: Services) -> None:
+def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
     settings = PageSettings.load()
-    issuer = _issuer(services, settings)
-    sign_ins = SignIns(
-        services.database,
-        services.identity,
-        settings.agent_pages_sign_in_seconds,
-        issuer.renew if issuer else None,
-    )
-    services.journals.members.append(SignOutErased())
-
-    def add(app: FastAPI, context: ApiContext) -> None:
-        site = Site(context, settings, sign_ins)
-        screens = Screens(site, Drafts(services.bus), app.state.closing)
-        routers = [
-            login.router(site, issuer),
-            conversations.router(site, screens),
-            sharing.router(site, screens),
-            approvals.router(site),
-            accounts.router(site, services.accounts),
-            catalog.router(site),
-            usage.router(site),
-            operators.router(site, screens),
-        ]
-        mount(app, site, routers)
-
-    services.routes.append(add)
+    issuer = _issuer(context, settings)
+    renew = issuer.renew if issuer else None
+    sign_ins = SignIns(services.database, context.identity, settings.agent_pages_sign_in_seconds, renew)
+    site = Site(context, settings, sign_ins)
+    screens = Screens(site, Drafts(services.bus), app.state.closing)
+    routers = [
+        login.router(site, issuer),
+        conversations.router(site, screens),
+        sharing.router(site, screens),
+        approvals.router(site),
+        accounts.router(site, services.accounts),
+        catalog.router(site),
+        usage.router(site),
+        operators.router(site, screens),
+    ]
+    mount(app, site, routers)
 
 
-def _issuer(services: Services, settings: PageSettings) -> "Issuer | None":
+def _issuer(context: ApiContext, settings: PageSettings) -> "Issuer | None":
     if (client_id := settings.agent_pages_client_id) is None:
         return None
-    assert services.identity.oidc, "PageSettings has checked"
+    assert context.identity.oidc, "PageSettings has checked"
     from orchestrator.web.pages.oidc import Issuer
 
     return Issuer(
-        services.identity.oidc, settings, client_id, f"{services.settings.public_url}{PREFIX}/oidc/callback"
+        context.identity.oidc, settings, client_id, f"{context.settings.public_url}{PREFIX}/oidc/callback"
     )

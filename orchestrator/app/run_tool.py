@@ -1,14 +1,17 @@
 """One call through the gate to its launcher, with no server, model or conversation."""
 
 import secrets
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from engines import clock
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller, Outcome
-from orchestrator.app.process import open_services
+from orchestrator.app import accounts, catalog, runners, store
+from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
+from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
 from orchestrator.settings.core import CoreSettings
 
@@ -17,14 +20,18 @@ NEEDS_A_CONVERSATION = ("", "agent", "job")
 
 async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) -> Outcome:
     settings, run_id = CoreSettings.load(), f"run-{secrets.token_hex(16)}"
-    async with open_services(settings, "trial") as services:
-        gate = services.gate
+    async with AsyncExitStack() as resources:
+        process = Process(settings, "tool", resources)
+        database, tools = await store.open_store(process), await catalog.open_catalog(process)
+        credentials = accounts.build_credentials(process, database, tools.source)
+        gate, bus = catalog.build_gate(tools, credentials.preflight), store.build_bus(process, database, None)
+        launcher = Launchers(runners.local_launchers(process, database, tools, credentials.secrets, bus))
         gate_request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
         decision = await gate.check(gate_request)
         if isinstance(decision, ApprovalNeeded) and approve:
             gate_request = replace(gate_request, approved=decision.digest)
             decision = await gate.check(gate_request)
-        await services.database.write(record_decision, gate_request, decision)
+        await database.write(record_decision, gate_request, decision)
         match decision:
             case Refusal(outcome):
                 return outcome
@@ -41,9 +48,9 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
         run = replace(run, plain=decision.plain, links=decision.links)
         found = None
         try:
-            found = await services.launcher.launch(decision, run)
+            found = await launcher.launch(decision, run)
         finally:
             if found is None:
-                await services.launcher.stop(run)
-            await services.launcher.release(run)
+                await launcher.stop(run)
+            await launcher.release(run)
         return found if isinstance(found, Outcome) else Outcome("No outcome came.", "outcome_unknown")

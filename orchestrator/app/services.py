@@ -1,94 +1,103 @@
-"""The parts of a running process, filled in by the modules beside this one in the order of `service`."""
+"""Builds the services of `serve` and `worker`, each from those before it."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from fastapi import FastAPI
-from prometheus_client import CollectorRegistry
-
-from engines.ports import Gate, Launcher, Model, Observer, ToolSelector
+from engines.engine import AgentGraphLike
+from engines.ports import Launcher, Model
+from engines.steps.model import ModelCaller
+from engines.steps.step import Steps
+from engines.steps.tools import ToolCaller
+from orchestrator.accounts.resuming import AwaitedLinks
 from orchestrator.accounts.service import Accounts
+from orchestrator.app import accounts, budget, catalog, engines, remote, runners, store, telemetry
+from orchestrator.app.process import Process
 from orchestrator.audit.budget import Budget
+from orchestrator.audit.log import AuditLog
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
-from orchestrator.gate.gate import Preflight
-from orchestrator.health import Check
-from orchestrator.identity.resolver import Resolver
-from orchestrator.model.registry import Models
+from orchestrator.model.registry import Caps, Models, open_model
 from orchestrator.runners.dispatch import Launchers
-from orchestrator.runners.secrets import Secrets
-from orchestrator.settings.core import CoreSettings
+from orchestrator.runners.place import place_of
+from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store.database import Database
+from orchestrator.store.execution import TurnStore
 from orchestrator.store.journal import Journals
-from orchestrator.web.context import ApiContext
-
-if TYPE_CHECKING:
-    from bridge.broker import Broker
-
-log = logging.getLogger(__name__)
-
-Role = Literal["serve", "worker", "trial"]
+from orchestrator.store.sign_ins import SignOutErased
 
 
-@dataclass
+@dataclass(frozen=True)
 class Services:
-    settings: CoreSettings
-    role: Role
-    resources: AsyncExitStack
-    """Closed after the engines have drained."""
-    registry: CollectorRegistry = field(default_factory=CollectorRegistry)
-    journals: Journals = field(default_factory=Journals)
-    checks: dict[str, Check] = field(default_factory=dict)
-    """For `/readyz`."""
-    routes: list[Callable[[FastAPI, ApiContext], None]] = field(default_factory=list)
-    """Each adds routers or middleware to the app of `serve`."""
-    jobs: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
-    """Started once everything is wired, and again if they raise; cancelled at the end."""
-    launchers: Launchers = field(default_factory=lambda: Launchers({}))
-    observer: Observer = field(default_factory=Observer)
-    broker: "Broker | None" = None
-    local_tokens: dict[str, str] = field(default_factory=dict)
-    """Generated tokens by subject, to print at start."""
-
-    database: Database = field(init=False)
-    bus: TurnBus = field(init=False)
-    conversations: Conversations = field(init=False)
-    reports: RunReports = field(init=False)
-    identity: Resolver = field(init=False)
-    preflight: Preflight = field(init=False)
-    secrets: Secrets = field(init=False)
-    accounts: Accounts = field(init=False)
-    catalog: CatalogSource = field(init=False)
-    gate: Gate = field(init=False)
-    selector: ToolSelector = field(init=False)
-    models: Models = field(init=False)
-    model: Model = field(init=False)
-    """What the steps call: `models`, perhaps wrapped."""
-    budget: Budget = field(init=False)
-    launcher: Launcher = field(init=False)
-    """What the steps call: `launchers`, perhaps wrapped."""
-
-    def start_jobs(self) -> None:
-        tasks = [asyncio.create_task(_keep_running(job)) for job in self.jobs]
-
-        async def stop() -> None:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=5)
-
-        self.resources.push_async_callback(stop)
+    database: Database
+    bus: TurnBus
+    catalog: CatalogSource
+    models: Models
+    model: Model
+    """This is `models`, with its calls counted and traced."""
+    budget: Budget
+    telemetry: telemetry.Telemetry
+    remote: remote.Remote
+    steps: Steps
+    build_engine: Callable[[str], AgentGraphLike]
+    engine: AgentGraphLike
+    conversations: Conversations
+    accounts: Accounts
 
 
-async def _keep_running(job: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            return await job()
-        except Exception:
-            log.exception("A background job failed, and starts again.")
-        await asyncio.sleep(1)
+async def build_services(process: Process) -> Services:
+    settings, limits = process.settings, OversightSettings.load()
+    database = await store.open_store(process)
+    broker = await store.open_broker(process)
+    bus = store.build_bus(process, database, broker)
+    tools = await catalog.open_catalog(process)
+    credentials = accounts.build_credentials(process, database, tools.source)
+    caps = Caps(limits.caps_tokens, limits.caps_cost)
+    models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools.source, caps))
+    observed = telemetry.build_telemetry(process, models)
+    spending = budget.build_budget(process, database, limits)
+    vault, notifiers = credentials.vault, store.build_notifiers(process, database)
+    journal = Journals((*notifiers, vault, AwaitedLinks(vault), AuditLog(), SignOutErased()))
+
+    # The one circle: the engine launches runs, and a run's report wakes the engine.
+    reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
+    pods = await remote.open_remote(
+        process, database, broker, bus, tools.source, credentials.secrets, reports
+    )
+    launcher: Launcher = Launchers(
+        runners.local_launchers(process, database, tools, credentials.secrets, bus) | pods.launchers
+    )
+
+    turns = TurnStore(database, engines.limits_of(settings), journal)
+    selector = budget.capped(catalog.build_selector(process, tools.source), spending)
+    gate, model = catalog.build_gate(tools, credentials.preflight), observed.model(models)
+    steps = Steps(
+        turns,
+        ModelCaller(model, selector, bus, observed.observer, models.choices),
+        ToolCaller(gate, observed.launcher(launcher), turns, bus, place_of(settings.agent_data_dir)),
+        bus,
+        observed.observer,
+    )
+    build_engine = partial(engines.build_engine, process, database, bus, steps)
+    engine: AgentGraphLike = build_engine(settings.agent_engine if process.role == "serve" else "temporal")
+    if engine.needs_server:
+        process.checks[engine.name] = engine.reachable
+    conversations = Conversations(database, store.intake_of(settings, journal), engine, spending.admit_turn)
+    return Services(
+        database=database,
+        bus=bus,
+        catalog=tools.source,
+        models=models,
+        model=model,
+        budget=spending,
+        telemetry=observed,
+        remote=pods,
+        steps=steps,
+        build_engine=build_engine,
+        engine=engine,
+        conversations=conversations,
+        accounts=accounts.build_accounts(process, credentials, conversations),
+    )

@@ -1,21 +1,24 @@
-"""The database, the bus, and the conversations on top of them."""
+"""Opens the database and NATS, and builds the bus and the webhooks on them."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DatabaseError
 
 from engines.ports import StoreUnavailable
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.conversations.bus import TurnBus
-from orchestrator.conversations.run_reports import RunReports
-from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.sweep import enforce_retention
 from orchestrator.errors import SetupError
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.intake import Intake
+from orchestrator.store.journal import Journal
 from orchestrator.store.schema import migrate
+
+if TYPE_CHECKING:
+    from bridge.broker import Broker
 
 
 async def open_database(settings: CoreSettings) -> Database:
@@ -34,38 +37,44 @@ async def open_database(settings: CoreSettings) -> Database:
     return database
 
 
-async def wire(services: Services) -> None:
-    settings = services.settings
-    services.database = database = await open_database(settings)
-    services.resources.callback(database.close)
-    services.checks["store"] = partial(database.read, _answers)
-    if settings.agent_nats_url:
-        from bridge.broker import Broker
+async def open_store(process: Process) -> Database:
+    database = await open_database(process.settings)
+    process.resources.callback(database.close)
+    process.checks["store"] = partial(database.read, _answers)
+    if (kept := process.settings.agent_retention_seconds) and process.role == "serve":
+        process.repeat("retention", partial(enforce_retention, database, kept), min(kept, 60))
+    return database
 
-        services.broker = await services.resources.enter_async_context(
-            Broker(settings.agent_nats_url.get_secret_value())
-        )
-    services.bus = TurnBus(database, services.broker)
-    services.jobs.append(services.bus.run)
-    intake = Intake(
-        services.journals,
-        settings.agent_engine,
-        settings.agent_session_ttl_seconds,
-        settings.agent_max_queued_turns,
-    )
-    services.conversations = Conversations(database, intake)
-    services.reports = RunReports(services.conversations)
-    if settings.agent_notify_url and settings.agent_notify_secret:
-        from orchestrator.conversations.notifications import Notifier
 
-        secret = settings.agent_notify_secret.get_secret_value()
-        notifier = Notifier(
-            database, settings.agent_notify_url, secret, settings.public_url, services.registry
-        )
-        services.journals.members.append(notifier)
-        services.jobs.append(notifier.run)
-    if settings.agent_retention_seconds and services.role == "serve":
-        services.jobs.append(partial(enforce_retention, database, settings.agent_retention_seconds))
+async def open_broker(process: Process) -> "Broker | None":
+    if not (url := process.settings.agent_nats_url):
+        return None
+    from bridge.broker import Broker
+
+    return await process.resources.enter_async_context(Broker(url.get_secret_value()))
+
+
+def build_bus(process: Process, database: Database, broker: "Broker | None") -> TurnBus:
+    bus = TurnBus(database, broker)
+    process.repeat("bus", bus.run)
+    return bus
+
+
+def build_notifiers(process: Process, database: Database) -> list[Journal]:
+    settings = process.settings
+    if not (settings.agent_notify_url and settings.agent_notify_secret):
+        return []
+    from orchestrator.conversations.notifications import Notifier
+
+    secret = settings.agent_notify_secret.get_secret_value()
+    notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url, process.registry)
+    process.repeat("notifications", notifier.run)
+    return [notifier]
+
+
+def intake_of(settings: CoreSettings, journal: Journal) -> Intake:
+    ttl, most = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
+    return Intake(journal, settings.agent_engine, ttl, most)
 
 
 def _answers(connection: Connection) -> bool:

@@ -1,8 +1,6 @@
 """Writes verdicts, decisions and usage in the commit that they describe, and prunes them."""
 
-import asyncio
 import re
-from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -11,7 +9,6 @@ from engines.loop.gate import ApprovalNeeded, GateDecision, GateRequest, LinksNe
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Closing, Wait, WaitKind
-from engines.ports import StoreUnavailable
 from orchestrator.store import audit, usage
 from orchestrator.store.database import Database
 from orchestrator.store.journal import Journal
@@ -82,9 +79,6 @@ def record_decision(connection: Connection, gate_request: GateRequest, decision:
 
 
 async def enforce_retention(database: Database, seconds: float) -> None:
-    while True:
-        with suppress(StoreUnavailable):
-            while await database.write(audit.prune, clock.now() - seconds, BATCH) == BATCH:
-                pass
-            await database.write(usage.prune, clock.now() - seconds)
-        await asyncio.sleep(min(seconds, PRUNE_SECONDS))
+    while await database.write(audit.prune, clock.now() - seconds, BATCH) == BATCH:
+        pass
+    await database.write(usage.prune, clock.now() - seconds)

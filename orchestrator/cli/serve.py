@@ -15,7 +15,7 @@ def worker() -> None:
 
 
 def _run(role: Literal["serve", "worker"]) -> None:
-    # Until `process.run` has loaded everything: collecting among the imports is a fifth of the start-up.
+    # Until `run` has loaded everything: collecting among the imports is a fifth of the start-up.
     gc.disable()
     from orchestrator.settings.core import CoreSettings
 
@@ -24,7 +24,8 @@ def _run(role: Literal["serve", "worker"]) -> None:
 
     import uvloop
 
-    from orchestrator.app import process, telemetry
+    from orchestrator.app.serve import run
+    from orchestrator.telemetry.logs import set_up_logging
 
-    telemetry.set_up_logging()
-    uvloop.run(process.run(settings, role))
+    set_up_logging()
+    uvloop.run(run(settings, role))

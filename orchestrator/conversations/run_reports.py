@@ -1,18 +1,19 @@
 """Takes word from runs that are under way elsewhere. Each write is committed before it returns."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
-from orchestrator.conversations.service import Conversations
 from orchestrator.store import runs
+from orchestrator.store.database import Database
+from orchestrator.store.journal import Journal
 
 
 class RunReports:
-    def __init__(self, conversations: Conversations) -> None:
-        self._conversations = conversations
-        self._database = conversations.database
-        self._journal = conversations.intake.journal
+    def __init__(self, database: Database, journal: Journal, wake: Callable[[str], None]) -> None:
+        self._database = database
+        self._journal = journal
+        self._wake_engine = wake
 
     async def get(self, run_id: str) -> Run | None:
         return await self._database.read(runs.get, run_id) if run_id.isprintable() else None
@@ -42,5 +43,5 @@ class RunReports:
 
     def _wake(self, run: Run | None) -> bool:
         if run:
-            self._conversations.engine.invoke(run.conversation_id)
+            self._wake_engine(run.conversation_id)
         return run is not None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -17,19 +17,18 @@ from orchestrator.store.intake import Accepted, Intake, Submission
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
+from orchestrator.trace_context import traceparent
 
 ERASE_PATIENCE_SECONDS = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class Conversations:
     database: Database
     intake: Intake
-    engine: AgentGraphLike = field(init=False)
-    """Set once it is built, which needs the gate, which needs this."""
-    admit: Callable[[Submission], Awaitable[None]] | None = None
-    """May refuse a submission, by raising a `RequestError`."""
-    current_trace: Callable[[], str | None] | None = None
+    engine: AgentGraphLike
+    admit: Callable[[Submission], Awaitable[None]]
+    """This may refuse a submission, by raising a `RequestError`."""
 
     async def submit(
         self,
@@ -42,10 +41,9 @@ class Conversations:
 
         `accept` wraps `Intake.accept`, for a door that keeps records of its own in the same commit.
         """
-        if self.admit:
-            await self.admit(submission)
-        if self.current_trace:
-            submission = replace(submission, origin=replace(submission.origin, trace=self.current_trace()))
+        await self.admit(submission)
+        if trace := traceparent():
+            submission = replace(submission, origin=replace(submission.origin, trace=trace))
         accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)

@@ -107,8 +107,5 @@ class Sweep:
 
 
 async def enforce_retention(database: Database, seconds: float) -> None:
-    while True:
-        with suppress(StoreUnavailable):
-            while await database.write(upkeep.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
-                pass
-        await asyncio.sleep(min(seconds, 60))
+    while await database.write(upkeep.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
+        pass

@@ -79,10 +79,7 @@ class OidcProvider:
             raise self._unreachable() from None
 
     async def keep_fresh(self) -> None:
-        seconds = self._settings.agent_oidc_refresh_seconds
-        while True:
-            await self._refresh(unless_within=seconds / 2)
-            await asyncio.sleep(seconds)
+        await self._refresh(unless_within=self._settings.agent_oidc_refresh_seconds / 2)
 
     def _verify(self, token: str, header: Json, audience: Sequence[str]) -> Json:
         for key in self._trusted_keys():

@@ -17,9 +17,6 @@ class Launchers:
     def __init__(self, by_name: Mapping[str, Launcher]) -> None:
         self._by_name = dict(by_name)
 
-    def add(self, name: str, launcher: Launcher) -> None:
-        self._by_name[name] = launcher
-
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if (launcher := self._by_name.get(run.launcher)) is None:
             return Outcome(

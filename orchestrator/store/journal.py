@@ -1,6 +1,6 @@
 """Lets other records be written in the same transaction as the event that they describe."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -36,7 +36,7 @@ class Journal:
 
 @dataclass(frozen=True)
 class Journals(Journal):
-    members: list[Journal] = field(default_factory=list)
+    members: tuple[Journal, ...]
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         for member in self.members:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
 
-from engines import clock
+from engines import background, clock
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.health import CHECK_SECONDS, Check
@@ -21,6 +21,9 @@ async def read_gauges(checks: Mapping[str, Check], database: Database | None) ->
     """A registry of their own, so that what cannot be read is absent and not stale."""
     registry = CollectorRegistry()
     up = Gauge("orchestrator_dependency_up", "Whether it answers.", ["dependency"], registry=registry)
+    loops = Gauge("orchestrator_background_up", "Whether it is working.", ["loop"], registry=registry)
+    for name, working in background.health().items():
+        loops.labels(name).set(working)
 
     async def ask(name: str, check: Check) -> None:
         state = up.labels(name)

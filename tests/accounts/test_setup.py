@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 from sqlalchemy import insert
@@ -14,8 +15,9 @@ from e2e.accounts.support import using
 from e2e.harness.catalog import Catalog
 from engines.loop.values import Caller
 from orchestrator.accounts.secret_files import read_secret
-from orchestrator.app.process import open_services
+from orchestrator.app.process import Process
 from orchestrator.app.run_tool import run_tool
+from orchestrator.app.services import build_services
 from orchestrator.catalog.entries import SecretEnvVar, SecretRef
 from orchestrator.errors import RequestError, SetupError
 from orchestrator.runners.command.leftovers import Leftovers
@@ -39,8 +41,10 @@ def env(monkeypatch, tmp_path):
     return monkeypatch.setenv
 
 
-def started():
-    return open_services(CoreSettings.load(), "trial")
+@asynccontextmanager
+async def started():
+    async with AsyncExitStack() as resources:
+        yield await build_services(Process(CoreSettings.load(), "worker", resources))
 
 
 async def test_beyond_loopback_all_but_linking_works_without_a_key(env, tmp_path):

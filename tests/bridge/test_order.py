@@ -25,7 +25,6 @@ from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.conversations.service import Conversations
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.messages import RunMessageHandler
@@ -69,9 +68,10 @@ class Site:
 
     def __init__(self, database):
         self.database, self.intake = database, Intake(Journal(), "engine", 1000, 100)
-        conversations = Conversations(database, self.intake)
-        conversations.engine = SimpleNamespace(invoke=lambda _: None)
-        self.reports, self.run_id = RunReports(conversations), f"run-{secrets.token_hex(8)}"
+        self.reports, self.run_id = (
+            RunReports(database, Journal(), lambda _: None),
+            f"run-{secrets.token_hex(8)}",
+        )
         self.processes = defaultdict(self.new_process)
         self.down, self.shown, self.store_is_down = [], [], False
 

@@ -3,13 +3,14 @@
 import json
 import os
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from e2e.harness.vouching import OPEN_WEBUI_SECRET, SENDER_SECRET, assertion, forwarded_jwt
 from engines.loop.values import Caller
 from orchestrator.app import identity
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.errors import SetupError, Unauthenticated
 from orchestrator.identity.senders import Senders
 from orchestrator.settings.core import CoreSettings
@@ -32,9 +33,10 @@ async def wired(monkeypatch, tmp_path):
         async def wire(env):
             for name, value in {"DATA_DIR": str(tmp_path), **env}.items():
                 monkeypatch.setenv(f"AGENT_{name}", value)
-            parts = Services(CoreSettings.load(), "serve", resources)
-            await identity.wire(parts)
-            return parts
+            resolver, generated = await identity.open_identity(
+                Process(CoreSettings.load(), "serve", resources)
+            )
+            return SimpleNamespace(identity=resolver, local_tokens=generated)
 
         yield wire
 

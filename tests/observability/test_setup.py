@@ -68,13 +68,16 @@ def test_without_a_receiver_neither_tracing_nor_an_exporter_is_loaded(tmp_path):
     program = """
 import asyncio, sys
 from orchestrator.settings.core import CoreSettings
-from orchestrator.app import engines, http, process as service
+from contextlib import AsyncExitStack
+from orchestrator.app import serve
 
 async def main():
-    async with service.open_services(CoreSettings.load(), "serve") as parts:
-        http.build_app(parts)
-        for name in ("langgraph", "temporal"):
-            engines.build_engine(parts, engines.build_steps(parts), name)
+    async with AsyncExitStack() as resources:
+        process = serve.Process(CoreSettings.load(), "serve", resources)
+        identity, _ = await serve.open_identity(process)
+        services = await serve.build_services(process)
+        serve.http.build_app(process, services, identity)
+        services.build_engine("temporal")
 
 asyncio.run(main())
 print(*sys.modules)

@@ -6,31 +6,27 @@ from types import SimpleNamespace
 import pytest
 
 from engines.loop.values import Caller
-from orchestrator.app import audit
+from orchestrator.app.budget import build_budget, capped
+from orchestrator.app.services import build_services
 from orchestrator.errors import SetupError
-from orchestrator.store.journal import Journals
+from orchestrator.settings.oversight import OversightSettings
 
 
-@pytest.fixture
-def parts(monkeypatch, tmp_path):
-    """Without a database, so that any visit to it raises."""
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("AGENT_")]:
         monkeypatch.delenv(name)
-    return SimpleNamespace(
-        role="worker",
-        database=None,
-        journals=Journals(),
-        offers="offers",
-        model="model",
-        conversations=SimpleNamespace(admit=None),
-    )
 
 
-async def test_with_no_limit_set_nothing_stands_between_a_turn_and_its_model(parts):
-    await audit.wire(parts)
-    await parts.budget.admit(Caller("ada"))
-    assert (parts.conversations.admit, parts.offers, parts.model) == (None, "offers", "model")
+async def test_with_no_limit_set_nothing_stands_between_a_turn_and_its_model():
+    # Without a database, so that any visit to it raises.
+    budget = build_budget(SimpleNamespace(role="worker"), None, OversightSettings.load())
+
+    await budget.admit(Caller("ada"))
+    await budget.admit_turn(SimpleNamespace(caller=Caller("ada")))
+
+    assert capped("selector", budget) == "selector"
 
 
 @pytest.mark.parametrize(
@@ -41,7 +37,7 @@ async def test_with_no_limit_set_nothing_stands_between_a_turn_and_its_model(par
         ("AGENT_REQUESTS_PER_MINUTE", "0"),
     ],
 )
-async def test_a_bad_limit_stops_start_up_and_is_named(parts, monkeypatch, name, value):
+async def test_a_bad_limit_stops_start_up_and_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(SetupError, match=f"^{name}: "):
-        await audit.wire(parts)
+        await build_services(SimpleNamespace(settings=None))

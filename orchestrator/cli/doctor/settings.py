@@ -12,7 +12,7 @@ from dotenv import dotenv_values
 from orchestrator.accounts.providers import providers_from
 from orchestrator.app import identity
 from orchestrator.app.accounts import checked_keyring
-from orchestrator.app.services import Services
+from orchestrator.app.process import Process
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
 from orchestrator.conversations.notifications import signer_for
 from orchestrator.errors import SetupError
@@ -53,7 +53,7 @@ async def check_settings(core: CoreSettings) -> Findings:
         with tempfile.TemporaryDirectory() as scratch:
             elsewhere = core.model_copy(update={"agent_data_dir": Path(scratch)})
             async with AsyncExitStack() as resources:
-                await identity.wire(Services(elsewhere, "serve", resources))
+                await identity.open_identity(Process(elsewhere, "serve", resources))
     except SetupError as error:
         found.append(fault(str(error)))
     try:
