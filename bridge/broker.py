@@ -17,7 +17,7 @@ from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 from nats.errors import MaxPayloadError
 
-from bridge.protocol import Delivery
+from bridge.protocol import SendResult
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Broker:
         self._outbox: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue(_OUTBOX_MESSAGES)
         self._tasks: list[asyncio.Task[None]] = []
         self._closing = False
-        self._complaint = ""
+        self._last_error = ""
         self.max_payload = DEFAULT_MAX_PAYLOAD_SIZE
         """That of the last server reached, since an answer is sized during an outage too."""
 
@@ -110,10 +110,10 @@ class Broker:
             with suppress(asyncio.QueueFull):
                 self._outbox.put_nowait((subject, data))
 
-    async def send(self, subject: str, data: bytes) -> Delivery:
+    async def send(self, subject: str, data: bytes) -> SendResult:
         """Publish, and find out whether anyone was subscribed."""
         if self._connection is None or not self.connected:
-            return Delivery.UNHEARD
+            return SendResult.UNHEARD
         connection, client = self._connection, self._connection.client
         try:
             # The server tells a request's sender at once if there is no subscriber. Nobody need reply.
@@ -125,10 +125,10 @@ class Broker:
             finally:
                 await inbox.unsubscribe()
         except MaxPayloadError:
-            return Delivery.TOO_LARGE
+            return SendResult.TOO_LARGE
         except CONNECTION_ERRORS:
-            return Delivery.UNKNOWN
-        return Delivery.UNHEARD if headers and headers.get("Status") == _NO_RESPONDERS else Delivery.HEARD
+            return SendResult.UNKNOWN
+        return SendResult.UNHEARD if headers and headers.get("Status") == _NO_RESPONDERS else SendResult.HEARD
 
     @asynccontextmanager
     async def listen(self, subject: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
@@ -163,7 +163,7 @@ class Broker:
                 while await connection.lasts(1):
                     pass
             except CONNECTION_ERRORS as error:
-                await self._complain(error)
+                await self._log_error(error)
             finally:
                 self._connection = None
                 connection.closed.set()
@@ -183,7 +183,7 @@ class Broker:
             reconnect_time_wait=1,
             ping_interval=_PING_SECONDS,
             flush_timeout=_PING_SECONDS,
-            error_cb=self._complain,
+            error_cb=self._log_error,
             closed_cb=on_close,
         )
         self._connection, self.max_payload = connection, connection.client.max_payload
@@ -191,12 +191,12 @@ class Broker:
             if listener in self._listeners:
                 await listener.subscribe(connection)
         self._opened.set()
-        if self._complaint:
+        if self._last_error:
             log.info("Connected to NATS.")
-        self._complaint = ""
+        self._last_error = ""
 
-    async def _complain(self, error: Exception) -> None:
-        complaint = str(error) or type(error).__name__
-        if complaint != self._complaint and not self._closing:
-            log.warning("Trouble with NATS: %s. Trying on.", complaint)
-        self._complaint = complaint
+    async def _log_error(self, error: Exception) -> None:
+        cause = str(error) or type(error).__name__
+        if cause != self._last_error and not self._closing:
+            log.warning("Trouble with NATS: %s. Trying on.", cause)
+        self._last_error = cause

@@ -20,7 +20,7 @@ from nats.js import api
 from nats.js.errors import NotFoundError
 
 from bridge.broker import CONNECTION_ERRORS, RETRY_SECONDS, Broker, Connection
-from bridge.protocol import Delivery, callback_subject, down_subject, up_subject
+from bridge.protocol import SendResult, callback_subject, down_subject, up_subject
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,9 @@ class Channel:
         self._prefix = prefix
         self._stream = stream
         self._subjects = [up_subject(prefix, "*"), callback_subject("*")]
-        self._lanes: dict[str, deque[Msg]] = {}
+        self._queues: dict[str, deque[Msg]] = {}
         self._overflowing: set[str] = set()
-        self._in_hand: set[int] = set()
+        self._queued: set[int] = set()
         """The stream's numbers of the messages in the lanes."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._connection: Connection | None = None
@@ -83,7 +83,7 @@ class Channel:
                 task.cancel()
             await asyncio.wait(self._tasks, timeout=2)
 
-    async def send(self, run_id: str, data: bytes) -> Delivery:
+    async def send(self, run_id: str, data: bytes) -> SendResult:
         return await self._broker.send(down_subject(self._prefix, run_id), data)
 
     def publish(self, run_id: str, data: bytes) -> None:
@@ -91,7 +91,7 @@ class Channel:
         self._broker.publish(down_subject(self._prefix, run_id), data)
 
     @asynccontextmanager
-    async def overhear(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
+    async def listen(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
         """What one agent says from now on, with no promise of delivery."""
         async with self._broker.listen(up_subject(self._prefix, run_id), callback):
             yield
@@ -105,7 +105,7 @@ class Channel:
         try:
             await connection.flush()
             if not self.durable:
-                return not any(subject in self._lanes for subject in subjects)
+                return not any(subject in self._queues for subject in subjects)
             manager = connection.client.jsm(timeout=_API_SECONDS)
             for subject in subjects:
                 try:
@@ -123,7 +123,7 @@ class Channel:
         while True:
             connection = await self._broker.connection()
             try:
-                await self._listen(connection, receive)
+                await self._subscribe(connection, receive)
             except CONNECTION_ERRORS:
                 # Start afresh, so that no subscription is left over or made twice.
                 with suppress(*CONNECTION_ERRORS):
@@ -132,7 +132,7 @@ class Channel:
                 self._connection = None
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _listen(self, connection: Connection, receive: Callable[[Msg], Awaitable[None]]) -> None:
+    async def _subscribe(self, connection: Connection, receive: Callable[[Msg], Awaitable[None]]) -> None:
         client = connection.client
         deliveries = f"orchestrator.runs.{self._stream.consumer}"
         await client.subscribe(deliveries, cb=receive)
@@ -210,40 +210,40 @@ class Channel:
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
         """A lane for each run keeps its order, and keeps it from holding up the others."""
         subject, number = message.subject, _number_in_stream(message)
-        if number in self._in_hand:
+        if number in self._queued:
             # Offered again only because we are behind.
             return
-        if subject not in self._lanes:
-            self._lanes[subject] = deque()
-            task = asyncio.create_task(self._work_off(subject, on_agent, on_tool))
+        if subject not in self._queues:
+            self._queues[subject] = deque()
+            task = asyncio.create_task(self._drain(subject, on_agent, on_tool))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        lane = self._lanes[subject]
-        lane.append(message)
+        queue = self._queues[subject]
+        queue.append(message)
         if number:
-            self._in_hand.add(number)
-        if len(lane) > _MAX_BACKLOG:
+            self._queued.add(number)
+        if len(queue) > _MAX_BACKLOG:
             # The oldest goes, because a run's reply is its last message.
-            self._in_hand.discard(_number_in_stream(lane.popleft()))
+            self._queued.discard(_number_in_stream(queue.popleft()))
             if subject not in self._overflowing:
                 self._overflowing.add(subject)
                 log.warning("Over %d messages wait on %r, so the oldest are dropped.", _MAX_BACKLOG, subject)
 
-    async def _work_off(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
+    async def _drain(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
         tokens = subject.split(".")
         from_tool = subject == callback_subject(tokens[-1])
         handle = partial(on_tool, tokens[-1]) if from_tool else partial(on_agent, tokens[-2])
         # A shared stream also holds other installations' prefixes.
         ours = from_tool or subject == up_subject(self._prefix, tokens[-2])
-        lane = self._lanes[subject]
-        while lane:
-            message = lane.popleft()
+        queue = self._queues[subject]
+        while queue:
+            message = queue.popleft()
             number = _number_in_stream(message)
             if (not ours or await _stored(handle, message)) and number:
                 with suppress(*CONNECTION_ERRORS):
                     await message.ack()
-            self._in_hand.discard(number)
-        del self._lanes[subject]
+            self._queued.discard(number)
+        del self._queues[subject]
         self._overflowing.discard(subject)
 
 

@@ -33,7 +33,7 @@ async def probe(url: str, prefix: str) -> Sighting:
 
     try:
         await client.connect(url, allow_reconnect=False, error_cb=give_up)
-        return await _look(client, prefix)
+        return await _inspect(client, prefix)
     except CONNECTION_ERRORS as error:
         raise Unreachable(str(error) or type(error).__name__) from None
     finally:
@@ -42,7 +42,7 @@ async def probe(url: str, prefix: str) -> Sighting:
             await asyncio.wait_for(client.close(), _API_SECONDS)
 
 
-async def _look(client: Client, prefix: str) -> Sighting:
+async def _inspect(client: Client, prefix: str) -> Sighting:
     manager, streams = client.jsm(timeout=_API_SECONDS), set()
     try:
         await manager.account_info()

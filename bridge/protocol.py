@@ -21,7 +21,7 @@ class Ready(WireModel):
     type: Literal["ready"] = "ready"
 
 
-class Progress(WireModel):
+class ProgressMessage(WireModel):
     type: Literal["progress"] = "progress"
     message: str
     stage: str | None = None
@@ -116,7 +116,7 @@ class TunnelRequest(WireModel):
 
 Up = (
     Ready
-    | Progress
+    | ProgressMessage
     | Warned
     | Reply
     | Failed
@@ -130,7 +130,7 @@ Down = Prompt | Cancel | Signal | ReplyAck | ToolResult | TunnelRequest
 Body = TypeVar("Body", Up, Down)
 
 
-class Delivery(Enum):
+class SendResult(Enum):
     """What the broker let us know about a message that we sent."""
 
     HEARD = "heard"

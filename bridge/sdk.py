@@ -20,7 +20,7 @@ from typing import Any, Self
 from bridge import protocol
 from bridge.broker import Broker
 from bridge.continuation import split_marker
-from bridge.protocol import Delivery, Up
+from bridge.protocol import SendResult, Up
 from bridge.wire import BadMessage, as_text
 
 __all__ = ["AgentError", "Answer", "Session", "ToolError", "run_agent"]
@@ -101,20 +101,20 @@ class Session:
 
     async def progress(self, message: str, *, stage: str | None = None, pct: float | None = None) -> None:
         """Show a status line. It also proves that the agent is alive."""
-        await self._mention(protocol.Progress(message=message, stage=stage, pct=pct))
+        await self._send_once(protocol.ProgressMessage(message=message, stage=stage, pct=pct))
 
     async def write(self, text: str) -> None:
         """Stream a piece of the answer."""
         await self.progress(text, stage=protocol.AGENT_TEXT)
 
     async def warn(self, message: str) -> None:
-        await self._mention(protocol.Warned(message=message))
+        await self._send_once(protocol.Warned(message=message))
 
     async def ask(self, question: str) -> str:
         """Wait for the user's next message. Questions asked at once take turns."""
         async with self._asking:
             answer = self._question = asyncio.Future[str]()
-            hold = asyncio.create_task(self._hold(protocol.Reply(message=question, final=False)))
+            hold = asyncio.create_task(self._send_until_acked(protocol.Reply(message=question, final=False)))
             try:
                 either: list[asyncio.Future[Any]] = [answer, hold]
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -132,7 +132,7 @@ class Session:
         self._results[call_id] = asyncio.get_running_loop().create_future()
         try:
             call = protocol.ToolCall(callId=call_id, tool=tool, input=text)
-            await self._offer(protocol.encode(self.run_id, seq, call))
+            await self._send_until_received(protocol.encode(self.run_id, seq, call))
             result = await self._results[call_id]
         finally:
             del self._results[call_id]
@@ -140,22 +140,22 @@ class Session:
             raise ToolError(result.error or "The tool failed.")
         return as_text(result.result)
 
-    async def _mention(self, body: Up) -> None:
+    async def _send_once(self, body: Up) -> None:
         """Narration is dropped during an outage, so that the work goes on."""
         await self._broker.send(self._up, protocol.encode(self.run_id, next(self._numbers), body))
 
-    async def _offer(self, data: bytes) -> None:
+    async def _send_until_received(self, data: bytes) -> None:
         """Return once somebody, if only the broker's stream, has the message."""
-        while await self._send(data) is not Delivery.HEARD:
+        while await self._send(data) is not SendResult.HEARD:
             await asyncio.sleep(0.5)
 
-    async def _send(self, data: bytes) -> Delivery:
-        if (delivery := await self._broker.send(self._up, data)) is Delivery.TOO_LARGE:
+    async def _send(self, data: bytes) -> SendResult:
+        if (delivery := await self._broker.send(self._up, data)) is SendResult.TOO_LARGE:
             limit = self._broker.max_payload
             raise AgentError("too_large", f"The message is {len(data)} bytes, and NATS carries {limit}.")
         return delivery
 
-    async def _hold(self, body: Up) -> None:
+    async def _send_until_acked(self, body: Up) -> None:
         """Offer the same bytes until the orchestrator confirms that it has stored them."""
         seq = next(self._numbers)
         data = protocol.encode(self.run_id, seq, body)
@@ -166,12 +166,12 @@ class Session:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._environment.hold_seconds):
                 while not acknowledged.is_set():
-                    await self._offer(data)
+                    await self._send_until_received(data)
                     with suppress(TimeoutError):
                         async with asyncio.timeout(self._environment.retry_seconds):
                             await acknowledged.wait()
 
-    def _hear(self, data: bytes) -> None:
+    def _on_message(self, data: bytes) -> None:
         try:
             message = protocol.parse_down(data).body
         except BadMessage:
@@ -187,22 +187,28 @@ class Session:
                 self._task.cancel()
 
     async def _run(self, work: Work) -> None:
-        await self._mention(protocol.Ready())
+        await self._send_once(protocol.Ready())
         try:
             answer = await work(self)
             answer = Answer(answer) if isinstance(answer, str) else answer
-            await self._hold(protocol.Reply(message=answer.text, final=True, result=answer.continuation))
+            await self._send_until_acked(
+                protocol.Reply(message=answer.text, final=True, result=answer.continuation)
+            )
         except Exception as error:
             log.exception("The agent failed.")
             code = error.code if isinstance(error, AgentError) else "agent_error"
-            await self._hold(protocol.Failed(code=code, message=(str(error) or repr(error))[:10_000]))
+            await self._send_until_acked(
+                protocol.Failed(code=code, message=(str(error) or repr(error))[:10_000])
+            )
 
 
 async def serve(work: Work, environment: Environment) -> None:
     async with Broker(environment.nats_url) as broker:
         session = Session(environment, broker)
         await broker.connection()
-        async with broker.listen(protocol.down_subject(environment.prefix, session.run_id), session._hear):
+        async with broker.listen(
+            protocol.down_subject(environment.prefix, session.run_id), session._on_message
+        ):
             task = session._task = asyncio.create_task(session._run(work))
             try:
                 await asyncio.wait([task])

@@ -37,7 +37,7 @@ def decode(data: bytes | str) -> Any:
         value = json.loads(data, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         raise BadMessage("malformed", "the message is not JSON") from None
-    return _whole(value, MAX_DEPTH)
+    return _storable(value, MAX_DEPTH)
 
 
 def validate(shapes: TypeAdapter[T], value: Any) -> T:
@@ -62,7 +62,7 @@ def _finite(number: str) -> float:
     return value
 
 
-def _whole(value: Any, depth: int) -> Any:
+def _storable(value: Any, depth: int) -> Any:
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if not isinstance(value, list | dict):
@@ -70,5 +70,5 @@ def _whole(value: Any, depth: int) -> Any:
     if depth == 0:
         raise BadMessage("oversized", f"the message is nested more than {MAX_DEPTH} deep")
     if isinstance(value, list):
-        return [_whole(item, depth - 1) for item in value]
-    return {_whole(key, 0): _whole(item, depth - 1) for key, item in value.items()}
+        return [_storable(item, depth - 1) for item in value]
+    return {_storable(key, 0): _storable(item, depth - 1) for key, item in value.items()}

@@ -10,7 +10,7 @@ from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.gate import PatientGate
+from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.selection.selector import CatalogSelector
 from orchestrator.settings.mcp import McpSettings
@@ -36,8 +36,8 @@ async def open_catalog(process: Process) -> Tools:
     return Tools(catalog, connector)
 
 
-def build_gate(tools: Tools, preflight: Preflight) -> PatientGate:
-    return PatientGate(Gate(tools.source, preflight), tools.source)
+def build_gate(tools: Tools, preflight: Preflight) -> McpGate:
+    return McpGate(Gate(tools.source, preflight), tools.source)
 
 
 def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import yaml
 from yaml.constructor import ConstructorError, SafeConstructor
 
-from orchestrator.catalog.pace import politely
+from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.problems import Problem
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -21,9 +21,9 @@ MAX_VALUES = 500_000
 """In one file, with its aliases written out."""
 MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 
-_LARGEST_REMEMBERED = 8192
+_MAX_CACHED_BYTES = 8192
 _SUFFIXES = (".yaml", ".yml")
-_NOT_OURS = {"__pycache__", "node_modules", "site-packages"}
+_IGNORED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _TAG = "tag:yaml.org,2002:"
 _PASTED = (
     (b"\t", "Indent with spaces, not tabs."),
@@ -42,7 +42,7 @@ class Document:
 
 def _is_ignored(name: str) -> bool:
     """Hidden files, editors' lock files and backups, and installed packages."""
-    return name.startswith((".", "#", "~")) or name in _NOT_OURS
+    return name.startswith((".", "#", "~")) or name in _IGNORED_FOLDERS
 
 
 def is_manifest(name: str) -> bool:
@@ -52,14 +52,14 @@ def is_manifest(name: str) -> bool:
 def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
     documents: list[Document] = []
     problems: list[Problem] = []
-    for path, _ in politely(_manifests(root, problems)):
+    for path, _ in yielding_gil(_manifests(root, problems)):
         try:
             with open(path, "rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             problems.append(_unreadable(error))
             continue
-        read = _read if len(content) > _LARGEST_REMEMBERED else _read_again
+        read = _read if len(content) > _MAX_CACHED_BYTES else _read_cached
         # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
         found, faults = read(content, path, Path(path).parent.absolute())
         documents += found
@@ -71,14 +71,14 @@ def _read(content: bytes, place: str, folder: Path) -> tuple[list[Document], lis
     documents: list[Document] = []
     problems: list[Problem] = []
     try:
-        for line, body in politely(_parse(content, place, problems)):
+        for line, body in yielding_gil(_parse(content, place, problems)):
             documents.append(Document(body, f"{place}:{line}", folder))
-    except (yaml.YAMLError, _Refused) as error:
+    except (yaml.YAMLError, _LimitError) as error:
         problems.append(_unparsable(place, content, error))
     return documents, problems
 
 
-_read_again = lru_cache(maxsize=4096)(_read)
+_read_cached = lru_cache(maxsize=4096)(_read)
 """An edit changes few of a large catalog's files."""
 
 
@@ -116,7 +116,7 @@ def _manifests(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.st
                 yield prefix + name, stat
 
 
-class _Refused(Exception):
+class _LimitError(Exception):
     """The file is past a limit."""
 
 
@@ -150,7 +150,7 @@ for _name, _pattern, _first in (
 
 def _parse(content: bytes, place: str, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
     if len(content) > MAX_FILE_BYTES:
-        raise _Refused(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it into several.")
+        raise _LimitError(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it into several.")
     problems += _scan(content, place)
     loader = _Loader(content)
     while loader.check_node() and (node := loader.get_node()):
@@ -173,7 +173,7 @@ class _Extent:
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenCollection:
     """A list or mapping whose end has not been read yet."""
 
     extent: _Extent
@@ -184,12 +184,12 @@ class _Open:
 
 def _scan(content: bytes, place: str) -> Iterator[Problem]:
     """Hold the file to the limits before anything is built from it, and find the keys that it repeats."""
-    stack = [_Open(_Extent())]
+    stack = [_OpenCollection(_Extent())]
     anchors: dict[str | None, _Extent] = {}
-    for event in politely(yaml.parse(content, _Loader)):
+    for event in yielding_gil(yaml.parse(content, _Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             keys: dict[str, int] | None = {} if isinstance(event, yaml.MappingStartEvent) else None
-            stack.append(_Open(_Extent(), event.anchor, keys))
+            stack.append(_OpenCollection(_Extent(), event.anchor, keys))
             anchors.pop(event.anchor, None)
             _within_limits(stack[-1].extent, len(stack) - 1)
             continue
@@ -206,7 +206,7 @@ def _scan(content: bytes, place: str) -> Iterator[Problem]:
                 keys.setdefault(event.value, line)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _Refused(
+                raise _LimitError(
                     f"*{event.anchor} follows no complete &{event.anchor}. If it is text, put it in quotes."
                 )
             extent = anchors[event.anchor]
@@ -222,9 +222,9 @@ def _scan(content: bytes, place: str) -> Iterator[Problem]:
 
 def _within_limits(extent: _Extent, level: int) -> None:
     if level + extent.depth > MAX_DEPTH:
-        raise _Refused(f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+        raise _LimitError(f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it.")
     if extent.values > MAX_VALUES or extent.chars > MAX_EXPANDED_CHARS:
-        raise _Refused(
+        raise _LimitError(
             f"With its aliases written out, the file has more than {MAX_VALUES:,} values or "
             f"{MAX_EXPANDED_CHARS >> 20} MiB of text. Use fewer aliases, or split it."
         )

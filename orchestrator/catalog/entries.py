@@ -26,33 +26,33 @@ Quantity = Annotated[str, Field(coerce_numbers_to_str=True)]
 Approval = Literal["never", "always", "auto"]
 
 
-class Shape(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True, defer_build=True
     )
 
 
-class EnvVar(Shape):
+class EnvVar(StrictModel):
     name: EnvName
     value: Scalar = ""
 
 
-class SecretRef(Shape):
+class SecretRef(StrictModel):
     name: Text
     key: Text
 
 
-class SecretEnvVar(Shape):
+class SecretEnvVar(StrictModel):
     name: EnvName
     secret_ref: SecretRef
 
 
-class Resources(Shape):
+class Resources(StrictModel):
     requests: dict[str, Quantity] = Field(default_factory=dict)
     limits: dict[str, Quantity] = Field(default_factory=dict)
 
 
-class InitContainer(Shape):
+class InitContainer(StrictModel):
     name: Text
     image: Text
     command: tuple[Scalar, ...] = ()
@@ -61,11 +61,11 @@ class InitContainer(Shape):
     secret_env: tuple[SecretEnvVar, ...] = ()
 
 
-class Observability(Shape):
+class Observability(StrictModel):
     capture: Literal["metadata", "content"] = "metadata"
 
 
-class Resource(Shape):
+class Resource(StrictModel):
     kind: ClassVar[str]
 
     name: str
@@ -164,7 +164,7 @@ class Skill(Described):
     allow_caller_tools: bool = True
 
 
-class Match(Shape):
+class Match(StrictModel):
     source: Text
     event: Text
     action: str | None = None

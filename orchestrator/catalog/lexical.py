@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from Stemmer import Stemmer
 
-from orchestrator.catalog.pace import politely
+from orchestrator.catalog.gil import yielding_gil
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
@@ -25,7 +25,7 @@ _COMMON = (
 _STOP_WORDS = frozenset(_COMMON.split())
 
 
-def terms_of(text: str) -> list[str]:
+def tokenize(text: str) -> list[str]:
     """English stems without accents or case; pairs of characters in scripts that have no spaces."""
     decomposed = unicodedata.normalize("NFKD", _CAMEL_HUMP.sub(" ", text))
     folded = unicodedata.normalize("NFC", _ACCENT.sub("", decomposed)).casefold()
@@ -41,23 +41,23 @@ def terms_of(text: str) -> list[str]:
 
 @lru_cache(maxsize=16384)
 def _counted(text: str) -> Counter[str]:
-    return Counter(terms_of(text))
+    return Counter(tokenize(text))
 
 
 class LexicalIndex:
     def __init__(self, texts: Mapping[str, str]) -> None:
-        counted = {name: _counted(text) for name, text in politely(texts.items())}
+        counted = {name: _counted(text) for name, text in yielding_gil(texts.items())}
         average = sum(counts.total() for counts in counted.values()) / (len(counted) or 1) or 1
         self._size = len(counted)
         self._postings: dict[str, dict[str, float]] = {}
-        for name, counts in politely(counted.items()):
+        for name, counts in yielding_gil(counted.items()):
             damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * counts.total() / average)
             for term, count in counts.items():
                 self._postings.setdefault(term, {})[name] = count / (count + damping)
 
     def scores(self, request: str) -> dict[str, float]:
         scores: dict[str, float] = defaultdict(float)
-        for term in dict.fromkeys(terms_of(request)):
+        for term in dict.fromkeys(tokenize(request)):
             holders = self._postings.get(term, {})
             rarity = math.log(1 + (self._size - len(holders) + 0.5) / (len(holders) + 0.5))
             for name, weight in holders.items():

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Entry, Route
+from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import GROUPS, read_manifest
 from orchestrator.catalog.models import Model
-from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references
 from orchestrator.catalog.servers import McpServer
@@ -31,8 +31,8 @@ class Loaded:
 
 
 def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loaded:
-    manifests = [read_manifest(document, groups) for document in politely(_unlisted(documents))]
-    for manifest in politely(manifests):
+    manifests = [read_manifest(document, groups) for document in yielding_gil(_flatten_lists(documents))]
+    for manifest in yielding_gil(manifests):
         if manifest.value:
             for mistake in rules.validate(manifest.value):
                 manifest.mistake(mistake)
@@ -49,7 +49,7 @@ def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loa
     return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))
 
 
-def _unlisted(documents: Iterable[Document]) -> Iterator[Document]:
+def _flatten_lists(documents: Iterable[Document]) -> Iterator[Document]:
     """`kubectl get -o yaml` wraps what it exports in a List."""
     for document in documents:
         match document.body:

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from engines.loop.values import Json
-from orchestrator.catalog.entries import Names, Resource, Scalar, Shape, Text
-from orchestrator.catalog.programs import python_mistakes
+from orchestrator.catalog.entries import Names, Resource, Scalar, StrictModel, Text
+from orchestrator.catalog.programs import validate_python
 from orchestrator.settings.core import Lowercase
 
 ProviderName = Literal["openai", "openai-compatible", "azure", "anthropic", "google", "bedrock"]
@@ -22,7 +22,7 @@ KEY_VARIABLE = re.compile(r"\$\{(MODEL_\w+)\}", re.ASCII)
 """A manifest can name only these in the service's environment, so it cannot send out our other keys."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-_OURS_TO_SET = {
+_RESERVED_OPTIONS = {
     "api_key",
     "base_url",
     "config",
@@ -38,7 +38,7 @@ _OURS_TO_SET = {
 }
 
 
-class Price(Shape):
+class Price(StrictModel):
     """US dollars for a million tokens."""
 
     input: Dollars
@@ -69,31 +69,31 @@ def missing_extra(provider: str | None) -> str | None:
     return f"The provider {provider} is not installed. In a clone, run: pip install '.[{provider}]'"
 
 
-def model_mistakes(model: Model) -> Iterator[str]:
+def validate_model(model: Model) -> Iterator[str]:
     if model.name and not _NAME.fullmatch(model.name):
         yield 'Use at most 64 ASCII letters, digits, ".", "-" and "_" for its name.'
-    yield from _made_by_a_factory(model, model.factory) if model.factory else _made_by_us(model)
+    yield from _validate_factory(model, model.factory) if model.factory else _validate_provider(model)
     if model.name in model.fallbacks:
         yield "fallbacks names the model itself. Remove that."
     for name in model.options:
-        if name in _OURS_TO_SET:
+        if name in _RESERVED_OPTIONS:
             yield f'options has "{name}", which is not for a manifest to set there. Remove it.'
         elif name != (plain := re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
             yield f'options has "{name}". Options are spelt as in an API request: write "{plain}".'
-    yield from _option_types(model.options)
+    yield from _validate_options(model.options)
 
 
-def _made_by_a_factory(model: Model, factory: str) -> Iterator[str]:
+def _validate_factory(model: Model, factory: str) -> Iterator[str]:
     for field, value in (("model", model.model), ("baseUrl", model.base_url), ("apiKey", model.api_key)):
         if value:
             yield f"{field} has no effect with a factory. Keep one."
     if model.folder is None:
         yield "factory runs beside the service's keys, so it is refused from a cluster. Use a provider."
     else:
-        yield from python_mistakes(factory, model.folder, "factory")
+        yield from validate_python(factory, model.folder, "factory")
 
 
-def _made_by_us(model: Model) -> Iterator[str]:
+def _validate_provider(model: Model) -> Iterator[str]:
     if not model.provider:
         yield "provider is missing. Name one, such as openai or anthropic, or give a factory."
     elif not (model.model or "").strip() and model.provider != "openai-compatible":
@@ -114,7 +114,7 @@ def _made_by_us(model: Model) -> Iterator[str]:
         yield "baseUrl may hold no variable or password, because it is logged. Use apiKey."
 
 
-def _option_types(options: Json) -> Iterator[str]:
+def _validate_options(options: Json) -> Iterator[str]:
     """A value that a provider refuses is left out of the request, so a wrong one would go unnoticed."""
     for names, kinds, what in (
         ("temperature top_p frequency_penalty presence_penalty", (int, float), "a number"),

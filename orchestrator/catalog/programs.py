@@ -18,24 +18,24 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|bash|sh|ruby|perl")
 _SCRIPT = re.compile(r"[^-].*\.(py|js|mjs|cjs|ts|sh|rb|pl)")
 
 
-def command_mistakes(command: tuple[str, ...], folder: Path, env: Mapping[str, str]) -> Iterator[str]:
+def validate_command(command: tuple[str, ...], folder: Path, env: Mapping[str, str]) -> Iterator[str]:
     program, *arguments = command
     if any("\0" in word for word in command):
         yield "command holds a NUL character. Remove it."
     elif "/" in program and not os.path.isfile(folder / program):
-        yield _absent(program, folder)
+        yield _missing_script(program, folder)
     elif "/" in program and not os.access(folder / program, os.X_OK):
         yield f'command starts "{program}", which is not executable. Run chmod +x on it.'
     elif "/" not in program and not _is_on_path(program, folder, env):
         remedy = "Install it, or give its path."
         if os.path.isfile(folder / program):
             remedy = f'For the file beside the manifest, write "./{program}".'
-        yield f'command starts "{program}", which is not on PATH. {_unsplit(program) or remedy}'
+        yield f'command starts "{program}", which is not on PATH. {_split_hint(program) or remedy}'
     elif _INTERPRETER.fullmatch(os.path.basename(program)):
         # Any later argument may be data, or a file that the command is to create.
         script = next((word for word in arguments if word not in ("-u", "-B", "-I", "-S", "-e")), "")
         if _SCRIPT.fullmatch(script) and "-e" not in arguments and not os.path.isfile(folder / script):
-            yield _absent(script, folder)
+            yield _missing_script(script, folder)
 
 
 def _is_on_path(program: str, folder: Path, env: Mapping[str, str]) -> bool:
@@ -45,14 +45,16 @@ def _is_on_path(program: str, folder: Path, env: Mapping[str, str]) -> bool:
     return any(shutil.which(os.path.join(folder, place, program)) for place in places)
 
 
-def _unsplit(word: str) -> str:
+def _split_hint(word: str) -> str:
     return "No shell splits it: make each word an item of the list." if " " in word else ""
 
 
-def _absent(script: str, folder: Path) -> str:
+def _missing_script(script: str, folder: Path) -> str:
     parent = os.path.dirname(script)
     siblings = [os.path.join(parent, name) for name in _listing(folder / parent)]
-    remedy = _unsplit(script) or did_you_mean(script, siblings, "Paths start at the manifest's folder.", 0.85)
+    remedy = _split_hint(script) or did_you_mean(
+        script, siblings, "Paths start at the manifest's folder.", 0.85
+    )
     return f'command names "{script}", which does not exist. {remedy}'
 
 
@@ -63,7 +65,7 @@ def _listing(folder: Path) -> list[str]:
         return []
 
 
-def python_mistakes(target: str, folder: Path, field: str = "python") -> Iterator[str]:
+def validate_python(target: str, folder: Path, field: str = "python") -> Iterator[str]:
     if not (parts := _TARGET.fullmatch(target)):
         yield f'{field} is "{target}". Write "module:function", as in "shop.orders:find" for shop/orders.py.'
         return

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
+from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import Manifest
 from orchestrator.catalog.models import Model
-from orchestrator.catalog.pace import politely
 from orchestrator.catalog.problems import Severity, did_you_mean
 from orchestrator.catalog.servers import McpServer, server_in
 from orchestrator.catalog.templates import parse_object
@@ -38,14 +38,14 @@ def check_references(manifests: Sequence[Manifest]) -> None:
     _check_models(manifests)
     dangling = [
         (manifest, reference)
-        for manifest in politely(manifests)
+        for manifest in yielding_gil(manifests)
         for reference in _references(manifest.value)
         if not _resolves(reference, named)
     ]
     for count, (manifest, reference) in enumerate(dangling):
         manifest.mistake(_dangling(reference, named, suggest=count < _SUGGESTIONS))
-    for manifest in politely(manifests):
-        for mistake in _misfits(manifest.value, named):
+    for manifest in yielding_gil(manifests):
+        for mistake in _argument_mismatches(manifest.value, named):
             manifest.mistake(mistake)
     _check_cycles(named)
     _follow_left_out(manifests, named)
@@ -64,7 +64,7 @@ def _namespace(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
 def _check_models(manifests: Sequence[Manifest]) -> None:
     """Models have a namespace of their own, and may fall back on one another in a circle."""
     models = _namespace([m for m in manifests if m.kind == Model.kind])
-    for manifest in politely(manifests):
+    for manifest in yielding_gil(manifests):
         match manifest.value:
             case Agent(model_ref=str(name)):
                 references = [_Reference("modelRef", Model.kind, name)]
@@ -91,7 +91,9 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
             fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
         case McpServer():
             # With arguments of its own, a compensation needs no entry, so `onlyListed` may hide its tool.
-            undoing = [terms.compensated_by for terms in value.tools if terms.compensation_arguments is None]
+            undoing = [
+                override.compensated_by for override in value.tools if override.compensation_arguments is None
+            ]
             fields = [("compensatedBy", "Tool", undoing)]
         case Route():
             fields = [
@@ -117,7 +119,9 @@ def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
         return whole_server or _NAMED_KINDS[target.kind] == reference.kind
     if server := _server_behind(reference, named):
         value = server.value
-        return not (isinstance(value, McpServer) and value.only_listed and not value.terms_of(reference.name))
+        return not (
+            isinstance(value, McpServer) and value.only_listed and not value.override_of(reference.name)
+        )
     return False
 
 
@@ -132,7 +136,7 @@ def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: 
     return f"{start} does not exist. {remedy}"
 
 
-def _misfits(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[str]:
+def _argument_mismatches(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[str]:
     """References to a tool that could never accept what it would be given."""
 
     def parameters(name: str | None) -> dict[str, object] | None:
@@ -163,7 +167,7 @@ def _misfits(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[
 def _check_cycles(named: Mapping[str, Manifest]) -> None:
     calls: dict[str, list[str]] = {}
     undoes: dict[str, list[str]] = {}
-    for name, manifest in politely(named.items()):
+    for name, manifest in yielding_gil(named.items()):
         # What a bridged agent refers to is not entered by our loop.
         if not (isinstance(manifest.value, Agent) and manifest.value.bridged):
             for reference in _references(manifest.value):
@@ -186,7 +190,7 @@ def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
 def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
     """A tool cannot do without its agent or its undoing. The rest stay, and the gate refuses the call."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
-    for manifest in politely(manifests):
+    for manifest in yielding_gil(manifests):
         for reference in _references(manifest.value):
             server = _server_behind(reference, named)
             referrers.setdefault(server.name if server else reference.name, []).append((manifest, reference))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.catalog.entries import Agent, Resource, Route, Runnable, Skill, Tool
-from orchestrator.catalog.models import Model, missing_extra, model_mistakes
+from orchestrator.catalog.models import Model, missing_extra, validate_model
 from orchestrator.catalog.problems import did_you_mean
-from orchestrator.catalog.programs import command_mistakes, python_mistakes
-from orchestrator.catalog.schema_rules import schema_mistakes
-from orchestrator.catalog.server_rules import server_mistakes
+from orchestrator.catalog.programs import validate_command, validate_python
+from orchestrator.catalog.schema_rules import validate_schema
+from orchestrator.catalog.server_rules import validate_server
 from orchestrator.catalog.servers import McpServer
 
 _CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -34,10 +34,10 @@ def validate(value: Resource) -> Iterator[str]:
                 yield "modelRef has no effect on a pod agent, which calls its own model. Remove it."
             yield from _program(value)
         case Model():
-            yield from model_mistakes(value)
+            yield from validate_model(value)
         case McpServer():
             yield from _exactly_one(url=value.url, command=value.command)
-            yield from server_mistakes(value)
+            yield from validate_server(value)
         case Route():
             yield from _exactly_one(
                 skillRef=value.skill_ref, agentRef=value.agent_ref, toolRef=value.tool_ref
@@ -69,15 +69,15 @@ def _program(entry: Runnable) -> Iterator[str]:
             field = "command" if entry.command else "python"
             yield f"{field} runs beside the service's keys, so it is refused from a cluster. Use an image."
     elif entry.command:
-        yield from command_mistakes(entry.command, entry.folder, {var.name: var.value for var in entry.env})
+        yield from validate_command(entry.command, entry.folder, {var.name: var.value for var in entry.env})
     elif python:
-        yield from python_mistakes(python, entry.folder)
+        yield from validate_python(python, entry.folder)
 
 
 def _parameters(tool: Tool) -> Iterator[str]:
     if tool.parameters is None:
         return
-    yield from schema_mistakes("parameters", tool.parameters)
+    yield from validate_schema("parameters", tool.parameters)
     if tool.parameters.get("type", "object") != "object":
         yield "parameters must describe an object. Write `type: object`, with the arguments under properties."
 
@@ -89,7 +89,7 @@ def _approval(tool: Tool) -> Iterator[str]:
                 yield f"{field} has no effect without an approval. Set `approval: always`, or remove it."
     if tool.approval_when is None:
         return
-    if broken := list(schema_mistakes("approvalWhen", tool.approval_when)):
+    if broken := list(validate_schema("approvalWhen", tool.approval_when)):
         yield from broken
         return
     # A condition on a misspelt argument may never hold, and then nobody is asked.

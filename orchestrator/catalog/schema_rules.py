@@ -23,17 +23,17 @@ _NOT_VALIDATED = (
 )
 
 
-def schema_mistakes(field: str, schema: Json) -> Iterator[str]:
-    return (f"{field} {mistake}" for mistake in _mistakes(json.dumps(schema)))
+def validate_schema(field: str, schema: Json) -> Iterator[str]:
+    return (f"{field} {mistake}" for mistake in _schema_errors(json.dumps(schema)))
 
 
 def foreign_mistake(schema: Json) -> str | None:
     """For a schema from elsewhere, which may have keywords of its own and JavaScript's patterns."""
-    return next(iter(_mistakes.__wrapped__(json.dumps(schema), ours=False)), None)
+    return next(iter(_schema_errors.__wrapped__(json.dumps(schema), ours=False)), None)
 
 
 @lru_cache(maxsize=4096)
-def _mistakes(text: str, *, ours: bool = True) -> tuple[str, ...]:
+def _schema_errors(text: str, *, ours: bool = True) -> tuple[str, ...]:
     """Cached, since this is most of the cost of a reload and few schemas change in one."""
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):

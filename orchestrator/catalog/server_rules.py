@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from orchestrator.catalog.programs import command_mistakes
-from orchestrator.catalog.schema_rules import schema_mistakes
-from orchestrator.catalog.servers import OWN_VARIABLES, VARIABLE, McpServer, ToolTerms, server_in
+from orchestrator.catalog.programs import validate_command
+from orchestrator.catalog.schema_rules import validate_schema
+from orchestrator.catalog.servers import OWN_VARIABLES, VARIABLE, McpServer, ToolOverride, server_in
 from orchestrator.catalog.templates import placeholders
 
 _NAME = re.compile(r"[A-Za-z0-9-]{1,32}")
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
-def server_mistakes(server: McpServer) -> Iterator[str]:
+def validate_server(server: McpServer) -> Iterator[str]:
     if server.name and not _NAME.fullmatch(server.name):
         yield 'This name starts the name of each of its tools. Use at most 32 ASCII letters, digits and "-".'
     if server.url:
@@ -22,16 +22,18 @@ def server_mistakes(server: McpServer) -> Iterator[str]:
     elif server.command:
         yield from _over_stdio(server)
     yield from _variables(server)
-    for name, count in Counter(terms.name for terms in server.tools).items():
+    for name, count in Counter(override.name for override in server.tools).items():
         if count > 1:
             yield f'tools lists "{name}" {count} times. Merge them.'
     if server.only_listed and not server.tools:
         yield "onlyListed is set, but tools lists nothing. List the tools to offer."
-    asks = {server.approval, *(terms.approval for terms in server.tools)} & {"always", "auto"}
+    asks = {server.approval, *(override.approval for override in server.tools)} & {"always", "auto"}
     if server.approver_roles and not asks:
         yield "approverRoles has no effect without an approval. Set `approval: always`, or remove it."
-    for terms in server.tools:
-        yield from (f'The tool "{terms.name}": {mistake}' for mistake in _terms(server, terms))
+    for override in server.tools:
+        yield from (
+            f'The tool "{override.name}": {mistake}' for mistake in _validate_override(server, override)
+        )
 
 
 def _over_http(server: McpServer, url: str) -> Iterator[str]:
@@ -64,7 +66,7 @@ def _over_stdio(server: McpServer) -> Iterator[str]:
     elif any(VARIABLE.search(word) for word in server.command):
         yield "command may hold no variable, because other users can see it. Pass secrets under env."
     else:
-        yield from command_mistakes(server.command, server.folder, {v.name: v.value for v in server.env})
+        yield from validate_command(server.command, server.folder, {v.name: v.value for v in server.env})
 
 
 def _variables(server: McpServer) -> Iterator[str]:
@@ -84,20 +86,23 @@ def _callers_variables(*values: str) -> list[str]:
     return [name for text in values for name in VARIABLE.findall(text) if not name.startswith(OWN_VARIABLES)]
 
 
-def _terms(server: McpServer, terms: ToolTerms) -> Iterator[str]:
-    if (terms.approval or server.approval) not in ("always", "auto"):
-        for field, value in (("approvalWhen", terms.approval_when), ("approverRoles", terms.approver_roles)):
+def _validate_override(server: McpServer, override: ToolOverride) -> Iterator[str]:
+    if (override.approval or server.approval) not in ("always", "auto"):
+        for field, value in (
+            ("approvalWhen", override.approval_when),
+            ("approverRoles", override.approver_roles),
+        ):
             if value:
                 yield f"{field} has no effect without an approval. Set `approval: always`, or remove it."
-    if terms.approval_when is not None:
-        yield from schema_mistakes("approvalWhen", terms.approval_when)
-    if terms.compensated_by == server.name_of(terms.name):
+    if override.approval_when is not None:
+        yield from validate_schema("approvalWhen", override.approval_when)
+    if override.compensated_by == server.name_of(override.name):
         yield "compensatedBy names the tool itself. Name the one that undoes it."
-    if terms.compensation_arguments is None:
+    if override.compensation_arguments is None:
         return
-    if server_in(terms.compensated_by or "") != server.name:
+    if server_in(override.compensated_by or "") != server.name:
         example = server.name_of("cancel")
         yield f"compensationArguments needs a compensatedBy of this server, as in {example}."
-    for name in placeholders(terms.compensation_arguments):
+    for name in placeholders(override.compensation_arguments):
         if name.partition(".")[0] not in ("input", "result"):
             yield f'compensationArguments has "{{{{{name}}}}}". Start it with "input." or "result.".'

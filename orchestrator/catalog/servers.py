@@ -9,7 +9,17 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from engines.loop.values import Json
-from orchestrator.catalog.entries import Approval, Count, EnvVar, Names, Resource, Scalar, Shape, Text, Tool
+from orchestrator.catalog.entries import (
+    Approval,
+    Count,
+    EnvVar,
+    Names,
+    Resource,
+    Scalar,
+    StrictModel,
+    Text,
+    Tool,
+)
 
 SEPARATOR = "__"
 MAX_NAME_CHARS = 64
@@ -21,7 +31,7 @@ _NOT_CALLABLE = re.compile(r"[^A-Za-z0-9_-]")
 _WHAT_RUNS = {"url", "headers", "command", "env", "identity_providers"}
 
 
-class ToolTerms(Shape):
+class ToolOverride(StrictModel):
     """What the manifest says of one of the server's tools. None stands for the server's own value."""
 
     name: Text
@@ -53,7 +63,7 @@ class McpServer(Resource):
     approver_roles: Names = ()
     approval_timeout_seconds: Count | None = None
     timeout_seconds: Count | None = None
-    tools: tuple[ToolTerms, ...] = ()
+    tools: tuple[ToolOverride, ...] = ()
     only_listed: bool = False
 
     @cached_property
@@ -68,12 +78,16 @@ class McpServer(Resource):
             return name
         return f"{name[: MAX_NAME_CHARS - 9]}_{hashlib.sha256(tool.encode()).hexdigest()[:8]}"
 
-    def terms_of(self, name: str) -> ToolTerms | None:
+    def override_of(self, name: str) -> ToolOverride | None:
         """By the tool's name in the catalog."""
-        return next((terms for terms in self.tools if self.name_of(terms.name) == name), None)
+        return next((override for override in self.tools if self.name_of(override.name) == name), None)
 
-    def roles_of(self, terms: ToolTerms | None) -> Names:
-        return self.allowed_roles if terms is None or terms.allowed_roles is None else terms.allowed_roles
+    def roles_of(self, override: ToolOverride | None) -> Names:
+        return (
+            self.allowed_roles
+            if override is None or override.allowed_roles is None
+            else override.allowed_roles
+        )
 
 
 class McpTool(Tool):

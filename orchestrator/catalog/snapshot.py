@@ -9,15 +9,15 @@ from typing import Any, Protocol
 
 from engines.loop.values import Json, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
+from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.lexical import LexicalIndex
 from orchestrator.catalog.models import Model
-from orchestrator.catalog.pace import politely
 from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema
 from orchestrator.catalog.servers import McpServer, McpTool, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
 from orchestrator.wording import counted
 
-_ROLE_SETS_REMEMBERED = 1024
+_CACHED_ROLE_SETS = 1024
 _RANKED_CHARS = 1000
 NO_HISTORY = "It cannot see this conversation, so give it every fact that it needs."
 
@@ -36,13 +36,13 @@ class Catalog:
                 raise ValueError(f'Two entries are named "{entry.name}".')
         self._written = by_name
         self.servers: Mapping[str, McpServer] = MappingProxyType({server.name: server for server in servers})
-        self.entries: Mapping[str, Entry] = MappingProxyType(_with_servers_spelt_out(by_name, self.servers))
+        self.entries: Mapping[str, Entry] = MappingProxyType(_expand_server_refs(by_name, self.servers))
         self.models: Mapping[str, Model] = MappingProxyType({model.name: model for model in models})
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
 
-        self._specs = {name: _spec(entry) for name, entry in politely(by_name.items())}
+        self._specs = {name: _spec(entry) for name, entry in yielding_gil(by_name.items())}
         self.texts: Mapping[str, str] = MappingProxyType(
-            {name: _ranked_text(by_name[name], spec) for name, spec in politely(self._specs.items())}
+            {name: _ranked_text(by_name[name], spec) for name, spec in yielding_gil(self._specs.items())}
         )
         """What each entry is ranked by."""
         self.index = LexicalIndex(self.texts)
@@ -60,7 +60,7 @@ class Catalog:
             (r.match.source, r.match.event, r.match.action or "", r.match.label_name or ""): r
             for r in reversed(self.routes)
         }
-        self._visible = lru_cache(_ROLE_SETS_REMEMBERED)(self._admitted)
+        self._visible = lru_cache(_CACHED_ROLE_SETS)(self._admitted)
 
     def same_as(self, other: "Catalog") -> bool:
         if (self._written.keys(), self.routes, self.servers, self.models) != (
@@ -70,7 +70,7 @@ class Catalog:
             other.models,
         ):
             return False
-        return all(entry == other._written[name] for name, entry in politely(self._written.items()))
+        return all(entry == other._written[name] for name, entry in yielding_gil(self._written.items()))
 
     def with_tools(self, tools: Iterable[McpTool]) -> "Catalog":
         """This catalog and what its servers list. An entry of ours keeps its name."""
@@ -99,7 +99,7 @@ class Catalog:
         if isinstance(target := self.entries.get(name), Tool | Agent):
             return target.allowed_roles
         server = self.servers.get(server_in(name) or name)
-        return server.roles_of(server.terms_of(name)) if server else ()
+        return server.roles_of(server.override_of(name)) if server else ()
 
     def visible(self, roles: tuple[str, ...]) -> tuple[Entry, ...]:
         """The entries that admit these roles, by name."""
@@ -165,7 +165,7 @@ class CatalogSource(Protocol):
         """Keep `current` up to date until cancelled."""
 
 
-def _with_servers_spelt_out(entries: dict[str, Entry], servers: Mapping[str, McpServer]) -> dict[str, Entry]:
+def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, McpServer]) -> dict[str, Entry]:
     """A server in `toolRefs` stands for those of its tools that admit anybody."""
     if not servers:
         return entries

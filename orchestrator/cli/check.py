@@ -62,10 +62,10 @@ def _show_servers(catalog: "Catalog") -> int:
             if tool.template is None:
                 asks = " (needs approval)" if tool.approval in ("always", "auto") else ""
                 typer.echo(printable(f"{tool.name}{asks}: {tool.description.splitlines()[0][:100]}"))
-        for complaint in listing.complaints:
+        for problem in listing.problems:
             label = typer.style("mistake", fg="red", bold=True)
-            typer.echo(f'{label}: McpServer "{name}": {printable(complaint)}')
-    return sum(len(listing.complaints) for listing in listings.values())
+            typer.echo(f'{label}: McpServer "{name}": {printable(problem)}')
+    return sum(len(listing.problems) for listing in listings.values())
 
 
 def _served_folder() -> Path:

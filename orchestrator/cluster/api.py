@@ -26,7 +26,7 @@ MAX_EVENT_BYTES = 8 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class ApiResource:
     api_version: str
     kind: str
 
@@ -35,12 +35,12 @@ class Resource:
         return f"{self.kind.lower()}s"
 
 
-SECRETS = Resource("v1", "Secret")
-JOBS = Resource("batch/v1", "Job")
+SECRETS = ApiResource("v1", "Secret")
+JOBS = ApiResource("batch/v1", "Job")
 
 
-def custom(settings: ClusterSettings, kind: str) -> Resource:
-    return Resource(f"{settings.agent_api_group}/{VERSION}", kind)
+def custom(settings: ClusterSettings, kind: str) -> ApiResource:
+    return ApiResource(f"{settings.agent_api_group}/{VERSION}", kind)
 
 
 def owner_reference(owner: Object) -> Object:
@@ -80,24 +80,24 @@ class Api:
         self._timeout = timeout
         self.namespace = credentials.namespace
 
-    async def get(self, resource: Resource, name: str) -> Object | None:
+    async def get(self, resource: ApiResource, name: str) -> Object | None:
         return await self._call_named("GET", resource, name)
 
-    async def create(self, resource: Resource, body: Object) -> Object | None:
+    async def create(self, resource: ApiResource, body: Object) -> Object | None:
         """None if it exists. A field that the server would drop is an error."""
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         return await self._call_unless(409, "POST", self._path(resource), body, fieldValidation="Strict")
 
     async def patch(
-        self, resource: Resource, name: str, body: Object, *, status: bool = False
+        self, resource: ApiResource, name: str, body: Object, *, status: bool = False
     ) -> Object | None:
         """A merge patch. None if the object is absent."""
         return await self._call_named("PATCH", resource, name, body, "/status" if status else "")
 
-    async def delete(self, resource: Resource, name: str) -> None:
+    async def delete(self, resource: ApiResource, name: str) -> None:
         await self._call_named("DELETE", resource, name, {"propagationPolicy": "Background"})
 
-    async def list(self, resource: Resource, selector: str = "") -> tuple[list[Object], str]:
+    async def list(self, resource: ApiResource, selector: str = "") -> tuple[list[Object], str]:
         """Every object, and the version from which to watch."""
         items: list[Object] = []
         query = {"labelSelector": selector, "limit": str(PAGE)}
@@ -109,7 +109,7 @@ class Api:
             query["continue"] = more
 
     async def watch(
-        self, resource: Resource, selector: str, version: str, seconds: int
+        self, resource: ApiResource, selector: str, version: str, seconds: int
     ) -> AsyncGenerator[tuple[str, Object]]:
         """Events until the server ends the watch. If it does not do so in time, the connection is dead."""
         query = {
@@ -119,8 +119,8 @@ class Api:
             "resourceVersion": version,
             "timeoutSeconds": str(seconds),
         }
-        patience = seconds + min(self._timeout, seconds / 4 + 0.5)
-        async with self._request("GET", self._path(resource), None, query, patience) as response:
+        timeout = seconds + min(self._timeout, seconds / 4 + 0.5)
+        async with self._request("GET", self._path(resource), None, query, timeout) as response:
             async for line in response.content:
                 event = json.loads(line)
                 if event["type"] == "ERROR":
@@ -136,7 +136,7 @@ class Api:
             for served in schema.get("x-kubernetes-group-version-kind", ())
         }
 
-    async def allows(self, resource: Resource, verb: str, part: str = "") -> bool:
+    async def allows(self, resource: ApiResource, verb: str, part: str = "") -> bool:
         """Whether these credentials may. Any account can ask, and nothing is stored."""
         asked = {
             "namespace": self.namespace,
@@ -149,7 +149,7 @@ class Api:
         review = await self._call("POST", path, {"spec": {"resourceAttributes": asked}})
         return bool(review["status"]["allowed"])
 
-    def explain(self, resource: Resource, error: ApiError) -> SetupError:
+    def explain(self, resource: ApiResource, error: ApiError) -> SetupError:
         remedy = {
             401: "Renew the credentials.",
             403: "Grant the Role in docs/kubernetes.md.",
@@ -158,12 +158,12 @@ class Api:
         where = f'{resource.plural} ({resource.api_version}) in namespace "{self.namespace}"'
         return SetupError(f"Cannot list {where}: {str(error).rstrip('.')}. {remedy}")
 
-    def _path(self, resource: Resource) -> str:
+    def _path(self, resource: ApiResource) -> str:
         root = "apis" if "/" in resource.api_version else "api"
         return f"/{root}/{resource.api_version}/namespaces/{self.namespace}/{resource.plural}"
 
     async def _call_named(
-        self, method: str, resource: Resource, name: str, body: Object | None = None, part: str = ""
+        self, method: str, resource: ApiResource, name: str, body: Object | None = None, part: str = ""
     ) -> Object | None:
         # No object has such a name, and the server would read it as another path, even if escaped.
         if not NAME.fullmatch(name):

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import aclosing, asynccontextmanager
 
-from orchestrator.cluster.api import Api, ApiError, Object, Resource
+from orchestrator.cluster.api import Api, ApiError, ApiResource, Object
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ OnChange = Callable[[str, Object | None], None]
 
 class Watch:
     def __init__(
-        self, api: Api, resource: Resource, on_change: OnChange, *, seconds: int, selector: str = ""
+        self, api: Api, resource: ApiResource, on_change: OnChange, *, seconds: int, selector: str = ""
     ) -> None:
         self.resource = resource
         self._api = api

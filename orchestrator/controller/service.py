@@ -53,14 +53,14 @@ class Controller:
         while True:
             await asyncio.sleep(self._review_seconds)
             for key in self._unfinished:
-                self._look_at(key)
+                self._enqueue(key)
 
     def _on_run(self, kind: str, name: str, run: Object | None) -> None:
         if run is None or is_finished(run):
             self._unfinished.discard((kind, name))
         else:
             self._unfinished.add((kind, name))
-            self._look_at((kind, name))
+            self._enqueue((kind, name))
 
     def _on_job(self, kind: str, label: str, name: str, job: Object | None) -> None:
         if job is None:
@@ -68,14 +68,14 @@ class Controller:
         else:
             key = self._run_of_job[name] = (kind, job["metadata"]["labels"][label])
         if key and key in self._unfinished:
-            self._look_at(key)
+            self._enqueue(key)
 
-    def _look_at(self, key: Key) -> None:
+    def _enqueue(self, key: Key) -> None:
         self._stale.add(key)
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._settle(key))
+            self._tasks[key] = asyncio.create_task(self._reconcile(key))
 
-    async def _settle(self, key: Key) -> None:
+    async def _reconcile(self, key: Key) -> None:
         pause = FIRST_PAUSE
         while key in self._stale:
             try:

@@ -50,7 +50,7 @@ class CatalogSelector:
         self._count = settings.agent_offer_ranked
         self._embeddings = embeddings
         self._catalog = catalog.current
-        self._remembered = lru_cache(256)(self._work_out)
+        self._cached = lru_cache(256)(self._compute_visible)
 
     async def select(self, query: ToolQuery) -> ToolSelection:
         visible = self._visible(query)
@@ -102,10 +102,12 @@ class CatalogSelector:
     def _visible(self, query: ToolQuery) -> _Visible:
         if (catalog := self._source.current) is not self._catalog:
             self._catalog = catalog
-            self._remembered.cache_clear()
-        return self._remembered(query.caller.roles, query.agent, query.skills)
+            self._cached.cache_clear()
+        return self._cached(query.caller.roles, query.agent, query.skills)
 
-    def _work_out(self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]) -> _Visible:
+    def _compute_visible(
+        self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]
+    ) -> _Visible:
         catalog = self._catalog
         visible: Sequence[Entry] = catalog.visible(roles)
         instructions, own = self._instructions, set[str]()

@@ -91,8 +91,8 @@ def save(connection: Connection, turn: Turn) -> None:
     for run, outcome in writes.outcomes:
         set_outcome(connection, run.id, outcome)
     for status, changed in ((TAKEN, writes.taken), (ANSWERED, writes.answered)):
-        for word in changed:
-            this = update(words).where(words.c.run_id == word.run_id, words.c.seq == word.seq)
+        for request in changed:
+            this = update(words).where(words.c.run_id == request.run_id, words.c.seq == request.seq)
             connection.execute(this.values(status=status))
 
 
@@ -102,27 +102,27 @@ def park(connection: Connection, journal: Journal, turn: Turn) -> None:
         mine = update(runs).where(runs.c.id == run_id, runs.c.turn_id == turn.id)
         connection.execute(mine.values(bookmark=RESUME_POINT.dump(bookmark)))
         if (latest := updates(connection, [run_id])[run_id]).run.outcome or latest.requests:
-            _call_for_attention(connection, journal, latest.run)
+            _wake_conversation(connection, journal, latest.run)
 
 
 def report_outcome(connection: Connection, journal: Journal, run_id: str, outcome: Outcome) -> Run | None:
     """The run, if this outcome was its first."""
     if (run := _locked(connection, run_id)) is None or not set_outcome(connection, run_id, outcome):
         return None
-    _call_for_attention(connection, journal, replace(run, outcome=outcome))
+    _wake_conversation(connection, journal, replace(run, outcome=outcome))
     return run
 
 
-def report_request(connection: Connection, journal: Journal, word: AgentRequest) -> Run | None:
+def report_request(connection: Connection, journal: Journal, request: AgentRequest) -> Run | None:
     """The run, if the word was news."""
-    run = _locked(connection, word.run_id)
-    known = select(words.c.seq).where(words.c.run_id == word.run_id, words.c.seq == word.seq)
+    run = _locked(connection, request.run_id)
+    known = select(words.c.seq).where(words.c.run_id == request.run_id, words.c.seq == request.seq)
     if run is None or run.outcome or connection.execute(known).first():
         return None
     connection.execute(
-        insert(words).values(run_id=run.id, seq=word.seq, status=NEW, body=AGENT_REQUEST.dump(word))
+        insert(words).values(run_id=run.id, seq=request.seq, status=NEW, body=AGENT_REQUEST.dump(request))
     )
-    _call_for_attention(connection, journal, run)
+    _wake_conversation(connection, journal, run)
     return run
 
 
@@ -144,14 +144,14 @@ def _locked(connection: Connection, run_id: str) -> Run | None:
     return get(connection, run_id) if run and queue.lock(connection, run.conversation_id) else None
 
 
-def _call_for_attention(connection: Connection, journal: Journal, run: Run) -> None:
+def _wake_conversation(connection: Connection, journal: Journal, run: Run) -> None:
     if run.outcome:
         held_up = [
             each for each in waits.open_in(connection, run.conversation_id) if each.wait.run_id == run.id
         ]
         waits.withdraw(connection, journal, held_up)
     if bookmark := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
-        heard = RunEvent(RESUME_POINT.load(bookmark))
-        turn_id = queue.add_turn(connection, run.conversation_id, run.caller, heard, saga_id=run.saga_id)
+        event = RunEvent(RESUME_POINT.load(bookmark))
+        turn_id = queue.add_turn(connection, run.conversation_id, run.caller, event, saga_id=run.saga_id)
         connection.execute(update(runs).where(runs.c.id == run.id).values(turn_id=turn_id, bookmark=None))
     queue.mark_due(connection, run.conversation_id)

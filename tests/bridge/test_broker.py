@@ -1,7 +1,7 @@
 import asyncio
 
 from bridge.broker import Broker
-from bridge.protocol import Delivery
+from bridge.protocol import SendResult
 from e2e.harness.services import Nats
 
 
@@ -40,11 +40,11 @@ async def test_leaving_a_broker_that_never_connected_leaves_nothing_running(tmp_
 
 
 async def test_a_sender_learns_whether_anyone_was_listening(broker):
-    assert await broker.send("agent.r.down", b"x") is Delivery.UNHEARD
+    assert await broker.send("agent.r.down", b"x") is SendResult.UNHEARD
     async with broker.listen("agent.r.down", lambda data: None):
-        assert await broker.send("agent.r.down", b"x") is Delivery.HEARD
-        assert await broker.send("agent.r.down", b"x" * 1_500_000) is Delivery.TOO_LARGE
-    assert await broker.send("agent.r.down", b"x") is Delivery.UNHEARD
+        assert await broker.send("agent.r.down", b"x") is SendResult.HEARD
+        assert await broker.send("agent.r.down", b"x" * 1_500_000) is SendResult.TOO_LARGE
+    assert await broker.send("agent.r.down", b"x") is SendResult.UNHEARD
 
 
 async def test_a_failing_listener_or_an_oversized_message_stops_nothing(broker, until):

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 from sqlalchemy import URL
 
-from bridge.protocol import Delivery
+from bridge.protocol import SendResult
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import Run
 from engines.loop.turn import Limits
@@ -29,7 +29,7 @@ from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
-from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import Results
 from orchestrator.store import runs
@@ -75,14 +75,14 @@ class Site:
         self.processes = defaultdict(self.new_process)
         self.down, self.shown, self.store_is_down = [], [], False
 
-    async def launch(self, kind=Kind.AGENT):
+    async def launch(self, kind=RunKind.AGENT):
         accepted = await self.database.write(self.intake.accept, Submission(CALLER, None, UserMessage("Go.")))
         store = TurnStore(self.database, Limits(), Journal())
         turn = await store.begin(accepted.conversation_id, "engine")
         ids = self.run_id, turn.conversation_id, turn.id, turn.saga_id
         turn.writes.runs.append(Run(*ids, CALLER, "pod", {}, "agent", "here", 0))
         await self.database.write(runs.save, turn)
-        await Tracker(self.database).track(Tracked(self.run_id, kind, 60))
+        await Tracker(self.database).track(TrackedRun(self.run_id, kind, 60))
         return self
 
     def new_process(self):
@@ -120,7 +120,7 @@ class Site:
 
     async def send(self, run_id, data):
         self.publish(run_id, data)
-        return Delivery.HEARD
+        return SendResult.HEARD
 
 
 @quick
@@ -174,7 +174,7 @@ def test_streamed_text_is_shown_once_and_masked_wherever_it_is_cut_or_repeated(d
 
 
 async def test_a_tools_outcome_is_no_duplicate_of_an_event_with_its_number_and_another_job_id(database):
-    site = await Site(database).launch(Kind.JOB)
+    site = await Site(database).launch(RunKind.JOB)
     accepted = {"type": "accepted", "job_id": "wrapper", "seq": 0, "ts": "", "url": ""}
     failed = {"type": "failed", "job_id": "wrapped", "seq": 0, "ts": "", "code": "usage", "message": "no"}
 

@@ -16,7 +16,7 @@ from orchestrator.catalog.documents import Document
 from orchestrator.catalog.loading import load
 from orchestrator.gate.gate import Gate
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.gate import PatientGate
+from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.launcher import McpLauncher
 from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.runners.place import place_of
@@ -52,11 +52,11 @@ class Rig:
         self.source = McpCatalog(self, self.connector, refresh)
         self.cleanup.push_async_callback(self.source.close)
         self.cleanup.callback(asyncio.create_task(self.source.watch()).cancel)
-        self.gate = PatientGate(Gate(self.source, self), self.source)
+        self.gate = McpGate(Gate(self.source, self), self.source)
         self.launcher = McpLauncher(
             ToolSettings(_env_file=None), self.folder, self, self.source, self.connector
         )
-        return await self.source.trouble_with(self.current.servers["old"])
+        return await self.source.error_of(self.current.servers["old"])
 
     @property
     def names(self):

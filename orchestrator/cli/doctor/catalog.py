@@ -17,11 +17,13 @@ MOST_NAMED = 5
 
 async def check_folder(core: CoreSettings) -> Findings:
     loaded = load_folder(Path(core.agent_catalog or EXAMPLE_DIR).expanduser())
-    for finding in judge(core, core.agent_catalog or "The example", loaded.catalog, loaded.problems):
+    for finding in catalog_findings(
+        core, core.agent_catalog or "The example", loaded.catalog, loaded.problems
+    ):
         yield finding
 
 
-def judge(
+def catalog_findings(
     core: CoreSettings, source: str, catalog: Catalog, problems: Sequence[Problem]
 ) -> Iterator[Finding]:
     if not any(problem.severity is Severity.MISTAKE for problem in problems):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from orchestrator.catalog.cluster import REQUIRED, WATCHED, ClusterCatalog, dropped_safeguards
-from orchestrator.cli.doctor.catalog import judge
+from orchestrator.cli.doctor.catalog import catalog_findings
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
-from orchestrator.cluster.api import SECRETS, Api, ApiError, Resource, custom, open_api
+from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
 
@@ -17,8 +17,8 @@ RUNS = ("ToolRun", "AgentRun")
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
-    resource: Resource
+class Permission:
+    resource: ApiResource
     verbs: tuple[str, ...]
     part: str = ""
     lack: Level = Level.FAULT
@@ -28,16 +28,16 @@ class Need:
         return f"{self.resource.plural}/{self.part}".rstrip("/")
 
 
-def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Need]:
+def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]:
     """The Role in docs/kubernetes.md."""
     for kind in WATCHED if core.agent_catalog == "kubernetes" else ():
-        yield Need(custom(settings, kind), ("list", "watch"), lack=_gravity(kind))
+        yield Permission(custom(settings, kind), ("list", "watch"), lack=_level_if_missing(kind))
     if core.agent_launcher == "kubernetes":
-        yield Need(SECRETS, ("create", "patch", "delete"))
+        yield Permission(SECRETS, ("create", "patch", "delete"))
         for kind in RUNS:
-            yield Need(custom(settings, kind), ("create", "get", "list", "watch", "patch", "delete"))
+            yield Permission(custom(settings, kind), ("create", "get", "list", "watch", "patch", "delete"))
             # Only some clusters ask for it.
-            yield Need(custom(settings, kind), ("update",), "finalizers", Level.WARNING)
+            yield Permission(custom(settings, kind), ("update",), "finalizers", Level.WARNING)
 
 
 async def check_cluster(core: CoreSettings) -> Findings:
@@ -46,7 +46,9 @@ async def check_cluster(core: CoreSettings) -> Findings:
     async with open_api(settings) as api:
         try:
             found = await _check_crds(api, core, settings, needed)
-            found += filter(None, await asyncio.gather(*(_lacking(api, need) for need in needed)))
+            found += filter(
+                None, await asyncio.gather(*(_check_permission(api, permission) for permission in needed))
+            )
         except ApiError as error:
             found = [_explain(error, settings.agent_api_group)]
         whole = ok(f'Namespace "{api.namespace}" has the CRDs, and grants every permission that is needed.')
@@ -59,7 +61,9 @@ async def check_cluster(core: CoreSettings) -> Findings:
             return
         catalog = ClusterCatalog(api, settings)
         await catalog.start()
-        for finding in judge(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
+        for finding in catalog_findings(
+            core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems
+        ):
             yield replace(finding, topic="catalog")
 
 
@@ -70,20 +74,22 @@ def _explain(error: ApiError, group: str) -> Finding:
     return fault(f"Cannot use the Kubernetes API: {error}", remedy)
 
 
-async def _lacking(api: Api, need: Need) -> Finding | None:
-    refused = [verb for verb in need.verbs if not await api.allows(need.resource, verb, need.part)]
-    text = f'In namespace "{api.namespace}", this account may not {", ".join(refused)} {need.name}.'
-    return Finding(need.lack, text, "Grant the Role in docs/kubernetes.md.") if refused else None
+async def _check_permission(api: Api, permission: Permission) -> Finding | None:
+    refused = [
+        verb for verb in permission.verbs if not await api.allows(permission.resource, verb, permission.part)
+    ]
+    text = f'In namespace "{api.namespace}", this account may not {", ".join(refused)} {permission.name}.'
+    return Finding(permission.lack, text, "Grant the Role in docs/kubernetes.md.") if refused else None
 
 
 async def _check_crds(
-    api: Api, core: CoreSettings, settings: ClusterSettings, needed: list[Need]
+    api: Api, core: CoreSettings, settings: ClusterSettings, needed: list[Permission]
 ) -> list[Finding]:
     group = settings.agent_api_group
     schemas = await api.schemas(custom(settings, "Tool").api_version)
-    kinds = dict.fromkeys(need.resource.kind for need in needed if need.resource != SECRETS)
+    kinds = dict.fromkeys(permission.resource.kind for permission in needed if permission.resource != SECRETS)
     found = [
-        Finding(_gravity(kind), f"The cluster has no {kind} CRD of {group}.", f"{INSTALL}.")
+        Finding(_level_if_missing(kind), f"The cluster has no {kind} CRD of {group}.", f"{INSTALL}.")
         for kind in kinds
         if kind not in schemas
     ]
@@ -93,6 +99,6 @@ async def _check_crds(
     return found
 
 
-def _gravity(kind: str) -> Level:
+def _level_if_missing(kind: str) -> Level:
     """The service starts without the other kinds."""
     return Level.FAULT if kind in (*REQUIRED, *RUNS) else Level.WARNING

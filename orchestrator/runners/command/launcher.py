@@ -15,8 +15,8 @@ from engines.ports import Bus
 from orchestrator.catalog.entries import Tool
 from orchestrator.runners.command.stdout_events import EventReader
 from orchestrator.runners.place import place_of, tool_data_dir
-from orchestrator.runners.processes.command_line import Unstartable, environment, last_argument, program_line
-from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, State
+from orchestrator.runners.processes.command_line import StartError, environment, last_argument, program_line
+from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, ProcessState
 from orchestrator.runners.remote.backend import LaunchRefused
 from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed
 from orchestrator.runners.secrets import Secrets
@@ -50,10 +50,10 @@ class CommandLauncher:
         for _ in range(5):
             started = False
             state = self._processes.state(run.id)
-            if state is State.ABSENT or (state is State.LOST and run.idempotent):
+            if state is ProcessState.ABSENT or (state is ProcessState.LOST and run.idempotent):
                 try:
                     started = await self._start(permit, run)
-                except Unstartable as refusal:
+                except StartError as refusal:
                     return await self._results.failure(run, refusal.code, str(refusal))
                 except LaunchRefused as refusal:
                     return Outcome(str(refusal), "launch_failed")
@@ -83,12 +83,12 @@ class CommandLauncher:
         self._processes.release(run.id)
 
     def _may_repeat(self, run: Run) -> bool:
-        return run.idempotent and self._processes.state(run.id) is State.LOST
+        return run.idempotent and self._processes.state(run.id) is ProcessState.LOST
 
     async def _start(self, permit: Permit, run: Run) -> bool:
         tool = permit.entry
         if not isinstance(tool, Tool) or not tool.command or tool.folder is None:
-            raise Unstartable("launch_failed", f'"{run.name}" is not a command tool from a catalog folder.')
+            raise StartError("launch_failed", f'"{run.name}" is not a command tool from a catalog folder.')
         argument = last_argument(tool, permit.arguments, run)
         env = environment(tool) | await self._secrets.reveal(permit, run)
         env |= {
@@ -107,7 +107,7 @@ class CommandLauncher:
                 again_if_lost=run.idempotent,
             )
         except (OSError, ValueError) as error:
-            raise Unstartable("launch_failed", f"The command could not be started: {error}") from None
+            raise StartError("launch_failed", f"The command could not be started: {error}") from None
 
     async def _follow(self, run: Run) -> Outcome | RunState:
         """The watcher outlives a caller that stops waiting, so the time-out still holds."""
@@ -125,7 +125,7 @@ class CommandLauncher:
                     await self._publish(
                         run, events.feed(self._processes.output(run.id, "out", events.offset))
                     )
-            if waiting.result() is State.ABSENT:
+            if waiting.result() is ProcessState.ABSENT:
                 return RunState.NOT_STARTED
             return await self._outcome(run, events)
         finally:
@@ -141,7 +141,9 @@ class CommandLauncher:
     async def _outcome(self, run: Run, events: EventReader) -> Outcome | RunState:
         out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")
         status, reason = self._processes.exit_status(run.id), self._processes.stop_reason(run.id)
-        if self._processes.state(run.id) is State.RELEASED:  # Checked last: the files may have been going.
+        if (
+            self._processes.state(run.id) is ProcessState.RELEASED
+        ):  # Checked last: the files may have been going.
             return RunState.UNKNOWN
         await self._publish(run, events.feed(out[events.offset :], last=True))
 

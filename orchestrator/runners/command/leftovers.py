@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from orchestrator.runners.processes.detached import Processes, State
+from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.database import Database
 from orchestrator.store.tables import runs
@@ -29,7 +29,9 @@ class Leftovers:
 
     async def remove(self) -> None:
         ended = [
-            run for run in self._processes.ids() if self._processes.state(run) in (State.ENDED, State.LOST)
+            run
+            for run in self._processes.ids()
+            if self._processes.state(run) in (ProcessState.ENDED, ProcessState.LOST)
         ]
         finished = await self._database.read(_finished, ended) if ended else {}
         now = time.monotonic()

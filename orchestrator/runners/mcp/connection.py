@@ -17,8 +17,8 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.runners.mcp.errors import CutOff, McpFault, Silent, Unreachable
-from orchestrator.runners.mcp.transports import Stopped
+from orchestrator.runners.mcp.errors import ConnectionLost, ListTimeout, McpError, Unreachable
+from orchestrator.runners.mcp.transports import RequestAborted
 
 MAX_TOOLS = 2000
 MAX_LIST_BYTES = 16 * 1024 * 1024
@@ -40,7 +40,7 @@ class Connection:
         self._timeout = timeout
         self._on_change = on_change
         self._client: Client | None = None
-        self._fault: McpFault | None = None
+        self._error: McpError | None = None
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._retired = False
@@ -52,15 +52,15 @@ class Connection:
 
     @property
     def usable(self) -> bool:
-        return self._client is not None and self._fault is None and not self._retired
+        return self._client is not None and self._error is None and not self._retired
 
     async def opened(self) -> None:
         try:
             await asyncio.wait_for(self._settled.wait(), self._timeout)
         except TimeoutError:
             raise Unreachable(f"it did not answer within {self._timeout:g} s") from None
-        if self._fault:
-            raise self._fault if isinstance(self._fault, Unreachable) else Unreachable(str(self._fault))
+        if self._error:
+            raise self._error if isinstance(self._error, Unreachable) else Unreachable(str(self._error))
 
     def retire(self) -> None:
         """Close once no call is under way."""
@@ -86,14 +86,14 @@ class Connection:
                     tools += listed
                     size += len(to_json(listed))
                     if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
-                        raise McpFault(
+                        raise McpError(
                             f"it lists more than {MAX_TOOLS:,} tools or {MAX_LIST_BYTES >> 20} MiB"
                         )
                     if not page.next_cursor or page.next_cursor == cursor:
                         return tools
                     cursor = page.next_cursor
         except TimeoutError:
-            raise Silent(f"it did not list its tools within {self._timeout:g} s") from None
+            raise ListTimeout(f"it did not list its tools within {self._timeout:g} s") from None
 
     async def call(self, name: str, arguments: Json) -> tuple[str, bool]:
         """The result as text, and whether it is a failure. Cancelling this tells the server to stop."""
@@ -101,7 +101,7 @@ class Connection:
         try:
             with _translated():
                 result = await self._open_client().call_tool(name, arguments)
-        except (Unreachable, CutOff):
+        except (Unreachable, ConnectionLost):
             self._on_change()
             raise
         finally:
@@ -111,33 +111,33 @@ class Connection:
         return _as_text(result), bool(result.is_error)
 
     def _open_client(self) -> Client:
-        if self._fault or self._client is None:
-            raise Unreachable(str(self._fault))
+        if self._error or self._client is None:
+            raise Unreachable(str(self._error))
         return self._client
 
     async def _hold(self, transport: Transport) -> None:
         try:
             with self._scope, _translated():
                 async with Client(
-                    transport(lambda: self._end(CutOff("its process ended"))),
-                    message_handler=self._hear,
-                    middleware=[_leniently],
+                    transport(lambda: self._end(ConnectionLost("its process ended"))),
+                    message_handler=self._on_message,
+                    middleware=[_repair_tool_list],
                     validate_tool_results=False,
                 ) as self._client:
                     self._settled.set()
                     await self._listen(self._client)
-        except McpFault as fault:
+        except McpError as fault:
             self._end(fault)
         finally:
-            self._end(CutOff("the connection was closed"))
+            self._end(ConnectionLost("the connection was closed"))
 
-    def _end(self, fault: McpFault) -> None:
-        self._fault = self._fault or fault
+    def _end(self, fault: McpError) -> None:
+        self._error = self._error or fault
         self._settled.set()
         if not self._retired:
             self._on_change()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._on_change()
 
@@ -158,7 +158,7 @@ class Connection:
         await anyio.sleep_forever()
 
 
-async def _leniently(message: Any, send: Any) -> Any:
+async def _repair_tool_list(message: Any, send: Any) -> Any:
     """The SDK refuses a whole list for one malformed tool, so it is shown a mended one."""
     result = await send(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
@@ -186,33 +186,37 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise _fault_for(error) from None
+        raise _translate(error) from None
 
 
-def _fault_for(error: BaseException) -> McpFault:
+def _translate(error: BaseException) -> McpError:
     match error:
         case BaseExceptionGroup():
-            return _fault_for(error.exceptions[0])
-        case McpFault():
+            return _translate(error.exceptions[0])
+        case McpError():
             return error
-        case Stopped():
+        case RequestAborted():
             return error.fault
         case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
-            fault = _fault_for(cause)
+            fault = _translate(cause)
             # The SDK resumes a broken answer by a GET. By then the server has the call.
             resuming = isinstance(fault, Unreachable) and cause.request.method == "GET"
-            return CutOff(f"its answer broke off and could not be resumed: {fault}") if resuming else fault
+            return (
+                ConnectionLost(f"its answer broke off and could not be resumed: {fault}")
+                if resuming
+                else fault
+            )
         case httpx2.ConnectError() | httpx2.ProxyError() | OSError():
             return Unreachable(str(error) or type(error).__name__)
         case SessionNotFoundError():
             return Unreachable("it has forgotten the session")
         case ConnectionClosedError() | httpx2.RequestError():
-            return CutOff("the connection broke")
+            return ConnectionLost("the connection broke")
         case MCPError():
-            return McpFault(error.message)
+            return McpError(error.message)
         case ValidationError():  # Its text quotes the answer, cut short where a mask would not match.
-            return CutOff("its answer is not valid MCP")
-    return CutOff(f"the client failed with {type(error).__name__}")
+            return ConnectionLost("its answer is not valid MCP")
+    return ConnectionLost(f"the client failed with {type(error).__name__}")
 
 
 def _as_text(result: types.CallToolResult) -> str:

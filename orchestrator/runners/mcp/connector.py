@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from orchestrator.catalog.servers import McpServer
-from orchestrator.runners.mcp.variables import Access, Variables
+from orchestrator.runners.mcp.variables import ServerAuth, Variables
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -24,7 +24,7 @@ class Connector:
 
     @asynccontextmanager
     async def connect(
-        self, server: McpServer, access: Access, on_change: Callable[[], None] = lambda: None
+        self, server: McpServer, auth: ServerAuth, on_change: Callable[[], None] = lambda: None
     ) -> AsyncIterator["Connection"]:
         """Leaving waits for nothing: the connection closes by itself after its last call."""
         tls = self._tls = self._tls or await asyncio.to_thread(_load)
@@ -33,9 +33,9 @@ class Connector:
 
         connection = Connection(
             lambda on_end: (
-                over_http(server.url, access, tls, self._max_bytes)
+                over_http(server.url, auth, tls, self._max_bytes)
                 if server.url
-                else over_stdio(server, access, self.variables.mask, on_end)
+                else over_stdio(server, auth, self.variables.mask, on_end)
             ),
             self._timeout,
             on_change,

@@ -5,7 +5,7 @@ import asyncio
 from orchestrator.catalog.servers import McpServer
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.errors import McpFault
+from orchestrator.runners.mcp.errors import McpError
 from orchestrator.runners.mcp.listing import Listing, read_listing
 
 
@@ -16,7 +16,7 @@ async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]
         try:
             async with connector.connect(server, variables.for_listing(server)) as connection:
                 return read_listing(catalog, server, await connection.list_tools(), variables.mask)
-        except McpFault as fault:
+        except McpError as fault:
             return Listing((), (f"It is down: {variables.mask(str(fault))[:300]}.",))
 
     try:

@@ -1,11 +1,11 @@
 """How talking to a server can fail. The texts may quote the server, so they are masked before use."""
 
 
-class McpFault(Exception):
+class McpError(Exception):
     """The server answered, but with an error or with nonsense."""
 
 
-class Unreachable(McpFault):
+class Unreachable(McpError):
     """The request did not reach the server, so it had no effect."""
 
 
@@ -17,13 +17,13 @@ class Misconfigured(Unreachable):
     """The manifest names something that is not there."""
 
 
-class CutOff(McpFault):
+class ConnectionLost(McpError):
     """The connection broke with the request under way. It may have taken effect."""
 
 
-class TooLarge(McpFault):
+class ResponseTooLarge(McpError):
     """The answer passed the limit, and the rest of it was not read."""
 
 
-class Silent(McpFault):
+class ListTimeout(McpError):
     """The server did not list its tools in time."""

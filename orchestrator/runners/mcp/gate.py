@@ -9,7 +9,7 @@ from orchestrator.runners.mcp.source import McpCatalog
 UNAVAILABLE = "server_unavailable"
 
 
-class PatientGate:
+class McpGate:
     """Start-up waits for no server, yet a call that resumes right after it must find its tool.
 
     It can refuse, but only the gate inside it permits.
@@ -26,6 +26,6 @@ class PatientGate:
             by_role = gate_request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
             # Others get the gate's usual answer, and learn nothing of the server.
             entitled = not by_role or gate_request.caller.has_any(catalog.roles_of(name))
-            if entitled and await self._source.trouble_with(server):
+            if entitled and await self._source.error_of(server):
                 return Refusal(Outcome(f'The server "{server.name}" is down, so nothing ran.', UNAVAILABLE))
         return await self._gate.check(gate_request)

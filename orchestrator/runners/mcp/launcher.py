@@ -16,10 +16,10 @@ from orchestrator.catalog.templates import fill_value, placeholders
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import (
-    CutOff,
-    McpFault,
+    ConnectionLost,
+    McpError,
     Misconfigured,
-    TooLarge,
+    ResponseTooLarge,
     Unauthorized,
     Unreachable,
 )
@@ -51,7 +51,7 @@ class McpLauncher(InProcessLauncher):
         mask = self._connector.variables.mask
         try:
             text, failed = await self._with_repeats(tool, permit, run)
-        except McpFault as fault:
+        except McpError as fault:
             code, text = _explained(fault, tool.server.name, run)
             return await self._results.failure(run, code, mask(text))
         if failed:
@@ -61,11 +61,11 @@ class McpLauncher(InProcessLauncher):
     async def _with_repeats(self, tool: McpTool, permit: Permit, run: Run) -> tuple[str, bool]:
         try:
             return await self._attempt(tool, permit, run)
-        except CutOff:
+        except ConnectionLost:
             for pause in _PAUSES if run.idempotent else ():
                 await asyncio.sleep(pause)
                 # Whatever stops a repeat, the first attempt may still have taken effect.
-                with suppress(CutOff, Unreachable):
+                with suppress(ConnectionLost, Unreachable):
                     return await self._attempt(tool, permit, run)
             raise
 
@@ -76,12 +76,12 @@ class McpLauncher(InProcessLauncher):
         if not server.identity_providers and (shared := self._source.connection_to(server)):
             with suppress(Unreachable):  # It had no effect, and a new session may fare better.
                 return await shared.call(tool.remote_name, arguments)
-        access = self._connector.variables.for_call(server, await self._secrets.reveal(permit, run))
-        async with self._connector.connect(server, access) as connection:
+        auth = self._connector.variables.for_call(server, await self._secrets.reveal(permit, run))
+        async with self._connector.connect(server, auth) as connection:
             return await connection.call(tool.remote_name, arguments)
 
 
-def _explained(fault: McpFault, server: str, run: Run) -> tuple[str, str]:
+def _explained(fault: McpError, server: str, run: Run) -> tuple[str, str]:
     match fault:
         case Unauthorized() if len(run.links) == 1:
             # This code makes the turn ask for a new link.
@@ -91,9 +91,9 @@ def _explained(fault: McpFault, server: str, run: Run) -> tuple[str, str]:
             return "launch_failed", f'The server "{server}" cannot be called: {fault}.'
         case Unreachable():
             return UNAVAILABLE, f'The server "{server}" did not take the call, so nothing ran: {fault}.'
-        case CutOff():
+        case ConnectionLost():
             return OUTCOME_UNKNOWN, f'The call to "{server}" may or may not have taken effect: {fault}.'
-        case TooLarge():
+        case ResponseTooLarge():
             return "output_too_large", f'The server "{server}" took the call, but {fault}.'
     return "tool_failed", str(fault)
 

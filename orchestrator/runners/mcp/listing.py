@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from engines.loop.values import Json
-from orchestrator.catalog.pace import politely
+from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.problems import did_you_mean
-from orchestrator.catalog.servers import McpServer, McpTool, ToolTerms, server_in
+from orchestrator.catalog.servers import McpServer, McpTool, ToolOverride, server_in
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.model.schemas import UnfitSchema, checkable, plain_schema
 
@@ -21,7 +21,7 @@ _UNDO = "--undo"
 @dataclass(frozen=True, slots=True)
 class Listing:
     tools: tuple[McpTool, ...]
-    complaints: tuple[str, ...]
+    problems: tuple[str, ...]
 
 
 def read_listing(
@@ -29,23 +29,23 @@ def read_listing(
 ) -> Listing:
     """`catalog` is the one from the manifests, with no server's tools."""
     by_name = {tool["name"]: tool for tool in reversed(listed)}
-    terms_by_name = {terms.name: terms for terms in server.tools}
+    overrides = {override.name: override for override in server.tools}
     undos = {server.name_of(t.name + _UNDO) for t in server.tools if t.compensation_arguments is not None}
     names = _names(server, list(by_name), undos)
     remote_names = {name: remote for remote, name in names.items()}
     tools: list[McpTool] = []
-    complaints = [
+    problems = [
         f'It lists no tool "{name}", so what the manifest says of that has no effect. '
         + did_you_mean(name, by_name, "Correct the name.")
-        for name in terms_by_name
+        for name in overrides
         if name not in by_name
     ]
-    for remote, name in politely(names.items()):
-        terms = terms_by_name.get(remote)
-        if terms is None and server.only_listed:
+    for remote, name in yielding_gil(names.items()):
+        override = overrides.get(remote)
+        if override is None and server.only_listed:
             continue
-        terms = terms or ToolTerms.model_construct(name=remote)
-        undoing = terms.compensated_by or ""
+        override = override or ToolOverride.model_construct(name=remote)
+        undoing = override.compensated_by or ""
         try:
             if name in catalog.entries:
                 raise UnfitSchema(f'the catalog has an entry "{name}" of its own')
@@ -53,28 +53,26 @@ def read_listing(
                 undoing in remote_names or undoing in catalog.entries
             ):
                 raise UnfitSchema(f'the server does not list "{undoing}", which is to undo it')
-            tool = _tool(server, name, terms, by_name[remote], mask)
+            tool = _tool(server, name, override, by_name[remote], mask)
         except UnfitSchema as cause:
-            complaints.append(f"The tool {remote[:80]!r} is left out: {cause}.")
+            problems.append(f"The tool {remote[:80]!r} is left out: {cause}.")
             continue
         if unknown := _unknown_arguments(tool):
-            complaints.append(
+            problems.append(
                 f'approvalWhen names "{unknown}", which "{name}" does not take, so it always asks.'
             )
             tool = tool.model_copy(update={"approval_when": None})
-        if terms.compensation_arguments is not None and undoing in remote_names:
-            tools.append(
-                _undo(server, terms, remote_names[undoing], terms_by_name.get(remote_names[undoing]))
-            )
+        if override.compensation_arguments is not None and undoing in remote_names:
+            tools.append(_undo(server, override, remote_names[undoing], overrides.get(remote_names[undoing])))
             tool = tool.model_copy(update={"compensated_by": tools[-1].name})
         tools.append(tool)
-    complaints += _dangling(catalog, server, remote_names)
-    return Listing(tuple(tools), tuple(mask(complaint) for complaint in complaints))
+    problems += _dangling(catalog, server, remote_names)
+    return Listing(tuple(tools), tuple(mask(problem) for problem in problems))
 
 
 def _names(server: McpServer, remotes: list[str], reserved: set[str]) -> dict[str, str]:
     """A name that the manifest gives, and then one that needed no change, is first to keep its form."""
-    given = {terms.name for terms in server.tools}
+    given = {override.name for override in server.tools}
     names: dict[str, str] = {}
     taken = set(reserved)
     for remote in sorted(remotes, key=lambda r: (r not in given, not server.name_of(r).endswith(r), r)):
@@ -87,26 +85,26 @@ def _names(server: McpServer, remotes: list[str], reserved: set[str]) -> dict[st
 
 
 def _tool(
-    server: McpServer, name: str, terms: ToolTerms, listed: Json, mask: Callable[[str], str]
+    server: McpServer, name: str, override: ToolOverride, listed: Json, mask: Callable[[str], str]
 ) -> McpTool:
-    said: list[Any] = [terms.description, listed.get("description"), listed.get("title"), name]
+    said: list[Any] = [override.description, listed.get("description"), listed.get("title"), name]
     description = next(text.strip() for text in said if isinstance(text, str) and text.strip())
     return McpTool.model_construct(
         name=name,
         server=server,
-        remote_name=terms.name,
-        description=mask(description)[: None if terms.description else MAX_TEXT_CHARS],
+        remote_name=override.name,
+        description=mask(description)[: None if override.description else MAX_TEXT_CHARS],
         parameters=_parameters(listed.get("inputSchema")),
-        allowed_roles=server.roles_of(terms),
+        allowed_roles=server.roles_of(override),
         identity_providers=server.identity_providers,
-        approval=terms.approval or server.approval,
-        approval_when=terms.approval_when,
-        approver_roles=server.approver_roles if terms.approver_roles is None else terms.approver_roles,
-        approval_timeout_seconds=terms.approval_timeout_seconds or server.approval_timeout_seconds,
-        timeout_seconds=terms.timeout_seconds or server.timeout_seconds,
-        compensated_by=terms.compensated_by,
-        on_failure=terms.on_failure,
-        idempotent=terms.idempotent,
+        approval=override.approval or server.approval,
+        approval_when=override.approval_when,
+        approver_roles=server.approver_roles if override.approver_roles is None else override.approver_roles,
+        approval_timeout_seconds=override.approval_timeout_seconds or server.approval_timeout_seconds,
+        timeout_seconds=override.timeout_seconds or server.timeout_seconds,
+        compensated_by=override.compensated_by,
+        on_failure=override.on_failure,
+        idempotent=override.idempotent,
     )
 
 
@@ -116,7 +114,7 @@ def _parameters(schema: Any) -> Json:
     return checkable(schema or {})
 
 
-def _undo(server: McpServer, undone: ToolTerms, remote: str, terms: ToolTerms | None) -> McpTool:
+def _undo(server: McpServer, undone: ToolOverride, remote: str, override: ToolOverride | None) -> McpTool:
     """An entry that admits nobody, takes `{input, result}`, and calls the undoing tool in its own words."""
     return McpTool.model_construct(
         name=server.name_of(undone.name + _UNDO),
@@ -126,8 +124,8 @@ def _undo(server: McpServer, undone: ToolTerms, remote: str, terms: ToolTerms | 
         parameters={"type": "object"},
         template=undone.compensation_arguments,
         identity_providers=server.identity_providers,
-        timeout_seconds=(terms and terms.timeout_seconds) or server.timeout_seconds,
-        idempotent=bool(terms and terms.idempotent),
+        timeout_seconds=(override and override.timeout_seconds) or server.timeout_seconds,
+        idempotent=bool(override and override.idempotent),
     )
 
 

@@ -27,12 +27,12 @@ class McpCatalog:
         self._manifests = manifests
         self._connector = connector
         self._refresh = refresh
-        self._keepers: dict[str, Supervisor] = {}
+        self._supervisors: dict[str, Supervisor] = {}
         self._changed = asyncio.Event()
         self._merging = asyncio.Lock()
         self._merged = manifests.current
         self._merged_from: tuple[Catalog, dict[str, list[Json]]] = (self._merged, {})
-        self._complaints: set[str] = set()
+        self._problems: set[str] = set()
 
     @property
     def current(self) -> Catalog:
@@ -43,47 +43,47 @@ class McpCatalog:
         while True:
             self._changed.clear()
             servers = self._manifests.current.servers
-            for name in self._keepers.keys() - servers.keys():
-                self._keepers.pop(name).stop()
+            for name in self._supervisors.keys() - servers.keys():
+                self._supervisors.pop(name).stop()
             for server in servers.values():
-                self._keeper(server)
+                self._supervisor(server)
             await self._merge()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
 
-    async def trouble_with(self, server: McpServer) -> str:
+    async def error_of(self, server: McpServer) -> str:
         """Why the server is down, or "". Waits for the first attempt to reach it, and for no later one."""
-        keeper = self._keeper(self._manifests.current.servers.get(server.name, server))
-        await keeper.tried.wait()
+        supervisor = self._supervisor(self._manifests.current.servers.get(server.name, server))
+        await supervisor.attempted.wait()
         await self._merge()
-        return keeper.trouble
+        return supervisor.error
 
     def connection_to(self, server: McpServer) -> "Connection | None":
-        keeper = self._keepers.get(server.name)
-        connection = keeper.connection if keeper and keeper.serves(server) else None
+        supervisor = self._supervisors.get(server.name)
+        connection = supervisor.connection if supervisor and supervisor.serves(server) else None
         return connection if connection and connection.usable else None
 
     async def close(self) -> None:
-        for keeper in self._keepers.values():
-            keeper.stop()
+        for supervisor in self._supervisors.values():
+            supervisor.stop()
         await self._connector.close()
 
-    def _keeper(self, server: McpServer) -> Supervisor:
-        keeper = self._keepers.get(server.name)
-        if keeper is None or not keeper.serves(server):
-            if keeper:
-                keeper.stop()
-            keeper = Supervisor(server, self._connector, self._refresh, self._changed.set)
-            self._keepers[server.name] = keeper
-        return keeper
+    def _supervisor(self, server: McpServer) -> Supervisor:
+        supervisor = self._supervisors.get(server.name)
+        if supervisor is None or not supervisor.serves(server):
+            if supervisor:
+                supervisor.stop()
+            supervisor = Supervisor(server, self._connector, self._refresh, self._changed.set)
+            self._supervisors[server.name] = supervisor
+        return supervisor
 
     async def _merge(self) -> None:
         async with self._merging:
             written = self._manifests.current
             listed = {
-                name: keeper.listed
-                for name, keeper in self._keepers.items()
-                if keeper.listed and name in written.servers and keeper.serves(written.servers[name])
+                name: supervisor.listed
+                for name, supervisor in self._supervisors.items()
+                if supervisor.listed and name in written.servers and supervisor.serves(written.servers[name])
             }
             if (written, listed) != self._merged_from:
                 self._merged = await asyncio.to_thread(self._build, written, listed) if listed else written
@@ -92,8 +92,8 @@ class McpCatalog:
     def _build(self, written: Catalog, listed: Mapping[str, list[Json]]) -> Catalog:
         mask = self._connector.variables.mask
         listings = {name: read_listing(written, written.servers[name], listed[name], mask) for name in listed}
-        complaints = {f'McpServer "{name}": {each}' for name in listed for each in listings[name].complaints}
-        for complaint in sorted(complaints - self._complaints):
-            log.warning("%s", complaint)
-        self._complaints = complaints
+        problems = {f'McpServer "{name}": {each}' for name in listed for each in listings[name].problems}
+        for problem in sorted(problems - self._problems):
+            log.warning("%s", problem)
+        self._problems = problems
         return written.with_tools(tool for listing in listings.values() for tool in listing.tools)

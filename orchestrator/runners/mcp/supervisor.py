@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from engines.loop.values import Json
 from orchestrator.catalog.servers import McpServer
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.errors import McpFault, Silent, Unauthorized
+from orchestrator.runners.mcp.errors import ListTimeout, McpError, Unauthorized
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -26,10 +26,10 @@ class Supervisor:
     ) -> None:
         self.listed: list[Json] | None = None
         """None while the server is down. Replaced only when it differs."""
-        self.trouble = ""
+        self.error = ""
         """Why it is down."""
         self.connection: Connection | None = None
-        self.tried = asyncio.Event()
+        self.attempted = asyncio.Event()
         self._server = server
         self._connector = connector
         self._refresh = refresh
@@ -45,7 +45,7 @@ class Supervisor:
 
     def stop(self) -> None:
         self._task.cancel()
-        self.tried.set()
+        self.attempted.set()
 
     async def _keep(self) -> None:
         pause = _SHORTEST_PAUSE
@@ -53,23 +53,23 @@ class Supervisor:
             began = time.monotonic()
             try:
                 await self._follow()
-            except McpFault as fault:
+            except McpError as fault:
                 self._down(fault)
             except Exception as error:
                 log.exception("Watching the MCP server %s failed.", self._server.name)
-                self._down(McpFault(type(error).__name__))
+                self._down(McpError(type(error).__name__))
             pause = _SHORTEST_PAUSE if time.monotonic() - began > self._refresh else pause * 2
             pause = min(pause, self._refresh)
             await asyncio.sleep(pause)
 
     async def _follow(self) -> None:
-        access = self._connector.variables.for_listing(self._server)
-        async with self._connector.connect(self._server, access, self._stale.set) as self.connection:
+        auth = self._connector.variables.for_listing(self._server)
+        async with self._connector.connect(self._server, auth, self._stale.set) as self.connection:
             while True:
                 self._stale.clear()
                 try:
                     self._up(await self.connection.list_tools())
-                except Silent:
+                except ListTimeout:
                     # Many servers answer nothing while a tool runs.
                     if not self.connection.calls:
                         raise
@@ -80,18 +80,16 @@ class Supervisor:
     def _up(self, listed: list[Json]) -> None:
         if listed != self.listed:
             log.info("The MCP server %s lists %d tools.", self._server.name, len(listed))
-            self.listed, self.trouble = listed, ""
+            self.listed, self.error = listed, ""
             self._on_change()
-        self.tried.set()
+        self.attempted.set()
 
-    def _down(self, fault: McpFault) -> None:
-        trouble = self._connector.variables.mask(str(fault))[:300]
+    def _down(self, fault: McpError) -> None:
+        error = self._connector.variables.mask(str(fault))[:300]
         if isinstance(fault, Unauthorized) and self._server.identity_providers:
-            trouble += "; to list its tools it needs listingCredentials that it accepts"
-        if trouble != self.trouble:
-            log.warning(
-                "The MCP server %s is down, and its tools are hidden: %r.", self._server.name, trouble
-            )
-        self.listed, self.trouble = None, trouble
+            error += "; to list its tools it needs listingCredentials that it accepts"
+        if error != self.error:
+            log.warning("The MCP server %s is down, and its tools are hidden: %r.", self._server.name, error)
+        self.listed, self.error = None, error
         self._on_change()
-        self.tried.set()
+        self.attempted.set()

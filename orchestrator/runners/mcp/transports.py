@@ -15,45 +15,45 @@ from mcp.client.streamable_http import streamable_http_client
 
 from orchestrator.catalog.servers import McpServer
 from orchestrator.runners.mcp.errors import (
-    CutOff,
-    McpFault,
+    ConnectionLost,
+    McpError,
     Misconfigured,
-    TooLarge,
+    ResponseTooLarge,
     Unauthorized,
     Unreachable,
 )
-from orchestrator.runners.mcp.variables import Access
-from orchestrator.runners.processes.command_line import Unstartable, basic_environment, program_line
+from orchestrator.runners.mcp.variables import ServerAuth
+from orchestrator.runners.processes.command_line import StartError, basic_environment, program_line
 
 log = logging.getLogger(__name__)
 
 
-class Stopped(httpx2.RequestError):
+class RequestAborted(httpx2.RequestError):
     """Carries a fault through the SDK, which fails only the one request for this kind of error."""
 
-    def __init__(self, fault: McpFault, request: httpx2.Request | None = None) -> None:
+    def __init__(self, fault: McpError, request: httpx2.Request | None = None) -> None:
         super().__init__(str(fault), request=request)
         self.fault = fault
 
 
 @asynccontextmanager
-async def over_http(url: str, access: Access, tls: ssl.SSLContext, max_bytes: int) -> AsyncIterator[Any]:
+async def over_http(url: str, auth: ServerAuth, tls: ssl.SSLContext, max_bytes: int) -> AsyncIterator[Any]:
     async def inspect(response: httpx2.Response) -> None:
         status = response.status_code
         if status in (401, 403, 429):
             refusal = Unauthorized if status == 401 else Unreachable
-            raise Stopped(refusal(f"it answered HTTP {status}"), response.request)
+            raise RequestAborted(refusal(f"it answered HTTP {status}"), response.request)
         if status in (502, 503, 504):  # A proxy's word for a server that died, perhaps in mid-call.
-            raise Stopped(CutOff(f"it answered HTTP {status}"))
+            raise RequestAborted(ConnectionLost(f"it answered HTTP {status}"))
         if response.headers.get("Content-Encoding", "identity") != "identity":
-            raise Stopped(CutOff("it compressed an answer, which it was asked not to"))
+            raise RequestAborted(ConnectionLost("it compressed an answer, which it was asked not to"))
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Capped(response.stream, max_bytes)
 
     async with (
         httpx2.AsyncClient(
             # Uncompressed, so that the limit on what is read also limits memory.
-            headers={**access.values, "Accept-Encoding": "identity"},
+            headers={**auth.values, "Accept-Encoding": "identity"},
             verify=tls,
             timeout=None,
             limits=httpx2.Limits(max_connections=None),
@@ -76,7 +76,7 @@ class _Capped(httpx2.AsyncByteStream):
         async for chunk in self._stream:
             size += len(chunk)
             if size > self._max_bytes:
-                raise Stopped(TooLarge(f"its answer is larger than {self._max_bytes} bytes"))
+                raise RequestAborted(ResponseTooLarge(f"its answer is larger than {self._max_bytes} bytes"))
             yield chunk
 
     async def aclose(self) -> None:
@@ -85,13 +85,13 @@ class _Capped(httpx2.AsyncByteStream):
 
 @asynccontextmanager
 async def over_stdio(
-    server: McpServer, access: Access, mask: Callable[[str], str], on_end: Callable[[], None]
+    server: McpServer, auth: ServerAuth, mask: Callable[[str], str], on_end: Callable[[], None]
 ) -> AsyncIterator[Any]:
     assert server.folder is not None
-    env = basic_environment() | dict(access.values)
+    env = basic_environment() | dict(auth.values)
     try:
         program, *arguments = program_line(server.command, server.folder.absolute(), env["PATH"])
-    except Unstartable as error:
+    except StartError as error:
         raise Misconfigured(str(error).rstrip(".")) from None
     command = StdioServerParameters(command=program, args=arguments, env=env, cwd=server.folder)
     sender, receiver = anyio.create_memory_object_stream[Any]()
@@ -103,7 +103,7 @@ async def over_stdio(
         on_end()
 
     async with (
-        _error_log(server.name, mask, keep=not access.personal) as errors,
+        _error_log(server.name, mask, keep=not auth.personal) as errors,
         stdio_client(command, errors) as (read, write),
         anyio.create_task_group() as tasks,
     ):

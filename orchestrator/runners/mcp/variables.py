@@ -14,7 +14,7 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class ServerAuth:
     """What one connection presents to a server."""
 
     values: Mapping[str, str] = field(repr=False)
@@ -29,7 +29,7 @@ class Variables:
         everything = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
         return {name: value for name, value in everything.items() if value and name.startswith(OWN_VARIABLES)}
 
-    def for_listing(self, server: McpServer) -> Access:
+    def for_listing(self, server: McpServer) -> ServerAuth:
         """With no caller at hand, what needs a caller's credential and has no stand-in is left out."""
         stand_ins = {name: _fill(value, self._own) for name, value in server.listing_credentials.items()}
         templates = {
@@ -37,10 +37,10 @@ class Variables:
             for name, value in _templates(server).items()
             if all(each in stand_ins or each.startswith(OWN_VARIABLES) for each in VARIABLE.findall(value))
         }
-        return Access(self._values(server, templates, stand_ins), personal=False)
+        return ServerAuth(self._values(server, templates, stand_ins), personal=False)
 
-    def for_call(self, server: McpServer, credentials: Mapping[str, str]) -> Access:
-        return Access(self._values(server, _templates(server), credentials), personal=bool(credentials))
+    def for_call(self, server: McpServer, credentials: Mapping[str, str]) -> ServerAuth:
+        return ServerAuth(self._values(server, _templates(server), credentials), personal=bool(credentials))
 
     def mask(self, text: str) -> str:
         """Hide the service's own secrets. A caller's are hidden by `Secrets.mask`."""

@@ -16,7 +16,7 @@ MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 """Linux's limit, applied everywhere so that a tool behaves the same on a laptop and in production."""
 
 
-class Unstartable(Exception):
+class StartError(Exception):
     def __init__(self, code: str, text: str) -> None:
         super().__init__(text)
         self.code = code
@@ -28,17 +28,17 @@ def last_argument(tool: Tool, arguments: Json, run: Run) -> str:
     else:
         text = json.dumps(arguments, ensure_ascii=False)
     if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
-        raise Unstartable(
+        raise StartError(
             "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
         )
     if "\0" in text:
-        raise Unstartable("invalid_arguments", "The input holds a NUL character, which no command can take.")
+        raise StartError("invalid_arguments", "The input holds a NUL character, which no command can take.")
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
-        raise Unstartable("invalid_arguments", "The input holds half of a surrogate pair.") from None
+        raise StartError("invalid_arguments", "The input holds half of a surrogate pair.") from None
     if size > MAX_ARGUMENT_BYTES:
-        raise Unstartable(
+        raise StartError(
             "invalid_arguments", f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}."
         )
     return text
@@ -65,5 +65,5 @@ def program_line(command: Sequence[str], folder: Path, search_path: str) -> list
     folders = os.pathsep.join(os.path.join(folder, place) for place in search_path.split(os.pathsep))
     found = shutil.which(os.path.join(folder, program) if "/" in program else program, path=folders)
     if found is None:
-        raise Unstartable("launch_failed", f'The program "{program}" does not exist or is not executable.')
+        raise StartError("launch_failed", f'The program "{program}" does not exist or is not executable.')
     return [found, *rest]

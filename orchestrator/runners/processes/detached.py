@@ -41,7 +41,7 @@ run() {{ trap : TERM; (exec "$@" 2>&4 >&3 3>&- 4>&-); echo $? >"$0/exit"; }}
 Stream = Literal["out", "err"]
 
 
-class State(Enum):
+class ProcessState(Enum):
     ABSENT = "absent"
     RUNNING = "running"
     ENDED = "ended"
@@ -90,10 +90,10 @@ class Processes:
             except BlockingIOError:
                 return False
             state = self._state_when_free(run_id)
-            if state is State.LOST and again_if_lost:
+            if state is ProcessState.LOST and again_if_lost:
                 for name in ("pid", "out", "err"):
                     (folder / name).unlink(missing_ok=True)
-            elif state is not State.ABSENT:
+            elif state is not ProcessState.ABSENT:
                 return False
             (folder / "deadline").write_text(repr(clock.now() + timeout))
             child = subprocess.Popen(
@@ -109,26 +109,26 @@ class Processes:
         self._notice_end(run_id, child)
         return True
 
-    def state(self, run_id: str) -> State:
+    def state(self, run_id: str) -> ProcessState:
         try:
             with open(self._root / run_id / "lock", "rb", buffering=0) as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 return self._state_when_free(run_id)
         except FileNotFoundError:
-            return State.RELEASED if run_id in self._released else State.ABSENT
+            return ProcessState.RELEASED if run_id in self._released else ProcessState.ABSENT
         except BlockingIOError:
             # A child left in the background keeps the lock; but so does `cat`, until it has written all.
             with suppress(FileNotFoundError):
                 exit_file = os.stat(self._root / run_id / "exit")
                 if exit_file.st_size and abs(clock.now() - exit_file.st_mtime) > _DRAIN_SECONDS:
-                    return State.ENDED
-            return State.RUNNING
+                    return ProcessState.ENDED
+            return ProcessState.RUNNING
 
-    async def wait(self, run_id: str) -> State:
+    async def wait(self, run_id: str) -> ProcessState:
         """Until it is no longer running. Meanwhile this enforces its time-out and its limit on output."""
         if run_id in self._children:
             await self._pause(run_id)
-        while (state := self.state(run_id)) is State.RUNNING:
+        while (state := self.state(run_id)) is ProcessState.RUNNING:
             if reason := self._reason_to_stop(run_id):
                 await self.stop(run_id, reason)
             await self._pause(run_id)
@@ -141,7 +141,7 @@ class Processes:
         folder = self._root / run_id
         folder.mkdir(exist_ok=True)
         (folder / "lock").touch()
-        if self.state(run_id) is State.LOST:
+        if self.state(run_id) is ProcessState.LOST:
             return
         if not self.stop_reason(run_id):
             (folder / "stopped").write_text(reason)
@@ -149,7 +149,7 @@ class Processes:
         give_up = time.monotonic() + self._stop_seconds
         try:
             # The pid is trusted only while the lock is held: after that it may be someone else's.
-            while self.state(run_id) is State.RUNNING:
+            while self.state(run_id) is ProcessState.RUNNING:
                 if group is None and (pid := self._note(run_id, "pid")):
                     group = int(pid)
                     _signal(group, signal.SIGTERM)
@@ -186,15 +186,15 @@ class Processes:
         for run_id in self.ids():
             with suppress(FileNotFoundError):
                 age = clock.now() - os.path.getmtime(self._root / run_id)
-                if age > _ORPHAN_SECONDS and self.state(run_id) is not State.RUNNING:
+                if age > _ORPHAN_SECONDS and self.state(run_id) is not ProcessState.RUNNING:
                     self.release(run_id)
 
-    def _state_when_free(self, run_id: str) -> State:
+    def _state_when_free(self, run_id: str) -> ProcessState:
         if run_id in self._released:
-            return State.RELEASED
+            return ProcessState.RELEASED
         if self._note(run_id, "exit") or self._note(run_id, "stopped"):
-            return State.ENDED
-        return State.LOST if self._note(run_id, "pid") else State.ABSENT
+            return ProcessState.ENDED
+        return ProcessState.LOST if self._note(run_id, "pid") else ProcessState.ABSENT
 
     def _reason_to_stop(self, run_id: str) -> str:
         deadline = self._note(run_id, "deadline")

@@ -3,7 +3,7 @@
 import asyncio
 
 from orchestrator.runners.remote.backend import Backend, BackendUnavailable, Phase, RunStatus
-from orchestrator.runners.remote.tracked import Tracked
+from orchestrator.runners.remote.tracked import TrackedRun
 
 
 class Backends:
@@ -14,13 +14,13 @@ class Backends:
         self.changed = asyncio.Event()
         self._statuses: dict[str, RunStatus] = {}
 
-    def of(self, tracked: Tracked) -> Backend | None:
+    def of(self, tracked: TrackedRun) -> Backend | None:
         """None if this process cannot reach it, such as a process on another host."""
         if tracked.place is None:
             return self.cluster
         return self.local if tracked.place == self.place else None
 
-    async def status(self, tracked: Tracked, *, fresh: bool) -> RunStatus | None:
+    async def status(self, tracked: TrackedRun, *, fresh: bool) -> RunStatus | None:
         backend = self.of(tracked)
         if backend is None:
             return None

@@ -6,7 +6,7 @@ from enum import Enum
 from engines.loop.runs import OUTCOME_UNKNOWN
 from engines.loop.values import Outcome
 from orchestrator.runners.remote.backend import Phase, RunStatus
-from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 
 _CLOCK_SLACK = 1.0
 _PENDING_SLACK = 60.0
@@ -39,13 +39,17 @@ class Diagnosis:
         return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
 
 
-def credible(status: RunStatus | None, tracked: Tracked) -> RunStatus | None:
+def credible(status: RunStatus | None, tracked: TrackedRun) -> RunStatus | None:
     """A controller can start a run and fail to say so. Its own words then outweigh its status."""
     return None if status and status.unstarted and tracked.heard_at is not None else status
 
 
 def diagnose(
-    tracked: Tracked, status: RunStatus | None, listening_since: float | None, now: float, patience: Timeouts
+    tracked: TrackedRun,
+    status: RunStatus | None,
+    listening_since: float | None,
+    now: float,
+    timeouts: Timeouts,
 ) -> Diagnosis | None:
     """`status` is None if the backend cannot be seen, and `listening_since` if the run cannot be heard."""
     if tracked.launched_at is None:
@@ -68,7 +72,7 @@ def diagnose(
         return Diagnosis(Cause.EXITED, _joined(unheard, status.message))
     if tracked.ended is not None:
         return Diagnosis(Cause.EXITED, f"it ended its session: {tracked.ended}")
-    return overdue or _quiet(tracked, status, tracked.launched_at, listening_since, now, patience)
+    return overdue or _diagnose_silence(tracked, status, tracked.launched_at, listening_since, now, timeouts)
 
 
 def _began(launched_at: float, status: RunStatus | None) -> float:
@@ -78,30 +82,30 @@ def _began(launched_at: float, status: RunStatus | None) -> float:
     return max(launched_at, status.since or 0) if status and status.phase is Phase.RUNNING else launched_at
 
 
-def _quiet(
-    tracked: Tracked,
+def _diagnose_silence(
+    tracked: TrackedRun,
     status: RunStatus | None,
     launched_at: float,
     listening_since: float,
     now: float,
-    patience: Timeouts,
+    timeouts: Timeouts,
 ) -> Diagnosis | None:
     # Only the time in which we were listening counts against a run.
     quiet_for = now - max(launched_at, listening_since, tracked.heard_at or 0, tracked.excused_at or 0)
     pending = status is not None and status.phase is Phase.PENDING
     if tracked.heard_at is None:
         # A tool need say nothing until it is done, and we may have missed an agent's `ready`.
-        expected = pending or (tracked.kind is not Kind.JOB and listening_since <= launched_at)
-        if expected and quiet_for >= patience.start_seconds:
+        expected = pending or (tracked.kind is not RunKind.JOB and listening_since <= launched_at)
+        if expected and quiet_for >= timeouts.start_seconds:
             why = f"; {status.message}" if status and status.message else ""
             return Diagnosis(
-                Cause.NEVER_STARTED, f"nothing came from it in {patience.start_seconds:g} s{why}"
+                Cause.NEVER_STARTED, f"nothing came from it in {timeouts.start_seconds:g} s{why}"
             )
-        if quiet_for < patience.start_seconds:
+        if quiet_for < timeouts.start_seconds:
             return None
-    if tracked.kind is not Kind.JOB and quiet_for >= patience.idle_seconds:
+    if tracked.kind is not RunKind.JOB and quiet_for >= timeouts.idle_seconds:
         doubt = ", or perhaps it never started" if tracked.heard_at is None else ""
-        return Diagnosis(Cause.SILENT, f"nothing came from it for {patience.idle_seconds:g} s{doubt}")
+        return Diagnosis(Cause.SILENT, f"nothing came from it for {timeouts.idle_seconds:g} s{doubt}")
     return None
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from bridge import protocol
 from bridge.continuation import strip_markers
-from bridge.protocol import Delivery
+from bridge.protocol import SendResult
 from engines import clock
 from engines.loop.runs import AgentRequest
 from engines.loop.values import Outcome
-from orchestrator.runners.remote.tracked import OwedAnswer
+from orchestrator.runners.remote.tracked import PendingAnswer
 from orchestrator.runners.remote.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 
 _NUMBERS_AT_ONCE = 64
 """So that acknowledging a re-offer costs no write, which would only delay it further. Gaps do no harm."""
-_RUNS_REMEMBERED = 1024
+_CACHED_RUNS = 1024
 
 
 class Downlink:
     def __init__(self, channel: "Channel", tracker: Tracker) -> None:
         self._channel = channel
         self._tracker = tracker
-        self._numbers = lru_cache(_RUNS_REMEMBERED)(lambda _: deque[int]())
+        self._numbers = lru_cache(_CACHED_RUNS)(lambda _: deque[int]())
 
-    async def tell(self, run_id: str, body: protocol.Down) -> Delivery:
+    async def tell(self, run_id: str, body: protocol.Down) -> SendResult:
         """One attempt."""
         return await self._channel.send(run_id, await self._encode(run_id, body))
 
@@ -37,12 +37,12 @@ class Downlink:
     async def refuse(self, run_id: str, call_id: str, why: str) -> None:
         await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
 
-    async def answer(self, word: AgentRequest, outcome: Outcome) -> Outcome | None:
+    async def answer(self, request: AgentRequest, outcome: Outcome) -> Outcome | None:
         """Safe to repeat. Returns how the run must end if the answer can never reach it."""
-        run_id, is_prompt = word.run_id, word.kind == "question"
+        run_id, is_prompt = request.run_id, request.kind == "question"
         if is_prompt and not outcome.ok:
             return outcome
-        data = await self._encode(run_id, _answering(word, outcome))
+        data = await self._encode(run_id, _answer_message(request, outcome))
         if len(data) > (limit := self._channel.max_payload):
             sizes = f"{len(data):,} bytes, where NATS carries {limit:,}"
             if is_prompt:
@@ -50,14 +50,14 @@ class Downlink:
                     f"The answer is too large for the agent: {sizes}. It was stopped.", "too_large"
                 )
             refusal = Outcome(f"The tool ran, but its result is too large: {sizes}.", "too_large")
-            data = await self._encode(run_id, _answering(word, refusal))
-        answer = OwedAnswer(run_id, word.seq, is_prompt, data)
+            data = await self._encode(run_id, _answer_message(request, refusal))
+        answer = PendingAnswer(run_id, request.seq, is_prompt, data)
         await self._tracker.update(run_id, excused_at=clock.now())
         await self._tracker.owe(answer)
         await self.deliver(answer)
         return None
 
-    async def deliver(self, answer: OwedAnswer) -> None:
+    async def deliver(self, answer: PendingAnswer) -> None:
         if self._channel.listening_since is None or not await self._tracker.claim(answer):
             return
         if answer.is_prompt:
@@ -69,7 +69,7 @@ class Downlink:
             if tracked is None or tracked.asked_seq > answer.seq:
                 await self._tracker.settle(answer)
                 return
-        if await self._channel.send(answer.run_id, answer.data) is Delivery.HEARD:
+        if await self._channel.send(answer.run_id, answer.data) is SendResult.HEARD:
             await self._tracker.settle(answer)
         else:
             await self._tracker.unclaim(answer)
@@ -80,9 +80,9 @@ class Downlink:
         return protocol.encode(run_id, numbers.popleft(), body)
 
 
-def _answering(word: AgentRequest, outcome: Outcome) -> protocol.Down:
-    if word.kind == "question":
+def _answer_message(request: AgentRequest, outcome: Outcome) -> protocol.Down:
+    if request.kind == "question":
         return protocol.Prompt(message=strip_markers(outcome.text))
     if outcome.ok:
-        return protocol.ToolResult(callId=word.call_id, ok=True, result=outcome.text)
-    return protocol.ToolResult(callId=word.call_id, ok=False, error=f"{outcome.code}: {outcome.text}")
+        return protocol.ToolResult(callId=request.call_id, ok=True, result=outcome.text)
+    return protocol.ToolResult(callId=request.call_id, ok=False, error=f"{outcome.code}: {outcome.text}")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from bridge.protocol import callback_subject
 from orchestrator.runners.remote.backend import HttpCallback, LaunchRefused, NatsCallback
-from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.settings.bridge import BridgeSettings
 
 if TYPE_CHECKING:
@@ -35,12 +35,12 @@ class LaunchConfig:
     def start_seconds(self) -> float:
         return self.settings.agent_start_timeout_seconds
 
-    def timeout(self, kind: Kind) -> int:
-        if kind is Kind.JOB:
+    def timeout(self, kind: RunKind) -> int:
+        if kind is RunKind.JOB:
             return math.ceil(self.tool_timeout_seconds)
         return self.settings.agent_run_timeout_seconds
 
-    def callback(self, tracked: Tracked) -> HttpCallback | NatsCallback:
+    def callback(self, tracked: TrackedRun) -> HttpCallback | NatsCallback:
         if tracked.callback_key:
             base = (self.settings.agent_callback_url or self.public_url).rstrip("/")
             return HttpCallback(f"{base}/callback/{tracked.run_id}", tracked.callback_key)

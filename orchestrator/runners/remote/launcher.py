@@ -24,7 +24,7 @@ from orchestrator.runners.remote.backend import (
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.launch_config import LaunchConfig
-from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.watcher import Watcher
 from orchestrator.runners.results import plain_input
@@ -37,7 +37,7 @@ _RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
 class RemoteLauncher:
     def __init__(
         self,
-        terms: LaunchConfig,
+        config: LaunchConfig,
         catalog: CatalogSource,
         secrets: Secrets,
         reports: RunReports,
@@ -46,7 +46,7 @@ class RemoteLauncher:
         downlink: Downlink | None,
         watcher: Watcher,
     ) -> None:
-        self._terms = terms
+        self._config = config
         self._catalog = catalog
         self._secrets = secrets
         self._reports = reports
@@ -97,18 +97,18 @@ class RemoteLauncher:
 
     async def _start(self, permit: Permit, run: Run) -> Outcome | RunState:
         kind, entry, called = self._resolve(permit)
-        by_http = kind is Kind.JOB and self._terms.jobs_use_http
+        by_http = kind is RunKind.JOB and self._config.jobs_use_http
         if not by_http:
-            await self._terms.await_broker(entry.name)
+            await self._config.await_broker(entry.name)
         if entry.image and self._backends.cluster is None:
             raise LaunchRefused(f'"{entry.name}" is an image, so it needs AGENT_LAUNCHER=kubernetes.')
         credentials = await self._secrets.reveal(permit, run)
         # Recorded first, so that its first message finds it. The record of an earlier attempt wins.
         tracked = await self._tracker.track(
-            Tracked(
+            TrackedRun(
                 run.id,
                 kind,
-                called.timeout_seconds or entry.timeout_seconds or self._terms.timeout(kind),
+                called.timeout_seconds or entry.timeout_seconds or self._config.timeout(kind),
                 place=None if entry.image else self._backends.place,
                 callback_key=secrets.token_hex(32) if by_http else None,
             )
@@ -119,24 +119,24 @@ class RemoteLauncher:
             text = json.dumps(permit.arguments, ensure_ascii=False)
         else:
             text = plain_input(run, permit.arguments["input"])
-        callback = self._terms.callback(tracked)
+        callback = self._config.callback(tracked)
         launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
         return await self._create(backend, replace(launch, secret_env=credentials), run)
 
-    def _resolve(self, permit: Permit) -> tuple[Kind, Agent | Tool, Agent | Tool]:
+    def _resolve(self, permit: Permit) -> tuple[RunKind, Agent | Tool, Agent | Tool]:
         """Its kind, the entry that runs, and the entry that was called."""
         called = permit.entry
         assert isinstance(called, Agent | Tool)
         if isinstance(called, Agent):
-            return Kind.AGENT, called, called
+            return RunKind.AGENT, called, called
         if called.agent_ref is None:
-            return Kind.JOB, called, called
+            return RunKind.JOB, called, called
         agent = self._catalog.current.entries.get(called.agent_ref)
         if not isinstance(agent, Agent) or not agent.bridged:
             raise LaunchRefused(
                 f'"{called.name}" needs an Agent "{called.agent_ref}" with an image or a command.'
             )
-        return Kind.AGENT_TOOL, agent, called
+        return RunKind.AGENT_TOOL, agent, called
 
     async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | RunState:
         began = clock.now()
@@ -151,7 +151,7 @@ class RemoteLauncher:
         return self._unreachable(run)
 
     def _unreachable(self, run: Run) -> Outcome | RunState:
-        if clock.now() < run.started_at + self._terms.start_seconds:
+        if clock.now() < run.started_at + self._config.start_seconds:
             return RunState.ELSEWHERE
-        cause = f"the cluster could not be reached for {self._terms.start_seconds:g} s"
+        cause = f"the cluster could not be reached for {self._config.start_seconds:g} s"
         return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from orchestrator.runners.processes.command_line import Unstartable, environment, program_line
-from orchestrator.runners.processes.detached import Processes, State
+from orchestrator.runners.processes.command_line import StartError, environment, program_line
+from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.runners.processes.tombstones import Tombstones
 from orchestrator.runners.remote.backend import Launch, LaunchRefused, Phase, RunStatus
 from orchestrator.settings.tools import ToolSettings
@@ -42,21 +42,21 @@ class AgentProcesses:
         try:
             argv = program_line(entry.command, entry.folder.absolute(), env["PATH"])
             # Another process that only looks at the lock can make a start miss it.
-            while self._processes.state(launch.run_id) is State.ABSENT:
+            while self._processes.state(launch.run_id) is ProcessState.ABSENT:
                 self._processes.start(
                     launch.run_id, argv, cwd=entry.folder, env=env, timeout=launch.timeout_seconds
                 )
                 await asyncio.sleep(0.01)
-        except (Unstartable, OSError, ValueError) as error:
+        except (StartError, OSError, ValueError) as error:
             raise LaunchRefused(f"The agent could not be started: {error}") from None
 
     async def status(self, run_id: str) -> RunStatus:
         match self._processes.state(run_id):
-            case State.ABSENT | State.RELEASED:
+            case ProcessState.ABSENT | ProcessState.RELEASED:
                 return RunStatus(run_id, Phase.ABSENT)
-            case State.RUNNING:
+            case ProcessState.RUNNING:
                 return RunStatus(run_id, Phase.RUNNING)
-            case State.LOST:
+            case ProcessState.LOST:
                 return RunStatus(run_id, Phase.FAILED, "its process vanished")
         if reason := self._processes.stop_reason(run_id):
             return RunStatus(run_id, Phase.FAILED, f"it was stopped: {reason}")
@@ -68,20 +68,20 @@ class AgentProcesses:
 
     async def changes(self) -> AsyncIterator[RunStatus]:
         """While this is iterated, time-outs are enforced and released runs are cleared away."""
-        seen: dict[str, State] = {}
-        waits: dict[str, asyncio.Task[State]] = {}
+        seen: dict[str, ProcessState] = {}
+        waits: dict[str, asyncio.Task[ProcessState]] = {}
         try:
             while True:
                 for run_id in {*self._processes.ids(), *seen}:
                     state = self._processes.state(run_id)
-                    if state is State.RUNNING and (run_id not in waits or waits[run_id].done()):
+                    if state is ProcessState.RUNNING and (run_id not in waits or waits[run_id].done()):
                         waits[run_id] = asyncio.create_task(self._processes.wait(run_id))
-                    if state is not State.RUNNING and run_id in self._unwanted:
+                    if state is not ProcessState.RUNNING and run_id in self._unwanted:
                         self._processes.release(run_id)
                     if seen.get(run_id) is not state:
                         seen[run_id] = state
                         yield await self.status(run_id)
-                    if state in (State.ABSENT, State.RELEASED):
+                    if state in (ProcessState.ABSENT, ProcessState.RELEASED):
                         del seen[run_id]
                         waits.pop(run_id, None)
                 await asyncio.sleep(_POLL_SECONDS if seen else 1)
@@ -94,7 +94,7 @@ class AgentProcesses:
         self._processes.release(run_id)
 
     async def release(self, run_id: str) -> None:
-        if self._processes.state(run_id) is State.RUNNING:
+        if self._processes.state(run_id) is ProcessState.RUNNING:
             self._unwanted.add(run_id)
         else:
             self._processes.release(run_id)

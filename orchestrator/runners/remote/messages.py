@@ -17,25 +17,31 @@ from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.narration import Narrator
-from orchestrator.runners.remote.tracked import Kind, Tracked
+from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import MAX_TOKEN_BYTES, Results, can_be_passed
 
-_RUNS_REMEMBERED = 1024
-_NUMBERS_REMEMBERED = 2048
+_CACHED_RUNS = 1024
+_CACHED_SEQS = 2048
 _STAMP_SECONDS = 0.5
 _BURST_SECONDS = 0.02
 """Progress that comes faster than this shares one read of its run."""
 _LAG_SECONDS = 5
-_NARRATION = (protocol.Progress, protocol.Warned, protocol.TunnelEvent, events.Progressed, events.Warned)
+_NARRATION = (
+    protocol.ProgressMessage,
+    protocol.Warned,
+    protocol.TunnelEvent,
+    events.Progressed,
+    events.Warned,
+)
 
 
 @dataclass(slots=True)
-class _Memory:
+class _RunCache:
     """Saves work only. Without it the store still drops every duplicate that matters."""
 
     narrator: Narrator
-    tracked: Tracked | None = None
+    tracked: TrackedRun | None = None
     handled: dict[tuple[str, int], None] = field(default_factory=dict)
     """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
     stamped_at: float = 0
@@ -48,7 +54,7 @@ class _Memory:
         final = isinstance(body, protocol.Reply) and body.final
         self.heard_the_end |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
         self.handled[_identity(seq, body)] = None
-        if len(self.handled) > _NUMBERS_REMEMBERED:
+        if len(self.handled) > _CACHED_SEQS:
             del self.handled[next(iter(self.handled))]
 
 
@@ -72,11 +78,11 @@ class RunMessageHandler:
         self._downlink = downlink
         self._results = results
         self._faults = faults
-        self._memory = lru_cache(_RUNS_REMEMBERED)(lambda _: _Memory(narrator()))
+        self._cache = lru_cache(_CACHED_RUNS)(lambda _: _RunCache(narrator()))
 
     async def from_agent(self, run_id: str, data: bytes) -> None:
         tracked = await self._tracked(run_id)
-        if tracked is None or tracked.kind is Kind.JOB:
+        if tracked is None or tracked.kind is RunKind.JOB:
             # Never acknowledged: it may be another orchestrator's.
             self._faults.note(run_id, "unknown_run", "no such agent was launched from here")
             return
@@ -89,10 +95,10 @@ class RunMessageHandler:
             return
         if run := await self._admit(run_id, message.seq, message.body):
             if run.outcome is None:
-                await self._agent_said(run, tracked.kind, message.seq, message.body)
+                await self._on_agent_message(run, tracked.kind, message.seq, message.body)
             else:
-                await self._agent_said_late(run, message.body)
-            self._memory(run_id).note(message.seq, message.body)
+                await self._on_late_message(run, message.body)
+            self._cache(run_id).note(message.seq, message.body)
         if self._downlink and isinstance(message.body, protocol.Reply | protocol.Failed):
             # Only after the commit: an acknowledged reply is never offered again.
             await self._downlink.acknowledge(run_id, message.seq)
@@ -100,7 +106,7 @@ class RunMessageHandler:
     async def from_tool(self, run_id: str, data: bytes) -> None:
         """An event on NATS, which nobody signs."""
         tracked = await self._tracked(run_id)
-        if tracked is None or tracked.kind is not Kind.JOB or tracked.callback_key:
+        if tracked is None or tracked.kind is not RunKind.JOB or tracked.callback_key:
             self._faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
             return
         try:
@@ -109,7 +115,7 @@ class RunMessageHandler:
             self._faults.note(run_id, bad.reason, str(bad))
 
     async def tool_said(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
-        run, memory = await self._admit(run_id, event.seq, event), self._memory(run_id)
+        run, cache = await self._admit(run_id, event.seq, event), self._cache(run_id)
         if run is None:
             return
         if run.outcome is not None:
@@ -120,48 +126,48 @@ class RunMessageHandler:
         elif isinstance(event, events.Failed):
             await self._conclude(run, await self._results.failure(run, event.code, event.message))
         elif isinstance(event, events.Progressed | events.Warned):
-            await memory.narrator.status(run, event.text, pass_on=by_callback)
-        memory.note(event.seq, event)
+            await cache.narrator.status(run, event.text, pass_on=by_callback)
+        cache.note(event.seq, event)
 
-    async def _tracked(self, run_id: str) -> Tracked | None:
+    async def _tracked(self, run_id: str) -> TrackedRun | None:
         """Good for the fields that never change."""
-        if tracked := self._memory(run_id).tracked or await self._tracker.get(run_id):
-            self._memory(run_id).tracked = tracked
+        if tracked := self._cache(run_id).tracked or await self._tracker.get(run_id):
+            self._cache(run_id).tracked = tracked
         return tracked
 
     async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
-        memory = self._memory(run_id)
-        if _identity(seq, body) in memory.handled:
+        cache = self._cache(run_id)
+        if _identity(seq, body) in cache.handled:
             self._faults.note(run_id, "duplicate", "it was handled before")
             return None
-        if clock.now() >= memory.stamped_at + _STAMP_SECONDS:
+        if clock.now() >= cache.stamped_at + _STAMP_SECONDS:
             await self._tracker.update(run_id, heard_at=clock.now())
-            memory.stamped_at = clock.now()
+            cache.stamped_at = clock.now()
         # Anything else can change the run, so the message after it reads it again.
         narration = isinstance(body, _NARRATION)
-        if not narration or time.monotonic() >= memory.read_at + _BURST_SECONDS:
-            memory.run = await self._reports.get(run_id)
-            memory.read_at = time.monotonic() if narration else 0
-        if memory.run is None:
+        if not narration or time.monotonic() >= cache.read_at + _BURST_SECONDS:
+            cache.run = await self._reports.get(run_id)
+            cache.read_at = time.monotonic() if narration else 0
+        if cache.run is None:
             self._faults.note(run_id, "unknown_run", "its conversation was erased")
-        return memory.run
+        return cache.run
 
-    async def _agent_said(self, run: Run, kind: Kind, seq: int, body: protocol.Up) -> None:
-        memory, mask = self._memory(run.id), self._results.secrets.mask
+    async def _on_agent_message(self, run: Run, kind: RunKind, seq: int, body: protocol.Up) -> None:
+        cache, mask = self._cache(run.id), self._results.secrets.mask
         if isinstance(body, protocol.Reply | protocol.Failed):
-            await memory.narrator.flush(run)
+            await cache.narrator.flush(run)
         match body:
-            case protocol.Progress(stage=protocol.REMOTE_CONTROL_URL):
+            case protocol.ProgressMessage(stage=protocol.REMOTE_CONTROL_URL):
                 await self._note_url(run, await mask(run, body.message.strip()))
-            case protocol.Progress(stage=protocol.AGENT_TEXT):
-                await memory.narrator.write(run, body.message)
-            case protocol.Progress():
-                await memory.narrator.status(run, body.message)
+            case protocol.ProgressMessage(stage=protocol.AGENT_TEXT):
+                await cache.narrator.write(run, body.message)
+            case protocol.ProgressMessage():
+                await cache.narrator.status(run, body.message)
             case protocol.Warned():
-                await memory.narrator.status(run, f"Warning: {body.message}")
+                await cache.narrator.status(run, f"Warning: {body.message}")
             case protocol.Reply(final=True):
                 await self._conclude(run, await self._answer(run, kind, body))
-            case protocol.Reply() if kind is Kind.AGENT_TOOL:
+            case protocol.Reply() if kind is RunKind.AGENT_TOOL:
                 asked = f"The agent behind this tool asked a question, which a tool may not: {body.message}"
                 await self._reports.finish(run.id, await self._results.failure(run, "agent_asked", asked))
             case protocol.Reply():
@@ -177,19 +183,19 @@ class RunMessageHandler:
             case protocol.SessionEnded():
                 await self._tracker.update(run.id, ended=await self._text(run, body.reason))
 
-    async def _agent_said_late(self, run: Run, body: protocol.Up) -> None:
+    async def _on_late_message(self, run: Run, body: protocol.Up) -> None:
         if self._downlink and isinstance(body, protocol.ToolCall):
             await self._downlink.refuse(run.id, body.callId, "The run has ended.")
-        if isinstance(body, protocol.Progress | protocol.Reply | protocol.Failed | protocol.ToolCall):
+        if isinstance(body, protocol.ProgressMessage | protocol.Reply | protocol.Failed | protocol.ToolCall):
             self._note_late(run)
 
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
-        if self._memory(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
+        if self._cache(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
             self._faults.note(run.id, "late", "the run had already ended")
 
-    async def _answer(self, run: Run, kind: Kind, reply: protocol.Reply) -> Outcome:
-        if kind is Kind.AGENT_TOOL:
+    async def _answer(self, run: Run, kind: RunKind, reply: protocol.Reply) -> Outcome:
+        if kind is RunKind.AGENT_TOOL:
             return await self._results.success(run, reply.message)
         token = await self._results.secrets.mask(run, reply.result) if isinstance(reply.result, str) else ""
         return Outcome(await self._text(run, reply.message), continuation=token)
@@ -202,7 +208,7 @@ class RunMessageHandler:
         # Clients make a link of it.
         if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
             await self._reports.note_url(run.id, url)
-            await self._memory(run.id).narrator.status(run, f"Follow the session at {url}")
+            await self._cache(run.id).narrator.status(run, f"Follow the session at {url}")
         else:
             self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
 

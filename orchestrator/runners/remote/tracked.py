@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class RunKind(StrEnum):
     AGENT = "agent"
     AGENT_TOOL = "agent_tool"
     """An agent behind a Tool's `agentRef`. It may not ask, and it keeps state as a tool does."""
@@ -12,9 +12,9 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Tracked:
+class TrackedRun:
     run_id: str
-    kind: Kind
+    kind: RunKind
     timeout: int
     place: str | None = None
     """The disk that holds it, if it is a local process."""
@@ -37,7 +37,7 @@ class Tracked:
 
 
 @dataclass(frozen=True, slots=True)
-class OwedAnswer:
+class PendingAnswer:
     run_id: str
     seq: int
     """The number of the message that it answers."""

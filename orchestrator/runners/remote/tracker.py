@@ -1,4 +1,4 @@
-"""Keeps `Tracked` runs and their owed answers in the store. Each method is one transaction."""
+"""Keeps `TrackedRun` runs and their owed answers in the store. Each method is one transaction."""
 
 import secrets
 from dataclasses import asdict, fields
@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from sqlalchemy import ColumnElement, Connection, Executable, Update, delete, func, insert, select, update
 
 from engines import clock
-from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
+from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
 from orchestrator.store.database import Database
 from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
 from orchestrator.store.tables import runs
@@ -16,7 +16,7 @@ _KEEP_SECONDS = 86400
 """Past its deadline, so that a late message is still acknowledged."""
 
 _RUN, _ANSWER = remote_runs.c, remote_answers.c
-_TRACKED = select(*(_RUN[field.name] for field in fields(Tracked)))
+_TRACKED = select(*(_RUN[field.name] for field in fields(TrackedRun)))
 
 
 class Tracker:
@@ -32,10 +32,10 @@ class Tracker:
 
         return await self._database.write(named)
 
-    async def track(self, tracked: Tracked) -> Tracked:
+    async def track(self, tracked: TrackedRun) -> TrackedRun:
         """The record that is stored, which may be an earlier one."""
 
-        def add(connection: Connection) -> Tracked:
+        def add(connection: Connection) -> TrackedRun:
             if known := _find(connection, _RUN.run_id == tracked.run_id):
                 return known[0]
             row = {
@@ -49,10 +49,10 @@ class Tracker:
 
         return await self._database.write(add)
 
-    async def get(self, run_id: str) -> Tracked | None:
+    async def get(self, run_id: str) -> TrackedRun | None:
         return next(iter(await self._database.read(_find, _RUN.run_id == run_id.replace("\0", "?"))), None)
 
-    async def open_runs(self) -> list[Tracked]:
+    async def open_runs(self) -> list[TrackedRun]:
         return await self._database.read(_find, _RUN.closed_at.is_(None))
 
     async def update(self, run_id: str, **values: object) -> None:
@@ -72,7 +72,7 @@ class Tracker:
         end = await self._database.write(lambda connection: connection.scalar(take)) or count
         return range(end - count, end)
 
-    async def close(self, tracked: Tracked) -> None:
+    async def close(self, tracked: TrackedRun) -> None:
         """Unless it was launched or stopped since `tracked` was read: then there is more to clear up."""
         unchanged = _run(tracked.run_id).where(
             _RUN.launched_at == tracked.launched_at, _RUN.stop_at == tracked.stop_at
@@ -88,7 +88,7 @@ class Tracker:
         old = _RUN.tracked_at + _RUN.timeout < clock.now() - _KEEP_SECONDS
         await self._change(delete(remote_runs).where(old, _RUN.run_id.not_in(unfinished)))
 
-    async def owe(self, answer: OwedAnswer) -> None:
+    async def owe(self, answer: PendingAnswer) -> None:
         """The first answer to a message wins, and stays delivered."""
 
         def add(connection: Connection) -> None:
@@ -104,16 +104,16 @@ class Tracker:
 
         await self._database.write(add)
 
-    async def owed(self) -> list[OwedAnswer]:
+    async def owed(self) -> list[PendingAnswer]:
         query = select(remote_answers).where(
             _ANSWER.message.is_not(None), _ANSWER.claimed_until < clock.now()
         )
         rows = await self._database.read(
             lambda connection: connection.execute(query.order_by(_ANSWER.seq)).all()
         )
-        return [OwedAnswer(row.run_id, row.seq, row.is_prompt, row.message.encode()) for row in rows]
+        return [PendingAnswer(row.run_id, row.seq, row.is_prompt, row.message.encode()) for row in rows]
 
-    async def claim(self, answer: OwedAnswer) -> bool:
+    async def claim(self, answer: PendingAnswer) -> bool:
         """Whether this caller may send it now."""
         now = clock.now()
         free = _is(answer), _ANSWER.message.is_not(None), _ANSWER.claimed_until < now
@@ -121,10 +121,10 @@ class Tracker:
             update(remote_answers).where(*free).values(claimed_until=now + _CLAIM_SECONDS)
         )
 
-    async def unclaim(self, answer: OwedAnswer) -> None:
+    async def unclaim(self, answer: PendingAnswer) -> None:
         await self._change(update(remote_answers).where(_is(answer)).values(claimed_until=0))
 
-    async def settle(self, answer: OwedAnswer) -> None:
+    async def settle(self, answer: PendingAnswer) -> None:
         await self._change(update(remote_answers).where(_is(answer)).values(message=None))
 
     async def _change(self, *statements: Executable) -> bool:
@@ -135,14 +135,14 @@ class Tracker:
         return counts[-1] > 0
 
 
-def _find(connection: Connection, condition: ColumnElement[bool]) -> list[Tracked]:
+def _find(connection: Connection, condition: ColumnElement[bool]) -> list[TrackedRun]:
     rows = connection.execute(_TRACKED.where(condition)).mappings()
-    return [Tracked(**{**row, "kind": Kind(row["kind"])}) for row in rows]
+    return [TrackedRun(**{**row, "kind": RunKind(row["kind"])}) for row in rows]
 
 
 def _run(run_id: str) -> Update:
     return update(remote_runs).where(_RUN.run_id == run_id)
 
 
-def _is(answer: OwedAnswer) -> ColumnElement[bool]:
+def _is(answer: PendingAnswer) -> ColumnElement[bool]:
     return (_ANSWER.run_id == answer.run_id) & (_ANSWER.seq == answer.seq)

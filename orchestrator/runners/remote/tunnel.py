@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bridge import protocol
-from bridge.protocol import Delivery
+from bridge.protocol import SendResult
 from bridge.wire import BadMessage
 from engines import clock
 from engines.loop.runs import Run
@@ -67,7 +67,7 @@ class Tunnel:
             ):
                 heard.put_nowait(body)
 
-        async with self._overhear(run, keep):
+        async with self._listen(run, keep):
             while await self._is_under_way(run) or not await self._is_gone(run) or not heard.empty():
                 yield "quiet", None
                 while message := await _next(heard):
@@ -87,13 +87,13 @@ class Tunnel:
             if isinstance(body, protocol.TunnelResponse) and body.requestId == request.requestId:
                 responses.put_nowait(body)
 
-        async with self._overhear(run, keep):
+        async with self._listen(run, keep):
             delivery = await self._downlink.tell(run.id, request)
-            if delivery is Delivery.TOO_LARGE:
+            if delivery is SendResult.TOO_LARGE:
                 raise TooLarge(f"NATS carries at most {self._channel.max_payload:,} bytes in a message.")
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
-                    while delivery is not Delivery.UNHEARD:
+                    while delivery is not SendResult.UNHEARD:
                         if response := await _next(responses):
                             return response
                         if await self._is_gone(run) and responses.empty():
@@ -110,14 +110,14 @@ class Tunnel:
         if (since := self._channel.listening_since) is None or clock.now() < since + _CHECK_SECONDS:
             return False
         # Agents ignore a signal, so all that it does is show whether one is subscribed.
-        return await self._downlink.tell(run.id, protocol.Signal(name="ping")) is Delivery.UNHEARD
+        return await self._downlink.tell(run.id, protocol.Signal(name="ping")) is SendResult.UNHEARD
 
-    def _overhear(self, run: Run, keep: Callable[[protocol.Up], None]) -> AbstractAsyncContextManager[None]:
+    def _listen(self, run: Run, keep: Callable[[protocol.Up], None]) -> AbstractAsyncContextManager[None]:
         def hear(data: bytes) -> None:
             with suppress(BadMessage):
                 keep(protocol.parse_up(data).body)
 
-        return self._channel.overhear(run.id, hear)
+        return self._channel.listen(run.id, hear)
 
     async def _masked(self, run: Run, value: Any) -> Any:
         text = json.dumps(value, ensure_ascii=False)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bridge.protocol import Cancel, Delivery
+from bridge.protocol import Cancel, SendResult
 from engines import clock
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Outcome
@@ -18,7 +18,7 @@ from orchestrator.runners.remote.backend import BackendUnavailable, Phase, RunSt
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.diagnosis import Cause, Diagnosis, Timeouts, credible, diagnose
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.tracked import Kind, OwedAnswer, Tracked
+from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import Results
 from orchestrator.settings.bridge import BridgeSettings
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 LAUNCHERS = ("agent", "job")
 _TICK_SECONDS = 0.5
 _IDLE_TICK_SECONDS = 2
-_LAST_WORD_SECONDS = 0.5
+_LAST_MESSAGE_SECONDS = 0.5
 """For a message that is on its way as its sender exits."""
 _CONNECT_SECONDS = 10
 """For a process that has just started to reach the broker, where a reply may be waiting."""
@@ -50,7 +50,7 @@ class Watcher:
         downlink: Downlink | None,
         results: Results,
     ) -> None:
-        self._patience = Timeouts(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
+        self._timeouts = Timeouts(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
         self._grace = settings.agent_cancel_grace_seconds
         self._reports = reports
         self._tracker = tracker
@@ -59,7 +59,7 @@ class Watcher:
         self._downlink = downlink
         self._results = results
         self._since = clock.now()
-        self._tending: dict[str, asyncio.Task[None]] = {}
+        self._checking: dict[str, asyncio.Task[None]] = {}
 
     def wake(self) -> None:
         self._backends.changed.set()
@@ -71,7 +71,7 @@ class Watcher:
                 self._backends.changed.clear()
                 busy = True
                 try:
-                    busy = await self._look()
+                    busy = await self._check_runs()
                     if clock.now() >= purge_at:
                         await self._tracker.purge()
                         purge_at = clock.now() + _PURGE_SECONDS
@@ -83,17 +83,17 @@ class Watcher:
                     async with asyncio.timeout(_TICK_SECONDS if busy else _IDLE_TICK_SECONDS):
                         await self._backends.changed.wait()
         finally:
-            for task in self._tending.values():
+            for task in self._checking.values():
                 task.cancel()
 
-    async def decision(self, run: Run, tracked: Tracked, *, fresh: bool = False) -> Outcome | None:
+    async def decision(self, run: Run, tracked: TrackedRun, *, fresh: bool = False) -> Outcome | None:
         """The run's outcome if it is certain that none will come from it."""
         if self._diagnose(tracked, await self._backends.status(tracked, fresh=fresh)) is None:
             return None
         # Anything could have been stale. So look again, and last at what the run has said.
         status = await self._backends.status(tracked, fresh=True)
-        await asyncio.sleep(_LAST_WORD_SECONDS)
-        if not await self._all_is_heard(tracked):
+        await asyncio.sleep(_LAST_MESSAGE_SECONDS)
+        if not await self._caught_up(tracked):
             return None
         now_tracked, now_run = await self._tracker.get(run.id), await self._reports.get(run.id)
         if now_tracked is None or now_run is None or now_run.outcome:
@@ -105,17 +105,17 @@ class Watcher:
             return None
         return await self._results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
 
-    async def stop(self, tracked: Tracked, reason: str) -> Tracked:
+    async def stop(self, tracked: TrackedRun, reason: str) -> TrackedRun:
         """Ask an agent to stop. The run is deleted once it has, or its grace is over."""
         if tracked.stop_at is None:
             heard = False
-            if self._downlink and tracked.kind is not Kind.JOB:
-                heard = await self._downlink.tell(tracked.run_id, Cancel(reason=reason)) is Delivery.HEARD
+            if self._downlink and tracked.kind is not RunKind.JOB:
+                heard = await self._downlink.tell(tracked.run_id, Cancel(reason=reason)) is SendResult.HEARD
             tracked = replace(tracked, stop_at=clock.now() + (self._grace if heard else 0))
             await self._tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
         return tracked
 
-    async def _look(self) -> bool:
+    async def _check_runs(self) -> bool:
         open_runs = await self._tracker.open_runs()
         self._backends.keep_only({tracked.run_id for tracked in open_runs})
         if not open_runs:
@@ -124,17 +124,17 @@ class Watcher:
         owed = await self._tracker.owed()
         for tracked in open_runs:
             # A task each, so that one slow backend call holds up no other run.
-            if (run_id := tracked.run_id) not in self._tending:
+            if (run_id := tracked.run_id) not in self._checking:
                 answers = [answer for answer in owed if answer.run_id == run_id]
-                self._tending[run_id] = asyncio.create_task(
-                    self._tend(tracked, unfinished.get(run_id), answers)
+                self._checking[run_id] = asyncio.create_task(
+                    self._check_run(tracked, unfinished.get(run_id), answers)
                 )
         return True
 
-    async def _tend(self, tracked: Tracked, run: Run | None, answers: list[OwedAnswer]) -> None:
+    async def _check_run(self, tracked: TrackedRun, run: Run | None, answers: list[PendingAnswer]) -> None:
         try:
             if run is None or tracked.stop_at is not None:
-                await self._clear_up(tracked.run_id)
+                await self._clean_up(tracked.run_id)
                 return
             for answer in answers:
                 if self._downlink:
@@ -147,9 +147,9 @@ class Watcher:
             log.warning("Run %s could not be checked or cleared up (%s).", tracked.run_id, cause)
             await asyncio.sleep(_IDLE_TICK_SECONDS)
         finally:
-            del self._tending[tracked.run_id]
+            del self._checking[tracked.run_id]
 
-    async def _clear_up(self, run_id: str) -> None:
+    async def _clean_up(self, run_id: str) -> None:
         # Read after the run was seen to be over, or its own conclusion could be missed.
         tracked = await self._tracker.get(run_id)
         if tracked is None:
@@ -168,15 +168,15 @@ class Watcher:
             return
         await self._tracker.close(tracked)
 
-    def _listening_since(self, tracked: Tracked) -> float | None:
+    def _listening_since(self, tracked: TrackedRun) -> float | None:
         if tracked.callback_key:
             return self._since
         return self._channel.listening_since if self._channel else None
 
-    def _diagnose(self, tracked: Tracked, status: RunStatus | None) -> Diagnosis | None:
-        return diagnose(tracked, status, self._listening_since(tracked), clock.now(), self._patience)
+    def _diagnose(self, tracked: TrackedRun, status: RunStatus | None) -> Diagnosis | None:
+        return diagnose(tracked, status, self._listening_since(tracked), clock.now(), self._timeouts)
 
-    async def _all_is_heard(self, tracked: Tracked) -> bool:
+    async def _caught_up(self, tracked: TrackedRun) -> bool:
         if tracked.callback_key:
             return True
         now, since = clock.now(), self._listening_since(tracked)

@@ -29,7 +29,7 @@ from orchestrator.runners.remote.cluster.manifests import (
     secret_manifest,
     secret_name,
 )
-from orchestrator.runners.remote.cluster.phases import Sighting, sight
+from orchestrator.runners.remote.cluster.phases import ObservedRun, observe
 from orchestrator.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class ClusterBackend:
         self._api = api
         self._settings = settings
         self._resources = {kind: custom(settings, kind) for kind in ("ToolRun", "AgentRun")}
-        self._runs: dict[str, Sighting] = {}
+        self._runs: dict[str, ObservedRun] = {}
         self._announced: dict[str, RunStatus] = {}
         self._adopted: set[str] = set()
         self._listeners: set[asyncio.Queue[RunStatus]] = set()
@@ -65,7 +65,7 @@ class ClusterBackend:
     async def status(self, run_id: str) -> RunStatus:
         with _unavailable():
             run = await self._find(run_id)
-        return sight(run, self._settings).status(clock.now()) if run else RunStatus(run_id, Phase.ABSENT)
+        return observe(run, self._settings).status(clock.now()) if run else RunStatus(run_id, Phase.ABSENT)
 
     async def changes(self) -> AsyncIterator[RunStatus]:
         queue: asyncio.Queue[RunStatus] = asyncio.Queue()
@@ -89,7 +89,7 @@ class ClusterBackend:
             await self._drop_secret(run_id)
             if (run := await self._find(run_id)) is None:
                 return
-            seen, resource = sight(run, self._settings), self._resources[run["kind"]]
+            seen, resource = observe(run, self._settings), self._resources[run["kind"]]
             if seen.status(clock.now()) is seen.overdue:
                 # We have called it failed, so a controller that comes back must not start it.
                 await self._api.delete(resource, run_id)
@@ -104,20 +104,20 @@ class ClusterBackend:
             for resource in self._resources.values()
         ]
 
-    async def tend(self) -> None:
+    async def check_deadlines(self) -> None:
         """Do what is due by the clock, of which no watch tells."""
         settings = self._settings
         pause = min(5, settings.agent_cluster_pickup_seconds / 4, settings.agent_cluster_cleanup_seconds / 4)
         while True:
             for run_id, seen in list(self._runs.items()):
                 try:
-                    await self._tend(run_id, seen)
+                    await self._check_run(run_id, seen)
                 except Exception as error:
                     log.warning("Run %s could not be checked or cleaned up: %s", run_id, error)
                     await asyncio.sleep(pause)
             await asyncio.sleep(pause)
 
-    async def _tend(self, run_id: str, seen: Sighting) -> None:
+    async def _check_run(self, run_id: str, seen: ObservedRun) -> None:
         now = clock.now()
         if self._runs.get(run_id) is not seen:
             return
@@ -196,7 +196,7 @@ class ClusterBackend:
                 self._announce(RunStatus(run_id, Phase.ABSENT))
                 del self._announced[run_id]
             return
-        seen = self._runs[run_id] = sight(run, self._settings)
+        seen = self._runs[run_id] = observe(run, self._settings)
         if seen.released:
             self._announced.pop(run_id, None)
         else:
@@ -224,5 +224,5 @@ async def open_cluster_backend(settings: ClusterSettings) -> AsyncIterator[Clust
         watches = backend.watches()
         for watch in watches:
             await watch.start()
-        async with in_background(backend.tend(), *(watch.run() for watch in watches)):
+        async with in_background(backend.check_deadlines(), *(watch.run() for watch in watches)):
             yield backend

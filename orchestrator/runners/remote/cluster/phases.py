@@ -14,7 +14,7 @@ UNCLAIMED_SECONDS = 7 * 86400
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class ObservedRun:
     """What matters of a run's resource. The input is left out: thousands of these may be in memory."""
 
     kind: str
@@ -29,27 +29,29 @@ class Sighting:
         return self.overdue if self.overdue and now >= (self.overdue.since or 0) else self.reported
 
 
-def sight(run: Object, settings: ClusterSettings) -> Sighting:
+def observe(run: Object, settings: ClusterSettings) -> ObservedRun:
     metadata, spec, status = run["metadata"], run.get("spec", {}), run.get("status", {})
     created = unix_time(metadata["creationTimestamp"]) or 0
     started = unix_time(status.get("startTime")) or created
     deadline = started + spec.get("timeoutSeconds", DEFAULT_TIMEOUT)
     reported = _reported(metadata["name"], status, created, started)
 
-    patience = settings.agent_cluster_pickup_seconds
+    pickup_seconds = settings.agent_cluster_pickup_seconds
     if reported.phase.finished:
         overdue = None
     elif status.get("phase"):
         cause = "The run passed its deadline, and the controller has not said how it ended."
-        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, deadline + patience)
+        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, deadline + pickup_seconds)
     else:
         template = f'{run["kind"].removesuffix("Run")} "{spec.get("toolRef") or spec.get("agentRef")}"'
         cause = (
-            f"no controller picked it up within {patience:g} s. "
+            f"no controller picked it up within {pickup_seconds:g} s. "
             f"Check that one is running, and that {template} is in the cluster."
         )
         # The server cuts its timestamps down to the second.
-        overdue = RunStatus(reported.run_id, Phase.FAILED, cause, created + 1 + patience, unstarted=True)
+        overdue = RunStatus(
+            reported.run_id, Phase.FAILED, cause, created + 1 + pickup_seconds, unstarted=True
+        )
 
     released_at = metadata.get("annotations", {}).get(settings.annotation("released-at"), "")
     if released := released_at.isdecimal():
@@ -59,7 +61,7 @@ def sight(run: Object, settings: ClusterSettings) -> Sighting:
         last_needed = deadline + UNCLAIMED_SECONDS
     has_secret = bool(spec.get("secretEnv") or spec.get("callback", {}).get("secretRef"))
     remove_at = last_needed + settings.agent_cluster_cleanup_seconds
-    return Sighting(run["kind"], reported, overdue, released, remove_at, has_secret)
+    return ObservedRun(run["kind"], reported, overdue, released, remove_at, has_secret)
 
 
 def _reported(name: str, status: Object, created: float, started: float) -> RunStatus:

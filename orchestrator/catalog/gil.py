@@ -10,7 +10,7 @@ T = TypeVar("T")
 _SLICE_SECONDS = 0.0003
 
 
-def politely(items: Iterable[T]) -> Iterator[T]:
+def yielding_gil(items: Iterable[T]) -> Iterator[T]:
     """Give up the GIL between items. Otherwise the event loop waits 5 ms for it after every system call."""
     if threading.current_thread() is threading.main_thread():
         yield from items
