@@ -17,14 +17,14 @@ def interpret(
 ) -> tuple[Wait, Closing] | None:
     """`open_waits` are oldest first; `announced` are the ids in the reply that this message follows."""
     mine = [wait for wait in open_waits if wait.may_decide(sender)]
-    word, *named = text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
-    decision = Closing.APPROVED if word in YES else Closing.DENIED if word in NO else None
+    keyword, *named = text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
+    decision = Closing.APPROVED if keyword in YES else Closing.DENIED if keyword in NO else None
     approvals = {wait.id: wait for wait in mine if wait.kind is WaitKind.APPROVAL}
     if decision and len(named) == 1 and named[0] in approvals:
         return approvals[named[0]], decision
     links = [wait for wait in reversed(mine) if wait.kind is WaitKind.LINK]
     # Saying so links nothing: the call only goes back to the gate.
-    if links and not named and LINK.fullmatch(word):
+    if links and not named and LINK.fullmatch(keyword):
         return next((wait for wait in links if wait.id in announced), links[0]), Closing.LINKED
     # A bare "yes" is as likely to answer a question, and a wrong answer costs less than a wrong approval.
     if questions := [wait for wait in mine if wait.kind is WaitKind.QUESTION]:

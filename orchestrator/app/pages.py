@@ -18,10 +18,10 @@ from orchestrator.web.pages import (
     usage,
 )
 from orchestrator.web.pages.app import mount
+from orchestrator.web.pages.context import PREFIX, PageContext
 from orchestrator.web.pages.drafts import Drafts
-from orchestrator.web.pages.screens import Screens
+from orchestrator.web.pages.renderer import TurnRenderer
 from orchestrator.web.pages.sign_ins import SignIns
-from orchestrator.web.pages.site import PREFIX, Site
 
 if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer
@@ -32,19 +32,19 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
     issuer = _issuer(context, settings)
     renew = issuer.renew if issuer else None
     sign_ins = SignIns(services.database, context.identity, settings.agent_pages_sign_in_seconds, renew)
-    site = Site(context, settings, sign_ins)
-    screens = Screens(site, Drafts(services.bus), app.state.closing)
+    pages = PageContext(context, settings, sign_ins)
+    renderer = TurnRenderer(pages, Drafts(services.bus), app.state.closing)
     routers = [
-        login.router(site, issuer),
-        conversations.router(site, screens),
-        sharing.router(site, screens),
-        approvals.router(site),
-        accounts.router(site, services.accounts),
-        catalog.router(site),
-        usage.router(site),
-        operators.router(site, screens),
+        login.router(pages, issuer),
+        conversations.router(pages, renderer),
+        sharing.router(pages, renderer),
+        approvals.router(pages),
+        accounts.router(pages, services.accounts),
+        catalog.router(pages),
+        usage.router(pages),
+        operators.router(pages, renderer),
     ]
-    mount(app, site, routers)
+    mount(app, pages, routers)
 
 
 def _issuer(context: ApiContext, settings: PageSettings) -> "Issuer | None":

@@ -62,7 +62,7 @@ class Budget:
         self, connection: Connection, subject: str, submission: Submission | None
     ) -> CapSpent | TooMany | None:
         # A repeat only fetches an answer that has been paid for.
-        if submission and intake.earlier_try(connection, submission):
+        if submission and intake.find_duplicate(connection, submission):
             return None
         if spent := self.spent_cap(connection, subject):
             return CapSpent(spent, headers={"x-should-retry": "false"})

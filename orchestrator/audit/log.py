@@ -43,8 +43,8 @@ class AuditLog(Journal):
 
     def subject_erased(self, connection: Connection, subject: str) -> None:
         audit.record(connection, "erasure", "erased", Caller(subject))
-        audit.unname(connection, subject)
-        usage.unname(connection, subject)
+        audit.pseudonymize(connection, subject)
+        usage.pseudonymize(connection, subject)
 
 
 def record_decision(connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:

@@ -20,30 +20,30 @@ LISTENER_LAG_SECONDS = 0.3
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class ReplyText:
     pieces: list[str]
     """The tokens that were waiting. They can go out in one write."""
 
 
 @dataclass(frozen=True, slots=True)
-class Thought:
+class ReasoningText:
     """More of what the provider shows of the model's reasoning."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Quiet:
+class KeepAlive:
     """Nothing has been sent for a keep-alive period."""
 
 
 @dataclass(frozen=True, slots=True)
-class Moved:
+class TurnUpdated:
     record: TurnRecord
 
 
 @dataclass(frozen=True, slots=True)
-class Ended:
+class TurnEnded:
     record: TurnRecord
     ending: Ending
     missed: str
@@ -52,7 +52,7 @@ class Ended:
     """The turns to pass to `Follower.seen`, if the listener is still there."""
 
 
-Update = Text | Thought | StatusLine | Quiet | Moved | Ended
+Update = ReplyText | ReasoningText | StatusLine | KeepAlive | TurnUpdated | TurnEnded
 
 
 class Follower:
@@ -65,7 +65,7 @@ class Follower:
     async def follow(
         self, accepted: Accepted, *, tokens: bool = True, milestones: bool = False
     ) -> AsyncGenerator[Update]:
-        """Close it with `aclosing`. With `tokens`, the `Text`s add up to the whole reply. `Ended` is last."""
+        """Yield the turn's updates, up to `TurnEnded`. With `tokens`, the texts add up to the reply."""
         engine, relay, thoughts = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
@@ -78,7 +78,7 @@ class Follower:
             while True:
                 batch = await _next_events(events, quiet_at)
                 updates: list[Update] = (
-                    [event for event in batch if isinstance(event, StatusLine)] if batch else [Quiet()]
+                    [event for event in batch if isinstance(event, StatusLine)] if batch else [KeepAlive()]
                 )
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
                 changes = [
@@ -93,20 +93,22 @@ class Follower:
                 if missed is None and (pieces or ending):
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
-                updates += [Moved(record)] if record and milestones else []
+                updates += [TurnUpdated(record)] if record and milestones else []
                 updates += (
-                    [Thought(thought)] if tokens and (thought := _thought(thoughts, batch, ending)) else []
+                    [ReasoningText(thought)]
+                    if tokens and (thought := _reasoning_of(thoughts, batch, ending))
+                    else []
                 )
-                updates += [Text(pieces)] if pieces else []
+                updates += [ReplyText(pieces)] if pieces else []
                 for update in updates:
                     yield update
                 if record and ending:
-                    yield Ended(record, ending, missed or "", (*shown, record.id))
+                    yield TurnEnded(record, ending, missed or "", (*shown, record.id))
                     return
                 if updates:
                     quiet_at = asyncio.get_running_loop().time() + self._keepalive
 
-    def seen(self, ended: Ended) -> None:
+    def seen(self, ended: TurnEnded) -> None:
         """Note, off the reply's path, that it got through. If this is lost, the reply is shown once more."""
 
         async def mark() -> None:
@@ -162,7 +164,7 @@ def _text_of(relay: Relay, event: Event) -> str:
     return relay.narration(event) if isinstance(event, Narration) else ""
 
 
-def _thought(relay: Relay, batch: list[Event], ending: Ending | None) -> str:
+def _reasoning_of(relay: Relay, batch: list[Event], ending: Ending | None) -> str:
     heard = "".join([relay.token(event) for event in batch if isinstance(event, ReasoningDelta)])
     return heard + relay.finish(ending.reasoning) if ending else heard
 

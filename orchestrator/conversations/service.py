@@ -19,7 +19,7 @@ from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
 
-ERASE_PATIENCE_SECONDS = 10
+ERASE_TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Conversations:
         """
         await self.admit(submission)
         if trace := traceparent():
-            submission = replace(submission, origin=replace(submission.origin, trace=trace))
+            submission = replace(submission, request=replace(submission.request, trace=trace))
         accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
@@ -123,7 +123,7 @@ class Conversations:
         for turn_id in await self.database.write(cancelling.cancel_all, conversation_id):
             self.engine.cancel(conversation_id, turn_id)
         with suppress(TimeoutError):
-            async with asyncio.timeout(ERASE_PATIENCE_SECONDS):
+            async with asyncio.timeout(ERASE_TIMEOUT_SECONDS):
                 while (
                     found := await self.database.read(records.conversation_by_id, conversation_id)
                 ) and found.busy:

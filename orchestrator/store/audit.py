@@ -102,7 +102,7 @@ def pseudonym(name: str) -> str:
     return ERASED + hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
-def unname(connection: Connection, subject: str) -> None:
+def pseudonymize(connection: Connection, subject: str) -> None:
     """Erasure leaves the entries, or anyone could wipe their own trail. It takes the names out of them."""
     for person, sender in ((audit.c.subject, audit.c.sender), (audit.c.actor, audit.c.actor_sender)):
         for login in connection.scalars(select(sender).where(person == subject).distinct()).all():

@@ -40,7 +40,7 @@ class Outline:
     """Enough of a conversation to tell which of its turns have changed."""
 
     conversation: ConversationRecord
-    marks: dict[int, str]
+    versions: dict[int, str]
     """By turn number. A mark changes whenever its turn's history does."""
     unfinished: str | None
     """The turn that is running, or is next."""
@@ -59,8 +59,8 @@ def outline(connection: Connection, conversation_id: str, first: int, last: int 
         .where(turns.c.number.between(first, last or conversation.turn_count))
         .order_by(turns.c.number)
     ).all()
-    marks = {row.number: repr((*row, counts.get(row.id))) for row in rows}
-    return Outline(conversation, marks, next((row.id for row in rows if row.finished_at is None), None))
+    versions = {row.number: repr((*row, counts.get(row.id))) for row in rows}
+    return Outline(conversation, versions, next((row.id for row in rows if row.finished_at is None), None))
 
 
 def read(connection: Connection, conversation_id: str, numbers: Collection[int]) -> list[TurnHistory]:
@@ -95,7 +95,7 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     return list(found.values())
 
 
-def openings(connection: Connection, conversation_ids: Collection[str], length: int) -> dict[str, str]:
+def titles(connection: Connection, conversation_ids: Collection[str], length: int) -> dict[str, str]:
     """How each conversation's first message begins."""
     firsts = select(turns.c.conversation_id, turns.c.input).where(
         turns.c.conversation_id.in_(conversation_ids), turns.c.number == 1

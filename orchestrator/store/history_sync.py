@@ -15,8 +15,8 @@ from orchestrator.store.codec import ENDING, INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import turns, waits
 
-MARK = "history:"
-MOST_COMPARED = 500
+HISTORY_PREFIX = "history:"
+MAX_COMPARED = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +30,16 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class HistoryMatch:
     known: int
     """How many of the client's messages the conversation has."""
     keep_through: int | None
     """Set if the conversation has later turns that the client no longer shows."""
 
 
-def fit(connection: Connection, conversation_id: str, exchanges: tuple[Exchange, ...]) -> Fit:
+def match(connection: Connection, conversation_id: str, exchanges: tuple[Exchange, ...]) -> HistoryMatch:
     live = turns.c.conversation_id == conversation_id, ~turns.c.branched_off
-    by_mark = {exchange.mark: exchange for exchange in exchanges[-MOST_COMPARED:]}
+    by_mark = {exchange.mark: exchange for exchange in exchanges[-MAX_COMPARED:]}
     marked = select(turns.c.id, turns.c.number, turns.c.fingerprint).where(
         *live, turns.c.fingerprint.in_(by_mark)
     )
@@ -48,14 +48,14 @@ def fit(connection: Connection, conversation_id: str, exchanges: tuple[Exchange,
     number, known = (last.number, by_mark[last.fingerprint].end) if last else (0, 0)
     # Turns that the client never asked for, such as wake-ups, are not its to drop.
     dropped = select(func.min(turns.c.number)).where(
-        *live, turns.c.number > number, turns.c.fingerprint.startswith(MARK)
+        *live, turns.c.number > number, turns.c.fingerprint.startswith(HISTORY_PREFIX)
     )
     if (first_dropped := connection.execute(dropped).scalar()) is None:
-        return Fit(known, None)
-    return Fit(known, _with_outcomes(connection, conversation_id, first_dropped - 1))
+        return HistoryMatch(known, None)
+    return HistoryMatch(known, _with_outcomes(connection, conversation_id, first_dropped - 1))
 
 
-def squeezed(text: str) -> str:
+def without_spaces(text: str) -> str:
     """Clients trim and rejoin what they were sent."""
     return "".join(text.split())
 
@@ -76,7 +76,7 @@ def _is_reply(shown: str, ending: Ending) -> bool:
     """False if the user rewrote the reply, or went back to another version of it."""
     if any(wait.kind is WaitKind.CLIENT_TOOL or wait.id in shown for wait in ending.announced):
         return True
-    shown, said = squeezed(shown), squeezed(ending.result)
+    shown, said = without_spaces(shown), without_spaces(ending.result)
     # Missed replies can come before it, and the user can stop it halfway.
     return shown.endswith(said) or said.startswith(shown)
 

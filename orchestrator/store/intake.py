@@ -42,24 +42,24 @@ _BACKLOG = select(
 class Submission:
     caller: Caller
     session_id: str | None
-    said: UserMessage
-    origin: queue.RequestInfo = field(default_factory=queue.RequestInfo)
+    message: UserMessage
+    request: queue.RequestInfo = field(default_factory=queue.RequestInfo)
     is_retry: bool = False
     """The client says that it has sent this very request before."""
     on_busy: OnBusy = "enqueue"
     is_event: bool = False
     sees_every_turn: bool = False
     """The sender reads the conversation's records, and so has also seen the turns that it did not ask for."""
-    typed: str | None = None
+    typed_text: str | None = None
     """What the person typed, if the client wrapped it in other text."""
     wait_ids: tuple[str, ...] = ()
     """Those in the reply that a stateless client is answering."""
     tool_results: dict[str, str] = field(default_factory=dict)
     """From the client's own tools, by wait id."""
-    followed: tuple[Message, ...] = ()
+    client_history: tuple[Message, ...] = ()
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
     exchanges: tuple[history_sync.Exchange, ...] | None = None
-    """Set if `followed` is the truth: a conversation that exists is then made to fit it."""
+    """Set if `client_history` is the truth: a conversation that exists is then made to fit it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,12 +77,12 @@ class Accepted:
 class Intake:
     journal: Journal
     engine: str
-    silence: float
-    most_queued: int
+    session_ttl: float
+    max_queued: int
 
     def accept(self, connection: Connection, submission: Submission) -> Accepted:
         conversation = _conversation_of(connection, submission)
-        if earlier := earlier_try(connection, submission):
+        if earlier := find_duplicate(connection, submission):
             return earlier
         if conversation is None:
             return self._start_conversation(connection, submission)
@@ -93,18 +93,20 @@ class Intake:
             raise Conflict("The conversation is busy with an earlier turn.", code="busy")
         if unfinished and submission.on_busy == "interrupt":
             interrupted = cancelling.interrupt(connection, conversation.id, submission.caller)
-        if not interrupted and unfinished >= self.most_queued:
+        if not interrupted and unfinished >= self.max_queued:
             raise TooMany(
                 f"The conversation already has {unfinished} unfinished turns (AGENT_MAX_QUEUED_TURNS).",
                 code="queue_full",
             )
-        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": clock.now() + self.silence}
+        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": clock.now() + self.session_ttl}
         if submission.exchanges is not None:
-            fit = history_sync.fit(connection, conversation.id, submission.exchanges)
+            fit = history_sync.match(connection, conversation.id, submission.exchanges)
             said = replace(
-                submission.said, history=submission.followed[fit.known :], keep_through=fit.keep_through
+                submission.message,
+                history=submission.client_history[fit.known :],
+                keep_through=fit.keep_through,
             )
-            submission = replace(submission, said=said)
+            submission = replace(submission, message=said)
         resumed = self._close_waits(connection, conversation.id, submission)
         if isinstance(resumed, str):
             turn_id = resumed
@@ -115,7 +117,7 @@ class Intake:
                 conversation.id,
                 submission.caller,
                 resumed,
-                origin=submission.origin,
+                request=submission.request,
                 also_set=moved,
             )
         return Accepted(
@@ -138,8 +140,8 @@ class Intake:
             "status": OPEN,
             "engine": self.engine,
             "last_number": 0,
-            "silence_deadline": now + self.silence,
-            "due_at": now + self.silence,
+            "silence_deadline": now + self.session_ttl,
+            "due_at": now + self.session_ttl,
             "memory": MEMORY.dump(Memory()),
             "created_at": now,
             "updated_at": now,
@@ -149,14 +151,14 @@ class Intake:
 
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
         session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
-        said = replace(submission.said, history=submission.said.history or submission.followed)
+        said = replace(submission.message, history=submission.message.history or submission.client_history)
         if said.content is None and not said.history:
             raise _unawaited()
         conversation_id = self.add_conversation(
             connection, submission.caller.subject, session_id, submission.session_id is None
         )
         turn_id = queue.add_turn(
-            connection, conversation_id, submission.caller, said, origin=submission.origin
+            connection, conversation_id, submission.caller, said, request=submission.request
         )
         return Accepted(turn_id, conversation_id, session_id)
 
@@ -164,7 +166,7 @@ class Intake:
         self, connection: Connection, conversation_id: str, submission: Submission
     ) -> str | UserMessage:
         """The turn that resumes from the waits that the input closes, or else the message to queue."""
-        caller, said, now = submission.caller, submission.said, clock.now()
+        caller, said, now = submission.caller, submission.message, clock.now()
         still_open = {
             w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.wait.deadline > now
         }
@@ -182,7 +184,7 @@ class Intake:
                 Closing.ANSWERED,
                 caller,
                 setup=said.setup,
-                origin=submission.origin,
+                request=submission.request,
             )
             return turn_id or said
         if said.content is None and not said.history:
@@ -200,7 +202,7 @@ class Intake:
         comes_alone = not (said.history or answers)
         if not (still_open and comes_alone) or said.content is None or (said.route and submission.is_event):
             return message
-        text = submission.typed or Message("user", said.content).text
+        text = submission.typed_text or Message("user", said.content).text
         last = last_reply.turns_in(connection, conversation_id, sees_every_turn=submission.sees_every_turn)
         announced = {wait_id for wait_id, each in still_open.items() if each.turn_id in last}
         if submission.session_id is None or submission.exchanges is not None:
@@ -222,7 +224,7 @@ class Intake:
             caller,
             setup=setup,
             said=text,
-            origin=submission.origin,
+            request=submission.request,
         )
         return turn_id or message
 
@@ -255,23 +257,23 @@ def _conversation_of(connection: Connection, submission: Submission) -> AnyRow |
     return None
 
 
-def earlier_try(connection: Connection, submission: Submission) -> Accepted | None:
-    origin = submission.origin
-    if not origin.request_key and not (submission.is_retry and origin.fingerprint):
+def find_duplicate(connection: Connection, submission: Submission) -> Accepted | None:
+    request = submission.request
+    if not request.request_key and not (submission.is_retry and request.fingerprint):
         return None
     query = select(turns.c.id, turns.c.conversation_id, turns.c.fingerprint, conversations.c.session_id).join(
         conversations
     )
-    if origin.request_key:
-        query = query.where(turns.c.request_key == origin.request_key)
+    if request.request_key:
+        query = query.where(turns.c.request_key == request.request_key)
     else:
         recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
-        query = query.where(turns.c.fingerprint == origin.fingerprint, recent).order_by(
+        query = query.where(turns.c.fingerprint == request.fingerprint, recent).order_by(
             turns.c.created_at.desc()
         )
     if (row := connection.execute(query.limit(1)).first()) is None:
         return None
-    if row.fingerprint != origin.fingerprint:
+    if row.fingerprint != request.fingerprint:
         raise Conflict(
             "This Idempotency-Key was already used with another request.", code="idempotency_key_reused"
         )
@@ -281,6 +283,8 @@ def earlier_try(connection: Connection, submission: Submission) -> Accepted | No
 def expect_retry(connection: Connection, submission: Submission) -> None:
     """A refused request will come again as a retry, and must not pass for an older one with the same body."""
     # A mark is kept: it places its turn in a history, and the client that has one never retries.
-    if (fingerprint := submission.origin.fingerprint) and not fingerprint.startswith(history_sync.MARK):
+    if (fingerprint := submission.request.fingerprint) and not fingerprint.startswith(
+        history_sync.HISTORY_PREFIX
+    ):
         older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
         connection.execute(update(turns).where(*older).values(fingerprint=None))

@@ -57,7 +57,7 @@ def append(connection: Connection, to: ItemList, bodies: Sequence[Json]) -> list
     return _insert(connection, to, _next_position(connection, to), bodies, told=False)
 
 
-def hold_place(connection: Connection, of: ItemList, turn_id: str) -> None:
+def add_placeholder(connection: Connection, of: ItemList, turn_id: str) -> None:
     """For the output of a turn to which all the items so far have been told."""
     connection.execute(update(items).where(of.rows, ~items.c.told).values(told=True))
     _set(connection, of, stale=False)
@@ -65,7 +65,7 @@ def hold_place(connection: Connection, of: ItemList, turn_id: str) -> None:
     connection.execute(insert(items), place | {"id": turn_id, "body": None, "told": True})
 
 
-def fill_places(
+def fill_placeholders(
     connection: Connection, of: ItemList, output_of: Callable[[str], Sequence[Json] | None]
 ) -> None:
     """`output_of` a turn is None until it has ended."""
@@ -76,7 +76,7 @@ def fill_places(
             _insert(connection, of, place.position, output, told=True)
 
 
-def untold(connection: Connection, of: ItemList) -> list[Json]:
+def unread(connection: Connection, of: ItemList) -> list[Json]:
     """What the model has yet to read: everything, if the list is stale."""
     query = select(items.c.body).where(of.rows, items.c.body.is_not(None)).order_by(*_ORDER)
     bodies = connection.execute(query if of.stale else query.where(~items.c.told)).scalars()

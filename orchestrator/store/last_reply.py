@@ -9,12 +9,12 @@ from orchestrator.store.codec import INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import turns
 
-MOST_TURNS = 20
+MAX_TURNS = 20
 
 
 def turns_in(connection: Connection, conversation_id: str, *, sees_every_turn: bool) -> set[str]:
     newest = select(*turns.c["id", "unseen", "listened", "finished_at"]).order_by(turns.c.number.desc())
-    query = newest.where(turns.c.conversation_id == conversation_id).limit(MOST_TURNS)
+    query = newest.where(turns.c.conversation_id == conversation_id).limit(MAX_TURNS)
     if not (rows := connection.execute(query).all()):
         return set()
     last, *earlier = rows

@@ -65,16 +65,16 @@ def add_turn(
     given: Input,
     *,
     saga_id: str | None = None,
-    origin: RequestInfo | None = None,
+    request: RequestInfo | None = None,
     cancelled: bool = False,
     also_set: dict[str, object] | None = None,
 ) -> str:
     """`also_set` changes the conversation's row in the same statement."""
-    now, turn_id, origin = clock.now(), f"turn-{secrets.token_hex(16)}", origin or RequestInfo()
+    now, turn_id, request = clock.now(), f"turn-{secrets.token_hex(16)}", request or RequestInfo()
     number = connection.execute(
         _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
     ).scalar_one()
-    trace = origin.trace
+    trace = request.trace
     if saga_id and not trace:
         # A decision, a deadline or a run carries on the trace of the message that began the saga.
         trace = connection.execute(_TRACE, {"key": saga_id}).scalar()
@@ -88,11 +88,11 @@ def add_turn(
         "input": INPUT.dump(given),
         "revision": 0,
         "cancel_requested": cancelled,
-        "unseen": not origin.has_record,
+        "unseen": not request.has_record,
         "listened": False,
         "branched_off": False,
-        "request_key": origin.request_key,
-        "fingerprint": origin.fingerprint,
+        "request_key": request.request_key,
+        "fingerprint": request.fingerprint,
         "trace": trace,
         "created_at": now,
     }

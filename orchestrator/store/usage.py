@@ -41,14 +41,14 @@ Totals = list[tuple[tuple[str, ...], Usage]]
 
 
 @dataclass(frozen=True, slots=True)
-class DayOfUse:
+class DailyUsage:
     day: date
     subject: str
     models: list[ModelUsage]
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class UsageReport:
     days: Totals
     models: Totals
     subjects: Totals
@@ -94,7 +94,7 @@ def days(
     until: date,
     after: tuple[str, str] | None,
     limit: int,
-) -> list[DayOfUse]:
+) -> list[DailyUsage]:
     """By day and then subject, both ends included. `after` is the last pair of the page before."""
     key = usage.c.day, usage.c.subject
     wanted = [*_between(subject, since, until), *([tuple_(*key) > after] if after else [])]
@@ -104,22 +104,22 @@ def days(
     found: dict[tuple[str, str], list[ModelUsage]] = {}
     for (day, name, model, agent), spent in _read(connection, query):
         found.setdefault((day, name), []).append(ModelUsage(model, agent or None, spent))
-    return [DayOfUse(date.fromisoformat(day), name, models) for (day, name), models in found.items()]
+    return [DailyUsage(date.fromisoformat(day), name, models) for (day, name), models in found.items()]
 
 
-def report(connection: Connection, subject: str | None, since: date, most_subjects: int) -> Report:
+def report(connection: Connection, subject: str | None, since: date, max_subjects: int) -> UsageReport:
     """Days come newest first, and the rest with the dearest first."""
     wanted = _between(subject, since, date.max)
-    dearest = (
+    costliest = (
         func.coalesce(func.sum(usage.c.cost), 0).desc(),
         func.sum(usage.c.input_tokens + usage.c.output_tokens).desc(),
     )
     queries = (
         _totals(usage.c.day).order_by(usage.c.day.desc()),
-        _totals(usage.c.model, usage.c.agent).order_by(*dearest),
-        _totals(usage.c.subject).order_by(*dearest).limit(most_subjects),
+        _totals(usage.c.model, usage.c.agent).order_by(*costliest),
+        _totals(usage.c.subject).order_by(*costliest).limit(max_subjects),
     )
-    return Report(*(_read(connection, query.where(*wanted)) for query in queries))
+    return UsageReport(*(_read(connection, query.where(*wanted)) for query in queries))
 
 
 def take_request(connection: Connection, subject: str, per_minute: int) -> float:
@@ -136,7 +136,7 @@ def take_request(connection: Connection, subject: str, per_minute: int) -> float
     return rested_at - latest
 
 
-def unname(connection: Connection, subject: str) -> None:
+def pseudonymize(connection: Connection, subject: str) -> None:
     """Erasure leaves the counts, or it would reset a cap. It takes the name off them."""
     rows = connection.execute(delete(usage).where(usage.c.subject == subject).returning(usage)).mappings()
     if hidden := [{**row, "subject": pseudonym(subject)} for row in rows]:

@@ -132,7 +132,7 @@ def resume(
     *,
     setup: RequestOptions | None = None,
     said: str = "",
-    origin: queue.RequestInfo | None = None,
+    request: queue.RequestInfo | None = None,
 ) -> str | None:
     """Close open waits of one round under the conversation's lock, and give the turn that follows, if any."""
     resolutions = tuple(_close(connection, journal, each, closing, text, by) for each, text in answers)
@@ -148,7 +148,7 @@ def resume(
         Resumption(resolutions, setup, said),
         # What goes wrong days later, after a wake-up, must not undo what was settled before it.
         saga_id=None if wait.kind is WaitKind.WAKE else first.saga_id,
-        origin=origin,
+        request=request,
         cancelled=closing is Closing.CANCELLED,
     )
     closed = [each.wait.id for each, _ in answers]

@@ -10,7 +10,7 @@ from engines.loop import builtin
 from engines.loop.values import Json, ToolSpec
 from orchestrator.errors import RequestError
 
-MOST_TOOLS = 128
+MAX_TOOLS = 128
 
 
 def _describes_an_object(schema: Json) -> Json:
@@ -43,14 +43,14 @@ ToolChoice = Annotated[
 ]
 
 
-def offered(
+def select_tools(
     functions: Sequence[Function], choice: Any, catalog: Container[str]
 ) -> tuple[tuple[ToolSpec, ...], Json]:
     """The tools for the model, and the options that stand for `choice`, in either API's spelling."""
     if not functions and choice is None:
         return (), {}
-    if len(functions) > MOST_TOOLS:
-        raise RequestError(f"tools: there are {len(functions)}; the limit is {MOST_TOOLS}.", param="tools")
+    if len(functions) > MAX_TOOLS:
+        raise RequestError(f"tools: there are {len(functions)}; the limit is {MAX_TOOLS}.", param="tools")
     if twice := [name for name, count in Counter(each.name for each in functions).items() if count > 1]:
         raise RequestError(f'tools: more than one is named "{twice[0]}".', param="tools")
     ours = (builtin.WAKE_ME_LATER.name, builtin.SEARCH_TOOLS.name)

@@ -69,13 +69,13 @@ class ApiContext:
         try:
             body = shape.model_validate_json(text)
         except ValidationError as error:
-            raise explain(error.errors(include_input=False)[0]) from None
+            raise validation_error(error.errors(include_input=False)[0]) from None
         if is_too_deep(text):
             raise RequestError(_TOO_DEEP)
         return body, sent
 
 
-def explain(error: ErrorDetails) -> RequestError:
+def validation_error(error: ErrorDetails) -> RequestError:
     cause = error["msg"].removeprefix("Value error, ")
     if "recursion limit" in cause:
         return RequestError(_TOO_DEEP)

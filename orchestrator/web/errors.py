@@ -11,7 +11,7 @@ from engines.loop.values import Json
 from engines.ports import StoreUnavailable
 from orchestrator.errors import CapSpent, RequestError
 from orchestrator.store.records import TurnRecord
-from orchestrator.web.context import explain
+from orchestrator.web.context import validation_error
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # A handler for `Exception` alone would have each of the others logged as a crash.
@@ -41,7 +41,7 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        refusal = as_refusal(error)
+        refusal = as_request_error(error)
         body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
         challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else {}
         return JSONResponse(body, refusal.status, challenge | refusal.headers)
@@ -50,13 +50,13 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, handle)
 
 
-def as_refusal(error: Exception) -> RequestError:
+def as_request_error(error: Exception) -> RequestError:
     match error:
         case RequestError():
             return error
         case RequestValidationError():
             first = error.errors()[0]
-            return explain({**first, "loc": first["loc"][1:]})  # type: ignore[typeddict-item]
+            return validation_error({**first, "loc": first["loc"][1:]})  # type: ignore[typeddict-item]
         case HTTPException():
             code = error.detail.lower().replace(" ", "_")
             return RequestError(

@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 
 from engines.loop.values import Call, Message
 from orchestrator.web.openai.responses import items
-from orchestrator.web.openai.transcripts import paired
+from orchestrator.web.openai.transcripts import drop_unpaired
 from orchestrator.web.openapi import FACTS
 
 BODIES = {route: facts.takes for route, facts in FACTS.items() if facts.takes and facts.bearer}
@@ -47,5 +47,5 @@ def test_a_reply_of_many_items_is_put_together_once(monkeypatch):
 
 def test_calls_that_share_an_id_do_not_multiply_their_result():
     call, result = Call("c", "f", "{}"), Message("tool", "long", call_id="c")
-    kept = paired([Message("assistant", calls=(call,) * 1000), result])
+    kept = drop_unpaired([Message("assistant", calls=(call,) * 1000), result])
     assert kept == (Message("assistant", calls=(call,)), result)

@@ -76,14 +76,14 @@ class UsagePage(BaseModel):
     has_more: bool
 
 
-def router(door: ApiContext) -> APIRouter:
+def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["oversight"])
-    database, operator = door.conversations.database, door.settings.agent_operator_role
+    database, operator = api.conversations.database, api.settings.agent_operator_role
 
     @routes.get("/audit")
     async def read_audit_log(request: Request, query: Annotated[AuditQuery, Query()]) -> AuditPage:
         """For operators. Newest first; a time without a zone is in UTC."""
-        if operator not in (await door.caller(request)).roles:
+        if operator not in (await api.caller(request)).roles:
             raise Forbidden(f"Only a caller with the role {operator} may read the audit log.")
         names = query.model_dump(exclude={"since", "until", "after", "limit"})
         wanted = audit.Filter(**names, since=_seconds(query.since), until=_seconds(query.until))
@@ -94,7 +94,7 @@ def router(door: ApiContext) -> APIRouter:
     @routes.get("/usage")
     async def read_usage(request: Request, query: Annotated[UsageQuery, Query()]) -> UsagePage:
         """Tokens and cost by UTC day and subject, oldest first. Only an operator sees others'."""
-        caller, subject = await door.caller(request), query.subject
+        caller, subject = await api.caller(request), query.subject
         if operator not in caller.roles:
             if subject not in (None, caller.subject):
                 raise Forbidden(f"Only a caller with the role {operator} may read another subject's usage.")

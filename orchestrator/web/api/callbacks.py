@@ -11,14 +11,14 @@ from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.web.context import ApiContext
 
 
-def router(door: ApiContext, tracker: Tracker, hearing: RunMessageHandler, faults: Faults) -> APIRouter:
+def router(api: ApiContext, tracker: Tracker, messages: RunMessageHandler, faults: Faults) -> APIRouter:
     routes = APIRouter(tags=["runs"])
 
     @routes.post("/callback/{run_id}", status_code=202, response_class=Response)
     async def callback(request: Request, run_id: str) -> None:
         """Store one event. A duplicate or late one is accepted too, as a tool fails on any other answer."""
         try:
-            body = await door.bytes_of(request, MAX_MESSAGE_BYTES)
+            body = await api.bytes_of(request, MAX_MESSAGE_BYTES)
         except TooLarge:
             faults.note(run_id, "oversized", f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
             raise
@@ -33,6 +33,6 @@ def router(door: ApiContext, tracker: Tracker, hearing: RunMessageHandler, fault
         except BadMessage as bad:
             faults.note(run_id, bad.reason, str(bad))
             raise RequestError(f"This is not a tool event: {bad}.") from None
-        await hearing.tool_said(run_id, event, by_callback=True)
+        await messages.tool_said(run_id, event, by_callback=True)
 
     return routes

@@ -51,16 +51,16 @@ class Erased(BaseModel):
     conversations: int
 
 
-def router(door: ApiContext) -> APIRouter:
+def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["conversations"])
-    conversations, database = door.conversations, door.conversations.database
+    conversations, database = api.conversations, api.conversations.database
 
     @routes.get("/conversations")
     async def list_conversations(
         request: Request, limit: Limit = 100, after: str | None = None
     ) -> ConversationList:
         """The caller's own, newest first. `after` is the last session id of the page before."""
-        caller = await door.caller(request)
+        caller = await api.caller(request)
         start = await conversations.conversation(caller, after) if after else None
         found = await database.read(records.conversations_of, caller.subject, start, limit + 1)
         return ConversationList(
@@ -75,7 +75,7 @@ def router(door: ApiContext) -> APIRouter:
         after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     ) -> ConversationPage:
         """Its turns, oldest first. `after` is the last turn number of the page before."""
-        record = await conversations.conversation(await door.caller(request), session_id)
+        record = await conversations.conversation(await api.caller(request), session_id)
         turns = await database.read(records.turns_of, record.id, after, limit + 1)
         return ConversationPage.of(
             record, turns=[TurnView.of(turn) for turn in turns[:limit]], has_more=len(turns) > limit
@@ -85,17 +85,17 @@ def router(door: ApiContext) -> APIRouter:
     async def erase_conversation(request: Request, session_id: str) -> Erased:
         """Cancel what is running, and erase the conversation."""
         await conversations.erase(
-            (await conversations.conversation(await door.caller(request), session_id)).id
+            (await conversations.conversation(await api.caller(request), session_id)).id
         )
         return Erased(conversations=1)
 
     @routes.delete("/subjects/{subject:path}")
     async def erase_subject(request: Request, subject: str) -> Erased:
         """Erase all of a subject's data: one's own or, for an operator, anyone's."""
-        caller = await door.caller(request)
+        caller = await api.caller(request)
         # Senders who share a subject do not each own it.
         own = caller.subject == subject and caller.sender is None
-        may = own or door.settings.agent_operator_role in caller.roles
+        may = own or api.settings.agent_operator_role in caller.roles
         if not (may and subject and subject.isprintable()):
             raise NotFound("There is no such subject.")
         if not own:
@@ -106,13 +106,13 @@ def router(door: ApiContext) -> APIRouter:
     @routes.get("/approvals")
     async def list_approvals(request: Request, limit: Limit = 1000, after: str | None = None) -> ApprovalList:
         """Those that the caller may decide, oldest first. `after` is the last id of the page before."""
-        found = await conversations.approvals(await door.caller(request), limit + 1, after)
+        found = await conversations.approvals(await api.caller(request), limit + 1, after)
         return ApprovalList(data=[_approval(each) for each in found[:limit]], has_more=len(found) > limit)
 
     @routes.post("/approvals/{approval_id}")
     async def decide(request: Request, approval_id: str) -> Decided:
-        caller = await door.caller(request)
-        decision, _ = await door.body(request, Decision)
+        caller = await api.caller(request)
+        decision, _ = await api.body(request, Decision)
         return Decided(
             turn_id=await conversations.decide(caller, approval_id, decision.approve, decision.reason or "")
         )

@@ -14,11 +14,11 @@ from engines.loop.model_calls import MAX_CALLS
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID
-from orchestrator.conversations.following import Ended, Moved, Quiet, Text, Thought
+from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.store.intake import Accepted, OnBusy, Submission
-from orchestrator.web.client_tools import ClientTool, ToolChoice, offered
+from orchestrator.web.client_tools import ClientTool, ToolChoice, select_tools
 from orchestrator.web.context import ApiContext, DictOf, ListOf, SessionId, is_retry, request_info, session_of
 from orchestrator.web.sse import event_stream, frame
 
@@ -40,20 +40,20 @@ class Receipt(BaseModel):
     session_id: str
 
 
-def router(door: ApiContext) -> APIRouter:
+def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["turns"])
-    conversations = door.conversations
+    conversations = api.conversations
 
     @routes.post("/invoke", status_code=202)
     async def invoke(request: Request, response: Response) -> Receipt:
         """Record a turn. Once this has answered, the turn will run, whatever happens to this process."""
-        caller = await door.caller(request)
-        body, sent = await door.body(request, Invocation)
+        caller = await api.caller(request)
+        body, sent = await api.body(request, Invocation)
         session_id = body.session_id or session_of(request, "x-session-id")
         submission = Submission(
             caller,
             session_id,
-            _said(door, caller, body),
+            _message_of(api, caller, body),
             request_info(request, caller, session_id, sent, has_record=True),
             is_retry(request),
             body.on_busy,
@@ -72,12 +72,12 @@ def router(door: ApiContext) -> APIRouter:
 
     @routes.get("/invoke/{turn_id}", response_model_exclude_none=True)
     async def read(request: Request, turn_id: str) -> TurnView:
-        return TurnView.of(await conversations.turn(await door.caller(request), turn_id))
+        return TurnView.of(await conversations.turn(await api.caller(request), turn_id))
 
     @routes.post("/invoke/{turn_id}/cancel", response_model_exclude_none=True)
     async def cancel(request: Request, turn_id: str) -> TurnView:
         """Stop a turn, or call off what it left waiting. Gives the turn that undoes its work."""
-        caller = await door.caller(request)
+        caller = await api.caller(request)
         return TurnView.of(await conversations.turn(caller, await conversations.cancel(caller, turn_id)))
 
     @routes.get("/invoke/{turn_id}/events")
@@ -85,21 +85,23 @@ def router(door: ApiContext) -> APIRouter:
         request: Request, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
     ) -> Response:
         """Milestones, tokens, reasoning and progress. The last event, `done`, holds the whole record."""
-        record = await conversations.turn(await door.caller(request), turn_id)
+        record = await conversations.turn(await api.caller(request), turn_id)
         accepted = Accepted(record.id, record.conversation_id, record.session_id, repeated=True)
-        return event_stream(_events(door, request, accepted, last_event_id))
+        return event_stream(_events(api, request, accepted, last_event_id))
 
     return routes
 
 
-def _said(door: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
-    catalog = door.catalog.current
-    tools, choice = offered([tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries)
+def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
+    catalog = api.catalog.current
+    tools, choice = select_tools(
+        [tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries
+    )
     setup = RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
     if body.event is not None:
-        if door.settings.agent_gateway_role not in caller.roles:
+        if api.settings.agent_gateway_role not in caller.roles:
             raise Forbidden(
-                f"Only a caller with the role {door.settings.agent_gateway_role} may send `event`."
+                f"Only a caller with the role {api.settings.agent_gateway_role} may send `event`."
             )
         if route := catalog.route(body.event):
             call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
@@ -118,24 +120,24 @@ def _results(body: Invocation) -> dict[str, str]:
     return results
 
 
-async def _events(door: ApiContext, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
+async def _events(api: ApiContext, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
     """Only milestones have ids: they are stored, and the rest is not."""
     if after < 1:
         after = 1
         yield frame({"id": accepted.turn_id}, "accepted", after)
     try:
-        async with aclosing(door.follower.follow(accepted, milestones=True)) as updates:
+        async with aclosing(api.follower.follow(accepted, milestones=True)) as updates:
             async for update in updates:
                 match update:
-                    case Text(pieces):
+                    case ReplyText(pieces):
                         yield b"".join(frame({"text": piece}, "token") for piece in pieces)
-                    case Thought(text):
+                    case ReasoningText(text):
                         yield frame({"text": text}, "reasoning")
                     case StatusLine(text):
                         yield frame({"text": text}, "progress")
-                    case Quiet():
+                    case KeepAlive():
                         yield b": keep-alive\n\n"
-                    case Moved(record):
+                    case TurnUpdated(record):
                         for milestone in record.milestones[after - 1 :]:
                             after += 1
                             data = {
@@ -144,9 +146,9 @@ async def _events(door: ApiContext, request: Request, accepted: Accepted, after:
                                 "error": milestone.error,
                             }
                             yield frame(data, milestone.kind, after)
-                    case Ended(record):
+                    case TurnEnded(record):
                         if not await request.is_disconnected():
-                            door.follower.seen(update)
+                            api.follower.seen(update)
                         view = TurnView.of(record).model_dump(mode="json", exclude_none=True)
                         yield frame(view, "done", len(record.milestones) + 2)
     except NotFound as error:

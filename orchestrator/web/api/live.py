@@ -34,12 +34,12 @@ class Answered(BaseModel):
     body: Any = None
 
 
-def router(door: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
+def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
     """`tunnel` is None without a broker, and then no run is live."""
     routes = APIRouter(tags=["runs"])
 
     async def latest(request: Request, session_id: str) -> Run | None:
-        caller, catalog = await door.caller(request), door.catalog.current
+        caller, catalog = await api.caller(request), api.catalog.current
         run = await reports.latest(caller.subject, session_id, "agent")
         # Webhook senders share a subject, and the agent holds the credentials of the one who launched it.
         if run is None or caller.sender not in (None, run.caller.sender):
@@ -71,7 +71,7 @@ def router(door: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIR
     async def forward(request: Request, run_id: str, session_id: Session) -> Answered:
         """Have the agent put `{method, path, body?}` to its own server. 502 if it does not answer."""
         through, run = await reach(request, session_id, run_id)
-        asked, _ = await door.body(request, Forwarded)
+        asked, _ = await api.body(request, Forwarded)
         status, body = await through.request(run, asked.method, asked.path, asked.body)
         return Answered(status=status, body=body)
 

@@ -30,19 +30,19 @@ class ModelList(BaseModel):
     data: list[ModelView]
 
 
-def router(door: ApiContext) -> APIRouter:
+def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
     @routes.get("/v1/models")
     async def list_models(request: Request) -> ModelList:
         """The orchestrator, then each agent that the caller may use."""
-        visible = door.catalog.current.visible((await door.caller(request)).roles)
+        visible = api.catalog.current.visible((await api.caller(request)).roles)
         agents = [entry for entry in visible if isinstance(entry, Agent) and entry.name != MODEL]
         return ModelList(data=[_view(agent) for agent in (None, *agents)])
 
     @routes.get("/v1/models/{model}")
     async def read_model(request: Request, model: str) -> ModelView:
-        return _view(agent_named(door.catalog.current, await door.caller(request), model))
+        return _view(agent_named(api.catalog.current, await api.caller(request), model))
 
     return routes
 
@@ -58,14 +58,14 @@ def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
     raise NotFound(message, code="model_not_found", param="model")
 
 
-def addressed(said: UserMessage, agent: Agent | None) -> UserMessage:
+def addressed(message: UserMessage, agent: Agent | None) -> UserMessage:
     if agent is None:
-        return said
+        return message
     # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.
     if agent.bridged or agent.identity_providers:
-        goal = Message("user", said.content or "").text
-        return replace(said, route=call_with("call-model", agent.name, {"input": goal}))
-    return replace(said, agent=agent.name)
+        goal = Message("user", message.content or "").text
+        return replace(message, route=call_with("call-model", agent.name, {"input": goal}))
+    return replace(message, agent=agent.name)
 
 
 def _view(agent: Agent | None) -> ModelView:

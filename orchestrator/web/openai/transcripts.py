@@ -10,7 +10,7 @@ from engines.loop.waits import WAIT_ID
 from orchestrator.errors import RequestError
 from orchestrator.store.intake import Submission
 
-MOST_IDS = 256
+MAX_IDS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +43,10 @@ class Transcript:
     def results(self) -> dict[str, str]:
         """Those for our own call ids that end the earlier messages."""
         found: dict[str, str] = {}
-        for message in reversed(self.earlier[-MOST_IDS:]):
+        for message in reversed(self.earlier[-MAX_IDS:]):
             if message.role != "tool":
                 break
-            if is_ours(message.call_id):
+            if is_wait_id(message.call_id):
                 found[message.call_id or ""] = message.text
         return found
 
@@ -57,7 +57,7 @@ class Transcript:
         reply = next((each.text for each in reversed(self.earlier) if each.role == "assistant"), "")
         words = Message("user", self.content).text.split(maxsplit=2)
         named = WAIT_ID.findall(words[1])[:1] if len(words) == 2 else []
-        return (*named, *WAIT_ID.findall(reply)[-MOST_IDS:])
+        return (*named, *WAIT_ID.findall(reply)[-MAX_IDS:])
 
 
 def _attachments(message: Message) -> list[Json]:
@@ -69,7 +69,7 @@ def _take_attachments(messages: list[Message]) -> list[Json]:
     start = next((at for at in reversed(range(len(messages))) if messages[at].role == "assistant"), 0)
     taken = []
     for at, message in enumerate(messages[start:], start):
-        if is_ours(message.call_id) and (parts := _attachments(message)):
+        if is_wait_id(message.call_id) and (parts := _attachments(message)):
             taken += parts
             messages[at] = replace(message, content=message.text)
     return taken
@@ -84,7 +84,7 @@ def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> 
         UserMessage(transcript.content, setup),
         wait_ids=transcript.wait_ids(),
         tool_results=transcript.results(),
-        followed=transcript.earlier,
+        client_history=transcript.earlier,
     )
 
 
@@ -100,11 +100,11 @@ def in_session(transcript: Transcript, caller: Caller, setup: RequestOptions, se
 
 def continuing(transcript: Transcript, caller: Caller, setup: RequestOptions, session_id: str) -> Submission:
     """Every message is news, but for our own calls, which a client may repeat beside their results."""
-    results = {each.call_id or "": each.text for each in transcript.earlier if is_ours(each.call_id)}
+    results = {each.call_id or "": each.text for each in transcript.earlier if is_wait_id(each.call_id)}
     history = tuple(
         message
         for message in transcript.earlier
-        if not (is_ours(message.call_id) or any(call.id in results for call in message.calls))
+        if not (is_wait_id(message.call_id) or any(call.id in results for call in message.calls))
     )
     check_pairs(history, transcript.param)
     return Submission(
@@ -112,7 +112,7 @@ def continuing(transcript: Transcript, caller: Caller, setup: RequestOptions, se
     )
 
 
-def is_ours(call_id: str | None) -> bool:
+def is_wait_id(call_id: str | None) -> bool:
     return bool(call_id and WAIT_ID.fullmatch(call_id))
 
 
@@ -134,7 +134,7 @@ def check_pairs(messages: Sequence[Message], param: str) -> None:
         raise RequestError(f"{param}: these tool calls have no result: {missing:.500}.", param=param)
 
 
-def paired(messages: Sequence[Message]) -> tuple[Message, ...]:
+def drop_unpaired(messages: Sequence[Message]) -> tuple[Message, ...]:
     """Drops calls without results and results without calls, from a history that its user cannot mend."""
     kept: list[Message] = []
     results: dict[str | None, Message] = {}

@@ -5,32 +5,32 @@ from fastapi import APIRouter, Request, Response
 from orchestrator.accounts.service import Accounts
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.api.connections import remember_browser
-from orchestrator.web.pages.site import Site, Viewer
+from orchestrator.web.pages.context import PageContext, Viewer
 
 
-def router(site: Site, accounts: Accounts) -> APIRouter:
+def router(pages: PageContext, accounts: Accounts) -> APIRouter:
     routes = APIRouter()
 
-    async def page(viewer: Viewer, trouble: RequestError | None = None) -> Response:
+    async def page(viewer: Viewer, failure: RequestError | None = None) -> Response:
         found = await accounts.list(viewer.caller)
-        visible = site.door.catalog.current.visible(viewer.caller.roles)
+        visible = pages.api.catalog.current.visible(viewer.caller.roles)
         uses = {
             each.provider: [e.name for e in visible if each.provider in getattr(e, "identity_providers", ())]
             for each in found
         }
         idle = [each for each in found if not (each.linked or each.flows or uses[each.provider])]
-        status = trouble.status if trouble else 200
-        return await site.page(
-            "accounts.html", viewer, status, accounts=found, uses=uses, idle=idle, trouble=trouble
+        status = failure.status if failure else 200
+        return await pages.page(
+            "accounts.html", viewer, status, accounts=found, uses=uses, idle=idle, failure=failure
         )
 
     @routes.get("/accounts")
     async def show(request: Request) -> Response:
-        return await page(await site.viewer(request))
+        return await page(await pages.viewer(request))
 
     @routes.post("/accounts/{provider}")
     async def change(request: Request, provider: str) -> Response:
-        viewer, fields = await site.posted(request)
+        viewer, fields = await pages.posted(request)
         caller = viewer.caller
         try:
             match fields.get("do"):
@@ -45,13 +45,13 @@ def router(site: Site, accounts: Accounts) -> APIRouter:
                 case "authcode":
                     prompt = await accounts.start(caller, provider, "authcode", in_browser=True)
                     # The policy lets no form lead to another site, so a page stands between.
-                    response = await site.page("leaving.html", viewer, provider=provider, url=prompt.url)
-                    remember_browser(response, prompt, site.door.settings.public_url)
+                    response = await pages.page("leaving.html", viewer, provider=provider, url=prompt.url)
+                    remember_browser(response, prompt, pages.api.settings.public_url)
                     return response
                 case _:
                     raise NotFound("There is no such action.")
         except RequestError as error:
             return await page(viewer, error)
-        return site.redirect("/accounts")
+        return pages.redirect("/accounts")
 
     return routes

@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from engines.ports import StoreUnavailable
 from orchestrator.telemetry.requests import NO_TELEMETRY
-from orchestrator.web.errors import HANDLED, as_refusal
-from orchestrator.web.pages.site import PREFIX, Site
+from orchestrator.web.errors import HANDLED, as_request_error
+from orchestrator.web.pages.context import PREFIX, PageContext
 
 HEADERS = {
     "content-security-policy": (
@@ -27,41 +27,41 @@ HEADERS = {
 }
 
 
-def mount(app: FastAPI, site: Site, routers: Iterable[APIRouter]) -> None:
-    pages = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
+def mount(app: FastAPI, pages: PageContext, routers: Iterable[APIRouter]) -> None:
+    pages_app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
     for router in routers:
-        pages.include_router(router)
-    pages.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    _show_errors(pages, site)
+        pages_app.include_router(router)
+    pages_app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    _show_errors(pages_app, pages)
 
     async def to_the_pages(request: Request) -> Response:
-        return site.redirect("/")
+        return pages.redirect("/")
 
     for path in ("/", PREFIX):
         app.add_route(path, to_the_pages, include_in_schema=False)
-    app.mount(PREFIX, _with_headers(pages))
+    app.mount(PREFIX, _with_headers(pages_app))
 
 
-def _show_errors(pages: FastAPI, site: Site) -> None:
+def _show_errors(pages_app: FastAPI, pages: PageContext) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        refusal = as_refusal(error)
+        refusal = as_request_error(error)
         if refusal.status == 401 and request.method == "GET":
             here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)
             query = request.scope["query_string"].decode("latin-1")
-            return site.redirect("/sign-in", next=f"{here}?{query}" if query else here)
-        viewer, to_decide = getattr(request.state, "viewer", None), ""
+            return pages.redirect("/sign-in", next=f"{here}?{query}" if query else here)
+        viewer, approval_count = getattr(request.state, "viewer", None), ""
         if viewer and refusal.status < 500:
             with suppress(StoreUnavailable):
-                to_decide = await site.to_decide(viewer)
+                approval_count = await pages.approval_count(viewer)
         unsent = getattr(request.state, "unsent", None)
-        response = await site.page(
-            "error.html", viewer, refusal.status, error=refusal, unsent=unsent, to_decide=to_decide
+        response = await pages.page(
+            "error.html", viewer, refusal.status, error=refusal, unsent=unsent, approval_count=approval_count
         )
         response.headers.update(refusal.headers)
         return response
 
     for kind in HANDLED:
-        pages.add_exception_handler(kind, handle)
+        pages_app.add_exception_handler(kind, handle)
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

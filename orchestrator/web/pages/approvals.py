@@ -10,22 +10,22 @@ from orchestrator.catalog.servers import McpTool
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
 from orchestrator.store.waits import StoredWait
-from orchestrator.web.pages.site import Site, Viewer
+from orchestrator.web.pages.context import PageContext, Viewer
 
 PAGE = 50
 LONGEST_REASON = 10_000
 
 
-def router(site: Site) -> APIRouter:
+def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
 
     async def show(viewer: Viewer, found: list[StoredWait], done: str = "", alone: bool = False) -> Response:
-        return await site.page(
+        return await pages.page(
             "approvals.html",
             viewer,
             approvals=found[:PAGE],
             has_more=len(found) > PAGE,
-            entries=site.door.catalog.current.entries,
+            entries=pages.api.catalog.current.entries,
             program_of=_program_of,
             done=done,
             alone=alone,
@@ -33,29 +33,29 @@ def router(site: Site) -> APIRouter:
 
     @routes.get("/approvals")
     async def inbox(request: Request, done: str = "", after: str | None = None) -> Response:
-        viewer = await site.viewer(request)
-        return await show(viewer, await site.conversations.approvals(viewer.caller, PAGE + 1, after), done)
+        viewer = await pages.viewer(request)
+        return await show(viewer, await pages.conversations.approvals(viewer.caller, PAGE + 1, after), done)
 
     @routes.get("/approvals/{wait_id}")
     async def one(request: Request, wait_id: str) -> Response:
         """Where a notification leads, however long the inbox is."""
-        viewer = await site.viewer(request)
-        known = await site.conversations.open_approval(viewer.caller, wait_id)
+        viewer = await pages.viewer(request)
+        known = await pages.conversations.open_approval(viewer.caller, wait_id)
         return await show(viewer, [known], alone=True)
 
     @routes.post("/approvals/{wait_id}")
     async def decide(request: Request, wait_id: str) -> Response:
-        viewer, fields = await site.posted(request)
+        viewer, fields = await pages.posted(request)
         decision, reason = fields.get("decision"), fields.get("reason", "")
         if decision not in ("approved", "denied"):
             raise RequestError("Choose Approve or Deny.")
         if len(reason) > LONGEST_REASON:
             raise RequestError(f"A reason has at most {LONGEST_REASON} characters.")
-        turn_id = await site.conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
+        turn_id = await pages.conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
         if fields.get("from") == "conversation":
-            record = await site.conversations.turn(viewer.caller, turn_id)
-            return site.redirect(f"{page_path(record.session_id)}#end")
-        return site.redirect("/approvals", done=decision)
+            record = await pages.conversations.turn(viewer.caller, turn_id)
+            return pages.redirect(f"{page_path(record.session_id)}#end")
+        return pages.redirect("/approvals", done=decision)
 
     return routes
 

@@ -2,24 +2,24 @@
 
 from fastapi import APIRouter, Request, Response
 
-from orchestrator.web.pages.site import Site
+from orchestrator.web.pages.context import PageContext
 
 LISTED = 200
 
 
-def router(site: Site) -> APIRouter:
+def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/catalog")
     async def show(request: Request, q: str = "") -> Response:
-        viewer, catalog = await site.viewer(request), site.door.catalog.current
+        viewer, catalog = await pages.viewer(request), pages.api.catalog.current
         visible, words = catalog.visible(viewer.caller.roles), q.casefold().split()
         found = [
             entry
             for entry in visible
             if all(word in f"{entry.name} {entry.description}".casefold() for word in words)
         ]
-        return await site.page(
+        return await pages.page(
             "catalog.html",
             viewer,
             q=q,

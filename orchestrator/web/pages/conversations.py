@@ -13,15 +13,15 @@ from orchestrator.store.intake import Submission
 from orchestrator.store.queue import RequestInfo
 from orchestrator.store.records import ConversationRecord
 from orchestrator.web.context import check_session_id
-from orchestrator.web.pages.screens import TITLE_CHARS, Access, ResumptionQuery, Screens, WindowQuery
-from orchestrator.web.pages.site import Site, Viewer
+from orchestrator.web.pages.context import PageContext, Viewer
+from orchestrator.web.pages.renderer import TITLE_CHARS, Access, CursorQuery, RangeQuery, TurnRenderer
 
 LISTED = 50
 
 
-async def by_id(site: Site, key: str, subject: str | None) -> ConversationRecord:
+async def by_id(pages: PageContext, key: str, subject: str | None) -> ConversationRecord:
     """It must be the subject's, if one is given."""
-    found = await site.database.read(records.conversation_by_id, key) if key.isprintable() else None
+    found = await pages.database.read(records.conversation_by_id, key) if key.isprintable() else None
     if found is None or subject not in (None, found.subject):
         raise NotFound("There is no such conversation.")
     return found
@@ -31,54 +31,54 @@ def share_lifetimes(longest: float) -> list[float]:
     return sorted({min(seconds, longest) for seconds in (3600, 86400, longest)}) if longest else []
 
 
-def router(site: Site, screens: Screens) -> APIRouter:
+def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     routes = APIRouter()
-    conversations = site.conversations
+    conversations = pages.conversations
 
     def access_to(record: ConversationRecord, viewer: Viewer) -> Access:
         return Access(record, viewer, True, page_path(record.session_id), f"/own/{record.id}/events")
 
     @routes.get("/")
     async def listing(request: Request, after: str = "") -> Response:
-        viewer = await site.viewer(request)
+        viewer = await pages.viewer(request)
         subject = viewer.caller.subject
-        start = await by_id(site, after, subject) if after else None
-        found = await site.database.read(records.conversations_of, subject, start, LISTED + 1)
-        return await site.page(
+        start = await by_id(pages, after, subject) if after else None
+        found = await pages.database.read(records.conversations_of, subject, start, LISTED + 1)
+        return await pages.page(
             "conversations.html",
             viewer,
             found=found[:LISTED],
-            titles=await site.database.read(histories.openings, [each.id for each in found], TITLE_CHARS),
+            titles=await pages.database.read(histories.titles, [each.id for each in found], TITLE_CHARS),
             has_more=len(found) > LISTED,
             session_id=f"web-{secrets.token_hex(6)}",
             nonce=secrets.token_hex(16),
         )
 
     @routes.get("/c/{session_id:path}")
-    async def show(request: Request, session_id: str, window: WindowQuery) -> Response:
-        viewer = await site.viewer(request)
+    async def show(request: Request, session_id: str, turn_range: RangeQuery) -> Response:
+        viewer = await pages.viewer(request)
         record = await conversations.conversation(
             viewer.caller, session_id or request.query_params.get("id", "")
         )
-        return await screens.page(
+        return await renderer.page(
             access_to(record, viewer),
-            window,
+            turn_range,
             nonce=secrets.token_hex(16),
-            shares=await site.database.read(shares.of, record.id),
-            lifetimes=share_lifetimes(site.settings.agent_pages_share_seconds),
+            shares=await pages.database.read(shares.of, record.id),
+            lifetimes=share_lifetimes(pages.settings.agent_pages_share_seconds),
         )
 
     @routes.get("/own/{key}/events")
-    async def follow(request: Request, key: str, at: ResumptionQuery) -> Response:
+    async def follow(request: Request, key: str, at: CursorQuery) -> Response:
         async def admit() -> Access:
-            viewer = await site.viewer(request)
-            return access_to(await by_id(site, key, viewer.caller.subject), viewer)
+            viewer = await pages.viewer(request)
+            return access_to(await by_id(pages, key, viewer.caller.subject), viewer)
 
-        return screens.stream(admit, at)
+        return renderer.stream(admit, at)
 
     @routes.post("/messages")
     async def write(request: Request) -> Response:
-        viewer, fields = await site.posted(request)
+        viewer, fields = await pages.posted(request)
         if not (text := fields.get("text", "")).strip():
             raise RequestError("The message is blank.")
         try:
@@ -88,19 +88,19 @@ def router(site: Site, screens: Screens) -> APIRouter:
         # A double click sends the same nonce, and makes one turn.
         nonce = fields.get("nonce") or secrets.token_hex(16)
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
-        origin = RequestInfo(key, key, has_record=True)
-        submission = Submission(viewer.caller, session_id, UserMessage(text), origin, sees_every_turn=True)
+        info = RequestInfo(key, key, has_record=True)
+        submission = Submission(viewer.caller, session_id, UserMessage(text), info, sees_every_turn=True)
         accepted = await conversations.submit(submission, following=True)
         # Listen first, so that the page gets the reply from its first word.
-        await screens.drafts.of(accepted.turn_id)
+        await renderer.drafts.of(accepted.turn_id)
         conversations.engine.invoke(accepted.conversation_id)
-        return site.redirect(f"{page_path(session_id)}#end")
+        return pages.redirect(f"{page_path(session_id)}#end")
 
     @routes.post("/turns/{turn_id}/cancel")
     async def cancel(request: Request, turn_id: str) -> Response:
-        viewer, _ = await site.posted(request)
+        viewer, _ = await pages.posted(request)
         record = await conversations.turn(viewer.caller, turn_id)
         await conversations.cancel(viewer.caller, turn_id)
-        return site.redirect(f"{page_path(record.session_id)}#end")
+        return pages.redirect(f"{page_path(record.session_id)}#end")
 
     return routes

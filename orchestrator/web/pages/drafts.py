@@ -22,7 +22,7 @@ class Draft:
     _chars: list[str] = field(default_factory=list)
     _narration: list[str] = field(default_factory=list)
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         match event:
             case TextDelta(offset, text):
                 if not self._start <= offset <= self._start + len(self._chars):
@@ -42,7 +42,7 @@ class Draft:
                 if finished:
                     self.wanted_until = 0
 
-    def beyond(self, stored: int) -> str:
+    def text_after(self, stored: int) -> str:
         """What follows the reply's first `stored` characters. Dots stand for a beginning that was missed."""
         text = "".join(self._chars[max(stored - self._start, 0) :]).lstrip()
         return ("… " if text and self._start > stored else "") + text + "".join(self._narration)
@@ -67,7 +67,7 @@ class Drafts:
 
     async def _listen(self, turn_id: str, draft: Draft) -> None:
         try:
-            async with self._bus.listen(turn_id, draft.hear):
+            async with self._bus.listen(turn_id, draft.on_event):
                 draft.listening.set()
                 while draft.wanted_until > time.monotonic():
                     await asyncio.sleep(1)

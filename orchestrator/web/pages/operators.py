@@ -9,28 +9,28 @@ from engines.loop.values import Caller
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.store import audit, records
 from orchestrator.store.records import ConversationRecord
+from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.conversations import LISTED, by_id
-from orchestrator.web.pages.screens import Access, ResumptionQuery, Screens, WindowQuery
-from orchestrator.web.pages.site import Site, Viewer
+from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
 
 AUDITED = 100
 FILTERS = ("subject", "actor", "action", "conversation_id")
 
 
-def router(site: Site, screens: Screens) -> APIRouter:
+def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     routes = APIRouter()
 
     async def operator(request: Request) -> Viewer:
-        if not (viewer := await site.viewer(request)).is_operator:
-            raise Forbidden(f"This page needs the role {site.door.settings.agent_operator_role}.")
+        if not (viewer := await pages.viewer(request)).is_operator:
+            raise Forbidden(f"This page needs the role {pages.api.settings.agent_operator_role}.")
         return viewer
 
     async def admit(request: Request, key: str, outcome: str | None = None) -> Access:
         viewer = await operator(request)
-        record = await by_id(site, key, None)
+        record = await by_id(pages, key, None)
         if outcome:
             # Before anything is shown: a visit that cannot be recorded does not happen.
-            await site.database.write(
+            await pages.database.write(
                 audit.record,
                 "conversation",
                 outcome,
@@ -44,19 +44,19 @@ def router(site: Site, screens: Screens) -> APIRouter:
     async def listing(request: Request, q: str = "", after: str = "") -> Response:
         """No titles: nothing that anyone said is shown without an entry in the trail."""
         viewer, q = await operator(request), _wanted(q)
-        start = await by_id(site, after, None) if after else None
-        found = await site.database.read(_search, q, start)
-        return await site.page(
+        start = await by_id(pages, after, None) if after else None
+        found = await pages.database.read(_search, q, start)
+        return await pages.page(
             "everyone.html", viewer, q=q, found=found[:LISTED], has_more=len(found) > LISTED
         )
 
     @routes.get("/all/{key}")
-    async def show(request: Request, key: str, window: WindowQuery) -> Response:
-        return await screens.page(await admit(request, key, "viewed"), window)
+    async def show(request: Request, key: str, turn_range: RangeQuery) -> Response:
+        return await renderer.page(await admit(request, key, "viewed"), turn_range)
 
     @routes.get("/all/{key}/events")
-    async def follow(request: Request, key: str, at: ResumptionQuery) -> Response:
-        return screens.stream(lambda: admit(request, key, "followed"), at, lambda: admit(request, key))
+    async def follow(request: Request, key: str, at: CursorQuery) -> Response:
+        return renderer.stream(lambda: admit(request, key, "followed"), at, lambda: admit(request, key))
 
     @routes.get("/audit")
     async def trail(request: Request, after: Annotated[int | None, Query(ge=0, lt=2**63)] = None) -> Response:
@@ -68,8 +68,8 @@ def router(site: Site, screens: Screens) -> APIRouter:
             action=given.get("action"),
             conversation_id=given.get("conversation_id"),
         )
-        found = await site.database.read(audit.entries, wanted, after, AUDITED + 1)
-        return await site.page(
+        found = await pages.database.read(audit.entries, wanted, after, AUDITED + 1)
+        return await pages.page(
             "audit.html", viewer, given=given, found=found[:AUDITED], has_more=len(found) > AUDITED
         )
 

@@ -9,27 +9,27 @@ from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.store import audit, shares
 from orchestrator.store.shares import Share
+from orchestrator.web.pages.context import PageContext
 from orchestrator.web.pages.conversations import by_id
-from orchestrator.web.pages.screens import Access, ResumptionQuery, Screens, WindowQuery
+from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
 from orchestrator.web.pages.sign_ins import digest_of, new_secret
-from orchestrator.web.pages.site import Site
 
 
-def router(site: Site, screens: Screens) -> APIRouter:
+def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     routes = APIRouter()
-    longest = site.settings.agent_pages_share_seconds
+    longest = pages.settings.agent_pages_share_seconds
 
     async def admit(secret: str) -> tuple[Access, Share]:
-        share = await site.database.read(shares.get, digest_of(secret)) if longest else None
+        share = await pages.database.read(shares.get, digest_of(secret)) if longest else None
         if share is None:
             raise NotFound("This link has expired, or was revoked.")
-        record, path = await by_id(site, share.conversation_id, None), f"/shared/{secret}"
+        record, path = await by_id(pages, share.conversation_id, None), f"/shared/{secret}"
         return Access(record, None, False, path, f"{path}/events"), share
 
     @routes.post("/own/{key}/share")
     async def create(request: Request, key: str) -> Response:
-        viewer, fields = await site.posted(request)
-        record = await by_id(site, key, viewer.caller.subject)
+        viewer, fields = await pages.posted(request)
+        record = await by_id(pages, key, viewer.caller.subject)
         if not longest:
             raise Forbidden("Sharing is turned off.")
         try:
@@ -40,29 +40,29 @@ def router(site: Site, screens: Screens) -> APIRouter:
             raise RequestError(f"A link lasts more than 0 seconds, and at most {longest:.0f}.")
         secret = new_secret()
         share = Share(digest_of(secret), record.id, clock.now() + seconds)
-        await site.database.write(_grant, share, viewer.caller)
-        return await site.page(
-            "shared.html", viewer, link=f"{site.url}/shared/{secret}", share=share, conversation=record
+        await pages.database.write(_grant, share, viewer.caller)
+        return await pages.page(
+            "shared.html", viewer, link=f"{pages.url}/shared/{secret}", share=share, conversation=record
         )
 
     @routes.post("/own/{key}/unshare")
     async def revoke(request: Request, key: str) -> Response:
-        viewer, _ = await site.posted(request)
-        record = await by_id(site, key, viewer.caller.subject)
-        await site.database.write(_revoke, record.id, viewer.caller)
-        return site.redirect(page_path(record.session_id))
+        viewer, _ = await pages.posted(request)
+        record = await by_id(pages, key, viewer.caller.subject)
+        await pages.database.write(_revoke, record.id, viewer.caller)
+        return pages.redirect(page_path(record.session_id))
 
     @routes.get("/shared/{secret}")
-    async def show(secret: str, window: WindowQuery) -> Response:
+    async def show(secret: str, turn_range: RangeQuery) -> Response:
         access, share = await admit(secret)
-        return await screens.page(access, window, share=share)
+        return await renderer.page(access, turn_range, share=share)
 
     @routes.get("/shared/{secret}/events")
-    async def follow(secret: str, at: ResumptionQuery) -> Response:
+    async def follow(secret: str, at: CursorQuery) -> Response:
         async def access() -> Access:
             return (await admit(secret))[0]
 
-        return screens.stream(access, at)
+        return renderer.stream(access, at)
 
     return routes
 

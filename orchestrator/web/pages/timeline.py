@@ -17,8 +17,8 @@ WITHHELD = "(Not shown here: this message names a wait, so it may say how to lin
 
 
 @dataclass(frozen=True, slots=True)
-class Speech:
-    kind: ClassVar[str] = "speech"
+class TextEntry:
+    kind: ClassVar[str] = "text"
 
     role: str
     text: str
@@ -26,14 +26,14 @@ class Speech:
 
 
 @dataclass(frozen=True, slots=True)
-class Thought:
-    kind: ClassVar[str] = "thought"
+class ReasoningEntry:
+    kind: ClassVar[str] = "reasoning"
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
+class CallEntry:
     kind: ClassVar[str] = "call"
 
     name: str
@@ -50,15 +50,15 @@ class ToolCall:
         return self.output == announcements.WAITING and self.seconds is None
 
 
-Entry = Speech | Thought | ToolCall
+Entry = TextEntry | ReasoningEntry | CallEntry
 
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
     history: TurnHistory
-    context: tuple[Speech, ...]
+    context: tuple[TextEntry, ...]
     """The instructions and earlier messages that the client sent along."""
-    opening: Speech | None
+    opening: TextEntry | None
     entries: tuple[Entry, ...]
     waits: tuple[WaitHistory, ...]
     usage: Usage
@@ -69,34 +69,36 @@ class Timeline:
 def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
     """Only the owner may see how to link an account: whoever follows those steps links theirs instead."""
     given, ending = history.record.input, history.record.ending
-    context, opening, skipped = list[Speech](), None, 0
+    context, opening, skipped = list[TextEntry](), None, 0
     if isinstance(given, UserMessage):
-        context += [Speech("system", given.setup.instructions)] if given.setup.instructions else []
+        context += [TextEntry("system", given.setup.instructions)] if given.setup.instructions else []
         context += [_earlier(message, own) for message in given.history if message.content]
-        opening = None if given.content is None else _speech(Message("user", given.content))
+        opening = None if given.content is None else _text_entry(Message("user", given.content))
         skipped = len(given.history) + (opening is not None)
     elif isinstance(given, Resumption) and given.said:
         # What closes a link wait may be the code that confirms it.
         secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
-        opening = None if secret else Speech("user", given.said)
+        opening = None if secret else TextEntry("user", given.said)
     return Timeline(
         history,
         tuple(context),
         opening,
-        _Walk(history).entries(skipped),
+        _EntryBuilder(history).entries(skipped),
         tuple(history.waits),
         (ending or history.progress).usage,
         tuple(dict.fromkeys(each.model for each in (ending or history.progress).spent)),
     )
 
 
-def _speech(message: Message) -> Speech:
+def _text_entry(message: Message) -> TextEntry:
     parts = [] if isinstance(message.content, str) else message.content
-    return Speech(message.role, message.text, sum(part.get("type") != "text" for part in parts))
+    return TextEntry(message.role, message.text, sum(part.get("type") != "text" for part in parts))
 
 
-def _earlier(message: Message, own: bool) -> Speech:
-    return _speech(message) if own or not WAIT_ID.search(message.text) else Speech(message.role, WITHHELD)
+def _earlier(message: Message, own: bool) -> TextEntry:
+    return (
+        _text_entry(message) if own or not WAIT_ID.search(message.text) else TextEntry(message.role, WITHHELD)
+    )
 
 
 def _reply_of(history: TurnHistory) -> str:
@@ -111,7 +113,7 @@ def _reply_of(history: TurnHistory) -> str:
 
 
 @dataclass
-class _Walk:
+class _EntryBuilder:
     """The transcript gives the order; milestones give the runs, of which some are in no transcript."""
 
     history: TurnHistory
@@ -138,64 +140,64 @@ class _Walk:
 
     def entries(self, skipped: int) -> tuple[Entry, ...]:
         # The reply is what the user was told. The transcript also has notes that were for the model.
-        untold, entries = _reply_of(self.history).strip(), list[Entry]()
+        unshown, entries = _reply_of(self.history).strip(), list[Entry]()
         for entry in self._frame(self.frames.pop(TOP, [])[skipped:]):
-            if not isinstance(entry, Speech):
+            if not isinstance(entry, TextEntry):
                 entries.append(entry)
-            elif entry.role == "assistant" and untold.startswith(entry.text.strip()):
-                untold = untold.removeprefix(entry.text.strip()).lstrip()
+            elif entry.role == "assistant" and unshown.startswith(entry.text.strip()):
+                unshown = unshown.removeprefix(entry.text.strip()).lstrip()
                 entries.append(entry)
         others: list[Entry] = []
         while frame := next((each for each in self.frames if each not in self.unplaced), None):
             # It began in an earlier turn, and goes on past this one.
             inner = self._frame(self.frames.pop(frame))
-            others.append(ToolCall("sub-agent", "", self._unfinished, inner=inner))
+            others.append(CallEntry("sub-agent", "", self._unfinished, inner=inner))
         while self.unplaced:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
-        answer = [entries.pop()] if entries and isinstance(entries[-1], Speech) else []
+        answer = [entries.pop()] if entries and isinstance(entries[-1], TextEntry) else []
         ending = self.history.record.ending
-        rest = "\n".join(filter(None, (untold, *(ending.notes if ending else ()))))
-        return (*entries, *others, *answer, *([Speech("assistant", rest)] if rest else []))
+        rest = "\n".join(filter(None, (unshown, *(ending.notes if ending else ()))))
+        return (*entries, *others, *answer, *([TextEntry("assistant", rest)] if rest else []))
 
     def _frame(self, messages: list[Message]) -> tuple[Entry, ...]:
         results = {message.call_id: message.text for message in messages if message.role == "tool"}
         entries: list[Entry] = []
         for message in messages:
             if message.reasoning.strip():
-                entries.append(Thought(message.reasoning.strip()))
+                entries.append(ReasoningEntry(message.reasoning.strip()))
             if message.role == "assistant" and message.text.strip():
-                entries.append(_speech(message))
+                entries.append(_text_entry(message))
             for call in (message.late,) if message.late else message.calls:
                 entries.append(self._call(call, results.get(call.id)))
         # A call that only waits is shown as its wait.
         return tuple(
             entry
             for entry in entries
-            if not (isinstance(entry, ToolCall) and entry.waiting and not entry.inner)
+            if not (isinstance(entry, CallEntry) and entry.waiting and not entry.inner)
         )
 
-    def _call(self, call: Call, result: str | None) -> ToolCall:
+    def _call(self, call: Call, result: str | None) -> CallEntry:
         arguments = parse_arguments(call)
         for run_id, milestone in self.unplaced.items():
             run = self.history.runs.get(run_id)
             if milestone.tool == call.name and (run is None or _asked_for(run, arguments)):
                 del self.unplaced[run_id]
                 if run:
-                    return replace(_ran(run), input=call.arguments)
+                    return replace(_run_entry(run), input=call.arguments)
                 inner = self._frame(self.frames.pop(run_id, []))
-                return ToolCall(call.name, call.arguments, result, milestone.error, inner=inner)
+                return CallEntry(call.name, call.arguments, result, milestone.error, inner=inner)
         # Refused, or one of the loop's own: there was no run.
         failed = result and result.startswith("Error (")
         error = result.removeprefix("Error (").partition(")")[0] if result and failed else None
-        return ToolCall(call.name, call.arguments, result, error)
+        return CallEntry(call.name, call.arguments, result, error)
 
-    def _unasked(self, milestone: Milestone) -> ToolCall:
+    def _unasked(self, milestone: Milestone) -> CallEntry:
         """A compensation, a pod agent's own call, or a call whose messages a branch has removed."""
         if run := self.history.runs.get(milestone.run_id):
-            return _ran(run)
+            return _run_entry(run)
         output = "" if milestone.kind == "tool_finished" else self._unfinished
         inner = self._frame(self.frames.pop(milestone.run_id, []))
-        return ToolCall(milestone.tool, "", output, milestone.error, inner=inner)
+        return CallEntry(milestone.tool, "", output, milestone.error, inner=inner)
 
 
 def _asked_for(run: Run, arguments: object) -> bool:
@@ -204,8 +206,8 @@ def _asked_for(run: Run, arguments: object) -> bool:
     return arguments == run.arguments
 
 
-def _ran(run: Run) -> ToolCall:
+def _run_entry(run: Run) -> CallEntry:
     given = call_with(run.id, run.name, run.arguments).arguments
     if run.outcome is None or run.finished_at is None:
-        return ToolCall(run.name, given)
-    return ToolCall(run.name, given, run.outcome.text, run.outcome.code, run.finished_at - run.started_at)
+        return CallEntry(run.name, given)
+    return CallEntry(run.name, given, run.outcome.text, run.outcome.code, run.finished_at - run.started_at)

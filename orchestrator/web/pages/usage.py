@@ -7,20 +7,20 @@ from fastapi import APIRouter, Query, Request, Response
 
 from engines import clock
 from orchestrator.store import usage
-from orchestrator.web.pages.site import Site
+from orchestrator.web.pages.context import PageContext
 
 SUBJECTS = 50
 
 
-def router(site: Site) -> APIRouter:
+def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/usage")
     async def show(request: Request, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
-        viewer = await site.viewer(request)
+        viewer = await pages.viewer(request)
         subject = None if viewer.is_operator else viewer.caller.subject
         since = clock.as_datetime().date() - timedelta(days - 1)
-        report = await site.database.read(usage.report, subject, since, SUBJECTS)
-        return await site.page("usage.html", viewer, days=days, report=report, most=SUBJECTS)
+        report = await pages.database.read(usage.report, subject, since, SUBJECTS)
+        return await pages.page("usage.html", viewer, days=days, report=report, most=SUBJECTS)
 
     return routes

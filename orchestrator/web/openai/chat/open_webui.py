@@ -8,11 +8,11 @@ from dataclasses import replace
 from engines.loop.inputs import UserMessage
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
-from orchestrator.store.history_sync import MARK, Exchange, squeezed
+from orchestrator.store.history_sync import HISTORY_PREFIX, Exchange, without_spaces
 from orchestrator.store.intake import Submission
 from orchestrator.store.queue import RequestInfo
 from orchestrator.web.client_tools import Function
-from orchestrator.web.openai.transcripts import Transcript, paired
+from orchestrator.web.openai.transcripts import Transcript, drop_unpaired
 
 CHAT_ID = "x-openwebui-chat-id"
 TASK = "x-openwebui-task"
@@ -70,7 +70,7 @@ def without_built_ins(functions: list[Function], keep: Collection[str]) -> list[
 
 def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, chat_id: str) -> Submission:
     """Its origin has a fingerprint only if the request brings a new message from the user."""
-    earlier, content, results = paired(transcript.earlier), transcript.content, transcript.results()
+    earlier, content, results = drop_unpaired(transcript.earlier), transcript.content, transcript.results()
     typed = _typed(Message("user", content or ""))
     if chat_id.startswith(("temporary:", "local:")):
         # All the temporary chats of one browser tab share an id.
@@ -78,20 +78,20 @@ def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, ch
         chat_id = f"{chat_id[:200]}:{hashlib.sha256(first.encode()).hexdigest()[:16]}"
     if results and not typed:
         return Submission(
-            caller, chat_id, UserMessage(content, setup), tool_results=results, followed=earlier
+            caller, chat_id, UserMessage(content, setup), tool_results=results, client_history=earlier
         )
     if content is None:
-        return Submission(caller, chat_id, UserMessage(CONTINUE, setup), followed=earlier)
+        return Submission(caller, chat_id, UserMessage(CONTINUE, setup), client_history=earlier)
     exchanges, mark = _exchanges(caller, chat_id, earlier, typed)
     return Submission(
         caller,
         chat_id,
         UserMessage(content, setup),
         RequestInfo(fingerprint=mark),
-        typed=typed,
+        typed_text=typed,
         wait_ids=replace(transcript, content=typed).wait_ids(),
         tool_results=results,
-        followed=earlier,
+        client_history=earlier,
         exchanges=exchanges,
     )
 
@@ -109,8 +109,8 @@ def _exchanges(
     digest = hashlib.sha256(repr((caller.subject, caller.sender, chat_id)).encode())
 
     def mark_after(text: str) -> str:
-        digest.update(repr(squeezed(text)).encode())
-        return MARK + digest.hexdigest()
+        digest.update(repr(without_spaces(text)).encode())
+        return HISTORY_PREFIX + digest.hexdigest()
 
     starts = [index for index, message in enumerate(earlier) if message.role == "user"]
     exchanges = []

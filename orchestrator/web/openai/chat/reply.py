@@ -77,7 +77,7 @@ def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCo
     }
 
 
-class Chunks:
+class ChunkEncoder:
     """The frames of one stream. All but a token's own text is encoded once."""
 
     def __init__(self, key: str, model: str, with_usage: bool) -> None:

@@ -11,7 +11,7 @@ from engines.loop.tasks import RequestOptions
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schema_rules import foreign_mistake
 from orchestrator.errors import RequestError
-from orchestrator.web.client_tools import ClientTool, Function, ToolChoice, offered
+from orchestrator.web.client_tools import ClientTool, Function, ToolChoice, select_tools
 from orchestrator.web.context import DictOf, ListOf
 from orchestrator.web.openai.transcripts import Transcript
 
@@ -172,5 +172,5 @@ class ChatRequest(BaseModel):
     def setup(
         self, instructions: str, functions: Sequence[Function], catalog: Container[str]
     ) -> RequestOptions:
-        tools, choice = offered(functions, self.tool_choice, catalog)
+        tools, choice = select_tools(functions, self.tool_choice, catalog)
         return RequestOptions(instructions, self.options() | choice, tools)

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from engines.loop.events import StatusLine
 from engines.loop.values import Caller, Message
-from orchestrator.conversations.following import Ended, Quiet, Text, Thought
+from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.errors import NotFound
 from orchestrator.store.intake import Accepted, Submission
 from orchestrator.web.context import ApiContext, is_retry, request_info, session_of
@@ -18,51 +18,53 @@ from orchestrator.web.errors import failure_of, openai_error
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.chat import open_webui
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
-from orchestrator.web.openai.chat.reply import Chunks, completion
+from orchestrator.web.openai.chat.reply import ChunkEncoder, completion
 from orchestrator.web.openai.chat.request import ChatRequest
 from orchestrator.web.openai.models import addressed, agent_named
 from orchestrator.web.openai.transcripts import Transcript
 from orchestrator.web.sse import event_stream, frame
 
 
-def router(door: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
+def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
     @routes.post("/v1/chat/completions")
     async def create_chat_completion(request: Request) -> Response:
         """Run a turn, and give its reply whole or as a stream."""
-        caller = await door.caller(request)
-        body, sent = await door.body(request, ChatRequest)
+        caller = await api.caller(request)
+        body, sent = await api.body(request, ChatRequest)
         if body.response_format and body.response_format.json_schema:
             await body.response_format.json_schema.check("response_format.json_schema.schema")
-        agent = agent_named(door.catalog.current, caller, body.model)
+        agent = agent_named(api.catalog.current, caller, body.model)
         transcript = body.transcript()
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
             return await _keep_house(housekeeper, caller, body, transcript)
-        submission = _submission(door, request, caller, body, transcript, kept_tools)
-        origin = request_info(request, caller, submission.session_id, sent)
+        submission = _submission(api, request, caller, body, transcript, kept_tools)
+        info = request_info(request, caller, submission.session_id, sent)
         submission = replace(
             submission,
-            said=addressed(submission.said, agent),
-            origin=replace(origin, fingerprint=mark) if (mark := submission.origin.fingerprint) else origin,
+            message=addressed(submission.message, agent),
+            request=replace(info, fingerprint=mark) if (mark := submission.request.fingerprint) else info,
             is_retry=is_retry(request),
         )
-        accepted = await door.conversations.submit(submission, following=True)
-        if submission.said.setup.wants_json:
+        accepted = await api.conversations.submit(submission, following=True)
+        if submission.message.setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
-            return event_stream(_stream(door, request, accepted, _chunks_for(body, accepted.turn_id)))
-        ended = await whole_reply(door, request, accepted)
+            return event_stream(_stream(api, request, accepted, _chunks_for(body, accepted.turn_id)))
+        ended = await whole_reply(api, request, accepted)
         return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
 
     return routes
 
 
-async def whole_reply(door: ApiContext, request: Request, accepted: Accepted) -> Ended:
+async def whole_reply(api: ApiContext, request: Request, accepted: Accepted) -> TurnEnded:
     """Raises if the turn fails."""
-    [ended] = [each async for each in door.follower.follow(accepted, tokens=False) if isinstance(each, Ended)]
+    [ended] = [
+        each async for each in api.follower.follow(accepted, tokens=False) if isinstance(each, TurnEnded)
+    ]
     if not await request.is_disconnected():
-        door.follower.seen(ended)
+        api.follower.seen(ended)
     if failure := failure_of(ended.record, ended.ending, ended.missed):
         raise failure
     return ended
@@ -73,7 +75,7 @@ def json_response(body: object) -> Response:
 
 
 def _submission(
-    door: ApiContext,
+    api: ApiContext,
     request: Request,
     caller: Caller,
     body: ChatRequest,
@@ -83,7 +85,7 @@ def _submission(
     functions = body.functions_sent()
     if functions and open_webui.is_sender(request.headers):
         functions = open_webui.without_built_ins(functions, kept_tools)
-    setup = body.setup(transcript.instructions, functions, door.catalog.current.entries)
+    setup = body.setup(transcript.instructions, functions, api.catalog.current.entries)
     if session_id := session_of(request, "x-session-id"):
         return transcripts.in_session(transcript, caller, setup, session_id)
     if chat_id := session_of(request, open_webui.CHAT_ID):
@@ -91,29 +93,29 @@ def _submission(
     return transcripts.stateless(transcript, caller, setup)
 
 
-def _chunks_for(body: ChatRequest, key: str) -> Chunks:
-    return Chunks(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
+def _chunks_for(body: ChatRequest, key: str) -> ChunkEncoder:
+    return ChunkEncoder(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
 
 
 async def _stream(
-    door: ApiContext, request: Request, accepted: Accepted, chunks: Chunks
+    api: ApiContext, request: Request, accepted: Accepted, chunks: ChunkEncoder
 ) -> AsyncIterator[bytes]:
     yield chunks.opening()
     try:
-        async with aclosing(door.follower.follow(accepted)) as updates:
+        async with aclosing(api.follower.follow(accepted)) as updates:
             async for update in updates:
                 match update:
-                    case Text(pieces):
+                    case ReplyText(pieces):
                         yield chunks.text(pieces)
-                    case Thought(text):
+                    case ReasoningText(text):
                         yield chunks.reasoning(text)
                     case StatusLine(text):
                         yield chunks.status(text)
-                    case Quiet():
+                    case KeepAlive():
                         yield chunks.keep_alive()
-                    case Ended(record, ending):
+                    case TurnEnded(record, ending):
                         if not await request.is_disconnected():
-                            door.follower.seen(update)
+                            api.follower.seen(update)
                         failure = failure_of(record, ending)
                         yield chunks.failure(openai_error(failure)) if failure else chunks.closing(ending)
     except NotFound as error:
@@ -124,7 +126,7 @@ async def _keep_house(
     housekeeper: Housekeeper, caller: Caller, body: ChatRequest, transcript: Transcript
 ) -> Response:
     messages = [Message("system", transcript.instructions)] if transcript.instructions else []
-    messages += transcripts.paired(transcript.earlier)
+    messages += transcripts.drop_unpaired(transcript.earlier)
     messages += [Message("user", transcript.content)] if transcript.content else []
     ending, key = await housekeeper.answer(caller, messages, body.options()), secrets.token_hex(16)
     if not body.stream:

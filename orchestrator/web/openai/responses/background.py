@@ -12,12 +12,12 @@ from contextlib import aclosing, suppress
 from engines.loop.events import TextDelta
 from engines.loop.relay import Relay
 from engines.ports import StoreUnavailable
-from orchestrator.conversations.following import Text
+from orchestrator.conversations.following import ReplyText
 from orchestrator.errors import NotFound
 from orchestrator.store import records, responses
 from orchestrator.store.intake import Accepted
 from orchestrator.web.context import ApiContext
-from orchestrator.web.openai.responses.events import Events
+from orchestrator.web.openai.responses.events import EventEncoder
 
 PACE_SECONDS = 0.1
 """Between writes, and between reads."""
@@ -27,8 +27,8 @@ class Recorder:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, door: ApiContext, accepted: Accepted) -> None:
-        task = asyncio.create_task(_record(door, accepted))
+    def start(self, api: ApiContext, accepted: Accepted) -> None:
+        task = asyncio.create_task(_record(api, accepted))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -38,12 +38,12 @@ class Recorder:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
-async def _record(door: ApiContext, accepted: Accepted) -> None:
-    database, position = door.conversations.database, 0
+async def _record(api: ApiContext, accepted: Accepted) -> None:
+    database, position = api.conversations.database, 0
     with suppress(StoreUnavailable, NotFound):
-        async with aclosing(door.follower.follow(accepted)) as updates:
+        async with aclosing(api.follower.follow(accepted)) as updates:
             async for update in updates:
-                if isinstance(update, Text):
+                if isinstance(update, ReplyText):
                     # PostgreSQL takes no NUL in text. Readers get it with the rest.
                     piece = "".join(update.pieces)
                     place = accepted.conversation_id, accepted.turn_id, position
@@ -53,8 +53,8 @@ async def _record(door: ApiContext, accepted: Accepted) -> None:
                     await asyncio.sleep(PACE_SECONDS)
 
 
-async def replay(door: ApiContext, turn_id: str, events: Events) -> AsyncIterator[bytes]:
-    database, sent, spoke_at = door.conversations.database, list[str](), time.monotonic()
+async def replay(api: ApiContext, turn_id: str, events: EventEncoder) -> AsyncIterator[bytes]:
+    database, sent, spoke_at = api.conversations.database, list[str](), time.monotonic()
     yield events.opening()
     while True:
         with suppress(StoreUnavailable):
@@ -66,7 +66,7 @@ async def replay(door: ApiContext, turn_id: str, events: Events) -> AsyncIterato
             if ended:
                 record = await database.read(records.turn, turn_id)
                 break
-        if time.monotonic() - spoke_at >= door.settings.agent_keepalive_seconds:
+        if time.monotonic() - spoke_at >= api.settings.agent_keepalive_seconds:
             spoke_at = time.monotonic()
             yield events.keep_alive()
         await asyncio.sleep(PACE_SECONDS)

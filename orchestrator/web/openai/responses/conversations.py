@@ -15,15 +15,15 @@ from orchestrator.store import item_lists, queue
 from orchestrator.store.item_lists import ItemList
 from orchestrator.web.context import ApiContext, ListOf
 from orchestrator.web.openai.responses.intake import open_list, resolved
-from orchestrator.web.openai.responses.items import Item, listed
+from orchestrator.web.openai.responses.items import Item, as_stored
 from orchestrator.web.openai.responses.request import Labels
 
 T = TypeVar("T")
-MOST_ITEMS = 1000
+MAX_ITEMS = 1000
 
 
 class NewConversation(BaseModel):
-    items: ListOf[Item] | None = Field(None, max_length=MOST_ITEMS)
+    items: ListOf[Item] | None = Field(None, max_length=MAX_ITEMS)
     metadata: Labels | None = None
 
 
@@ -32,7 +32,7 @@ class NewLabels(BaseModel):
 
 
 class NewItems(BaseModel):
-    items: ListOf[Item] = Field(max_length=MOST_ITEMS)
+    items: ListOf[Item] = Field(max_length=MAX_ITEMS)
 
 
 class ConversationObject(BaseModel):
@@ -56,9 +56,9 @@ class ItemPage(BaseModel):
     has_more: bool
 
 
-def router(door: ApiContext) -> APIRouter:
+def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(prefix="/v1/conversations", tags=["openai"])
-    intake, database = door.conversations.intake, door.conversations.database
+    intake, database = api.conversations.intake, api.conversations.database
 
     async def within(caller: Caller, session_id: str, work: Callable[[Connection, ItemList], T]) -> T:
         return await database.write(
@@ -67,18 +67,18 @@ def router(door: ApiContext) -> APIRouter:
 
     def append(connection: Connection, caller: Caller, to: ItemList, items: list[Item]) -> list[Json]:
         # A client may keep its items here and run its turns apart. That is not silence.
-        alive = {"status": queue.OPEN, "silence_deadline": clock.now() + intake.silence}
+        alive = {"status": queue.OPEN, "silence_deadline": clock.now() + intake.session_ttl}
         connection.execute(queue.SET_CONVERSATION, {"key": to.conversation_id, **alive})
         queue.mark_due(connection, to.conversation_id)
         return item_lists.append(
-            connection, to, [listed(item) for item in resolved(connection, caller, items)]
+            connection, to, [as_stored(item) for item in resolved(connection, caller, items)]
         )
 
     @routes.post("")
     async def create_conversation(request: Request) -> ConversationObject:
         """Its id is also its session id."""
-        caller = await door.caller(request)
-        body, _ = await door.body(request, NewConversation)
+        caller = await api.caller(request)
+        body, _ = await api.body(request, NewConversation)
         session_id = f"conv_{secrets.token_hex(16)}"
 
         def create(connection: Connection) -> ItemList:
@@ -92,12 +92,12 @@ def router(door: ApiContext) -> APIRouter:
 
     @routes.get("/{conversation_id}")
     async def read_labels(request: Request, conversation_id: str) -> ConversationObject:
-        return _view(await database.write(open_list, await door.caller(request), conversation_id))
+        return _view(await database.write(open_list, await api.caller(request), conversation_id))
 
     @routes.post("/{conversation_id}")
     async def set_labels(request: Request, conversation_id: str) -> ConversationObject:
-        caller = await door.caller(request)
-        labels = (await door.body(request, NewLabels))[0].metadata or {}
+        caller = await api.caller(request)
+        labels = (await api.body(request, NewLabels))[0].metadata or {}
 
         def relabel(connection: Connection, item_list: ItemList) -> ConversationObject:
             item_lists.relabel(connection, item_list, labels)
@@ -108,15 +108,15 @@ def router(door: ApiContext) -> APIRouter:
     @routes.delete("/{conversation_id}")
     async def delete_conversation(request: Request, conversation_id: str) -> DeletedConversation:
         """Cancel what is running, and erase the conversation with its items and responses."""
-        item_list = await database.write(open_list, await door.caller(request), conversation_id)
-        await door.conversations.erase(item_list.conversation_id)
+        item_list = await database.write(open_list, await api.caller(request), conversation_id)
+        await api.conversations.erase(item_list.conversation_id)
         return DeletedConversation(id=conversation_id)
 
     @routes.post("/{conversation_id}/items")
     async def add_items(request: Request, conversation_id: str) -> ItemPage:
         """The model reads them in the conversation's next turn."""
-        caller = await door.caller(request)
-        body, _ = await door.body(request, NewItems)
+        caller = await api.caller(request)
+        body, _ = await api.body(request, NewItems)
         added = await within(caller, conversation_id, lambda db, to: append(db, caller, to, body.items))
         return _page(added, has_more=False)
 
@@ -133,14 +133,12 @@ def router(door: ApiContext) -> APIRouter:
                 _item(connection, item_list, after)
             return item_lists.page(connection, item_list, after, order == "desc", limit + 1)
 
-        found = await within(await door.caller(request), conversation_id, read)
+        found = await within(await api.caller(request), conversation_id, read)
         return _page(found[:limit], has_more=len(found) > limit)
 
     @routes.get("/{conversation_id}/items/{item_id}")
     async def read_item(request: Request, conversation_id: str, item_id: str) -> dict[str, Any]:
-        return await within(
-            await door.caller(request), conversation_id, lambda db, of: _item(db, of, item_id)
-        )
+        return await within(await api.caller(request), conversation_id, lambda db, of: _item(db, of, item_id))
 
     @routes.delete("/{conversation_id}/items/{item_id}")
     async def delete_item(request: Request, conversation_id: str, item_id: str) -> ConversationObject:
@@ -149,7 +147,7 @@ def router(door: ApiContext) -> APIRouter:
             item_lists.remove(connection, item_list, item_id)
             return _view(item_list)
 
-        return await within(await door.caller(request), conversation_id, remove)
+        return await within(await api.caller(request), conversation_id, remove)
 
     return routes
 

@@ -18,7 +18,7 @@ from orchestrator.web.openai.responses.reply import (
 from orchestrator.web.sse import frame
 
 
-class Events:
+class EventEncoder:
     """Each method gives the frames to send next, without those numbered up to `after`."""
 
     def __init__(self, turn_id: str, stored: StoredResponse, after: int = -1) -> None:

@@ -20,8 +20,8 @@ from orchestrator.store.records import TurnRecord
 from orchestrator.store.responses import StoredResponse
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.models import addressed
-from orchestrator.web.openai.responses.items import ITEMS, Item, ItemReference, listed, messages_of
-from orchestrator.web.openai.responses.reply import calls_of, message_of, output_of, own_id, reasoning_of
+from orchestrator.web.openai.responses.items import ITEMS, Item, ItemReference, as_stored, messages_of
+from orchestrator.web.openai.responses.reply import calls_of, internal_id, message_of, output_of, reasoning_of
 from orchestrator.web.openai.responses.request import ResponseRequest
 from orchestrator.web.openai.transcripts import Transcript
 
@@ -41,11 +41,12 @@ class ResponseIntake:
         previous = _previous(connection, caller, body.previous_response_id)
         item_list = open_list(connection, caller, body.conversation.id) if body.conversation else None
         items = resolved(connection, caller, body.input)
-        untold = ITEMS.validate_python(item_lists.untold(connection, item_list)) if item_list else []
-        submission = self._submission(connection, envelope, untold + items, previous, item_list)
-        said = addressed(submission.said, self.agent)
+        unread = ITEMS.validate_python(item_lists.unread(connection, item_list)) if item_list else []
+        submission = self._submission(connection, envelope, unread + items, previous, item_list)
+        said = addressed(submission.message, self.agent)
         accepted = self.intake.accept(
-            connection, replace(submission, said=said, origin=envelope.origin, is_retry=envelope.is_retry)
+            connection,
+            replace(submission, message=said, request=envelope.request, is_retry=envelope.is_retry),
         )
         if accepted.repeated:
             return self._repeat(connection, accepted)
@@ -55,8 +56,8 @@ class ResponseIntake:
         self.stored = StoredResponse(body.echo(), missed)
         responses.add(connection, accepted.turn_id, self.stored)
         if item_list:
-            item_lists.append(connection, item_list, [listed(item) for item in items])
-            item_lists.hold_place(connection, item_list, accepted.turn_id)
+            item_lists.append(connection, item_list, [as_stored(item) for item in items])
+            item_lists.add_placeholder(connection, item_list, accepted.turn_id)
         return accepted
 
     def _repeat(self, connection: Connection, accepted: Accepted) -> Accepted:
@@ -78,9 +79,9 @@ class ResponseIntake:
         caller, transcript = envelope.caller, Transcript.of(messages, "input")
         setup = self.body.setup(transcript.instructions, self.catalog.entries)
         if item_list and item_list.stale:
-            whole = replace(transcript, earlier=transcripts.paired(transcript.earlier))
+            whole = replace(transcript, earlier=transcripts.drop_unpaired(transcript.earlier))
             seeded = transcripts.stateless(whole, caller, setup)
-            said = replace(seeded.said, history=seeded.followed, keep_through=0)
+            said = replace(seeded.message, history=seeded.client_history, keep_through=0)
             return Submission(caller, item_list.session_id, said)
         if item_list:
             return transcripts.continuing(transcript, caller, setup, item_list.session_id)
@@ -120,7 +121,7 @@ def open_list(connection: Connection, caller: Caller, session_id: str) -> ItemLi
         raise NotFound(
             "There is no such conversation. POST /v1/conversations makes one.", param="conversation"
         )
-    item_lists.fill_places(connection, item_list, output)
+    item_lists.fill_placeholders(connection, item_list, output)
     if lost:
         item_lists.mark_stale(connection, item_list)
     return replace(item_list, stale=True) if lost else item_list
@@ -138,11 +139,11 @@ def resolved(connection: Connection, caller: Caller, items: Sequence[Item]) -> l
 
 def _referent(connection: Connection, caller: Caller, item_id: str) -> Item:
     found: Sequence[object] = ()
-    if (response := find(connection, caller, own_id("msg", item_id, "turn"))) and response[0].ending:
+    if (response := find(connection, caller, internal_id("msg", item_id, "turn"))) and response[0].ending:
         found = [message_of(response[0].id, response[0].ending, response[1].missed)]
-    elif (response := find(connection, caller, own_id("rs", item_id, "turn"))) and response[0].ending:
+    elif (response := find(connection, caller, internal_id("rs", item_id, "turn"))) and response[0].ending:
         found = [reasoning_of(response[0].id, response[0].ending.reasoning)]
-    elif (wait_id := own_id("fc", item_id, "wait")) and (known := waits.get(connection, wait_id)):
+    elif (wait_id := internal_id("fc", item_id, "wait")) and (known := waits.get(connection, wait_id)):
         found = calls_of((known.wait,)) if known.wait.owner.subject == caller.subject else ()
     if not found:
         raise NotFound(f"input: there is no item {item_id[:100]!r}.", param="input")
@@ -154,7 +155,7 @@ def _previous(
 ) -> tuple[TurnRecord, StoredResponse] | None:
     if not response_id:
         return None
-    if (found := find(connection, caller, own_id("resp", response_id, "turn"))) is None:
+    if (found := find(connection, caller, internal_id("resp", response_id, "turn"))) is None:
         raise RequestError(
             f"previous_response_id: there is no stored response {response_id[:100]!r}.",
             code="previous_response_not_found",
@@ -174,8 +175,8 @@ def _forked(connection: Connection, submission: Submission, record: TurnRecord) 
         for wait in record.ending.announced
         if wait.kind is WaitKind.CLIENT_TOOL
     ]
-    history = (*responses.transcript_through(connection, record), *results, *submission.said.history)
-    return Submission(submission.caller, None, replace(submission.said, history=history))
+    history = (*responses.transcript_through(connection, record), *results, *submission.message.history)
+    return Submission(submission.caller, None, replace(submission.message, history=history))
 
 
 def _catch_up(connection: Connection, accepted: Accepted) -> str:

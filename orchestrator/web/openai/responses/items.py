@@ -39,14 +39,14 @@ def _as_chat_part(part: Any) -> Json:
     )
 
 
-Parts = Annotated[Content, PlainValidator(_checked, json_schema_input_type=Content)]
+ItemContent = Annotated[Content, PlainValidator(_checked, json_schema_input_type=Content)]
 
 
 class MessageItem(BaseModel):
     type: Literal["message"] = "message"
     id: ItemId | None = None
     role: Literal["system", "developer", "user", "assistant"]
-    content: Parts
+    content: ItemContent
 
 
 class FunctionCallItem(BaseModel):
@@ -61,7 +61,7 @@ class FunctionOutputItem(BaseModel):
     type: Literal["function_call_output"]
     id: ItemId | None = None
     call_id: str
-    output: Parts
+    output: ItemContent
 
 
 class ReasoningItem(BaseModel):
@@ -129,7 +129,7 @@ def _joined(pieces: list[Message]) -> Message:
     return Message("assistant", text, tuple(call for piece in pieces for call in piece.calls))
 
 
-def listed(item: Item) -> Json:
+def as_stored(item: Item) -> Json:
     """As a conversation lists it."""
     body = item.model_dump(exclude_none=True) | {"status": "completed"}
     if isinstance(item, MessageItem) and isinstance(item.content, str):

@@ -93,12 +93,12 @@ class ResponseObject(TypedDict):
     max_output_tokens: int | None
 
 
-def public_id(prefix: str, own_id: str) -> str:
+def public_id(prefix: str, internal_id: str) -> str:
     """A response, its message and its reasoning have their turn's digits. A call has its wait's."""
-    return f"{prefix}_{own_id.partition('-')[2]}"
+    return f"{prefix}_{internal_id.partition('-')[2]}"
 
 
-def own_id(prefix: str, given: str, kind: str) -> str | None:
+def internal_id(prefix: str, given: str, kind: str) -> str | None:
     digits = given.removeprefix(f"{prefix}_")
     return f"{kind}-{digits}" if digits != given and _DIGITS.fullmatch(digits) else None
 

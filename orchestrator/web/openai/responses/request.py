@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_valida
 from engines import clock
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
-from orchestrator.web.client_tools import Function, ToolChoice, offered
+from orchestrator.web.client_tools import Function, ToolChoice, select_tools
 from orchestrator.web.context import ListOf
 from orchestrator.web.openai.chat.request import (
     JsonSchema,
@@ -97,7 +97,7 @@ class ResponseRequest(BaseModel):
         return self
 
     def setup(self, instructions: str, catalog: Container[str]) -> RequestOptions:
-        tools, choice = offered(self.tools or (), self.tool_choice, catalog)
+        tools, choice = select_tools(self.tools or (), self.tool_choice, catalog)
         options = {
             "temperature": self.temperature,
             "top_p": self.top_p,

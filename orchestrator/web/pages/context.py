@@ -19,8 +19,8 @@ from orchestrator.web.pages import text
 from orchestrator.web.pages.sign_ins import SignIns
 
 PREFIX = "/sessions"
-MOST_FIELDS = 20
-MOST_COUNTED = 99
+MAX_FIELDS = 20
+MAX_COUNTED = 99
 
 Cookie = Literal["sign_in", "visit", "oidc"]
 
@@ -32,14 +32,14 @@ class Viewer:
     is_operator: bool
 
 
-class Site:
-    def __init__(self, door: ApiContext, settings: PageSettings, sign_ins: SignIns) -> None:
-        self.door = door
+class PageContext:
+    def __init__(self, api: ApiContext, settings: PageSettings, sign_ins: SignIns) -> None:
+        self.api = api
         self.settings = settings
         self.sign_ins = sign_ins
-        self.conversations = door.conversations
-        self.database = door.conversations.database
-        self.url = door.settings.public_url + PREFIX
+        self.conversations = api.conversations
+        self.database = api.conversations.database
+        self.url = api.settings.public_url + PREFIX
         self.root = urlsplit(self.url).path
         """With the path under which a proxy serves us, if there is one."""
         self._secure = self.url.startswith("https:")
@@ -59,7 +59,7 @@ class Site:
         if not (secret := self.cookie(request, "sign_in")):
             raise Unauthenticated("You are not signed in.")
         caller = await self.sign_ins.caller(secret)
-        viewer = Viewer(caller, form_token(secret), self.door.settings.agent_operator_role in caller.roles)
+        viewer = Viewer(caller, form_token(secret), self.api.settings.agent_operator_role in caller.roles)
         request.state.viewer = viewer
         return viewer
 
@@ -72,8 +72,8 @@ class Site:
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             raise Forbidden("That form was sent from another site, so nothing was done.")
         try:
-            sent = (await self.door.bytes_of(request)).decode()
-            fields = dict(parse_qsl(sent, errors="strict", max_num_fields=MOST_FIELDS))
+            sent = (await self.api.bytes_of(request)).decode()
+            fields = dict(parse_qsl(sent, errors="strict", max_num_fields=MAX_FIELDS))
         except ValueError:
             raise RequestError("The form could not be read.") from None
         # A browser sends each line break as CRLF, whatever was typed.
@@ -95,14 +95,14 @@ class Site:
         return await asyncio.to_thread(lambda: self._templates.get_template(template).render(context))
 
     async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
-        if viewer and "to_decide" not in context:
-            context["to_decide"] = await self.to_decide(viewer)
+        if viewer and "approval_count" not in context:
+            context["approval_count"] = await self.approval_count(viewer)
         return HTMLResponse(await self.render(template, viewer=viewer, **context), status)
 
-    async def to_decide(self, viewer: Viewer) -> str:
+    async def approval_count(self, viewer: Viewer) -> str:
         """The number on the inbox's tab, or nothing."""
-        count = len(await self.conversations.approvals(viewer.caller, MOST_COUNTED + 1))
-        return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
+        count = len(await self.conversations.approvals(viewer.caller, MAX_COUNTED + 1))
+        return f"{MAX_COUNTED}+" if count > MAX_COUNTED else str(count or "")
 
     def redirect(self, path: str, **query: str) -> Response:
         return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)

@@ -17,8 +17,8 @@ from orchestrator.errors import NotFound, RequestError
 from orchestrator.store import histories
 from orchestrator.store.histories import Outline
 from orchestrator.store.records import ConversationRecord
+from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
-from orchestrator.web.pages.site import Site, Viewer
 from orchestrator.web.pages.timeline import timeline_of
 from orchestrator.web.sse import event_stream, frame
 
@@ -30,19 +30,19 @@ DRAFT_SECONDS = 0.05
 RECHECK_SECONDS = 2
 
 
-class Window(BaseModel):
+class TurnRange(BaseModel):
     before: int | None = Field(None, ge=2, lt=2**31)
     turn: int | None = Field(None, ge=1, lt=2**31)
     """This turn alone, with nothing cut short."""
 
 
-class Resumption(BaseModel):
+class Cursor(BaseModel):
     first: int = Field(1, ge=1, lt=2**31)
     seen: str = ""
 
 
-WindowQuery = Annotated[Window, Query()]
-ResumptionQuery = Annotated[Resumption, Query()]
+RangeQuery = Annotated[TurnRange, Query()]
+CursorQuery = Annotated[Cursor, Query()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,26 +56,28 @@ class Access:
     path: str
     events_path: str
 
-    def link(self, **window: int) -> str:
-        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(window)}"
+    def link(self, **turn_range: int) -> str:
+        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(turn_range)}"
 
 
 @dataclass(frozen=True)
-class Screens:
-    site: Site
+class TurnRenderer:
+    pages: PageContext
     drafts: Drafts
     closing: asyncio.Event
 
-    async def page(self, access: Access, window: Window, **more: Any) -> Response:
+    async def page(self, access: Access, turn_range: TurnRange, **more: Any) -> Response:
         key, count = access.conversation.id, access.conversation.turn_count
-        last = window.turn or (min(window.before - 1, count) if window.before else None)
-        first = window.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
+        last = turn_range.turn or (min(turn_range.before - 1, count) if turn_range.before else None)
+        first = turn_range.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
         outline = await self._outline(access, first, last)
-        if window.turn and not outline.marks:
+        if turn_range.turn and not outline.versions:
             raise NotFound("There is no such turn.")
-        titles = await self.site.database.read(histories.openings, [key], TITLE_CHARS)
-        parts, _ = await self._turns(access, outline, [*outline.marks], None if window.turn else SHOWN_CHARS)
-        return await self.site.page(
+        titles = await self.pages.database.read(histories.titles, [key], TITLE_CHARS)
+        parts, _ = await self._turns(
+            access, outline, [*outline.versions], None if turn_range.turn else SHOWN_CHARS
+        )
+        return await self.pages.page(
             "conversation.html",
             access.viewer,
             access=access,
@@ -83,7 +85,7 @@ class Screens:
             facts=await self._facts(access, outline),
             turns=parts,
             first=first,
-            is_latest=not (window.turn or window.before),
+            is_latest=not (turn_range.turn or turn_range.before),
             seen=_digest(outline),
             **more,
         )
@@ -91,7 +93,7 @@ class Screens:
     def stream(
         self,
         admit: Callable[[], Awaitable[Access]],
-        at: Resumption,
+        at: Cursor,
         recheck: Callable[[], Awaitable[Access]] | None = None,
     ) -> Response:
         """`recheck`, or else `admit`, is asked again and again: the stream ends with the right to it."""
@@ -110,10 +112,10 @@ class Screens:
         return event_stream(frames())
 
     async def _changes(
-        self, access: Access, recheck: Callable[[], Awaitable[Access]], at: Resumption
+        self, access: Access, recheck: Callable[[], Awaitable[Access]], at: Cursor
     ) -> AsyncIterator[bytes]:
         first = max(at.first, access.conversation.turn_count - 10 * TURNS_ON_A_PAGE)
-        seen, marks, stored = at.seen, dict[int, str](), dict[str | None, int]()
+        seen, versions, stored = at.seen, dict[int, str](), dict[str | None, int]()
         shown: tuple[str | None, str, str] = (None, "", "")
         checked_at = quiet_since = time.monotonic()
         while not self.closing.is_set():
@@ -123,16 +125,18 @@ class Screens:
             draft = await self.drafts.of(outline.unfinished) if outline.unfinished else None
             changes, now_seen = draft.changes if draft else 0, _digest(outline)
             # An unfinished turn is read even if the page has it, to learn where its draft begins.
-            if now_seen != seen or (draft and not marks):
-                changed = [number for number, mark in outline.marks.items() if marks.get(number) != mark]
+            if now_seen != seen or (draft and not versions):
+                changed = [
+                    number for number, version in outline.versions.items() if versions.get(number) != version
+                ]
                 parts, lengths = await self._turns(access, outline, changed, SHOWN_CHARS)
                 stored |= lengths
                 yield frame(
                     {"parts": [*parts, await self._facts(access, outline)], "seen": now_seen}, "parts"
                 )
-            seen, marks, poll_at = now_seen, outline.marks, time.monotonic() + POLL_SECONDS
+            seen, versions, poll_at = now_seen, outline.versions, time.monotonic() + POLL_SECONDS
             while draft and draft.changes == changes and time.monotonic() < poll_at:
-                text = draft.beyond(stored.get(outline.unfinished, 0))
+                text = draft.text_after(stored.get(outline.unfinished, 0))
                 if (latest := (outline.unfinished, text, draft.status)) != shown:
                     more = latest[0] == shown[0] and text.startswith(shown[1])
                     news = text.removeprefix(shown[1]) if more else text
@@ -141,12 +145,12 @@ class Screens:
                 await asyncio.sleep(DRAFT_SECONDS)
             if draft is None:
                 await asyncio.sleep(POLL_SECONDS)
-            if time.monotonic() - quiet_since > self.site.door.settings.agent_keepalive_seconds:
+            if time.monotonic() - quiet_since > self.pages.api.settings.agent_keepalive_seconds:
                 quiet_since = time.monotonic()
                 yield b": keep-alive\n\n"
 
     async def _outline(self, access: Access, first: int, last: int | None) -> Outline:
-        outline = await self.site.database.read(histories.outline, access.conversation.id, first, last)
+        outline = await self.pages.database.read(histories.outline, access.conversation.id, first, last)
         if outline is None:
             raise NotFound("The conversation was erased.")
         return outline
@@ -155,13 +159,13 @@ class Screens:
         self, access: Access, outline: Outline, numbers: list[int], limit: int | None
     ) -> tuple[list[Markup], dict[str | None, int]]:
         """Each turn's markup, and the length of what is stored of its reply."""
-        found = await self.site.database.read(histories.read, access.conversation.id, numbers)
+        found = await self.pages.database.read(histories.read, access.conversation.id, numbers)
         parts = [
-            await self.site.render(
+            await self.pages.render(
                 "turn.html",
                 access=access,
                 turn=timeline_of(each, own=access.own),
-                mark=_digest(outline.marks[each.record.number]),
+                version=_digest(outline.versions[each.record.number]),
                 limit=limit,
             )
             for each in found
@@ -170,7 +174,7 @@ class Screens:
 
     async def _facts(self, access: Access, outline: Outline) -> Markup:
         return Markup(
-            await self.site.render("facts.html", access=access, outline=outline, mark=_digest(outline))
+            await self.pages.render("facts.html", access=access, outline=outline, version=_digest(outline))
         )
 
 
