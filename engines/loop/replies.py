@@ -1,21 +1,80 @@
-"""Whether a chat message closes a wait."""
+"""What a submission means: a new message, the results of client-run tools, a decision or an answer."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
-from engines.loop.values import Caller
+from engines.loop.announcements import NOT_RUN
+from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Rejected, Submission
+from engines.loop.tasks import RequestOptions
+from engines.loop.values import Caller, Message
 from engines.loop.waits import Closing, Wait, WaitKind
 
 YES = {"approve", "approved", "yes", "y", "ok", "okay", "allow", "allowed", "confirm", "confirmed"}
 NO = {"deny", "denied", "no", "n", "reject", "rejected", "cancel", "cancelled", "stop", "disallow"}
 LINK = re.compile(r"link(-[0-9a-f]{20})?")
-"""The word asks for a new prompt; with its suffix, it is the code that confirms a link."""
+"""The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
+_UNAWAITED = "The tool results answer no call that this conversation awaits."
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    withdrawn: Sequence[Wait] = ()
+    """The client-run tools that the client has moved on from, so that the model must not wait for them."""
+    late_results: dict[str, str] = field(default_factory=dict)
+    """The results, by wait id, that go before a new message in place of the withdrawn calls'."""
+    answers: dict[str, str] = field(default_factory=dict)
+    """The texts, by wait id, of the waits that close and resume. With none, this is a new message."""
+    closing: Closing = Closing.ANSWERED
+    setup: RequestOptions | None = None
+    said: str = ""
+
+
+def first_message(submission: Submission) -> UserMessage:
+    """The message that starts a conversation, with the history that its client has."""
+    message = replace(submission.message, history=submission.message.history or submission.client_history)
+    if message.content is None and not message.history:
+        raise Rejected("invalid_request", _UNAWAITED)
+    return message
+
+
+def meaning_of(
+    submission: Submission, open_waits: Sequence[Wait], in_last_reply: Callable[[], set[str]], now: float
+) -> Meaning:
+    """The meaning of a submission to a conversation that exists. `in_last_reply` gives ids of its waits."""
+    caller, message, results = submission.caller, submission.message, submission.tool_results
+    waits = [wait for wait in open_waits if wait.deadline > now]
+    calls = [wait for wait in waits if wait.kind is WaitKind.CLIENT_TOOL and wait.may_decide(caller)]
+    answers = {call.id: results[call.id] for call in calls if call.id in results}
+    if answers and (missing := [call.id for call in calls if call.id not in results]):
+        raise Rejected("invalid_request", f"These tool calls have no result: {', '.join(missing)}.")
+    if message.content is None and not message.history:
+        if not answers:
+            raise Rejected("invalid_request", _UNAWAITED)
+        return Meaning(answers=answers, setup=message.setup)
+    if message.keep_through is not None:
+        return Meaning(calls)
+    new_message = Meaning(calls, answers or {call.id: str(NOT_RUN) for call in calls})
+    # What comes with other messages or results does not follow our reply, so it decides nothing.
+    if message.history or answers or not waits or (message.route and submission.is_event):
+        return new_message
+    text, announced = submission.typed_text or Message("user", message.content or "").text, in_last_reply()
+    if submission.session_id is None or submission.exchanges is not None:
+        announced &= set(submission.wait_ids)
+    candidates = [wait for wait in waits if wait.kind is WaitKind.QUESTION or not submission.is_event]
+    if (meant := interpret(text, caller, candidates, announced)) is None:
+        return new_message
+    wait, closing = meant
+    answers = {wait.id: text if closing in (Closing.ANSWERED, Closing.LINKED) else ""}
+    # A gateway's next event says nothing of how the request that waited is to be answered.
+    return Meaning(calls, {}, answers, closing, None if submission.is_event else message.setup, text)
 
 
 def interpret(
     text: str, sender: Caller, open_waits: Sequence[Wait], announced: Collection[str]
 ) -> tuple[Wait, Closing] | None:
-    """`open_waits` are oldest first; `announced` are the ids in the reply that this message follows."""
+    """The wait that a chat message closes, and how. `announced` are the ids in the reply that it follows."""
     mine = [wait for wait in open_waits if wait.may_decide(sender)]
     keyword, *named = text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
     decision = Closing.APPROVED if keyword in YES else Closing.DENIED if keyword in NO else None

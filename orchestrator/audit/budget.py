@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from engines.loop.submissions import Submission
 from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.values import Caller, ModelError, ModelUsage, ToolSpec
 from engines.ports import ToolSelector
@@ -12,7 +13,6 @@ from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store import intake, usage
 from orchestrator.store.database import Database
-from orchestrator.store.intake import Submission
 from orchestrator.wording import in_dollars
 
 

@@ -1,25 +1,27 @@
 """Everything that a door does to a conversation: commit it first, then tell the engine."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from engines.engine import AgentGraphLike
+from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
-from orchestrator.errors import Conflict, Forbidden, NotFound
+from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
 from orchestrator.store import cancelling, deciding, records, upkeep, waits
 from orchestrator.store.database import Database
-from orchestrator.store.intake import Accepted, Intake, Submission
+from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
 
 ERASE_TIMEOUT_SECONDS = 10
+_STATUSES = {"invalid_request": 400, "forbidden": 403, "busy": 409, "queue_full": 429}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Conversations:
         await self.admit(submission)
         if trace := traceparent():
             submission = replace(submission, request=replace(submission.request, trace=trace))
-        accepted = await self.database.write(accept or self.intake.accept, submission)
+        with _rejections_as_errors():
+            accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
         if not following:
@@ -68,12 +71,11 @@ class Conversations:
     async def cancel(self, caller: Caller, turn_id: str) -> str:
         """The turn that ends as cancelled: this one, or the one that undoes what it left waiting."""
         record = await self.turn(caller, turn_id)
-        journal = self.intake.journal
-        cancelled = await self.database.write(
-            cancelling.cancel, journal, record.conversation_id, turn_id, caller
-        )
+        key, journal = record.conversation_id, self.intake.journal
+        with _rejections_as_errors():
+            cancelled = await self.database.write(cancelling.cancel, journal, key, turn_id, caller)
         if cancelled:
-            self.engine.cancel(record.conversation_id, cancelled)
+            self.engine.cancel(key, cancelled)
         return cancelled or turn_id
 
     async def approvals(self, caller: Caller, limit: int, after: str | None = None) -> list[StoredWait]:
@@ -139,6 +141,15 @@ class Conversations:
             erased += len(some)
         await self.database.write(self.intake.journal.subject_erased, subject)
         return erased
+
+
+@contextmanager
+def _rejections_as_errors() -> Iterator[None]:
+    try:
+        yield
+    except Rejected as error:
+        param = "messages" if error.code == "invalid_request" else None
+        raise RequestError(str(error), code=error.code, status=_STATUSES[error.code], param=param) from None
 
 
 def _already_closed(known: StoredWait) -> Conflict:

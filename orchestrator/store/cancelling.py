@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, select
 
 from engines import clock
-from engines.loop.inputs import UserMessage
-from engines.loop.turn import CANCELLED, Ending
-from engines.loop.values import Caller, Outcome
-from engines.loop.waits import Closing, WaitKind
-from orchestrator.errors import Forbidden
+from engines.loop.queueing import PendingTurn, check_cancel, ending_on_cancel, wait_to_cancel
+from engines.loop.values import Caller
+from engines.loop.waits import Closing
 from orchestrator.store import queue, waits
 from orchestrator.store.codec import CALLER, ENDING, INPUT
 from orchestrator.store.journal import AnyRow, Journal
@@ -25,57 +23,36 @@ def cancel(
     row = connection.execute(select(turns).where(turns.c.id == turn_id)).first()
     if row is None:
         return None
-    # It would close another's waits, and undo their calls in their name.
-    if CALLER.load(row.caller).sender != by.sender:
-        raise Forbidden("Only the sender whose turn this is may cancel it.")
+    check_cancel(CALLER.load(row.caller), by)
     if row.status in (QUEUED, RUNNING):
-        return _cancel(connection, row)
-    left = [w for w in waits.open_in(connection, conversation_id) if w.turn_id == turn_id]
-    if not (awaited := [each for each in left if each.wait.kind is not WaitKind.WAKE]):
-        waits.withdraw(connection, journal, left)
-        return None
-    waits.withdraw(connection, journal, [each for each in left if each is not awaited[0]])
-    return waits.resume(connection, journal, [(awaited[0], "")], Closing.CANCELLED, by)
+        return stop(connection, conversation_id, [_from_row(row)])[0]
+    left = {w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.turn_id == turn_id}
+    wait = wait_to_cancel([each.wait for each in left.values()])
+    waits.withdraw(connection, journal, [each for each in left.values() if each.wait is not wait])
+    return waits.resume(connection, journal, [(left[wait.id], "")], Closing.CANCELLED, by) if wait else None
 
 
-def interrupt(connection: Connection, conversation_id: str, by: Caller) -> list[str]:
-    """Under the conversation's lock. A decision that waits its turn stays, as do other senders' turns."""
-    rows = [
-        row
-        for row in _unfinished(connection, conversation_id)
-        if (row.status == RUNNING or _is_message(row)) and CALLER.load(row.caller).sender == by.sender
-    ]
-    return [_cancel(connection, row) for row in rows]
-
-
-def cancel_all(connection: Connection, conversation_id: str) -> list[str]:
+def cancel_all(connection: Connection, conversation_id: str) -> tuple[str, ...]:
     queue.lock(connection, conversation_id)
-    return [_cancel(connection, row) for row in _unfinished(connection, conversation_id)]
+    return stop(connection, conversation_id, pending(connection, conversation_id))
 
 
-def _unfinished(connection: Connection, conversation_id: str) -> Sequence[AnyRow]:
+def pending(connection: Connection, conversation_id: str) -> list[PendingTurn]:
     ours = turns.c.conversation_id == conversation_id, turns.c.status.in_((QUEUED, RUNNING))
-    return connection.execute(select(turns).where(*ours)).all()
+    return [_from_row(row) for row in connection.execute(select(turns).where(*ours))]
 
 
-def _cancel(connection: Connection, row: AnyRow) -> str:
-    turn_id: str = row.id
-    if row.cancel_requested:
-        return turn_id
-    change: dict[str, object] = {"key": row.id, "cancel_requested": True, "revision": queue.new_revision()}
-    if row.status == QUEUED and _is_message(row):
-        # It has done nothing that would need undoing, so it need not wait for its place.
-        ending = Ending("", Outcome("The turn was cancelled.", CANCELLED))
-        change |= {
-            "status": FAILED,
-            "ending": ENDING.dump(ending),
-            "finished_at": clock.now(),
-            "unseen": False,
-        }
-    connection.execute(SET_TURN, change)
-    queue.mark_due(connection, row.conversation_id)
-    return turn_id
+def stop(connection: Connection, conversation_id: str, stopped: Sequence[PendingTurn]) -> tuple[str, ...]:
+    """Mark turns as cancelled, under the conversation's lock, and give their ids."""
+    for turn in (each for each in stopped if not each.cancel_requested):
+        change = {"key": turn.id, "cancel_requested": True, "revision": queue.new_revision()}
+        if ending := ending_on_cancel(turn):
+            change.update(status=FAILED, ending=ENDING.dump(ending), finished_at=clock.now(), unseen=False)
+        connection.execute(SET_TURN, change)
+        queue.mark_due(connection, conversation_id)
+    return tuple(turn.id for turn in stopped)
 
 
-def _is_message(row: AnyRow) -> bool:
-    return isinstance(INPUT.load(row.input), UserMessage)
+def _from_row(row: AnyRow) -> PendingTurn:
+    caller, running = CALLER.load(row.caller), row.status == RUNNING
+    return PendingTurn(row.id, caller, INPUT.load(row.input), running, row.cancel_requested)

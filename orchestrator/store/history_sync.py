@@ -4,11 +4,12 @@ The turn that such a client asks for has a mark as its fingerprint: a digest of 
 message. A later request repeats the history, so its marks say which turns it still holds.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Exchange, Submission
 from engines.loop.turn import Ending
 from engines.loop.waits import WaitKind
 from orchestrator.store.codec import ENDING, INPUT
@@ -19,40 +20,23 @@ HISTORY_PREFIX = "history:"
 MAX_COMPARED = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    """A user's message in the client's history, and what the client shows in reply."""
-
-    mark: str
-    reply: str
-    end: int
-    """How many messages the history has, up to the end of the reply."""
-
-
-@dataclass(frozen=True, slots=True)
-class HistoryMatch:
-    known: int
-    """How many of the client's messages the conversation has."""
-    keep_through: int | None
-    """Set if the conversation has later turns that the client no longer shows."""
-
-
-def match(connection: Connection, conversation_id: str, exchanges: tuple[Exchange, ...]) -> HistoryMatch:
+def matched(connection: Connection, conversation_id: str, submission: Submission) -> UserMessage:
+    """The message, with the history that the conversation lacks, and without what the client dropped."""
     live = turns.c.conversation_id == conversation_id, ~turns.c.branched_off
-    by_mark = {exchange.mark: exchange for exchange in exchanges[-MAX_COMPARED:]}
-    marked = select(turns.c.id, turns.c.number, turns.c.fingerprint).where(
-        *live, turns.c.fingerprint.in_(by_mark)
+    shown = {each.fingerprint: each for each in (submission.exchanges or ())[-MAX_COMPARED:]}
+    matching = select(turns.c.id, turns.c.number, turns.c.fingerprint).where(
+        *live, turns.c.fingerprint.in_(shown)
     )
-    rows = connection.execute(marked.order_by(turns.c.number.desc())).all()
-    last = next((row for row in rows if _is_shown(connection, row, by_mark[row.fingerprint])), None)
-    number, known = (last.number, by_mark[last.fingerprint].end) if last else (0, 0)
+    rows = connection.execute(matching.order_by(turns.c.number.desc())).all()
+    last = next((row for row in rows if _is_shown(connection, row, shown[row.fingerprint])), None)
+    number, known = (last.number, shown[last.fingerprint].end) if last else (0, 0)
     # Turns that the client never asked for, such as wake-ups, are not its to drop.
     dropped = select(func.min(turns.c.number)).where(
         *live, turns.c.number > number, turns.c.fingerprint.startswith(HISTORY_PREFIX)
     )
-    if (first_dropped := connection.execute(dropped).scalar()) is None:
-        return HistoryMatch(known, None)
-    return HistoryMatch(known, _with_outcomes(connection, conversation_id, first_dropped - 1))
+    first = connection.execute(dropped).scalar()
+    keep = None if first is None else _with_outcomes(connection, conversation_id, first - 1)
+    return replace(submission.message, history=submission.client_history[known:], keep_through=keep)
 
 
 def without_spaces(text: str) -> str:

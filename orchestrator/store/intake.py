@@ -1,19 +1,17 @@
-"""Accepts an input: one transaction deduplicates it, numbers it and records it."""
+"""Records a submission: one transaction deduplicates it, asks the loop what it means, and queues its turn."""
 
 import secrets
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from engines import clock
-from engines.loop.announcements import NOT_RUN
-from engines.loop.inputs import UserMessage
-from engines.loop.replies import interpret
+from engines.loop.queueing import to_interrupt
+from engines.loop.replies import first_message, meaning_of
+from engines.loop.submissions import Submission
 from engines.loop.turn import Memory
-from engines.loop.values import Caller, Message
-from engines.loop.waits import Closing, WaitKind
-from orchestrator.errors import Conflict, RequestError, TooMany
+from orchestrator.errors import Conflict
 from orchestrator.store import cancelling, history_sync, last_reply, queue, waits
 from orchestrator.store.codec import MEMORY
 from orchestrator.store.journal import AnyRow, Journal
@@ -21,7 +19,6 @@ from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
 from orchestrator.store.tables import conversations, turns
 
 RETRY_WINDOW_SECONDS = 3600
-OnBusy = Literal["enqueue", "reject", "interrupt"]
 
 _ADD = insert(conversations)
 _BY_SESSION = (
@@ -36,30 +33,6 @@ _BACKLOG = select(
     select(func.count()).where(_ours, turns.c.status == QUEUED).scalar_subquery(),
     select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).exists(),
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Submission:
-    caller: Caller
-    session_id: str | None
-    message: UserMessage
-    request: queue.RequestInfo = field(default_factory=queue.RequestInfo)
-    is_retry: bool = False
-    """The client says that it has sent this very request before."""
-    on_busy: OnBusy = "enqueue"
-    is_event: bool = False
-    sees_every_turn: bool = False
-    """The sender reads the conversation's records, and so has also seen the turns that it did not ask for."""
-    typed_text: str | None = None
-    """What the person typed, if the client wrapped it in other text."""
-    wait_ids: tuple[str, ...] = ()
-    """Those in the reply that a stateless client is answering."""
-    tool_results: dict[str, str] = field(default_factory=dict)
-    """From the client's own tools, by wait id."""
-    client_history: tuple[Message, ...] = ()
-    """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
-    exchanges: tuple[history_sync.Exchange, ...] | None = None
-    """Set if `client_history` is the truth: a conversation that exists is then made to fit it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,49 +59,14 @@ class Intake:
             return earlier
         if conversation is None:
             return self._start_conversation(connection, submission)
-        queued, unseen = connection.execute(_BACKLOG, {"key": conversation.id}).one()
-        unfinished = queued + bool(conversation.active_turn)
-        interrupted: list[str] = []
-        if unfinished and submission.on_busy == "reject":
-            raise Conflict("The conversation is busy with an earlier turn.", code="busy")
-        if unfinished and submission.on_busy == "interrupt":
-            interrupted = cancelling.interrupt(connection, conversation.id, submission.caller)
-        if not interrupted and unfinished >= self.max_queued:
-            raise TooMany(
-                f"The conversation already has {unfinished} unfinished turns (AGENT_MAX_QUEUED_TURNS).",
-                code="queue_full",
-            )
-        moved: dict[str, object] = {"engine": self.engine, "silence_deadline": clock.now() + self.session_ttl}
+        key = conversation.id
+        queued, unseen = connection.execute(_BACKLOG, {"key": key}).one()
+        count, pending = queued + bool(conversation.active_turn), partial(cancelling.pending, connection, key)
+        stopped = cancelling.stop(connection, key, to_interrupt(submission, count, self.max_queued, pending))
         if submission.exchanges is not None:
-            fit = history_sync.match(connection, conversation.id, submission.exchanges)
-            said = replace(
-                submission.message,
-                history=submission.client_history[fit.known :],
-                keep_through=fit.keep_through,
-            )
-            submission = replace(submission, message=said)
-        resumed = self._close_waits(connection, conversation.id, submission)
-        if isinstance(resumed, str):
-            turn_id = resumed
-            connection.execute(SET_CONVERSATION, {"key": conversation.id, **moved})
-        else:
-            turn_id = queue.add_turn(
-                connection,
-                conversation.id,
-                submission.caller,
-                resumed,
-                request=submission.request,
-                also_set=moved,
-            )
-        return Accepted(
-            turn_id,
-            conversation.id,
-            conversation.session_id,
-            False,
-            unfinished > 0,
-            unseen,
-            tuple(interrupted),
-        )
+            submission = replace(submission, message=history_sync.matched(connection, key, submission))
+        turn_id = self._add_turn(connection, key, submission)
+        return Accepted(turn_id, key, conversation.session_id, False, count > 0, unseen, stopped)
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
         now, conversation_id = clock.now(), f"conv-{secrets.token_hex(16)}"
@@ -150,95 +88,40 @@ class Intake:
         return conversation_id
 
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
+        caller, message = submission.caller, first_message(submission)
         session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
-        said = replace(submission.message, history=submission.message.history or submission.client_history)
-        if said.content is None and not said.history:
-            raise _unawaited()
-        conversation_id = self.add_conversation(
-            connection, submission.caller.subject, session_id, submission.session_id is None
-        )
-        turn_id = queue.add_turn(
-            connection, conversation_id, submission.caller, said, request=submission.request
-        )
-        return Accepted(turn_id, conversation_id, session_id)
+        key = self.add_conversation(connection, caller.subject, session_id, submission.session_id is None)
+        turn_id = queue.add_turn(connection, key, caller, message, request=submission.request)
+        return Accepted(turn_id, key, session_id)
 
-    def _close_waits(
-        self, connection: Connection, conversation_id: str, submission: Submission
-    ) -> str | UserMessage:
-        """The turn that resumes from the waits that the input closes, or else the message to queue."""
-        caller, said, now = submission.caller, submission.message, clock.now()
-        still_open = {
-            w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.wait.deadline > now
-        }
-        for_client = [
-            w
-            for w in still_open.values()
-            if w.wait.kind is WaitKind.CLIENT_TOOL and w.wait.may_decide(caller)
-        ]
-        answers = _answers(for_client, submission.tool_results)
-        if answers and said.content is None and not said.history:
+    def _add_turn(self, connection: Connection, key: str, submission: Submission) -> str:
+        caller, request, now = submission.caller, submission.request, clock.now()
+        stored = {each.wait.id: each for each in waits.open_in(connection, key)}
+
+        def in_last_reply() -> set[str]:
+            last = last_reply.turns_in(connection, key, sees_every_turn=submission.sees_every_turn)
+            return {wait_id for wait_id, each in stored.items() if each.turn_id in last}
+
+        meaning = meaning_of(submission, [each.wait for each in stored.values()], in_last_reply, now)
+        waits.withdraw(connection, self.journal, [stored[wait.id] for wait in meaning.withdrawn])
+        renewed: dict[str, object] = {"engine": self.engine, "silence_deadline": now + self.session_ttl}
+        if answers := [(stored[wait_id], text) for wait_id, text in meaning.answers.items()]:
+            connection.execute(SET_CONVERSATION, {"key": key, **renewed})
             turn_id = waits.resume(
                 connection,
                 self.journal,
                 answers,
-                Closing.ANSWERED,
+                meaning.closing,
                 caller,
-                setup=said.setup,
-                request=submission.request,
+                meaning.setup,
+                meaning.said,
+                request,
             )
-            return turn_id or said
-        if said.content is None and not said.history:
-            raise _unawaited()
-        # The client has moved on. Whether or not it ran its tools, the model must not go on waiting.
-        waits.withdraw(connection, self.journal, for_client)
-        if said.keep_through is not None:
-            return said
-        late = tuple(
-            waits.late_result(connection, each.wait.id, text)
-            for each, text in answers or [(each, str(NOT_RUN)) for each in for_client]
-        )
-        message = replace(said, history=(*late, *said.history)) if late else said
-        # What comes with other messages or results does not follow our reply, so it decides nothing.
-        comes_alone = not (said.history or answers)
-        if not (still_open and comes_alone) or said.content is None or (said.route and submission.is_event):
-            return message
-        text = submission.typed_text or Message("user", said.content).text
-        last = last_reply.turns_in(connection, conversation_id, sees_every_turn=submission.sees_every_turn)
-        announced = {wait_id for wait_id, each in still_open.items() if each.turn_id in last}
-        if submission.session_id is None or submission.exchanges is not None:
-            announced &= set(submission.wait_ids)
-        candidates = [
-            w.wait for w in still_open.values() if w.wait.kind is WaitKind.QUESTION or not submission.is_event
-        ]
-        if (meant := interpret(text, caller, candidates, announced)) is None:
-            return message
-        wait, closing = meant
-        answer = [(still_open[wait.id], text if closing in (Closing.ANSWERED, Closing.LINKED) else "")]
-        # A gateway's next event says nothing of how the request that waited is to be answered.
-        setup = None if submission.is_event else said.setup
-        turn_id = waits.resume(
-            connection,
-            self.journal,
-            answer,
-            closing,
-            caller,
-            setup=setup,
-            said=text,
-            request=submission.request,
-        )
-        return turn_id or message
-
-
-def _answers(awaited: list[waits.StoredWait], results: dict[str, str]) -> list[tuple[waits.StoredWait, str]]:
-    if not any(each.wait.id in results for each in awaited):
-        return []
-    if missing := [each.wait.id for each in awaited if each.wait.id not in results]:
-        raise RequestError(f"These tool calls have no result: {', '.join(missing)}.", param="messages")
-    return [(each, results[each.wait.id]) for each in awaited]
-
-
-def _unawaited() -> RequestError:
-    return RequestError("The tool results answer no call that this conversation awaits.", param="messages")
+            assert turn_id, "whatever a client closes resumes"
+            return turn_id
+        late = [waits.late_result(connection, *result) for result in meaning.late_results.items()]
+        message = replace(submission.message, history=(*late, *submission.message.history))
+        return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)
 
 
 def _conversation_of(connection: Connection, submission: Submission) -> AnyRow | None:
@@ -248,30 +131,24 @@ def _conversation_of(connection: Connection, submission: Submission) -> AnyRow |
             _BY_SESSION, {"subject": caller.subject, "session": submission.session_id}
         ).first()
     for wait_id in (*submission.tool_results, *submission.wait_ids):
-        if (
-            (found := waits.get(connection, wait_id))
-            and found.status == OPEN
-            and found.wait.owner.is_same_person(caller)
-        ):
+        found = waits.get(connection, wait_id)
+        if found and found.status == OPEN and found.wait.owner.is_same_person(caller):
             return queue.lock(connection, found.conversation_id)
     return None
 
 
 def find_duplicate(connection: Connection, submission: Submission) -> Accepted | None:
     request = submission.request
-    if not request.request_key and not (submission.is_retry and request.fingerprint):
+    if not request.request_key and not (request.is_retry and request.fingerprint):
         return None
-    query = select(turns.c.id, turns.c.conversation_id, turns.c.fingerprint, conversations.c.session_id).join(
-        conversations
-    )
+    query = select(*turns.c["id", "conversation_id", "fingerprint"], conversations.c.session_id)
     if request.request_key:
         query = query.where(turns.c.request_key == request.request_key)
     else:
         recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
-        query = query.where(turns.c.fingerprint == request.fingerprint, recent).order_by(
-            turns.c.created_at.desc()
-        )
-    if (row := connection.execute(query.limit(1)).first()) is None:
+        query = query.where(turns.c.fingerprint == request.fingerprint, recent)
+    newest = query.join(conversations).order_by(turns.c.created_at.desc()).limit(1)
+    if (row := connection.execute(newest).first()) is None:
         return None
     if row.fingerprint != request.fingerprint:
         raise Conflict(
@@ -281,8 +158,8 @@ def find_duplicate(connection: Connection, submission: Submission) -> Accepted |
 
 
 def expect_retry(connection: Connection, submission: Submission) -> None:
-    """A refused request will come again as a retry, and must not pass for an older one with the same body."""
-    # A mark is kept: it places its turn in a history, and the client that has one never retries.
+    """Forget older turns with this body, so that the retry of a refused request cannot pass for one."""
+    # A history's fingerprint is kept: it places its turn, and the client that has one never retries.
     if (fingerprint := submission.request.fingerprint) and not fingerprint.startswith(
         history_sync.HISTORY_PREFIX
     ):

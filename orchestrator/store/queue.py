@@ -1,12 +1,12 @@
 """A conversation's queue of turns. Every caller holds the conversation's lock."""
 
 import secrets
-from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import Input
+from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
 from orchestrator.store.journal import AnyRow
@@ -35,17 +35,6 @@ _AHEAD = select(
     .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
     .scalar_subquery(),
 )
-
-
-@dataclass(frozen=True, slots=True)
-class RequestInfo:
-    """How a turn's input reached us."""
-
-    request_key: str | None = None
-    fingerprint: str | None = None
-    trace: str | None = None
-    has_record: bool = False
-    """The sender will read the reply from the turn's record, so a chat need not repeat it."""
 
 
 def lock(connection: Connection, conversation_id: str) -> AnyRow | None:

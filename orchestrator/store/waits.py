@@ -8,6 +8,8 @@ from sqlalchemy import Connection, bindparam, insert, or_, select, tuple_, updat
 
 from engines import clock
 from engines.loop.inputs import Resumption
+from engines.loop.queueing import resumed_as
+from engines.loop.submissions import RequestInfo
 from engines.loop.tasks import RequestOptions, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Message
@@ -129,10 +131,9 @@ def resume(
     answers: Sequence[tuple[StoredWait, str]],
     closing: Closing,
     by: Caller | None = None,
-    *,
     setup: RequestOptions | None = None,
     said: str = "",
-    request: queue.RequestInfo | None = None,
+    request: RequestInfo | None = None,
 ) -> str | None:
     """Close open waits of one round under the conversation's lock, and give the turn that follows, if any."""
     resolutions = tuple(_close(connection, journal, each, closing, text, by) for each, text in answers)
@@ -140,16 +141,10 @@ def resume(
     wait = first.wait
     if not wait.resumes(closing):
         return None
+    (caller, saga_id), cancelled = resumed_as(wait, by, first.saga_id), closing is Closing.CANCELLED
+    given, key = Resumption(resolutions, setup, said), first.conversation_id
     turn_id = queue.add_turn(
-        connection,
-        first.conversation_id,
-        # If the owner is here again, today's roles count.
-        by if by and by.is_same_person(wait.owner) else wait.owner,
-        Resumption(resolutions, setup, said),
-        # What goes wrong days later, after a wake-up, must not undo what was settled before it.
-        saga_id=None if wait.kind is WaitKind.WAKE else first.saga_id,
-        request=request,
-        cancelled=closing is Closing.CANCELLED,
+        connection, key, caller, given, saga_id=saga_id, request=request, cancelled=cancelled
     )
     closed = [each.wait.id for each, _ in answers]
     connection.execute(update(waits).where(waits.c.id.in_(closed)).values(resumed_by=turn_id))

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from engines.loop.arguments import DEEPEST_JSON, is_too_deep
+from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.following import Follower
@@ -16,7 +17,6 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store.queue import RequestInfo
 
 Body = TypeVar("Body", bound=BaseModel)
 Member = TypeVar("Member")
@@ -105,8 +105,5 @@ def request_info(
             who + repr((request.scope["path"], session_id)).encode() + sent
         ).hexdigest(),
         has_record=has_record,
+        is_retry=request.headers.get("x-stainless-retry-count", "0") != "0",
     )
-
-
-def is_retry(request: Request) -> bool:
-    return request.headers.get("x-stainless-retry-count", "0") != "0"

@@ -20,6 +20,7 @@ from sqlalchemy import URL
 from bridge.protocol import SendResult
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import Run
+from engines.loop.submissions import Submission
 from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
@@ -35,7 +36,7 @@ from orchestrator.runners.results import Results
 from orchestrator.store import runs
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
-from orchestrator.store.intake import Intake, Submission
+from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journal
 from orchestrator.store.schema import migrate
 

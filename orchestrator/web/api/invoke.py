@@ -11,15 +11,16 @@ from engines.loop.arguments import call_with
 from engines.loop.events import StatusLine
 from engines.loop.inputs import UserMessage
 from engines.loop.model_calls import MAX_CALLS
+from engines.loop.submissions import OnBusy, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
-from orchestrator.store.intake import Accepted, OnBusy, Submission
+from orchestrator.store.intake import Accepted
 from orchestrator.web.client_tools import ClientTool, ToolChoice, select_tools
-from orchestrator.web.context import ApiContext, DictOf, ListOf, SessionId, is_retry, request_info, session_of
+from orchestrator.web.context import ApiContext, DictOf, ListOf, SessionId, request_info, session_of
 from orchestrator.web.sse import event_stream, frame
 
 
@@ -55,7 +56,6 @@ def router(api: ApiContext) -> APIRouter:
             session_id,
             _message_of(api, caller, body),
             request_info(request, caller, session_id, sent, has_record=True),
-            is_retry(request),
             body.on_busy,
             is_event=body.event is not None,
             sees_every_turn=True,

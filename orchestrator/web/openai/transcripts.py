@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Content, Json, Message
 from engines.loop.waits import WAIT_ID
 from orchestrator.errors import RequestError
-from orchestrator.store.intake import Submission
 
 MAX_IDS = 256
 

@@ -6,11 +6,10 @@ import secrets
 from fastapi import APIRouter, Request, Response
 
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import RequestInfo, Submission
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.store import histories, records, shares
-from orchestrator.store.intake import Submission
-from orchestrator.store.queue import RequestInfo
 from orchestrator.store.records import ConversationRecord
 from orchestrator.web.context import check_session_id
 from orchestrator.web.pages.context import PageContext, Viewer

@@ -6,11 +6,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Exchange, RequestInfo, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
-from orchestrator.store.history_sync import HISTORY_PREFIX, Exchange, without_spaces
-from orchestrator.store.intake import Submission
-from orchestrator.store.queue import RequestInfo
+from orchestrator.store.history_sync import HISTORY_PREFIX, without_spaces
 from orchestrator.web.client_tools import Function
 from orchestrator.web.openai.transcripts import Transcript, drop_unpaired
 

@@ -9,11 +9,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from engines.loop.events import StatusLine
+from engines.loop.submissions import Submission
 from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.errors import NotFound
-from orchestrator.store.intake import Accepted, Submission
-from orchestrator.web.context import ApiContext, is_retry, request_info, session_of
+from orchestrator.store.intake import Accepted
+from orchestrator.web.context import ApiContext, request_info, session_of
 from orchestrator.web.errors import failure_of, openai_error
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.chat import open_webui
@@ -45,7 +46,6 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
             submission,
             message=addressed(submission.message, agent),
             request=replace(info, fingerprint=mark) if (mark := submission.request.fingerprint) else info,
-            is_retry=is_retry(request),
         )
         accepted = await api.conversations.submit(submission, following=True)
         if submission.message.setup.wants_json:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from engines.loop.announcements import NOT_RUN
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission
 from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent
@@ -14,7 +15,7 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.conversations.following import missed_text
 from orchestrator.errors import Conflict, NotFound, RequestError
 from orchestrator.store import item_lists, queue, records, responses, waits
-from orchestrator.store.intake import Accepted, Intake, Submission
+from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.item_lists import ItemList
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.responses import StoredResponse
@@ -46,7 +47,7 @@ class ResponseIntake:
         said = addressed(submission.message, self.agent)
         accepted = self.intake.accept(
             connection,
-            replace(submission, message=said, request=envelope.request, is_retry=envelope.is_retry),
+            replace(submission, message=said, request=envelope.request),
         )
         if accepted.repeated:
             return self._repeat(connection, accepted)

@@ -10,13 +10,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission
 from engines.loop.values import Caller
 from orchestrator.conversations.following import ReasoningText, ReplyText, TurnEnded
 from orchestrator.errors import NotFound, RequestError
-from orchestrator.store.intake import Accepted, Submission
+from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.responses import StoredResponse
-from orchestrator.web.context import ApiContext, is_retry, request_info, session_of
+from orchestrator.web.context import ApiContext, request_info, session_of
 from orchestrator.web.openai.chat.routes import json_response, whole_reply
 from orchestrator.web.openai.models import agent_named
 from orchestrator.web.openai.responses import background
@@ -49,7 +50,7 @@ def router(api: ApiContext, recorder: background.Recorder) -> APIRouter:
         intake = ResponseIntake(conversations.intake, catalog, body, agent_named(catalog, caller, body.model))
         info = request_info(request, caller, session_id, sent, has_record=True)
         accepted = await conversations.submit(
-            Submission(caller, session_id, UserMessage(None), info, is_retry(request)),
+            Submission(caller, session_id, UserMessage(None), info),
             following=bool(body.stream or not body.background),
             accept=intake.accept,
         )

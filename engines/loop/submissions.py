@@ -1,0 +1,62 @@
+"""A submission: a client's request for a turn, in the one form that every protocol gives it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from engines.loop.inputs import UserMessage
+from engines.loop.values import Caller, Message
+
+OnBusy = Literal["enqueue", "reject", "interrupt"]
+
+
+class Rejected(Exception):
+    """The conversation's state does not allow a submission or a cancel. The client is given `code`."""
+
+    def __init__(self, code: Literal["busy", "queue_full", "forbidden", "invalid_request"], why: str) -> None:
+        super().__init__(why)
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class RequestInfo:
+    """What is known of the request that brought a turn's input."""
+
+    request_key: str | None = None
+    fingerprint: str | None = None
+    trace: str | None = None
+    has_record: bool = False
+    """The sender will read the reply from the turn's record, so a chat need not repeat it."""
+    is_retry: bool = False
+    """The client says that it has sent this very request before."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A user's message in the client's history, and what the client shows in reply."""
+
+    fingerprint: str
+    reply: str
+    end: int
+    """The number of messages in the history, up to the end of the reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    caller: Caller
+    session_id: str | None
+    message: UserMessage
+    request: RequestInfo = field(default_factory=RequestInfo)
+    on_busy: OnBusy = "enqueue"
+    is_event: bool = False
+    sees_every_turn: bool = False
+    """The sender reads the conversation's records, and so has also seen the turns that it did not ask for."""
+    typed_text: str | None = None
+    """The text that the person typed, if the client wrapped it in other text."""
+    wait_ids: tuple[str, ...] = ()
+    """The waits named in the reply that a stateless client is answering."""
+    tool_results: dict[str, str] = field(default_factory=dict)
+    """The results of the client's own tools, by wait id."""
+    client_history: tuple[Message, ...] = ()
+    """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
+    exchanges: tuple[Exchange, ...] | None = None
+    """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
