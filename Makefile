@@ -10,10 +10,18 @@ INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt
 # Container images often set this, and each of the tests' many processes would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint e2e demo soak bench lock
+.PHONY: run check test test-without-servers lint e2e demo soak bench lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/python -m scripts.run
+
+# Side by side, since mypy uses only one core.
+check: $(VENV)/.test
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint test-without-servers
+
+test-without-servers: WORKERS = 2
+test-without-servers: $(VENV)/.test
+	ORCHESTRATOR_NO_SERVERS=1 $(PYTEST) --quiet tests $(ARGS)
 
 # e2e comes first so that the slow files are not the last to start.
 test: lint

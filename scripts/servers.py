@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 
 from orchestrator.errors import SetupError
@@ -30,6 +31,9 @@ CONDA_FORGE = {
     "llama-server": "llama.cpp ==9222 cpu*",
     "python3.12": "python 3.12.*",
 }
+PROGRAMS = (*CONDA_FORGE, "nats-server", "chromium")
+NO_SERVERS = "ORCHESTRATOR_NO_SERVERS"
+"""The variable that `make check` sets, so that nothing is found or downloaded."""
 
 
 def tools_dir() -> Path:
@@ -38,13 +42,14 @@ def tools_dir() -> Path:
 
 def find(program: str, tools: Path | None = None) -> Path:
     """The path of `program`, installed if need be."""
+    _refuse_during_check(program)
     tools = tools or tools_dir()
     if program == "nats-server":
         return _on_path(program) or install_once(tools / program, _unpack_nats) / "usr/sbin/nats-server"
     if program == "chromium":
         return _chromium(tools)
     if program not in CONDA_FORGE:
-        raise SetupError(f"{program} is not one of: {', '.join(CONDA_FORGE)}, nats-server, chromium.")
+        raise SetupError(f"{program} is not one of: {', '.join(PROGRAMS)}.")
     spec = CONDA_FORGE[program]
     prefix = tools / "-".join(re.findall(r"[\w.-]*\w", spec)[:2])
     return install_once(prefix, lambda folder: _from_conda_forge(spec, folder)) / "bin" / program
@@ -52,6 +57,7 @@ def find(program: str, tools: Path | None = None) -> Path:
 
 def install_once(folder: Path, install: Callable[[Path], None]) -> Path:
     """Fills `folder` by `install`, unless an earlier or concurrent caller has."""
+    _refuse_during_check(folder.name)
     done = folder / ".installed"
     if done.exists():
         return folder
@@ -79,6 +85,13 @@ def temporal_command(port: int, database: Path, ui_port: int | None = None) -> l
         *("--dynamic-config-value", "frontend.enableServerVersionCheck=false"),
         *("--log-level", "error"),
     ]
+
+
+def _refuse_during_check(name: str) -> None:
+    if os.environ.get(NO_SERVERS):
+        raise SetupError(
+            f"`make check` runs no test that needs {name}. Get it in a fixture, so that the test is left out."
+        )
 
 
 def _on_path(program: str) -> Path | None:
@@ -116,34 +129,59 @@ def _unpack_nats(folder: Path) -> None:
 
 
 def _chromium(tools: Path) -> Path:
-    remedy = "Install Chromium or Chrome, and put it on PATH."
-
     def on_path() -> Path | None:
         return _on_path("chromium") or _on_path("chromium-browser") or _on_path("google-chrome")
 
     if not on_path() and os.geteuid() == 0 and shutil.which("apt-get"):
+        remedy = "Install Chromium or Chrome, and put it on PATH."
         tools.mkdir(parents=True, exist_ok=True)
         with (tools / "chromium.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not on_path():
                 _run(["apt-get", "-q", "update"], remedy)
                 _run(["apt-get", "-qy", "install", "--no-install-recommends", "chromium"], remedy)
-    if path := on_path():
-        return path
-    raise SetupError(f"chromium was not found. {remedy}")
+    return on_path() or _playwright_chromium(tools)
 
 
-def _run(command: list[str], remedy: str, cwd: str | None = None) -> None:
-    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+def _playwright_chromium(tools: Path) -> Path:
+    """The headless Chromium that the installed Playwright was released with."""
+    playwright = [sys.executable, "-m", "playwright"]
+
+    def install(folder: Path) -> None:
+        _run(
+            [*playwright, "install", "--only-shell", "--no-progress", "chromium"],
+            "Put Chromium or Chrome on PATH, or set HTTPS_PROXY, or PLAYWRIGHT_DOWNLOAD_HOST to a mirror.",
+            name="Playwright's download of Chromium",
+            env={"PLAYWRIGHT_BROWSERS_PATH": str(folder)},
+        )
+
+    folder = install_once(tools / f"playwright-{version('playwright')}", install)
+    browser = next(folder.glob("chromium*/*/chrome-headless-shell"))
+    # The download has none of the system libraries that it needs.
+    remedy = f"Install its libraries: sudo {' '.join(playwright)} install-deps chromium"
+    _run([str(browser), "--version"], remedy, name="Playwright's Chromium")
+    return browser
+
+
+def _run(
+    command: list[str],
+    remedy: str,
+    cwd: str | None = None,
+    name: str | None = None,
+    env: dict[str, str] | None = None,
+) -> None:
+    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive", **(env or {})}
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     if result.returncode:
-        cause = re.sub(r"\s+", " ", result.stderr).strip()[-300:]
-        raise SetupError(f"{command[0]} failed ({cause}). {remedy}")
+        # Playwright puts a stack trace after each error.
+        output = re.sub(r"(?m)^\s+at .*", "", result.stderr or result.stdout)
+        cause = " ".join(output.split())[-300:]
+        raise SetupError(f"{name or command[0]} failed ({cause}). {remedy}")
 
 
 def main() -> None:
     try:
-        for program in sys.argv[1:] or [*CONDA_FORGE, "nats-server", "chromium"]:
+        for program in sys.argv[1:] or PROGRAMS:
             print(find(program))
     except SetupError as error:
         sys.exit(str(error))

@@ -10,7 +10,8 @@ import httpx
 import pytest
 from sqlalchemy import select, update
 
-from e2e.harness.services import Servers
+from e2e.harness.oauth import OAuthServer
+from e2e.harness.services import Postgres
 from engines.loop.gate import Link
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring, Unreadable
@@ -31,14 +32,22 @@ ALICE, BOB = Caller("alice"), Caller("bob")
 
 
 @pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with Servers(tmp_path_factory.mktemp("servers")) as servers:
-        yield servers
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="module")
+def oauth(tmp_path_factory):
+    with OAuthServer(tmp_path_factory.mktemp("oauth")) as oauth:
+        yield oauth
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, servers, tmp_path):
-    url = f"sqlite:///{tmp_path}/db" if request.param == "sqlite" else servers.postgres.create_database()
+async def database(request, tmp_path):
+    url = f"sqlite:///{tmp_path}/db"
+    if request.param == "postgres":
+        url = request.getfixturevalue("postgres").create_database()
     with closing(Database(parse_url(url))) as database:
         await database.write(migrate)
         yield database
@@ -101,9 +110,8 @@ async def test_a_rotation_without_the_old_key_loses_nothing(database, tmp_path):
 
 
 @pytest.fixture
-async def expiring(database, servers, tmp_path):
+async def expiring(database, oauth, tmp_path):
     """A real grant, stored as having just expired."""
-    oauth = servers.oauth
     client, user = oauth.add_client(), oauth.add_user()
     urls = {"token_url": oauth.token_url, "authorization_url": oauth.authorization_url}
     vault = vault_with(
@@ -115,27 +123,27 @@ async def expiring(database, servers, tmp_path):
 
 
 async def test_replicas_spend_a_refresh_token_once_even_after_a_holder_of_the_lease_has_died(
-    database, servers, expiring
+    database, oauth, expiring
 ):
     vault, credential, user = expiring
     await database.write(
         lambda each: each.execute(update(credentials).values(leased_until=time.time() + 0.3))
     )
-    before = servers.oauth.requests()["/token/ refresh_token"]
+    before = oauth.requests()["/token/ refresh_token"]
 
     with closing(Database(database.url)) as other:
         replicas = [Refresher(each, vault) for each in (database, other, database, other)]
         assert all(await asyncio.gather(*(each.usable(ALICE, credential) for each in replicas * 2)))
 
-    assert servers.oauth.requests()["/token/ refresh_token"] == before + 1
+    assert oauth.requests()["/token/ refresh_token"] == before + 1
     renewed = await value(database, vault, ALICE, "drive")
-    assert renewed != vault.token(credential).value and servers.oauth.holder(renewed) == user
+    assert renewed != vault.token(credential).value and oauth.holder(renewed) == user
 
 
-async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(database, servers, expiring):
+async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(database, oauth, expiring):
     vault, credential, user = expiring
     refresher = Refresher(database, vault)
-    with servers.oauth.outage(), pytest.raises(ProviderError, match="503"):
+    with oauth.outage(), pytest.raises(ProviderError, match="503"):
         await refresher.usable(ALICE, credential)
 
     turn = asyncio.create_task(refresher.usable(ALICE, credential))
@@ -144,7 +152,7 @@ async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(datab
     await refresher.finish()
 
     renewed = await value(database, vault, ALICE, "drive")
-    assert renewed != vault.token(credential).value and servers.oauth.holder(renewed) == user
+    assert renewed != vault.token(credential).value and oauth.holder(renewed) == user
 
 
 async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):
@@ -161,9 +169,9 @@ async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink
 
 
 async def test_a_callback_links_at_once_only_for_the_same_browser_or_the_same_sender(
-    database, servers, tmp_path
+    database, oauth, tmp_path
 ):
-    oauth, home = servers.oauth, "http://127.0.0.1"
+    home = "http://127.0.0.1"
     client, names = oauth.add_client(f"{home}/connections/callback"), [oauth.add_user() for _ in range(2)]
     urls = {"token_url": oauth.token_url, "authorization_url": oauth.authorization_url}
     github = ProviderSettings(
