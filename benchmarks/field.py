@@ -64,7 +64,12 @@ class Field(ExitStack):
         servers = self._servers
         if own_servers:
             servers = until.enter_context(Servers(self._folder / f"servers-{free_port()}"))
-        stack = Stack(servers, engine, env={"OPENAI_BASE_URL": self.direct.url, "AGENT_LOG_LEVEL": "warning"})
+        env = {
+            "OPENAI_BASE_URL": self.direct.url,
+            "AGENT_LOG_LEVEL": "warning",
+            "AGENT_MERGE_STEPS_SECONDS": None,
+        }
+        stack = Stack(servers, engine, env=env)
         stack.catalog.write("standard", LOOK_UP, *tools)
         shutil.copy(PEERS / "orders.py", stack.catalog.folder)
         return Ours(engine, stack.url, until.enter_context(stack).api, self._http)

@@ -1,19 +1,15 @@
 """Where the engines differ. docs/adr/engines.md lists each difference with its test here."""
 
-import asyncio
-import contextlib
-import json
-import sqlite3
 import threading
 import time
 from datetime import datetime
 
 import pytest
-from temporalio.client import Client
 
 from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.services import Servers
 from e2e.harness.waiting import eventually, unique
+from e2e.harness.workflows import histories_of, status, workflow_of
 
 TURNS_PER_RUN = 3
 
@@ -26,21 +22,6 @@ def wake_up_soon(user, seconds):
 
 def woken(stack, session):
     return stack.model.requests_with(f"act on your note now: {session}")
-
-
-def workflow_of(stack, session):
-    """A workflow's id is its conversation's, which only the store knows."""
-    with contextlib.closing(sqlite3.connect(stack.data_dir / "orchestrator.sqlite")) as store:
-        return store.execute("SELECT id FROM conversations WHERE session_id = ?", [session]).fetchone()[0]
-
-
-def histories_of(stack, session):
-    async def fetch():
-        client = await Client.connect(stack.servers.temporal.address)
-        runs = client.list_workflows(f"WorkflowId = '{workflow_of(stack, session)}'")
-        return [history async for history in runs.map_histories()]
-
-    return asyncio.run(fetch())
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +62,7 @@ def test_deadlines_and_turns_in_flight_need_only_the_store(pair):
     session = wake_up_soon(user, 2)
 
     pair.kill()
-    for checkpoints in pair.data_dir.glob("*.checkpoints.sqlite*"):
-        checkpoints.unlink()
+    assert not list(pair.data_dir.glob("*checkpoints*"))
     pair.apis[1].start()
 
     assert user.wait(turn)["result"] == "Resumed."
@@ -123,24 +103,13 @@ def test_the_status_query_says_what_a_conversation_is_doing(split):
     script = split.model.script("Hello.", Reply("One moment.", hold=rest))
     split.customer.ask(f"Hello. {script}", session := unique())
 
-    def status():
-        query = (
-            "workflow",
-            "query",
-            "--workflow-id",
-            workflow_of(split, session),
-            "--name",
-            "status",
-            "-o",
-            "json",
-        )
-        return json.loads(split.servers.temporal.cli(*query).stdout)["queryResult"][0]
-
     split.customer.invoke("And now?", session)
     eventually(lambda: len(script.requests) == 2, "the model call")
-    assert status()["state"] == "working"
+    assert status(split, session)["state"] == "working"
     rest.set()
-    resting = eventually(lambda: (now := status())["state"] == "resting" and now, "the turn to end")
+    resting = eventually(
+        lambda: (now := status(split, session))["state"] == "resting" and now, "the turn to end"
+    )
 
     deadline = split.customer.get(f"/conversations/{session}")["deadline"]
     assert abs(datetime.fromisoformat(resting["wakes_at"]) - datetime.fromisoformat(deadline)).seconds < 60

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from engines.ports import StoreUnavailable
 
@@ -36,16 +36,17 @@ async def repeat(
     every: float = 0,
     *,
     wake: asyncio.Event | None = None,
+    stop: asyncio.Event | None = None,
     longest_retry: float = 2,
-) -> NoReturn:
-    """Run `work` until cancelled. It runs again after `every` seconds, or as many as it returns, or `wake`.
+) -> None:
+    """Run `work` again after `every` seconds, or as many as it returns, or `wake`; until `stop` or a cancel.
 
     After a failure the pause doubles, up to `longest_retry`. The same failure is logged only once in a row.
     """
     retry, last = 0.0, None
     _failing_until[name] = 0
     try:
-        while True:
+        while not (stop and stop.is_set()):
             began = time.monotonic()
             try:
                 pause = await work()
@@ -62,7 +63,7 @@ async def repeat(
                 # Jitter, so that processes which lost a server together do not return together.
                 pause = max(every, retry * random.uniform(0.5, 1))
                 _failing_until[name] = time.monotonic() + pause + STEADY_SECONDS
-            await sleep(pause, wake)
+            await (_wait(stop, pause) if stop else sleep(pause, wake))
     finally:
         _failing_until.pop(name, None)
 
@@ -71,10 +72,14 @@ async def sleep(seconds: float | None, wake: asyncio.Event | None) -> None:
     """Sleep until the time is up or `wake` is set, and clear it."""
     if wake is None:
         return await asyncio.sleep(seconds or 0)
+    await _wait(wake, seconds)
+    return wake.clear()
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            await wake.wait()
-    return wake.clear()
+            await event.wait()
 
 
 class Tasks:

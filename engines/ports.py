@@ -7,6 +7,7 @@ from typing import Protocol
 from engines.loop.events import Event
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.launching import RunUpdate
+from engines.loop.resting import Rest
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.turn import Turn, Writes
@@ -28,17 +29,17 @@ class Superseded(Exception):
 
 
 class Store(Protocol):
-    async def begin(self, conversation_id: str, engine: str) -> Turn | float | None:
-        """Act on passed deadlines, then give the turn that `engine` is to run.
-
-        With no such turn: when to ask again, or None if the conversation no longer needs this engine.
-        """
+    async def begin(self, conversation_id: str, engine: str) -> Turn | Rest:
+        """Act on passed deadlines, then give the turn that `engine` is to run, if there is one."""
 
     async def load(self, turn_id: str, engine: str) -> Turn | None:
         """None unless the turn is running on `engine`."""
 
-    async def commit(self, turn: Turn) -> float | None:
-        """Store the turn and its writes, or raise `Superseded`. After an ending, say when to `begin`."""
+    async def commit(self, turn: Turn) -> Rest | None:
+        """Store the turn and its writes, or raise `Superseded`. After an ending, say what comes next."""
+
+    async def pause(self, turn: Turn, run_ids: list[str]) -> float:
+        """Leave the turn alone until one of these runs reports. Gives the seconds until a look anyway."""
 
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]: ...
 
@@ -57,6 +58,14 @@ class ToolSelector(Protocol):
         """Raises `ModelError` if the model may not be called at all."""
 
     async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]: ...
+
+
+class Labels(Protocol):
+    """The names that an engine may be shown. A model can call anything, so its own words are left out."""
+
+    def model(self, name: str) -> str: ...
+
+    def is_tool(self, name: str) -> bool: ...
 
 
 class Gate(Protocol):

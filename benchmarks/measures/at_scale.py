@@ -55,7 +55,7 @@ async def _idle(few: Ours, many: Ours, results: Results) -> None:
     results.note("100 idle conversations: memory, MiB", few.name, few.mebibytes())
     results.note("100 idle conversations: CPU, % of a core", few.name, share_of_few)
     results.hold(many.name, "10,000 idle conversations: memory, MiB", many.mebibytes(), "<", 250)
-    results.hold(many.name, "10,000 idle conversations: CPU, % of a core", share, "<", 1)
+    results.hold(many.name, "10,000 idle conversations: CPU, % of a core", share, "<", 0.5)
 
     # Each is woken once, so that it has really been idle.
     of_few, of_many = (iter(random.Random(0).sample(range(count), FEW)) for count in (FEW, MANY))

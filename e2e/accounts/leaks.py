@@ -36,14 +36,12 @@ async def histories(address: str, task_queue: str) -> bytes:
 class Scan:
     def __init__(self, stack, namespace, controller):
         self.stack, self.namespace, self.controller = stack, namespace, controller
-        self.checkpoints = stack.data_dir / "orchestrator.checkpoints.sqlite"
         self.database = stack.data_dir / "orchestrator.sqlite"
         self.responses = []
 
     def engine_state(self) -> bytes:
-        """Temporal's histories, and LangGraph's checkpoints."""
-        kept = rows(self.checkpoints) if self.checkpoints.exists() else b""
-        return kept + asyncio.run(histories(self.stack.servers.temporal.address, self.stack.task_queue))
+        """Temporal's histories. LangGraph keeps nothing."""
+        return asyncio.run(histories(self.stack.servers.temporal.address, self.stack.task_queue))
 
     def places(self) -> dict[str, bytes]:
         resources = [self.namespace.list(plural) for plural in ("toolruns", "agentruns", "jobs")]

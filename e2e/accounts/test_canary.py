@@ -4,9 +4,8 @@ import asyncio
 import base64
 import json
 import secrets
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 from temporalio.client import Client
@@ -80,7 +79,7 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
             letting_go.callback(gate.touch)
         events = pool.submit(lambda: user.http.get(f"/invoke/{turn_id}/events").text)
         eventually(lambda: all(gate.with_suffix(".reached").exists() for gate in gates.values()))
-        # A checkpoint lasts only as long as its turn, and a Secret as long as its run.
+        # A Secret lasts only as long as its run.
         eventually(lambda: b"conv-" in scan.engine_state(), "the engine to record its position")
         assert scan.find(token, inner, key) <= {"files"}, "only a run's own output may hold it, while it runs"
         assert "engine" not in scan.find(private_words)
@@ -133,10 +132,7 @@ def test_the_scan_finds_a_planted_leak_in_every_place(scan):
     scan.responses.append(stack.other_customer.wait(turn_id)["result"])
     assert scan.find(planted) == {"database", "logs", "prompts", "responses", "resources", "files"}
 
-    in_checkpoint, in_history = canary(), canary()
-    with closing(sqlite3.connect(scan.checkpoints, timeout=30)) as checkpoints, checkpoints:
-        checkpoints.execute("CREATE TABLE planted AS SELECT ?", [base64.b64encode(in_checkpoint.encode())])
-    assert "engine" in scan.find(in_checkpoint)
+    in_history = canary()
 
     async def plant_in_a_history():
         client = await Client.connect(stack.servers.temporal.address)

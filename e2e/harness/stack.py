@@ -143,6 +143,8 @@ class Stack:
             "AGENT_STATIC_IDENTITIES": json.dumps(tokens),
             "AGENT_EMBEDDED_WORKER": "false" if self.workers and self.engine == "temporal" else None,
             "AGENT_MODEL": "scripted",
+            # Real models take over a second, so their steps never merge.
+            "AGENT_MERGE_STEPS_SECONDS": 0,
             "AGENT_MODEL_BACKOFF_SECONDS": 0.05,
             "OPENAI_BASE_URL": self.model.url,
             "OPENAI_API_KEY": "key-of-the-scripted-model",

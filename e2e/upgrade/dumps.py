@@ -1,4 +1,4 @@
-"""A stopped stack's store and checkpoints, to and from SQL text."""
+"""A stopped stack's store, to and from SQL text."""
 
 import contextlib
 import re
@@ -10,7 +10,6 @@ from e2e.harness.stack import Stack
 from scripts.servers import find
 
 STORES = ("sqlite", "postgres")
-SQLITE_FILES = ("orchestrator", "orchestrator.checkpoints")
 
 
 def dump(stack: Stack) -> dict[str, str]:
@@ -19,11 +18,8 @@ def dump(stack: Stack) -> dict[str, str]:
         # The key is random unless it is given.
         text = _postgres("pg_dump", "--no-owner", "--restrict-key=saved", stack.database_url)
         return {"orchestrator.sql": re.sub(r"^(--.*)?\n", "", text, flags=re.MULTILINE).rstrip()}
-    files = {}
-    for name in SQLITE_FILES:
-        with _sqlite(stack, name) as database:
-            files[f"{name}.sql"] = "\n".join(database.iterdump())
-    return files
+    with _sqlite(stack, "orchestrator") as database:
+        return {"orchestrator.sql": "\n".join(database.iterdump())}
 
 
 def restore(stack: Stack, folder: Path) -> None:
@@ -32,9 +28,10 @@ def restore(stack: Stack, folder: Path) -> None:
         _postgres("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={script}", stack.database_url)
         return
     stack.data_dir.mkdir()
-    for name in SQLITE_FILES:
-        with _sqlite(stack, name) as database:
-            database.executescript((folder / f"{name}.sql").read_text())
+    # 0.1.0 also left a file of checkpoints.
+    for script in folder.glob("*.sql"):
+        with _sqlite(stack, script.stem) as database:
+            database.executescript(script.read_text())
 
 
 def _sqlite(stack: Stack, name: str) -> contextlib.closing[sqlite3.Connection]:

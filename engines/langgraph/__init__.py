@@ -1,1 +1,1 @@
-"""The default engine: a checkpointed `StateGraph`, in one process."""
+"""The default engine: a `StateGraph` with a node for each kind of step, in one process."""

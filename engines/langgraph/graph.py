@@ -1,53 +1,55 @@
-"""One turn as a graph: step, perhaps pause, step again, until the turn is over."""
+"""One turn as a graph. It has no checkpointer: the store is its memory, and it can be entered at any step."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from functools import partial
 from typing import TypedDict
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from engines.position import Position
+from engines.position import STEP_KINDS, Position
+
+EDGES = {
+    "summarize": ("model", "wait"),
+    "model": ("tools", "compensate", "wait"),
+    "tools": ("model", "compensate", "wait"),
+    "compensate": ("model", "wait"),
+    "wait": ("model", "tools", "compensate"),
+}
+"""The usual next nodes. For any other, as after a race for the turn, the graph ends and is entered again."""
 
 
 class State(TypedDict):
-    # One channel of plain values: each channel costs a write, and a class name would tie checkpoints to it.
-    position: dict[str, object]
+    position: Position
 
 
 TurnGraph = CompiledStateGraph[State, None, State, State]
 
 
-def state_of(position: Position) -> State:
-    return {"position": asdict(position)}
-
-
-def position_of(state: State) -> Position:
-    # After a rollback, a checkpoint can hold a later release's fields.
-    known = {name: value for name, value in state["position"].items() if name in Position.__match_args__}
-    return Position(**known)  # type: ignore[arg-type]
-
-
 def build_graph(
-    take_step: Callable[[Position], Awaitable[Position]],
-    wait: Callable[[Position], Awaitable[None]],
-    checkpointer: BaseCheckpointSaver[str],
+    take_step: Callable[[Position], Awaitable[Position]], wait: Callable[[Position], Awaitable[None]]
 ) -> TurnGraph:
     async def step(state: State) -> State:
-        return state_of(await take_step(position_of(state)))
+        return {"position": await take_step(state["position"])}
 
     async def pause(state: State) -> None:
-        await wait(position_of(state))
-
-    async def after_step(state: State) -> str:
-        position = position_of(state)
-        return END if position.turn_id is None else "pause" if position.delay else "step"
+        await wait(state["position"])
 
     graph = StateGraph(State)
-    graph.add_node("step", step)
-    graph.add_node("pause", pause)
-    graph.add_edge(START, "step")
-    graph.add_conditional_edges("step", after_step, ["step", "pause", END])
-    graph.add_edge("pause", "step")
-    return graph.compile(checkpointer=checkpointer)
+    for kind in STEP_KINDS:
+        graph.add_node(kind, step)
+    graph.add_node("wait", pause)
+    graph.add_conditional_edges(START, _first_node, [*STEP_KINDS])
+    for node, targets in EDGES.items():
+        graph.add_conditional_edges(node, partial(_next_node, node), [*targets, END])
+    return graph.compile(name="turn")
+
+
+async def _first_node(state: State) -> str | None:
+    return state["position"].step
+
+
+async def _next_node(node: str, state: State) -> str:
+    position = state["position"]
+    wanted = "wait" if position.delay and node != "wait" else position.step
+    return wanted if position.turn_id and wanted in EDGES[node] else END

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from engines.loop import context, rounds, saga
+from engines.loop import context, models, rounds, saga
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn
 from engines.loop.values import Outcome
 
 BUDGET_SPENT = "step_budget_spent"
+_UNDER_WAY = (Stage.ASKED, Stage.SEARCHING, Stage.LAUNCHED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,21 @@ def next_action(turn: Turn, now: float) -> Action:
     while (action := _move(turn, now)) is None:
         pass
     return action
+
+
+def step_of(turn: Turn, action: Action) -> tuple[str, list[str]] | None:
+    """An action's kind of step, and the models or tools that it names. None if any step will do."""
+    undo = turn.progress.undo
+    match action:
+        case CallModel() | BackOff():
+            return "model", [models.current(turn, models.chain_of(turn)).name]
+        case Summarize():
+            return "summarize", [models.current(turn, models.summary_chain(turn)).name]
+        case StopSaga() | Finish():
+            return None
+    if undo:
+        return "compensate", [task.call.name for task in undo.tasks]
+    return "tools", [task.call.name for task in turn.frame.tasks if task.stage in _UNDER_WAY or task.word]
 
 
 def _move(turn: Turn, now: float) -> Action | None:

@@ -38,6 +38,7 @@ class RunUpdate:
     """Those that no turn has taken up yet."""
     owed: int = 0
     """How many were taken up and are still unanswered."""
+    unconfirmed: bool = False
 
 
 def gate_request_for(turn: Turn, task: Task) -> GateRequest:

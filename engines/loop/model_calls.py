@@ -46,12 +46,13 @@ def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
     )
 
 
-def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply, now: float) -> None:
+def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply, now: float) -> str | None:
+    """Take the reply in. If it is of no use, give the code of that failure."""
     progress, frame = turn.progress, turn.frame
     if len(reply.calls) > MAX_CALLS:
         detail = f"The model asked for {len(reply.calls)} calls at once; the limit is {MAX_CALLS}."
         on_error(turn, ModelError("model_nonsense", detail, retryable=True), now)
-        return
+        return "model_nonsense"
     message = _message_of(turn, prompt, reply)
     progress.model_calls += 1
     progress.attempts = 0
@@ -61,12 +62,12 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
         progress.model = reply.model
         turn.think(message.reasoning)
         if structured.refuse(turn, reply):
-            return
+            return structured.INVALID_OUTPUT
         turn.say("" if reply.calls and structured.is_wanted(turn) else message.text)
         progress.truncated = reply.truncated
     if not reply.calls:
         rounds.answer(turn, message)
-        return
+        return None
     frame.reply = message
     frame.tasks = [
         Task(derive_id("run", turn.id, progress.model_calls, index), call)
@@ -79,6 +80,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
             builtin.start(turn, task, own[task.call.name], now)
         elif task.call.name in clients:
             _hand_to_client(turn, task, now)
+    return None
 
 
 def on_error(turn: Turn, error: ModelError, now: float) -> None:

@@ -45,6 +45,8 @@ class RunState(Enum):
 
     ELSEWHERE = "elsewhere"
     """Under way outside this process. Its outcome will be written to the store."""
+    UNCONFIRMED = "unconfirmed"
+    """The run was handed to a system that did not answer. Only asking again will tell."""
     NOT_STARTED = "not_started"
     """Provably never began, so it is safe to launch."""
     UNKNOWN = "unknown"

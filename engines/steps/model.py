@@ -31,7 +31,8 @@ class ModelCaller:
         self._observer = observer or Observer()
         self.choices = choices
 
-    async def call(self, turn: Turn) -> None:
+    async def call(self, turn: Turn) -> str | None:
+        """Make one attempt at a reply, and give the code of its failure, if any."""
         progress = turn.progress
         # JSON is held back until it has been checked: a repair could not take back what was sent.
         silent = not turn.at_top or structured.is_wanted(turn)
@@ -46,10 +47,10 @@ class ModelCaller:
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
             model_calls.on_error(turn, error, clock.now())
-        else:
-            model_calls.on_reply(turn, selection, prompt, reply, clock.now())
+            return error.code
+        return model_calls.on_reply(turn, selection, prompt, reply, clock.now())
 
-    async def summarize(self, turn: Turn, count: int) -> None:
+    async def summarize(self, turn: Turn, count: int) -> str | None:
         self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
         prompt = context.summary_prompt(turn, count)
         try:
@@ -57,8 +58,9 @@ class ModelCaller:
         except ModelError as error:
             log.warning("A summary for turn %s failed: %s", turn.id, error.code)
             context.on_no_summary(turn, prompt, error, clock.now())
-        else:
-            context.on_summary(turn, count, reply)
+            return error.code
+        context.on_summary(turn, count, reply)
+        return None
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
         query = tool_selection.query_for(turn)

@@ -1,29 +1,32 @@
-"""A step is at most one model call, and all that follows from it before the next.
+"""A step is one model call, one round of tools, one summary, or the undoing of a saga.
 
 A step can run twice, even at the same time: it works on a copy of the turn, and each commit is a
-compare-and-set. It raises nothing, so no exception's text reaches a history or a checkpoint.
+compare-and-set. It raises nothing, so no exception's text reaches an engine.
 """
 
 import asyncio
 import logging
+import math
 import time
 from collections import OrderedDict
+from dataclasses import replace
 from typing import assert_never
 
 from engines import clock
 from engines.loop import decide, rounds
 from engines.loop.events import StatusLine, TurnChanged
+from engines.loop.resting import Rest
+from engines.loop.tasks import Task
 from engines.loop.turn import Turn
-from engines.ports import Bus, Observer, Store, StoreUnavailable, Superseded
+from engines.ports import Bus, Labels, Observer, Store, StoreUnavailable, Superseded
 from engines.position import Position
+from engines.steps import positions
 from engines.steps.model import ModelCaller
 from engines.steps.tools import ToolCaller
 
 log = logging.getLogger(__name__)
 
-RUN_CHECK_SECONDS = 15
 RETRY_SECONDS = 1
-BRIEF_SECONDS = 1
 TURNS_KEPT = 256
 
 
@@ -31,18 +34,22 @@ class Steps:
     def __init__(
         self,
         store: Store,
-        model_caller: ModelCaller,
-        calls: ToolCaller,
+        model: ModelCaller,
+        tools: ToolCaller,
         bus: Bus,
-        observer: Observer | None = None,
+        observer: Observer,
+        labels: Labels,
     ) -> None:
         self._store = store
-        self._model = model_caller
-        self._calls = calls
+        self._model = model
+        self._tools = tools
         self._bus = bus
-        self._observer = observer or Observer()
+        self._observer = observer
+        self._labels = labels
         # Saves a read when the next step comes to this process. The revision tells if it is current.
         self._kept: OrderedDict[str, Turn] = OrderedDict()
+        # Turns whose next step follows at once, and commits the model's reply together with its own claims.
+        self._unsaved: dict[str, Turn] = {}
         self._interrupts: set[asyncio.Timeout] = set()
         self._given_up = False
 
@@ -54,47 +61,56 @@ class Steps:
                 interrupt.reschedule(0)
 
     async def begin(self, conversation_id: str, engine: str) -> Position:
-        """Find the conversation's turn in flight, or begin its next."""
+        """Find the conversation's turn in flight, or begin its next, and name that turn's next step."""
         try:
             found = await self._store.begin(conversation_id, engine)
         except Exception as error:
             return _try_again(Position(conversation_id), error)
-        return (
-            self._keep(found, 0)
-            if isinstance(found, Turn)
-            else Position(conversation_id, delay=_until(found))
-        )
+        if isinstance(found, Rest):
+            return positions.at_rest(conversation_id, found)
+        self._unsaved.pop(found.id, None)
+        try:
+            found.models = self._model.choices()
+            return self._keep(found, decide.next_action(found, clock.now()))
+        except Exception:
+            # The step meets the same fault, and fails the turn.
+            return Position(conversation_id, found.id, step="model")
 
-    async def advance(self, position: Position, engine: str) -> Position:
-        """Take a step, and the next for as long as they are brief: an engine's round trip would cost more."""
-        stop_at = time.monotonic() + BRIEF_SECONDS
+    async def advance(self, position: Position, engine: str, merge_seconds: float) -> Position:
+        """Take a step and store its work, so that any process can take the next.
+
+        For `merge_seconds`, the steps that follow a model call are taken too: a round trip would cost more.
+        """
+        stop_at = time.monotonic() + (merge_seconds if position.step in ("model", None) else 0)
         while True:
-            position = await self.step(position, engine)
-            if position.turn_id is None or position.delay != 0:
+            position = await self.step(position, engine, stop_at)
+            if position.turn_id is None or position.delay != 0 or position.error:
                 return position
             # A step that was cut short gives no revision, and may have left runs that only we can stop.
-            if position.revision and time.monotonic() > stop_at:
+            if position.revision and position.turn_id not in self._unsaved and time.monotonic() >= stop_at:
                 return position
 
-    async def step(self, position: Position, engine: str) -> Position:
+    async def step(self, position: Position, engine: str, stay_until: float = math.inf) -> Position:
+        """Take one step. If it ends before `stay_until`, the caller must take the next in this process."""
+        position = replace(position, error=None, waiting_for={})
         assert position.turn_id
-        turn = self._kept.pop(position.turn_id, None)
+        kept = self._kept.pop(position.turn_id, None)
+        turn = self._unsaved.pop(position.turn_id, None) or kept
         try:
             if turn is None or turn.revision != position.revision:
                 turn = await self._store.load(position.turn_id, engine)
             if turn is None:
                 return Position(position.conversation_id)
             with self._observer.step(turn):
-                return await self._run_or_fail(turn)
+                return await self._run_or_fail(turn, position.step, stay_until)
         except Superseded:
-            delay = RETRY_SECONDS if self._given_up else 0
-            return Position(position.conversation_id, position.turn_id, delay=delay)
+            return replace(position, revision=0, delay=RETRY_SECONDS if self._given_up else 0)
         except Exception as error:
             return _try_again(position, error)
 
-    async def _run_or_fail(self, turn: Turn) -> Position:
+    async def _run_or_fail(self, turn: Turn, kind: str | None, stay_until: float) -> Position:
         try:
-            return await self._run_until_cancelled(turn)
+            return await self._run_until_cancelled(turn, kind, stay_until)
         except (Superseded, StoreUnavailable):
             raise
         except Exception:
@@ -109,9 +125,9 @@ class Steps:
             stored.progress.notes.append("What this turn had done may NOT have been undone.")
             rounds.end(stored)
         await self._commit(stored)
-        return Position(turn.conversation_id, turn.id)
+        raise Superseded
 
-    async def _run_until_cancelled(self, turn: Turn) -> Position:
+    async def _run_until_cancelled(self, turn: Turn, kind: str | None, stay_until: float) -> Position:
         if self._given_up:
             raise Superseded
         interrupt = asyncio.timeout(None)
@@ -125,7 +141,7 @@ class Steps:
             async with interrupt:
                 self._interrupts.add(interrupt)
                 with self._bus.on_cancel(turn.id, on_cancel):
-                    return await self._run(turn)
+                    return await self._run(turn, kind, stay_until)
         except TimeoutError:
             if interrupt.expired():
                 raise Superseded from None
@@ -133,65 +149,90 @@ class Steps:
         finally:
             self._interrupts.discard(interrupt)
 
-    async def _run(self, turn: Turn) -> Position:
-        first, turn.models = True, self._model.choices()
+    async def _run(self, turn: Turn, kind: str | None, stay_until: float) -> Position:
+        turn.models, error, called_model = self._model.choices(), None, False
         while True:
-            match action := decide.next_action(turn, clock.now()):
-                case decide.CallModel() | decide.Summarize() if not first:
-                    await self._commit(turn)
-                    return self._keep(turn, 0)
+            action = decide.next_action(turn, clock.now())
+            step = decide.step_of(turn, action)
+            if isinstance(action, decide.BackOff):
+                self._bus.publish(turn.id, StatusLine("The model did not answer; trying again"))
+                await self._commit(turn)
+                delay = max(action.until - clock.now(), 0)
+                return self._keep(turn, action, error, delay, {"model_retry": action.until})
+            if step and (called_model or step[0] != (kind := kind or step[0])):
+                return await self._hand_over(turn, action, error, stay_until)
+            match action:
                 case decide.CallModel():
-                    await self._model.call(turn)
+                    error, called_model = await self._model.call(turn), True
                 case decide.Summarize(count):
-                    await self._model.summarize(turn, count)
+                    error, called_model = await self._model.summarize(turn, count), True
                 case decide.Search(tasks):
                     await self._model.search(turn, tasks)
-                case decide.BackOff(until):
-                    self._bus.publish(turn.id, StatusLine("The model did not answer; trying again"))
-                    await self._commit(turn)
-                    return self._keep(turn, _until(until))
                 case decide.CheckGate(tasks):
-                    await self._calls.ask_gate(turn, tasks)
+                    await self._tools.check_gate(turn, tasks)
+                    error = error or _first_error(tasks)
                 case decide.FollowRuns(tasks):
                     # The claim comes first: a run that was launched is always on record.
                     await self._commit(turn)
-                    if not await self._calls.attend(turn, tasks):
-                        return self._keep(turn, RUN_CHECK_SECONDS)
+                    if (pause := await self._tools.follow_runs(turn, tasks)) is not None:
+                        return self._keep(turn, action, error, pause, {"run": None})
+                    error = error or _first_error(tasks)
                 case decide.AnswerAgents(tasks):
                     await self._commit(turn)
-                    await self._calls.answer(turn, tasks)
+                    await self._tools.answer(turn, tasks)
                 case decide.StopSaga():
                     await self._commit(turn)
-                    await self._calls.recall(turn)
+                    await self._tools.stop_saga(turn)
                 case decide.Finish():
-                    due = await self._commit(turn)
-                    return Position(turn.conversation_id, delay=_until(due), ended_turn=True)
+                    rest, failure = await self._commit(turn), turn.progress.failure
+                    ended = positions.at_rest(turn.conversation_id, rest or Rest(clock.now()))
+                    ended = replace(ended, ended_turn=True, agent=turn.frame.agent)
+                    return positions.failed(ended, failure.code if failure else error)
                 case _:
                     assert_never(action)
-            first = False
 
-    async def _commit(self, turn: Turn) -> float | None:
+    async def _hand_over(
+        self, turn: Turn, action: decide.Action, error: str | None, stay_until: float
+    ) -> Position:
+        if isinstance(action, decide.CheckGate) and not error and time.monotonic() < stay_until:
+            self._unsaved[turn.id] = turn
+        else:
+            await self._commit(turn)
+        return self._keep(turn, action, error)
+
+    async def _commit(self, turn: Turn) -> Rest | None:
         writes = turn.writes
-        due = await self._store.commit(turn)
+        rest = await self._store.commit(turn)
         self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
         self._observer.committed(turn, writes)
-        await self._calls.release([run for run, _ in writes.outcomes])
-        return due
+        await self._tools.release([run for run, _ in writes.outcomes])
+        return rest
 
-    def _keep(self, turn: Turn, delay: float | None) -> Position:
+    def _keep(
+        self,
+        turn: Turn,
+        action: decide.Action,
+        error: str | None = None,
+        delay: float = 0,
+        waiting_for: dict[str, float | None] | None = None,
+    ) -> Position:
+        position = replace(
+            positions.before(turn, action, self._labels), delay=delay, waiting_for=waiting_for or {}
+        )
         self._kept[turn.id] = turn
         if len(self._kept) > TURNS_KEPT:
             self._kept.popitem(last=False)
-        return Position(turn.conversation_id, turn.id, turn.revision, delay)
+        return positions.failed(position, error)
 
 
-def _until(moment: float | None) -> float | None:
-    return None if moment is None else max(moment - clock.now(), 0)
+def _first_error(tasks: list[Task]) -> str | None:
+    return next((task.outcome.code for task in tasks if task.outcome and task.outcome.code), None)
 
 
 def _try_again(position: Position, error: Exception) -> Position:
+    position = replace(position, revision=0, delay=RETRY_SECONDS)
     if isinstance(error, StoreUnavailable):
         log.warning("Conversation %s waits for the database", position.conversation_id)
-    else:
-        log.error("Conversation %s cannot move", position.conversation_id, exc_info=error)
-    return Position(position.conversation_id, position.turn_id, delay=RETRY_SECONDS)
+        return replace(position, error="store_unavailable", waiting_for={"database": None})
+    log.error("Conversation %s cannot move", position.conversation_id, exc_info=error)
+    return replace(position, error="internal_error")

@@ -15,6 +15,7 @@ from engines.loop.values import Outcome
 from engines.ports import Bus, Gate, Launcher, Store, Superseded
 
 STOP_SECONDS = 2
+UNCONFIRMED_SECONDS = 15
 RELAY_SECONDS = 0.1
 """How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
 
@@ -29,13 +30,13 @@ class ToolCaller:
         self._following: dict[str, asyncio.Task[RunUpdate]] = {}
         """By run. These go on while their step attends to a pod agent."""
 
-    async def ask_gate(self, turn: Turn, tasks: list[Task]) -> None:
+    async def check_gate(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
             decision = await self._gate.check(launching.gate_request_for(turn, task))
             launching.on_decision(turn, task, decision, self._place, clock.now())
 
-    async def attend(self, turn: Turn, tasks: list[Task]) -> bool:
-        """Launch or find each run, side by side. False if all that is left is to wait for runs elsewhere."""
+    async def follow_runs(self, turn: Turn, tasks: list[Task]) -> float | None:
+        """Launch or find each run, side by side. If all are elsewhere, give the seconds to wait for them."""
         # Before the read, so that a run which is no longer followed has its outcome in what is read.
         followed = {task.id: self._following.get(task.id) for task in tasks}
         earlier = [task.id for task in tasks if task.id not in turn.claimed]
@@ -50,7 +51,11 @@ class ToolCaller:
         moved = [
             launching.on_update(turn, task, found[task.id], clock.now()) for task in tasks if task.id in found
         ]
-        return any(moved)
+        if any(moved):
+            return None
+        if any(update.unconfirmed for update in found.values()):
+            return UNCONFIRMED_SECONDS
+        return await self._store.pause(turn, [*found])
 
     async def answer(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
@@ -63,7 +68,7 @@ class ToolCaller:
                 await self._launcher.answer(run, task.word, task.outcome)
             launching.on_answered(turn, task, task.word)
 
-    async def recall(self, turn: Turn) -> None:
+    async def stop_saga(self, turn: Turn) -> None:
         assert turn.progress.undo
         runs, open_waits = await self._store.saga(turn)
         ended = await asyncio.gather(*(self._stop(run) for run in runs))
@@ -80,7 +85,7 @@ class ToolCaller:
         return follow
 
     async def _gather(self, follows: list[asyncio.Task[RunUpdate]], owed: set[str]) -> dict[str, RunUpdate]:
-        """News of every run; or of some, as soon as a pod agent has spoken or one of its calls has ended."""
+        """An update of every run; or of some, once a pod agent has spoken or one of its calls has ended."""
         try:
             while True:
                 done, pending = await asyncio.wait(follows, timeout=RELAY_SECONDS)
@@ -89,7 +94,8 @@ class ToolCaller:
                 found = {update.run.id: update for update in (follow.result() for follow in done)}
                 # A follow gives the news that it began with, which may be from before an answer.
                 if elsewhere := [run_id for run_id, update in found.items() if not update.run.outcome]:
-                    found |= await self._store.updates(elsewhere)
+                    for run_id, update in (await self._store.updates(elsewhere)).items():
+                        found[run_id] = replace(update, unconfirmed=found[run_id].unconfirmed)
                 if not pending:
                     return found
                 if any(
@@ -119,8 +125,8 @@ class ToolCaller:
             return update
         else:
             found = await self._find(turn, task, update.run)
-        if found is RunState.ELSEWHERE:
-            return update
+        if found in (RunState.ELSEWHERE, RunState.UNCONFIRMED):
+            return replace(update, unconfirmed=found is RunState.UNCONFIRMED)
         return RunUpdate(
             await self._finish(update.run, found if isinstance(found, Outcome) else launching.UNKNOWN)
         )

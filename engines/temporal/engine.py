@@ -1,39 +1,24 @@
 """Delivers nudges by signal-with-start, and keeps a worker running if asked to."""
 
 import asyncio
-import logging
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from engines.engine import AgentGraphLike
-from engines.ports import Bus
+from engines import background
+from engines.engine import AgentGraphLike, EngineContext
 from engines.position import Position
-from engines.steps.step import Steps
+from engines.temporal import search
+from engines.temporal.settings import TemporalSettings
 from engines.temporal.worker import NAME, build_worker
 from engines.temporal.workflow import ConversationWorkflow, Start
 
-log = logging.getLogger(__name__)
-
-RETRY_SECONDS = 1
 RPC_TIMEOUT = timedelta(seconds=3)
 TASK_TIMEOUT = timedelta(seconds=3)
-
-
-@dataclass(frozen=True, slots=True)
-class TemporalOptions:
-    address: str
-    namespace: str
-    task_queue: str
-    turns_per_run: int
-    concurrency: int
-    drain_seconds: float
-    with_worker: bool
 
 
 async def connect(address: str, namespace: str) -> Client:
@@ -57,29 +42,20 @@ class TemporalEngine(AgentGraphLike):
     needs_server = True
     sweep_grace = 2
 
-    def __init__(self, steps: Steps, bus: Bus, options: TemporalOptions) -> None:
-        super().__init__(bus)
-        self._steps = steps
-        self._options = options
+    def __init__(self, context: EngineContext) -> None:
+        self.bus = context.bus
+        self._steps = context.steps
+        self._settings: TemporalSettings = context.settings
+        # While this engine only drains, nothing says that any other worker is left.
+        draining = self._settings.agent_engine != NAME
+        self._has_worker = context.is_worker or self._settings.agent_embedded_worker or draining
         self._client: Client | None = None
-        self._signals: set[asyncio.Task[None]] = set()
-        self._complained = False
+        self._signals = background.Tasks()
+        self._signalling = True
 
     async def run(self, stop: asyncio.Event) -> None:
-        while not stop.is_set():
-            try:
-                async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
-                    # Anew each time: a worker that failed to start keeps its connection from taking another.
-                    client = await connect(self._options.address, self._options.namespace)
-                    await _require_namespace(client)
-                self._client = client
-                await (self._work(client, stop) if self._options.with_worker else stop.wait())
-            except (RuntimeError, TimeoutError, RPCError) as error:
-                self._client = None
-                self._complain(error)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), RETRY_SECONDS)
-        await asyncio.gather(*self._signals)
+        await background.repeat(NAME, partial(self._connect, stop), stop=stop, longest_retry=1)
+        await self._signals.wait()
 
     async def reachable(self) -> bool:
         if self._client is None:
@@ -91,31 +67,43 @@ class TemporalEngine(AgentGraphLike):
 
     def invoke(self, conversation_id: str) -> None:
         if self._client:
-            task = asyncio.create_task(self._signal(self._client, conversation_id))
-            self._signals.add(task)
-            task.add_done_callback(self._signals.discard)
+            self._signals.start("A signal to Temporal", self._signal(self._client, conversation_id))
+
+    async def _connect(self, stop: asyncio.Event) -> None:
+        settings = self._settings
+        try:
+            async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
+                # Anew each time: a worker that failed to start keeps its connection from taking another.
+                client = await connect(settings.temporal_address, settings.temporal_namespace)
+                await _require_namespace(client)
+            self._client = client
+            await (self._work(client, stop) if self._has_worker else stop.wait())
+        except (RuntimeError, TimeoutError, RPCError) as error:
+            self._client = None
+            raise self._outage(error) from None
 
     async def _signal(self, client: Client, conversation_id: str) -> None:
         try:
             await client.start_workflow(
                 ConversationWorkflow.run,
-                Start(Position(conversation_id), self._options.turns_per_run),
+                Start(Position(conversation_id), self._settings.agent_turns_per_run),
                 id=conversation_id,
-                task_queue=self._options.task_queue,
+                task_queue=self._settings.task_queue,
                 task_timeout=TASK_TIMEOUT,
                 start_signal="nudge",
                 rpc_timeout=RPC_TIMEOUT,
             )
         except RPCError as error:
-            self._complain(error)
+            # One line for an outage, however many conversations it holds up.
+            if self._signalling:
+                self._signalling = False
+                raise self._outage(error) from None
         else:
-            self._complained = False
+            self._signalling = True
 
     async def _work(self, client: Client, stop: asyncio.Event) -> None:
-        options = self._options
-        worker = build_worker(
-            client, self._steps, options.task_queue, options.concurrency, options.drain_seconds
-        )
+        searchable = self._settings.agent_search_attributes and await search.prepare(client)
+        worker = build_worker(client, self._steps, self._settings, searchable)
         running, stopping = asyncio.create_task(worker.run()), asyncio.create_task(stop.wait())
         await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
         stopping.cancel()
@@ -123,13 +111,10 @@ class TemporalEngine(AgentGraphLike):
             return running.result()
         # With the server down, the worker would try for ever to report its last steps.
         shutdown = asyncio.create_task(worker.shutdown())
-        await asyncio.wait([running, shutdown], timeout=options.drain_seconds + RPC_TIMEOUT.total_seconds())
+        allowed = self._settings.agent_drain_seconds + RPC_TIMEOUT.total_seconds()
+        await asyncio.wait([running, shutdown], timeout=allowed)
         return None
 
-    def _complain(self, error: Exception) -> None:
-        if not self._complained:
-            address = self._options.address
-            log.warning(
-                "Temporal at %s (TEMPORAL_ADDRESS) is not usable; turns wait for it. %r", address, error
-            )
-        self._complained = True
+    def _outage(self, error: Exception) -> background.Outage:
+        where = f"Temporal at {self._settings.temporal_address} (TEMPORAL_ADDRESS)"
+        return background.Outage(f"{where} is not usable; turns wait for it. {error!r}")

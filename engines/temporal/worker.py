@@ -1,15 +1,20 @@
-"""The worker: the conversation workflow, and its one activity."""
+"""The worker: the conversation workflow, and an activity for each kind of step."""
 
 import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from engines.position import Position
+from engines.position import STEP_KINDS, Position
 from engines.steps.step import Steps
-from engines.temporal.workflow import STEP, ConversationWorkflow
+from engines.temporal.settings import TemporalSettings
+from engines.temporal.workflow import BEGIN, UNNAMED_STEP, Begun, ConversationWorkflow
 
 NAME = "temporal"
 # Each is a write for the server: one a second from 500 steps is all that a development server can take.
@@ -18,38 +23,63 @@ HEARTBEAT_SECONDS = 3
 CACHED_WORKFLOWS = 300
 
 
-def build_worker(
-    client: Client, steps: Steps, task_queue: str, concurrency: int, drain_seconds: float
-) -> Worker:
-    @activity.defn(name=STEP)
-    async def step(position: Position) -> Position:
-        loop = asyncio.get_running_loop()
-        timer: asyncio.TimerHandle
+# A failed step has been logged where it failed, with its turn. The SDK would add a traceback.
+logging.getLogger("temporalio.activity").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], ApplicationError))
+)
 
-        def beat() -> None:
-            nonlocal timer
-            activity.heartbeat()
-            timer = loop.call_later(HEARTBEAT_SECONDS, beat)
 
-        timer = loop.call_later(HEARTBEAT_SECONDS, beat)
-        try:
+def build_worker(client: Client, steps: Steps, settings: TemporalSettings, searchable: bool) -> Worker:
+    @activity.defn(name=BEGIN)
+    async def begin(conversation_id: str) -> Begun:
+        return Begun(await steps.begin(conversation_id, NAME), searchable)
+
+    def named(kind: str) -> Callable[[Position], Awaitable[Position]]:
+        @activity.defn(name=kind)
+        async def step(position: Position) -> Position:
+            with _heartbeats():
+                position = await steps.advance(position, NAME, settings.agent_merge_steps_seconds)
+            if position.error:
+                raise ApplicationError(position.error, position, type=position.error, non_retryable=True)
+            return position
+
+        return step
+
+    @activity.defn(name=UNNAMED_STEP)
+    async def unnamed(position: Position) -> Position:
+        with _heartbeats():
             if position.turn_id is None:
                 position = await steps.begin(position.conversation_id, NAME)
-            return await steps.advance(position, NAME) if position.turn_id else position
-        finally:
-            timer.cancel()
+            return await steps.advance(position, NAME, 0) if position.turn_id else position
 
     return Worker(
         client,
-        task_queue=task_queue,
+        task_queue=settings.task_queue,
         workflows=[ConversationWorkflow],
-        activities=[step],
+        activities=[begin, *map(named, STEP_KINDS), unnamed],
         # A sandbox is built anew for each workflow that starts or wakes. The replay test runs in one.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_cached_workflows=CACHED_WORKFLOWS,
-        max_concurrent_activities=concurrency,
+        max_concurrent_activities=settings.agent_worker_concurrency,
         # These two bound how long a dead worker's conversations wait for another.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         max_heartbeat_throttle_interval=timedelta(seconds=1),
-        graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
+        graceful_shutdown_timeout=timedelta(seconds=settings.agent_drain_seconds),
     )
+
+
+@contextmanager
+def _heartbeats() -> Iterator[None]:
+    timer: asyncio.TimerHandle
+
+    def beat() -> None:
+        nonlocal timer
+        activity.heartbeat()
+        timer = loop.call_later(HEARTBEAT_SECONDS, beat)
+
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(HEARTBEAT_SECONDS, beat)
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -80,6 +80,7 @@ async def build_services(process: Process) -> Services:
         ToolCaller(gate, observed.launcher(launcher), turns, bus, place_of(settings.agent_data_dir)),
         bus,
         observed.observer,
+        engines.CatalogLabels(models, tools.source),
     )
     build_engine = partial(engines.build_engine, process, database, bus, steps)
     engine: AgentGraphLike = build_engine(settings.agent_engine if process.role == "serve" else "temporal")

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from engines import background
 from engines.loop.events import Event, TurnChanged
-from engines.ports import StoreUnavailable
 from orchestrator.store import records
 from orchestrator.store.database import Database
 
@@ -35,6 +35,8 @@ class TurnBus:
         self._process = secrets.token_hex(6)
         self._listeners: dict[str, list[Callable[[Event], None]]] = {}
         self._cancel_listeners: dict[str, list[Callable[[], None]]] = {}
+        self._watching = asyncio.Event()
+        self._revisions: dict[str, int] = {}
 
     def publish(self, turn_id: str, event: Event) -> None:
         self.deliver(turn_id, event)
@@ -49,7 +51,7 @@ class TurnBus:
             if heard := self._from_another_process(data):
                 listener(heard[1])
 
-        with _registered(self._listeners, turn_id, listener):
+        with self._registered(self._listeners, turn_id, listener):
             if self._broker is None:
                 yield
             else:
@@ -58,7 +60,7 @@ class TurnBus:
 
     @contextmanager
     def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> Iterator[None]:
-        with _registered(self._cancel_listeners, turn_id, listener):
+        with self._registered(self._cancel_listeners, turn_id, listener):
             yield
 
     async def run(self) -> None:
@@ -69,20 +71,19 @@ class TurnBus:
         async with AsyncExitStack() as stack:
             if self._broker:
                 await stack.enter_async_context(self._broker.listen(CANCELS, receive))
-            known: dict[str, int] = {}
-            while True:
-                await asyncio.sleep(POLL_SECONDS)
-                with suppress(StoreUnavailable):
-                    known = await self._poll(known)
+            await background.repeat("turn_poll", self._poll, longest_retry=POLL_SECONDS)
 
-    async def _poll(self, known: dict[str, int]) -> dict[str, int]:
+    async def _poll(self) -> None:
+        if not (self._listeners or self._cancel_listeners):
+            await background.sleep(None, self._watching)
+        await asyncio.sleep(POLL_SECONDS)
         watched = [*(self._listeners.keys() | self._cancel_listeners.keys())]
         states = await self._database.read(records.states, watched) if watched else {}
         for turn_id in watched:
             revision, finished, cancelled = states.get(turn_id, (0, True, True))
-            if finished or cancelled or revision != known.get(turn_id):
+            if finished or cancelled or revision != self._revisions.get(turn_id):
                 self.deliver(turn_id, TurnChanged(finished, cancelled))
-        return {turn_id: state[0] for turn_id, state in states.items()}
+        self._revisions = {turn_id: state[0] for turn_id, state in states.items()}
 
     def deliver(self, turn_id: str, event: Event) -> None:
         """To this process's listeners only."""
@@ -91,6 +92,17 @@ class TurnBus:
         if isinstance(event, TurnChanged) and event.cancelled:
             for on_cancel in self._cancel_listeners.get(turn_id, ()):
                 on_cancel()
+
+    @contextmanager
+    def _registered(self, table: dict[str, list[T]], key: str, listener: T) -> Iterator[None]:
+        table.setdefault(key, []).append(listener)
+        self._watching.set()
+        try:
+            yield
+        finally:
+            table[key].remove(listener)
+            if not table[key]:
+                del table[key]
 
     def _from_another_process(self, data: bytes) -> tuple[str, Event] | None:
         try:
@@ -102,14 +114,3 @@ class TurnBus:
 
 def _subject(turn_id: str) -> str:
     return f"orchestrator.turns.{turn_id}"
-
-
-@contextmanager
-def _registered(table: dict[str, list[T]], key: str, listener: T) -> Iterator[None]:
-    table.setdefault(key, []).append(listener)
-    try:
-        yield
-    finally:
-        table[key].remove(listener)
-        if not table[key]:
-            del table[key]

@@ -1,7 +1,7 @@
 """The service, its store, its engine and its limits."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
@@ -15,14 +15,20 @@ from pydantic import (
     model_validator,
 )
 
+from engines import ENGINES
 from orchestrator.settings.base import SettingsGroup
 
 DAY = 86400.0
 Lowercase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
+if TYPE_CHECKING:
+    EngineName = str
+else:
+    EngineName = Literal[*ENGINES]
+
 
 class CoreSettings(SettingsGroup):
-    agent_engine: Annotated[Literal["langgraph", "temporal"], Lowercase] = "langgraph"
+    agent_engine: Annotated[EngineName, Lowercase] = "langgraph"
     """The engine that runs turns, `langgraph` or `temporal`."""
     agent_http_host: str = "127.0.0.1"
     """The address to listen on."""
@@ -54,6 +60,12 @@ class CoreSettings(SettingsGroup):
     """The port on which `worker` serves health and metrics. By default it serves nothing."""
     agent_turns_per_run: PositiveInt = 50
     """The number of turns after which a workflow continues as new."""
+    agent_merge_steps_seconds: float = Field(1, ge=0)
+    """The seconds for which a model call's Temporal activity takes the next steps too. 0 turns that off."""
+    agent_search_attributes: bool = False
+    """Whether workflows set the search attributes `AgentState`, `AgentWaitingFor` and `AgentName`."""
+    agent_temporal_ui_url: str | None = Field(None, pattern=r"^https?://")
+    """The URL of Temporal's UI, for the link from a conversation's page to its workflow."""
     agent_drain_seconds: float = Field(25, ge=0)
     """The seconds that requests and steps get to finish after SIGTERM."""
     agent_lame_duck_seconds: int = Field(0, ge=0)

@@ -1,12 +1,15 @@
 """The `Store` port: begins turns, one at a time and in order, and commits their steps."""
 
-from sqlalchemy import Connection, bindparam, select, update
+from functools import partial
+
+from sqlalchemy import Connection, bindparam, func, null, select, union_all, update
 
 from engines import clock
 from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.inputs import UserMessage
 from engines.loop.launching import RunUpdate
 from engines.loop.opening import frames_of
+from engines.loop.resting import Agenda, Move, Rest, cancelled_before_abandoning
 from engines.loop.runs import Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Limits, Turn, TurnState, Writes
@@ -17,10 +20,21 @@ from orchestrator.store import queue, runs, tables, transcripts, waits
 from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
-from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.queue import (
+    ABANDONED,
+    FAILED,
+    OPEN,
+    QUEUED,
+    RUNNING,
+    SET_CONVERSATION,
+    SET_TURN,
+    SUCCEEDED,
+)
 from orchestrator.store.tables import conversations, turns
 
 CHECK_ON_TURN_SECONDS = 30
+CHECK_ON_RUNS_SECONDS = 900
+"""A run's report wakes its turn. This is only a safety net."""
 
 _START = (
     update(turns)
@@ -32,6 +46,14 @@ _LOAD = (
     .join(conversations)
     .where(turns.c.id == bindparam("key"), turns.c.status == RUNNING, turns.c.engine == bindparam("mine"))
 )
+_AGENDA = union_all(
+    select(null(), func.min(turns.c.number)).where(
+        turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED
+    ),
+    select(tables.waits.c.kind, func.min(tables.waits.c.deadline))
+    .where(tables.waits.c.conversation_id == bindparam("key"), tables.waits.c.status == OPEN)
+    .group_by(tables.waits.c.kind),
+)
 _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))
 
 
@@ -41,18 +63,33 @@ class TurnStore:
         self._limits = limits
         self._journal = journal
 
-    async def begin(self, conversation_id: str, engine: str) -> Turn | float | None:
+    async def begin(self, conversation_id: str, engine: str) -> Turn | Rest:
         return await self._database.write(self._begin, conversation_id, engine)
 
     async def load(self, turn_id: str, engine: str) -> Turn | None:
         return await self._database.read(self._load, turn_id, engine)
 
-    async def commit(self, turn: Turn) -> float | None:
+    async def commit(self, turn: Turn) -> Rest | None:
         revision = queue.new_revision()
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
-        due = await self._database.write_patiently(self._commit, turn, revision)
+        rest = await self._database.write_patiently(self._commit, turn, revision)
         turn.revision, turn.writes = revision, Writes()
-        return due
+        return rest
+
+    async def pause(self, turn: Turn, run_ids: list[str]) -> float:
+        def pause(connection: Connection) -> float:
+            # Under the lock, a report or a cancel either shows here, or makes the conversation due later.
+            queue.lock(connection, turn.conversation_id)
+            reported = any(
+                each.run.outcome or each.requests for each in runs.updates(connection, run_ids).values()
+            )
+            if reported or _revision(connection, turn) != turn.revision:
+                return CHECK_ON_TURN_SECONDS
+            due = clock.now() + CHECK_ON_RUNS_SECONDS
+            connection.execute(SET_CONVERSATION, {"key": turn.conversation_id, "due_at": due})
+            return CHECK_ON_RUNS_SECONDS
+
+        return await self._database.write(pause)
 
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]:
         return await self._database.read(runs.updates, run_ids)
@@ -88,24 +125,25 @@ class TurnStore:
 
         return await self._database.read(read)
 
-    def _begin(self, connection: Connection, conversation_id: str, engine: str) -> Turn | float | None:
+    def _begin(self, connection: Connection, conversation_id: str, engine: str) -> Turn | Rest:
         now = clock.now()
         conversation = queue.lock(connection, conversation_id)
         if conversation is None:
-            return None
+            return Rest(None)
         change: dict[str, object] = {"key": conversation_id, "due_at": now + CHECK_ON_TURN_SECONDS}
         if conversation.active_turn:
             if turn := self._load(connection, conversation.active_turn, engine):
                 connection.execute(SET_CONVERSATION, change)
-            return turn
+            return turn or Rest(None)
         if conversation.engine != engine:
-            return None
-        first, deadline = queue.ahead(connection, conversation_id)
-        if deadline is not None and deadline <= now:
+            return Rest(None)
+        while (move := (agenda := _agenda(connection, conversation)).next_move(now)) is Move.EXPIRE_WAITS:
             waits.expire(connection, self._journal, conversation_id, now)
-            first, deadline = queue.ahead(connection, conversation_id)
-        if first is None:
-            return self._rest(connection, conversation, deadline, now)
+        if move is Move.ABANDON:
+            return self._abandon(connection, conversation, now)
+        if (first := agenda.queued) is None:
+            connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": agenda.due})
+            return agenda.rest()
         start = {"key": conversation_id, "first": first, "status": RUNNING, "engine": engine}
         row = connection.execute(_START, start | {"revision": queue.new_revision()}).one()
         turn = self._turn(row, conversation)
@@ -117,23 +155,16 @@ class TurnStore:
         connection.execute(SET_CONVERSATION, change | {"active_turn": turn.id})
         return _with_transcripts(connection, turn)
 
-    def _rest(
-        self, connection: Connection, conversation: AnyRow, deadline: float | None, now: float
-    ) -> float | None:
-        if conversation.silence_deadline > now:
-            due: float = min(conversation.silence_deadline, deadline or conversation.silence_deadline)
-            connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": due})
-            return due
+    def _abandon(self, connection: Connection, conversation: AnyRow, now: float) -> Rest:
         if conversation.status != ABANDONED:
             left = waits.open_in(connection, conversation.id)
-            if lapsed := next((each for each in left if waits.undoes_its_saga(connection, each)), None):
-                # Cancelled and not expired, since a model that is asked could open the next wait.
+            if lapsed := cancelled_before_abandoning(left, partial(waits.undoes_its_saga, connection)):
                 waits.resume(connection, self._journal, [(lapsed, "")], Closing.CANCELLED)
-                return now
+                return Rest(now)
             runs.drop_waits(connection, self._journal, left)
             self._journal.abandoned(connection, conversation, len(left))
         connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": None, "status": ABANDONED})
-        return None
+        return Rest(None)
 
     def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
@@ -159,7 +190,7 @@ class TurnStore:
             accepted_at=row.created_at,
         )
 
-    def _commit(self, connection: Connection, turn: Turn, revision: int) -> float | None:
+    def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
         writes, now = turn.writes, clock.now()
         reorders = writes.ending or writes.memory or writes.withdraw_saga
         conversation = queue.lock(connection, turn.conversation_id) if reorders else None
@@ -171,8 +202,8 @@ class TurnStore:
         else:
             change["progress"] = TURN_STATE.dump(turn.progress)
         if not connection.execute(_ADVANCE, change).rowcount:
-            if connection.execute(select(turns.c.revision).where(turns.c.id == turn.id)).scalar() == revision:
-                return now
+            if _revision(connection, turn) == revision:
+                return None
             raise Superseded
         transcripts.save(connection, turn)
         runs.save(connection, turn)
@@ -191,17 +222,27 @@ class TurnStore:
         self._journal.turn_committed(connection, turn)
         return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 
-    def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> float:
+    def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> Rest:
         waits.add(connection, turn)
         runs.park(connection, self._journal, turn)
-        first, deadline = queue.ahead(connection, turn.conversation_id)
-        due: float = min(conversation.silence_deadline, deadline or conversation.silence_deadline)
+        agenda = _agenda(connection, conversation)
         # After a change of engine, the new one has yet to set its timers.
-        if first is not None or conversation.engine != turn.engine:
-            due = now
+        at_once = agenda.next_move(now) is not Move.REST or conversation.engine != turn.engine
+        due = now if at_once else agenda.due
         change = {"key": turn.conversation_id, "active_turn": None, "due_at": due, "updated_at": now}
         connection.execute(SET_CONVERSATION, change)
-        return due
+        return Rest(now) if at_once else agenda.rest()
+
+
+def _agenda(connection: Connection, conversation: AnyRow) -> Agenda:
+    found = {row[0]: row[1] for row in connection.execute(_AGENDA, {"key": conversation.id})}
+    queued = found.pop(None)
+    return Agenda(queued and int(queued), found, conversation.silence_deadline, conversation.one_off)
+
+
+def _revision(connection: Connection, turn: Turn) -> int | None:
+    revision: int | None = connection.scalar(select(turns.c.revision).where(turns.c.id == turn.id))
+    return revision
 
 
 def _with_transcripts(connection: Connection, turn: Turn) -> Turn:

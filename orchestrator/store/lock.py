@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
+from engines.ports import StoreUnavailable
 from orchestrator.store.database import POSTGRES_TIMEOUTS, Database
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ _NOTICE_SOON = (
 )
 
 
-def libpq_url(database: Database) -> str:
+def _libpq_url(database: Database) -> str:
     defaults = {
         name: str(value) for name, value in POSTGRES_TIMEOUTS.items() if name not in database.url.query
     }
@@ -53,26 +54,31 @@ class EngineLock:
 
     @asynccontextmanager
     async def _in_postgres(self) -> AsyncIterator[None]:
-        from psycopg import AsyncConnection
+        import psycopg
 
-        async with await AsyncConnection.connect(libpq_url(self._database), autocommit=True) as connection:
-            await connection.execute(_NOTICE_SOON)
-            if self._standing_by:
-                # After an outage the last holder goes first: only it can finish its python tools.
-                await asyncio.sleep(HEAD_START_SECONDS)
-            while await (await connection.execute(_TRY_LOCK, [ENGINE_LOCK])).fetchone() != (True,):
-                await self._stand_by()
-            self._standing_by = False
+        try:
+            async with await psycopg.AsyncConnection.connect(
+                _libpq_url(self._database), autocommit=True
+            ) as held:
+                await held.execute(_NOTICE_SOON)
+                if self._standing_by:
+                    # After an outage the last holder goes first: only it can finish its python tools.
+                    await asyncio.sleep(HEAD_START_SECONDS)
+                while await (await held.execute(_TRY_LOCK, [ENGINE_LOCK])).fetchone() != (True,):
+                    await self._stand_by()
+                self._standing_by = False
 
-            async def watch() -> None:
-                while True:
-                    await asyncio.sleep(1)
-                    await connection.execute("SELECT 1")
+                async def watch() -> None:
+                    while True:
+                        await asyncio.sleep(1)
+                        await held.execute("SELECT 1")
 
-            async with asyncio.TaskGroup() as group:
-                watching = group.create_task(watch())
-                yield
-                watching.cancel()
+                async with asyncio.TaskGroup() as group:
+                    watching = group.create_task(watch())
+                    yield
+                    watching.cancel()
+        except* (psycopg.Error, StoreUnavailable):
+            raise StoreUnavailable from None
 
     async def _stand_by(self) -> None:
         if not self._standing_by:

@@ -4,12 +4,12 @@ from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from engines import clock
 from orchestrator.store import queue
-from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
+from orchestrator.store.execution import CHECK_ON_RUNS_SECONDS
 from orchestrator.store.queue import ABANDONED, OPEN
 from orchestrator.store.tables import conversations, turns
 
 TELL_AGAIN_SECONDS = (3.0, 30.0)
-HORIZON_SECONDS = 2 * max(CHECK_ON_TURN_SECONDS, *TELL_AGAIN_SECONDS)
+HORIZON_SECONDS = CHECK_ON_RUNS_SECONDS + 60
 """A conversation with an unfinished turn is never due later than this, and `due_at` has an index."""
 STRANDED_SECONDS = 8
 """While both engines are up, each leaves the other's conversations alone for this long."""

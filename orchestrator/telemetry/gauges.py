@@ -6,15 +6,13 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
 
-from engines import background, clock
+from engines import ENGINES, background, clock
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.health import CHECK_SECONDS, Check
 from orchestrator.store import backlog
 from orchestrator.store.database import Database
 from orchestrator.store.queue import RUNNING
-
-ENGINES = ("langgraph", "temporal")
 
 
 async def read_gauges(checks: Mapping[str, Check], database: Database | None) -> CollectorRegistry:

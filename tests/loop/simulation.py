@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 from collections import Counter
+from types import SimpleNamespace
 
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, Permit, Refusal
 from engines.loop.inputs import UserMessage
@@ -11,6 +13,7 @@ from engines.loop.tool_selection import ToolSelection
 from engines.loop.turn import Limits
 from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
 from engines.loop.waits import Closing, WaitKind
+from engines.ports import Observer
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
@@ -151,19 +154,21 @@ class World:
                     runs.report_outcome, self.journal, run_id, Outcome(f"Done: {run_id}")
                 )
 
+    def steps(self):
+        store = TurnStore(self.database, self.limits, self.journal)
+        callers = ModelCaller(self, self, self), ToolCaller(self, self, store, self, "here")
+        return Steps(store, *callers, self, Observer(), SimpleNamespace(model=str, is_tool=bool))
+
     async def work(self):
         """Step until the conversation rests. A crash loses all that was not committed."""
         for _ in range(1000):
-            store = TurnStore(self.database, self.limits, self.journal)
-            steps = Steps(
-                store, ModelCaller(self, self, self), ToolCaller(self, self, store, self, "here"), self
-            )
+            steps = self.steps()
             with contextlib.suppress(Crash):
                 position = await steps.begin(self.conversation_id, ENGINE)
                 if position.turn_id is None:
                     return
                 while position.turn_id:
-                    position = await steps.step(position, ENGINE)
+                    position = await steps.step(position, ENGINE, self.random.choice([0, math.inf]))
                     if position.turn_id and position.delay:
                         await self.pods_speak()
         raise AssertionError("The conversation never came to rest.")

@@ -3,7 +3,6 @@
 import asyncio
 from types import SimpleNamespace
 
-from engines.langgraph.graph import position_of
 from engines.loop.launching import RunUpdate
 from engines.loop.runs import Run
 from engines.loop.values import Caller
@@ -12,16 +11,15 @@ from engines.steps import step
 from engines.steps.tools import ToolCaller
 
 
-async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_its_runs(monkeypatch):
-    monkeypatch.setattr(step, "BRIEF_SECONDS", -1)
+async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_its_runs():
     cut_short, kept = Position("c", "t"), Position("c", "t", revision=7)
     positions = [cut_short, kept, Position("c")]
 
     class Scripted(step.Steps):
-        async def step(self, position, engine):
+        async def step(self, position, engine, stay_until):
             return positions.pop(0)
 
-    assert await Scripted(None, None, None, None).advance(kept, "any") == kept
+    assert await Scripted(*[None] * 6).advance(kept, "any", 0) == kept
 
 
 async def test_a_follow_that_outlasted_an_answer_does_not_say_that_it_is_still_owed():
@@ -36,7 +34,3 @@ async def test_a_follow_that_outlasted_an_answer_does_not_say_that_it_is_still_o
     )
 
     assert found[run.id].owed == 0
-
-
-def test_a_later_releases_checkpoint_is_read_without_its_new_fields():
-    assert position_of({"position": {"conversation_id": "c", "new": 1}}) == Position("c")
