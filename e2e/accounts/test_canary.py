@@ -79,8 +79,9 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
             letting_go.callback(gate.touch)
         events = pool.submit(lambda: user.http.get(f"/invoke/{turn_id}/events").text)
         eventually(lambda: all(gate.with_suffix(".reached").exists() for gate in gates.values()))
-        # A Secret lasts only as long as its run.
-        eventually(lambda: b"conv-" in scan.engine_state(), "the engine to record its position")
+        # A Secret lasts only as long as its run. Of the engines, only Temporal records anything.
+        recorded = stack.engine == "temporal"
+        eventually(lambda: (b"conv-" in scan.engine_state()) == recorded, "the engine's position")
         assert scan.find(token, inner, key) <= {"files"}, "only a run's own output may hold it, while it runs"
         assert "engine" not in scan.find(private_words)
         [run] = [run for run in scan.namespace.list("toolruns") if private_words in run["spec"]["args"][0]]
