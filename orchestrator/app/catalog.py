@@ -1,5 +1,6 @@
 """Opens the catalog, and builds the gate and the tool selection on it."""
 
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,9 @@ from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.runners.table import RUNNERS
 from orchestrator.selection.selector import CatalogSelector
+from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.mcp import McpSettings
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
@@ -22,18 +25,17 @@ from orchestrator.settings.tools import ToolSettings
 @dataclass(frozen=True)
 class Tools:
     source: McpCatalog
-    connector: Connector
 
 
 async def open_catalog(process: Process) -> Tools:
     limits, mcp = ToolSettings.load(), McpSettings.load()
-    manifests = await _manifests(process)
+    manifests = await open_manifests(process.settings, process.resources)
     connector = Connector(mcp.agent_mcp_timeout_seconds, limits.agent_tool_max_output_bytes)
     catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
     process.resources.push_async_callback(catalog.close)
     process.repeat("catalog", manifests.watch, 1)
     process.repeat("mcp_servers", catalog.watch)
-    return Tools(catalog, connector)
+    return Tools(catalog)
 
 
 def build_gate(tools: Tools, preflight: Preflight) -> McpGate:
@@ -51,10 +53,10 @@ def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:
     return CatalogSelector(catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone)
 
 
-async def _manifests(process: Process) -> CatalogSource:
-    if process.settings.agent_catalog != "kubernetes":
-        return FolderCatalog(Path(process.settings.agent_catalog or EXAMPLE_DIR).expanduser())
+async def open_manifests(core: CoreSettings, resources: AsyncExitStack) -> CatalogSource:
+    if core.agent_catalog != "kubernetes":
+        return FolderCatalog(Path(core.agent_catalog or EXAMPLE_DIR).expanduser(), RUNNERS)
     from orchestrator.catalog.cluster import open_cluster_catalog
     from orchestrator.settings.cluster import ClusterSettings
 
-    return await process.resources.enter_async_context(open_cluster_catalog(ClusterSettings.load()))
+    return await resources.enter_async_context(open_cluster_catalog(ClusterSettings.load(), RUNNERS))

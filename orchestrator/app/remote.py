@@ -11,6 +11,7 @@ from orchestrator.app.process import Process
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.contract import Secrets
 from orchestrator.runners.place import place_of
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.downlink import Downlink
@@ -24,7 +25,6 @@ from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
 from orchestrator.runners.remote.watcher import LAUNCHERS, Watcher
 from orchestrator.runners.results import Results
-from orchestrator.runners.secrets import Secrets
 from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.database import Database

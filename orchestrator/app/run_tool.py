@@ -11,11 +11,10 @@ from engines.loop.values import Call, Caller, Outcome
 from orchestrator.app import accounts, catalog, runners, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
+from orchestrator.runners.contract import runner_of
 from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
 from orchestrator.settings.core import CoreSettings
-
-NEEDS_A_CONVERSATION = ("", "agent", "job")
 
 
 async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) -> Outcome:
@@ -39,7 +38,7 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
                 return Outcome("The call needs an approval.", "approval_needed")
             case LinksNeeded(_, instructions):
                 return Outcome(instructions, "link_required")
-        if decision.effect is not Effect.RUN or decision.launcher in NEEDS_A_CONVERSATION:
+        if decision.effect is not Effect.RUN or not runner_of(decision.entry).standalone:
             return Outcome(
                 "It runs only in a conversation. Try it with `orchestrator chat`.", "not_a_local_tool"
             )

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from orchestrator.catalog.documents import Document
+from orchestrator.catalog.entries import RunnerTypes
 from orchestrator.catalog.loading import load
-from orchestrator.catalog.manifests import KINDS
+from orchestrator.catalog.manifests import manifest_kinds
 from orchestrator.catalog.problems import Problem
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.cluster.api import Api, ApiError, Object, custom, open_api
@@ -17,8 +18,6 @@ from orchestrator.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
 
-WATCHED = (*KINDS, "LocalTool")
-"""LocalTools are read only so that they can be reported as unsupported."""
 REQUIRED = ("Tool", "Skill", "Agent")
 SAFEGUARDS = {
     "Tool": ("approval", "approverRoles", "identityProviders", "parameters", "compensatedBy", "onFailure"),
@@ -31,8 +30,14 @@ SETTLE_SECONDS = 0.05
 """One `kubectl apply` is many events, and one reload."""
 
 
+def watched_kinds(runners: RunnerTypes) -> list[str]:
+    """The kinds to read. LocalTools are among them only so that they can be reported as unsupported."""
+    return [*manifest_kinds(runners), "LocalTool"]
+
+
 class ClusterCatalog:
-    def __init__(self, api: Api, settings: ClusterSettings) -> None:
+    def __init__(self, api: Api, settings: ClusterSettings, runners: RunnerTypes) -> None:
+        self._runners = runners
         self._api = api
         self._settings = settings
         self._documents: dict[tuple[str, str], Document] = {}
@@ -42,7 +47,7 @@ class ClusterCatalog:
         seconds = settings.agent_cluster_watch_seconds
         self._watches = [
             Watch(api, custom(settings, kind), partial(self._on_change, kind), seconds=seconds)
-            for kind in WATCHED
+            for kind in watched_kinds(runners)
         ]
 
     @property
@@ -93,7 +98,7 @@ class ClusterCatalog:
         self._changed.clear()
         # In one order, so that every replica settles a clash of names the same way.
         documents = [self._documents[key] for key in sorted(self._documents)]
-        loaded = await asyncio.to_thread(load, documents, (self._settings.agent_api_group,))
+        loaded = await asyncio.to_thread(load, documents, self._runners, (self._settings.agent_api_group,))
         self._current = loaded.catalog
         for problem in loaded.mistakes:
             if problem not in self._reported:
@@ -133,9 +138,11 @@ def _keeps(schema: Object, path: str) -> bool:
 
 
 @asynccontextmanager
-async def open_cluster_catalog(settings: ClusterSettings) -> AsyncIterator[ClusterCatalog]:
+async def open_cluster_catalog(
+    settings: ClusterSettings, runners: RunnerTypes
+) -> AsyncIterator[ClusterCatalog]:
     """Loaded once on entry. As with any source, the caller runs `watch`."""
     async with open_api(settings) as api:
-        catalog = ClusterCatalog(api, settings)
+        catalog = ClusterCatalog(api, settings, runners)
         await catalog.start()
         yield catalog

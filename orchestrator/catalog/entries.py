@@ -1,14 +1,11 @@
-"""The kinds of manifest, as values. A field is its `spec` key in snake_case.
+"""The kinds of manifest as values, with the fields that all runners share. A field is its key in snake_case.
 
-Only shapes are checked here. The rules that span fields or entries are in `rules` and `references`.
+Only types are checked here. The rules that span fields or entries are in `rules` and `references`.
 """
 
-import hashlib
-import json
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
@@ -24,6 +21,9 @@ Count = Annotated[int, Field(ge=1, le=2**31 - 1, strict=True)]
 EnvName = Annotated[str, StringConstraints(pattern=r"^[^=\s\x00]+$")]
 Quantity = Annotated[str, Field(coerce_numbers_to_str=True)]
 Approval = Literal["never", "always", "auto"]
+T = TypeVar("T")
+NotInDigest = Annotated[T, Field(exclude=True)]
+"""Marks a field that may change while an approval is open. A change to any other field voids the approval."""
 
 
 class StrictModel(BaseModel):
@@ -66,57 +66,39 @@ class Observability(StrictModel):
 
 
 class Resource(StrictModel):
-    kind: ClassVar[str]
+    """One manifest. A runner's subclass sets the class variables, as `orchestrator.runners.contract` says."""
 
-    name: str
-    folder: Path | None = None
+    kind: ClassVar[str]
+    selected_by: ClassVar[tuple[str, ...]] = ()
+    from_cluster: ClassVar[bool] = True
+
+    name: NotInDigest[str]
+    folder: NotInDigest[Path | None] = None
     """The manifest's folder; None if it came from a cluster."""
+
+    def validate_spec(self) -> Iterable[str]:
+        """The mistakes in the fields that this class adds, each as a cause and a remedy."""
+        return ()
 
 
 class Described(Resource):
-    description: Text
-    input: str = ""
-    output: str = ""
-
-
-_WHAT_RUNS = {
-    "agent_ref",
-    "args",
-    "command",
-    "env",
-    "identity_providers",
-    "image",
-    "init_containers",
-    "python",
-    "secret_env",
-    "service_account_name",
-}
+    description: NotInDigest[Text]
+    input: NotInDigest[str] = ""
+    output: NotInDigest[str] = ""
 
 
 class Runnable(Described):
-    allowed_roles: Names = ()
-    tier: Scalar | None = None
+    allowed_roles: NotInDigest[Names] = ()
+    tier: NotInDigest[Scalar | None] = None
     command: tuple[Scalar, ...] = ()
     image: Text | None = None
     service_account_name: str | None = None
     env: tuple[EnvVar, ...] = ()
     secret_env: tuple[SecretEnvVar, ...] = ()
-    resources: Resources | None = None
-    timeout_seconds: Count | None = None
+    resources: NotInDigest[Resources | None] = None
+    timeout_seconds: NotInDigest[Count | None] = None
     identity_providers: Names = ()
-    approval_timeout_seconds: Count | None = None
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of what this runs. An approval holds only while it stays the same."""
-        # Defaults are left out, so that a release that adds a field voids no open approval.
-        runs = self.model_dump(mode="json", include=_WHAT_RUNS, exclude_defaults=True, by_alias=True)
-        return hashlib.sha256(json.dumps(runs, sort_keys=True).encode()).hexdigest()
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        copy = super().model_copy(update=update, deep=deep)
-        vars(copy).pop("digest", None)  # A changed copy must not inherit the cached hash.
-        return copy
+    approval_timeout_seconds: NotInDigest[Count | None] = None
 
 
 class Tool(Runnable):
@@ -125,34 +107,31 @@ class Tool(Runnable):
     python: Text | None = None
     agent_ref: Text | None = None
     args: tuple[Scalar, ...] = ()
-    parameters: Json | None = None
-    approval: Approval | None = None
-    approval_when: Json | None = None
-    approver_roles: Names = ()
-    compensated_by: Text | None = None
-    on_failure: Literal["continue", "compensate"] = "continue"
-    idempotent: bool = False
+    parameters: NotInDigest[Json | None] = None
+    approval: NotInDigest[Approval | None] = None
+    approval_when: NotInDigest[Json | None] = None
+    approver_roles: NotInDigest[Names] = ()
+    compensated_by: NotInDigest[Text | None] = None
+    on_failure: NotInDigest[Literal["continue", "compensate"]] = "continue"
+    idempotent: NotInDigest[bool] = False
 
 
 class Agent(Runnable):
     kind: ClassVar[str] = "Agent"
+    bridged: ClassVar[bool] = True
+    """Whether the agent is a program that is launched, and not a frame in our loop."""
 
     init_containers: tuple[InitContainer, ...] = ()
-    agent_prompt: str = ""
-    orchestrator_prompt: str = ""
-    model: str | None = None
+    agent_prompt: NotInDigest[str] = ""
+    orchestrator_prompt: NotInDigest[str] = ""
+    model: NotInDigest[str | None] = None
     """Accepted for the sake of existing manifests, and not used."""
-    model_ref: Scalar | None = None
-    max_iterations: Count | None = None
-    tool_refs: Names = ()
-    skill_refs: Names = ()
-    approval_default: Approval | None = None
-    observability: Observability | None = None
-
-    @property
-    def bridged(self) -> bool:
-        """Whether it is a program of its own, and not a frame in our loop."""
-        return bool(self.image or self.command)
+    model_ref: NotInDigest[Scalar | None] = None
+    max_iterations: NotInDigest[Count | None] = None
+    tool_refs: NotInDigest[Names] = ()
+    skill_refs: NotInDigest[Names] = ()
+    approval_default: NotInDigest[Approval | None] = None
+    observability: NotInDigest[Observability | None] = None
 
 
 class Skill(Described):
@@ -189,3 +168,5 @@ class Route(Resource):
 
 
 Entry = Tool | Skill | Agent
+RunnerTypes = Sequence[type[Resource]]
+"""The classes of `orchestrator.runners.table`, which the catalog is given and never imports."""

@@ -1,11 +1,13 @@
 """A catalog from a folder of manifests, which follows their changes."""
 
 import asyncio
+import importlib
 import logging
 from contextlib import suppress
 from pathlib import Path, PurePath
 
 from orchestrator.catalog.documents import fingerprint, is_manifest, read_folder
+from orchestrator.catalog.entries import RunnerTypes
 from orchestrator.catalog.loading import Loaded, load
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
@@ -17,7 +19,8 @@ _RECHECK_SECONDS = 3
 """For what the system does not announce: a replaced folder, a link's target, a network mount."""
 
 
-def load_folder(path: Path) -> Loaded:
+def load_folder(path: Path, runners: RunnerTypes = ()) -> Loaded:
+    runners = runners or importlib.import_module("orchestrator.runners.table").RUNNERS
     if not path.is_dir():
         raise SetupError(
             f"The catalog {path} {'is not a folder' if path.exists() else 'does not exist'}. "
@@ -27,13 +30,14 @@ def load_folder(path: Path) -> Loaded:
     if not documents and not problems:
         remedy = "Add a .yaml file, or start from the example with `orchestrator init`."
         problems = [Problem(str(path), "", f"This folder has no manifests. {remedy}", Severity.NOTICE)]
-    loaded = load(documents)
+    loaded = load(documents, runners)
     return Loaded(loaded.catalog, (*problems, *loaded.problems))
 
 
 class FolderCatalog:
-    def __init__(self, path: Path | str) -> None:
-        self._path = Path(path).expanduser()
+    def __init__(self, path: Path, runners: RunnerTypes) -> None:
+        self._path = path
+        self._runners = runners
         self._fingerprint = fingerprint(self._path)
         self._notices: set[Problem] = set()
         self._failure = ""
@@ -97,7 +101,7 @@ class FolderCatalog:
         self._failure = ""
 
     def _load(self) -> Catalog:
-        loaded = load_folder(self._path)
+        loaded = load_folder(self._path, self._runners)
         if loaded.mistakes:
             raise SetupError("\n  ".join(["The catalog has mistakes:", *map(str, loaded.mistakes)]))
         for notice in loaded.notices:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
-from orchestrator.catalog.entries import Entry, Route
+from orchestrator.catalog.entries import Entry, Route, RunnerTypes
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import GROUPS, read_manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references
-from orchestrator.catalog.servers import McpServer
+from orchestrator.catalog.servers import ToolServer
 from orchestrator.catalog.snapshot import Catalog
 
 
@@ -30,8 +30,8 @@ class Loaded:
         return [problem for problem in self.problems if problem.severity is Severity.NOTICE]
 
 
-def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loaded:
-    manifests = [read_manifest(document, groups) for document in yielding_gil(_flatten_lists(documents))]
+def load(documents: Iterable[Document], runners: RunnerTypes, groups: Collection[str] = GROUPS) -> Loaded:
+    manifests = [read_manifest(each, runners, groups) for each in yielding_gil(_flatten_lists(documents))]
     for manifest in yielding_gil(manifests):
         if manifest.value:
             for mistake in rules.validate(manifest.value):
@@ -43,7 +43,7 @@ def load(documents: Iterable[Document], groups: Collection[str] = GROUPS) -> Loa
     catalog = Catalog(
         (value for value in values if isinstance(value, Entry)),
         (value for value in values if isinstance(value, Route)),
-        (value for value in values if isinstance(value, McpServer)),
+        (value for value in values if isinstance(value, ToolServer)),
         (value for value in values if isinstance(value, Model)),
     )
     return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))

@@ -1,7 +1,8 @@
 """Turns one parsed document into an entry or a route, or says why it cannot."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -9,16 +10,13 @@ from pydantic_core import ErrorDetails
 
 from engines.loop.values import Json
 from orchestrator.catalog.documents import Document
-from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
+from orchestrator.catalog.entries import Agent, Resource, Route, RunnerTypes, Skill, Tool
 from orchestrator.catalog.models import Model
-from orchestrator.catalog.problems import Problem, Severity, did_you_mean
-from orchestrator.catalog.servers import McpServer
+from orchestrator.catalog.problems import Problem, Severity, did_you_mean, exactly_one
+from orchestrator.catalog.servers import ToolServer
 
 GROUPS = ("core.controller-agent.dev", "core.aktis.ai")
 VERSION = "v1alpha1"
-KINDS: Mapping[str, type[Resource]] = {
-    model.kind: model for model in (Tool, Skill, Agent, Route, McpServer, Model)
-}
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 _UNSUPPORTED_KINDS = ("LocalTool", "EventSource", "EventTrigger", "IdentityProvider", "ToolRun", "AgentRun")
@@ -51,6 +49,7 @@ class Manifest:
     name: str = ""
     value: Resource | None = None
     """None if it could not be read at all."""
+    is_server: bool = False
     left_out: bool = False
     problems: list[Problem] = field(default_factory=list)
 
@@ -67,10 +66,18 @@ class Manifest:
         self.left_out = True
 
 
-def read_manifest(document: Document, groups: Collection[str]) -> Manifest:
-    manifest, body = Manifest(document.place), document.body
+def manifest_kinds(runners: RunnerTypes) -> dict[str, type[Resource]]:
+    """The base class for each value of `kind`. A runner may bring a kind of its own."""
+    brought = (runner for runner in runners if not issubclass(runner, Tool | Agent))
+    models: list[type[Resource]] = [Tool, Skill, Agent, Route, *brought, Model]
+    return {model.kind: model for model in models}
+
+
+def read_manifest(document: Document, runners: RunnerTypes, groups: Collection[str]) -> Manifest:
+    manifest, body, kinds = Manifest(document.place), document.body, manifest_kinds(runners)
     if not isinstance(body, dict) or not any(key.lower() in ("apiversion", "spec") for key in body):
-        if _holds_our_kind(body):
+        items = body if isinstance(body, list) else [body]
+        if any(isinstance(item, dict) and str(item.get("kind")) in kinds for item in items):
             manifest.mistake("Each manifest needs apiVersion, kind, metadata and spec, with --- between two.")
         else:
             manifest.leave_out("This has no apiVersion or spec and is no manifest")
@@ -78,16 +85,18 @@ def read_manifest(document: Document, groups: Collection[str]) -> Manifest:
     metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
     manifest.kind = str(body.get("kind") or "")
     manifest.name = str(name) if type(name := metadata.get("name")) in (str, int) else ""
-    if not _is_ours(manifest, body, groups):
+    if not _is_ours(manifest, body, kinds, groups):
         return manifest
 
     for key in body:
         if key not in _TOP_LEVEL:
             remedy = did_you_mean(key, _TOP_LEVEL, "Indent it under spec, or remove it.")
             manifest.mistake(f'"{key}" is not a top-level field. {remedy}')
-    model = KINDS[manifest.kind]
+    model, runners = kinds[manifest.kind], [runner for runner in runners if runner.kind == manifest.kind]
+    manifest.is_server = issubclass(model, ToolServer)
+    known = {key for each in (model, *runners) for key in _fields(each)}
     for key in metadata:
-        if key in _fields(model) or key in _UNSUPPORTED_FIELDS:
+        if key in known or key in _UNSUPPORTED_FIELDS:
             manifest.mistake(f"{key} has no effect under metadata. Move it under spec.")
     if not manifest.name:
         manifest.mistake("metadata.name is missing or is not text. Give it a name.")
@@ -101,26 +110,24 @@ def read_manifest(document: Document, groups: Collection[str]) -> Manifest:
         del spec["defaultIdentity"]  # The default, and how every tool runs here.
     if unsupported := list(_unsupported(spec, metadata)):
         manifest.leave_out(f"It uses {' and '.join(unsupported)}, which are unsupported")
-    else:
-        _read_spec(manifest, model, spec, document)
+        return manifest
+    for key in spec:
+        if key not in known:
+            manifest.mistake(_unknown_field(key, key, known))
+    _read_spec(manifest, model, runners, {key: spec[key] for key in spec if key in known}, document)
     return manifest
 
 
-def _holds_our_kind(body: Any) -> bool:
-    items = body if isinstance(body, list) else [body]
-    return any(isinstance(item, dict) and str(item.get("kind")) in KINDS for item in items)
-
-
-def _is_ours(manifest: Manifest, body: Json, groups: Collection[str]) -> bool:
+def _is_ours(manifest: Manifest, body: Json, kinds: Collection[str], groups: Collection[str]) -> bool:
     versions = [f"{group}/{VERSION}" for group in groups]
     version = str(body.get("apiVersion") or "")
     our_group = version.partition("/")[0] in groups
     if manifest.kind in _UNSUPPORTED_KINDS:
         manifest.leave_out(f"The kind {manifest.kind} is unsupported")
-    elif version and manifest.kind and not our_group and manifest.kind not in KINDS:
+    elif version and manifest.kind and not our_group and manifest.kind not in kinds:
         manifest.leave_out(f"A {version} resource is no part of a catalog")
-    elif manifest.kind not in KINDS:
-        remedy = did_you_mean(manifest.kind, KINDS, f"Use one of {', '.join(KINDS)}.")
+    elif manifest.kind not in kinds:
+        remedy = did_you_mean(manifest.kind, kinds, f"Use one of {', '.join(kinds)}.")
         manifest.mistake(f"kind is {'unknown' if manifest.kind else 'missing'}. {remedy}")
     else:
         if version not in versions:
@@ -138,20 +145,34 @@ def _unsupported(spec: Json, metadata: Json) -> Iterator[str]:
         yield f"step agents ({_STEP_AGENT})"
 
 
-def _read_spec(manifest: Manifest, model: type[Resource], spec: Json, document: Document) -> None:
-    known = _fields(model)
-    for key in spec:
-        if key not in known:
-            manifest.mistake(_unknown_field(key, key, known))
-    values = {key: value for key, value in spec.items() if key in known}
-    values |= {"name": manifest.name, "folder": document.folder}
-    try:
-        manifest.value = model.model_validate(values, by_name=False)
-    except ValidationError as error:
-        for detail in error.errors():
-            manifest.mistake(_explain(model, detail))
+def _read_spec(
+    manifest: Manifest, base: type[Resource], runners: RunnerTypes, spec: Json, document: Document
+) -> None:
+    """Read the spec as the runner that its keys select, or else as the runner that needs no key."""
+    selected = [runner for runner in runners if any(spec.get(key) for key in runner.selected_by)]
+    selected = selected or [runner for runner in runners if not runner.selected_by]
+    model = selected[0] if selected else base
+    # Another runner's key is read too, so that a blank or mistyped one is reported as such.
+    others = [r for r in runners if r is not model and not spec.keys().isdisjoint(r.selected_by)]
+    values, errors = [], []
+    for each in (model, *others):
+        fields = {key: value for key, value in spec.items() if key in _fields(each)}
+        fields |= {"name": manifest.name, "folder": document.folder}
+        try:
+            values.append(each.model_validate(fields, by_name=False))
+        except ValidationError as error:
+            errors += [_explain(each, detail) for detail in error.errors()]
+    if not errors:
+        manifest.value = values[0]
+        if runners and len(selected) != 1:
+            errors += exactly_one(**{key: spec.get(key) for runner in runners for key in runner.selected_by})
+        elif stray := [key for key in spec if spec[key] and key not in _fields(model)]:
+            errors.append(f"{stray[0]} has no effect on this kind of {manifest.kind.lower()}. Remove it.")
+    for message in dict.fromkeys(errors):
+        manifest.mistake(message)
 
 
+@cache
 def _fields(model: type[BaseModel]) -> dict[str, Any]:
     """The keys that a manifest may give this model, with their types."""
     ours = Resource.model_fields if issubclass(model, Resource) else {}

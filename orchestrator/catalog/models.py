@@ -10,7 +10,8 @@ from pydantic import Field
 
 from engines.loop.values import Json
 from orchestrator.catalog.entries import Names, Resource, Scalar, StrictModel, Text
-from orchestrator.catalog.programs import validate_python
+from orchestrator.catalog.problems import refused_from_cluster
+from orchestrator.catalog.programs import is_http_url, validate_python
 from orchestrator.settings.core import Lowercase
 
 ProviderName = Literal["openai", "openai-compatible", "azure", "anthropic", "google", "bedrock"]
@@ -62,6 +63,19 @@ class Model(Resource):
     price: Price | None = None
     tool_calling: Annotated[Literal["native", "json"], Lowercase] | None = None
 
+    def validate_spec(self) -> Iterator[str]:
+        if self.name and not _NAME.fullmatch(self.name):
+            yield 'Use at most 64 ASCII letters, digits, ".", "-" and "_" for its name.'
+        yield from _validate_factory(self, self.factory) if self.factory else _validate_provider(self)
+        if self.name in self.fallbacks:
+            yield "fallbacks names the model itself. Remove that."
+        for name in self.options:
+            if name in _RESERVED_OPTIONS:
+                yield f'options has "{name}", which is not for a manifest to set there. Remove it.'
+            elif name != (plain := re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
+                yield f'options has "{name}". Options are spelt as in an API request: write "{plain}".'
+        yield from _validate_options(self.options)
+
 
 def missing_extra(provider: str | None) -> str | None:
     if provider not in EXTRAS or find_spec(EXTRAS[provider]):
@@ -69,26 +83,12 @@ def missing_extra(provider: str | None) -> str | None:
     return f"The provider {provider} is not installed. In a clone, run: pip install '.[{provider}]'"
 
 
-def validate_model(model: Model) -> Iterator[str]:
-    if model.name and not _NAME.fullmatch(model.name):
-        yield 'Use at most 64 ASCII letters, digits, ".", "-" and "_" for its name.'
-    yield from _validate_factory(model, model.factory) if model.factory else _validate_provider(model)
-    if model.name in model.fallbacks:
-        yield "fallbacks names the model itself. Remove that."
-    for name in model.options:
-        if name in _RESERVED_OPTIONS:
-            yield f'options has "{name}", which is not for a manifest to set there. Remove it.'
-        elif name != (plain := re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
-            yield f'options has "{name}". Options are spelt as in an API request: write "{plain}".'
-    yield from _validate_options(model.options)
-
-
 def _validate_factory(model: Model, factory: str) -> Iterator[str]:
     for field, value in (("model", model.model), ("baseUrl", model.base_url), ("apiKey", model.api_key)):
         if value:
             yield f"{field} has no effect with a factory. Keep one."
     if model.folder is None:
-        yield "factory runs beside the service's keys, so it is refused from a cluster. Use a provider."
+        yield refused_from_cluster("factory", "a provider")
     else:
         yield from validate_python(factory, model.folder, "factory")
 
@@ -101,16 +101,9 @@ def _validate_provider(model: Model) -> Iterator[str]:
     # The value is not quoted, since it may be the key itself.
     if model.api_key and not KEY_VARIABLE.fullmatch(model.api_key):
         yield "apiKey must name a variable that starts with MODEL_, as in ${MODEL_KEY}. Put the key there."
-    if model.base_url is None:
-        return
-    try:
-        parts = urlsplit(model.base_url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"\s", model.base_url):
+    if model.base_url and not is_http_url(model.base_url):
         yield "baseUrl is not an http(s) URL. Write one such as http://127.0.0.1:8000/v1."
-    elif "${" in model.base_url or parts.username is not None:
+    elif model.base_url and ("${" in model.base_url or urlsplit(model.base_url).username is not None):
         yield "baseUrl may hold no variable or password, because it is logged. Use apiKey."
 
 

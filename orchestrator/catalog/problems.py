@@ -1,6 +1,6 @@
 """What loading has to say about a manifest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
@@ -31,3 +31,16 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", cutoff: f
     by_lowercase = {name.lower(): name for name in known}
     close = get_close_matches(word.lower()[:100], by_lowercase, n=1, cutoff=cutoff)
     return f'Did you mean "{by_lowercase[close[0]]}"?' if close else otherwise
+
+
+def exactly_one(**fields: object) -> Iterator[str]:
+    given = [name for name, value in fields.items() if value]
+    if not given:
+        yield f"It has nothing to run. Give it one of {', '.join(fields)}."
+    elif len(given) > 1:
+        yield f"It has {' and '.join(given)}. Keep one."
+
+
+def refused_from_cluster(field: str, instead: str = "an image") -> str:
+    """Whoever may write a resource must not thereby run code beside our keys."""
+    return f"{field} runs beside the service's keys, so it is refused from a cluster. Use {instead}."

@@ -1,16 +1,18 @@
-"""Checks that the code a manifest names is there, without running any of it."""
+"""Checks that the code or URL that a manifest names is usable, without running or calling it."""
 
 import os
 import re
 import shutil
 import symtable
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from orchestrator.catalog.entries import EnvVar
 from orchestrator.catalog.problems import did_you_mean
 
 _TARGET = re.compile(r"(\w+(?:\.\w+)*):(\w+)(?:\.\w+)*")
@@ -18,7 +20,16 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|bash|sh|ruby|perl")
 _SCRIPT = re.compile(r"[^-].*\.(py|js|mjs|cjs|ts|sh|rb|pl)")
 
 
-def validate_command(command: tuple[str, ...], folder: Path, env: Mapping[str, str]) -> Iterator[str]:
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(usable) and not re.search(r"\s", url)
+
+
+def validate_command(command: tuple[str, ...], folder: Path, env: Iterable[EnvVar]) -> Iterator[str]:
     program, *arguments = command
     if any("\0" in word for word in command):
         yield "command holds a NUL character. Remove it."
@@ -38,11 +49,11 @@ def validate_command(command: tuple[str, ...], folder: Path, env: Mapping[str, s
             yield _missing_script(script, folder)
 
 
-def _is_on_path(program: str, folder: Path, env: Mapping[str, str]) -> bool:
+def _is_on_path(program: str, folder: Path, env: Iterable[EnvVar]) -> bool:
     if program in ("python", "python3"):
         return True  # The launcher puts our own interpreter in its place.
-    places = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
-    return any(shutil.which(os.path.join(folder, place, program)) for place in places)
+    path = {var.name: var.value for var in env}.get("PATH", os.environ.get("PATH", os.defpath))
+    return any(shutil.which(os.path.join(folder, place, program)) for place in path.split(os.pathsep))
 
 
 def _split_hint(word: str) -> str:

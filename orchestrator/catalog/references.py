@@ -10,17 +10,11 @@ from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import Manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Severity, did_you_mean
-from orchestrator.catalog.servers import McpServer, server_in
+from orchestrator.catalog.servers import ToolServer, server_in
 from orchestrator.catalog.templates import parse_object
 
-_NAMED_KINDS = {
-    "Tool": "Tool",
-    "LocalTool": "Tool",
-    "Skill": "Skill",
-    "Agent": "Agent",
-    "McpServer": "McpServer",
-}
-"""The kinds that share the one namespace, and what a reference takes each for."""
+_NAMED_KINDS = {"Tool": "Tool", "LocalTool": "Tool", "Skill": "Skill", "Agent": "Agent"}
+"""The kinds that share a namespace with the servers, and what a reference takes each for."""
 _SUGGESTIONS = 50
 """Each one is compared with every name, so a catalog that is wrong throughout gets only so many."""
 
@@ -33,7 +27,7 @@ class _Reference:
 
 
 def check_references(manifests: Sequence[Manifest]) -> None:
-    named = _namespace([m for m in manifests if m.kind in _NAMED_KINDS])
+    named = _namespace([m for m in manifests if m.kind in _NAMED_KINDS or m.is_server])
     _namespace([m for m in manifests if m.kind == Route.kind])
     _check_models(manifests)
     dangling = [
@@ -89,7 +83,7 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
             fields = [("toolRefs", "Tool", value.tool_refs), ("agentRefs", "Agent", value.agent_refs)]
         case Agent():
             fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
-        case McpServer():
+        case ToolServer():
             # With arguments of its own, a compensation needs no entry, so `onlyListed` may hide its tool.
             undoing = [
                 override.compensated_by for override in value.tools if override.compensation_arguments is None
@@ -110,17 +104,17 @@ def _server_behind(reference: _Reference, named: Mapping[str, Manifest]) -> Mani
     """The server that is to list the tool. Whether it does is known only once it answers."""
     server = named.get(server_in(reference.name))
     ours = reference.kind == "Tool" and reference.name not in named
-    return server if ours and server and server.kind == McpServer.kind else None
+    return server if ours and server and server.is_server else None
 
 
 def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
     if target := named.get(reference.name):
-        whole_server = target.kind == McpServer.kind and reference.field == "toolRefs"
-        return whole_server or _NAMED_KINDS[target.kind] == reference.kind
+        whole_server = target.is_server and reference.field == "toolRefs"
+        return whole_server or _NAMED_KINDS.get(target.kind) == reference.kind
     if server := _server_behind(reference, named):
         value = server.value
         return not (
-            isinstance(value, McpServer) and value.only_listed and not value.override_of(reference.name)
+            isinstance(value, ToolServer) and value.only_listed and not value.override_of(reference.name)
         )
     return False
 
@@ -130,7 +124,7 @@ def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: 
     if other := named.get(reference.name):
         return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
     if server := _server_behind(reference, named):
-        return f'{start} is hidden by onlyListed. Add it to the tools of the McpServer "{server.name}".'
+        return f'{start} is hidden by onlyListed. Add it to the tools of the {server.kind} "{server.name}".'
     candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
     remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
     return f"{start} does not exist. {remedy}"
@@ -200,7 +194,7 @@ def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest
             if manifest.left_out:
                 continue
             cause = f'{reference.field} names "{reference.name}", which is not loaded'
-            if isinstance(manifest.value, Tool | McpServer):
+            if isinstance(manifest.value, Tool | ToolServer):
                 manifest.leave_out(cause)
                 gone.append(manifest.name)
             else:

@@ -1,77 +1,45 @@
 """The mistakes that one entry can make across its fields."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.catalog.entries import Agent, Resource, Route, Runnable, Skill, Tool
-from orchestrator.catalog.models import Model, missing_extra, validate_model
-from orchestrator.catalog.problems import did_you_mean
-from orchestrator.catalog.programs import validate_command, validate_python
+from orchestrator.catalog.entries import Agent, Entry, Resource, Route, Runnable, Tool
+from orchestrator.catalog.models import Model, missing_extra
+from orchestrator.catalog.problems import did_you_mean, exactly_one, refused_from_cluster
 from orchestrator.catalog.schema_rules import validate_schema
-from orchestrator.catalog.server_rules import validate_server
-from orchestrator.catalog.servers import McpServer
+from orchestrator.catalog.servers import ToolOverride, ToolServer, server_in
+from orchestrator.catalog.templates import placeholders
 
 _CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_SERVER_NAME = re.compile(r"[A-Za-z0-9-]{1,32}")
+_ASKING = {"always", "auto"}
 
 
 def validate(value: Resource) -> Iterator[str]:
-    if isinstance(value, Tool | Skill | Agent) and value.name and not _CALLABLE_NAME.fullmatch(value.name):
+    if isinstance(value, Entry) and value.name and not _CALLABLE_NAME.fullmatch(value.name):
         yield 'A model cannot call this name. Use at most 64 ASCII letters, digits, "-" and "_".'
+    if value.folder is None and not value.from_cluster:
+        yield refused_from_cluster(" or ".join(value.selected_by) or value.kind)
+    else:
+        yield from value.validate_spec()
     match value:
         case Tool():
-            yield from _exactly_one(
-                command=value.command, python=value.python, image=value.image, agentRef=value.agent_ref
-            )
-            yield from _program(value)
             yield from _parameters(value)
             yield from _approval(value)
-        case Agent():
-            if value.image and value.command:
-                yield "It has both image and command. Keep one."
-            if not value.bridged and not value.agent_prompt.strip():
-                yield "It has nothing to run. Give it an agentPrompt, an image or a command."
-            if value.bridged and value.model_ref:
-                yield "modelRef has no effect on a pod agent, which calls its own model. Remove it."
-            yield from _program(value)
-        case Model():
-            yield from validate_model(value)
-        case McpServer():
-            yield from _exactly_one(url=value.url, command=value.command)
-            yield from validate_server(value)
+        case ToolServer():
+            yield from _server(value)
         case Route():
-            yield from _exactly_one(
-                skillRef=value.skill_ref, agentRef=value.agent_ref, toolRef=value.tool_ref
-            )
+            yield from exactly_one(skillRef=value.skill_ref, agentRef=value.agent_ref, toolRef=value.tool_ref)
 
 
 def notices(value: Resource) -> Iterator[str]:
-    if isinstance(value, Runnable | McpServer) and "allowed_roles" not in value.model_fields_set:
+    if isinstance(value, Runnable | ToolServer) and "allowed_roles" not in value.model_fields_set:
         yield "It has no allowedRoles, so it admits nobody. List the roles, or write [] if that is meant."
     if isinstance(value, Agent) and value.model:
         yield "model is accepted, and not used. For an agent with only a prompt, name a Model in modelRef."
     if isinstance(value, Model) and not value.factory and (missing := missing_extra(value.provider)):
         yield missing
-
-
-def _exactly_one(**fields: object) -> Iterator[str]:
-    given = [name for name, value in fields.items() if value]
-    if not given:
-        yield f"It has nothing to run. Give it one of {', '.join(fields)}."
-    elif len(given) > 1:
-        yield f"It has {' and '.join(given)}. Keep one."
-
-
-def _program(entry: Runnable) -> Iterator[str]:
-    python = entry.python if isinstance(entry, Tool) else None
-    if entry.folder is None:
-        # Whoever may write a resource must not thereby run code beside our keys.
-        if entry.command or python:
-            field = "command" if entry.command else "python"
-            yield f"{field} runs beside the service's keys, so it is refused from a cluster. Use an image."
-    elif entry.command:
-        yield from validate_command(entry.command, entry.folder, {var.name: var.value for var in entry.env})
-    elif python:
-        yield from validate_python(python, entry.folder)
 
 
 def _parameters(tool: Tool) -> Iterator[str]:
@@ -83,10 +51,8 @@ def _parameters(tool: Tool) -> Iterator[str]:
 
 
 def _approval(tool: Tool) -> Iterator[str]:
-    if tool.approval not in ("always", "auto"):
-        for field, value in (("approvalWhen", tool.approval_when), ("approverRoles", tool.approver_roles)):
-            if value:
-                yield f"{field} has no effect without an approval. Set `approval: always`, or remove it."
+    if tool.approval not in _ASKING:
+        yield from _needs_approval(approvalWhen=tool.approval_when, approverRoles=tool.approver_roles)
     if tool.approval_when is None:
         return
     if broken := list(validate_schema("approvalWhen", tool.approval_when)):
@@ -100,3 +66,39 @@ def _approval(tool: Tool) -> Iterator[str]:
             if name not in arguments:
                 remedy = did_you_mean(name, arguments, "Declare it under parameters.")
                 yield f'approvalWhen names "{name}", which is not an argument of this tool. {remedy}'
+
+
+def _needs_approval(**fields: object) -> Iterator[str]:
+    for field in filter(fields.get, fields):
+        yield f"{field} has no effect without an approval. Set `approval: always`, or remove it."
+
+
+def _server(server: ToolServer) -> Iterator[str]:
+    if server.name and not _SERVER_NAME.fullmatch(server.name):
+        yield 'This name starts the name of each of its tools. Use at most 32 ASCII letters, digits and "-".'
+    for name, count in Counter(tool.name for tool in server.tools).items():
+        if count > 1:
+            yield f'tools lists "{name}" {count} times. Merge them.'
+    if server.only_listed and not server.tools:
+        yield "onlyListed is set, but tools lists nothing. List the tools to offer."
+    if not {server.approval, *(tool.approval for tool in server.tools)} & _ASKING:
+        yield from _needs_approval(approverRoles=server.approver_roles)
+    for tool in server.tools:
+        yield from (f'The tool "{tool.name}": {mistake}' for mistake in _override(server, tool))
+
+
+def _override(server: ToolServer, override: ToolOverride) -> Iterator[str]:
+    if (override.approval or server.approval) not in _ASKING:
+        yield from _needs_approval(approvalWhen=override.approval_when, approverRoles=override.approver_roles)
+    if override.approval_when is not None:
+        yield from validate_schema("approvalWhen", override.approval_when)
+    if override.compensated_by == server.name_of(override.name):
+        yield "compensatedBy names the tool itself. Name the one that undoes it."
+    if override.compensation_arguments is None:
+        return
+    if server_in(override.compensated_by or "") != server.name:
+        example = server.name_of("cancel")
+        yield f"compensationArguments needs a compensatedBy of this server, as in {example}."
+    for name in placeholders(override.compensation_arguments):
+        if name.partition(".")[0] not in ("input", "result"):
+            yield f'compensationArguments has "{{{{{name}}}}}". Start it with "input." or "result.".'

@@ -1,21 +1,16 @@
-"""The kind `McpServer`, and the tools that one brings. `orchestrator.runners.mcp` does the talking."""
+"""What the kinds that bring several tools share, such as `McpServer`: the tools' names, and their policy."""
 
 import hashlib
-import json
 import re
-from functools import cached_property
 from typing import ClassVar, Literal
-
-from pydantic import Field
 
 from engines.loop.values import Json
 from orchestrator.catalog.entries import (
     Approval,
     Count,
-    EnvVar,
     Names,
+    NotInDigest,
     Resource,
-    Scalar,
     StrictModel,
     Text,
     Tool,
@@ -23,12 +18,7 @@ from orchestrator.catalog.entries import (
 
 SEPARATOR = "__"
 MAX_NAME_CHARS = 64
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
-OWN_VARIABLES = "MCP_"
-"""A manifest can name only these in the service's environment, so it cannot send out our keys."""
-
 _NOT_CALLABLE = re.compile(r"[^A-Za-z0-9_-]")
-_WHAT_RUNS = {"url", "headers", "command", "env", "identity_providers"}
 
 
 class ToolOverride(StrictModel):
@@ -48,28 +38,18 @@ class ToolOverride(StrictModel):
     idempotent: bool = False
 
 
-class McpServer(Resource):
-    kind: ClassVar[str] = "McpServer"
-
-    description: str = ""
-    url: Text | None = None
-    headers: dict[str, Scalar] = Field(default_factory=dict)
-    command: tuple[Scalar, ...] = ()
-    env: tuple[EnvVar, ...] = ()
+class ToolServer(Resource):
+    noun: ClassVar[str]
+    """What messages call one, such as "MCP server"."""
+    description: NotInDigest[str] = ""
     identity_providers: Names = ()
-    listing_credentials: dict[str, Scalar] = Field(default_factory=dict)
-    allowed_roles: Names = ()
-    approval: Approval | None = None
-    approver_roles: Names = ()
-    approval_timeout_seconds: Count | None = None
-    timeout_seconds: Count | None = None
-    tools: tuple[ToolOverride, ...] = ()
-    only_listed: bool = False
-
-    @cached_property
-    def what_runs(self) -> str:
-        runs = self.model_dump(mode="json", include=_WHAT_RUNS, exclude_defaults=True, by_alias=True)
-        return json.dumps(runs, sort_keys=True)
+    allowed_roles: NotInDigest[Names] = ()
+    approval: NotInDigest[Approval | None] = None
+    approver_roles: NotInDigest[Names] = ()
+    approval_timeout_seconds: NotInDigest[Count | None] = None
+    timeout_seconds: NotInDigest[Count | None] = None
+    tools: NotInDigest[tuple[ToolOverride, ...]] = ()
+    only_listed: NotInDigest[bool] = False
 
     def name_of(self, tool: str, *, hashed: bool = False) -> str:
         """The name in the catalog, which a model can call, for the server's own name of a tool."""
@@ -90,17 +70,16 @@ class McpServer(Resource):
         )
 
 
-class McpTool(Tool):
+class ServerTool(Tool):
     """A tool that a server listed. To the gate it is a tool like any other."""
 
-    server: McpServer
+    server: ToolServer
     remote_name: str
     template: Json | None = None
     """Set on a compensation: makes the server's arguments of `{input, result}`."""
 
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.server.what_runs, self.remote_name]).encode()).hexdigest()
+
+McpTool = ServerTool
 
 
 def server_in(name: str) -> str:

@@ -13,7 +13,7 @@ from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.lexical import LexicalIndex
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema
-from orchestrator.catalog.servers import McpServer, McpTool, server_in
+from orchestrator.catalog.servers import ServerTool, ToolServer, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
 from orchestrator.wording import counted
 
@@ -27,7 +27,7 @@ class Catalog:
         self,
         entries: Iterable[Entry] = (),
         routes: Iterable[Route] = (),
-        servers: Iterable[McpServer] = (),
+        servers: Iterable[ToolServer] = (),
         models: Iterable[Model] = (),
     ) -> None:
         by_name: dict[str, Entry] = {}
@@ -35,7 +35,7 @@ class Catalog:
             if by_name.setdefault(entry.name, entry) is not entry:
                 raise ValueError(f'Two entries are named "{entry.name}".')
         self._written = by_name
-        self.servers: Mapping[str, McpServer] = MappingProxyType({server.name: server for server in servers})
+        self.servers: Mapping[str, ToolServer] = MappingProxyType({server.name: server for server in servers})
         self.entries: Mapping[str, Entry] = MappingProxyType(_expand_server_refs(by_name, self.servers))
         self.models: Mapping[str, Model] = MappingProxyType({model.name: model for model in models})
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
@@ -47,7 +47,7 @@ class Catalog:
         """What each entry is ranked by."""
         self.index = LexicalIndex(self.texts)
         self._parameters = {
-            name: (ForeignSchema if isinstance(by_name[name], McpTool) else Schema)(spec.parameters)
+            name: (ForeignSchema if isinstance(by_name[name], ServerTool) else Schema)(spec.parameters)
             for name, spec in self._specs.items()
         }
         self._approval_when = {
@@ -72,7 +72,7 @@ class Catalog:
             return False
         return all(entry == other._written[name] for name, entry in yielding_gil(self._written.items()))
 
-    def with_tools(self, tools: Iterable[McpTool]) -> "Catalog":
+    def with_tools(self, tools: Iterable[ServerTool]) -> "Catalog":
         """This catalog and what its servers list. An entry of ours keeps its name."""
         added = (tool for tool in tools if tool.name not in self._written)
         return Catalog(
@@ -81,7 +81,8 @@ class Catalog:
 
     def summary(self) -> str:
         kinds = Counter(entry.kind.lower() for entry in self.entries.values())
-        kinds.update({"route": len(self.routes), "MCP server": len(self.servers), "model": len(self.models)})
+        kinds.update(route=len(self.routes))
+        kinds.update((server.noun for server in self.servers.values()), model=len(self.models))
         return ", ".join(counted(count, kind) for kind, count in kinds.most_common() if count) or "no entries"
 
     def admits(self, entry: Entry, roles: tuple[str, ...]) -> bool:
@@ -165,13 +166,13 @@ class CatalogSource(Protocol):
         """Keep `current` up to date until cancelled."""
 
 
-def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, McpServer]) -> dict[str, Entry]:
+def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, ToolServer]) -> dict[str, Entry]:
     """A server in `toolRefs` stands for those of its tools that admit anybody."""
     if not servers:
         return entries
     brought: dict[str, list[str]] = {name: [] for name in servers}
     for tool in entries.values():
-        if isinstance(tool, McpTool) and tool.allowed_roles:
+        if isinstance(tool, ServerTool) and tool.allowed_roles:
             brought[tool.server.name].append(tool.name)
     return entries | {
         name: entry.model_copy(
@@ -185,7 +186,7 @@ def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, McpServ
 def _ranked_text(entry: Entry, spec: ToolSpec) -> str:
     words = [entry.name.replace("_", " ").replace("-", " ") + ":"]
     words.append(spec.description.removesuffix(f"\n{NO_HISTORY}"))
-    if isinstance(entry, McpTool):
+    if isinstance(entry, ServerTool):
         words.append(entry.server.description)
     if isinstance(entry, Tool) and entry.parameters and isinstance(spec.parameters["properties"], dict):
         words += spec.parameters["properties"]

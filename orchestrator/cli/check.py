@@ -26,9 +26,10 @@ def check(
 ) -> None:
     """Check a folder of manifests, and name each mistake with its remedy."""
     from orchestrator.catalog.folder import load_folder
+    from orchestrator.runners.table import RUNNERS
 
     folder = folder or _served_folder()
-    loaded = load_folder(folder)
+    loaded = load_folder(folder, RUNNERS)
     for label, colour, problems in (
         ("notice", "yellow", loaded.notices),
         ("mistake", "red", loaded.mistakes),

@@ -21,7 +21,7 @@ from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
 from orchestrator.catalog.scope import agent_behind, reach_of
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
-from orchestrator.runners.choice import launcher_of
+from orchestrator.runners.contract import runner_of
 
 POD_APPROVAL_SECONDS = 900
 """A wait of the usual length would outlive the pod, whose call would then never be answered."""
@@ -124,7 +124,8 @@ def _unapproved(
     needed = policy != "never" and gate_request.origin is not CallOrigin.COMPENSATION
     if not gate_request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
         return None
-    covered = [tool.name, tool.digest, agent and agent.digest, sorted(tool.approver_roles), arguments]
+    digests = [runner_of(tool).digest, agent and runner_of(agent).digest]
+    covered = [tool.name, *digests, sorted(tool.approver_roles), arguments]
     digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
     if gate_request.approved == digest:
         return None
@@ -139,11 +140,11 @@ def _unapproved(
 
 
 def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tuple[Link, ...]) -> Permit:
-    permit = Permit(Effect.RUN, entry.name, arguments, entry, "agent", plain=_is_plain(entry), links=links)
+    launcher = runner_of(agent or entry).launcher
+    permit = Permit(Effect.RUN, entry.name, arguments, entry, launcher, plain=_is_plain(entry), links=links)
     if isinstance(entry, Tool):
         permit = replace(
             permit,
-            launcher=launcher_of(entry),
             idempotent=entry.idempotent,
             compensated_by=entry.compensated_by,
             compensate_on_failure=entry.on_failure == "compensate",

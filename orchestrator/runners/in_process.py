@@ -11,11 +11,10 @@ from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
+from orchestrator.runners.contract import LaunchRefused, Secrets
 from orchestrator.runners.place import place_of
 from orchestrator.runners.processes.tombstones import Tombstones
-from orchestrator.runners.remote.backend import LaunchRefused
 from orchestrator.runners.results import Results
-from orchestrator.runners.secrets import Secrets
 from orchestrator.settings.tools import ToolSettings
 
 _MAY_GO_ON = "It may have done part of its work, or may still finish it."

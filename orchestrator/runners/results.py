@@ -1,11 +1,14 @@
 """Makes an outcome of what a run said: masked first, then cut."""
 
+import json
 from dataclasses import dataclass
 
 from bridge.continuation import prefix_marker, split_marker, strip_markers
+from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from engines.loop.values import Outcome
-from orchestrator.runners.secrets import Secrets
+from orchestrator.catalog.entries import Agent, Tool
+from orchestrator.runners.contract import Secrets
 
 MAX_CODE_CHARS = 100
 MAX_STATUS_CHARS = 500
@@ -17,9 +20,11 @@ def can_be_passed(token: str | None) -> bool:
     return not token or ("\0" not in token and len(token.encode()) <= MAX_TOKEN_BYTES)
 
 
-def plain_input(run: Run, text: str) -> str:
-    """The one string that a tool without `parameters` takes."""
-    return prefix_marker(run.continuation, strip_markers(text))
+def input_text(entry: Tool | Agent, permit: Permit, run: Run) -> str:
+    """A call's arguments as one string: JSON, or without `parameters` the input and its continuation."""
+    if isinstance(entry, Tool) and entry.parameters is not None:
+        return json.dumps(permit.arguments, ensure_ascii=False)
+    return prefix_marker(run.continuation, strip_markers(permit.arguments["input"]))
 
 
 @dataclass(frozen=True, slots=True)

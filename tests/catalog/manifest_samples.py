@@ -3,6 +3,7 @@
 import yaml
 
 from orchestrator.catalog.folder import load_folder
+from orchestrator.runners.table import RUNNERS
 
 API_VERSION = "core.controller-agent.dev/v1alpha1"
 
@@ -37,4 +38,4 @@ def text_of(*manifests):
 def saved(folder, *manifests):
     """Save them as one file, and load the folder."""
     (folder / "catalog.yaml").write_text(text_of(*manifests))
-    return load_folder(folder)
+    return load_folder(folder, RUNNERS)

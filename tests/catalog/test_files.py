@@ -5,6 +5,7 @@ import pytest
 from orchestrator.catalog.documents import MAX_FILE_BYTES
 from orchestrator.catalog.folder import FolderCatalog, load_folder
 from orchestrator.errors import SetupError
+from orchestrator.runners.table import RUNNERS
 
 CLEAN = """\
 apiVersion: core.controller-agent.dev/v1alpha1
@@ -22,7 +23,7 @@ spec:
 def load_file(folder, content, name="tool.yaml"):
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_folder(folder)
+    return load_folder(folder, RUNNERS)
 
 
 @pytest.mark.parametrize(
@@ -88,14 +89,14 @@ BROKEN = {
 def test_a_broken_or_oversized_file_is_refused_with_its_cause(tmp_path, words):
     load_file(tmp_path, BROKEN[words])
     with pytest.raises(SetupError, match=words):
-        FolderCatalog(tmp_path)
+        FolderCatalog(tmp_path, RUNNERS)
 
 
 def test_a_link_to_nothing_is_a_mistake(tmp_path):
     (tmp_path / "tool.yaml").symlink_to("gone.yaml")
-    assert "cannot be read" in load_folder(tmp_path).mistakes[0].message
+    assert "cannot be read" in load_folder(tmp_path, RUNNERS).mistakes[0].message
 
 
 def test_a_missing_folder_says_how_to_make_one(tmp_path):
     with pytest.raises(SetupError, match=r"does not exist.*orchestrator init"):
-        FolderCatalog(tmp_path / "gone")
+        FolderCatalog(tmp_path / "gone", RUNNERS)

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.loading import load
+from orchestrator.runners.table import RUNNERS
 from tests.catalog.manifest_samples import agent, manifest, route, saved, skill, tool
 
 AMOUNT = {"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]}
@@ -39,7 +40,7 @@ EVERY_FIELD = [
 
 
 def from_cluster(*bodies, **options):
-    return load([Document(body, "cluster") for body in bodies], **options)
+    return load([Document(body, "cluster") for body in bodies], RUNNERS, **options)
 
 
 @pytest.mark.parametrize("group", ["core.controller-agent.dev", "core.aktis.ai"])
@@ -245,5 +246,5 @@ def test_any_value_anywhere_gives_an_entry_or_a_problem(tmp_path_factory, data):
     key = data.draw(st.sampled_from([*ours, *original["spec"], *original]))
     value = data.draw(JSON)
     changed = original | ({key: value} if key in original else {"spec": original["spec"] | {key: value}})
-    loaded = load([Document(changed, "here", tmp_path_factory.getbasetemp())])
+    loaded = load([Document(changed, "here", tmp_path_factory.getbasetemp())], RUNNERS)
     assert loaded.problems or loaded.catalog.entries or loaded.catalog.routes

@@ -6,12 +6,13 @@ import pytest
 
 from orchestrator.catalog import folder
 from orchestrator.catalog.folder import FolderCatalog
+from orchestrator.runners.table import RUNNERS
 from tests.catalog.manifest_samples import text_of, tool
 
 
 @asynccontextmanager
 async def watched(path):
-    source = FolderCatalog(path)
+    source = FolderCatalog(path, RUNNERS)
     task = asyncio.create_task(source.watch())
     try:
         yield source
@@ -61,7 +62,7 @@ async def test_files_that_tools_write_cause_no_reload(file, monkeypatch):
     looks, loads = [], []
     fingerprint = folder.fingerprint
     async with watched(file.parent):
-        monkeypatch.setattr(folder, "load_folder", loads.append)
+        monkeypatch.setattr(folder, "load_folder", lambda *given: loads.append(given))
         monkeypatch.setattr(folder, "fingerprint", lambda path: looks.append(path) or fingerprint(path))
         await until(lambda: len(looks) > 5, lambda: (file.parent / "ledger.jsonl").write_text("{}"))
     assert loads == []

@@ -1,7 +1,6 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -113,26 +112,6 @@ def test_a_remote_reference_is_never_fetched_and_fails_closed():
 def test_approval_is_asked_for_when_the_arguments_match(arguments, asks):
     pay = tool(parameters=AMOUNT, approval_when={"properties": {"amount": {"minimum": 50}}})
     assert Catalog([pay]).matches_approval_when(pay, arguments) is asks
-
-
-def test_a_digest_follows_what_runs_and_nothing_else():
-    pay = tool(command=("python", "pay.py"), folder=Path("/a"))
-    same = pay.model_copy(update={"description": "New.", "folder": Path("/b"), "allowed_roles": ("x",)})
-    changes = [
-        {"command": ("python", "other.py")},
-        {"python": "pay:run"},
-        {"image": "pay:2"},
-        {"args": ("-f",)},
-        {"env": [{"name": "A", "value": "1"}]},
-        {"secret_env": [{"name": "A", "secretRef": {"name": "s", "key": "k"}}]},
-        {"service_account_name": "admin"},
-        {"agent_ref": "a"},
-        {"identity_providers": ("github",)},
-    ]
-    digests = {tool(**{"command": pay.command} | change).digest for change in changes}
-    assert same.digest == pay.digest
-    assert len(digests - {pay.digest}) == len(changes)
-    assert pay.model_copy(update=changes[0]).digest in digests
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,13 @@ import time
 from dataclasses import replace
 
 from e2e.harness.waiting import eventually, unique
-from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.runners.remote.backend import HttpCallback, Launch, NatsCallback
+from orchestrator.runners.remote.job import JobTool
+from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.cluster import ControllerSettings
 
-TOOL = Tool(name="lookup", description="Looks up.", image="lookup")
-AGENT = Agent(name="fixer", description="Fixes.", image="fixer")
+TOOL = JobTool(name="lookup", description="Looks up.", image="lookup")
+AGENT = PodAgent(name="fixer", description="Fixes.", image="fixer")
 BY_HTTP = HttpCallback("http://127.0.0.1:1/callback/x", "key-of-this-run")
 BY_NATS = NatsCallback("callbacks.x", "nats://127.0.0.1:1")
 

@@ -8,11 +8,12 @@ import pytest
 from pydantic import BaseModel
 
 from e2e.harness.cluster import documented_roles, our_crds
-from orchestrator.catalog.cluster import SAFEGUARDS, WATCHED, open_cluster_catalog
+from orchestrator.catalog.cluster import SAFEGUARDS, open_cluster_catalog, watched_kinds
 from orchestrator.catalog.entries import Resource
-from orchestrator.catalog.manifests import KINDS
+from orchestrator.catalog.manifests import manifest_kinds
 from orchestrator.cluster import api
 from orchestrator.errors import SetupError
+from orchestrator.runners.table import RUNNERS
 from tests.cluster.samples import settings_for, until
 
 CONTAINER = {"description": "Does it.", "allowedRoles": ["customer"], "image": "tool:1"}
@@ -83,7 +84,7 @@ FULL = {
 
 @contextlib.asynccontextmanager
 async def watched(settings):
-    async with open_cluster_catalog(settings) as source:
+    async with open_cluster_catalog(settings, RUNNERS) as source:
         watching = asyncio.create_task(source.watch())
         try:
             yield source
@@ -119,21 +120,25 @@ def modelled(annotation, prefix: str = "") -> set[str]:
     }
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", manifest_kinds(RUNNERS))
 def test_a_crd_declares_the_fields_of_its_model_that_a_cluster_may_set(kind):
-    assert declared(spec_schemas()[kind]) == modelled(KINDS[kind]) - {"command", "python", "factory"}
-    assert set(SAFEGUARDS.get(kind, ())) <= modelled(KINDS[kind])
+    models = [manifest_kinds(RUNNERS)[kind], *(runner for runner in RUNNERS if runner.kind == kind)]
+    fields = set().union(*map(modelled, models))
+    assert declared(spec_schemas()[kind]) == fields - {"command", "python", "factory"}
+    assert set(SAFEGUARDS.get(kind, ())) <= fields
 
 
 def test_the_documented_role_covers_each_watched_kind():
-    assert set(documented_roles()[0]["rules"][0]["resources"]) == {f"{kind.lower()}s" for kind in WATCHED}
+    assert set(documented_roles()[0]["rules"][0]["resources"]) == {
+        f"{kind.lower()}s" for kind in watched_kinds(RUNNERS)
+    }
 
 
 async def test_manifests_with_every_field_load_without_complaint(namespace, caplog):
     for (kind, name), spec in FULL.items():
         assert namespace.add(kind, name, **spec)["spec"] == spec
 
-    async with open_cluster_catalog(settings_for(namespace)) as source:
+    async with open_cluster_catalog(settings_for(namespace), RUNNERS) as source:
         assert set(source.current.entries) == {"undo", "refund", "wrapper", "fixer", "writer", "refunds"}
         assert source.current.entries["refund"].approver_roles == ("manager",)
         assert source.current.models["large"].price.cached_input == 0.3
@@ -192,7 +197,7 @@ async def test_a_list_longer_than_a_page_is_read_whole(namespace, monkeypatch):
     monkeypatch.setattr(api, "PAGE", 2)
     for number in range(5):
         namespace.add("Tool", f"tool-{number}", **CONTAINER)
-    async with open_cluster_catalog(settings_for(namespace)) as source:
+    async with open_cluster_catalog(settings_for(namespace), RUNNERS) as source:
         assert len(source.current.entries) == 5
 
 
@@ -200,7 +205,7 @@ async def test_crds_that_drop_a_restriction_are_reported_at_start(old_namespace,
     manifest = {"kind": "Tool", "metadata": {"name": "refund"}, "spec": {**CONTAINER, "approval": "always"}}
     assert "approval" not in old_namespace.create(manifest, fieldValidation="Ignore")["spec"]
 
-    async with open_cluster_catalog(settings_for(old_namespace)) as source:
+    async with open_cluster_catalog(settings_for(old_namespace), RUNNERS) as source:
         assert list(source.current.entries) == ["refund"]
     warnings = [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
     assert [warning.partition(", so these")[0] for warning in warnings] == [
@@ -212,5 +217,5 @@ async def test_crds_that_drop_a_restriction_are_reported_at_start(old_namespace,
 
 async def test_a_catalog_that_may_not_be_read_stops_the_start(namespace):
     with pytest.raises(SetupError, match=r"Cannot list tools .* Grant the Role"):
-        async with open_cluster_catalog(settings_for(namespace, account="default")):
+        async with open_cluster_catalog(settings_for(namespace, account="default"), RUNNERS):
             pass

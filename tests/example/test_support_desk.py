@@ -12,6 +12,7 @@ import pytest
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.importer import Importer
 from orchestrator.example import EXAMPLE_DIR
+from orchestrator.runners.table import RUNNERS
 from orchestrator.tools import ToolRun, running
 
 open_book = runpy.run_path(str(EXAMPLE_DIR / "order_book.py"))["open_book"]
@@ -33,7 +34,7 @@ def refundable(data_dir, order_id):
 
 
 def test_the_route_gives_the_credit_tool_valid_arguments_and_large_ones_need_approval():
-    loaded = load_folder(EXAMPLE_DIR)
+    loaded = load_folder(EXAMPLE_DIR, RUNNERS)
     catalog, event = (
         loaded.catalog,
         {"source": "helpdesk", "event": "refund", "order_id": "A-2002", "amount": 120},
@@ -104,7 +105,11 @@ def test_a_credit_is_reversed_only_for_its_owner_and_only_once(command, tmp_path
 
 
 def test_the_python_tools_act_for_the_runs_subject_and_write_once(tmp_path):
-    entries, importer, context = load_folder(EXAMPLE_DIR).catalog.entries, Importer(), contextvars.Context()
+    entries, importer, context = (
+        load_folder(EXAMPLE_DIR, RUNNERS).catalog.entries,
+        Importer(),
+        contextvars.Context(),
+    )
     context.run(running.set, ToolRun("run-1", "gateway", ("customer",), tmp_path))
 
     def call(name, **arguments):

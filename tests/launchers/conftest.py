@@ -9,9 +9,10 @@ import pytest
 from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from orchestrator.catalog.entries import Tool
+from orchestrator.runners.command import CommandTool
 from orchestrator.runners.command.launcher import CommandLauncher
 from orchestrator.runners.place import place_of
+from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.launcher import PythonLauncher
 from orchestrator.settings.tools import ToolSettings
 
@@ -57,9 +58,9 @@ class Bench:
         """A permit and its run. Text is the input of a tool without parameters."""
         plain = isinstance(arguments, str)
         spec = {"folder": self.folder, "parameters": None if plain else {"type": "object"}, **spec}
-        tool = Tool(name="tool", description="A tool.", **spec)
+        tool = (PythonTool if "python" in spec else CommandTool)(name="tool", description="A tool.", **spec)
         arguments = {"input": arguments} if plain else arguments
-        launcher = "python" if tool.python else "command"
+        launcher = tool.launcher
         claimed = Run(
             id=f"run-{uuid.uuid4().hex}",
             conversation_id="conversation",

@@ -8,12 +8,12 @@ from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
 
 
-async def test_a_run_goes_to_the_launcher_that_it_names_once_that_is_added(bench):
+async def test_a_run_goes_to_the_launcher_that_it_names_if_the_service_has_it(bench):
     launchers, (permit, run) = Launchers({"python": bench.functions()}), bench.shell("echo hello")
     outcome = await launchers.launch(permit, run)
     assert (outcome.code, '"command" launcher' in outcome.text) == ("launcher_unavailable", True)
     assert await launchers.attach(run) is RunState.UNKNOWN
-    launchers.add("command", bench.commands())
+    launchers = Launchers({"python": bench.functions(), "command": bench.commands()})
     assert (await launchers.launch(permit, run)).text == "hello"
 
 

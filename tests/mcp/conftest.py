@@ -20,6 +20,7 @@ from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.launcher import McpLauncher
 from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.runners.place import place_of
+from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.tools import ToolSettings
 
 COMMAND = [sys.executable, "-IS", str(Path(__file__).with_name("old_server.py"))]
@@ -42,7 +43,7 @@ class Rig:
 
     def declares(self, *others, **spec):
         server = manifest("McpServer", "old", **{"command": COMMAND, "allowedRoles": ["customer"], **spec})
-        loaded = load(Document(body, "here", self.folder) for body in (server, *others))
+        loaded = load((Document(body, "here", self.folder) for body in (server, *others)), RUNNERS)
         assert loaded.mistakes == []
         self.current = loaded.catalog
 
@@ -53,9 +54,7 @@ class Rig:
         self.cleanup.push_async_callback(self.source.close)
         self.cleanup.callback(asyncio.create_task(self.source.watch()).cancel)
         self.gate = McpGate(Gate(self.source, self), self.source)
-        self.launcher = McpLauncher(
-            ToolSettings(_env_file=None), self.folder, self, self.source, self.connector
-        )
+        self.launcher = McpLauncher(ToolSettings(_env_file=None), self.folder, self, self.source)
         return await self.source.error_of(self.current.servers["old"])
 
     @property

@@ -14,6 +14,7 @@ from e2e.harness.warm import ORCHESTRATOR
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.loading import load
+from orchestrator.runners.table import RUNNERS
 from scripts.servers import ROOT
 
 STDIO = {"url": None, "command": ["python", "-m", "shop"]}
@@ -26,7 +27,7 @@ def shop(name="shop", **spec):
 
 
 def loaded(*bodies, folder=Path()):
-    return load(Document(body, "here", folder) for body in bodies)
+    return load((Document(body, "here", folder) for body in bodies), RUNNERS)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_the_manifests_in_the_manual_have_no_mistakes(tmp_path):
     (tmp_path / "catalog.yaml").write_text("---\n".join(blocks))
     (tmp_path / "bookings.py").touch()
 
-    found = load_folder(tmp_path)
+    found = load_folder(tmp_path, RUNNERS)
 
     assert found.problems == () and len(found.catalog.servers) == 3
 

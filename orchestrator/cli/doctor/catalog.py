@@ -1,14 +1,16 @@
 """The catalog's mistakes, and entries that these settings cannot launch."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orchestrator.catalog.entries import Agent, Runnable
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
 from orchestrator.example import EXAMPLE_DIR
+from orchestrator.runners.contract import Runner
+from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.core import CoreSettings
 from orchestrator.wording import counted
 
@@ -16,7 +18,7 @@ MOST_NAMED = 5
 
 
 async def check_folder(core: CoreSettings) -> Findings:
-    loaded = load_folder(Path(core.agent_catalog or EXAMPLE_DIR).expanduser())
+    loaded = load_folder(Path(core.agent_catalog or EXAMPLE_DIR).expanduser(), RUNNERS)
     for finding in catalog_findings(
         core, core.agent_catalog or "The example", loaded.catalog, loaded.problems
     ):
@@ -30,15 +32,15 @@ def catalog_findings(
         yield ok(f"{source} has {catalog.summary()}.")
     for problem in problems:
         yield (fault if problem.severity is Severity.MISTAKE else warning)(str(problem))
-    runnable = [entry for entry in catalog.entries.values() if isinstance(entry, Runnable)]
-    images = [entry.name for entry in runnable if entry.image]
-    if images and core.agent_launcher != "kubernetes":
-        yield warning(f"Images cannot be launched: {_some(images)}.", "Set AGENT_LAUNCHER=kubernetes.")
-    agents = [entry.name for entry in runnable if isinstance(entry, Agent) and entry.bridged]
-    if agents and not core.agent_nats_url:
-        yield warning(f"Pod agents cannot be launched: {_some(agents)}.", "Set AGENT_NATS_URL.")
-    if catalog.servers:
-        servers = counted(len(catalog.servers), "MCP server")
+    blocked: dict[tuple[str, str], list[str]] = {}
+    for entry in (*catalog.entries.values(), *catalog.servers.values()):
+        if isinstance(entry, Runner):
+            for missing in entry.missing_settings(core):
+                blocked.setdefault(missing, []).append(entry.name)
+    for (noun, setting), names in sorted(blocked.items()):
+        yield warning(f"{noun} cannot be launched: {_some(names)}.", f"Set {setting}.")
+    for noun, count in Counter(server.noun for server in catalog.servers.values()).items():
+        servers = counted(count, noun)
         yield note(f"Its {servers} went unasked. For a folder, `orchestrator check --connect` asks them.")
 
 

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from orchestrator.catalog.cluster import REQUIRED, WATCHED, ClusterCatalog, dropped_safeguards
+from orchestrator.catalog.cluster import REQUIRED, ClusterCatalog, dropped_safeguards, watched_kinds
 from orchestrator.cli.doctor.catalog import catalog_findings
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
 from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
+from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
 
@@ -30,7 +31,7 @@ class Permission:
 
 def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]:
     """The Role in docs/kubernetes.md."""
-    for kind in WATCHED if core.agent_catalog == "kubernetes" else ():
+    for kind in watched_kinds(RUNNERS) if core.agent_catalog == "kubernetes" else ():
         yield Permission(custom(settings, kind), ("list", "watch"), lack=_level_if_missing(kind))
     if core.agent_launcher == "kubernetes":
         yield Permission(SECRETS, ("create", "patch", "delete"))
@@ -59,7 +60,7 @@ async def check_cluster(core: CoreSettings) -> Findings:
         if any(finding.level is Level.FAULT for finding in found):
             yield Finding(Level.NOTE, "Not read, because of the cluster's faults.", topic="catalog")
             return
-        catalog = ClusterCatalog(api, settings)
+        catalog = ClusterCatalog(api, settings, RUNNERS)
         await catalog.start()
         for finding in catalog_findings(
             core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems

@@ -3,9 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
+from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
 from engines.loop.values import (
@@ -17,11 +15,10 @@ from engines.loop.values import (
     ToolSpec,
 )
 from engines.ports import ignore
-from orchestrator.catalog.folder import FolderCatalog
+from orchestrator.app.catalog import open_manifests
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, ok, warning
 from orchestrator.errors import SetupError
-from orchestrator.example import EXAMPLE_DIR
 from orchestrator.model.registry import Caps, Models
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.model import ModelSettings
@@ -45,7 +42,10 @@ _JSON_CALLING = "If it has no tool calling, set AGENT_TOOL_CALLING=json, or tool
 
 async def check_models(core: CoreSettings) -> Findings:
     oversight = OversightSettings.load()
-    async with _catalog(core) as catalog:
+    async with AsyncExitStack() as resources:
+        catalog = None
+        with suppress(SetupError):  # The catalog's own check reports it.
+            catalog = await open_manifests(core, resources)
         models = Models(ModelSettings.load(), catalog, Caps(oversight.caps_tokens, oversight.caps_cost))
         # A fallback is checked too: it is needed on the worst day, and unused on all others.
         checks = [
@@ -58,22 +58,6 @@ async def check_models(core: CoreSettings) -> Findings:
                     yield finding
         finally:
             await models.close()
-
-
-@asynccontextmanager
-async def _catalog(core: CoreSettings) -> AsyncIterator[CatalogSource | None]:
-    """None if it cannot be read, which another check reports."""
-    async with AsyncExitStack() as resources:
-        source: CatalogSource | None = None
-        with suppress(SetupError):
-            if core.agent_catalog == "kubernetes":
-                from orchestrator.catalog.cluster import open_cluster_catalog
-                from orchestrator.settings.cluster import ClusterSettings
-
-                source = await resources.enter_async_context(open_cluster_catalog(ClusterSettings.load()))
-            else:
-                source = FolderCatalog(Path(core.agent_catalog or EXAMPLE_DIR).expanduser())
-        yield source
 
 
 async def _check(models: Models, name: str, catalog: CatalogSource | None) -> list[Finding]:

@@ -12,14 +12,18 @@ from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import Bus
-from orchestrator.catalog.entries import Tool
+from orchestrator.runners.command import CommandTool
 from orchestrator.runners.command.stdout_events import EventReader
+from orchestrator.runners.contract import LaunchRefused, Secrets
 from orchestrator.runners.place import place_of, tool_data_dir
-from orchestrator.runners.processes.command_line import StartError, environment, last_argument, program_line
+from orchestrator.runners.processes.command_line import (
+    MAX_ARGUMENT_BYTES,
+    StartError,
+    environment,
+    program_line,
+)
 from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, ProcessState
-from orchestrator.runners.remote.backend import LaunchRefused
-from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed
-from orchestrator.runners.secrets import Secrets
+from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed, input_text
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.trace_context import trace_environment
 
@@ -87,9 +91,9 @@ class CommandLauncher:
 
     async def _start(self, permit: Permit, run: Run) -> bool:
         tool = permit.entry
-        if not isinstance(tool, Tool) or not tool.command or tool.folder is None:
+        if not isinstance(tool, CommandTool) or tool.folder is None:
             raise StartError("launch_failed", f'"{run.name}" is not a command tool from a catalog folder.')
-        argument = last_argument(tool, permit.arguments, run)
+        argument = _last_argument(tool, permit, run)
         env = environment(tool) | await self._secrets.reveal(permit, run)
         env |= {
             "AGENT_RUN_ID": run.id,
@@ -179,6 +183,25 @@ class CommandLauncher:
         if status == 0:
             return OUTCOME_UNKNOWN, "The command ended without a `succeeded` or `failed` event."
         return "tool_failed", f"The command exited with status {status}."
+
+
+def _last_argument(tool: CommandTool, permit: Permit, run: Run) -> str:
+    text = input_text(tool, permit, run)
+    if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
+        raise StartError(
+            "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
+        )
+    if "\0" in text:
+        raise StartError("invalid_arguments", "The input holds a NUL character, which no command can take.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise StartError("invalid_arguments", "The input holds half of a surrogate pair.") from None
+    if size > MAX_ARGUMENT_BYTES:
+        raise StartError(
+            "invalid_arguments", f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}."
+        )
+    return text
 
 
 def _booted_at() -> float:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from orchestrator.catalog.servers import McpServer
+from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.variables import ServerAuth, Variables
 
 if TYPE_CHECKING:

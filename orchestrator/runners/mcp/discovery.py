@@ -2,15 +2,15 @@
 
 import asyncio
 
-from orchestrator.catalog.servers import McpServer
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.runners.mcp import McpServer, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import McpError
 from orchestrator.runners.mcp.listing import Listing, read_listing
 
 
 async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]:
-    variables = connector.variables
+    variables, servers = connector.variables, mcp_servers(catalog)
 
     async def ask(server: McpServer) -> Listing:
         try:
@@ -20,7 +20,7 @@ async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]
             return Listing((), (f"It is down: {variables.mask(str(fault))[:300]}.",))
 
     try:
-        listings = await asyncio.gather(*map(ask, catalog.servers.values()))
+        listings = await asyncio.gather(*map(ask, servers.values()))
     finally:
         await connector.close()
-    return dict(zip(catalog.servers, listings, strict=True))
+    return dict(zip(servers, listings, strict=True))

@@ -4,6 +4,7 @@ from engines.loop.gate import CallOrigin, GateDecision, GateRequest, Refusal
 from engines.loop.values import Outcome
 from engines.ports import Gate
 from orchestrator.catalog.servers import server_in
+from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.source import McpCatalog
 
 UNAVAILABLE = "server_unavailable"
@@ -22,7 +23,7 @@ class McpGate:
     async def check(self, gate_request: GateRequest) -> GateDecision:
         catalog, name = self._source.current, gate_request.call.name
         server = catalog.servers.get(server_in(name))
-        if server and name not in catalog.entries:
+        if isinstance(server, McpServer) and name not in catalog.entries:
             by_role = gate_request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
             # Others get the gate's usual answer, and learn nothing of the server.
             entitled = not by_role or gate_request.caller.has_any(catalog.roles_of(name))

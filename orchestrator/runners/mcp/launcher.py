@@ -11,10 +11,10 @@ from engines.loop.gate import Permit, expiry_code
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Tool
-from orchestrator.catalog.servers import McpTool
 from orchestrator.catalog.templates import fill_value, placeholders
+from orchestrator.runners.contract import Secrets
 from orchestrator.runners.in_process import InProcessLauncher
-from orchestrator.runners.mcp.connector import Connector
+from orchestrator.runners.mcp import McpTool
 from orchestrator.runners.mcp.errors import (
     ConnectionLost,
     McpError,
@@ -25,7 +25,6 @@ from orchestrator.runners.mcp.errors import (
 )
 from orchestrator.runners.mcp.gate import UNAVAILABLE
 from orchestrator.runners.mcp.source import McpCatalog
-from orchestrator.runners.secrets import Secrets
 from orchestrator.settings.tools import ToolSettings
 
 _PAUSES = (0.5, 1, 2, 4)
@@ -34,17 +33,10 @@ _MAX_DEPTH = 8
 
 
 class McpLauncher(InProcessLauncher):
-    def __init__(
-        self,
-        settings: ToolSettings,
-        data_dir: Path,
-        secrets: Secrets,
-        source: McpCatalog,
-        connector: Connector,
-    ) -> None:
+    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets, source: McpCatalog) -> None:
         super().__init__("mcp", settings, data_dir, secrets)
         self._source = source
-        self._connector = connector
+        self._connector = source.connector
 
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
         assert isinstance(tool, McpTool)

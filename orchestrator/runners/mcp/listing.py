@@ -8,9 +8,10 @@ from typing import Any
 from engines.loop.values import Json
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.problems import did_you_mean
-from orchestrator.catalog.servers import McpServer, McpTool, ToolOverride, server_in
+from orchestrator.catalog.servers import ToolOverride, server_in
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.model.schemas import UnfitSchema, checkable, plain_schema
+from orchestrator.runners.mcp import McpServer, McpTool
 
 MAX_SCHEMA_CHARS = 32_000
 MAX_TEXT_CHARS = 2000

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Json
-from orchestrator.catalog.servers import McpServer
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.runners.mcp import McpServer, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.listing import read_listing
 from orchestrator.runners.mcp.supervisor import Supervisor
@@ -25,7 +25,7 @@ _LOOK_SECONDS = 0.25
 class McpCatalog:
     def __init__(self, manifests: CatalogSource, connector: Connector, refresh: float) -> None:
         self._manifests = manifests
-        self._connector = connector
+        self.connector = connector
         self._refresh = refresh
         self._supervisors: dict[str, Supervisor] = {}
         self._changed = asyncio.Event()
@@ -42,7 +42,7 @@ class McpCatalog:
     async def watch(self) -> None:
         while True:
             self._changed.clear()
-            servers = self._manifests.current.servers
+            servers = mcp_servers(self._manifests.current)
             for name in self._supervisors.keys() - servers.keys():
                 self._supervisors.pop(name).stop()
             for server in servers.values():
@@ -53,7 +53,7 @@ class McpCatalog:
 
     async def error_of(self, server: McpServer) -> str:
         """Why the server is down, or "". Waits for the first attempt to reach it, and for no later one."""
-        supervisor = self._supervisor(self._manifests.current.servers.get(server.name, server))
+        supervisor = self._supervisor(mcp_servers(self._manifests.current).get(server.name, server))
         await supervisor.attempted.wait()
         await self._merge()
         return supervisor.error
@@ -66,32 +66,33 @@ class McpCatalog:
     async def close(self) -> None:
         for supervisor in self._supervisors.values():
             supervisor.stop()
-        await self._connector.close()
+        await self.connector.close()
 
     def _supervisor(self, server: McpServer) -> Supervisor:
         supervisor = self._supervisors.get(server.name)
         if supervisor is None or not supervisor.serves(server):
             if supervisor:
                 supervisor.stop()
-            supervisor = Supervisor(server, self._connector, self._refresh, self._changed.set)
+            supervisor = Supervisor(server, self.connector, self._refresh, self._changed.set)
             self._supervisors[server.name] = supervisor
         return supervisor
 
     async def _merge(self) -> None:
         async with self._merging:
             written = self._manifests.current
+            servers = mcp_servers(written)
             listed = {
                 name: supervisor.listed
                 for name, supervisor in self._supervisors.items()
-                if supervisor.listed and name in written.servers and supervisor.serves(written.servers[name])
+                if supervisor.listed and name in servers and supervisor.serves(servers[name])
             }
             if (written, listed) != self._merged_from:
                 self._merged = await asyncio.to_thread(self._build, written, listed) if listed else written
                 self._merged_from = (written, listed)
 
     def _build(self, written: Catalog, listed: Mapping[str, list[Json]]) -> Catalog:
-        mask = self._connector.variables.mask
-        listings = {name: read_listing(written, written.servers[name], listed[name], mask) for name in listed}
+        mask, servers = self.connector.variables.mask, mcp_servers(written)
+        listings = {name: read_listing(written, servers[name], listed[name], mask) for name in listed}
         problems = {f'McpServer "{name}": {each}' for name in listed for each in listings[name].problems}
         for problem in sorted(problems - self._problems):
             log.warning("%s", problem)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Json
-from orchestrator.catalog.servers import McpServer
+from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import ListTimeout, McpError, Unauthorized
 

@@ -13,7 +13,7 @@ import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from orchestrator.catalog.servers import McpServer
+from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.errors import (
     ConnectionLost,
     McpError,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from dotenv import dotenv_values
 
-from orchestrator.catalog.servers import OWN_VARIABLES, VARIABLE, McpServer
+from orchestrator.runners.mcp import OWN_VARIABLES, VARIABLE, McpServer
 from orchestrator.runners.mcp.errors import Misconfigured
 
 _SHORTEST_SECRET = 8

@@ -1,16 +1,12 @@
 """The arguments and environment that a command is started with."""
 
-import json
 import os
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from engines.loop.runs import Run
-from engines.loop.values import Json
-from orchestrator.catalog.entries import Runnable, Tool
-from orchestrator.runners.results import plain_input
+from orchestrator.catalog.entries import Runnable
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 """Linux's limit, applied everywhere so that a tool behaves the same on a laptop and in production."""
@@ -20,28 +16,6 @@ class StartError(Exception):
     def __init__(self, code: str, text: str) -> None:
         super().__init__(text)
         self.code = code
-
-
-def last_argument(tool: Tool, arguments: Json, run: Run) -> str:
-    if tool.parameters is None:
-        text = plain_input(run, arguments["input"])
-    else:
-        text = json.dumps(arguments, ensure_ascii=False)
-    if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
-        raise StartError(
-            "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
-        )
-    if "\0" in text:
-        raise StartError("invalid_arguments", "The input holds a NUL character, which no command can take.")
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError:
-        raise StartError("invalid_arguments", "The input holds half of a surrogate pair.") from None
-    if size > MAX_ARGUMENT_BYTES:
-        raise StartError(
-            "invalid_arguments", f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}."
-        )
-    return text
 
 
 def basic_environment() -> dict[str, str]:

@@ -15,12 +15,12 @@ from engines.loop.runs import Run
 from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.importer import Importer
+from orchestrator.runners.contract import LaunchRefused, Secrets
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.place import tool_data_dir
+from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import call, in_thread, only_parameter
-from orchestrator.runners.remote.backend import LaunchRefused
-from orchestrator.runners.results import plain_input
-from orchestrator.runners.secrets import Secrets
+from orchestrator.runners.results import input_text
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.tools import ToolError, ToolRun, running
 
@@ -36,7 +36,7 @@ class PythonLauncher(InProcessLauncher):
         self._importer = Importer()
 
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
-        if not tool.python or tool.folder is None:
+        if not isinstance(tool, PythonTool) or tool.folder is None:
             return Outcome(f'"{run.name}" is not a python tool from a catalog folder.', "launch_failed")
         code = "launch_failed"
         try:
@@ -45,7 +45,7 @@ class PythonLauncher(InProcessLauncher):
             if target is None:
                 target = await in_thread(partial(self._importer.load, tool.folder, tool.python))
             if tool.parameters is None:
-                arguments = {only_parameter(target): plain_input(run, permit.arguments["input"])}
+                arguments = {only_parameter(target): input_text(tool, permit, run)}
             else:  # The stored arguments go to a compensation later, so the tool gets its own.
                 arguments = copy.deepcopy(permit.arguments)
             running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, self._tool_data, credentials))

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
-from orchestrator.catalog.entries import Agent, Tool
+from orchestrator.runners.contract import LaunchRefused as LaunchRefused
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES
+from orchestrator.runners.remote.job import JobTool
+from orchestrator.runners.remote.pod_agent import PodAgent
 
 MAX_TEXT_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
 
@@ -31,7 +33,7 @@ class NatsCallback:
 @dataclass(frozen=True, slots=True)
 class Launch:
     run_id: str
-    entry: Tool | Agent
+    entry: JobTool | PodAgent
     text: str
     """The tool's input or the agent's goal, unescaped."""
     callback: HttpCallback | NatsCallback
@@ -43,7 +45,7 @@ class Launch:
 
     def checked_text(self) -> str:
         """The text, or `LaunchRefused` if Linux would start no process with it."""
-        if not self.text and isinstance(self.entry, Agent):
+        if not self.text and isinstance(self.entry, PodAgent):
             raise LaunchRefused("An agent needs a goal, and this one is empty.")
         if "\0" in self.text:
             raise LaunchRefused("The input holds a NUL character, which a process cannot be given.")
@@ -81,10 +83,6 @@ class RunStatus:
 
 class BackendUnavailable(Exception):
     """The call may or may not have taken effect. Repeating it is safe."""
-
-
-class LaunchRefused(Exception):
-    """Nothing was started, and repeating the call will not help. The message is fit for a user."""
 
 
 class LaunchExpired(Exception):

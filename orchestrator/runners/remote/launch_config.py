@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from bridge.protocol import callback_subject
-from orchestrator.runners.remote.backend import HttpCallback, LaunchRefused, NatsCallback
+from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.remote.backend import HttpCallback, NatsCallback
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.settings.bridge import BridgeSettings
 

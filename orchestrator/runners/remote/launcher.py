@@ -1,7 +1,6 @@
 """The `agent` and `job` launchers. They start a run and leave it to `orchestrator.runners.remote`."""
 
 import asyncio
-import json
 import secrets
 from contextlib import suppress
 from dataclasses import replace
@@ -13,22 +12,17 @@ from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.runners.remote.backend import (
-    Backend,
-    BackendUnavailable,
-    Launch,
-    LaunchExpired,
-    LaunchRefused,
-    Phase,
-)
+from orchestrator.runners.contract import LaunchRefused, Secrets
+from orchestrator.runners.remote.backend import Backend, BackendUnavailable, Launch, LaunchExpired, Phase
 from orchestrator.runners.remote.backends import Backends
 from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.launch_config import LaunchConfig
+from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.watcher import Watcher
-from orchestrator.runners.results import plain_input
-from orchestrator.runners.secrets import Secrets
+from orchestrator.runners.results import input_text
 
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
 """The pause after each attempt at a launch. After the last, a later step tries again."""
@@ -115,24 +109,20 @@ class RemoteLauncher:
         )
         if (backend := self._backends.of(tracked)) is None:
             return RunState.ELSEWHERE
-        if isinstance(called, Tool) and called.parameters is not None:
-            text = json.dumps(permit.arguments, ensure_ascii=False)
-        else:
-            text = plain_input(run, permit.arguments["input"])
-        callback = self._config.callback(tracked)
+        text, callback = input_text(called, permit, run), self._config.callback(tracked)
         launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
         return await self._create(backend, replace(launch, secret_env=credentials), run)
 
-    def _resolve(self, permit: Permit) -> tuple[RunKind, Agent | Tool, Agent | Tool]:
+    def _resolve(self, permit: Permit) -> tuple[RunKind, PodAgent | JobTool, Agent | Tool]:
         """Its kind, the entry that runs, and the entry that was called."""
         called = permit.entry
-        assert isinstance(called, Agent | Tool)
-        if isinstance(called, Agent):
+        if isinstance(called, PodAgent):
             return RunKind.AGENT, called, called
-        if called.agent_ref is None:
+        if isinstance(called, JobTool):
             return RunKind.JOB, called, called
+        assert isinstance(called, Tool) and called.agent_ref
         agent = self._catalog.current.entries.get(called.agent_ref)
-        if not isinstance(agent, Agent) or not agent.bridged:
+        if not isinstance(agent, PodAgent):
             raise LaunchRefused(
                 f'"{called.name}" needs an Agent "{called.agent_ref}" with an image or a command.'
             )

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.command_line import StartError, environment, program_line
 from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.runners.processes.tombstones import Tombstones
-from orchestrator.runners.remote.backend import Launch, LaunchRefused, Phase, RunStatus
+from orchestrator.runners.remote.backend import Launch, Phase, RunStatus
+from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.trace_context import trace_environment
 
@@ -29,7 +31,7 @@ class AgentProcesses:
 
     async def create(self, launch: Launch) -> None:
         entry = launch.entry
-        if entry.folder is None:
+        if not isinstance(entry, PodAgent) or entry.folder is None:
             raise LaunchRefused(f'"{entry.name}" is not from a catalog folder, so its command may not run.')
         env = {
             **environment(entry),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from engines.loop.events import Narration, StatusLine
 from engines.loop.runs import Run
 from orchestrator.conversations.bus import TurnBus
+from orchestrator.runners.contract import Secrets
 from orchestrator.runners.results import MAX_STATUS_CHARS
-from orchestrator.runners.secrets import Secrets
 
 _MAX_HELD_CHARS = 16_384
 

@@ -14,8 +14,8 @@ from engines import clock
 from engines.loop.runs import Run
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.errors import RequestError, TooLarge
+from orchestrator.runners.contract import Secrets
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.secrets import Secrets
 
 if TYPE_CHECKING:
     from bridge.channel import Channel

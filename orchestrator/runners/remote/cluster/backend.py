@@ -14,14 +14,8 @@ from engines import clock
 from orchestrator.catalog.entries import Agent
 from orchestrator.cluster.api import SECRETS, Api, ApiError, Object, custom, open_api, owner_reference
 from orchestrator.cluster.watch import Watch, in_background
-from orchestrator.runners.remote.backend import (
-    BackendUnavailable,
-    Launch,
-    LaunchExpired,
-    LaunchRefused,
-    Phase,
-    RunStatus,
-)
+from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.remote.backend import BackendUnavailable, Launch, LaunchExpired, Phase, RunStatus
 from orchestrator.runners.remote.cluster.manifests import (
     MANAGED_BY,
     MANAGER,

@@ -1,0 +1,11 @@
+"""Every kind of tool or agent. To add one, declare it and list it here."""
+
+from orchestrator.runners.agents import AgentTool, PromptAgent
+from orchestrator.runners.command import CommandTool
+from orchestrator.runners.contract import Runner
+from orchestrator.runners.mcp import McpServer
+from orchestrator.runners.python import PythonTool
+from orchestrator.runners.remote.job import JobTool
+from orchestrator.runners.remote.pod_agent import PodAgent
+
+RUNNERS: list[type[Runner]] = [CommandTool, PythonTool, JobTool, AgentTool, PodAgent, PromptAgent, McpServer]
