@@ -22,9 +22,9 @@ class EngineContext:
     is_worker: bool
     """Whether this process is `orchestrator worker`."""
     lock: Callable[[], AbstractAsyncContextManager[None]]
-    """Waits for the store's engine lock, which one process holds at a time."""
+    """This waits for the store's engine lock, which one process holds at a time."""
     turns_in_flight: Callable[[], Awaitable[Mapping[str, str]]]
-    """Gives the conversation of each turn that this engine has begun."""
+    """This gives the conversation of each turn that this engine has begun."""
 
 
 class AgentGraphLike(Protocol):

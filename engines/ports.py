@@ -33,7 +33,7 @@ class Store(Protocol):
         """Act on passed deadlines, then give the turn that `engine` is to run, if there is one."""
 
     async def load(self, turn_id: str, engine: str) -> Turn | None:
-        """None unless the turn is running on `engine`."""
+        """The turn, if it is running on `engine`."""
 
     async def commit(self, turn: Turn) -> Rest | None:
         """Store the turn and its writes, or raise `Superseded`. After an ending, say what comes next."""
@@ -44,7 +44,7 @@ class Store(Protocol):
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]: ...
 
     async def record_decision(self, gate_request: GateRequest, decision: GateDecision) -> None:
-        """For a verdict that is acted on before its turn's next commit."""
+        """Record a decision that is acted on before its turn's next commit."""
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         """Store the outcome unless there is one, and return the run as stored."""
@@ -55,7 +55,7 @@ class Store(Protocol):
 
 class ToolSelector(Protocol):
     async def select(self, query: ToolQuery) -> ToolSelection:
-        """Raises `ModelError` if the model may not be called at all."""
+        """Choose the model's instructions and tools, or raise `ModelError` if it may not be called."""
 
     async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]: ...
 
@@ -78,13 +78,13 @@ class Model(Protocol):
 
 
 class Launcher(Protocol):
-    """Cancelling any of these coroutines only stops the waiting; `stop` ends a run."""
+    """A launcher starts runs and finds them again. Cancelling a call only stops the waiting."""
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         """Start the run unless it exists. Wait for one in this process's care; otherwise say ELSEWHERE."""
 
     async def attach(self, run: Run) -> Outcome | RunState:
-        """Like `launch`, for a run that was claimed earlier, but never start anything."""
+        """Find a run that was claimed earlier, and wait as `launch` does. This never starts anything."""
 
     async def stop(self, run: Run) -> None: ...
 
@@ -106,7 +106,7 @@ class Bus(Protocol):
 
 
 class Observer:
-    """For logs, metrics and traces. It changes nothing, and raises nothing."""
+    """An observer feeds logs, metrics and traces. It changes nothing, and raises nothing."""
 
     def step(self, turn: Turn) -> AbstractContextManager[object]:
         return nullcontext()

@@ -8,7 +8,7 @@ from engines.loop.values import Call, Json, Outcome
 
 INVALID_ARGUMENTS = "invalid_arguments"
 DEEPEST_JSON = 100
-"""The parser reads 200 levels. A value is stored inside others, and must still be readable there."""
+"""The limit on nesting. The parser reads 200 levels, and a value is stored inside others."""
 _ROOM = 200 - DEEPEST_JSON
 
 

@@ -31,7 +31,7 @@ NO_ANSWER = "(No answer.)"
 SHORTEST_RESULT = 200
 SMALLEST_CONTEXT = 2000
 CHARS_PER_TOKEN = 3
-"""Fewer than in English prose, since JSON, ids and other languages take more tokens."""
+"""The characters in a token: fewer than in English, since JSON, ids and other languages take more."""
 
 
 def messages_for(
@@ -106,7 +106,7 @@ def on_summary(turn: Turn, count: int, reply: Reply) -> None:
 
 
 def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError, now: float) -> None:
-    """With no fallback left, the turn goes on without the oldest messages, and the next one tries again."""
+    """Handle a failed summary. With no fallback left, this turn omits the oldest messages instead."""
     chain = models.summary_chain(turn)
     half = min(_size(list(prompt.messages)), _room(turn, models.current(turn, chain))) // 2
     if models.set_aside(turn, chain, error, now):
@@ -121,7 +121,7 @@ def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError, now: float) -> 
 
 
 def shed(turn: Turn) -> None:
-    """Routed events call no model, so messages pile up. Stop loading those that no summary would read."""
+    """Stop loading the messages that no summary would read. Routed events call no model, so they pile up."""
     transcript, limits = turn.transcript, turn.limits
     kept = _most_summarised(_most_unsummarised(turn)) + limits.context_messages
     if len(transcript) > kept + limits.context_messages:
@@ -143,13 +143,13 @@ def _is_within(messages: list[Message], turn: Turn) -> bool:
 
 
 def _most_unsummarised(turn: Turn) -> int:
-    """Half of the context. That of the first model, since a summary outlasts the need for a fallback."""
+    """The size that calls for a summary: half the first model's context, as a summary outlasts a fallback."""
     tokens = models.chain_of(turn)[0].context_tokens
     return tokens * CHARS_PER_TOKEN // 2 if tokens else turn.limits.context_chars
 
 
 def _acceptable(transcript: list[Message]) -> list[Message]:
-    """With stand-ins for what a server would refuse, and so would fail every later turn."""
+    """The transcript with placeholders for what a server would refuse, and so would fail every later turn."""
     shown, declined = [], False
     for message in reversed(transcript):
         if message.role != "tool":
@@ -171,7 +171,7 @@ def _room(turn: Turn, model: ModelInfo, taken: int = 0) -> int:
 
 
 def _with_late_results(transcript: list[Message]) -> list[Message]:
-    """A late result takes its placeholder's place if nothing was said since; else the call is shown again."""
+    """Put a late result in its placeholder's place if nothing was said since, or else show the call again."""
     shown: list[Message] = []
     placeholders: dict[str | None, int] = {}
     for index, message in enumerate(transcript):

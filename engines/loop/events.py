@@ -7,7 +7,7 @@ from typing import Literal
 @dataclass(frozen=True, slots=True)
 class TextDelta:
     offset: int
-    """Where `text` belongs in the turn's reply, so that a listener can tell a retry from news."""
+    """The place of `text` in the turn's reply, by which a listener tells a retry from new text."""
     text: str
     kind: Literal["token"] = "token"
 

@@ -38,7 +38,7 @@ class GateRequest:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """Names a stored credential without holding it."""
+    """A link names a stored credential without holding it."""
 
     provider: str
     owner: str
@@ -57,12 +57,12 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Permit:
-    """Leave to launch. Only the gate makes one, and a launcher takes nothing else."""
+    """Permission to launch. Only the gate makes one, and a launcher takes nothing else."""
 
     effect: Effect
     name: str
     arguments: Json
-    """Checked against the entry's parameters. An entry without any has `{"input": text}`."""
+    """The arguments, checked against the entry's parameters. An entry without any has `{"input": text}`."""
     entry: object
     """The catalog entry as the gate saw it. The loop does not look inside."""
     launcher: str = ""
@@ -84,7 +84,7 @@ class Refusal:
 @dataclass(frozen=True, slots=True)
 class ApprovalNeeded:
     digest: str
-    """Covers the arguments and what the tool runs, so a change to either voids the approval."""
+    """The digest covers the arguments and what the tool runs, so a change to either voids the approval."""
     approver_roles: tuple[str, ...] = ()
     timeout: float | None = None
     compensate_on_failure: bool = False

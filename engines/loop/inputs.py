@@ -1,4 +1,4 @@
-"""The three things that start a turn."""
+"""The three inputs that start a turn."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,12 +13,12 @@ class UserMessage:
     """A message. It begins a saga."""
 
     content: Content | None
-    """None if the history ends in results of client-run tools."""
+    """The message, or None if the history ends in results of client-run tools."""
     setup: RequestOptions = RequestOptions()
     history: tuple[Message, ...] = ()
     """Messages that only the client knew of. They go before this one."""
     keep_through: int | None = None
-    """Branch: forget what was said after the turn with this number."""
+    """The last turn to keep, by number. What was said after it is forgotten."""
     agent: str | None = None
     """The prompt-only agent that answers in place of the orchestrator."""
     route: Call | None = None
@@ -32,7 +32,7 @@ class Resumption:
 
     resolutions: tuple[Resolution, ...]
     setup: RequestOptions | None = None
-    """The client's new wishes, if it was the one to resume."""
+    """The client's new options, if it was the one to resume."""
     said: str = ""
     """The chat message that closed the wait, if one did."""
     kind: Literal["resumption"] = "resumption"
@@ -40,7 +40,7 @@ class Resumption:
 
 @dataclass(frozen=True, slots=True)
 class RunEvent:
-    """Word from a run that outlived its turn."""
+    """A report from a run that outlived its turn."""
 
     bookmark: ResumePoint
     kind: Literal["run"] = "run"

@@ -1,4 +1,4 @@
-"""What the gate's verdict on a call, and the news of its run, mean for the turn."""
+"""What the gate's decision on a call, and each update of its run, mean for the turn."""
 
 from dataclasses import dataclass
 
@@ -35,9 +35,9 @@ class RunUpdate:
 
     run: Run
     requests: tuple[AgentRequest, ...] = ()
-    """Those that no turn has taken up yet."""
+    """The run's requests that no turn has taken up yet."""
     owed: int = 0
-    """How many were taken up and are still unanswered."""
+    """The number of requests that were taken up and are still unanswered."""
     unconfirmed: bool = False
 
 
@@ -166,7 +166,7 @@ def id_after_relink(run_id: str) -> str:
 
 
 def ends_the_run(request: AgentRequest, outcome: Outcome) -> bool:
-    """An agent can be told that its call failed, but has no way to hear that its question lapsed."""
+    """Whether the run must stop: an agent can be told of a failed call, but not of a lapsed question."""
     return request.kind == "question" and not outcome.ok
 
 

@@ -22,7 +22,7 @@ def current(turn: Turn, chain: Chain) -> ModelInfo:
 
 
 def is_the_models_fault(error: ModelError, *, is_first: bool = True) -> bool:
-    """Then another model may do better. A fault of the request would follow it there."""
+    """Whether another model may do better. A fault of the request would follow it there."""
     # No fallback hides the first model's wrong key. That of a fallback or a summary's must stop nothing.
     broken = error.code == MODEL_REJECTED and not is_first
     return broken or error.retryable or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED)
@@ -56,5 +56,5 @@ def back_off(turn: Turn, chain: Chain, now: float) -> bool:
 
 
 def _jitter(turn: Turn) -> float:
-    """Up to a half, so that turns which failed together do not return together. The loop has no dice."""
+    """A fraction up to a half, derived from the turn, so that turns which failed together return apart."""
     return int(derive_id("jitter", turn.id, turn.progress.attempts)[-4:], 16) / 2**17

@@ -7,7 +7,7 @@ FOOTER = "\n\n---\n"
 
 
 class Relay:
-    """Each method returns the text to send next, which may be empty."""
+    """A relay for one listener. Each method returns the text to send next, which may be empty."""
 
     def __init__(self) -> None:
         self._sent: list[str] = []

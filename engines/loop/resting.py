@@ -20,7 +20,7 @@ class Rest:
     """When the engine is to look at a conversation again, and what it waits for until then."""
 
     until: float | None
-    """None if the engine can let go of it."""
+    """The time of that look, or None if the engine can let go of the conversation."""
     waiting_for: tuple[tuple[str, float], ...] = ()
 
 

@@ -12,7 +12,7 @@ OUTCOME_UNKNOWN = "outcome_unknown"
 
 
 def derive_id(prefix: str, *parts: object) -> str:
-    """The same on every attempt, as hard to guess as its parts, and a valid Kubernetes name."""
+    """An id that is the same on every attempt, as hard to guess as its parts, and a valid Kubernetes name."""
     return f"{prefix}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}"
 
 
@@ -27,11 +27,11 @@ class Run:
     arguments: Json
     launcher: str
     place: str
-    """Names the disk that the launching process used, so another host knows that it cannot see the run."""
+    """The disk that the launching process used, so that another host knows that it cannot see the run."""
     started_at: float
     session_id: str = ""
     plain: bool = False
-    """The entry has no `parameters`, and takes `arguments["input"]`."""
+    """Whether the entry has no `parameters`, and so takes `arguments["input"]`."""
     links: tuple[Link, ...] = ()
     continuation: str | None = None
     idempotent: bool = False
@@ -44,13 +44,13 @@ class RunState(Enum):
     """What a launcher says of a run when it has no outcome to give."""
 
     ELSEWHERE = "elsewhere"
-    """Under way outside this process. Its outcome will be written to the store."""
+    """The run is under way outside this process. Its outcome will be written to the store."""
     UNCONFIRMED = "unconfirmed"
     """The run was handed to a system that did not answer. Only asking again will tell."""
     NOT_STARTED = "not_started"
-    """Provably never began, so it is safe to launch."""
+    """The run provably never began, so it is safe to launch."""
     UNKNOWN = "unknown"
-    """May have begun, and no outcome will come."""
+    """The run may have begun, and no outcome will come."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,11 +14,11 @@ from engines.loop.values import CONTENT_REFUSED, Message, Outcome
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
 STOPPED = Outcome("The run was stopped part-way, and may have had some effect.", CANCELLED)
 CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large")
-"""Failures that are not the tool's own word, so that its work may have been done."""
+"""The failures that the tool did not report itself, so that its work may have been done."""
 
 
 def outcome_after_stop(found: Outcome | RunState) -> Outcome:
-    """A run that finished before it could be stopped has to be undone like any other."""
+    """A stopped run's outcome. One that had already succeeded has to be undone like any other."""
     if isinstance(found, Outcome) and found.ok:
         return found
     return NOT_RUN if found is RunState.NOT_STARTED else STOPPED

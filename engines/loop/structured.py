@@ -13,7 +13,7 @@ def is_wanted(turn: Turn) -> bool:
 
 
 def instructions(turn: Turn) -> str:
-    """Said in words too, since not every provider can hold a reply to a schema."""
+    """The format as an instruction, since not every provider can hold a reply to a schema."""
     if not is_wanted(turn):
         return ""
     schema = turn.progress.setup.options["response_format"].get("json_schema", {}).get("schema")
@@ -22,7 +22,7 @@ def instructions(turn: Turn) -> str:
 
 
 def repair_messages(turn: Turn) -> tuple[Message, ...]:
-    """These follow the transcript for one call, and are not stored in it."""
+    """The messages that ask for a repair. They follow the transcript for one call, and are not stored."""
     if (repair := turn.progress.repair) is None:
         return ()
     request = f"That answer cannot be used: {repair.fault}. Give it again, corrected, as JSON alone."

@@ -23,15 +23,15 @@ class Stage(StrEnum):
 @dataclass(slots=True)
 class Task:
     id: str
-    """Also the id of the run or frame that it starts."""
+    """The task's id is also that of the run or frame that it starts."""
     call: Call
     origin: CallOrigin = CallOrigin.MODEL
     stage: Stage = Stage.ASKED
     outcome: Outcome | None = None
     late: bool = False
-    """An earlier turn already gave this call a "waiting" result."""
+    """Whether an earlier turn already gave this call a "waiting" result."""
     word: AgentRequest | None = None
-    """Set when a pod agent asked. The result then goes to it, not into the transcript."""
+    """The pod agent's request, if one asked. The result then goes to it, not into the transcript."""
     agent: str | None = None
     """The pod agent that asked or, once delegated, the sub-agent that will answer."""
     goal: str = ""

@@ -19,7 +19,7 @@ _LEAST_IN_A_SMALL_CONTEXT = 5
 
 @dataclass(frozen=True, slots=True)
 class ToolQuery:
-    """What decides an offer."""
+    """What decides which tools are selected."""
 
     caller: Caller
     agent: str | None
@@ -32,9 +32,9 @@ class ToolQuery:
     offered: tuple[str, ...] = ()
     """The tools of the frame's last model call, which stay."""
     room: int = MAX_TOOLS - len(_BUILT_IN)
-    """The most tools that the offer may hold."""
+    """The most tools that the selection may hold."""
     chars: int | None = None
-    """The most that they may take of the model's context, if its size is known."""
+    """The characters that they may take of the model's context, if its size is known."""
 
     def room_for(self, tools: Sequence[ToolSpec]) -> int:
         """How many of these fit, from the first on."""
@@ -112,7 +112,7 @@ def client_tools(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
 
 
 def search_clients(turn: Turn, text: str) -> tuple[ToolSpec, ...]:
-    """Those of the client's tools that found no room, and fit the query."""
+    """The client's tools that found no room, and fit the search."""
     shown, sent = (
         (turn.frame.reply and turn.frame.reply.offered) or offered_before(turn),
         _sent_by_the_client(turn),

@@ -71,9 +71,9 @@ class TurnState:
     frames: list[Frame] = field(default_factory=list)
     setup: RequestOptions = RequestOptions()
     fresh_setup: bool = False
-    """The client sent the setup with this very turn."""
+    """Whether the client sent its options with this very turn."""
     direct: bool = False
-    """A route named the call, so its result is the reply."""
+    """Whether a route named the call, so that its result is the reply."""
     model_calls: int = 0
     attempts: int = 0
     retry_at: float = 0
@@ -84,7 +84,7 @@ class TurnState:
     usage: Usage = Usage()
     milestones: list[Milestone] = field(default_factory=list)
     waits: list[tuple[Wait, ResumePoint]] = field(default_factory=list)
-    """Opened when the turn ends, together with the reply that announces them."""
+    """The waits to open when the turn ends, together with the reply that announces them."""
     parked: dict[str, ResumePoint] = field(default_factory=dict)
     """The runs that will outlive the turn."""
     undo: Undo | None = None
@@ -92,12 +92,12 @@ class TurnState:
     """What the user is told in our words, whatever the model says."""
     failure: Outcome | None = None
     retract: bool = False
-    """At its end, take the turn's messages out of the transcript."""
+    """Whether the turn's messages leave the transcript at its end."""
     reasoning: str = ""
     model: str = ""
     """The model that last replied in the top frame."""
     spent: list[ModelUsage] = field(default_factory=list)
-    """`usage`, by model and agent."""
+    """The usage by model and agent."""
     unavailable: dict[str, float] = field(default_factory=dict)
     """The models that have failed, each with the time before which it is not to be asked again."""
     repair: Repair | None = None
@@ -126,7 +126,7 @@ class Ending:
 @dataclass(slots=True)
 class Writes:
     messages: list[tuple[str, int, Message]] = field(default_factory=list)
-    """Frame, position and message."""
+    """The new messages, each after its frame and position."""
     runs: list[Run] = field(default_factory=list)
     outcomes: list[tuple[Run, Outcome]] = field(default_factory=list)
     ended: list[Run] = field(default_factory=list)
@@ -154,14 +154,14 @@ class Turn:
     silence_deadline: float
     memory: Memory = field(default_factory=Memory)
     transcripts: dict[str, list[Message]] = field(default_factory=dict)
-    """By frame. The top frame's lacks the messages that the summary stands for."""
+    """The transcript of each frame. The top frame's lacks the messages that the summary stands for."""
     progress: TurnState = field(default_factory=TurnState)
     cancel_requested: bool = False
     revision: int = 0
     trace: str | None = None
     accepted_at: float = 0
     models: ModelChoices = field(default_factory=ModelChoices)
-    """As the catalog has them at this step."""
+    """The models to choose from, as the catalog has them at this step."""
     writes: Writes = field(default_factory=Writes)
     claimed: dict[str, tuple[Permit, Run]] = field(default_factory=dict)
     """The runs that this very attempt claimed, and so may launch without looking for them first."""

@@ -42,7 +42,7 @@ class Call:
     id: str
     name: str
     arguments: str
-    """JSON as the model wrote it, which may not parse."""
+    """The arguments as the model wrote them: JSON, which may not parse."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Outcome:
 
     text: str
     code: str | None = None
-    """None on success; otherwise a short name for the failure."""
+    """A short name for the failure, or None on success."""
     continuation: str | None = None
     """The tool's token for its next call in this conversation: "" clears it, None leaves it."""
 
@@ -71,13 +71,13 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
-    """Those of the input that were read from the provider's cache."""
+    """The input tokens that were read from the provider's cache."""
     cache_write_tokens: int = 0
-    """Those of the input that were written to it."""
+    """The input tokens that were written to that cache."""
     reasoning_tokens: int = 0
-    """Those of the output that were spent on reasoning."""
+    """The output tokens that were spent on reasoning."""
     cost: float | None = None
-    """In US dollars, for the calls whose price is known. None if there was no such call."""
+    """The cost in US dollars of the calls whose price is known. None if there was no such call."""
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
@@ -97,7 +97,7 @@ class ModelUsage:
 
     model: str
     agent: str | None
-    """None for the orchestrator itself."""
+    """The agent, or None for the orchestrator itself."""
     usage: Usage
 
 
@@ -106,11 +106,11 @@ class ProviderState:
     """What a model needs back with its reply, such as signed reasoning. No other model is given it."""
 
     model: str
-    """Tells one provider's model, at one address, from all others."""
+    """The model's identity, which tells one provider's model, at one address, from all others."""
     data: str = ""
-    """JSON, which only the provider's adapter reads."""
+    """The state as JSON, which only the provider's adapter reads."""
     restart: bool = False
-    """The model had refused the state of the replies before this one, so that is no longer sent."""
+    """Whether the model had refused the state of the earlier replies, which is then no longer sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,20 +119,20 @@ class Message:
     content: Content = ""
     calls: tuple[Call, ...] = ()
     call_id: str | None = None
-    """On a tool message: the call that it answers."""
+    """The call that a tool message answers."""
     late: Call | None = None
-    """On a tool message: it replaces the "waiting" result that this call was given earlier."""
+    """The call whose earlier "waiting" result a tool message replaces."""
     skill: str | None = None
-    """On a tool message: the skill that the call loaded."""
+    """The skill that a tool message's call loaded."""
     revealed: tuple[str, ...] = ()
-    """On a tool message: the catalog entries that a search brought into the offer."""
+    """The catalog entries that a tool message's search added to the selection."""
     refusal: bool = False
-    """On an assistant message: the model declined to read the tool results just before it."""
+    """Whether the model declined to read the tool results just before this assistant message."""
     reasoning: str = ""
-    """On an assistant message: what the provider shows of the model's reasoning."""
+    """The model's reasoning for an assistant message, as far as the provider shows it."""
     state: ProviderState | None = None
     offered: tuple[str, ...] = ()
-    """On an assistant message: the tools that the model was shown, unless they were the same as before."""
+    """The tools that the model was shown for an assistant message, unless they were the same as before."""
 
     @property
     def text(self) -> str:
@@ -153,7 +153,7 @@ class ToolSpec:
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
     name: str = ""
-    """Empty for the model that the settings describe."""
+    """The name in the catalog, or empty for the model that the settings describe."""
     context_tokens: int | None = None
 
 
@@ -166,13 +166,13 @@ class ModelChoices:
     default: Chain = (ModelInfo(),)
     summary: Chain = ()
     agents: Mapping[str, Chain] = field(default_factory=dict)
-    """For the agents that name a model of their own."""
+    """The chains of the agents that name a model of their own."""
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
     messages: tuple[Message, ...]
-    """At most one system message, first. Every call is followed by its result."""
+    """The messages have at most one system message, first. Every call is followed by its result."""
     tools: tuple[ToolSpec, ...] = ()
     options: Json = field(default_factory=dict)
     """Chat-completions parameters by their wire names: `temperature`, `tool_choice`, `response_format`…"""
@@ -181,7 +181,7 @@ class Prompt:
     agent: str | None = None
     """The agent that asks, for the accounts."""
     cache_key: str = ""
-    """Shared by prompts that are likely to begin alike. Empty if this one is not worth caching."""
+    """A key that prompts share if they are likely to begin alike. Empty if this one is not worth caching."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +190,7 @@ class Reply:
     calls: tuple[Call, ...] = ()
     usage: Usage = Usage()
     truncated: bool = False
-    """The model stopped at its token limit."""
+    """Whether the model stopped at its token limit."""
     reasoning: str = ""
     state: ProviderState | None = None
     model: str = ""

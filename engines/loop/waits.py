@@ -27,7 +27,7 @@ class Closing(StrEnum):
     EXPIRED = "expired"
     CANCELLED = "cancelled"
     WITHDRAWN = "withdrawn"
-    """No longer needed, so nothing resumes."""
+    """The wait is no longer needed, so nothing resumes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from engines.ports import Labels
 from engines.position import Position
 
 LONGEST_LABEL = 200
-"""Temporal refuses a summary of over 400 bytes."""
+"""A label becomes a summary, which Temporal refuses if it is over 400 bytes."""
 _CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
 

@@ -28,7 +28,7 @@ class ToolCaller:
         self._bus = bus
         self._place = place
         self._following: dict[str, asyncio.Task[RunUpdate]] = {}
-        """By run. These go on while their step attends to a pod agent."""
+        """The tasks that follow runs, by run. They go on while their step attends to a pod agent."""
 
     async def check_gate(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:

@@ -22,14 +22,14 @@ TASK_TIMEOUT = timedelta(seconds=3)
 
 
 async def connect(address: str, namespace: str) -> Client:
-    """TLS and the API key come from the SDK's own settings, such as TEMPORAL_API_KEY."""
+    """Connect. TLS and the API key come from the SDK's own settings, such as TEMPORAL_API_KEY."""
     config = ClientConfig.load_client_connect_config()
     config["target_host"], config["namespace"] = address, namespace
     return await Client.connect(**config)
 
 
 async def _require_namespace(client: Client) -> None:
-    """Asked first, because the SDK never clears up after a worker that finds it missing."""
+    """Raise if the namespace is missing. The SDK never clears up after a worker that finds that out."""
     try:
         await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
     except RPCError as error:

@@ -22,7 +22,7 @@ class NoSuchNamespace(Unusable):
 
 
 async def workers(address: str, namespace: str, task_queue: str) -> dict[str, float]:
-    """By identity, the seconds since each last polled. Only those that take both workflows and steps."""
+    """The workers that take both workflows and steps, each with the seconds since it last polled."""
     try:
         client = await connect(address, namespace)
         await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))

@@ -86,7 +86,7 @@ class TurnBus:
         self._revisions = {turn_id: state[0] for turn_id, state in states.items()}
 
     def deliver(self, turn_id: str, event: Event) -> None:
-        """To this process's listeners only."""
+        """Give an event to this process's listeners only."""
         for listener in self._listeners.get(turn_id, ()):
             listener(event)
         if isinstance(event, TurnChanged) and event.cancelled:

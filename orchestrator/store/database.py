@@ -69,13 +69,13 @@ class Database:
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`work` runs a second time if it lost a race for a key, so it must touch only the database."""
+        """Run `work` and commit. It runs again if it lost a race for a key, so it must only use the store."""
         return await self._submit(lambda connection: work(connection, *args, **kwargs), writing=True)
 
     async def write_patiently(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Waits out a short outage. `work` must be safe to repeat after a commit whose answer was lost."""
+        """Write, and wait out a short outage. `work` must be safe to repeat after a lost acknowledgement."""
         give_up_at = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:

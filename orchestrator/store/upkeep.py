@@ -28,7 +28,7 @@ _OVERDUE = (
 def overdue(
     connection: Connection, engine: str, cutoff: float, most: int, *, adopting: bool
 ) -> dict[str, str | None]:
-    """Conversations, each with the engine of its turn in flight. Newest first: adoptions can wait."""
+    """The overdue conversations, each with the engine of its turn. Newest first: adoptions can wait."""
     stranded = cutoff - STRANDED_SECONDS if adopting else 0.0
     given = {"mine": engine, "cutoff": cutoff, "stranded": stranded, "most": most}
     return {row.id: row.engine for row in connection.execute(_OVERDUE, given)}
@@ -77,7 +77,7 @@ def open_by_engine(connection: Connection) -> dict[str, int]:
 
 
 def some_of(connection: Connection, subject: str, most: int) -> list[str]:
-    """In no order: sorting all of a subject's conversations for each batch would take quadratic time."""
+    """Some of a subject's conversations. Sorting them all for each batch would take quadratic time."""
     query = select(conversations.c.id).where(conversations.c.subject == subject).limit(most)
     return list(connection.scalars(query))
 
