@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from orchestrator.app.services import Services
+from orchestrator.identity.sign_ins import SignIns
 from orchestrator.settings.pages import PageSettings
 from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import (
@@ -21,7 +22,6 @@ from orchestrator.web.pages.app import mount
 from orchestrator.web.pages.context import PREFIX, PageContext
 from orchestrator.web.pages.drafts import Drafts
 from orchestrator.web.pages.renderer import TurnRenderer
-from orchestrator.web.pages.sign_ins import SignIns
 
 if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer

@@ -13,10 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from engines.loop.values import Caller
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
+from orchestrator.identity.sign_ins import SignIns
 from orchestrator.settings.pages import PageSettings
 from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import text
-from orchestrator.web.pages.sign_ins import SignIns
 
 PREFIX = "/sessions"
 MAX_FIELDS = 20

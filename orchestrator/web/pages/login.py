@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.identity.sign_ins import Tokens, new_secret
 from orchestrator.web.pages.context import PageContext, form_token
-from orchestrator.web.pages.sign_ins import Tokens, new_secret
 
 if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer

@@ -7,12 +7,12 @@ from engines import clock
 from engines.loop.values import Caller
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.identity.sign_ins import digest_of, new_secret
 from orchestrator.store import audit, shares
 from orchestrator.store.shares import Share
 from orchestrator.web.pages.context import PageContext
 from orchestrator.web.pages.conversations import by_id
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
-from orchestrator.web.pages.sign_ins import digest_of, new_secret
 
 
 def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:

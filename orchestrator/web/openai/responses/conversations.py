@@ -10,9 +10,10 @@ from sqlalchemy import Connection
 
 from engines import clock
 from engines.loop.values import Caller, Json
+from orchestrator.conversations import item_lists
+from orchestrator.conversations.item_lists import ItemList
 from orchestrator.errors import NotFound
-from orchestrator.store import item_lists, queue
-from orchestrator.store.item_lists import ItemList
+from orchestrator.store import queue
 from orchestrator.web.context import ApiContext, ListOf
 from orchestrator.web.openai.responses.intake import open_list, resolved
 from orchestrator.web.openai.responses.items import Item, as_stored

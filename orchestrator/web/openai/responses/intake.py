@@ -12,11 +12,12 @@ from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.conversations import item_lists
 from orchestrator.conversations.following import missed_text
+from orchestrator.conversations.item_lists import ItemList
 from orchestrator.errors import Conflict, NotFound, RequestError
-from orchestrator.store import item_lists, queue, records, responses, waits
+from orchestrator.store import queue, records, responses, waits
 from orchestrator.store.intake import Accepted, Intake
-from orchestrator.store.item_lists import ItemList
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.responses import StoredResponse
 from orchestrator.web.openai import transcripts

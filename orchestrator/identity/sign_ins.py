@@ -1,0 +1,94 @@
+"""Keeps a browser's tokens. The cookie has the key and the store has the box; neither is any use alone."""
+
+import asyncio
+import base64
+import hashlib
+import hmac
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from cryptography.fernet import Fernet
+
+from engines import clock
+from engines.loop.values import Caller
+from orchestrator.errors import Unauthenticated
+from orchestrator.identity.resolver import Resolver
+from orchestrator.store import sign_ins
+from orchestrator.store.codec import Codec
+from orchestrator.store.database import Database
+
+RENEWAL_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Tokens:
+    bearer: str
+    refresh: str | None = None
+    renew_at: float | None = None
+
+
+_TOKENS = Codec[Tokens](Tokens)
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class SignIns:
+    database: Database
+    identity: Resolver
+    seconds: float
+    renew: Callable[[Tokens], Awaitable[Tokens]] | None
+
+    async def open(self, tokens: Tokens) -> str:
+        """The secret for the cookie."""
+        caller, secret = await self._resolve(tokens), new_secret()
+        await self.database.write(
+            sign_ins.add, digest_of(secret), caller.subject, _seal(secret, tokens), clock.now() + self.seconds
+        )
+        return secret
+
+    async def close(self, secret: str) -> None:
+        await self.database.write(sign_ins.remove, digest_of(secret))
+
+    async def caller(self, secret: str) -> Caller:
+        digest = digest_of(secret)
+        while sealed := await self.database.read(sign_ins.sealed, digest):
+            tokens = _TOKENS.load(_box(secret).decrypt(sealed).decode())
+            if tokens.renew_at is None or tokens.renew_at > clock.now():
+                return await self._resolve(tokens)
+            # An issuer that sees a refresh token twice takes it for stolen.
+            if await self.database.write(sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS):
+                # Shielded, because a closed tab must not lose a refresh token that has been replaced.
+                return await self._resolve(await asyncio.shield(self._renew(secret, tokens)))
+            await asyncio.sleep(0.1)
+        raise Unauthenticated("Your sign-in has ended.")
+
+    async def _renew(self, secret: str, tokens: Tokens) -> Tokens:
+        try:
+            if self.renew is None:
+                raise Unauthenticated("Your sign-in has ended.")
+            tokens = await self.renew(tokens)
+        except Unauthenticated:
+            await self.close(secret)
+            raise
+        finally:
+            await self.database.write(sign_ins.end_renewal, digest_of(secret), _seal(secret, tokens))
+        return tokens
+
+    async def _resolve(self, tokens: Tokens) -> Caller:
+        return await self.identity.resolve({"authorization": f"Bearer {tokens.bearer}"})
+
+
+def _box(secret: str) -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(hmac.digest(secret.encode(), b"tokens", "sha256")))
+
+
+def _seal(secret: str, tokens: Tokens) -> str:
+    return _box(secret).encrypt(_TOKENS.dump(tokens).encode()).decode()
