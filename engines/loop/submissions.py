@@ -7,6 +7,8 @@ from engines.loop.inputs import UserMessage
 from engines.loop.values import Caller, Message
 
 OnBusy = Literal["enqueue", "reject", "interrupt"]
+HISTORY_PREFIX = "history:"
+"""The start of a fingerprint that is a digest of a client's history, and not of one request."""
 
 
 class Rejected(Exception):
@@ -60,3 +62,8 @@ class Submission:
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
     exchanges: tuple[Exchange, ...] | None = None
     """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
+
+
+def without_spaces(text: str) -> str:
+    """Text in the form in which it is compared, since clients trim and rejoin what they were sent."""
+    return "".join(text.split())

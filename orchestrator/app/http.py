@@ -10,14 +10,16 @@ from importlib.metadata import version
 from typing import cast
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.responses import PlainTextResponse
 
-from engines.loop.values import Json
 from orchestrator.app import telemetry
 from orchestrator.app.pages import add_pages
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import Services
+from orchestrator.audit.service import Audit
 from orchestrator.conversations.following import Follower
+from orchestrator.conversations.responses import Responses
 from orchestrator.errors import SetupError
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.clients import ClientSettings
@@ -25,13 +27,14 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.telemetry.requests import NO_TELEMETRY, ObservedRequests
 from orchestrator.web import errors
 from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import ApiContext, authenticate
 from orchestrator.web.openai import models
 from orchestrator.web.openai.chat import routes as chat
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
-from orchestrator.web.openai.responses import background
 from orchestrator.web.openai.responses import conversations as item_lists
 from orchestrator.web.openai.responses import routes as responses
+from orchestrator.web.openai.responses.reply import output_of
+from orchestrator.web.openapi import describe
 
 BACKLOG = 4096
 
@@ -78,41 +81,41 @@ def build_app(process: Process, services: Services, identity: Resolver | None) -
     if identity:
         _add_protocols(app, process, services, identity)
     app.include_router(health.router(process.checks))
-    app.include_router(telemetry.router(process, services.database))
+    app.include_router(telemetry.router(process, services.database), default_response_class=PlainTextResponse)
     return app
 
 
 def _add_protocols(app: FastAPI, process: Process, services: Services, identity: Resolver) -> None:
-    settings, remote, recorder = process.settings, services.remote, background.Recorder()
-    process.resources.push_async_callback(recorder.close)
+    settings, remote = process.settings, services.remote
     follower = Follower(services.conversations, settings.agent_keepalive_seconds)
-    context = ApiContext(settings, identity, services.catalog, services.conversations, follower)
+    auditing = Audit(services.database, settings.agent_operator_role)
+    api = app.state.api = ApiContext(
+        settings, identity, services.catalog, services.conversations, follower, auditing
+    )
+    stored = Responses(services.conversations, follower, output_of)
+    process.resources.push_async_callback(stored.tasks.cancel)
     housekeeper = Housekeeper(
         services.model, services.models.choices, services.budget, settings.agent_model_timeout_seconds
     )
+    # A request is matched against each in turn, so the busiest come first.
     for router in (
-        connections.router(context, services.accounts),
-        callbacks.router(context, remote.tracker, remote.messages, remote.faults),
-        live.router(context, remote.reports, remote.tunnel),
-        audit.router(context),
-        chat.router(context, housekeeper, ClientSettings.load().kept_tools),
-        responses.router(context, recorder),
-        models.router(context),
-        item_lists.router(context),
-        invoke.router(context),
-        conversations.router(context),
+        chat.router(api, housekeeper, ClientSettings.load().kept_tools),
+        invoke.router(api),
+        responses.router(api, stored),
+        item_lists.router(api, stored),
+        models.router(api),
+        conversations.router(api),
+        connections.router(services.accounts),
+        live.router(api, remote.reports, remote.tunnel),
+        audit.router(api),
     ):
-        app.include_router(router)
-    add_pages(app, context, services)
+        app.include_router(router, dependencies=[Depends(authenticate)])
+    # These two take no token: one checks a signature, and the other an OAuth state.
+    app.include_router(callbacks.router(remote.tracker, remote.messages, remote.faults))
+    app.include_router(connections.oauth_return(services.accounts, settings.public_url))
+    add_pages(app, api, services)
     app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)
-    app.openapi = cache(partial(_describe, app))  # type: ignore[method-assign]
-
-
-def _describe(app: FastAPI) -> Json:
-    # It imports every route's module, and some of those load libraries that a plain install never needs.
-    from orchestrator.web.openapi import describe
-
-    return describe(app)
+    app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
 
 
 def build_server(app: FastAPI, settings: CoreSettings) -> Server:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from orchestrator.app.services import Services
+from orchestrator.conversations.sharing import Shares
 from orchestrator.identity.sign_ins import SignIns
 from orchestrator.settings.pages import PageSettings
 from orchestrator.web.context import ApiContext
@@ -32,19 +33,18 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
     issuer = _issuer(context, settings)
     renew = issuer.renew if issuer else None
     sign_ins = SignIns(services.database, context.identity, settings.agent_pages_sign_in_seconds, renew)
-    pages = PageContext(context, settings, sign_ins)
+    pages = PageContext(context, sign_ins, Shares(services.database, settings.agent_pages_share_seconds))
     renderer = TurnRenderer(pages, Drafts(services.bus), app.state.closing)
     routers = [
-        login.router(pages, issuer),
         conversations.router(pages, renderer),
-        sharing.router(pages, renderer),
+        sharing.router(pages),
         approvals.router(pages),
         accounts.router(pages, services.accounts),
         catalog.router(pages),
         usage.router(pages),
         operators.router(pages, renderer),
     ]
-    mount(app, pages, routers)
+    mount(app, pages, routers, open_routers=[login.router(pages, issuer), sharing.links(pages, renderer)])
 
 
 def _issuer(context: ApiContext, settings: PageSettings) -> "Issuer | None":

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
+from engines.background import Tasks
 from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.loop.relay import Relay
 from engines.loop.turn import CANCELLED, Ending
@@ -48,11 +49,13 @@ class TurnEnded:
     ending: Ending
     missed: str
     """The replies that were put before this one."""
-    shown: tuple[str, ...]
-    """The turns to pass to `Follower.seen`, if the listener is still there."""
 
 
 Update = ReplyText | ReasoningText | StatusLine | KeepAlive | TurnUpdated | TurnEnded
+
+
+class Listener(Protocol):
+    async def is_disconnected(self) -> bool: ...
 
 
 class Follower:
@@ -60,10 +63,15 @@ class Follower:
         self._conversations = conversations
         self._database = conversations.database
         self._keepalive = keepalive
-        self._marking: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def follow(
-        self, accepted: Accepted, *, tokens: bool = True, milestones: bool = False
+        self,
+        accepted: Accepted,
+        listener: Listener | None = None,
+        *,
+        tokens: bool = True,
+        milestones: bool = False,
     ) -> AsyncGenerator[Update]:
         """Yield the turn's updates, up to `TurnEnded`. With `tokens`, the texts add up to the reply."""
         engine, relay, thoughts = self._conversations.engine, Relay(), Relay()
@@ -77,16 +85,12 @@ class Follower:
             quiet_at = asyncio.get_running_loop().time() + self._keepalive
             while True:
                 batch = await _next_events(events, quiet_at)
-                updates: list[Update] = (
-                    [event for event in batch if isinstance(event, StatusLine)] if batch else [KeepAlive()]
-                )
+                updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                changes = [
-                    event
-                    for event in batch
-                    if isinstance(event, TurnChanged) and (event.finished or milestones)
-                ]
-                record = await self._read(accepted.turn_id) if changes else None
+                changed = any(
+                    isinstance(each, TurnChanged) and (each.finished or milestones) for each in batch
+                )
+                record = await self._read(accepted.turn_id) if changed else None
                 ending = record.ending if record else None
                 if ending and tokens and (rest := relay.finish(ending.result)):
                     pieces.append(rest)
@@ -94,30 +98,25 @@ class Follower:
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
                 updates += [TurnUpdated(record)] if record and milestones else []
-                updates += (
-                    [ReasoningText(thought)]
-                    if tokens and (thought := _reasoning_of(thoughts, batch, ending))
-                    else []
-                )
+                if tokens and (reasoning := _reasoning_of(thoughts, batch, ending)):
+                    updates.append(ReasoningText(reasoning))
                 updates += [ReplyText(pieces)] if pieces else []
+                updates += [] if batch else [KeepAlive()]
                 for update in updates:
                     yield update
                 if record and ending:
-                    yield TurnEnded(record, ending, missed or "", (*shown, record.id))
+                    if listener is not None and not await listener.is_disconnected():
+                        # Off the reply's path. If this is lost, the reply is shown once more.
+                        seen = self._database.write(records.mark_seen, [*shown, record.id], record.id)
+                        self._tasks.start("mark_seen", seen)
+                    yield TurnEnded(record, ending, missed or "")
                     return
                 if updates:
                     quiet_at = asyncio.get_running_loop().time() + self._keepalive
 
-    def seen(self, ended: TurnEnded) -> None:
-        """Note, off the reply's path, that it got through. If this is lost, the reply is shown once more."""
-
-        async def mark() -> None:
-            with suppress(StoreUnavailable):
-                await self._database.write(records.mark_seen, ended.shown, ended.record.id)
-
-        task = asyncio.create_task(mark())
-        self._marking.add(task)
-        task.add_done_callback(self._marking.discard)
+    async def result(self, accepted: Accepted, listener: Listener | None = None) -> TurnEnded:
+        [ended] = [u async for u in self.follow(accepted, listener, tokens=False) if isinstance(u, TurnEnded)]
+        return ended
 
     async def _read(self, turn_id: str) -> TurnRecord | None:
         try:

@@ -1,7 +1,7 @@
 """Everything that a door does to a conversation: commit it first, then tell the engine."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancelling, deciding, records, upkeep, waits
+from orchestrator.store import cancelling, deciding, histories, records, upkeep, waits
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.queue import OPEN
@@ -51,8 +51,11 @@ class Conversations:
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
         if not following:
-            self.engine.invoke(accepted.conversation_id)
+            self.start(accepted)
         return accepted
+
+    def start(self, accepted: Accepted) -> None:
+        self.engine.invoke(accepted.conversation_id)
 
     async def turn(self, caller: Caller, turn_id: str) -> TurnRecord:
         record = await self.database.read(records.turn, turn_id) if turn_id.isprintable() else None
@@ -67,6 +70,38 @@ class Conversations:
         if known is None:
             raise NotFound("There is no such conversation.")
         return known
+
+    async def by_id(self, key: str, subject: str | None = None) -> ConversationRecord:
+        """The conversation with this id. It must be the subject's, if one is given."""
+        found = await self.database.read(records.conversation_by_id, key) if key.isprintable() else None
+        if found is None or subject not in (None, found.subject):
+            raise NotFound("There is no such conversation.")
+        return found
+
+    async def newest(
+        self, caller: Caller, after: ConversationRecord | None, limit: int
+    ) -> list[ConversationRecord]:
+        return await self.database.read(records.conversations_of, caller.subject, after, limit)
+
+    async def search(self, text: str, after: str, limit: int) -> list[ConversationRecord]:
+        """Search everyone's conversations, for an operator. `after` is the last id of the page before."""
+        return await self.database.read(
+            records.search, text, await self.by_id(after) if after else None, limit
+        )
+
+    async def turns(self, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
+        return await self.database.read(records.turns_of, conversation_id, after, limit)
+
+    async def titles(self, found: Sequence[ConversationRecord]) -> dict[str, str]:
+        return await self.database.read(histories.titles, [each.id for each in found])
+
+    async def outline(self, conversation_id: str, first: int, last: int | None) -> histories.Outline:
+        if outline := await self.database.read(histories.outline, conversation_id, first, last):
+            return outline
+        raise NotFound("The conversation was erased.")
+
+    async def history(self, conversation_id: str, numbers: list[int]) -> list[histories.TurnHistory]:
+        return await self.database.read(histories.read, conversation_id, numbers)
 
     async def cancel(self, caller: Caller, turn_id: str) -> str:
         """The turn that ends as cancelled: this one, or the one that undoes what it left waiting."""

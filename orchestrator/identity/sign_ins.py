@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import hashlib
 import hmac
 import secrets
 from collections.abc import Awaitable, Callable
@@ -17,6 +16,7 @@ from orchestrator.identity.resolver import Resolver
 from orchestrator.store import sign_ins
 from orchestrator.store.codec import Codec
 from orchestrator.store.database import Database
+from orchestrator.store.page_tables import digest_of
 
 RENEWAL_SECONDS = 30
 
@@ -35,13 +35,9 @@ def new_secret() -> str:
     return secrets.token_urlsafe(32)
 
 
-def digest_of(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
 @dataclass(frozen=True)
 class SignIns:
-    database: Database
+    _database: Database
     identity: Resolver
     seconds: float
     renew: Callable[[Tokens], Awaitable[Tokens]] | None
@@ -49,22 +45,22 @@ class SignIns:
     async def open(self, tokens: Tokens) -> str:
         """The secret for the cookie."""
         caller, secret = await self._resolve(tokens), new_secret()
-        await self.database.write(
+        await self._database.write(
             sign_ins.add, digest_of(secret), caller.subject, _seal(secret, tokens), clock.now() + self.seconds
         )
         return secret
 
     async def close(self, secret: str) -> None:
-        await self.database.write(sign_ins.remove, digest_of(secret))
+        await self._database.write(sign_ins.remove, digest_of(secret))
 
     async def caller(self, secret: str) -> Caller:
         digest = digest_of(secret)
-        while sealed := await self.database.read(sign_ins.sealed, digest):
+        while sealed := await self._database.read(sign_ins.sealed, digest):
             tokens = _TOKENS.load(_box(secret).decrypt(sealed).decode())
             if tokens.renew_at is None or tokens.renew_at > clock.now():
                 return await self._resolve(tokens)
             # An issuer that sees a refresh token twice takes it for stolen.
-            if await self.database.write(sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS):
+            if await self._database.write(sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS):
                 # Shielded, because a closed tab must not lose a refresh token that has been replaced.
                 return await self._resolve(await asyncio.shield(self._renew(secret, tokens)))
             await asyncio.sleep(0.1)
@@ -79,7 +75,7 @@ class SignIns:
             await self.close(secret)
             raise
         finally:
-            await self.database.write(sign_ins.end_renewal, digest_of(secret), _seal(secret, tokens))
+            await self._database.write(sign_ins.end_renewal, digest_of(secret), _seal(secret, tokens))
         return tokens
 
     async def _resolve(self, tokens: Tokens) -> Caller:

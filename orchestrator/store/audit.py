@@ -3,8 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from engines import clock
 from engines.loop.values import Caller, Json
@@ -16,9 +18,9 @@ _ADD = insert(audit)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AuditEntry:
     id: int
-    at: float
+    at: datetime
     action: str
     outcome: str
     name: str | None
@@ -29,21 +31,6 @@ class Entry:
     conversation_id: str | None
     turn_id: str | None
     detail: Json
-
-
-@dataclass(frozen=True, slots=True)
-class Filter:
-    """An entry must match every field that is set."""
-
-    action: str | None = None
-    outcome: str | None = None
-    name: str | None = None
-    subject: str | None = None
-    actor: str | None = None
-    conversation_id: str | None = None
-    turn_id: str | None = None
-    since: float | None = None
-    until: float | None = None
 
 
 def record(
@@ -79,23 +66,25 @@ def record(
     connection.execute(_ADD, row)
 
 
-def entries(connection: Connection, wanted: Filter, after: int | None, limit: int) -> list[Entry]:
-    """Newest first. `after` is the last id of the page before. Whoever calls this has checked the role."""
+def entries(connection: Connection, /, limit: int, **filters: Any) -> list[AuditEntry]:
+    """The entries that pass every filter that is set, newest first. `after` is the last id of a page."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
-    for field in ("action", "outcome", "name", "conversation_id", "turn_id"):
-        if (value := getattr(wanted, field)) is not None:
-            query = query.where(audit.c[field] == value)
-    for column, person in ((audit.c.subject, wanted.subject), (audit.c.actor, wanted.actor)):
-        if person is not None:
-            query = query.where(column.in_((person, pseudonym(person))))
-    if wanted.since is not None:
-        query = query.where(audit.c.at >= wanted.since)
-    if wanted.until is not None:
-        query = query.where(audit.c.at < wanted.until)
-    if after is not None:
-        query = query.where(audit.c.id < after)
-    rows = connection.execute(query).mappings()
-    return [Entry(**{**row, "detail": json.loads(row["detail"])}) for row in rows]
+    query = query.where(*(_condition(name, value) for name, value in filters.items() if value is not None))
+    return [
+        AuditEntry(
+            **{**row, "at": datetime.fromtimestamp(row["at"], UTC), "detail": json.loads(row["detail"])}
+        )
+        for row in connection.execute(query).mappings()
+    ]
+
+
+def _condition(name: str, value: Any) -> ColumnElement[bool]:
+    if name in ("since", "until"):
+        seconds: float = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+        return audit.c.at >= seconds if name == "since" else audit.c.at < seconds
+    if name in ("subject", "actor"):
+        return audit.c[name].in_((value, pseudonym(value)))
+    return audit.c.id < int(value) if name == "after" else audit.c[name] == str(value)
 
 
 def pseudonym(name: str) -> str:

@@ -16,6 +16,8 @@ from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.tables import messages, turns, waits
 
+TITLE_CHARS = 120
+
 
 @dataclass(frozen=True, slots=True)
 class WaitHistory:
@@ -95,13 +97,13 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     return list(found.values())
 
 
-def titles(connection: Connection, conversation_ids: Collection[str], length: int) -> dict[str, str]:
+def titles(connection: Connection, conversation_ids: Collection[str]) -> dict[str, str]:
     """How each conversation's first message begins."""
     firsts = select(turns.c.conversation_id, turns.c.input).where(
         turns.c.conversation_id.in_(conversation_ids), turns.c.number == 1
     )
     return {
-        row.conversation_id: Message("user", given.content or "").text.strip()[:length]
+        row.conversation_id: Message("user", given.content or "").text.strip()[:TITLE_CHARS]
         for row in connection.execute(firsts)
         if isinstance(given := INPUT.load(row.input), UserMessage)
     }

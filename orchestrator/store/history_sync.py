@@ -9,14 +9,13 @@ from dataclasses import replace
 from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
-from engines.loop.submissions import Exchange, Submission
+from engines.loop.submissions import HISTORY_PREFIX, Exchange, Submission, without_spaces
 from engines.loop.turn import Ending
 from engines.loop.waits import WaitKind
 from orchestrator.store.codec import ENDING, INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import turns, waits
 
-HISTORY_PREFIX = "history:"
 MAX_COMPARED = 500
 
 
@@ -37,11 +36,6 @@ def matched(connection: Connection, conversation_id: str, submission: Submission
     first = connection.execute(dropped).scalar()
     keep = None if first is None else _with_outcomes(connection, conversation_id, first - 1)
     return replace(submission.message, history=submission.client_history[known:], keep_through=keep)
-
-
-def without_spaces(text: str) -> str:
-    """Clients trim and rejoin what they were sent."""
-    return "".join(text.split())
 
 
 def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:

@@ -9,13 +9,14 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from engines import clock
 from engines.loop.queueing import to_interrupt
 from engines.loop.replies import first_message, meaning_of
-from engines.loop.submissions import Submission
+from engines.loop.submissions import HISTORY_PREFIX, Submission
 from engines.loop.turn import Memory
 from orchestrator.errors import Conflict
 from orchestrator.store import cancelling, history_sync, last_reply, queue, waits
 from orchestrator.store.codec import MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
+from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
 RETRY_WINDOW_SECONDS = 3600
@@ -44,6 +45,10 @@ class Accepted:
     queued_behind: bool = False
     unseen_replies: bool = False
     interrupted: tuple[str, ...] = ()
+
+    @classmethod
+    def earlier(cls, record: TurnRecord) -> "Accepted":
+        return cls(record.id, record.conversation_id, record.session_id, repeated=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +91,11 @@ class Intake:
         }
         connection.execute(_ADD, row)
         return conversation_id
+
+    def keep_open(self, connection: Connection, conversation_id: str) -> None:
+        now = clock.now()
+        change = {"status": OPEN, "silence_deadline": now + self.session_ttl, "due_at": now}
+        connection.execute(SET_CONVERSATION, {"key": conversation_id, **change})
 
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
         caller, message = submission.caller, first_message(submission)
@@ -160,8 +170,6 @@ def find_duplicate(connection: Connection, submission: Submission) -> Accepted |
 def expect_retry(connection: Connection, submission: Submission) -> None:
     """Forget older turns with this body, so that the retry of a refused request cannot pass for one."""
     # A history's fingerprint is kept: it places its turn, and the client that has one never retries.
-    if (fingerprint := submission.request.fingerprint) and not fingerprint.startswith(
-        history_sync.HISTORY_PREFIX
-    ):
+    if (fingerprint := submission.request.fingerprint) and not fingerprint.startswith(HISTORY_PREFIX):
         older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
         connection.execute(update(turns).where(*older).values(fingerprint=None))

@@ -12,6 +12,7 @@ from engines.loop.waits import Wait
 from orchestrator.store import waits
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
+from orchestrator.store.queue import QUEUED
 from orchestrator.store.tables import conversations, turns
 
 _TURNS = select(turns, conversations.c.subject, conversations.c.session_id).join(conversations)
@@ -37,6 +38,10 @@ class TurnRecord:
     stored_progress: str | None
     waits: tuple[Wait, ...] = ()
     """Those that its reply announced and that are still open."""
+
+    @property
+    def is_queued(self) -> bool:
+        return self.status == QUEUED
 
     @cached_property
     def input(self) -> Input:
@@ -112,6 +117,15 @@ def conversations_of(
     if after:
         query = query.where(tuple_(*order) < (after.created_at, after.id))
     return [_conversation_record(connection, row) for row in connection.execute(query).all()]
+
+
+def search(
+    connection: Connection, text: str, after: ConversationRecord | None, limit: int
+) -> list[ConversationRecord]:
+    """The conversation that has this id or a turn with it, or else the conversations of this subject."""
+    found = turn(connection, text)
+    one = conversation_by_id(connection, found.conversation_id if found else text)
+    return [one] if one else conversations_of(connection, text or None, after, limit)
 
 
 def _one(connection: Connection, *conditions: ColumnElement[bool]) -> ConversationRecord | None:

@@ -34,6 +34,14 @@ def get(connection: Connection, turn_id: str) -> tuple[TurnRecord, StoredRespons
     return (record, _STORED.load(body)) if record and body else None
 
 
+def of_subject(
+    connection: Connection, subject: str, turn_id: str | None
+) -> tuple[TurnRecord, StoredResponse] | None:
+    """A response that is the subject's, unless its request had `store: false`."""
+    found = get(connection, turn_id) if turn_id else None
+    return found if found and found[0].subject == subject and found[1].echo["store"] else None
+
+
 def is_followed(connection: Connection, record: TurnRecord) -> bool:
     """Whether a client has asked for a later turn. Wake-ups and others' decisions have no fingerprint."""
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > record.number

@@ -1,10 +1,12 @@
 """The links that show a conversation to whoever has them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from engines import clock
+from engines.loop.values import Caller
+from orchestrator.store import audit
 from orchestrator.store.page_tables import shares
 
 
@@ -15,14 +17,13 @@ class Share:
     expires_at: float
 
 
-def add(connection: Connection, share: Share) -> None:
-    ours = shares.c.conversation_id == share.conversation_id
-    connection.execute(delete(shares).where(ours, shares.c.expires_at <= clock.now()))
+def add(connection: Connection, share: Share, owner: Caller) -> None:
+    key, detail = share.conversation_id, {"expires_at": round(share.expires_at)}
     connection.execute(
-        insert(shares).values(
-            digest=share.digest, conversation_id=share.conversation_id, expires_at=share.expires_at
-        )
+        delete(shares).where(shares.c.conversation_id == key, shares.c.expires_at <= clock.now())
     )
+    connection.execute(insert(shares), asdict(share))
+    audit.record(connection, "share", "created", owner, by=owner, conversation_id=key, detail=detail)
 
 
 def get(connection: Connection, digest: str) -> Share | None:
@@ -33,10 +34,11 @@ def of(connection: Connection, conversation_id: str) -> list[Share]:
     return _current(connection, shares.c.conversation_id == conversation_id)
 
 
-def revoke_all(connection: Connection, conversation_id: str) -> None:
+def revoke_all(connection: Connection, conversation_id: str, owner: Caller) -> None:
     connection.execute(delete(shares).where(shares.c.conversation_id == conversation_id))
+    audit.record(connection, "share", "revoked", owner, by=owner, conversation_id=conversation_id)
 
 
 def _current(connection: Connection, condition: ColumnElement[bool]) -> list[Share]:
     query = select(shares).where(condition, shares.c.expires_at > clock.now()).order_by(shares.c.expires_at)
-    return [Share(row.digest, row.conversation_id, row.expires_at) for row in connection.execute(query)]
+    return [Share(*row) for row in connection.execute(query)]

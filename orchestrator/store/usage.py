@@ -46,6 +46,10 @@ class DailyUsage:
     subject: str
     models: list[ModelUsage]
 
+    @property
+    def total(self) -> Usage:
+        return sum((each.usage for each in self.models), Usage())
+
 
 @dataclass(frozen=True, slots=True)
 class UsageReport:

@@ -1,16 +1,19 @@
-"""What every route needs: who is calling, and what they sent."""
+"""What every route needs: the services, and the dependencies that give it its caller and its body."""
 
 import hashlib
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from fastapi import Request
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from fastapi import Depends, Request
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
+from pydantic import AfterValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from engines.loop.arguments import DEEPEST_JSON, is_too_deep
 from engines.loop.submissions import RequestInfo
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Json
+from orchestrator.audit.service import Audit
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.following import Follower
 from orchestrator.conversations.service import Conversations
@@ -18,14 +21,17 @@ from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
 
-Body = TypeVar("Body", bound=BaseModel)
-Member = TypeVar("Member")
+T = TypeVar("T")
 
 # For bodies. Otherwise each bad member makes an error, and a megabyte of them takes seconds.
-ListOf = Annotated[list[Member], Field(fail_fast=True)]
-DictOf = Annotated[dict[str, Member], Field(fail_fast=True)]
+ListOf = Annotated[list[T], Field(fail_fast=True)]
+DictOf = Annotated[dict[str, T], Field(fail_fast=True)]
 
 LONGEST_SESSION_ID = 256
+TURN_HEADERS = {
+    "X-Session-Id": "The conversation, among the caller's own.",
+    "Idempotency-Key": "A repeat attaches to the first turn. With another body, it gets 409.",
+}
 _TOO_DEEP = f"The JSON is nested more than {DEEPEST_JSON} levels deep."
 
 
@@ -45,34 +51,69 @@ class ApiContext:
     catalog: CatalogSource
     conversations: Conversations
     follower: Follower
+    audit: Audit
 
-    async def caller(self, request: Request) -> Caller:
-        return await self.identity.resolve(request.headers)
 
-    async def bytes_of(self, request: Request, limit: int | None = None) -> bytes:
-        limit = limit or self.settings.agent_max_body_bytes
-        size, chunks = int(request.headers.get("content-length", 0)), []
-        if size <= limit:
-            size = 0
-            async for chunk in request.stream():
-                if (size := size + len(chunk)) > limit:
-                    break
-                chunks.append(chunk)
-        if size > limit:
-            raise TooLarge(f"The body is larger than the limit of {limit} bytes.")
-        return b"".join(chunks)
+class _BearerToken(SecurityBase):
+    model, scheme_name = HTTPBearer(), "bearer"
 
-    async def body(self, request: Request, shape: type[Body]) -> tuple[Body, bytes]:
-        """The body as JSON, whatever its content type says, and as it was sent."""
-        sent = await self.bytes_of(request)
-        text = sent.removeprefix(b"\xef\xbb\xbf")
+    async def __call__(self, request: Request) -> Caller:
+        api: ApiContext = request.app.state.api
+        return await api.identity.resolve(request.headers)
+
+
+authenticate = _BearerToken()
+CurrentCaller = Annotated[Caller, Depends(authenticate)]
+
+
+@dataclass(eq=False)
+class BodyParser:
+    """Reads the body as JSON, whatever its content type. FastAPI's own would read it before the 401."""
+
+    shape: Any
+
+    async def __call__(self, request: Request) -> Any:
+        request.state.body = await read_body(request)
+        text = request.state.body.removeprefix(b"\xef\xbb\xbf")
         try:
-            body = shape.model_validate_json(text)
+            body = self.shape.model_validate_json(text)
         except ValidationError as error:
             raise validation_error(error.errors(include_input=False)[0]) from None
         if is_too_deep(text):
             raise RequestError(_TOO_DEEP)
-        return body, sent
+        return body
+
+
+if TYPE_CHECKING:
+    JsonBody = Annotated[T, ...]
+else:
+
+    class JsonBody:
+        """`body: JsonBody[Model]` gives a route its body as a `Model`."""
+
+        def __class_getitem__(cls, shape):
+            return Annotated[shape, Depends(BodyParser(shape))]
+
+
+async def read_body(request: Request, limit: int | None = None) -> bytes:
+    limit = limit or request.app.state.api.settings.agent_max_body_bytes
+    body = bytearray()
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            if len(body) + len(chunk) > limit:
+                break
+            body += chunk
+        else:
+            return bytes(body)
+    raise TooLarge(f"The body is larger than the limit of {limit} bytes.")
+
+
+def header_docs(descriptions: dict[str, str]) -> Json:
+    """The `openapi_extra` of a route that reads these headers itself, which costs less than `Header()`."""
+    common = {"in": "header", "schema": {"type": "string"}}
+    return {
+        "parameters": [{"name": name, "description": text, **common} for name, text in descriptions.items()]
+    }
 
 
 def validation_error(error: ErrorDetails) -> RequestError:
@@ -83,27 +124,20 @@ def validation_error(error: ErrorDetails) -> RequestError:
     return RequestError(f"{param or 'The body'}: {cause}.", param=param or None)
 
 
-def session_of(request: Request, *headers: str) -> str | None:
-    for header in headers:
-        if session_id := request.headers.get(header):
-            try:
-                return check_session_id(session_id)
-            except ValueError as error:
-                raise RequestError(f"{header}: {error}.") from None
-    return None
+def session_of(request: Request, header: str = "x-session-id") -> str | None:
+    try:
+        return check_session_id(given) if (given := request.headers.get(header)) else None
+    except ValueError as error:
+        raise RequestError(f"{header}: {error}.") from None
 
 
-def request_info(
-    request: Request, caller: Caller, session_id: str | None, sent: bytes, *, has_record: bool = False
-) -> RequestInfo:
-    """Both digests cover the caller, so that nobody can attach to another's turn."""
-    who = repr((caller.subject, caller.sender)).encode()
-    key = request.headers.get("idempotency-key")
+def request_info(request: Request, caller: Caller, session_id: str | None, has_record: bool) -> RequestInfo:
+    """The digests by which a repeat is known. Both cover the caller, so nobody can join another's turn."""
+    who, key = repr((caller.subject, caller.sender)).encode(), request.headers.get("idempotency-key")
+    what = repr((request.scope["path"], session_id)).encode() + request.state.body
     return RequestInfo(
         request_key=hashlib.sha256(who + key.encode()).hexdigest() if key else None,
-        fingerprint=hashlib.sha256(
-            who + repr((request.scope["path"], session_id)).encode() + sent
-        ).hexdigest(),
+        fingerprint=hashlib.sha256(who + what).hexdigest(),
         has_record=has_record,
         is_retry=request.headers.get("x-stainless-retry-count", "0") != "0",
     )

@@ -3,19 +3,35 @@
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Json
 from engines.ports import StoreUnavailable
+from orchestrator.conversations.values import TurnRecord
 from orchestrator.errors import CapSpent, RequestError
-from orchestrator.store.records import TurnRecord
 from orchestrator.web.context import validation_error
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # A handler for `Exception` alone would have each of the others logged as a crash.
 HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
+
+
+class Error(BaseModel):
+    error: str
+
+
+class OpenAIErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+class OpenAIError(BaseModel):
+    error: OpenAIErrorDetail
 
 
 def openai_error(error: RequestError) -> Json:

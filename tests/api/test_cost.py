@@ -1,14 +1,11 @@
 """What a request costs to read grows no faster than the request."""
 
-import pytest
 from pydantic import TypeAdapter
 
 from engines.loop.values import Call, Message
 from orchestrator.web.openai.responses import items
 from orchestrator.web.openai.transcripts import drop_unpaired
-from orchestrator.web.openapi import FACTS
-
-BODIES = {route: facts.takes for route, facts in FACTS.items() if facts.takes and facts.bearer}
+from orchestrator.web.openapi import bodies_of
 
 
 def checked_to_the_end(schema):
@@ -22,10 +19,12 @@ def checked_to_the_end(schema):
         yield from checked_to_the_end(each)
 
 
-@pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
-def test_a_body_is_checked_no_further_than_a_collections_first_bad_member(body):
-    assert list(checked_to_the_end(TypeAdapter(list[int]).core_schema))
-    assert not list(checked_to_the_end(TypeAdapter(body).core_schema))
+async def test_a_body_is_checked_no_further_than_a_collections_first_bad_member(app):
+    bodies = {path: body for path, _, body in bodies_of(app) if not path.startswith("/callback/")}
+
+    assert len(bodies) >= 11 and list(checked_to_the_end(TypeAdapter(list[int]).core_schema))
+    for path, body in bodies.items():
+        assert not list(checked_to_the_end(TypeAdapter(body).core_schema)), path
 
 
 def test_a_reply_of_many_items_is_put_together_once(monkeypatch):

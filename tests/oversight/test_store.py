@@ -41,7 +41,7 @@ def clock(monkeypatch):
 
 
 async def logged(database, **wanted):
-    return await database.read(audit.entries, audit.Filter(**wanted), None, 100)
+    return await database.read(audit.entries, 100, **wanted)
 
 
 async def days(database):

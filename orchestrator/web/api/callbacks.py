@@ -1,38 +1,52 @@
 """`POST /callback/{id}`: a tool Job's events, signed with a key that was made for that run."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
 
-from bridge.events import is_signed, parse_event
+from fastapi import APIRouter, Depends, Request, Response
+
+from bridge.events import ToolEvent, is_signed, parse_event
 from bridge.wire import MAX_MESSAGE_BYTES, BadMessage
 from orchestrator.errors import RequestError, TooLarge, Unauthenticated
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import (
+    BodyParser,
+    header_docs,
+    read_body,
+)
+
+_SIGNATURE = header_docs(
+    {"X-Signature": "`sha256=`, then the hexadecimal HMAC of the body under the run's key."}
+)
 
 
-def router(api: ApiContext, tracker: Tracker, messages: RunMessageHandler, faults: Faults) -> APIRouter:
+def router(tracker: Tracker, messages: RunMessageHandler, faults: Faults) -> APIRouter:
     routes = APIRouter(tags=["runs"])
 
-    @routes.post("/callback/{run_id}", status_code=202, response_class=Response)
-    async def callback(request: Request, run_id: str) -> None:
+    class SignedEvent(BodyParser):
+        async def __call__(self, request: Request) -> ToolEvent:
+            run_id = request.path_params["run_id"]
+            try:
+                body = await read_body(request, MAX_MESSAGE_BYTES)
+            except TooLarge:
+                faults.note(run_id, "oversized", f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
+                raise
+            tracked = await tracker.get(run_id)
+            key = tracked.callback_key if tracked else None
+            if not (key and is_signed(key, body, request.headers.get("x-signature"))):
+                # One answer for an unknown run too, so that nobody can probe for ids.
+                faults.note(run_id, "bad_signature", "it is not signed with that run's key")
+                raise Unauthenticated("x-signature is not that of this body under this run's key.")
+            try:
+                return parse_event(body)
+            except BadMessage as bad:
+                faults.note(run_id, bad.reason, str(bad))
+                raise RequestError(f"This is not a tool event: {bad}.") from None
+
+    @routes.post("/callback/{run_id}", status_code=202, response_class=Response, openapi_extra=_SIGNATURE)
+    async def callback(run_id: str, event: Annotated[ToolEvent, Depends(SignedEvent(ToolEvent))]) -> None:
         """Store one event. A duplicate or late one is accepted too, as a tool fails on any other answer."""
-        try:
-            body = await api.bytes_of(request, MAX_MESSAGE_BYTES)
-        except TooLarge:
-            faults.note(run_id, "oversized", f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
-            raise
-        tracked = await tracker.get(run_id)
-        key = tracked.callback_key if tracked else None
-        if not (key and is_signed(key, body, request.headers.get("x-signature"))):
-            # One answer for an unknown run too, so that nobody can probe for ids.
-            faults.note(run_id, "bad_signature", "it is not signed with that run's key")
-            raise Unauthenticated("x-signature is not that of this body under this run's key.")
-        try:
-            event = parse_event(body)
-        except BadMessage as bad:
-            faults.note(run_id, bad.reason, str(bad))
-            raise RequestError(f"This is not a tool event: {bad}.") from None
         await messages.tool_said(run_id, event, by_callback=True)
 
     return routes

@@ -13,7 +13,7 @@ from orchestrator.accounts.providers import FlowKind
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.views import AccountView, LinkPrompt
 from orchestrator.errors import RequestError
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import CurrentCaller, JsonBody
 
 COOKIE = "link-browser"
 _PRIVATE = {
@@ -48,14 +48,41 @@ def remember_browser(response: Response, prompt: LinkPrompt, public_url: str) ->
         response.set_cookie(COOKIE, prompt.cookie, path=callback.path, httponly=True, secure=secure)
 
 
-def router(api: ApiContext, accounts: Accounts) -> APIRouter:
+def router(accounts: Accounts) -> APIRouter:
     routes = APIRouter(tags=["connections"])
 
     @routes.get("/connections", response_model_exclude_none=True)
-    async def list_connections(request: Request) -> AccountList:
+    async def list_connections(caller: CurrentCaller) -> AccountList:
         """The accounts that the caller has linked. A credential is never returned."""
-        every = await accounts.list(await api.caller(request))
+        every = await accounts.list(caller)
         return AccountList(data=[account for account in every if account.linked])
+
+    @routes.put("/connections/{provider}", response_model_exclude_none=True)
+    async def paste_token(caller: CurrentCaller, pasted: JsonBody[PastedToken], provider: str) -> AccountView:
+        """Link an account by its token, in place of any earlier link."""
+        return await accounts.paste(caller, provider, pasted.token)
+
+    @routes.delete("/connections/{provider}", response_model_exclude_none=True)
+    async def unlink(caller: CurrentCaller, provider: str) -> AccountView:
+        return await accounts.unlink(caller, provider)
+
+    @routes.post("/connections/{provider}/link", response_model_exclude_none=True)
+    async def start_flow(caller: CurrentCaller, asked: JsonBody[LinkRequest], provider: str) -> LinkPrompt:
+        """Begin an OAuth flow, or give the one that is open."""
+        return await accounts.start(caller, provider, asked.flow)
+
+    @routes.post("/connections/{provider}/confirm", response_model_exclude_none=True)
+    async def confirm(
+        caller: CurrentCaller, confirmation: JsonBody[Confirmation], provider: str
+    ) -> AccountView:
+        """Finish an authorization code flow, with the code that the browser was shown."""
+        return await accounts.confirm(caller, provider, confirmation.code)
+
+    return routes
+
+
+def oauth_return(accounts: Accounts, public_url: str) -> APIRouter:
+    routes = APIRouter()
 
     @routes.get(CALLBACK_PATH, include_in_schema=False)
     async def come_back(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
@@ -66,33 +93,8 @@ def router(api: ApiContext, accounts: Accounts) -> APIRouter:
         if returned.confirmation:
             return _page("One more step", _how_to_confirm(returned))
         if returned.flow.cookie:
-            return RedirectResponse(api.settings.public_url + PAGE, 303, _PRIVATE)
+            return RedirectResponse(public_url + PAGE, 303, _PRIVATE)
         return _page("Linked", "<p>What was waiting now goes on by itself. You can close this page.</p>")
-
-    @routes.put("/connections/{provider}", response_model_exclude_none=True)
-    async def paste_token(request: Request, provider: str) -> AccountView:
-        """Link an account by its token, in place of any earlier link."""
-        caller = await api.caller(request)
-        pasted, _ = await api.body(request, PastedToken)
-        return await accounts.paste(caller, provider, pasted.token)
-
-    @routes.delete("/connections/{provider}", response_model_exclude_none=True)
-    async def unlink(request: Request, provider: str) -> AccountView:
-        return await accounts.unlink(await api.caller(request), provider)
-
-    @routes.post("/connections/{provider}/link", response_model_exclude_none=True)
-    async def start_flow(request: Request, provider: str) -> LinkPrompt:
-        """Begin an OAuth flow, or give the one that is open."""
-        caller = await api.caller(request)
-        asked, _ = await api.body(request, LinkRequest)
-        return await accounts.start(caller, provider, asked.flow)
-
-    @routes.post("/connections/{provider}/confirm", response_model_exclude_none=True)
-    async def confirm(request: Request, provider: str) -> AccountView:
-        """Finish an authorization code flow, with the code that the browser was shown."""
-        caller = await api.caller(request)
-        confirmation, _ = await api.body(request, Confirmation)
-        return await accounts.confirm(caller, provider, confirmation.code)
 
     return routes
 

@@ -3,15 +3,13 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, StrictBool
 
-from engines.loop.values import Caller
+from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
-from orchestrator.store import audit, records
-from orchestrator.store.waits import StoredWait
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -53,46 +51,42 @@ class Erased(BaseModel):
 
 def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["conversations"])
-    conversations, database = api.conversations, api.conversations.database
+    conversations = api.conversations
 
     @routes.get("/conversations")
     async def list_conversations(
-        request: Request, limit: Limit = 100, after: str | None = None
+        caller: CurrentCaller, limit: Limit = 100, after: str | None = None
     ) -> ConversationList:
         """The caller's own, newest first. `after` is the last session id of the page before."""
-        caller = await api.caller(request)
         start = await conversations.conversation(caller, after) if after else None
-        found = await database.read(records.conversations_of, caller.subject, start, limit + 1)
+        found = await conversations.newest(caller, start, limit + 1)
         return ConversationList(
             data=[ConversationView.of(each) for each in found[:limit]], has_more=len(found) > limit
         )
 
     @routes.get("/conversations/{session_id:path}", response_model_exclude_none=True)
     async def read_conversation(
-        request: Request,
+        caller: CurrentCaller,
         session_id: str,
         limit: Limit = 100,
         after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     ) -> ConversationPage:
         """Its turns, oldest first. `after` is the last turn number of the page before."""
-        record = await conversations.conversation(await api.caller(request), session_id)
-        turns = await database.read(records.turns_of, record.id, after, limit + 1)
+        record = await conversations.conversation(caller, session_id)
+        turns = await conversations.turns(record.id, after, limit + 1)
         return ConversationPage.of(
             record, turns=[TurnView.of(turn) for turn in turns[:limit]], has_more=len(turns) > limit
         )
 
     @routes.delete("/conversations/{session_id:path}")
-    async def erase_conversation(request: Request, session_id: str) -> Erased:
+    async def erase_conversation(caller: CurrentCaller, session_id: str) -> Erased:
         """Cancel what is running, and erase the conversation."""
-        await conversations.erase(
-            (await conversations.conversation(await api.caller(request), session_id)).id
-        )
+        await conversations.erase((await conversations.conversation(caller, session_id)).id)
         return Erased(conversations=1)
 
     @routes.delete("/subjects/{subject:path}")
-    async def erase_subject(request: Request, subject: str) -> Erased:
+    async def erase_subject(caller: CurrentCaller, subject: str) -> Erased:
         """Erase all of a subject's data: one's own or, for an operator, anyone's."""
-        caller = await api.caller(request)
         # Senders who share a subject do not each own it.
         own = caller.subject == subject and caller.sender is None
         may = own or api.settings.agent_operator_role in caller.roles
@@ -100,19 +94,19 @@ def router(api: ApiContext) -> APIRouter:
             raise NotFound("There is no such subject.")
         if not own:
             # First, because an erasure takes many commits, and can stop half-way.
-            await database.write(audit.record, "erasure", "ordered", Caller(subject), by=caller)
+            await api.audit.record("erasure", "ordered", subject, by=caller)
         return Erased(conversations=await conversations.erase_subject(subject))
 
     @routes.get("/approvals")
-    async def list_approvals(request: Request, limit: Limit = 1000, after: str | None = None) -> ApprovalList:
+    async def list_approvals(
+        caller: CurrentCaller, limit: Limit = 1000, after: str | None = None
+    ) -> ApprovalList:
         """Those that the caller may decide, oldest first. `after` is the last id of the page before."""
-        found = await conversations.approvals(await api.caller(request), limit + 1, after)
+        found = await conversations.approvals(caller, limit + 1, after)
         return ApprovalList(data=[_approval(each) for each in found[:limit]], has_more=len(found) > limit)
 
     @routes.post("/approvals/{approval_id}")
-    async def decide(request: Request, approval_id: str) -> Decided:
-        caller = await api.caller(request)
-        decision, _ = await api.body(request, Decision)
+    async def decide(caller: CurrentCaller, decision: JsonBody[Decision], approval_id: str) -> Decided:
         return Decided(
             turn_id=await conversations.decide(caller, approval_id, decision.approve, decision.reason or "")
         )

@@ -16,12 +16,23 @@ from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
+from orchestrator.conversations.values import Accepted
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
-from orchestrator.store.intake import Accepted
 from orchestrator.web.client_tools import ClientTool, ToolChoice, select_tools
-from orchestrator.web.context import ApiContext, DictOf, ListOf, SessionId, request_info, session_of
-from orchestrator.web.sse import event_stream, frame
+from orchestrator.web.context import (
+    TURN_HEADERS,
+    ApiContext,
+    CurrentCaller,
+    DictOf,
+    JsonBody,
+    ListOf,
+    SessionId,
+    header_docs,
+    request_info,
+    session_of,
+)
+from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
 
 
 class Invocation(BaseModel):
@@ -45,49 +56,44 @@ def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["turns"])
     conversations = api.conversations
 
-    @routes.post("/invoke", status_code=202)
-    async def invoke(request: Request, response: Response) -> Receipt:
+    @routes.post("/invoke", status_code=202, openapi_extra=header_docs(TURN_HEADERS))
+    async def invoke(
+        request: Request, caller: CurrentCaller, body: JsonBody[Invocation], response: Response
+    ) -> Receipt:
         """Record a turn. Once this has answered, the turn will run, whatever happens to this process."""
-        caller = await api.caller(request)
-        body, sent = await api.body(request, Invocation)
-        session_id = body.session_id or session_of(request, "x-session-id")
+        session_id = body.session_id or session_of(request)
         submission = Submission(
             caller,
             session_id,
             _message_of(api, caller, body),
-            request_info(request, caller, session_id, sent, has_record=True),
+            request_info(request, caller, session_id, has_record=True),
             body.on_busy,
             is_event=body.event is not None,
             sees_every_turn=True,
             tool_results=_results(body),
         )
         accepted = await conversations.submit(submission)
-        response.headers["location"] = f"/invoke/{accepted.turn_id}"
-        status = (
-            TurnView.of(await conversations.turn(caller, accepted.turn_id)).status
-            if accepted.repeated
-            else "pending"
-        )
-        return Receipt(id=accepted.turn_id, status=status, session_id=accepted.session_id)
+        key = accepted.turn_id
+        response.headers["location"] = f"/invoke/{key}"
+        status = TurnView.of(await conversations.turn(caller, key)).status if accepted.repeated else "pending"
+        return Receipt(id=key, status=status, session_id=accepted.session_id)
 
     @routes.get("/invoke/{turn_id}", response_model_exclude_none=True)
-    async def read(request: Request, turn_id: str) -> TurnView:
-        return TurnView.of(await conversations.turn(await api.caller(request), turn_id))
+    async def read(caller: CurrentCaller, turn_id: str) -> TurnView:
+        return TurnView.of(await conversations.turn(caller, turn_id))
 
     @routes.post("/invoke/{turn_id}/cancel", response_model_exclude_none=True)
-    async def cancel(request: Request, turn_id: str) -> TurnView:
+    async def cancel(caller: CurrentCaller, turn_id: str) -> TurnView:
         """Stop a turn, or call off what it left waiting. Gives the turn that undoes its work."""
-        caller = await api.caller(request)
         return TurnView.of(await conversations.turn(caller, await conversations.cancel(caller, turn_id)))
 
-    @routes.get("/invoke/{turn_id}/events")
+    @routes.get("/invoke/{turn_id}/events", response_class=EventStream)
     async def events(
-        request: Request, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
+        request: Request, caller: CurrentCaller, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
     ) -> Response:
         """Milestones, tokens, reasoning and progress. The last event, `done`, holds the whole record."""
-        record = await conversations.turn(await api.caller(request), turn_id)
-        accepted = Accepted(record.id, record.conversation_id, record.session_id, repeated=True)
-        return event_stream(_events(api, request, accepted, last_event_id))
+        record = await conversations.turn(caller, turn_id)
+        return EventStream(_events(api, request, Accepted.earlier(record), last_event_id))
 
     return routes
 
@@ -126,7 +132,7 @@ async def _events(api: ApiContext, request: Request, accepted: Accepted, after: 
         after = 1
         yield frame({"id": accepted.turn_id}, "accepted", after)
     try:
-        async with aclosing(api.follower.follow(accepted, milestones=True)) as updates:
+        async with aclosing(api.follower.follow(accepted, request, milestones=True)) as updates:
             async for update in updates:
                 match update:
                     case ReplyText(pieces):
@@ -136,19 +142,13 @@ async def _events(api: ApiContext, request: Request, accepted: Accepted, after: 
                     case StatusLine(text):
                         yield frame({"text": text}, "progress")
                     case KeepAlive():
-                        yield b": keep-alive\n\n"
+                        yield KEEP_ALIVE
                     case TurnUpdated(record):
-                        for milestone in record.milestones[after - 1 :]:
+                        for each in record.milestones[after - 1 :]:
                             after += 1
-                            data = {
-                                "tool": milestone.tool,
-                                "run_id": milestone.run_id,
-                                "error": milestone.error,
-                            }
-                            yield frame(data, milestone.kind, after)
+                            data = {"tool": each.tool, "run_id": each.run_id, "error": each.error}
+                            yield frame(data, each.kind, after)
                     case TurnEnded(record):
-                        if not await request.is_disconnected():
-                            api.follower.seen(update)
                         view = TurnView.of(record).model_dump(mode="json", exclude_none=True)
                         yield frame(view, "done", len(record.milestones) + 2)
     except NotFound as error:

@@ -4,15 +4,15 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from engines.loop.runs import Run
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.errors import NotFound
 from orchestrator.runners.remote.tunnel import Tunnel
-from orchestrator.web.context import ApiContext
-from orchestrator.web.sse import event_stream, frame
+from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody
+from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
 
 Session = Annotated[str, Query(alias="sessionId", min_length=1)]
 
@@ -38,8 +38,8 @@ def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRo
     """`tunnel` is None without a broker, and then no run is live."""
     routes = APIRouter(tags=["runs"])
 
-    async def latest(request: Request, session_id: str) -> Run | None:
-        caller, catalog = await api.caller(request), api.catalog.current
+    async def latest(caller: CurrentCaller, session_id: Session) -> Run | None:
+        catalog = api.catalog.current
         run = await reports.latest(caller.subject, session_id, "agent")
         # Webhook senders share a subject, and the agent holds the credentials of the one who launched it.
         if run is None or caller.sender not in (None, run.caller.sender):
@@ -48,30 +48,29 @@ def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRo
         entry = catalog.entries.get(run.name)
         return run if entry and catalog.admits(entry, caller.roles) else None
 
-    async def reach(request: Request, session_id: str, run_id: str) -> tuple[Tunnel, Run]:
-        run = await latest(request, session_id)
+    async def reach(run_id: str, run: Annotated[Run | None, Depends(latest)]) -> tuple[Tunnel, Run]:
         if tunnel is None or run is None or run.id != run_id:
             raise NotFound("That is not this session's latest agent run.")
         return tunnel, run
 
     @routes.get("/sessions/live", response_model_exclude_none=True)
-    async def live(request: Request, session_id: Session) -> Liveness:
+    async def live(run: Annotated[Run | None, Depends(latest)]) -> Liveness:
         """Whether the session's latest agent run answers on its tunnel."""
-        run = await latest(request, session_id)
         if tunnel and run and await tunnel.is_live(run):
             return Liveness(live=True, agentRunId=run.id)
         return Liveness(live=False)
 
-    @routes.get("/agent-runs/{run_id}/events")
-    async def events(request: Request, run_id: str, session_id: Session) -> Response:
+    @routes.get("/agent-runs/{run_id}/events", response_class=EventStream)
+    async def events(reached: Annotated[tuple[Tunnel, Run], Depends(reach)]) -> Response:
         """The events of the agent's own server, from now on. The last is `session_ended`."""
-        return event_stream(_frames(*await reach(request, session_id, run_id)))
+        return EventStream(_frames(*reached))
 
     @routes.post("/agent-runs/{run_id}/opencode", response_model_exclude_none=True)
-    async def forward(request: Request, run_id: str, session_id: Session) -> Answered:
+    async def forward(
+        reached: Annotated[tuple[Tunnel, Run], Depends(reach)], asked: JsonBody[Forwarded]
+    ) -> Answered:
         """Have the agent put `{method, path, body?}` to its own server. 502 if it does not answer."""
-        through, run = await reach(request, session_id, run_id)
-        asked, _ = await api.body(request, Forwarded)
+        through, run = reached
         status, body = await through.request(run, asked.method, asked.path, asked.body)
         return Answered(status=status, body=body)
 
@@ -82,6 +81,6 @@ async def _frames(tunnel: Tunnel, run: Run) -> AsyncIterator[bytes]:
     async with aclosing(tunnel.events(run)) as events:
         async for kind, value in events:
             if kind == "quiet":
-                yield b": keep-alive\n\n"
+                yield KEEP_ALIVE
             else:
                 yield frame(value) if kind == "event" else frame({"reason": value}, kind)

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from engines.loop.arguments import call_with
-from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission
 from engines.loop.values import Caller, Message
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.errors import NotFound
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import ApiContext, CurrentCaller
 
 MODEL = "agent-orchestrator"
 
@@ -34,15 +34,15 @@ def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
     @routes.get("/v1/models")
-    async def list_models(request: Request) -> ModelList:
+    async def list_models(caller: CurrentCaller) -> ModelList:
         """The orchestrator, then each agent that the caller may use."""
-        visible = api.catalog.current.visible((await api.caller(request)).roles)
+        visible = api.catalog.current.visible(caller.roles)
         agents = [entry for entry in visible if isinstance(entry, Agent) and entry.name != MODEL]
         return ModelList(data=[_view(agent) for agent in (None, *agents)])
 
     @routes.get("/v1/models/{model}")
-    async def read_model(request: Request, model: str) -> ModelView:
-        return _view(agent_named(api.catalog.current, await api.caller(request), model))
+    async def read_model(caller: CurrentCaller, model: str) -> ModelView:
+        return _view(agent_named(api.catalog.current, caller, model))
 
     return routes
 
@@ -58,14 +58,16 @@ def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
     raise NotFound(message, code="model_not_found", param="model")
 
 
-def addressed(message: UserMessage, agent: Agent | None) -> UserMessage:
+def addressed(submission: Submission, agent: Agent | None) -> Submission:
     if agent is None:
-        return message
+        return submission
     # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.
     if agent.bridged or agent.identity_providers:
-        goal = Message("user", message.content or "").text
-        return replace(message, route=call_with("call-model", agent.name, {"input": goal}))
-    return replace(message, agent=agent.name)
+        call = call_with(
+            "call-model", agent.name, {"input": Message("user", submission.message.content or "").text}
+        )
+        return replace(submission, message=replace(submission.message, route=call))
+    return replace(submission, message=replace(submission.message, agent=agent.name))
 
 
 def _view(agent: Agent | None) -> ModelView:

@@ -1,11 +1,11 @@
 """The viewer's linked accounts."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
 from orchestrator.accounts.service import Accounts
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.api.connections import remember_browser
-from orchestrator.web.pages.context import PageContext, Viewer
+from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
 
 def router(pages: PageContext, accounts: Accounts) -> APIRouter:
@@ -25,12 +25,11 @@ def router(pages: PageContext, accounts: Accounts) -> APIRouter:
         )
 
     @routes.get("/accounts")
-    async def show(request: Request) -> Response:
-        return await page(await pages.viewer(request))
+    async def show(viewer: CurrentViewer) -> Response:
+        return await page(viewer)
 
     @routes.post("/accounts/{provider}")
-    async def change(request: Request, provider: str) -> Response:
-        viewer, fields = await pages.posted(request)
+    async def change(viewer: CurrentViewer, fields: PostedForm, provider: str) -> Response:
         caller = viewer.caller
         try:
             match fields.get("do"):

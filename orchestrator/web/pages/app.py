@@ -1,17 +1,21 @@
 """The pages as an app of their own, so that their headers and error pages cost the API nothing."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from engines.ports import StoreUnavailable
+from orchestrator.errors import RequestError
 from orchestrator.telemetry.requests import NO_TELEMETRY
 from orchestrator.web.errors import HANDLED, as_request_error
-from orchestrator.web.pages.context import PREFIX, PageContext
+from orchestrator.web.pages.context import PREFIX, PageContext, signed_in
+from orchestrator.web.pages.renderer import last_frame
+from orchestrator.web.sse import EventStream
 
 HEADERS = {
     "content-security-policy": (
@@ -27,9 +31,12 @@ HEADERS = {
 }
 
 
-def mount(app: FastAPI, pages: PageContext, routers: Iterable[APIRouter]) -> None:
+def mount(app: FastAPI, pages: PageContext, routers: list[APIRouter], open_routers: list[APIRouter]) -> None:
     pages_app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
+    pages_app.state.api, pages_app.state.pages = pages.api, pages
     for router in routers:
+        pages_app.include_router(router, dependencies=[Depends(signed_in)])
+    for router in open_routers:
         pages_app.include_router(router)
     pages_app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     _show_errors(pages_app, pages)
@@ -39,11 +46,14 @@ def mount(app: FastAPI, pages: PageContext, routers: Iterable[APIRouter]) -> Non
 
     for path in ("/", PREFIX):
         app.add_route(path, to_the_pages, include_in_schema=False)
-    app.mount(PREFIX, _with_headers(pages_app))
+    app.routes.append(Mount(PREFIX, pages_app, middleware=[Middleware(_with_headers)]))
 
 
 def _show_errors(pages_app: FastAPI, pages: PageContext) -> None:
     async def handle(request: Request, error: Exception) -> Response:
+        is_stream = getattr(request.scope.get("route"), "response_class", None) is EventStream
+        if is_stream and isinstance(error, RequestError | StoreUnavailable):
+            return Response(last_frame(error), media_type=EventStream.media_type)
         refusal = as_request_error(error)
         if refusal.status == 401 and request.method == "GET":
             here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)

@@ -2,15 +2,15 @@
 
 import shlex
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
 from engines.loop.waits import Wait
 from orchestrator.catalog.entries import Entry, Tool
 from orchestrator.catalog.servers import McpTool
+from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
-from orchestrator.store.waits import StoredWait
-from orchestrator.web.pages.context import PageContext, Viewer
+from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
 PAGE = 50
 LONGEST_REASON = 10_000
@@ -32,20 +32,17 @@ def router(pages: PageContext) -> APIRouter:
         )
 
     @routes.get("/approvals")
-    async def inbox(request: Request, done: str = "", after: str | None = None) -> Response:
-        viewer = await pages.viewer(request)
+    async def inbox(viewer: CurrentViewer, done: str = "", after: str | None = None) -> Response:
         return await show(viewer, await pages.conversations.approvals(viewer.caller, PAGE + 1, after), done)
 
     @routes.get("/approvals/{wait_id}")
-    async def one(request: Request, wait_id: str) -> Response:
+    async def one(viewer: CurrentViewer, wait_id: str) -> Response:
         """Where a notification leads, however long the inbox is."""
-        viewer = await pages.viewer(request)
         known = await pages.conversations.open_approval(viewer.caller, wait_id)
         return await show(viewer, [known], alone=True)
 
     @routes.post("/approvals/{wait_id}")
-    async def decide(request: Request, wait_id: str) -> Response:
-        viewer, fields = await pages.posted(request)
+    async def decide(viewer: CurrentViewer, fields: PostedForm, wait_id: str) -> Response:
         decision, reason = fields.get("decision"), fields.get("reason", "")
         if decision not in ("approved", "denied"):
             raise RequestError("Choose Approve or Deny.")

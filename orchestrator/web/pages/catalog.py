@@ -1,8 +1,8 @@
 """The catalog as the viewer's roles show it."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
-from orchestrator.web.pages.context import PageContext
+from orchestrator.web.pages.context import CurrentViewer, PageContext
 
 LISTED = 200
 
@@ -11,8 +11,8 @@ def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/catalog")
-    async def show(request: Request, q: str = "") -> Response:
-        viewer, catalog = await pages.viewer(request), pages.api.catalog.current
+    async def show(viewer: CurrentViewer, q: str = "") -> Response:
+        catalog = pages.api.catalog.current
         visible, words = catalog.visible(viewer.caller.roles), q.casefold().split()
         found = [
             entry

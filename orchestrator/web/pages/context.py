@@ -3,19 +3,19 @@
 import asyncio
 import hmac
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from engines.loop.values import Caller
+from orchestrator.conversations.sharing import Shares
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.identity.sign_ins import SignIns
-from orchestrator.settings.pages import PageSettings
-from orchestrator.web.context import ApiContext
+from orchestrator.web.context import ApiContext, read_body
 from orchestrator.web.pages import text
 
 PREFIX = "/sessions"
@@ -33,12 +33,11 @@ class Viewer:
 
 
 class PageContext:
-    def __init__(self, api: ApiContext, settings: PageSettings, sign_ins: SignIns) -> None:
+    def __init__(self, api: ApiContext, sign_ins: SignIns, shares: Shares) -> None:
         self.api = api
-        self.settings = settings
         self.sign_ins = sign_ins
         self.conversations = api.conversations
-        self.database = api.conversations.database
+        self.shares = shares
         self.url = api.settings.public_url + PREFIX
         self.root = urlsplit(self.url).path
         """With the path under which a proxy serves us, if there is one."""
@@ -63,16 +62,12 @@ class PageContext:
         request.state.viewer = viewer
         return viewer
 
-    async def posted(self, request: Request) -> tuple[Viewer, dict[str, str]]:
-        fields = await self.form(request, "sign_in")
-        return await self.viewer(request), fields
-
     async def form(self, request: Request, cookie: Cookie) -> dict[str, str]:
         """The fields of a form that was served to the holder of this cookie."""
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             raise Forbidden("That form was sent from another site, so nothing was done.")
         try:
-            sent = (await self.api.bytes_of(request)).decode()
+            sent = (await read_body(request)).decode()
             fields = dict(parse_qsl(sent, errors="strict", max_num_fields=MAX_FIELDS))
         except ValueError:
             raise RequestError("The form could not be read.") from None
@@ -82,9 +77,8 @@ class PageContext:
         secret = self.cookie(request, cookie)
         if not secret and cookie == "sign_in":
             raise Unauthenticated("You are not signed in.")
-        if not secret or not hmac.compare_digest(
-            fields.get("csrf", "").encode(), form_token(secret).encode()
-        ):
+        given = fields.get("csrf", "").encode()
+        if not secret or not hmac.compare_digest(given, form_token(secret).encode()):
             raise Forbidden(
                 "That form is out of date, or cookies are blocked. Reload the page and try again."
             )
@@ -119,6 +113,23 @@ class PageContext:
     def _name(self, cookie: Cookie) -> str:
         # The prefix keeps a sibling domain from planting one.
         return f"{'__Host-' if self._secure else ''}orchestrator_{cookie}"
+
+
+async def _posted_form(request: Request) -> dict[str, str]:
+    pages: PageContext = request.app.state.pages
+    return {} if request.method == "GET" else await pages.form(request, "sign_in")
+
+
+PostedForm = Annotated[dict[str, str], Depends(_posted_form)]
+
+
+async def signed_in(request: Request, _: PostedForm) -> Viewer:
+    """Authenticate a page. It depends on the form, so that no post escapes the check of its CSRF token."""
+    pages: PageContext = request.app.state.pages
+    return await pages.viewer(request)
+
+
+CurrentViewer = Annotated[Viewer, Depends(signed_in)]
 
 
 def form_token(secret: str) -> str:

@@ -7,23 +7,15 @@ from fastapi import APIRouter, Request, Response
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
+from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import NotFound, RequestError
-from orchestrator.store import histories, records, shares
-from orchestrator.store.records import ConversationRecord
+from orchestrator.errors import RequestError
 from orchestrator.web.context import check_session_id
-from orchestrator.web.pages.context import PageContext, Viewer
-from orchestrator.web.pages.renderer import TITLE_CHARS, Access, CursorQuery, RangeQuery, TurnRenderer
+from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
+from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
+from orchestrator.web.sse import EventStream
 
 LISTED = 50
-
-
-async def by_id(pages: PageContext, key: str, subject: str | None) -> ConversationRecord:
-    """It must be the subject's, if one is given."""
-    found = await pages.database.read(records.conversation_by_id, key) if key.isprintable() else None
-    if found is None or subject not in (None, found.subject):
-        raise NotFound("There is no such conversation.")
-    return found
 
 
 def share_lifetimes(longest: float) -> list[float]:
@@ -38,24 +30,23 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         return Access(record, viewer, True, page_path(record.session_id), f"/own/{record.id}/events")
 
     @routes.get("/")
-    async def listing(request: Request, after: str = "") -> Response:
-        viewer = await pages.viewer(request)
-        subject = viewer.caller.subject
-        start = await by_id(pages, after, subject) if after else None
-        found = await pages.database.read(records.conversations_of, subject, start, LISTED + 1)
+    async def listing(viewer: CurrentViewer, after: str = "") -> Response:
+        start = await conversations.by_id(after, viewer.caller.subject) if after else None
+        found = await conversations.newest(viewer.caller, start, LISTED + 1)
         return await pages.page(
             "conversations.html",
             viewer,
             found=found[:LISTED],
-            titles=await pages.database.read(histories.titles, [each.id for each in found], TITLE_CHARS),
+            titles=await conversations.titles(found),
             has_more=len(found) > LISTED,
             session_id=f"web-{secrets.token_hex(6)}",
             nonce=secrets.token_hex(16),
         )
 
     @routes.get("/c/{session_id:path}")
-    async def show(request: Request, session_id: str, turn_range: RangeQuery) -> Response:
-        viewer = await pages.viewer(request)
+    async def show(
+        request: Request, viewer: CurrentViewer, session_id: str, turn_range: RangeQuery
+    ) -> Response:
         record = await conversations.conversation(
             viewer.caller, session_id or request.query_params.get("id", "")
         )
@@ -63,21 +54,20 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
             access_to(record, viewer),
             turn_range,
             nonce=secrets.token_hex(16),
-            shares=await pages.database.read(shares.of, record.id),
-            lifetimes=share_lifetimes(pages.settings.agent_pages_share_seconds),
+            shares=await pages.shares.of(record.id),
+            lifetimes=share_lifetimes(pages.shares.max_seconds),
         )
 
-    @routes.get("/own/{key}/events")
-    async def follow(request: Request, key: str, at: CursorQuery) -> Response:
-        async def admit() -> Access:
-            viewer = await pages.viewer(request)
-            return access_to(await by_id(pages, key, viewer.caller.subject), viewer)
+    @routes.get("/own/{key}/events", response_class=EventStream)
+    async def follow(request: Request, viewer: CurrentViewer, key: str, at: CursorQuery) -> Response:
+        async def admit(viewer: Viewer | None = None) -> Access:
+            viewer = viewer or await pages.viewer(request)
+            return access_to(await conversations.by_id(key, viewer.caller.subject), viewer)
 
-        return renderer.stream(admit, at)
+        return renderer.stream(await admit(viewer), at, admit)
 
     @routes.post("/messages")
-    async def write(request: Request) -> Response:
-        viewer, fields = await pages.posted(request)
+    async def write(viewer: CurrentViewer, fields: PostedForm) -> Response:
         if not (text := fields.get("text", "")).strip():
             raise RequestError("The message is blank.")
         try:
@@ -92,12 +82,11 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         accepted = await conversations.submit(submission, following=True)
         # Listen first, so that the page gets the reply from its first word.
         await renderer.drafts.of(accepted.turn_id)
-        conversations.engine.invoke(accepted.conversation_id)
+        conversations.start(accepted)
         return pages.redirect(f"{page_path(session_id)}#end")
 
     @routes.post("/turns/{turn_id}/cancel")
-    async def cancel(request: Request, turn_id: str) -> Response:
-        viewer, _ = await pages.posted(request)
+    async def cancel(viewer: CurrentViewer, turn_id: str) -> Response:
         record = await conversations.turn(viewer.caller, turn_id)
         await conversations.cancel(viewer.caller, turn_id)
         return pages.redirect(f"{page_path(record.session_id)}#end")

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
+from engines.background import Tasks
 from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.ports import Bus
 
@@ -52,15 +53,13 @@ class Drafts:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._drafts: dict[str, Draft] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def of(self, turn_id: str) -> Draft:
         """It is listening by the time that it is returned, and for as long as someone keeps asking."""
         if (draft := self._drafts.get(turn_id)) is None:
             draft = self._drafts[turn_id] = Draft()
-            task = asyncio.create_task(self._listen(turn_id, draft))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._tasks.start("draft", self._listen(turn_id, draft))
         draft.wanted_until = time.monotonic() + UNWATCHED_SECONDS
         await draft.listening.wait()
         return draft

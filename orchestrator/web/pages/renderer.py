@@ -13,17 +13,14 @@ from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 from engines.ports import StoreUnavailable
+from orchestrator.conversations.values import ConversationRecord, Outline
 from orchestrator.errors import NotFound, RequestError
-from orchestrator.store import histories
-from orchestrator.store.histories import Outline
-from orchestrator.store.records import ConversationRecord
 from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
 from orchestrator.web.pages.timeline import timeline_of
-from orchestrator.web.sse import event_stream, frame
+from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
 
 TURNS_ON_A_PAGE = 50
-TITLE_CHARS = 120
 SHOWN_CHARS = 20_000
 POLL_SECONDS = 0.5
 DRAFT_SECONDS = 0.05
@@ -56,8 +53,8 @@ class Access:
     path: str
     events_path: str
 
-    def link(self, **turn_range: int) -> str:
-        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(turn_range)}"
+    def link(self, **span: int) -> str:
+        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(span)}"
 
 
 @dataclass(frozen=True)
@@ -66,17 +63,15 @@ class TurnRenderer:
     drafts: Drafts
     closing: asyncio.Event
 
-    async def page(self, access: Access, turn_range: TurnRange, **more: Any) -> Response:
+    async def page(self, access: Access, span: TurnRange, **more: Any) -> Response:
         key, count = access.conversation.id, access.conversation.turn_count
-        last = turn_range.turn or (min(turn_range.before - 1, count) if turn_range.before else None)
-        first = turn_range.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
-        outline = await self._outline(access, first, last)
-        if turn_range.turn and not outline.versions:
+        last = span.turn or (min(span.before - 1, count) if span.before else None)
+        first = span.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
+        outline = await self.pages.conversations.outline(access.conversation.id, first, last)
+        if span.turn and not outline.versions:
             raise NotFound("There is no such turn.")
-        titles = await self.pages.database.read(histories.titles, [key], TITLE_CHARS)
-        parts, _ = await self._turns(
-            access, outline, [*outline.versions], None if turn_range.turn else SHOWN_CHARS
-        )
+        titles = await self.pages.conversations.titles([access.conversation])
+        parts, _ = await self._turns(access, outline, [*outline.versions], None if span.turn else SHOWN_CHARS)
         return await self.pages.page(
             "conversation.html",
             access.viewer,
@@ -85,34 +80,25 @@ class TurnRenderer:
             facts=await self._facts(access, outline),
             turns=parts,
             first=first,
-            is_latest=not (turn_range.turn or turn_range.before),
+            is_latest=not (span.turn or span.before),
             seen=_digest(outline),
             **more,
         )
 
-    def stream(
-        self,
-        admit: Callable[[], Awaitable[Access]],
-        at: Cursor,
-        recheck: Callable[[], Awaitable[Access]] | None = None,
-    ) -> Response:
-        """`recheck`, or else `admit`, is asked again and again: the stream ends with the right to it."""
+    def stream(self, access: Access, at: Cursor, recheck: Callable[[], Awaitable[Access]]) -> Response:
+        """Stream the page's changes. `recheck` is asked again and again, so it ends with the right to it."""
 
         async def frames() -> AsyncIterator[bytes]:
             try:
-                async for each in self._changes(await admit(), recheck or admit, at):
+                async for each in self._changes(access, at, recheck):
                     yield each
-            except RequestError as error:
-                # A browser cannot read the status of a stream, so it is told within one.
-                if error.status < 500:
-                    yield frame({"reason": f"{error} This page is no longer updated."}, "over")
-            except StoreUnavailable:
-                return  # the browser comes back by itself
+            except (RequestError, StoreUnavailable) as error:
+                yield last_frame(error)
 
-        return event_stream(frames())
+        return EventStream(frames())
 
     async def _changes(
-        self, access: Access, recheck: Callable[[], Awaitable[Access]], at: Cursor
+        self, access: Access, at: Cursor, recheck: Callable[[], Awaitable[Access]]
     ) -> AsyncIterator[bytes]:
         first = max(at.first, access.conversation.turn_count - 10 * TURNS_ON_A_PAGE)
         seen, versions, stored = at.seen, dict[int, str](), dict[str | None, int]()
@@ -121,19 +107,16 @@ class TurnRenderer:
         while not self.closing.is_set():
             if time.monotonic() - checked_at > RECHECK_SECONDS:
                 access, checked_at = await recheck(), time.monotonic()
-            outline = await self._outline(access, first, None)
+            outline = await self.pages.conversations.outline(access.conversation.id, first, None)
             draft = await self.drafts.of(outline.unfinished) if outline.unfinished else None
             changes, now_seen = draft.changes if draft else 0, _digest(outline)
             # An unfinished turn is read even if the page has it, to learn where its draft begins.
             if now_seen != seen or (draft and not versions):
-                changed = [
-                    number for number, version in outline.versions.items() if versions.get(number) != version
-                ]
+                changed = [number for number, now in outline.versions.items() if versions.get(number) != now]
                 parts, lengths = await self._turns(access, outline, changed, SHOWN_CHARS)
                 stored |= lengths
-                yield frame(
-                    {"parts": [*parts, await self._facts(access, outline)], "seen": now_seen}, "parts"
-                )
+                parts.append(await self._facts(access, outline))
+                yield frame({"parts": parts, "seen": now_seen}, "parts")
             seen, versions, poll_at = now_seen, outline.versions, time.monotonic() + POLL_SECONDS
             while draft and draft.changes == changes and time.monotonic() < poll_at:
                 text = draft.text_after(stored.get(outline.unfinished, 0))
@@ -147,19 +130,13 @@ class TurnRenderer:
                 await asyncio.sleep(POLL_SECONDS)
             if time.monotonic() - quiet_since > self.pages.api.settings.agent_keepalive_seconds:
                 quiet_since = time.monotonic()
-                yield b": keep-alive\n\n"
-
-    async def _outline(self, access: Access, first: int, last: int | None) -> Outline:
-        outline = await self.pages.database.read(histories.outline, access.conversation.id, first, last)
-        if outline is None:
-            raise NotFound("The conversation was erased.")
-        return outline
+                yield KEEP_ALIVE
 
     async def _turns(
         self, access: Access, outline: Outline, numbers: list[int], limit: int | None
     ) -> tuple[list[Markup], dict[str | None, int]]:
         """Each turn's markup, and the length of what is stored of its reply."""
-        found = await self.pages.database.read(histories.read, access.conversation.id, numbers)
+        found = await self.pages.conversations.history(access.conversation.id, numbers)
         parts = [
             await self.pages.render(
                 "turn.html",
@@ -176,6 +153,12 @@ class TurnRenderer:
         return Markup(
             await self.pages.render("facts.html", access=access, outline=outline, version=_digest(outline))
         )
+
+
+def last_frame(error: Exception) -> bytes:
+    """Tell a browser why its stream ends, as it cannot read a status. After an outage, it comes back."""
+    final = isinstance(error, RequestError) and error.status < 500
+    return frame({"reason": f"{error} This page is no longer updated."}, "over") if final else b""
 
 
 def _digest(value: object) -> str:

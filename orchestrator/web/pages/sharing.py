@@ -1,80 +1,53 @@
 """Links that show one conversation, read-only, until they expire or are revoked."""
 
-from fastapi import APIRouter, Request, Response
-from sqlalchemy import Connection
+from fastapi import APIRouter, Response
 
-from engines import clock
-from engines.loop.values import Caller
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import Forbidden, NotFound, RequestError
-from orchestrator.identity.sign_ins import digest_of, new_secret
-from orchestrator.store import audit, shares
-from orchestrator.store.shares import Share
-from orchestrator.web.pages.context import PageContext
-from orchestrator.web.pages.conversations import by_id
+from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
+from orchestrator.web.sse import EventStream
 
 
-def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
+def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
-    longest = pages.settings.agent_pages_share_seconds
-
-    async def admit(secret: str) -> tuple[Access, Share]:
-        share = await pages.database.read(shares.get, digest_of(secret)) if longest else None
-        if share is None:
-            raise NotFound("This link has expired, or was revoked.")
-        record, path = await by_id(pages, share.conversation_id, None), f"/shared/{secret}"
-        return Access(record, None, False, path, f"{path}/events"), share
 
     @routes.post("/own/{key}/share")
-    async def create(request: Request, key: str) -> Response:
-        viewer, fields = await pages.posted(request)
-        record = await by_id(pages, key, viewer.caller.subject)
-        if not longest:
-            raise Forbidden("Sharing is turned off.")
+    async def create(viewer: CurrentViewer, fields: PostedForm, key: str) -> Response:
+        record = await pages.conversations.by_id(key, viewer.caller.subject)
         try:
             seconds = float(fields.get("seconds", ""))
         except ValueError:
             seconds = 0
-        if not 0 < seconds <= longest:
-            raise RequestError(f"A link lasts more than 0 seconds, and at most {longest:.0f}.")
-        secret = new_secret()
-        share = Share(digest_of(secret), record.id, clock.now() + seconds)
-        await pages.database.write(_grant, share, viewer.caller)
-        return await pages.page(
-            "shared.html", viewer, link=f"{pages.url}/shared/{secret}", share=share, conversation=record
-        )
+        secret, share = await pages.shares.create(viewer.caller, key, seconds)
+        link = f"{pages.url}/shared/{secret}"
+        return await pages.page("shared.html", viewer, link=link, share=share, conversation=record)
 
     @routes.post("/own/{key}/unshare")
-    async def revoke(request: Request, key: str) -> Response:
-        viewer, _ = await pages.posted(request)
-        record = await by_id(pages, key, viewer.caller.subject)
-        await pages.database.write(_revoke, record.id, viewer.caller)
+    async def revoke(viewer: CurrentViewer, key: str) -> Response:
+        record = await pages.conversations.by_id(key, viewer.caller.subject)
+        await pages.shares.revoke_all(viewer.caller, key)
         return pages.redirect(page_path(record.session_id))
-
-    @routes.get("/shared/{secret}")
-    async def show(secret: str, turn_range: RangeQuery) -> Response:
-        access, share = await admit(secret)
-        return await renderer.page(access, turn_range, share=share)
-
-    @routes.get("/shared/{secret}/events")
-    async def follow(secret: str, at: CursorQuery) -> Response:
-        async def access() -> Access:
-            return (await admit(secret))[0]
-
-        return renderer.stream(access, at)
 
     return routes
 
 
-def _grant(connection: Connection, share: Share, owner: Caller) -> None:
-    shares.add(connection, share)
-    detail = {"expires_at": round(share.expires_at)}
-    audit.record(
-        connection, "share", "created", owner, by=owner, conversation_id=share.conversation_id, detail=detail
-    )
+def links(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
+    routes = APIRouter()
 
+    async def access_by(secret: str, key: str) -> Access:
+        path = f"/shared/{secret}"
+        return Access(await pages.conversations.by_id(key), None, False, path, f"{path}/events")
 
-def _revoke(connection: Connection, conversation_id: str, owner: Caller) -> None:
-    shares.revoke_all(connection, conversation_id)
-    audit.record(connection, "share", "revoked", owner, by=owner, conversation_id=conversation_id)
+    @routes.get("/shared/{secret}")
+    async def show(secret: str, turn_range: RangeQuery) -> Response:
+        share = await pages.shares.get(secret)
+        return await renderer.page(await access_by(secret, share.conversation_id), turn_range, share=share)
+
+    @routes.get("/shared/{secret}/events", response_class=EventStream)
+    async def follow(secret: str, at: CursorQuery) -> Response:
+        async def admit() -> Access:
+            return await access_by(secret, (await pages.shares.get(secret)).conversation_id)
+
+        return renderer.stream(await admit(), at, admit)
+
+    return routes

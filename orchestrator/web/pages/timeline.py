@@ -11,7 +11,7 @@ from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
 from engines.loop.values import Call, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
-from orchestrator.store.histories import TurnHistory, WaitHistory
+from orchestrator.conversations.values import TurnHistory, WaitHistory
 
 WITHHELD = "(Not shown here: this message names a wait, so it may say how to link an account.)"
 

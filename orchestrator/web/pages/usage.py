@@ -3,11 +3,10 @@
 from datetime import timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from engines import clock
-from orchestrator.store import usage
-from orchestrator.web.pages.context import PageContext
+from orchestrator.web.pages.context import CurrentViewer, PageContext
 
 SUBJECTS = 50
 
@@ -16,11 +15,9 @@ def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/usage")
-    async def show(request: Request, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
-        viewer = await pages.viewer(request)
-        subject = None if viewer.is_operator else viewer.caller.subject
+    async def show(viewer: CurrentViewer, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
         since = clock.as_datetime().date() - timedelta(days - 1)
-        report = await pages.database.read(usage.report, subject, since, SUBJECTS)
+        report = await pages.api.audit.usage_report(viewer.caller, since, SUBJECTS)
         return await pages.page("usage.html", viewer, days=days, report=report, most=SUBJECTS)
 
     return routes

@@ -6,15 +6,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from engines.loop.inputs import UserMessage
-from engines.loop.submissions import Exchange, RequestInfo, Submission
+from engines.loop.submissions import HISTORY_PREFIX, Exchange, RequestInfo, Submission, without_spaces
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
-from orchestrator.store.history_sync import HISTORY_PREFIX, without_spaces
 from orchestrator.web.client_tools import Function
 from orchestrator.web.openai.transcripts import Transcript, drop_unpaired
 
 CHAT_ID = "x-openwebui-chat-id"
 TASK = "x-openwebui-task"
+HEADERS = {
+    "X-OpenWebUI-Chat-Id": "The conversation, which is made to fit `messages`.",
+    "X-OpenWebUI-Task": "If not empty, the request is housekeeping: one model call, and no turn.",
+}
 CONTINUE = "Go on from exactly where your last reply stopped."
 
 # It sends these unasked. Those that a user switches on in the chat, such as `search_web`, are not listed.

@@ -12,46 +12,55 @@ from engines.loop.events import StatusLine
 from engines.loop.submissions import Submission
 from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
+from orchestrator.conversations.values import Accepted
 from orchestrator.errors import NotFound
-from orchestrator.store.intake import Accepted
-from orchestrator.web.context import ApiContext, request_info, session_of
+from orchestrator.web.context import (
+    TURN_HEADERS,
+    ApiContext,
+    CurrentCaller,
+    JsonBody,
+    header_docs,
+    request_info,
+    session_of,
+)
 from orchestrator.web.errors import failure_of, openai_error
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.chat import open_webui
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
-from orchestrator.web.openai.chat.reply import ChunkEncoder, completion
+from orchestrator.web.openai.chat.reply import ChatCompletion, ChunkEncoder, completion
 from orchestrator.web.openai.chat.request import ChatRequest
 from orchestrator.web.openai.models import addressed, agent_named
 from orchestrator.web.openai.transcripts import Transcript
-from orchestrator.web.sse import event_stream, frame
+from orchestrator.web.sse import OR_EVENTS, EventStream, frame
+
+_HEADERS = header_docs(TURN_HEADERS | open_webui.HEADERS)
 
 
 def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
     routes = APIRouter(tags=["openai"])
 
-    @routes.post("/v1/chat/completions")
-    async def create_chat_completion(request: Request) -> Response:
+    @routes.post(
+        "/v1/chat/completions", response_model=ChatCompletion, responses=OR_EVENTS, openapi_extra=_HEADERS
+    )
+    async def create_chat_completion(
+        request: Request, caller: CurrentCaller, body: JsonBody[ChatRequest]
+    ) -> Response:
         """Run a turn, and give its reply whole or as a stream."""
-        caller = await api.caller(request)
-        body, sent = await api.body(request, ChatRequest)
         if body.response_format and body.response_format.json_schema:
             await body.response_format.json_schema.check("response_format.json_schema.schema")
         agent = agent_named(api.catalog.current, caller, body.model)
         transcript = body.transcript()
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
             return await _keep_house(housekeeper, caller, body, transcript)
-        submission = _submission(api, request, caller, body, transcript, kept_tools)
-        info = request_info(request, caller, submission.session_id, sent)
-        submission = replace(
-            submission,
-            message=addressed(submission.message, agent),
-            request=replace(info, fingerprint=mark) if (mark := submission.request.fingerprint) else info,
-        )
-        accepted = await api.conversations.submit(submission, following=True)
+        submission = addressed(_submission(api, request, caller, body, transcript, kept_tools), agent)
+        info = request_info(request, caller, submission.session_id, has_record=False)
+        if fingerprint := submission.request.fingerprint:
+            info = replace(info, fingerprint=fingerprint)
+        accepted = await api.conversations.submit(replace(submission, request=info), following=True)
         if submission.message.setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
-            return event_stream(_stream(api, request, accepted, _chunks_for(body, accepted.turn_id)))
+            return EventStream(_stream(api, request, accepted, _chunks_for(body, accepted.turn_id)))
         ended = await whole_reply(api, request, accepted)
         return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
 
@@ -60,11 +69,7 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
 
 async def whole_reply(api: ApiContext, request: Request, accepted: Accepted) -> TurnEnded:
     """Raises if the turn fails."""
-    [ended] = [
-        each async for each in api.follower.follow(accepted, tokens=False) if isinstance(each, TurnEnded)
-    ]
-    if not await request.is_disconnected():
-        api.follower.seen(ended)
+    ended = await api.follower.result(accepted, request)
     if failure := failure_of(ended.record, ended.ending, ended.missed):
         raise failure
     return ended
@@ -86,7 +91,7 @@ def _submission(
     if functions and open_webui.is_sender(request.headers):
         functions = open_webui.without_built_ins(functions, kept_tools)
     setup = body.setup(transcript.instructions, functions, api.catalog.current.entries)
-    if session_id := session_of(request, "x-session-id"):
+    if session_id := session_of(request):
         return transcripts.in_session(transcript, caller, setup, session_id)
     if chat_id := session_of(request, open_webui.CHAT_ID):
         return open_webui.submission(transcript, caller, setup, chat_id)
@@ -102,7 +107,7 @@ async def _stream(
 ) -> AsyncIterator[bytes]:
     yield chunks.opening()
     try:
-        async with aclosing(api.follower.follow(accepted)) as updates:
+        async with aclosing(api.follower.follow(accepted, request)) as updates:
             async for update in updates:
                 match update:
                     case ReplyText(pieces):
@@ -114,8 +119,6 @@ async def _stream(
                     case KeepAlive():
                         yield chunks.keep_alive()
                     case TurnEnded(record, ending):
-                        if not await request.is_disconnected():
-                            api.follower.seen(update)
                         failure = failure_of(record, ending)
                         yield chunks.failure(openai_error(failure)) if failure else chunks.closing(ending)
     except NotFound as error:

@@ -2,9 +2,8 @@
 
 from engines.loop.turn import Ending
 from engines.loop.values import Json
+from orchestrator.conversations.values import StoredResponse, TurnRecord
 from orchestrator.errors import RequestError
-from orchestrator.store.records import TurnRecord
-from orchestrator.store.responses import StoredResponse
 from orchestrator.web.errors import failure_of, openai_error
 from orchestrator.web.openai.responses.reply import (
     OutputItem,
@@ -22,7 +21,7 @@ class EventEncoder:
     """Each method gives the frames to send next, without those numbered up to `after`."""
 
     def __init__(self, turn_id: str, stored: StoredResponse, after: int = -1) -> None:
-        self._turn_id = turn_id
+        self.turn_id = turn_id
         self._stored = stored
         self._after = after
         self._number = -1
@@ -30,7 +29,7 @@ class EventEncoder:
         """Where the events of the message and of the reasoning belong, in the order in which they began."""
 
     def opening(self) -> bytes:
-        response = unfinished(self._turn_id, self._stored, "in_progress")
+        response = unfinished(self.turn_id, self._stored, "in_progress")
         frames = self._event("response.created", response=response)
         frames += self._event("response.in_progress", response=response)
         return frames + self.text([self._stored.missed])
@@ -108,12 +107,12 @@ class EventEncoder:
         return self._event("error", **flat, **openai_error(error))
 
     def _announce_message(self) -> bytes:
-        begun = {**message_of(self._turn_id, Ending(""), ""), "status": "in_progress", "content": []}
+        begun = {**message_of(self.turn_id, Ending(""), ""), "status": "in_progress", "content": []}
         frames = self._announce("msg", begun, content_index=0)
         return frames + self._event("response.content_part.added", **self._places["msg"], part=text_part(""))
 
     def _announce_reasoning(self) -> bytes:
-        empty = reasoning_of(self._turn_id, "")
+        empty = reasoning_of(self.turn_id, "")
         frames = self._announce("rs", {**empty, "summary": []}, summary_index=0)
         [part] = empty["summary"]
         return frames + self._event("response.reasoning_summary_part.added", **self._places["rs"], part=part)

@@ -7,10 +7,8 @@ from typing_extensions import TypedDict
 
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.waits import Wait
+from orchestrator.conversations.values import StoredResponse, TurnRecord
 from orchestrator.conversations.views import pending_tool_calls
-from orchestrator.store.queue import QUEUED
-from orchestrator.store.records import TurnRecord
-from orchestrator.store.responses import StoredResponse
 
 Status = Literal["queued", "in_progress", "completed", "incomplete", "failed", "cancelled"]
 _DIGITS = re.compile("[0-9a-f]{32}")
@@ -110,7 +108,7 @@ def unfinished(turn_id: str, stored: StoredResponse, status: Status) -> Response
 
 
 def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
-    response = unfinished(record.id, stored, "queued" if record.status == QUEUED else "in_progress")
+    response = unfinished(record.id, stored, "queued" if record.is_queued else "in_progress")
     if (ending := record.ending) is None:
         return response
     usage = ending.usage
