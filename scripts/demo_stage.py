@@ -9,15 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
-import httpx
-
 from orchestrator.errors import SetupError
-from scripts.process import Process, free_port, listening
+from scripts.process import Process, free_port, listening, loopback_request
 from scripts.servers import temporal_command
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 INHERITED = ("PATH", "HOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 IDENTITIES = {
     "helpdesk": {"subject": "helpdesk", "roles": ["gateway", "customer"]},
@@ -55,14 +53,10 @@ class Stage(ExitStack):
         self.temporal = process("Temporal", server, temporal_port)
         self.api = process("API", [*orchestrator, "serve"], api_port)
         self.worker = process("worker", [*orchestrator, "worker"], worker_port)
-        url = f"http://127.0.0.1:{api_port}"
-        self._http = self.enter_context(httpx.Client(base_url=url, timeout=30, trust_env=False))
+        self._api_port = api_port
 
     def call(self, token: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        """A POST if there is a body, and otherwise a GET."""
-        headers = {"Authorization": f"Bearer {token}"}
-        response = self._http.request("POST" if body else "GET", path, json=body, headers=headers)
-        return response.raise_for_status().json()
+        return loopback_request(self._api_port, path, body, token)
 
     def ledger(self) -> list[dict[str, str]]:
         lines = self._ledger.read_text().split("\n")[:-1] if self._ledger.exists() else []
@@ -70,9 +64,9 @@ class Stage(ExitStack):
 
 
 def until(check: Callable[[], T | None], what: str) -> T:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := check()):
         if time.monotonic() > deadline:
-            raise SetupError(f"The demo waited {PATIENCE_SECONDS} s for {what}.")
+            raise SetupError(f"The demo waited {TIMEOUT_SECONDS} s for {what}.")
         time.sleep(0.1)
     return value

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.granite import FILE, NAME, download_and_convert
-from scripts.process import Process, free_port
+from scripts.process import Process, free_port, loopback_request
 from scripts.servers import find, install_once, tools_dir
 
 CONTEXT_TOKENS = 8192
@@ -34,9 +34,8 @@ class LocalModel(Process):
         }
 
     def _loaded(self) -> bool:
-        import httpx
-
         try:
-            return httpx.get(f"http://127.0.0.1:{self.port}/health", trust_env=False).is_success
-        except httpx.TransportError:
+            loopback_request(self.port, "/health")
+        except OSError:
             return False
+        return True

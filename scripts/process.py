@@ -1,6 +1,7 @@
 """A child process that can be killed and started again, and a loopback port for it."""
 
 import fcntl
+import json
 import os
 import random
 import signal
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
+from urllib.request import ProxyHandler, Request, build_opener
 
 from orchestrator.errors import SetupError
 
@@ -38,6 +40,15 @@ def free_port() -> int:
 def listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def loopback_request(port: int, path: str, body: object = None, token: str | None = None) -> Any:
+    """The JSON answer to a GET, or to a POST if there is a body. Raises `OSError` unless it succeeds."""
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    data = json.dumps(body).encode() if body else None
+    request = Request(f"http://127.0.0.1:{port}{path}", data, headers)
+    with build_opener(ProxyHandler({})).open(request, timeout=30) as response:
+        return json.load(response)
 
 
 class Process:

@@ -3,10 +3,8 @@
 import asyncio
 import re
 import secrets
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
@@ -127,17 +125,11 @@ def _token(answer: dict[str, Any]) -> AccountToken:
     return AccountToken(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 
-@cache
-def trusted_certificates() -> ssl.SSLContext:
-    """Loading the certificates for each client would hold the event loop for 50 ms."""
-    import httpx
-
-    return httpx.create_ssl_context()
-
-
 @asynccontextmanager
 async def _client(provider: Provider) -> AsyncIterator[Any]:
     from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+
+    from orchestrator.http_client import trusted_certificates
 
     oauth = provider.oauth
     secret = oauth.client_secret.get_secret_value() if oauth.client_secret else None

@@ -26,7 +26,7 @@ async def open_identity(process: Process) -> tuple[Resolver, dict[str, str]]:
     static = generated | {token: Caller(each.subject, each.roles) for token, each in (given or {}).items()}
     resolver = Resolver(
         static,
-        await _oidc(process, settings),
+        _oidc(process, settings),
         _open_webui(settings, {caller.subject for caller in static.values()}),
         Senders(secret.get_secret_value(), process.settings.agent_gateway_role) if secret else None,
     )
@@ -43,14 +43,12 @@ def _generate(process: Process, settings: IdentitySettings) -> dict[str, Caller]
     return local_identities(process.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
 
 
-async def _oidc(process: Process, settings: IdentitySettings) -> "OidcProvider | None":
+def _oidc(process: Process, settings: IdentitySettings) -> "OidcProvider | None":
     if not settings.uses_oidc:
         return None
-    import httpx
-
     from orchestrator.identity.oidc import OidcProvider
 
-    provider = OidcProvider(settings, await process.resources.enter_async_context(httpx.AsyncClient()))
+    provider = OidcProvider(settings)
     process.repeat("oidc_keys", provider.keep_fresh, settings.agent_oidc_refresh_seconds)
     return provider
 

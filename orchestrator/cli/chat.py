@@ -2,7 +2,6 @@
 
 import secrets
 import sys
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -25,6 +24,8 @@ def chat(
     ] = None,
 ) -> None:
     """Talk to a running server. When input is piped, each line is one message."""
+    import asyncio
+
     from orchestrator.cli.chat_client import ChatClient, parse_url
     from orchestrator.cli.chat_screen import ChatScreen
 
@@ -32,13 +33,12 @@ def chat(
     if not token and not address.is_loopback:
         raise OrchestratorError(f"The generated token is not sent to {address.url}. Give one with --token.")
     session = session or f"chat-{secrets.token_hex(4)}"
-    with closing(ChatClient(address, token or _local_token(), session)) as client:
-        client.connect()
-        screen = ChatScreen(client)
-        if sys.stdin.isatty():
-            screen.converse()
-        else:
-            screen.answer_each(sys.stdin.buffer)
+    client = ChatClient(address, token or _local_token(), session)
+    asyncio.run(client.connect())
+    if sys.stdin.isatty():
+        ChatScreen(client).converse()
+    else:
+        ChatScreen(client).answer_each(sys.stdin.buffer)
 
 
 def _local_url() -> str:

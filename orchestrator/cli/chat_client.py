@@ -1,19 +1,22 @@
 """The HTTP side of `orchestrator chat`: one conversation, over streamed chat completions."""
 
 import json
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
-import httpx
+import aiohttp
+from yarl import URL
 
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import OrchestratorError
+from orchestrator.http_client import authorization, cause_of, session_for
 from orchestrator.settings.accounts import is_loopback
 
 # The server sends a chunk after 15 s of quiet, so this much silence means that it is gone.
-_TIMEOUT = httpx.Timeout(10, read=120)
+_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=120)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +36,9 @@ def parse_url(text: str) -> Address:
     """Takes an address as people give it: with or without the scheme, and with or without `/v1`."""
     url = (text if "://" in text else f"http://{text}").rstrip("/").removesuffix("/v1")
     try:
-        parsed = httpx.URL(url)
-    except httpx.InvalidURL:
-        parsed = httpx.URL()
+        parsed = URL(url)
+    except ValueError:
+        parsed = URL()
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise OrchestratorError(f"{text} is not a server's address. Write it like http://127.0.0.1:8081.")
     return Address(url, is_loopback(parsed.host))
@@ -48,65 +51,60 @@ class ChatClient:
                 raise OrchestratorError(f"{option} goes in a header, so it must be printable ASCII.")
         self.url = address.url
         self.session = session.strip()
-        self._http = httpx.Client(
-            base_url=address.url,
-            headers={"Authorization": f"Bearer {token.strip()}", "X-Session-Id": self.session},
-            timeout=_TIMEOUT,
-            trust_env=not address.is_loopback,  # A proxy cannot reach our loopback.
-        )
+        self._use_proxy = not address.is_loopback  # A proxy cannot reach our loopback.
+        self._headers = {"X-Session-Id": self.session} | authorization(URL(self.url), token.strip())
 
-    def close(self) -> None:
-        self._http.close()
-
-    def connect(self) -> None:
+    async def connect(self) -> None:
         """Find a wrong address or token before the first message is typed."""
-        with self._translated():
-            _raise_refusal(self._http.get("/v1/models"))
+        async with self._request("GET", "/v1/models") as response:
+            await _raise_for_status(response)
 
-    def send(self, message: str) -> Generator[Chunk]:
+    async def send(self, message: str) -> AsyncGenerator[Chunk]:
         body = {
             "model": "agent-orchestrator",
             "stream": True,
             "messages": [{"role": "user", "content": message}],
         }
-        with self._translated(), self._http.stream("POST", "/v1/chat/completions", json=body) as response:
-            _raise_refusal(response)
-            for line in _lines(response):
-                if line.startswith(b"data:"):
-                    data = line.removeprefix(b"data:").strip()
+        async with self._request("POST", "/v1/chat/completions", body) as response:
+            await _raise_for_status(response)
+            rest = b""
+            async for piece in response.content.iter_any():
+                *lines, rest = (rest + piece).split(b"\n")
+                for data in (line[5:].strip() for line in lines if line.startswith(b"data:")):
                     if data == b"[DONE]":
                         return
                     yield _chunk(data)
-            raise httpx.ReadError("the reply was cut short")
+            raise ConnectionError("the reply was cut short")
 
-    def cancel(self, turn_id: str) -> None:
-        """Hanging up does not stop a turn; this does."""
-        with self._translated():
-            response = self._http.post(f"/invoke/{turn_id}/cancel")
-            if response.status_code != httpx.codes.CONFLICT:
-                _raise_refusal(response)
+    async def cancel(self, turn_id: str) -> None:
+        """Stop a turn, which hanging up does not do."""
+        async with self._request("POST", f"/invoke/{turn_id}/cancel") as response:
+            if response.status != HTTPStatus.CONFLICT:
+                await _raise_for_status(response)
 
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _request(
+        self, method: str, path: str, body: Any = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = URL(self.url + path).with_user(None)
         try:
-            yield
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            async with (
+                session_for(url, _TIMEOUT, use_proxy=self._use_proxy) as http,
+                http.request(
+                    method, url, json=body, headers=self._headers, allow_redirects=False
+                ) as response,
+            ):
+                yield response
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise OrchestratorError(
-                f"Cannot reach {self.url}: {error}. Start it with `orchestrator serve`, or give --url."
+                f"Cannot reach {self.url}: {cause_of(error)}. "
+                "Start it with `orchestrator serve`, or give --url."
             ) from None
-        except httpx.HTTPError as error:
+        except (aiohttp.ClientError, ConnectionError) as error:
             raise OrchestratorError(
-                f"Lost the connection to {self.url}: {str(error).rstrip('.') or 'no answer'}. "
+                f"Lost the connection to {self.url}: {cause_of(error)}. "
                 f"An accepted message is still answered; see /conversations/{self.session}."
             ) from None
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    # Not `iter_lines`, which also splits at U+2028 and the like inside a JSON string.
-    rest = b""
-    for piece in response.iter_bytes():
-        *lines, rest = (rest + piece).split(b"\n")
-        yield from lines
 
 
 def _chunk(data: bytes) -> Chunk:
@@ -122,18 +120,18 @@ def _chunk(data: bytes) -> Chunk:
         raise OrchestratorError("The server's answer is not a chat completion. Check --url.") from None
 
 
-def _raise_refusal(response: httpx.Response) -> None:
-    if response.is_success:
+async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
+    if response.status < 300:
         return
-    if response.status_code == httpx.codes.UNAUTHORIZED:
+    if response.status == HTTPStatus.UNAUTHORIZED:
         raise OrchestratorError(
             "The server does not know this token. Give one with --token, or use the server's AGENT_DATA_DIR."
         )
     try:
-        cause = _error_text(json.loads(response.read()))
+        cause = _error_text(json.loads(await response.read()))
     except (ValueError, LookupError, TypeError):
-        cause = f"{response.reason_phrase}. Check --url."
-    raise OrchestratorError(f"The server answered {response.status_code}: {cause}")
+        cause = f"{response.reason}. Check --url."
+    raise OrchestratorError(f"The server answered {response.status}: {cause}")
 
 
 def _error_text(body: Any) -> str:

@@ -1,9 +1,10 @@
 """The terminal side of `orchestrator chat`. Replies go to standard output, and all else to standard error."""
 
+import asyncio
 import shlex
 import sys
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import aclosing, suppress
 
 from rich.console import Console
 from rich.text import Text
@@ -20,6 +21,7 @@ class ChatScreen:
         self._client = client
         self._console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
         self._mid_line = False
+        self._turn_id = ""
 
     def converse(self) -> None:
         with suppress(ImportError):
@@ -60,13 +62,25 @@ class ChatScreen:
         return None if message in _QUIT else printable(message)
 
     def _reply(self, message: str) -> None:
-        turn_id = status = ""
-        spinner = self._console.status(Text("Thinking", "dim"), spinner_style="cyan")
+        self._turn_id = ""
         try:
-            spinner.start()
-            with closing(self._client.send(message)) as chunks:
-                for chunk in chunks:
-                    turn_id = chunk.turn_id
+            asyncio.run(self._stream(message))
+        except KeyboardInterrupt:
+            if not self._turn_id:
+                raise OrchestratorError(
+                    "Interrupted before the server answered; the turn may still run."
+                ) from None
+            asyncio.run(self._client.cancel(self._turn_id))
+            raise
+        finally:
+            self._end_line()
+
+    async def _stream(self, message: str) -> None:
+        status = ""
+        with self._console.status(Text("Thinking", "dim"), spinner_style="cyan") as spinner:
+            async with aclosing(self._client.send(message)) as chunks:
+                async for chunk in chunks:
+                    self._turn_id = chunk.turn_id
                     if chunk.status and chunk.status != status:
                         status = chunk.status
                         self._note(f"· {status}")
@@ -75,16 +89,6 @@ class ChatScreen:
                     if chunk.text:
                         spinner.stop()
                         self._write(chunk.text)
-        except KeyboardInterrupt:
-            if not turn_id:
-                raise OrchestratorError(
-                    "Interrupted before the server answered; the turn may still run."
-                ) from None
-            self._client.cancel(turn_id)
-            raise
-        finally:
-            spinner.stop()
-            self._end_line()
 
     def _write(self, text: str) -> None:
         if text := printable(text):

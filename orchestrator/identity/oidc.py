@@ -1,17 +1,20 @@
 """An OpenID provider: its metadata, its keys as they rotate, and the callers that its tokens name."""
 
 import asyncio
+import json
 import logging
 import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-import httpx
+import aiohttp
 import jwt
+from yarl import URL
 
 from engines.loop.values import Caller, Json
 from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.http_client import cause_of, session_for
 from orchestrator.identity.resolver import is_name
 from orchestrator.identity.tokens import BadSignature, verified
 from orchestrator.settings.identity import IdentitySettings
@@ -26,14 +29,14 @@ RESERVED = ("openwebui:", "github:", ERASED)
 FETCH_SECONDS = 5
 OUTAGE_SECONDS = 86400
 """How long keys are trusted while the provider cannot be asked about them."""
+_FETCH_ERRORS = (aiohttp.ClientError, TimeoutError, ValueError, jwt.PyJWTError)
 
 
 class OidcProvider:
-    def __init__(self, settings: IdentitySettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: IdentitySettings) -> None:
         assert settings.agent_oidc_issuer
         self.issuer = settings.agent_oidc_issuer
         self._settings = settings
-        self._http = http
         self._metadata: Json | None = None
         self._keys: list[jwt.PyJWK] = []
         self._fetched_at = self._tried_at = -math.inf
@@ -75,7 +78,7 @@ class OidcProvider:
         try:
             return self._metadata or await self._discover()
         except _FETCH_ERRORS as error:
-            log.warning("Cannot discover %s (AGENT_OIDC_ISSUER): %s", self.issuer, _cause(error))
+            log.warning("Cannot discover %s (AGENT_OIDC_ISSUER): %s", self.issuer, cause_of(error))
             raise self._unreachable() from None
 
     async def keep_fresh(self) -> None:
@@ -104,7 +107,9 @@ class OidcProvider:
                 self._keys = [key for key in keys if key.public_key_use in (None, "sig")]
                 self._fetched_at = time.monotonic()
             except _FETCH_ERRORS as error:
-                log.warning("Cannot fetch the keys of %s (AGENT_OIDC_ISSUER): %s", self.issuer, _cause(error))
+                log.warning(
+                    "Cannot fetch the keys of %s (AGENT_OIDC_ISSUER): %s", self.issuer, cause_of(error)
+                )
             self._tried_at = time.monotonic()
 
     async def _discover(self) -> Json:
@@ -117,8 +122,13 @@ class OidcProvider:
         return found
 
     async def _get(self, url: str) -> Json:
-        async with asyncio.timeout(FETCH_SECONDS):
-            found = (await self._http.get(url)).raise_for_status().json()
+        async with (
+            session_for(URL(url), aiohttp.ClientTimeout(FETCH_SECONDS)) as http,
+            http.get(url, allow_redirects=False) as response,
+        ):
+            if response.status >= 300:
+                raise ValueError(f"status {response.status}")
+            found = json.loads(await response.read())
         if not isinstance(found, dict):
             raise ValueError(f"{url} gave no JSON object")
         return found
@@ -130,13 +140,6 @@ class OidcProvider:
             status=503,
             headers={"retry-after": str(math.ceil(self._settings.agent_oidc_cooldown_seconds))},
         )
-
-
-_FETCH_ERRORS = (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, jwt.PyJWTError)
-
-
-def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _claim(claims: object, path: str) -> object:

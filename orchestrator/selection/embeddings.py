@@ -5,17 +5,18 @@ import logging
 from collections import OrderedDict
 from collections.abc import Sequence
 
-import httpx
+import aiohttp
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
+from yarl import URL
 
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.http_client import authorization, session_for
 from orchestrator.settings.model import OPENAI_URL, ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 
 log = logging.getLogger(__name__)
-logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log each URL.
 
 Vectors = NDArray[np.float32]
 
@@ -40,11 +41,11 @@ class Embeddings:
         url, key = settings.agent_embedding_base_url, settings.agent_embedding_api_key
         if url is None:
             url, key = chat.openai_base_url, key or chat.openai_api_key
-        base = httpx.URL(url.get_secret_value() if url else OPENAI_URL)
-        path = base.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
-        self._url = base.copy_with(path=f"{path}/embeddings")
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-        self._http = httpx.AsyncClient(headers=headers, timeout=None)
+        base = URL(url.get_secret_value() if url else OPENAI_URL)
+        path = base.raw_path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
+        self._url = base.with_user(None).with_path(f"{path}/embeddings", encoded=True, keep_query=True)
+        self._headers = authorization(base, key.get_secret_value() if key else None)
+        self._http = session_for(base, aiohttp.ClientTimeout())
         self._settings = settings
         self._by_text: dict[str, Vectors] = {}
         self._requests: OrderedDict[str, Vectors] = OrderedDict()
@@ -53,7 +54,7 @@ class Embeddings:
         self._down = False
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._http.close()
 
     async def scores(self, request: str) -> dict[str, float] | None:
         """Each entry's cosine similarity, or None. After one failure no turn asks until `watch` succeeds."""
@@ -106,16 +107,17 @@ class Embeddings:
     async def _embed(self, texts: Sequence[str], seconds: float) -> Vectors:
         body = {"model": self._settings.agent_embedding_model, "input": texts}
         try:
-            async with asyncio.timeout(seconds):
-                response = await self._http.post(self._url, json=body)
+            request = self._http.post(self._url, json=body, headers=self._headers, allow_redirects=False)
+            async with asyncio.timeout(seconds), request as response:
+                content = await response.read()
         except TimeoutError:
             raise Unavailable(f"it did not answer within {seconds:g} s") from None
-        except httpx.HTTPError as error:
+        except aiohttp.ClientError as error:
             raise Unavailable(f"the request failed with {type(error).__name__}") from None
-        if not response.is_success:
-            failure = _Refused if response.status_code in (400, 413, 422) else Unavailable
-            raise failure(f"it answered HTTP {response.status_code}")
-        vectors = _read(response.content, len(texts))
+        if response.status >= 300:
+            failure = _Refused if response.status in (400, 413, 422) else Unavailable
+            raise failure(f"it answered HTTP {response.status}")
+        vectors = _read(content, len(texts))
         known = next(iter(self._by_text.values()), None)
         if known is not None and len(known) != vectors.shape[1]:
             self._by_text, self._names = {}, ()

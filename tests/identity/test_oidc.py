@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-import httpx
 import jwt
 import pytest
 
@@ -37,14 +36,12 @@ def issue(server, client):
 
 
 @pytest.fixture
-async def provider(server, client):
-    async with httpx.AsyncClient() as http:
+def provider(server, client):
+    def build(**settings):
+        given = {"issuer": server.issuer, "audience": client.id, "cooldown_seconds": AT_ONCE, **settings}
+        return OidcProvider(IdentitySettings(**{f"agent_oidc_{k}": v for k, v in given.items()}))
 
-        def build(**settings):
-            given = {"issuer": server.issuer, "audience": client.id, "cooldown_seconds": AT_ONCE, **settings}
-            return OidcProvider(IdentitySettings(**{f"agent_oidc_{k}": v for k, v in given.items()}), http)
-
-        yield build
+    return build
 
 
 async def status(provider, token):

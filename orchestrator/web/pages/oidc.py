@@ -12,8 +12,8 @@ from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 
 from engines import clock
 from engines.loop.values import Json
-from orchestrator.accounts.oauth import trusted_certificates
 from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.http_client import trusted_certificates
 from orchestrator.identity.oidc import OidcProvider
 from orchestrator.settings.pages import PageSettings
 from orchestrator.web.pages.sign_ins import Tokens

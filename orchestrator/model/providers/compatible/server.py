@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from pydantic_core import from_json
 from yarl import URL
 
+from orchestrator.http_client import proxy_for
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import MalformedResponseError, ModelHTTPError
 from orchestrator.settings.model import OPENAI_URL
@@ -33,7 +33,7 @@ class Server:
             basic = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
         path = given.path.rstrip("/").removesuffix("/chat/completions")
         base = given.with_user(None).with_path(path)
-        proxy = self._proxy = _proxy_for(base)
+        proxy = self._proxy = proxy_for(base)
 
         self.is_ollama = given.port == OLLAMA_PORT
         self.secrets = [key, basic, given.password or given.user or "", (proxy and proxy.password) or ""]
@@ -137,15 +137,6 @@ def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> M
             message = f"{message}: {cause}"
     clues = " ".join(str(error.get(name, "")) for name in ("code", "type", "param", "details"))
     return ModelHTTPError(status, str(message), clues, headers)
-
-
-def _proxy_for(url: URL) -> URL | None:
-    """Looked up once; aiohttp's `trust_env` would do it in a thread for each request."""
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{url.host}:{url.port}") or proxy_bypass(url.host or ""):
-        return None
-    return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _events(lines: list[bytearray]) -> list[Any]:

@@ -1,0 +1,61 @@
+"""Proxies and trusted certificates for our HTTP client, aiohttp. See docs/adr/model-client.md."""
+
+import os
+import ssl
+from base64 import b64encode
+from functools import cache
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import certifi
+from yarl import URL
+
+_MAX_HEADER_BYTES = 100 * 1024
+
+
+def session_for(url: URL, timeout: aiohttp.ClientTimeout, *, use_proxy: bool = True) -> aiohttp.ClientSession:
+    """A session for one server. Give headers with each request: a proxy would see the session's own."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=trusted_certificates()),
+        proxy=proxy_for(url) if use_proxy else None,
+        timeout=timeout,
+        max_field_size=_MAX_HEADER_BYTES,
+    )
+
+
+def authorization(url: URL, token: str | None) -> dict[str, str]:
+    """The header for the credentials in a URL, or else for a bearer token."""
+    if url.user or url.password:
+        basic = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+        return {"Authorization": f"Basic {basic}"}
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def proxy_for(url: URL) -> URL | None:
+    """The environment's proxy for a URL. aiohttp's `trust_env` would look it up in a thread each time."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}") or proxy_bypass(url.host or ""):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+
+@cache
+def trusted_certificates() -> ssl.SSLContext:
+    """SSL_CERT_FILE, or else SSL_CERT_DIR, or else certifi's. Loading them holds the event loop for 50 ms."""
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())
+
+
+def cause_of(error: Exception) -> str:
+    """Why a request failed, in one line. aiohttp's own text can quote a URL with its password."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        error = error.os_error
+    if isinstance(error, ConnectionError) and error.errno:
+        error = OSError(error.errno, os.strerror(error.errno))
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"status {error.status}"
+    text = "" if isinstance(error, aiohttp.ClientError) else str(error).partition("\n")[0]
+    return text or type(error).__name__
