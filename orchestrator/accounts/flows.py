@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from engines import clock
 from engines.loop.values import Caller
@@ -85,8 +85,9 @@ class Flows:
         unspent = update(link_flows).where(link_flows.c.id == key, link_flows.c.stage == flow.stage)
         return flow if connection.execute(unspent.values(stage="exchanging")).rowcount else None
 
-    def any_due(self, connection: Connection) -> bool:
-        return connection.execute(select(link_flows.c.id).where(_due()).limit(1)).first() is not None
+    def next_poll_at(self, connection: Connection) -> float | None:
+        """When a device flow is next due to be polled, or None if there is none."""
+        return connection.execute(select(func.min(link_flows.c.poll_at))).scalar()
 
     def claim_polls(self, connection: Connection, most: int, seconds: float) -> list[Flow]:
         """The device flows whose turn it is. No other process polls them for that many seconds."""

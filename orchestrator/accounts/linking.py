@@ -23,6 +23,7 @@ from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.store import audit
 from orchestrator.store.database import Database
+from orchestrator.store.polling import PollTimer
 
 CALLBACK_PATH = "/connections/callback"
 AUTHORIZE_SECONDS = 24 * 3600
@@ -51,6 +52,7 @@ class Linking:
         self._vault = vault
         self.flows = Flows(vault.keyring)
         self._redirect_uri = public_url + CALLBACK_PATH
+        self._timer = PollTimer(1)
 
     async def start(self, caller: Caller, provider: Provider, kind: FlowKind, *, in_browser: bool) -> Flow:
         if not self._vault.keyring.can_seal:
@@ -71,6 +73,7 @@ class Linking:
             if from_page:
                 flow = replace(flow, stage="browser", cookie=secrets.token_urlsafe(32))
         await self._database.write(self.flows.add, flow)
+        self._timer.expect()
         return flow
 
     async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
@@ -105,10 +108,14 @@ class Linking:
             return flow.provider
         return None
 
-    async def poll_due(self) -> None:
-        if await self._database.read(self.flows.any_due):
-            due = await self._database.write(self.flows.claim_polls, POLLS_AT_ONCE, POLL_LEASE_SECONDS)
-            await asyncio.gather(*map(self._poll, due))
+    async def poll_device_flows(self) -> None:
+        """One round of the background loop."""
+        if (due_at := await self._database.read(self.flows.next_poll_at)) is not None:
+            if due_at <= clock.now():
+                due = await self._database.write(self.flows.claim_polls, POLLS_AT_ONCE, POLL_LEASE_SECONDS)
+                await asyncio.gather(*map(self._poll, due))
+            self._timer.expect()
+        await self._timer.sleep()
 
     async def _poll(self, flow: Flow) -> None:
         provider, interval = self._vault.providers.get(flow.provider), flow.interval or 1

@@ -7,7 +7,7 @@ row and refreshes, and the others wait for its result.
 import asyncio
 import time
 
-from engines import clock
+from engines import background, clock
 from engines.loop.values import Caller
 from engines.ports import StoreUnavailable
 from orchestrator.accounts import oauth
@@ -27,7 +27,8 @@ class Refresher:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
-        self._under_way: dict[int, asyncio.Task[bool]] = {}
+        self._under_way: dict[int, asyncio.Task[bool | ProviderError]] = {}
+        self._tasks = background.Tasks()
 
     async def usable(self, caller: Caller, credential: Credential) -> bool:
         """False if it has lapsed for good, and is now unlinked. Raises `Unreadable` and `ProviderError`."""
@@ -40,16 +41,21 @@ class Refresher:
             )
         version = credential.version
         if version not in self._under_way:
-            task = self._under_way[version] = asyncio.create_task(self._refresh(caller, credential, token))
+            task = self._tasks.start("token_refresh", self._refresh(caller, credential, token))
+            self._under_way[version] = task
             task.add_done_callback(lambda _: self._under_way.pop(version))
         # A cancelled turn must not abandon a refresh token that has just been spent.
-        return await asyncio.shield(self._under_way[version])
+        if isinstance(result := await asyncio.shield(self._under_way[version]), ProviderError):
+            raise result
+        return result
 
     async def finish(self) -> None:
-        """Nor must a shutdown."""
-        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
+        """Wait for the refreshes under way, so that a shutdown loses no new token."""
+        await self._tasks.wait()
 
-    async def _refresh(self, caller: Caller, credential: Credential, token: AccountToken) -> bool:
+    async def _refresh(
+        self, caller: Caller, credential: Credential, token: AccountToken
+    ) -> bool | ProviderError:
         assert token.refresh and token.expires_at
         while not await self._database.write(self._vault.lease, credential, LEASE_SECONDS):
             latest = await self._database.read(self._vault.get, credential.link)
@@ -62,9 +68,7 @@ class Refresher:
             if error.refusal in _GRANT_IS_GONE:
                 return await self._give_up(caller, credential, "refresh_refused")
             await self._database.write(self._vault.renew, credential, None)
-            if token.expires_at > clock.now():
-                return True
-            raise
+            return token.expires_at > clock.now() or error
         await self._keep(credential, renewed)
         return True
 

@@ -18,7 +18,9 @@ from orchestrator.accounts.vault import Vault
 from orchestrator.conversations.service import Conversations
 from orchestrator.store import waits
 from orchestrator.store.account_tables import awaited_links, credentials
+from orchestrator.store.database import Database
 from orchestrator.store.journal import Journal
+from orchestrator.store.polling import PollTimer
 
 _github, _awaited = credentials.alias("github"), awaited_links.alias("awaited")
 _PRINCIPAL = (
@@ -33,6 +35,7 @@ _LINKED = or_(
         for owner in (_awaited.c.owner, _awaited.c.person, _PRINCIPAL)
     )
 )
+_ANY = select(awaited_links.c.wait_id).limit(1)
 _READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
 
 
@@ -56,6 +59,7 @@ class AwaitedLinks(Journal):
         ]
         if rows:
             connection.execute(insert(awaited_links), rows)
+            self._vault.awaited_timer.expect()
 
     def wait_closed(
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
@@ -65,13 +69,26 @@ class AwaitedLinks(Journal):
 
 
 class Resumer:
-    def __init__(self, conversations: Conversations) -> None:
+    def __init__(self, database: Database, conversations: Conversations, timer: PollTimer) -> None:
+        self._database = database
         self._conversations = conversations
+        self._timer = timer
+
+    async def poll(self) -> None:
+        """One round of the background loop. While any wait is open, another process may link its account."""
+        if await self._database.read(_any_awaited):
+            self._timer.expect()
+            await self.resume_ready()
+        await self._timer.sleep()
 
     async def resume_ready(self) -> None:
-        for ready in await self._conversations.database.read(_ready):
+        for ready in await self._database.read(_ready):
             # By nobody, so the turn runs as the wait's owner, with the roles that they had.
             await self._conversations.close_wait(ready, Closing.LINKED, None)
+
+
+def _any_awaited(connection: Connection) -> bool:
+    return connection.execute(_ANY).first() is not None
 
 
 def _ready(connection: Connection) -> list[waits.StoredWait]:

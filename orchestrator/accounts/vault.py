@@ -15,6 +15,7 @@ from orchestrator.accounts.providers import GITHUB, Provider
 from orchestrator.store import audit
 from orchestrator.store.account_tables import credentials, link_flows
 from orchestrator.store.journal import Journal
+from orchestrator.store.polling import PollTimer
 from orchestrator.store.queue import new_revision
 
 
@@ -49,6 +50,8 @@ class Vault(Journal):
     def __init__(self, keyring: Keyring, providers: Mapping[str, Provider]) -> None:
         self.keyring = keyring
         self.providers = providers
+        self.awaited_timer = PollTimer(1)
+        """The timer of the loop that resumes waits for accounts."""
 
     def login_of(self, connection: Connection, caller: Caller) -> str | None:
         """The caller's GitHub login, if a signed assertion or GitHub itself has vouched for one."""
@@ -85,6 +88,7 @@ class Vault(Journal):
         link, _ = self.find(connection, caller, provider)
         self._put(connection, link, caller.subject, token, login, clock.now())
         end_flows(connection, caller, provider)
+        self.awaited_timer.expect()
         audit.record(connection, "link", "linked", caller, by=caller, name=provider, detail={"flow": how})
         if provider == GITHUB and login:
             self._hand_to_principal(connection, person_of(caller), principal_of(login))

@@ -27,7 +27,6 @@ from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 
-POLL_SECONDS = 1
 TIDY_SECONDS = 30
 
 _NEEDS_KEY = (
@@ -38,6 +37,7 @@ _NEEDS_KEY = (
 
 @dataclass(frozen=True)
 class Credentials:
+    database: Database
     vault: Vault
     linking: Linking
     preflight: AccountPreflight
@@ -55,18 +55,18 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
     secrets = RunSecrets(database, vault, lambda: catalog.current, folder, _broker_logins(core))
     if process.role == "serve" and keyring.can_seal:
         if any("device" in provider.flows for provider in vault.providers.values()):
-            process.repeat("device_flows", linking.poll_due, POLL_SECONDS)
+            process.repeat("device_flows", linking.poll_device_flows)
         process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), TIDY_SECONDS)
         process.repeat("run_secrets", partial(database.write, secrets.forget_finished), TIDY_SECONDS)
     preflight = AccountPreflight(database, vault, refresher, linking, instructions)
-    return Credentials(vault, linking, preflight, secrets)
+    return Credentials(database, vault, linking, preflight, secrets)
 
 
 def build_accounts(process: Process, credentials: Credentials, conversations: Conversations) -> Accounts:
-    resumer = Resumer(conversations)
+    resumer = Resumer(credentials.database, conversations, credentials.vault.awaited_timer)
     if process.role == "serve" and credentials.vault.keyring.can_seal:
-        process.repeat("linked_waits", resumer.resume_ready, POLL_SECONDS)
-    return Accounts(conversations.database, credentials.vault, credentials.linking, resumer)
+        process.repeat("linked_waits", resumer.poll)
+    return Accounts(credentials.database, credentials.vault, credentials.linking, resumer)
 
 
 async def rotate_key() -> Rotated:

@@ -2,24 +2,24 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from functools import partial
 
 import aiohttp
 from prometheus_client import CollectorRegistry, Counter
 from sqlalchemy import Connection
 from standardwebhooks import Webhook
 
-from engines import clock
+from engines import background, clock
 from engines.loop.runs import derive_id
 from engines.loop.turn import Turn
 from engines.loop.values import Json
 from engines.loop.waits import WaitKind
-from engines.ports import StoreUnavailable
 from orchestrator.conversations.views import WaitDetail, moment, page_path
 from orchestrator.errors import SetupError
 from orchestrator.store import outbox
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.polling import IDLE_SECONDS, PollTimer
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ class Notifier(Journal):
             attempts.labels, ("delivered", "postponed", "given_up")
         )
         self._signer = signer_for(secret)
+        self._timer = PollTimer(POLL_SECONDS)
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         if (ending := turn.writes.ending) is None:
@@ -75,6 +76,7 @@ class Notifier(Journal):
         outbox.add(
             connection, key, turn.conversation_id, body, LISTENER_GRACE_SECONDS, unless_listened=turn.id
         )
+        self._timer.expect(LISTENER_GRACE_SECONDS)
 
     def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
         # Every stateless request falls silent in the end; that is news only if something was left waiting.
@@ -84,17 +86,19 @@ class Notifier(Journal):
                 "conversation.abandoned", self._about(conversation.subject, conversation.session_id)
             )
             outbox.add(connection, key, conversation.id, body)
+            self._timer.expect()
 
     async def run(self) -> None:
-        async with aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS), trust_env=True
-        ) as http:
-            while True:
-                with suppress(StoreUnavailable):
-                    while await self._database.read(outbox.any_due):
-                        due = await self._database.write(outbox.lease, BATCH, TIMEOUT_SECONDS + 2)
-                        await asyncio.gather(*(self._deliver(http, each) for each in due))
-                await asyncio.sleep(POLL_SECONDS)
+        """Deliver notifications until cancelled."""
+        timeout = aiohttp.ClientTimeout(TIMEOUT_SECONDS)
+        async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as http:
+            await background.repeat("notifications", partial(self._deliver_due, http))
+
+    async def _deliver_due(self, http: aiohttp.ClientSession) -> None:
+        while await self._database.read(outbox.any_due):
+            due = await self._database.write(outbox.lease, BATCH, TIMEOUT_SECONDS + 2)
+            await asyncio.gather(*(self._deliver(http, each) for each in due))
+        await self._timer.sleep()
 
     async def _deliver(self, http: aiohttp.ClientSession, notification: outbox.Notification) -> None:
         now = clock.as_datetime()
@@ -118,6 +122,8 @@ class Notifier(Journal):
             self._postponed.inc()
             pause = min(2 ** (notification.attempts - 1), LONGEST_PAUSE_SECONDS)
             await self._database.write(outbox.postpone, notification.id, pause)
+            if pause < 2 * IDLE_SECONDS:  # A longer one can wait for an idle poll.
+                self._timer.expect(pause)
             return
         if trouble:
             log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)

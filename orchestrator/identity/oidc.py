@@ -12,6 +12,7 @@ import aiohttp
 import jwt
 from yarl import URL
 
+from engines.background import Outage
 from engines.loop.values import Caller, Json
 from orchestrator.errors import RequestError, Unauthenticated
 from orchestrator.http_client import cause_of, session_for
@@ -56,7 +57,10 @@ class OidcProvider:
         with suppress(BadSignature):
             return self._verify(token, header, audience)
         # The provider may have a new key.
-        await self._refresh(unless_within=self._settings.agent_oidc_cooldown_seconds)
+        try:
+            await self._refresh(unless_within=self._settings.agent_oidc_cooldown_seconds)
+        except Outage as outage:
+            log.warning("%s", outage)
         try:
             return self._verify(token, header, audience)
         except BadSignature:
@@ -105,12 +109,11 @@ class OidcProvider:
                 url = self._settings.agent_oidc_jwks_uri or (await self._discover())["jwks_uri"]
                 keys = jwt.PyJWKSet.from_dict(await self._get(url)).keys
                 self._keys = [key for key in keys if key.public_key_use in (None, "sig")]
-                self._fetched_at = time.monotonic()
+                self._fetched_at = self._tried_at = time.monotonic()
             except _FETCH_ERRORS as error:
-                log.warning(
-                    "Cannot fetch the keys of %s (AGENT_OIDC_ISSUER): %s", self.issuer, cause_of(error)
-                )
-            self._tried_at = time.monotonic()
+                self._tried_at = time.monotonic()
+                cause = cause_of(error)
+                raise Outage(f"Cannot fetch the keys of {self.issuer} (AGENT_OIDC_ISSUER): {cause}") from None
 
     async def _discover(self) -> Json:
         found = await self._get(f"{self.issuer.rstrip('/')}/.well-known/openid-configuration")

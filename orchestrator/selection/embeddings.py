@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import aiohttp
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 from yarl import URL
 
+from engines.background import Outage, repeat
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
 from orchestrator.http_client import authorization, session_for
 from orchestrator.settings.model import OPENAI_URL, ModelSettings
@@ -23,13 +25,15 @@ Vectors = NDArray[np.float32]
 _BATCH = 32
 _BATCH_SECONDS = 120
 _REQUESTS_REMEMBERED = 1024
-_LOOK_SECONDS = 0.5
-_LONGEST_PAUSE = 30
+_CATALOG_POLL_SECONDS = 0.5
 _PROBE = "Is the server back?"
 
 
-class Unavailable(Exception):
-    """The text never quotes the server or its URL."""
+class Unavailable(Outage):
+    """The embedding server failed. The text never quotes the server or its URL."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Ranking by words alone until the embedding server is back: {cause}.")
 
 
 class _Refused(Unavailable):
@@ -51,7 +55,11 @@ class Embeddings:
         self._requests: OrderedDict[str, Vectors] = OrderedDict()
         self._names: tuple[str, ...] = ()
         self._matrix: Vectors = np.empty((0, 0), np.float32)
+        self._indexed: Catalog | None = None
         self._down = False
+        self._unreported: Unavailable | None = None
+        """A turn's failure, which the loop has yet to log."""
+        self._wake = asyncio.Event()
 
     async def close(self) -> None:
         await self._http.close()
@@ -66,7 +74,9 @@ class Embeddings:
             except _Refused:
                 return None  # One user's text must not turn it off for all.
             except Unavailable as cause:
-                self._fail(cause)
+                if not self._down:
+                    self._down, self._unreported = True, cause
+                    self._wake.set()
                 return None
         if len(vector) != self._matrix.shape[1]:
             return None
@@ -77,22 +87,27 @@ class Embeddings:
         return dict(zip(self._names, np.einsum("ij,j->i", self._matrix, vector).tolist(), strict=True))
 
     async def watch(self, source: CatalogSource) -> None:
-        indexed, pause = None, _LOOK_SECONDS
-        while True:
-            catalog = source.current
-            large = len(catalog.entries) > self._settings.agent_offer_all_up_to
-            if large and (self._down or catalog is not indexed):
-                try:
-                    if self._down:
-                        await self._embed([_PROBE], self._settings.agent_embedding_timeout_seconds)
-                    await self.index(catalog)
-                except Unavailable as cause:
-                    self._fail(cause)
-                    pause = min(pause * 2, _LONGEST_PAUSE)
-                else:
-                    log.info("Ranking %d entries by meaning as well as by words.", len(catalog.entries))
-                    indexed, pause, self._down = catalog, _LOOK_SECONDS, False
-            await asyncio.sleep(pause)
+        """Keep the vectors up to date with the catalog, until cancelled."""
+        update = partial(self._update, source)
+        await repeat("embeddings", update, _CATALOG_POLL_SECONDS, wake=self._wake, longest_retry=30)
+
+    async def _update(self, source: CatalogSource) -> None:
+        if failure := self._unreported:
+            self._unreported = None
+            raise failure
+        catalog = source.current
+        large = len(catalog.entries) > self._settings.agent_offer_all_up_to
+        if not large or (catalog is self._indexed and not self._down):
+            return
+        try:
+            if self._down:
+                await self._embed([_PROBE], self._settings.agent_embedding_timeout_seconds)
+            await self.index(catalog)
+        except Unavailable:
+            self._down = True
+            raise
+        log.info("Ranking %d entries by meaning as well as by words.", len(catalog.entries))
+        self._indexed, self._down = catalog, False
 
     async def index(self, catalog: Catalog) -> None:
         """Embed the entries whose text is new."""
@@ -124,11 +139,6 @@ class Embeddings:
             self._requests.clear()
             raise Unavailable("its vectors have changed their size, so the catalog is embedded again")
         return vectors
-
-    def _fail(self, cause: Unavailable) -> None:
-        if not self._down:
-            log.warning("Ranking by words alone until the embedding server is back: %s.", cause)
-        self._down = True
 
 
 def _read(body: bytes, count: int) -> Vectors:
