@@ -1,5 +1,7 @@
 """Where the engines differ. docs/adr/engines.md lists each difference with its test here."""
 
+import asyncio
+import contextlib
 import threading
 import time
 from datetime import datetime
@@ -10,6 +12,8 @@ from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.services import Servers
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflows import histories_of, status, workflow_of
+from orchestrator.store.database import Database, parse_url
+from orchestrator.store.lock import EngineLock
 
 TURNS_PER_RUN = 3
 
@@ -53,6 +57,23 @@ def test_a_second_langgraph_process_accepts_turns_but_runs_none_until_it_has_the
     assert {runner() for _ in range(4)} == {first.pid}
     first.kill()
     assert runner() == second.pid
+
+
+@pytest.mark.parametrize("postgres", [False, True])
+async def test_the_holder_of_the_lock_knows_whether_a_standby_needs_it_to_poll(postgres, servers, tmp_path):
+    url = servers.postgres.create_database() if postgres else f"sqlite:///{tmp_path}/store.sqlite"
+
+    async def is_contested(wanted):
+        await asyncio.to_thread(eventually, lambda: holder.is_contested() == wanted, f"contested={wanted}")
+
+    with contextlib.closing(Database(parse_url(url))) as database:
+        holder = EngineLock(database)
+        async with holder.held():
+            await is_contested(False)
+            standby = asyncio.create_task(EngineLock(database).held().__aenter__())
+            await is_contested(True)
+            standby.cancel()
+            await is_contested(False)
 
 
 def test_deadlines_and_turns_in_flight_need_only_the_store(pair):

@@ -11,6 +11,15 @@ from engines.ports import Bus
 from engines.steps.step import Steps
 
 
+class Lock(Protocol):
+    """The store's engine lock, which one process holds at a time."""
+
+    def held(self) -> AbstractAsyncContextManager[None]: ...
+
+    def is_contested(self) -> bool:
+        """Whether another process stands by for the lock."""
+
+
 @dataclass(frozen=True)
 class EngineContext:
     """What the service gives an engine."""
@@ -21,8 +30,7 @@ class EngineContext:
     """The service's core settings. An engine declares those that it reads."""
     is_worker: bool
     """Whether this process is `orchestrator worker`."""
-    lock: Callable[[], AbstractAsyncContextManager[None]]
-    """This waits for the store's engine lock, which one process holds at a time."""
+    lock: Lock
     turns_in_flight: Callable[[], Awaitable[Mapping[str, str]]]
     """This gives the conversation of each turn that this engine has begun."""
 
@@ -45,6 +53,10 @@ class AgentGraphLike(Protocol):
 
     def invoke(self, conversation_id: str) -> None:
         """Have the conversation looked at. This never waits and never fails: the sweep repeats it."""
+
+    def needs_polling(self) -> bool:
+        """Whether other processes accept turns that only the sweep can bring to this engine."""
+        return False
 
     @asynccontextmanager
     async def stream(self, turn_id: str) -> AsyncIterator[asyncio.Queue[Event]]:

@@ -38,8 +38,11 @@ class LangGraphEngine(AgentGraphLike):
         if self._scheduler:
             self._scheduler.nudge(conversation_id)
 
+    def needs_polling(self) -> bool:
+        return self._context.lock.is_contested()
+
     async def _work(self) -> None:
-        async with self._context.lock():
+        async with self._context.lock.held():
             in_flight = await self._context.turns_in_flight()
             self._scheduler = scheduler = _Scheduler(self._context.steps)
             try:

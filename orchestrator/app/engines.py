@@ -19,7 +19,7 @@ from orchestrator.store.lock import EngineLock
 
 
 def build_engine(process: Process, database: Database, bus: Bus, steps: Steps, name: str) -> AgentGraphLike:
-    lock, in_flight = EngineLock(database).held, partial(database.read, upkeep.in_flight, name)
+    lock, in_flight = EngineLock(database), partial(database.read, upkeep.in_flight, name)
     context = EngineContext(steps, bus, process.settings, process.role == "worker", lock, in_flight)
     engine: AgentGraphLike = resolve_name(ENGINES[name])(context)
     return engine

@@ -15,6 +15,8 @@ from orchestrator.store.database import Database
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 0.25
+IDLE_SECONDS = 1
+"""Each look costs about a millisecond, which at four a second is most of an idle process's CPU."""
 BATCH = 50
 
 
@@ -60,8 +62,7 @@ class Sweep:
             if not draining.engine.needs_server:
                 await self._sweep(draining.engine)
             await self._retire(draining)
-        # While nothing is overdue, there is no point in looking much more often than the grace.
-        return SWEEP_SECONDS if busy else max(SWEEP_SECONDS, self._engine.sweep_grace / 2)
+        return SWEEP_SECONDS if busy or self._engine.needs_polling() else IDLE_SECONDS
 
     async def _sweep(self, engine: AgentGraphLike) -> bool:
         cutoff, ours = clock.now() - engine.sweep_grace, engine is self._engine

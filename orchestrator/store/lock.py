@@ -4,19 +4,26 @@ import asyncio
 import fcntl
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
+from engines import clock
 from engines.ports import StoreUnavailable
 from orchestrator.store.database import POSTGRES_TIMEOUTS, Database
 
 log = logging.getLogger(__name__)
 
 ENGINE_LOCK = 0x6F72_6368_0002
+STANDBY_LOCK = 0x6F72_6368_0003
+"""Each process that stands by shares this lock, which is how the holder knows of them."""
 RETRY_SECONDS = 0.25
 HEAD_START_SECONDS = 4
 WAITING = "Another process runs turns on this store. This one accepts them, and waits for the lock."
 _TRY_LOCK = "SELECT pg_try_advisory_lock(%s)"
+_ANY_STANDBY = """SELECT EXISTS (
+    SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database AND datname = current_database()
+    WHERE locktype = 'advisory' AND classid = %s::oid AND objid = %s::oid AND pid <> pg_backend_pid()
+)"""
 # By default the server takes two hours to notice that the holder's machine has vanished.
 _NOTICE_SOON = (
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;"
@@ -39,15 +46,24 @@ class EngineLock:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._standing_by = False
+        self._contested = False
+        self._path = Path(f"{database.url.database}.lock")
 
     def held(self) -> AbstractAsyncContextManager[None]:
         """Wait for the lock. If PostgreSQL drops it, the body is interrupted with an error."""
         return self._on_a_file() if self._database.is_sqlite else self._in_postgres()
 
+    def is_contested(self) -> bool:
+        if self._database.is_sqlite:
+            with suppress(FileNotFoundError):
+                return clock.now() - self._path.stat().st_mtime < 4 * RETRY_SECONDS
+        return self._contested
+
     @asynccontextmanager
     async def _on_a_file(self) -> AsyncIterator[None]:
-        with Path(f"{self._database.url.database}.lock").open("w") as file:
+        with self._path.open("w") as file:
             while not _try_flock(file.fileno()):
+                self._path.touch()
                 await self._stand_by()
             self._standing_by = False
             yield
@@ -61,6 +77,7 @@ class EngineLock:
                 _libpq_url(self._database), autocommit=True
             ) as held:
                 await held.execute(_NOTICE_SOON)
+                await held.execute("SELECT pg_advisory_lock_shared(%s)", [STANDBY_LOCK])
                 if self._standing_by:
                     # After an outage the last holder goes first: only it can finish its python tools.
                     await asyncio.sleep(HEAD_START_SECONDS)
@@ -70,8 +87,9 @@ class EngineLock:
 
                 async def watch() -> None:
                     while True:
+                        answer = await held.execute(_ANY_STANDBY, divmod(STANDBY_LOCK, 2**32))
+                        self._contested = await answer.fetchone() == (True,)
                         await asyncio.sleep(1)
-                        await held.execute("SELECT 1")
 
                 async with asyncio.TaskGroup() as group:
                     watching = group.create_task(watch())
