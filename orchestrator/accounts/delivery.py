@@ -145,9 +145,7 @@ class RunSecrets:
         return env, secrets
 
     def _given_to(self, connection: Connection, run_id: str) -> list[str]:
-        sealed = connection.execute(
-            select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id)
-        ).scalar()
+        sealed = connection.scalar(select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id))
         return list(json.loads(self._vault.keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
 
     def _remember(self, run: Run, secrets: list[str]) -> Masker:

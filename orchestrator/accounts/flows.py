@@ -1,6 +1,7 @@
 """OAuth flows that are under way. They are rows, so any process can finish one, also after a restart."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -69,9 +70,8 @@ class Flows:
         )
 
     def get(self, connection: Connection, key: str, *stages: Stage) -> Flow | None:
-        return next(
-            iter(self._where(connection, link_flows.c.id == key, link_flows.c.stage.in_(stages))), None
-        )
+        found = self._where(connection, link_flows.c.id == key, link_flows.c.stage.in_(stages))
+        return found[0] if found else None
 
     def reusable(self, connection: Connection, caller: Caller, provider: str, stage: Stage) -> Flow | None:
         theirs = link_flows.c.owner == person_of(caller), link_flows.c.provider == provider
@@ -91,8 +91,9 @@ class Flows:
 
     def claim_polls(self, connection: Connection, most: int, seconds: float) -> list[Flow]:
         """The device flows whose turn it is. No other process polls them for that many seconds."""
-        some = select(link_flows.c.id).where(_due()).order_by(link_flows.c.poll_at).limit(most)
-        claim = update(link_flows).where(link_flows.c.id.in_(some), _due())
+        due = link_flows.c.poll_at <= clock.now()
+        some = select(link_flows.c.id).where(due).order_by(link_flows.c.poll_at).limit(most)
+        claim = update(link_flows).where(link_flows.c.id.in_(some), due)
         claimed = connection.execute(claim.values(poll_at=clock.now() + seconds).returning(link_flows.c.id))
         return self._where(connection, link_flows.c.id.in_(claimed.scalars().all()))
 
@@ -114,13 +115,6 @@ class Flows:
         query = select(link_flows).where(link_flows.c.expires_at > clock.now(), *conditions)
         found = []
         for row in connection.execute(query.order_by(link_flows.c.expires_at.desc())).all():
-            try:
+            with suppress(Unreadable):  # Nothing is lost with a flow: the user starts another.
                 found.append(_FLOW.load(self._keyring.open(row.sealed, link_flows.name, row.id)))
-            except Unreadable:
-                # Nothing is lost with a flow: the user starts another.
-                continue
         return found
-
-
-def _due() -> ColumnElement[bool]:
-    return link_flows.c.poll_at <= clock.now()

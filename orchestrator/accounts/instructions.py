@@ -17,8 +17,8 @@ class Instructions:
         self._public_url = public_url
         self._gateway_role = gateway_role
 
-    async def for_linking(self, gate_request: GateRequest, provider: Provider, *, lapsed: bool) -> str:
-        caller, name = gate_request.caller, provider.name
+    async def for_linking(self, request: GateRequest, provider: Provider, *, lapsed: bool) -> str:
+        caller, name = request.caller, provider.name
         need = f"Your {name} link has expired." if lapsed else f"This needs your {name} account."
         if self._gateway_role in caller.roles and caller.sender is None:
             # Whoever followed a prompt would lend their account to everyone else behind this token.
@@ -31,7 +31,7 @@ class Instructions:
                 f"{need} Paste a token at {self._public_url}{PAGE} or send it to "
                 f"`PUT /connections/{name}`, but never into this conversation."
             )
-        kind = next((kind for kind in provider.flows if kind == gate_request.link_flow), provider.flows[0])
+        kind = next((kind for kind in provider.flows if kind == request.link_flow), provider.flows[0])
         try:
             flow = await self._linking.start(caller, provider, kind, in_browser=False)
         except ProviderError as error:

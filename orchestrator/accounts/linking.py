@@ -63,10 +63,9 @@ class Linking:
             return known
         if kind == "device":
             code = await oauth.ask_device_code(provider)
-            flow = Flow(secrets.token_hex(16), caller, name, kind, now + code.expires_in, code.url)
-            flow = replace(
-                flow, secret=code.device_code, user_code=code.user_code, interval=code.interval or 1
-            )
+            key, until = secrets.token_hex(16), now + code.expires_in
+            flow = Flow(key, caller, name, kind, until, code.url, code.device_code)
+            flow = replace(flow, user_code=code.user_code, interval=code.interval or 1)
         else:
             url, state, verifier = await oauth.authorization(provider, self._redirect_uri)
             flow = Flow(flow_id(state), caller, name, kind, now + AUTHORIZE_SECONDS, url, verifier)
@@ -142,9 +141,8 @@ class Linking:
 
     def _fail(self, connection: Connection, flow: Flow, cause: str | None) -> None:
         if self.flows.remove(connection, flow):
-            audit.record(
-                connection, "link", "failed", flow.caller, name=flow.provider, detail={"cause": cause}
-            )
+            detail = {"cause": cause}
+            audit.record(connection, "link", "failed", flow.caller, name=flow.provider, detail=detail)
 
     def _hold(self, connection: Connection, returned: Returned) -> bool:
         assert returned.confirmation

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, SecretStr
 
 from engines import clock
+from engines.loop.values import Json
 from orchestrator.accounts.providers import Provider
 from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
@@ -125,28 +126,25 @@ def _token(answer: dict[str, Any]) -> AccountToken:
     return AccountToken(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 
-@asynccontextmanager
-async def _client(provider: Provider) -> AsyncIterator[Any]:
-    from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+def oauth_client(client_id: str | None, secret: SecretStr | None, auth_method: str | None = None) -> Any:
+    """An Authlib client with PKCE. Without a secret, it is a public client."""
+    from authlib.integrations.httpx_client import AsyncOAuth2Client
 
     from orchestrator.http_client import trusted_certificates
 
+    given = (secret.get_secret_value(), auth_method, auth_method) if secret else (None, "none", "none")
+    transport: Json = {"timeout": TIMEOUT_SECONDS, "verify": trusted_certificates()}
+    return AsyncOAuth2Client(client_id, *given, code_challenge_method="S256", **transport)
+
+
+@asynccontextmanager
+async def _client(provider: Provider) -> AsyncIterator[Any]:
+    from authlib.integrations.httpx_client import OAuthError
+
     oauth = provider.oauth
-    secret = oauth.client_secret.get_secret_value() if oauth.client_secret else None
-    method = oauth.client_auth if secret else "none"
     try:
-        async with (
-            asyncio.timeout(TIMEOUT_SECONDS),
-            AsyncOAuth2Client(
-                oauth.client_id,
-                secret,
-                method,
-                method,
-                code_challenge_method="S256",
-                timeout=TIMEOUT_SECONDS,
-                verify=trusted_certificates(),
-            ) as client,
-        ):
+        client = oauth_client(oauth.client_id, oauth.client_secret, oauth.client_auth)
+        async with asyncio.timeout(TIMEOUT_SECONDS), client:
             yield client
     except ProviderError:
         raise

@@ -25,37 +25,28 @@ class _Missing:
     instructions: str
 
 
+@dataclass(frozen=True)
 class AccountPreflight:
-    def __init__(
-        self,
-        database: Database,
-        vault: Vault,
-        refresher: Refresher,
-        linking: Linking,
-        instructions: Instructions,
-    ) -> None:
-        self._database = database
-        self._vault = vault
-        self._refresher = refresher
-        self._linking = linking
-        self._instructions = instructions
+    database: Database
+    vault: Vault
+    refresher: Refresher
+    linking: Linking
+    instructions: Instructions
 
     async def check(
-        self, gate_request: GateRequest, providers: tuple[str, ...]
+        self, request: GateRequest, providers: tuple[str, ...]
     ) -> tuple[Link, ...] | LinksNeeded | Refusal:
-        if unknown := [name for name in providers if name not in self._vault.providers]:
+        if unknown := [name for name in providers if name not in self.vault.providers]:
             names = ", ".join(f'"{name}"' for name in unknown)
             text = f"It needs an account at {names}, which the operator has not put in AGENT_LINK_PROVIDERS."
             return Refusal(Outcome(text, "misconfigured"))
-        if not self._vault.keyring.can_seal:
+        if not self.vault.keyring.can_seal:
             return Refusal(Outcome(NO_KEY, "misconfigured"))
         notes = []
-        code = gate_request.link_code
-        if code and not await self._database.write(self._linking.confirm, gate_request.caller, code):
+        code = request.link_code
+        if code and not await self.database.write(self.linking.confirm, request.caller, code):
             notes.append("That code is wrong, has expired, or is for someone else.")
-        found = await asyncio.gather(
-            *(self._one(gate_request, self._vault.providers[name]) for name in providers)
-        )
+        found = await asyncio.gather(*(self._one(request, self.vault.providers[name]) for name in providers))
         faults = [each for each in found if isinstance(each, Outcome)]
         if missing := [each for each in found if isinstance(each, _Missing)]:
             notes += [each.instructions for each in missing] + [fault.text for fault in faults]
@@ -64,32 +55,30 @@ class AccountPreflight:
             return Refusal(Outcome(" ".join(fault.text for fault in faults), faults[0].code))
         return tuple(each for each in found if isinstance(each, Link))
 
-    async def _one(self, gate_request: GateRequest, provider: Provider) -> Link | _Missing | Outcome:
-        caller = gate_request.caller
-        link, credential = await self._database.read(self._vault.find, caller, provider.name)
-        if credential and gate_request.expired == expiry_code(provider.name):
-            if not await self._database.write(self._discard_if_used, gate_request, credential):
+    async def _one(self, request: GateRequest, provider: Provider) -> Link | _Missing | Outcome:
+        caller = request.caller
+        link, credential = await self.database.read(self.vault.find, caller, provider.name)
+        if credential and request.expired == expiry_code(provider.name):
+            if not await self.database.write(self._discard_if_used, request, credential):
                 # This wait closes at once, and the call runs with the newer credential.
                 return _Missing(link, f"The {provider.name} credential had expired, and has been renewed.")
         elif credential:
             try:
-                if await self._refresher.usable(caller, credential):
+                if await self.refresher.usable(caller, credential):
                     return link
             except (Unreadable, ProviderError) as error:
                 return Outcome(f"The linked {provider.name} account cannot be used. {error}", error.code)
-        if gate_request.origin is CallOrigin.COMPENSATION:
+        if request.origin is CallOrigin.COMPENSATION:
             # It cannot wait, so no flow is started.
             return _Missing(link, "")
         lapsed = credential is not None
-        return _Missing(link, await self._instructions.for_linking(gate_request, provider, lapsed=lapsed))
+        return _Missing(link, await self.instructions.for_linking(request, provider, lapsed=lapsed))
 
-    def _discard_if_used(
-        self, connection: Connection, gate_request: GateRequest, credential: Credential
-    ) -> bool:
+    def _discard_if_used(self, connection: Connection, request: GateRequest, credential: Credential) -> bool:
         """A long run can fail on a credential that has been replaced since it began."""
-        ours = tables.runs.c.conversation_id == gate_request.conversation_id
-        attended = runs.where(connection, ours, tables.runs.c.turn_id == gate_request.turn_id)
-        failed = (run for run in attended if id_after_relink(run.id) == gate_request.run_id)
+        ours = tables.runs.c.conversation_id == request.conversation_id
+        attended = runs.where(connection, ours, tables.runs.c.turn_id == request.turn_id)
+        failed = (run for run in attended if id_after_relink(run.id) == request.run_id)
         if any(run.started_at < credential.updated_at for run in failed):
             return False
-        return self._vault.discard(connection, gate_request.caller, credential, "reported_by_run")
+        return self.vault.discard(connection, request.caller, credential, "reported_by_run")

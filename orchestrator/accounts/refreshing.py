@@ -5,11 +5,9 @@ row and refreshes, and the others wait for its result.
 """
 
 import asyncio
-import time
 
 from engines import background, clock
 from engines.loop.values import Caller
-from engines.ports import StoreUnavailable
 from orchestrator.accounts import oauth
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.vault import AccountToken, Credential, Vault
@@ -36,9 +34,8 @@ class Refresher:
         if token.expires_at is None or token.expires_at > clock.now() + MARGIN_SECONDS:
             return True
         if not (token.refresh and self._vault.providers[credential.provider].oauth.token_url):
-            return token.expires_at > clock.now() or await self._give_up(
-                caller, credential, "no_refresh_token"
-            )
+            still_valid = token.expires_at > clock.now()
+            return still_valid or await self._give_up(caller, credential, "no_refresh_token")
         version = credential.version
         if version not in self._under_way:
             task = self._tasks.start("token_refresh", self._refresh(caller, credential, token))
@@ -69,19 +66,9 @@ class Refresher:
                 return await self._give_up(caller, credential, "refresh_refused")
             await self._database.write(self._vault.renew, credential, None)
             return token.expires_at > clock.now() or error
-        await self._keep(credential, renewed)
+        # The only copy of the new refresh token is in memory.
+        await self._database.write_patiently(self._vault.renew, credential, renewed)
         return True
-
-    async def _keep(self, credential: Credential, token: AccountToken) -> None:
-        """Worth waiting for: the only copy of the new refresh token is in memory."""
-        give_up_at = time.monotonic() + LEASE_SECONDS
-        while True:
-            try:
-                return await self._database.write(self._vault.renew, credential, token)
-            except StoreUnavailable:
-                if time.monotonic() > give_up_at:
-                    raise
-                await asyncio.sleep(0.5)
 
     async def _give_up(self, caller: Caller, credential: Credential, why: str) -> bool:
         """True only if it was linked anew in the meantime."""

@@ -76,7 +76,7 @@ class Resumer:
 
     async def poll(self) -> None:
         """One round of the background loop. While any wait is open, another process may link its account."""
-        if await self._database.read(_any_awaited):
+        if await self._database.read(lambda connection: connection.scalar(_ANY)):
             self._timer.expect()
             await self.resume_ready()
         await self._timer.sleep()
@@ -85,10 +85,6 @@ class Resumer:
         for ready in await self._database.read(_ready):
             # By nobody, so the turn runs as the wait's owner, with the roles that they had.
             await self._conversations.close_wait(ready, Closing.LINKED, None)
-
-
-def _any_awaited(connection: Connection) -> bool:
-    return connection.execute(_ANY).first() is not None
 
 
 def _ready(connection: Connection) -> list[waits.StoredWait]:

@@ -56,10 +56,8 @@ class Accounts:
         if not provider.flows or flow not in (None, *provider.flows):
             ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])
             raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
-        started = await self._linking.start(
-            caller, provider, flow or provider.flows[0], in_browser=in_browser
-        )
-        return LinkPrompt.of(started)
+        kind = flow or provider.flows[0]
+        return LinkPrompt.of(await self._linking.start(caller, provider, kind, in_browser=in_browser))
 
     async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
         returned = await self._linking.come_back(state, code, error, cookie)

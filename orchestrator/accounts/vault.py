@@ -86,7 +86,7 @@ class Vault(Journal):
         how: str,
     ) -> None:
         link, _ = self.find(connection, caller, provider)
-        self._put(connection, link, caller.subject, token, login, clock.now())
+        self._put(connection, link, token, subject=caller.subject, login=login, linked_at=clock.now())
         end_flows(connection, caller, provider)
         self.awaited_timer.expect()
         audit.record(connection, "link", "linked", caller, by=caller, name=provider, detail={"flow": how})
@@ -134,19 +134,13 @@ class Vault(Journal):
             except Unreadable:
                 continue
             if (there := self.get(connection, link)) is None or there.linked_at < own.linked_at:
-                self._put(connection, link, own.subject, token, own.login, own.linked_at)
+                self._put(
+                    connection, link, token, subject=own.subject, login=own.login, linked_at=own.linked_at
+                )
             connection.execute(delete(credentials).where(*_at(own.link)))
 
-    def _put(
-        self,
-        connection: Connection,
-        link: Link,
-        subject: str,
-        token: AccountToken,
-        login: str | None,
-        since: float,
-    ) -> None:
-        row = {"subject": subject, "login": login, "linked_at": since, **self._columns(link, token)}
+    def _put(self, connection: Connection, link: Link, token: AccountToken, **columns: object) -> None:
+        row = columns | self._columns(link, token)
         if not connection.execute(update(credentials).where(*_at(link)).values(row)).rowcount:
             connection.execute(insert(credentials).values(**asdict(link), **row))
 

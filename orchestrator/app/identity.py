@@ -12,7 +12,6 @@ from orchestrator.settings.accounts import is_loopback
 from orchestrator.settings.identity import IdentitySettings
 
 if TYPE_CHECKING:
-    from orchestrator.identity.oidc import OidcProvider
     from orchestrator.identity.open_webui import OpenWebUiUsers
 
 OPEN_WEBUI = "openwebui"
@@ -24,9 +23,15 @@ async def open_identity(process: Process) -> tuple[Resolver, dict[str, str]]:
     given, secret = settings.agent_static_identities, settings.agent_sender_assertion_secret
     generated = _generate(process, settings) if given is None and not settings.uses_oidc else {}
     static = generated | {token: Caller(each.subject, each.roles) for token, each in (given or {}).items()}
+    oidc = None
+    if settings.uses_oidc:
+        from orchestrator.identity.oidc import OidcProvider
+
+        oidc = OidcProvider(settings)
+        process.repeat("oidc_keys", oidc.keep_fresh, settings.agent_oidc_refresh_seconds)
     resolver = Resolver(
         static,
-        _oidc(process, settings),
+        oidc,
         _open_webui(settings, {caller.subject for caller in static.values()}),
         Senders(secret.get_secret_value(), process.settings.agent_gateway_role) if secret else None,
     )
@@ -43,16 +48,6 @@ def _generate(process: Process, settings: IdentitySettings) -> dict[str, Caller]
     return local_identities(process.settings.agent_data_dir, [*LOCAL_CALLERS, *more])
 
 
-def _oidc(process: Process, settings: IdentitySettings) -> "OidcProvider | None":
-    if not settings.uses_oidc:
-        return None
-    from orchestrator.identity.oidc import OidcProvider
-
-    provider = OidcProvider(settings)
-    process.repeat("oidc_keys", provider.keep_fresh, settings.agent_oidc_refresh_seconds)
-    return provider
-
-
 def _open_webui(settings: IdentitySettings, subjects: set[str]) -> "OpenWebUiUsers | None":
     if not settings.agent_openwebui_user_jwt_secret:
         return None
@@ -64,9 +59,4 @@ def _open_webui(settings: IdentitySettings, subjects: set[str]) -> "OpenWebUiUse
             f'No token in AGENT_STATIC_IDENTITIES has the subject "{bearer}". Add one for Open WebUI, or set '
             "AGENT_OPENWEBUI_SUBJECT to the subject of the token that it sends."
         )
-    return OpenWebUiUsers(
-        settings.agent_openwebui_user_jwt_secret.get_secret_value(),
-        bearer,
-        settings.agent_openwebui_user_roles,
-        settings.agent_openwebui_roles_by_user or {},
-    )
+    return OpenWebUiUsers(settings.agent_openwebui_user_jwt_secret.get_secret_value(), bearer, settings)

@@ -45,9 +45,8 @@ def build_telemetry(process: Process, models: Models) -> Telemetry:
         process.resources.push_async_callback(tracing.close)
     disable_created_metrics()  # type: ignore[no-untyped-call]
     ProcessCollector(registry=process.registry)
-    metrics = Metrics(
-        process.registry, process.settings.agent_engine if process.role == "serve" else "temporal"
-    )
+    engine = process.settings.agent_engine if process.role == "serve" else "temporal"
+    metrics = Metrics(process.registry, engine)
     return Telemetry(metrics, tracing, TurnObserver(metrics, tracing))
 
 

@@ -28,10 +28,11 @@ def chat(
 
     from orchestrator.cli.chat_client import ChatClient, parse_url
     from orchestrator.cli.chat_screen import ChatScreen
+    from orchestrator.settings.accounts import is_loopback
 
     address = parse_url(url or _local_url())
-    if not token and not address.is_loopback:
-        raise OrchestratorError(f"The generated token is not sent to {address.url}. Give one with --token.")
+    if not token and not is_loopback(address.host or ""):
+        raise OrchestratorError(f"The generated token is not sent to {address}. Give one with --token.")
     session = session or f"chat-{secrets.token_hex(4)}"
     client = ChatClient(address, token or _local_token(), session)
     asyncio.run(client.connect())
@@ -50,11 +51,8 @@ def _local_url() -> str:
 
 
 def _local_token() -> str:
-    from orchestrator.identity.local import local_identities
+    from orchestrator.identity.local import CUSTOMER, local_identities
     from orchestrator.settings.core import CoreSettings
 
-    identities = local_identities(CoreSettings.load().agent_data_dir)
-    for token, caller in identities.items():
-        if caller.subject == "customer":
-            return token
-    raise OrchestratorError("No token was generated for `customer`. Give one with --token.")
+    [token] = local_identities(CoreSettings.load().agent_data_dir, [CUSTOMER])
+    return token

@@ -20,19 +20,13 @@ _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=120)
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
-    url: str
-    is_loopback: bool
-
-
-@dataclass(frozen=True, slots=True)
 class Chunk:
     turn_id: str
     text: str
     status: str
 
 
-def parse_url(text: str) -> Address:
+def parse_url(text: str) -> URL:
     """Takes an address as people give it: with or without the scheme, and with or without `/v1`."""
     url = (text if "://" in text else f"http://{text}").rstrip("/").removesuffix("/v1")
     try:
@@ -41,22 +35,22 @@ def parse_url(text: str) -> Address:
         parsed = URL()
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise OrchestratorError(f"{text} is not a server's address. Write it like http://127.0.0.1:8081.")
-    return Address(url, is_loopback(parsed.host))
+    return parsed
 
 
 class ChatClient:
-    def __init__(self, address: Address, token: str, session: str) -> None:
+    def __init__(self, url: URL, token: str, session: str) -> None:
         for option, value in (("--token", token), ("--session", session)):
             if not (value.isascii() and value.isprintable() and value.strip()):
                 raise OrchestratorError(f"{option} goes in a header, so it must be printable ASCII.")
-        self.url = address.url
+        self.url = url
         self.session = session.strip()
-        self._use_proxy = not address.is_loopback  # A proxy cannot reach our loopback.
-        self._headers = {"X-Session-Id": self.session} | authorization(URL(self.url), token.strip())
+        self._use_proxy = not is_loopback(url.host or "")  # A proxy cannot reach our loopback.
+        self._headers = {"X-Session-Id": self.session} | authorization(url, token.strip())
 
     async def connect(self) -> None:
         """Find a wrong address or token before the first message is typed."""
-        async with self._request("GET", "/v1/models") as response:
+        async with self._request("GET", "v1/models") as response:
             await _raise_for_status(response)
 
     async def send(self, message: str) -> AsyncGenerator[Chunk]:
@@ -65,7 +59,7 @@ class ChatClient:
             "stream": True,
             "messages": [{"role": "user", "content": message}],
         }
-        async with self._request("POST", "/v1/chat/completions", body) as response:
+        async with self._request("POST", "v1/chat/completions", body) as response:
             await _raise_for_status(response)
             rest = b""
             async for piece in response.content.iter_any():
@@ -78,7 +72,7 @@ class ChatClient:
 
     async def cancel(self, turn_id: str) -> None:
         """Stop a turn, which hanging up does not do."""
-        async with self._request("POST", f"/invoke/{turn_id}/cancel") as response:
+        async with self._request("POST", f"invoke/{turn_id}/cancel") as response:
             if response.status != HTTPStatus.CONFLICT:
                 await _raise_for_status(response)
 
@@ -86,7 +80,7 @@ class ChatClient:
     async def _request(
         self, method: str, path: str, body: Any = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = URL(self.url + path).with_user(None)
+        url = self.url.with_user(None) / path
         try:
             async with (
                 session_for(url, _TIMEOUT, use_proxy=self._use_proxy) as http,

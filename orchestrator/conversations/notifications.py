@@ -46,12 +46,8 @@ class Notifier(Journal):
         self._database = database
         self._url = url
         self._public_url = public_url
-        attempts = Counter(
-            "orchestrator_notifications",
-            "Attempts to deliver a notification.",
-            ["outcome"],
-            registry=registry,
-        )
+        meaning = "Attempts to deliver a notification."
+        attempts = Counter("orchestrator_notifications", meaning, ["outcome"], registry=registry)
         self._delivered, self._postponed, self._given_up = map(
             attempts.labels, ("delivered", "postponed", "given_up")
         )
@@ -67,9 +63,8 @@ class Notifier(Journal):
                 data = about | {"wait": WaitDetail.of(wait).model_dump(mode="json", exclude_none=True)}
                 if wait.kind is WaitKind.APPROVAL:
                     data["url"] = f"{self._public_url}/sessions/approvals/{wait.id}"
-                outbox.add(
-                    connection, derive_id("msg", wait.id), turn.conversation_id, _event("wait.opened", data)
-                )
+                key, body = derive_id("msg", wait.id), _event("wait.opened", data)
+                outbox.add(connection, key, turn.conversation_id, body)
         status = "failed" if ending.failure else "succeeded"
         data = about | {"status": status, "result": ending.result, "error": ending.error}
         key, body = derive_id("msg", turn.id), _event("turn.finished", data)
@@ -82,10 +77,8 @@ class Notifier(Journal):
         # Every stateless request falls silent in the end; that is news only if something was left waiting.
         if withdrawn or not conversation.one_off:
             key = derive_id("msg", conversation.id, conversation.last_number)
-            body = _event(
-                "conversation.abandoned", self._about(conversation.subject, conversation.session_id)
-            )
-            outbox.add(connection, key, conversation.id, body)
+            about = self._about(conversation.subject, conversation.session_id)
+            outbox.add(connection, key, conversation.id, _event("conversation.abandoned", about))
             self._timer.expect()
 
     async def run(self) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from engines.loop.values import Caller
 from orchestrator.keys import generated_key
 
+CUSTOMER = Caller("customer", ("customer",))
 LOCAL_CALLERS = (
-    Caller("customer", ("customer",)),
+    CUSTOMER,
     Caller("manager", ("manager", "operator")),
     Caller("gateway", ("gateway", "customer")),
 )

@@ -1,21 +1,19 @@
 """The user on whose behalf Open WebUI calls, from the JWT that it forwards."""
 
-from collections.abc import Mapping
-
 from engines.loop.values import Caller
 from orchestrator.errors import Unauthenticated
 from orchestrator.identity.resolver import is_name
 from orchestrator.identity.tokens import verified
+from orchestrator.settings.identity import IdentitySettings
 
 
 class OpenWebUiUsers:
-    def __init__(
-        self, secret: str, bearer: str, roles: tuple[str, ...], roles_by_user: Mapping[str, tuple[str, ...]]
-    ) -> None:
+    def __init__(self, secret: str, bearer: str, settings: IdentitySettings) -> None:
         self.bearer = bearer
         self._secret = secret
-        self._roles = roles
-        self._roles_by_user = {key.lower(): more for key, more in roles_by_user.items()}
+        self._roles = settings.agent_openwebui_user_roles
+        by_user = settings.agent_openwebui_roles_by_user or {}
+        self._roles_by_user = {key.lower(): more for key, more in by_user.items()}
 
     def caller(self, token: str) -> Caller:
         claims = verified("X-OpenWebUI-User-Jwt", token, self._secret, "HS256")

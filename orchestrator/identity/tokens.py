@@ -1,6 +1,6 @@
 """Verifies a JWT, and says in our own words what is wrong with a bad one."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import jwt
 
@@ -9,53 +9,32 @@ from engines.loop.values import Json
 from orchestrator.errors import Unauthenticated
 
 CLOCK_SKEW_SECONDS = 60
+_FAULTS: dict[type[jwt.PyJWTError], str] = {
+    jwt.ExpiredSignatureError: "has expired",
+    jwt.ImmatureSignatureError: "is not valid yet",
+    jwt.InvalidAudienceError: "is for another audience",
+    jwt.InvalidIssuerError: "is from another issuer",
+    jwt.InvalidAlgorithmError: "is not signed with an accepted algorithm",
+}
 
 
 class BadSignature(Unauthenticated):
     """Another key may yet fit."""
 
 
-def verified(
-    what: str,
-    token: str,
-    key: jwt.PyJWK | str,
-    algorithm: str,
-    *,
-    issuer: str | None = None,
-    audience: Sequence[str] | None = None,
-) -> Json:
+def verified(what: str, token: str, key: jwt.PyJWK | str, algorithm: str, **expected: Any) -> Json:
+    """The claims of a valid token. `expected` may name its `issuer` and `audience`."""
     try:
         claims = jwt.decode(
-            token,
-            key,
-            [algorithm],
-            options={"require": ["exp"]},
-            issuer=issuer,
-            audience=audience,
-            leeway=CLOCK_SKEW_SECONDS,
+            token, key, [algorithm], {"require": ["exp"]}, leeway=CLOCK_SKEW_SECONDS, **expected
         )
         # The leeway is for an issuer whose clock runs ahead of ours. It does not lengthen a token's life.
         if int(claims["exp"]) <= clock.now():
             raise jwt.ExpiredSignatureError
     except jwt.InvalidSignatureError:
         raise BadSignature(f"{what} has a wrong signature.") from None
+    except jwt.MissingRequiredClaimError as error:
+        raise Unauthenticated(f"{what} has no `{error.claim}`.") from None
     except jwt.PyJWTError as error:
-        raise Unauthenticated(f"{what} {_fault(error)}.") from None
+        raise Unauthenticated(f"{what} {_FAULTS.get(type(error), 'is not a well-formed JWT')}.") from None
     return claims
-
-
-def _fault(error: jwt.PyJWTError) -> str:
-    match error:
-        case jwt.ExpiredSignatureError():
-            return "has expired"
-        case jwt.ImmatureSignatureError():
-            return "is not valid yet"
-        case jwt.InvalidAudienceError():
-            return "is for another audience"
-        case jwt.InvalidIssuerError():
-            return "is from another issuer"
-        case jwt.InvalidAlgorithmError():
-            return "is not signed with an accepted algorithm"
-        case jwt.MissingRequiredClaimError():
-            return f"has no `{error.claim}`"
-    return "is not a well-formed JWT"

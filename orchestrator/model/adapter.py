@@ -2,6 +2,7 @@
 
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from engines.loop.values import CONTEXT_TOO_LONG, Prompt, Reply, ToolSpec, Usage
@@ -42,10 +43,8 @@ class LangChainModel:
             else:
                 self._lessons.learn(tried, wanted, has_tools)
                 return names.restored(reply) if renames else reply
-            if not (
-                changes := refusal
-                and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
-            ):
+            changes = refusal and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
+            if not changes:
                 failure.billed = Reply(usage=draft.usage) if draft.usage != Usage() else None
                 # Raised out here so that it has no context: engines persist those, and that may hold the key.
                 raise failure
@@ -69,9 +68,8 @@ class LangChainModel:
             has_tools = choice != "none"
             if options.is_forced(choice):
                 tool = choice["function"]["name"] if isinstance(choice, dict) else "a tool"
-                messages = history.with_instruction(
-                    messages, f"Do not answer in words. End by calling {tool}."
-                )
+                instruction = f"Do not answer in words. End by calling {tool}."
+                messages = history.with_instruction(messages, instruction)
         if not has_tools:  # Servers refuse these two in a request without tools.
             given = options.without(given, "tool_choice", "parallel_tool_calls")
         return Request(messages, given, has_tools, changes)
@@ -89,8 +87,6 @@ class LangChainModel:
         return draft.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
     def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:
-        plain_names = self._provider.plain_names
-        fitted = [
-            replace(tool, parameters=schemas.fit(tool.parameters, plain_names=plain_names)) for tool in tools
-        ]
+        fit = partial(schemas.fit, plain_names=self._provider.plain_names)
+        fitted = [replace(tool, parameters=fit(tool.parameters)) for tool in tools]
         return self._provider.bind(fitted, *choice)

@@ -124,13 +124,10 @@ class Draft:
             self._refusal.append(f"the prompt was blocked ({getattr(blocked, 'value', blocked)}).")
 
     def _state(self) -> str:
-        extras = self._extras | (
-            {"reasoning_content": "".join(self._extra_thoughts)} if self._extra_thoughts else {}
-        )
-        blocks = None
-        if any(
-            state.holds_state(block) for each in self._contents if isinstance(each, list) for block in each
-        ):
+        extras, blocks = dict(self._extras), None
+        if self._extra_thoughts:
+            extras["reasoning_content"] = "".join(self._extra_thoughts)
+        if any(any(map(state.holds_state, each)) for each in self._contents if isinstance(each, list)):
             pieces = (
                 [{"type": "text", "text": each, "index": "lc_text"}] if isinstance(each, str) else each
                 for each in self._contents

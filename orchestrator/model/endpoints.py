@@ -112,9 +112,8 @@ def _is_for_a_gateway(settings: ModelSettings, provider: str) -> bool:
     """Some gateways name their own models `anthropic:NAME`, and then nothing is set for Anthropic itself."""
     if provider == "bedrock" and os.environ.keys() & {"AWS_DEFAULT_REGION", "AWS_PROFILE"}:
         return False
-    return bool(settings.openai_base_url) and not any(
-        _setting(settings, n) for n in _USUAL_SETTINGS[provider]
-    )
+    has_its_own = any(_setting(settings, name) for name in _USUAL_SETTINGS[provider])
+    return bool(settings.openai_base_url) and not has_its_own
 
 
 def _with_usual(endpoint: Endpoint, settings: ModelSettings) -> Endpoint:
@@ -138,10 +137,8 @@ def _setting(settings: ModelSettings, name: str) -> str | None:
 
 
 def _key_in(variable: str, endpoint: Endpoint) -> str:
-    key = (
-        os.environ.get(variable) or dotenv_values(".env", encoding="utf-8-sig").get(variable) or ""
-    ).strip()
-    if not key:
+    given = os.environ.get(variable) or dotenv_values(".env", encoding="utf-8-sig").get(variable) or ""
+    if not (key := given.strip()):
         raise SetupError(f"{variable} is not set, and {endpoint.source} takes its key from it.")
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{variable} holds a line break or another character that no key has.")

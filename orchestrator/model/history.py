@@ -37,15 +37,12 @@ def with_own_state(messages: tuple[Message, ...], model: str, *, refused: bool) 
 def with_valid_calls(messages: tuple[Message, ...], *, short_ids: bool) -> tuple[Message, ...]:
     """Calls may have been garbled, or made by another model, by a client or by the loop."""
     fitted, taken, renamed = [], set[str](), dict[str | None, str]()
+    usable_id = _SHORT_ID if short_ids else _USUAL_ID
     for place, message in enumerate(messages):
         if message.calls:
             calls = []
             for call in message.calls:
-                usable = (
-                    _SHORT_ID.fullmatch(call.id)
-                    if short_ids
-                    else message.state or _USUAL_ID.fullmatch(call.id)
-                )
+                usable = usable_id.fullmatch(call.id) or (message.state and not short_ids)
                 own_id = call.id if usable and call.id not in taken else _new_id(place, call.id)
                 taken.add(own_id)
                 renamed[call.id] = own_id

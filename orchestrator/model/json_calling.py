@@ -34,9 +34,8 @@ class JsonCalling:
                 texts.append(text)
                 on_text(text)
 
-        plain = replace(
-            prompt, messages=plain_messages(prompt.messages, offer.instructions), tools=(), options=options
-        )
+        messages = plain_messages(prompt.messages, offer.instructions)
+        plain = replace(prompt, messages=messages, tools=(), options=options)
         reply = replace(await self._model.reply(plain, on_json, on_reasoning), state=None)
         if not decoder.began:
             reply = _read_whole(reply)

@@ -1,13 +1,12 @@
 """What a model without tool calling is told, and the schema that its reply is held to."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 from engines.loop.values import Call, Json, Message, ToolSpec
 from orchestrator.model.calls import is_json_object
 from orchestrator.model.history import joined, with_instruction
-from orchestrator.model.schemas import fit
+from orchestrator.model.schemas import fit, json_text
 
 MAX_REPETITIONS = 100
 
@@ -33,18 +32,17 @@ def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]
         for at, tool in enumerate(tools)
     ]
     lines = ["You have these tools:"]
-    lines += [f"- {t.name}: {t.description} Arguments: {_dump(t.parameters)}" for t in tools]
+    lines += [f"- {t.name}: {t.description} Arguments: {json_text(t.parameters)}" for t in tools]
     lines += ["", "Reply with one JSON object.", 'To use a tool: {"tool": "<name>", "arguments": {...}}']
     if must_call:
         lines.append("You must use a tool now.")
     else:
         shapes.append(_object(answer=_moved(answer, f"{len(shapes)}/properties/answer")))
-        form = '"<text>"' if answer["type"] == "string" else f"<JSON that fits {_dump(answer)}>"
+        form = '"<text>"' if answer["type"] == "string" else f"<JSON that fits {json_text(answer)}>"
         lines.append(f'To answer the user: {{"answer": {form}}}')
     schema = {"name": "reply", "schema": {"type": "object", "anyOf": shapes}}
-    return CallableTools(
-        "\n".join(lines), {"type": "json_schema", "json_schema": schema}, answer["type"] == "string"
-    )
+    response_format = {"type": "json_schema", "json_schema": schema}
+    return CallableTools("\n".join(lines), response_format, answer["type"] == "string")
 
 
 def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tuple[Message, ...]:
@@ -61,7 +59,7 @@ def plain_messages(messages: tuple[Message, ...], instructions: str = "") -> tup
             write = _as_json if instructions else _as_words
             message = Message("assistant", "\n".join(map(write, message.calls)))
         elif message.role == "assistant" and instructions:
-            message = Message("assistant", _dump({"answer": message.text}))
+            message = Message("assistant", json_text({"answer": message.text}))
         # Many chat templates insist that user and assistant take turns.
         if plain and plain[-1].role == message.role:
             plain[-1] = replace(message, content=joined(plain[-1].content, message.content))
@@ -108,13 +106,9 @@ def _breaks_grammars(key: str, value: Any) -> bool:
 
 
 def _as_json(call: Call) -> str:
-    arguments = call.arguments if is_json_object(call.arguments) else _dump(call.arguments)
-    return f'{{"tool": {_dump(call.name)}, "arguments": {arguments}}}'
+    arguments = call.arguments if is_json_object(call.arguments) else json_text(call.arguments)
+    return f'{{"tool": {json_text(call.name)}, "arguments": {arguments}}}'
 
 
 def _as_words(call: Call) -> str:
     return f"I used {call.name} with {call.arguments}."
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -31,6 +31,10 @@ SPELLINGS = {
     }.items()
 }
 """The options that may be left out, and what providers call each in a refusal."""
+COMMON = frozenset(
+    {"max_tokens", "reasoning_effort", "response_format", "temperature", "tool_choice", "top_p"}
+)
+"""The options that every named provider takes."""
 OURS = frozenset({"cache", "encrypted_reasoning", "show_reasoning", "stream_usage"})
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")

@@ -12,13 +12,7 @@ from orchestrator.model.providers.base import Provider
 
 Pricing = Callable[[Usage], float]
 
-_PRICE_LISTS = {
-    "openai": "openai",
-    "azure": "azure",
-    "anthropic": "anthropic",
-    "google": "google",
-    "bedrock": "aws",
-}
+_PRICE_LISTS = {name: name for name in ("openai", "azure", "anthropic", "google")} | {"bedrock": "aws"}
 # Behind a gateway, only these are sure to be hosted. An open model of the same name may run for free.
 _CLOSED = re.compile(r"gpt-\d|o\d|claude-|gemini-")
 

@@ -181,9 +181,8 @@ class Models:
             tokens = manifest.context_tokens if manifest else None
             count = len(self._built[name][1]) if self._is_built(name, manifest) else 1
             chain += [ModelInfo(f"{name}#{place}" if place else name, tokens) for place in range(count)]
-            names += [
-                each for each in dict.fromkeys(manifest.fallbacks if manifest else ()) if each not in names
-            ]
+            fallbacks = dict.fromkeys(manifest.fallbacks if manifest else ())
+            names += [each for each in fallbacks if each not in names]
         return tuple(chain)
 
 

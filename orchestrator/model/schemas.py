@@ -57,7 +57,7 @@ def plain_schema(schema: Any, depth: int = MAX_DEPTH, most_parts: int = _MAX_PAR
     if branches := top.get("anyOf"):
         plain["properties"] = _properties_of_any(branches) | plain["properties"]
         if any(branches):
-            plain["description"] = f"The arguments must fit one of: {_dump(branches)}"[:MAX_TEXT_CHARS]
+            plain["description"] = f"The arguments must fit one of: {json_text(branches)}"[:MAX_TEXT_CHARS]
     return plain
 
 
@@ -75,7 +75,7 @@ def _properties_of_any(branches: list[Json]) -> Json:
     shapes: dict[str, Json] = {}
     for branch in branches:
         for name, shape in branch.get("properties", {}).items():
-            shapes.setdefault(name, {})[_dump(shape)] = shape
+            shapes.setdefault(name, {})[json_text(shape)] = shape
     # A branch that is open, and does not name an argument, takes any value for it.
     opened = [branch for branch in branches if branch.get("additionalProperties") is not False]
     named = Counter(name for branch in opened for name in branch.get("properties", ()))
@@ -84,7 +84,9 @@ def _properties_of_any(branches: list[Json]) -> Json:
 
 def _any_of(shapes: list[Json], or_anything: bool) -> Json:
     if or_anything or not all(shapes):
-        return {"description": f"Usually {_dump(next(filter(None, shapes), 'any value'))}"[:MAX_TEXT_CHARS]}
+        return {
+            "description": f"Usually {json_text(next(filter(None, shapes), 'any value'))}"[:MAX_TEXT_CHARS]
+        }
     return {"anyOf": shapes} if len(shapes) > 1 else shapes[0]
 
 
@@ -105,7 +107,7 @@ def _with_plain_names(schema: Json) -> Json:
     if odd:
         required = fitted.pop("required", ())
         more = {"properties": odd, "required": [name for name in required if name in odd]}
-        fitted["description"] = f"{schema.get('description', '')} It also takes: {_dump(more)}".lstrip()
+        fitted["description"] = f"{schema.get('description', '')} It also takes: {json_text(more)}".lstrip()
         fitted |= {"required": [name for name in required if name not in odd], "additionalProperties": True}
     return fitted
 
@@ -148,12 +150,11 @@ class _Rewriter:
         # Each of these two holds only for what a keyword that we leave out does not cover.
         if isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
             plain["items"] = self.rewrite(schema["items"], followed, depth)
-        if "patternProperties" not in schema and isinstance(
-            more := schema.get("additionalProperties"), dict | bool
-        ):
-            plain["additionalProperties"] = (
-                more if isinstance(more, bool) else self.rewrite(more, followed, depth)
-            )
+        more = None if "patternProperties" in schema else schema.get("additionalProperties")
+        if isinstance(more, bool):
+            plain["additionalProperties"] = more
+        elif isinstance(more, dict):
+            plain["additionalProperties"] = self.rewrite(more, followed, depth)
         # Loosened branches may overlap, so "exactly one" becomes "any".
         if choices := _as_list(schema.get("anyOf")) or _as_list(schema.get("oneOf")):
             plain["anyOf"] = [self.rewrite(each, followed, depth) for each in choices]
@@ -226,5 +227,5 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | bool | None) or _is_number(value)
 
 
-def _dump(value: Any) -> str:
+def json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)

@@ -19,18 +19,14 @@ def holds_state(block: Any) -> bool:
 
 def dump(blocks: list[Any] | None, extras: Json, facts: Json) -> str:
     """A call's block keeps only its place, since a provider may refuse blocks in another order."""
-    kept = [
-        {name: block[name] for name in ("type", "id", "extras") if name in block}
-        if _is_call(block)
-        else block
-        for block in blocks or ()
-        if holds_state(block)
-        or _is_call(block)
-        or (isinstance(block, dict) and block.get("text", "").strip())
-    ]
-    return json.dumps(
-        {"content": kept, "additional_kwargs": extras, "response_metadata": facts}, default=_encode
-    )
+    kept = []
+    for block in blocks or ():
+        if _is_call(block):
+            kept.append({name: block[name] for name in ("type", "id", "extras") if name in block})
+        elif holds_state(block) or (isinstance(block, dict) and block.get("text", "").strip()):
+            kept.append(block)
+    fields = {"content": kept, "additional_kwargs": extras, "response_metadata": facts}
+    return json.dumps(fields, default=_encode)
 
 
 def load(message: Message) -> Json:
@@ -53,12 +49,8 @@ def _with_calls(blocks: list[Json], calls: tuple[Call, ...]) -> Iterator[Json]:
         elif block["type"] == "tool_use":
             yield block | {"id": call.id, "name": call.name, "input": json.loads(call.arguments)}
         else:
-            yield block | {
-                "type": "tool_call",
-                "id": call.id,
-                "name": call.name,
-                "args": json.loads(call.arguments),
-            }
+            arguments = json.loads(call.arguments)
+            yield block | {"type": "tool_call", "id": call.id, "name": call.name, "args": arguments}
 
 
 def _is_call(block: Any) -> bool:

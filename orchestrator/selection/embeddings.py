@@ -57,9 +57,6 @@ class Embeddings:
         self._matrix: Vectors = np.empty((0, 0), np.float32)
         self._indexed: Catalog | None = None
         self._down = False
-        self._unreported: Unavailable | None = None
-        """A turn's failure, which the loop has yet to log."""
-        self._wake = asyncio.Event()
 
     async def close(self) -> None:
         await self._http.close()
@@ -75,8 +72,8 @@ class Embeddings:
                 return None  # One user's text must not turn it off for all.
             except Unavailable as cause:
                 if not self._down:
-                    self._down, self._unreported = True, cause
-                    self._wake.set()
+                    log.warning("%s", cause)
+                self._down = True
                 return None
         if len(vector) != self._matrix.shape[1]:
             return None
@@ -88,13 +85,9 @@ class Embeddings:
 
     async def watch(self, source: CatalogSource) -> None:
         """Keep the vectors up to date with the catalog, until cancelled."""
-        update = partial(self._update, source)
-        await repeat("embeddings", update, _CATALOG_POLL_SECONDS, wake=self._wake, longest_retry=30)
+        await repeat("embeddings", partial(self._update, source), _CATALOG_POLL_SECONDS, longest_retry=30)
 
     async def _update(self, source: CatalogSource) -> None:
-        if failure := self._unreported:
-            self._unreported = None
-            raise failure
         catalog = source.current
         large = len(catalog.entries) > self._settings.agent_offer_all_up_to
         if not large or (catalog is self._indexed and not self._down):

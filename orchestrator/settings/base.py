@@ -1,6 +1,7 @@
 """Reads a group of settings from the environment and `.env`."""
 
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
@@ -9,6 +10,14 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from orchestrator.errors import SetupError
 
 LONGEST_SECONDS = 50 * 365 * 86400
+
+
+def is_http_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # Its text quotes the URL.
+        return False
 
 
 class SettingsGroup(BaseSettings):

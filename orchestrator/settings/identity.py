@@ -73,9 +73,8 @@ class IdentitySettings(SettingsGroup):
 
     @property
     def uses_oidc(self) -> bool:
-        return self.agent_identity_resolver == "oidc" or (
-            self.agent_identity_resolver is None and self.agent_oidc_issuer is not None
-        )
+        chosen = self.agent_identity_resolver
+        return chosen == "oidc" if chosen else self.agent_oidc_issuer is not None
 
     @model_validator(mode="after")
     def _oidc_is_whole(self) -> Self:

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr, model_validator
 
-from orchestrator.settings.base import SettingsGroup
+from orchestrator.settings.base import SettingsGroup, is_http_url
 from orchestrator.settings.core import Lowercase
 
 _HEADER = re.compile(r"\s*([\w.-]+)\s*=([ -~]*)", re.ASCII)
@@ -60,14 +60,9 @@ class TraceSettings(SettingsGroup):
             return self
         whole = self.otel_exporter_otlp_traces_endpoint
         name = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" if whole else "OTEL_EXPORTER_OTLP_ENDPOINT"
-        try:
-            parts = urlsplit(url)
-            is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_url = False
-        if not is_url:
+        if not is_http_url(url):
             raise ValueError(f"{name} must be an http(s) URL, such as http://collector:4318")
-        if "@" in parts.netloc or parts.query:
+        if "@" in urlsplit(url).netloc or urlsplit(url).query:
             raise ValueError(f"{name} takes no user or query. Put credentials in OTEL_EXPORTER_OTLP_HEADERS")
         if self.otel_exporter_otlp_protocol != "http/protobuf":
             raise ValueError(

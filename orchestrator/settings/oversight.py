@@ -30,17 +30,11 @@ class OversightSettings(SettingsGroup):
 
     @property
     def caps_tokens(self) -> bool:
-        caps = (
-            self.agent_daily_tokens,
-            self.agent_daily_tokens_per_subject,
-            self.agent_daily_tokens_by_subject,
-        )
-        return any(cap is not None for cap in caps)
+        return any(cap is not None for name, cap in self if name.startswith("agent_daily_tokens"))
 
     @property
     def caps_cost(self) -> bool:
-        caps = (self.agent_daily_cost, self.agent_daily_cost_per_subject, self.agent_daily_cost_by_subject)
-        return any(cap is not None for cap in caps)
+        return any(cap is not None for name, cap in self if name.startswith("agent_daily_cost"))
 
     @property
     def has_caps(self) -> bool:

@@ -33,10 +33,8 @@ class PageSettings(SettingsGroup):
         identity = IdentitySettings.load()
         if not identity.uses_oidc:
             raise ValueError("AGENT_PAGES_CLIENT_ID is set, so set AGENT_OIDC_ISSUER to the provider's URL")
-        if (
-            self.agent_pages_token == "id_token"
-            and self.agent_pages_client_id not in identity.agent_oidc_audience
-        ):
+        is_audience = self.agent_pages_client_id in identity.agent_oidc_audience
+        if self.agent_pages_token == "id_token" and not is_audience:
             raise ValueError(
                 "Nobody could sign in: add AGENT_PAGES_CLIENT_ID to AGENT_OIDC_AUDIENCE, or set "
                 "AGENT_PAGES_TOKEN to access_token"

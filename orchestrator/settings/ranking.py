@@ -1,9 +1,9 @@
 """How many tools the model is shown, and how they are chosen from a large catalog."""
 
-from pydantic import Field, PositiveFloat, SecretStr, field_validator
+from pydantic import Field, PositiveFloat
 
 from orchestrator.settings.base import SettingsGroup
-from orchestrator.settings.model import ModelSettings
+from orchestrator.settings.model import ApiKey, SecretUrl
 
 
 class RankingSettings(SettingsGroup):
@@ -13,19 +13,9 @@ class RankingSettings(SettingsGroup):
     """How many, from 1 to 40, are offered for a request when more are visible."""
     agent_embedding_model: str | None = None
     """The name of an embedding model. If it is set, ranking uses meaning as well as words."""
-    agent_embedding_base_url: SecretStr | None = None
+    agent_embedding_base_url: SecretUrl | None = None
     """The http(s) URL of a server with OpenAI's `/embeddings`. By default, the chat model's server."""
-    agent_embedding_api_key: SecretStr | None = None
+    agent_embedding_api_key: ApiKey = None
     """The key for that server. `OPENAI_API_KEY` is used only if no separate URL is set."""
     agent_embedding_timeout_seconds: PositiveFloat = 2
     """The seconds that a turn waits for its request's embedding before it ranks by words alone."""
-
-    @field_validator("agent_embedding_base_url")
-    @classmethod
-    def _http_url(cls, url: SecretStr | None) -> SecretStr | None:
-        return ModelSettings.http_url(url)
-
-    @field_validator("agent_embedding_api_key")
-    @classmethod
-    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
-        return ModelSettings.fits_a_header(key)

@@ -26,9 +26,8 @@ class StoreStats:
 
 def read_stats(connection: Connection) -> StoreStats:
     is_open = conversations.c.status == OPEN
-    begun = select(turns.c.engine, func.count()).join(
-        conversations, conversations.c.active_turn == turns.c.id
-    )
+    is_active = conversations.c.active_turn == turns.c.id
+    begun = select(turns.c.engine, func.count()).join(conversations, is_active)
     latest = select(conversations.c.engine).where(is_open).order_by(conversations.c.updated_at.desc())
     idle = select(conversations.c.id).where(conversations.c.active_turn.is_(None))
     unclaimed = select(func.min(turns.c.created_at)).where(

@@ -13,15 +13,8 @@ from engines.loop.values import Call, Json, Message, Prompt, Reply, Usage
 
 Attributes = dict[str, AttributeValue]
 
-_OPTIONS = {
-    "temperature": "temperature",
-    "top_p": "top_p",
-    "seed": "seed",
-    "max_tokens": "max_tokens",
-    "max_completion_tokens": "max_tokens",
-    "frequency_penalty": "frequency_penalty",
-    "presence_penalty": "presence_penalty",
-}
+_SAME_NAME = ("temperature", "top_p", "seed", "max_tokens", "frequency_penalty", "presence_penalty")
+_OPTIONS = {name: name for name in _SAME_NAME} | {"max_completion_tokens": "max_tokens"}
 _PROVIDERS = {
     "openai-compatible": "openai",
     "azure": "azure.ai.openai",

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -28,7 +29,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from engines.loop.gate import Permit
 from engines.loop.inputs import UserMessage
-from engines.loop.runs import AgentRequest, Run, RunState
+from engines.loop.runs import Run, RunState
 from engines.loop.turn import CANCELLED, Ending, Turn
 from engines.loop.values import Outcome, Prompt, Reply
 from engines.ports import Launcher
@@ -150,10 +151,8 @@ class Tracing:
 
     def model_call(self, conversation_id: str, prompt: Prompt) -> AbstractContextManager[Span]:
         """The span is current during the call, so that the model server's own spans can go below it."""
-        attributes, (_, provider, model) = (
-            genai.operation("chat", conversation_id),
-            self._describe(prompt.model),
-        )
+        _, provider, model = self._describe(prompt.model)
+        attributes = genai.operation("chat", conversation_id)
         attributes["gen_ai.provider.name"] = genai.provider_name(provider)
         if model:
             attributes["gen_ai.request.model"] = model
@@ -177,9 +176,8 @@ class Tracing:
         parent = _parent(turn.trace)
         trace_id = trace.get_current_span(parent).get_span_context().trace_id or _derive(turn.id, 16)
         decision = self._provider.sampler.should_sample(parent, trace_id, "invoke_agent").decision
-        flags = TraceFlags(
-            TraceFlags.SAMPLED if decision is Decision.RECORD_AND_SAMPLE else TraceFlags.DEFAULT
-        )
+        sampled = decision is Decision.RECORD_AND_SAMPLE
+        flags = TraceFlags(TraceFlags.SAMPLED if sampled else TraceFlags.DEFAULT)
         return NonRecordingSpan(SpanContext(trace_id, _derive(turn.id, 8), False, flags))
 
     def _start_as(self, known: Span, name: str, parent: Context, at: float, attributes: Attributes) -> Span:
@@ -200,24 +198,13 @@ class TracedLauncher:
         with _current(_below(trace.get_current_span(), run)):
             return await self.launcher.launch(permit, run)
 
-    async def attach(self, run: Run) -> Outcome | RunState:
-        return await self.launcher.attach(run)
-
-    async def stop(self, run: Run) -> None:
-        await self.launcher.stop(run)
-
-    async def answer(self, run: Run, word: AgentRequest, outcome: Outcome) -> None:
-        await self.launcher.answer(run, word, outcome)
-
-    async def release(self, run: Run) -> None:
-        await self.launcher.release(run)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.launcher, name)
 
 
-@contextmanager
-def _current(span: Span) -> Iterator[Span]:
+def _current(span: Span) -> AbstractContextManager[Span]:
     # An exception's text may quote a credential.
-    with trace.use_span(span, record_exception=False, set_status_on_exception=False):
-        yield span
+    return trace.use_span(span, record_exception=False, set_status_on_exception=False)
 
 
 def _end(span: Span, error: str | None, at: float | None = None) -> None:

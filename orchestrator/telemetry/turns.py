@@ -90,9 +90,8 @@ class TurnObserver(Observer):
         outcome = "failed" if error == OUTCOME_UNKNOWN else _outcome(error)
         self._metrics.turns.labels(turn.engine, outcome).inc()
         self._metrics.turn_duration.labels(turn.engine).observe(now - turn.accepted_at)
-        log.info(
-            "A turn ended.", extra={"fields": _summary(error, now - turn.accepted_at) | {"outcome": outcome}}
-        )
+        fields = _summary(error, now - turn.accepted_at) | {"outcome": outcome}
+        log.info("A turn ended.", extra={"fields": fields})
         if self._tracing:
             self._tracing.turn_ended(turn, ending, now, error)
 

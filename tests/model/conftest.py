@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from engines.loop.values import Message, ModelError, Prompt
-from orchestrator.model import open_model
+from orchestrator.model.registry import open_model
 from orchestrator.settings.model import ModelSettings
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from orchestrator.cli.doctor import catalog, model, settings, store
 from orchestrator.cli.doctor.engines import uses_temporal
-from orchestrator.cli.doctor.findings import Finding, Findings, Level, note
+from orchestrator.cli.doctor.findings import Finding, Findings, note
 from orchestrator.cli.doctor.masking import credentials_in
 from orchestrator.cli.doctor.running import Check, run_checks
 from orchestrator.model.failures import redact
@@ -18,7 +18,7 @@ def examine(seconds: float) -> Iterator[Finding]:
     if invalid := settings.invalid_settings():
         # What else to contact is not known for sure.
         yield from invalid
-        yield Finding(Level.NOTE, "Nothing else is checked until the settings load.", topic="settings")
+        yield note("Nothing else is checked until the settings load.", topic="settings")
         return
     for finding in run_checks(list(_checks(CoreSettings.load())), seconds):
         yield replace(finding, text=redact(finding.text, credentials))

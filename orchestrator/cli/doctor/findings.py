@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 
 class Level(StrEnum):
@@ -26,18 +27,7 @@ class Finding:
 
 Findings = AsyncIterator[Finding]
 
-
-def ok(text: str) -> Finding:
-    return Finding(Level.OK, text)
-
-
-def note(text: str) -> Finding:
-    return Finding(Level.NOTE, text)
-
-
-def warning(text: str, remedy: str = "") -> Finding:
-    return Finding(Level.WARNING, text, remedy)
-
-
-def fault(text: str, remedy: str = "") -> Finding:
-    return Finding(Level.FAULT, text, remedy)
+ok = partial(Finding, Level.OK)
+note = partial(Finding, Level.NOTE)
+warning = partial(Finding, Level.WARNING)
+fault = partial(Finding, Level.FAULT)

@@ -13,7 +13,7 @@ from orchestrator.accounts.providers import providers_from
 from orchestrator.app import identity
 from orchestrator.app.accounts import checked_keyring
 from orchestrator.app.process import Process
-from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
+from orchestrator.cli.doctor.findings import Finding, Findings, fault, ok, warning
 from orchestrator.conversations.notifications import signer_for
 from orchestrator.errors import SetupError
 from orchestrator.settings.accounts import AccountSettings
@@ -38,22 +38,20 @@ def invalid_settings() -> list[Finding]:
             if group is not ControllerSettings:
                 group.load()
         except SetupError as error:
-            found.append(Finding(Level.FAULT, str(error), topic="settings"))
+            found.append(fault(str(error), topic="settings"))
     return list(dict.fromkeys(found))
 
 
 async def check_settings(core: CoreSettings) -> Findings:
     found = [*_ignored(os.environ, dotenv())]
     if blocked := _unwritable(core.agent_data_dir):
-        found.append(
-            fault(f"Cannot write in {blocked}.", "Set AGENT_DATA_DIR to a folder that this user owns.")
-        )
+        remedy = "Set AGENT_DATA_DIR to a folder that this user owns."
+        found.append(fault(f"Cannot write in {blocked}.", remedy))
     try:
         # In a folder of its own, since it may generate tokens.
         with tempfile.TemporaryDirectory() as scratch:
             elsewhere = core.model_copy(update={"agent_data_dir": Path(scratch)})
-            async with AsyncExitStack() as resources:
-                await identity.open_identity(Process(elsewhere, "serve", resources))
+            await identity.open_identity(Process(elsewhere, "serve", AsyncExitStack()))
     except SetupError as error:
         found.append(fault(str(error)))
     try:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select, text
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.app.accounts import keyring_for
 from orchestrator.cli.doctor.engines import report_work
-from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note, ok, warning
+from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
@@ -67,9 +67,7 @@ def _check_keys(connection: Connection, keyring: Keyring) -> Iterator[Finding]:
             lost += number
     if lost:
         remedy = "Set IDENTITY_LINK_ENCRYPTION_KEY to their key, or add it to IDENTITY_LINK_DECRYPTION_KEYS."
-        yield Finding(Level.FAULT, f"No key here opens {counted(lost, 'linked account')}.", remedy, "keys")
+        yield fault(f"No key here opens {counted(lost, 'linked account')}.", remedy, "keys")
     elif by_key and not keyring.can_seal:
         remedy = "Set IDENTITY_LINK_ENCRYPTION_KEY to the contents of the data folder's link-encryption key."
-        yield Finding(
-            Level.FAULT, "Accounts are linked, but there is no key to encrypt with.", remedy, "keys"
-        )
+        yield fault("Accounts are linked, but there is no key to encrypt with.", remedy, "keys")

@@ -1,7 +1,7 @@
 """Temporal, its namespace, and the workers on the task queue."""
 
 from engines.temporal.probe import NoSuchNamespace, Unusable, workers
-from orchestrator.cli.doctor.findings import Finding, Findings, Level, ok
+from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note, ok
 from orchestrator.settings.core import CoreSettings
 from orchestrator.wording import counted
 
@@ -29,13 +29,11 @@ async def check_temporal(core: CoreSettings) -> Findings:
     if polling:
         latest = sorted(polling.items(), key=lambda worker: worker[1])[:MOST_NAMED]
         named = ", ".join(f"{name} {age:.0f} s ago" for name, age in latest)
-        yield Finding(
-            Level.OK, f'{counted(len(polling), "worker")} polled "{queue}": {named}.', topic="workers"
-        )
+        yield ok(f'{counted(len(polling), "worker")} polled "{queue}": {named}.', topic="workers")
     elif core.agent_engine == "temporal":
         program = "serve" if core.agent_embedded_worker else "worker"
         remedy = f"Start `orchestrator {program}` with the same TASK_QUEUE and TEMPORAL_NAMESPACE."
-        yield Finding(Level.FAULT, f'No worker polls "{queue}", so turns wait.', remedy, "workers")
+        yield fault(f'No worker polls "{queue}", so turns wait.', remedy, "workers")
     else:
         remedy = "Before you set AGENT_ENGINE=temporal, start `orchestrator worker` with the same TASK_QUEUE."
-        yield Finding(Level.NOTE, f'No worker polls "{queue}".', remedy, "workers")
+        yield note(f'No worker polls "{queue}".', remedy, "workers")

@@ -72,11 +72,8 @@ class Anthropic(Provider):
         keywords = without(options, "cache", "reasoning_effort")
         if "cache" in options:  # This one moves along with the last message.
             keywords["cache_control"] = claude.CACHED
-        if "reasoning_effort" in options:
-            keywords["output_config"] = {
-                **options.get("output_config", {}),
-                "effort": options["reasoning_effort"],
-            }
+        if (effort := options.get("reasoning_effort")) is not None:
+            keywords["output_config"] = {**options.get("output_config", {}), "effort": effort}
         return keywords | {"extra_headers": {**keywords.get("extra_headers", {}), **trace_headers()}}
 
     def messages(self, request: Request) -> list[Any]:

@@ -21,7 +21,7 @@ from engines.loop.values import Json, Message, Prompt, ToolSpec
 from orchestrator.model import state
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import secrets_in_environment
-from orchestrator.model.options import SPELLINGS, within_profile
+from orchestrator.model.options import SPELLINGS, within_profile, without
 from orchestrator.model.workarounds import Request, Workaround
 
 Chat = Runnable[LanguageModelInput, AIMessage]
@@ -85,9 +85,7 @@ class Provider:
 
     @property
     def secrets(self) -> list[str]:
-        held = [
-            value.get_secret_value() for value in vars(self.chat).values() if isinstance(value, SecretStr)
-        ]
+        held = [each.get_secret_value() for each in vars(self.chat).values() if isinstance(each, SecretStr)]
         url = URL(self.endpoint.base_url or "")
         in_url = [url.password or url.user or "", *(v for k, v in url.query.items() if k != "api-version")]
         # The placeholder for a missing key is an ordinary word.
@@ -105,19 +103,14 @@ class Provider:
         return {}
 
     def fit(self, options: Json) -> Json:
-        taken = {
-            name: value for name, value in options.items() if name in self.takes or name not in SPELLINGS
-        }
-        return within_profile(taken, self.profile)
+        return within_profile(without(options, *SPELLINGS.keys() - self.takes), self.profile)
 
     def can_read(self, part: Json) -> bool:
         if self.profile.get(_INPUTS.get(part["type"], "")) is False:
             return False
         match part:
-            case {"image_url": {"url": str(url)}} | {"file": {"file_data": str(url)}} if url.startswith(
-                "data:"
-            ):
-                return True
+            case {"image_url": {"url": str(url)}} | {"file": {"file_data": str(url)}}:
+                return self.fetches_urls or url.startswith("data:")
         return self.fetches_urls or part["type"] == "input_audio"
 
     def can_choose(self, choice: Any, options: Json) -> bool:

@@ -42,10 +42,9 @@ class Bedrock(Provider):
             )
         if endpoint.own_url or endpoint.api_key:
             # With an empty key and a placeholder to sign with, nothing looks for the machine's credentials.
-            signing = dict.fromkeys(
-                ("aws_access_key_id", "aws_secret_access_key"), None if endpoint.api_key else "none"
-            )
-            given |= {"api_key": endpoint.api_key or "", "aws_session_token": None, **signing}
+            placeholder = None if endpoint.api_key else "none"
+            given |= {"aws_access_key_id": placeholder, "aws_secret_access_key": placeholder}
+            given |= {"api_key": endpoint.api_key or "", "aws_session_token": None}
         # Or the SDK would prefer AWS_BEARER_TOKEN_BEDROCK to that signature.
         config = Config(signature_version="v4" if endpoint.own_url and not endpoint.api_key else None)
         # An ARN does not say whose model it is.

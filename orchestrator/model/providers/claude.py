@@ -7,22 +7,10 @@ from itertools import takewhile
 from typing import Any
 
 from engines.loop.values import Json, Prompt
-from orchestrator.model.options import without
+from orchestrator.model.options import COMMON, without
 from orchestrator.model.workarounds import Request
 
-TAKES = frozenset(
-    {
-        "cache",
-        "max_tokens",
-        "reasoning_effort",
-        "response_format",
-        "show_reasoning",
-        "stop",
-        "temperature",
-        "tool_choice",
-        "top_p",
-    }
-)
+TAKES = COMMON | {"cache", "show_reasoning", "stop"}
 CACHED = {"type": "ephemeral"}
 
 _THINKS_UNASKED = re.compile(r"claude-(opus|sonnet|fable|mythos)-[5-9]")

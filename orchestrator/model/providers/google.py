@@ -7,7 +7,7 @@ from langchain_google_genai import ChatGoogleGenerativeAI
 
 from engines.loop.values import Json, Prompt, ToolSpec
 from orchestrator.model.endpoints import Endpoint
-from orchestrator.model.options import without
+from orchestrator.model.options import COMMON, without
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Request, Workaround
 
@@ -16,19 +16,7 @@ _MOST_STOPS = 5
 
 class Google(Provider):
     name = "google"
-    takes = frozenset(
-        {
-            "max_tokens",
-            "reasoning_effort",
-            "response_format",
-            "seed",
-            "show_reasoning",
-            "stop",
-            "temperature",
-            "tool_choice",
-            "top_p",
-        }
-    )
+    takes = COMMON | {"seed", "show_reasoning", "stop"}
     fetches_urls = False
     gives_finish_reason = True
     workarounds = frozenset({Workaround.TAKING_TURNS, Workaround.LETTER_FIRST})

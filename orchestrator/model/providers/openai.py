@@ -9,7 +9,7 @@ from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from engines.loop.values import Json, Prompt, ToolSpec
 from orchestrator.errors import SetupError
 from orchestrator.model.endpoints import Endpoint
-from orchestrator.model.options import OURS, without
+from orchestrator.model.options import COMMON, OURS, without
 from orchestrator.model.providers.base import Chat, Provider, functions
 from orchestrator.model.workarounds import Request
 from orchestrator.settings.model import OPENAI_URL
@@ -21,16 +21,7 @@ _SHARED: Json = {"use_responses_api": True, "max_retries": 0, "stream_chunk_time
 
 class OpenAI(Provider):
     name = "openai"
-    takes = OURS | {
-        "max_tokens",
-        "parallel_tool_calls",
-        "reasoning_effort",
-        "response_format",
-        "temperature",
-        "tool_choice",
-        "top_p",
-        "verbosity",
-    }
+    takes = COMMON | OURS | {"parallel_tool_calls", "verbosity"}
     gives_finish_reason = True
 
     @classmethod
@@ -66,10 +57,8 @@ class OpenAI(Provider):
 
     def fit(self, options: Json) -> Json:
         options = super().fit(options)
-        if options.get("reasoning_effort", self.profile.get("reasoning_effort_default")) not in (
-            None,
-            "none",
-        ):
+        effort = options.get("reasoning_effort", self.profile.get("reasoning_effort_default"))
+        if effort not in (None, "none"):
             options = without(options, "temperature", "top_p")
         if "max_tokens" in options:
             options["max_tokens"] = max(options["max_tokens"], _FEWEST_OUTPUT_TOKENS)
@@ -107,10 +96,10 @@ class Azure(OpenAI):
             )
         version, url = endpoint.options.get("api_version"), endpoint.base_url.rstrip("/")
         dated = version not in (None, "v1", "preview")
+        if "/openai/" not in f"{url}/".split("//", 1)[1]:
+            url += "/openai" if dated else "/openai/v1"
         given: Json = {
-            "base_url": url
-            if "/openai/" in f"{url}/".split("//", 1)[1]
-            else f"{url}/openai{'' if dated else '/v1'}",
+            "base_url": url,
             "api_version": str(version or "v1"),
             "api_key": endpoint.required_key(),
             "azure_endpoint": None,

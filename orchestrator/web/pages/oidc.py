@@ -8,19 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import jwt
-from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+from authlib.integrations.httpx_client import OAuthError
 
 from engines import clock
 from engines.loop.values import Json
+from orchestrator.accounts.oauth import oauth_client
 from orchestrator.errors import RequestError, Unauthenticated
-from orchestrator.http_client import trusted_certificates
 from orchestrator.identity.oidc import OidcProvider
 from orchestrator.settings.pages import PageSettings
 from orchestrator.web.pages.sign_ins import Tokens
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_SECONDS = 10
 UNREFRESHED_SECONDS = 3600
 """The longest sign-in without a refresh token, since nothing would tell us of a lost role."""
 
@@ -89,13 +88,7 @@ class Issuer:
     async def _client(self) -> AsyncIterator[tuple[Any, Json]]:
         metadata, secret = await self.provider.metadata(), self.settings.agent_pages_client_secret
         try:
-            async with AsyncOAuth2Client(
-                self.client_id,
-                secret.get_secret_value() if secret else None,
-                code_challenge_method="S256",
-                timeout=TIMEOUT_SECONDS,
-                verify=trusted_certificates(),
-            ) as client:
+            async with oauth_client(self.client_id, secret) as client:
                 yield client, metadata
         except OAuthError as error:
             raise Unauthenticated(f"The identity provider refused the sign-in ({error.error}).") from None

@@ -33,11 +33,8 @@ class Compatible(Provider):
         if not endpoint.base_url:
             endpoint.required_key()
         provider = cls(ChatCompletions(server=Server(endpoint, max_reply_chars)), endpoint)
-        known = [
-            each
-            for pattern, each in _KNOWN.items()
-            if re.search(pattern, endpoint.model or "", re.IGNORECASE)
-        ]
+        name = endpoint.model or ""
+        known = [each for pattern, each in _KNOWN.items() if re.search(pattern, name, re.IGNORECASE)]
         provider.workarounds = frozenset().union(*known)
         return provider
 

@@ -79,10 +79,8 @@ class Reading:
             else:
                 texts.extend(part["text"] for part in content if part["type"] == "text")
                 # Mistral's reasoning, which it does not want back.
-                thinking = (
-                    each for part in content if part["type"] == "thinking" for each in part["thinking"]
-                )
-                self._thoughts += [each.get("text", "") for each in thinking]
+                thinking = (part["thinking"] for part in content if part["type"] == "thinking")
+                self._thoughts += [each.get("text", "") for pieces in thinking for each in pieces]
         if delta.keys() <= _PLAIN:
             return
         if refusal := delta.get("refusal"):
@@ -112,11 +110,8 @@ def _join_detail(details: list[Json], piece: Json) -> None:
     """OpenRouter streams a block of reasoning in pieces, and its signature holds for the whole."""
     field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece["type"])
     last = details[-1] if details else {}
-    if (
-        field
-        and not last.get("signature")
-        and all(last.get(key) == piece.get(key) for key in ("type", "index"))
-    ):
+    continues = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    if field and continues and not last.get("signature"):
         text = (last.get(field) or "") + (piece.get(field) or "")
         last |= {key: value for key, value in piece.items() if value} | {field: text}
     else:
@@ -127,10 +122,8 @@ def _usage(usage: Json) -> UsageMetadata:
     given, made = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
     # Gemini and xAI leave the reasoning out of the completion, and count it in the total.
     unlisted = max(int(usage.get("total_tokens") or 0) - given - made, 0)
-    of_input, of_output = (
-        usage.get("prompt_tokens_details") or {},
-        usage.get("completion_tokens_details") or {},
-    )
+    of_input = usage.get("prompt_tokens_details") or {}
+    of_output = usage.get("completion_tokens_details") or {}
     cached = (
         of_input.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     )

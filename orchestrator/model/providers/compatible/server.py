@@ -1,7 +1,6 @@
 """HTTP to a chat-completions server: one attempt, with no time-out and no limit on connections."""
 
 import asyncio
-from base64 import b64encode
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +11,7 @@ import aiohttp
 from pydantic_core import from_json
 from yarl import URL
 
-from orchestrator.http_client import proxy_for
+from orchestrator.http_client import authorization, proxy_for
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import MalformedResponseError, ModelHTTPError
 from orchestrator.settings.model import OPENAI_URL
@@ -28,9 +27,7 @@ _MAX_ERROR_BYTES = 1024 * 1024
 class Server:
     def __init__(self, endpoint: Endpoint, max_reply_chars: int) -> None:
         given, key = URL(endpoint.base_url or OPENAI_URL), endpoint.api_key or ""
-        basic = ""
-        if given.user or given.password:
-            basic = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
+        basic = authorization(given, None).get("Authorization", "").removeprefix("Basic ")
         path = given.path.rstrip("/").removesuffix("/chat/completions")
         base = given.with_user(None).with_path(path)
         proxy = self._proxy = proxy_for(base)
@@ -44,9 +41,7 @@ class Server:
         # JSON spends up to 12 bytes on a character.
         self._max_bytes = 12 * max_reply_chars + 65536
         # Not the session's default headers: aiohttp would show those to a proxy too.
-        self._headers = {"Content-Type": "application/json"}
-        if key or basic:
-            self._headers["Authorization"] = f"Bearer {key}" if key else f"Basic {basic}"
+        self._headers = {"Content-Type": "application/json"} | authorization(base if key else given, key)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
