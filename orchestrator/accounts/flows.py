@@ -18,8 +18,8 @@ from orchestrator.store.codec import Codec
 Stage = Literal["device", "authcode", "browser", "exchanging", "held"]
 """`browser` is an authorization code flow from our page. `held` has a token, and awaits its confirmation."""
 
-MOST_AT_ONCE = 8
-SHORTEST_REUSE_SECONDS = 60
+MAX_OPEN_FLOWS = 8
+MIN_REUSE_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class Flows:
     def add(self, connection: Connection, flow: Flow) -> None:
         theirs = link_flows.c.owner == person_of(flow.caller), link_flows.c.provider == flow.provider
         newest = select(link_flows.c.id).where(*theirs).order_by(link_flows.c.expires_at.desc())
-        surplus = connection.execute(newest.offset(MOST_AT_ONCE - 1)).scalars().all()
+        surplus = connection.execute(newest.offset(MAX_OPEN_FLOWS - 1)).scalars().all()
         connection.execute(delete(link_flows).where(link_flows.c.id.in_(surplus)))
         connection.execute(
             insert(link_flows).values(
@@ -75,7 +75,7 @@ class Flows:
 
     def reusable(self, connection: Connection, caller: Caller, provider: str, stage: Stage) -> Flow | None:
         theirs = link_flows.c.owner == person_of(caller), link_flows.c.provider == provider
-        fresh = link_flows.c.expires_at > clock.now() + SHORTEST_REUSE_SECONDS
+        fresh = link_flows.c.expires_at > clock.now() + MIN_REUSE_SECONDS
         return next(iter(self._where(connection, *theirs, fresh, link_flows.c.stage == stage)), None)
 
     def claim_callback(self, connection: Connection, key: str) -> Flow | None:

@@ -31,7 +31,7 @@ CONFIRM_SECONDS = 600
 POLLS_AT_ONCE = 50
 POLL_LEASE_SECONDS = 2 * oauth.TIMEOUT_SECONDS + 5
 SLOW_DOWN_SECONDS = 5
-LONGEST_INTERVAL_SECONDS = 60
+MAX_INTERVAL_SECONDS = 60
 
 _STALE = "This link has expired or has been used. Ask for a new one."
 _TRANSIENT = (None, "server_error", "temporarily_unavailable")
@@ -75,7 +75,7 @@ class Linking:
         self._timer.expect()
         return flow
 
-    async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
+    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> Returned:
         flow = await self._database.write(self.flows.claim_callback, flow_id(state))
         if flow is None or (provider := self._vault.providers.get(flow.provider)) is None:
             raise RequestError(_STALE)
@@ -131,7 +131,7 @@ class Linking:
             if refusal == "slow_down":
                 interval += SLOW_DOWN_SECONDS
             elif refusal in _TRANSIENT:
-                interval = max(interval, min(interval * 2, LONGEST_INTERVAL_SECONDS))
+                interval = max(interval, min(interval * 2, MAX_INTERVAL_SECONDS))
             elif refusal != "authorization_pending":
                 await self._database.write(self._fail, flow, refusal)
                 return

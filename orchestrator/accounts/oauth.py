@@ -116,8 +116,8 @@ async def login_of(provider: Provider, token: AccountToken) -> str | None:
         return login
 
 
-def error_code(said: object) -> str:
-    return said if isinstance(said, str) and re.fullmatch(r"[a-z_]{1,40}", said) else "unknown_error"
+def error_code(value: object) -> str:
+    return value if isinstance(value, str) and re.fullmatch(r"[a-z_]{1,40}", value) else "unknown_error"
 
 
 def _token(answer: dict[str, Any]) -> AccountToken:

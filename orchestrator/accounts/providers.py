@@ -48,7 +48,7 @@ def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Prov
     by_variable: dict[str, str] = {}
     for name, provider in providers.items():
         if (first := by_variable.setdefault(provider.env_var, name)) != name:
-            raise _mistake(name, f'has the env_var of "{first}". Give each provider its own')
+            raise _invalid(name, f'has the env_var of "{first}". Give each provider its own')
     return providers
 
 
@@ -60,14 +60,14 @@ def _provider(name: str, given: ProviderSettings) -> Provider:
     env_var, keyed_by = _BUILT_IN.get(name, (f"{name.upper().replace('-', '_')}_TOKEN", "subject"))
     provider = Provider(name, given.env_var or env_var, (given.keyed_by or keyed_by) == "principal", given)
     if name == "callback":
-        raise _mistake(name, "is the name of a route. Choose another")
+        raise _invalid(name, "is the name of a route. Choose another")
     if name == GITHUB and provider.by_principal:
-        raise _mistake(name, "is what gives the principal, so it cannot be keyed by it. Remove keyed_by")
+        raise _invalid(name, "is what gives the principal, so it cannot be keyed by it. Remove keyed_by")
     oauth = given.client_id, given.token_url, provider.flows
     if any(oauth) and not all(oauth):
-        raise _mistake(name, "needs client_id, token_url, and authorization_url or device_authorization_url")
+        raise _invalid(name, "needs client_id, token_url, and authorization_url or device_authorization_url")
     return provider
 
 
-def _mistake(name: str, text: str) -> SetupError:
+def _invalid(name: str, text: str) -> SetupError:
     return SetupError(f'AGENT_LINK_PROVIDERS: "{name}" {text}.')

@@ -60,7 +60,7 @@ class Accounts:
         return LinkPrompt.of(await self._linking.start(caller, provider, kind, in_browser=in_browser))
 
     async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
-        returned = await self._linking.come_back(state, code, error, cookie)
+        returned = await self._linking.handle_callback(state, code, error, cookie)
         await self._resumer.resume_ready()
         return returned
 

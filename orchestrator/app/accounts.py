@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from engines.ports import StoreUnavailable
-from orchestrator.accounts.delivery import RunSecrets
 from orchestrator.accounts.instructions import Instructions
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.linking import Linking
@@ -15,6 +14,7 @@ from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.rotation import Rotated, rotate
+from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.vault import Vault
 from orchestrator.app.process import Process
@@ -27,7 +27,7 @@ from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 
-TIDY_SECONDS = 30
+CLEANUP_SECONDS = 30
 
 _NEEDS_KEY = (
     "set IDENTITY_LINK_ENCRYPTION_KEY: a key is generated only on loopback with SQLite. "
@@ -56,8 +56,10 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
     if process.role == "serve" and keyring.can_seal:
         if any("device" in provider.flows for provider in vault.providers.values()):
             process.repeat("device_flows", linking.poll_device_flows)
-        process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), TIDY_SECONDS)
-        process.repeat("run_secrets", partial(database.write, secrets.forget_finished), TIDY_SECONDS)
+        process.repeat(
+            "expired_flows", partial(database.write, linking.flows.remove_expired), CLEANUP_SECONDS
+        )
+        process.repeat("run_secrets", partial(database.write, secrets.forget_finished), CLEANUP_SECONDS)
     preflight = AccountPreflight(database, vault, refresher, linking, instructions)
     return Credentials(database, vault, linking, preflight, secrets)
 

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 LISTENER_GRACE_SECONDS = 2
 TIMEOUT_SECONDS = 10
-LONGEST_PAUSE_SECONDS = 3600
+MAX_RETRY_SECONDS = 3600
 ATTEMPTS = 85
 """About three days' worth."""
 BATCH = 20
@@ -105,22 +105,22 @@ class Notifier(Journal):
             async with http.post(
                 self._url, data=notification.body, headers=headers, allow_redirects=False
             ) as reply:
-                trouble = None if 200 <= reply.status < 300 else f"status {reply.status}"
+                failure = None if 200 <= reply.status < 300 else f"status {reply.status}"
         except (aiohttp.ClientError, TimeoutError) as error:
-            trouble = type(error).__name__
-        if trouble and notification.attempts < ATTEMPTS:
+            failure = type(error).__name__
+        if failure and notification.attempts < ATTEMPTS:
             log.warning(
-                "AGENT_NOTIFY_URL did not take %s (%s). Trying again later.", notification.id, trouble
+                "AGENT_NOTIFY_URL did not take %s (%s). Trying again later.", notification.id, failure
             )
             self._postponed.inc()
-            pause = min(2 ** (notification.attempts - 1), LONGEST_PAUSE_SECONDS)
+            pause = min(2 ** (notification.attempts - 1), MAX_RETRY_SECONDS)
             await self._database.write(outbox.postpone, notification.id, pause)
             if pause < 2 * IDLE_SECONDS:  # A longer one can wait for an idle poll.
                 self._timer.expect(pause)
             return
-        if trouble:
+        if failure:
             log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)
-        (self._given_up if trouble else self._delivered).inc()
+        (self._given_up if failure else self._delivered).inc()
         await self._database.write(outbox.remove, notification.id)
 
     def _about(self, subject: str, session_id: str) -> Json:

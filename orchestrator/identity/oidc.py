@@ -98,8 +98,8 @@ class OidcProvider:
         raise BadSignature("The token is not signed by any of the provider's keys.")
 
     def _trusted_keys(self) -> list[jwt.PyJWK]:
-        patience = self._settings.agent_oidc_refresh_seconds + OUTAGE_SECONDS
-        return self._keys if time.monotonic() - self._fetched_at < patience else []
+        max_age = self._settings.agent_oidc_refresh_seconds + OUTAGE_SECONDS
+        return self._keys if time.monotonic() - self._fetched_at < max_age else []
 
     async def _refresh(self, unless_within: float) -> None:
         async with self._fetching:

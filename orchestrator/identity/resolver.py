@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from orchestrator.identity.oidc import OidcProvider
     from orchestrator.identity.open_webui import OpenWebUiUsers
 
-LONGEST_NAME = 255
+MAX_NAME_CHARS = 255
 
 
 class Resolver:
@@ -79,7 +79,7 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 
 def is_name(claim: object) -> TypeGuard[str]:
     """Whether a token's claim can be stored and shown as a subject or a role."""
-    return isinstance(claim, str) and 0 < len(claim) <= LONGEST_NAME and claim.isprintable()
+    return isinstance(claim, str) and 0 < len(claim) <= MAX_NAME_CHARS and claim.isprintable()
 
 
 def _digest(token: str) -> bytes:

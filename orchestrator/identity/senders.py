@@ -13,7 +13,7 @@ from engines.loop.values import Caller
 log = logging.getLogger(__name__)
 
 # An assertion lives 300 s; the rest is for a gateway whose clock runs ahead.
-LONGEST_LIFE_SECONDS = 360
+MAX_LIFETIME_SECONDS = 360
 
 
 class _Claims(BaseModel):
@@ -46,6 +46,6 @@ class Senders:
             claims = _Claims.model_validate_json(base64.urlsafe_b64decode(payload + b"=="))
         except ValidationError:
             raise ValueError("it lacks a `login` or an `exp`") from None
-        if not 0 < claims.exp - clock.now() <= LONGEST_LIFE_SECONDS:
+        if not 0 < claims.exp - clock.now() <= MAX_LIFETIME_SECONDS:
             raise ValueError("it has expired, or would live longer than 300 s")
         return claims.login.lower()

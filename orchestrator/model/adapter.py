@@ -8,44 +8,44 @@ from typing import Any
 from engines.loop.values import CONTEXT_TOO_LONG, Prompt, Reply, ToolSpec, Usage
 from engines.ports import Listener, ignore
 from orchestrator.model import history, names, options, schemas
-from orchestrator.model.draft import Draft
-from orchestrator.model.failures import Failures, MalformedResponseError, refusal_in
-from orchestrator.model.memo import OfferMemo
+from orchestrator.model.failures import ErrorTranslator, MalformedResponseError, refusal_in
 from orchestrator.model.providers.base import Chat, Provider
-from orchestrator.model.workarounds import Change, Lessons, Request, Workaround, changes_for
+from orchestrator.model.reply_builder import ReplyBuilder
+from orchestrator.model.tools_cache import ToolsCache
+from orchestrator.model.workarounds import Change, LearnedWorkarounds, Request, Workaround, changes_for
 
 
 class LangChainModel:
     def __init__(self, provider: Provider, max_reply_chars: int) -> None:
         self._provider = provider
-        self._failures = Failures(provider.secrets, provider.source, provider.endpoint)
+        self._errors = ErrorTranslator(provider.secrets, provider.source, provider.endpoint)
         self._max_reply_chars = max_reply_chars
-        self._lessons = Lessons(provider.source, provider.workarounds)
-        self._bound = OfferMemo(self._bind)
+        self._learned = LearnedWorkarounds(provider.source, provider.workarounds)
+        self._bound = ToolsCache(self._bind)
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         """A refusal that names its cause is mended at once, each cause once. That spends no attempt."""
         provider, has_tools = self._provider, bool(prompt.tools)
         wanted = provider.fit(options.merged(provider.defaults(prompt), provider.options, prompt.options))
-        known, tried = self._lessons.changes(wanted, has_tools), list[set[Change]]()
+        known, tried = self._learned.changes(wanted, has_tools), list[set[Change]]()
         while True:
             made = frozenset(known.union(*tried))
             renames = Workaround.LETTER_FIRST in made
             shown = replace(prompt, options=wanted)
             shown = names.prefixed(shown) if renames else shown
             request = self._request(shown, made)
-            draft = Draft(self._max_reply_chars, on_text, on_reasoning)
+            builder = ReplyBuilder(self._max_reply_chars, on_text, on_reasoning)
             try:
-                reply = await self._attempt(shown, request, draft)
+                reply = await self._attempt(shown, request, builder)
             except Exception as error:
-                failure = self._failures.translate(error, {Workaround.NO_REASONING_WITH_TOOLS} in tried)
-                refusal = "" if draft.chars else refusal_in(error, failure)
+                failure = self._errors.translate(error, {Workaround.NO_REASONING_WITH_TOOLS} in tried)
+                refusal = "" if builder.chars else refusal_in(error, failure)
             else:
-                self._lessons.learn(tried, wanted, has_tools)
+                self._learned.learn(tried, wanted, has_tools)
                 return names.restored(reply) if renames else reply
             changes = refusal and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
             if not changes:
-                failure.billed = Reply(usage=draft.usage) if draft.usage != Usage() else None
+                failure.billed = Reply(usage=builder.usage) if builder.usage != Usage() else None
                 # Raised out here so that it has no context: engines persist those, and that may hold the key.
                 raise failure
             tried.append(changes)
@@ -61,7 +61,7 @@ class LangChainModel:
             messages, provider.can_read, latest_only=Workaround.NO_EARLIER_ATTACHMENTS in changes
         )
         if Workaround.TAKING_TURNS in changes:
-            messages = history.taking_turns(messages)
+            messages = history.with_alternating_roles(messages)
         has_tools = bool(prompt.tools)
         if has_tools and choice and not ("tool_choice" in given and provider.can_choose(choice, given)):
             given.pop("tool_choice", None)
@@ -74,17 +74,17 @@ class LangChainModel:
             given = options.without(given, "tool_choice", "parallel_tool_calls")
         return Request(messages, given, has_tools, changes)
 
-    async def _attempt(self, prompt: Prompt, request: Request, draft: Draft) -> Reply:
+    async def _attempt(self, prompt: Prompt, request: Request, builder: ReplyBuilder) -> Reply:
         provider, given = self._provider, request.options
         choice = (given.get("tool_choice"), given.get("parallel_tool_calls"))
         chat = await self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
         rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
         async with aclosing(provider.stream(chat, rest)) as chunks:
             async for chunk in chunks:
-                draft.add(chunk)
-        if provider.gives_finish_reason and not draft.is_finished:
+                builder.add(chunk)
+        if provider.gives_finish_reason and not builder.is_finished:
             raise MalformedResponseError("was cut off before its end")
-        return draft.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
+        return builder.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
     def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:
         fit = partial(schemas.fit, plain_names=self._provider.plain_names)

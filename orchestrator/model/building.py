@@ -24,7 +24,7 @@ from orchestrator.model.structured import checked
 log = logging.getLogger(__name__)
 
 CHARACTERS_PER_TOKEN = 4
-_SURELY_CUT = 10
+_TRUNCATED_CHARS_PER_TOKEN = 10
 """So many characters for each token that the server counted mean that it left some out."""
 _LONG_PROMPT_CHARS = 20_000
 
@@ -36,7 +36,7 @@ class ReadyModel:
     pricing: Pricing | None
     estimates: bool
     warned: bool = False
-    otherwise: "ReadyModel | None" = None
+    alternative: "ReadyModel | None" = None
     """It takes this one's place if it answers where this one, which has never answered, is rejected."""
     has_answered: bool = False
 
@@ -46,7 +46,7 @@ class ReadyModel:
         return endpoint.name or self.provider.model_name or endpoint.factory or "default"
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
-        other = None if self.has_answered else self.otherwise
+        other = None if self.has_answered else self.alternative
         try:
             reply = await self.model.reply(prompt, on_text, on_reasoning)
         except ModelError as error:
@@ -63,8 +63,8 @@ class ReadyModel:
 
     async def close(self) -> None:
         await self.provider.close()
-        if self.otherwise:
-            await self.otherwise.close()
+        if self.alternative:
+            await self.alternative.close()
 
     def _accounted(self, prompt: Prompt, reply: Reply) -> Reply:
         usage = reply.usage
@@ -77,7 +77,9 @@ class ReadyModel:
 
     def _warn_if_cut(self, prompt: Prompt, usage: Usage) -> None:
         sent = sum(len(message.text) for message in prompt.messages)
-        if not self.warned and sent > max(_LONG_PROMPT_CHARS, usage.input_tokens * _SURELY_CUT):
+        if not self.warned and sent > max(
+            _LONG_PROMPT_CHARS, usage.input_tokens * _TRUNCATED_CHARS_PER_TOKEN
+        ):
             self.warned = True
             log.warning(
                 "The model %s counted %d tokens in a prompt of %d characters, so its server may have cut it, "
@@ -98,8 +100,8 @@ def build(endpoint: Endpoint, max_reply_chars: int, caps: Caps) -> list[ReadyMod
                 f"A budget in money is set, but {ready[-1].name} ({endpoint.source}) has no known price. "
                 "Describe it in a Model manifest that has a `price`."
             )
-    if endpoint.otherwise and not caps.cost:  # Under a gateway's name, the model has no known price.
-        [ready[0].otherwise] = build(endpoint.otherwise, max_reply_chars, caps)
+    if endpoint.alternative and not caps.cost:  # Under a gateway's name, the model has no known price.
+        [ready[0].alternative] = build(endpoint.alternative, max_reply_chars, caps)
     return ready
 
 

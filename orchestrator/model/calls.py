@@ -22,11 +22,11 @@ def is_json_object(text: str) -> bool:
 
 
 @dataclass(slots=True)
-class _Draft:
+class _PartialCall:
     id: str
     name: str
     pieces: list[str] = field(default_factory=list)
-    follows: "_Draft | None" = None
+    follows: "_PartialCall | None" = None
     """The call that had the same id, index and name, so that this may only be its repetition."""
 
     @property
@@ -34,63 +34,63 @@ class _Draft:
         return "".join(self.pieces).strip() or "{}"
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json_object(self.arguments)
 
 
 class CallJoiner:
     def __init__(self) -> None:
-        self._drafts: list[_Draft] = []
-        self._latest: dict[int | str, _Draft] = {}
+        self._calls: list[_PartialCall] = []
+        self._latest: dict[int | str, _PartialCall] = {}
 
     def add(self, index: int | None, call_id: str, name: str, arguments: str) -> None:
-        draft = self._latest.get(call_id if index is None else index)
-        if draft is None and self._drafts and (not name or (index is None and not call_id)):
-            last = self._drafts[-1]
+        call = self._latest.get(call_id if index is None else index)
+        if call is None and self._calls and (not name or (index is None and not call_id)):
+            last = self._calls[-1]
             # Under a new index, a fragment without a name may yet be a call whose name comes later.
-            draft = last if index is None or not (call_id or last.is_whole) else None
+            call = last if index is None or not (call_id or last.is_complete) else None
 
-        if draft is None or _names_another(draft, call_id, name):
-            draft = self._begin(_Draft(call_id, name))
-        elif arguments.startswith("{") and draft.is_whole:
-            draft = self._begin(_Draft(call_id, draft.name, follows=draft))
+        if call is None or _names_another(call, call_id, name):
+            call = self._begin(_PartialCall(call_id, name))
+        elif arguments.startswith("{") and call.is_complete:
+            call = self._begin(_PartialCall(call_id, call.name, follows=call))
         else:
-            draft.id = draft.id or call_id
-            if name != draft.name:
-                draft.name += name
+            call.id = call.id or call_id
+            if name != call.name:
+                call.name += name
         if arguments:
-            draft.pieces.append(arguments)
+            call.pieces.append(arguments)
         if index is not None:
-            self._latest[index] = draft
+            self._latest[index] = call
         if call_id:
-            self._latest[call_id] = draft
+            self._latest[call_id] = call
 
     def calls(self, earlier_ids: Iterable[str], *, cut: bool = False) -> tuple[Call, ...]:
         """Each with an id that no other call in the conversation has."""
-        if not self._drafts:
+        if not self._calls:
             return ()
         taken, calls = {"", *earlier_ids}, []
-        for draft in self._drafts:
-            if draft.follows and draft.follows.arguments == draft.arguments:
+        for call in self._calls:
+            if call.follows and call.follows.arguments == call.arguments:
                 continue  # Some servers close by sending the whole call again, and it must not run twice.
-            if not draft.name:
-                if draft.pieces or draft.id:
+            if not call.name:
+                if call.pieces or call.id:
                     raise MalformedResponseError("calls a tool without naming it")
                 continue
-            call_id = new_call_id() if draft.id in taken else draft.id
+            call_id = new_call_id() if call.id in taken else call.id
             taken.add(call_id)
             # Cut before its arguments, a call must not pass for one that has none.
-            unwritten = cut and draft is self._drafts[-1] and not draft.pieces
-            calls.append(Call(call_id, draft.name, "{" if unwritten else draft.arguments))
+            unwritten = cut and call is self._calls[-1] and not call.pieces
+            calls.append(Call(call_id, call.name, "{" if unwritten else call.arguments))
         return tuple(calls)
 
-    def _begin(self, draft: _Draft) -> _Draft:
-        self._drafts.append(draft)
-        return draft
+    def _begin(self, call: _PartialCall) -> _PartialCall:
+        self._calls.append(call)
+        return call
 
 
-def _names_another(draft: _Draft, call_id: str, name: str) -> bool:
-    if not (name and draft.name):
+def _names_another(call: _PartialCall, call_id: str, name: str) -> bool:
+    if not (name and call.name):
         return False
-    other_id = bool(call_id and draft.id and call_id != draft.id)
-    return other_id or (name != draft.name and bool(draft.pieces))
+    other_id = bool(call_id and call.id and call_id != call.id)
+    return other_id or (name != call.name and bool(call.pieces))

@@ -46,7 +46,7 @@ class Endpoint:
     """What a person would edit to choose another model."""
     key_source: str = ""
     url_source: str = ""
-    otherwise: "Endpoint | None" = None
+    alternative: "Endpoint | None" = None
     """Another reading of the same setting, for when the server rejects this one."""
 
     def required_key(self) -> str:
@@ -63,8 +63,8 @@ def from_settings(settings: ModelSettings, given: str | None, source: str) -> En
     at_a_gateway = _with_usual(Endpoint("", COMPATIBLE, given, source=source), settings)
     if provider in _USUAL_SETTINGS and model and not _is_for_a_gateway(settings, provider):
         # A gateway may call its own model `openai:NAME`.
-        otherwise = at_a_gateway if provider == "openai" and not _is_openais_url(settings) else None
-        named = Endpoint(given or "", provider, model.strip(), source=source, otherwise=otherwise)
+        alternative = at_a_gateway if provider == "openai" and not _is_openais_url(settings) else None
+        named = Endpoint(given or "", provider, model.strip(), source=source, alternative=alternative)
         return _with_usual(named, settings)
     if not (settings.openai_base_url or settings.openai_api_key):
         return None

@@ -21,7 +21,7 @@ from orchestrator.model.endpoints import Endpoint
 
 MAX_DETAIL_CHARS = 500
 
-_MOST_READ = 4000
+_MAX_READ_CHARS = 4000
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size|limit|overflow)|(prompt|input) is too long|too many (input )?tokens"
     r"|exceeds the maximum number of tokens|maximum (model|prompt) length"
@@ -67,55 +67,61 @@ class ModelHTTPError(Exception):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Failures:
+class ErrorTranslator:
     secrets: list[str]
     source: str
     """What to call the other side in a message."""
     endpoint: Endpoint
 
     def translate(self, error: Exception, needs_responses: bool = False) -> ModelError:
-        said = redact(str(error), self.secrets) or type(error).__name__
+        message = redact(str(error), self.secrets) or type(error).__name__
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
         if isinstance(error, MalformedResponseError):
-            return malformed(said)
+            return malformed(message)
         if "IncompleteStreamError" in kinds:
             return malformed("was cut off before its end")
 
         status, headers = _response(error)
-        clues = f"{kinds} {_words(error)}"
+        error_text = f"{kinds} {_error_text(error)}"
         # A rate limit also speaks of too many tokens, and passes.
-        if _TOO_LARGE.search(clues) if status == 429 else status == 413 or _TOO_LONG.search(clues):
+        if _TOO_LARGE.search(error_text) if status == 429 else status == 413 or _TOO_LONG.search(error_text):
             remedy = "lower AGENT_CONTEXT_CHARS or the Model's contextTokens"
-            detail = f"The conversation is too long for the model; {remedy}. It said: {said}"
+            detail = f"The conversation is too long for the model; {remedy}. It said: {message}"
             return ModelError(CONTEXT_TOO_LONG, detail, retryable=False)
         if (
             isinstance(error, ContentRefusedError)
             or "ModelRefusalError" in kinds
-            or (status != 429 and _FILTERED.search(clues))
+            or (status != 429 and _FILTERED.search(error_text))
         ):
-            return ModelError(CONTENT_REFUSED, f"The model declined to answer: {said}", retryable=False)
-        if status == 402 or _NO_QUOTA.search(clues):
-            detail = f"The account at {self.source} is out of quota: {said.rstrip('.')}. Check its billing."
+            return ModelError(CONTENT_REFUSED, f"The model declined to answer: {message}", retryable=False)
+        if status == 402 or _NO_QUOTA.search(error_text):
+            detail = (
+                f"The account at {self.source} is out of quota: {message.rstrip('.')}. Check its billing."
+            )
             return ModelError(OUT_OF_QUOTA, detail, retryable=False)
         if "NoCredentials" in kinds:
             detail = f"There are no credentials for {self.source}. Check {self._to_check(401)}."
             return ModelError(NOT_CONFIGURED, detail, retryable=False)
         if status is None:
             if _NETWORK.search(kinds):
-                return ModelError("model_unavailable", f"Cannot reach {self.source}: {said}", retryable=True)
+                return ModelError(
+                    "model_unavailable", f"Cannot reach {self.source}: {message}", retryable=True
+                )
             # A bad option or a missing feature fails in the same way each time.
             misused = isinstance(error, TypeError | NotImplementedError) or "ValidationError" in kinds
-            lasting = not getattr(error, "is_retryable", not misused)
-            code = MODEL_REJECTED if lasting else "model_unavailable"
-            return ModelError(code, f"The call to {self.source} failed: {said}", retryable=not lasting)
+            permanent = not getattr(error, "is_retryable", not misused)
+            code = MODEL_REJECTED if permanent else "model_unavailable"
+            return ModelError(code, f"The call to {self.source} failed: {message}", retryable=not permanent)
 
-        detail = f"Status {status} from {self.source}: {said}"
+        detail = f"Status {status} from {self.source}: {message}"
         if status in (408, 409, 424, 429) or status >= 500:
-            return ModelError("model_unavailable", detail, retryable=True, retry_after=_wait(headers, clues))
+            return ModelError(
+                "model_unavailable", detail, retryable=True, retry_after=_retry_delay(headers, error_text)
+            )
         if needs_responses:
             advice = f"{self.endpoint.source}: this model needs the Responses API, so name it as openai:NAME"
         else:
-            advice = self._to_check(401 if _BAD_KEY.search(clues) else status)
+            advice = self._to_check(401 if _BAD_KEY.search(error_text) else status)
         return ModelError(
             MODEL_REJECTED, f"{detail.rstrip('.')}. Check {advice}." if advice else detail, retryable=False
         )
@@ -136,7 +142,7 @@ def refusal_in(error: Exception, failure: ModelError) -> str:
     """The provider's words, or its package's, if the fault was in the request's form. Never show them."""
     status, _ = _response(error)
     malformed = status in (400, 422) or (status is None and isinstance(error, TypeError | ValueError))
-    return _words(error) if malformed and failure.code not in (CONTENT_REFUSED, OUT_OF_QUOTA) else ""
+    return _error_text(error) if malformed and failure.code not in (CONTENT_REFUSED, OUT_OF_QUOTA) else ""
 
 
 def secrets_in_environment() -> list[str]:
@@ -169,16 +175,16 @@ def retry_after(header: str) -> float | None:
     return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
-def _wait(headers: Mapping[str, str], clues: str) -> float | None:
+def _retry_delay(headers: Mapping[str, str], error_text: str) -> float | None:
     if (milliseconds := retry_after(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
-    in_body = _RETRY_DELAY.search(clues)
+    in_body = _RETRY_DELAY.search(error_text)
     return retry_after(headers.get("retry-after") or (in_body[1] if in_body else ""))
 
 
-def _words(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
     parts = getattr(error, "code", ""), error, getattr(error, "details", "")
-    return " ".join(str(part)[:_MOST_READ] for part in parts)
+    return " ".join(str(part)[:_MAX_READ_CHARS] for part in parts)
 
 
 def _response(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
@@ -187,9 +193,9 @@ def _response(error: BaseException | None) -> tuple[int | None, Mapping[str, str
     while error and "Payload" not in type(error).__name__:
         response = getattr(error, "response", None)
         if isinstance(response, dict):  # botocore's
-            facts = response.get("ResponseMetadata", {})
+            metadata = response.get("ResponseMetadata", {})
             in_stream = _AWS_STATUSES.get(response.get("Error", {}).get("Code"))
-            return in_stream or facts.get("HTTPStatusCode"), facts.get("HTTPHeaders", {})
+            return in_stream or metadata.get("HTTPStatusCode"), metadata.get("HTTPHeaders", {})
         places = ((error, "status_code"), (response, "status_code"), (error, "status"), (error, "code"))
         for status in (getattr(holder, name, None) for holder, name in places):
             if isinstance(status, int) and 300 <= status < 600:

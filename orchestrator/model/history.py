@@ -75,7 +75,7 @@ def with_readable_parts(
     )
 
 
-def taking_turns(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+def with_alternating_roles(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """For a provider at which the user speaks first and last, and neither side twice in a row or blankly."""
     fitted: list[Message] = []
     for message in _without_blanks(messages):

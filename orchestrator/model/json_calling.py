@@ -8,14 +8,14 @@ from engines.ports import Listener, Model, ignore
 from orchestrator.model.calls import new_call_id
 from orchestrator.model.failures import malformed
 from orchestrator.model.json_answer import AnswerDecoder
-from orchestrator.model.json_prompt import describe_offer, plain_messages
-from orchestrator.model.memo import OfferMemo
+from orchestrator.model.json_prompt import describe_tools, plain_messages
+from orchestrator.model.tools_cache import ToolsCache
 
 
 class JsonCalling:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._offers = OfferMemo(describe_offer)
+        self._described = ToolsCache(describe_tools)
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         options = dict(prompt.options)
@@ -24,17 +24,17 @@ class JsonCalling:
             plain = replace(prompt, messages=plain_messages(prompt.messages), tools=(), options=options)
             return replace(await self._model.reply(plain, on_text, on_reasoning), state=None)
 
-        offer = await self._offers.get(prompt.tools, (choice, options.get("response_format")))
-        options["response_format"] = offer.response_format
+        tools = await self._described.get(prompt.tools, (choice, options.get("response_format")))
+        options["response_format"] = tools.response_format
         decoder = AnswerDecoder()
         texts: list[str] = []
 
         def on_json(piece: str) -> None:
-            if offer.answers_in_text and (text := decoder.feed(piece)):
+            if tools.answers_in_text and (text := decoder.feed(piece)):
                 texts.append(text)
                 on_text(text)
 
-        messages = plain_messages(prompt.messages, offer.instructions)
+        messages = plain_messages(prompt.messages, tools.instructions)
         plain = replace(prompt, messages=messages, tools=(), options=options)
         reply = replace(await self._model.reply(plain, on_json, on_reasoning), state=None)
         if not decoder.began:

@@ -19,7 +19,7 @@ class CallableTools:
     """False if the client asked for an answer in JSON of its own."""
 
 
-def describe_offer(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> CallableTools:
+def describe_tools(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> CallableTools:
     choice, client_format = variant
     must_call = choice == "required"
     match choice:

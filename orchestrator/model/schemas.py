@@ -37,19 +37,19 @@ class UnfitSchema(Exception):
 def fit(schema: Json, *, plain_names: bool = False) -> Json:
     """The schema for a provider. With `plain_names`, for one that limits the names of properties."""
     # In proportion, or a few bytes of references in each of a client's tools would cost seconds.
-    most_parts = min(_MAX_PARTS, len(json.dumps(schema)) // 2 + 50)
+    max_parts = min(_MAX_PARTS, len(json.dumps(schema)) // 2 + 50)
     for depth in (MAX_DEPTH, 4, 1):
         with suppress(UnfitSchema):
-            fitted = plain_schema(schema, depth, most_parts)
+            fitted = plain_schema(schema, depth, max_parts)
             return _with_plain_names(fitted) if plain_names else fitted
     return _ANY_OBJECT
 
 
-def plain_schema(schema: Any, depth: int = MAX_DEPTH, most_parts: int = _MAX_PARTS) -> Json:
+def plain_schema(schema: Any, depth: int = MAX_DEPTH, max_parts: int = _MAX_PARTS) -> Json:
     """Raises `UnfitSchema` if it is no object's, or is too large with its references written out."""
     if not isinstance(schema, dict | None) or (schema or {}).get("type", "object") != "object":
         raise UnfitSchema("its schema does not describe an object")
-    top = _Rewriter(schema, depth, most_parts).rewrite(schema, (), 0)
+    top = _Rewriter(schema, depth, max_parts).rewrite(schema, (), 0)
     plain = _ANY_OBJECT | {
         key: top[key] for key in ("properties", "required", "additionalProperties") if key in top
     }
@@ -113,19 +113,19 @@ def _with_plain_names(schema: Json) -> Json:
 
 
 class _Rewriter:
-    def __init__(self, root: Any, max_depth: int, most_parts: int) -> None:
+    def __init__(self, root: Any, max_depth: int, max_parts: int) -> None:
         self._root = root
         self._max_depth = max_depth
         self._is_old = bool(_OLD_DIALECT.search(str((root or {}).get("$schema"))))
-        self._most_parts = most_parts
+        self._max_parts = max_parts
         self._parts = 0
         self._read = 0
         self._charge(root)
 
     def rewrite(self, schema: Any, followed: tuple[str, ...], depth: int) -> Json:
         self._parts += 1
-        if self._parts > self._most_parts:
-            raise UnfitSchema(f"its schema has more than {self._most_parts:,} parts")
+        if self._parts > self._max_parts:
+            raise UnfitSchema(f"its schema has more than {self._max_parts:,} parts")
         if not isinstance(schema, dict) or depth > self._max_depth:
             return {}
         if "$ref" in schema and self._is_old:  # There, what stands beside a reference counts for nothing.
@@ -175,7 +175,7 @@ class _Rewriter:
     def _charge(self, schema: Any) -> None:
         """A large part that is referred to many times costs as much as if it were written out."""
         self._read += len(json.dumps(schema))
-        if self._read > self._most_parts * _CHARS_PER_PART:
+        if self._read > self._max_parts * _CHARS_PER_PART:
             raise UnfitSchema("its schema is too large with its references written out")
 
 

@@ -17,7 +17,7 @@ def holds_state(block: Any) -> bool:
     return block.get("type") not in ("text", *_CALLS) or bool(block.get("extras") or block.get("phase"))
 
 
-def dump(blocks: list[Any] | None, extras: Json, facts: Json) -> str:
+def dump(blocks: list[Any] | None, extras: Json, metadata: Json) -> str:
     """A call's block keeps only its place, since a provider may refuse blocks in another order."""
     kept = []
     for block in blocks or ():
@@ -25,7 +25,7 @@ def dump(blocks: list[Any] | None, extras: Json, facts: Json) -> str:
             kept.append({name: block[name] for name in ("type", "id", "extras") if name in block})
         elif holds_state(block) or (isinstance(block, dict) and block.get("text", "").strip()):
             kept.append(block)
-    fields = {"content": kept, "additional_kwargs": extras, "response_metadata": facts}
+    fields = {"content": kept, "additional_kwargs": extras, "response_metadata": metadata}
     return json.dumps(fields, default=_encode)
 
 

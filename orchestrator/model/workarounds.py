@@ -11,7 +11,7 @@ from orchestrator.model.options import SPELLINGS
 
 log = logging.getLogger(__name__)
 
-_MOST_REMEMBERED = 256
+_MAX_REMEMBERED = 256
 
 
 class Workaround(Enum):
@@ -52,7 +52,7 @@ def _has_earlier_attachments(request: Request) -> bool:
     return any(not isinstance(message.content, str) for message in request.messages[:-1])
 
 
-_SIGNS: list[tuple[Workaround, str, Callable[[Request], bool]]] = [
+_REFUSAL_PATTERNS: list[tuple[Workaround, str, Callable[[Request], bool]]] = [
     (Workaround.MAX_COMPLETION_TOKENS, "use\\W+max_completion_tokens", lambda r: "max_tokens" in r.options),
     (Workaround.NO_REASONING_WITH_TOOLS, "tools with reasoning_effort|/v1/responses", lambda r: r.has_tools),
     (Workaround.REASONING_PLACEHOLDER, "reasoning_content.{0,80}(passed back|missing)", _has_calls),
@@ -77,13 +77,17 @@ _SIGNS: list[tuple[Workaround, str, Callable[[Request], bool]]] = [
     ),
 ]
 # These follow from one conversation or one request. The others hold for the model.
-_PASSING = {Workaround.NO_STATE, Workaround.NO_EARLIER_ATTACHMENTS, "max_tokens"}
+_PER_REQUEST = {Workaround.NO_STATE, Workaround.NO_EARLIER_ATTACHMENTS, "max_tokens"}
 
 
 def changes_for(refusal: str, request: Request, *, too_long: bool) -> set[Change]:
     """What the refusal asks for that has not been tried. Nothing, if it names no cause that is known."""
-    for workaround, sign, applies in () if too_long else _SIGNS:
-        if workaround not in request.changes and re.search(sign, refusal, re.IGNORECASE) and applies(request):
+    for workaround, pattern, applies in () if too_long else _REFUSAL_PATTERNS:
+        if (
+            workaround not in request.changes
+            and re.search(pattern, refusal, re.IGNORECASE)
+            and applies(request)
+        ):
             return {workaround}
     # A server may count the token limit towards the context.
     names = request.options.keys() & ({"max_tokens"} if too_long else SPELLINGS.keys())
@@ -92,7 +96,7 @@ def changes_for(refusal: str, request: Request, *, too_long: bool) -> set[Change
     return named & {"response_format"} or named
 
 
-class Lessons:
+class LearnedWorkarounds:
     """The changes after which a model has answered. They last as long as the process."""
 
     def __init__(self, source: str, known: frozenset[Workaround]) -> None:
@@ -111,12 +115,12 @@ class Lessons:
         for changes in tried:
             what = (each.name.lower() if isinstance(each, Workaround) else f"no {each}" for each in changes)
             log.info("A request to %s was refused, and then accepted with %s.", self._source, ", ".join(what))
-            if changes & _PASSING:
+            if changes & _PER_REQUEST:
                 continue
             self._workarounds |= {each for each in changes if isinstance(each, Workaround)}
             if keys := frozenset(_key(each, options, has_tools) for each in changes if isinstance(each, str)):
                 self._refused[keys] = None
-        while len(self._refused) > _MOST_REMEMBERED:
+        while len(self._refused) > _MAX_REMEMBERED:
             del self._refused[next(iter(self._refused))]
 
 

@@ -20,37 +20,37 @@ def back_up(url: URL, data_dir: Path, file: Path) -> Path | None:
             if os.path.lexists(path):
                 raise SetupError(f"{path} exists, and a backup replaces nothing. Name a new file.")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
-            draft, draft_keys = Path(scratch, "store").absolute(), Path(scratch, "keys")
+            temporary, temporary_keys = Path(scratch, "store").absolute(), Path(scratch, "keys")
             # Before and after, since `rotate-key` may make one key and delete another meanwhile.
             keys = _keys(data_dir)
-            _snapshot(store, draft)
+            _snapshot(store, temporary)
             if keys := keys | _keys(data_dir):
-                draft_keys.mkdir(mode=0o700)
+                temporary_keys.mkdir(mode=0o700)
                 for name, key in keys.items():
-                    (draft_keys / name).write_bytes(key)
-                    _settle(draft_keys / name)
-                _sync(draft_keys)
-                draft_keys.rename(keys_folder)
-            draft.rename(file)
+                    (temporary_keys / name).write_bytes(key)
+                    _protect_and_sync(temporary_keys / name)
+                _sync(temporary_keys)
+                temporary_keys.rename(keys_folder)
+            temporary.rename(file)
         _sync(file.parent)
     return keys_folder if keys else None
 
 
-def _snapshot(store: Path, draft: Path) -> None:
+def _snapshot(store: Path, temporary: Path) -> None:
     # One read transaction, which in WAL mode holds up no writer. The result needs no `-wal` file.
     with closing(sqlite3.connect(store, timeout=20)) as source:
-        source.execute("VACUUM INTO ?", [str(draft)])
-    with closing(sqlite3.connect(draft)) as copy:
-        if (decision := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(decision)
-    _settle(draft)
+        source.execute("VACUUM INTO ?", [str(temporary)])
+    with closing(sqlite3.connect(temporary)) as copy:
+        if (result := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(result)
+    _protect_and_sync(temporary)
 
 
 def _keys(data_dir: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in data_dir.glob("*.key")}
 
 
-def _settle(file: Path) -> None:
+def _protect_and_sync(file: Path) -> None:
     file.chmod(0o600)
     _sync(file)
 

@@ -29,7 +29,7 @@ def copy_store(source_url: URL, target_url: URL) -> dict[str, int]:
     """The number of rows copied, by table."""
     tables = all_tables()
     with (
-        _alone(source_url) as source,
+        _exclusive(source_url) as source,
         explained(f"Cannot copy to {name_of(target_url)}", "The SQLite store is unchanged."),
         closing(Database(target_url)) as database,
         database.engine.begin() as target,
@@ -40,7 +40,7 @@ def copy_store(source_url: URL, target_url: URL) -> dict[str, int]:
 
 
 @contextmanager
-def _alone(url: URL) -> Iterator[Connection]:
+def _exclusive(url: URL) -> Iterator[Connection]:
     """In a transaction that is never committed, so an older file is migrated only for the copy."""
     existing_file(url)
     with (
@@ -90,7 +90,7 @@ def _copy_table(source: Connection, target: Connection, table: Table) -> int:
     with explained(f"Cannot copy the table {table.name}", UNCHANGED):
         for rows in source.execute(select(table)).mappings().partitions(BATCH):
             target.execute(insert(table), [dict(row) for row in rows])
-        _carry_sequence(source, target, table)
+        _copy_sequence(source, target, table)
         count = select(func.count()).select_from(table)
         had, has = source.execute(count).scalar_one(), target.execute(count).scalar_one()
     if had != has:
@@ -98,7 +98,7 @@ def _copy_table(source: Connection, target: Connection, table: Table) -> int:
     return has
 
 
-def _carry_sequence(source: Connection, target: Connection, table: Table) -> None:
+def _copy_sequence(source: Connection, target: Connection, table: Table) -> None:
     if (column := table.autoincrement_column) is None:
         return
     # The newest rows may have been erased, and their ids must not be given out again.

@@ -58,8 +58,8 @@ def chat(prompt: Prompt, reply: Reply | None) -> Attributes:
 def chat_content(prompt: Prompt, reply: Reply | None) -> Attributes:
     attributes: Attributes = {"gen_ai.input.messages": json.dumps(list(map(_message, prompt.messages)))}
     if reply:
-        said = _message(Message("assistant", reply.text, reply.calls))
-        attributes["gen_ai.output.messages"] = json.dumps([said | {"finish_reason": _finish_reason(reply)}])
+        output = _message(Message("assistant", reply.text, reply.calls))
+        attributes["gen_ai.output.messages"] = json.dumps([output | {"finish_reason": _finish_reason(reply)}])
     return attributes
 
 

@@ -11,12 +11,12 @@ from orchestrator.settings.observability import LogSettings
 
 OURS = ("orchestrator", "engines", "bridge")
 
-ambient: ContextVar[Mapping[str, object]] = ContextVar("log_fields", default=MappingProxyType({}))
+context_fields: ContextVar[Mapping[str, object]] = ContextVar("log_fields", default=MappingProxyType({}))
 """Fields for every line of this task. One line adds its own with `extra={"fields": {...}}`."""
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
-    return {**ambient.get(), **getattr(record, "fields", {})}
+    return {**context_fields.get(), **getattr(record, "fields", {})}
 
 
 class TextFormat(logging.Formatter):

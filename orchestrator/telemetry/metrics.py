@@ -65,7 +65,7 @@ class Metrics:
             names.add(name)
         return name if name in names else OTHER
 
-    def spend(self, engine: str, agent: str | None, reply: Reply) -> None:
+    def count_usage(self, engine: str, agent: str | None, reply: Reply) -> None:
         usage, whose = reply.usage, (self.label("model", reply.model), self.label("agent", agent or ""))
         self.tokens.labels(engine, "input").inc(usage.input_tokens)
         self.tokens.labels(engine, "output").inc(usage.output_tokens)

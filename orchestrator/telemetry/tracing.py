@@ -89,12 +89,12 @@ class Tracing:
     ) -> Iterator[None]:
         """`result` gives the route and the status, once they are known."""
         span = self._tracer.start_span("HTTP", _parent(headers.get("traceparent")), SpanKind.SERVER)
-        logged = logs.ambient.set({"trace_id": _trace_id(span)})
+        logged = logs.context_fields.set({"trace_id": _trace_id(span)})
         try:
             with _current(span):
                 yield
         finally:
-            logs.ambient.reset(logged)
+            logs.context_fields.reset(logged)
             route, status = result()
             span.set_attributes({"http.request.method": method, "http.response.status_code": status})
             name = "HTTP" if method == OTHER else method

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-VERDICTS = {
+DECISION_LABELS = {
     Permit: "permitted",
     Refusal: "refused",
     ApprovalNeeded: "approval_needed",
@@ -59,13 +59,13 @@ class TurnObserver(Observer):
     def step(self, turn: Turn) -> Iterator[None]:
         fields = {"turn_id": turn.id, "conversation_id": turn.conversation_id, "engine": turn.engine}
         with self._tracing.step(turn) if self._tracing else nullcontext() as trace_id:
-            logged = logs.ambient.set(fields | {"trace_id": trace_id} if trace_id else fields)
+            logged = logs.context_fields.set(fields | {"trace_id": trace_id} if trace_id else fields)
             stepping = _step.set(_Step(turn.engine, turn.conversation_id, turn.limits.model_timeout))
             try:
                 yield
             finally:
                 _step.reset(stepping)
-                logs.ambient.reset(logged)
+                logs.context_fields.reset(logged)
 
     def first_token(self, turn: Turn) -> None:
         self._metrics.first_token.labels(turn.engine).observe(max(clock.now() - turn.accepted_at, 0))
@@ -73,7 +73,7 @@ class TurnObserver(Observer):
     def committed(self, turn: Turn, writes: Writes) -> None:
         metrics, now = self._metrics, clock.now()
         for _, decision in writes.decisions:
-            metrics.decisions.labels(turn.engine, VERDICTS[type(decision)]).inc()
+            metrics.decisions.labels(turn.engine, DECISION_LABELS[type(decision)]).inc()
         for run in writes.ended:
             ended_at, error = max(run.finished_at or now, run.started_at), _code_of(run.outcome)
             metrics.runs.labels(turn.engine, metrics.label("tool", run.name), _outcome(error)).inc()
@@ -125,7 +125,7 @@ class ObservedModel:
         except ModelError as failure:
             error = failure.code
             if failure.billed:
-                metrics.spend(step.engine, prompt.agent, failure.billed)
+                metrics.count_usage(step.engine, prompt.agent, failure.billed)
             raise
         except asyncio.CancelledError:
             # The step's timer ends a call in the same way as a cancel or a shutdown.
@@ -136,7 +136,7 @@ class ObservedModel:
             error = "internal_error"
             raise
         else:
-            metrics.spend(step.engine, prompt.agent, reply)
+            metrics.count_usage(step.engine, prompt.agent, reply)
             return reply
         finally:
             metrics.model_calls.labels(step.engine, error or "ok").inc()

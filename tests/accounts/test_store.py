@@ -183,7 +183,7 @@ async def test_a_callback_links_at_once_only_for_the_same_browser_or_the_same_se
     async def links(caller, name, *, same_browser=False):
         flow = await linking.start(caller, vault.providers["github"], "authcode", in_browser=True)
         back = httpx.URL(oauth.authorize(flow.url, name)).params
-        await linking.come_back(back["state"], back["code"], "", flow.cookie if same_browser else "")
+        await linking.handle_callback(back["state"], back["code"], "", flow.cookie if same_browser else "")
         return await database.read(vault.get, Link("github", person_of(caller))) is not None
 
     assert not await links(ALICE, names[0]) and await links(ALICE, names[0], same_browser=True)

@@ -21,13 +21,13 @@ def doctor(
     import os
     from collections import Counter
 
-    from orchestrator.cli.doctor.examination import examine
+    from orchestrator.cli.doctor.checks import run_doctor
     from orchestrator.cli.doctor.findings import Level
 
     # Findings are masked, and what a library logs is not.
     logging.disable()
     levels = Counter[Level]()
-    for finding in examine(timeout):
+    for finding in run_doctor(timeout):
         levels[finding.level] += 1
         label = typer.style(f"{finding.level:{LEVEL_WIDTH}}", fg=COLOURS.get(finding.level), bold=True)
         typer.echo(f"{label}{finding.topic:{TOPIC_WIDTH}}{printable(finding.text)}")

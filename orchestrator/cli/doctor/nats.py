@@ -24,12 +24,12 @@ async def check_nats(urls: str) -> Findings:
     for url, answer in zip(servers, answers, strict=True):
         name = f"NATS at {url.split('://')[-1].rpartition('@')[2]}"
         if isinstance(answer, Sighting):
-            yield _judge(name, answer, settings.agent_nats_stream)
+            yield _check_stream(name, answer, settings.agent_nats_stream)
         else:
             yield (warning if any_up else fault)(f"Cannot use {name}: {answer}", REMEDY)
 
 
-def _judge(name: str, seen: Sighting, stream: str) -> Finding:
+def _check_stream(name: str, seen: Sighting, stream: str) -> Finding:
     loss = "What a run says while the service is down can be lost."
     if not seen.jetstream:
         remedy = "Start nats-server with -js, and let this account use it."

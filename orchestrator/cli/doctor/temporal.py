@@ -6,10 +6,10 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.wording import counted
 
 REMEDY = "Check that Temporal is up, TEMPORAL_ADDRESS, and any TEMPORAL_API_KEY or TEMPORAL_TLS setting."
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 
-def gravity(core: CoreSettings) -> Level:
+def failure_level(core: CoreSettings) -> Level:
     """Under `langgraph`, no turn waits for Temporal for longer than the handover."""
     return Level.FAULT if core.agent_engine == "temporal" else Level.WARNING
 
@@ -20,14 +20,14 @@ async def check_temporal(core: CoreSettings) -> Findings:
         polling = await workers(address, namespace, queue)
     except NoSuchNamespace:
         remedy = f"Set TEMPORAL_NAMESPACE, or run: temporal operator namespace create -n {namespace}"
-        yield Finding(gravity(core), f'Temporal at {address} has no namespace "{namespace}".', remedy)
+        yield Finding(failure_level(core), f'Temporal at {address} has no namespace "{namespace}".', remedy)
         return
     except Unusable as error:
-        yield Finding(gravity(core), f"Cannot use Temporal at {address}: {error}", REMEDY)
+        yield Finding(failure_level(core), f"Cannot use Temporal at {address}: {error}", REMEDY)
         return
     yield ok(f'Temporal at {address} has the namespace "{namespace}".')
     if polling:
-        latest = sorted(polling.items(), key=lambda worker: worker[1])[:MOST_NAMED]
+        latest = sorted(polling.items(), key=lambda worker: worker[1])[:MAX_NAMED]
         named = ", ".join(f"{name} {age:.0f} s ago" for name, age in latest)
         yield ok(f'{counted(len(polling), "worker")} polled "{queue}": {named}.', topic="workers")
     elif core.agent_engine == "temporal":

@@ -68,7 +68,7 @@ class Anthropic(Provider):
         return self.chat.bind(tools=described, tool_choice=None if chosen == {"type": "auto"} else chosen)
 
     def keywords(self, request: Request) -> Json:
-        options = claude.settled(request)
+        options = claude.request_options(request)
         keywords = without(options, "cache", "reasoning_effort")
         if "cache" in options:  # This one moves along with the last message.
             keywords["cache_control"] = claude.CACHED

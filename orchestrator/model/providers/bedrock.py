@@ -83,7 +83,7 @@ class Bedrock(Provider):
         return self.chat.bind(tools=[{"toolSpec": spec} for spec in specs], tool_choice=chosen)
 
     def keywords(self, request: Request) -> Json:
-        options = claude.settled(request)
+        options = claude.request_options(request)
         keywords = {
             name: value for name, value in options.items() if name in SPELLINGS or name in _CONVERSE_OPTIONS
         }

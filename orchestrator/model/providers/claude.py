@@ -36,7 +36,7 @@ def thinks(options: Json) -> bool:
     return options.get("thinking", {}).get("type") in ("enabled", "adaptive")
 
 
-def settled(request: Request) -> Json:
+def request_options(request: Request) -> Json:
     """The options, with `thinking` as this request can have it."""
     options = without(request.options, "show_reasoning")
     if _must_not_think(request):

@@ -11,7 +11,7 @@ from orchestrator.model.options import COMMON, without
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Request, Workaround
 
-_MOST_STOPS = 5
+_MAX_STOPS = 5
 
 
 class Google(Provider):
@@ -53,5 +53,5 @@ class Google(Provider):
         if "show_reasoning" in options and getattr(self.chat, "include_thoughts", None) is None:
             keywords.setdefault("include_thoughts", True)
         if "stop" in options:
-            keywords["stop"] = options["stop"][:_MOST_STOPS]
+            keywords["stop"] = options["stop"][:_MAX_STOPS]
         return keywords

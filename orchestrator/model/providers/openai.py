@@ -15,7 +15,7 @@ from orchestrator.model.workarounds import Request
 from orchestrator.settings.model import OPENAI_URL
 from orchestrator.trace_context import trace_headers
 
-_FEWEST_OUTPUT_TOKENS = 16
+_MIN_OUTPUT_TOKENS = 16
 _SHARED: Json = {"use_responses_api": True, "max_retries": 0, "stream_chunk_timeout": None}
 
 
@@ -61,7 +61,7 @@ class OpenAI(Provider):
         if effort not in (None, "none"):
             options = without(options, "temperature", "top_p")
         if "max_tokens" in options:
-            options["max_tokens"] = max(options["max_tokens"], _FEWEST_OUTPUT_TOKENS)
+            options["max_tokens"] = max(options["max_tokens"], _MIN_OUTPUT_TOKENS)
         return options
 
     def bind(self, tools: list[ToolSpec], choice: Any, parallel: bool | None) -> Chat:

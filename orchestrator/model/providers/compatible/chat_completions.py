@@ -13,8 +13,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.model.providers.compatible.reading import Reading
 from orchestrator.model.providers.compatible.server import Server
+from orchestrator.model.providers.compatible.stream_parser import StreamParser
 
 
 class ChatCompletions(BaseChatModel):
@@ -72,10 +72,10 @@ class ChatCompletions(BaseChatModel):
 
     async def _chunks(self, messages: Sequence[Any], options: Json) -> AsyncGenerator[AIMessageChunk, None]:
         request = {**options, "model": await self.server.model_name(), "messages": messages, "stream": True}
-        reading = Reading()
+        parser = StreamParser()
         async with aclosing(self.server.complete(to_json(request)[:-1] + self.bound_tools + b"}")) as batches:
             async for events in batches:
-                if chunk := reading.take(events):
+                if chunk := parser.feed(events):
                     yield chunk
-        self.server.is_ollama |= reading.fingerprint == "fp_ollama"
-        yield reading.last_chunk()
+        self.server.is_ollama |= parser.fingerprint == "fp_ollama"
+        yield parser.last_chunk()

@@ -88,7 +88,7 @@ class Server:
                 events = _events(lines)
                 yield events
                 if DONE in events:
-                    await _let_end(response)
+                    await _drain(response)
                     return
             with suppress(MalformedResponseError):  # Half a line: the missing finish will tell.
                 yield _events([unfinished])
@@ -173,7 +173,7 @@ async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
     raise failure_in(answer, response.status, response.headers)
 
 
-async def _let_end(response: aiohttp.ClientResponse) -> None:
+async def _drain(response: aiohttp.ClientResponse) -> None:
     """A connection is reused only if its response was read to the end, which follows `[DONE]` closely."""
     if not response.content.is_eof():
         with suppress(TimeoutError, aiohttp.ClientError):

@@ -25,10 +25,10 @@ _CUT = {
     "model_length",
 }
 _NOT_STATE = {"function_call", "tool_calls", "parsed", "refusal", "audio", "reasoning_content"}
-_MOST_TOKENS = 2**40
+_MAX_TOKENS = 2**40
 
 
-class Draft:
+class ReplyBuilder:
     """Keeps the pieces in lists, because adding LangChain's chunks together takes quadratic time."""
 
     def __init__(self, max_chars: int, on_text: Listener, on_reasoning: Listener) -> None:
@@ -37,43 +37,43 @@ class Draft:
         self._on_text = on_text
         self._on_reasoning = on_reasoning
         self._texts: list[str] = []
-        self._thoughts: list[str] = []
+        self._reasoning: list[str] = []
         self._contents: list[Any] = []
         self._extras: Json = {}
-        self._extra_thoughts: list[str] = []
-        self._facts: Json = {}
+        self._extra_reasoning: list[str] = []
+        self._metadata: Json = {}
         self._calls = CallJoiner()
         self._refusal: list[str] = []
         self._counts = Usage()
         self._finish = ""
 
     def add(self, chunk: AIMessage) -> None:
-        content, thought = chunk.content, ""
+        content, reasoning = chunk.content, ""
         text = content if isinstance(content, str) else str(chunk.text)
         if content:
             self._contents.append(content)
         if not isinstance(content, str):
             blocks = [block for block in content if isinstance(block, dict)]
-            thought = "".join(map(_thought_in, blocks))
+            reasoning = "".join(map(_reasoning_in, blocks))
             self._refusal += [str(block.get("refusal")) for block in blocks if block.get("type") == "refusal"]
         if chunk.additional_kwargs:
-            thought = self._add_extras(chunk.additional_kwargs) or thought
+            reasoning = self._add_extras(chunk.additional_kwargs) or reasoning
         for part in _fragments(chunk):
             name, arguments = part.get("name") or "", part.get("args") or ""
             self._calls.add(part.get("index"), part.get("id") or "", name, arguments)
             self.chars += len(name) + len(arguments)
-        self.chars += len(text) + len(thought)
+        self.chars += len(text) + len(reasoning)
         if self.chars > self._max_chars:
             raise MalformedResponseError(
                 f"went on past {self._max_chars} characters (AGENT_MODEL_MAX_REPLY_CHARS)"
             )
         if chunk.usage_metadata:
             self._counts += _usage_in(dict(chunk.usage_metadata))
-        if facts := chunk.response_metadata:
-            self._add_facts(facts)
-        if thought:
-            self._thoughts.append(thought)
-            self._on_reasoning(thought)
+        if metadata := chunk.response_metadata:
+            self._add_metadata(metadata)
+        if reasoning:
+            self._reasoning.append(reasoning)
+            self._on_reasoning(reasoning)
         if text:
             self._texts.append(text)
             self._on_text(text)
@@ -86,7 +86,7 @@ class Draft:
     def usage(self) -> Usage:
         """Counts that agree with one another, whatever the server said."""
         counts = self._counts
-        given, made = _within(counts.input_tokens, _MOST_TOKENS), _within(counts.output_tokens, _MOST_TOKENS)
+        given, made = _within(counts.input_tokens, _MAX_TOKENS), _within(counts.output_tokens, _MAX_TOKENS)
         cached = _within(counts.cached_tokens, given)
         written = _within(counts.cache_write_tokens, given - cached)
         return Usage(given, made, cached, written, _within(counts.reasoning_tokens, made))
@@ -104,39 +104,41 @@ class Draft:
         # Reasoning that was cut short has no signature, or nothing after it, and would be refused.
         data = self._state() if calls or not cut else ""
         kept = ProviderState(model, data, restart) if data or calls or restart else None
-        return Reply(text, calls, self.usage, cut, "".join(self._thoughts), kept)
+        return Reply(text, calls, self.usage, cut, "".join(self._reasoning), kept)
 
     def _add_extras(self, extras: Json) -> str:
         if refusal := extras.get("refusal"):
             self._refusal.append(str(refusal))
         if others := {name: value for name, value in extras.items() if name not in _NOT_STATE}:
             self._extras = merge_dicts(self._extras, others)
-        if not isinstance(thought := extras.get("reasoning_content"), str):
+        if not isinstance(reasoning := extras.get("reasoning_content"), str):
             return ""
-        self._extra_thoughts.append(thought)
-        return thought
+        self._extra_reasoning.append(reasoning)
+        return reasoning
 
-    def _add_facts(self, facts: Json) -> None:
-        self._facts |= {name: facts[name] for name in ("model_provider", "output_version") if name in facts}
-        reasons = (str(facts[key]).lower() for key in _FINISH_KEYS if facts.get(key))
+    def _add_metadata(self, metadata: Json) -> None:
+        self._metadata |= {
+            name: metadata[name] for name in ("model_provider", "output_version") if name in metadata
+        }
+        reasons = (str(metadata[key]).lower() for key in _FINISH_KEYS if metadata.get(key))
         self._finish = next((reason for reason in reasons if reason != "other"), self._finish)
-        if blocked := (facts.get("prompt_feedback") or {}).get("block_reason"):
+        if blocked := (metadata.get("prompt_feedback") or {}).get("block_reason"):
             self._refusal.append(f"the prompt was blocked ({getattr(blocked, 'value', blocked)}).")
 
     def _state(self) -> str:
         extras, blocks = dict(self._extras), None
-        if self._extra_thoughts:
-            extras["reasoning_content"] = "".join(self._extra_thoughts)
+        if self._extra_reasoning:
+            extras["reasoning_content"] = "".join(self._extra_reasoning)
         if any(any(map(state.holds_state, each)) for each in self._contents if isinstance(each, list)):
             pieces = (
                 [{"type": "text", "text": each, "index": "lc_text"}] if isinstance(each, str) else each
                 for each in self._contents
             )
             blocks = merge_lists([], *pieces)
-        return state.dump(blocks, extras, self._facts) if blocks or extras else ""
+        return state.dump(blocks, extras, self._metadata) if blocks or extras else ""
 
 
-def _thought_in(block: Json) -> str:
+def _reasoning_in(block: Json) -> str:
     match block:
         case (
             {"type": "thinking", "thinking": str(text)}

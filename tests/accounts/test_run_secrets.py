@@ -10,9 +10,9 @@ from e2e.accounts.support import from_secret
 from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from orchestrator.accounts.delivery import RunSecrets
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.masking import MASK
+from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog

@@ -30,8 +30,8 @@ from orchestrator.store.database import Database
 from orchestrator.store.tables import runs
 from orchestrator.tools import running
 
-RUNS_REMEMBERED = 4096
-PYTHON_RUNS_REMEMBERED = 32
+MAX_CACHED_RUNS = 4096
+MAX_CACHED_PYTHON_RUNS = 32
 KEPT_SECONDS = 60
 AGENTS_KEPT_SECONDS = 24 * 3600
 """A finished agent can stay resident, and go on talking through the tunnel."""
@@ -62,7 +62,7 @@ class RunSecrets:
         secrets, in_process = list(env.values()), run.launcher == "python"
         if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
             try:
-                linked, secrets = await self._database.write_patiently(self._hand_over, permit, run, secrets)
+                linked, secrets = await self._database.write_patiently(self._issue, permit, run, secrets)
             except Unreadable as error:
                 raise LaunchRefused(str(error)) from None
             env |= linked
@@ -74,7 +74,7 @@ class RunSecrets:
         elif secrets:
             if not self._in_process:
                 mask_own_output(self._mask_printed)
-            self._in_process = (*self._in_process, self._remember(run, secrets))[-PYTHON_RUNS_REMEMBERED:]
+            self._in_process = (*self._in_process, self._remember(run, secrets))[-MAX_CACHED_PYTHON_RUNS:]
         return env
 
     async def mask(self, run: Run, text: str) -> str:
@@ -125,7 +125,7 @@ class RunSecrets:
         # The kubelet resolves those of an image.
         return () if program.image else program.secret_env
 
-    def _hand_over(
+    def _issue(
         self, connection: Connection, permit: Permit, run: Run, others: list[str]
     ) -> tuple[dict[str, str], list[str]]:
         """The variables for the run, and everything that any attempt at it has been given."""
@@ -151,7 +151,7 @@ class RunSecrets:
     def _remember(self, run: Run, secrets: list[str]) -> Masker:
         shared = self._broker_logins if run.launcher in ("agent", "job") else ()
         masker = self._maskers[run.id] = Masker([*secrets, *shared])
-        if len(self._maskers) > RUNS_REMEMBERED:
+        if len(self._maskers) > MAX_CACHED_RUNS:
             self._maskers.popitem(last=False)
         return masker
 

@@ -14,7 +14,7 @@ from orchestrator.model.providers.compatible.server import DONE, failure_in
 _PLAIN = {"role", "content"}
 
 
-class Reading:
+class StreamParser:
     """Turns events into chunks: one for all that arrived together, so a busy process does less per token."""
 
     def __init__(self) -> None:
@@ -22,24 +22,24 @@ class Reading:
         self._finish: str | None = None
         self._usage: UsageMetadata | None = None
         self._refusal: list[str] = []
-        self._thoughts: list[str] = []
+        self._reasoning: list[str] = []
         self._state: Json = {}
         self._call_extras: list[Json] = []
 
-    def take(self, events: list[Any]) -> AIMessageChunk | None:
+    def feed(self, events: list[Any]) -> AIMessageChunk | None:
         texts: list[str] = []
         fragments: list[ToolCallChunk] = []
         try:
             for event in events:
                 self._read(event, texts, fragments)
-            text, thought = "".join(texts), "".join(self._thoughts)
+            text, reasoning = "".join(texts), "".join(self._reasoning)
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
             raise MalformedResponseError("is not a chat completion") from None
-        if not (text or fragments or thought):
+        if not (text or fragments or reasoning):
             return None
         chunk = AIMessageChunk(content=text)
-        if thought:
-            chunk.additional_kwargs, self._thoughts = {"reasoning_content": thought}, []
+        if reasoning:
+            chunk.additional_kwargs, self._reasoning = {"reasoning_content": reasoning}, []
         if fragments:
             # Given to the constructor, each fragment would be parsed as partial JSON, in quadratic time.
             chunk.tool_call_chunks = fragments
@@ -80,7 +80,7 @@ class Reading:
                 texts.extend(part["text"] for part in content if part["type"] == "text")
                 # Mistral's reasoning, which it does not want back.
                 thinking = (part["thinking"] for part in content if part["type"] == "thinking")
-                self._thoughts += [each.get("text", "") for pieces in thinking for each in pieces]
+                self._reasoning += [each.get("text", "") for pieces in thinking for each in pieces]
         if delta.keys() <= _PLAIN:
             return
         if refusal := delta.get("refusal"):
@@ -96,9 +96,9 @@ class Reading:
     def _read_reasoning(self, delta: Json) -> None:
         # Some servers send the same text under both names.
         for field in ("reasoning_content", "reasoning"):
-            if isinstance(thought := delta.get(field), str) and (thought or field == "reasoning_content"):
+            if isinstance(reasoning := delta.get(field), str) and (reasoning or field == "reasoning_content"):
                 self._state["reasoning_field"] = field
-                self._thoughts.append(thought)
+                self._reasoning.append(reasoning)
                 break
         if extra := delta.get("extra_content"):
             self._state["extra_content"] = extra

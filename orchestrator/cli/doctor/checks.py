@@ -13,7 +13,7 @@ from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings
 
 
-def examine(seconds: float) -> Iterator[Finding]:
+def run_doctor(seconds: float) -> Iterator[Finding]:
     credentials = [*credentials_in(os.environ), *credentials_in(settings.dotenv())]
     if invalid := settings.invalid_settings():
         # What else to contact is not known for sure.
@@ -44,7 +44,7 @@ def _checks(core: CoreSettings) -> Iterator[Check]:
     if uses_temporal(core):
         from orchestrator.cli.doctor import temporal
 
-        yield Check("temporal", temporal.check_temporal(core), temporal.REMEDY, temporal.gravity(core))
+        yield Check("temporal", temporal.check_temporal(core), temporal.REMEDY, temporal.failure_level(core))
     else:
         yield _unused("temporal", "AGENT_ENGINE is langgraph, and TEMPORAL_ADDRESS is not set")
     yield Check("store", store.check_store(core), store.REMEDY)

@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 from engines.loop.values import ToolSpec
 
 T = TypeVar("T")
-MAX_OFFERS = 128
+MAX_ENTRIES = 128
 
 
-class OfferMemo(Generic[T]):
+class ToolsCache(Generic[T]):
     def __init__(self, build: Callable[[tuple[ToolSpec, ...], Any], T]) -> None:
         self._build = build
         self._known: dict[tuple[str, ...], tuple[tuple[ToolSpec, ...], T]] = {}
@@ -23,6 +23,6 @@ class OfferMemo(Generic[T]):
             # In a thread, since a client can send many large schemas.
             known = (tools, await asyncio.to_thread(self._build, tools, variant))
         self._known[key] = known
-        if len(self._known) > MAX_OFFERS:
+        if len(self._known) > MAX_ENTRIES:
             del self._known[next(iter(self._known))]
         return known[1]
