@@ -2,7 +2,7 @@
 
 
 class OrchestratorError(Exception):
-    """The CLI prints one of these as a single line, without a traceback."""
+    """The base of our errors. The CLI prints one as a single line, without a traceback."""
 
 
 class SetupError(OrchestratorError):
@@ -37,7 +37,7 @@ class Unauthenticated(RequestError):
 
 
 class CapSpent(RequestError):
-    """Not 429, which SDKs retry, some of them whatever the headers say."""
+    """A budget is spent. The status is not 429, which some SDKs retry whatever the headers say."""
 
     status = 402
     code = "insufficient_quota"

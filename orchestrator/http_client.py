@@ -42,7 +42,7 @@ def proxy_for(url: URL) -> URL | None:
 
 @cache
 def trusted_certificates() -> ssl.SSLContext:
-    """SSL_CERT_FILE, or else SSL_CERT_DIR, or else certifi's. Loading them holds the event loop for 50 ms."""
+    """The authorities in SSL_CERT_FILE, SSL_CERT_DIR or certifi. Cached, since loading takes 50 ms."""
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     if folder and not file:
         return ssl.create_default_context(capath=folder)

@@ -1,10 +1,10 @@
-"""Hands the current span on. This needs only OpenTelemetry's API, which FastAPI loads anyway."""
+"""Passes the current span to other processes. It needs only OpenTelemetry's API, which FastAPI loads."""
 
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 
 def trace_headers() -> dict[str, str]:
-    """Empty if tracing is off."""
+    """The `traceparent` header of the current span. Empty if tracing is off."""
     carrier: dict[str, str] = {}
     TraceContextTextMapPropagator().inject(carrier)
     return carrier

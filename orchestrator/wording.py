@@ -8,7 +8,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def in_dollars(amount: float) -> str:
-    """To the cent, or with two figures if that would show too little: one call may cost $0.0004."""
+    """An amount to the cent, or to two figures if that shows too little: one call may cost $0.0004."""
     places = 2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))
     whole, _, fraction = f"{amount:,.{places}f}".partition(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"

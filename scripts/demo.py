@@ -28,7 +28,7 @@ class Demo:
         self._pause = pause
         self._console = Console(highlight=False)
         self._causes: dict[str, str] = {}
-        """What was said to begin each turn."""
+        """The message that began each turn."""
         self._effects: dict[str, str] = {}
         """The text that each turn should leave in the tools' ledger."""
 
@@ -105,7 +105,7 @@ class Demo:
         return str(self._stage.call("helpdesk", "/invoke", body)["id"])
 
     def _write(self, kind: str, text: str, turn_id: str | None = None) -> str:
-        """`turn_id` is given for a message that has been posted already."""
+        """Post a message, and return its turn. `turn_id` is given if it has been posted already."""
         self._line("customer", text)
         turn_id = turn_id or self._post(kind, text)
         self._causes[turn_id] = text
@@ -114,7 +114,7 @@ class Demo:
         return turn_id
 
     def _write_two(self, first: str, second: str) -> list[str]:
-        """The second does not wait for the first, so their order is that in which they arrive."""
+        """Send two messages without waiting, so that their order is that in which they arrive."""
         with ThreadPoolExecutor(1) as thread:
             sending = thread.submit(self._post, "message", first)
             time.sleep(0.004)

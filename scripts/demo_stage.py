@@ -1,4 +1,4 @@
-"""What the demo plays on: a Temporal server, an API and a worker, each a real process."""
+"""The demo's processes: a Temporal server, an API and a worker."""
 
 import json
 import os

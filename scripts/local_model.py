@@ -23,7 +23,7 @@ class LocalModel(Process):
 
     @property
     def settings(self) -> dict[str, str]:
-        """What the service needs in order to use this model."""
+        """The settings with which the service uses this model."""
         return {
             "OPENAI_BASE_URL": f"http://127.0.0.1:{self.port}/v1",
             "AGENT_MODEL": NAME,

@@ -118,7 +118,7 @@ class Process:
         return self._child.wait(timeout) if self._child else None
 
     def kill(self) -> None:
-        """SIGKILL, to this process alone."""
+        """Send SIGKILL to this process alone."""
         self.send_signal(signal.SIGKILL)
         self.wait()
 
@@ -132,7 +132,7 @@ class Process:
         return self.wait()
 
     def restart(self, wait: bool = True) -> Self:
-        """A crash, then a start."""
+        """Kill the process, and start it again."""
         self.kill()
         return self.start(wait)
 

@@ -40,7 +40,7 @@ PROVIDER_OF_KEY = {
 
 
 def local_model_notice(chosen: set[str]) -> str | None:
-    """What to say before starting the local model, or None if the settings so named choose another."""
+    """The notice to print before starting the local model, or None if these settings choose another."""
     if chosen & CHOOSE_A_MODEL:
         return None
     return WEAK_MODEL + "".join(

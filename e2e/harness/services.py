@@ -81,7 +81,7 @@ class Postgres(Process):
         return self.url(name)
 
     def kill(self) -> None:
-        """SIGKILL, to the backends too: a survivor would hold the shared memory and block a restart."""
+        """Kill the server and its backends, since a survivor would hold the shared memory."""
         if not self.running:
             return
         self.send_signal(signal.SIGSTOP)

@@ -1,1 +1,1 @@
-"""Linked accounts: the pre-flight, linking, the credential store, and delivery to runs."""
+"""Linked accounts: the gate's check, linking, the credential store, and the secrets of runs."""

@@ -16,7 +16,7 @@ from orchestrator.store.account_tables import link_flows
 from orchestrator.store.codec import Codec
 
 Stage = Literal["device", "authcode", "browser", "exchanging", "held"]
-"""`browser` is an authorization code flow from our page. `held` has a token, and awaits its confirmation."""
+"""A flow's stage. `browser` is `authcode` from our page. `held` has a token that awaits confirmation."""
 
 MAX_OPEN_FLOWS = 8
 MIN_REUSE_SECONDS = 60
@@ -43,7 +43,7 @@ _FLOW = Codec[Flow](Flow)
 
 
 def flow_id(presented: str) -> str:
-    """A flow is found by its `state` or confirmation code, and neither is stored in the clear."""
+    """The id for a flow's `state` or confirmation code, so that neither is stored in the clear."""
     return hashlib.sha256(presented.encode(errors="replace")).hexdigest()
 
 
@@ -79,7 +79,7 @@ class Flows:
         return next(iter(self._where(connection, *theirs, fresh, link_flows.c.stage == stage)), None)
 
     def claim_callback(self, connection: Connection, key: str) -> Flow | None:
-        """A `state` works once."""
+        """Take the flow that a callback belongs to. Each `state` works once."""
         if (flow := self.get(connection, key, "authcode", "browser")) is None:
             return None
         unspent = update(link_flows).where(link_flows.c.id == key, link_flows.c.stage == flow.stage)
@@ -90,7 +90,7 @@ class Flows:
         return connection.execute(select(func.min(link_flows.c.poll_at))).scalar()
 
     def claim_polls(self, connection: Connection, most: int, seconds: float) -> list[Flow]:
-        """The device flows whose turn it is. No other process polls them for that many seconds."""
+        """Lease the device flows that are due, so that no other process polls them for `seconds`."""
         due = link_flows.c.poll_at <= clock.now()
         some = select(link_flows.c.id).where(due).order_by(link_flows.c.poll_at).limit(most)
         claim = update(link_flows).where(link_flows.c.id.in_(some), due)
@@ -102,7 +102,7 @@ class Flows:
         connection.execute(update(link_flows).where(link_flows.c.id == flow.id).values(later))
 
     def remove(self, connection: Connection, flow: Flow) -> bool:
-        """False if an unlink, an erasure or another link has ended it already."""
+        """Remove a flow. False if an unlink, an erasure or another link has ended it already."""
         return bool(connection.execute(delete(link_flows).where(link_flows.c.id == flow.id)).rowcount)
 
     def remove_expired(self, connection: Connection) -> None:

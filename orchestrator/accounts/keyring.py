@@ -22,7 +22,7 @@ class Unreadable(RequestError):
 
 
 class Keyring:
-    """Generated keys are numbered files. They are read at each use, so a rotation needs no restart."""
+    """The encryption keys. Generated ones are numbered files, read at each use to follow a rotation."""
 
     def __init__(self, settings: AccountSettings, data_dir: Path, *, local: bool) -> None:
         given, others = settings.identity_link_encryption_key, settings.identity_link_decryption_keys
@@ -60,7 +60,7 @@ class Keyring:
         return opened.decode()
 
     def current_prefix(self) -> str:
-        """How every value begins that the current key has sealed."""
+        """The prefix of every value that the current key has sealed."""
         return f"{_id(self._current())}."
 
     def generate(self) -> bytes:
@@ -80,7 +80,7 @@ class Keyring:
         return [generated_key(self._folder, path.stem) for path in self._files().values()]
 
     def _files(self) -> dict[int, Path]:
-        """Oldest first."""
+        """The generated keys' files by number, oldest first."""
         numbered = ((path.stem.rpartition("-")[2], path) for path in self._folder.glob(f"{_FILE}-*.key"))
         return dict(sorted((int(number), path) for number, path in numbered if number.isdecimal()))
 

@@ -2,7 +2,7 @@
 
 An authorization URL can be sent to someone else, who would then grant their account to whoever started the
 flow. So a callback links at once only if it is known to come from that same person. Otherwise the token is
-held, and the browser is shown a code that the person must bring back through our front door.
+held, and the browser is shown a code that the person must send back in an authenticated request.
 """
 
 import asyncio
@@ -39,11 +39,11 @@ _TRANSIENT = (None, "server_error", "temporarily_unavailable")
 
 @dataclass(frozen=True, slots=True)
 class Returned:
-    """What became of a browser's return from the provider."""
+    """The result of an OAuth callback."""
 
     flow: Flow
     confirmation: str | None = None
-    """None if the account is linked."""
+    """The code that the user must bring back, or None if the account is linked."""
 
 
 class Linking:
@@ -108,7 +108,7 @@ class Linking:
         return None
 
     async def poll_device_flows(self) -> None:
-        """One round of the background loop."""
+        """Poll the device flows that are due, and sleep. This is one round of a background loop."""
         if (due_at := await self._database.read(self.flows.next_poll_at)) is not None:
             if due_at <= clock.now():
                 due = await self._database.write(self.flows.claim_polls, POLLS_AT_ONCE, POLL_LEASE_SECONDS)
@@ -159,7 +159,7 @@ class Linking:
 
 
 async def verified_login(caller: Caller, provider: Provider, token: AccountToken) -> str | None:
-    """A webhook's reply is often public, so anyone could act on a sender's prompt with their own account."""
+    """The token's login, which must be the sender's: anyone can read a prompt in a public reply."""
     login = await oauth.login_of(provider, token)
     if provider.name == GITHUB and caller.sender and login and login.lower() != caller.sender.lower():
         raise Forbidden(

@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 MASK = "[redacted]"
 SHORTEST = 4
-"""A shorter value would be found in innocent text more often than not."""
+"""The shortest secret that is masked. A shorter one would mostly match innocent text."""
 SHORTEST_PART = 16
 SHORTEST_ENCODED = 8
 
@@ -44,7 +44,7 @@ class Masker:
         return "".join([*pieces, text[done:]])
 
     def unfinished_at(self, text: str) -> int:
-        """Where an ending of `text` begins that more text could make into a credential."""
+        """The index of the suffix of `text` that more text could make into a credential."""
         joined, at = _BREAK.sub("", text), len(text)
         left = max((_overlap(joined, form) for form in self._forms), default=0)
         while left:
@@ -54,7 +54,7 @@ class Masker:
 
 
 def _overlap(text: str, form: str) -> int:
-    """The length of the longest ending of `text` with which `form` begins."""
+    """The length of the longest suffix of `text` that is a prefix of `form`."""
     at = text.find(form[0], max(len(text) - len(form), 0))
     while at >= 0 and not form.startswith(text[at:]):
         at = text.find(form[0], at + 1)
@@ -62,7 +62,7 @@ def _overlap(text: str, form: str) -> int:
 
 
 def _occurrences(text: str, form: str) -> Iterator[tuple[int, int]]:
-    """The first and the last index of each."""
+    """The first and the last index of each occurrence of `form`."""
     at = text.find(form)
     while at >= 0:
         yield at, at + len(form) - 1

@@ -1,4 +1,4 @@
-"""The gate's question about accounts. Its verdicts: authorized, link required, or misconfigured."""
+"""The gate's check of linked accounts. It finds them linked, missing or misconfigured."""
 
 import asyncio
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ class AccountPreflight:
         return _Missing(link, await self.instructions.for_linking(request, provider, lapsed=lapsed))
 
     def _discard_if_used(self, connection: Connection, request: GateRequest, credential: Credential) -> bool:
-        """A long run can fail on a credential that has been replaced since it began."""
+        """Discard the credential that a run failed on, unless it was replaced after that run began."""
         ours = tables.runs.c.conversation_id == request.conversation_id
         attended = runs.where(connection, ours, tables.runs.c.turn_id == request.turn_id)
         failed = (run for run in attended if id_after_relink(run.id) == request.run_id)

@@ -1,4 +1,4 @@
-"""A `python` tool shares our standard streams and our loggers, so what it prints would be in our log."""
+"""Masks this process's own output, since a `python` tool shares our standard streams and loggers."""
 
 import logging
 import sys
@@ -23,7 +23,7 @@ class _Masked:
 
 
 class _MaskedFormat(logging.Formatter):
-    """Masks first: a format adds fields at a line break, or escapes it, which splits a wrapped credential."""
+    """A formatter that masks first, since formatting can split a credential at a line break."""
 
     def __init__(self, inner: logging.Formatter, mask: Callable[[str], str]) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ class Provider:
 
     @property
     def flows(self) -> tuple[FlowKind, ...]:
-        """The default comes first."""
+        """The OAuth flows that the provider has, the default first."""
         urls: dict[FlowKind, str | None] = {
             "device": self.oauth.device_authorization_url,
             "authcode": self.oauth.authorization_url,

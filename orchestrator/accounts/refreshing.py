@@ -29,7 +29,7 @@ class Refresher:
         self._tasks = background.Tasks()
 
     async def usable(self, caller: Caller, credential: Credential) -> bool:
-        """False if it has lapsed for good, and is now unlinked. Raises `Unreadable` and `ProviderError`."""
+        """Refresh a credential if due. False if it has lapsed. Raises `Unreadable`, `ProviderError`."""
         token = self._vault.token(credential)
         if token.expires_at is None or token.expires_at > clock.now() + MARGIN_SECONDS:
             return True
@@ -71,6 +71,6 @@ class Refresher:
         return True
 
     async def _give_up(self, caller: Caller, credential: Credential, why: str) -> bool:
-        """True only if it was linked anew in the meantime."""
+        """Discard a credential. True only if the account was linked anew in the meantime."""
         await self._database.write(self._vault.discard, caller, credential, why)
         return await self._database.read(self._vault.get, credential.link) is not None

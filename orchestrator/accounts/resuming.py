@@ -75,7 +75,7 @@ class Resumer:
         self._timer = timer
 
     async def poll(self) -> None:
-        """One round of the background loop. While any wait is open, another process may link its account."""
+        """Resume the waits that are ready, and sleep. This is one round of a background loop."""
         if await self._database.read(lambda connection: connection.scalar(_ANY)):
             self._timer.expect()
             await self.resume_ready()

@@ -18,7 +18,7 @@ class Rotated:
 
 
 async def rotate(database: Database, keyring: Keyring) -> Rotated:
-    """Safe to repeat. A generated key is replaced here, and the old one goes once nothing needs it."""
+    """Re-encrypt everything, after replacing a generated key. It is safe to repeat."""
     if keyring.generates:
         keyring.generate()
     rotated = Rotated()
@@ -36,7 +36,7 @@ async def rotate(database: Database, keyring: Keyring) -> Rotated:
 def _reseal(
     connection: Connection, keyring: Keyring, table: Table, after: tuple[str, ...]
 ) -> tuple[tuple[str, ...] | None, int, int]:
-    """Each value is sealed for its table's name and its row's key."""
+    """Re-encrypt one batch of rows. Each value is sealed for its table's name and its row's key."""
     key = list(table.primary_key)
     stale = ~table.c.sealed.startswith(keyring.current_prefix()), tuple_(*key) > after
     rows = connection.execute(select(table.c.sealed, *key).where(*stale).order_by(*key).limit(BATCH)).all()

@@ -34,7 +34,7 @@ MAX_CACHED_RUNS = 4096
 MAX_CACHED_PYTHON_RUNS = 32
 KEPT_SECONDS = 60
 AGENTS_KEPT_SECONDS = 24 * 3600
-"""A finished agent can stay resident, and go on talking through the tunnel."""
+"""How long a finished agent's secrets are kept, since it may go on talking through the tunnel."""
 WITHHELD = "[withheld: the credentials of this run are not known, so they could not be masked]"
 
 
@@ -47,7 +47,7 @@ class RunSecrets:
         folder: Path,
         broker_logins: Sequence[str] = (),
     ) -> None:
-        """`broker_logins` reach pod agents and Jobs inside a URL."""
+        """Keep the secrets of runs. `broker_logins` are masked too, since pod agents get them in a URL."""
         self._database = database
         self._vault = vault
         self._catalog = catalog
@@ -57,7 +57,7 @@ class RunSecrets:
         self._in_process: tuple[Masker, ...] = ()
 
     async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
-        """Raises `LaunchRefused`: without the caller's credential, a run could fall back on a shared one."""
+        """The run's secret variables. A missing one raises `LaunchRefused`, lest a shared one be used."""
         env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
         secrets, in_process = list(env.values()), run.launcher == "python"
         if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
@@ -96,7 +96,7 @@ class RunSecrets:
         connection.execute(delete(run_secrets).where(theirs.exists()))
 
     async def _masker_of(self, run: Run) -> Masker | None:
-        """None if the run had credentials that can no longer be known."""
+        """The run's masker, or None if it had credentials that can no longer be known."""
         if masker := self._maskers.get(run.id):
             self._maskers.move_to_end(run.id)
             return masker
@@ -156,7 +156,7 @@ class RunSecrets:
         return masker
 
     def _mask_printed(self, text: str) -> str:
-        """The latest runs count too, since a thread that a tool starts does not know its run."""
+        """Mask the secrets of this run and the latest ones, since a tool's thread does not know its run."""
         printing = running.get(None)
         own = self._maskers.get(printing.id) if printing else None
         for masker in filter(None, (own, *self._in_process)):

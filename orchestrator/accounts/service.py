@@ -24,7 +24,7 @@ MAX_TOKEN_BYTES = 32 * 1024
 
 
 class Accounts:
-    """Every refusal is a `RequestError` whose text is fit to show."""
+    """The accounts service. Every refusal is a `RequestError` whose text is fit to show."""
 
     def __init__(self, database: Database, vault: Vault, linking: Linking, resumer: Resumer) -> None:
         self._database = database
@@ -33,7 +33,7 @@ class Accounts:
         self._resumer = resumer
 
     async def list(self, caller: Caller) -> Sequence[AccountView]:
-        """Every provider, linked or not."""
+        """The caller's account at every provider, linked or not."""
         providers = self._vault.providers.values()
         return await self._database.read(lambda each: [self._view(each, caller, one) for one in providers])
 
@@ -51,7 +51,7 @@ class Accounts:
     async def start(
         self, caller: Caller, name: str, flow: FlowKind | None = None, *, in_browser: bool = False
     ) -> LinkPrompt:
-        """With `in_browser`, pass the prompt to `remember_browser`, and the user needs no confirmation."""
+        """Start an OAuth flow. With `in_browser`, the prompt's cookie spares the user a confirmation."""
         provider = self._provider(name)
         if not provider.flows or flow not in (None, *provider.flows):
             ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])

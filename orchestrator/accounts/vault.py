@@ -25,7 +25,7 @@ class AccountToken:
     refresh: str | None = field(default=None, repr=False)
     expires_at: float | None = None
     granted: bool = False
-    """By an OAuth flow of ours, and not pasted."""
+    """Whether it came from an OAuth flow of ours, and was not pasted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Vault(Journal):
         return github.login if github else None
 
     def find(self, connection: Connection, caller: Caller, provider: str) -> tuple[Link, Credential | None]:
-        """Where the caller's credential belongs, and the credential if it is there."""
+        """The place where the caller's credential belongs, and the credential if it is there."""
         own = Link(provider, person_of(caller))
         login = self.login_of(connection, caller) if self.providers[provider].by_principal else None
         link = Link(provider, principal_of(login)) if login else own
@@ -96,7 +96,7 @@ class Vault(Journal):
     def discard(
         self, connection: Connection, caller: Caller, credential: Credential, why: str | None
     ) -> bool:
-        """`why` it has expired, or None if its owner unlinks it. False if the row has changed since."""
+        """Delete a credential, or return False if it has changed. `why` is None if its owner unlinks it."""
         gone = connection.execute(delete(credentials).where(*_unchanged(credential))).rowcount
         if gone and why:
             audit.record(
@@ -125,7 +125,7 @@ class Vault(Journal):
         connection.execute(delete(link_flows).where(link_flows.c.subject == subject))
 
     def _hand_to_principal(self, connection: Connection, person: str, principal: str) -> None:
-        """Otherwise linking GitHub would hide what was linked before. Of two, the later link stays."""
+        """Move a person's accounts to their principal, which would hide them. Of two, the later stays."""
         shared = [name for name, provider in self.providers.items() if provider.by_principal]
         for own in filter(None, [self.get(connection, Link(name, person)) for name in shared]):
             link = Link(own.provider, principal)

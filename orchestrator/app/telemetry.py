@@ -51,7 +51,7 @@ def build_telemetry(process: Process, models: Models) -> Telemetry:
 
 
 def router(process: Process, database: Database) -> APIRouter:
-    """A worker serves `/metrics` too, but without the backlog, which is the same from everywhere."""
+    """The `/metrics` route. A worker's has no backlog, which is the same from everywhere."""
     routes = APIRouter(tags=["health"])
 
     @routes.get("/metrics")

@@ -27,7 +27,7 @@ class Chunk:
 
 
 def parse_url(text: str) -> URL:
-    """Takes an address as people give it: with or without the scheme, and with or without `/v1`."""
+    """Parse an address as people give it: with or without the scheme, and with or without `/v1`."""
     url = (text if "://" in text else f"http://{text}").rstrip("/").removesuffix("/v1")
     try:
         parsed = URL(url)

@@ -1,4 +1,4 @@
-"""`orchestrator controller`."""
+"""The `orchestrator controller` command."""
 
 
 def controller() -> None:

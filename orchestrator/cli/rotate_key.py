@@ -1,4 +1,4 @@
-"""`orchestrator rotate-key`."""
+"""The `orchestrator rotate-key` command."""
 
 import typer
 

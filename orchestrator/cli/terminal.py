@@ -7,5 +7,5 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    """Works character by character, so an escape split across a stream's chunks is caught as well."""
+    """The text with each unsafe character replaced, which also catches an escape split across chunks."""
     return _UNSAFE.sub("\ufffd", text.replace("\r", ""))

@@ -28,7 +28,7 @@ LISTENER_GRACE_SECONDS = 2
 TIMEOUT_SECONDS = 10
 MAX_RETRY_SECONDS = 3600
 ATTEMPTS = 85
-"""About three days' worth."""
+"""The attempts at one notification, which take about three days."""
 BATCH = 20
 
 

@@ -1,1 +1,1 @@
-"""Who is calling. It is resolved once, at the door; only subject and roles travel on."""
+"""Authentication. The caller is resolved once for each request, and only subject and roles travel on."""

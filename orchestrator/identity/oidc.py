@@ -146,7 +146,7 @@ class OidcProvider:
 
 
 def _claim(claims: object, path: str) -> object:
-    """A name may hold dots itself, as in `https://example.com/roles` or `resource_access.my.app.roles`."""
+    """The claim at a dotted path. A name may hold dots itself, as in `resource_access.my.app.roles`."""
     if not isinstance(claims, dict):
         return None
     if path in claims:

@@ -1,4 +1,4 @@
-"""From a request's headers to a caller, or a 401."""
+"""Resolves a request's headers to a caller, or refuses it with 401."""
 
 import hashlib
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class Resolver:
         self._senders = senders
 
     async def resolve(self, headers: Mapping[str, str]) -> Caller:
-        """Header names are in lower case. Raises `Unauthenticated`, or a 503 if the provider is down."""
+        """The caller, from lower-case headers. Raises `Unauthenticated`, or a 503 if the provider is down."""
         bearer = await self._bearer(bearer_token(headers))
         if user := self._forwarded_user(bearer, headers.get("x-openwebui-user-jwt")):
             return user
@@ -52,7 +52,7 @@ class Resolver:
         return known
 
     def _forwarded_user(self, bearer: Caller, token: str | None) -> Caller | None:
-        """A user who cannot be verified is refused: as the bearer, they would be everyone at once."""
+        """The Open WebUI user, if any. An unverified one is refused, since all of them share the bearer."""
         users = self._open_webui
         if users and bearer.subject == users.bearer:
             if not token:

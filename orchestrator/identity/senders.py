@@ -27,7 +27,7 @@ class Senders:
     gateway_role: str
 
     def sender(self, bearer: Caller, assertion: str) -> str | None:
-        """A bad assertion means no sender."""
+        """The login that an assertion names, or None if the assertion is bad."""
         try:
             return self._login(bearer, assertion)
         except ValueError as error:

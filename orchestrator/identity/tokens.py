@@ -19,7 +19,7 @@ _FAULTS: dict[type[jwt.PyJWTError], str] = {
 
 
 class BadSignature(Unauthenticated):
-    """Another key may yet fit."""
+    """The signature does not match this key. Another key may yet fit."""
 
 
 def verified(what: str, token: str, key: jwt.PyJWK | str, algorithm: str, **expected: Any) -> Json:

@@ -24,7 +24,7 @@ class LangChainModel:
         self._bound = ToolsCache(self._bind)
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
-        """A refusal that names its cause is mended at once, each cause once. That spends no attempt."""
+        """Ask the model. A refusal that names its cause is fixed at once, each cause once, in one attempt."""
         provider, has_tools = self._provider, bool(prompt.tools)
         wanted = provider.fit(options.merged(provider.defaults(prompt), provider.options, prompt.options))
         known, tried = self._learned.changes(wanted, has_tools), list[set[Change]]()

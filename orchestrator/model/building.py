@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CHARACTERS_PER_TOKEN = 4
 _TRUNCATED_CHARS_PER_TOKEN = 10
-"""So many characters for each token that the server counted mean that it left some out."""
+"""The characters for each counted token above which the server must have cut the prompt."""
 _LONG_PROMPT_CHARS = 20_000
 
 
@@ -37,7 +37,7 @@ class ReadyModel:
     estimates: bool
     warned: bool = False
     alternative: "ReadyModel | None" = None
-    """It takes this one's place if it answers where this one, which has never answered, is rejected."""
+    """The model that replaces this one if it answers when this one is rejected before its first answer."""
     has_answered: bool = False
 
     @property
@@ -89,7 +89,7 @@ class ReadyModel:
 
 
 def build(endpoint: Endpoint, max_reply_chars: int, caps: Caps) -> list[ReadyModel]:
-    """Imports packages and runs a factory, so call it in a thread."""
+    """Build an endpoint's models. Call it in a thread, since it imports packages and runs a factory."""
     ready = []
     for provider in _providers(endpoint, max_reply_chars):
         model: Model = LangChainModel(provider, max_reply_chars)

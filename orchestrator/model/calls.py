@@ -66,7 +66,7 @@ class CallJoiner:
             self._latest[call_id] = call
 
     def calls(self, earlier_ids: Iterable[str], *, cut: bool = False) -> tuple[Call, ...]:
-        """Each with an id that no other call in the conversation has."""
+        """The joined calls, each with an id that no other call in the conversation has."""
         if not self._calls:
             return ()
         taken, calls = {"", *earlier_ids}, []

@@ -30,7 +30,7 @@ _USUAL_SETTINGS = {
 @dataclass(frozen=True, slots=True, repr=False)
 class Endpoint:
     name: str
-    """What usage is reported under. If it is empty, the provider's name for the model is used."""
+    """The name that usage is reported under. If it is empty, the provider's name for the model is used."""
     provider: str | None
     model: str | None = None
     factory: str | None = None
@@ -38,26 +38,26 @@ class Endpoint:
     base_url: str | None = None
     api_key: str | None = None
     own_url: bool = False
-    """A manifest chose the URL, so no credential of the environment's may go there."""
+    """Whether a manifest chose the URL, so that no credential of the environment's may go there."""
     options: Json = field(default_factory=dict)
     price: Price | None = None
     json_calling: bool = False
     source: str = "AGENT_MODEL"
-    """What a person would edit to choose another model."""
+    """The setting or manifest that a person would edit to choose another model."""
     key_source: str = ""
     url_source: str = ""
     alternative: "Endpoint | None" = None
     """Another reading of the same setting, for when the server rejects this one."""
 
     def required_key(self) -> str:
-        """A placeholder for a server of one's own, or the SDK would look for a key in the environment."""
+        """The key, or a placeholder for one's own server, lest the SDK look for a key in the environment."""
         if not (self.api_key or self.base_url):
             raise SetupError(f"{self.source} needs a key. Set {self.key_source}.")
         return self.api_key or "none"
 
 
 def from_settings(settings: ModelSettings, given: str | None, source: str) -> Endpoint | None:
-    """For `PROVIDER:NAME`, or a name at OPENAI_BASE_URL. None if there is no server to ask."""
+    """The endpoint for `PROVIDER:NAME`, or a name at OPENAI_BASE_URL. None if there is no server to ask."""
     provider, _, model = (given or "").partition(":")
     provider = provider.lower()
     at_a_gateway = _with_usual(Endpoint("", COMPATIBLE, given, source=source), settings)
@@ -109,7 +109,7 @@ def _is_openais_url(settings: ModelSettings) -> bool:
 
 
 def _is_for_a_gateway(settings: ModelSettings, provider: str) -> bool:
-    """Some gateways name their own models `anthropic:NAME`, and then nothing is set for Anthropic itself."""
+    """Whether a name such as `anthropic:NAME` is a gateway's, because nothing is set for that provider."""
     if provider == "bedrock" and os.environ.keys() & {"AWS_DEFAULT_REGION", "AWS_PROFILE"}:
         return False
     has_its_own = any(_setting(settings, name) for name in _USUAL_SETTINGS[provider])

@@ -42,7 +42,7 @@ def load_chat_models(endpoint: Endpoint) -> list[tuple[BaseChatModel, Endpoint]]
 
 
 def _unwrapped(made: Any, endpoint: Endpoint) -> Iterator[tuple[BaseChatModel, Endpoint]]:
-    """The loop retries and falls back by itself, so that it can record which model answered."""
+    """The chat models inside a runnable. The loop falls back by itself, to record which one answered."""
     if isinstance(made, RunnableWithFallbacks):
         for each in made.runnables:
             yield from _unwrapped(each, endpoint)
@@ -59,7 +59,7 @@ def _unwrapped(made: Any, endpoint: Endpoint) -> Iterator[tuple[BaseChatModel, E
 
 
 def _turn_off_retries(chat: BaseChatModel, endpoint: Endpoint) -> None:
-    """A second layer would multiply the loop's attempts and outlast its time-out."""
+    """Turn off the SDK's retries, which would multiply the loop's attempts and outlast its time-out."""
     # The SDK client was built from the model's field already, so both need the change.
     holders: list[Any] = [chat, *vars(chat).values()]
     for holder in holders:

@@ -30,7 +30,7 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _TOO_LARGE = re.compile("request too large", re.IGNORECASE)
-"""One request is above the limit for a minute, so waiting does not help."""
+"""The sign that one request is above the limit for a minute, so that waiting does not help."""
 _NO_QUOTA = re.compile(
     r"insufficient[ _](quota|balance|credits)|credit balance is too low|exceeded_current_quota"
     r"|(api|workspace api) usage limits|(weekly|monthly) usage limit|blocked_api_access"
@@ -38,7 +38,7 @@ _NO_QUOTA = re.compile(
     re.IGNORECASE,
 )
 _AWS_STATUSES = {"throttlingException": 429, "validationException": 400}
-"""An error inside Bedrock's stream has only a name."""
+"""The statuses of errors inside Bedrock's stream, which have only a name."""
 _BAD_KEY = re.compile("API key not valid|API_KEY_INVALID")
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 _SECRET_NAME = re.compile(r"_(KEY|TOKEN|SECRET)$|^AWS_BEARER_TOKEN_")
@@ -70,7 +70,7 @@ class ModelHTTPError(Exception):
 class ErrorTranslator:
     secrets: list[str]
     source: str
-    """What to call the other side in a message."""
+    """The name of the model's server in an error message."""
     endpoint: Endpoint
 
     def translate(self, error: Exception, needs_responses: bool = False) -> ModelError:
@@ -146,7 +146,7 @@ def refusal_in(error: Exception, failure: ModelError) -> str:
 
 
 def secrets_in_environment() -> list[str]:
-    """Where providers' SDKs find a key that the model object does not hold."""
+    """The keys in the environment, where SDKs find those that the model object does not hold."""
     return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
 
 

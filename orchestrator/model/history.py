@@ -20,7 +20,7 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def with_own_state(messages: tuple[Message, ...], model: str, *, refused: bool) -> tuple[Message, ...]:
-    """Another model's state is taken out, and so is the data of this one's that it has refused."""
+    """The messages without other models' state, and without state that this model has refused."""
     fitted = []
     for message in reversed(messages):
         if state := message.state:
@@ -35,7 +35,7 @@ def with_own_state(messages: tuple[Message, ...], model: str, *, refused: bool) 
 
 
 def with_valid_calls(messages: tuple[Message, ...], *, short_ids: bool) -> tuple[Message, ...]:
-    """Calls may have been garbled, or made by another model, by a client or by the loop."""
+    """The messages with valid ids, names and arguments in their calls, whoever made those."""
     fitted, taken, renamed = [], set[str](), dict[str | None, str]()
     usable_id = _SHORT_ID if short_ids else _USUAL_ID
     for place, message in enumerate(messages):
@@ -59,7 +59,7 @@ def with_valid_calls(messages: tuple[Message, ...], *, short_ids: bool) -> tuple
 def with_readable_parts(
     messages: tuple[Message, ...], can_read: Callable[[Json], bool], *, latest_only: bool
 ) -> tuple[Message, ...]:
-    """With `latest_only`, the attachments before the user's last message go too."""
+    """The messages without unreadable attachments. `latest_only` drops those of earlier messages too."""
     last = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
 
     def fitted(parts: list[Json], at: int) -> Content:
@@ -76,7 +76,7 @@ def with_readable_parts(
 
 
 def with_alternating_roles(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    """For a provider at which the user speaks first and last, and neither side twice in a row or blankly."""
+    """The messages with the user first and last, no blank one, and neither side twice in a row."""
     fitted: list[Message] = []
     for message in _without_blanks(messages):
         before = fitted[-1].role if fitted else "system"
@@ -114,12 +114,12 @@ def _without_blanks(messages: tuple[Message, ...]) -> Iterator[Message]:
 
 
 def _new_id(place: int, old: str) -> str:
-    """Nine letters and digits suit every provider. The same on each call, so that the cache holds."""
+    """A call id that suits every provider. It is the same on each call, so that the cache holds."""
     return hashlib.sha256(f"{place} {old}".encode()).hexdigest()[:9]
 
 
 def _arguments(call: Call) -> str:
-    """Servers parse the arguments of earlier calls, and SDKs write them anew, which fails for 1e999."""
+    """A call's arguments as valid JSON. Servers parse them, and SDKs write them anew, failing on 1e999."""
     with suppress(ValueError):
         if is_json_object(call.arguments) and json.dumps(json.loads(call.arguments), allow_nan=False):
             return call.arguments

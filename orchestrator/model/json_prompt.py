@@ -16,7 +16,7 @@ class CallableTools:
     instructions: str
     response_format: Json
     answers_in_text: bool
-    """False if the client asked for an answer in JSON of its own."""
+    """Whether the answer is text, and not JSON that the client asked for."""
 
 
 def describe_tools(tools: tuple[ToolSpec, ...], variant: tuple[Any, Json | None]) -> CallableTools:
@@ -99,7 +99,7 @@ def _moved(schema: Any, place: str) -> Any:
 
 
 def _breaks_grammars(key: str, value: Any) -> bool:
-    """llama.cpp drops the whole grammar for a `\\d` or a long repetition. The gate still checks both."""
+    """Whether llama.cpp would drop the grammar for this keyword. The gate still checks it."""
     if key in ("minLength", "maxLength", "minItems", "maxItems"):
         return isinstance(value, int) and value > MAX_REPETITIONS
     return key == "pattern" and isinstance(value, str)

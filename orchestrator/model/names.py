@@ -1,4 +1,4 @@
-"""Gemini refuses a tool whose name starts with a digit or a hyphen, so there it gets an underscore first."""
+"""Puts an underscore before a tool name that starts with a digit or a hyphen, which Gemini refuses."""
 
 import re
 from dataclasses import replace

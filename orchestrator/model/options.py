@@ -41,7 +41,7 @@ _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def merged(*sources: Json) -> Json:
-    """Later ones win. The token limit has two names, and gets the one that most providers know."""
+    """Merge options, with later ones winning. `max_completion_tokens` becomes `max_tokens`."""
     options: Json = {}
     for source in sources:
         given = {name: value for name, value in source.items() if value is not None}
@@ -56,7 +56,7 @@ def merged(*sources: Json) -> Json:
 
 
 def within_profile(options: Json, profile: Mapping[str, Any]) -> Json:
-    """By what the model's LangChain package knows of it. Of a model that it does not know, nothing."""
+    """The options, limited by the model's LangChain profile. An empty profile limits nothing."""
     options = dict(options)
     if profile.get("temperature") is False:
         options = without(options, "temperature", "top_p")

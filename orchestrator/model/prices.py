@@ -1,4 +1,4 @@
-"""What a call costs, by its manifest's price or else by the list in the `genai-prices` package."""
+"""Prices a call, by its manifest's price or else by the list in the `genai-prices` package."""
 
 import re
 from collections.abc import Callable

@@ -32,7 +32,7 @@ _NO_CATALOG = Catalog()
 
 @dataclass(frozen=True, slots=True)
 class Caps:
-    """Which budgets are set. A cap would never be reached if calls could go uncounted."""
+    """The budgets that are set. A cap would never be reached if calls could go uncounted."""
 
     tokens: bool = False
     cost: bool = False
@@ -43,10 +43,10 @@ NO_CAPS = Caps()
 
 class Description(NamedTuple):
     name: str
-    """What the model is reported under."""
+    """The name that the model is reported under."""
     provider: str
     model: str | None
-    """The provider's name for it."""
+    """The provider's name for the model."""
 
 
 class Models:
@@ -71,13 +71,13 @@ class Models:
 
     @property
     def names(self) -> list[str]:
-        """Those in the settings first. The default is left out if nothing is set for it."""
+        """The models' names, those in the settings first. The default is left out if it is not set."""
         unset = self.default == DEFAULT and self._in_settings[DEFAULT] is None
         given = [*([] if unset else [self.default]), *filter(None, [self._summary])]
         return list(dict.fromkeys((*given, *self._catalog.models)))
 
     async def start(self) -> None:
-        """Build them all. A setting that cannot work stops start-up, and a manifest only fails its turns."""
+        """Build every model. A bad setting stops start-up, and a bad manifest only fails its turns."""
         if self.default not in self.names:
             log.warning(NO_MODEL)
         for name in self.names:
@@ -105,7 +105,7 @@ class Models:
         return self._choices[1]
 
     def only_summarises(self, name: str) -> bool:
-        """Whether it is never offered tools."""
+        """Whether the model is never offered tools."""
         choices = self.choices()
         answering = (model for chain in (choices.default, *choices.agents.values()) for model in chain)
         return any(m.name == name for m in choices.summary) and all(m.name != name for m in answering)

@@ -29,7 +29,7 @@ _MAX_TOKENS = 2**40
 
 
 class ReplyBuilder:
-    """Keeps the pieces in lists, because adding LangChain's chunks together takes quadratic time."""
+    """Builds one reply. It keeps pieces in lists, because adding LangChain's chunks takes quadratic time."""
 
     def __init__(self, max_chars: int, on_text: Listener, on_reasoning: Listener) -> None:
         self.chars = 0
@@ -84,7 +84,7 @@ class ReplyBuilder:
 
     @property
     def usage(self) -> Usage:
-        """Counts that agree with one another, whatever the server said."""
+        """The token counts, made to agree with one another whatever the server reported."""
         counts = self._counts
         given, made = _within(counts.input_tokens, _MAX_TOKENS), _within(counts.output_tokens, _MAX_TOKENS)
         cached = _within(counts.cached_tokens, given)

@@ -27,7 +27,7 @@ _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 _LARGEST_COUNT = 1000
-"""llama.cpp spells a count out in its grammar, and refuses a large one."""
+"""The largest count that is passed on, since llama.cpp spells a count out in its grammar."""
 
 
 class UnfitSchema(Exception):
@@ -46,7 +46,7 @@ def fit(schema: Json, *, plain_names: bool = False) -> Json:
 
 
 def plain_schema(schema: Any, depth: int = MAX_DEPTH, max_parts: int = _MAX_PARTS) -> Json:
-    """Raises `UnfitSchema` if it is no object's, or is too large with its references written out."""
+    """The schema with its references written out. Raises `UnfitSchema` if too large, or no object's."""
     if not isinstance(schema, dict | None) or (schema or {}).get("type", "object") != "object":
         raise UnfitSchema("its schema does not describe an object")
     top = _Rewriter(schema, depth, max_parts).rewrite(schema, (), 0)
@@ -62,7 +62,7 @@ def plain_schema(schema: Any, depth: int = MAX_DEPTH, max_parts: int = _MAX_PART
 
 
 def checkable(schema: Json) -> Json:
-    """What a `ForeignSchema` can check of this: all, unless it is broken or could run for ever."""
+    """The part that a `ForeignSchema` can check: all, unless it is broken or could run for ever."""
     text = json.dumps(schema)
     # To find what is unevaluated, jsonschema would run the patterns itself.
     if ('"patternProperties"' in text and '"unevaluatedProperties"' in text) or foreign_mistake(schema):
@@ -91,7 +91,7 @@ def _any_of(shapes: list[Json], or_anything: bool) -> Json:
 
 
 def _with_plain_names(schema: Json) -> Json:
-    """An argument whose name is refused is described in words. Renamed, it would have to be renamed back."""
+    """The schema with each refused argument name described in words, so that none is renamed."""
     fitted = dict(schema)
     for key in ("items", "additionalProperties"):
         if isinstance(schema.get(key), dict):
@@ -161,7 +161,7 @@ class _Rewriter:
         return plain
 
     def _target(self, ref: str) -> Any:
-        """Nothing is fetched."""
+        """The target of a local reference. A remote one gives None, and is not fetched."""
         if ref != "#" and not ref.startswith("#/"):
             return None
         found = self._root
@@ -173,7 +173,7 @@ class _Rewriter:
         return found
 
     def _charge(self, schema: Any) -> None:
-        """A large part that is referred to many times costs as much as if it were written out."""
+        """Count a part towards the size limit, each time that it is referred to."""
         self._read += len(json.dumps(schema))
         if self._read > self._max_parts * _CHARS_PER_PART:
             raise UnfitSchema("its schema is too large with its references written out")

@@ -18,7 +18,7 @@ def holds_state(block: Any) -> bool:
 
 
 def dump(blocks: list[Any] | None, extras: Json, metadata: Json) -> str:
-    """A call's block keeps only its place, since a provider may refuse blocks in another order."""
+    """Serialize the state. A call's block keeps its place, since a provider may refuse another order."""
     kept = []
     for block in blocks or ():
         if _is_call(block):

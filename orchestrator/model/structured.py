@@ -36,7 +36,7 @@ def _checked(schema: Json, reply: Reply) -> Reply:
 
 
 def _json_in(text: str) -> tuple[str, Any]:
-    """A model that is only asked for JSON may put it in a code fence, or after a sentence."""
+    """The JSON in an answer, as text and value. It may be in a code fence, or after a sentence."""
     fenced = _FENCE.split(text)
     inner = fenced[1].strip() if len(fenced) == 3 else text[text.find("{") : text.rfind("}") + 1]
     try:

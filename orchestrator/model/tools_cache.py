@@ -1,4 +1,4 @@
-"""Remembers what was worked out for a set of tools, because the same set is offered on call after call."""
+"""Caches what is computed from a set of tools, because the same set is offered on call after call."""
 
 import asyncio
 from collections.abc import Callable

@@ -81,7 +81,7 @@ _PER_REQUEST = {Workaround.NO_STATE, Workaround.NO_EARLIER_ATTACHMENTS, "max_tok
 
 
 def changes_for(refusal: str, request: Request, *, too_long: bool) -> set[Change]:
-    """What the refusal asks for that has not been tried. Nothing, if it names no cause that is known."""
+    """The changes that a refusal asks for and that have not been tried. Empty if its cause is unknown."""
     for workaround, pattern, applies in () if too_long else _REFUSAL_PATTERNS:
         if (
             workaround not in request.changes
@@ -103,7 +103,7 @@ class LearnedWorkarounds:
         self._source = source
         self._workarounds = set(known)
         self._refused: dict[frozenset[int], None] = {}
-        """Options that one refusal named are left out only together, since it may blame just one."""
+        """The sets of options that were refused. Only a whole set is dropped, as one may be innocent."""
 
     def changes(self, options: Json, has_tools: bool) -> set[Change]:
         names = {_key(name, options, has_tools): name for name in options} if self._refused else {}
@@ -111,7 +111,7 @@ class LearnedWorkarounds:
         return {*self._workarounds, *refused}
 
     def learn(self, tried: list[set[Change]], options: Json, has_tools: bool) -> None:
-        """`tried` has the changes for each refusal."""
+        """Remember what made a request succeed. `tried` has the changes for each refusal."""
         for changes in tried:
             what = (each.name.lower() if isinstance(each, Workaround) else f"no {each}" for each in changes)
             log.info("A request to %s was refused, and then accepted with %s.", self._source, ", ".join(what))
@@ -125,5 +125,5 @@ class LearnedWorkarounds:
 
 
 def _key(name: str, options: Json, has_tools: bool) -> int:
-    """By value, or one client's bad value would take an option from all. A cache's key is no such value."""
+    """An option's key. It has the value, or one client's bad value would take the option from all."""
     return hash((name, name == "cache" or repr(options.get(name)), has_tools))

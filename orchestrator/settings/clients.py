@@ -1,4 +1,4 @@
-"""How particular clients are served."""
+"""Settings for particular clients."""
 
 from orchestrator.settings.base import SettingsGroup
 

@@ -8,7 +8,7 @@ from orchestrator.settings.base import SettingsGroup
 
 
 def all_groups() -> list[type[SettingsGroup]]:
-    """By module, and within one in the order written."""
+    """Every group of settings, by module and then in the order written."""
     names = [module.name for module in pkgutil.iter_modules(orchestrator.settings.__path__)]
     modules = [importlib.import_module(f"orchestrator.settings.{name}") for name in names]
     return [

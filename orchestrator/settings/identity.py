@@ -1,4 +1,4 @@
-"""Who may call."""
+"""Settings for authentication."""
 
 import json
 from typing import Annotated, Literal, Self

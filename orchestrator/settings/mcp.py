@@ -1,4 +1,4 @@
-"""How MCP servers are watched."""
+"""Settings for watching MCP servers."""
 
 from pydantic import PositiveFloat
 

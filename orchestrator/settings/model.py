@@ -1,4 +1,4 @@
-"""Which model answers, and how it is asked to call tools."""
+"""Settings for which model answers, and how it is asked to call tools."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""Logs and traces."""
+"""Settings for logs and traces."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -37,7 +37,7 @@ class TraceSettings(SettingsGroup):
 
     @property
     def traces_url(self) -> str | None:
-        """None if tracing is off."""
+        """The URL that spans are sent to, or None if tracing is off."""
         whole, base = self.otel_exporter_otlp_traces_endpoint, self.otel_exporter_otlp_endpoint
         if self.otel_sdk_disabled:
             return None
@@ -55,7 +55,7 @@ class TraceSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def usable(self) -> Self:
-        """The exporter would find these mistakes later, and quote the values in the log."""
+        """Refuse a bad URL or header now. The exporter would find it later, and quote it in the log."""
         if (url := self.traces_url) is None:
             return self
         whole = self.otel_exporter_otlp_traces_endpoint

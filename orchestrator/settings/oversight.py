@@ -1,4 +1,4 @@
-"""Budgets, and how long the audit log is kept."""
+"""Settings for budgets, and for how long the audit log is kept."""
 
 from typing import Annotated
 
@@ -41,7 +41,7 @@ class OversightSettings(SettingsGroup):
         return self.caps_tokens or self.caps_cost
 
     def caps_of(self, subject: str | None) -> tuple[int | None, float | None]:
-        """In tokens and in dollars. With no subject, the whole service's."""
+        """A subject's caps, in tokens and in dollars. With no subject, the whole service's."""
         if subject is None:
             return self.agent_daily_tokens, self.agent_daily_cost
         return (

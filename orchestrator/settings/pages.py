@@ -1,4 +1,4 @@
-"""Signing in to the pages, and sharing from them."""
+"""Settings for signing in to the pages, and for sharing from them."""
 
 from typing import Literal, Self
 

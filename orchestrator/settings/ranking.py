@@ -1,4 +1,4 @@
-"""How many tools the model is shown, and how they are chosen from a large catalog."""
+"""Settings for how many tools the model is shown, and how they are chosen from a large catalog."""
 
 from pydantic import Field, PositiveFloat
 

@@ -13,7 +13,7 @@ from orchestrator.store.introspection import existing_file, explained
 
 
 def back_up(url: URL, data_dir: Path, file: Path) -> Path | None:
-    """Returns the folder of keys, if there were any. `file` appears last, whole, and for its owner only."""
+    """Write the backup, and return its keys' folder if any. `file` appears last, whole and private."""
     store, keys_folder = existing_file(url), Path(f"{file}.keys")
     with explained(f"Cannot back up {store} to {file}", "No backup was made."):
         for path in (file, keys_folder):

@@ -26,7 +26,7 @@ UNCHANGED = "Nothing was changed."
 
 
 def copy_store(source_url: URL, target_url: URL) -> dict[str, int]:
-    """The number of rows copied, by table."""
+    """Copy the store, and return the number of rows by table."""
     tables = all_tables()
     with (
         _exclusive(source_url) as source,
@@ -41,7 +41,7 @@ def copy_store(source_url: URL, target_url: URL) -> dict[str, int]:
 
 @contextmanager
 def _exclusive(url: URL) -> Iterator[Connection]:
-    """In a transaction that is never committed, so an older file is migrated only for the copy."""
+    """Lock the store in a transaction that is never committed, so a migration is only for the copy."""
     existing_file(url)
     with (
         explained(f"Cannot read {name_of(url)}", UNCHANGED),

@@ -20,7 +20,7 @@ from orchestrator.store.tables import metadata
 
 
 def all_tables() -> list[Table]:
-    """Each after those that it refers to."""
+    """Every table, each after those that it refers to."""
     # A table joins the metadata when its module is imported.
     for module in pkgutil.iter_modules(orchestrator.store.__path__):
         importlib.import_module(f"orchestrator.store.{module.name}")
@@ -28,7 +28,7 @@ def all_tables() -> list[Table]:
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
+    """This release's schema revisions, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 
@@ -37,14 +37,14 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def name_of(url: URL) -> str:
-    """Without the user, the password or the query."""
+    """The database's name for a person, without the user, the password or the query."""
     if url.drivername == "sqlite":
         return f"SQLite at {url.database}"
     return f"PostgreSQL at {url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
 
 
 def existing_file(url: URL) -> Path:
-    """Connecting would create it."""
+    """The path of a SQLite store that must exist already, since connecting would create it."""
     path = Path(url.database or "")
     if not path.is_file():
         raise SetupError(f"There is no store at {path}. Set AGENT_DATA_DIR as the service has it.")

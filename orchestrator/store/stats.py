@@ -12,11 +12,11 @@ from orchestrator.store.tables import conversations, runs, turns, waits
 @dataclass(frozen=True, slots=True)
 class StoreStats:
     in_flight: dict[str, int]
-    """Turns, by the engine that began them."""
+    """The turns in flight, by the engine that began them."""
     conversations: dict[str, int]
-    """Those that are open, by the engine that gets their next turn."""
+    """The open conversations, by the engine that gets their next turn."""
     latest_engine: str | None
-    """That of the open conversation that was last active."""
+    """The engine of the open conversation that was last active."""
     queued: int
     unclaimed_since: float | None
     """When the oldest turn was accepted that has not begun, although none is ahead of it."""

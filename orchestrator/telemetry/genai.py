@@ -76,7 +76,7 @@ def _finish_reason(reply: Reply) -> str:
 
 
 def _message(message: Message) -> Json:
-    """Its text and its calls. Images and files are left out."""
+    """A message's text and calls. Images and files are left out."""
     parts: list[Json]
     if message.role == "tool":
         parts = [{"type": "tool_call_response", "id": message.call_id, "response": message.text}]

@@ -1,4 +1,4 @@
-"""What one process counts. No caller can add a label's value, and the catalog only so many."""
+"""The metrics of one process. No caller can add a label's value, and the catalog only so many."""
 
 from collections import defaultdict
 

@@ -46,7 +46,7 @@ _W3C = TraceContextTextMapPropagator()
 
 
 class _Ids(RandomIdGenerator):
-    """The SDK takes no id for a span, but asks this."""
+    """An id generator that can be told the next id, since the SDK takes none for a span."""
 
     chosen: SpanContext | None = None
 
@@ -87,7 +87,7 @@ class Tracing:
     def request(
         self, headers: Mapping[str, str], method: str, result: Callable[[], tuple[str, int]]
     ) -> Iterator[None]:
-        """`result` gives the route and the status, once they are known."""
+        """Trace an HTTP request. `result` gives the route and the status, once they are known."""
         span = self._tracer.start_span("HTTP", _parent(headers.get("traceparent")), SpanKind.SERVER)
         logged = logs.context_fields.set({"trace_id": _trace_id(span)})
         try:
@@ -106,7 +106,7 @@ class Tracing:
 
     @contextmanager
     def step(self, turn: Turn) -> Iterator[str]:
-        """Gives the trace's id. The turn's span is made current, since this one dies with its process."""
+        """Trace a step, and give the trace's id. The turn's span is current, as the step's can be lost."""
         with _current(self._span_of(turn)) as parent:
             span = self._tracer.start_span("step", attributes=_ids_of(turn))
             try:
@@ -150,7 +150,7 @@ class Tracing:
         _end(span, error, ended_at)
 
     def model_call(self, conversation_id: str, prompt: Prompt) -> AbstractContextManager[Span]:
-        """The span is current during the call, so that the model server's own spans can go below it."""
+        """Start a model call's span and make it current, so that the server's own spans go below it."""
         _, provider, model = self._describe(prompt.model)
         attributes = genai.operation("chat", conversation_id)
         attributes["gen_ai.provider.name"] = genai.provider_name(provider)
@@ -162,7 +162,7 @@ class Tracing:
     def model_ended(
         self, prompt: Prompt, reply: Reply | None, first_text: float | None, error: str | None
     ) -> None:
-        """Call it inside `model_call`."""
+        """End the span of the enclosing `model_call`."""
         span = trace.get_current_span()
         span.set_attributes(genai.chat(prompt, reply))
         if first_text is not None:
@@ -172,7 +172,7 @@ class Tracing:
         _end(span, error)
 
     def _span_of(self, turn: Turn) -> Span:
-        """The same in every process. A turn that no request began has a trace of its own."""
+        """A turn's span, the same in every process. A turn that no request began has a trace of its own."""
         parent = _parent(turn.trace)
         trace_id = trace.get_current_span(parent).get_span_context().trace_id or _derive(turn.id, 16)
         decision = self._provider.sampler.should_sample(parent, trace_id, "invoke_agent").decision

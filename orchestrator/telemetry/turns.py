@@ -1,4 +1,4 @@
-"""Watches the steps and the model. Turns, runs and verdicts count when committed, so a retry adds none."""
+"""Observes steps and model calls. Turns, runs and decisions count when committed, so only once."""
 
 import asyncio
 import logging
@@ -38,7 +38,7 @@ _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    """Not the turn itself: a connection that a step opens keeps the step's context alive."""
+    """What a model call needs of its step. It omits the turn, which a kept connection would keep alive."""
 
     engine: str
     conversation_id: str
@@ -47,7 +47,7 @@ class _Step:
 
 _step: ContextVar[_Step] = ContextVar("step")
 _NO_STEP = _Step("none", "", math.inf)
-"""A front end's housekeeping calls the model outside any turn."""
+"""The step of a model call outside any turn, such as a front end's request for a title."""
 
 
 class TurnObserver(Observer):

@@ -1,1 +1,1 @@
-"""`orchestrator doctor`: a check to a module. None changes anything, or contacts what is not in use."""
+"""`orchestrator doctor`, with one module for each check. None changes anything or contacts what is unused."""

@@ -1,4 +1,4 @@
-"""`orchestrator doctor`."""
+"""The `orchestrator doctor` command."""
 
 from typing import Annotated
 

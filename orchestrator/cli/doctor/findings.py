@@ -1,4 +1,4 @@
-"""What a check has to say."""
+"""The findings that checks report, and their levels."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Finding:
     text: str
     remedy: str = ""
     topic: str = ""
-    """By default, that of its check."""
+    """The heading that it is shown under. By default, that of its check."""
 
 
 Findings = AsyncIterator[Finding]

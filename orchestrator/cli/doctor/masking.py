@@ -22,7 +22,7 @@ def credentials_in(given: Mapping[str, str]) -> list[str]:
 
 
 def _inside(url: str) -> Iterator[str]:
-    """By hand, since the URL that a library quotes is often one that no parser takes."""
+    """The secrets in a URL. It is split by hand, since a library often quotes one that no parser takes."""
     login = url.split("://", 1)[-1].rpartition("@")[0]
     # With no password, the user is a token.
     secret = login.split(":", 1)[-1]

@@ -1,4 +1,4 @@
-"""Each NATS server that the URL lists, and JetStream."""
+"""Checks each NATS server that the URL lists, and JetStream."""
 
 import asyncio
 

@@ -15,12 +15,12 @@ class Check:
     topic: str
     findings: Findings
     remedy: str
-    """For when it gets no answer, or fails in a way that it did not foresee."""
+    """The advice for when the check gets no answer, or fails in a way that it did not foresee."""
     failure: Level = Level.FAULT
 
 
 def run_checks(checks: Sequence[Check], seconds: float) -> Iterator[Finding]:
-    """In the checks' order. One that overstays is left running, so the process must not wait for threads."""
+    """The findings, in the checks' order. A late check is left running, so do not wait for threads."""
     found: list[list[Finding]] = [[] for _ in checks]
     threads = [
         Thread(target=asyncio.run, args=[_collect(check, findings)], daemon=True)

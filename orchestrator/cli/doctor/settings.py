@@ -1,4 +1,4 @@
-"""Whether `serve` would accept the settings, and whether any is ignored."""
+"""Checks whether `serve` would accept the settings, and whether any is ignored."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""The store, its schema, and whether the keys open its credentials. Nothing is created or migrated."""
+"""Checks the store, its schema, and whether the keys open its credentials. It changes nothing."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -54,7 +54,7 @@ def _is_read_only(connection: Connection) -> bool:
 
 
 def _check_keys(connection: Connection, keyring: Keyring) -> Iterator[Finding]:
-    """Tries one credential for each key that has sealed any."""
+    """Try to open one credential for each key that has sealed any."""
     key_id = func.substr(credentials.c.sealed, 1, _KEY_ID_CHARS).label("key_id")
     by_key = connection.execute(select(key_id, func.count()).group_by("key_id")).all()
     lost = 0

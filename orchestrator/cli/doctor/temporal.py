@@ -1,4 +1,4 @@
-"""Temporal, its namespace, and the workers on the task queue."""
+"""Checks Temporal, its namespace, and the workers on the task queue."""
 
 from engines.temporal.probe import NoSuchNamespace, Unusable, workers
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note, ok
@@ -10,7 +10,7 @@ MAX_NAMED = 3
 
 
 def failure_level(core: CoreSettings) -> Level:
-    """Under `langgraph`, no turn waits for Temporal for longer than the handover."""
+    """The level of a failure of Temporal. Under `langgraph`, turns wait for it only during a handover."""
     return Level.FAULT if core.agent_engine == "temporal" else Level.WARNING
 
 

@@ -114,7 +114,7 @@ class OrderBook:
 
 @contextmanager
 def open_book(data_dir: Path | str, subject: str) -> Iterator[OrderBook]:
-    """One transaction. It takes the write lock at once, so two credits cannot both see the same balance."""
+    """Open a book for one transaction. It takes the write lock at once, so no two credits see one balance."""
     with closing(sqlite3.connect(Path(data_dir, "orders.sqlite"), timeout=30)) as db, db:
         db.row_factory = sqlite3.Row
         db.executescript(f"BEGIN IMMEDIATE; {SCHEMA}")
@@ -134,7 +134,7 @@ def _welcome(db: sqlite3.Connection, subject: str) -> None:
 
 
 def _in_words(row: sqlite3.Row) -> str:
-    """Each result has a sentence, because a small model misreads bare fields but quotes faithfully."""
+    """An order as a sentence, because a small model misreads bare fields but quotes faithfully."""
     order = f"{row['id']} ({row['item']}, ${row['cents'] / 100:.2f})"
     return f"Your order {order} {IN_WORDS[row['status']]}, and {row['tracking'].lower()}"
 

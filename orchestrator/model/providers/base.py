@@ -1,4 +1,4 @@
-"""What is particular to a provider. This class itself serves a LangChain model of which nothing is known."""
+"""The base class of providers. It also serves a LangChain model of which nothing is known."""
 
 import asyncio
 import hashlib
@@ -34,13 +34,13 @@ class Provider:
     takes: ClassVar[frozenset[str]] = frozenset(SPELLINGS)
     """The usual options that it has. A manifest's other options are passed on as they are."""
     plain_names: ClassVar[bool] = False
-    """It refuses a schema in which a property's name has a space, say."""
+    """Whether it refuses a schema in which a property's name has a space, say."""
     fetches_urls: ClassVar[bool] = True
-    """If not, its package would fetch an attachment from within our network, or refuse it."""
+    """Whether it fetches attachments itself. If not, its package would, from within our network."""
     gives_finish_reason: ClassVar[bool] = False
-    """Then a stream that ends without one was cut off, perhaps in the middle of a call."""
+    """Whether every stream ends with a finish reason, so that one without it was cut off."""
     workarounds: frozenset[Workaround] = frozenset()
-    """Those that it is known to need, so that no refusal has to teach them."""
+    """The workarounds that it is known to need, so that no refusal has to teach them."""
 
     def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:
         self.chat = chat
@@ -78,7 +78,7 @@ class Provider:
 
     @property
     def source(self) -> str:
-        """What to call the other side in a message."""
+        """The name of the model's server in an error message."""
         if self.endpoint.factory:
             return f"the model of {self.endpoint.source}"
         return f"the model server at {self.address}" if self.address else f"{self.name} ({self.model_name})"
@@ -93,13 +93,13 @@ class Provider:
 
     @cached_property
     def identity(self) -> str:
-        """Marks this model's state. It is stored, so a change here makes every model forget its reasoning."""
+        """The mark on this model's state. It is stored, so a change makes models forget their reasoning."""
         named = self.endpoint.model or (self.endpoint.factory and self.model_name)
         parts = (self.name, named or self.endpoint.factory, self.address)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def defaults(self, prompt: Prompt) -> Json:
-        """What we ask for by ourselves."""
+        """The options that we send unless they are overridden."""
         return {}
 
     def fit(self, options: Json) -> Json:
@@ -159,7 +159,7 @@ def _langchain_form(message: Message) -> Any:
 
 
 async def _in_a_thread(chunks: Generator[AIMessage, None, None]) -> AsyncGenerator[AIMessage, None]:
-    """LangChain would use the loop's shared threads, and a few slow replies would take them all."""
+    """Stream in a thread of its own. A few slow replies would take all of the loop's shared threads."""
     loop, abandoned = asyncio.get_running_loop(), threading.Event()
     arrived: asyncio.Queue[AIMessage | Exception | None] = asyncio.Queue()
 

@@ -53,7 +53,7 @@ def without_stray_thinking(request: Request) -> Request:
 
 
 def _must_not_think(request: Request) -> bool:
-    """Thinking on a budget needs room under the token limit, and a round of calls that it began itself."""
+    """Whether thinking must be off: its budget needs room, and a round of calls that it began itself."""
     thinking = request.options.get("thinking", {})
     if thinking.get("type") != "enabled":
         return False

@@ -32,7 +32,7 @@ class OpenAI(Provider):
 
     @classmethod
     def suits(cls, chat: BaseChatModel) -> bool:
-        """Otherwise it speaks chat completions, perhaps to another server."""
+        """Whether the model uses the Responses API. If not, it may be talking to another server."""
         return bool(getattr(chat, "use_responses_api", False))
 
     def __init__(self, chat: BaseChatModel, endpoint: Endpoint) -> None:

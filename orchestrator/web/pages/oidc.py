@@ -26,7 +26,7 @@ UNREFRESHED_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Issuer:
-    """State, nonce and verifier all derive from one secret, which the browser keeps in a cookie."""
+    """The OIDC issuer. State, nonce and verifier derive from one secret, which is kept in a cookie."""
 
     provider: OidcProvider
     settings: PageSettings

@@ -18,8 +18,6 @@ from orchestrator.model.providers.compatible.stream_parser import StreamParser
 
 
 class ChatCompletions(BaseChatModel):
-    """Asynchronous only."""
-
     server: Server
     bound_tools: bytes = b""
     """The request's `tools` and `tool_choice` members, encoded once."""
@@ -41,7 +39,7 @@ class ChatCompletions(BaseChatModel):
     def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[AIMessageChunk]:
-        """With messages in wire form and no callbacks to serve, LangChain's bookkeeping has no reader."""
+        """Stream a reply. LangChain's bookkeeping is skipped for wire-form messages with no callbacks."""
         if config or self.callbacks or not isinstance(input, list) or any(type(m) is not dict for m in input):
             return super().astream(input, config, **kwargs)
         return self._chunks(input, kwargs)

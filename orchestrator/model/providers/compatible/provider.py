@@ -15,14 +15,14 @@ from orchestrator.model.workarounds import Request, Workaround
 SKIP_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 """Google's placeholder for a call that its model did not write."""
 NO_REASONING = " "
-"""Kimi refuses an empty one."""
+"""The placeholder for missing reasoning. Kimi refuses an empty one."""
 
 _KNOWN = {
     r"(^|/)(gpt-[5-9]|o\d)": {Workaround.MAX_COMPLETION_TOKENS},
     r"^(models/)?gemini-": {Workaround.SIGNATURE_PLACEHOLDER, Workaround.LETTER_FIRST},
     r"(mi|mix|mini|code|dev|magi|pix)s?tral": {Workaround.SHORT_IDS, Workaround.TAKING_TURNS},
 }
-"""By the model's name. Any other model teaches them by its first refusal."""
+"""The workarounds that models need, by name. Any other model teaches them by its first refusal."""
 
 
 class Compatible(Provider):

@@ -18,7 +18,7 @@ from orchestrator.settings.model import OPENAI_URL
 from orchestrator.trace_context import trace_headers
 
 DONE: Any = object()
-"""Stands for the `[DONE]` that closes a stream."""
+"""The event for the `[DONE]` that closes a stream."""
 
 OLLAMA_PORT = 11434
 _MAX_ERROR_BYTES = 1024 * 1024
@@ -94,7 +94,7 @@ class Server:
                 yield _events([unfinished])
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
-        """A server may close a kept connection as we reuse it, which is no failure of the model's."""
+        """Send the request, and again if the server closed a kept connection as we reused it."""
         while True:
             connection = {"reused": False}
             try:
@@ -116,7 +116,7 @@ async def _note_reuse(_: aiohttp.ClientSession, context: SimpleNamespace, __: ob
 
 
 def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> ModelHTTPError:
-    """Reads an error object. One inside a stream has no status but that which it states."""
+    """The exception for an error object. One inside a stream has no status but that which it states."""
     if isinstance(answer, list) and answer:  # Google's
         answer = answer[0]
     error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
@@ -174,7 +174,7 @@ async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
 
 
 async def _drain(response: aiohttp.ClientResponse) -> None:
-    """A connection is reused only if its response was read to the end, which follows `[DONE]` closely."""
+    """Read the response to its end, which follows `[DONE]` closely, so that the connection is reused."""
     if not response.content.is_eof():
         with suppress(TimeoutError, aiohttp.ClientError):
             async with asyncio.timeout(0.1):

@@ -107,7 +107,7 @@ class StreamParser:
 
 
 def _join_detail(details: list[Json], piece: Json) -> None:
-    """OpenRouter streams a block of reasoning in pieces, and its signature holds for the whole."""
+    """Join a piece to its block of reasoning, since OpenRouter's signature holds for the whole block."""
     field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece["type"])
     last = details[-1] if details else {}
     continues = all(last.get(key) == piece.get(key) for key in ("type", "index"))
