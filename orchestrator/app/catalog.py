@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
-from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.mcp.connector import Connector
@@ -34,7 +34,7 @@ async def open_catalog(process: Process) -> Tools:
     catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
     process.resources.push_async_callback(catalog.close)
     process.repeat("catalog", manifests.watch, 1)
-    process.repeat("mcp_servers", catalog.watch)
+    process.repeat("mcp_servers", catalog.sync)
     return Tools(catalog)
 
 
@@ -53,7 +53,7 @@ def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:
     return CatalogSelector(catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone)
 
 
-async def open_manifests(core: CoreSettings, resources: AsyncExitStack) -> CatalogSource:
+async def open_manifests(core: CoreSettings, resources: AsyncExitStack) -> ManifestSource:
     if core.agent_catalog != "kubernetes":
         return FolderCatalog(Path(core.agent_catalog or EXAMPLE_DIR).expanduser(), RUNNERS)
     from orchestrator.catalog.cluster import open_cluster_catalog

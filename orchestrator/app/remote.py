@@ -73,7 +73,9 @@ async def open_remote(
     for name, backend in (("local_runs", backends.local), ("cluster_runs", backends.cluster)):
         if backend:
             process.repeat(name, partial(backends.follow, backend))
-            process.repeat("remote_runs", watcher.run)
+            process.repeat("remote_runs", watcher.check_runs, wake=backends.changed)
+            process.repeat("remote_purge", tracker.purge, 3600)
+    process.resources.push_async_callback(watcher.tasks.cancel)
     config = LaunchConfig(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
     if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
         log.warning(

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
+from engines import background
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import RunnerTypes
 from orchestrator.catalog.loading import load
 from orchestrator.catalog.manifests import manifest_kinds
-from orchestrator.catalog.problems import Problem
+from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.cluster.api import Api, ApiError, Object, custom, open_api
-from orchestrator.cluster.watch import Watch, in_background
+from orchestrator.cluster.watch import Watch
 from orchestrator.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
@@ -41,22 +42,15 @@ class ClusterCatalog:
         self._api = api
         self._settings = settings
         self._documents: dict[tuple[str, str], Document] = {}
-        self._changed = asyncio.Event()
-        self._current = Catalog()
-        self._reported: set[Problem] = set()
+        self._stale = asyncio.Event()
+        self.current = Catalog()
+        self.changed = asyncio.Event()
+        self.problems: Sequence[Problem] = ()
         seconds = settings.agent_cluster_watch_seconds
         self._watches = [
             Watch(api, custom(settings, kind), partial(self._on_change, kind), seconds=seconds)
             for kind in watched_kinds(runners)
         ]
-
-    @property
-    def current(self) -> Catalog:
-        return self._current
-
-    @property
-    def problems(self) -> list[Problem]:
-        return sorted(self._reported, key=str)
 
     async def start(self) -> None:
         for watch in self._watches:
@@ -72,14 +66,13 @@ class ClusterCatalog:
         await self._reload()
 
     async def watch(self) -> None:
-        async with in_background(*(watch.run() for watch in self._watches)):
-            while True:
-                await self._changed.wait()
-                await asyncio.sleep(SETTLE_SECONDS)
-                try:
-                    await self._reload()
-                except Exception:
-                    log.exception("The catalog could not be reloaded, so the last one stays in use.")
+        reloading = background.repeat("catalog_reload", self._reload_when_stale)
+        await asyncio.gather(reloading, *(watch.run() for watch in self._watches))
+
+    async def _reload_when_stale(self) -> None:
+        await self._stale.wait()
+        await asyncio.sleep(SETTLE_SECONDS)
+        await self._reload()
 
     def _on_change(self, kind: str, name: str, resource: Object | None) -> None:
         before = self._documents.pop((kind, name), None)
@@ -92,21 +85,21 @@ class ClusterCatalog:
             }
             self._documents[kind, name] = Document(body, f"namespace {self._api.namespace}")
         if self._documents.get((kind, name)) != before:
-            self._changed.set()
+            self._stale.set()
 
     async def _reload(self) -> None:
-        self._changed.clear()
+        self._stale.clear()
         # In one order, so that every replica settles a clash of names the same way.
         documents = [self._documents[key] for key in sorted(self._documents)]
         loaded = await asyncio.to_thread(load, documents, self._runners, (self._settings.agent_api_group,))
-        self._current = loaded.catalog
-        for problem in loaded.mistakes:
-            if problem not in self._reported:
+        reported = set(self.problems)
+        self.current, self.problems = loaded.catalog, sorted(set(loaded.problems), key=str)
+        self.changed.set()
+        for problem in loaded.problems:
+            if problem not in reported and problem.severity is Severity.MISTAKE:
                 log.error("%s It is left out of the catalog.", problem)
-        for problem in loaded.notices:
-            if problem not in self._reported:
+            elif problem not in reported:
                 log.warning("%s", problem)
-        self._reported = set(loaded.problems)
 
     async def _warn_of_pruning(self) -> None:
         try:

@@ -3,9 +3,9 @@
 import asyncio
 import importlib
 import logging
-from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 
+from engines import background
 from orchestrator.catalog.documents import fingerprint, is_manifest, read_folder
 from orchestrator.catalog.entries import RunnerTypes
 from orchestrator.catalog.loading import Loaded, load
@@ -15,7 +15,7 @@ from orchestrator.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
-_RECHECK_SECONDS = 3
+_RECHECK_SECONDS = 5
 """For what the system does not announce: a replaced folder, a link's target, a network mount."""
 
 
@@ -34,6 +34,11 @@ def load_folder(path: Path, runners: RunnerTypes = ()) -> Loaded:
     return Loaded(loaded.catalog, (*problems, *loaded.problems))
 
 
+def _matters(_change: object, path: str) -> bool:
+    # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
+    return is_manifest(name := Path(path).name) or name == "..data"
+
+
 class FolderCatalog:
     def __init__(self, path: Path, runners: RunnerTypes) -> None:
         self._path = path
@@ -41,41 +46,35 @@ class FolderCatalog:
         self._fingerprint = fingerprint(self._path)
         self._notices: set[Problem] = set()
         self._failure = ""
-        self._current = self._load()
-
-    @property
-    def current(self) -> Catalog:
-        return self._current
+        self.current = self._load()
+        self.changed = asyncio.Event()
 
     async def watch(self) -> None:
-        changed = asyncio.Event()
+        edited = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._listen(changed))
-            while True:
-                await asyncio.to_thread(self._refresh)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_RECHECK_SECONDS):
-                        await changed.wait()
-                changed.clear()
+            tasks.create_task(self._listen(edited))
+            await background.repeat("catalog_reload", self._refresh, _RECHECK_SECONDS, wake=edited)
 
-    async def _listen(self, changed: asyncio.Event) -> None:
+    async def _listen(self, edited: asyncio.Event) -> None:
         from watchfiles import awatch
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
         try:
-            # Its thread wakes once a step, in milliseconds, even if nothing changes.
-            changes = awatch(self._path, watch_filter=self._matters, step=200, ignore_permission_denied=True)
-            async for _ in changes:
-                changed.set()
+            # Its thread wakes once a step, in milliseconds, even if nothing changes. An edit takes two steps.
+            async for _ in awatch(
+                self._path, watch_filter=_matters, step=300, rust_timeout=0, ignore_permission_denied=True
+            ):
+                edited.set()
         except (OSError, RuntimeError) as error:
             logger.warning("Cannot watch %s (%s); looking every %d s.", self._path, error, _RECHECK_SECONDS)
 
-    def _matters(self, _change: object, name: str) -> bool:
-        path = PurePath(name)
-        # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
-        return is_manifest(path.name) or path.name == "..data"
+    async def _refresh(self) -> None:
+        before = self.current
+        await asyncio.to_thread(self._reload)
+        if self.current is not before:
+            self.changed.set()
 
-    def _refresh(self) -> None:
+    def _reload(self) -> None:
         before = fingerprint(self._path)
         # A broken catalog is tried again regardless: the cure may be a script that has since been saved.
         if before == self._fingerprint and not self._failure:
@@ -83,7 +82,7 @@ class FolderCatalog:
         self._fingerprint = before
         try:
             catalog = self._load()
-        except Exception as error:  # No edit may end the watching.
+        except Exception as error:  # Logged here, since each new mistake must be.
             if repr(error) != self._failure:
                 unexpected = not isinstance(error, SetupError)
                 logger.error("Keeping the last good catalog. %s", error, exc_info=unexpected)
@@ -91,13 +90,10 @@ class FolderCatalog:
             return
         if fingerprint(self._path) != before:
             return  # Read in the middle of a save, whose end brings us back here.
-        differs = not catalog.same_as(self._current)
-        if differs:
-            self._current = catalog
+        if differs := not catalog.same_as(self.current):
+            self.current = catalog
         if differs or self._failure:
-            logger.info(
-                "Reloaded the catalog: %d entries, %d routes.", len(catalog.entries), len(catalog.routes)
-            )
+            logger.info("Reloaded the catalog: %s.", catalog.summary())
         self._failure = ""
 
     def _load(self) -> Catalog:

@@ -1,5 +1,6 @@
 """The catalog at one moment. It never changes, so what a turn asks of it is worked out once."""
 
+import asyncio
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -161,6 +162,11 @@ class Catalog:
 class CatalogSource(Protocol):
     @property
     def current(self) -> Catalog: ...
+
+
+class ManifestSource(CatalogSource, Protocol):
+    changed: asyncio.Event
+    """Set when `current` is replaced. Its one reader clears it."""
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""

@@ -1,19 +1,14 @@
 """Follows one kind of object for ever: list, watch from there, and list again whenever in doubt."""
 
-import asyncio
-import logging
-import random
-import time
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Callable
+from contextlib import aclosing
 
+from engines import background
 from orchestrator.cluster.api import Api, ApiError, ApiResource, Object
 
-log = logging.getLogger(__name__)
-
-FIRST_PAUSE = 0.1
-LONGEST_PAUSE = 5.0
-REFUSED_PAUSE = 30.0
+PAUSE_SECONDS = 0.25
+"""Between two watches, so that a proxy which ends each at once is not asked without rest."""
+NO_CRD_SECONDS = 30
 
 OnChange = Callable[[str, Object | None], None]
 """Takes a name, and the object or None if it has gone."""
@@ -50,37 +45,28 @@ class Watch:
         self._version = version
 
     async def run(self) -> None:
-        pause, complaint = FIRST_PAUSE, ""
-        while True:
-            began = time.monotonic()
-            try:
-                if self._version is None:
-                    await self.relist()
-                await self._follow()
-                complaint = ""
-            except Exception as error:
-                self._version = None
-                status = error.status if isinstance(error, ApiError) else None
-                # 410 is routine: the server has forgotten the version that we had reached.
-                if status != 410 and str(error) != complaint:
-                    complaint = str(error)
-                    level = logging.DEBUG if status == 404 else logging.WARNING
-                    log.log(level, "Watching %s: %s", self.resource.plural, error, exc_info=status is None)
-                if status in (403, 404):
-                    pause = REFUSED_PAUSE
-            if time.monotonic() - began >= self._seconds:
-                pause = FIRST_PAUSE
-            else:
-                await asyncio.sleep(pause * random.uniform(0.5, 1))
-                pause = min(pause * 2, LONGEST_PAUSE)
+        name = f"watch {self.resource.plural} {self._selector}".strip()
+        await background.repeat(name, self._follow, PAUSE_SECONDS, longest_retry=5)
 
-    async def _follow(self) -> None:
-        watch = self._api.watch(self.resource, self._selector, self._version or "", self._seconds)
-        async with aclosing(watch) as events:
-            async for change, item in events:
-                if change != "BOOKMARK":
-                    self._report(item["metadata"]["name"], None if change == "DELETED" else item)
-                self._version = item["metadata"]["resourceVersion"]
+    async def _follow(self) -> float | None:
+        try:
+            if self._version is None:
+                await self.relist()
+            watch = self._api.watch(self.resource, self._selector, self._version or "", self._seconds)
+            async with aclosing(watch) as events:
+                async for change, item in events:
+                    if change != "BOOKMARK":
+                        self._report(item["metadata"]["name"], None if change == "DELETED" else item)
+                    self._version = item["metadata"]["resourceVersion"]
+        except Exception as error:
+            self._version = None
+            if not isinstance(error, ApiError):
+                raise
+            if error.status == 404:  # An optional CRD is not installed.
+                return NO_CRD_SECONDS
+            if error.status != 410:  # That one is routine: the server has forgotten our version.
+                raise background.Outage(f"Watching {self.resource.plural}: {error}") from None
+        return None
 
     def _report(self, name: str, item: Object | None) -> None:
         if item is None:
@@ -88,15 +74,3 @@ class Watch:
         else:
             self._seen[name] = item["metadata"]["resourceVersion"]
         self._on_change(name, item)
-
-
-@asynccontextmanager
-async def in_background(*loops: Coroutine[None, None, None]) -> AsyncIterator[None]:
-    # A TaskGroup would wrap the body's own errors in an ExceptionGroup.
-    tasks = [asyncio.create_task(loop) for loop in loops]
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from functools import partial
 
+from engines import background
 from orchestrator.cluster.api import JOBS, Api, ApiError, Object, custom, open_api
-from orchestrator.cluster.watch import Watch, in_background
+from orchestrator.cluster.watch import Watch
 from orchestrator.controller.reconcile import Reconciler
 from orchestrator.controller.statuses import is_finished
 from orchestrator.settings.cluster import ControllerSettings
@@ -13,8 +14,7 @@ from orchestrator.settings.cluster import ControllerSettings
 log = logging.getLogger(__name__)
 
 PASSES_AT_ONCE = 16
-FIRST_PAUSE = 0.1
-LONGEST_PAUSE = 15.0
+CONFLICT_SECONDS = 2
 
 Key = tuple[str, str]
 """A run's kind and name."""
@@ -25,9 +25,9 @@ class Controller:
         self._reconciler = Reconciler(api, settings)
         self._slots = asyncio.Semaphore(PASSES_AT_ONCE)
         self._review_seconds = 3 * settings.agent_cluster_watch_seconds
-        self._unfinished: set[Key] = set()
-        self._stale: set[Key] = set()
-        self._tasks: dict[Key, asyncio.Task[None]] = {}
+        self._tasks = background.Tasks()
+        self._unfinished: dict[Key, asyncio.Event] = {}
+        """Each run that has a loop, and the event that wakes it."""
         self._run_of_job: dict[str, Key] = {}
         watch = partial(Watch, api, seconds=settings.agent_cluster_watch_seconds)
         self._watches: list[Watch] = []
@@ -40,27 +40,20 @@ class Controller:
         try:
             for watch in self._watches:
                 await watch.start()
-            async with in_background(self._review(), *(watch.run() for watch in self._watches)):
-                await stop.wait()
+                self._tasks.start("watch", watch.run())
+            await stop.wait()
         finally:
-            tasks = list(self._tasks.values())
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-
-    async def _review(self) -> None:
-        """A Job that came and went while a watch was broken is in no event and no list."""
-        while True:
-            await asyncio.sleep(self._review_seconds)
-            for key in self._unfinished:
-                self._enqueue(key)
+            await self._tasks.cancel()
 
     def _on_run(self, kind: str, name: str, run: Object | None) -> None:
+        if wake := self._unfinished.get(key := (kind, name)):
+            wake.set()
         if run is None or is_finished(run):
-            self._unfinished.discard((kind, name))
-        else:
-            self._unfinished.add((kind, name))
-            self._enqueue((kind, name))
+            self._unfinished.pop(key, None)
+        elif wake is None:
+            wake = self._unfinished[key] = asyncio.Event()
+            work = partial(self._reconcile, key, wake)
+            self._tasks.start(name, background.repeat(f"{kind} {name}", work, wake=wake, longest_retry=15))
 
     def _on_job(self, kind: str, label: str, name: str, job: Object | None) -> None:
         if job is None:
@@ -68,28 +61,20 @@ class Controller:
         else:
             key = self._run_of_job[name] = (kind, job["metadata"]["labels"][label])
         if key and key in self._unfinished:
-            self._enqueue(key)
+            self._unfinished[key].set()
 
-    def _enqueue(self, key: Key) -> None:
-        self._stale.add(key)
-        if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._reconcile(key))
-
-    async def _reconcile(self, key: Key) -> None:
-        pause = FIRST_PAUSE
-        while key in self._stale:
-            try:
-                async with self._slots:
-                    self._stale.discard(key)
-                    await self._reconciler.reconcile(*key)
-            except Exception as error:
-                status = error.status if isinstance(error, ApiError) else None
-                if status != 409:
-                    log.warning("%s %s will be tried again: %s", *key, error, exc_info=status is None)
-                self._stale.add(key)
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, LONGEST_PAUSE)
-        del self._tasks[key]
+    async def _reconcile(self, key: Key, wake: asyncio.Event) -> float:
+        if self._unfinished.get(key) is not wake:
+            raise asyncio.CancelledError  # The run is over, and its loop ends between two passes.
+        try:
+            async with self._slots:
+                await self._reconciler.reconcile(*key)
+        except ApiError as error:
+            if error.status == 409:  # The change that won usually wakes us sooner.
+                return CONFLICT_SECONDS
+            raise background.Outage(f"{' '.join(key)} will be tried again: {error}") from None
+        # A Job that came and went while a watch was broken is in no event and no list.
+        return self._review_seconds
 
 
 async def run_controller(settings: ControllerSettings, stop: asyncio.Event) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.catalog import manifest
+from engines import background
 from engines.loop.gate import CallOrigin, GateRequest, Link, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
@@ -32,6 +33,7 @@ class Rig:
     def __init__(self, folder, cleanup):
         self.folder = folder
         self.cleanup = cleanup
+        self.changed = asyncio.Event()
 
     def lists(self, *tools):
         tools = [
@@ -46,13 +48,14 @@ class Rig:
         loaded = load((Document(body, "here", self.folder) for body in (server, *others)), RUNNERS)
         assert loaded.mistakes == []
         self.current = loaded.catalog
+        self.changed.set()
 
     async def start(self, *others, timeout=60, refresh=600, **spec):
         self.declares(*others, **spec)
         self.connector = Connector(timeout, 1 << 20)
         self.source = McpCatalog(self, self.connector, refresh)
         self.cleanup.push_async_callback(self.source.close)
-        self.cleanup.callback(asyncio.create_task(self.source.watch()).cancel)
+        self.cleanup.callback(asyncio.create_task(background.repeat("mcp", self.source.sync)).cancel)
         self.gate = McpGate(Gate(self.source, self), self.source)
         self.launcher = McpLauncher(ToolSettings(_env_file=None), self.folder, self, self.source)
         return await self.source.error_of(self.current.servers["old"])

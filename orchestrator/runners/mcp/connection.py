@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
-from contextvars import Context
 from typing import Any
 
 import anyio
@@ -35,7 +34,7 @@ Transport = Callable[[Callable[[], None]], AbstractAsyncContextManager[Any]]
 
 
 class Connection:
-    def __init__(self, transport: Transport, timeout: float, on_change: Callable[[], None]) -> None:
+    def __init__(self, timeout: float, on_change: Callable[[], None]) -> None:
         """`on_change` is called when the tools may have changed, or the server may have gone."""
         self._timeout = timeout
         self._on_change = on_change
@@ -46,9 +45,6 @@ class Connection:
         self._retired = False
         self.calls = 0
         """How many are under way."""
-        # The SDK's scopes must be left in the task that entered them.
-        # Its context is fresh, or all that the server logs would bear the ids of the turn that came first.
-        self.task = asyncio.create_task(self._hold(transport), context=Context())
 
     @property
     def usable(self) -> bool:
@@ -115,7 +111,8 @@ class Connection:
             raise Unreachable(str(self._error))
         return self._client
 
-    async def _hold(self, transport: Transport) -> None:
+    async def run(self, transport: Transport) -> None:
+        """Hold the session until it closes. The SDK's scopes must be left in the task that entered them."""
         try:
             with self._scope, _translated():
                 async with Client(

@@ -5,8 +5,10 @@ import importlib
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
+from engines import background
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.variables import ServerAuth, Variables
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 class Connector:
     def __init__(self, timeout: float, max_bytes: int) -> None:
         self.variables = Variables()
+        self.tasks = background.Tasks()
         self._timeout = timeout
         self._max_bytes = max_bytes
         self._tls: ssl.SSLContext | None = None
@@ -31,17 +34,14 @@ class Connector:
         from orchestrator.runners.mcp.connection import Connection
         from orchestrator.runners.mcp.transports import over_http, over_stdio
 
-        connection = Connection(
-            lambda on_end: (
-                over_http(server.url, auth, tls, self._max_bytes)
-                if server.url
-                else over_stdio(server, auth, self.variables.mask, on_end)
-            ),
-            self._timeout,
-            on_change,
+        connection = Connection(self._timeout, on_change)
+        session = connection.run(
+            partial(over_http, server.url, auth, tls, self._max_bytes)
+            if server.url
+            else partial(over_stdio, server, auth, self.variables.mask)
         )
         self._open.add(connection)
-        connection.task.add_done_callback(lambda _: self._open.discard(connection))
+        self.tasks.start("mcp_connection", session).add_done_callback(lambda _: self._open.remove(connection))
         try:
             await connection.opened()
             yield connection
@@ -51,8 +51,7 @@ class Connector:
     async def close(self) -> None:
         for connection in self._open:
             connection.close()
-        if self._open:
-            await asyncio.wait([connection.task for connection in self._open])
+        await self.tasks.wait()
 
 
 def _load() -> ssl.SSLContext:

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from engines import background
 from engines.loop.values import Json
-from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.catalog.snapshot import Catalog, ManifestSource
 from orchestrator.runners.mcp import McpServer, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.listing import read_listing
@@ -18,17 +18,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.25
-"""How soon an edit to a catalog that has servers takes effect."""
-
 
 class McpCatalog:
-    def __init__(self, manifests: CatalogSource, connector: Connector, refresh: float) -> None:
+    def __init__(self, manifests: ManifestSource, connector: Connector, refresh: float) -> None:
         self._manifests = manifests
         self.connector = connector
         self._refresh = refresh
         self._supervisors: dict[str, Supervisor] = {}
-        self._changed = asyncio.Event()
         self._merging = asyncio.Lock()
         self._merged = manifests.current
         self._merged_from: tuple[Catalog, dict[str, list[Json]]] = (self._merged, {})
@@ -39,17 +35,15 @@ class McpCatalog:
         written = self._manifests.current
         return self._merged if written.servers else written
 
-    async def watch(self) -> None:
-        while True:
-            self._changed.clear()
-            servers = mcp_servers(self._manifests.current)
-            for name in self._supervisors.keys() - servers.keys():
-                self._supervisors.pop(name).stop()
-            for server in servers.values():
-                self._supervisor(server)
-            await self._merge()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
+    async def sync(self) -> None:
+        """Catch up with the manifests and the servers' lists, then sleep until either changes."""
+        servers = mcp_servers(self._manifests.current)
+        for name in self._supervisors.keys() - servers.keys():
+            self._supervisors.pop(name).stop()
+        for server in servers.values():
+            self._supervisor(server)
+        await self._merge()
+        await background.sleep(None, self._manifests.changed)
 
     async def error_of(self, server: McpServer) -> str:
         """Why the server is down, or "". Waits for the first attempt to reach it, and for no later one."""
@@ -73,7 +67,7 @@ class McpCatalog:
         if supervisor is None or not supervisor.serves(server):
             if supervisor:
                 supervisor.stop()
-            supervisor = Supervisor(server, self.connector, self._refresh, self._changed.set)
+            supervisor = Supervisor(server, self.connector, self._refresh, self._manifests.changed.set)
             self._supervisors[server.name] = supervisor
         return supervisor
 

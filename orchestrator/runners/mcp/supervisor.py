@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from engines import background
 from engines.loop.values import Json
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.connector import Connector
@@ -35,7 +34,10 @@ class Supervisor:
         self._refresh = refresh
         self._on_change = on_change
         self._stale = asyncio.Event()
-        self._task = asyncio.create_task(self._keep())
+        name = f"mcp_server {server.name}"
+        self._task = connector.tasks.start(
+            name, background.repeat(name, self._stay_up, longest_retry=refresh)
+        )
 
     def serves(self, server: McpServer) -> bool:
         """An edit to roles or approvals needs no new connection."""
@@ -47,20 +49,15 @@ class Supervisor:
         self._task.cancel()
         self.attempted.set()
 
-    async def _keep(self) -> None:
-        pause = _SHORTEST_PAUSE
-        while True:
-            began = time.monotonic()
-            try:
-                await self._follow()
-            except McpError as fault:
-                self._down(fault)
-            except Exception as error:
-                log.exception("Watching the MCP server %s failed.", self._server.name)
-                self._down(McpError(type(error).__name__))
-            pause = _SHORTEST_PAUSE if time.monotonic() - began > self._refresh else pause * 2
-            pause = min(pause, self._refresh)
-            await asyncio.sleep(pause)
+    async def _stay_up(self) -> None:
+        try:
+            await self._follow()
+        except Exception as error:
+            self._down(error)
+            if not isinstance(error, McpError):
+                raise
+            hidden = f"The MCP server {self._server.name} is down, and its tools are hidden"
+            raise background.Outage(f"{hidden}: {self.error!r}.") from None
 
     async def _follow(self) -> None:
         auth = self._connector.variables.for_listing(self._server)
@@ -74,8 +71,7 @@ class Supervisor:
                     if not self.connection.calls:
                         raise
                 await asyncio.sleep(_SHORTEST_PAUSE)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stale.wait(), self._refresh)
+                await background.sleep(self._refresh, self._stale)
 
     def _up(self, listed: list[Json]) -> None:
         if listed != self.listed:
@@ -84,12 +80,10 @@ class Supervisor:
             self._on_change()
         self.attempted.set()
 
-    def _down(self, fault: McpError) -> None:
-        error = self._connector.variables.mask(str(fault))[:300]
-        if isinstance(fault, Unauthorized) and self._server.identity_providers:
-            error += "; to list its tools it needs listingCredentials that it accepts"
-        if error != self.error:
-            log.warning("The MCP server %s is down, and its tools are hidden: %r.", self._server.name, error)
-        self.listed, self.error = None, error
+    def _down(self, error: Exception) -> None:
+        cause = str(error) if isinstance(error, McpError) else type(error).__name__
+        self.listed, self.error = None, self._connector.variables.mask(cause)[:300]
+        if isinstance(error, Unauthorized) and self._server.identity_providers:
+            self.error += "; to list its tools it needs listingCredentials that it accepts"
         self._on_change()
         self.attempted.set()

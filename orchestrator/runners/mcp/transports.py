@@ -37,7 +37,9 @@ class RequestAborted(httpx2.RequestError):
 
 
 @asynccontextmanager
-async def over_http(url: str, auth: ServerAuth, tls: ssl.SSLContext, max_bytes: int) -> AsyncIterator[Any]:
+async def over_http(
+    url: str, auth: ServerAuth, tls: ssl.SSLContext, max_bytes: int, _on_end: object
+) -> AsyncIterator[Any]:
     async def inspect(response: httpx2.Response) -> None:
         status = response.status_code
         if status in (401, 403, 429):

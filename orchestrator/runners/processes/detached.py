@@ -22,7 +22,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Literal
 
-from engines import clock
+from engines import background, clock
 from orchestrator.runners.processes.tombstones import Tombstones
 
 POLL_SECONDS = 0.1
@@ -127,11 +127,11 @@ class Processes:
     async def wait(self, run_id: str) -> ProcessState:
         """Until it is no longer running. Meanwhile this enforces its time-out and its limit on output."""
         if run_id in self._children:
-            await self._pause(run_id)
+            await background.sleep(POLL_SECONDS, self._children.get(run_id))
         while (state := self.state(run_id)) is ProcessState.RUNNING:
             if reason := self._reason_to_stop(run_id):
                 await self.stop(run_id, reason)
-            await self._pause(run_id)
+            await background.sleep(POLL_SECONDS, self._children.get(run_id))
         return state
 
     async def stop(self, run_id: str, reason: str = "stopped") -> None:
@@ -229,11 +229,6 @@ class Processes:
             ended.set()
 
         loop.add_reader(pipe.fileno(), reap)
-
-    async def _pause(self, run_id: str) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_SECONDS):
-                await self._children.get(run_id, asyncio.Event()).wait()
 
 
 def _signal(group: int, number: signal.Signals) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from engines import background
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.command_line import StartError, environment, program_line
 from orchestrator.runners.processes.detached import Processes, ProcessState
@@ -14,6 +15,8 @@ from orchestrator.settings.tools import ToolSettings
 from orchestrator.trace_context import trace_environment
 
 _POLL_SECONDS = 0.25
+_IDLE_SECONDS = 5
+"""With no runs it still looks, for those that another process on this disk has started."""
 _ERROR_LINES = 10
 
 
@@ -27,6 +30,7 @@ class AgentProcesses:
         )
         self._unwanted = Tombstones(folder / "unwanted")
         """Those released while they still ran."""
+        self._created = asyncio.Event()
         self._broker = {"AGENT_NATS_URL": nats_url, "AGENT_NATS_SUBJECT_PREFIX": subject_prefix}
 
     async def create(self, launch: Launch) -> None:
@@ -49,6 +53,7 @@ class AgentProcesses:
                     launch.run_id, argv, cwd=entry.folder, env=env, timeout=launch.timeout_seconds
                 )
                 await asyncio.sleep(0.01)
+            self._created.set()
         except (StartError, OSError, ValueError) as error:
             raise LaunchRefused(f"The agent could not be started: {error}") from None
 
@@ -72,12 +77,13 @@ class AgentProcesses:
         """While this is iterated, time-outs are enforced and released runs are cleared away."""
         seen: dict[str, ProcessState] = {}
         waits: dict[str, asyncio.Task[ProcessState]] = {}
+        tasks = background.Tasks()
         try:
             while True:
                 for run_id in {*self._processes.ids(), *seen}:
                     state = self._processes.state(run_id)
                     if state is ProcessState.RUNNING and (run_id not in waits or waits[run_id].done()):
-                        waits[run_id] = asyncio.create_task(self._processes.wait(run_id))
+                        waits[run_id] = tasks.start("local_run", self._processes.wait(run_id))
                     if state is not ProcessState.RUNNING and run_id in self._unwanted:
                         self._processes.release(run_id)
                     if seen.get(run_id) is not state:
@@ -86,10 +92,9 @@ class AgentProcesses:
                     if state in (ProcessState.ABSENT, ProcessState.RELEASED):
                         del seen[run_id]
                         waits.pop(run_id, None)
-                await asyncio.sleep(_POLL_SECONDS if seen else 1)
+                await background.sleep(_POLL_SECONDS if seen else _IDLE_SECONDS, self._created)
         finally:
-            for wait in waits.values():
-                wait.cancel()
+            await tasks.cancel()
 
     async def delete(self, run_id: str) -> None:
         await self._processes.stop(run_id)

@@ -5,12 +5,11 @@ All that it needs is in the store, so any process can do any of it, and a crash 
 
 import asyncio
 import logging
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bridge.protocol import Cancel, SendResult
-from engines import clock
+from engines import background, clock
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
@@ -31,12 +30,12 @@ log = logging.getLogger(__name__)
 LAUNCHERS = ("agent", "job")
 _TICK_SECONDS = 0.5
 _IDLE_TICK_SECONDS = 2
+"""With no runs it still looks, since nothing announces one whose process has died."""
 _LAST_MESSAGE_SECONDS = 0.5
 """For a message that is on its way as its sender exits."""
 _CONNECT_SECONDS = 10
 """For a process that has just started to reach the broker, where a reply may be waiting."""
 _BACKLOG_SECONDS = 60
-_PURGE_SECONDS = 3600
 
 
 class Watcher:
@@ -59,32 +58,11 @@ class Watcher:
         self._downlink = downlink
         self._results = results
         self._since = clock.now()
-        self._checking: dict[str, asyncio.Task[None]] = {}
+        self._checking: set[str] = set()
+        self.tasks = background.Tasks()
 
     def wake(self) -> None:
         self._backends.changed.set()
-
-    async def run(self) -> None:
-        self._since, purge_at = clock.now(), 0.0
-        try:
-            while True:
-                self._backends.changed.clear()
-                busy = True
-                try:
-                    busy = await self._check_runs()
-                    if clock.now() >= purge_at:
-                        await self._tracker.purge()
-                        purge_at = clock.now() + _PURGE_SECONDS
-                except Exception as error:
-                    log.warning("Remote runs could not be checked (%s).", type(error).__name__)
-                    await asyncio.sleep(_IDLE_TICK_SECONDS)
-                await asyncio.sleep(0.05)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_TICK_SECONDS if busy else _IDLE_TICK_SECONDS):
-                        await self._backends.changed.wait()
-        finally:
-            for task in self._checking.values():
-                task.cancel()
 
     async def decision(self, run: Run, tracked: TrackedRun, *, fresh: bool = False) -> Outcome | None:
         """The run's outcome if it is certain that none will come from it."""
@@ -115,21 +93,22 @@ class Watcher:
             await self._tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
         return tracked
 
-    async def _check_runs(self) -> bool:
+    async def check_runs(self) -> float:
+        """Start a check of each open run, and return the seconds until the next round."""
         open_runs = await self._tracker.open_runs()
         self._backends.keep_only({tracked.run_id for tracked in open_runs})
         if not open_runs:
-            return False
+            return _IDLE_TICK_SECONDS
         unfinished = {run.id: run for run in await self._reports.unfinished(LAUNCHERS)}
         owed = await self._tracker.owed()
         for tracked in open_runs:
             # A task each, so that one slow backend call holds up no other run.
             if (run_id := tracked.run_id) not in self._checking:
+                self._checking.add(run_id)
                 answers = [answer for answer in owed if answer.run_id == run_id]
-                self._checking[run_id] = asyncio.create_task(
-                    self._check_run(tracked, unfinished.get(run_id), answers)
-                )
-        return True
+                self.tasks.start("remote_run", self._check_run(tracked, unfinished.get(run_id), answers))
+        await asyncio.sleep(0.05)  # A burst of wake-ups makes one round.
+        return _TICK_SECONDS
 
     async def _check_run(self, tracked: TrackedRun, run: Run | None, answers: list[PendingAnswer]) -> None:
         try:
@@ -147,7 +126,7 @@ class Watcher:
             log.warning("Run %s could not be checked or cleared up (%s).", tracked.run_id, cause)
             await asyncio.sleep(_IDLE_TICK_SECONDS)
         finally:
-            del self._checking[tracked.run_id]
+            self._checking.remove(tracked.run_id)
 
     async def _clean_up(self, run_id: str) -> None:
         # Read after the run was seen to be over, or its own conclusion could be missed.

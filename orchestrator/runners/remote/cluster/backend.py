@@ -10,10 +10,10 @@ import math
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from engines import clock
+from engines import background, clock
 from orchestrator.catalog.entries import Agent
 from orchestrator.cluster.api import SECRETS, Api, ApiError, Object, custom, open_api, owner_reference
-from orchestrator.cluster.watch import Watch, in_background
+from orchestrator.cluster.watch import Watch
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.remote.backend import BackendUnavailable, Launch, LaunchExpired, Phase, RunStatus
 from orchestrator.runners.remote.cluster.manifests import (
@@ -91,25 +91,25 @@ class ClusterBackend:
                 mark = {self._settings.annotation("released-at"): str(math.ceil(clock.now()))}
                 await self._api.patch(resource, run_id, {"metadata": {"annotations": mark}})
 
-    def watches(self) -> list[Watch]:
+    async def start(self, tasks: background.Tasks) -> None:
         seconds, ours = self._settings.agent_cluster_watch_seconds, f"{MANAGED_BY}={MANAGER}"
-        return [
-            Watch(self._api, resource, self._on_change, seconds=seconds, selector=ours)
-            for resource in self._resources.values()
-        ]
+        for resource in self._resources.values():
+            watch = Watch(self._api, resource, self._on_change, seconds=seconds, selector=ours)
+            await watch.start()
+            tasks.start("watch", watch.run())
+        tasks.start("cluster_deadlines", background.repeat("cluster_deadlines", self._check_deadlines))
 
-    async def check_deadlines(self) -> None:
+    async def _check_deadlines(self) -> float:
         """Do what is due by the clock, of which no watch tells."""
         settings = self._settings
         pause = min(5, settings.agent_cluster_pickup_seconds / 4, settings.agent_cluster_cleanup_seconds / 4)
-        while True:
-            for run_id, seen in list(self._runs.items()):
-                try:
-                    await self._check_run(run_id, seen)
-                except Exception as error:
-                    log.warning("Run %s could not be checked or cleaned up: %s", run_id, error)
-                    await asyncio.sleep(pause)
-            await asyncio.sleep(pause)
+        for run_id, seen in list(self._runs.items()):
+            try:
+                await self._check_run(run_id, seen)
+            except Exception as error:  # One run must not hold up those after it.
+                log.warning("Run %s could not be checked or cleaned up: %s", run_id, error)
+                await asyncio.sleep(pause)
+        return pause
 
     async def _check_run(self, run_id: str, seen: ObservedRun) -> None:
         now = clock.now()
@@ -214,9 +214,9 @@ def _unavailable() -> Iterator[None]:
 @asynccontextmanager
 async def open_cluster_backend(settings: ClusterSettings) -> AsyncIterator[ClusterBackend]:
     async with open_api(settings) as api:
-        backend = ClusterBackend(api, settings)
-        watches = backend.watches()
-        for watch in watches:
-            await watch.start()
-        async with in_background(backend.check_deadlines(), *(watch.run() for watch in watches)):
+        backend, tasks = ClusterBackend(api, settings), background.Tasks()
+        try:
+            await backend.start(tasks)
             yield backend
+        finally:
+            await tasks.cancel()
