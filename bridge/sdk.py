@@ -20,6 +20,7 @@ from typing import Any, Self
 from bridge import protocol
 from bridge.broker import Broker
 from bridge.continuation import split_marker
+from bridge.errors import ToolError
 from bridge.protocol import SendResult, Up
 from bridge.wire import BadMessage, as_text
 
@@ -41,10 +42,6 @@ class AgentError(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
-
-
-class ToolError(Exception):
-    """The tool failed, or the call was refused."""
 
 
 Work = Callable[["Session"], Awaitable[str | Answer]]

@@ -5,11 +5,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bridge.errors import ToolError
+
 __all__ = ["ToolError", "ToolRun", "current_run", "running"]
-
-
-class ToolError(Exception):
-    """A failure that the tool expects. The model reads just its message, and no traceback is logged."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import subprocess
 import sys
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from engines.loop.runs import RunState
 from engines.loop.values import Outcome
 from orchestrator.tools import current_run
+from scripts.servers import ROOT
 
 LEDGER = """
 import asyncio, pathlib
@@ -221,3 +223,11 @@ async def test_a_time_out_or_stop_cancels_an_async_tool(bench, code):
         await launcher.stop(call[1])
     assert (await task).code == code
     await bench.until(lambda: bench.lines("ended"))
+
+
+def test_both_public_names_are_one_tool_error_and_a_tools_import_stays_light():
+    script = (
+        "import sys, orchestrator.tools; assert not {'asyncio', 'pydantic', 'nats'} & set(sys.modules);"
+        "import bridge.sdk; assert bridge.sdk.ToolError is orchestrator.tools.ToolError"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
