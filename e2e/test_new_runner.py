@@ -47,7 +47,7 @@ class BellTool(Tool, Runner):
 
     @classmethod
     def build_launcher(cls, context):
-        return BellLauncher(cls.launcher, context.settings, context.data_dir, context.secrets)
+        return BellLauncher(cls.launcher, context)
 
 
 WITH_THE_TOY = (sys.executable, "-m", "e2e.test_new_runner")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
+from engines.loop.values import Outcome
 from engines.ports import Bus, Launcher
 from orchestrator.catalog.entries import Resource
 from orchestrator.catalog.snapshot import CatalogSource
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 class LaunchRefused(Exception):
     """Nothing was started, and repeating the call will not help. The message is fit for a user."""
+
+    def __init__(self, message: str, code: str = "launch_failed") -> None:
+        super().__init__(message)
+        self.outcome = Outcome(message, code)
 
 
 class Secrets(Protocol):

@@ -3,7 +3,6 @@
 import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 
 from engines.loop.gate import Permit
 from engines.loop.launching import UNKNOWN
@@ -11,11 +10,10 @@ from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
-from orchestrator.runners.contract import LaunchRefused, Secrets
+from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.place import place_of
 from orchestrator.runners.processes.tombstones import Tombstones
 from orchestrator.runners.results import Results
-from orchestrator.settings.tools import ToolSettings
 
 _MAY_GO_ON = "It may have done part of its work, or may still finish it."
 
@@ -28,12 +26,11 @@ class _Live:
 
 
 class InProcessLauncher(ABC):
-    def __init__(self, name: str, settings: ToolSettings, data_dir: Path, secrets: Secrets) -> None:
-        self._timeout = settings.agent_tool_timeout_seconds
-        self._secrets = secrets
-        self._place = place_of(data_dir)
-        self._results = Results(secrets, settings.agent_tool_max_result_chars)
-        self._spent = Tombstones(data_dir / "runs" / name)
+    def __init__(self, name: str, context: RunnerContext) -> None:
+        self._context = context
+        self._place = place_of(context.data_dir)
+        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._spent = Tombstones(context.data_dir / "runs" / name)
         self._live: dict[str, _Live] = {}
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
@@ -74,7 +71,7 @@ class InProcessLauncher(ABC):
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[Outcome] = loop.create_future()
         self._live[run.id] = _Live(loop.create_task(self._work(tool, permit, run, outcome)), outcome)
-        seconds = tool.timeout_seconds or self._timeout
+        seconds = tool.timeout_seconds or self._context.settings.agent_tool_timeout_seconds
         late = Outcome(f"The tool did not finish within {seconds:g} seconds. {_MAY_GO_ON}", "timeout")
         timer = loop.call_later(seconds, self._interrupt, run.id, late)
         outcome.add_done_callback(lambda _: timer.cancel())
@@ -88,17 +85,15 @@ class InProcessLauncher(ABC):
         try:
             result = await self._call(tool, permit, run)
         except LaunchRefused as refusal:
-            if not outcome.done():
-                outcome.set_result(Outcome(str(refusal), "launch_failed"))
+            result = refusal.outcome
         except StoreUnavailable:  # Kept as the outcome, it would hold the step up long after the outage.
-            if not outcome.done():
-                outcome.set_result(UNKNOWN)
+            result = UNKNOWN
         except Exception as error:  # Ours, not the tool's.
             if not outcome.done():
                 outcome.set_exception(error)
-        else:
-            if not outcome.done():
-                outcome.set_result(result)
+            return
+        if not outcome.done():
+            outcome.set_result(result)
 
     @abstractmethod
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:

@@ -11,6 +11,7 @@ from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.command.launcher import CommandLauncher
+from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.place import place_of
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.launcher import PythonLauncher
@@ -37,12 +38,15 @@ class Bench:
     def publish(self, turn_id, event):
         self.published.append((turn_id, event.text))
 
+    def context(self, **settings):
+        limits = ToolSettings(_env_file=None, **settings)
+        return RunnerContext(limits, self.data, None, self, self, None, None, None)
+
     def commands(self, **settings):
-        settings = {"agent_tool_stop_seconds": 0.2, **settings}
-        return CommandLauncher(ToolSettings(_env_file=None, **settings), self.data, self, self)
+        return CommandLauncher(self.context(**{"agent_tool_stop_seconds": 0.2, **settings}))
 
     def functions(self, **settings):
-        return PythonLauncher(ToolSettings(_env_file=None, **settings), self.data, self)
+        return PythonLauncher(self.context(**settings))
 
     def write(self, name, source):
         path = self.folder / name

@@ -16,6 +16,7 @@ from engines.loop.values import Call, Caller
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.loading import load
 from orchestrator.gate.gate import Gate
+from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.launcher import McpLauncher
@@ -57,7 +58,10 @@ class Rig:
         self.cleanup.push_async_callback(self.source.close)
         self.cleanup.callback(asyncio.create_task(background.repeat("mcp", self.source.sync)).cancel)
         self.gate = McpGate(Gate(self.source, self), self.source)
-        self.launcher = McpLauncher(ToolSettings(_env_file=None), self.folder, self, self.source)
+        limits = ToolSettings(_env_file=None)
+        self.launcher = McpLauncher(
+            RunnerContext(limits, self.folder, None, self, None, self.source, None, None)
+        )
         return await self.source.error_of(self.current.servers["old"])
 
     @property

@@ -30,4 +30,4 @@ class CommandTool(Tool, Runner):
         context.repeat(
             "leftovers", Leftovers(context.database, context.settings, context.data_dir).remove, 30
         )
-        return CommandLauncher(context.settings, context.data_dir, context.secrets, context.bus)
+        return CommandLauncher(context)

@@ -3,28 +3,21 @@
 import asyncio
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from bridge.events import Failed, Succeeded
 from engines import clock
+from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
-from engines.ports import Bus
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.command.stdout_events import EventReader
-from orchestrator.runners.contract import LaunchRefused, Secrets
+from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.place import place_of, tool_data_dir
-from orchestrator.runners.processes.command_line import (
-    MAX_ARGUMENT_BYTES,
-    StartError,
-    environment,
-    program_line,
-)
+from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES, environment, program_line
 from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, ProcessState
 from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed, input_text
-from orchestrator.settings.tools import ToolSettings
 from orchestrator.trace_context import trace_environment
 
 MAX_STATUSES_AT_ONCE = 20
@@ -32,18 +25,12 @@ MAX_ERROR_CHARS = 4000
 
 
 class CommandLauncher:
-    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets, bus: Bus) -> None:
-        self._settings = settings
-        self._secrets = secrets
-        self._bus = bus
-        self._place = place_of(data_dir)
-        self._tool_data = tool_data_dir(data_dir)
-        self._results = Results(secrets, settings.agent_tool_max_result_chars)
-        self._processes = Processes(
-            data_dir / "runs" / "command",
-            max_output_bytes=settings.agent_tool_max_output_bytes,
-            stop_seconds=settings.agent_tool_stop_seconds,
-        )
+    def __init__(self, context: RunnerContext) -> None:
+        self._settings, self._secrets, self._bus = context.settings, context.secrets, context.bus
+        self._place = place_of(context.data_dir)
+        self._tool_data = tool_data_dir(context.data_dir)
+        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._processes = Processes.of(context.data_dir / "runs" / "command", context.settings)
         self._watchers: dict[str, asyncio.Task[Outcome | RunState]] = {}
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
@@ -57,10 +44,8 @@ class CommandLauncher:
             if state is ProcessState.ABSENT or (state is ProcessState.LOST and run.idempotent):
                 try:
                     started = await self._start(permit, run)
-                except StartError as refusal:
-                    return await self._results.failure(run, refusal.code, str(refusal))
                 except LaunchRefused as refusal:
-                    return Outcome(str(refusal), "launch_failed")
+                    return refusal.outcome
             found = await self._follow(run)
             if started or not (found is RunState.NOT_STARTED or self._may_repeat(run)):
                 break
@@ -92,7 +77,7 @@ class CommandLauncher:
     async def _start(self, permit: Permit, run: Run) -> bool:
         tool = permit.entry
         if not isinstance(tool, CommandTool) or tool.folder is None:
-            raise StartError("launch_failed", f'"{run.name}" is not a command tool from a catalog folder.')
+            raise LaunchRefused(f'"{run.name}" is not a command tool from a catalog folder.')
         argument = _last_argument(tool, permit, run)
         env = environment(tool) | await self._secrets.reveal(permit, run)
         env |= {
@@ -111,7 +96,7 @@ class CommandLauncher:
                 again_if_lost=run.idempotent,
             )
         except (OSError, ValueError) as error:
-            raise StartError("launch_failed", f"The command could not be started: {error}") from None
+            raise LaunchRefused(f"The command could not be started: {error}") from None
 
     async def _follow(self, run: Run) -> Outcome | RunState:
         """The watcher outlives a caller that stops waiting, so the time-out still holds."""
@@ -188,18 +173,18 @@ class CommandLauncher:
 def _last_argument(tool: CommandTool, permit: Permit, run: Run) -> str:
     text = input_text(tool, permit, run)
     if text.startswith("-") and (tool.command + tool.args)[-1] != "--":
-        raise StartError(
-            "invalid_arguments", 'The input starts with "-", so it could be taken for an option.'
+        raise LaunchRefused(
+            'The input starts with "-", so it could be taken for an option.', INVALID_ARGUMENTS
         )
     if "\0" in text:
-        raise StartError("invalid_arguments", "The input holds a NUL character, which no command can take.")
+        raise LaunchRefused("The input holds a NUL character, which no command can take.", INVALID_ARGUMENTS)
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
-        raise StartError("invalid_arguments", "The input holds half of a surrogate pair.") from None
+        raise LaunchRefused("The input holds half of a surrogate pair.", INVALID_ARGUMENTS) from None
     if size > MAX_ARGUMENT_BYTES:
-        raise StartError(
-            "invalid_arguments", f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}."
+        raise LaunchRefused(
+            f"The input is {size} bytes; a command takes at most {MAX_ARGUMENT_BYTES}.", INVALID_ARGUMENTS
         )
     return text
 

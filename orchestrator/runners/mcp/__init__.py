@@ -43,10 +43,8 @@ class McpServer(ToolServer, Runner):
     @classmethod
     def build_launcher(cls, context: RunnerContext) -> Launcher:
         from orchestrator.runners.mcp.launcher import McpLauncher
-        from orchestrator.runners.mcp.source import McpCatalog
 
-        assert isinstance(context.catalog, McpCatalog)
-        return McpLauncher(context.settings, context.data_dir, context.secrets, context.catalog)
+        return McpLauncher(context)
 
 
 class McpTool(ServerTool, Runner):

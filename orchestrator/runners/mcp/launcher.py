@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from engines.loop.gate import Permit, expiry_code
@@ -12,20 +11,11 @@ from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.templates import fill_value, placeholders
-from orchestrator.runners.contract import Secrets
+from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.in_process import InProcessLauncher
-from orchestrator.runners.mcp import McpTool
-from orchestrator.runners.mcp.errors import (
-    ConnectionLost,
-    McpError,
-    Misconfigured,
-    ResponseTooLarge,
-    Unauthorized,
-    Unreachable,
-)
+from orchestrator.runners.mcp import McpTool, errors
 from orchestrator.runners.mcp.gate import UNAVAILABLE
 from orchestrator.runners.mcp.source import McpCatalog
-from orchestrator.settings.tools import ToolSettings
 
 _PAUSES = (0.5, 1, 2, 4)
 """Before each repeat of an idempotent call that was cut off: time for its server to restart."""
@@ -33,17 +23,17 @@ _MAX_DEPTH = 8
 
 
 class McpLauncher(InProcessLauncher):
-    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets, source: McpCatalog) -> None:
-        super().__init__("mcp", settings, data_dir, secrets)
-        self._source = source
-        self._connector = source.connector
+    def __init__(self, context: RunnerContext) -> None:
+        super().__init__(McpTool.launcher, context)
+        assert isinstance(context.catalog, McpCatalog)
+        self._source, self._connector = context.catalog, context.catalog.connector
 
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
         assert isinstance(tool, McpTool)
         mask = self._connector.variables.mask
         try:
             text, failed = await self._with_repeats(tool, permit, run)
-        except McpError as fault:
+        except errors.McpError as fault:
             code, text = _explained(fault, tool.server.name, run)
             return await self._results.failure(run, code, mask(text))
         if failed:
@@ -53,11 +43,11 @@ class McpLauncher(InProcessLauncher):
     async def _with_repeats(self, tool: McpTool, permit: Permit, run: Run) -> tuple[str, bool]:
         try:
             return await self._attempt(tool, permit, run)
-        except ConnectionLost:
+        except errors.ConnectionLost:
             for pause in _PAUSES if run.idempotent else ():
                 await asyncio.sleep(pause)
                 # Whatever stops a repeat, the first attempt may still have taken effect.
-                with suppress(ConnectionLost, Unreachable):
+                with suppress(errors.ConnectionLost, errors.Unreachable):
                     return await self._attempt(tool, permit, run)
             raise
 
@@ -66,26 +56,26 @@ class McpLauncher(InProcessLauncher):
         arguments = permit.arguments if tool.template is None else _filled(tool.template, permit.arguments)
         # A caller's credential gets a connection that serves this call and no other.
         if not server.identity_providers and (shared := self._source.connection_to(server)):
-            with suppress(Unreachable):  # It had no effect, and a new session may fare better.
+            with suppress(errors.Unreachable):  # It had no effect, and a new session may fare better.
                 return await shared.call(tool.remote_name, arguments)
-        auth = self._connector.variables.for_call(server, await self._secrets.reveal(permit, run))
+        auth = self._connector.variables.for_call(server, await self._context.secrets.reveal(permit, run))
         async with self._connector.connect(server, auth) as connection:
             return await connection.call(tool.remote_name, arguments)
 
 
-def _explained(fault: McpError, server: str, run: Run) -> tuple[str, str]:
+def _explained(fault: errors.McpError, server: str, run: Run) -> tuple[str, str]:
     match fault:
-        case Unauthorized() if len(run.links) == 1:
+        case errors.Unauthorized() if len(run.links) == 1:
             # This code makes the turn ask for a new link.
             provider = run.links[0].provider
             return expiry_code(provider), f"The server refused the {provider} account."
-        case Misconfigured():
+        case errors.Misconfigured():
             return "launch_failed", f'The server "{server}" cannot be called: {fault}.'
-        case Unreachable():
+        case errors.Unreachable():
             return UNAVAILABLE, f'The server "{server}" did not take the call, so nothing ran: {fault}.'
-        case ConnectionLost():
+        case errors.ConnectionLost():
             return OUTCOME_UNKNOWN, f'The call to "{server}" may or may not have taken effect: {fault}.'
-        case ResponseTooLarge():
+        case errors.ResponseTooLarge():
             return "output_too_large", f'The server "{server}" took the call, but {fault}.'
     return "tool_failed", str(fault)
 
@@ -96,7 +86,9 @@ def _filled(template: Json, undone: Json) -> Json:
         result = json.loads(result)
     fields = dict(_paths("input", undone["input"], 0)) | dict(_paths("result", result, 0))
     if missing := [name for name in placeholders(template) if name not in fields]:
-        raise Misconfigured(f"compensationArguments names {missing[0]}, which the call to undo does not have")
+        raise errors.Misconfigured(
+            f"compensationArguments names {missing[0]}, which the call to undo does not have"
+        )
     return {name: fill_value(value, fields) for name, value in template.items()}
 
 

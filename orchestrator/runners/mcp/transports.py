@@ -13,17 +13,10 @@ import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from orchestrator.runners.mcp import McpServer
-from orchestrator.runners.mcp.errors import (
-    ConnectionLost,
-    McpError,
-    Misconfigured,
-    ResponseTooLarge,
-    Unauthorized,
-    Unreachable,
-)
+from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.mcp import McpServer, errors
 from orchestrator.runners.mcp.variables import ServerAuth
-from orchestrator.runners.processes.command_line import StartError, basic_environment, program_line
+from orchestrator.runners.processes.command_line import basic_environment, program_line
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +24,7 @@ log = logging.getLogger(__name__)
 class RequestAborted(httpx2.RequestError):
     """Carries a fault through the SDK, which fails only the one request for this kind of error."""
 
-    def __init__(self, fault: McpError, request: httpx2.Request | None = None) -> None:
+    def __init__(self, fault: errors.McpError, request: httpx2.Request | None = None) -> None:
         super().__init__(str(fault), request=request)
         self.fault = fault
 
@@ -43,12 +36,12 @@ async def over_http(
     async def inspect(response: httpx2.Response) -> None:
         status = response.status_code
         if status in (401, 403, 429):
-            refusal = Unauthorized if status == 401 else Unreachable
+            refusal = errors.Unauthorized if status == 401 else errors.Unreachable
             raise RequestAborted(refusal(f"it answered HTTP {status}"), response.request)
         if status in (502, 503, 504):  # A proxy's word for a server that died, perhaps in mid-call.
-            raise RequestAborted(ConnectionLost(f"it answered HTTP {status}"))
+            raise RequestAborted(errors.ConnectionLost(f"it answered HTTP {status}"))
         if response.headers.get("Content-Encoding", "identity") != "identity":
-            raise RequestAborted(ConnectionLost("it compressed an answer, which it was asked not to"))
+            raise RequestAborted(errors.ConnectionLost("it compressed an answer, which it was asked not to"))
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Capped(response.stream, max_bytes)
 
@@ -78,7 +71,9 @@ class _Capped(httpx2.AsyncByteStream):
         async for chunk in self._stream:
             size += len(chunk)
             if size > self._max_bytes:
-                raise RequestAborted(ResponseTooLarge(f"its answer is larger than {self._max_bytes} bytes"))
+                raise RequestAborted(
+                    errors.ResponseTooLarge(f"its answer is larger than {self._max_bytes} bytes")
+                )
             yield chunk
 
     async def aclose(self) -> None:
@@ -93,8 +88,8 @@ async def over_stdio(
     env = basic_environment() | dict(auth.values)
     try:
         program, *arguments = program_line(server.command, server.folder.absolute(), env["PATH"])
-    except StartError as error:
-        raise Misconfigured(str(error).rstrip(".")) from None
+    except LaunchRefused as error:
+        raise errors.Misconfigured(str(error).rstrip(".")) from None
     command = StdioServerParameters(command=program, args=arguments, env=env, cwd=server.folder)
     sender, receiver = anyio.create_memory_object_stream[Any]()
 
@@ -105,8 +100,8 @@ async def over_stdio(
         on_end()
 
     async with (
-        _error_log(server.name, mask, keep=not auth.personal) as errors,
-        stdio_client(command, errors) as (read, write),
+        _error_log(server.name, mask, keep=not auth.personal) as stderr,
+        stdio_client(command, stderr) as (read, write),
         anyio.create_task_group() as tasks,
     ):
         tasks.start_soon(relay, read)
@@ -130,14 +125,14 @@ async def _error_log(name: str, mask: Callable[[str], str], *, keep: bool) -> As
                 if line := (await lines.readline()).decode(errors="replace").rstrip():
                     log.info("MCP server %s: %s", name, mask(line))
 
-    with open(theirs, "w") as errors, open(ours, "rb") as source:
+    with open(theirs, "w") as stderr, open(ours, "rb") as source:
         loop = asyncio.get_running_loop()
         pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), source)
         copying = asyncio.create_task(copy())
         try:
-            yield errors
+            yield stderr
         finally:
-            errors.close()
+            stderr.close()
             with anyio.CancelScope(shield=True):
                 await asyncio.wait([copying], timeout=0.5)  # Its last words say why it ended.
             copying.cancel()

@@ -7,15 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.catalog.entries import Runnable
+from orchestrator.runners.contract import LaunchRefused
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 """Linux's limit, applied everywhere so that a tool behaves the same on a laptop and in production."""
-
-
-class StartError(Exception):
-    def __init__(self, code: str, text: str) -> None:
-        super().__init__(text)
-        self.code = code
 
 
 def basic_environment() -> dict[str, str]:
@@ -39,5 +34,5 @@ def program_line(command: Sequence[str], folder: Path, search_path: str) -> list
     folders = os.pathsep.join(os.path.join(folder, place) for place in search_path.split(os.pathsep))
     found = shutil.which(os.path.join(folder, program) if "/" in program else program, path=folders)
     if found is None:
-        raise StartError("launch_failed", f'The program "{program}" does not exist or is not executable.')
+        raise LaunchRefused(f'The program "{program}" does not exist or is not executable.')
     return [found, *rest]

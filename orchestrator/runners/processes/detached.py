@@ -20,10 +20,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from engines import background, clock
 from orchestrator.runners.processes.tombstones import Tombstones
+from orchestrator.settings.tools import ToolSettings
 
 POLL_SECONDS = 0.1
 _DRAIN_SECONDS = 1.0
@@ -64,6 +65,11 @@ class Processes:
         self._script = _SUPERVISOR.format(blocks=max_output_bytes // 512 + 1, cat=cat)
         self._children: dict[str, asyncio.Event] = {}
         self._release_orphans()
+
+    @classmethod
+    def of(cls, root: Path, settings: ToolSettings) -> Self:
+        limit, grace = settings.agent_tool_max_output_bytes, settings.agent_tool_stop_seconds
+        return cls(root, max_output_bytes=limit, stop_seconds=grace)
 
     def ids(self) -> list[str]:
         """Those not yet released."""

@@ -26,4 +26,4 @@ class PythonTool(Tool, Runner):
     def build_launcher(cls, context: RunnerContext) -> Launcher:
         from orchestrator.runners.python.launcher import PythonLauncher
 
-        return PythonLauncher(context.settings, context.data_dir, context.secrets)
+        return PythonLauncher(context)

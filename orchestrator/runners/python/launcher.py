@@ -6,7 +6,6 @@ import logging
 import re
 import traceback
 from functools import partial
-from pathlib import Path
 
 from pydantic_core import to_json
 
@@ -15,13 +14,12 @@ from engines.loop.runs import Run
 from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.importer import Importer
-from orchestrator.runners.contract import LaunchRefused, Secrets
+from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.place import tool_data_dir
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import call, in_thread, only_parameter
 from orchestrator.runners.results import input_text
-from orchestrator.settings.tools import ToolSettings
 from orchestrator.tools import ToolError, ToolRun, running
 
 log = logging.getLogger(__name__)
@@ -30,9 +28,9 @@ _PRIVATE_PACKAGE = re.compile(r"_catalog_[0-9a-f]{8}\.")
 
 
 class PythonLauncher(InProcessLauncher):
-    def __init__(self, settings: ToolSettings, data_dir: Path, secrets: Secrets) -> None:
-        super().__init__("python", settings, data_dir, secrets)
-        self._tool_data = tool_data_dir(data_dir)
+    def __init__(self, context: RunnerContext) -> None:
+        super().__init__(PythonTool.launcher, context)
+        self._tool_data = tool_data_dir(context.data_dir)
         self._importer = Importer()
 
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
@@ -40,7 +38,7 @@ class PythonLauncher(InProcessLauncher):
             return Outcome(f'"{run.name}" is not a python tool from a catalog folder.', "launch_failed")
         code = "launch_failed"
         try:
-            credentials = await self._secrets.reveal(permit, run)
+            credentials = await self._context.secrets.reveal(permit, run)
             target = self._importer.loaded(tool.folder, tool.python)
             if target is None:
                 target = await in_thread(partial(self._importer.load, tool.folder, tool.python))
@@ -61,7 +59,7 @@ class PythonLauncher(InProcessLauncher):
         return await self._results.success(run, _as_text(value), is_string=isinstance(value, str))
 
     async def _failure(self, run: Run, code: str, reference: str, error: BaseException) -> Outcome:
-        trace = await self._secrets.mask(run, "".join(traceback.format_exception(error)))
+        trace = await self._context.secrets.mask(run, "".join(traceback.format_exception(error)))
         log.warning("Tool %s failed in run %s:\n%s", run.name, run.id, trace.rstrip())
         cause = _PRIVATE_PACKAGE.sub("", "".join(traceback.format_exception_only(error))).strip()
         text = cause if code == "tool_failed" else f"Cannot start {reference}: {cause}"

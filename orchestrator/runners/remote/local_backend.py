@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engines import background
 from orchestrator.runners.contract import LaunchRefused
-from orchestrator.runners.processes.command_line import StartError, environment, program_line
+from orchestrator.runners.processes.command_line import environment, program_line
 from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.runners.processes.tombstones import Tombstones
 from orchestrator.runners.remote.backend import Launch, Phase, RunStatus
@@ -23,11 +23,7 @@ _ERROR_LINES = 10
 class AgentProcesses:
     def __init__(self, settings: ToolSettings, data_dir: Path, nats_url: str, subject_prefix: str) -> None:
         folder = data_dir / "runs" / "agent"
-        self._processes = Processes(
-            folder,
-            max_output_bytes=settings.agent_tool_max_output_bytes,
-            stop_seconds=settings.agent_tool_stop_seconds,
-        )
+        self._processes = Processes.of(folder, settings)
         self._unwanted = Tombstones(folder / "unwanted")
         """Those released while they still ran."""
         self._created = asyncio.Event()
@@ -54,7 +50,7 @@ class AgentProcesses:
                 )
                 await asyncio.sleep(0.01)
             self._created.set()
-        except (StartError, OSError, ValueError) as error:
+        except (LaunchRefused, OSError, ValueError) as error:
             raise LaunchRefused(f"The agent could not be started: {error}") from None
 
     async def status(self, run_id: str) -> RunStatus:
