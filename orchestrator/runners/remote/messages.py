@@ -63,35 +63,30 @@ def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]
     return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
 
 
+@dataclass
 class RunMessageHandler:
-    def __init__(
-        self,
-        reports: RunReports,
-        tracker: Tracker,
-        downlink: Downlink | None,
-        results: Results,
-        narrator: Callable[[], Narrator],
-        faults: Faults,
-    ) -> None:
-        self._reports = reports
-        self._tracker = tracker
-        self._downlink = downlink
-        self._results = results
-        self._faults = faults
-        self._cache = lru_cache(_CACHED_RUNS)(lambda _: _RunCache(narrator()))
+    reports: RunReports
+    tracker: Tracker
+    downlink: Downlink | None
+    results: Results
+    narrator: Callable[[], Narrator]
+    faults: Faults
+
+    def __post_init__(self) -> None:
+        self._cache = lru_cache(_CACHED_RUNS)(lambda _: _RunCache(self.narrator()))
 
     async def from_agent(self, run_id: str, data: bytes) -> None:
         tracked = await self._tracked(run_id)
         if tracked is None or tracked.kind is RunKind.JOB:
             # Never acknowledged: it may be another orchestrator's.
-            self._faults.note(run_id, "unknown_run", "no such agent was launched from here")
+            self.faults.note(run_id, "unknown_run", "no such agent was launched from here")
             return
         try:
             message = protocol.parse_up(data)
         except BadMessage as bad:
-            self._faults.note(run_id, bad.reason, str(bad))
-            if self._downlink and (call_id := protocol.call_id_in(data)) is not None:
-                await self._downlink.refuse(run_id, call_id, f"malformed: {bad}")
+            self.faults.note(run_id, bad.reason, str(bad))
+            if self.downlink and (call_id := protocol.call_id_in(data)) is not None:
+                await self.downlink.refuse(run_id, call_id, f"malformed: {bad}")
             return
         if run := await self._admit(run_id, message.seq, message.body):
             if run.outcome is None:
@@ -99,20 +94,20 @@ class RunMessageHandler:
             else:
                 await self._on_late_message(run, message.body)
             self._cache(run_id).note(message.seq, message.body)
-        if self._downlink and isinstance(message.body, protocol.Reply | protocol.Failed):
+        if self.downlink and isinstance(message.body, protocol.Reply | protocol.Failed):
             # Only after the commit: an acknowledged reply is never offered again.
-            await self._downlink.acknowledge(run_id, message.seq)
+            await self.downlink.acknowledge(run_id, message.seq)
 
     async def from_tool(self, run_id: str, data: bytes) -> None:
         """An event on NATS, which nobody signs."""
         tracked = await self._tracked(run_id)
         if tracked is None or tracked.kind is not RunKind.JOB or tracked.callback_key:
-            self._faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
+            self.faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
             return
         try:
             await self.tool_said(run_id, events.parse_event(data), by_callback=False)
         except BadMessage as bad:
-            self._faults.note(run_id, bad.reason, str(bad))
+            self.faults.note(run_id, bad.reason, str(bad))
 
     async def tool_said(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
         run, cache = await self._admit(run_id, event.seq, event), self._cache(run_id)
@@ -122,38 +117,38 @@ class RunMessageHandler:
             self._note_late(run)
         elif isinstance(event, events.Succeeded):
             is_string = isinstance(event.result, str)
-            await self._conclude(run, await self._results.success(run, event.text, is_string=is_string))
+            await self._conclude(run, await self.results.success(run, event.text, is_string=is_string))
         elif isinstance(event, events.Failed):
-            await self._conclude(run, await self._results.failure(run, event.code, event.message))
+            await self._conclude(run, await self.results.failure(run, event.code, event.message))
         elif isinstance(event, events.Progressed | events.Warned):
             await cache.narrator.status(run, event.text, pass_on=by_callback)
         cache.note(event.seq, event)
 
     async def _tracked(self, run_id: str) -> TrackedRun | None:
         """Good for the fields that never change."""
-        if tracked := self._cache(run_id).tracked or await self._tracker.get(run_id):
+        if tracked := self._cache(run_id).tracked or await self.tracker.get(run_id):
             self._cache(run_id).tracked = tracked
         return tracked
 
     async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
         cache = self._cache(run_id)
         if _identity(seq, body) in cache.handled:
-            self._faults.note(run_id, "duplicate", "it was handled before")
+            self.faults.note(run_id, "duplicate", "it was handled before")
             return None
         if clock.now() >= cache.stamped_at + _STAMP_SECONDS:
-            await self._tracker.update(run_id, heard_at=clock.now())
+            await self.tracker.update(run_id, heard_at=clock.now())
             cache.stamped_at = clock.now()
         # Anything else can change the run, so the message after it reads it again.
         narration = isinstance(body, _NARRATION)
         if not narration or time.monotonic() >= cache.read_at + _BURST_SECONDS:
-            cache.run = await self._reports.get(run_id)
+            cache.run = await self.reports.get(run_id)
             cache.read_at = time.monotonic() if narration else 0
         if cache.run is None:
-            self._faults.note(run_id, "unknown_run", "its conversation was erased")
+            self.faults.note(run_id, "unknown_run", "its conversation was erased")
         return cache.run
 
     async def _on_agent_message(self, run: Run, kind: RunKind, seq: int, body: protocol.Up) -> None:
-        cache, mask = self._cache(run.id), self._results.secrets.mask
+        cache, mask = self._cache(run.id), self.results.secrets.mask
         if isinstance(body, protocol.Reply | protocol.Failed):
             await cache.narrator.flush(run)
         match body:
@@ -169,52 +164,52 @@ class RunMessageHandler:
                 await self._conclude(run, await self._answer(run, kind, body))
             case protocol.Reply() if kind is RunKind.AGENT_TOOL:
                 asked = f"The agent behind this tool asked a question, which a tool may not: {body.message}"
-                await self._reports.finish(run.id, await self._results.failure(run, "agent_asked", asked))
+                await self.reports.finish(run.id, await self.results.failure(run, "agent_asked", asked))
             case protocol.Reply():
-                await self._tracker.asked(run.id, seq)
-                await self._reports.say(
+                await self.tracker.asked(run.id, seq)
+                await self.reports.say(
                     AgentRequest(run.id, seq, "question", await self._text(run, body.message))
                 )
             case protocol.Failed():
-                await self._conclude(run, await self._results.failure(run, body.code, body.message))
+                await self._conclude(run, await self.results.failure(run, body.code, body.message))
             case protocol.ToolCall():
                 text, tool = await mask(run, body.input), await mask(run, body.tool)
-                await self._reports.say(AgentRequest(run.id, seq, "tool_call", text, tool, body.callId))
+                await self.reports.say(AgentRequest(run.id, seq, "tool_call", text, tool, body.callId))
             case protocol.SessionEnded():
-                await self._tracker.update(run.id, ended=await self._text(run, body.reason))
+                await self.tracker.update(run.id, ended=await self._text(run, body.reason))
 
     async def _on_late_message(self, run: Run, body: protocol.Up) -> None:
-        if self._downlink and isinstance(body, protocol.ToolCall):
-            await self._downlink.refuse(run.id, body.callId, "The run has ended.")
+        if self.downlink and isinstance(body, protocol.ToolCall):
+            await self.downlink.refuse(run.id, body.callId, "The run has ended.")
         if isinstance(body, protocol.ProgressMessage | protocol.Reply | protocol.Failed | protocol.ToolCall):
             self._note_late(run)
 
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
         if self._cache(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
-            self._faults.note(run.id, "late", "the run had already ended")
+            self.faults.note(run.id, "late", "the run had already ended")
 
     async def _answer(self, run: Run, kind: RunKind, reply: protocol.Reply) -> Outcome:
         if kind is RunKind.AGENT_TOOL:
-            return await self._results.success(run, reply.message)
-        token = await self._results.secrets.mask(run, reply.result) if isinstance(reply.result, str) else ""
+            return await self.results.success(run, reply.message)
+        token = await self.results.secrets.mask(run, reply.result) if isinstance(reply.result, str) else ""
         return Outcome(await self._text(run, reply.message), continuation=token)
 
     async def _text(self, run: Run, text: str) -> str:
         """Masked, then cut to size."""
-        return (await self._results.success(run, text, is_string=False)).text
+        return (await self.results.success(run, text, is_string=False)).text
 
     async def _note_url(self, run: Run, url: str) -> None:
         # Clients make a link of it.
         if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
-            await self._reports.note_url(run.id, url)
+            await self.reports.note_url(run.id, url)
             await self._cache(run.id).narrator.status(run, f"Follow the session at {url}")
         else:
-            self._faults.note(run.id, "malformed", "its session link is not an http(s) URL")
+            self.faults.note(run.id, "malformed", "its session link is not an http(s) URL")
 
     async def _conclude(self, run: Run, outcome: Outcome) -> None:
         if not can_be_passed(outcome.continuation):
-            self._faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
+            self.faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
             outcome = replace(outcome, continuation="")
-        await self._tracker.update(run.id, concluded=True)
-        await self._reports.finish(run.id, outcome)
+        await self.tracker.update(run.id, concluded=True)
+        await self.reports.finish(run.id, outcome)

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bridge import protocol
@@ -32,15 +33,13 @@ class AgentUnreachable(RequestError):
     code = "agent_unreachable"
 
 
+@dataclass
 class Tunnel:
-    def __init__(
-        self, channel: "Channel", downlink: Downlink, reports: RunReports, secrets: Secrets, timeout: float
-    ) -> None:
-        self._channel = channel
-        self._downlink = downlink
-        self._reports = reports
-        self._secrets = secrets
-        self._timeout = timeout
+    channel: "Channel"
+    downlink: Downlink
+    reports: RunReports
+    secrets: Secrets
+    timeout: float
 
     async def is_live(self, run: Run) -> bool:
         with suppress(AgentUnreachable):
@@ -53,7 +52,7 @@ class Tunnel:
             json.dumps(body, allow_nan=False)
         except ValueError:
             raise RequestError("body holds a number that is not finite.", param="body") from None
-        response = await self._forward(run, method, path, body, self._timeout)
+        response = await self._forward(run, method, path, body, self.timeout)
         return response.status, await self._masked(run, response.body)
 
     async def events(self, run: Run) -> AsyncGenerator[tuple[str, Any]]:
@@ -88,9 +87,9 @@ class Tunnel:
                 responses.put_nowait(body)
 
         async with self._listen(run, keep):
-            delivery = await self._downlink.tell(run.id, request)
+            delivery = await self.downlink.tell(run.id, request)
             if delivery is SendResult.TOO_LARGE:
-                raise TooLarge(f"NATS carries at most {self._channel.max_payload:,} bytes in a message.")
+                raise TooLarge(f"NATS carries at most {self.channel.max_payload:,} bytes in a message.")
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     while delivery is not SendResult.UNHEARD:
@@ -102,26 +101,26 @@ class Tunnel:
 
     async def _is_under_way(self, run: Run) -> bool:
         """Its pod may have yet to start, or be reconnecting. If it has died, the watcher will end the run."""
-        stored = await self._reports.get(run.id)
+        stored = await self.reports.get(run.id)
         return stored is not None and stored.outcome is None
 
     async def _is_gone(self, run: Run) -> bool:
         # After an outage of the broker, the agent needs a moment to subscribe again too.
-        if (since := self._channel.listening_since) is None or clock.now() < since + _CHECK_SECONDS:
+        if (since := self.channel.listening_since) is None or clock.now() < since + _CHECK_SECONDS:
             return False
         # Agents ignore a signal, so all that it does is show whether one is subscribed.
-        return await self._downlink.tell(run.id, protocol.Signal(name="ping")) is SendResult.UNHEARD
+        return await self.downlink.tell(run.id, protocol.Signal(name="ping")) is SendResult.UNHEARD
 
     def _listen(self, run: Run, keep: Callable[[protocol.Up], None]) -> AbstractAsyncContextManager[None]:
         def hear(data: bytes) -> None:
             with suppress(BadMessage):
                 keep(protocol.parse_up(data).body)
 
-        return self._channel.listen(run.id, hear)
+        return self.channel.listen(run.id, hear)
 
     async def _masked(self, run: Run, value: Any) -> Any:
         text = json.dumps(value, ensure_ascii=False)
-        if (masked := await self._secrets.mask(run, text)) == text:
+        if (masked := await self.secrets.mask(run, text)) == text:
             return value
         with suppress(ValueError):
             return json.loads(masked)

@@ -5,7 +5,7 @@ All that it needs is in the store, so any process can do any of it, and a crash 
 
 import asyncio
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from bridge.protocol import Cancel, SendResult
@@ -38,69 +38,63 @@ _CONNECT_SECONDS = 10
 _BACKLOG_SECONDS = 60
 
 
+@dataclass
 class Watcher:
-    def __init__(
-        self,
-        settings: BridgeSettings,
-        reports: RunReports,
-        tracker: Tracker,
-        backends: Backends,
-        channel: "Channel | None",
-        downlink: Downlink | None,
-        results: Results,
-    ) -> None:
-        self._timeouts = Timeouts(settings.agent_start_timeout_seconds, settings.agent_idle_timeout_seconds)
-        self._grace = settings.agent_cancel_grace_seconds
-        self._reports = reports
-        self._tracker = tracker
-        self._backends = backends
-        self._channel = channel
-        self._downlink = downlink
-        self._results = results
+    settings: BridgeSettings
+    reports: RunReports
+    tracker: Tracker
+    backends: Backends
+    channel: "Channel | None"
+    downlink: Downlink | None
+    results: Results
+
+    def __post_init__(self) -> None:
         self._since = clock.now()
         self._checking: set[str] = set()
         self.tasks = background.Tasks()
 
     def wake(self) -> None:
-        self._backends.changed.set()
+        self.backends.changed.set()
 
     async def decision(self, run: Run, tracked: TrackedRun, *, fresh: bool = False) -> Outcome | None:
         """The run's outcome if it is certain that none will come from it."""
-        if self._diagnose(tracked, await self._backends.status(tracked, fresh=fresh)) is None:
+        if self._diagnose(tracked, await self.backends.status(tracked, fresh=fresh)) is None:
             return None
         # Anything could have been stale. So look again, and last at what the run has said.
-        status = await self._backends.status(tracked, fresh=True)
+        status = await self.backends.status(tracked, fresh=True)
         await asyncio.sleep(_LAST_MESSAGE_SECONDS)
         if not await self._caught_up(tracked):
             return None
-        now_tracked, now_run = await self._tracker.get(run.id), await self._reports.get(run.id)
+        now_tracked, now_run = await self.tracker.get(run.id), await self.reports.get(run.id)
         if now_tracked is None or now_run is None or now_run.outcome:
             return now_run.outcome if now_run else None
         if (diagnosis := self._diagnose(now_tracked, status)) is None:
             return None
-        if diagnosis.cause is Cause.SILENT and await self._reports.owed_answer(run.id):
-            await self._tracker.update(run.id, excused_at=clock.now())
+        if diagnosis.cause is Cause.SILENT and await self.reports.owed_answer(run.id):
+            await self.tracker.update(run.id, excused_at=clock.now())
             return None
-        return await self._results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
+        return await self.results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
 
     async def stop(self, tracked: TrackedRun, reason: str) -> TrackedRun:
         """Ask an agent to stop. The run is deleted once it has, or its grace is over."""
         if tracked.stop_at is None:
             heard = False
-            if self._downlink and tracked.kind is not RunKind.JOB:
-                heard = await self._downlink.tell(tracked.run_id, Cancel(reason=reason)) is SendResult.HEARD
-            tracked = replace(tracked, stop_at=clock.now() + (self._grace if heard else 0))
-            await self._tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
+            if self.downlink and tracked.kind is not RunKind.JOB:
+                heard = await self.downlink.tell(tracked.run_id, Cancel(reason=reason)) is SendResult.HEARD
+            tracked = replace(
+                tracked, stop_at=clock.now() + (self.settings.agent_cancel_grace_seconds if heard else 0)
+            )
+            await self.tracker.update(tracked.run_id, stop_at=tracked.stop_at, closed_at=None)
         return tracked
 
     async def check_runs(self) -> float:
         """Start a check of each open run, and return the seconds until the next round."""
-        open_runs = await self._tracker.open_runs()
-        self._backends.keep_only({tracked.run_id for tracked in open_runs})
+        open_runs = await self.tracker.open_runs()
+        self.backends.keep_only({tracked.run_id for tracked in open_runs})
         if not open_runs:
             return _IDLE_TICK_SECONDS
-        unfinished = {run.id: run for run in await self._reports.unfinished(LAUNCHERS)}
-        owed = await self._tracker.owed()
+        unfinished = {run.id: run for run in await self.reports.unfinished(LAUNCHERS)}
+        owed = await self.tracker.owed()
         for tracked in open_runs:
             # A task each, so that one slow backend call holds up no other run.
             if (run_id := tracked.run_id) not in self._checking:
@@ -116,10 +110,10 @@ class Watcher:
                 await self._clean_up(tracked.run_id)
                 return
             for answer in answers:
-                if self._downlink:
-                    await self._downlink.deliver(answer)
+                if self.downlink:
+                    await self.downlink.deliver(answer)
             if tracked.launched_at is not None and (outcome := await self.decision(run, tracked)):
-                await self._reports.finish(run.id, outcome)
+                await self.reports.finish(run.id, outcome)
                 self.wake()
         except Exception as error:
             cause = error if isinstance(error, BackendUnavailable) else type(error).__name__
@@ -130,14 +124,14 @@ class Watcher:
 
     async def _clean_up(self, run_id: str) -> None:
         # Read after the run was seen to be over, or its own conclusion could be missed.
-        tracked = await self._tracker.get(run_id)
+        tracked = await self.tracker.get(run_id)
         if tracked is None:
             return
-        status = credible(await self._backends.status(tracked, fresh=False), tracked)
+        status = credible(await self.backends.status(tracked, fresh=False), tracked)
         over = status is not None and (status.phase.finished or status.phase is Phase.ABSENT)
         if not tracked.concluded and not over:
             tracked = await self.stop(tracked, "The orchestrator has ended this run.")
-        if (backend := self._backends.of(tracked)) is None:
+        if (backend := self.backends.of(tracked)) is None:
             return
         if tracked.stop_at is None and (tracked.concluded or (status and status.phase.finished)):
             await backend.release(run_id)
@@ -145,22 +139,25 @@ class Watcher:
             await backend.delete(run_id)
         else:
             return
-        await self._tracker.close(tracked)
+        await self.tracker.close(tracked)
 
     def _listening_since(self, tracked: TrackedRun) -> float | None:
         if tracked.callback_key:
             return self._since
-        return self._channel.listening_since if self._channel else None
+        return self.channel.listening_since if self.channel else None
 
     def _diagnose(self, tracked: TrackedRun, status: RunStatus | None) -> Diagnosis | None:
-        return diagnose(tracked, status, self._listening_since(tracked), clock.now(), self._timeouts)
+        timeouts = Timeouts(
+            self.settings.agent_start_timeout_seconds, self.settings.agent_idle_timeout_seconds
+        )
+        return diagnose(tracked, status, self._listening_since(tracked), clock.now(), timeouts)
 
     async def _caught_up(self, tracked: TrackedRun) -> bool:
         if tracked.callback_key:
             return True
         now, since = clock.now(), self._listening_since(tracked)
-        if since is None or self._channel is None:
+        if since is None or self.channel is None:
             return now >= self._since + _CONNECT_SECONDS
         # A message that can never be stored must not keep its run open for ever.
         deadline = (tracked.launched_at or now) + tracked.timeout
-        return now >= max(since, deadline) + _BACKLOG_SECONDS or await self._channel.caught_up(tracked.run_id)
+        return now >= max(since, deadline) + _BACKLOG_SECONDS or await self.channel.caught_up(tracked.run_id)
