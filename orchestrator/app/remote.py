@@ -13,7 +13,7 @@ from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.contract import Secrets
 from orchestrator.runners.place import place_of
-from orchestrator.runners.remote.backends import Backends
+from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.launch_config import LaunchConfig

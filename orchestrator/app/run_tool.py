@@ -25,12 +25,12 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
         credentials = accounts.build_credentials(process, database, tools.source)
         gate, bus = catalog.build_gate(tools, credentials.preflight), store.build_bus(process, database, None)
         launcher = Launchers(runners.local_launchers(process, database, tools, credentials.secrets, bus))
-        gate_request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
-        decision = await gate.check(gate_request)
+        request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
+        decision = await gate.check(request)
         if isinstance(decision, ApprovalNeeded) and approve:
-            gate_request = replace(gate_request, approved=decision.digest)
-            decision = await gate.check(gate_request)
-        await database.write(record_decision, gate_request, decision)
+            request = replace(request, approved=decision.digest)
+            decision = await gate.check(request)
+        await database.write(record_decision, request, decision)
         match decision:
             case Refusal(outcome):
                 return outcome

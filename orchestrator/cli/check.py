@@ -49,7 +49,7 @@ def _show_servers(catalog: "Catalog") -> int:
     import logging
 
     from orchestrator.runners.mcp.connector import Connector
-    from orchestrator.runners.mcp.discovery import discover
+    from orchestrator.runners.mcp.listing import discover
     from orchestrator.settings.mcp import McpSettings
     from orchestrator.settings.tools import ToolSettings
 

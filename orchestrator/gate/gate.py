@@ -29,7 +29,7 @@ POD_APPROVAL_SECONDS = 900
 
 class Preflight(Protocol):
     async def check(
-        self, gate_request: GateRequest, providers: tuple[str, ...]
+        self, request: GateRequest, /, providers: tuple[str, ...]
     ) -> tuple[Link, ...] | LinksNeeded | Refusal:
         """Authorized, link required, or misconfigured."""
 
@@ -39,23 +39,21 @@ class Gate:
         self._catalog = catalog
         self._preflight = preflight
 
-    async def check(self, gate_request: GateRequest) -> GateDecision:
-        catalog, name = self._catalog.current, gate_request.call.name
+    async def check(self, request: GateRequest) -> GateDecision:
+        catalog, name = self._catalog.current, request.call.name
         entry = catalog.entries.get(name)
-        asker = agent_behind(catalog, catalog.entries.get(gate_request.agent or ""))
-        if gate_request.agent and (asker is None or name not in reach_of(catalog, asker)):
-            return _refuse(
-                "out_of_scope", f'"{name}" is not among the tools of the agent "{gate_request.agent}".'
-            )
+        asker = agent_behind(catalog, catalog.entries.get(request.agent or ""))
+        if request.agent and (asker is None or name not in reach_of(catalog, asker)):
+            return _refuse("out_of_scope", f'"{name}" is not among the tools of the agent "{request.agent}".')
         # One answer for both, so that a caller learns nothing of what others may use.
-        if entry is None or not _allowed(catalog, entry, gate_request):
+        if entry is None or not _allowed(catalog, entry, request):
             return _refuse("not_allowed", f'There is no tool "{name}" that this user may use.')
         if isinstance(entry, Skill):
             return Permit(Effect.LOAD_SKILL, name, {}, entry)
         agent = agent_behind(catalog, entry)
         if agent is None and not (isinstance(entry, Tool) and not entry.agent_ref):
             return _refuse("not_allowed", f'The agent behind "{name}" is not in the catalog.')
-        arguments = _arguments(catalog, entry, gate_request)
+        arguments = _arguments(catalog, entry, request)
         if isinstance(arguments, Outcome):
             return Refusal(arguments)
 
@@ -63,12 +61,12 @@ class Gate:
         if providers := tuple(
             dict.fromkeys((*entry.identity_providers, *(agent.identity_providers if agent else ())))
         ):
-            links = await self._preflight.check(gate_request, providers)
+            links = await self._preflight.check(request, providers)
         if not isinstance(links, tuple):
             return links
 
         if isinstance(entry, Tool) and (
-            unapproved := _unapproved(catalog, entry, agent, asker, arguments, gate_request)
+            unapproved := _unapproved(catalog, entry, agent, asker, arguments, request)
         ):
             return unapproved
         return _permit(entry, agent, arguments, links)
@@ -78,13 +76,13 @@ def _refuse(code: str, text: str) -> Refusal:
     return Refusal(Outcome(text, code))
 
 
-def _allowed(catalog: Catalog, entry: Entry, gate_request: GateRequest) -> bool:
-    match gate_request.origin:
+def _allowed(catalog: Catalog, entry: Entry, request: GateRequest) -> bool:
+    match request.origin:
         case CallOrigin.MODEL | CallOrigin.ROUTE:
-            return catalog.admits(entry, gate_request.caller.roles)
+            return catalog.admits(entry, request.caller.roles)
         case CallOrigin.POD_AGENT:
             # Its `toolRefs` are its allowance, and those have been checked.
-            return gate_request.agent is not None
+            return request.agent is not None
         case CallOrigin.COMPENSATION:
             # Authorized by the call that it undoes.
             return isinstance(entry, Tool)
@@ -94,15 +92,13 @@ def _is_plain(entry: Tool | Agent) -> bool:
     return isinstance(entry, Agent) or entry.parameters is None
 
 
-def _arguments(catalog: Catalog, entry: Tool | Agent, gate_request: GateRequest) -> Json | Outcome:
-    call = gate_request.call
+def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> Json | Outcome:
+    call = request.call
     arguments = (
-        {"input": call.arguments}
-        if gate_request.origin is CallOrigin.COMPENSATION and _is_plain(entry)
-        else None
+        {"input": call.arguments} if request.origin is CallOrigin.COMPENSATION and _is_plain(entry) else None
     )
     parsed = arguments or parse_arguments(call)
-    if gate_request.origin is CallOrigin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
+    if request.origin is CallOrigin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
         # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))
     if isinstance(parsed, Outcome):
@@ -118,18 +114,18 @@ def _unapproved(
     agent: Agent | None,
     asker: Agent | None,
     arguments: Json,
-    gate_request: GateRequest,
+    request: GateRequest,
 ) -> ApprovalNeeded | Refusal | None:
     policy = tool.approval or (asker.approval_default if asker else None) or "never"
-    needed = policy != "never" and gate_request.origin is not CallOrigin.COMPENSATION
-    if not gate_request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
+    needed = policy != "never" and request.origin is not CallOrigin.COMPENSATION
+    if not request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
         return None
     digests = [runner_of(tool).digest, agent and runner_of(agent).digest]
     covered = [tool.name, *digests, sorted(tool.approver_roles), arguments]
     digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
-    if gate_request.approved == digest:
+    if request.approved == digest:
         return None
-    if gate_request.approved:
+    if request.approved:
         return _refuse(
             "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
         )

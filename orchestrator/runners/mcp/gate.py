@@ -20,13 +20,13 @@ class McpGate:
         self._gate = gate
         self._source = source
 
-    async def check(self, gate_request: GateRequest) -> GateDecision:
-        catalog, name = self._source.current, gate_request.call.name
+    async def check(self, request: GateRequest) -> GateDecision:
+        catalog, name = self._source.current, request.call.name
         server = catalog.servers.get(server_in(name))
         if isinstance(server, McpServer) and name not in catalog.entries:
-            by_role = gate_request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
+            by_role = request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
             # Others get the gate's usual answer, and learn nothing of the server.
-            entitled = not by_role or gate_request.caller.has_any(catalog.roles_of(name))
+            entitled = not by_role or request.caller.has_any(catalog.roles_of(name))
             if entitled and await self._source.error_of(server):
                 return Refusal(Outcome(f'The server "{server.name}" is down, so nothing ran.', UNAVAILABLE))
-        return await self._gate.check(gate_request)
+        return await self._gate.check(request)

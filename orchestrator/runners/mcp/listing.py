@@ -1,5 +1,6 @@
 """Makes catalog tools of what a server lists. The manifest sets every term; a server's hints set none."""
 
+import asyncio
 import json
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.servers import ToolOverride, server_in
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.model.schemas import UnfitSchema, checkable, plain_schema
-from orchestrator.runners.mcp import McpServer, McpTool
+from orchestrator.runners.mcp import McpServer, McpTool, mcp_servers
+from orchestrator.runners.mcp.connector import Connector
+from orchestrator.runners.mcp.errors import McpError
 
 MAX_SCHEMA_CHARS = 32_000
 MAX_TEXT_CHARS = 2000
@@ -145,3 +148,21 @@ def _dangling(catalog: Catalog, server: McpServer, listed: Container[str]) -> It
     for referrer, name in references:
         if server_in(name) == server.name and name not in listed and name not in catalog.entries:
             yield f'"{referrer}" refers to "{name}", which the server does not list.'
+
+
+async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]:
+    """Ask each server of a catalog for its tools, once."""
+    variables, servers = connector.variables, mcp_servers(catalog)
+
+    async def ask(server: McpServer) -> Listing:
+        try:
+            async with connector.connect(server, variables.for_listing(server)) as connection:
+                return read_listing(catalog, server, await connection.list_tools(), variables.mask)
+        except McpError as fault:
+            return Listing((), (f"It is down: {variables.mask(str(fault))[:300]}.",))
+
+    try:
+        listings = await asyncio.gather(*map(ask, servers.values()))
+    finally:
+        await connector.close()
+    return dict(zip(servers, listings, strict=True))

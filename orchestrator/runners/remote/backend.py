@@ -3,6 +3,7 @@
 A backend starts a run and knows its phase. What the run says travels by the bridge, never through here.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +13,7 @@ from orchestrator.runners.contract import LaunchRefused as LaunchRefused
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES
 from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.pod_agent import PodAgent
+from orchestrator.runners.remote.tracked import TrackedRun
 
 MAX_TEXT_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
 
@@ -109,3 +111,45 @@ class Backend(Protocol):
 
     async def release(self, run_id: str) -> None:
         """The outcome is stored: drop the run's secrets now and the rest later. This stops nothing."""
+
+
+class Backends:
+    """Finds the backend that holds a run, and remembers each run's last status."""
+
+    def __init__(self, place: str, local: Backend | None, cluster: Backend | None) -> None:
+        self.place = place
+        self.local = local
+        self.cluster = cluster
+        self.changed = asyncio.Event()
+        self._statuses: dict[str, RunStatus] = {}
+
+    def of(self, tracked: TrackedRun) -> Backend | None:
+        """None if this process cannot reach it, such as a process on another host."""
+        if tracked.place is None:
+            return self.cluster
+        return self.local if tracked.place == self.place else None
+
+    async def status(self, tracked: TrackedRun, *, fresh: bool) -> RunStatus | None:
+        backend = self.of(tracked)
+        if backend is None:
+            return None
+        known = self._statuses.get(tracked.run_id)
+        if known and not fresh:
+            return known
+        try:
+            status = await backend.status(tracked.run_id)
+        except BackendUnavailable:
+            return None
+        # A change that was announced during the read may be the newer, and is not announced again.
+        if self._statuses.get(tracked.run_id) is known:
+            self._statuses[tracked.run_id] = status
+        return status
+
+    def keep_only(self, run_ids: set[str]) -> None:
+        self._statuses = {run_id: status for run_id, status in self._statuses.items() if run_id in run_ids}
+
+    async def follow(self, backend: Backend) -> None:
+        async for status in backend.changes():
+            self._statuses[status.run_id] = status
+            if status.phase.finished or status.phase is Phase.ABSENT:
+                self.changed.set()

@@ -13,8 +13,14 @@ from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.contract import LaunchRefused, Secrets
-from orchestrator.runners.remote.backend import Backend, BackendUnavailable, Launch, LaunchExpired, Phase
-from orchestrator.runners.remote.backends import Backends
+from orchestrator.runners.remote.backend import (
+    Backend,
+    Backends,
+    BackendUnavailable,
+    Launch,
+    LaunchExpired,
+    Phase,
+)
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.launch_config import LaunchConfig

@@ -13,8 +13,7 @@ from engines import background, clock
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.runners.remote.backend import BackendUnavailable, Phase, RunStatus
-from orchestrator.runners.remote.backends import Backends
+from orchestrator.runners.remote.backend import Backends, BackendUnavailable, Phase, RunStatus
 from orchestrator.runners.remote.diagnosis import Cause, Diagnosis, Timeouts, credible, diagnose
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
