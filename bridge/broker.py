@@ -1,4 +1,4 @@
-"""A process's one connection to NATS, which comes back for ever.
+"""A process's one connection to NATS, which reconnects for ever.
 
 Each connection is a new client. The library's own reconnection gives up for good on some server errors,
 and sends what was buffered during an outage long after it mattered.
@@ -30,7 +30,7 @@ _NO_RESPONDERS = "503"
 
 @dataclass(frozen=True, slots=True)
 class Connection:
-    """For use inside `bridge/`. It is never reopened."""
+    """One NATS client, for use inside `bridge/`. It is never reopened."""
 
     client: Client = field(default_factory=Client)
     closed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -65,7 +65,7 @@ class _Listener:
 
 
 class Broker:
-    """Entering does not wait for the server. `url` may list several servers, with commas between them."""
+    """The connection to the servers in `url`, which commas separate. Entering does not wait for one."""
 
     def __init__(self, url: str) -> None:
         self._servers = [server.strip() for server in url.split(",")]
@@ -77,7 +77,7 @@ class Broker:
         self._closing = False
         self._last_error = ""
         self.max_payload = DEFAULT_MAX_PAYLOAD_SIZE
-        """That of the last server reached, since an answer is sized during an outage too."""
+        """The size limit of the last server reached, since an answer is sized during an outage too."""
 
     async def __aenter__(self) -> Self:
         self._tasks = [asyncio.create_task(self._stay_connected()), asyncio.create_task(self._pump())]
@@ -98,14 +98,14 @@ class Broker:
         return self._connection is not None and self._connection.client.is_connected
 
     async def connection(self) -> Connection:
-        """Wait for as long as it takes."""
+        """Return the open connection, and wait as long as it takes for one."""
         while self._connection is None or not self.connected:
             self._opened.clear()
             await self._opened.wait()
         return self._connection
 
     def publish(self, subject: str, data: bytes) -> None:
-        """Keeps order and never blocks. Drops the message if the broker is down or far behind."""
+        """Queue a message, in order, without blocking. It is dropped if the broker is down or behind."""
         if self.connected:
             with suppress(asyncio.QueueFull):
                 self._outbox.put_nowait((subject, data))
@@ -132,7 +132,7 @@ class Broker:
 
     @asynccontextmanager
     async def listen(self, subject: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
-        """If the broker is up, the subscription is in force on entry. It is renewed on every connection."""
+        """Subscribe, now if the broker is up, and again on every new connection."""
         listener = _Listener(subject, callback)
         self._listeners.add(listener)
         try:

@@ -25,7 +25,7 @@ from bridge.protocol import SendResult, callback_subject, down_subject, up_subje
 log = logging.getLogger(__name__)
 
 Handler = Callable[[str, bytes], Awaitable[None]]
-"""Takes a run's id and one message. If it raises, the message is offered again."""
+"""A handler takes a run's id and one message. If it raises, the message is delivered again."""
 
 _REDELIVERY_SECONDS = 3
 _RECHECK_SECONDS = 10
@@ -34,14 +34,14 @@ _BIND_ATTEMPTS = 3
 _STORE_ATTEMPTS = 30
 _TEMPORARILY_UNAVAILABLE = 10008
 _MAX_BACKLOG = 65_536
-"""The messages of one run that may wait for their turn in this process."""
+"""The most messages of one run that may wait in this process."""
 
 
 @dataclass(frozen=True, slots=True)
 class Stream:
     name: str
     consumer: str
-    """Names the installation, so that two which share a broker do not take each other's messages."""
+    """The installation's name, so that two which share a broker do not take each other's messages."""
     max_age_seconds: float
 
 
@@ -54,19 +54,19 @@ class Channel:
         self._queues: dict[str, deque[Msg]] = {}
         self._overflowing: set[str] = set()
         self._queued: set[int] = set()
-        """The stream's numbers of the messages in the lanes."""
+        """The stream's sequence numbers of the messages in the queues."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._connection: Connection | None = None
         self._since = 0.0
         self._warned = False
         self._electing = False
-        """JetStream is there but has no leader, so it may hold messages that we cannot see."""
+        """Whether JetStream is there but has no leader, and so may hold messages that we cannot see."""
         self.durable = False
         """Whether JetStream keeps what is said while we are down."""
 
     @property
     def listening_since(self) -> float | None:
-        """When the present unbroken spell of listening began; None during an outage."""
+        """The time since which we have listened without a break, or None during an outage."""
         return self._since if self._connection and self._connection.client.is_connected else None
 
     @property
@@ -87,12 +87,12 @@ class Channel:
         return await self._broker.send(down_subject(self._prefix, run_id), data)
 
     def publish(self, run_id: str, data: bytes) -> None:
-        """For what the agent will ask for again if it is lost."""
+        """Send a message that the agent will ask for again if it is lost."""
         self._broker.publish(down_subject(self._prefix, run_id), data)
 
     @asynccontextmanager
     async def listen(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
-        """What one agent says from now on, with no promise of delivery."""
+        """Pass on what one agent says from now on, with no promise of delivery."""
         async with self._broker.listen(up_subject(self._prefix, run_id), callback):
             yield
 
@@ -208,7 +208,7 @@ class Channel:
             )
 
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
-        """A lane for each run keeps its order, and keeps it from holding up the others."""
+        """Queue a message. A queue for each run keeps its order, and lets it hold up no other run."""
         subject, number = message.subject, _number_in_stream(message)
         if number in self._queued:
             # Offered again only because we are behind.
@@ -248,14 +248,14 @@ class Channel:
 
 
 def _number_in_stream(message: Msg) -> int:
-    """0 for a message that JetStream does not keep."""
+    """The message's sequence number, or 0 if JetStream does not keep it."""
     with suppress(NotJSMessageError, ValueError):
         return message.metadata.sequence.stream
     return 0
 
 
 async def _stored(handle: Callable[[bytes], Awaitable[None]], message: Msg) -> bool:
-    """JetStream offers a message again. Without it, ours is the only copy, so we try on for a while."""
+    """Handle a message, and say whether that worked. One that JetStream does not keep is retried here."""
     for attempt in range(1 if _number_in_stream(message) else _STORE_ATTEMPTS):
         if attempt:
             await asyncio.sleep(1)

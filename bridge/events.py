@@ -11,7 +11,7 @@ from bridge.wire import Percent, Seq, WireModel, as_text, decode, validate
 
 class _Event(WireModel):
     job_id: str
-    """The tool invents this, so it never identifies a run."""
+    """An id that the tool invents, which therefore never identifies a run."""
     seq: Seq
     ts: str
 
@@ -75,7 +75,7 @@ _EVENTS: TypeAdapter[ToolEvent] = TypeAdapter(
 
 
 def parse_event(data: bytes | str) -> ToolEvent:
-    """Raises `bridge.wire.BadMessage`, and nothing else, whatever the bytes."""
+    """Parse one event. Whatever the bytes, this raises only `bridge.wire.BadMessage`."""
     return validate(_EVENTS, decode(data))
 
 

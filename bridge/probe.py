@@ -1,4 +1,4 @@
-"""One look at one NATS server, which creates and publishes nothing."""
+"""A check of one NATS server, which creates and publishes nothing."""
 
 import asyncio
 from contextlib import suppress
@@ -21,7 +21,7 @@ class Unreachable(Exception):
 class Sighting:
     jetstream: bool
     streams: frozenset[str] = frozenset()
-    """Those that keep what runs say."""
+    """The streams that keep what runs say."""
 
 
 async def probe(url: str, prefix: str) -> Sighting:

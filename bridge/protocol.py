@@ -34,7 +34,7 @@ class Warned(WireModel):
 
 
 class Reply(WireModel):
-    """The answer if `final`, otherwise a question."""
+    """The agent's answer if `final`, and otherwise a question."""
 
     type: Literal["reply"] = "reply"
     message: str
@@ -136,9 +136,9 @@ class SendResult(Enum):
     HEARD = "heard"
     """Somebody was subscribed."""
     UNHEARD = "unheard"
-    """Provably reached nobody."""
+    """The message provably reached nobody."""
     UNKNOWN = "unknown"
-    """The connection broke while it was on its way."""
+    """The connection broke while the message was on its way."""
     TOO_LARGE = "too_large"
 
 
@@ -150,7 +150,7 @@ class Numbered(Generic[Body]):
 
 class _Envelope(WireModel):
     agent_run_id: str
-    """The subject identifies the run, so this is never compared."""
+    """The run's id. It is never compared, since the subject identifies the run."""
     seq: Seq
     ts: str
 
@@ -162,7 +162,7 @@ _DOWN: TypeAdapter[Down] = TypeAdapter(Annotated[Down, Field(discriminator="type
 
 
 def parse_up(data: bytes) -> Numbered[Up]:
-    """Raises `bridge.wire.BadMessage`, and nothing else, whatever the bytes."""
+    """Parse an agent's message. Whatever the bytes, this raises only `bridge.wire.BadMessage`."""
     value = decode(data)
     return Numbered(validate(_ENVELOPE, value).seq, validate(_UP, value))
 

@@ -33,11 +33,11 @@ log = logging.getLogger(__name__)
 class Answer:
     text: str
     continuation: str | None = None
-    """Comes back as `Session.continuation` on this agent's next run in the conversation."""
+    """The state that comes back as `Session.continuation` on this agent's next run in the conversation."""
 
 
 class AgentError(Exception):
-    """Raise it to end the run with a code of your own."""
+    """An error that ends the run with a code of your own."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -138,7 +138,7 @@ class Session:
         return as_text(result.result)
 
     async def _send_once(self, body: Up) -> None:
-        """Narration is dropped during an outage, so that the work goes on."""
+        """Send narration. It is dropped during an outage, so that the work goes on."""
         await self._broker.send(self._up, protocol.encode(self.run_id, next(self._numbers), body))
 
     async def _send_until_received(self, data: bytes) -> None:
@@ -153,7 +153,7 @@ class Session:
         return delivery
 
     async def _send_until_acked(self, body: Up) -> None:
-        """Offer the same bytes until the orchestrator confirms that it has stored them."""
+        """Send the same bytes until the orchestrator confirms that it has stored them."""
         seq = next(self._numbers)
         data = protocol.encode(self.run_id, seq, body)
         acknowledged = self._acks[seq] = asyncio.Event()

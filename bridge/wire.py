@@ -19,7 +19,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class BadMessage(ValueError):
-    """The text names the fault and never quotes the message, which may hold a credential."""
+    """A message that breaks the protocol. The text never quotes it, since it may hold a credential."""
 
     def __init__(self, reason: Literal["malformed", "unknown_type", "oversized"], detail: str) -> None:
         super().__init__(detail)

@@ -13,9 +13,9 @@ __all__ = ["ToolError", "ToolRun", "current_run", "running"]
 @dataclass(frozen=True, slots=True)
 class ToolRun:
     id: str
-    """The same on every attempt, so it serves as an idempotency key."""
+    """The run's id. It is the same on every attempt, so it serves as an idempotency key."""
     subject: str
-    """Who the tool acts for. Verified, unlike anything in the arguments."""
+    """The user for whom the tool acts. It is verified, unlike anything in the arguments."""
     roles: tuple[str, ...]
     data_dir: Path
     """A folder that all tools share, kept across restarts."""
@@ -24,7 +24,7 @@ class ToolRun:
 
 
 running: ContextVar[ToolRun] = ContextVar("running")
-"""Set by the launcher, or by a tool's own unit test."""
+"""The current run, which the launcher sets, or a tool's own unit test."""
 
 
 def current_run() -> ToolRun:

@@ -28,7 +28,7 @@ SAFEGUARDS = {
 }
 """The fields without which an entry would do more, undo less, or ask another model than its author meant."""
 SETTLE_SECONDS = 0.05
-"""One `kubectl apply` is many events, and one reload."""
+"""The wait before a reload, so that the many events of one `kubectl apply` make one."""
 
 
 def watched_kinds(runners: RunnerTypes) -> list[str]:
@@ -134,7 +134,7 @@ def _keeps(schema: Object, path: str) -> bool:
 async def open_cluster_catalog(
     settings: ClusterSettings, runners: RunnerTypes
 ) -> AsyncIterator[ClusterCatalog]:
-    """Loaded once on entry. As with any source, the caller runs `watch`."""
+    """Open the catalog and load it once. The caller runs `watch`."""
     async with open_api(settings) as api:
         catalog = ClusterCatalog(api, settings, runners)
         await catalog.start()

@@ -18,7 +18,7 @@ from orchestrator.catalog.problems import Problem
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
-"""In one file, with its aliases written out."""
+"""The most values in one file, with its aliases written out."""
 MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 
 _MAX_CACHED_BYTES = 8192
@@ -37,11 +37,11 @@ class Document:
     body: Any
     place: str
     folder: Path | None = None
-    """None if it came from a cluster."""
+    """The file's folder, or None if the document came from a cluster."""
 
 
 def _is_ignored(name: str) -> bool:
-    """Hidden files, editors' lock files and backups, and installed packages."""
+    """Whether this is a hidden file, an editor's lock file or backup, or installed packages."""
     return name.startswith((".", "#", "~")) or name in _IGNORED_FOLDERS
 
 
@@ -79,11 +79,11 @@ def _read(content: bytes, place: str, folder: Path) -> tuple[list[Document], lis
 
 
 _read_cached = lru_cache(maxsize=4096)(_read)
-"""An edit changes few of a large catalog's files."""
+"""`_read` with a cache, since an edit changes few of a large catalog's files."""
 
 
 def fingerprint(root: Path) -> list[tuple[object, ...]]:
-    """Differs when a YAML file was added, removed or written. Far cheaper than reading them."""
+    """A value that differs when a YAML file was added, removed or written. It is far cheaper than a read."""
     return [
         (path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         for path, stat in _manifests(root, [])
@@ -94,7 +94,7 @@ def _manifests(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.st
     seen: set[tuple[int, int]] = set()
 
     def if_new(path: str) -> os.stat_result | None:
-        """Links can lead to one place twice, in a circle, or nowhere."""
+        """The path's status, or None if it is a link to nowhere or to a place already seen."""
         try:
             stat = os.stat(path)
         except OSError as error:
@@ -121,7 +121,7 @@ class _LimitError(Exception):
 
 
 class _Loader(yaml.CSafeLoader):
-    """Reads only JSON's types. YAML 1.1 would turn `no` into false, `010` into 8 and `12:30` into 750."""
+    """A loader of JSON's types only. YAML 1.1 would read `no` as false, `010` as 8 and `12:30` as 750."""
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
     yaml_constructors: ClassVar[dict[Any, Any]] = {

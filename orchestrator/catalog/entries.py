@@ -125,7 +125,7 @@ class Agent(Runnable):
     agent_prompt: NotInDigest[str] = ""
     orchestrator_prompt: NotInDigest[str] = ""
     model: NotInDigest[str | None] = None
-    """Accepted for the sake of existing manifests, and not used."""
+    """A field that is accepted for the sake of existing manifests, and not used."""
     model_ref: NotInDigest[Scalar | None] = None
     max_iterations: NotInDigest[Count | None] = None
     tool_refs: NotInDigest[Names] = ()

@@ -16,7 +16,7 @@ from orchestrator.errors import SetupError
 logger = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 5
-"""For what the system does not announce: a replaced folder, a link's target, a network mount."""
+"""The interval of a check for what the system does not announce, such as an edit on a network mount."""
 
 
 def load_folder(path: Path, runners: RunnerTypes = ()) -> Loaded:

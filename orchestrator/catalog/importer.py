@@ -29,12 +29,12 @@ class Importer:
         self._lock = threading.Lock()
 
     def loaded(self, folder: Path, reference: str) -> Any | None:
-        """What `load` gave before, if no file has changed since. Quick enough for the event loop."""
+        """What `load` gave before, if no file has changed since. This is quick enough for the event loop."""
         package = self._current.get(folder)
         return package.found.get(reference) if package and not package.is_stale() else None
 
     def load(self, folder: Path, reference: str) -> Any:
-        """Runs the author's code, so call it in a thread."""
+        """Import the target. This runs the author's code, so call it in a thread."""
         with self._lock:
             if not self._by_name:
                 sys.meta_path.insert(0, self)

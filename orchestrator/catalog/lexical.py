@@ -26,7 +26,7 @@ _STOP_WORDS = frozenset(_COMMON.split())
 
 
 def tokenize(text: str) -> list[str]:
-    """English stems without accents or case; pairs of characters in scripts that have no spaces."""
+    """Split text into English stems without accents or case. Scripts without spaces give character pairs."""
     decomposed = unicodedata.normalize("NFKD", _CAMEL_HUMP.sub(" ", text))
     folded = unicodedata.normalize("NFC", _ACCENT.sub("", decomposed)).casefold()
     words, pairs = [], []

@@ -18,7 +18,7 @@ from orchestrator.catalog.snapshot import Catalog
 @dataclass(frozen=True, slots=True)
 class Loaded:
     catalog: Catalog
-    """Without the entries that have a mistake. Whether to serve it then is the source's choice."""
+    """The catalog, without the entries that have a mistake. Whether to serve it is the source's choice."""
     problems: tuple[Problem, ...]
 
     @property
@@ -50,7 +50,7 @@ def load(documents: Iterable[Document], runners: RunnerTypes, groups: Collection
 
 
 def _flatten_lists(documents: Iterable[Document]) -> Iterator[Document]:
-    """`kubectl get -o yaml` wraps what it exports in a List."""
+    """Unwrap each List, in which `kubectl get -o yaml` puts what it exports."""
     for document in documents:
         match document.body:
             case {"kind": "List", "items": list(items)}:

@@ -48,7 +48,7 @@ class Manifest:
     kind: str = ""
     name: str = ""
     value: Resource | None = None
-    """None if it could not be read at all."""
+    """The parsed spec, or None if it could not be read at all."""
     is_server: bool = False
     left_out: bool = False
     problems: list[Problem] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The kind `Model`, and the mistakes that one can make. `orchestrator.model` does the talking."""
+"""The kind `Model`, and its validation. `orchestrator.model` makes the calls."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ Dollars = Annotated[float, Field(ge=0, le=1e6)]
 EXTRAS = {"anthropic": "langchain_anthropic", "google": "langchain_google_genai", "bedrock": "langchain_aws"}
 """The providers whose packages are an extra of the same name."""
 KEY_VARIABLE = re.compile(r"\$\{(MODEL_\w+)\}", re.ASCII)
-"""A manifest can name only these in the service's environment, so it cannot send out our other keys."""
+"""The only variables of the service that a manifest may name, so that it cannot send out our other keys."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _RESERVED_OPTIONS = {
@@ -40,7 +40,7 @@ _RESERVED_OPTIONS = {
 
 
 class Price(StrictModel):
-    """US dollars for a million tokens."""
+    """A model's prices, in US dollars for a million tokens."""
 
     input: Dollars
     output: Dollars
@@ -108,7 +108,7 @@ def _validate_provider(model: Model) -> Iterator[str]:
 
 
 def _validate_options(options: Json) -> Iterator[str]:
-    """A value that a provider refuses is left out of the request, so a wrong one would go unnoticed."""
+    """Check the options' types. A provider's refusal only drops the option, so it would go unnoticed."""
     for names, kinds, what in (
         ("temperature top_p frequency_penalty presence_penalty", (int, float), "a number"),
         ("max_tokens max_completion_tokens seed", (int,), "a whole number"),

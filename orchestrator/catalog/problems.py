@@ -8,9 +8,9 @@ from enum import StrEnum
 
 class Severity(StrEnum):
     MISTAKE = "mistake"
-    """A folder with one is refused whole. From a cluster, the entry is left out."""
+    """A mistake refuses a whole folder. From a cluster, only its entry is left out."""
     NOTICE = "notice"
-    """The catalog loads, but something is unsupported or probably not what was meant."""
+    """A notice says that something is unsupported or probably not meant. The catalog loads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class Problem:
     place: str
     """The file and line, or the resource in the cluster."""
     entry: str
-    """Kind and name, such as `Tool "issue-credit"`; empty if the problem is the file's."""
+    """The kind and name, such as `Tool "issue-credit"`, or "" if the problem is the file's."""
     message: str
     """The cause, then the remedy."""
     severity: Severity = Severity.MISTAKE
@@ -42,5 +42,5 @@ def exactly_one(**fields: object) -> Iterator[str]:
 
 
 def refused_from_cluster(field: str, instead: str = "an image") -> str:
-    """Whoever may write a resource must not thereby run code beside our keys."""
+    """The message for a field that runs code. Whoever may write a resource must not get at our keys."""
     return f"{field} runs beside the service's keys, so it is refused from a cluster. Use {instead}."

@@ -16,7 +16,7 @@ from orchestrator.catalog.templates import parse_object
 _NAMED_KINDS = {"Tool": "Tool", "LocalTool": "Tool", "Skill": "Skill", "Agent": "Agent"}
 """The kinds that share a namespace with the servers, and what a reference takes each for."""
 _SUGGESTIONS = 50
-"""Each one is compared with every name, so a catalog that is wrong throughout gets only so many."""
+"""The most dangling references that get a suggestion, since each is compared with every name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ def _namespace(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
 
 
 def _check_models(manifests: Sequence[Manifest]) -> None:
-    """Models have a namespace of their own, and may fall back on one another in a circle."""
+    """Check the references to Models, which have their own namespace and may fall back in a circle."""
     models = _namespace([m for m in manifests if m.kind == Model.kind])
     for manifest in yielding_gil(manifests):
         match manifest.value:
@@ -131,7 +131,7 @@ def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: 
 
 
 def _argument_mismatches(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[str]:
-    """References to a tool that could never accept what it would be given."""
+    """Report each reference to a tool that could never accept what it would be given."""
 
     def parameters(name: str | None) -> dict[str, object] | None:
         target = named.get(name or "")
@@ -182,7 +182,7 @@ def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
 
 
 def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
-    """A tool cannot do without its agent or its undoing. The rest stay, and the gate refuses the call."""
+    """Leave out each tool whose agent or compensation is left out. Other referrers get a notice."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
     for manifest in yielding_gil(manifests):
         for reference in _references(manifest.value):

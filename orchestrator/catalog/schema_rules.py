@@ -28,13 +28,13 @@ def validate_schema(field: str, schema: Json) -> Iterator[str]:
 
 
 def foreign_mistake(schema: Json) -> str | None:
-    """For a schema from elsewhere, which may have keywords of its own and JavaScript's patterns."""
+    """The first error in a foreign schema, which may have its own keywords and JavaScript's patterns."""
     return next(iter(_schema_errors.__wrapped__(json.dumps(schema), ours=False)), None)
 
 
 @lru_cache(maxsize=4096)
 def _schema_errors(text: str, *, ours: bool = True) -> tuple[str, ...]:
-    """Cached, since this is most of the cost of a reload and few schemas change in one."""
+    """The errors in a schema. They are cached, since this is most of the cost of a reload."""
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return ("has a $schema that is not text. Remove it.",)

@@ -121,7 +121,7 @@ def _check_the_time() -> None:
 
 @lru_cache(maxsize=256)
 def _linear(pattern: str) -> SchemaValidator | None:
-    """Pydantic's engine never backtracks. A pattern that needs to, such as a look-ahead, goes unchecked."""
+    """Compile a pattern for an engine that never backtracks. One that must backtrack goes unchecked."""
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern))
     except SchemaError:
@@ -129,7 +129,7 @@ def _linear(pattern: str) -> SchemaValidator | None:
 
 
 def _without_dialects(schema: Any) -> Any:
-    """At a `$schema`, jsonschema would go back to its own class for that dialect, which has no bounds."""
+    """Remove each `$schema`, at which jsonschema would go back to its own validator, which has no bounds."""
     if isinstance(schema, list):
         return [_without_dialects(each) for each in schema]
     if not isinstance(schema, dict):

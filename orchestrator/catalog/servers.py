@@ -22,7 +22,7 @@ _NOT_CALLABLE = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class ToolOverride(StrictModel):
-    """What the manifest says of one of the server's tools. None stands for the server's own value."""
+    """The manifest's settings for one of the server's tools. None stands for the server's own value."""
 
     name: Text
     description: Text | None = None
@@ -59,7 +59,7 @@ class ToolServer(Resource):
         return f"{name[: MAX_NAME_CHARS - 9]}_{hashlib.sha256(tool.encode()).hexdigest()[:8]}"
 
     def override_of(self, name: str) -> ToolOverride | None:
-        """By the tool's name in the catalog."""
+        """The override for the tool that has this name in the catalog."""
         return next((override for override in self.tools if self.name_of(override.name) == name), None)
 
     def roles_of(self, override: ToolOverride | None) -> Names:
@@ -76,7 +76,7 @@ class ServerTool(Tool):
     server: ToolServer
     remote_name: str
     template: Json | None = None
-    """Set on a compensation: makes the server's arguments of `{input, result}`."""
+    """A compensation's template, which makes the server's arguments from `{input, result}`."""
 
 
 McpTool = ServerTool

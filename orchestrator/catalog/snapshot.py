@@ -45,7 +45,7 @@ class Catalog:
         self.texts: Mapping[str, str] = MappingProxyType(
             {name: _ranked_text(by_name[name], spec) for name, spec in yielding_gil(self._specs.items())}
         )
-        """What each entry is ranked by."""
+        """The text by which each entry is ranked."""
         self.index = LexicalIndex(self.texts)
         self._parameters = {
             name: (ForeignSchema if isinstance(by_name[name], ServerTool) else Schema)(spec.parameters)
@@ -97,14 +97,14 @@ class Catalog:
         return bool(common)
 
     def roles_of(self, name: str) -> Names:
-        """Of a tool, an agent or a server. A server's tool has them even while the server is down."""
+        """The roles of a tool, an agent or a server. A server's tool has them even while it is down."""
         if isinstance(target := self.entries.get(name), Tool | Agent):
             return target.allowed_roles
         server = self.servers.get(server_in(name) or name)
         return server.roles_of(server.override_of(name)) if server else ()
 
     def visible(self, roles: tuple[str, ...]) -> tuple[Entry, ...]:
-        """The entries that admit these roles, by name."""
+        """The entries that admit these roles, sorted by name."""
         return self._visible(frozenset(roles))
 
     def _admitted(self, roles: frozenset[str]) -> tuple[Entry, ...]:
@@ -130,7 +130,7 @@ class Catalog:
         return f"Invalid arguments for {name}: {'; '.join(faults)}." if faults else None
 
     def matches_approval_when(self, tool: Tool, arguments: Json) -> bool:
-        """True also if the tool sets no condition, or one that cannot be evaluated: in doubt, ask."""
+        """Whether the call meets `approvalWhen`. With no condition, or an unusable one, it does."""
         if tool.approval_when is None:
             return True
         known = self.entries.get(tool.name) is tool
@@ -166,14 +166,14 @@ class CatalogSource(Protocol):
 
 class ManifestSource(CatalogSource, Protocol):
     changed: asyncio.Event
-    """Set when `current` is replaced. Its one reader clears it."""
+    """An event that is set when `current` is replaced. Its one reader clears it."""
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""
 
 
 def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, ToolServer]) -> dict[str, Entry]:
-    """A server in `toolRefs` stands for those of its tools that admit anybody."""
+    """Replace each server in `toolRefs` by those of its tools that admit anybody."""
     if not servers:
         return entries
     brought: dict[str, list[str]] = {name: [] for name in servers}

@@ -1,1 +1,1 @@
-"""Kubernetes: the catalog read from a namespace, and runs launched as custom resources."""
+"""A small Kubernetes client, for the catalog, the remote runners and the controller."""

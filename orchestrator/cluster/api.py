@@ -22,7 +22,7 @@ VERSION = "v1alpha1"
 NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 PAGE = 100
 MAX_EVENT_BYTES = 8 * 1024 * 1024
-"""A watch event is one line, and etcd holds objects of up to 1.5 MiB before JSON's escapes."""
+"""The longest watch event. It is one line, and etcd holds objects of up to 1.5 MiB before JSON's escapes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class ApiError(Exception):
 
     @property
     def refused(self) -> bool:
-        """The request certainly had no effect, and the same one would be refused again."""
+        """Whether the request certainly had no effect, and would be refused again."""
         return self.status in (400, 403, 404, 413, 422)
 
 
@@ -84,14 +84,14 @@ class Api:
         return await self._call_named("GET", resource, name)
 
     async def create(self, resource: ApiResource, body: Object) -> Object | None:
-        """None if it exists. A field that the server would drop is an error."""
+        """Create an object, or return None if it exists. A field that the server would drop is an error."""
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         return await self._call_unless(409, "POST", self._path(resource), body, fieldValidation="Strict")
 
     async def patch(
         self, resource: ApiResource, name: str, body: Object, *, status: bool = False
     ) -> Object | None:
-        """A merge patch. None if the object is absent."""
+        """Apply a merge patch, or return None if the object is absent."""
         return await self._call_named("PATCH", resource, name, body, "/status" if status else "")
 
     async def delete(self, resource: ApiResource, name: str) -> None:
@@ -111,7 +111,7 @@ class Api:
     async def watch(
         self, resource: ApiResource, selector: str, version: str, seconds: int
     ) -> AsyncGenerator[tuple[str, Object]]:
-        """Events until the server ends the watch. If it does not do so in time, the connection is dead."""
+        """Yield events until the server ends the watch. If it is late to do so, the connection is dead."""
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -137,7 +137,7 @@ class Api:
         }
 
     async def allows(self, resource: ApiResource, verb: str, part: str = "") -> bool:
-        """Whether these credentials may. Any account can ask, and nothing is stored."""
+        """Whether these credentials may use the verb. Any account can ask, and nothing is stored."""
         asked = {
             "namespace": self.namespace,
             "group": resource.api_version.rpartition("/")[0],

@@ -23,7 +23,7 @@ class Credentials:
     namespace: str
 
     def headers(self) -> dict[str, str]:
-        """Renews a token that is due, by reading its file or running the kubeconfig's plugin."""
+        """The authentication headers. A token that is due is first renewed, from its file or plugin."""
         return {auth["key"]: auth["value"].strip() for auth in self.configuration.auth_settings().values()}
 
 

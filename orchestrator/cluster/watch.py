@@ -7,11 +7,11 @@ from engines import background
 from orchestrator.cluster.api import Api, ApiError, ApiResource, Object
 
 PAUSE_SECONDS = 0.25
-"""Between two watches, so that a proxy which ends each at once is not asked without rest."""
+"""The pause between two watches, in case a proxy ends each at once."""
 NO_CRD_SECONDS = 30
 
 OnChange = Callable[[str, Object | None], None]
-"""Takes a name, and the object or None if it has gone."""
+"""A callback that takes a name, and the object or None if it has gone."""
 
 
 class Watch:
@@ -27,7 +27,7 @@ class Watch:
         self._version: str | None = None
 
     async def start(self) -> None:
-        """The first list. A service that cannot make it is set up wrongly."""
+        """Make the first list. A failure here is a `SetupError`."""
         try:
             await self.relist()
         except ApiError as error:

@@ -14,7 +14,7 @@ USER = 10001
 
 
 class InvalidRun(Exception):
-    """No Job can be made from this run and its template."""
+    """An error in a run or its template, from which no Job can be made."""
 
 
 def template_of(run: Object) -> tuple[str, str]:

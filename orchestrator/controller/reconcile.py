@@ -11,7 +11,7 @@ from orchestrator.settings.cluster import ControllerSettings
 log = logging.getLogger(__name__)
 
 LAUNCH_SECONDS = KEPT_SECONDS - 60
-"""For this long after a launch began, a Job cannot have run and been collected, so none means none yet."""
+"""The time after a launch in which a Job cannot have run and been collected, so none means none yet."""
 
 
 class Reconciler:
@@ -70,7 +70,7 @@ class Reconciler:
         return job
 
     async def _write(self, run: Object, status: Object) -> Object | None:
-        """Fails with 409 if the run has changed since it was read, so two controllers can run at once."""
+        """Write the status. It gets a 409 if the run has changed, so two controllers can run at once."""
         before, metadata = run.get("status", {}), run["metadata"]
         if all(before.get(key, "") == value for key, value in status.items()):
             return run

@@ -1,4 +1,4 @@
-"""Takes word from runs that are under way elsewhere. Each write is committed before it returns."""
+"""Stores what remote runs report, and wakes their conversations. Each write commits before it returns."""
 
 from collections.abc import Callable, Collection
 
@@ -19,11 +19,11 @@ class RunReports:
         return await self._database.read(runs.get, run_id) if run_id.isprintable() else None
 
     async def finish(self, run_id: str, outcome: Outcome) -> bool:
-        """False if the run is unknown, or already has an outcome."""
+        """Store a run's outcome. Return False if the run is unknown, or already has one."""
         return self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
 
     async def say(self, request: AgentRequest) -> bool:
-        """False for a repeat, or a run that is unknown or over."""
+        """Store an agent's request. Return False for a repeat, or a run that is unknown or over."""
         return self._wake(await self._database.write(runs.report_request, self._journal, request))
 
     async def owed_answer(self, run_id: str) -> bool:

@@ -1,1 +1,1 @@
-"""What a caller may be offered, and the one gate that every launch passes."""
+"""The one gate that every launch passes."""

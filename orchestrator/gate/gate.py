@@ -24,14 +24,14 @@ from orchestrator.catalog.snapshot import Catalog, CatalogSource
 from orchestrator.runners.contract import runner_of
 
 POD_APPROVAL_SECONDS = 900
-"""A wait of the usual length would outlive the pod, whose call would then never be answered."""
+"""The default approval time for a pod agent's call. The usual one would outlive the pod."""
 
 
 class Preflight(Protocol):
     async def check(
         self, request: GateRequest, /, providers: tuple[str, ...]
     ) -> tuple[Link, ...] | LinksNeeded | Refusal:
-        """Authorized, link required, or misconfigured."""
+        """Return the caller's linked accounts, or those still to link, or a refusal of a bad setup."""
 
 
 class Gate:

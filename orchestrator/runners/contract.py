@@ -50,7 +50,7 @@ class RunnerContext:
     bus: Bus
     catalog: CatalogSource
     repeat: Callable[[str, Callable[[], Awaitable[None]], float], None]
-    """Adds a background loop to the process: its name, its work, and the seconds between two runs."""
+    """A function that adds a background loop, given its name, its work and the seconds between two runs."""
     remote: Launcher | None
     """The launcher that Jobs and pod agents share. `orchestrator tool run` has none."""
 

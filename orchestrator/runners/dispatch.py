@@ -35,7 +35,7 @@ class Launchers:
         return found
 
     async def attach(self, run: Run) -> Outcome | RunState:
-        """Without its launcher, a run that was claimed earlier may well have begun."""
+        """Find a run again. One whose launcher is missing may well have begun, so its state is unknown."""
         if launcher := self._by_name.get(run.launcher):
             with _contained("attach", run):
                 return await launcher.attach(run)
@@ -47,7 +47,7 @@ class Launchers:
                 await launcher.stop(run)
 
     async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
-        """A fault here is not contained: the agent waits for ever unless the step tries again."""
+        """Pass an answer on. Errors are raised, since the agent waits for ever unless the step retries."""
         if launcher := self._by_name.get(run.launcher):
             await launcher.answer(run, request, outcome)
 

@@ -22,7 +22,7 @@ _MAY_GO_ON = "It may have done part of its work, or may still finish it."
 class _Live:
     work: asyncio.Task[None]
     outcome: asyncio.Future[Outcome]
-    """Settled by the first of the work, the time-out and `stop`."""
+    """The outcome, which the first of the work, the time-out and `stop` sets."""
 
 
 class InProcessLauncher(ABC):
@@ -51,7 +51,7 @@ class InProcessLauncher(ABC):
         self._interrupt(run.id, Outcome(f"The tool was cancelled. {_MAY_GO_ON}", "cancelled"))
 
     async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:  # noqa: B027
-        """Such a tool never asks."""
+        """Do nothing, since such a tool never asks."""
 
     async def release(self, run: Run) -> None:
         self._spent.add(run.id)
@@ -62,7 +62,7 @@ class InProcessLauncher(ABC):
                 live.outcome.add_done_callback(lambda _: self._live.pop(run.id, None))
 
     def _claim(self, run: Run) -> bool:
-        """A run that must not repeat is spent as it begins; an idempotent one, when it is released."""
+        """Whether the run may start here. It is spent as it begins, or if idempotent when it is released."""
         if run.idempotent:
             return run.id not in self._spent
         return run.place == self._place and self._spent.add(run.id)
@@ -97,4 +97,4 @@ class InProcessLauncher(ABC):
 
     @abstractmethod
     async def _call(self, tool: Tool, permit: Permit, run: Run) -> Outcome:
-        """The work itself. A time-out or `stop` cancels it."""
+        """Run the tool. A time-out or `stop` cancels this."""

@@ -33,7 +33,7 @@ class Results:
     max_chars: int
 
     async def success(self, run: Run, text: str, *, is_string: bool = True) -> Outcome:
-        """Only a result that was a string sets or clears the continuation."""
+        """The outcome of a success. Only a result that was a string sets or clears the continuation."""
         text = await self._masked(run, text)
         token, text = split_marker(text) if is_string else (None, text)
         return Outcome(self._cut(text), continuation=token)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from orchestrator.selection.embeddings import Embeddings
 
 _END_CHARS = 500
-"""What is wanted is said before or after a pasted document, seldom inside it."""
+"""How much of each end of a request is ranked. What is wanted is seldom said inside a pasted document."""
 _WEIGHT_OF_WORDS = 0.06
 """What the best match by words adds to a cosine similarity."""
 
@@ -18,7 +18,7 @@ _WEIGHT_OF_WORDS = 0.06
 async def rank(
     catalog: Catalog, embeddings: "Embeddings | None", request: str, choices: Mapping[str, str], count: int
 ) -> list[str]:
-    """The best first. `choices` maps each entry that may match to the one that is then offered."""
+    """Rank the entries, best first. `choices` maps each that may match to the one that is then offered."""
     if len(request) > 2 * _END_CHARS:
         request = f"{request[:_END_CHARS]} {request[-_END_CHARS:]}"
     scores = {name: score for name, score in catalog.index.scores(request).items() if name in choices}

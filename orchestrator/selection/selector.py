@@ -1,4 +1,4 @@
-"""The `Offers` port: the instructions and tools that the model is shown, for one caller."""
+"""Selects the instructions and tools that the model is shown, for one caller."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,9 +33,9 @@ class _Visible:
     catalog: Catalog
     whole: ToolSelection
     choices: Mapping[str, str]
-    """Each stands for itself, except that a tool which a skill holds back stands for the skill."""
+    """What is offered for each entry: itself, or the skill that holds it back."""
     from_skills: Mapping[str, str]
-    """Those that the loaded skills bring."""
+    """The entries that the loaded skills bring."""
     loaded: frozenset[str]
 
 

@@ -29,7 +29,7 @@ def from_row(row: AnyRow) -> Run:
 
 
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
-    """Oldest first."""
+    """The runs that meet the conditions, oldest first."""
     query = select(runs).where(*conditions).order_by(runs.c.started_at)
     return [from_row(row) for row in connection.execute(query)]
 
@@ -40,6 +40,12 @@ def get(connection: Connection, run_id: str) -> Run | None:
 
 def unfinished(connection: Connection, launchers: Collection[str]) -> list[Run]:
     return where(connection, runs.c.finished_at.is_(None), runs.c.launcher.in_(launchers))
+
+
+def finished(connection: Connection, run_ids: list[str]) -> dict[str, bool]:
+    """Whether each of these runs has ended. One that the store lacks is left out."""
+    rows = connection.execute(select(runs.c.id, runs.c.finished_at).where(runs.c.id.in_(run_ids)))
+    return {row.id: row.finished_at is not None for row in rows}
 
 
 def latest(connection: Connection, subject: str, session_id: str, launcher: str) -> Run | None:
@@ -106,7 +112,7 @@ def park(connection: Connection, journal: Journal, turn: Turn) -> None:
 
 
 def report_outcome(connection: Connection, journal: Journal, run_id: str, outcome: Outcome) -> Run | None:
-    """The run, if this outcome was its first."""
+    """Store a run's outcome, and return the run if this was its first."""
     if (run := _locked(connection, run_id)) is None or not set_outcome(connection, run_id, outcome):
         return None
     _wake_conversation(connection, journal, replace(run, outcome=outcome))
@@ -114,7 +120,7 @@ def report_outcome(connection: Connection, journal: Journal, run_id: str, outcom
 
 
 def report_request(connection: Connection, journal: Journal, request: AgentRequest) -> Run | None:
-    """The run, if the word was news."""
+    """Store an agent's request, and return the run if the request was new."""
     run = _locked(connection, request.run_id)
     known = select(words.c.seq).where(words.c.run_id == request.run_id, words.c.seq == request.seq)
     if run is None or run.outcome or connection.execute(known).first():

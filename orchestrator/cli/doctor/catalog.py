@@ -1,4 +1,4 @@
-"""The catalog's mistakes, and entries that these settings cannot launch."""
+"""Checks for the catalog's mistakes, and for entries that these settings cannot launch."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The Kubernetes API, the CRDs, the permissions that these settings need, and a catalog kept there."""
+"""Checks the Kubernetes API, the CRDs, the permissions that these settings need, and a catalog there."""
 
 import asyncio
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class Permission:
 
 
 def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]:
-    """The Role in docs/kubernetes.md."""
+    """The permissions that these settings need, as in the Role in docs/kubernetes.md."""
     for kind in watched_kinds(RUNNERS) if core.agent_catalog == "kubernetes" else ():
         yield Permission(custom(settings, kind), ("list", "watch"), lack=_level_if_missing(kind))
     if core.agent_launcher == "kubernetes":
@@ -101,5 +101,5 @@ async def _check_crds(
 
 
 def _level_if_missing(kind: str) -> Level:
-    """The service starts without the other kinds."""
+    """How serious it is to lack this kind. The service starts without the optional ones."""
     return Level.FAULT if kind in (*REQUIRED, *RUNS) else Level.WARNING

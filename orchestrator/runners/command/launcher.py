@@ -66,7 +66,7 @@ class CommandLauncher:
         await self._processes.stop(run.id, "cancelled")
 
     async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
-        """A command never asks."""
+        """Do nothing, since a command never asks."""
 
     async def release(self, run: Run) -> None:
         self._processes.release(run.id)
@@ -99,7 +99,7 @@ class CommandLauncher:
             raise LaunchRefused(f"The command could not be started: {error}") from None
 
     async def _follow(self, run: Run) -> Outcome | RunState:
-        """The watcher outlives a caller that stops waiting, so the time-out still holds."""
+        """Wait for the run. Its watcher outlives a caller that stops waiting, so the time-out still holds."""
         watcher = self._watchers.get(run.id)
         if watcher is None or watcher.done():
             watcher = self._watchers[run.id] = asyncio.create_task(self._watch(run))

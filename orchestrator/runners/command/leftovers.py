@@ -12,7 +12,7 @@ from orchestrator.store import runs
 from orchestrator.store.database import Database
 
 UNKNOWN_RUN_SECONDS = 60
-"""The store never hears of a run by `orchestrator tool run`, which needs a moment to read its output."""
+"""How long a run that the store lacks keeps its output. `orchestrator tool run` needs it for a moment."""
 
 
 class Leftovers:
@@ -24,10 +24,9 @@ class Leftovers:
     async def remove(self) -> None:
         over = ProcessState.ENDED, ProcessState.LOST
         ended = [run for run in self._processes.ids() if self._processes.state(run) in over]
-        stored = await self._database.read(runs.updates, ended) if ended else {}
+        finished = await self._database.read(runs.finished, ended) if ended else {}
         now = time.monotonic()
-        self._unknown_since = {run: self._unknown_since.get(run, now) for run in ended if run not in stored}
+        self._unknown_since = {run: self._unknown_since.get(run, now) for run in ended if run not in finished}
         for run in ended:
-            finished = run in stored and stored[run].run.outcome
-            if finished or now - self._unknown_since.get(run, now) > UNKNOWN_RUN_SECONDS:
+            if finished.get(run) or now - self._unknown_since.get(run, now) > UNKNOWN_RUN_SECONDS:
                 self._processes.release(run)

@@ -7,7 +7,7 @@ from bridge.wire import BadMessage
 class EventReader:
     def __init__(self) -> None:
         self.speaks_events: bool | None = None
-        """Settled by the first line, so that what a plain tool quotes is never taken for its outcome."""
+        """Whether the output is events. The first line decides, so a plain tool can safely quote one."""
         self.outcome: Succeeded | Failed | None = None
         self.offset = 0
         self._unfinished = bytearray()

@@ -1,4 +1,4 @@
-"""One session with one server, through the official SDK. Its errors leave here as `faults`."""
+"""One session with one server, through the official SDK, whose errors leave here as `McpError`."""
 
 import asyncio
 import json
@@ -30,12 +30,12 @@ for _name in ("mcp", "client"):
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 Transport = Callable[[Callable[[], None]], AbstractAsyncContextManager[Any]]
-"""Takes what to call when the server ends."""
+"""A function that opens a transport, given what to call when the server ends."""
 
 
 class Connection:
     def __init__(self, timeout: float, on_change: Callable[[], None]) -> None:
-        """`on_change` is called when the tools may have changed, or the server may have gone."""
+        """Call `on_change` whenever the tools may have changed, or the server may have gone."""
         self._timeout = timeout
         self._on_change = on_change
         self._client: Client | None = None
@@ -44,7 +44,7 @@ class Connection:
         self._scope = anyio.CancelScope()
         self._retired = False
         self.calls = 0
-        """How many are under way."""
+        """The number of calls under way."""
 
     @property
     def usable(self) -> bool:
@@ -69,7 +69,7 @@ class Connection:
         self._scope.cancel()
 
     async def list_tools(self) -> list[Json]:
-        """As the server wrote them. Each has a name; nothing else is known to be well formed."""
+        """The tools as the server wrote them. Each has a name; nothing else is known to be well formed."""
         tools: list[Json] = []
         cursor, size = None, 0
         try:
@@ -92,7 +92,7 @@ class Connection:
             raise ListTimeout(f"it did not list its tools within {self._timeout:g} s") from None
 
     async def call(self, name: str, arguments: Json) -> tuple[str, bool]:
-        """The result as text, and whether it is a failure. Cancelling this tells the server to stop."""
+        """Call a tool, and return its text and whether it failed. A cancel tells the server to stop."""
         self.calls += 1
         try:
             with _translated():
@@ -139,7 +139,7 @@ class Connection:
             self._on_change()
 
     async def _listen(self, client: Client) -> None:
-        """Since 2026, a server announces changes only to those who ask."""
+        """Subscribe to changes of the tools. Since 2026, a server announces them only to those who ask."""
         tools = client.server_capabilities.tools
         while client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
             acknowledged = False
@@ -156,7 +156,7 @@ class Connection:
 
 
 async def _repair_tool_list(message: Any, send: Any) -> Any:
-    """The SDK refuses a whole list for one malformed tool, so it is shown a mended one."""
+    """Show the SDK a repaired list, since it refuses a whole one for one malformed tool."""
     result = await send(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
         return result
@@ -168,7 +168,7 @@ async def _repair_tool_list(message: Any, send: Any) -> Any:
 
 
 def _for_the_sdk(tool: Json) -> Json:
-    """It reads only which arguments must be repeated in headers."""
+    """The part of a tool's schema that the SDK reads, to find the arguments to repeat in headers."""
     match tool:
         case {"inputSchema": {"properties": dict(properties)}}:
             return {

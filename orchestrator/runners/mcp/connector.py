@@ -29,7 +29,7 @@ class Connector:
     async def connect(
         self, server: McpServer, auth: ServerAuth, on_change: Callable[[], None] = lambda: None
     ) -> AsyncIterator["Connection"]:
-        """Leaving waits for nothing: the connection closes by itself after its last call."""
+        """Open a connection. Leaving waits for nothing: it closes by itself after its last call."""
         tls = self._tls = self._tls or await asyncio.to_thread(_load)
         from orchestrator.runners.mcp.connection import Connection
         from orchestrator.runners.mcp.transports import over_http, over_stdio
@@ -55,7 +55,7 @@ class Connector:
 
 
 def _load() -> ssl.SSLContext:
-    """The SDK takes a second to import, and the certificates a while to read, so neither is on the loop."""
+    """Import the SDK and read the certificates. That takes a second, so call it in a thread."""
     importlib.import_module("orchestrator.runners.mcp.connection")
     import httpx2
 

@@ -11,7 +11,7 @@ UNAVAILABLE = "server_unavailable"
 
 
 class McpGate:
-    """Start-up waits for no server, yet a call that resumes right after it must find its tool.
+    """A gate that waits for a tool's server, since start-up does not and a resumed call must find its tool.
 
     It can refuse, but only the gate inside it permits.
     """

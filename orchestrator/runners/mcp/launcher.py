@@ -18,7 +18,7 @@ from orchestrator.runners.mcp.gate import UNAVAILABLE
 from orchestrator.runners.mcp.source import McpCatalog
 
 _PAUSES = (0.5, 1, 2, 4)
-"""Before each repeat of an idempotent call that was cut off: time for its server to restart."""
+"""The pauses before each repeat of an idempotent call that was cut off, in which its server can restart."""
 _MAX_DEPTH = 8
 
 

@@ -1,4 +1,4 @@
-"""Makes catalog tools of what a server lists. The manifest sets every term; a server's hints set none."""
+"""Makes catalog tools of what a server lists. The manifest sets all policy; a server's hints set none."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class Listing:
 def read_listing(
     catalog: Catalog, server: McpServer, listed: Sequence[Json], mask: Callable[[str], str]
 ) -> Listing:
-    """`catalog` is the one from the manifests, with no server's tools."""
+    """Make tools of a server's list. `catalog` is the one from the manifests, with no server's tools."""
     by_name = {tool["name"]: tool for tool in reversed(listed)}
     overrides = {override.name: override for override in server.tools}
     undos = {server.name_of(t.name + _UNDO) for t in server.tools if t.compensation_arguments is not None}
@@ -75,7 +75,7 @@ def read_listing(
 
 
 def _names(server: McpServer, remotes: list[str], reserved: set[str]) -> dict[str, str]:
-    """A name that the manifest gives, and then one that needed no change, is first to keep its form."""
+    """Name each tool. In a clash, one in the manifest keeps its form, and then one that needed no change."""
     given = {override.name for override in server.tools}
     names: dict[str, str] = {}
     taken = set(reserved)
@@ -134,7 +134,7 @@ def _undo(server: McpServer, undone: ToolOverride, remote: str, override: ToolOv
 
 
 def _unknown_arguments(tool: McpTool) -> str:
-    """A condition on an argument that was misspelt, or has been renamed, might never hold."""
+    """The first argument in `approvalWhen` that the tool does not take. Such a condition might never hold."""
     condition, arguments = tool.approval_when or {}, plain_schema(tool.parameters)["properties"]
     named = (*condition.get("properties", ()), *condition.get("required", ()))
     return next((name for name in named if name not in arguments), "")

@@ -46,7 +46,7 @@ class McpCatalog:
         await background.sleep(None, self._manifests.changed)
 
     async def error_of(self, server: McpServer) -> str:
-        """Why the server is down, or "". Waits for the first attempt to reach it, and for no later one."""
+        """Why the server is down, or "". This waits only for the first attempt to reach it."""
         supervisor = self._supervisor(mcp_servers(self._manifests.current).get(server.name, server))
         await supervisor.attempted.wait()
         await self._merge()

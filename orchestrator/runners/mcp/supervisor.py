@@ -24,9 +24,9 @@ class Supervisor:
         self, server: McpServer, connector: Connector, refresh: float, on_change: Callable[[], None]
     ) -> None:
         self.listed: list[Json] | None = None
-        """None while the server is down. Replaced only when it differs."""
+        """The server's tools, or None while it is down. The list is replaced only when it differs."""
         self.error = ""
-        """Why it is down."""
+        """Why the server is down."""
         self.connection: Connection | None = None
         self.attempted = asyncio.Event()
         self._server = server
@@ -40,7 +40,7 @@ class Supervisor:
         )
 
     def serves(self, server: McpServer) -> bool:
-        """An edit to roles or approvals needs no new connection."""
+        """Whether this connection suits the manifest. An edit to roles or approvals needs no new one."""
         ours = self._server
         same_start = (ours.what_runs, ours.folder) == (server.what_runs, server.folder)
         return same_start and ours.listing_credentials == server.listing_credentials

@@ -1,4 +1,4 @@
-"""The SDK's two transports, with a limit on what is read and word of a server's end."""
+"""The SDK's two transports, with a limit on what is read and a callback for a server's end."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class RequestAborted(httpx2.RequestError):
-    """Carries a fault through the SDK, which fails only the one request for this kind of error."""
+    """A wrapper that carries an `McpError` through the SDK, which then fails only the one request."""
 
     def __init__(self, fault: errors.McpError, request: httpx2.Request | None = None) -> None:
         super().__init__(str(fault), request=request)
@@ -111,7 +111,7 @@ async def over_stdio(
 
 @asynccontextmanager
 async def _error_log(name: str, mask: Callable[[str], str], *, keep: bool) -> AsyncIterator[TextIO]:
-    """A process that holds a caller's credential could print it, so what it prints is not kept."""
+    """Log what the server prints, unless it holds a caller's credential, which it could print."""
     if not keep:
         with open(os.devnull, "w") as nowhere:
             yield nowhere

@@ -20,7 +20,7 @@ class ServerAuth:
     values: Mapping[str, str] = field(repr=False)
     """The headers for a `url`, or the added environment for a `command`."""
     personal: bool
-    """It holds a caller's credential, so it serves one call."""
+    """Whether it holds a caller's credential, and so serves only one call."""
 
 
 class Variables:
@@ -30,7 +30,7 @@ class Variables:
         return {name: value for name, value in everything.items() if value and name.startswith(OWN_VARIABLES)}
 
     def for_listing(self, server: McpServer) -> ServerAuth:
-        """With no caller at hand, what needs a caller's credential and has no stand-in is left out."""
+        """The credentials for a listing. A value that needs a caller's, and has no stand-in, is left out."""
         stand_ins = {name: _fill(value, self._own) for name, value in server.listing_credentials.items()}
         templates = {
             name: value

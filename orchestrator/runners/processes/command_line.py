@@ -14,7 +14,7 @@ MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 
 
 def basic_environment() -> dict[str, str]:
-    """Enough to find programs and read text, and none of our keys."""
+    """The variables that find programs and read text, and none of our keys."""
     return {
         "PATH": os.environ.get("PATH", os.defpath),
         "HOME": os.path.expanduser("~"),

@@ -46,9 +46,9 @@ class ProcessState(Enum):
     ABSENT = "absent"
     RUNNING = "running"
     ENDED = "ended"
-    """It has an exit status, or a reason why it was stopped."""
+    """The process has an exit status, or a reason why it was stopped."""
     LOST = "lost"
-    """It began, and vanished with its supervisor."""
+    """The process began, and vanished with its supervisor."""
     RELEASED = "released"
 
 
@@ -72,7 +72,7 @@ class Processes:
         return cls(root, max_output_bytes=limit, stop_seconds=grace)
 
     def ids(self) -> list[str]:
-        """Those not yet released."""
+        """The ids of the runs that are not yet released."""
         return os.listdir(self._root)
 
     def start(
@@ -85,7 +85,7 @@ class Processes:
         timeout: float,
         again_if_lost: bool = False,
     ) -> bool:
-        """Whether this call started it. After an `OSError` or `ValueError`, nothing began."""
+        """Start a process, and return whether this call did. After `OSError` or `ValueError`, none began."""
         folder = self._root / run_id
         if run_id in self._released:
             return False
@@ -131,7 +131,7 @@ class Processes:
             return ProcessState.RUNNING
 
     async def wait(self, run_id: str) -> ProcessState:
-        """Until it is no longer running. Meanwhile this enforces its time-out and its limit on output."""
+        """Wait until the process ends, and meanwhile enforce its time-out and its limit on output."""
         if run_id in self._children:
             await background.sleep(POLL_SECONDS, self._children.get(run_id))
         while (state := self.state(run_id)) is ProcessState.RUNNING:
@@ -171,7 +171,7 @@ class Processes:
         return int(status) if status else None
 
     def stop_reason(self, run_id: str) -> str:
-        """What `stop` was given, `timeout`, `output_too_large`, or "" if it ended by itself."""
+        """The reason that `stop` was given, `timeout`, `output_too_large`, or "" if it ended by itself."""
         return self._note(run_id, "stopped") or ("output_too_large" if self._overflowed(run_id) else "")
 
     def output(self, run_id: str, stream: Stream, offset: int = 0) -> bytes:
@@ -183,12 +183,12 @@ class Processes:
             return b""
 
     def release(self, run_id: str) -> None:
-        """Delete its files, and remember that it must not start again. This stops nothing."""
+        """Delete a run's files, and remember that it must not start again. This stops nothing."""
         self._released.add(run_id)
         shutil.rmtree(self._root / run_id, ignore_errors=True)
 
     def _release_orphans(self) -> None:
-        """A crash between storing an outcome and releasing it leaves files that nobody will ask for."""
+        """Release old runs, which a crash between storing an outcome and releasing it leaves behind."""
         for run_id in self.ids():
             with suppress(FileNotFoundError):
                 age = clock.now() - os.path.getmtime(self._root / run_id)
@@ -221,7 +221,7 @@ class Processes:
             return ""
 
     def _notice_end(self, run_id: str, child: subprocess.Popen[bytes]) -> None:
-        """Only the supervisor holds its standard output, so that pipe closes as it exits."""
+        """Reap the supervisor as it exits. Only it holds its standard output, so that pipe closes then."""
         assert child.stdout is not None
         loop, pipe = asyncio.get_running_loop(), child.stdout
         ended = self._children[run_id] = asyncio.Event()

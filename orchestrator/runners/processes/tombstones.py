@@ -22,7 +22,7 @@ class Tombstones:
         return os.access(os.path.join(self._folder, run_id), os.F_OK)
 
     def add(self, run_id: str) -> bool:
-        """Whether it is new. Of several processes that add one id, exactly one is told so."""
+        """Add an id, and return whether it is new. Of processes that race, exactly one is told so."""
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + SWEEP_EVERY_SECONDS
             threading.Thread(target=self._sweep, name="tombstone-sweep", daemon=True).start()

@@ -24,7 +24,7 @@ async def call(target: Any, arguments: Json) -> Any:
 
 
 async def in_thread(function: Callable[[], Any]) -> Any:
-    """A daemon thread for each call: a pool would queue parallel calls, and be joined at exit."""
+    """Run a function in a daemon thread. A pool would queue parallel calls, and be joined at exit."""
     future: Future[Any] = Future()
 
     def work() -> None:

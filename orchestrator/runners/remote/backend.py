@@ -22,7 +22,7 @@ MAX_TEXT_BYTES = MAX_ARGUMENT_BYTES - len("AGENT_GOAL=")
 class HttpCallback:
     url: str
     key: str = field(repr=False)
-    """Signs this run's events, and no other's."""
+    """The key that signs this run's events, and no other's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Launch:
     callback: HttpCallback | NatsCallback
     timeout_seconds: int
     claimed_at: float
-    """When the run was first recorded. The same on every attempt."""
+    """When the run was first recorded, which is the same on every attempt."""
     session_id: str = ""
     secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -80,11 +80,11 @@ class RunStatus:
     since: float | None = None
     """When the phase began, in Unix seconds by the backend's clock."""
     unstarted: bool = False
-    """It failed before there was any process."""
+    """Whether it failed before there was any process."""
 
 
 class BackendUnavailable(Exception):
-    """The call may or may not have taken effect. Repeating it is safe."""
+    """The backend gave no answer, so the call may or may not have taken effect. Repeating it is safe."""
 
 
 class LaunchExpired(Exception):
@@ -92,13 +92,13 @@ class LaunchExpired(Exception):
 
 
 class Backend(Protocol):
-    """Every method can be repeated, and can raise `BackendUnavailable`."""
+    """A place where runs execute. Every method can be repeated, and can raise `BackendUnavailable`."""
 
     async def create(self, launch: Launch) -> None:
         """Start the run unless it exists, or raise `LaunchRefused` or `LaunchExpired`."""
 
     async def status(self, run_id: str) -> RunStatus:
-        """A fresh read."""
+        """Read the run's status afresh."""
 
     def changes(self) -> AsyncIterator[RunStatus]:
         """The status of each unreleased run, then each change, for ever and through outages.
@@ -110,7 +110,7 @@ class Backend(Protocol):
         """Stop the run by force and remove what it has. An absent run is no error."""
 
     async def release(self, run_id: str) -> None:
-        """The outcome is stored: drop the run's secrets now and the rest later. This stops nothing."""
+        """Drop the run's secrets now and the rest later, once its outcome is stored. This stops nothing."""
 
 
 class Backends:
@@ -124,7 +124,7 @@ class Backends:
         self._statuses: dict[str, RunStatus] = {}
 
     def of(self, tracked: TrackedRun) -> Backend | None:
-        """None if this process cannot reach it, such as a process on another host."""
+        """The run's backend, or None if this process cannot reach it, as for a process on another host."""
         if tracked.place is None:
             return self.cluster
         return self.local if tracked.place == self.place else None

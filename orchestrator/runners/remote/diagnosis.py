@@ -33,14 +33,14 @@ class Diagnosis:
     detail: str = ""
 
     def outcome(self, name: str) -> Outcome:
-        """The first line is for the user too. The rest is what the run printed."""
+        """The failure. Its first line is for the user too, and the rest is what the run printed."""
         first, _, printed = self.detail.strip().partition("\n")
         detail = f" ({first.rstrip('.')})" if first else ""
         return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
 
 
 def credible(status: RunStatus | None, tracked: TrackedRun) -> RunStatus | None:
-    """A controller can start a run and fail to say so. Its own words then outweigh its status."""
+    """The status, or None if it says that a run never started although we have heard from it."""
     return None if status and status.unstarted and tracked.heard_at is not None else status
 
 
@@ -51,7 +51,7 @@ def diagnose(
     now: float,
     timeouts: Timeouts,
 ) -> Diagnosis | None:
-    """`status` is None if the backend cannot be seen, and `listening_since` if the run cannot be heard."""
+    """Why the run is dead, if it is. `status` or `listening_since` is None if it cannot be seen or heard."""
     if tracked.launched_at is None:
         return None
     status = credible(status, tracked)
@@ -76,7 +76,7 @@ def diagnose(
 
 
 def _began(launched_at: float, status: RunStatus | None) -> float:
-    """The wait for a controller does not count against a run's time."""
+    """When the run's time began to count. The wait for a controller does not count."""
     if status and status.phase is Phase.PENDING:
         return launched_at + _PENDING_SLACK
     return max(launched_at, status.since or 0) if status and status.phase is Phase.RUNNING else launched_at

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bridge.channel import Channel
 
 _NUMBERS_AT_ONCE = 64
-"""So that acknowledging a re-offer costs no write, which would only delay it further. Gaps do no harm."""
+"""The sequence numbers that one write reserves, so that most acknowledgements need none. Gaps do no harm."""
 _CACHED_RUNS = 1024
 
 
@@ -28,7 +28,7 @@ class Downlink:
         self._numbers = lru_cache(_CACHED_RUNS)(lambda _: deque[int]())
 
     async def tell(self, run_id: str, body: protocol.Down) -> SendResult:
-        """One attempt."""
+        """Send a message, in one attempt."""
         return await self._channel.send(run_id, await self._encode(run_id, body))
 
     async def acknowledge(self, run_id: str, seq: int) -> None:
@@ -38,7 +38,7 @@ class Downlink:
         await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
 
     async def answer(self, request: AgentRequest, outcome: Outcome) -> Outcome | None:
-        """Safe to repeat. Returns how the run must end if the answer can never reach it."""
+        """Store and send an answer, repeatably. Return how the run must end if it can never be sent."""
         run_id, is_prompt = request.run_id, request.kind == "question"
         if is_prompt and not outcome.ok:
             return outcome

@@ -1,4 +1,4 @@
-"""The terms on which a remote run is launched: how it reaches us, and how long it may take."""
+"""How a remote run is launched: how it reaches us, and how long it may take."""
 
 import asyncio
 import math
@@ -29,7 +29,7 @@ class LaunchConfig:
 
     @property
     def jobs_use_http(self) -> bool:
-        """NATS is preferred: a tool gives up on a callback in under a second, which any restart outlasts."""
+        """Whether Jobs report by HTTP. NATS is preferred, since any restart outlasts a callback's retries."""
         return self.channel is None or self.settings.agent_callback_url is not None
 
     @property
@@ -51,7 +51,7 @@ class LaunchConfig:
         return NatsCallback(callback_subject(tracked.run_id), url)
 
     async def await_broker(self, name: str) -> None:
-        """What a run says before we listen is lost, so none starts until we do."""
+        """Wait until we listen on NATS, since what a run says before then is lost."""
         if self.channel is None:
             raise LaunchRefused(f'"{name}" is a pod agent, so it needs AGENT_NATS_URL.')
         give_up = time.monotonic() + _BROKER_SECONDS

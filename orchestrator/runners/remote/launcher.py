@@ -1,4 +1,4 @@
-"""The `agent` and `job` launchers. They start a run and leave it to `orchestrator.runners.remote`."""
+"""The launcher of pod agents and Jobs. It starts a run, and leaves it to the watcher and the messages."""
 
 import asyncio
 import secrets
@@ -110,7 +110,7 @@ class RemoteLauncher:
         return await self._create(backend, replace(launch, secret_env=credentials), run)
 
     def _resolve(self, permit: Permit) -> tuple[RunKind, PodAgent | JobTool, Agent | Tool]:
-        """Its kind, the entry that runs, and the entry that was called."""
+        """The run's kind, the entry that runs, and the entry that was called."""
         called = permit.entry
         if isinstance(called, PodAgent):
             return RunKind.AGENT, called, called

@@ -16,7 +16,7 @@ from orchestrator.trace_context import trace_environment
 
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5
-"""With no runs it still looks, for those that another process on this disk has started."""
+"""The interval with no runs, at which it looks for those that another process on this disk has started."""
 _ERROR_LINES = 10
 
 
@@ -25,7 +25,7 @@ class AgentProcesses:
         folder = data_dir / "runs" / "agent"
         self._processes = Processes.of(folder, settings)
         self._unwanted = Tombstones(folder / "unwanted")
-        """Those released while they still ran."""
+        """The runs that were released while they still ran."""
         self._created = asyncio.Event()
         self._broker = {"AGENT_NATS_URL": nats_url, "AGENT_NATS_SUBJECT_PREFIX": subject_prefix}
 
@@ -70,7 +70,7 @@ class AgentProcesses:
         return RunStatus(run_id, Phase.FAILED if code else Phase.SUCCEEDED, message)
 
     async def changes(self) -> AsyncIterator[RunStatus]:
-        """While this is iterated, time-outs are enforced and released runs are cleared away."""
+        """Yield each change. Meanwhile, enforce time-outs and clear released runs away."""
         seen: dict[str, ProcessState] = {}
         waits: dict[str, asyncio.Task[ProcessState]] = {}
         tasks = background.Tasks()

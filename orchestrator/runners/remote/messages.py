@@ -25,7 +25,7 @@ _CACHED_RUNS = 1024
 _CACHED_SEQS = 2048
 _STAMP_SECONDS = 0.5
 _BURST_SECONDS = 0.02
-"""Progress that comes faster than this shares one read of its run."""
+"""The time within which progress messages share one read of their run."""
 _LAG_SECONDS = 5
 _NARRATION = (
     protocol.ProgressMessage,
@@ -38,16 +38,16 @@ _NARRATION = (
 
 @dataclass(slots=True)
 class _RunCache:
-    """Saves work only. Without it the store still drops every duplicate that matters."""
+    """A cache for one run. Without it the store still drops every duplicate that matters."""
 
     narrator: Narrator
     tracked: TrackedRun | None = None
     handled: dict[tuple[str, int], None] = field(default_factory=dict)
-    """A set, as a re-offer can follow higher numbers; ordered, so that the oldest can be forgotten."""
+    """The messages seen, oldest first. All are kept, since a repeat can follow higher numbers."""
     stamped_at: float = 0
     heard_the_end: bool = False
     run: Run | None = None
-    """As it was at `read_at`."""
+    """The run as it was at `read_at`."""
     read_at: float = 0
 
     def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
@@ -59,7 +59,7 @@ class _RunCache:
 
 
 def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]:
-    """A tool numbers its events for each `job_id`, and a wrapper script reports under one of its own."""
+    """A message's identity. A tool numbers events for each `job_id`, and a wrapper script has its own."""
     return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
 
 
@@ -99,7 +99,7 @@ class RunMessageHandler:
             await self.downlink.acknowledge(run_id, message.seq)
 
     async def from_tool(self, run_id: str, data: bytes) -> None:
-        """An event on NATS, which nobody signs."""
+        """Handle a tool's event on NATS, which nobody signs."""
         tracked = await self._tracked(run_id)
         if tracked is None or tracked.kind is not RunKind.JOB or tracked.callback_key:
             self.faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
@@ -125,7 +125,7 @@ class RunMessageHandler:
         cache.note(event.seq, event)
 
     async def _tracked(self, run_id: str) -> TrackedRun | None:
-        """Good for the fields that never change."""
+        """The run's record. It is cached, so read only the fields that never change."""
         if tracked := self._cache(run_id).tracked or await self.tracker.get(run_id):
             self._cache(run_id).tracked = tracked
         return tracked
@@ -196,7 +196,7 @@ class RunMessageHandler:
         return Outcome(await self._text(run, reply.message), continuation=token)
 
     async def _text(self, run: Run, text: str) -> str:
-        """Masked, then cut to size."""
+        """The text masked, and then cut to size."""
         return (await self.results.success(run, text, is_string=False)).text
 
     async def _note_url(self, run: Run, url: str) -> None:

@@ -13,19 +13,19 @@ _MAX_HELD_CHARS = 16_384
 
 @dataclass(slots=True)
 class Narrator:
-    """For one run. Every process hears NATS, so each serves its own listeners only."""
+    """The narrator of one run. Every process hears NATS, so each serves its own listeners only."""
 
     bus: TurnBus
     secrets: Secrets
     _held: str = ""
 
     async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
-        """`pass_on` is for what no other process has heard."""
+        """Show a status line. With `pass_on`, other processes get it too, since they have not heard it."""
         if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
             (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
 
     async def write(self, run: Run, text: str) -> None:
-        """A credential can be split between two pieces, so what could be its start waits."""
+        """Stream a piece of text. What could be the start of a credential waits for the next piece."""
         ready, self._held = await self.secrets.mask_piece(run, self._held + text)
         self._publish(run, ready)
         if len(self._held) > _MAX_HELD_CHARS:

@@ -17,22 +17,22 @@ class TrackedRun:
     kind: RunKind
     timeout: int
     place: str | None = None
-    """The disk that holds it, if it is a local process."""
+    """The disk that holds the run, if it is a local process."""
     callback_key: str | None = field(default=None, repr=False)
-    """Set if it reports by HTTP. Nothing on NATS then speaks for it."""
+    """The key of a run that reports by HTTP. Nothing on NATS then speaks for it."""
     launched_at: float | None = None
-    """Once this is set, the run is never created again."""
+    """When the run was created. Once this is set, it is never created again."""
     heard_at: float | None = None
     excused_at: float | None = None
-    """When it was last waiting for us, which is not silence."""
+    """When the run was last waiting for us, which does not count as silence."""
     asked_seq: int = -1
     """The number of its latest question."""
     concluded: bool = False
-    """It gave its own outcome, so it needs no stopping."""
+    """Whether it gave its own outcome, and so needs no stopping."""
     ended: str | None = None
     """The reason in its `session_ended`."""
     stop_at: float | None = None
-    """It has been told to stop, and is to be deleted by then."""
+    """When it is to be deleted, if it has been told to stop."""
     closed_at: float | None = None
 
 

@@ -1,4 +1,4 @@
-"""Keeps `TrackedRun` runs and their owed answers in the store. Each method is one transaction."""
+"""Keeps remote runs and their pending answers in the store. Each method is one transaction."""
 
 import secrets
 from dataclasses import asdict, fields
@@ -13,7 +13,7 @@ from orchestrator.store.tables import runs
 
 _CLAIM_SECONDS = 10
 _KEEP_SECONDS = 86400
-"""Past its deadline, so that a late message is still acknowledged."""
+"""How long a record is kept past its deadline, so that a late message is still acknowledged."""
 
 _RUN, _ANSWER = remote_runs.c, remote_answers.c
 _TRACKED = select(*(_RUN[field.name] for field in fields(TrackedRun)))
@@ -33,7 +33,7 @@ class Tracker:
         return await self._database.write(named)
 
     async def track(self, tracked: TrackedRun) -> TrackedRun:
-        """The record that is stored, which may be an earlier one."""
+        """Store the record, and return it or the earlier one that wins."""
 
         def add(connection: Connection) -> TrackedRun:
             if known := _find(connection, _RUN.run_id == tracked.run_id):
@@ -67,13 +67,13 @@ class Tracker:
         await self._change(_run(run_id).where(_RUN.asked_seq < seq).values(asked_seq=seq))
 
     async def reserve_numbers(self, run_id: str, count: int) -> range:
-        """For messages to the run. No other caller gets them."""
+        """Reserve sequence numbers for messages to the run. No other caller gets them."""
         take = _run(run_id).values(next_down_seq=_RUN.next_down_seq + count).returning(_RUN.next_down_seq)
         end = await self._database.write(lambda connection: connection.scalar(take)) or count
         return range(end - count, end)
 
     async def close(self, tracked: TrackedRun) -> None:
-        """Unless it was launched or stopped since `tracked` was read: then there is more to clear up."""
+        """Close the record, unless the run was launched or stopped since `tracked` was read."""
         unchanged = _run(tracked.run_id).where(
             _RUN.launched_at == tracked.launched_at, _RUN.stop_at == tracked.stop_at
         )
@@ -89,7 +89,7 @@ class Tracker:
         await self._change(delete(remote_runs).where(old, _RUN.run_id.not_in(unfinished)))
 
     async def owe(self, answer: PendingAnswer) -> None:
-        """The first answer to a message wins, and stays delivered."""
+        """Store an answer to send. The first answer to a message wins, and stays delivered."""
 
         def add(connection: Connection) -> None:
             wanted = select(runs.c.id).where(runs.c.id == answer.run_id, runs.c.finished_at.is_(None))
@@ -114,7 +114,7 @@ class Tracker:
         return [PendingAnswer(row.run_id, row.seq, row.is_prompt, row.message.encode()) for row in rows]
 
     async def claim(self, answer: PendingAnswer) -> bool:
-        """Whether this caller may send it now."""
+        """Claim an answer, and return whether this caller may send it now."""
         now = clock.now()
         free = _is(answer), _ANSWER.message.is_not(None), _ANSWER.claimed_until < now
         return await self._change(
@@ -128,7 +128,7 @@ class Tracker:
         await self._change(update(remote_answers).where(_is(answer)).values(message=None))
 
     async def _change(self, *statements: Executable) -> bool:
-        """Whether the last statement changed a row."""
+        """Run the statements, and return whether the last changed a row."""
         counts = await self._database.write(
             lambda connection: [connection.execute(s).rowcount for s in statements]
         )

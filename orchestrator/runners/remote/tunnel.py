@@ -56,7 +56,7 @@ class Tunnel:
         return response.status, await self._masked(run, response.body)
 
     async def events(self, run: Run) -> AsyncGenerator[tuple[str, Any]]:
-        """`("event", value)` or `("quiet", None)` until the last, which is `("session_ended", reason)`."""
+        """Yield `("event", value)` or `("quiet", None)`, and at last `("session_ended", reason)`."""
         heard: asyncio.Queue[protocol.TunnelEvent | protocol.SessionEnded] = asyncio.Queue()
 
         def keep(body: protocol.Up) -> None:
@@ -100,7 +100,7 @@ class Tunnel:
         raise AgentUnreachable("The agent did not answer. It may have ended, or it may have no live tunnel.")
 
     async def _is_under_way(self, run: Run) -> bool:
-        """Its pod may have yet to start, or be reconnecting. If it has died, the watcher will end the run."""
+        """Whether the run has no outcome. Its pod may be starting; if it has died, the watcher ends it."""
         stored = await self.reports.get(run.id)
         return stored is not None and stored.outcome is None
 

@@ -29,11 +29,11 @@ log = logging.getLogger(__name__)
 LAUNCHERS = ("agent", "job")
 _TICK_SECONDS = 0.5
 _IDLE_TICK_SECONDS = 2
-"""With no runs it still looks, since nothing announces one whose process has died."""
+"""The interval with no runs. It still looks, since nothing announces a run whose process has died."""
 _LAST_MESSAGE_SECONDS = 0.5
-"""For a message that is on its way as its sender exits."""
+"""The wait for a message that is on its way as its sender exits."""
 _CONNECT_SECONDS = 10
-"""For a process that has just started to reach the broker, where a reply may be waiting."""
+"""The time that a new process gets to reach the broker, where a reply may be waiting."""
 _BACKLOG_SECONDS = 60
 
 

@@ -29,7 +29,7 @@ from orchestrator.settings.cluster import ClusterSettings
 log = logging.getLogger(__name__)
 
 LONGEST_LAUNCH = 1800
-"""Other controllers delete a finished AgentRun after an hour, whatever our own delay is."""
+"""The latest that a launch is retried. Other controllers delete a finished AgentRun after an hour."""
 
 
 class ClusterBackend:
@@ -130,7 +130,7 @@ class ClusterBackend:
                 self._announce(status)
 
     async def _first_create(self, kind: str, manifest: Object, secret: Object | None) -> Object | None:
-        """The Secret goes first, so that the pod finds it. None if another attempt won."""
+        """Create the Secret and then the run, whose pod needs it. Return None if another attempt won."""
         run_id = manifest["metadata"]["name"]
         try:
             if secret and await self._api.create(SECRETS, secret) is None:

@@ -20,7 +20,7 @@ class ObservedRun:
     kind: str
     reported: RunStatus
     overdue: RunStatus | None
-    """What to believe if the controller has said no more by that status's `since`."""
+    """The status to believe if the controller has said no more by that status's `since`."""
     released: bool
     remove_at: float
     has_secret: bool
