@@ -26,6 +26,7 @@ from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
+from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journals
 from orchestrator.store.sign_ins import SignOutErased
 
@@ -86,7 +87,9 @@ async def build_services(process: Process) -> Services:
     engine: AgentGraphLike = build_engine(settings.agent_engine if process.role == "serve" else "temporal")
     if engine.needs_server:
         process.checks[engine.name] = engine.reachable
-    conversations = Conversations(database, store.intake_of(settings, journal), engine, spending.admit_turn)
+    ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
+    intake = Intake(journal, settings.agent_engine, ttl, max_queued)
+    conversations = Conversations(database, intake, engine, spending.admit_turn)
     return Services(
         database=database,
         bus=bus,

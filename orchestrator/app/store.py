@@ -13,7 +13,6 @@ from orchestrator.conversations.sweep import enforce_retention
 from orchestrator.errors import SetupError
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
-from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journal
 from orchestrator.store.schema import migrate
 
@@ -40,7 +39,7 @@ async def open_database(settings: CoreSettings) -> Database:
 async def open_store(process: Process) -> Database:
     database = await open_database(process.settings)
     process.resources.callback(database.close)
-    process.checks["store"] = partial(database.read, _answers)
+    process.checks["store"] = partial(database.read, _is_reachable)
     if (kept := process.settings.agent_retention_seconds) and process.role == "serve":
         process.repeat("retention", partial(enforce_retention, database, kept), min(kept, 60))
     return database
@@ -72,10 +71,5 @@ def build_notifiers(process: Process, database: Database) -> list[Journal]:
     return [notifier]
 
 
-def intake_of(settings: CoreSettings, journal: Journal) -> Intake:
-    ttl, most = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
-    return Intake(journal, settings.agent_engine, ttl, most)
-
-
-def _answers(connection: Connection) -> bool:
+def _is_reachable(connection: Connection) -> bool:
     return connection.execute(select(1)).scalar() == 1

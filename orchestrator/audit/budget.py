@@ -21,16 +21,19 @@ class Budget:
     database: Database
     settings: OversightSettings
 
-    async def admit(self, caller: Caller) -> None:
-        """Before a model call outside any turn. Raises a `RequestError`; with no limit set, it is free."""
-        await self._admit(caller, None)
+    async def admit(self, caller: Caller, submission: Submission | None = None) -> None:
+        """Raise a `RequestError` if the caller is over a limit. With no limit set, this costs nothing."""
+        if self.settings.agent_requests_per_minute or self.settings.has_caps:
+            transact = self.database.write if self.settings.agent_requests_per_minute else self.database.read
+            if refusal := await transact(self._refusal, caller.subject, submission):
+                raise refusal
 
     async def spend(self, caller: Caller, spent: ModelUsage) -> None:
         """After such a call. A turn's usage is counted by its own commits."""
         await self.database.write(usage.add, caller.subject, [spent])
 
     async def admit_turn(self, submission: Submission) -> None:
-        await self._admit(submission.caller, submission)
+        await self.admit(submission.caller, submission)
 
     def spent_cap(self, connection: Connection, subject: str) -> str | None:
         """What to tell a subject who may spend no more today."""
@@ -47,16 +50,6 @@ class Budget:
                 continue
             return f"{whose} daily cap of {cap} is spent. It starts again at 00:00 UTC."
         return None
-
-    async def _admit(self, caller: Caller, submission: Submission | None) -> None:
-        if self.settings.agent_requests_per_minute:
-            refusal = await self.database.write(self._refusal, caller.subject, submission)
-        elif self.settings.has_caps:
-            refusal = await self.database.read(self._refusal, caller.subject, submission)
-        else:
-            return
-        if refusal:
-            raise refusal
 
     def _refusal(
         self, connection: Connection, subject: str, submission: Submission | None

@@ -47,18 +47,13 @@ class AuditLog(Journal):
         usage.pseudonymize(connection, subject)
 
 
-def record_decision(connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
-    detail: Json = {
-        "origin": gate_request.origin,
-        "run_id": gate_request.run_id,
-        "roles": gate_request.caller.roles,
-    }
-    if gate_request.agent:
-        detail["agent"] = gate_request.agent
+def record_decision(connection: Connection, request: GateRequest, decision: GateDecision) -> None:
+    detail: Json = {"origin": request.origin, "run_id": request.run_id, "roles": request.caller.roles}
+    if request.agent:
+        detail["agent"] = request.agent
     match decision:
         case Permit():
-            outcome = "permitted"
-            detail["approved"] = gate_request.approved is not None
+            outcome, detail["approved"] = "permitted", request.approved is not None
             detail["providers"] = [link.provider for link in decision.links]
         case Refusal():
             outcome, detail["code"] = "refused", decision.outcome.code
@@ -66,14 +61,16 @@ def record_decision(connection: Connection, gate_request: GateRequest, decision:
             outcome, detail["approver_roles"] = "approval_needed", decision.approver_roles
         case LinksNeeded():
             outcome, detail["providers"] = "link_needed", [link.provider for link in decision.missing]
+    name = request.call.name if _NAME.fullmatch(request.call.name) else None
+    key, turn_id = request.conversation_id or None, request.turn_id or None
     audit.record(
         connection,
         "gate",
         outcome,
-        gate_request.caller,
-        name=gate_request.call.name if _NAME.fullmatch(gate_request.call.name) else None,
-        conversation_id=gate_request.conversation_id or None,
-        turn_id=gate_request.turn_id or None,
+        request.caller,
+        name=name,
+        conversation_id=key,
+        turn_id=turn_id,
         detail=detail,
     )
 

@@ -54,7 +54,7 @@ class TurnEnded:
 Update = ReplyText | ReasoningText | StatusLine | KeepAlive | TurnUpdated | TurnEnded
 
 
-class Listener(Protocol):
+class Client(Protocol):
     async def is_disconnected(self) -> bool: ...
 
 
@@ -66,15 +66,10 @@ class Follower:
         self._tasks = Tasks()
 
     async def follow(
-        self,
-        accepted: Accepted,
-        listener: Listener | None = None,
-        *,
-        tokens: bool = True,
-        milestones: bool = False,
+        self, accepted: Accepted, client: Client | None = None, tokens: bool = True, milestones: bool = False
     ) -> AsyncGenerator[Update]:
         """Yield the turn's updates, up to `TurnEnded`. With `tokens`, the texts add up to the reply."""
-        engine, relay, thoughts = self._conversations.engine, Relay(), Relay()
+        engine, relay, reasoning_relay = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         async with engine.stream(accepted.turn_id) as events:
@@ -98,14 +93,14 @@ class Follower:
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
                 updates += [TurnUpdated(record)] if record and milestones else []
-                if tokens and (reasoning := _reasoning_of(thoughts, batch, ending)):
+                if tokens and (reasoning := _reasoning_of(reasoning_relay, batch, ending)):
                     updates.append(ReasoningText(reasoning))
                 updates += [ReplyText(pieces)] if pieces else []
                 updates += [] if batch else [KeepAlive()]
                 for update in updates:
                     yield update
                 if record and ending:
-                    if listener is not None and not await listener.is_disconnected():
+                    if client is not None and not await client.is_disconnected():
                         # Off the reply's path. If this is lost, the reply is shown once more.
                         seen = self._database.write(records.mark_seen, [*shown, record.id], record.id)
                         self._tasks.start("mark_seen", seen)
@@ -114,8 +109,8 @@ class Follower:
                 if updates:
                     quiet_at = asyncio.get_running_loop().time() + self._keepalive
 
-    async def result(self, accepted: Accepted, listener: Listener | None = None) -> TurnEnded:
-        [ended] = [u async for u in self.follow(accepted, listener, tokens=False) if isinstance(u, TurnEnded)]
+    async def result(self, accepted: Accepted, client: Client | None = None) -> TurnEnded:
+        [ended] = [u async for u in self.follow(accepted, client, tokens=False) if isinstance(u, TurnEnded)]
         return ended
 
     async def _read(self, turn_id: str) -> TurnRecord | None:
@@ -132,9 +127,8 @@ class Follower:
             # The turn before may have a listener of its own, who needs a moment to say so.
             await asyncio.sleep(LISTENER_LAG_SECONDS)
         try:
-            unseen = await self._database.read(
-                records.unseen_before, accepted.conversation_id, accepted.turn_id
-            )
+            key, turn_id = accepted.conversation_id, accepted.turn_id
+            unseen = await self._database.read(records.unseen_before, key, turn_id)
         except StoreUnavailable:
             return "", []
         return missed_text(unseen), [record.id for record in unseen]
@@ -142,7 +136,7 @@ class Follower:
 
 def missed_text(unseen: list[TurnRecord]) -> str:
     """What goes before a reply, to bring its reader up to date."""
-    replies = "\n\n".join(filter(None, (_as_missed(record.ending) for record in unseen if record.ending)))
+    replies = "\n\n".join(filter(None, (_missed_reply(record.ending) for record in unseen if record.ending)))
     return MISSED.format(replies=replies) if replies else ""
 
 
@@ -164,10 +158,10 @@ def _text_of(relay: Relay, event: Event) -> str:
 
 
 def _reasoning_of(relay: Relay, batch: list[Event], ending: Ending | None) -> str:
-    heard = "".join([relay.token(event) for event in batch if isinstance(event, ReasoningDelta)])
-    return heard + relay.finish(ending.reasoning) if ending else heard
+    streamed = "".join([relay.token(event) for event in batch if isinstance(event, ReasoningDelta)])
+    return streamed + relay.finish(ending.reasoning) if ending else streamed
 
 
-def _as_missed(ending: Ending) -> str:
+def _missed_reply(ending: Ending) -> str:
     failed = ending.failure and ending.failure.code != CANCELLED
     return "\n\n".join(filter(None, (ending.result, f"That turn failed. {ending.error}" if failed else "")))

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 
 from engines.loop.values import Json
 from orchestrator.errors import NotFound
+from orchestrator.store.intake import lock_session
 from orchestrator.store.response_tables import item_lists, items
-from orchestrator.store.tables import conversations
 
 _ORDER = items.c.position, items.c.part
 
@@ -24,9 +24,7 @@ class ItemList:
     """One conversation's items. It holds the conversation's lock, and lasts as long as its transaction."""
 
     def __init__(self, connection: Connection, subject: str, session_id: str) -> None:
-        mine = conversations.c.subject == subject, conversations.c.session_id == session_id
-        lock = select(*conversations.c["id", "created_at"]).where(*mine).with_for_update(key_share=True)
-        found = connection.execute(lock).first() if session_id.isprintable() else None
+        found = lock_session(connection, subject, session_id) if session_id.isprintable() else None
         self._row = item_lists.c.conversation_id == (found and found.id)
         if not found or not (row := connection.execute(select(item_lists).where(self._row)).first()):
             why = "There is no such conversation. POST /v1/conversations makes one."

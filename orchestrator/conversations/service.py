@@ -85,9 +85,8 @@ class Conversations:
 
     async def search(self, text: str, after: str, limit: int) -> list[ConversationRecord]:
         """Search everyone's conversations, for an operator. `after` is the last id of the page before."""
-        return await self.database.read(
-            records.search, text, await self.by_id(after) if after else None, limit
-        )
+        start = await self.by_id(after) if after else None
+        return await self.database.read(records.search, text, start, limit)
 
     async def turns(self, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
         return await self.database.read(records.turns_of, conversation_id, after, limit)
@@ -159,11 +158,9 @@ class Conversations:
         """Turns in flight are cancelled first, so that their runs stop and their sagas are undone."""
         for turn_id in await self.database.write(cancelling.cancel_all, conversation_id):
             self.engine.cancel(conversation_id, turn_id)
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, NotFound):
             async with asyncio.timeout(ERASE_TIMEOUT_SECONDS):
-                while (
-                    found := await self.database.read(records.conversation_by_id, conversation_id)
-                ) and found.busy:
+                while (await self.by_id(conversation_id)).busy:
                     await asyncio.sleep(0.05)
         await self.database.write(upkeep.erase, conversation_id)
         # Lets the engine drop its timer, and end the workflow.

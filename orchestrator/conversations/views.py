@@ -148,20 +148,9 @@ class ConversationView(BaseModel):
 
     @classmethod
     def of(cls, record: ConversationRecord, **more: object) -> Self:
-        return cls.model_validate(
-            {
-                "session_id": record.session_id,
-                "status": record.status,
-                "engine": record.engine,
-                "deadline": moment(record.deadline),
-                "waits": [WaitView.of(wait) for wait in record.waits if wait.kind is not WaitKind.WAKE],
-                "wake_ups": [
-                    WakeUp(at=moment(wait.deadline), note=wait.text)
-                    for wait in record.waits
-                    if wait.kind is WaitKind.WAKE
-                ],
-                "created_at": moment(record.created_at),
-                "updated_at": moment(record.updated_at),
-                **more,
-            }
-        )
+        fields = {name: getattr(record, name) for name in ConversationView.model_fields if name != "wake_ups"}
+        fields["waits"] = [WaitView.of(wait) for wait in record.waits if wait.kind is not WaitKind.WAKE]
+        wake_ups = [
+            WakeUp(at=moment(w.deadline), note=w.text) for w in record.waits if w.kind is WaitKind.WAKE
+        ]
+        return cls.model_validate({**fields, "wake_ups": wake_ups, **more})

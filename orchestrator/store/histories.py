@@ -7,11 +7,10 @@ from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import Run
-from engines.loop.turn import TurnState
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait
 from orchestrator.store import records, runs, tables
-from orchestrator.store.codec import CALLER, INPUT, MESSAGE, TURN_STATE, WAIT
+from orchestrator.store.codec import CALLER, INPUT, MESSAGE, WAIT
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.tables import messages, turns, waits
@@ -30,7 +29,6 @@ class WaitHistory:
 @dataclass(frozen=True, slots=True)
 class TurnHistory:
     record: TurnRecord
-    progress: TurnState
     messages: dict[str, list[Message]] = field(default_factory=dict)
     """Those that this turn added, by frame."""
     runs: dict[str, Run] = field(default_factory=dict)
@@ -70,13 +68,7 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     if not numbers:
         return []
     span = records.turns_of(connection, conversation_id, min(numbers) - 1, max(numbers) - min(numbers) + 1)
-    found = {
-        record.number: TurnHistory(
-            record, TURN_STATE.load(record.stored_progress) if record.stored_progress else TurnState()
-        )
-        for record in span
-        if record.number in numbers
-    }
+    found = {each.number: TurnHistory(each) for each in span if each.number in numbers}
     said = select(messages).where(
         messages.c.conversation_id == conversation_id, messages.c.turn_number.in_(found)
     )
@@ -87,12 +79,11 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     opened = select(waits).where(waits.c.conversation_id == conversation_id, waits.c.turn_id.in_(by_id))
     for row in connection.execute(opened.order_by(waits.c.created_at)):
         closed_by = CALLER.load(row.closed_by) if row.closed_by else None
-        by_id[row.turn_id].waits.append(
-            WaitHistory(WAIT.load(row.body), row.status, closed_by, row.closed_at)
-        )
+        past = WaitHistory(WAIT.load(row.body), row.status, closed_by, row.closed_at)
+        by_id[row.turn_id].waits.append(past)
 
     for each in found.values():
-        if ids := {milestone.run_id for milestone in each.progress.milestones}:
+        if ids := {milestone.run_id for milestone in each.record.progress.milestones}:
             each.runs.update((run.id, run) for run in runs.where(connection, tables.runs.c.id.in_(ids)))
     return list(found.values())
 

@@ -22,13 +22,8 @@ from orchestrator.store.tables import conversations, turns
 RETRY_WINDOW_SECONDS = 3600
 
 _ADD = insert(conversations)
-_BY_SESSION = (
-    select(conversations)
-    .where(
-        conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
-    )
-    .with_for_update(key_share=True)
-)
+_session = conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
+_BY_SESSION = select(conversations).where(*_session).with_for_update(key_share=True)
 _ours = turns.c.conversation_id == bindparam("key")
 _BACKLOG = select(
     select(func.count()).where(_ours, turns.c.status == QUEUED).scalar_subquery(),
@@ -117,16 +112,8 @@ class Intake:
         renewed: dict[str, object] = {"engine": self.engine, "silence_deadline": now + self.session_ttl}
         if answers := [(stored[wait_id], text) for wait_id, text in meaning.answers.items()]:
             connection.execute(SET_CONVERSATION, {"key": key, **renewed})
-            turn_id = waits.resume(
-                connection,
-                self.journal,
-                answers,
-                meaning.closing,
-                caller,
-                meaning.setup,
-                meaning.said,
-                request,
-            )
+            closing, setup, said = meaning.closing, meaning.setup, meaning.said
+            turn_id = waits.resume(connection, self.journal, answers, closing, caller, setup, said, request)
             assert turn_id, "whatever a client closes resumes"
             return turn_id
         late = [waits.late_result(connection, *result) for result in meaning.late_results.items()]
@@ -134,12 +121,14 @@ class Intake:
         return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)
 
 
+def lock_session(connection: Connection, subject: str, session_id: str) -> AnyRow | None:
+    return connection.execute(_BY_SESSION, {"subject": subject, "session": session_id}).first()
+
+
 def _conversation_of(connection: Connection, submission: Submission) -> AnyRow | None:
     caller = submission.caller
     if submission.session_id is not None:
-        return connection.execute(
-            _BY_SESSION, {"subject": caller.subject, "session": submission.session_id}
-        ).first()
+        return lock_session(connection, caller.subject, submission.session_id)
     for wait_id in (*submission.tool_results, *submission.wait_ids):
         found = waits.get(connection, wait_id)
         if found and found.status == OPEN and found.wait.owner.is_same_person(caller):

@@ -25,16 +25,9 @@ def add(
     delay: float = 0,
     unless_listened: str | None = None,
 ) -> None:
-    connection.execute(
-        insert(notifications).values(
-            id=key,
-            conversation_id=conversation_id,
-            unless_listened=unless_listened,
-            body=json.dumps(body),
-            attempts=0,
-            due_at=clock.now() + delay,
-        )
-    )
+    row = {"id": key, "conversation_id": conversation_id, "body": json.dumps(body), "attempts": 0}
+    when = {"unless_listened": unless_listened, "due_at": clock.now() + delay}
+    connection.execute(insert(notifications), row | when)
 
 
 def any_due(connection: Connection) -> bool:
@@ -46,8 +39,10 @@ def lease(connection: Connection, most: int, seconds: float) -> list[Notificatio
     """Take the due ones. If the taker dies, they fall due again."""
     now = clock.now()
     due = notifications.c.due_at <= now
-    heard = select(turns.c.id).where(turns.c.id == notifications.c.unless_listened, turns.c.listened).exists()
-    connection.execute(delete(notifications).where(due, heard))
+    listened = (
+        select(turns.c.id).where(turns.c.id == notifications.c.unless_listened, turns.c.listened).exists()
+    )
+    connection.execute(delete(notifications).where(due, listened))
     some = select(notifications.c.id).where(due).order_by(notifications.c.due_at).limit(most)
     taken = connection.execute(
         update(notifications)

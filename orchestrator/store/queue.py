@@ -52,17 +52,15 @@ def add_turn(
     conversation_id: str,
     caller: Caller,
     given: Input,
-    *,
-    saga_id: str | None = None,
     request: RequestInfo | None = None,
+    saga_id: str | None = None,
     cancelled: bool = False,
     also_set: dict[str, object] | None = None,
 ) -> str:
     """`also_set` changes the conversation's row in the same statement."""
     now, turn_id, request = clock.now(), f"turn-{secrets.token_hex(16)}", request or RequestInfo()
-    number = connection.execute(
-        _NUMBER, {"key": conversation_id, "now": now, **(also_set or {})}
-    ).scalar_one()
+    change = {"key": conversation_id, "now": now, **(also_set or {})}
+    number = connection.execute(_NUMBER, change).scalar_one()
     trace = request.trace
     if saga_id and not trace:
         # A decision, a deadline or a run carries on the trace of the message that began the saga.

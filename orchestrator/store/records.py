@@ -1,13 +1,14 @@
 """Reads turns and conversations for the people who own them."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_, update
 
 from engines.loop.inputs import Input
-from engines.loop.turn import Ending, Milestone
+from engines.loop.turn import Ending, TurnState
 from engines.loop.waits import Wait
 from orchestrator.store import waits
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
@@ -15,7 +16,13 @@ from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import QUEUED
 from orchestrator.store.tables import conversations, turns
 
-_TURNS = select(turns, conversations.c.subject, conversations.c.session_id).join(conversations)
+_TURNS = select(
+    *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
+    *turns.c["created_at", "finished_at"],
+    turns.c.input.label("stored_input"),
+    turns.c.progress.label("stored_progress"),
+    *conversations.c["subject", "session_id"],
+).join(conversations)
 _TURN = _TURNS.where(turns.c.id == bindparam("key"))
 _MARK_SEEN = update(turns).where(turns.c.id == bindparam("key"))
 
@@ -24,8 +31,6 @@ _MARK_SEEN = update(turns).where(turns.c.id == bindparam("key"))
 class TurnRecord:
     id: str
     conversation_id: str
-    subject: str
-    session_id: str
     number: int
     status: str
     engine: str | None
@@ -36,6 +41,8 @@ class TurnRecord:
     finished_at: float | None
     stored_input: str
     stored_progress: str | None
+    subject: str
+    session_id: str
     waits: tuple[Wait, ...] = ()
     """Those that its reply announced and that are still open."""
 
@@ -48,8 +55,8 @@ class TurnRecord:
         return INPUT.load(self.stored_input)
 
     @cached_property
-    def milestones(self) -> list[Milestone]:
-        return TURN_STATE.load(self.stored_progress).milestones if self.stored_progress else []
+    def progress(self) -> TurnState:
+        return TURN_STATE.load(self.stored_progress) if self.stored_progress else TurnState()
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,20 +76,20 @@ class ConversationRecord:
 
 
 def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
-    return next(iter(_turn_records(connection, list(connection.execute(_TURN, {"key": turn_id})))), None)
+    return next(iter(_turn_records(connection, connection.execute(_TURN, {"key": turn_id}).all())), None)
 
 
 def turns_of(connection: Connection, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
     """Oldest first."""
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.number > after)
-    return _turn_records(connection, list(connection.execute(query.order_by(turns.c.number).limit(limit))))
+    return _turn_records(connection, connection.execute(query.order_by(turns.c.number).limit(limit)).all())
 
 
 def unseen_before(connection: Connection, conversation_id: str, turn_id: str) -> list[TurnRecord]:
     number = select(turns.c.number).where(turns.c.id == turn_id).correlate(None).scalar_subquery()
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.unseen == bindparam("yes", True))
     query = query.where(turns.c.number < number, turns.c.ending.is_not(None)).order_by(turns.c.number)
-    return _turn_records(connection, list(connection.execute(query)))
+    return _turn_records(connection, connection.execute(query).all())
 
 
 def mark_seen(connection: Connection, turn_ids: Collection[str], listened_to: str | None = None) -> None:
@@ -149,33 +156,16 @@ def _conversation_record(connection: Connection, row: AnyRow) -> ConversationRec
     )
 
 
-def _turn_records(connection: Connection, rows: list[AnyRow]) -> list[TurnRecord]:
+def _turn_records(connection: Connection, rows: Sequence[AnyRow]) -> list[TurnRecord]:
     """The rows are all of one conversation."""
-    found = [
-        TurnRecord(
-            id=row.id,
-            conversation_id=row.conversation_id,
-            subject=row.subject,
-            session_id=row.session_id,
-            number=row.number,
-            status=row.status,
-            engine=row.engine,
-            ending=ENDING.load(row.ending) if row.ending else None,
-            remote_url=row.remote_url,
-            branched_off=row.branched_off,
-            created_at=row.created_at,
-            finished_at=row.finished_at,
-            stored_input=row.input,
-            stored_progress=row.progress,
-        )
-        for row in rows
-    ]
-    if not any(record.ending and record.ending.announced for record in found):
-        return found
-    still_open = {each.wait.id for each in waits.open_in(connection, found[0].conversation_id)}
-    return [
-        replace(record, waits=tuple(wait for wait in record.ending.announced if wait.id in still_open))
-        if record.ending
-        else record
-        for record in found
-    ]
+    endings = [ENDING.load(row.ending) if row.ending else None for row in rows]
+    any_announced = any(ending and ending.announced for ending in endings)
+    still_open = (
+        {w.wait.id for w in waits.open_in(connection, rows[0].conversation_id)} if any_announced else ()
+    )
+    found = []
+    for row, ending in zip(rows, endings, strict=True):
+        announced = tuple(wait for wait in ending.announced if wait.id in still_open) if ending else ()
+        fields: dict[str, Any] = {**row._asdict(), "ending": ending, "waits": announced}
+        found.append(TurnRecord(**fields))
+    return found

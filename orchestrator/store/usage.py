@@ -83,12 +83,9 @@ def add(connection: Connection, subject: str, spent: list[ModelUsage]) -> None:
 
 def spent_today(connection: Connection, subject: str | None) -> Usage:
     """By one subject, whether or not it was erased meanwhile; or by all."""
-    today = {"day": day_of(clock.now())}
-    if subject is None:
-        return _usage_in(*connection.execute(_BY_ALL, today).one())
-    return _usage_in(
-        *connection.execute(_BY_ONE, today | {"name": subject, "erased": pseudonym(subject)}).one()
-    )
+    whose = {} if subject is None else {"name": subject, "erased": pseudonym(subject)}
+    sums = connection.execute(_BY_ONE if whose else _BY_ALL, {"day": day_of(clock.now()), **whose}).one()
+    return _usage_in(*sums)
 
 
 def days(
@@ -134,10 +131,8 @@ def take_request(connection: Connection, subject: str, per_minute: int) -> float
     given = {"key": key, "now": now, "cost": cost, "first": now + cost, "latest": latest}
     if connection.execute(_TAKE, given).rowcount:
         return 0
-    rested_at: float = connection.execute(
-        select(request_rates.c.rested_at).where(request_rates.c.pseudonym == key)
-    ).scalar_one()
-    return rested_at - latest
+    rested_at = select(request_rates.c.rested_at).where(request_rates.c.pseudonym == key)
+    return float(connection.execute(rested_at).scalar_one()) - latest
 
 
 def pseudonymize(connection: Connection, subject: str) -> None:

@@ -21,7 +21,8 @@ from orchestrator.store.queue import OPEN
 from orchestrator.store.tables import conversations, runs, waits
 
 _BATCH = 128
-_FIELDS = [column for column in waits.c if column.name != "bookmark"]
+_FIELDS = waits.c["body", "conversation_id", "turn_id", "saga_id", "status", "resumed_by", "created_at"]
+"""The columns of a `StoredWait`, in its order."""
 _OPEN = (
     select(*_FIELDS)
     .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
@@ -40,21 +41,13 @@ class StoredWait:
     created_at: float
 
 
-def from_row(row: AnyRow) -> StoredWait:
-    return StoredWait(
-        WAIT.load(row.body),
-        row.conversation_id,
-        row.turn_id,
-        row.saga_id,
-        row.status,
-        row.resumed_by,
-        row.created_at,
-    )
+def _from_row(row: AnyRow) -> StoredWait:
+    return StoredWait(WAIT.load(row.body), *row[1:])
 
 
 def get(connection: Connection, wait_id: str) -> StoredWait | None:
     row = connection.execute(select(*_FIELDS).where(waits.c.id == wait_id)).first()
-    return from_row(row) if row else None
+    return _from_row(row) if row else None
 
 
 def late_result(connection: Connection, wait_id: str, text: str) -> Message:
@@ -70,7 +63,7 @@ def undoes_its_saga(connection: Connection, stored: StoredWait) -> bool:
 
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     """Oldest first."""
-    return [from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
+    return [_from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
 
 
 def approvals_for(
@@ -89,7 +82,7 @@ def approvals_for(
     # The query only narrows them down: `may_decide` has the last word, so one batch may not fill the page.
     while len(found) < limit:
         rest = query.where(tuple_(*order) > (after.created_at, after.wait.id)) if after else query
-        batch = [from_row(row) for row in connection.execute(rest.order_by(*order).limit(_BATCH))]
+        batch = [_from_row(row) for row in connection.execute(rest.order_by(*order).limit(_BATCH))]
         found += (each for each in batch if each.wait.may_decide(caller))
         if len(batch) < _BATCH:
             break
@@ -141,11 +134,9 @@ def resume(
     wait = first.wait
     if not wait.resumes(closing):
         return None
-    (caller, saga_id), cancelled = resumed_as(wait, by, first.saga_id), closing is Closing.CANCELLED
-    given, key = Resumption(resolutions, setup, said), first.conversation_id
-    turn_id = queue.add_turn(
-        connection, key, caller, given, saga_id=saga_id, request=request, cancelled=cancelled
-    )
+    caller, saga_id = resumed_as(wait, by, first.saga_id)
+    given, cancelled = Resumption(resolutions, setup, said), closing is Closing.CANCELLED
+    turn_id = queue.add_turn(connection, first.conversation_id, caller, given, request, saga_id, cancelled)
     closed = [each.wait.id for each, _ in answers]
     connection.execute(update(waits).where(waits.c.id.in_(closed)).values(resumed_by=turn_id))
     if wait.run_id:

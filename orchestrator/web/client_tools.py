@@ -59,21 +59,11 @@ def select_tools(
     }
 
     def named(reference: Any) -> str:
-        match reference:
-            case {"type": "function", "function": {"name": str(name)}} | {
-                "type": "function",
-                "name": str(name),
-            }:
-                if name in specs:
-                    return name
-                taken = any(each.name == name for each in functions)
-                why = (
-                    "is the name of one of this service's tools. Rename yours"
-                    if taken
-                    else "is not in `tools`"
-                )
-                raise _bad_choice(f'"{name[:64]}" {why}')
-        raise _bad_choice('write "auto", "none", "required", or a function of `tools`')
+        if (name := _function_name(reference)) in specs:
+            return name
+        if any(each.name == name for each in functions):
+            raise _bad_choice(f'"{name[:64]}" is the name of one of this service\'s tools. Rename yours')
+        raise _bad_choice(f'"{name[:64]}" is not in `tools`')
 
     if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
         match choice.get("allowed_tools", choice):
@@ -86,6 +76,13 @@ def select_tools(
     if choice not in (None, "auto", "none", "required"):
         choice = {"type": "function", "function": {"name": named(choice)}}
     return tuple(specs.values()), {} if choice in (None, "auto") else {"tool_choice": choice}
+
+
+def _function_name(reference: Any) -> str:
+    match reference:
+        case {"function": {"name": str(name)}} | {"name": str(name)} if reference.get("type") == "function":
+            return name
+    raise _bad_choice('write "auto", "none", "required", or a function of `tools`')
 
 
 def _bad_choice(cause: str) -> RequestError:

@@ -108,12 +108,10 @@ async def read_body(request: Request, limit: int | None = None) -> bytes:
     raise TooLarge(f"The body is larger than the limit of {limit} bytes.")
 
 
-def header_docs(descriptions: dict[str, str]) -> Json:
+def header_docs(texts: dict[str, str]) -> Json:
     """The `openapi_extra` of a route that reads these headers itself, which costs less than `Header()`."""
     common = {"in": "header", "schema": {"type": "string"}}
-    return {
-        "parameters": [{"name": name, "description": text, **common} for name, text in descriptions.items()]
-    }
+    return {"parameters": [{"name": name, "description": text, **common} for name, text in texts.items()]}
 
 
 def validation_error(error: ErrorDetails) -> RequestError:

@@ -15,6 +15,7 @@ from orchestrator.errors import CapSpent, RequestError
 from orchestrator.web.context import validation_error
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_NO_RETRY = {"x-should-retry": "false"}
 # A handler for `Exception` alone would have each of the others logged as a crash.
 HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
 
@@ -44,7 +45,7 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
     if ending.failure is None:
         return None
     code = ending.failure.code or ""
-    if record.milestones or code == CANCELLED:
+    if record.progress.milestones or code == CANCELLED:
         # Some SDKs ignore `x-should-retry`, and would repeat a side effect after a 5xx.
         status = 424
     elif code == CapSpent.code:
@@ -52,7 +53,7 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
     else:
         status = 400 if code in ("content_refused", "context_too_long") else 502
     message = "\n\n".join(filter(None, (ending.failure.text, missed + ending.result)))
-    return RequestError(message, code=code, status=status, headers={"x-should-retry": "false"})
+    return RequestError(message, code=code, status=status, headers=_NO_RETRY)
 
 
 def install(app: FastAPI) -> None:
@@ -75,21 +76,12 @@ def as_request_error(error: Exception) -> RequestError:
             return validation_error({**first, "loc": first["loc"][1:]})  # type: ignore[typeddict-item]
         case HTTPException():
             code = error.detail.lower().replace(" ", "_")
-            return RequestError(
-                f"{error.detail}.", code=code, status=error.status_code, headers=dict(error.headers or {})
-            )
+            headers = dict(error.headers or {})
+            return RequestError(f"{error.detail}.", code=code, status=error.status_code, headers=headers)
         case ClientDisconnect():
             return RequestError("The request was cut off.")
         case StoreUnavailable():
-            return RequestError(
-                "The database is unavailable. Try again.",
-                code="store_unavailable",
-                status=503,
-                headers={"retry-after": "1"},
-            )
-    return RequestError(
-        "Something went wrong on our side.",
-        code="internal_error",
-        status=500,
-        headers={"x-should-retry": "false"},
-    )
+            why, headers = "The database is unavailable. Try again.", {"retry-after": "1"}
+            return RequestError(why, code="store_unavailable", status=503, headers=headers)
+    why = "Something went wrong on our side."
+    return RequestError(why, code="internal_error", status=500, headers=_NO_RETRY)

@@ -10,11 +10,7 @@ from orchestrator.errors import RequestError, TooLarge, Unauthenticated
 from orchestrator.runners.remote.faults import Faults
 from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
-from orchestrator.web.context import (
-    BodyParser,
-    header_docs,
-    read_body,
-)
+from orchestrator.web.context import BodyParser, header_docs, read_body
 
 _SIGNATURE = header_docs(
     {"X-Signature": "`sha256=`, then the hexadecimal HMAC of the body under the run's key."}

@@ -107,19 +107,13 @@ def router(api: ApiContext) -> APIRouter:
 
     @routes.post("/approvals/{approval_id}")
     async def decide(caller: CurrentCaller, decision: JsonBody[Decision], approval_id: str) -> Decided:
-        return Decided(
-            turn_id=await conversations.decide(caller, approval_id, decision.approve, decision.reason or "")
-        )
+        turn_id = await conversations.decide(caller, approval_id, decision.approve, decision.reason or "")
+        return Decided(turn_id=turn_id)
 
     return routes
 
 
 def _approval(stored: StoredWait) -> Approval:
-    owner = stored.wait.owner
-    return Approval(
-        **dict(WaitDetail.of(stored.wait)),
-        subject=owner.subject,
-        sender=owner.sender,
-        turn_id=stored.turn_id,
-        created_at=moment(stored.created_at),
-    )
+    owner, created_at = stored.wait.owner, moment(stored.created_at)
+    more = {"subject": owner.subject, "sender": owner.sender, "turn_id": stored.turn_id}
+    return Approval(**dict(WaitDetail.of(stored.wait), **more), created_at=created_at)

@@ -99,16 +99,13 @@ def router(api: ApiContext) -> APIRouter:
 
 
 def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
-    catalog = api.catalog.current
-    tools, choice = select_tools(
-        [tool.function for tool in body.tools or ()], body.tool_choice, catalog.entries
-    )
+    catalog, role = api.catalog.current, api.settings.agent_gateway_role
+    functions = [tool.function for tool in body.tools or ()]
+    tools, choice = select_tools(functions, body.tool_choice, catalog.entries)
     setup = RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
     if body.event is not None:
-        if api.settings.agent_gateway_role not in caller.roles:
-            raise Forbidden(
-                f"Only a caller with the role {api.settings.agent_gateway_role} may send `event`."
-            )
+        if role not in caller.roles:
+            raise Forbidden(f"Only a caller with the role {role} may send `event`.")
         if route := catalog.route(body.event):
             call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
             return UserMessage(route.render(body.event), setup, route=call)
@@ -144,12 +141,12 @@ async def _events(api: ApiContext, request: Request, accepted: Accepted, after: 
                     case KeepAlive():
                         yield KEEP_ALIVE
                     case TurnUpdated(record):
-                        for each in record.milestones[after - 1 :]:
+                        for each in record.progress.milestones[after - 1 :]:
                             after += 1
                             data = {"tool": each.tool, "run_id": each.run_id, "error": each.error}
                             yield frame(data, each.kind, after)
                     case TurnEnded(record):
                         view = TurnView.of(record).model_dump(mode="json", exclude_none=True)
-                        yield frame(view, "done", len(record.milestones) + 2)
+                        yield frame(view, "done", len(record.progress.milestones) + 2)
     except NotFound as error:
         yield frame({"error": str(error)}, "error")

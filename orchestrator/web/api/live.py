@@ -48,7 +48,7 @@ def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRo
         entry = catalog.entries.get(run.name)
         return run if entry and catalog.admits(entry, caller.roles) else None
 
-    async def reach(run_id: str, run: Annotated[Run | None, Depends(latest)]) -> tuple[Tunnel, Run]:
+    async def tunnel_to(run_id: str, run: Annotated[Run | None, Depends(latest)]) -> tuple[Tunnel, Run]:
         if tunnel is None or run is None or run.id != run_id:
             raise NotFound("That is not this session's latest agent run.")
         return tunnel, run
@@ -61,17 +61,17 @@ def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRo
         return Liveness(live=False)
 
     @routes.get("/agent-runs/{run_id}/events", response_class=EventStream)
-    async def events(reached: Annotated[tuple[Tunnel, Run], Depends(reach)]) -> Response:
+    async def events(target: Annotated[tuple[Tunnel, Run], Depends(tunnel_to)]) -> Response:
         """The events of the agent's own server, from now on. The last is `session_ended`."""
-        return EventStream(_frames(*reached))
+        return EventStream(_frames(*target))
 
     @routes.post("/agent-runs/{run_id}/opencode", response_model_exclude_none=True)
     async def forward(
-        reached: Annotated[tuple[Tunnel, Run], Depends(reach)], asked: JsonBody[Forwarded]
+        target: Annotated[tuple[Tunnel, Run], Depends(tunnel_to)], sent: JsonBody[Forwarded]
     ) -> Answered:
         """Have the agent put `{method, path, body?}` to its own server. 502 if it does not answer."""
-        through, run = reached
-        status, body = await through.request(run, asked.method, asked.path, asked.body)
+        channel, run = target
+        status, body = await channel.request(run, sent.method, sent.path, sent.body)
         return Answered(status=status, body=body)
 
     return routes

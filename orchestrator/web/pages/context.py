@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from engines.loop.values import Caller
 from orchestrator.conversations.sharing import Shares
@@ -84,9 +85,9 @@ class PageContext:
             )
         return fields
 
-    async def render(self, template: str, **context: Any) -> str:
+    async def render(self, template: str, **context: Any) -> Markup:
         # A long conversation takes a while to lay out, and turns are being streamed meanwhile.
-        return await asyncio.to_thread(lambda: self._templates.get_template(template).render(context))
+        return Markup(await asyncio.to_thread(lambda: self._templates.get_template(template).render(context)))
 
     async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
         if viewer and "approval_count" not in context:

@@ -18,13 +18,9 @@ from orchestrator.web.sse import EventStream
 LISTED = 50
 
 
-def share_lifetimes(longest: float) -> list[float]:
-    return sorted({min(seconds, longest) for seconds in (3600, 86400, longest)}) if longest else []
-
-
 def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     routes = APIRouter()
-    conversations = pages.conversations
+    conversations, longest = pages.conversations, pages.shares.max_seconds
 
     def access_to(record: ConversationRecord, viewer: Viewer) -> Access:
         return Access(record, viewer, True, page_path(record.session_id), f"/own/{record.id}/events")
@@ -47,15 +43,16 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     async def show(
         request: Request, viewer: CurrentViewer, session_id: str, turn_range: RangeQuery
     ) -> Response:
-        record = await conversations.conversation(
-            viewer.caller, session_id or request.query_params.get("id", "")
-        )
+        session_id = session_id or request.query_params.get("id", "")
+        record = await conversations.conversation(viewer.caller, session_id)
         return await renderer.page(
             access_to(record, viewer),
             turn_range,
             nonce=secrets.token_hex(16),
             shares=await pages.shares.of(record.id),
-            lifetimes=share_lifetimes(pages.shares.max_seconds),
+            lifetimes=sorted({min(seconds, longest) for seconds in (3600, 86400, longest)})
+            if longest
+            else [],
         )
 
     @routes.get("/own/{key}/events", response_class=EventStream)

@@ -16,7 +16,7 @@ from orchestrator.web.pages.context import PageContext, form_token
 if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer
 
-AT_THE_ISSUER_SECONDS = 900
+OIDC_FLOW_SECONDS = 900
 Next = Annotated[str, Query(alias="next")]
 
 
@@ -37,11 +37,11 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
         pages.set_cookie(response, "visit", secret)
         return response
 
-    async def enter(request: Request, tokens: Tokens, next_path: str) -> Response:
+    async def sign_in(request: Request, tokens: Tokens, next_path: str) -> Response:
         secret = await pages.sign_ins.open(tokens)
         if earlier := pages.cookie(request, "sign_in"):
             await pages.sign_ins.close(earlier)
-        response = pages.redirect(_within_site(next_path))
+        response = pages.redirect(_safe_path(next_path))
         pages.set_cookie(response, "sign_in", secret, math.ceil(pages.sign_ins.seconds))
         return response
 
@@ -55,18 +55,17 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
         try:
             if not token:
                 raise Unauthenticated("Paste your token.")
-            return await enter(request, Tokens(token), next_path)
+            return await sign_in(request, Tokens(token), next_path)
         except RequestError as error:
             return await form(request, next_path, error)
 
     @routes.post("/sign-out")
     async def sign_out(request: Request) -> Response:
         # The token is not resolved, so that this works after it has lapsed, and while the issuer is down.
+        response = pages.redirect("/sign-in")
         if secret := pages.cookie(request, "sign_in"):
             await pages.form(request, "sign_in")
             await pages.sign_ins.close(secret)
-        response = pages.redirect("/sign-in")
-        if secret:
             pages.set_cookie(response, "sign_in", "", 0)
         return response
 
@@ -80,8 +79,8 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
             response = RedirectResponse(await issuer.authorization_url(secret), 303)
         except RequestError as error:
             return await form(request, next_path, error)
-        kept = f"{secret}.{quote(_within_site(next_path), safe='')}"
-        pages.set_cookie(response, "oidc", kept, AT_THE_ISSUER_SECONDS)
+        kept = f"{secret}.{quote(_safe_path(next_path), safe='')}"
+        pages.set_cookie(response, "oidc", kept, OIDC_FLOW_SECONDS)
         return response
 
     @routes.get("/oidc/callback")
@@ -95,7 +94,7 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
                 raise RequestError("That sign-in took too long, or began in another browser. Try again.")
             if not code:
                 raise Unauthenticated(f"The identity provider did not sign you in ({error[:80]}).")
-            response = await enter(request, await issuer.redeem(code, secret), next_path)
+            response = await sign_in(request, await issuer.redeem(code, secret), next_path)
         except RequestError as failure:
             return await form(request, next_path, failure)
         pages.set_cookie(response, "oidc", "", 0)
@@ -104,9 +103,7 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
     return routes
 
 
-def _within_site(next_path: str) -> str:
-    """It is put after our own root, so it cannot name another host; this keeps it from climbing out."""
-    plain = re.fullmatch(r"/[!-\[\]-~]*", next_path)
-    return (
-        next_path if plain and ".." not in re.split(r"[/?#]", next_path.lower().replace("%2e", ".")) else "/"
-    )
+def _safe_path(path: str) -> str:
+    """A path to put after our own root, where it cannot name another host, and that does not climb out."""
+    plain = re.fullmatch(r"/[!-\[\]-~]*", path)
+    return path if plain and ".." not in re.split(r"[/?#]", path.lower().replace("%2e", ".")) else "/"

@@ -51,9 +51,8 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
 
     @routes.get("/audit")
     async def audit_log(request: Request, viewer: CurrentViewer, after: EntryId = None) -> Response:
-        given = {
-            name: value for name in FILTERS if (value := _search_text(request.query_params.get(name, "")))
-        }
+        typed = {name: _search_text(request.query_params.get(name, "")) for name in FILTERS}
+        given = {name: value for name, value in typed.items() if value}
         found = await pages.api.audit.entries(viewer.caller, AUDITED + 1, after=after, **given)
         return await pages.page(
             "audit.html", viewer, given=given, found=found[:AUDITED], has_more=len(found) > AUDITED

@@ -67,7 +67,7 @@ class TurnRenderer:
         key, count = access.conversation.id, access.conversation.turn_count
         last = span.turn or (min(span.before - 1, count) if span.before else None)
         first = span.turn or max((last or count) - TURNS_ON_A_PAGE + 1, 1)
-        outline = await self.pages.conversations.outline(access.conversation.id, first, last)
+        outline = await self.pages.conversations.outline(key, first, last)
         if span.turn and not outline.versions:
             raise NotFound("There is no such turn.")
         titles = await self.pages.conversations.titles([access.conversation])
@@ -122,8 +122,10 @@ class TurnRenderer:
                 text = draft.text_after(stored.get(outline.unfinished, 0))
                 if (latest := (outline.unfinished, text, draft.status)) != shown:
                     more = latest[0] == shown[0] and text.startswith(shown[1])
-                    news = text.removeprefix(shown[1]) if more else text
-                    yield frame({"turn": latest[0], "text": news, "more": more, "status": latest[2]}, "draft")
+                    added = text.removeprefix(shown[1]) if more else text
+                    yield frame(
+                        {"turn": latest[0], "text": added, "more": more, "status": latest[2]}, "draft"
+                    )
                     shown = latest
                 await asyncio.sleep(DRAFT_SECONDS)
             if draft is None:
@@ -147,12 +149,10 @@ class TurnRenderer:
             )
             for each in found
         ]
-        return [*map(Markup, parts)], {each.record.id: len(each.progress.said) for each in found}
+        return parts, {each.record.id: len(each.record.progress.said) for each in found}
 
     async def _facts(self, access: Access, outline: Outline) -> Markup:
-        return Markup(
-            await self.pages.render("facts.html", access=access, outline=outline, version=_digest(outline))
-        )
+        return await self.pages.render("facts.html", access=access, outline=outline, version=_digest(outline))
 
 
 def last_frame(error: Exception) -> bytes:

@@ -1,6 +1,6 @@
 """Puts what is stored of a turn into the order in which it happened."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from engines.loop import announcements
@@ -11,7 +11,7 @@ from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
 from engines.loop.values import Call, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
-from orchestrator.conversations.values import TurnHistory, WaitHistory
+from orchestrator.conversations.values import TurnHistory
 
 WITHHELD = "(Not shown here: this message names a wait, so it may say how to link an account.)"
 
@@ -56,11 +56,10 @@ Entry = TextEntry | ReasoningEntry | CallEntry
 @dataclass(frozen=True, slots=True)
 class Timeline:
     history: TurnHistory
-    context: tuple[TextEntry, ...]
+    context: list[TextEntry]
     """The instructions and earlier messages that the client sent along."""
     opening: TextEntry | None
     entries: tuple[Entry, ...]
-    waits: tuple[WaitHistory, ...]
     usage: Usage
     models: tuple[str, ...]
     """Those that were asked and replied."""
@@ -79,15 +78,9 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
         # What closes a link wait may be the code that confirms it.
         secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
         opening = None if secret else TextEntry("user", given.said)
-    return Timeline(
-        history,
-        tuple(context),
-        opening,
-        _EntryBuilder(history).entries(skipped),
-        tuple(history.waits),
-        (ending or history.progress).usage,
-        tuple(dict.fromkeys(each.model for each in (ending or history.progress).spent)),
-    )
+    totals = ending or history.record.progress
+    models = tuple(dict.fromkeys(each.model for each in totals.spent))
+    return Timeline(history, context, opening, _EntryBuilder(history).entries(skipped), totals.usage, models)
 
 
 def _text_entry(message: Message) -> TextEntry:
@@ -104,7 +97,7 @@ def _earlier(message: Message, own: bool) -> TextEntry:
 def _reply_of(history: TurnHistory) -> str:
     """Without the announcement of waits, which are shown from their own records."""
     if (ending := history.record.ending) is None:
-        return history.progress.said
+        return history.record.progress.said
     reply = ending.result.removesuffix(announcements.announce(ending.announced))
     for wait in ending.announced:
         # An earlier release may have put other words around the instructions.
@@ -112,31 +105,20 @@ def _reply_of(history: TurnHistory) -> str:
     return reply
 
 
-@dataclass
 class _EntryBuilder:
-    """The transcript gives the order; milestones give the runs, of which some are in no transcript."""
+    """Orders a turn's entries by its transcript, and adds from its milestones the runs that are in none."""
 
-    history: TurnHistory
-    frames: dict[str, list[Message]] = field(init=False)
-    unplaced: dict[str, Milestone] = field(init=False)
-    """By run id, in the order in which they began; each with its latest milestone."""
-
-    def __post_init__(self) -> None:
-        self.unplaced = {milestone.run_id: milestone for milestone in self.history.progress.milestones}
-        self.frames = dict(self.history.messages)
-        for frame in self.history.progress.frames:
+    def __init__(self, history: TurnHistory) -> None:
+        self.history, self.frames = history, dict(history.messages)
+        self.unplaced = {milestone.run_id: milestone for milestone in history.record.progress.milestones}
+        """Each run's latest milestone, by run id, in the order in which the runs began."""
+        self._unfinished = announcements.WAITING if history.record.ending else None
+        for frame in self.history.record.progress.frames:
             # A round that is under way enters the transcript only when it is whole.
             if frame.reply:
-                results = [
-                    Message("tool", str(task.outcome), call_id=task.call.id)
-                    for task in frame.tasks
-                    if task.outcome
-                ]
+                done = [task for task in frame.tasks if task.outcome]
+                results = [Message("tool", str(task.outcome), call_id=task.call.id) for task in done]
                 self.frames[frame.id] = [*self.frames.get(frame.id, ()), frame.reply, *results]
-
-    @property
-    def _unfinished(self) -> str | None:
-        return announcements.WAITING if self.history.record.ending else None
 
     def entries(self, skipped: int) -> tuple[Entry, ...]:
         # The reply is what the user was told. The transcript also has notes that were for the model.
@@ -170,11 +152,7 @@ class _EntryBuilder:
             for call in (message.late,) if message.late else message.calls:
                 entries.append(self._call(call, results.get(call.id)))
         # A call that only waits is shown as its wait.
-        return tuple(
-            entry
-            for entry in entries
-            if not (isinstance(entry, CallEntry) and entry.waiting and not entry.inner)
-        )
+        return tuple(e for e in entries if not (isinstance(e, CallEntry) and e.waiting and not e.inner))
 
     def _call(self, call: Call, result: str | None) -> CallEntry:
         arguments = parse_arguments(call)

@@ -73,32 +73,24 @@ def without_built_ins(functions: list[Function], keep: Collection[str]) -> list[
 def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, chat_id: str) -> Submission:
     """Its origin has a fingerprint only if the request brings a new message from the user."""
     earlier, content, results = drop_unpaired(transcript.earlier), transcript.content, transcript.results()
-    typed = _typed(Message("user", content or ""))
+    typed = _typed_text(Message("user", content or ""))
     if chat_id.startswith(("temporary:", "local:")):
         # All the temporary chats of one browser tab share an id.
-        first = next((_typed(message) for message in earlier if message.role == "user"), typed)
+        first = next((_typed_text(message) for message in earlier if message.role == "user"), typed)
         chat_id = f"{chat_id[:200]}:{hashlib.sha256(first.encode()).hexdigest()[:16]}"
-    if results and not typed:
-        return Submission(
-            caller, chat_id, UserMessage(content, setup), tool_results=results, client_history=earlier
-        )
-    if content is None:
-        return Submission(caller, chat_id, UserMessage(CONTINUE, setup), client_history=earlier)
-    exchanges, mark = _exchanges(caller, chat_id, earlier, typed)
-    return Submission(
-        caller,
-        chat_id,
-        UserMessage(content, setup),
-        RequestInfo(fingerprint=mark),
-        typed_text=typed,
-        wait_ids=replace(transcript, content=typed).wait_ids(),
-        tool_results=results,
-        client_history=earlier,
-        exchanges=exchanges,
+    plain = Submission(
+        caller, chat_id, UserMessage(content, setup), tool_results=results, client_history=earlier
     )
+    if results and not typed:
+        return plain
+    if content is None:
+        return replace(plain, message=UserMessage(CONTINUE, setup))
+    exchanges, fingerprint = _exchanges(caller, chat_id, earlier, typed)
+    request, wait_ids = RequestInfo(fingerprint=fingerprint), replace(transcript, content=typed).wait_ids()
+    return replace(plain, request=request, typed_text=typed, wait_ids=wait_ids, exchanges=exchanges)
 
 
-def _typed(message: Message) -> str:
+def _typed_text(message: Message) -> str:
     """Without what Open WebUI puts before the newest message, and leaves out when it repeats it."""
     wrapper, found, rest = message.text.rpartition("</context>")
     return _ATTACHED.sub("", rest if found and "<context>" in wrapper else message.text).strip()
@@ -110,7 +102,7 @@ def _exchanges(
     """The history's exchanges, and the new message's mark. Only text counts: calls are resent unreliably."""
     digest = hashlib.sha256(repr((caller.subject, caller.sender, chat_id)).encode())
 
-    def mark_after(text: str) -> str:
+    def digest_after(text: str) -> str:
         digest.update(repr(without_spaces(text)).encode())
         return HISTORY_PREFIX + digest.hexdigest()
 
@@ -118,6 +110,6 @@ def _exchanges(
     exchanges = []
     for start, end in zip(starts, [*starts[1:], len(earlier)], strict=False):
         reply = "".join([message.text for message in earlier[start:end] if message.role == "assistant"])
-        exchanges.append(Exchange(mark_after(_typed(earlier[start])), reply, end))
-        mark_after(reply)
-    return tuple(exchanges), mark_after(typed)
+        exchanges.append(Exchange(digest_after(_typed_text(earlier[start])), reply, end))
+        digest_after(reply)
+    return tuple(exchanges), digest_after(typed)

@@ -1,39 +1,23 @@
 """A chat-completions request. Fields that are not named here are ignored."""
 
 import asyncio
-from collections.abc import Container, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
 from pydantic_core import to_json
 
-from engines.loop.tasks import RequestOptions
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schema_rules import foreign_mistake
 from orchestrator.errors import RequestError
-from orchestrator.web.client_tools import ClientTool, Function, ToolChoice, select_tools
+from orchestrator.web.client_tools import ClientTool, ToolChoice
 from orchestrator.web.context import DictOf, ListOf
 from orchestrator.web.openai.transcripts import Transcript
 
 MAX_SCHEMA_BYTES = 200_000
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
-PASSED_ON = frozenset(
-    {
-        "frequency_penalty",
-        "logit_bias",
-        "max_completion_tokens",
-        "max_tokens",
-        "parallel_tool_calls",
-        "presence_penalty",
-        "reasoning_effort",
-        "response_format",
-        "seed",
-        "stop",
-        "temperature",
-        "top_p",
-        "verbosity",
-    }
-)
+T = TypeVar("T")
+PassedOn = Annotated[T | None, "passed on"]
+"""A field that is passed on to the model as it is."""
 
 
 def unsupported(remedy: str, *harmless: object) -> AfterValidator:
@@ -139,19 +123,19 @@ class ChatRequest(BaseModel):
     stream_options: StreamOptions | None = None
     tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
-    parallel_tool_calls: StrictBool | None = None
-    response_format: ResponseFormat | None = None
-    temperature: Temperature | None = None
-    top_p: TopP | None = None
-    presence_penalty: Penalty | None = None
-    frequency_penalty: Penalty | None = None
-    max_tokens: TokenLimit | None = None
-    max_completion_tokens: TokenLimit | None = None
-    stop: str | ListOf[str] | None = None
-    seed: int | None = None
-    logit_bias: DictOf[Annotated[int, Field(ge=-100, le=100)]] | None = None
-    reasoning_effort: str | None = None
-    verbosity: str | None = None
+    parallel_tool_calls: PassedOn[StrictBool] = None
+    response_format: PassedOn[ResponseFormat] = None
+    temperature: PassedOn[Temperature] = None
+    top_p: PassedOn[TopP] = None
+    presence_penalty: PassedOn[Penalty] = None
+    frequency_penalty: PassedOn[Penalty] = None
+    max_tokens: PassedOn[TokenLimit] = None
+    max_completion_tokens: PassedOn[TokenLimit] = None
+    stop: PassedOn[str | ListOf[str]] = None
+    seed: PassedOn[int] = None
+    logit_bias: PassedOn[DictOf[Annotated[int, Field(ge=-100, le=100)]]] = None
+    reasoning_effort: PassedOn[str] = None
+    verbosity: PassedOn[str] = None
     n: Annotated[int | None, unsupported("A turn can have effects, so it is run once", 1)] = None
     logprobs: Annotated[bool | None, unsupported("Leave it out", False)] = None
     audio: Annotated[Any, unsupported("Replies are text")] = None
@@ -162,15 +146,8 @@ class ChatRequest(BaseModel):
     def transcript(self) -> Transcript:
         return Transcript.of([message.message() for message in self.messages], "messages")
 
-    def functions_sent(self) -> list[Function]:
-        return [tool.function for tool in self.tools or ()]
-
     def options(self) -> Json:
-        given = self.model_fields_set & PASSED_ON
+        given = {
+            name for name in self.model_fields_set if "passed on" in ChatRequest.model_fields[name].metadata
+        }
         return self.model_dump(include=given, exclude_none=True, by_alias=True) if given else {}
-
-    def setup(
-        self, instructions: str, functions: Sequence[Function], catalog: Container[str]
-    ) -> RequestOptions:
-        tools, choice = select_tools(functions, self.tool_choice, catalog)
-        return RequestOptions(instructions, self.options() | choice, tools)

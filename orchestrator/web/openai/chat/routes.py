@@ -10,10 +10,12 @@ from pydantic_core import to_json
 
 from engines.loop.events import StatusLine
 from engines.loop.submissions import Submission
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import NotFound
+from orchestrator.web.client_tools import select_tools
 from orchestrator.web.context import (
     TURN_HEADERS,
     ApiContext,
@@ -51,13 +53,18 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         agent = agent_named(api.catalog.current, caller, body.model)
         transcript = body.transcript()
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
-            return await _keep_house(housekeeper, caller, body, transcript)
-        submission = addressed(_submission(api, request, caller, body, transcript, kept_tools), agent)
+            return await _housekeeping_reply(housekeeper, caller, body, transcript)
+        functions = [tool.function for tool in body.tools or ()]
+        if functions and open_webui.is_sender(request.headers):
+            functions = open_webui.without_built_ins(functions, kept_tools)
+        tools, choice = select_tools(functions, body.tool_choice, api.catalog.current.entries)
+        setup = RequestOptions(transcript.instructions, body.options() | choice, tools)
+        submission = addressed(_submission(request, caller, transcript, setup), agent)
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:
             info = replace(info, fingerprint=fingerprint)
         accepted = await api.conversations.submit(replace(submission, request=info), following=True)
-        if submission.message.setup.wants_json:
+        if setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
             return EventStream(_stream(api, request, accepted, _chunks_for(body, accepted.turn_id)))
@@ -80,17 +87,8 @@ def json_response(body: object) -> Response:
 
 
 def _submission(
-    api: ApiContext,
-    request: Request,
-    caller: Caller,
-    body: ChatRequest,
-    transcript: Transcript,
-    kept_tools: Collection[str],
+    request: Request, caller: Caller, transcript: Transcript, setup: RequestOptions
 ) -> Submission:
-    functions = body.functions_sent()
-    if functions and open_webui.is_sender(request.headers):
-        functions = open_webui.without_built_ins(functions, kept_tools)
-    setup = body.setup(transcript.instructions, functions, api.catalog.current.entries)
     if session_id := session_of(request):
         return transcripts.in_session(transcript, caller, setup, session_id)
     if chat_id := session_of(request, open_webui.CHAT_ID):
@@ -125,7 +123,7 @@ async def _stream(
         yield frame(openai_error(error))
 
 
-async def _keep_house(
+async def _housekeeping_reply(
     housekeeper: Housekeeper, caller: Caller, body: ChatRequest, transcript: Transcript
 ) -> Response:
     messages = [Message("system", transcript.instructions)] if transcript.instructions else []

@@ -25,105 +25,85 @@ class EventEncoder:
         self._stored = stored
         self._after = after
         self._number = -1
+        self._frames: list[bytes] = []
         self._places: dict[str, Json] = {}
         """Where the events of the message and of the reasoning belong, in the order in which they began."""
 
     def opening(self) -> bytes:
         response = unfinished(self.turn_id, self._stored, "in_progress")
-        frames = self._event("response.created", response=response)
-        frames += self._event("response.in_progress", response=response)
-        return frames + self.text([self._stored.missed])
+        self._add("response.created", response=response)
+        self._add("response.in_progress", response=response)
+        return self.text([self._stored.missed])
 
     def text(self, pieces: list[str]) -> bytes:
-        frames = []
         for piece in filter(None, pieces):
             if "msg" not in self._places:
-                frames.append(self._announce_message())
-            place = self._places["msg"]
-            frames.append(self._event("response.output_text.delta", **place, delta=piece, logprobs=[]))
-        return b"".join(frames)
+                begun = {**message_of(self.turn_id, Ending(""), ""), "status": "in_progress", "content": []}
+                self._begin("msg", begun, content_index=0)
+                self._add("response.content_part.added", **self._places["msg"], part=text_part(""))
+            self._add("response.output_text.delta", **self._places["msg"], delta=piece, logprobs=[])
+        return self._flush()
 
     def reasoning(self, text: str) -> bytes:
-        if not text:
-            return b""
-        frames = b"" if "rs" in self._places else self._announce_reasoning()
-        return frames + self._event("response.reasoning_summary_text.delta", **self._places["rs"], delta=text)
+        if text and "rs" not in self._places:
+            empty = reasoning_of(self.turn_id, "")
+            self._begin("rs", {**empty, "summary": []}, summary_index=0)
+            self._add("response.reasoning_summary_part.added", **self._places["rs"], part=empty["summary"][0])
+        if text:
+            self._add("response.reasoning_summary_text.delta", **self._places["rs"], delta=text)
+        return self._flush()
 
     def keep_alive(self) -> bytes:
         if not self._stored.echo["background"]:
-            return self._event("keepalive")
+            self._add("keepalive")
+            return self._flush()
         # Other readers do not get it, so it takes no number of its own.
         return frame({"type": "keepalive", "sequence_number": max(self._number, self._after)}, "keepalive")
 
     def closing(self, record: TurnRecord, ending: Ending) -> bytes:
-        frames, output = [], list[OutputItem]()
+        output: list[OutputItem] = []
         for prefix, place in self._places.items():
             if prefix == "rs":
-                output.append(thought := reasoning_of(record.id, ending.reasoning))
-                frames.append(
-                    self._event("response.reasoning_summary_text.done", **place, text=ending.reasoning)
-                )
-                frames.append(
-                    self._event("response.reasoning_summary_part.done", **place, part=thought["summary"][0])
-                )
+                output.append(reasoning := reasoning_of(record.id, ending.reasoning))
+                self._add("response.reasoning_summary_text.done", **place, text=ending.reasoning)
+                self._add("response.reasoning_summary_part.done", **place, part=reasoning["summary"][0])
             else:
                 output.append(message := message_of(record.id, ending, self._stored.missed))
                 [part] = message["content"]
-                frames.append(
-                    self._event("response.output_text.done", **place, text=part["text"], logprobs=[])
-                )
-                frames.append(self._event("response.content_part.done", **place, part=part))
-            frames.append(
-                self._event("response.output_item.done", output_index=len(output) - 1, item=output[-1])
-            )
+                self._add("response.output_text.done", **place, text=part["text"], logprobs=[])
+                self._add("response.content_part.done", **place, part=part)
+            self._add("response.output_item.done", output_index=len(output) - 1, item=output[-1])
         calls = calls_of(ending.announced)
         for index, call in enumerate(calls, len(output)):
-            place = {"item_id": call["id"], "output_index": index}
+            place, given = {"item_id": call["id"], "output_index": index}, call["arguments"]
             begun = {**call, "arguments": "", "status": "in_progress"}
-            frames += [
-                self._event("response.output_item.added", output_index=index, item=begun),
-                self._event("response.function_call_arguments.delta", **place, delta=call["arguments"]),
-                self._event(
-                    "response.function_call_arguments.done",
-                    **place,
-                    name=call["name"],
-                    arguments=call["arguments"],
-                ),
-                self._event("response.output_item.done", output_index=index, item=call),
-            ]
+            self._add("response.output_item.added", output_index=index, item=begun)
+            self._add("response.function_call_arguments.delta", **place, delta=given)
+            self._add("response.function_call_arguments.done", **place, name=call["name"], arguments=given)
+            self._add("response.output_item.done", output_index=index, item=call)
         response = response_of(record, self._stored)
         # SDKs match these with the items that they were told of, by place.
         response["output"] = [*output, *calls]
-        if failure := failure_of(record, ending):
-            # The error goes first: Vercel's SDK would answer `response.failed` by running the turn again.
-            frames += [self.error(failure), self._event("response.failed", response=response)]
-        else:
-            frames.append(self._event(f"response.{response['status']}", response=response))
-        return b"".join(frames)
+        # The error goes first: Vercel's SDK would answer `response.failed` by running the turn again.
+        frames = self.error(failure) if (failure := failure_of(record, ending)) else b""
+        self._add("response.failed" if failure else f"response.{response['status']}", response=response)
+        return frames + self._flush()
 
     def error(self, error: RequestError) -> bytes:
-        """Flat, as OpenAI documents it, and nested too: a plain loop over its SDK raises for that alone."""
-        flat = {"code": error.code, "message": str(error), "param": error.param}
-        return self._event("error", **flat, **openai_error(error))
+        """An error event: flat, as OpenAI documents it, and nested, which is what its SDK raises for."""
+        self._add("error", code=error.code, message=str(error), param=error.param, **openai_error(error))
+        return self._flush()
 
-    def _announce_message(self) -> bytes:
-        begun = {**message_of(self.turn_id, Ending(""), ""), "status": "in_progress", "content": []}
-        frames = self._announce("msg", begun, content_index=0)
-        return frames + self._event("response.content_part.added", **self._places["msg"], part=text_part(""))
-
-    def _announce_reasoning(self) -> bytes:
-        empty = reasoning_of(self.turn_id, "")
-        frames = self._announce("rs", {**empty, "summary": []}, summary_index=0)
-        [part] = empty["summary"]
-        return frames + self._event("response.reasoning_summary_part.added", **self._places["rs"], part=part)
-
-    def _announce(self, prefix: str, item: Json, **part: int) -> bytes:
+    def _begin(self, prefix: str, item: Json, **part: int) -> None:
         index = len(self._places)
         self._places[prefix] = {"item_id": item["id"], "output_index": index, **part}
-        return self._event("response.output_item.added", output_index=index, item=item)
+        self._add("response.output_item.added", output_index=index, item=item)
 
-    def _event(self, kind: str, /, **members: object) -> bytes:
+    def _add(self, kind: str, /, **members: object) -> None:
         self._number += 1
-        if self._number <= self._after:
-            return b""
-        return frame({"type": kind, "sequence_number": self._number, **members}, kind)
+        if self._number > self._after:
+            self._frames.append(frame({"type": kind, "sequence_number": self._number, **members}, kind))
+
+    def _flush(self) -> bytes:
+        frames, self._frames = self._frames, []
+        return b"".join(frames)
