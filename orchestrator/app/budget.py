@@ -20,5 +20,5 @@ def build_budget(process: Process, database: Database, settings: OversightSettin
 
 
 def capped(selector: ToolSelector, budget: Budget) -> ToolSelector:
-    """A cap that is not set costs a turn nothing."""
+    """Wrap the selector in a check of the daily caps, if any is set."""
     return CappedSelector(selector, budget) if budget.settings.has_caps else selector

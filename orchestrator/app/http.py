@@ -41,7 +41,7 @@ BACKLOG = 4096
 
 class Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """Signals are the service's, which has more to drain than requests."""
+        """Leave signals to the service, which has more to drain than requests."""
         return nullcontext()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -51,7 +51,7 @@ class Server(uvicorn.Server):
 
 
 def bind(host: str, port: int, role: Role) -> list[socket.socket]:
-    """Before anything else starts, so that a second copy of the service disturbs nothing."""
+    """Bind the port. This comes first, so that a second copy of the service disturbs nothing."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -67,7 +67,7 @@ def bind(host: str, port: int, role: Role) -> list[socket.socket]:
 
 
 def build_app(process: Process, services: Services, identity: Resolver | None) -> FastAPI:
-    """Without `identity`, as in a worker, the app serves only health and metrics."""
+    """Build the app. Without `identity`, as in a worker, it serves only health and metrics."""
     # FastAPI's documentation pages load their scripts from a CDN; the document itself is served.
     app = FastAPI(
         title="agent-orchestrator",

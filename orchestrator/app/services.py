@@ -38,7 +38,7 @@ class Services:
     catalog: CatalogSource
     models: Models
     model: Model
-    """This is `models`, with its calls counted and traced."""
+    """The same as `models`, with its calls counted and traced."""
     budget: Budget
     telemetry: telemetry.Telemetry
     remote: remote.Remote

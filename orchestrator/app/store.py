@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 async def open_database(settings: CoreSettings) -> Database:
-    """Migrated, and the caller's to close."""
+    """Open and migrate the database. The caller closes it."""
     try:
         settings.agent_data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = Database(database_url(settings))

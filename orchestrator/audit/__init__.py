@@ -1,1 +1,1 @@
-"""What operators hold callers to: the audit log, and budgets."""
+"""The audit log, and the budgets that limit what callers spend."""

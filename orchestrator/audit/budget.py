@@ -29,14 +29,14 @@ class Budget:
                 raise refusal
 
     async def spend(self, caller: Caller, spent: ModelUsage) -> None:
-        """After such a call. A turn's usage is counted by its own commits."""
+        """Count a model call made outside any turn. A turn's usage is counted by its own commits."""
         await self.database.write(usage.add, caller.subject, [spent])
 
     async def admit_turn(self, submission: Submission) -> None:
         await self.admit(submission.caller, submission)
 
     def spent_cap(self, connection: Connection, subject: str) -> str | None:
-        """What to tell a subject who may spend no more today."""
+        """The message for a subject who may spend no more today, or None."""
         for whose, counted in (("Your", subject), ("The service's", None)):
             tokens, dollars = self.settings.caps_of(counted)
             if tokens is None and dollars is None:
@@ -72,7 +72,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class CappedSelector:
-    """Stops the turns that no request announces, or that were let in before the cap was spent."""
+    """A selector that fails once a cap is spent, for turns with no request and those already admitted."""
 
     selector: ToolSelector
     budget: Budget

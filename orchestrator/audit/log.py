@@ -1,4 +1,4 @@
-"""Writes verdicts, decisions and usage in the commit that they describe, and prunes them."""
+"""Writes the gate's decisions, approvals and usage in the commit that they describe, and prunes them."""
 
 import re
 

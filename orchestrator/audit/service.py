@@ -17,7 +17,6 @@ __all__ = ["Audit", "AuditEntry"]
 class Audit:
     _database: Database
     _role: str
-    """The role of an operator."""
 
     async def record(
         self, action: str, outcome: str, subject: str, by: Caller, key: str | None = None

@@ -1,1 +1,1 @@
-"""What the doors can do with a conversation, and what keeps conversations moving."""
+"""The services through which routes and pages use conversations, and the loops that keep those moving."""

@@ -23,19 +23,17 @@ LISTENER_LAG_SECONDS = 0.3
 @dataclass(frozen=True, slots=True)
 class ReplyText:
     pieces: list[str]
-    """The tokens that were waiting. They can go out in one write."""
+    """The tokens that were waiting, which can go out in one write. A turn's add up to its whole reply."""
 
 
 @dataclass(frozen=True, slots=True)
 class ReasoningText:
-    """More of what the provider shows of the model's reasoning."""
-
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class KeepAlive:
-    """Nothing has been sent for a keep-alive period."""
+    """The update that says that nothing has been sent for a keep-alive period."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +66,7 @@ class Follower:
     async def follow(
         self, accepted: Accepted, client: Client | None = None, tokens: bool = True, milestones: bool = False
     ) -> AsyncGenerator[Update]:
-        """Yield the turn's updates, up to `TurnEnded`. With `tokens`, the texts add up to the reply."""
+        """Yield a turn's updates, up to `TurnEnded`. The turn is marked seen if `client` is still there."""
         engine, relay, reasoning_relay = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
@@ -135,7 +133,7 @@ class Follower:
 
 
 def missed_text(unseen: list[TurnRecord]) -> str:
-    """What goes before a reply, to bring its reader up to date."""
+    """The text that goes before a reply, to bring its reader up to date."""
     replies = "\n\n".join(filter(None, (_missed_reply(record.ending) for record in unseen if record.ending)))
     return MISSED.format(replies=replies) if replies else ""
 

@@ -1,4 +1,4 @@
-"""Everything that a door does to a conversation: commit it first, then tell the engine."""
+"""The conversations service. It commits each change first, and then tells the engine."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -30,7 +30,7 @@ class Conversations:
     intake: Intake
     engine: AgentGraphLike
     admit: Callable[[Submission], Awaitable[None]]
-    """This may refuse a submission, by raising a `RequestError`."""
+    """The check of a submission's budget, which refuses by raising a `RequestError`."""
 
     async def submit(
         self,
@@ -39,9 +39,9 @@ class Conversations:
         following: bool = False,
         accept: Callable[[Connection, Submission], Accepted] | None = None,
     ) -> Accepted:
-        """With `following`, the engine is told by the caller, once that is listening.
+        """Record a turn, and tell the engine. With `following`, the caller does that once it is listening.
 
-        `accept` wraps `Intake.accept`, for a door that keeps records of its own in the same commit.
+        `accept` wraps `Intake.accept`, for a protocol that keeps records of its own in the same commit.
         """
         await self.admit(submission)
         if trace := traceparent():
@@ -103,7 +103,7 @@ class Conversations:
         return await self.database.read(histories.read, conversation_id, numbers)
 
     async def cancel(self, caller: Caller, turn_id: str) -> str:
-        """The turn that ends as cancelled: this one, or the one that undoes what it left waiting."""
+        """Cancel a turn. Gives the turn that ends as cancelled: this one, or one that undoes its saga."""
         record = await self.turn(caller, turn_id)
         key, journal = record.conversation_id, self.intake.journal
         with _rejections_as_errors():
@@ -117,7 +117,7 @@ class Conversations:
         return await self.database.read(waits.approvals_for, caller, start, limit)
 
     async def approval(self, caller: Caller, wait_id: str) -> StoredWait:
-        """One that is the caller's to decide, whether or not it is still open."""
+        """An approval that is the caller's to decide, whether or not it is still open."""
         known = await self.database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
         if known is None or known.wait.kind is not WaitKind.APPROVAL:
             raise NotFound("There is no such approval.")
@@ -136,7 +136,7 @@ class Conversations:
         return known
 
     async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
-        """The turn that carries the decision out. Repeating a decision gives the same turn."""
+        """Decide an approval, and give the turn that carries it out. A repeat gives the same turn."""
         known = await self.approval(caller, wait_id)
         closing = Closing.APPROVED if approve else Closing.DENIED
         closed = await self.close_wait(known, closing, caller, reason)
@@ -149,13 +149,13 @@ class Conversations:
     async def close_wait(
         self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
     ) -> StoredWait | None:
-        """Whoever calls this has checked that `by` may."""
+        """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
         closed = await self.database.write(deciding.close_wait, self.intake.journal, known, closing, by, text)
         self.engine.invoke(known.conversation_id)
         return closed
 
     async def erase(self, conversation_id: str) -> None:
-        """Turns in flight are cancelled first, so that their runs stop and their sagas are undone."""
+        """Erase a conversation. Its turns are cancelled first, so that runs stop and sagas are undone."""
         for turn_id in await self.database.write(cancelling.cancel_all, conversation_id):
             self.engine.cancel(conversation_id, turn_id)
         with suppress(TimeoutError, NotFound):

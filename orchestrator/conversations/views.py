@@ -19,7 +19,7 @@ def moment(seconds: float) -> datetime:
 
 
 def page_path(session_id: str) -> str:
-    """Under `/sessions`. A browser takes `.` and `..` out of a path, however they are spelled."""
+    """A conversation's path under `/sessions`. A browser would take `.` and `..` out of a path."""
     return f"/c/?id={session_id}" if session_id in (".", "..") else f"/c/{quote(session_id, safe='')}"
 
 

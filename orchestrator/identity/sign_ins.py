@@ -1,4 +1,4 @@
-"""Keeps a browser's tokens. The cookie has the key and the store has the box; neither is any use alone."""
+"""Keeps a browser's tokens. The store has them encrypted, and only the browser's cookie has the key."""
 
 import asyncio
 import base64
@@ -43,7 +43,7 @@ class SignIns:
     renew: Callable[[Tokens], Awaitable[Tokens]] | None
 
     async def open(self, tokens: Tokens) -> str:
-        """The secret for the cookie."""
+        """Sign a browser in, and give the secret for its cookie."""
         caller, secret = await self._resolve(tokens), new_secret()
         await self._database.write(
             sign_ins.add, digest_of(secret), caller.subject, _seal(secret, tokens), clock.now() + self.seconds
@@ -56,7 +56,7 @@ class SignIns:
     async def caller(self, secret: str) -> Caller:
         digest = digest_of(secret)
         while sealed := await self._database.read(sign_ins.sealed, digest):
-            tokens = _TOKENS.load(_box(secret).decrypt(sealed).decode())
+            tokens = _TOKENS.load(_cipher(secret).decrypt(sealed).decode())
             if tokens.renew_at is None or tokens.renew_at > clock.now():
                 return await self._resolve(tokens)
             # An issuer that sees a refresh token twice takes it for stolen.
@@ -82,9 +82,9 @@ class SignIns:
         return await self.identity.resolve({"authorization": f"Bearer {tokens.bearer}"})
 
 
-def _box(secret: str) -> Fernet:
+def _cipher(secret: str) -> Fernet:
     return Fernet(base64.urlsafe_b64encode(hmac.digest(secret.encode(), b"tokens", "sha256")))
 
 
 def _seal(secret: str, tokens: Tokens) -> str:
-    return _box(secret).encrypt(_TOKENS.dump(tokens).encode()).decode()
+    return _cipher(secret).encrypt(_TOKENS.dump(tokens).encode()).decode()

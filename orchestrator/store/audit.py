@@ -45,7 +45,7 @@ def record(
     turn_id: str | None = None,
     detail: Json | None = None,
 ) -> None:
-    """Call it in the transaction that does the deed.
+    """Add an entry, in the transaction that does what it describes.
 
     `owner` is whose call, account or conversation it is, `by` the person who acted, if one did, and `name`
     the tool or provider. `detail` survives erasure, so it takes ids and codes, and no person's name or words.
@@ -92,7 +92,7 @@ def pseudonym(name: str) -> str:
 
 
 def pseudonymize(connection: Connection, subject: str) -> None:
-    """Erasure leaves the entries, or anyone could wipe their own trail. It takes the names out of them."""
+    """Take a subject's names out of the log. The entries stay, or anyone could wipe their own."""
     for person, sender in ((audit.c.subject, audit.c.sender), (audit.c.actor, audit.c.actor_sender)):
         for login in connection.scalars(select(sender).where(person == subject).distinct()).all():
             hidden = {person: pseudonym(subject), sender: login and pseudonym(login)}

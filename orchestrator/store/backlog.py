@@ -43,7 +43,7 @@ class Unfinished:
 class Backlog:
     turns: list[Unfinished]
     waits: dict[tuple[str, str], int]
-    """By engine and kind."""
+    """The number of open waits, by engine and kind."""
     notifications: int
 
 

@@ -18,7 +18,7 @@ def close_wait(
     by: Caller | None,
     text: str,
 ) -> waits.StoredWait | None:
-    """The wait as it stands afterwards, which is as it stood if something else closed it first."""
+    """Close a wait, unless something else closed it first, and give it as it then stands."""
     queue.lock(connection, known.conversation_id)
     stored = waits.get(connection, known.wait.id)
     if stored is None or stored.status != OPEN:

@@ -30,18 +30,18 @@ class WaitHistory:
 class TurnHistory:
     record: TurnRecord
     messages: dict[str, list[Message]] = field(default_factory=dict)
-    """Those that this turn added, by frame."""
+    """The messages that this turn added, by frame."""
     runs: dict[str, Run] = field(default_factory=dict)
     waits: list[WaitHistory] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """Enough of a conversation to tell which of its turns have changed."""
+    """An outline has enough of a conversation to tell which of its turns have changed."""
 
     conversation: ConversationRecord
     versions: dict[int, str]
-    """By turn number. A mark changes whenever its turn's history does."""
+    """Each turn's version, by number. It changes whenever the turn's history does."""
     unfinished: str | None
     """The turn that is running, or is next."""
 
@@ -64,7 +64,7 @@ def outline(connection: Connection, conversation_id: str, first: int, last: int 
 
 
 def read(connection: Connection, conversation_id: str, numbers: Collection[int]) -> list[TurnHistory]:
-    """Oldest first."""
+    """The histories of the turns with these numbers, oldest first."""
     if not numbers:
         return []
     span = records.turns_of(connection, conversation_id, min(numbers) - 1, max(numbers) - min(numbers) + 1)
@@ -89,7 +89,7 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
 
 
 def titles(connection: Connection, conversation_ids: Collection[str]) -> dict[str, str]:
-    """How each conversation's first message begins."""
+    """The start of each conversation's first message, by conversation id."""
     firsts = select(turns.c.conversation_id, turns.c.input).where(
         turns.c.conversation_id.in_(conversation_ids), turns.c.number == 1
     )

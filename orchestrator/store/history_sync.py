@@ -1,7 +1,7 @@
-"""Fits a conversation to the history that a chat front end shows, which its user can edit.
+"""Matches a conversation to the history that a chat front end shows, which its user can edit.
 
-The turn that such a client asks for has a mark as its fingerprint: a digest of the history up to that
-message. A later request repeats the history, so its marks say which turns it still holds.
+The turn that such a client asks for has as its fingerprint a digest of the history up to that
+message. A later request repeats the history, so its digests say which turns it still holds.
 """
 
 from dataclasses import replace
@@ -51,7 +51,7 @@ def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
 
 
 def _is_reply(shown: str, ending: Ending) -> bool:
-    """False if the user rewrote the reply, or went back to another version of it."""
+    """Whether the client shows this reply. Its user may have rewritten it, or chosen another version."""
     if any(wait.kind is WaitKind.CLIENT_TOOL or wait.id in shown for wait in ending.announced):
         return True
     shown, said = without_spaces(shown), without_spaces(ending.result)
@@ -60,7 +60,7 @@ def _is_reply(shown: str, ending: Ending) -> bool:
 
 
 def _with_outcomes(connection: Connection, conversation_id: str, keep: int) -> int:
-    """A wait closes once. If a kept turn opened it, the model must go on knowing how it ended."""
+    """The last turn to keep, so that the model still knows how each wait of a kept turn ended."""
     opener, resumer = turns.alias(), turns.alias()
     while True:
         query = (

@@ -14,10 +14,10 @@ AnyRow = Row[*tuple[Any, ...]]
 
 
 class Journal:
-    """Override what is of interest. Each method runs on a database thread, and may be rolled back."""
+    """A set of hooks to override. Each runs on a database thread, and may be rolled back."""
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
-        """`turn.writes` holds what this commit adds."""
+        """A step was committed. `turn.writes` holds what it adds."""
 
     def gate_decided(self, connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Which turns make up the reply that a new message follows. A bare "yes" can decide only their waits."""
+"""Finds the turns of the reply that a new message follows. A bare "yes" can decide only their waits."""
 
 from itertools import takewhile
 

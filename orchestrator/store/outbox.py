@@ -36,7 +36,7 @@ def any_due(connection: Connection) -> bool:
 
 
 def lease(connection: Connection, most: int, seconds: float) -> list[Notification]:
-    """Take the due ones. If the taker dies, they fall due again."""
+    """Take the notifications that are due. If the taker dies, they fall due again."""
     now = clock.now()
     due = notifications.c.due_at <= now
     listened = (

@@ -57,7 +57,7 @@ def add_turn(
     cancelled: bool = False,
     also_set: dict[str, object] | None = None,
 ) -> str:
-    """`also_set` changes the conversation's row in the same statement."""
+    """Queue a turn, and give its id. `also_set` changes the conversation's row in the same statement."""
     now, turn_id, request = clock.now(), f"turn-{secrets.token_hex(16)}", request or RequestInfo()
     change = {"key": conversation_id, "now": now, **(also_set or {})}
     number = connection.execute(_NUMBER, change).scalar_one()
@@ -93,5 +93,5 @@ def new_revision() -> int:
 
 
 def mark_due(connection: Connection, conversation_id: str) -> None:
-    """If the engine is not told after this commit, the sweep will tell it."""
+    """Mark a conversation as due, so that the sweep tells the engine if nobody else does."""
     connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": clock.now()})

@@ -44,7 +44,7 @@ class TurnRecord:
     subject: str
     session_id: str
     waits: tuple[Wait, ...] = ()
-    """Those that its reply announced and that are still open."""
+    """The waits that its reply announced and that are still open."""
 
     @property
     def is_queued(self) -> bool:
@@ -72,7 +72,7 @@ class ConversationRecord:
     created_at: float
     updated_at: float
     waits: tuple[Wait, ...] = ()
-    """All that are open, wake-ups included."""
+    """The open waits, wake-ups included."""
 
 
 def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
@@ -80,7 +80,7 @@ def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
 
 
 def turns_of(connection: Connection, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
-    """Oldest first."""
+    """A conversation's turns with numbers above `after`, oldest first."""
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.number > after)
     return _turn_records(connection, connection.execute(query.order_by(turns.c.number).limit(limit)).all())
 
@@ -93,7 +93,7 @@ def unseen_before(connection: Connection, conversation_id: str, turn_id: str) ->
 
 
 def mark_seen(connection: Connection, turn_ids: Collection[str], listened_to: str | None = None) -> None:
-    """All but `listened_to` were missed, and have now been shown with a later reply."""
+    """Mark turns as seen. All but `listened_to` were missed, and have been shown with a later reply."""
     rows = [{"key": key, "unseen": False, "listened": key == listened_to} for key in turn_ids]
     connection.execute(_MARK_SEEN, rows)
 
@@ -116,7 +116,7 @@ def conversation_by_id(connection: Connection, conversation_id: str) -> Conversa
 def conversations_of(
     connection: Connection, subject: str | None, after: ConversationRecord | None, limit: int
 ) -> list[ConversationRecord]:
-    """Newest first, an order that activity does not disturb between pages. Everyone's, with no subject."""
+    """A subject's conversations, or everyone's, newest first: activity does not disturb that order."""
     order = conversations.c.created_at, conversations.c.id
     query = select(conversations).order_by(*(column.desc() for column in order)).limit(limit)
     if subject is not None:
@@ -157,7 +157,7 @@ def _conversation_record(connection: Connection, row: AnyRow) -> ConversationRec
 
 
 def _turn_records(connection: Connection, rows: Sequence[AnyRow]) -> list[TurnRecord]:
-    """The rows are all of one conversation."""
+    """The records of rows that are all of one conversation."""
     endings = [ENDING.load(row.ending) if row.ending else None for row in rows]
     any_announced = any(ending and ending.announced for ending in endings)
     still_open = (

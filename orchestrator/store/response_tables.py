@@ -25,7 +25,7 @@ item_lists = Table(
     metadata,
     conversation_key(primary_key=True),
     Column("labels", Text, nullable=False),
-    # The transcript no longer matches the items that were told, so it must be rebuilt.
+    # The transcript no longer matches the items that the model has read, so it must be rebuilt.
     Column("stale", Boolean, nullable=False),
 )
 
@@ -38,6 +38,7 @@ items = Table(
     Column("id", Text, nullable=False),
     # Null while the row holds the place for the output of the turn that `id` names.
     Column("body", Text),
+    # The model has read the item.
     Column("told", Boolean, nullable=False),
     Index("items_by_id", "conversation_id", "id", unique=True),
 )

@@ -1,4 +1,4 @@
-"""A response is a turn, and beside it what OpenAI's object repeats of the request."""
+"""Stores responses. A response is a turn, with what OpenAI's object repeats of the request."""
 
 from dataclasses import dataclass
 
@@ -60,7 +60,7 @@ def transcript_through(connection: Connection, record: TurnRecord) -> list[Messa
 
 
 def add_piece(connection: Connection, conversation_id: str, turn_id: str, position: int, text: str) -> bool:
-    """False once the turn has ended: readers then work out the rest, and must all find the same pieces."""
+    """Store a piece of text, unless the turn has ended: every reader must then find the same pieces."""
     queue.lock(connection, conversation_id)
     if _has_ended(connection, turn_id):
         return False
@@ -69,7 +69,7 @@ def add_piece(connection: Connection, conversation_id: str, turn_id: str, positi
 
 
 def pieces_from(connection: Connection, turn_id: str, position: int) -> tuple[list[str], bool]:
-    """And whether they are the last."""
+    """The pieces of text from `position` on, and whether they are the last."""
     ended = _has_ended(connection, turn_id)
     query = select(response_pieces.c.text).where(
         response_pieces.c.turn_id == turn_id, response_pieces.c.position >= position

@@ -19,7 +19,7 @@ def sealed(connection: Connection, digest: str) -> str | None:
 
 
 def claim_renewal(connection: Connection, digest: str, known: str, seconds: float) -> bool:
-    """False if another request is renewing these tokens, or has done so."""
+    """Claim the renewal of these tokens. False if another request is renewing them, or has done so."""
     now = clock.now()
     free = sign_ins.c.digest == digest, sign_ins.c.sealed == known, sign_ins.c.renewing_until <= now
     return (

@@ -6,7 +6,7 @@ metadata = MetaData()
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
-    """Erasing a conversation erases every row that has this column."""
+    """The column that names a row's conversation. Erasing the conversation erases the row."""
     key = ForeignKey("conversations.id", ondelete="CASCADE")
     return Column("conversation_id", Text, key, nullable=False, primary_key=primary_key)
 

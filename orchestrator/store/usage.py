@@ -37,7 +37,7 @@ _BY_ALL = select(*_SUMS).where(usage.c.day == bindparam("day"))
 _BY_ONE = _BY_ALL.where(usage.c.subject.in_([bindparam("name"), bindparam("erased")]))
 
 Totals = list[tuple[tuple[str, ...], Usage]]
-"""Each with the values of the columns that it is grouped by."""
+"""Sums of usage, each with the values of the columns that it is grouped by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ def add(connection: Connection, subject: str, spent: list[ModelUsage]) -> None:
 
 
 def spent_today(connection: Connection, subject: str | None) -> Usage:
-    """By one subject, whether or not it was erased meanwhile; or by all."""
+    """Today's usage by one subject, whether or not it was erased meanwhile, or by all."""
     whose = {} if subject is None else {"name": subject, "erased": pseudonym(subject)}
     sums = connection.execute(_BY_ONE if whose else _BY_ALL, {"day": day_of(clock.now()), **whose}).one()
     return _usage_in(*sums)
@@ -96,7 +96,7 @@ def days(
     after: tuple[str, str] | None,
     limit: int,
 ) -> list[DailyUsage]:
-    """By day and then subject, both ends included. `after` is the last pair of the page before."""
+    """Usage by day and then subject, both ends included. `after` is the last pair of the page before."""
     key = usage.c.day, usage.c.subject
     wanted = [*_between(subject, since, until), *([tuple_(*key) > after] if after else [])]
     page = select(*key).where(*wanted).distinct().order_by(*key).limit(limit)
@@ -109,7 +109,7 @@ def days(
 
 
 def report(connection: Connection, subject: str | None, since: date, max_subjects: int) -> UsageReport:
-    """Days come newest first, and the rest with the dearest first."""
+    """Usage by day, newest first, and by model and by subject, costliest first."""
     wanted = _between(subject, since, date.max)
     costliest = (
         func.coalesce(func.sum(usage.c.cost), 0).desc(),
@@ -124,7 +124,7 @@ def report(connection: Connection, subject: str | None, since: date, max_subject
 
 
 def take_request(connection: Connection, subject: str, per_minute: int) -> float:
-    """0 if the subject may make a request now, which is then counted; or else the seconds until it may."""
+    """Count a request and give 0 or, if the subject is over its limit, give the seconds to wait."""
     now, cost, key = clock.now(), MINUTE / per_minute, pseudonym(subject)
     # A hair more, so that rounding never costs a burst its last request.
     latest = now + MINUTE - cost * 0.999
@@ -136,7 +136,7 @@ def take_request(connection: Connection, subject: str, per_minute: int) -> float
 
 
 def pseudonymize(connection: Connection, subject: str) -> None:
-    """Erasure leaves the counts, or it would reset a cap. It takes the name off them."""
+    """Take a subject's name off its counts. The counts stay, or erasure would reset a cap."""
     rows = connection.execute(delete(usage).where(usage.c.subject == subject).returning(usage)).mappings()
     if hidden := [{**row, "subject": pseudonym(subject)} for row in rows]:
         connection.execute(_ADD, hidden)
@@ -148,7 +148,7 @@ def prune(connection: Connection, before: float) -> None:
 
 
 def _first_slot(spent: ModelUsage) -> int:
-    """The lowest slots are those of 0.1.0, which names no model. The column holds 31 bits."""
+    """The first slot of a model and agent, in 31 bits. The lowest are 0.1.0's, which names no model."""
     digest = hashlib.sha256(repr((spent.model, spent.agent)).encode()).digest()
     return (1 + int.from_bytes(digest) % (2**31 // POSTGRES_SLOTS - 1)) * POSTGRES_SLOTS
 

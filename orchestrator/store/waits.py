@@ -62,14 +62,14 @@ def undoes_its_saga(connection: Connection, stored: StoredWait) -> bool:
 
 
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
-    """Oldest first."""
+    """The open waits, oldest first."""
     return [_from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
 
 
 def approvals_for(
     connection: Connection, caller: Caller, after: StoredWait | None, limit: int
 ) -> list[StoredWait]:
-    """Those that the caller may still decide, oldest first."""
+    """The approvals that the caller may still decide, oldest first."""
     own = select(conversations.c.id).where(conversations.c.subject == caller.subject)
     by_role = (waits.c.approver_roles.contains(json.dumps(role), autoescape=True) for role in caller.roles)
     query = select(*_FIELDS).where(

@@ -68,7 +68,7 @@ CurrentCaller = Annotated[Caller, Depends(authenticate)]
 
 @dataclass(eq=False)
 class BodyParser:
-    """Reads the body as JSON, whatever its content type. FastAPI's own would read it before the 401."""
+    """A dependency that reads JSON, whatever the content type. FastAPI would read it before the 401."""
 
     shape: Any
 

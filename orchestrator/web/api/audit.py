@@ -63,7 +63,7 @@ def router(api: ApiContext) -> APIRouter:
 
     @routes.get("/audit")
     async def read_audit_log(caller: CurrentCaller, query: Annotated[AuditQuery, Query()]) -> AuditPage:
-        """For operators. Newest first; a time without a zone is in UTC."""
+        """The audit log, newest first, for operators. A time without a zone is in UTC."""
         found = await api.audit.entries(caller, query.limit + 1, **query.model_dump(exclude={"limit"}))
         return AuditPage(data=found[: query.limit], has_more=len(found) > query.limit)
 

@@ -41,7 +41,7 @@ class Confirmation(BaseModel):
 
 
 def remember_browser(response: Response, prompt: LinkPrompt, public_url: str) -> None:
-    """Marks the browser in which a signed-in user began a flow, so that its return needs no confirmation."""
+    """Mark the browser in which a signed-in user began a flow, so that its return needs no confirmation."""
     if prompt.cookie:
         callback = urlsplit(public_url + CALLBACK_PATH)
         secure = callback.scheme == "https"

@@ -57,7 +57,7 @@ def router(api: ApiContext) -> APIRouter:
     async def list_conversations(
         caller: CurrentCaller, limit: Limit = 100, after: str | None = None
     ) -> ConversationList:
-        """The caller's own, newest first. `after` is the last session id of the page before."""
+        """The caller's conversations, newest first. `after` is the last session id of the page before."""
         start = await conversations.conversation(caller, after) if after else None
         found = await conversations.newest(caller, start, limit + 1)
         return ConversationList(
@@ -71,7 +71,7 @@ def router(api: ApiContext) -> APIRouter:
         limit: Limit = 100,
         after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     ) -> ConversationPage:
-        """Its turns, oldest first. `after` is the last turn number of the page before."""
+        """A conversation and its turns, oldest first. `after` is the last turn number of the page before."""
         record = await conversations.conversation(caller, session_id)
         turns = await conversations.turns(record.id, after, limit + 1)
         return ConversationPage.of(
@@ -101,7 +101,7 @@ def router(api: ApiContext) -> APIRouter:
     async def list_approvals(
         caller: CurrentCaller, limit: Limit = 1000, after: str | None = None
     ) -> ApprovalList:
-        """Those that the caller may decide, oldest first. `after` is the last id of the page before."""
+        """The approvals that the caller may decide, oldest first. `after` is the last id of a page."""
         found = await conversations.approvals(caller, limit + 1, after)
         return ApprovalList(data=[_approval(each) for each in found[:limit]], has_more=len(found) > limit)
 

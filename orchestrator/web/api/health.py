@@ -20,12 +20,12 @@ def router(checks: Mapping[str, Check]) -> APIRouter:
 
     @routes.get("/healthz")
     async def healthz() -> Health:
-        """The process is alive."""
+        """Check that the process is alive."""
         return Health(status="ok")
 
     @routes.get("/readyz", responses={503: {"model": Health}})
     async def readyz(response: Response, only: str | None = None) -> Health:
-        """Each dependency answers. `only=store` asks just whether turns can be accepted."""
+        """Check that each dependency answers. `only=store` asks just whether turns can be accepted."""
         names = list(checks if only is None else dict.fromkeys(only.split(",")))
         if not all(name in checks for name in names):
             # A misspelt probe would pass for ever.

@@ -91,7 +91,7 @@ def router(api: ApiContext) -> APIRouter:
     async def events(
         request: Request, caller: CurrentCaller, turn_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
     ) -> Response:
-        """Milestones, tokens, reasoning and progress. The last event, `done`, holds the whole record."""
+        """Stream milestones, tokens, reasoning and progress. The last event, `done`, holds the record."""
         record = await conversations.turn(caller, turn_id)
         return EventStream(_events(api, request, Accepted.earlier(record), last_event_id))
 
@@ -124,7 +124,7 @@ def _results(body: Invocation) -> dict[str, str]:
 
 
 async def _events(api: ApiContext, request: Request, accepted: Accepted, after: int) -> AsyncIterator[bytes]:
-    """Only milestones have ids: they are stored, and the rest is not."""
+    """A turn's events after the id `after`. Only milestones have ids, since only they are stored."""
     if after < 1:
         after = 1
         yield frame({"id": accepted.turn_id}, "accepted", after)

@@ -35,7 +35,7 @@ class Answered(BaseModel):
 
 
 def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRouter:
-    """`tunnel` is None without a broker, and then no run is live."""
+    """The routes. `tunnel` is None without a broker, and then no run is live."""
     routes = APIRouter(tags=["runs"])
 
     async def latest(caller: CurrentCaller, session_id: Session) -> Run | None:

@@ -48,7 +48,7 @@ def router(api: ApiContext) -> APIRouter:
 
 
 def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
-    """None stands for the orchestrator."""
+    """The agent that `model` names, or None for the orchestrator."""
     if model == MODEL:
         return None
     entry = catalog.entries.get(model)

@@ -41,7 +41,7 @@ class Transcript:
         return cls(instructions, tuple(spoken), content, param)
 
     def results(self) -> dict[str, str]:
-        """Those for our own call ids that end the earlier messages."""
+        """The results for our own calls that end the earlier messages, by wait id."""
         found: dict[str, str] = {}
         for message in reversed(self.earlier[-MAX_IDS:]):
             if message.role != "tool":
@@ -51,7 +51,7 @@ class Transcript:
         return found
 
     def wait_ids(self) -> tuple[str, ...]:
-        """Those in the reply that the user answers, and the one in a decision such as "approve <id>"."""
+        """The wait ids in the reply that the user answers, and in a decision such as "approve <id>"."""
         if self.content is None or not self.earlier:
             return ()
         reply = next((each.text for each in reversed(self.earlier) if each.role == "assistant"), "")
@@ -65,7 +65,7 @@ def _attachments(message: Message) -> list[Json]:
 
 
 def _take_attachments(messages: list[Message]) -> list[Json]:
-    """Out of the results for our calls that follow the last reply."""
+    """Take the attachments out of the results for our calls that follow the last reply."""
     start = next((at for at in reversed(range(len(messages))) if messages[at].role == "assistant"), 0)
     taken = []
     for at, message in enumerate(messages[start:], start):
@@ -76,7 +76,7 @@ def _take_attachments(messages: list[Message]) -> list[Json]:
 
 
 def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> Submission:
-    """The messages seed a conversation, unless they answer an open wait."""
+    """A submission whose messages seed a conversation, unless they answer an open wait."""
     check_pairs(transcript.earlier, transcript.param)
     return Submission(
         caller,
@@ -89,7 +89,7 @@ def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> 
 
 
 def in_session(transcript: Transcript, caller: Caller, setup: RequestOptions, session_id: str) -> Submission:
-    """The conversation has its own past, so only the end of the messages is news."""
+    """A submission of only the last messages, since the session has its own past."""
     if transcript.content is None and transcript.earlier[-1].role != "tool":
         cause = "in a session, the last one must be the user's, or a tool's result"
         raise RequestError(f"{transcript.param}: {cause}.", param=transcript.param)
@@ -99,7 +99,7 @@ def in_session(transcript: Transcript, caller: Caller, setup: RequestOptions, se
 
 
 def continuing(transcript: Transcript, caller: Caller, setup: RequestOptions, session_id: str) -> Submission:
-    """Every message is news, but for our own calls, which a client may repeat beside their results."""
+    """A submission of every message but our own calls, which a client may repeat beside their results."""
     results = {each.call_id or "": each.text for each in transcript.earlier if is_wait_id(each.call_id)}
     history = tuple(
         message
@@ -117,7 +117,7 @@ def is_wait_id(call_id: str | None) -> bool:
 
 
 def check_pairs(messages: Sequence[Message], param: str) -> None:
-    """A model server would refuse these later, in words about a request that the client never saw."""
+    """Refuse unpaired calls and results. A model server would, about a request that the client never saw."""
     awaited: set[str | None] = set()
     for message in messages:
         if message.role == "tool":
@@ -135,7 +135,7 @@ def check_pairs(messages: Sequence[Message], param: str) -> None:
 
 
 def drop_unpaired(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """Drops calls without results and results without calls, from a history that its user cannot mend."""
+    """Drop calls without results and results without calls, from a history that its user cannot mend."""
     kept: list[Message] = []
     results: dict[str | None, Message] = {}
     for message in reversed(messages):

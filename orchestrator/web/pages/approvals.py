@@ -1,4 +1,4 @@
-"""The inbox. It is not live: nothing may move under a pointer that is about to approve."""
+"""The inbox of approvals. It is not live: nothing may move under a pointer that is about to approve."""
 
 import shlex
 
@@ -37,7 +37,7 @@ def router(pages: PageContext) -> APIRouter:
 
     @routes.get("/approvals/{wait_id}")
     async def one(viewer: CurrentViewer, wait_id: str) -> Response:
-        """Where a notification leads, however long the inbox is."""
+        """The page of one approval, to which a notification leads."""
         known = await pages.conversations.open_approval(viewer.caller, wait_id)
         return await show(viewer, [known], alone=True)
 

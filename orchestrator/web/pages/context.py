@@ -41,7 +41,7 @@ class PageContext:
         self.shares = shares
         self.url = api.settings.public_url + PREFIX
         self.root = urlsplit(self.url).path
-        """With the path under which a proxy serves us, if there is one."""
+        """The pages' path, including any under which a proxy serves us."""
         self._secure = self.url.startswith("https:")
         self._templates = Environment(
             loader=PackageLoader(__package__),
@@ -55,7 +55,7 @@ class PageContext:
         self._templates.globals.update(root=self.root, page_path=page_path)
 
     async def viewer(self, request: Request) -> Viewer:
-        """Resolved anew each time, so that a page never outlives its token or its roles."""
+        """The signed-in viewer, resolved anew each time, so that no page outlives its token or roles."""
         if not (secret := self.cookie(request, "sign_in")):
             raise Unauthenticated("You are not signed in.")
         caller = await self.sign_ins.caller(secret)

@@ -1,4 +1,4 @@
-"""My conversations: listing them, reading one, writing in it and cancelling a turn."""
+"""The viewer's conversations: listing them, reading one, writing in it and cancelling a turn."""
 
 import hashlib
 import secrets

@@ -9,7 +9,7 @@ from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, Te
 from engines.ports import Bus
 
 UNWATCHED_SECONDS = 30
-"""Long enough for a browser to follow a redirect and open its stream."""
+"""The life of an unwatched draft: long enough for a browser to follow a redirect and open its stream."""
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Draft:
     wanted_until: float = 0
     status: str = ""
     changes: int = 0
-    """How often the turn's record was said to have changed."""
+    """The number of times that the turn's record was said to have changed."""
     listening: asyncio.Event = field(default_factory=asyncio.Event)
     _start: int = 0
     _chars: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Draft:
                     self.wanted_until = 0
 
     def text_after(self, stored: int) -> str:
-        """What follows the reply's first `stored` characters. Dots stand for a beginning that was missed."""
+        """The text after the reply's first `stored` characters. Dots stand for a missed beginning."""
         text = "".join(self._chars[max(stored - self._start, 0) :]).lstrip()
         return ("… " if text and self._start > stored else "") + text + "".join(self._narration)
 
@@ -56,7 +56,7 @@ class Drafts:
         self._tasks = Tasks()
 
     async def of(self, turn_id: str) -> Draft:
-        """It is listening by the time that it is returned, and for as long as someone keeps asking."""
+        """A turn's draft. It is listening when it is returned, and for as long as someone keeps asking."""
         if (draft := self._drafts.get(turn_id)) is None:
             draft = self._drafts[turn_id] = Draft()
             self._tasks.start("draft", self._listen(turn_id, draft))

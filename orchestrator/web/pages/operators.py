@@ -1,4 +1,4 @@
-"""For operators: anyone's conversation, at the price of an entry in the audit trail, and that trail."""
+"""The operators' pages: the audit log, and anyone's conversation, at the price of an entry in that log."""
 
 from typing import Annotated
 

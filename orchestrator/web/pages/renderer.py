@@ -30,7 +30,7 @@ RECHECK_SECONDS = 2
 class TurnRange(BaseModel):
     before: int | None = Field(None, ge=2, lt=2**31)
     turn: int | None = Field(None, ge=1, lt=2**31)
-    """This turn alone, with nothing cut short."""
+    """The one turn to show, with nothing cut short."""
 
 
 class Cursor(BaseModel):
@@ -48,7 +48,7 @@ class Access:
 
     conversation: ConversationRecord
     viewer: Viewer | None
-    """None for the holder of a share link."""
+    """The viewer, or None for the holder of a share link."""
     own: bool
     path: str
     events_path: str

@@ -56,7 +56,7 @@ def filters() -> dict[str, Callable[..., Any]]:
 
 
 def visible(text: str) -> Markup:
-    """Characters that show nothing, or that reorder what does, are spelled out and marked."""
+    """Text in which characters that show nothing, or that reorder what does, are spelled out and marked."""
 
     def reveal(match: re.Match[str]) -> str:
         char = match[0]
@@ -88,7 +88,7 @@ def indented(text: str) -> str:
 
 
 def linked(text: str) -> Markup:
-    """For our own words only, such as the instructions for linking an account."""
+    """Text with its links and code marked up. It is for our own text only, such as how to link an account."""
     html, end = Markup(), 0
     for match in _OUR_MARKS.finditer(text):
         shape = '<a href="{0}">{0}</a>' if match["url"] else "<strong><code>{0}</code></strong>"
@@ -98,7 +98,7 @@ def linked(text: str) -> Markup:
 
 
 def when(seconds: float, style: str = "relative") -> Markup:
-    """The script keeps a relative time current, and puts a full one in the reader's zone."""
+    """A `<time>` element. The script keeps a relative one current, and puts a full one in the local zone."""
     moment = datetime.fromtimestamp(seconds, UTC)
     full = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return Markup('<time datetime="{}" title="{}" data-style="{}">{}</time>').format(
@@ -116,7 +116,7 @@ def duration(seconds: float) -> str:
 
 
 def span(seconds: float) -> str:
-    """Roughly, in the largest unit that fits."""
+    """A rough length of time, in the largest unit that fits."""
     size, unit = next((each for each in _UNITS if seconds >= each[0] * 0.99), (1, "second"))
     return counted(round(seconds / size), unit)
 

@@ -39,11 +39,11 @@ class CallEntry:
     name: str
     input: str
     output: str | None = None
-    """None while it runs."""
+    """The call's result, or None while it runs."""
     error: str | None = None
     seconds: float | None = None
     inner: tuple["Entry", ...] = ()
-    """What a sub-agent did."""
+    """The entries of the sub-agent, if the call was to one."""
 
     @property
     def waiting(self) -> bool:
@@ -62,11 +62,11 @@ class Timeline:
     entries: tuple[Entry, ...]
     usage: Usage
     models: tuple[str, ...]
-    """Those that were asked and replied."""
+    """The models that were asked and replied."""
 
 
 def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
-    """Only the owner may see how to link an account: whoever follows those steps links theirs instead."""
+    """A turn's timeline. Only its owner sees how to link an account: anyone else would link their own."""
     given, ending = history.record.input, history.record.ending
     context, opening, skipped = list[TextEntry](), None, 0
     if isinstance(given, UserMessage):
@@ -95,7 +95,7 @@ def _earlier(message: Message, own: bool) -> TextEntry:
 
 
 def _reply_of(history: TurnHistory) -> str:
-    """Without the announcement of waits, which are shown from their own records."""
+    """A turn's reply, without the announcement of waits, which are shown from their own records."""
     if (ending := history.record.ending) is None:
         return history.record.progress.said
     reply = ending.result.removesuffix(announcements.announce(ending.announced))
@@ -170,7 +170,7 @@ class _EntryBuilder:
         return CallEntry(call.name, call.arguments, result, error)
 
     def _unasked(self, milestone: Milestone) -> CallEntry:
-        """A compensation, a pod agent's own call, or a call whose messages a branch has removed."""
+        """The entry for a compensation, a pod agent's own call, or a call that a branch has removed."""
         if run := self.history.runs.get(milestone.run_id):
             return _run_entry(run)
         output = "" if milestone.kind == "tool_finished" else self._unfinished

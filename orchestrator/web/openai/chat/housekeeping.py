@@ -30,7 +30,7 @@ class Housekeeper:
     timeout: float
 
     async def answer(self, caller: Caller, messages: list[Message], options: Json) -> Ending:
-        """The summary's model is asked first. Each model gets one attempt."""
+        """Ask the summary's model, and then the others. Each gets one attempt."""
         await self.budget.admit(caller)
         choices = self.choices()
         for model in dict.fromkeys((*choices.summary, *choices.default)):

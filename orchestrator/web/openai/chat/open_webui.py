@@ -49,7 +49,7 @@ def is_sender(headers: Mapping[str, str]) -> bool:
 
 
 def is_housekeeping(headers: Mapping[str, str], transcript: Transcript, streamed: bool, tools: bool) -> bool:
-    """Whether it wants a title, tags or the like, and not a turn."""
+    """Whether the request wants a title, tags or the like, and not a turn."""
     if (task := headers.get(TASK)) is not None:
         return bool(task)
     if tools or transcript.earlier or not isinstance(text := transcript.content, str):
@@ -71,7 +71,7 @@ def without_built_ins(functions: list[Function], keep: Collection[str]) -> list[
 
 
 def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, chat_id: str) -> Submission:
-    """Its origin has a fingerprint only if the request brings a new message from the user."""
+    """The submission for a chat. It has a fingerprint only if it brings a new message from the user."""
     earlier, content, results = drop_unpaired(transcript.earlier), transcript.content, transcript.results()
     typed = _typed_text(Message("user", content or ""))
     if chat_id.startswith(("temporary:", "local:")):
@@ -91,7 +91,7 @@ def submission(transcript: Transcript, caller: Caller, setup: RequestOptions, ch
 
 
 def _typed_text(message: Message) -> str:
-    """Without what Open WebUI puts before the newest message, and leaves out when it repeats it."""
+    """A message's text, without what Open WebUI puts before the newest and drops when it repeats it."""
     wrapper, found, rest = message.text.rpartition("</context>")
     return _ATTACHED.sub("", rest if found and "<context>" in wrapper else message.text).strip()
 
@@ -99,7 +99,7 @@ def _typed_text(message: Message) -> str:
 def _exchanges(
     caller: Caller, chat_id: str, earlier: tuple[Message, ...], typed: str
 ) -> tuple[tuple[Exchange, ...], str]:
-    """The history's exchanges, and the new message's mark. Only text counts: calls are resent unreliably."""
+    """The history's exchanges, and the new message's fingerprint. Calls, resent unreliably, are left out."""
     digest = hashlib.sha256(repr((caller.subject, caller.sender, chat_id)).encode())
 
     def digest_after(text: str) -> str:

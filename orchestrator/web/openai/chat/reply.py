@@ -102,11 +102,11 @@ class ChunkEncoder:
         return self._chunk({"reasoning_content": text})
 
     def keep_alive(self) -> bytes:
-        """A comment would not do: LangChain gives up on a stream that has only those."""
+        """An empty chunk. LangChain gives up on a stream that has only comments."""
         return self._chunk({})
 
     def status(self, text: str, done: bool = False) -> bytes:
-        """Open WebUI shows it. On an empty delta it harms no other client."""
+        """A status line, which Open WebUI shows. On an empty delta it harms no other client."""
         self._status = text
         return self._chunk({}, event={"type": "status", "data": {"description": text, "done": done}})
 

@@ -21,7 +21,7 @@ PassedOn = Annotated[T | None, "passed on"]
 
 
 def unsupported(remedy: str, *harmless: object) -> AfterValidator:
-    """For a field that would change the answer, and so cannot just be ignored."""
+    """A validator that refuses a field which would change the answer, and so cannot just be ignored."""
 
     def check(value: Any) -> Any:
         if value is not None and value not in harmless:
@@ -32,7 +32,7 @@ def unsupported(remedy: str, *harmless: object) -> AfterValidator:
 
 
 def simplified(parts: list[Json]) -> Content:
-    """Plain text where that says the same: not every model server takes parts."""
+    """The parts as plain text, where that says the same: not every model server takes parts."""
     return "\n".join([part["text"] for part in parts]) if all(p["type"] == "text" for p in parts) else parts
 
 
@@ -87,7 +87,7 @@ class JsonSchema(BaseModel):
     strict: bool | None = None
 
     async def check(self, param: str) -> None:
-        """The reply is held to the schema, so a broken one is refused before any tool runs."""
+        """Refuse a broken schema before any tool runs, since the reply is held to it."""
         if len(to_json(self.shape)) > MAX_SCHEMA_BYTES:
             raise RequestError(f"{param}: it is larger than {MAX_SCHEMA_BYTES:,} bytes.", param=param)
         if self.shape and (mistake := await asyncio.to_thread(foreign_mistake, self.shape)):

@@ -75,7 +75,7 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
 
 
 async def whole_reply(api: ApiContext, request: Request, accepted: Accepted) -> TurnEnded:
-    """Raises if the turn fails."""
+    """Wait for a turn to end, and raise its failure if it has one."""
     ended = await api.follower.result(accepted, request)
     if failure := failure_of(ended.record, ended.ending, ended.missed):
         raise failure

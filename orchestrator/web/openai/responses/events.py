@@ -18,7 +18,7 @@ from orchestrator.web.sse import frame
 
 
 class EventEncoder:
-    """Each method gives the frames to send next, without those numbered up to `after`."""
+    """An encoder whose methods give the frames to send next, without those numbered up to `after`."""
 
     def __init__(self, turn_id: str, stored: StoredResponse, after: int = -1) -> None:
         self.turn_id = turn_id
@@ -27,7 +27,7 @@ class EventEncoder:
         self._number = -1
         self._frames: list[bytes] = []
         self._places: dict[str, Json] = {}
-        """Where the events of the message and of the reasoning belong, in the order in which they began."""
+        """The places of the message and of the reasoning in the output, in the order that they began."""
 
     def opening(self) -> bytes:
         response = unfinished(self.turn_id, self._stored, "in_progress")

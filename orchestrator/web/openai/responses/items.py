@@ -65,7 +65,7 @@ class FunctionOutputItem(BaseModel):
 
 
 class ReasoningItem(BaseModel):
-    """It is accepted, and not shown to the model: a model's own state is kept with the conversation."""
+    """Reasoning is accepted, and not shown to the model, whose own state is kept with the conversation."""
 
     type: Literal["reasoning"]
     id: ItemId | None = None
@@ -100,7 +100,7 @@ ITEMS = TypeAdapter[list[Item]](list[Item])
 
 
 def messages_of(items: Iterable[Item]) -> list[Message]:
-    """A reply's text and calls are separate items, but one message."""
+    """The messages that items amount to. A reply's text and calls are separate items, but one message."""
     groups: list[list[Message]] = []
     calling = False
     for message in filter(None, map(_message, items)):
@@ -130,7 +130,7 @@ def _joined(pieces: list[Message]) -> Message:
 
 
 def as_stored(item: Item) -> Json:
-    """As a conversation lists it."""
+    """An item in the form in which a conversation stores and lists it."""
     body = item.model_dump(exclude_none=True) | {"status": "completed"}
     if isinstance(item, MessageItem) and isinstance(item.content, str):
         kind = (

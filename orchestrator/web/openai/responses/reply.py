@@ -92,7 +92,7 @@ class ResponseObject(TypedDict):
 
 
 def public_id(prefix: str, internal_id: str) -> str:
-    """A response, its message and its reasoning have their turn's digits. A call has its wait's."""
+    """The id that a client sees. A call has its wait's digits, and all else has its turn's."""
     return f"{prefix}_{internal_id.partition('-')[2]}"
 
 

@@ -74,7 +74,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         stream: bool = False,
         starting_after: Annotated[int, Query(ge=-1)] = -1,
     ) -> Response:
-        """With `stream`, the events of a background response whose numbers are above `starting_after`."""
+        """A response or, with `stream`, a background response's events numbered above `starting_after`."""
         record, stored = await responses.get(caller, internal_id("resp", response_id, "turn"))
         if not stream:
             return json_response(response_of(record, stored))
@@ -84,7 +84,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
 
     @routes.post("/{response_id}/cancel", response_model=ResponseObject)
     async def cancel_response(caller: CurrentCaller, response_id: str) -> Response:
-        """Stop its turn, or call off what that left waiting."""
+        """Stop a response's turn, or call off what that left waiting."""
         record, stored = await responses.get(caller, internal_id("resp", response_id, "turn"))
         await api.conversations.cancel(caller, record.id)
         # Clients expect the answer to say `cancelled`, which is true once the saga is undone.
