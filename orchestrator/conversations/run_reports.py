@@ -22,11 +22,11 @@ class RunReports:
         """Store a run's outcome. Return False if the run is unknown, or already has one."""
         return self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
 
-    async def say(self, request: AgentRequest) -> bool:
+    async def add_request(self, request: AgentRequest) -> bool:
         """Store an agent's request. Return False for a repeat, or a run that is unknown or over."""
         return self._wake(await self._database.write(runs.report_request, self._journal, request))
 
-    async def owed_answer(self, run_id: str) -> bool:
+    async def awaits_answer(self, run_id: str) -> bool:
         update = (await self._database.read(runs.updates, [run_id])).get(run_id)
         return bool(update and (update.requests or update.owed))
 
@@ -38,8 +38,8 @@ class RunReports:
             return None
         return await self._database.read(runs.latest, subject, session_id, launcher)
 
-    async def note_url(self, run_id: str, url: str) -> None:
-        await self._database.write(runs.note_url, run_id, url)
+    async def set_url(self, run_id: str, url: str) -> None:
+        await self._database.write(runs.set_url, run_id, url)
 
     def _wake(self, run: Run | None) -> bool:
         if run:

@@ -140,7 +140,7 @@ def drop_waits(connection: Connection, journal: Journal, stored: list[waits.Stor
         report_outcome(connection, journal, run_id, STOPPED)
 
 
-def note_url(connection: Connection, run_id: str, url: str) -> None:
+def set_url(connection: Connection, run_id: str, url: str) -> None:
     attending = select(runs.c.turn_id).where(runs.c.id == run_id).scalar_subquery()
     connection.execute(update(turns).where(turns.c.id == attending).values(remote_url=url.replace("\0", "")))
 

@@ -193,7 +193,7 @@ def _translate(error: BaseException) -> McpError:
         case McpError():
             return error
         case RequestAborted():
-            return error.fault
+            return error.error
         case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
             fault = _translate(cause)
             # The SDK resumes a broken answer by a GET. By then the server has the call.

@@ -33,8 +33,8 @@ class McpLauncher(InProcessLauncher):
         mask = self._connector.variables.mask
         try:
             text, failed = await self._with_repeats(tool, permit, run)
-        except errors.McpError as fault:
-            code, text = _explained(fault, tool.server.name, run)
+        except errors.McpError as error:
+            code, text = _explained(error, tool.server.name, run)
             return await self._results.failure(run, code, mask(text))
         if failed:
             return await self._results.failure(run, "tool_failed", mask(text))
@@ -63,21 +63,21 @@ class McpLauncher(InProcessLauncher):
             return await connection.call(tool.remote_name, arguments)
 
 
-def _explained(fault: errors.McpError, server: str, run: Run) -> tuple[str, str]:
-    match fault:
+def _explained(error: errors.McpError, server: str, run: Run) -> tuple[str, str]:
+    match error:
         case errors.Unauthorized() if len(run.links) == 1:
             # This code makes the turn ask for a new link.
             provider = run.links[0].provider
             return expiry_code(provider), f"The server refused the {provider} account."
         case errors.Misconfigured():
-            return "launch_failed", f'The server "{server}" cannot be called: {fault}.'
+            return "launch_failed", f'The server "{server}" cannot be called: {error}.'
         case errors.Unreachable():
-            return UNAVAILABLE, f'The server "{server}" did not take the call, so nothing ran: {fault}.'
+            return UNAVAILABLE, f'The server "{server}" did not take the call, so nothing ran: {error}.'
         case errors.ConnectionLost():
-            return OUTCOME_UNKNOWN, f'The call to "{server}" may or may not have taken effect: {fault}.'
+            return OUTCOME_UNKNOWN, f'The call to "{server}" may or may not have taken effect: {error}.'
         case errors.ResponseTooLarge():
-            return "output_too_large", f'The server "{server}" took the call, but {fault}.'
-    return "tool_failed", str(fault)
+            return "output_too_large", f'The server "{server}" took the call, but {error}.'
+    return "tool_failed", str(error)
 
 
 def _filled(template: Json, undone: Json) -> Json:

@@ -158,8 +158,8 @@ async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]
         try:
             async with connector.connect(server, variables.for_listing(server)) as connection:
                 return read_listing(catalog, server, await connection.list_tools(), variables.mask)
-        except McpError as fault:
-            return Listing((), (f"It is down: {variables.mask(str(fault))[:300]}.",))
+        except McpError as error:
+            return Listing((), (f"It is down: {variables.mask(str(error))[:300]}.",))
 
     try:
         listings = await asyncio.gather(*map(ask, servers.values()))

@@ -24,9 +24,9 @@ log = logging.getLogger(__name__)
 class RequestAborted(httpx2.RequestError):
     """A wrapper that carries an `McpError` through the SDK, which then fails only the one request."""
 
-    def __init__(self, fault: errors.McpError, request: httpx2.Request | None = None) -> None:
-        super().__init__(str(fault), request=request)
-        self.fault = fault
+    def __init__(self, error: errors.McpError, request: httpx2.Request | None = None) -> None:
+        super().__init__(str(error), request=request)
+        self.error = error
 
 
 @asynccontextmanager

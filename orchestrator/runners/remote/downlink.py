@@ -27,7 +27,7 @@ class Downlink:
         self._tracker = tracker
         self._numbers = lru_cache(_CACHED_RUNS)(lambda _: deque[int]())
 
-    async def tell(self, run_id: str, body: protocol.Down) -> SendResult:
+    async def send(self, run_id: str, body: protocol.Down) -> SendResult:
         """Send a message, in one attempt."""
         return await self._channel.send(run_id, await self._encode(run_id, body))
 
@@ -35,7 +35,7 @@ class Downlink:
         self._channel.publish(run_id, await self._encode(run_id, protocol.ReplyAck(ackSeq=seq)))
 
     async def refuse(self, run_id: str, call_id: str, why: str) -> None:
-        await self.tell(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
+        await self.send(run_id, protocol.ToolResult(callId=call_id, ok=False, error=why))
 
     async def answer(self, request: AgentRequest, outcome: Outcome) -> Outcome | None:
         """Store and send an answer, repeatably. Return how the run must end if it can never be sent."""
@@ -53,7 +53,7 @@ class Downlink:
             data = await self._encode(run_id, _answer_message(request, refusal))
         answer = PendingAnswer(run_id, request.seq, is_prompt, data)
         await self._tracker.update(run_id, excused_at=clock.now())
-        await self._tracker.owe(answer)
+        await self._tracker.add_answer(answer)
         await self.deliver(answer)
         return None
 
@@ -67,10 +67,10 @@ class Downlink:
                 return
             tracked = await self._tracker.get(answer.run_id)
             if tracked is None or tracked.asked_seq > answer.seq:
-                await self._tracker.settle(answer)
+                await self._tracker.mark_delivered(answer)
                 return
         if await self._channel.send(answer.run_id, answer.data) is SendResult.HEARD:
-            await self._tracker.settle(answer)
+            await self._tracker.mark_delivered(answer)
         else:
             await self._tracker.unclaim(answer)
 

@@ -70,7 +70,7 @@ class RemoteLauncher:
                 return self._unreachable(run)
             await self.tracker.launched(run.id)
             return RunState.ELSEWHERE
-        return await self.watcher.decision(run, tracked, fresh=True) or RunState.ELSEWHERE
+        return await self.watcher.outcome_if_dead(run, tracked, fresh=True) or RunState.ELSEWHERE
 
     async def stop(self, run: Run) -> None:
         if tracked := await self.tracker.get(run.id):

@@ -153,7 +153,7 @@ class RunMessageHandler:
             await cache.narrator.flush(run)
         match body:
             case protocol.ProgressMessage(stage=protocol.REMOTE_CONTROL_URL):
-                await self._note_url(run, await mask(run, body.message.strip()))
+                await self._set_url(run, await mask(run, body.message.strip()))
             case protocol.ProgressMessage(stage=protocol.AGENT_TEXT):
                 await cache.narrator.write(run, body.message)
             case protocol.ProgressMessage():
@@ -167,14 +167,16 @@ class RunMessageHandler:
                 await self.reports.finish(run.id, await self.results.failure(run, "agent_asked", asked))
             case protocol.Reply():
                 await self.tracker.asked(run.id, seq)
-                await self.reports.say(
+                await self.reports.add_request(
                     AgentRequest(run.id, seq, "question", await self._text(run, body.message))
                 )
             case protocol.Failed():
                 await self._conclude(run, await self.results.failure(run, body.code, body.message))
             case protocol.ToolCall():
                 text, tool = await mask(run, body.input), await mask(run, body.tool)
-                await self.reports.say(AgentRequest(run.id, seq, "tool_call", text, tool, body.callId))
+                await self.reports.add_request(
+                    AgentRequest(run.id, seq, "tool_call", text, tool, body.callId)
+                )
             case protocol.SessionEnded():
                 await self.tracker.update(run.id, ended=await self._text(run, body.reason))
 
@@ -199,10 +201,10 @@ class RunMessageHandler:
         """The text masked, and then cut to size."""
         return (await self.results.success(run, text, is_string=False)).text
 
-    async def _note_url(self, run: Run, url: str) -> None:
+    async def _set_url(self, run: Run, url: str) -> None:
         # Clients make a link of it.
         if url.lower().startswith(("http://", "https://")) and len(url) <= 2000:
-            await self.reports.note_url(run.id, url)
+            await self.reports.set_url(run.id, url)
             await self._cache(run.id).narrator.status(run, f"Follow the session at {url}")
         else:
             self.faults.note(run.id, "malformed", "its session link is not an http(s) URL")

@@ -88,7 +88,7 @@ class Tracker:
         old = _RUN.tracked_at + _RUN.timeout < clock.now() - _KEEP_SECONDS
         await self._change(delete(remote_runs).where(old, _RUN.run_id.not_in(unfinished)))
 
-    async def owe(self, answer: PendingAnswer) -> None:
+    async def add_answer(self, answer: PendingAnswer) -> None:
         """Store an answer to send. The first answer to a message wins, and stays delivered."""
 
         def add(connection: Connection) -> None:
@@ -104,7 +104,7 @@ class Tracker:
 
         await self._database.write(add)
 
-    async def owed(self) -> list[PendingAnswer]:
+    async def pending_answers(self) -> list[PendingAnswer]:
         query = select(remote_answers).where(
             _ANSWER.message.is_not(None), _ANSWER.claimed_until < clock.now()
         )
@@ -124,7 +124,7 @@ class Tracker:
     async def unclaim(self, answer: PendingAnswer) -> None:
         await self._change(update(remote_answers).where(_is(answer)).values(claimed_until=0))
 
-    async def settle(self, answer: PendingAnswer) -> None:
+    async def mark_delivered(self, answer: PendingAnswer) -> None:
         await self._change(update(remote_answers).where(_is(answer)).values(message=None))
 
     async def _change(self, *statements: Executable) -> bool:

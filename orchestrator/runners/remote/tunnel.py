@@ -87,7 +87,7 @@ class Tunnel:
                 responses.put_nowait(body)
 
         async with self._listen(run, keep):
-            delivery = await self.downlink.tell(run.id, request)
+            delivery = await self.downlink.send(run.id, request)
             if delivery is SendResult.TOO_LARGE:
                 raise TooLarge(f"NATS carries at most {self.channel.max_payload:,} bytes in a message.")
             with suppress(TimeoutError):
@@ -109,7 +109,7 @@ class Tunnel:
         if (since := self.channel.listening_since) is None or clock.now() < since + _CHECK_SECONDS:
             return False
         # Agents ignore a signal, so all that it does is show whether one is subscribed.
-        return await self.downlink.tell(run.id, protocol.Signal(name="ping")) is SendResult.UNHEARD
+        return await self.downlink.send(run.id, protocol.Signal(name="ping")) is SendResult.UNHEARD
 
     def _listen(self, run: Run, keep: Callable[[protocol.Up], None]) -> AbstractAsyncContextManager[None]:
         def hear(data: bytes) -> None:

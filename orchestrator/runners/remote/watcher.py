@@ -55,7 +55,7 @@ class Watcher:
     def wake(self) -> None:
         self.backends.changed.set()
 
-    async def decision(self, run: Run, tracked: TrackedRun, *, fresh: bool = False) -> Outcome | None:
+    async def outcome_if_dead(self, run: Run, tracked: TrackedRun, *, fresh: bool = False) -> Outcome | None:
         """The run's outcome if it is certain that none will come from it."""
         if self._diagnose(tracked, await self.backends.status(tracked, fresh=fresh)) is None:
             return None
@@ -69,7 +69,7 @@ class Watcher:
             return now_run.outcome if now_run else None
         if (diagnosis := self._diagnose(now_tracked, status)) is None:
             return None
-        if diagnosis.cause is Cause.SILENT and await self.reports.owed_answer(run.id):
+        if diagnosis.cause is Cause.SILENT and await self.reports.awaits_answer(run.id):
             await self.tracker.update(run.id, excused_at=clock.now())
             return None
         return await self.results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
@@ -79,7 +79,7 @@ class Watcher:
         if tracked.stop_at is None:
             heard = False
             if self.downlink and tracked.kind is not RunKind.JOB:
-                heard = await self.downlink.tell(tracked.run_id, Cancel(reason=reason)) is SendResult.HEARD
+                heard = await self.downlink.send(tracked.run_id, Cancel(reason=reason)) is SendResult.HEARD
             tracked = replace(
                 tracked, stop_at=clock.now() + (self.settings.agent_cancel_grace_seconds if heard else 0)
             )
@@ -93,12 +93,12 @@ class Watcher:
         if not open_runs:
             return _IDLE_TICK_SECONDS
         unfinished = {run.id: run for run in await self.reports.unfinished(LAUNCHERS)}
-        owed = await self.tracker.owed()
+        pending_answers = await self.tracker.pending_answers()
         for tracked in open_runs:
             # A task each, so that one slow backend call holds up no other run.
             if (run_id := tracked.run_id) not in self._checking:
                 self._checking.add(run_id)
-                answers = [answer for answer in owed if answer.run_id == run_id]
+                answers = [answer for answer in pending_answers if answer.run_id == run_id]
                 self.tasks.start("remote_run", self._check_run(tracked, unfinished.get(run_id), answers))
         await asyncio.sleep(0.05)  # A burst of wake-ups makes one round.
         return _TICK_SECONDS
@@ -111,7 +111,7 @@ class Watcher:
             for answer in answers:
                 if self.downlink:
                     await self.downlink.deliver(answer)
-            if tracked.launched_at is not None and (outcome := await self.decision(run, tracked)):
+            if tracked.launched_at is not None and (outcome := await self.outcome_if_dead(run, tracked)):
                 await self.reports.finish(run.id, outcome)
                 self.wake()
         except Exception as error:
