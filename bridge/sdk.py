@@ -188,24 +188,21 @@ class Session:
         try:
             answer = await work(self)
             answer = Answer(answer) if isinstance(answer, str) else answer
-            await self._send_until_acked(
-                protocol.Reply(message=answer.text, final=True, result=answer.continuation)
-            )
+            reply = protocol.Reply(message=answer.text, final=True, result=answer.continuation)
+            await self._send_until_acked(reply)
         except Exception as error:
             log.exception("The agent failed.")
             code = error.code if isinstance(error, AgentError) else "agent_error"
-            await self._send_until_acked(
-                protocol.Failed(code=code, message=(str(error) or repr(error))[:10_000])
-            )
+            message = (str(error) or repr(error))[:10_000]
+            await self._send_until_acked(protocol.Failed(code=code, message=message))
 
 
 async def serve(work: Work, environment: Environment) -> None:
     async with Broker(environment.nats_url) as broker:
         session = Session(environment, broker)
         await broker.connection()
-        async with broker.listen(
-            protocol.down_subject(environment.prefix, session.run_id), session._on_message
-        ):
+        subject = protocol.down_subject(environment.prefix, session.run_id)
+        async with broker.listen(subject, session._on_message):
             task = session._task = asyncio.create_task(session._run(work))
             try:
                 await asyncio.wait([task])

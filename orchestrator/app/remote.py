@@ -16,7 +16,6 @@ from orchestrator.runners.place import place_of
 from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.faults import Faults
-from orchestrator.runners.remote.launch_config import LaunchConfig
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
 from orchestrator.runners.remote.messages import RunMessageHandler
@@ -56,19 +55,17 @@ async def open_remote(
     reports: RunReports,
 ) -> Remote:
     core, settings, tools = process.settings, BridgeSettings.load(), ToolSettings.load()
-    nats_url = core.agent_nats_url.get_secret_value() if core.agent_nats_url else ""
     tracker, faults = Tracker(database), Faults(process.registry)
     results = Results(secrets, tools.agent_tool_max_result_chars)
 
     channel = await _channel(process, broker, settings, tracker)
     downlink = Downlink(channel, tracker) if channel else None
-    narrator = partial(Narrator, bus, secrets)
-    messages = RunMessageHandler(reports, tracker, downlink, results, narrator, faults)
+    messages = RunMessageHandler(reports, tracker, downlink, results, partial(Narrator, bus, secrets), faults)
     tunnel = None
     if channel and downlink:
         tunnel = Tunnel(channel, downlink, reports, secrets, settings.agent_tunnel_timeout_seconds)
         process.repeat("run_messages", partial(_listen, channel, messages))
-    backends = await _backends(process, settings, tools, nats_url)
+    backends = await _backends(process, settings, tools)
     watcher = Watcher(settings, reports, tracker, backends, channel, downlink, results)
     for name, backend in (("local_runs", backends.local), ("cluster_runs", backends.cluster)):
         if backend:
@@ -76,14 +73,15 @@ async def open_remote(
             process.repeat("remote_runs", watcher.check_runs, wake=backends.changed)
             process.repeat("remote_purge", tracker.purge, 3600)
     process.resources.push_async_callback(watcher.tasks.cancel)
-    config = LaunchConfig(settings, channel, nats_url, core.public_url, tools.agent_tool_timeout_seconds)
     if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
         log.warning(
             "Tool Jobs will report to %s, which a pod is unlikely to reach. "
             "Set AGENT_NATS_URL or AGENT_CALLBACK_URL.",
             core.public_url,
         )
-    launcher = RemoteLauncher(config, catalog, secrets, reports, tracker, backends, downlink, watcher)
+    launcher = RemoteLauncher(
+        core, settings, tools, catalog, secrets, reports, tracker, backends, downlink, watcher
+    )
     return Remote(dict.fromkeys(LAUNCHERS, launcher), reports, tracker, messages, faults, tunnel)
 
 
@@ -111,12 +109,10 @@ async def _listen(channel: "Channel", messages: RunMessageHandler) -> None:
         await asyncio.Future()
 
 
-async def _backends(
-    process: Process, settings: BridgeSettings, tools: ToolSettings, nats_url: str
-) -> Backends:
+async def _backends(process: Process, settings: BridgeSettings, tools: ToolSettings) -> Backends:
     data_dir, local, cluster = process.settings.agent_data_dir, None, None
-    if nats_url:
-        local = AgentProcesses(tools, data_dir, nats_url, settings.agent_nats_subject_prefix)
+    if url := process.settings.agent_nats_url:
+        local = AgentProcesses(tools, data_dir, url.get_secret_value(), settings.agent_nats_subject_prefix)
     if process.settings.agent_launcher == "kubernetes":
         from orchestrator.runners.remote.cluster.backend import open_cluster_backend
         from orchestrator.settings.cluster import ClusterSettings

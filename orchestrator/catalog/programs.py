@@ -63,9 +63,8 @@ def _split_hint(word: str) -> str:
 def _missing_script(script: str, folder: Path) -> str:
     parent = os.path.dirname(script)
     siblings = [os.path.join(parent, name) for name in _listing(folder / parent)]
-    remedy = _split_hint(script) or did_you_mean(
-        script, siblings, "Paths start at the manifest's folder.", 0.85
-    )
+    usual = "Paths start at the manifest's folder."
+    remedy = _split_hint(script) or did_you_mean(script, siblings, usual, 0.85)
     return f'command names "{script}", which does not exist. {remedy}'
 
 

@@ -85,9 +85,7 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
             fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
         case ToolServer():
             # With arguments of its own, a compensation needs no entry, so `onlyListed` may hide its tool.
-            undoing = [
-                override.compensated_by for override in value.tools if override.compensation_arguments is None
-            ]
+            undoing = [tool.compensated_by for tool in value.tools if tool.compensation_arguments is None]
             fields = [("compensatedBy", "Tool", undoing)]
         case Route():
             fields = [
@@ -111,12 +109,10 @@ def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
     if target := named.get(reference.name):
         whole_server = target.is_server and reference.field == "toolRefs"
         return whole_server or _NAMED_KINDS.get(target.kind) == reference.kind
-    if server := _server_behind(reference, named):
-        value = server.value
-        return not (
-            isinstance(value, ToolServer) and value.only_listed and not value.override_of(reference.name)
-        )
-    return False
+    server = _server_behind(reference, named)
+    if server and isinstance(server.value, ToolServer) and server.value.only_listed:
+        return server.value.override_of(reference.name) is not None
+    return server is not None
 
 
 def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: bool) -> str:
@@ -141,10 +137,9 @@ def _argument_mismatches(value: Resource | None, named: Mapping[str, Manifest]) 
 
     for reference in _references(value):
         schema = parameters(reference.name) if reference.field == "compensatedBy" else None
-        required = schema and schema.get("required")
-        if isinstance(required, list) and (
-            extra := [key for key in required if key not in ("input", "result")]
-        ):
+        required = (schema or {}).get("required")
+        names = required if isinstance(required, list) else []
+        if extra := [key for key in names if key not in ("input", "result")]:
             yield (
                 f'compensatedBy names "{reference.name}", which requires {", ".join(extra)}, but a '
                 "compensating tool is given only input and result. Change that tool's parameters."

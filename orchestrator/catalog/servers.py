@@ -63,11 +63,8 @@ class ToolServer(Resource):
         return next((override for override in self.tools if self.name_of(override.name) == name), None)
 
     def roles_of(self, override: ToolOverride | None) -> Names:
-        return (
-            self.allowed_roles
-            if override is None or override.allowed_roles is None
-            else override.allowed_roles
-        )
+        own = override.allowed_roles if override else None
+        return self.allowed_roles if own is None else own
 
 
 class ServerTool(Tool):

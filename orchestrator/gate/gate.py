@@ -57,11 +57,8 @@ class Gate:
         if isinstance(arguments, Outcome):
             return Refusal(arguments)
 
-        links: tuple[Link, ...] | LinksNeeded | Refusal = ()
-        if providers := tuple(
-            dict.fromkeys((*entry.identity_providers, *(agent.identity_providers if agent else ())))
-        ):
-            links = await self._preflight.check(request, providers)
+        providers = entry.identity_providers + (agent.identity_providers if agent else ())
+        links = await self._preflight.check(request, tuple(dict.fromkeys(providers))) if providers else ()
         if not isinstance(links, tuple):
             return links
 
@@ -94,10 +91,8 @@ def _is_plain(entry: Tool | Agent) -> bool:
 
 def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> Json | Outcome:
     call = request.call
-    arguments = (
-        {"input": call.arguments} if request.origin is CallOrigin.COMPENSATION and _is_plain(entry) else None
-    )
-    parsed = arguments or parse_arguments(call)
+    raw = request.origin is CallOrigin.COMPENSATION and _is_plain(entry)
+    parsed = {"input": call.arguments} if raw else parse_arguments(call)
     if request.origin is CallOrigin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
         # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))

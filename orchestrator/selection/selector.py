@@ -55,7 +55,7 @@ class CatalogSelector:
         self._count = settings.agent_offer_ranked
         self._embeddings = embeddings
         self._catalog = catalog.current
-        self._cached = lru_cache(256)(self._compute_visible)
+        self._cached = lru_cache(256)(self._compute)
 
     async def select(self, query: ToolQuery) -> ToolSelection:
         visible = self._visible(query)
@@ -110,9 +110,7 @@ class CatalogSelector:
             self._cached.cache_clear()
         return self._cached(query.caller.roles, query.agent, query.skills)
 
-    def _compute_visible(
-        self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]
-    ) -> _Visible:
+    def _compute(self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]) -> _Visible:
         catalog = self._catalog
         visible: Sequence[Entry] = catalog.visible(roles)
         instructions, own = self._instructions, set[str]()

@@ -19,13 +19,11 @@ MOST_NAMED = 5
 
 async def check_folder(core: CoreSettings) -> Findings:
     loaded = load_folder(Path(core.agent_catalog or EXAMPLE_DIR).expanduser(), RUNNERS)
-    for finding in catalog_findings(
-        core, core.agent_catalog or "The example", loaded.catalog, loaded.problems
-    ):
+    for finding in findings_for(core, core.agent_catalog or "The example", loaded.catalog, loaded.problems):
         yield finding
 
 
-def catalog_findings(
+def findings_for(
     core: CoreSettings, source: str, catalog: Catalog, problems: Sequence[Problem]
 ) -> Iterator[Finding]:
     if not any(problem.severity is Severity.MISTAKE for problem in problems):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from orchestrator.catalog.cluster import REQUIRED, ClusterCatalog, dropped_safeguards, watched_kinds
-from orchestrator.cli.doctor.catalog import catalog_findings
+from orchestrator.cli.doctor.catalog import findings_for
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
 from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
 from orchestrator.runners.table import RUNNERS
@@ -47,9 +47,7 @@ async def check_cluster(core: CoreSettings) -> Findings:
     async with open_api(settings) as api:
         try:
             found = await _check_crds(api, core, settings, needed)
-            found += filter(
-                None, await asyncio.gather(*(_check_permission(api, permission) for permission in needed))
-            )
+            found += filter(None, await asyncio.gather(*(_check_permission(api, each) for each in needed)))
         except ApiError as error:
             found = [_explain(error, settings.agent_api_group)]
         whole = ok(f'Namespace "{api.namespace}" has the CRDs, and grants every permission that is needed.')
@@ -62,9 +60,7 @@ async def check_cluster(core: CoreSettings) -> Findings:
             return
         catalog = ClusterCatalog(api, settings, RUNNERS)
         await catalog.start()
-        for finding in catalog_findings(
-            core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems
-        ):
+        for finding in findings_for(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
             yield replace(finding, topic="catalog")
 
 

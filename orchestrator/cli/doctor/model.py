@@ -6,14 +6,7 @@ import time
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
-from engines.loop.values import (
-    MODEL_REJECTED,
-    NOT_CONFIGURED,
-    Message,
-    ModelError,
-    Prompt,
-    ToolSpec,
-)
+from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, Message, ModelError, Prompt, ToolSpec
 from engines.ports import ignore
 from orchestrator.app.catalog import open_manifests
 from orchestrator.catalog.snapshot import CatalogSource

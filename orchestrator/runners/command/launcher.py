@@ -130,9 +130,8 @@ class CommandLauncher:
     async def _outcome(self, run: Run, events: EventReader) -> Outcome | RunState:
         out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")
         status, reason = self._processes.exit_status(run.id), self._processes.stop_reason(run.id)
-        if (
-            self._processes.state(run.id) is ProcessState.RELEASED
-        ):  # Checked last: the files may have been going.
+        # Checked last: the files may have been going.
+        if self._processes.state(run.id) is ProcessState.RELEASED:
             return RunState.UNKNOWN
         await self._publish(run, events.feed(out[events.offset :], last=True))
 

@@ -193,16 +193,13 @@ def _translate(error: BaseException) -> McpError:
         case McpError():
             return error
         case RequestAborted():
-            return error.error
+            return error.cause
         case ConnectionClosedError(__cause__=httpx2.RequestError() as cause):
             fault = _translate(cause)
             # The SDK resumes a broken answer by a GET. By then the server has the call.
-            resuming = isinstance(fault, Unreachable) and cause.request.method == "GET"
-            return (
-                ConnectionLost(f"its answer broke off and could not be resumed: {fault}")
-                if resuming
-                else fault
-            )
+            if isinstance(fault, Unreachable) and cause.request.method == "GET":
+                return ConnectionLost(f"its answer broke off and could not be resumed: {fault}")
+            return fault
         case httpx2.ConnectError() | httpx2.ProxyError() | OSError():
             return Unreachable(str(error) or type(error).__name__)
         case SessionNotFoundError():

@@ -26,7 +26,7 @@ class RequestAborted(httpx2.RequestError):
 
     def __init__(self, error: errors.McpError, request: httpx2.Request | None = None) -> None:
         super().__init__(str(error), request=request)
-        self.error = error
+        self.cause = error
 
 
 @asynccontextmanager

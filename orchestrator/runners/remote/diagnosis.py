@@ -72,7 +72,7 @@ def diagnose(
         return Diagnosis(Cause.EXITED, _joined(unheard, status.message))
     if tracked.ended is not None:
         return Diagnosis(Cause.EXITED, f"it ended its session: {tracked.ended}")
-    return overdue or _diagnose_silence(tracked, status, tracked.launched_at, listening_since, now, timeouts)
+    return overdue or _diagnose_silence(tracked, status, listening_since, now, timeouts)
 
 
 def _began(launched_at: float, status: RunStatus | None) -> float:
@@ -83,13 +83,9 @@ def _began(launched_at: float, status: RunStatus | None) -> float:
 
 
 def _diagnose_silence(
-    tracked: TrackedRun,
-    status: RunStatus | None,
-    launched_at: float,
-    listening_since: float,
-    now: float,
-    timeouts: Timeouts,
+    tracked: TrackedRun, status: RunStatus | None, listening_since: float, now: float, timeouts: Timeouts
 ) -> Diagnosis | None:
+    launched_at = tracked.launched_at or 0
     # Only the time in which we were listening counts against a run.
     quiet_for = now - max(launched_at, listening_since, tracked.heard_at or 0, tracked.excused_at or 0)
     pending = status is not None and status.phase is Phase.PENDING

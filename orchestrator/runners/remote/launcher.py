@@ -1,10 +1,14 @@
 """The launcher of pod agents and Jobs. It starts a run, and leaves it to the watcher and the messages."""
 
 import asyncio
+import math
 import secrets
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
+from bridge.protocol import callback_subject
 from engines import clock
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
@@ -17,26 +21,33 @@ from orchestrator.runners.remote.backend import (
     Backend,
     Backends,
     BackendUnavailable,
+    HttpCallback,
     Launch,
     LaunchExpired,
+    NatsCallback,
     Phase,
 )
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.job import JobTool
-from orchestrator.runners.remote.launch_config import LaunchConfig
 from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.watcher import Watcher
 from orchestrator.runners.results import input_text
+from orchestrator.settings.bridge import BridgeSettings
+from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.tools import ToolSettings
 
+_BROKER_SECONDS = 5
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 0)
 """The pause after each attempt at a launch. After the last, a later step tries again."""
 
 
 @dataclass
 class RemoteLauncher:
-    config: LaunchConfig
+    core: CoreSettings
+    settings: BridgeSettings
+    tools: ToolSettings
     catalog: CatalogSource
     secrets: Secrets
     reports: RunReports
@@ -87,25 +98,29 @@ class RemoteLauncher:
 
     async def _start(self, permit: Permit, run: Run) -> Outcome | RunState:
         kind, entry, called = self._resolve(permit)
-        by_http = kind is RunKind.JOB and self.config.jobs_use_http
+        # A Job prefers NATS too: it gives up on a callback in under a second, which any restart outlasts.
+        by_http = kind is RunKind.JOB and not (self.downlink and self.settings.agent_callback_url is None)
         if not by_http:
-            await self.config.await_broker(entry.name)
+            await self._await_broker(entry.name)
         if entry.image and self.backends.cluster is None:
             raise LaunchRefused(f'"{entry.name}" is an image, so it needs AGENT_LAUNCHER=kubernetes.')
         credentials = await self.secrets.reveal(permit, run)
+        usual = self.settings.agent_run_timeout_seconds
+        if kind is RunKind.JOB:
+            usual = math.ceil(self.tools.agent_tool_timeout_seconds)
         # Recorded first, so that its first message finds it. The record of an earlier attempt wins.
         tracked = await self.tracker.track(
             TrackedRun(
                 run.id,
                 kind,
-                called.timeout_seconds or entry.timeout_seconds or self.config.timeout(kind),
+                called.timeout_seconds or entry.timeout_seconds or usual,
                 place=None if entry.image else self.backends.place,
                 callback_key=secrets.token_hex(32) if by_http else None,
             )
         )
         if (backend := self.backends.of(tracked)) is None:
             return RunState.ELSEWHERE
-        text, callback = input_text(called, permit, run), self.config.callback(tracked)
+        text, callback = input_text(called, permit, run), self._callback(tracked)
         launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
         return await self._create(backend, replace(launch, secret_env=credentials), run)
 
@@ -124,6 +139,26 @@ class RemoteLauncher:
             )
         return RunKind.AGENT_TOOL, agent, called
 
+    async def _await_broker(self, name: str) -> None:
+        """Wait until we listen on NATS, since what a run says before then is lost."""
+        if (channel := self.watcher.channel) is None:
+            raise LaunchRefused(f'"{name}" is a pod agent, so it needs AGENT_NATS_URL.')
+        give_up = time.monotonic() + _BROKER_SECONDS
+        while channel.listening_since is None:
+            if time.monotonic() > give_up:
+                raise LaunchRefused(f'NATS cannot be reached, so "{name}" was not started. Try again later.')
+            await asyncio.sleep(0.05)
+
+    def _callback(self, tracked: TrackedRun) -> HttpCallback | NatsCallback:
+        if tracked.callback_key:
+            base = (self.settings.agent_callback_url or self.core.public_url).rstrip("/")
+            return HttpCallback(f"{base}/callback/{tracked.run_id}", tracked.callback_key)
+        # It is written into a resource that many can read, so our password is left out.
+        servers = self.core.agent_nats_url.get_secret_value() if self.core.agent_nats_url else ""
+        ours = urlsplit(servers.split(",")[0])
+        url = self.settings.agent_callback_nats_url or f"{ours.scheme}://{ours.netloc.rpartition('@')[2]}"
+        return NatsCallback(callback_subject(tracked.run_id), url)
+
     async def _create(self, backend: Backend, launch: Launch, run: Run) -> Outcome | RunState:
         began = clock.now()
         for pause in _RETRY_SECONDS:
@@ -137,7 +172,8 @@ class RemoteLauncher:
         return self._unreachable(run)
 
     def _unreachable(self, run: Run) -> Outcome | RunState:
-        if clock.now() < run.started_at + self.config.start_seconds:
+        seconds = self.settings.agent_start_timeout_seconds
+        if clock.now() < run.started_at + seconds:
             return RunState.ELSEWHERE
-        cause = f"the cluster could not be reached for {self.config.start_seconds:g} s"
+        cause = f"the cluster could not be reached for {seconds:g} s"
         return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)
