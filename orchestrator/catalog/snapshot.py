@@ -51,11 +51,6 @@ class Catalog:
             name: (ForeignSchema if isinstance(by_name[name], ServerTool) else Schema)(spec.parameters)
             for name, spec in self._specs.items()
         }
-        self._approval_when = {
-            name: Schema(entry.approval_when)
-            for name, entry in by_name.items()
-            if isinstance(entry, Tool) and entry.approval_when is not None
-        }
         # Reversed, so that of routes with one match the lowest name stays.
         self._routes = {
             (r.match.source, r.match.event, r.match.action or "", r.match.label_name or ""): r
@@ -64,12 +59,8 @@ class Catalog:
         self._visible = lru_cache(_CACHED_ROLE_SETS)(self._admitted)
 
     def same_as(self, other: "Catalog") -> bool:
-        if (self._written.keys(), self.routes, self.servers, self.models) != (
-            other._written.keys(),
-            other.routes,
-            other.servers,
-            other.models,
-        ):
+        same = (self.routes, self.servers, self.models) == (other.routes, other.servers, other.models)
+        if not same or self._written.keys() != other._written.keys():
             return False
         return all(entry == other._written[name] for name, entry in yielding_gil(self._written.items()))
 
@@ -133,10 +124,8 @@ class Catalog:
         """Whether the call meets `approvalWhen`. With no condition, or an unusable one, it does."""
         if tool.approval_when is None:
             return True
-        known = self.entries.get(tool.name) is tool
-        condition = self._approval_when[tool.name] if known else Schema(tool.approval_when)
         try:
-            return not condition.faults(arguments)
+            return not Schema(tool.approval_when).faults(arguments)
         except UnusableSchema:
             return True
 

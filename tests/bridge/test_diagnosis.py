@@ -46,7 +46,7 @@ def test_a_run_that_no_controller_could_make_never_started():
     diagnosis = diagnose(
         TrackedRun("r", RunKind.AGENT, 3600, launched_at=LAUNCH), status, 0, LAUNCH, Timeouts(9, 9)
     )
-    assert diagnosis.outcome("fixer").text == '"fixer" never started (AgentNotFound: fixer).'
+    assert diagnosis.text("fixer") == '"fixer" never started (AgentNotFound: fixer).'
 
 
 def test_an_exit_is_told_from_a_deadline_by_when_it_happened():

@@ -111,9 +111,8 @@ class CommandLauncher:
         try:
             while not (await asyncio.wait([waiting], timeout=POLL_SECONDS))[0]:
                 if events.speaks_events is not False:
-                    await self._publish(
-                        run, events.feed(self._processes.output(run.id, "out", events.offset))
-                    )
+                    printed = self._processes.output(run.id, "out", events.offset)
+                    await self._publish(run, events.feed(printed))
             if waiting.result() is ProcessState.ABSENT:
                 return RunState.NOT_STARTED
             return await self._outcome(run, events)
@@ -123,9 +122,8 @@ class CommandLauncher:
 
     async def _publish(self, run: Run, statuses: list[str]) -> None:
         for status in statuses[-MAX_STATUSES_AT_ONCE:]:
-            self._bus.publish(
-                run.turn_id, StatusLine((await self._secrets.mask(run, status))[:MAX_STATUS_CHARS])
-            )
+            masked = await self._secrets.mask(run, status)
+            self._bus.publish(run.turn_id, StatusLine(masked[:MAX_STATUS_CHARS]))
 
     async def _outcome(self, run: Run, events: EventReader) -> Outcome | RunState:
         out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")

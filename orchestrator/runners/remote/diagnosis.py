@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from engines.loop.runs import OUTCOME_UNKNOWN
-from engines.loop.values import Outcome
 from orchestrator.runners.remote.backend import Phase, RunStatus
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 
@@ -32,11 +30,11 @@ class Diagnosis:
     cause: Cause
     detail: str = ""
 
-    def outcome(self, name: str) -> Outcome:
-        """The failure. Its first line is for the user too, and the rest is what the run printed."""
+    def text(self, name: str) -> str:
+        """The failure's text. Its first line is for the user too, and the rest is what the run printed."""
         first, _, printed = self.detail.strip().partition("\n")
         detail = f" ({first.rstrip('.')})" if first else ""
-        return Outcome(f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip(), OUTCOME_UNKNOWN)
+        return f'"{name}" {self.cause.value}{detail}.\n{printed}'.strip()
 
 
 def credible(status: RunStatus | None, tracked: TrackedRun) -> RunStatus | None:

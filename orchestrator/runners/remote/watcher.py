@@ -72,7 +72,7 @@ class Watcher:
         if diagnosis.cause is Cause.SILENT and await self.reports.awaits_answer(run.id):
             await self.tracker.update(run.id, excused_at=clock.now())
             return None
-        return await self.results.failure(run, OUTCOME_UNKNOWN, diagnosis.outcome(run.name).text)
+        return await self.results.failure(run, OUTCOME_UNKNOWN, diagnosis.text(run.name))
 
     async def stop(self, tracked: TrackedRun, reason: str) -> TrackedRun:
         """Ask an agent to stop. The run is deleted once it has, or its grace is over."""
