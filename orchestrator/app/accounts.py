@@ -27,7 +27,7 @@ from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 
-CLEANUP_SECONDS = 30
+PURGE_SECONDS = 30
 
 _NEEDS_KEY = (
     "set IDENTITY_LINK_ENCRYPTION_KEY: a key is generated only on loopback with SQLite. "
@@ -56,10 +56,8 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
     if process.role == "serve" and keyring.can_seal:
         if any("device" in provider.flows for provider in vault.providers.values()):
             process.repeat("device_flows", linking.poll_device_flows)
-        process.repeat(
-            "expired_flows", partial(database.write, linking.flows.remove_expired), CLEANUP_SECONDS
-        )
-        process.repeat("run_secrets", partial(database.write, secrets.forget_finished), CLEANUP_SECONDS)
+        process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), PURGE_SECONDS)
+        process.repeat("run_secrets", partial(database.write, secrets.forget_finished), PURGE_SECONDS)
     preflight = AccountPreflight(database, vault, refresher, linking, instructions)
     return Credentials(database, vault, linking, preflight, secrets)
 

@@ -24,7 +24,7 @@ from orchestrator.model.structured import checked
 log = logging.getLogger(__name__)
 
 CHARACTERS_PER_TOKEN = 4
-_TRUNCATED_CHARS_PER_TOKEN = 10
+_CUT_RATIO = 10
 """The characters for each counted token above which the server must have cut the prompt."""
 _LONG_PROMPT_CHARS = 20_000
 
@@ -77,9 +77,7 @@ class ReadyModel:
 
     def _warn_if_cut(self, prompt: Prompt, usage: Usage) -> None:
         sent = sum(len(message.text) for message in prompt.messages)
-        if not self.warned and sent > max(
-            _LONG_PROMPT_CHARS, usage.input_tokens * _TRUNCATED_CHARS_PER_TOKEN
-        ):
+        if not self.warned and sent > max(_LONG_PROMPT_CHARS, usage.input_tokens * _CUT_RATIO):
             self.warned = True
             log.warning(
                 "The model %s counted %d tokens in a prompt of %d characters, so its server may have cut it, "
