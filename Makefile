@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 WORKERS ?= 3
-PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt --editable '.[all]'
 
 # Container images often set this, and each of the tests' many processes would compile every library anew.
@@ -15,9 +15,12 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.run
 	@exec $(BIN)/python -m scripts.run
 
+check: lint test-without-servers
+
 # Side by side, since mypy uses only one core.
-check: $(VENV)/.test
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint test-without-servers
+ifeq ($(MAKECMDGOALS),check)
+MAKEFLAGS += --jobs=2 --output-sync
+endif
 
 test-without-servers: WORKERS = 2
 test-without-servers: $(VENV)/.test
