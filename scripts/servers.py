@@ -173,9 +173,9 @@ def _run(
     environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive", **(env or {})}
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     if result.returncode:
-        # Playwright puts a stack trace after each error.
-        output = re.sub(r"(?m)^\s+at .*", "", result.stderr or result.stdout)
-        cause = " ".join(output.split())[-300:]
+        # Playwright repeats its error for each attempt, with the server's page and a stack trace.
+        first_error = re.search(r"(?m)^Error: (.*?)( body '.*)?$", result.stderr + result.stdout)
+        cause = first_error[1] if first_error else " ".join(result.stderr.split())[-300:]
         raise SetupError(f"{name or command[0]} failed ({cause}). {remedy}")
 
 
