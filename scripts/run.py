@@ -63,12 +63,12 @@ def run() -> int:
             model = LocalModel(settings.agent_data_dir / "llama-server.log", start_new_session=True)
             added |= running.enter_context(model).settings
         if settings.agent_engine == "temporal" and "TEMPORAL_ADDRESS" not in chosen:
-            added["TEMPORAL_ADDRESS"] = _start_temporal(settings.agent_data_dir, running)
+            added |= _start_temporal(settings.agent_data_dir, running)
         environment = {**os.environ, **{name: value for name, value in added.items() if name not in chosen}}
         return _serve(environment)
 
 
-def _start_temporal(data_dir: Path, running: contextlib.ExitStack) -> str:
+def _start_temporal(data_dir: Path, running: contextlib.ExitStack) -> dict[str, str]:
     port, ui_port = _usual_or_free(7233), _usual_or_free(8233)
     command = temporal_command(port, data_dir / "temporal.db", ui_port)
     log = data_dir / "temporal.log"
@@ -76,7 +76,7 @@ def _start_temporal(data_dir: Path, running: contextlib.ExitStack) -> str:
         Process("temporal", command, log, ready=lambda: listening(ui_port), start_new_session=True)
     )
     print(f"Temporal is at 127.0.0.1:{port}, with its UI at http://127.0.0.1:{ui_port}\n", flush=True)
-    return f"127.0.0.1:{port}"
+    return {"TEMPORAL_ADDRESS": f"127.0.0.1:{port}", "AGENT_TEMPORAL_UI_URL": f"http://127.0.0.1:{ui_port}"}
 
 
 def _usual_or_free(usual: int) -> int:

@@ -1,7 +1,4 @@
-"""Copies a SQLite store to PostgreSQL in one transaction, and leaves the file as it was.
-
-LangGraph's checkpoints stay behind. They hold only a position, which a turn finds again in the store.
-"""
+"""Copies a SQLite store to PostgreSQL in one transaction, and leaves the file as it was."""
 
 import sqlite3
 from collections.abc import Iterator
