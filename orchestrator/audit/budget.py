@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from engines.loop.submissions import Submission
 from engines.loop.tool_selection import ToolQuery, ToolSelection
-from engines.loop.values import Caller, ModelError, ModelUsage, ToolSpec
+from engines.loop.values import Caller, ModelError, ModelUsage, Reply, ToolSpec
 from engines.ports import ToolSelector
 from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
@@ -28,9 +28,9 @@ class Budget:
             if refusal := await transact(self._refusal, caller.subject, submission):
                 raise refusal
 
-    async def spend(self, caller: Caller, spent: ModelUsage) -> None:
+    async def spend(self, caller: Caller, reply: Reply) -> None:
         """Count a model call made outside any turn. A turn's usage is counted by its own commits."""
-        await self.database.write(usage.add, caller.subject, [spent])
+        await self.database.write(usage.add, caller.subject, [ModelUsage(reply.model, None, reply.usage)])
 
     async def admit_turn(self, submission: Submission) -> None:
         await self.admit(submission.caller, submission)

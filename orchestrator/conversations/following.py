@@ -60,7 +60,7 @@ class Follower:
     def __init__(self, conversations: Conversations, keepalive: float) -> None:
         self._conversations = conversations
         self._database = conversations.database
-        self._keepalive = keepalive
+        self.keepalive = keepalive
         self._tasks = Tasks()
 
     async def follow(
@@ -75,14 +75,12 @@ class Follower:
                 events.put_nowait(TurnChanged(finished=True))
             else:
                 engine.invoke(accepted.conversation_id)
-            quiet_at = asyncio.get_running_loop().time() + self._keepalive
+            quiet_at = asyncio.get_running_loop().time() + self.keepalive
             while True:
                 batch = await _next_events(events, quiet_at)
                 updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                changed = any(
-                    isinstance(each, TurnChanged) and (each.finished or milestones) for each in batch
-                )
+                changed = any(isinstance(e, TurnChanged) and (e.finished or milestones) for e in batch)
                 record = await self._read(accepted.turn_id) if changed else None
                 ending = record.ending if record else None
                 if ending and tokens and (rest := relay.finish(ending.result)):
@@ -105,7 +103,7 @@ class Follower:
                     yield TurnEnded(record, ending, missed or "")
                     return
                 if updates:
-                    quiet_at = asyncio.get_running_loop().time() + self._keepalive
+                    quiet_at = asyncio.get_running_loop().time() + self.keepalive
 
     async def result(self, accepted: Accepted, client: Client | None = None) -> TurnEnded:
         [ended] = [u async for u in self.follow(accepted, client, tokens=False) if isinstance(u, TurnEnded)]

@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -11,13 +12,24 @@ from sqlalchemy import Connection
 
 from engines.background import Tasks
 from engines.loop.announcements import NOT_RUN
+from engines.loop.events import TextDelta
 from engines.loop.inputs import UserMessage
+from engines.loop.relay import Relay
 from engines.loop.submissions import Submission
 from engines.loop.turn import Ending
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
+from engines.ports import StoreUnavailable
 from orchestrator.conversations import item_lists
-from orchestrator.conversations.following import Follower, ReplyText, missed_text
+from orchestrator.conversations.following import (
+    Follower,
+    KeepAlive,
+    ReasoningText,
+    ReplyText,
+    TurnEnded,
+    Update,
+    missed_text,
+)
 from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.values import Accepted, StoredResponse, TurnRecord
@@ -145,11 +157,32 @@ class Responses:
         return replace(accepted, unseen_replies=False, queued_behind=False), stored
 
     def start_storing_text(self, accepted: Accepted) -> None:
+        """Store a background response's text before anyone is sent it, so all readers number it alike."""
         self.tasks.start("background_response", self._store_text(accepted))
 
-    async def stored_text(self, turn_id: str, position: int) -> tuple[list[str], bool]:
-        """The pieces of a background response's text from `position` on, and whether they are the last."""
-        return await self._conversations.database.read(responses.pieces_from, turn_id, position)
+    async def replay(self, turn_id: str) -> AsyncGenerator[Update]:
+        """Yield a background response's updates, on any process. Text that was not stored comes last."""
+        read, sent, sent_at = self._conversations.database.read, list[str](), time.monotonic()
+        while True:
+            with suppress(StoreUnavailable):
+                pieces, ended = await read(responses.pieces_from, turn_id, len(sent))
+                if pieces:
+                    sent += pieces
+                    sent_at = time.monotonic()
+                    yield ReplyText(pieces)
+                if ended:
+                    record = await read(records.turn, turn_id)
+                    break
+            if time.monotonic() - sent_at >= self._follower.keepalive:
+                sent_at = time.monotonic()
+                yield KeepAlive()
+            await asyncio.sleep(PACE_SECONDS)
+        if not (record and record.ending):
+            raise NotFound("The conversation was erased.")
+        # Reasoning is not stored in pieces, so it comes whole.
+        yield ReasoningText(record.ending.reasoning)
+        yield ReplyText([_rest("".join(sent), record.ending.result)])
+        yield TurnEnded(record, record.ending, "")
 
     async def _store_text(self, accepted: Accepted) -> None:
         database, position = self._conversations.database, 0
@@ -164,6 +197,12 @@ class Responses:
                             return
                         position += 1
                         await asyncio.sleep(PACE_SECONDS)
+
+
+def _rest(sent: str, result: str) -> str:
+    relay = Relay()
+    relay.token(TextDelta(0, sent))
+    return "" if sent.endswith(result) else relay.finish(result)
 
 
 def _take_missed(connection: Connection, accepted: Accepted) -> str:

@@ -1,6 +1,7 @@
 """Lets other records be written in the same transaction as the event that they describe."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -34,28 +35,14 @@ class Journal:
         pass
 
 
-@dataclass(frozen=True)
 class Journals(Journal):
-    members: tuple[Journal, ...]
+    """A journal that passes each hook on to all of its members, in order."""
 
-    def turn_committed(self, connection: Connection, turn: Turn) -> None:
-        for member in self.members:
-            member.turn_committed(connection, turn)
+    def __init__(self, members: Sequence[Journal]) -> None:
+        for name in (name for name in vars(Journal) if not name.startswith("_")):
+            setattr(self, name, partial(_call_each, [getattr(member, name) for member in members]))
 
-    def gate_decided(self, connection: Connection, gate_request: GateRequest, decision: GateDecision) -> None:
-        for member in self.members:
-            member.gate_decided(connection, gate_request, decision)
 
-    def wait_closed(
-        self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
-    ) -> None:
-        for member in self.members:
-            member.wait_closed(connection, conversation_id, wait, closing, by)
-
-    def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
-        for member in self.members:
-            member.abandoned(connection, conversation, withdrawn)
-
-    def subject_erased(self, connection: Connection, subject: str) -> None:
-        for member in self.members:
-            member.subject_erased(connection, subject)
+def _call_each(hooks: list[Callable[..., None]], *args: object, **kwargs: object) -> None:
+    for hook in hooks:
+        hook(*args, **kwargs)

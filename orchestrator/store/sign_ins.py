@@ -22,9 +22,8 @@ def claim_renewal(connection: Connection, digest: str, known: str, seconds: floa
     """Claim the renewal of these tokens. False if another request is renewing them, or has done so."""
     now = clock.now()
     free = sign_ins.c.digest == digest, sign_ins.c.sealed == known, sign_ins.c.renewing_until <= now
-    return (
-        connection.execute(update(sign_ins).where(*free).values(renewing_until=now + seconds)).rowcount == 1
-    )
+    claim = update(sign_ins).where(*free).values(renewing_until=now + seconds)
+    return connection.execute(claim).rowcount == 1
 
 
 def end_renewal(connection: Connection, digest: str, sealed: str) -> None:

@@ -39,7 +39,8 @@ def mount(app: FastAPI, pages: PageContext, routers: list[APIRouter], open_route
     for router in open_routers:
         pages_app.include_router(router)
     pages_app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    _show_errors(pages_app, pages)
+    for kind in HANDLED:
+        pages_app.add_exception_handler(kind, _show_error)
 
     async def to_the_pages(request: Request) -> Response:
         return pages.redirect("/")
@@ -49,29 +50,26 @@ def mount(app: FastAPI, pages: PageContext, routers: list[APIRouter], open_route
     app.routes.append(Mount(PREFIX, pages_app, middleware=[Middleware(_with_headers)]))
 
 
-def _show_errors(pages_app: FastAPI, pages: PageContext) -> None:
-    async def handle(request: Request, error: Exception) -> Response:
-        is_stream = getattr(request.scope.get("route"), "response_class", None) is EventStream
-        if is_stream and isinstance(error, RequestError | StoreUnavailable):
-            return Response(last_frame(error), media_type=EventStream.media_type)
-        refusal = as_request_error(error)
-        if refusal.status == 401 and request.method == "GET":
-            here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)
-            query = request.scope["query_string"].decode("latin-1")
-            return pages.redirect("/sign-in", next=f"{here}?{query}" if query else here)
-        viewer, approval_count = getattr(request.state, "viewer", None), ""
-        if viewer and refusal.status < 500:
-            with suppress(StoreUnavailable):
-                approval_count = await pages.approval_count(viewer)
-        unsent = getattr(request.state, "unsent", None)
-        response = await pages.page(
-            "error.html", viewer, refusal.status, error=refusal, unsent=unsent, approval_count=approval_count
-        )
-        response.headers.update(refusal.headers)
-        return response
-
-    for kind in HANDLED:
-        pages_app.add_exception_handler(kind, handle)
+async def _show_error(request: Request, error: Exception) -> Response:
+    pages: PageContext = request.app.state.pages
+    is_stream = getattr(request.scope.get("route"), "response_class", None) is EventStream
+    if is_stream and isinstance(error, RequestError | StoreUnavailable):
+        return Response(last_frame(error), media_type=EventStream.media_type)
+    refusal = as_request_error(error)
+    if refusal.status == 401 and request.method == "GET":
+        here = request.scope["raw_path"].decode("latin-1").removeprefix(PREFIX)
+        query = request.scope["query_string"].decode("latin-1")
+        return pages.redirect("/sign-in", next=f"{here}?{query}" if query else here)
+    viewer, approval_count = getattr(request.state, "viewer", None), ""
+    if viewer and refusal.status < 500:
+        with suppress(StoreUnavailable):
+            approval_count = await pages.approval_count(viewer)
+    unsent = getattr(request.state, "unsent", None)
+    response = await pages.page(
+        "error.html", viewer, refusal.status, error=refusal, unsent=unsent, approval_count=approval_count
+    )
+    response.headers.update(refusal.headers)
+    return response
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

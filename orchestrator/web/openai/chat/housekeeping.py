@@ -6,17 +6,7 @@ from dataclasses import dataclass
 
 from engines.loop.models import is_the_models_fault
 from engines.loop.turn import Ending
-from engines.loop.values import (
-    Caller,
-    Json,
-    Message,
-    ModelChoices,
-    ModelError,
-    ModelUsage,
-    Prompt,
-    Reply,
-    storable,
-)
+from engines.loop.values import Caller, Json, Message, ModelChoices, ModelError, Prompt, Reply, storable
 from engines.ports import Model, ignore
 from orchestrator.audit.budget import Budget
 from orchestrator.errors import RequestError
@@ -39,11 +29,11 @@ class Housekeeper:
             except ModelError as error:
                 failure = error
                 if error.billed:
-                    await self._spend(caller, error.billed)
+                    await self.budget.spend(caller, error.billed)
                 if not is_the_models_fault(error, is_first=model == choices.default[0]):
                     break
             else:
-                await self._spend(caller, reply)
+                await self.budget.spend(caller, reply)
                 return Ending(storable(reply.text), usage=reply.usage, truncated=reply.truncated)
         raise RequestError(failure.detail, code=failure.code, status=502)
 
@@ -54,6 +44,3 @@ class Housekeeper:
         except TimeoutError:
             detail = f"No whole reply within {self.timeout:g} s (AGENT_MODEL_TIMEOUT_SECONDS)."
             raise ModelError("model_timeout", detail, retryable=True) from None
-
-    async def _spend(self, caller: Caller, reply: Reply) -> None:
-        await self.budget.spend(caller, ModelUsage(reply.model, None, reply.usage))

@@ -21,7 +21,7 @@ class EventEncoder:
     """An encoder whose methods give the frames to send next, without those numbered up to `after`."""
 
     def __init__(self, turn_id: str, stored: StoredResponse, after: int = -1) -> None:
-        self.turn_id = turn_id
+        self._turn_id = turn_id
         self._stored = stored
         self._after = after
         self._number = -1
@@ -30,7 +30,7 @@ class EventEncoder:
         """The places of the message and of the reasoning in the output, in the order that they began."""
 
     def opening(self) -> bytes:
-        response = unfinished(self.turn_id, self._stored, "in_progress")
+        response = unfinished(self._turn_id, self._stored, "in_progress")
         self._add("response.created", response=response)
         self._add("response.in_progress", response=response)
         return self.text([self._stored.missed])
@@ -38,7 +38,7 @@ class EventEncoder:
     def text(self, pieces: list[str]) -> bytes:
         for piece in filter(None, pieces):
             if "msg" not in self._places:
-                begun = {**message_of(self.turn_id, Ending(""), ""), "status": "in_progress", "content": []}
+                begun = {**message_of(self._turn_id, Ending(""), ""), "status": "in_progress", "content": []}
                 self._begin("msg", begun, content_index=0)
                 self._add("response.content_part.added", **self._places["msg"], part=text_part(""))
             self._add("response.output_text.delta", **self._places["msg"], delta=piece, logprobs=[])
@@ -46,7 +46,7 @@ class EventEncoder:
 
     def reasoning(self, text: str) -> bytes:
         if text and "rs" not in self._places:
-            empty = reasoning_of(self.turn_id, "")
+            empty = reasoning_of(self._turn_id, "")
             self._begin("rs", {**empty, "summary": []}, summary_index=0)
             self._add("response.reasoning_summary_part.added", **self._places["rs"], part=empty["summary"][0])
         if text:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import Annotated
@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
-from orchestrator.conversations.following import ReasoningText, ReplyText, TurnEnded
+from orchestrator.conversations.following import ReasoningText, ReplyText, TurnEnded, Update
 from orchestrator.conversations.responses import Responses
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import NotFound, RequestError
@@ -26,7 +26,6 @@ from orchestrator.web.context import (
 )
 from orchestrator.web.openai.chat.routes import json_response, whole_reply
 from orchestrator.web.openai.models import agent_named
-from orchestrator.web.openai.responses.background import replay
 from orchestrator.web.openai.responses.events import EventEncoder
 from orchestrator.web.openai.responses.intake import resolve
 from orchestrator.web.openai.responses.reply import ResponseObject, internal_id, response_of, unfinished
@@ -55,12 +54,11 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
             following=bool(body.stream or not body.background),
         )
         turn_id = accepted.turn_id
-        if body.stream and body.background:
-            if not accepted.repeated:
-                responses.start_storing_text(accepted)
-            return EventStream(replay(api, responses, caller, EventEncoder(turn_id, stored)))
         if body.stream:
-            return EventStream(_stream(api, request, accepted, EventEncoder(turn_id, stored)))
+            if body.background and not accepted.repeated:
+                responses.start_storing_text(accepted)
+            updates = responses.replay(turn_id) if body.background else api.follower.follow(accepted, request)
+            return EventStream(_frames(api, updates, EventEncoder(turn_id, stored)))
         if not body.background:
             return json_response(response_of((await whole_reply(api, request, accepted)).record, stored))
         if accepted.repeated:
@@ -80,7 +78,8 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
             return json_response(response_of(record, stored))
         if not stored.echo["background"]:
             raise RequestError("stream: only a background response can be streamed again.", param="stream")
-        return EventStream(replay(api, responses, caller, EventEncoder(record.id, stored, starting_after)))
+        events = EventEncoder(record.id, stored, starting_after)
+        return EventStream(_frames(api, responses.replay(record.id), events))
 
     @routes.post("/{response_id}/cancel", response_model=ResponseObject)
     async def cancel_response(caller: CurrentCaller, response_id: str) -> Response:
@@ -96,13 +95,13 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
     return routes
 
 
-async def _stream(
-    api: ApiContext, request: Request, accepted: Accepted, events: EventEncoder
+async def _frames(
+    api: ApiContext, updates: AsyncGenerator[Update], events: EventEncoder
 ) -> AsyncIterator[bytes]:
     yield events.opening()
     keepalive, kept_at = api.settings.agent_keepalive_seconds, time.monotonic()
     try:
-        async with aclosing(api.follower.follow(accepted, request)) as updates:
+        async with aclosing(updates):
             async for update in updates:
                 match update:
                     case ReplyText(pieces):
