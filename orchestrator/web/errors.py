@@ -15,6 +15,7 @@ from orchestrator.errors import CapSpent, RequestError
 from orchestrator.web.context import validation_error
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+REFUSALS = ("content_refused", "context_too_long")
 _NO_RETRY = {"x-should-retry": "false"}
 # A handler for `Exception` alone would have each of the others logged as a crash.
 HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
@@ -51,7 +52,7 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
     elif code == CapSpent.code:
         status = CapSpent.status
     else:
-        status = 400 if code in ("content_refused", "context_too_long") else 502
+        status = 400 if code in REFUSALS else 502
     message = "\n\n".join(filter(None, (ending.failure.text, missed + ending.result)))
     return RequestError(message, code=code, status=status, headers=_NO_RETRY)
 

@@ -53,8 +53,8 @@ class Access:
     path: str
     events_path: str
 
-    def link(self, **span: int) -> str:
-        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(span)}"
+    def link(self, **turns: int) -> str:
+        return f"{self.path}{'&' if '?' in self.path else '?'}{urlencode(turns)}"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from engines import clock
 from engines.loop.turn import Ending
 from engines.loop.values import Json
 from orchestrator.conversations.views import pending_tool_calls
+from orchestrator.web.openai.chat.request import ChatRequest
 from orchestrator.web.sse import frame
 
 FinishReason = Literal["stop", "length", "tool_calls"]
@@ -80,13 +81,13 @@ def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCo
 class ChunkEncoder:
     """The frames of one stream. All but a token's own text is encoded once."""
 
-    def __init__(self, key: str, model: str, with_usage: bool) -> None:
-        self._with_usage = with_usage
+    def __init__(self, key: str, request: ChatRequest) -> None:
+        self._with_usage = bool(request.stream_options and request.stream_options.include_usage)
         self._head = {
             "id": f"chatcmpl-{key}",
             "object": "chat.completion.chunk",
             "created": int(clock.now()),
-            "model": model,
+            "model": request.model,
         }
         self._before, _, self._after = self._chunk({"content": ""}).rpartition(b'""')
         self._status = ""

@@ -11,7 +11,6 @@ from orchestrator.catalog.schema_rules import foreign_mistake
 from orchestrator.errors import RequestError
 from orchestrator.web.client_tools import ClientTool, ToolChoice
 from orchestrator.web.context import DictOf, ListOf
-from orchestrator.web.openai.transcripts import Transcript
 
 MAX_SCHEMA_BYTES = 200_000
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
@@ -142,9 +141,6 @@ class ChatRequest(BaseModel):
     moderation: Moderation = None
     functions: Annotated[Any, unsupported("Send `tools`", [])] = None
     web_search_options: Annotated[Any, unsupported("Add a search tool to the catalog")] = None
-
-    def transcript(self) -> Transcript:
-        return Transcript.of([message.message() for message in self.messages], "messages")
 
     def options(self) -> Json:
         given = {

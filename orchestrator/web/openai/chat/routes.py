@@ -51,7 +51,7 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         if body.response_format and body.response_format.json_schema:
             await body.response_format.json_schema.check("response_format.json_schema.schema")
         agent = agent_named(api.catalog.current, caller, body.model)
-        transcript = body.transcript()
+        transcript = Transcript.of([message.message() for message in body.messages], "messages")
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
             return await _housekeeping_reply(housekeeper, caller, body, transcript)
         functions = [tool.function for tool in body.tools or ()]
@@ -67,7 +67,7 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         if setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
-            return EventStream(_stream(api, request, accepted, _chunks_for(body, accepted.turn_id)))
+            return EventStream(_stream(api, request, accepted, ChunkEncoder(accepted.turn_id, body)))
         ended = await whole_reply(api, request, accepted)
         return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
 
@@ -94,10 +94,6 @@ def _submission(
     if chat_id := session_of(request, open_webui.CHAT_ID):
         return open_webui.submission(transcript, caller, setup, chat_id)
     return transcripts.stateless(transcript, caller, setup)
-
-
-def _chunks_for(body: ChatRequest, key: str) -> ChunkEncoder:
-    return ChunkEncoder(key, body.model, bool(body.stream_options and body.stream_options.include_usage))
 
 
 async def _stream(
@@ -132,6 +128,6 @@ async def _housekeeping_reply(
     ending, key = await housekeeper.answer(caller, messages, body.options()), secrets.token_hex(16)
     if not body.stream:
         return json_response(completion(key, body.model, ending))
-    chunks = _chunks_for(body, key)
+    chunks = ChunkEncoder(key, body)
     frames = chunks.opening() + chunks.text([ending.result]) + chunks.closing(ending)
     return Response(frames, media_type="text/event-stream")

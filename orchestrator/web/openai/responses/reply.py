@@ -9,8 +9,10 @@ from engines.loop.turn import CANCELLED, Ending
 from engines.loop.waits import Wait
 from orchestrator.conversations.values import StoredResponse, TurnRecord
 from orchestrator.conversations.views import pending_tool_calls
+from orchestrator.web.errors import REFUSALS
 
 Status = Literal["queued", "in_progress", "completed", "incomplete", "failed", "cancelled"]
+ErrorCode = Literal["server_error", "invalid_prompt"]
 _DIGITS = re.compile("[0-9a-f]{32}")
 
 
@@ -61,7 +63,7 @@ class ResponseUsage(TypedDict):
 
 
 class ResponseError(TypedDict):
-    code: Literal["server_error", "invalid_prompt"]
+    code: ErrorCode
     message: str
 
 
@@ -126,12 +128,9 @@ def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
     if ending.failure and ending.failure.code == CANCELLED:
         response["status"] = "cancelled"
     elif ending.failure:
-        refused = ending.failure.code in ("content_refused", "context_too_long")
+        code: ErrorCode = "invalid_prompt" if ending.failure.code in REFUSALS else "server_error"
         response["status"] = "failed"
-        response["error"] = {
-            "code": "invalid_prompt" if refused else "server_error",
-            "message": str(ending.error),
-        }
+        response["error"] = {"code": code, "message": str(ending.error)}
     elif ending.truncated:
         response["status"], response["incomplete_details"] = "incomplete", {"reason": "max_output_tokens"}
     else:
