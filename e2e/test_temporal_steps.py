@@ -1,6 +1,7 @@
 """What an operator sees of the agent in Temporal."""
 
 import asyncio
+import contextlib
 import threading
 from datetime import datetime, timedelta
 
@@ -10,12 +11,14 @@ from temporalio import workflow as sdk
 from temporalio.client import Client
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner, Worker
 
+from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflows import activities, details, histories_of, status, workflow, workflow_of
 from engines.temporal.workflow import ConversationWorkflow
 
+UI = "https://temporal.example/ui/"
 MODEL = "model: scripted"
 MANIFESTS = [
     count_tool("refund", approval="always"),
@@ -27,7 +30,7 @@ MANIFESTS = [
 
 @pytest.fixture(scope="module")
 def stack(new_module_stack):
-    env = {"AGENT_SEARCH_ATTRIBUTES": True, "AGENT_CONTEXT_MESSAGES": 8}
+    env = {"AGENT_SEARCH_ATTRIBUTES": True, "AGENT_CONTEXT_MESSAGES": 8, "AGENT_TEMPORAL_UI_URL": UI}
     return new_module_stack("temporal", manifests=MANIFESTS, env=env)
 
 
@@ -166,6 +169,22 @@ def test_a_one_off_conversation_has_a_workflow_only_while_something_is_open(stac
 
     eventually(lambda: not running(asked), "the workflow to end")
     assert [stack.customer.chat(text, plain["session_id"]) for text in "ab"] == ["echo: a", "echo: b"]
+
+
+def test_a_conversations_page_links_to_its_workflow_for_an_operator(stack):
+    session = unique()
+    stack.customer.chat("Hello.", session)
+    workflow_id = workflow_of(stack, session)
+
+    def links(user, path):
+        reader = Reader(stack.url)
+        with contextlib.closing(reader.http):
+            page = reader.sign_in(user.token, path)
+        assert "echo: Hello." in page.text
+        return [href for href in page.values("href") if href.startswith(UI)]
+
+    assert links(stack.operator, f"/all/{workflow_id}") == [f"{UI}namespaces/default/workflows/{workflow_id}"]
+    assert links(stack.customer, f"/c/{session}") == []
 
 
 @sdk.defn(name="conversation")

@@ -38,7 +38,7 @@ _TRANSIENT = (None, "server_error", "temporarily_unavailable")
 
 
 @dataclass(frozen=True, slots=True)
-class Returned:
+class CallbackResult:
     """The result of an OAuth callback."""
 
     flow: Flow
@@ -75,7 +75,7 @@ class Linking:
         self._timer.expect()
         return flow
 
-    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> Returned:
+    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> CallbackResult:
         flow = await self._database.write(self.flows.claim_callback, flow_id(state))
         if flow is None or (provider := self._vault.providers.get(flow.provider)) is None:
             raise RequestError(_STALE)
@@ -92,13 +92,16 @@ class Linking:
         same_browser = flow.cookie and hmac.compare_digest(flow_id(flow.cookie), flow_id(cookie))
         same_sender = provider.name == GITHUB and flow.caller.sender and login
         if same_browser or same_sender:
-            returned, done = Returned(granted), await self._database.write(self._finish, granted, "authcode")
+            result, done = (
+                CallbackResult(granted),
+                await self._database.write(self._finish, granted, "authcode"),
+            )
         else:
-            returned = Returned(granted, f"link-{secrets.token_hex(10)}")
-            done = await self._database.write(self._hold, returned)
+            result = CallbackResult(granted, f"link-{secrets.token_hex(10)}")
+            done = await self._database.write(self._hold, result)
         if not done:
             raise RequestError(_STALE)
-        return returned
+        return result
 
     def confirm(self, connection: Connection, caller: Caller, code: str) -> str | None:
         """The provider that is now linked, if the code is of a flow that this very person started."""
@@ -144,11 +147,11 @@ class Linking:
             detail = {"cause": cause}
             audit.record(connection, "link", "failed", flow.caller, name=flow.provider, detail=detail)
 
-    def _hold(self, connection: Connection, returned: Returned) -> bool:
-        assert returned.confirmation
-        if under_way := self.flows.remove(connection, returned.flow):
-            key, until = flow_id(returned.confirmation), clock.now() + CONFIRM_SECONDS
-            self.flows.add(connection, replace(returned.flow, id=key, stage="held", expires_at=until))
+    def _hold(self, connection: Connection, result: CallbackResult) -> bool:
+        assert result.confirmation
+        if under_way := self.flows.remove(connection, result.flow):
+            key, until = flow_id(result.confirmation), clock.now() + CONFIRM_SECONDS
+            self.flows.add(connection, replace(result.flow, id=key, stage="held", expires_at=until))
         return under_way
 
     def _finish(self, connection: Connection, flow: Flow, how: FlowKind) -> bool:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
 from orchestrator.accounts.keyring import Unreadable
-from orchestrator.accounts.linking import Linking, Returned, verified_login
+from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import FlowKind, Provider
 from orchestrator.accounts.resuming import Resumer
@@ -59,10 +59,10 @@ class Accounts:
         kind = flow or provider.flows[0]
         return LinkPrompt.of(await self._linking.start(caller, provider, kind, in_browser=in_browser))
 
-    async def come_back(self, state: str, code: str, error: str, cookie: str) -> Returned:
-        returned = await self._linking.handle_callback(state, code, error, cookie)
+    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> CallbackResult:
+        result = await self._linking.handle_callback(state, code, error, cookie)
         await self._resumer.resume_ready()
-        return returned
+        return result
 
     async def confirm(self, caller: Caller, name: str, code: str) -> AccountView:
         self._provider(name)

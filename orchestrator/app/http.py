@@ -5,7 +5,7 @@ import json
 import math
 import socket
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from typing import cast
 
@@ -13,6 +13,7 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from fastapi.responses import PlainTextResponse
 
+from engines import background
 from orchestrator.app import telemetry
 from orchestrator.app.pages import add_pages
 from orchestrator.app.process import Process, Role
@@ -40,9 +41,22 @@ BACKLOG = 4096
 
 
 class Server(uvicorn.Server):
+    @cached_property
+    def woken(self) -> asyncio.Event:
+        return asyncio.Event()
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Leave signals to the service, which has more to drain than requests."""
         return nullcontext()
+
+    async def main_loop(self) -> None:
+        """Tick once a second, for the `Date` header. Uvicorn's ten are much of an idle process's CPU."""
+        while not await self.on_tick(0):
+            await background.sleep(1, self.woken)
+
+    def stop(self) -> None:
+        self.should_exit = True
+        self.woken.set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Streams that have no end of their own would otherwise use up the whole drain.

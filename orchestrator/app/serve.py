@@ -47,7 +47,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
             allowed = settings.agent_drain_seconds + (settings.agent_lame_duck_seconds if server else 0)
             asyncio.get_running_loop().call_later(allowed, services.steps.give_up)
             if server and serving:
-                server.should_exit = True
+                server.stop()
                 # Those who are still listening need the engine for their answers.
                 await serving
             stop.set()

@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import Connection, bindparam, case, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import Input
@@ -10,7 +10,7 @@ from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
 from orchestrator.store.journal import AnyRow
-from orchestrator.store.tables import conversations, turns, waits
+from orchestrator.store.tables import conversations, turns
 
 QUEUED, RUNNING, SUCCEEDED, FAILED = "queued", "running", "succeeded", "failed"
 OPEN, ABANDONED = "open", "abandoned"
@@ -27,24 +27,10 @@ _NUMBER = SET_CONVERSATION.values(
     updated_at=bindparam("now"),
     due_at=case((conversations.c.active_turn.is_(None), bindparam("now")), else_=conversations.c.due_at),
 ).returning(conversations.c.last_number)
-_AHEAD = select(
-    select(func.min(turns.c.number))
-    .where(turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED)
-    .scalar_subquery(),
-    select(func.min(waits.c.deadline))
-    .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
-    .scalar_subquery(),
-)
 
 
 def lock(connection: Connection, conversation_id: str) -> AnyRow | None:
     return connection.execute(_LOCK, {"key": conversation_id}).first()
-
-
-def ahead(connection: Connection, conversation_id: str) -> tuple[int | None, float | None]:
-    """The number of the first queued turn, and the earliest deadline of an open wait."""
-    number, deadline = connection.execute(_AHEAD, {"key": conversation_id}).one()
-    return number, deadline
 
 
 def add_turn(

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
 from orchestrator.accounts.instructions import PAGE
-from orchestrator.accounts.linking import CALLBACK_PATH, CONFIRM_SECONDS, Returned
+from orchestrator.accounts.linking import CALLBACK_PATH, CONFIRM_SECONDS, CallbackResult
 from orchestrator.accounts.providers import FlowKind
 from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.views import AccountView, LinkPrompt
@@ -87,25 +87,25 @@ def oauth_return(accounts: Accounts, public_url: str) -> APIRouter:
     @routes.get(CALLBACK_PATH, include_in_schema=False)
     async def come_back(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
         try:
-            returned = await accounts.come_back(state, code, error, request.cookies.get(COOKIE, ""))
+            result = await accounts.handle_callback(state, code, error, request.cookies.get(COOKIE, ""))
         except RequestError as refusal:
             return _page("Nothing was linked", f"<p>{escape(str(refusal))}</p>", refusal.status)
-        if returned.confirmation:
-            return _page("One more step", _how_to_confirm(returned))
-        if returned.flow.cookie:
+        if result.confirmation:
+            return _page("One more step", _how_to_confirm(result))
+        if result.flow.cookie:
             return RedirectResponse(public_url + PAGE, 303, _PRIVATE)
         return _page("Linked", "<p>What was waiting now goes on by itself. You can close this page.</p>")
 
     return routes
 
 
-def _how_to_confirm(returned: Returned) -> str:
-    flow = returned.flow
+def _how_to_confirm(result: CallbackResult) -> str:
+    flow = result.flow
     account = escape(f"{flow.provider} account {flow.login or ''}".strip())
     return (
         f"<p>To finish linking the {account} to <b>{escape(flow.caller.sender or flow.caller.subject)}</b>, "
         "send this code as your next message in the conversation where you were asked, within "
-        f"{CONFIRM_SECONDS // 60} minutes:</p><p><code>{returned.confirmation}</code></p>"
+        f"{CONFIRM_SECONDS // 60} minutes:</p><p><code>{result.confirmation}</code></p>"
         "<p><b>If someone else sent you here, close this page and give the code to nobody.</b> "
         "With it, they could act as you.</p>"
     )

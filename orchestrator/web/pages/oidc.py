@@ -15,8 +15,8 @@ from engines.loop.values import Json
 from orchestrator.accounts.oauth import oauth_client
 from orchestrator.errors import RequestError, Unauthenticated
 from orchestrator.identity.oidc import OidcProvider
+from orchestrator.identity.sign_ins import Tokens
 from orchestrator.settings.pages import PageSettings
-from orchestrator.web.pages.sign_ins import Tokens
 
 log = logging.getLogger(__name__)
 

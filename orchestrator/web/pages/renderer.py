@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import Query, Response
 from markupsafe import Markup
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.values import ConversationRecord, Outline
 from orchestrator.errors import NotFound, RequestError
+from orchestrator.settings.accounts import is_loopback
 from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
 from orchestrator.web.pages.timeline import timeline_of
@@ -152,7 +153,17 @@ class TurnRenderer:
         return parts, {each.record.id: len(each.record.progress.said) for each in found}
 
     async def _facts(self, access: Access, outline: Outline) -> Markup:
-        return await self.pages.render("facts.html", access=access, outline=outline, version=_digest(outline))
+        more = {"version": _digest(outline), "workflow": self._workflow_url(access, outline.conversation)}
+        return await self.pages.render("facts.html", access=access, outline=outline, **more)
+
+    def _workflow_url(self, access: Access, conversation: ConversationRecord) -> str | None:
+        settings, viewer = self.pages.api.settings, access.viewer
+        if not ((ui := settings.agent_temporal_ui_url) and viewer and conversation.engine == "temporal"):
+            return None
+        # An internal address is no business of a customer's.
+        if not (viewer.is_operator or is_loopback(urlsplit(ui).hostname or "")):
+            return None
+        return f"{ui.rstrip('/')}/namespaces/{quote(settings.temporal_namespace)}/workflows/{conversation.id}"
 
 
 def last_frame(error: Exception) -> bytes:
