@@ -15,6 +15,7 @@ from e2e.harness.replies import Call, asking_for
 from e2e.harness.stack import clean_environment
 from e2e.harness.waiting import unique
 from orchestrator.catalog.folder import load_folder
+from orchestrator.runners.table import RUNNERS
 from scripts.servers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -112,7 +113,7 @@ def test_each_example_of_a_manifest_loads(example, tmp_path):
     for others in (ROOT / "orchestrator/example/support-desk").glob("*.py"):
         (tmp_path / others.name).write_text(others.read_text())
 
-    mistakes = [str(each) for each in load_folder(tmp_path).mistakes]
+    mistakes = [str(each) for each in load_folder(tmp_path, RUNNERS).mistakes]
 
     # An example may name an entry that another example defines.
     assert own and [each for each in mistakes if "which does not exist" not in each] == []

@@ -16,6 +16,7 @@ from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.warm import ORCHESTRATOR, WarmProcess, can_fork, run
 from orchestrator.catalog.folder import load_folder
+from orchestrator.runners.table import RUNNERS
 from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT
 
@@ -105,7 +106,7 @@ class Stack:
     def add(self, *manifests: dict) -> Path:
         """Adds a file to the catalog of a running stack, and waits until it is in use."""
         path = self.catalog.write(unique("added"), *manifests)
-        if mistakes := load_folder(self.catalog.folder).mistakes:
+        if mistakes := load_folder(self.catalog.folder, RUNNERS).mistakes:
             path.unlink()  # a broken file would block every later edit
             raise AssertionError("\n".join(map(str, mistakes)))
         self.await_catalog()

@@ -23,7 +23,8 @@ from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.scope import agent_behind
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.runners.remote.backend import LaunchRefused
+from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.store.account_tables import run_secrets
 from orchestrator.store.database import Database
@@ -123,7 +124,7 @@ class RunSecrets:
             return ()
         program = agent_behind(self._catalog(), called) or called
         # The kubelet resolves those of an image.
-        return () if program.image else program.secret_env
+        return () if isinstance(program, RemoteRunner) and program.image else program.secret_env
 
     def _issue(
         self, connection: Connection, permit: Permit, run: Run, others: list[str]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from orchestrator.catalog.entries import SecretEnvVar
-from orchestrator.runners.remote.backend import LaunchRefused
+from orchestrator.runners.contract import LaunchRefused
 
 MAX_BYTES = 100_000
 _NAME = re.compile(r"(?!\.\.|\.$)[\w.-]+", re.ASCII)

@@ -1,7 +1,6 @@
 """Opens the catalog, and builds the gate and the tool selection on it."""
 
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -22,12 +21,7 @@ from orchestrator.settings.ranking import RankingSettings
 from orchestrator.settings.tools import ToolSettings
 
 
-@dataclass(frozen=True)
-class Tools:
-    source: McpCatalog
-
-
-async def open_catalog(process: Process) -> Tools:
+async def open_catalog(process: Process) -> McpCatalog:
     limits, mcp = ToolSettings.load(), McpSettings.load()
     manifests = await open_manifests(process.settings, process.resources)
     connector = Connector(mcp.agent_mcp_timeout_seconds, limits.agent_tool_max_output_bytes)
@@ -35,11 +29,11 @@ async def open_catalog(process: Process) -> Tools:
     process.resources.push_async_callback(catalog.close)
     process.repeat("catalog", manifests.watch, 1)
     process.repeat("mcp_servers", catalog.sync)
-    return Tools(catalog)
+    return catalog
 
 
-def build_gate(tools: Tools, preflight: Preflight) -> McpGate:
-    return McpGate(Gate(tools.source, preflight), tools.source)
+def build_gate(catalog: McpCatalog, preflight: Preflight) -> McpGate:
+    return McpGate(Gate(catalog, preflight), catalog)
 
 
 def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:

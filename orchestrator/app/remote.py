@@ -22,7 +22,7 @@ from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
-from orchestrator.runners.remote.watcher import LAUNCHERS, Watcher
+from orchestrator.runners.remote.watcher import Watcher
 from orchestrator.runners.results import Results
 from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.tools import ToolSettings
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Remote:
-    launchers: dict[str, Launcher]
+    launcher: Launcher
     reports: RunReports
     tracker: Tracker
     messages: RunMessageHandler
@@ -82,7 +82,7 @@ async def open_remote(
     launcher = RemoteLauncher(
         core, settings, tools, catalog, secrets, reports, tracker, backends, downlink, watcher
     )
-    return Remote(dict.fromkeys(LAUNCHERS, launcher), reports, tracker, messages, faults, tunnel)
+    return Remote(launcher, reports, tracker, messages, faults, tunnel)
 
 
 async def _channel(

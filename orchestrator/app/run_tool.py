@@ -12,7 +12,6 @@ from orchestrator.app import accounts, catalog, runners, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
 from orchestrator.runners.contract import runner_of
-from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
 from orchestrator.settings.core import CoreSettings
 
@@ -22,9 +21,9 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
     async with AsyncExitStack() as resources:
         process = Process(settings, "tool", resources)
         database, tools = await store.open_store(process), await catalog.open_catalog(process)
-        credentials = accounts.build_credentials(process, database, tools.source)
+        credentials = accounts.build_credentials(process, database, tools)
         gate, bus = catalog.build_gate(tools, credentials.preflight), store.build_bus(process, database, None)
-        launcher = Launchers(runners.local_launchers(process, database, tools, credentials.secrets, bus))
+        launcher = runners.build_launcher(process, database, tools, credentials.secrets, bus, None)
         request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
         decision = await gate.check(request)
         if isinstance(decision, ApprovalNeeded) and approve:

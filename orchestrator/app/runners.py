@@ -1,17 +1,23 @@
 """Builds the launcher of each runner."""
 
 from engines.ports import Bus, Launcher
-from orchestrator.app.catalog import Tools
 from orchestrator.app.process import Process
+from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.runners.contract import RunnerContext, Secrets
+from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.database import Database
 
 
-def local_launchers(
-    process: Process, database: Database, tools: Tools, secrets: Secrets, bus: Bus
-) -> dict[str, Launcher]:
+def build_launcher(
+    process: Process,
+    database: Database,
+    catalog: CatalogSource,
+    secrets: Secrets,
+    bus: Bus,
+    remote: Launcher | None,
+) -> Launcher:
     limits, data_dir = ToolSettings.load(), process.settings.agent_data_dir
-    context = RunnerContext(limits, data_dir, database, secrets, bus, tools.source, process.repeat, None)
-    return {runner.launcher: built for runner in RUNNERS if (built := runner.build_launcher(context))}
+    context = RunnerContext(limits, data_dir, database, secrets, bus, catalog, process.repeat, remote)
+    return Launchers({each.launcher: built for each in RUNNERS if (built := each.build_launcher(context))})

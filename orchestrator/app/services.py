@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from engines.engine import AgentGraphLike
-from engines.ports import Launcher, Model
+from engines.ports import Model
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
@@ -20,7 +20,6 @@ from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.model.registry import Caps, Models, open_model
-from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.place import place_of
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
@@ -55,9 +54,9 @@ async def build_services(process: Process) -> Services:
     broker = await store.open_broker(process)
     bus = store.build_bus(process, database, broker)
     tools = await catalog.open_catalog(process)
-    credentials = accounts.build_credentials(process, database, tools.source)
+    credentials = accounts.build_credentials(process, database, tools)
     caps = Caps(limits.caps_tokens, limits.caps_cost)
-    models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools.source, caps))
+    models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools, caps))
     observed = telemetry.build_telemetry(process, models)
     spending = budget.build_budget(process, database, limits)
     vault, notifiers = credentials.vault, store.build_notifiers(process, database)
@@ -65,15 +64,11 @@ async def build_services(process: Process) -> Services:
 
     # The one circle: the engine launches runs, and a run's report wakes the engine.
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
-    pods = await remote.open_remote(
-        process, database, broker, bus, tools.source, credentials.secrets, reports
-    )
-    launcher: Launcher = Launchers(
-        runners.local_launchers(process, database, tools, credentials.secrets, bus) | pods.launchers
-    )
+    pods = await remote.open_remote(process, database, broker, bus, tools, credentials.secrets, reports)
+    launcher = runners.build_launcher(process, database, tools, credentials.secrets, bus, pods.launcher)
 
     turns = TurnStore(database, engines.limits_of(settings), journal)
-    selector = budget.capped(catalog.build_selector(process, tools.source), spending)
+    selector = budget.capped(catalog.build_selector(process, tools), spending)
     gate, model = catalog.build_gate(tools, credentials.preflight), observed.model(models)
     steps = Steps(
         turns,
@@ -81,7 +76,7 @@ async def build_services(process: Process) -> Services:
         ToolCaller(gate, observed.launcher(launcher), turns, bus, place_of(settings.agent_data_dir)),
         bus,
         observed.observer,
-        engines.CatalogLabels(models, tools.source),
+        engines.CatalogLabels(models, tools),
     )
     build_engine = partial(engines.build_engine, process, database, bus, steps)
     engine: AgentGraphLike = build_engine(settings.agent_engine if process.role == "serve" else "temporal")
@@ -93,7 +88,7 @@ async def build_services(process: Process) -> Services:
     return Services(
         database=database,
         bus=bus,
-        catalog=tools.source,
+        catalog=tools,
         models=models,
         model=model,
         budget=spending,

@@ -90,8 +90,6 @@ class Described(Resource):
 class Runnable(Described):
     allowed_roles: NotInDigest[Names] = ()
     tier: NotInDigest[Scalar | None] = None
-    command: tuple[Scalar, ...] = ()
-    image: Text | None = None
     service_account_name: str | None = None
     env: tuple[EnvVar, ...] = ()
     secret_env: tuple[SecretEnvVar, ...] = ()
@@ -104,7 +102,6 @@ class Runnable(Described):
 class Tool(Runnable):
     kind: ClassVar[str] = "Tool"
 
-    python: Text | None = None
     agent_ref: Text | None = None
     args: tuple[Scalar, ...] = ()
     parameters: NotInDigest[Json | None] = None

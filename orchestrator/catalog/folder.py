@@ -1,7 +1,6 @@
 """A catalog from a folder of manifests, which follows their changes."""
 
 import asyncio
-import importlib
 import logging
 from pathlib import Path
 
@@ -19,8 +18,7 @@ _RECHECK_SECONDS = 5
 """The interval of a check for what the system does not announce, such as an edit on a network mount."""
 
 
-def load_folder(path: Path, runners: RunnerTypes = ()) -> Loaded:
-    runners = runners or importlib.import_module("orchestrator.runners.table").RUNNERS
+def load_folder(path: Path, runners: RunnerTypes) -> Loaded:
     if not path.is_dir():
         raise SetupError(
             f"The catalog {path} {'is not a folder' if path.exists() else 'does not exist'}. "

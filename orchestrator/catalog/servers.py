@@ -76,9 +76,6 @@ class ServerTool(Tool):
     """A compensation's template, which makes the server's arguments from `{input, result}`."""
 
 
-McpTool = ServerTool
-
-
 def server_in(name: str) -> str:
     """The server that a tool of this name would come from, or ""."""
     server, _, tool = name.partition(SEPARATOR)

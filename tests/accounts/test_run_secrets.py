@@ -14,9 +14,9 @@ from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.masking import MASK
 from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.vault import Vault
-from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.store import tables
 from orchestrator.store.database import Database, parse_url
@@ -32,7 +32,9 @@ async def given(tmp_path):
     """A run that was given SECRET, and a process that has started since, without its entry or its file."""
     (file := tmp_path / "keys" / "api").parent.mkdir()
     file.write_text(SECRET)
-    agent = Agent(name="pod", description="A.", command=("x",), secret_env=from_secret("KEY", "keys", "api"))
+    agent = PodAgent(
+        name="pod", description="A.", command=("x",), secret_env=from_secret("KEY", "keys", "api")
+    )
     vault = Vault(Keyring(AccountSettings(), tmp_path, local=True), {})
     with closing(Database(parse_url(f"sqlite:///{tmp_path}/db"))) as database:
         await database.write(migrate)

@@ -21,8 +21,8 @@ from orchestrator.app.services import build_services
 from orchestrator.catalog.entries import SecretEnvVar, SecretRef
 from orchestrator.errors import RequestError, SetupError
 from orchestrator.runners.command.leftovers import Leftovers
+from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.detached import Processes
-from orchestrator.runners.remote.backend import LaunchRefused
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.tables import conversations, runs

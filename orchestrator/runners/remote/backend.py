@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
-from orchestrator.runners.contract import LaunchRefused as LaunchRefused
+from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES
 from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.pod_agent import PodAgent

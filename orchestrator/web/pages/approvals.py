@@ -1,12 +1,7 @@
 """The inbox of approvals. It is not live: nothing may move under a pointer that is about to approve."""
 
-import shlex
-
 from fastapi import APIRouter, Response
 
-from engines.loop.waits import Wait
-from orchestrator.catalog.entries import Entry, Tool
-from orchestrator.catalog.servers import McpTool
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
@@ -26,7 +21,6 @@ def router(pages: PageContext) -> APIRouter:
             approvals=found[:PAGE],
             has_more=len(found) > PAGE,
             entries=pages.api.catalog.current.entries,
-            program_of=_program_of,
             done=done,
             alone=alone,
         )
@@ -55,13 +49,3 @@ def router(pages: PageContext) -> APIRouter:
         return pages.redirect("/approvals", done=decision)
 
     return routes
-
-
-def _program_of(wait: Wait, entry: Entry | None) -> str | None:
-    """Only for those whom the manifest names as approvers: no other caller is told how a tool runs."""
-    if not (wait.approver_roles and isinstance(entry, Tool)):
-        return None
-    if isinstance(entry, McpTool):
-        return f"{entry.remote_name}, on the MCP server {entry.server.name}"
-    program = entry.image or entry.python or entry.agent_ref
-    return shlex.join([*filter(None, [program]), *entry.command, *entry.args]) or None
