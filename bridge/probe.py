@@ -18,13 +18,13 @@ class Unreachable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class ProbeResult:
     jetstream: bool
     streams: frozenset[str] = frozenset()
     """The streams that keep what runs say."""
 
 
-async def probe(url: str, prefix: str) -> Sighting:
+async def probe(url: str, prefix: str) -> ProbeResult:
     client = Client()
 
     async def give_up(error: Exception) -> None:
@@ -42,13 +42,13 @@ async def probe(url: str, prefix: str) -> Sighting:
             await asyncio.wait_for(client.close(), _API_SECONDS)
 
 
-async def _inspect(client: Client, prefix: str) -> Sighting:
+async def _inspect(client: Client, prefix: str) -> ProbeResult:
     manager, streams = client.jsm(timeout=_API_SECONDS), set()
     try:
         await manager.account_info()
     except CONNECTION_ERRORS:
-        return Sighting(jetstream=False)
+        return ProbeResult(jetstream=False)
     for subject in (up_subject(prefix, "*"), callback_subject("*")):
         with suppress(NotFoundError):
             streams.add(await manager.find_stream_name_by_subject(subject))
-    return Sighting(True, frozenset(streams))
+    return ProbeResult(True, frozenset(streams))

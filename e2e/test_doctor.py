@@ -12,7 +12,7 @@ from e2e.harness.providers import running
 from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.services import Nats
 from e2e.harness.waiting import eventually, unique
-from orchestrator.cli.doctor.cluster import needs
+from orchestrator.cli.doctor.cluster import permissions
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
 from scripts.process import free_port
@@ -221,7 +221,9 @@ def test_it_asks_for_exactly_the_documented_role():
     core = CoreSettings.model_construct(agent_catalog="kubernetes", agent_launcher="kubernetes")
 
     asked = {
-        (need.name, verb) for need in needs(core, ClusterSettings.model_construct()) for verb in need.verbs
+        (need.name, verb)
+        for need in permissions(core, ClusterSettings.model_construct())
+        for verb in need.verbs
     }
 
     assert asked == {

@@ -125,7 +125,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     ):
         app.include_router(router, dependencies=[Depends(authenticate)])
     # These two take no token: one checks a signature, and the other an OAuth state.
-    app.include_router(callbacks.router(remote.tracker, remote.messages, remote.faults))
+    app.include_router(callbacks.router(remote.tracker, remote.messages, remote.dropped))
     app.include_router(connections.oauth_return(services.accounts, settings.public_url))
     add_pages(app, api, services)
     app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)

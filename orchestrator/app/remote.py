@@ -15,7 +15,7 @@ from orchestrator.runners.contract import Secrets
 from orchestrator.runners.place import place_of
 from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.faults import Faults
+from orchestrator.runners.remote.dropped import DroppedMessages
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
 from orchestrator.runners.remote.messages import RunMessageHandler
@@ -41,7 +41,7 @@ class Remote:
     reports: RunReports
     tracker: Tracker
     messages: RunMessageHandler
-    faults: Faults
+    dropped: DroppedMessages
     tunnel: Tunnel | None
 
 
@@ -55,12 +55,14 @@ async def open_remote(
     reports: RunReports,
 ) -> Remote:
     core, settings, tools = process.settings, BridgeSettings.load(), ToolSettings.load()
-    tracker, faults = Tracker(database), Faults(process.registry)
+    tracker, dropped = Tracker(database), DroppedMessages(process.registry)
     results = Results(secrets, tools.agent_tool_max_result_chars)
 
     channel = await _channel(process, broker, settings, tracker)
     downlink = Downlink(channel, tracker) if channel else None
-    messages = RunMessageHandler(reports, tracker, downlink, results, partial(Narrator, bus, secrets), faults)
+    messages = RunMessageHandler(
+        reports, tracker, downlink, results, partial(Narrator, bus, secrets), dropped
+    )
     tunnel = None
     if channel and downlink:
         tunnel = Tunnel(channel, downlink, reports, secrets, settings.agent_tunnel_timeout_seconds)
@@ -82,7 +84,7 @@ async def open_remote(
     launcher = RemoteLauncher(
         core, settings, tools, catalog, secrets, reports, tracker, backends, downlink, watcher
     )
-    return Remote(launcher, reports, tracker, messages, faults, tunnel)
+    return Remote(launcher, reports, tracker, messages, dropped, tunnel)
 
 
 async def _channel(

@@ -115,7 +115,7 @@ class Tool(Runnable):
 
 class Agent(Runnable):
     kind: ClassVar[str] = "Agent"
-    bridged: ClassVar[bool] = True
+    is_launched: ClassVar[bool] = True
     """Whether the agent is a program that is launched, and not a frame in our loop."""
 
     init_containers: tuple[InitContainer, ...] = ()

@@ -158,7 +158,7 @@ def _check_cycles(named: Mapping[str, Manifest]) -> None:
     undoes: dict[str, list[str]] = {}
     for name, manifest in yielding_gil(named.items()):
         # What a bridged agent refers to is not entered by our loop.
-        if not (isinstance(manifest.value, Agent) and manifest.value.bridged):
+        if not (isinstance(manifest.value, Agent) and manifest.value.is_launched):
             for reference in _references(manifest.value):
                 graph = undoes if reference.field == "compensatedBy" else calls
                 graph.setdefault(name, []).append(reference.name)

@@ -27,7 +27,7 @@ def validate_schema(field: str, schema: Json) -> Iterator[str]:
     return (f"{field} {mistake}" for mistake in _schema_errors(json.dumps(schema)))
 
 
-def foreign_mistake(schema: Json) -> str | None:
+def foreign_schema_error(schema: Json) -> str | None:
     """The first error in a foreign schema, which may have its own keywords and JavaScript's patterns."""
     return next(iter(_schema_errors.__wrapped__(json.dumps(schema), ours=False)), None)
 

@@ -16,7 +16,7 @@ def brought_by(skill: Skill) -> tuple[str, ...]:
 
 
 def reach_of(catalog: Catalog, agent: Agent) -> set[str]:
-    if agent.bridged:
+    if agent.is_launched:
         # A pod agent calls plain tools only.
         tools = (catalog.entries.get(name) for name in agent.tool_refs)
         return {tool.name for tool in tools if isinstance(tool, Tool) and not tool.agent_ref}

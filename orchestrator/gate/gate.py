@@ -125,7 +125,7 @@ def _unapproved(
             "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
         )
     timeout = tool.approval_timeout_seconds or (asker.approval_timeout_seconds if asker else None)
-    if timeout is None and asker and asker.bridged:
+    if timeout is None and asker and asker.is_launched:
         timeout = POD_APPROVAL_SECONDS
     return ApprovalNeeded(digest, tool.approver_roles, timeout, tool.on_failure == "compensate", arguments)
 
@@ -140,7 +140,7 @@ def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tu
             compensated_by=entry.compensated_by,
             compensate_on_failure=entry.on_failure == "compensate",
         )
-    if agent and not agent.bridged:
+    if agent and not agent.is_launched:
         goal = arguments["input"] if permit.plain else json.dumps(arguments, ensure_ascii=False)
         return replace(
             permit,

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from engines.loop.values import Json
-from orchestrator.catalog.schema_rules import foreign_mistake
+from orchestrator.catalog.schema_rules import foreign_schema_error
 
 MAX_DEPTH = 10
 MAX_TEXT_CHARS = 8000
@@ -65,7 +65,7 @@ def checkable(schema: Json) -> Json:
     """The part that a `ForeignSchema` can check: all, unless it is broken or could run for ever."""
     text = json.dumps(schema)
     # To find what is unevaluated, jsonschema would run the patterns itself.
-    if ('"patternProperties"' in text and '"unevaluatedProperties"' in text) or foreign_mistake(schema):
+    if ('"patternProperties"' in text and '"unevaluatedProperties"' in text) or foreign_schema_error(schema):
         return _Rewriter(schema, MAX_DEPTH, _MAX_PARTS).rewrite(schema, (), 0)
     return schema
 

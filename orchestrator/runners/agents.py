@@ -10,7 +10,7 @@ from orchestrator.runners.contract import Runner
 class PromptAgent(Agent, Runner):
     launcher = "agent"
     from_cluster = True
-    bridged = False
+    is_launched = False
 
     def validate_spec(self) -> Iterator[str]:
         if not self.agent_prompt.strip():

@@ -116,7 +116,7 @@ class CatalogSelector:
         instructions, own = self._instructions, set[str]()
         if agent_name:
             agent = catalog.entries.get(agent_name)
-            if not isinstance(agent, Agent) or agent.bridged:
+            if not isinstance(agent, Agent) or agent.is_launched:
                 raise ModelError(
                     "agent_gone", f'The agent "{agent_name}" has left the catalog.', retryable=False
                 )

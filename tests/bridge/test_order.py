@@ -27,7 +27,7 @@ from engines.ports import StoreUnavailable
 from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.faults import Faults
+from orchestrator.runners.remote.dropped import DroppedMessages
 from orchestrator.runners.remote.messages import RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
@@ -92,9 +92,9 @@ class Site:
             SimpleNamespace(deliver=lambda _, event: self.shown.append(event)),
         )
         narrator = partial(Narrator, bus, self)
-        faults = Faults(CollectorRegistry())
+        dropped = DroppedMessages(CollectorRegistry())
         return RunMessageHandler(
-            self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, faults
+            self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, dropped
         )
 
     async def hear(self, process, seq, fields):

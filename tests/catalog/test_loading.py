@@ -50,7 +50,7 @@ def test_every_field_of_the_existing_manifests_loads(tmp_path, group):
     assert notice in loaded.notices and "modelRef" in str(notice)
     count, helper = loaded.catalog.entries["count"], loaded.catalog.entries["helper"]
     assert (count.folder, count.env[0].value, count.resources.requests) == (tmp_path, "8080", {"cpu": "0.5"})
-    assert (helper.bridged, helper.tool_refs, helper.init_containers[0].command) == (
+    assert (helper.is_launched, helper.tool_refs, helper.init_containers[0].command) == (
         True,
         ("count",),
         ("sh",),

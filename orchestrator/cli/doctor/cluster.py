@@ -29,7 +29,7 @@ class Permission:
         return f"{self.resource.plural}/{self.part}".rstrip("/")
 
 
-def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]:
+def permissions(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]:
     """The permissions that these settings need, as in the Role in docs/kubernetes.md."""
     for kind in watched_kinds(RUNNERS) if core.agent_catalog == "kubernetes" else ():
         yield Permission(custom(settings, kind), ("list", "watch"), lack=_level_if_missing(kind))
@@ -43,7 +43,7 @@ def needs(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permission]
 
 async def check_cluster(core: CoreSettings) -> Findings:
     settings = ClusterSettings.load()
-    needed = list(needs(core, settings))
+    needed = list(permissions(core, settings))
     async with open_api(settings) as api:
         try:
             found = await _check_crds(api, core, settings, needed)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bridge.probe import Sighting, Unreachable, probe
+from bridge.probe import ProbeResult, Unreachable, probe
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, ok, warning
 from orchestrator.settings.bridge import BridgeSettings
 
@@ -12,7 +12,7 @@ REMEDY = "Check that NATS is up, and the address and credentials in AGENT_NATS_U
 async def check_nats(urls: str) -> Findings:
     settings = BridgeSettings.load()
 
-    async def look(url: str) -> Sighting | Unreachable:
+    async def look(url: str) -> ProbeResult | Unreachable:
         try:
             return await probe(url, settings.agent_nats_subject_prefix)
         except Unreachable as error:
@@ -20,16 +20,16 @@ async def check_nats(urls: str) -> Findings:
 
     servers = [url.strip() for url in urls.split(",")]
     answers = await asyncio.gather(*map(look, servers))
-    any_up = any(isinstance(answer, Sighting) for answer in answers)
+    any_up = any(isinstance(answer, ProbeResult) for answer in answers)
     for url, answer in zip(servers, answers, strict=True):
         name = f"NATS at {url.split('://')[-1].rpartition('@')[2]}"
-        if isinstance(answer, Sighting):
+        if isinstance(answer, ProbeResult):
             yield _check_stream(name, answer, settings.agent_nats_stream)
         else:
             yield (warning if any_up else fault)(f"Cannot use {name}: {answer}", REMEDY)
 
 
-def _check_stream(name: str, seen: Sighting, stream: str) -> Finding:
+def _check_stream(name: str, seen: ProbeResult, stream: str) -> Finding:
     loss = "What a run says while the service is down can be lost."
     if not seen.jetstream:
         remedy = "Start nats-server with -js, and let this account use it."

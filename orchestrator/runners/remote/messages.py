@@ -15,7 +15,7 @@ from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.faults import Faults
+from orchestrator.runners.remote.dropped import DroppedMessages
 from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
@@ -70,7 +70,7 @@ class RunMessageHandler:
     downlink: Downlink | None
     results: Results
     narrator: Callable[[], Narrator]
-    faults: Faults
+    dropped: DroppedMessages
 
     def __post_init__(self) -> None:
         self._cache = lru_cache(_CACHED_RUNS)(lambda _: _RunCache(self.narrator()))
@@ -79,12 +79,12 @@ class RunMessageHandler:
         tracked = await self._tracked(run_id)
         if tracked is None or tracked.kind is RunKind.JOB:
             # Never acknowledged: it may be another orchestrator's.
-            self.faults.note(run_id, "unknown_run", "no such agent was launched from here")
+            self.dropped.note(run_id, "unknown_run", "no such agent was launched from here")
             return
         try:
             message = protocol.parse_up(data)
         except BadMessage as bad:
-            self.faults.note(run_id, bad.reason, str(bad))
+            self.dropped.note(run_id, bad.reason, str(bad))
             if self.downlink and (call_id := protocol.call_id_in(data)) is not None:
                 await self.downlink.refuse(run_id, call_id, f"malformed: {bad}")
             return
@@ -102,14 +102,14 @@ class RunMessageHandler:
         """Handle a tool's event on NATS, which nobody signs."""
         tracked = await self._tracked(run_id)
         if tracked is None or tracked.kind is not RunKind.JOB or tracked.callback_key:
-            self.faults.note(run_id, "unknown_run", "no such tool was told to report on NATS")
+            self.dropped.note(run_id, "unknown_run", "no such tool was told to report on NATS")
             return
         try:
-            await self.tool_said(run_id, events.parse_event(data), by_callback=False)
+            await self.on_tool_event(run_id, events.parse_event(data), by_callback=False)
         except BadMessage as bad:
-            self.faults.note(run_id, bad.reason, str(bad))
+            self.dropped.note(run_id, bad.reason, str(bad))
 
-    async def tool_said(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
+    async def on_tool_event(self, run_id: str, event: events.ToolEvent, *, by_callback: bool) -> None:
         run, cache = await self._admit(run_id, event.seq, event), self._cache(run_id)
         if run is None:
             return
@@ -133,7 +133,7 @@ class RunMessageHandler:
     async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
         cache = self._cache(run_id)
         if _identity(seq, body) in cache.handled:
-            self.faults.note(run_id, "duplicate", "it was handled before")
+            self.dropped.note(run_id, "duplicate", "it was handled before")
             return None
         if clock.now() >= cache.stamped_at + _STAMP_SECONDS:
             await self.tracker.update(run_id, heard_at=clock.now())
@@ -144,7 +144,7 @@ class RunMessageHandler:
             cache.run = await self.reports.get(run_id)
             cache.read_at = time.monotonic() if narration else 0
         if cache.run is None:
-            self.faults.note(run_id, "unknown_run", "its conversation was erased")
+            self.dropped.note(run_id, "unknown_run", "its conversation was erased")
         return cache.run
 
     async def _on_agent_message(self, run: Run, kind: RunKind, seq: int, body: protocol.Up) -> None:
@@ -189,7 +189,7 @@ class RunMessageHandler:
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
         if self._cache(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
-            self.faults.note(run.id, "late", "the run had already ended")
+            self.dropped.note(run.id, "late", "the run had already ended")
 
     async def _answer(self, run: Run, kind: RunKind, reply: protocol.Reply) -> Outcome:
         if kind is RunKind.AGENT_TOOL:
@@ -207,11 +207,11 @@ class RunMessageHandler:
             await self.reports.set_url(run.id, url)
             await self._cache(run.id).narrator.status(run, f"Follow the session at {url}")
         else:
-            self.faults.note(run.id, "malformed", "its session link is not an http(s) URL")
+            self.dropped.note(run.id, "malformed", "its session link is not an http(s) URL")
 
     async def _conclude(self, run: Run, outcome: Outcome) -> None:
         if not can_be_passed(outcome.continuation):
-            self.faults.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
+            self.dropped.note(run.id, "oversized", f"its continuation is over {MAX_TOKEN_BYTES} bytes")
             outcome = replace(outcome, continuation="")
         await self.tracker.update(run.id, concluded=True)
         await self.reports.finish(run.id, outcome)

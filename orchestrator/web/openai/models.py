@@ -62,7 +62,7 @@ def addressed(submission: Submission, agent: Agent | None) -> Submission:
     if agent is None:
         return submission
     # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.
-    if agent.bridged or agent.identity_providers:
+    if agent.is_launched or agent.identity_providers:
         call = call_with(
             "call-model", agent.name, {"input": Message("user", submission.message.content or "").text}
         )

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBoo
 from pydantic_core import to_json
 
 from engines.loop.values import Call, Content, Json, Message
-from orchestrator.catalog.schema_rules import foreign_mistake
+from orchestrator.catalog.schema_rules import foreign_schema_error
 from orchestrator.errors import RequestError
 from orchestrator.web.client_tools import ClientTool, ToolChoice
 from orchestrator.web.context import DictOf, ListOf
@@ -89,7 +89,7 @@ class JsonSchema(BaseModel):
         """Refuse a broken schema before any tool runs, since the reply is held to it."""
         if len(to_json(self.shape)) > MAX_SCHEMA_BYTES:
             raise RequestError(f"{param}: it is larger than {MAX_SCHEMA_BYTES:,} bytes.", param=param)
-        if self.shape and (mistake := await asyncio.to_thread(foreign_mistake, self.shape)):
+        if self.shape and (mistake := await asyncio.to_thread(foreign_schema_error, self.shape)):
             raise RequestError(f"{param}: it {mistake}", param=param)
 
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter
 log = logging.getLogger(__name__)
 
 
-class Faults:
+class DroppedMessages:
     def __init__(self, registry: CollectorRegistry) -> None:
         self._counter = Counter(
             "orchestrator_bridge_bad_messages",
