@@ -17,6 +17,8 @@ T = TypeVar("T")
 FIRST_RETRY_SECONDS = 0.25
 STEADY_SECONDS = 10
 """Work that never returns, such as a watch, has recovered once it has run for this long."""
+FORGET_SECONDS = 60
+"""After this long, its next failure is a new one. A server that hangs fails sooner."""
 
 _failing_until: dict[str, float] = {}
 
@@ -55,11 +57,11 @@ async def repeat(
                     log.info("%s works again.", name)
                 retry, last, _failing_until[name] = 0, None, 0
             except Exception as error:
-                if time.monotonic() - began > STEADY_SECONDS:
+                if time.monotonic() - began > FORGET_SECONDS:
                     retry, last = 0, None
-                if type(error) is not last:
+                if (cause := str(error) if isinstance(error, Outage) else type(error).__name__) != last:
                     _log_failure(name, error)
-                retry, last = min(retry * 2 or FIRST_RETRY_SECONDS, longest_retry), type(error)
+                retry, last = min(retry * 2 or FIRST_RETRY_SECONDS, longest_retry), cause
                 # Jitter, so that processes which lost a server together do not return together.
                 pause = max(every, retry * random.uniform(0.5, 1))
                 _failing_until[name] = time.monotonic() + pause + STEADY_SECONDS

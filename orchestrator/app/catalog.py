@@ -43,7 +43,7 @@ def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:
 
         embeddings = Embeddings(settings, ModelSettings.load())
         process.resources.push_async_callback(embeddings.close)
-        process.repeat("embeddings", partial(embeddings.watch, catalog))
+        process.add_loop("embeddings", partial(embeddings.watch, catalog))
     return CatalogSelector(catalog, core.agent_system_prompt, settings, embeddings, core.agent_time_zone)
 
 

@@ -35,7 +35,11 @@ class Process:
         wake: asyncio.Event | None = None,
     ) -> None:
         """Add a background loop. None starts before `start_loops`."""
-        self._loops[name] = partial(background.repeat, name, work, every, wake=wake)
+        self.add_loop(name, partial(background.repeat, name, work, every, wake=wake))
+
+    def add_loop(self, name: str, loop: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Add a loop that calls `background.repeat` by itself."""
+        self._loops[name] = loop
 
     def start_loops(self) -> None:
         tasks = background.Tasks()

@@ -67,7 +67,7 @@ def build_notifiers(process: Process, database: Database) -> list[Journal]:
 
     secret = settings.agent_notify_secret.get_secret_value()
     notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url, process.registry)
-    process.repeat("notifications", notifier.run)
+    process.add_loop("notifications", notifier.run)
     return [notifier]
 
 

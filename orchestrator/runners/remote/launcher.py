@@ -119,7 +119,7 @@ class RemoteLauncher:
             )
         )
         if (backend := self.backends.of(tracked)) is None:
-            return RunState.ELSEWHERE
+            return RunState.UNCONFIRMED
         text, callback = input_text(called, permit, run), self._callback(tracked)
         launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
         return await self._create(backend, replace(launch, secret_env=credentials), run)
@@ -174,6 +174,6 @@ class RemoteLauncher:
     def _unreachable(self, run: Run) -> Outcome | RunState:
         seconds = self.settings.agent_start_timeout_seconds
         if clock.now() < run.started_at + seconds:
-            return RunState.ELSEWHERE
+            return RunState.UNCONFIRMED
         cause = f"the cluster could not be reached for {seconds:g} s"
         return Outcome(f'"{run.name}" never started, as far as we can tell: {cause}.', OUTCOME_UNKNOWN)
