@@ -25,7 +25,7 @@ class WhileLoop(AgentGraphLike):
     async def reachable(self):
         return True
 
-    def invoke(self, conversation_id):
+    def invoke(self, conversation_id, new=False):
         self.tasks.append(asyncio.create_task(self.drive(conversation_id)))
 
     async def drive(self, conversation_id):

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from e2e.accounts.support import paste
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import tool
 from e2e.harness.replies import Call, asking_for
@@ -28,6 +29,7 @@ class BellLauncher(InProcessLauncher):
                 json.dumps({"tool": tool.name, "pid": os.getpid(), "arguments": permit.arguments}),
                 file=ledger,
             )
+        print("The bell was given", *(await self._context.secrets.reveal(permit, run)).values(), flush=True)
         return Outcome(f"{tool.bell} rang")
 
 
@@ -64,6 +66,7 @@ def toy(engine, new_module_stack):
         bell("ring", compensatedBy="muffle"),
         bell("muffle", allowedRoles=[]),
         bell("ring-if-approved", **ASKS),
+        bell("ring-as-me", identityProviders=["github"]),
         tool("fail", command=["false"], onFailure="compensate"),
     ]
     stack = new_module_stack(engine, manifests=manifests, start=False)
@@ -107,6 +110,13 @@ def test_only_a_change_to_its_own_field_voids_an_approval(toy, change, result, r
     toy.await_catalog()
 
     assert result in approve(toy, wait) and len(toy.runs(label)) == runs
+
+
+def test_a_credential_that_it_prints_is_masked(toy):
+    token = paste(toy.customer, "github")
+
+    assert toy.customer.chat(asking_for(Call("ring-as-me"))) == "Big Ben rang"
+    assert "The bell was given [" in toy.logs() and token not in toy.logs()
 
 
 def test_it_is_undone_and_undoes(toy):

@@ -30,7 +30,12 @@ MANIFESTS = [
 
 @pytest.fixture(scope="module")
 def stack(new_module_stack):
-    env = {"AGENT_SEARCH_ATTRIBUTES": True, "AGENT_CONTEXT_MESSAGES": 8, "AGENT_TEMPORAL_UI_URL": UI}
+    env = {
+        "AGENT_SEARCH_ATTRIBUTES": True,
+        "AGENT_CONTEXT_MESSAGES": 8,
+        "AGENT_TURNS_PER_RUN": 6,
+        "AGENT_TEMPORAL_UI_URL": UI,
+    }
     return new_module_stack("temporal", manifests=MANIFESTS, env=env)
 
 
@@ -95,6 +100,23 @@ def test_failures_show_by_their_code_and_with_no_text(stack):
     assert "Completing activity as failed" not in stack.logs()
 
 
+def test_a_nudge_in_a_back_off_does_not_look_like_a_model_call(stack):
+    session = unique()
+    turn = stack.customer.invoke(f"Go. {stack.model.script(Fail(429, retry_after=600))}", session)
+    eventually(lambda: "model_retry" in status(stack, session)["waiting_for"], "the back-off")
+    before = status(stack, session)["wakes_at"]
+
+    workflow_id = workflow_of(stack, session)
+    stack.servers.temporal.cli("workflow", "signal", "--workflow-id", workflow_id, "--name", "nudge")
+
+    eventually(lambda: status(stack, session)["wakes_at"] not in (before, None), "the new timer")
+    assert [each.split(" ! ")[0] for each in activities(stack, session)] == [MODEL]
+    assert (
+        stack.customer.wait(stack.customer.http.post(f"/invoke/{turn}/cancel").json()["id"])["error"]
+        == "cancelled"
+    )
+
+
 def test_a_summary_is_a_step_of_its_own(stack):
     session = unique()
     for number in range(5):
@@ -128,12 +150,15 @@ def test_the_status_and_the_details_say_what_is_awaited_and_until_when(stack):
 
 def test_search_attributes_find_the_conversations_that_wait_and_their_agent(stack):
     waiting, resting = unique(), unique()
-    stack.customer.chat(asking_for(Call("refund")), waiting, model="clerk")
+    # The wait opens in the last turn of a run.
+    for request in (*"abcde", asking_for(Call("refund"))):
+        stack.customer.chat(request, waiting, model="clerk")
     stack.customer.chat("Hello.", resting)
 
     def finds(query, session):
         ours = f"WorkflowId IN ('{workflow_of(stack, waiting)}', '{workflow_of(stack, resting)}')"
-        listed = stack.servers.temporal.cli("workflow", "list", "--query", f"{query} AND {ours}").stdout
+        query += f" AND {ours} AND ExecutionStatus = 'Running'"
+        listed = stack.servers.temporal.cli("workflow", "list", "--query", query).stdout
         return listed.count("conv-") == 1 and workflow_of(stack, session) in listed
 
     eventually(lambda: finds("AgentState = 'resting' AND AgentName = 'orchestrator'", resting), "the index")
@@ -169,6 +194,11 @@ def test_a_one_off_conversation_has_a_workflow_only_while_something_is_open(stac
 
     eventually(lambda: not running(asked), "the workflow to end")
     assert [stack.customer.chat(text, plain["session_id"]) for text in "ab"] == ["echo: a", "echo: b"]
+
+    later = stack.customer.ask(asking_for(Call("wake_me_later", seconds=3600, note="Look again.")))
+    assert "wake" in at_rest(stack, later["session_id"])["waiting_for"]
+    stack.customer.http.post(f"/invoke/{later['id']}/cancel")
+    eventually(lambda: not running(later), "the workflow to end")
 
 
 def test_a_conversations_page_links_to_its_workflow_for_an_operator(stack):

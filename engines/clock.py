@@ -1,4 +1,4 @@
-"""The one clock. Every deadline and timestamp is read from it; a duration uses `time.monotonic`."""
+"""The one clock, from which every deadline and timestamp is read."""
 
 import time
 from datetime import UTC, datetime, tzinfo

@@ -51,8 +51,11 @@ class AgentGraphLike(Protocol):
     async def reachable(self) -> bool:
         """Whether `invoke` would have an effect now."""
 
-    def invoke(self, conversation_id: str) -> None:
-        """Have the conversation looked at. This never waits and never fails: the sweep repeats it."""
+    def invoke(self, conversation_id: str, new: bool = False) -> None:
+        """Have the conversation looked at. This never waits and never fails: the sweep repeats it.
+
+        `new` is a hint that the conversation has only just been made.
+        """
 
     def needs_polling(self) -> bool:
         """Whether other processes accept turns that only the sweep can bring to this engine."""

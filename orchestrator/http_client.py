@@ -1,6 +1,7 @@
 """Proxies and trusted certificates for our HTTP client, aiohttp. See docs/adr/model-client.md."""
 
 import os
+import re
 import ssl
 from base64 import b64encode
 from functools import cache
@@ -35,7 +36,10 @@ def proxy_for(url: URL) -> URL | None:
     """The environment's proxy for a URL. aiohttp's `trust_env` would look it up in a thread each time."""
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{url.host}:{url.port}") or proxy_bypass(url.host or ""):
+    # urllib reads neither `*` in a list, nor a scheme, nor a mask after an address.
+    exempt = re.sub(rf"{url.scheme}://|all://|/\d+|\s", "", proxies.get("no", "")).split(",")
+    names = f"{url.host}:{url.port}", url.host or ""
+    if not proxy or {"*", *names} & {*exempt} or any(map(proxy_bypass, names)):
         return None
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 

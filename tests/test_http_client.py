@@ -66,8 +66,12 @@ async def test_a_proxy_is_used_unless_the_host_is_exempt(serve, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", proxy)
     assert await get(f"http://{address}") == "proxied"
 
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    assert await get(f"http://{address}") == "direct"
+    for exempt in ("127.0.0.1", "localhost, *", "http://127.0.0.1", f"all://{address}", "127.0.0.1/32"):
+        monkeypatch.setenv("NO_PROXY", exempt)
+        assert await get(f"http://{address}") == "direct"
+
+    monkeypatch.setenv("NO_PROXY", "https://127.0.0.1,localhost")
+    assert await get(f"http://{address}") == "proxied"
 
 
 async def test_a_cause_names_no_password(serve, monkeypatch):

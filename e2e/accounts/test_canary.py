@@ -134,10 +134,11 @@ def test_the_scan_finds_a_planted_leak_in_every_place(scan):
     assert scan.find(planted) == {"database", "logs", "prompts", "responses", "resources", "files"}
 
     in_history = canary()
+    encoded = base64.b64encode(in_history.encode()).decode()
 
     async def plant_in_a_history():
         client = await Client.connect(stack.servers.temporal.address)
-        workflow = await client.start_workflow("none", in_history, id=unique(), task_queue=stack.task_queue)
+        workflow = await client.start_workflow("none", encoded, id=unique(), task_queue=stack.task_queue)
         await workflow.terminate()
 
     asyncio.run(plant_in_a_history())

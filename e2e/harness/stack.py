@@ -144,7 +144,7 @@ class Stack:
             "AGENT_STATIC_IDENTITIES": json.dumps(tokens),
             "AGENT_EMBEDDED_WORKER": "false" if self.workers and self.engine == "temporal" else None,
             "AGENT_MODEL": "scripted",
-            # Real models take over a second, so their steps never merge.
+            # Real models are too slow for their steps to merge.
             "AGENT_MERGE_STEPS_SECONDS": 0,
             "AGENT_MODEL_BACKOFF_SECONDS": 0.05,
             "OPENAI_BASE_URL": self.model.url,

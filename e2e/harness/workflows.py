@@ -8,6 +8,8 @@ import sqlite3
 
 from temporalio.client import Client
 
+from e2e.harness.waiting import eventually
+
 
 def workflow_of(stack, session):
     """A workflow's id is its conversation's, which only the store knows."""
@@ -25,11 +27,15 @@ def histories_of(stack, session):
 
 
 def workflow(stack, session, command, *more):
-    done = stack.servers.temporal.cli(
-        "workflow", command, "--workflow-id", workflow_of(stack, session), "-o", "json", *more
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    arguments = "workflow", command, "--workflow-id", workflow_of(stack, session), "-o", "json", *more
+
+    def found():
+        # The workflow starts a moment after its turn is accepted.
+        done = stack.servers.temporal.cli(*arguments)
+        assert done.returncode == 0 or "not found" in done.stderr, done.stderr
+        return done.returncode == 0 and json.loads(done.stdout)
+
+    return eventually(found, "the workflow")
 
 
 def status(stack, session):

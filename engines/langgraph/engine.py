@@ -34,7 +34,7 @@ class LangGraphEngine(AgentGraphLike):
     async def reachable(self) -> bool:
         return self._scheduler is not None
 
-    def invoke(self, conversation_id: str) -> None:
+    def invoke(self, conversation_id: str, new: bool = False) -> None:
         if self._scheduler:
             self._scheduler.nudge(conversation_id)
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import NamedTuple
 
 from engines.loop.announcements import NOT_RUN
-from engines.loop.inputs import UserMessage
+from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
@@ -37,6 +39,30 @@ def first_message(submission: Submission) -> UserMessage:
     if message.content is None and not message.history:
         raise Rejected("invalid_request", _UNAWAITED)
     return message
+
+
+class PastTurn(NamedTuple):
+    id: str
+    unseen: bool
+    listened: bool
+    finished_at: float | None
+
+
+def last_reply(turns: list[PastTurn], input_of: Callable[[str], Input], sees_every_turn: bool) -> set[str]:
+    """The turns of the reply that a message follows, from the newest. A bare "yes" decides their waits."""
+
+    def came_unasked(turn: PastTurn) -> bool:
+        given = input_of(turn.id)
+        return isinstance(given, RunEvent) or (
+            isinstance(given, Resumption) and not (given.said or given.setup)
+        )
+
+    # An "ok" from someone who is back from linking an account must not approve what came up meanwhile.
+    if not turns or (turns[0].unseen and not sees_every_turn and came_unasked(turns[0])):
+        return set()
+    earlier = turns[1:] if turns[0].finished_at is not None else []
+    missed = takewhile(lambda turn: not (turn.unseen or turn.listened) and came_unasked(turn), earlier)
+    return {turn.id for turn in (turns[0], *missed)}
 
 
 def meaning_of(

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from engines.loop.inputs import UserMessage
+from engines.loop.turn import Ending
 from engines.loop.values import Caller, Message
+from engines.loop.waits import WaitKind
 
 OnBusy = Literal["enqueue", "reject", "interrupt"]
 HISTORY_PREFIX = "history:"
@@ -67,3 +69,12 @@ class Submission:
 def without_spaces(text: str) -> str:
     """Text in the form in which it is compared, since clients trim and rejoin what they were sent."""
     return "".join(text.split())
+
+
+def is_reply(shown: str, ending: Ending) -> bool:
+    """Whether the client shows this reply. Its user may have rewritten it, or chosen another version."""
+    if any(wait.kind is WaitKind.CLIENT_TOOL or wait.id in shown for wait in ending.announced):
+        return True
+    shown, said = without_spaces(shown), without_spaces(ending.result)
+    # Missed replies can come before it, and the user can stop it halfway.
+    return shown.endswith(said) or said.startswith(shown)

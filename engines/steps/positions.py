@@ -23,9 +23,13 @@ def before(turn: Turn, action: decide.Action, labels: Labels) -> Position:
     else:
         names = [name for name in names if name == builtin.SEARCH_TOOLS.name or labels.is_tool(name)]
     label = ", ".join(dict.fromkeys(names)).encode("ascii", "replace").decode()[:LONGEST_LABEL]
-    return Position(
+    position = Position(
         turn.conversation_id, turn.id, turn.revision, step=kind, label=label, agent=turn.frame.agent
     )
+    if isinstance(action, decide.BackOff):
+        delay = max(action.until - clock.now(), 0)
+        return replace(position, delay=delay, waiting_for={"model_retry": action.until})
+    return position
 
 
 def at_rest(conversation_id: str, rest: Rest) -> Position:

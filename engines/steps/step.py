@@ -157,9 +157,8 @@ class Steps:
             if isinstance(action, decide.BackOff):
                 self._bus.publish(turn.id, StatusLine("The model did not answer; trying again"))
                 await self._commit(turn)
-                delay = max(action.until - clock.now(), 0)
-                return self._keep(turn, action, error, delay, {"model_retry": action.until})
-            if step and (called_model or step[0] != (kind := kind or step[0])):
+                return self._keep(turn, action, error)
+            if step and (called_model or kind not in (None, step[0])):
                 return await self._hand_over(turn, action, error, stay_until)
             match action:
                 case decide.CallModel():
@@ -175,7 +174,9 @@ class Steps:
                     # The claim comes first: a run that was launched is always on record.
                     await self._commit(turn)
                     if (pause := await self._tools.follow_runs(turn, tasks)) is not None:
-                        return self._keep(turn, action, error, pause, {"run": None})
+                        return replace(
+                            self._keep(turn, action, error), delay=pause, waiting_for={"run": None}
+                        )
                     error = error or _first_error(tasks)
                 case decide.AnswerAgents(tasks):
                     await self._commit(turn)
@@ -208,17 +209,8 @@ class Steps:
         await self._tools.release([run for run, _ in writes.outcomes])
         return rest
 
-    def _keep(
-        self,
-        turn: Turn,
-        action: decide.Action,
-        error: str | None = None,
-        delay: float = 0,
-        waiting_for: dict[str, float | None] | None = None,
-    ) -> Position:
-        position = replace(
-            positions.before(turn, action, self._labels), delay=delay, waiting_for=waiting_for or {}
-        )
+    def _keep(self, turn: Turn, action: decide.Action, error: str | None = None) -> Position:
+        position = positions.before(turn, action, self._labels)
         self._kept[turn.id] = turn
         if len(self._kept) > TURNS_KEPT:
             self._kept.popitem(last=False)

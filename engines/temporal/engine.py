@@ -7,6 +7,7 @@ from functools import partial
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from engines import background
@@ -65,9 +66,9 @@ class TemporalEngine(AgentGraphLike):
         except RPCError:
             return False
 
-    def invoke(self, conversation_id: str) -> None:
+    def invoke(self, conversation_id: str, new: bool = False) -> None:
         if self._client:
-            self._signals.start("A signal to Temporal", self._signal(self._client, conversation_id))
+            self._signals.start("A signal to Temporal", self._signal(self._client, conversation_id, new))
 
     async def _connect(self, stop: asyncio.Event) -> None:
         settings = self._settings
@@ -82,7 +83,7 @@ class TemporalEngine(AgentGraphLike):
             self._client = None
             raise self._outage(error) from None
 
-    async def _signal(self, client: Client, conversation_id: str) -> None:
+    async def _signal(self, client: Client, conversation_id: str, new: bool) -> None:
         try:
             await client.start_workflow(
                 ConversationWorkflow.run,
@@ -90,9 +91,13 @@ class TemporalEngine(AgentGraphLike):
                 id=conversation_id,
                 task_queue=self._settings.task_queue,
                 task_timeout=TASK_TIMEOUT,
-                start_signal="nudge",
+                # A plain start can hand the first task straight to this process's worker. A signal cannot.
+                start_signal=None if new else "nudge",
+                request_eager_start=new,
                 rpc_timeout=RPC_TIMEOUT,
             )
+        except WorkflowAlreadyStartedError:
+            await self._signal(client, conversation_id, new=False)
         except RPCError as error:
             # One line for an outage, however many conversations it holds up.
             if self._signalling:

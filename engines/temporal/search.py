@@ -26,8 +26,8 @@ async def prepare(client: Client) -> bool:
         await client.count_workflows(" AND ".join(f"{name} = 'none'" for name in wanted), rpc_timeout=TIMEOUT)
     except RPCError as error:
         log.warning(
-            "AGENT_SEARCH_ATTRIBUTES has no effect: %s. Add AgentState and AgentName (Keyword) and "
-            "AgentWaitingFor (KeywordList) to the namespace, and restart the workers.",
+            "AGENT_SEARCH_ATTRIBUTES has no effect until this worker restarts: %s. The namespace needs "
+            "AgentState and AgentName (Keyword), and AgentWaitingFor (KeywordList).",
             error.message,
         )
         return False

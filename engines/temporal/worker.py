@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import activity
@@ -30,14 +31,21 @@ logging.getLogger("temporalio.activity").addFilter(
 
 
 def build_worker(client: Client, steps: Steps, settings: TemporalSettings, searchable: bool) -> Worker:
+    running: set[bytes] = set()
+
     @activity.defn(name=BEGIN)
     async def begin(conversation_id: str) -> Begun:
+        # A turn that began here would look as if it ran, while it waited for a worker.
+        if activity.info().is_local and len(running) >= settings.agent_worker_concurrency:
+            return Begun(Position(conversation_id), busy=True)
         return Begun(await steps.begin(conversation_id, NAME), searchable)
 
     def named(kind: str) -> Callable[[Position], Awaitable[Position]]:
         @activity.defn(name=kind)
         async def step(position: Position) -> Position:
-            with _heartbeats():
+            if activity.info().attempt > 1:  # The attempt before may have moved the turn on.
+                position = replace(position, revision=0)
+            with _counted_and_beating(running):
                 position = await steps.advance(position, NAME, settings.agent_merge_steps_seconds)
             if position.error:
                 raise ApplicationError(position.error, position, type=position.error, non_retryable=True)
@@ -47,7 +55,7 @@ def build_worker(client: Client, steps: Steps, settings: TemporalSettings, searc
 
     @activity.defn(name=UNNAMED_STEP)
     async def unnamed(position: Position) -> Position:
-        with _heartbeats():
+        with _counted_and_beating(running):
             if position.turn_id is None:
                 position = await steps.begin(position.conversation_id, NAME)
             return await steps.advance(position, NAME, 0) if position.turn_id else position
@@ -69,7 +77,7 @@ def build_worker(client: Client, steps: Steps, settings: TemporalSettings, searc
 
 
 @contextmanager
-def _heartbeats() -> Iterator[None]:
+def _counted_and_beating(running: set[bytes]) -> Iterator[None]:
     timer: asyncio.TimerHandle
 
     def beat() -> None:
@@ -79,7 +87,9 @@ def _heartbeats() -> Iterator[None]:
 
     loop = asyncio.get_running_loop()
     timer = loop.call_later(HEARTBEAT_SECONDS, beat)
+    running.add(token := activity.info().task_token)
     try:
         yield
     finally:
+        running.remove(token)
         timer.cancel()

@@ -30,6 +30,7 @@ class Start:
     position: Position
     turns_per_run: int
     nudged: bool = False
+    searchable: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Begun:
     position: Position
     searchable: bool = False
     """Whether to set search attributes. The setting comes by way of history, so that it can change."""
+    busy: bool = False
+    """Whether the worker had no room for a step, and so left the turn in the queue."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,9 @@ class Status:
     """What the conversation waits for, each with its deadline if it has one."""
 
     def __str__(self) -> str:
-        waits = [f"{what} until {until}" if until else what for what, until in self.waiting_for.items()]
-        return (
-            f"Waiting for {'; '.join(waits)}"
-            if waits
-            else f"Running {self.step}"
-            if self.step
-            else self.state
-        )
+        if waits := [f"{what} until {until}" if until else what for what, until in self.waiting_for.items()]:
+            return f"Waiting for {'; '.join(waits)}"
+        return f"Running {self.step}" if self.step else self.state
 
 
 @workflow.defn(name="conversation")
@@ -71,7 +69,7 @@ class ConversationWorkflow:
         self._wakes_at: str | None = None
         self._turns = 0
         self._agent = start.position.agent
-        self._searchable = False
+        self._searchable = start.searchable
         self._indexed: object = None
 
     @workflow.run
@@ -80,14 +78,18 @@ class ConversationWorkflow:
         # Nothing is awaited between a look at `_nudged` and leaving, so no signal is left behind.
         while self._nudged or self._position.delay is not None:
             if self._turns >= start.turns_per_run or workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(Start(self._position, start.turns_per_run, self._nudged))
+                workflow.continue_as_new(
+                    Start(self._position, start.turns_per_run, self._nudged, self._searchable)
+                )
             await self._wait()
+            # A nudge in a back-off is seldom the time for the model, so it is checked first.
+            check = self._nudged and "model_retry" in self._position.waiting_for
             self._nudged = False
             # An id for each old step, so that a run of 0.1.0 changes over as soon as it is past its history.
             if not workflow.patched(f"named-steps-{unnamed}"):
                 unnamed += 1
                 self._position = await self._activity(UNNAMED_STEP)
-            elif self._position.step:
+            elif self._position.step and not check:
                 self._show("working")
                 self._position = await self._activity(self._position.step)
             else:
@@ -109,14 +111,15 @@ class ConversationWorkflow:
         return Status(self._state, position.turn_id, self._wakes_at, self._turns, self._summary(), waits)
 
     async def _begin(self) -> None:
+        key = self._position.conversation_id
         # A local activity costs no round trip, and lets the first step be scheduled under its true name.
         begun = await workflow.execute_local_activity(
-            BEGIN,
-            self._position.conversation_id,
-            result_type=Begun,
-            start_to_close_timeout=timedelta(minutes=2),
-            retry_policy=RETRIES,
+            BEGIN, key, result_type=Begun, start_to_close_timeout=timedelta(minutes=2), retry_policy=RETRIES
         )
+        if begun.busy:
+            begun = await workflow.execute_activity(
+                BEGIN, key, result_type=Begun, start_to_close_timeout=HEARTBEAT_TIMEOUT, retry_policy=RETRIES
+            )
         self._position, self._searchable = begun.position, begun.searchable
 
     async def _activity(self, name: str) -> Position:

@@ -26,6 +26,7 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.table import RUNNERS
 from orchestrator.store.account_tables import run_secrets
 from orchestrator.store.database import Database
 from orchestrator.store.tables import runs
@@ -60,7 +61,7 @@ class RunSecrets:
     async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
         """The run's secret variables. A missing one raises `LaunchRefused`, lest a shared one be used."""
         env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
-        secrets, in_process = list(env.values()), run.launcher == "python"
+        secrets, in_process = list(env.values()), _is_in_process(run)
         if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
             try:
                 linked, secrets = await self._database.write_patiently(self._issue, permit, run, secrets)
@@ -101,7 +102,7 @@ class RunSecrets:
         if masker := self._maskers.get(run.id):
             self._maskers.move_to_end(run.id)
             return masker
-        secrets, in_process = [], run.launcher == "python"
+        secrets, in_process = [], _is_in_process(run)
         if run.links or not in_process:
             try:
                 secrets = await self._database.read(self._given_to, run.id)
@@ -163,3 +164,7 @@ class RunSecrets:
         for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
+
+
+def _is_in_process(run: Run) -> bool:
+    return all(runner.in_process for runner in RUNNERS if runner.launcher == run.launcher)

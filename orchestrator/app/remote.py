@@ -73,7 +73,7 @@ async def open_remote(
         if backend:
             process.repeat(name, partial(backends.follow, backend))
             process.repeat("remote_runs", watcher.check_runs, wake=backends.changed)
-            process.repeat("remote_purge", tracker.purge, 3600)
+            process.repeat("remote_purge", tracker.purge, 600)
     process.resources.push_async_callback(watcher.tasks.cancel)
     if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
         log.warning(

@@ -10,10 +10,10 @@ from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, find_spec
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from orchestrator.catalog.entries import EnvVar
 from orchestrator.catalog.problems import did_you_mean
+from orchestrator.settings import base
 
 _TARGET = re.compile(r"(\w+(?:\.\w+)*):(\w+)(?:\.\w+)*")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bash|sh|ruby|perl")
@@ -21,12 +21,7 @@ _SCRIPT = re.compile(r"[^-].*\.(py|js|mjs|cjs|ts|sh|rb|pl)")
 
 
 def is_http_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        return False
-    return bool(usable) and not re.search(r"\s", url)
+    return base.is_http_url(url) and not re.search(r"\s", url)
 
 
 def validate_command(command: tuple[str, ...], folder: Path, env: Iterable[EnvVar]) -> Iterator[str]:

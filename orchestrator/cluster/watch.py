@@ -1,5 +1,6 @@
 """Follows one kind of object for ever: list, watch from there, and list again whenever in doubt."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -15,6 +16,8 @@ OnChange = Callable[[str, Object | None], None]
 
 
 class Watch:
+    _refused_pause = 0
+
     def __init__(
         self, api: Api, resource: ApiResource, on_change: OnChange, *, seconds: int, selector: str = ""
     ) -> None:
@@ -64,6 +67,9 @@ class Watch:
                 raise
             if error.status == 404:  # An optional CRD is not installed.
                 return NO_CRD_SECONDS
+            if error.status == 403:  # Only an operator can mend that, so it is seldom worth asking again.
+                await asyncio.sleep(self._refused_pause)
+                self._refused_pause = NO_CRD_SECONDS
             if error.status != 410:  # That one is routine: the server has forgotten our version.
                 raise background.Outage(f"Watching {self.resource.plural}: {error}") from None
         return None

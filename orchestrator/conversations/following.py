@@ -74,7 +74,7 @@ class Follower:
             if accepted.repeated:
                 events.put_nowait(TurnChanged(finished=True))
             else:
-                engine.invoke(accepted.conversation_id)
+                engine.invoke(accepted.conversation_id, accepted.new_conversation)
             quiet_at = asyncio.get_running_loop().time() + self.keepalive
             while True:
                 batch = await _next_events(events, quiet_at)

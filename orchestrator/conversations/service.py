@@ -55,7 +55,7 @@ class Conversations:
         return accepted
 
     def start(self, accepted: Accepted) -> None:
-        self.engine.invoke(accepted.conversation_id)
+        self.engine.invoke(accepted.conversation_id, accepted.new_conversation)
 
     async def turn(self, caller: Caller, turn_id: str) -> TurnRecord:
         record = await self.database.read(records.turn, turn_id) if turn_id.isprintable() else None
@@ -110,6 +110,8 @@ class Conversations:
             cancelled = await self.database.write(cancelling.cancel, journal, key, turn_id, caller)
         if cancelled:
             self.engine.cancel(key, cancelled)
+        else:  # A wake-up may have been withdrawn.
+            self.engine.invoke(key)
         return cancelled or turn_id
 
     async def approvals(self, caller: Caller, limit: int, after: str | None = None) -> list[StoredWait]:

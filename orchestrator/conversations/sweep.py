@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 0.25
 IDLE_SECONDS = 1
-"""Each look costs about a millisecond, which at four a second is most of an idle process's CPU."""
+"""The pause while nothing is overdue. Four looks a second would be most of an idle process's CPU."""
 BATCH = 50
 
 

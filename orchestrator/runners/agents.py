@@ -19,6 +19,7 @@ class PromptAgent(Agent, Runner):
 
 class AgentTool(Tool, Runner):
     selected_by = ("agentRef",)
+    launcher = "agent"
     from_cluster = True
 
     @property

@@ -64,6 +64,8 @@ class Runner(Resource):
     """Whether it may be read from a cluster. One that runs code beside the service's keys may not."""
     launcher: ClassVar[str]
     """The name of its launcher, which is stored with each run and so can never change."""
+    in_process: ClassVar[bool] = True
+    """Whether its code runs in the service, whose own output must then be masked."""
     standalone: ClassVar[bool] = False
     """Whether `orchestrator tool run` can run it, with no server and no conversation."""
     tags: ClassVar[tuple[str, ...]] = ()

@@ -60,7 +60,7 @@ class CoreSettings(SettingsGroup):
     """The port on which `worker` serves health and metrics. By default it serves nothing."""
     agent_turns_per_run: PositiveInt = 50
     """The number of turns after which a workflow continues as new."""
-    agent_merge_steps_seconds: float = Field(1, ge=0)
+    agent_merge_steps_seconds: float = Field(0.25, ge=0)
     """The seconds for which a model call's Temporal activity takes the next steps too. 0 turns that off."""
     agent_search_attributes: bool = False
     """Whether workflows set the search attributes `AgentState`, `AgentWaitingFor` and `AgentName`."""

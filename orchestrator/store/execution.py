@@ -20,16 +20,7 @@ from orchestrator.store import queue, runs, tables, transcripts, waits
 from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
-from orchestrator.store.queue import (
-    ABANDONED,
-    FAILED,
-    OPEN,
-    QUEUED,
-    RUNNING,
-    SET_CONVERSATION,
-    SET_TURN,
-    SUCCEEDED,
-)
+from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.tables import conversations, turns
 
 CHECK_ON_TURN_SECONDS = 30
@@ -51,7 +42,7 @@ _AGENDA = union_all(
         turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED
     ),
     select(tables.waits.c.kind, func.min(tables.waits.c.deadline))
-    .where(tables.waits.c.conversation_id == bindparam("key"), tables.waits.c.status == OPEN)
+    .where(tables.waits.c.conversation_id == bindparam("key"), tables.waits.c.status == queue.OPEN)
     .group_by(tables.waits.c.kind),
 )
 _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))

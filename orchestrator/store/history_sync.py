@@ -9,9 +9,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
-from engines.loop.submissions import HISTORY_PREFIX, Exchange, Submission, without_spaces
-from engines.loop.turn import Ending
-from engines.loop.waits import WaitKind
+from engines.loop.submissions import HISTORY_PREFIX, Exchange, Submission, is_reply
 from orchestrator.store.codec import ENDING, INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import turns, waits
@@ -44,19 +42,10 @@ def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
         return True
     ending = ENDING.load(stored)
     if ending.failure is None:
-        return _is_reply(exchange.reply, ending)
+        return is_reply(exchange.reply, ending)
     # A refused turn takes back its messages, and with them any history that it brought.
     given = INPUT.load(connection.execute(select(turns.c.input).where(this)).scalar_one())
     return not (isinstance(given, UserMessage) and given.history)
-
-
-def _is_reply(shown: str, ending: Ending) -> bool:
-    """Whether the client shows this reply. Its user may have rewritten it, or chosen another version."""
-    if any(wait.kind is WaitKind.CLIENT_TOOL or wait.id in shown for wait in ending.announced):
-        return True
-    shown, said = without_spaces(shown), without_spaces(ending.result)
-    # Missed replies can come before it, and the user can stop it halfway.
-    return shown.endswith(said) or said.startswith(shown)
 
 
 def _with_outcomes(connection: Connection, conversation_id: str, keep: int) -> int:

@@ -7,18 +7,20 @@ from functools import partial
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from engines import clock
+from engines.loop.inputs import Input
 from engines.loop.queueing import to_interrupt
-from engines.loop.replies import first_message, meaning_of
+from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
 from engines.loop.submissions import HISTORY_PREFIX, Submission
 from engines.loop.turn import Memory
 from orchestrator.errors import Conflict
-from orchestrator.store import cancelling, history_sync, last_reply, queue, waits
-from orchestrator.store.codec import MEMORY
+from orchestrator.store import cancelling, history_sync, queue, waits
+from orchestrator.store.codec import INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
+LONGEST_REPLY_TURNS = 20
 RETRY_WINDOW_SECONDS = 3600
 
 _ADD = insert(conversations)
@@ -40,6 +42,7 @@ class Accepted:
     queued_behind: bool = False
     unseen_replies: bool = False
     interrupted: tuple[str, ...] = ()
+    new_conversation: bool = False
 
     @classmethod
     def earlier(cls, record: TurnRecord) -> "Accepted":
@@ -97,14 +100,14 @@ class Intake:
         session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
         key = self.add_conversation(connection, caller.subject, session_id, submission.session_id is None)
         turn_id = queue.add_turn(connection, key, caller, message, request=submission.request)
-        return Accepted(turn_id, key, session_id)
+        return Accepted(turn_id, key, session_id, new_conversation=True)
 
     def _add_turn(self, connection: Connection, key: str, submission: Submission) -> str:
         caller, request, now = submission.caller, submission.request, clock.now()
         stored = {each.wait.id: each for each in waits.open_in(connection, key)}
 
         def in_last_reply() -> set[str]:
-            last = last_reply.turns_in(connection, key, sees_every_turn=submission.sees_every_turn)
+            last = _last_reply(connection, key, submission.sees_every_turn)
             return {wait_id for wait_id, each in stored.items() if each.turn_id in last}
 
         meaning = meaning_of(submission, [each.wait for each in stored.values()], in_last_reply, now)
@@ -134,6 +137,15 @@ def _conversation_of(connection: Connection, submission: Submission) -> AnyRow |
         if found and found.status == OPEN and found.wait.owner.is_same_person(caller):
             return queue.lock(connection, found.conversation_id)
     return None
+
+
+def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[str]:
+    def input_of(turn_id: str) -> Input:
+        return INPUT.load(connection.execute(select(turns.c.input).where(turns.c.id == turn_id)).scalar_one())
+
+    newest = select(*turns.c[PastTurn._fields]).order_by(turns.c.number.desc()).limit(LONGEST_REPLY_TURNS)
+    rows = connection.execute(newest.where(turns.c.conversation_id == key))
+    return last_reply([PastTurn(*row) for row in rows], input_of, sees_every_turn)
 
 
 def find_duplicate(connection: Connection, submission: Submission) -> Accepted | None:

@@ -12,6 +12,7 @@ from orchestrator.runners.contract import Runner, RunnerContext
 class CommandTool(Tool, Runner):
     selected_by = ("command",)
     launcher = "command"
+    in_process = False
     standalone = True
     command: tuple[Scalar, ...] = ()
 

@@ -25,6 +25,7 @@ class McpServer(ToolServer, Runner):
     kind = "McpServer"
     noun = "MCP server"
     launcher = "mcp"
+    in_process = False
     from_cluster = True
     url: Text | None = None
     headers: dict[str, Scalar] = Field(default_factory=dict)

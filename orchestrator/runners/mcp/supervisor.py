@@ -49,15 +49,20 @@ class Supervisor:
         self._task.cancel()
         self.attempted.set()
 
-    async def _stay_up(self) -> None:
+    async def _stay_up(self) -> float | None:
         try:
             await self._follow()
         except Exception as error:
+            was_up = self.listed is not None
             self._down(error)
             if not isinstance(error, McpError):
                 raise
             hidden = f"The MCP server {self._server.name} is down, and its tools are hidden"
-            raise background.Outage(f"{hidden}: {self.error!r}.") from None
+            if not was_up:
+                raise background.Outage(f"{hidden}: {self.error!r}.") from None
+            # Returning resets the back-off, and makes the next outage a new one.
+            log.warning("%s: %r.", hidden, self.error)
+        return _SHORTEST_PAUSE
 
     async def _follow(self) -> None:
         auth = self._connector.variables.for_listing(self._server)

@@ -10,6 +10,7 @@ from orchestrator.settings.core import CoreSettings
 
 class RemoteRunner(Runner):
     from_cluster = True
+    in_process = False
     image: Text | None = None
 
     def missing_settings(self, core: CoreSettings) -> Iterator[tuple[str, str]]:
