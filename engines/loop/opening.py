@@ -17,16 +17,16 @@ def frames_of(given: Input) -> list[str]:
     """The frames whose transcripts a turn needs before it has made a move."""
     if isinstance(given, UserMessage):
         return [TOP]
-    bookmark = given.bookmark if isinstance(given, RunEvent) else given.resolutions[0].bookmark
-    return [frame.id for frame in bookmark.frames]
+    point = given.bookmark if isinstance(given, RunEvent) else given.resolutions[0].bookmark
+    return [frame.id for frame in point.frames]
 
 
 def open_turn(turn: Turn) -> None:
     match turn.input:
         case UserMessage() as said:
             _open_with_message(turn, said)
-        case RunEvent(bookmark):
-            _return_to(turn, bookmark)
+        case RunEvent(point):
+            _return_to(turn, point)
         case Resumption(resolutions, setup):
             _return_to(turn, resolutions[0].bookmark)
             if setup:
@@ -51,10 +51,10 @@ def _open_with_message(turn: Turn, said: UserMessage) -> None:
         turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, CallOrigin.ROUTE)]
 
 
-def _return_to(turn: Turn, bookmark: ResumePoint) -> None:
-    turn.progress.frames = deepcopy(list(bookmark.frames))
-    turn.progress.setup = bookmark.setup
-    turn.progress.direct = bookmark.direct
+def _return_to(turn: Turn, point: ResumePoint) -> None:
+    turn.progress.frames = deepcopy(list(point.frames))
+    turn.progress.setup = point.setup
+    turn.progress.direct = point.direct
 
 
 def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:

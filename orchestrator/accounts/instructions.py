@@ -6,7 +6,7 @@ from engines import clock
 from engines.loop.gate import GateRequest
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import Provider
+from orchestrator.accounts.providers import AccountProvider
 
 PAGE = "/sessions/accounts"
 
@@ -17,7 +17,7 @@ class Instructions:
         self._public_url = public_url
         self._gateway_role = gateway_role
 
-    async def for_linking(self, request: GateRequest, provider: Provider, *, lapsed: bool) -> str:
+    async def for_linking(self, request: GateRequest, provider: AccountProvider, *, lapsed: bool) -> str:
         caller, name = request.caller, provider.name
         need = f"Your {name} link has expired." if lapsed else f"This needs your {name} account."
         if self._gateway_role in caller.roles and caller.sender is None:

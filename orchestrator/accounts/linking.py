@@ -18,7 +18,7 @@ from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow, Flows, flow_id
 from orchestrator.accounts.keyring import NO_KEY
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import GITHUB, FlowKind, Provider
+from orchestrator.accounts.providers import GITHUB, AccountProvider, FlowKind
 from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.store import audit
@@ -54,7 +54,9 @@ class Linking:
         self._redirect_uri = public_url + CALLBACK_PATH
         self._timer = PollTimer(1)
 
-    async def start(self, caller: Caller, provider: Provider, kind: FlowKind, *, in_browser: bool) -> Flow:
+    async def start(
+        self, caller: Caller, provider: AccountProvider, kind: FlowKind, *, in_browser: bool
+    ) -> Flow:
         if not self._vault.keyring.can_seal:
             raise RequestError(NO_KEY, code="misconfigured", status=503)
         name, now = provider.name, clock.now()
@@ -161,7 +163,7 @@ class Linking:
         return under_way
 
 
-async def verified_login(caller: Caller, provider: Provider, token: AccountToken) -> str | None:
+async def verified_login(caller: Caller, provider: AccountProvider, token: AccountToken) -> str | None:
     """The token's login, which must be the sender's: anyone can read a prompt in a public reply."""
     login = await oauth.login_of(provider, token)
     if provider.name == GITHUB and caller.sender and login and login.lower() != caller.sender.lower():

@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BaseModel, Field, SecretStr
 
 from engines import clock
 from engines.loop.values import Json
-from orchestrator.accounts.providers import Provider
+from orchestrator.accounts.providers import AccountProvider
 from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
 
@@ -26,7 +26,7 @@ class ProviderError(RequestError):
     status = 502
     code = "provider_unavailable"
 
-    def __init__(self, provider: Provider, refusal: str | None = None, cause: str = "") -> None:
+    def __init__(self, provider: AccountProvider, refusal: str | None = None, cause: str = "") -> None:
         what = f"refused the request ({refusal})" if refusal else f"gave no usable answer ({cause})"
         super().__init__(f"{provider.name} {what}.")
         self.refusal = refusal
@@ -49,7 +49,7 @@ class _Granted(BaseModel):
     expires_in: float | None = Field(None, allow_inf_nan=False)
 
 
-async def ask_device_code(provider: Provider) -> DeviceCode:
+async def ask_device_code(provider: AccountProvider) -> DeviceCode:
     async with _client(provider) as client:
         asked = {"client_id": provider.oauth.client_id, "scope": " ".join(provider.oauth.scopes)}
         answer = await client.post(
@@ -61,13 +61,13 @@ async def ask_device_code(provider: Provider) -> DeviceCode:
         return DeviceCode.model_validate(dict(client.parse_response_token(answer)))
 
 
-async def poll(provider: Provider, device_code: str) -> AccountToken:
+async def poll(provider: AccountProvider, device_code: str) -> AccountToken:
     async with _client(provider) as client:
         asked = {"grant_type": DEVICE_GRANT, "device_code": device_code}
         return _token(await client.fetch_token(provider.oauth.token_url, **asked))
 
 
-async def authorization(provider: Provider, redirect_uri: str) -> tuple[str, str, str]:
+async def authorization(provider: AccountProvider, redirect_uri: str) -> tuple[str, str, str]:
     """The URL for the user, its `state`, and its PKCE verifier."""
     verifier = secrets.token_urlsafe(48)
     async with _client(provider) as client:
@@ -80,26 +80,26 @@ async def authorization(provider: Provider, redirect_uri: str) -> tuple[str, str
     return url, state, verifier
 
 
-async def exchange(provider: Provider, code: str, verifier: str, redirect_uri: str) -> AccountToken:
+async def exchange(provider: AccountProvider, code: str, verifier: str, redirect_uri: str) -> AccountToken:
     async with _client(provider) as client:
         asked = {"code": code, "code_verifier": verifier, "redirect_uri": redirect_uri}
         granted = await client.fetch_token(provider.oauth.token_url, grant_type="authorization_code", **asked)
         return _token(granted)
 
 
-async def refresh(provider: Provider, refresh_token: str) -> AccountToken:
+async def refresh(provider: AccountProvider, refresh_token: str) -> AccountToken:
     async with _client(provider) as client:
         return _token(await client.refresh_token(provider.oauth.token_url, refresh_token))
 
 
-async def revoke(provider: Provider, token: AccountToken) -> None:
+async def revoke(provider: AccountProvider, token: AccountToken) -> None:
     async with _client(provider) as client:
         hint = "refresh_token" if token.refresh else "access_token"
         answer = await client.revoke_token(provider.oauth.revocation_url, token.refresh or token.value, hint)
         answer.raise_for_status()
 
 
-async def login_of(provider: Provider, token: AccountToken) -> str | None:
+async def login_of(provider: AccountProvider, token: AccountToken) -> str | None:
     if provider.oauth.user_url is None:
         return None
     if not (token.value.isascii() and token.value.isprintable()):
@@ -138,7 +138,7 @@ def oauth_client(client_id: str | None, secret: SecretStr | None, auth_method: s
 
 
 @asynccontextmanager
-async def _client(provider: Provider) -> AsyncIterator[Any]:
+async def _client(provider: AccountProvider) -> AsyncIterator[Any]:
     from authlib.integrations.httpx_client import OAuthError
 
     oauth = provider.oauth

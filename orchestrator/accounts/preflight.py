@@ -12,7 +12,7 @@ from orchestrator.accounts.instructions import Instructions
 from orchestrator.accounts.keyring import NO_KEY, Unreadable
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import Provider
+from orchestrator.accounts.providers import AccountProvider
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.vault import Credential, Vault
 from orchestrator.store import runs, tables
@@ -55,7 +55,7 @@ class AccountPreflight:
             return Refusal(Outcome(" ".join(fault.text for fault in faults), faults[0].code))
         return tuple(each for each in found if isinstance(each, Link))
 
-    async def _one(self, request: GateRequest, provider: Provider) -> Link | _Missing | Outcome:
+    async def _one(self, request: GateRequest, provider: AccountProvider) -> Link | _Missing | Outcome:
         caller = request.caller
         link, credential = await self.database.read(self.vault.find, caller, provider.name)
         if credential and request.expired == expiry_code(provider.name):

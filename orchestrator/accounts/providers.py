@@ -26,7 +26,7 @@ _GITHUB_COM = {
 
 
 @dataclass(frozen=True, slots=True)
-class Provider:
+class AccountProvider:
     name: str
     env_var: str
     by_principal: bool
@@ -42,7 +42,7 @@ class Provider:
         return tuple(kind for kind, url in urls.items() if url)
 
 
-def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Provider]:
+def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, AccountProvider]:
     every = {name: ProviderSettings() for name in _BUILT_IN} | dict(configured)
     providers = {name: _provider(name, given) for name, given in every.items()}
     by_variable: dict[str, str] = {}
@@ -52,13 +52,15 @@ def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Prov
     return providers
 
 
-def _provider(name: str, given: ProviderSettings) -> Provider:
+def _provider(name: str, given: ProviderSettings) -> AccountProvider:
     # All or none, so that a token of GitHub Enterprise is never sent to github.com.
     if name == GITHUB and given.client_id and not any(key.endswith("_url") for key in given.model_fields_set):
         no_secret = {} if given.client_secret else {"authorization_url": None}
         given = given.model_copy(update=_GITHUB_COM | no_secret)
     env_var, keyed_by = _BUILT_IN.get(name, (f"{name.upper().replace('-', '_')}_TOKEN", "subject"))
-    provider = Provider(name, given.env_var or env_var, (given.keyed_by or keyed_by) == "principal", given)
+    provider = AccountProvider(
+        name, given.env_var or env_var, (given.keyed_by or keyed_by) == "principal", given
+    )
     if name == "callback":
         raise _invalid(name, "is the name of a route. Choose another")
     if name == GITHUB and provider.by_principal:

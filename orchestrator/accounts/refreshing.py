@@ -67,7 +67,7 @@ class Refresher:
             await self._database.write(self._vault.renew, credential, None)
             return token.expires_at > clock.now() or error
         # The only copy of the new refresh token is in memory.
-        await self._database.write_patiently(self._vault.renew, credential, renewed)
+        await self._database.write_with_retry(self._vault.renew, credential, renewed)
         return True
 
     async def _give_up(self, caller: Caller, credential: Credential, why: str) -> bool:

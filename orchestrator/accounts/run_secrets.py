@@ -64,7 +64,7 @@ class RunSecrets:
         secrets, in_process = list(env.values()), _is_in_process(run)
         if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
             try:
-                linked, secrets = await self._database.write_patiently(self._issue, permit, run, secrets)
+                linked, secrets = await self._database.write_with_retry(self._issue, permit, run, secrets)
             except Unreadable as error:
                 raise LaunchRefused(str(error)) from None
             env |= linked

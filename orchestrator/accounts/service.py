@@ -10,7 +10,7 @@ from orchestrator.accounts import oauth
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import FlowKind, Provider
+from orchestrator.accounts.providers import AccountProvider, FlowKind
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.accounts.views import AccountView, LinkPrompt
@@ -82,11 +82,11 @@ class Accounts:
                 log.warning("An unlinked token could not be revoked: %s", error)
         return await self._database.read(self._view, caller, provider)
 
-    async def _linked(self, caller: Caller, provider: Provider) -> AccountView:
+    async def _linked(self, caller: Caller, provider: AccountProvider) -> AccountView:
         await self._resumer.resume_ready()
         return await self._database.read(self._view, caller, provider)
 
-    def _provider(self, name: str) -> Provider:
+    def _provider(self, name: str) -> AccountProvider:
         if (provider := self._vault.providers.get(name)) is None:
             raise NotFound(f"There is no such provider. There are: {', '.join(self._vault.providers)}.")
         return provider
@@ -99,7 +99,7 @@ class Accounts:
                 forgotten.append(credential)
         return forgotten
 
-    def _view(self, connection: Connection, caller: Caller, provider: Provider) -> AccountView:
+    def _view(self, connection: Connection, caller: Caller, provider: AccountProvider) -> AccountView:
         _, credential = self._vault.find(connection, caller, provider.name)
         view = AccountView(provider=provider.name, linked=credential is not None, flows=provider.flows)
         if credential:

@@ -11,7 +11,7 @@ from engines.loop.gate import Link
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.owners import person_of, principal_of
-from orchestrator.accounts.providers import GITHUB, Provider
+from orchestrator.accounts.providers import GITHUB, AccountProvider
 from orchestrator.store import audit
 from orchestrator.store.account_tables import credentials, link_flows
 from orchestrator.store.journal import Journal
@@ -47,7 +47,7 @@ class Credential:
 
 
 class Vault(Journal):
-    def __init__(self, keyring: Keyring, providers: Mapping[str, Provider]) -> None:
+    def __init__(self, keyring: Keyring, providers: Mapping[str, AccountProvider]) -> None:
         self.keyring = keyring
         self.providers = providers
         self.awaited_timer = PollTimer(1)

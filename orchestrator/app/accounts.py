@@ -36,7 +36,7 @@ _NEEDS_KEY = (
 
 
 @dataclass(frozen=True)
-class Credentials:
+class AccountServices:
     database: Database
     vault: Vault
     linking: Linking
@@ -44,7 +44,7 @@ class Credentials:
     secrets: RunSecrets
 
 
-def build_credentials(process: Process, database: Database, catalog: CatalogSource) -> Credentials:
+def build_credentials(process: Process, database: Database, catalog: CatalogSource) -> AccountServices:
     core, settings = process.settings, AccountSettings.load()
     keyring = checked_keyring(core, settings)
     vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
@@ -59,10 +59,10 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
         process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), PURGE_SECONDS)
         process.repeat("run_secrets", partial(database.write, secrets.forget_finished), PURGE_SECONDS)
     preflight = AccountPreflight(database, vault, refresher, linking, instructions)
-    return Credentials(database, vault, linking, preflight, secrets)
+    return AccountServices(database, vault, linking, preflight, secrets)
 
 
-def build_accounts(process: Process, credentials: Credentials, conversations: Conversations) -> Accounts:
+def build_accounts(process: Process, credentials: AccountServices, conversations: Conversations) -> Accounts:
     resumer = Resumer(credentials.database, conversations, credentials.vault.awaited_timer)
     if process.role == "serve" and credentials.vault.keyring.can_seal:
         process.repeat("linked_waits", resumer.poll)

@@ -13,13 +13,13 @@ from orchestrator.app.process import Process
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.model.registry import Models
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import upkeep
+from orchestrator.store import maintenance
 from orchestrator.store.database import Database
 from orchestrator.store.lock import EngineLock
 
 
 def build_engine(process: Process, database: Database, bus: Bus, steps: Steps, name: str) -> AgentGraphLike:
-    lock, in_flight = EngineLock(database), partial(database.read, upkeep.in_flight, name)
+    lock, in_flight = EngineLock(database), partial(database.read, maintenance.in_flight, name)
     context = EngineContext(steps, bus, process.settings, process.role == "worker", lock, in_flight)
     engine: AgentGraphLike = resolve_name(ENGINES[name])(context)
     return engine

@@ -157,7 +157,7 @@ def _check_cycles(named: Mapping[str, Manifest]) -> None:
     calls: dict[str, list[str]] = {}
     undoes: dict[str, list[str]] = {}
     for name, manifest in yielding_gil(named.items()):
-        # What a bridged agent refers to is not entered by our loop.
+        # What a launched agent refers to is not entered by our loop.
         if not (isinstance(manifest.value, Agent) and manifest.value.is_launched):
             for reference in _references(manifest.value):
                 graph = undoes if reference.field == "compensatedBy" else calls

@@ -12,7 +12,7 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancelling, deciding, histories, records, upkeep, waits
+from orchestrator.store import cancelling, deciding, histories, maintenance, records, waits
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.queue import OPEN
@@ -164,13 +164,13 @@ class Conversations:
             async with asyncio.timeout(ERASE_TIMEOUT_SECONDS):
                 while (await self.by_id(conversation_id)).busy:
                     await asyncio.sleep(0.05)
-        await self.database.write(upkeep.erase, conversation_id)
+        await self.database.write(maintenance.erase, conversation_id)
         # Lets the engine drop its timer, and end the workflow.
         self.engine.invoke(conversation_id)
 
     async def erase_subject(self, subject: str) -> int:
         erased = 0
-        while some := await self.database.read(upkeep.some_of, subject, 50):
+        while some := await self.database.read(maintenance.some_of, subject, 50):
             await asyncio.gather(*(self.erase(conversation_id) for conversation_id in some))
             erased += len(some)
         await self.database.write(self.intake.journal.subject_erased, subject)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from engines import background, clock
 from engines.engine import AgentGraphLike
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import upkeep
+from orchestrator.store import maintenance
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Sweep:
 
     async def adopt(self) -> None:
         # It updates many rows, so it can lose a deadlock to another process's sweep.
-        if adopted := await self._database.write_patiently(upkeep.adopt, self._engine.name):
+        if adopted := await self._database.write_with_retry(maintenance.adopt, self._engine.name):
             log.info("The %s engine adopts %d open conversations.", self._engine.name, adopted)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -66,10 +66,10 @@ class Sweep:
 
     async def _sweep(self, engine: AgentGraphLike) -> bool:
         cutoff, ours = clock.now() - engine.sweep_grace, engine is self._engine
-        overdue = await self._database.read(upkeep.overdue, engine.name, cutoff, BATCH, adopting=ours)
+        overdue = await self._database.read(maintenance.overdue, engine.name, cutoff, BATCH, adopting=ours)
         if not overdue or not await engine.reachable():
             return False
-        await self._database.write(upkeep.claim, [*overdue], engine.name, cutoff)
+        await self._database.write(maintenance.claim, [*overdue], engine.name, cutoff)
         for conversation_id, began_on in overdue.items():
             self._engine_named(began_on or engine.name).invoke(conversation_id)
         return True
@@ -85,7 +85,7 @@ class Sweep:
 
     async def _retire(self, draining: _Draining) -> None:
         engine = draining.engine
-        left = await self._database.read(upkeep.in_flight, engine.name)
+        left = await self._database.read(maintenance.in_flight, engine.name)
         if not left:
             log.info("The %s engine has drained.", engine.name)
             self._draining.pop(engine.name).stop.set()
@@ -94,10 +94,10 @@ class Sweep:
         elif time.monotonic() - draining.reached_at > self._settings.agent_handover_seconds:
             log.warning("The %s engine is gone. Taking over its %d turns.", engine.name, len(left))
             for conversation_id in left.values():
-                await self._database.write(upkeep.take_over, conversation_id, self._engine.name)
+                await self._database.write(maintenance.take_over, conversation_id, self._engine.name)
                 self._engine.invoke(conversation_id)
 
 
 async def enforce_retention(database: Database, seconds: float) -> None:
-    while await database.write(upkeep.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
+    while await database.write(maintenance.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
         pass

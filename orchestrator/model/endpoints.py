@@ -24,7 +24,7 @@ _USUAL_SETTINGS = {
     "google": ("GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
     "bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION"),
 }
-"""For each provider, the settings that give its key and say where it is."""
+"""The settings that give each provider's key and say where it is."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -71,7 +71,7 @@ def checkable(schema: Json) -> Json:
 
 
 def _properties_of_any(branches: list[Json]) -> Json:
-    """For each argument, a schema that fits whichever of the branches."""
+    """A schema for each argument, which fits whichever of the branches."""
     shapes: dict[str, Json] = {}
     for branch in branches:
         for name, shape in branch.get("properties", {}).items():

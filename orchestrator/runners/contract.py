@@ -38,7 +38,7 @@ class Secrets(Protocol):
         """Hide the run's credentials in what it printed. Call it before cutting the text short."""
 
     async def mask_piece(self, run: Run, text: str) -> tuple[str, str]:
-        """For streamed text: what can be shown now, and what must wait for the next piece."""
+        """Mask streamed text: give what can be shown now, and what must wait for the next piece."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Runner(Resource):
         return ""
 
     def missing_settings(self, core: CoreSettings) -> Iterable[tuple[str, str]]:
-        """For `doctor`: a plural noun for what cannot be launched, and the setting that it lacks."""
+        """What `doctor` reports: a plural noun for what cannot be launched, and the setting that it lacks."""
         return ()
 
     @property

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, func, select
 
 from engines import clock
+from orchestrator.store.maintenance import HORIZON_SECONDS
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING
 from orchestrator.store.tables import conversations, notifications, turns, waits
-from orchestrator.store.upkeep import HORIZON_SECONDS
 
 _busy = select(conversations.c.id).where(conversations.c.due_at <= bindparam("horizon")).correlate(None)
 _kind = (

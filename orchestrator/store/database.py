@@ -19,7 +19,7 @@ from orchestrator.settings.core import CoreSettings
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 60
+RETRY_SECONDS = 60
 READ_ONLY_TRANSACTION = "25006"
 POSTGRES_CONNECTIONS = 8
 # Without these, a server that vanishes without closing its sockets holds a thread for a quarter of an hour.
@@ -72,11 +72,11 @@ class Database:
         """Run `work` and commit. It runs again if it lost a race for a key, so it must only use the store."""
         return await self._submit(lambda connection: work(connection, *args, **kwargs), writing=True)
 
-    async def write_patiently(
+    async def write_with_retry(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Write, and wait out a short outage. `work` must be safe to repeat after a lost acknowledgement."""
-        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        give_up_at = time.monotonic() + RETRY_SECONDS
         while True:
             try:
                 return await self.write(work, *args, **kwargs)

@@ -63,7 +63,7 @@ class TurnStore:
     async def commit(self, turn: Turn) -> Rest | None:
         revision = queue.new_revision()
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
-        rest = await self._database.write_patiently(self._commit, turn, revision)
+        rest = await self._database.write_with_retry(self._commit, turn, revision)
         turn.revision, turn.writes = revision, Writes()
         return rest
 

@@ -104,9 +104,9 @@ def save(connection: Connection, turn: Turn) -> None:
 
 def park(connection: Connection, journal: Journal, turn: Turn) -> None:
     """Let runs outlive a turn that is ending. What they said in the meantime starts the next."""
-    for run_id, bookmark in turn.progress.parked.items():
+    for run_id, point in turn.progress.parked.items():
         mine = update(runs).where(runs.c.id == run_id, runs.c.turn_id == turn.id)
-        connection.execute(mine.values(bookmark=RESUME_POINT.dump(bookmark)))
+        connection.execute(mine.values(bookmark=RESUME_POINT.dump(point)))
         if (latest := updates(connection, [run_id])[run_id]).run.outcome or latest.requests:
             _wake_conversation(connection, journal, latest.run)
 
@@ -156,8 +156,8 @@ def _wake_conversation(connection: Connection, journal: Journal, run: Run) -> No
             each for each in waits.open_in(connection, run.conversation_id) if each.wait.run_id == run.id
         ]
         waits.withdraw(connection, journal, held_up)
-    if bookmark := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
-        event = RunEvent(RESUME_POINT.load(bookmark))
+    if point := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
+        event = RunEvent(RESUME_POINT.load(point))
         turn_id = queue.add_turn(connection, run.conversation_id, run.caller, event, saga_id=run.saga_id)
         connection.execute(update(runs).where(runs.c.id == run.id).values(turn_id=turn_id, bookmark=None))
     queue.mark_due(connection, run.conversation_id)

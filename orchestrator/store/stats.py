@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from orchestrator.store import upkeep
+from orchestrator.store import maintenance
 from orchestrator.store.queue import OPEN, QUEUED
 from orchestrator.store.tables import conversations, runs, turns, waits
 
@@ -36,7 +36,7 @@ def read_stats(connection: Connection) -> StoreStats:
     open_waits = select(waits.c.kind, func.count()).where(waits.c.status == OPEN)
     return StoreStats(
         {row[0]: row[1] for row in connection.execute(begun.group_by(turns.c.engine))},
-        upkeep.open_by_engine(connection),
+        maintenance.open_by_engine(connection),
         connection.scalar(latest.limit(1)),
         connection.execute(select(func.count()).where(turns.c.status == QUEUED)).scalar_one(),
         connection.scalar(unclaimed),

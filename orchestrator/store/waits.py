@@ -103,11 +103,11 @@ def add(connection: Connection, turn: Turn) -> None:
             "deadline": wait.deadline,
             "approver_roles": json.dumps(wait.approver_roles),
             "body": WAIT.dump(wait),
-            "bookmark": RESUME_POINT.dump(bookmark),
+            "bookmark": RESUME_POINT.dump(point),
             # Keeps them in the order of their calls.
             "created_at": now + index * 1e-6,
         }
-        for index, (wait, bookmark) in enumerate(turn.progress.waits)
+        for index, (wait, point) in enumerate(turn.progress.waits)
     ]
     if rows:
         connection.execute(insert(waits), rows)
@@ -160,16 +160,16 @@ def _close(
     text: str,
     by: Caller | None,
 ) -> Resolution:
-    bookmark = connection.execute(
+    point = connection.execute(
         update(waits)
         .where(waits.c.id == stored.wait.id, waits.c.status == OPEN)
         .values(status=closing.value, closed_at=clock.now(), closed_by=CALLER.dump(by) if by else None)
         .returning(waits.c.bookmark)
     ).scalar_one()
     journal.wait_closed(connection, stored.conversation_id, stored.wait, closing, by)
-    return Resolution(stored.wait, RESUME_POINT.load(bookmark), closing, text)
+    return Resolution(stored.wait, RESUME_POINT.load(point), closing, text)
 
 
 def _task_of(connection: Connection, wait_id: str) -> Task:
-    bookmark = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
-    return RESUME_POINT.load(bookmark).frames[-1].tasks[-1]
+    point = connection.execute(select(waits.c.bookmark).where(waits.c.id == wait_id)).scalar_one()
+    return RESUME_POINT.load(point).frames[-1].tasks[-1]

@@ -19,7 +19,7 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
     return {**context_fields.get(), **getattr(record, "fields", {})}
 
 
-class TextFormat(logging.Formatter):
+class TextFormatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
 
@@ -30,7 +30,7 @@ class TextFormat(logging.Formatter):
         return f"{first} [{fields}]{newline}{rest}" if fields else first + newline + rest
 
 
-class JsonFormat(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -48,7 +48,7 @@ def set_up_logging() -> None:
     settings = LogSettings.load()
     level = logging.getLevelNamesMapping()[settings.agent_log_level.upper()]
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonFormat() if settings.agent_log_format == "json" else TextFormat())
+    handler.setFormatter(JsonFormatter() if settings.agent_log_format == "json" else TextFormatter())
     # Below `warning`, libraries log URLs, headers and bodies.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING))
     logging.captureWarnings(True)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from orchestrator.accounts.masking import MASK, Masker
 from orchestrator.accounts.printing import mask_own_output
-from orchestrator.telemetry.logs import JsonFormat, TextFormat
+from orchestrator.telemetry.logs import JsonFormatter, TextFormatter
 
 TOKEN = 'sk-ant/oat01+Zx9"é' + "Qw3rTy7uIo" * 9
 
@@ -66,7 +66,7 @@ def test_exactly_the_secret_is_replaced(secret, between):
     assert Masker([secret])(secret.join(between)) == MASK.join(between)
 
 
-@pytest.mark.parametrize("log_format", [TextFormat, JsonFormat])
+@pytest.mark.parametrize("log_format", [TextFormatter, JsonFormatter])
 def test_a_wrapped_token_is_masked_in_a_log_line_and_in_its_traceback(monkeypatch, log_format):
     handler = logging.StreamHandler(io.StringIO())
     handler.setFormatter(log_format())

@@ -10,7 +10,7 @@ from engines.langgraph.graph import build_graph
 from engines.loop.values import Call, ModelError, Outcome, Reply
 from engines.position import Position
 from engines.steps import positions
-from orchestrator.store import records, runs, upkeep
+from orchestrator.store import maintenance, records, runs
 from orchestrator.store.database import Database
 from orchestrator.store.schema import migrate
 from scripts.servers import ROOT
@@ -71,13 +71,13 @@ async def test_a_turn_that_waits_for_a_run_is_left_alone_until_the_run_reports(w
     script(world, "pod", None)
 
     async def overdue():
-        return [*await world.database.read(upkeep.overdue, ENGINE, clock.now(), 10, adopting=False)]
+        return [*await world.database.read(maintenance.overdue, ENGINE, clock.now(), 10, adopting=False)]
 
     async def wait(position):
         assert position.waiting_for == {"run": None} and position.delay > 600
         monkeypatch.setattr(clock, "offset", 600)
         assert await overdue() == []
-        assert [*await world.database.read(upkeep.in_flight, ENGINE)] == world.turns
+        assert [*await world.database.read(maintenance.in_flight, ENGINE)] == world.turns
         await world.database.write(runs.report_outcome, world.journal, *world.pods, Outcome("Done."))
         assert await overdue() == [world.conversation_id]
 
@@ -93,7 +93,7 @@ async def test_a_report_that_comes_just_before_the_pause_is_not_put_off(world):
         return await launch(permit, run)
 
     async def wait(position):
-        assert await world.database.read(upkeep.overdue, ENGINE, clock.now(), 10, adopting=False)
+        assert await world.database.read(maintenance.overdue, ENGINE, clock.now(), 10, adopting=False)
 
     world.launch = launch_and_finish
     assert "wait" in await nodes_of(world, wait)

@@ -9,7 +9,7 @@ from engines.loop.values import Call, Message, Prompt, Reply, ToolSpec, Usage
 from orchestrator.errors import SetupError
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.providers.compatible import chat_completions
-from orchestrator.model.providers.compatible.server import Server
+from orchestrator.model.providers.compatible.server import ModelServer
 
 LOOK = ToolSpec("look-up", "Look up.", {"type": "object", "properties": {"id": {"type": "string"}}})
 USAGE = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
@@ -190,7 +190,7 @@ async def test_a_proxy_in_the_environment_is_used_unless_the_host_is_exempt(upst
 
 
 async def test_our_client_is_a_whole_langchain_model(upstream):
-    server = Server(Endpoint("", None, base_url=upstream.url), 1000)
+    server = ModelServer(Endpoint("", None, base_url=upstream.url), 1000)
     upstream.says(upstream.delta(content="Hi", tool_calls=[fragment(0, "x", "f", A)]))
     message = await chat_completions.ChatCompletions(server=server).ainvoke([HumanMessage("Hello")])
     await server.close()

@@ -45,14 +45,14 @@ class _RunCache:
     handled: dict[tuple[str, int], None] = field(default_factory=dict)
     """The messages seen, oldest first. All are kept, since a repeat can follow higher numbers."""
     stamped_at: float = 0
-    heard_the_end: bool = False
+    saw_final: bool = False
     run: Run | None = None
     """The run as it was at `read_at`."""
     read_at: float = 0
 
     def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
         final = isinstance(body, protocol.Reply) and body.final
-        self.heard_the_end |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
+        self.saw_final |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
         self.handled[_identity(seq, body)] = None
         if len(self.handled) > _CACHED_SEQS:
             del self.handled[next(iter(self.handled))]
@@ -188,7 +188,7 @@ class RunMessageHandler:
 
     def _note_late(self, run: Run) -> None:
         # A process that is a little behind another hears all of a run's last words after its end.
-        if self._cache(run.id).heard_the_end or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
+        if self._cache(run.id).saw_final or clock.now() >= (run.finished_at or 0) + _LAG_SECONDS:
             self.dropped.note(run.id, "late", "the run had already ended")
 
     async def _answer(self, run: Run, kind: RunKind, reply: protocol.Reply) -> Outcome:

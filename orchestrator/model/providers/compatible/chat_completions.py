@@ -13,12 +13,12 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.model.providers.compatible.server import Server
+from orchestrator.model.providers.compatible.server import ModelServer
 from orchestrator.model.providers.compatible.stream_parser import StreamParser
 
 
 class ChatCompletions(BaseChatModel):
-    server: Server
+    server: ModelServer
     bound_tools: bytes = b""
     """The request's `tools` and `tool_choice` members, encoded once."""
 

@@ -9,7 +9,7 @@ from orchestrator.model.endpoints import COMPATIBLE, Endpoint
 from orchestrator.model.options import OURS, without
 from orchestrator.model.providers.base import Provider
 from orchestrator.model.providers.compatible.chat_completions import ChatCompletions
-from orchestrator.model.providers.compatible.server import Server
+from orchestrator.model.providers.compatible.server import ModelServer
 from orchestrator.model.workarounds import Request, Workaround
 
 SKIP_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -32,14 +32,14 @@ class Compatible(Provider):
     def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
         if not endpoint.base_url:
             endpoint.required_key()
-        provider = cls(ChatCompletions(server=Server(endpoint, max_reply_chars)), endpoint)
+        provider = cls(ChatCompletions(server=ModelServer(endpoint, max_reply_chars)), endpoint)
         name = endpoint.model or ""
         known = [each for pattern, each in _KNOWN.items() if re.search(pattern, name, re.IGNORECASE)]
         provider.workarounds = frozenset().union(*known)
         return provider
 
     @property
-    def server(self) -> Server:
+    def server(self) -> ModelServer:
         return cast(ChatCompletions, self.chat).server
 
     async def close(self) -> None:

@@ -24,7 +24,7 @@ OLLAMA_PORT = 11434
 _MAX_ERROR_BYTES = 1024 * 1024
 
 
-class Server:
+class ModelServer:
     def __init__(self, endpoint: Endpoint, max_reply_chars: int) -> None:
         given, key = URL(endpoint.base_url or OPENAI_URL), endpoint.api_key or ""
         basic = authorization(given, None).get("Authorization", "").removeprefix("Basic ")

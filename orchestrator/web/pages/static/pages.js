@@ -97,7 +97,7 @@ function follow(timeline) {
 
 function sendInPlace(form) {
   const { text, nonce } = form.elements;
-  const trouble = form.querySelector(".trouble");
+  const problem = form.querySelector(".problem");
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const sent = text.value;
@@ -106,14 +106,14 @@ function sendInPlace(form) {
       const answer = await fetch(form.action, { method: "POST", body, redirect: "manual" });
       if (answer.type !== "opaqueredirect") {
         const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-        trouble.textContent = page.getElementById("cause")?.textContent ?? `Not sent (${answer.status}).`;
+        problem.textContent = page.getElementById("cause")?.textContent ?? `Not sent (${answer.status}).`;
         return;
       }
     } catch {
-      trouble.textContent = "Not sent: the service cannot be reached. Try again.";
+      problem.textContent = "Not sent: the service cannot be reached. Try again.";
       return;
     }
-    trouble.textContent = "";
+    problem.textContent = "";
     nonce.value = crypto.getRandomValues(new Uint32Array(4)).join("");
     if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
     document.documentElement.scrollTop = document.documentElement.scrollHeight;
