@@ -25,6 +25,7 @@ from orchestrator.store import audit
 from orchestrator.store.database import Database
 from orchestrator.store.polling import PollTimer
 
+PAGE = "/sessions/accounts"
 CALLBACK_PATH = "/connections/callback"
 AUTHORIZE_SECONDS = 24 * 3600
 CONFIRM_SECONDS = 600
@@ -39,8 +40,6 @@ _TRANSIENT = (None, "server_error", "temporarily_unavailable")
 
 @dataclass(frozen=True, slots=True)
 class CallbackResult:
-    """The result of an OAuth callback."""
-
     flow: Flow
     confirmation: str | None = None
     """The code that the user must bring back, or None if the account is linked."""
@@ -94,10 +93,8 @@ class Linking:
         same_browser = flow.cookie and hmac.compare_digest(flow_id(flow.cookie), flow_id(cookie))
         same_sender = provider.name == GITHUB and flow.caller.sender and login
         if same_browser or same_sender:
-            result, done = (
-                CallbackResult(granted),
-                await self._database.write(self._finish, granted, "authcode"),
-            )
+            result = CallbackResult(granted)
+            done = await self._database.write(self._finish, granted, "authcode")
         else:
             result = CallbackResult(granted, f"link-{secrets.token_hex(10)}")
             done = await self._database.write(self._hold, result)

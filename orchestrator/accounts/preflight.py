@@ -1,16 +1,17 @@
 """The gate's check of linked accounts. It finds them linked, missing or misconfigured."""
 
 import asyncio
+import math
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.gate import CallOrigin, GateRequest, Link, LinksNeeded, Refusal, expiry_code
 from engines.loop.launching import id_after_relink
 from engines.loop.values import Outcome
-from orchestrator.accounts.instructions import Instructions
 from orchestrator.accounts.keyring import NO_KEY, Unreadable
-from orchestrator.accounts.linking import Linking
+from orchestrator.accounts.linking import PAGE, Linking
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import AccountProvider
 from orchestrator.accounts.refreshing import Refresher
@@ -19,19 +20,14 @@ from orchestrator.store import runs, tables
 from orchestrator.store.database import Database
 
 
-@dataclass(frozen=True, slots=True)
-class _Missing:
-    link: Link
-    instructions: str
-
-
 @dataclass(frozen=True)
 class AccountPreflight:
     database: Database
     vault: Vault
     refresher: Refresher
     linking: Linking
-    instructions: Instructions
+    public_url: str
+    gateway_role: str
 
     async def check(
         self, request: GateRequest, providers: tuple[str, ...]
@@ -48,20 +44,21 @@ class AccountPreflight:
             notes.append("That code is wrong, has expired, or is for someone else.")
         found = await asyncio.gather(*(self._one(request, self.vault.providers[name]) for name in providers))
         faults = [each for each in found if isinstance(each, Outcome)]
-        if missing := [each for each in found if isinstance(each, _Missing)]:
+        if missing := [each for each in found if isinstance(each, LinksNeeded)]:
             notes += [each.instructions for each in missing] + [fault.text for fault in faults]
-            return LinksNeeded(tuple(each.link for each in missing), "\n\n".join(notes))
+            return LinksNeeded(tuple(each.missing[0] for each in missing), "\n\n".join(notes))
         if faults:
             return Refusal(Outcome(" ".join(fault.text for fault in faults), faults[0].code))
         return tuple(each for each in found if isinstance(each, Link))
 
-    async def _one(self, request: GateRequest, provider: AccountProvider) -> Link | _Missing | Outcome:
+    async def _one(self, request: GateRequest, provider: AccountProvider) -> Link | LinksNeeded | Outcome:
         caller = request.caller
         link, credential = await self.database.read(self.vault.find, caller, provider.name)
         if credential and request.expired == expiry_code(provider.name):
             if not await self.database.write(self._discard_if_used, request, credential):
                 # This wait closes at once, and the call runs with the newer credential.
-                return _Missing(link, f"The {provider.name} credential had expired, and has been renewed.")
+                renewed = f"The {provider.name} credential had expired, and has been renewed."
+                return LinksNeeded((link,), renewed)
         elif credential:
             try:
                 if await self.refresher.usable(caller, credential):
@@ -70,9 +67,37 @@ class AccountPreflight:
                 return Outcome(f"The linked {provider.name} account cannot be used. {error}", error.code)
         if request.origin is CallOrigin.COMPENSATION:
             # It cannot wait, so no flow is started.
-            return _Missing(link, "")
+            return LinksNeeded((link,), "")
         lapsed = credential is not None
-        return _Missing(link, await self.instructions.for_linking(request, provider, lapsed=lapsed))
+        return LinksNeeded((link,), await self._instructions(request, provider, lapsed=lapsed))
+
+    async def _instructions(self, request: GateRequest, provider: AccountProvider, *, lapsed: bool) -> str:
+        """Tell the user how to link an account. This is not put in the model's transcript."""
+        caller, name = request.caller, provider.name
+        need = f"Your {name} link has expired." if lapsed else f"This needs your {name} account."
+        if self.gateway_role in caller.roles and caller.sender is None:
+            # Whoever followed a prompt would lend their account to everyone else behind this token.
+            return (
+                f"This needs a {name} account, and the request names no verified sender. Whoever holds the "
+                f"gateway's token can link one for all such requests, with `PUT /connections/{name}`."
+            )
+        if not provider.flows:
+            return (
+                f"{need} Paste a token at {self.public_url}{PAGE} or send it to "
+                f"`PUT /connections/{name}`, but never into this conversation."
+            )
+        kind = next((kind for kind in provider.flows if kind == request.link_flow), provider.flows[0])
+        try:
+            flow = await self.linking.start(caller, provider, kind, in_browser=False)
+        except ProviderError as error:
+            return f'{need} Linking could not begin: {error} Reply "link" to try again.'
+        if kind == "authcode":
+            return f'{need} To link it, open {flow.url} (reply "link" if that has expired).'
+        minutes = math.ceil((flow.expires_at - clock.now()) / 60)
+        return (
+            f"{need} To link it, open {flow.url} and enter the code **{flow.user_code}** "
+            f'within {minutes} minutes (reply "link" for a new code after that).'
+        )
 
     def _discard_if_used(self, connection: Connection, request: GateRequest, credential: Credential) -> bool:
         """Discard the credential that a run failed on, unless it was replaced after that run began."""

@@ -5,9 +5,11 @@ refresh or an unlink. A run that is given nothing costs its own process no visit
 """
 
 import json
+import re
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
@@ -18,7 +20,6 @@ from engines.loop.runs import Run
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.masking import Masker
 from orchestrator.accounts.printing import mask_own_output
-from orchestrator.accounts.secret_files import read_secret
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.scope import agent_behind
@@ -38,23 +39,20 @@ KEPT_SECONDS = 60
 AGENTS_KEPT_SECONDS = 24 * 3600
 """How long a finished agent's secrets are kept, since it may go on talking through the tunnel."""
 WITHHELD = "[withheld: the credentials of this run are not known, so they could not be masked]"
+MAX_SECRET_BYTES = 100_000
+_NAME = re.compile(r"(?!\.\.|\.$)[\w.-]+", re.ASCII)
 
 
+@dataclass(eq=False, repr=False)
 class RunSecrets:
-    def __init__(
-        self,
-        database: Database,
-        vault: Vault,
-        catalog: Callable[[], Catalog],
-        folder: Path,
-        broker_logins: Sequence[str] = (),
-    ) -> None:
-        """Keep the secrets of runs. `broker_logins` are masked too, since pod agents get them in a URL."""
-        self._database = database
-        self._vault = vault
-        self._catalog = catalog
-        self._folder = folder
-        self._broker_logins = broker_logins
+    _database: Database
+    _vault: Vault
+    _catalog: Callable[[], Catalog]
+    _folder: Path
+    _broker_logins: Sequence[str]
+    """The broker's logins, which are masked too, since pod agents get them in a URL."""
+
+    def __post_init__(self) -> None:
         self._maskers: OrderedDict[str, Masker] = OrderedDict()
         self._in_process: tuple[Masker, ...] = ()
 
@@ -168,3 +166,28 @@ class RunSecrets:
 
 def _is_in_process(run: Run) -> bool:
     return all(runner.in_process for runner in RUNNERS if runner.launcher == run.launcher)
+
+
+def read_secret(folder: Path, variable: SecretEnvVar) -> str:
+    """Read one of a manifest's `secretEnv` from files that are laid out like mounted Secrets."""
+    name, key = variable.secret_ref.name, variable.secret_ref.key
+    needs = f'{variable.name} comes from the key "{key}" of the secret "{name}"'
+    if not (_NAME.fullmatch(name) and _NAME.fullmatch(key)):
+        raise LaunchRefused(f'{needs}, but those may hold only letters, digits, "-", "_" and ".".')
+    try:
+        with open(folder / name / key, "rb") as file:
+            data = file.read(MAX_SECRET_BYTES + 1)
+    except OSError as error:
+        raise LaunchRefused(
+            f"{needs}: {error.strerror}. It belongs in the file {name}/{key} of AGENT_SECRETS_DIR."
+        ) from None
+    if len(data) > MAX_SECRET_BYTES:
+        raise LaunchRefused(f"{needs}, which is longer than {MAX_SECRET_BYTES} bytes.")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise LaunchRefused(f"{needs}, which is not text. Save it as UTF-8.")
+    # An editor ends a file with a line break. Only a value of several lines, such as a PEM key, needs it.
+    return text.strip() if len(text.strip().splitlines()) <= 1 else text

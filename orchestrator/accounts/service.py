@@ -2,18 +2,21 @@
 
 import logging
 from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
 
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
+from orchestrator.accounts.flows import Flow
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import AccountProvider, FlowKind
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
-from orchestrator.accounts.views import AccountView, LinkPrompt
 from orchestrator.conversations.views import moment
 from orchestrator.errors import NotFound, RequestError, TooLarge
 from orchestrator.store.database import Database
@@ -21,6 +24,35 @@ from orchestrator.store.database import Database
 log = logging.getLogger(__name__)
 
 MAX_TOKEN_BYTES = 32 * 1024
+
+
+class LinkPrompt(BaseModel):
+    flow: FlowKind
+    url: str
+    user_code: str | None = None
+    expires_at: datetime
+    cookie: str | None = Field(None, exclude=True, repr=False)
+
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        return cls(
+            flow="device" if flow.stage == "device" else "authcode",
+            url=flow.url,
+            user_code=flow.user_code,
+            expires_at=moment(flow.expires_at),
+            cookie=flow.cookie,
+        )
+
+
+class AccountView(BaseModel):
+    # No credential may ever be among the fields of this or of `LinkPrompt`.
+    provider: str
+    linked: bool
+    flows: tuple[FlowKind, ...]
+    login: str | None = None
+    linked_at: datetime | None = None
+    expires_at: datetime | None = None
+    pending: LinkPrompt | None = None
 
 
 class Accounts:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from engines.ports import StoreUnavailable
-from orchestrator.accounts.instructions import Instructions
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.preflight import AccountPreflight
@@ -50,7 +49,6 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
     vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
     process.resources.push_async_callback(refresher.finish)
-    instructions = Instructions(linking, core.public_url, core.agent_gateway_role)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
     secrets = RunSecrets(database, vault, lambda: catalog.current, folder, _broker_logins(core))
     if process.role == "serve" and keyring.can_seal:
@@ -58,7 +56,9 @@ def build_credentials(process: Process, database: Database, catalog: CatalogSour
             process.repeat("device_flows", linking.poll_device_flows)
         process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), PURGE_SECONDS)
         process.repeat("run_secrets", partial(database.write, secrets.forget_finished), PURGE_SECONDS)
-    preflight = AccountPreflight(database, vault, refresher, linking, instructions)
+    preflight = AccountPreflight(
+        database, vault, refresher, linking, core.public_url, core.agent_gateway_role
+    )
     return AccountServices(database, vault, linking, preflight, secrets)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import insert
 from e2e.accounts.support import using
 from e2e.harness.catalog import Catalog
 from engines.loop.values import Caller
-from orchestrator.accounts.secret_files import read_secret
+from orchestrator.accounts.run_secrets import read_secret
 from orchestrator.app.process import Process
 from orchestrator.app.run_tool import run_tool
 from orchestrator.app.services import build_services

@@ -7,11 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
-from orchestrator.accounts.instructions import PAGE
-from orchestrator.accounts.linking import CALLBACK_PATH, CONFIRM_SECONDS, CallbackResult
+from orchestrator.accounts.linking import CALLBACK_PATH, CONFIRM_SECONDS, PAGE, CallbackResult
 from orchestrator.accounts.providers import FlowKind
-from orchestrator.accounts.service import Accounts
-from orchestrator.accounts.views import AccountView, LinkPrompt
+from orchestrator.accounts.service import Accounts, AccountView, LinkPrompt
 from orchestrator.errors import RequestError
 from orchestrator.web.context import CurrentCaller, JsonBody
 
