@@ -1,18 +1,24 @@
 """The `Model` port over any LangChain chat model: fit the prompt, stream the reply, learn from a refusal."""
 
+import re
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from engines.loop.values import CONTEXT_TOO_LONG, Prompt, Reply, ToolSpec, Usage
+from engines.loop.values import CONTEXT_TOO_LONG, Call, Prompt, Reply, ToolSpec, Usage
 from engines.ports import Listener, ignore
-from orchestrator.model import history, names, options, schemas
+from orchestrator.model import history, options, schemas
 from orchestrator.model.failures import ErrorTranslator, MalformedResponseError, refusal_in
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.reply_builder import ReplyBuilder
 from orchestrator.model.tools_cache import ToolsCache
 from orchestrator.model.workarounds import Change, LearnedWorkarounds, Request, Workaround, changes_for
+
+# A name that has underscores there gets one more, so that no two become the same.
+_ODD = re.compile(r"_*[0-9-]")
+
+Named = TypeVar("Named", Call, ToolSpec)
 
 
 class LangChainModel:
@@ -32,7 +38,7 @@ class LangChainModel:
             made = frozenset(known.union(*tried))
             renames = Workaround.LETTER_FIRST in made
             shown = replace(prompt, options=wanted)
-            shown = names.prefixed(shown) if renames else shown
+            shown = _with_prefixed_names(shown) if renames else shown
             request = self._request(shown, made)
             builder = ReplyBuilder(self._max_reply_chars, on_text, on_reasoning)
             try:
@@ -42,7 +48,7 @@ class LangChainModel:
                 refusal = "" if builder.chars else refusal_in(error, failure)
             else:
                 self._learned.learn(tried, wanted, has_tools)
-                return names.restored(reply) if renames else reply
+                return _with_own_names(reply) if renames else reply
             changes = refusal and changes_for(refusal, request, too_long=failure.code == CONTEXT_TOO_LONG)
             if not changes:
                 failure.billed = Reply(usage=builder.usage) if builder.usage != Usage() else None
@@ -90,3 +96,23 @@ class LangChainModel:
         fit = partial(schemas.fit, plain_names=self._provider.plain_names)
         fitted = [replace(tool, parameters=fit(tool.parameters)) for tool in tools]
         return self._provider.bind(fitted, *choice)
+
+
+def _with_prefixed_names(prompt: Prompt) -> Prompt:
+    """Put an underscore before a tool name that starts with a digit or a hyphen, which Gemini refuses."""
+    options = prompt.options
+    if isinstance(choice := options.get("tool_choice"), dict) and _ODD.match(choice["function"]["name"]):
+        options = options | {"tool_choice": choice | {"function": {"name": "_" + choice["function"]["name"]}}}
+    messages = (replace(m, calls=tuple(map(_prefixed, m.calls))) if m.calls else m for m in prompt.messages)
+    return replace(
+        prompt, messages=tuple(messages), tools=tuple(map(_prefixed, prompt.tools)), options=options
+    )
+
+
+def _with_own_names(reply: Reply) -> Reply:
+    calls = (replace(c, name=c.name.removeprefix("_")) if _ODD.match(c.name) else c for c in reply.calls)
+    return replace(reply, calls=tuple(calls))
+
+
+def _prefixed(named: Named) -> Named:
+    return replace(named, name=f"_{named.name}") if _ODD.match(named.name) else named

@@ -1,25 +1,38 @@
 """Makes a model of an endpoint: its provider's client, and what every reply then passes through."""
 
+import asyncio
 import json
 import logging
 import math
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
-from engines.loop.values import MODEL_REJECTED, ModelError, Prompt, Reply, Usage
+from langchain_core.language_models.chat_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from pydantic_core import from_json
+
+from engines.loop.values import MODEL_REJECTED, Json, ModelError, Prompt, Reply, Usage, storable
 from engines.ports import Listener, Model
+from orchestrator.catalog.importer import Importer
 from orchestrator.catalog.models import missing_extra
+from orchestrator.catalog.schemas import ForeignSchema, UnusableSchema
 from orchestrator.errors import SetupError
 from orchestrator.model import providers
 from orchestrator.model.adapter import LangChainModel
 from orchestrator.model.endpoints import Endpoint
-from orchestrator.model.factory import load_chat_models
-from orchestrator.model.failures import redact
+from orchestrator.model.failures import redact, secrets_in_environment
 from orchestrator.model.json_calling import JsonCalling
 from orchestrator.model.prices import Pricing, pricing_of
 from orchestrator.model.providers.base import Provider
 from orchestrator.model.registry import Caps
-from orchestrator.model.structured import checked
+from orchestrator.model.schemas import UnfitSchema, checkable
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +40,8 @@ CHARACTERS_PER_TOKEN = 4
 _CUT_RATIO = 10
 """The characters for each counted token above which the server must have cut the prompt."""
 _LONG_PROMPT_CHARS = 20_000
+_importer = Importer()
+_FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 
 
 @dataclass
@@ -59,7 +74,7 @@ class ReadyModel:
             error.billed = error.billed and self._accounted(prompt, error.billed)
             raise
         self.has_answered = True
-        return await checked(prompt, self._accounted(prompt, reply))
+        return await _with_format_checked(prompt, self._accounted(prompt, reply))
 
     async def close(self) -> None:
         await self.provider.close()
@@ -103,9 +118,44 @@ def build(endpoint: Endpoint, max_reply_chars: int, caps: Caps) -> list[ReadyMod
     return ready
 
 
+async def _with_format_checked(prompt: Prompt, reply: Reply) -> Reply:
+    """Take the JSON out of an answer, and check it against the client's `response_format`."""
+    wanted = prompt.options.get("response_format")
+    # An answer that met the client's token limit is reported as cut, as OpenAI does.
+    if not wanted or wanted["type"] == "text" or reply.calls or reply.truncated:
+        return reply
+    schema = wanted.get("json_schema", {}).get("schema") or {"type": "object"}
+    return await asyncio.to_thread(_checked, schema, reply)
+
+
+def _checked(schema: Json, reply: Reply) -> Reply:
+    try:
+        text, value = _json_in(storable(reply.text).strip())
+    except ValueError as error:
+        return replace(reply, fault=f"it is not JSON ({error})")
+    try:
+        faults = ForeignSchema(checkable(schema)).faults(value)
+    except (UnusableSchema, UnfitSchema) as error:
+        faults = [str(error)]
+    return replace(reply, text=text, fault="; ".join(faults))
+
+
+def _json_in(text: str) -> tuple[str, Any]:
+    """The JSON in an answer, as text and value. It may be in a code fence, or after a sentence."""
+    fenced = _FENCE.split(text)
+    inner = fenced[1].strip() if len(fenced) == 3 else text[text.find("{") : text.rfind("}") + 1]
+    try:
+        return text, from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        try:
+            return inner, from_json(inner, allow_inf_nan=False)
+        except ValueError:
+            raise error from None
+
+
 def _providers(endpoint: Endpoint, max_reply_chars: int) -> list[Provider]:
     if endpoint.factory:
-        return [providers.around(chat, each) for chat, each in load_chat_models(endpoint)]
+        return [providers.around(chat, each) for chat, each in _load_chat_models(endpoint)]
     if missing := missing_extra(endpoint.provider):
         raise SetupError(f"{endpoint.source}: {missing}")
     try:
@@ -115,6 +165,54 @@ def _providers(endpoint: Endpoint, max_reply_chars: int) -> list[Provider]:
     except Exception as error:  # SDKs' errors share no base class.
         cause = redact(str(error), [endpoint.api_key or ""])
         raise SetupError(f"Cannot set up {endpoint.source}: {cause} Check {endpoint.url_source}.") from None
+
+
+def _load_chat_models(endpoint: Endpoint) -> list[tuple[BaseChatModel, Endpoint]]:
+    """A factory's model and then its fallbacks, each with the options that `bind` gave it."""
+    reference = endpoint.factory or ""
+    # A console script, unlike `python -m`, does not look in the working folder. Last, so it shadows nothing.
+    if not endpoint.folder and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        found = (
+            _importer.load(endpoint.folder, reference) if endpoint.folder else pkgutil.resolve_name(reference)
+        )
+        made = found() if callable(found) and not isinstance(found, Runnable) else found
+    except (Exception, SystemExit) as error:
+        cause = redact(f"{type(error).__name__}: {error}", secrets_in_environment())
+        raise SetupError(f"{endpoint.source}: cannot load {reference}: {cause}") from None
+    first, *others = _unwrapped(made, endpoint)
+    # The manifest's name and price are the first model's.
+    return [first, *((chat, replace(each, name="", price=None)) for chat, each in others)]
+
+
+def _unwrapped(made: Any, endpoint: Endpoint) -> Iterator[tuple[BaseChatModel, Endpoint]]:
+    """The chat models inside a runnable. The loop falls back by itself, to record which one answered."""
+    if isinstance(made, RunnableWithFallbacks):
+        for each in made.runnables:
+            yield from _unwrapped(each, endpoint)
+    elif isinstance(made, RunnableBindingBase):
+        yield from _unwrapped(made.bound, replace(endpoint, options={**made.kwargs, **endpoint.options}))
+    elif isinstance(made, BaseChatModel):
+        _turn_off_retries(made, endpoint)
+        yield made, endpoint
+    else:
+        raise SetupError(
+            f"{endpoint.source}: {endpoint.factory} gives a {type(made).__name__}. "
+            "Name a LangChain chat model, or a function without arguments that returns one."
+        )
+
+
+def _turn_off_retries(chat: BaseChatModel, endpoint: Endpoint) -> None:
+    """Turn off the SDK's retries, which would multiply the loop's attempts and outlast its time-out."""
+    # The SDK client was built from the model's field already, so both need the change.
+    holders: list[Any] = [chat, *vars(chat).values()]
+    for holder in holders:
+        if isinstance(getattr(holder, "max_retries", None), int):
+            try:
+                holder.max_retries = 0
+            except (AttributeError, ValueError):
+                log.warning("Build the model of %s with max_retries=0: the loop retries.", endpoint.source)
 
 
 def _estimate(prompt: Prompt, reply: Reply) -> Usage:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -78,7 +78,10 @@ def with_readable_parts(
 def with_alternating_roles(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """The messages with the user first and last, no blank one, and neither side twice in a row."""
     fitted: list[Message] = []
-    for message in _without_blanks(messages):
+    for message in messages:
+        blank = isinstance(message.content, str) and not message.content.strip()
+        if blank and not message.calls and message.role != "tool":
+            continue
         before = fitted[-1].role if fitted else "system"
         if message.role == "user" and before == "user":
             message = replace(message, content=joined(fitted.pop().content, message.content))
@@ -104,13 +107,6 @@ def joined(first: Content, second: Content, gap: str = "\n\n") -> Content:
 
 def _parts(content: Content) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def _without_blanks(messages: tuple[Message, ...]) -> Iterator[Message]:
-    for message in messages:
-        blank = isinstance(message.content, str) and not message.content.strip()
-        if not blank or message.calls or message.role == "tool":
-            yield message
 
 
 def _new_id(place: int, old: str) -> str:

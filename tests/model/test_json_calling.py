@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from engines.loop.values import Call, Message, ToolSpec
-from orchestrator.model.json_answer import AnswerDecoder
+from orchestrator.model.json_calling import AnswerDecoder
 
 JSON_MODE = {"agent_tool_calling": "json"}
 SCHEMA = {"type": "object", "properties": {"id": {"$ref": "#/$defs/id"}}, "$defs": {"id": {"type": "string"}}}
