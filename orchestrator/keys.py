@@ -8,14 +8,17 @@ from pathlib import Path
 
 
 def generated_key(data_dir: Path, name: str) -> bytes:
-    path = data_dir / f"{name}.key"
+    return bytes.fromhex(random_file(data_dir / f"{name}.key", 32))
+
+
+def random_file(path: Path, size: int) -> str:
+    """The text of a file, which is first made of `size` random bytes, in hex, if it does not exist."""
     if not path.exists():
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=data_dir) as temporary:
-            temporary.write(secrets.token_hex(32))
-            temporary.flush()
-            os.fsync(temporary.fileno())
-            # A link appears whole or not at all, and the first of two processes wins.
-            with suppress(FileExistsError):
-                os.link(temporary.name, path)
-    return bytes.fromhex(path.read_text())
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A link appears whole or not at all, and the first of two processes wins.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_hex(size))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text()

@@ -10,8 +10,7 @@ from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.gate import McpGate
-from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.runners.mcp.source import McpCatalog, McpGate
 from orchestrator.runners.table import RUNNERS
 from orchestrator.selection.selector import CatalogSelector
 from orchestrator.settings.core import CoreSettings

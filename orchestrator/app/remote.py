@@ -11,15 +11,12 @@ from orchestrator.app.process import Process
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.runners.contract import Secrets
-from orchestrator.runners.place import place_of
+from orchestrator.runners.contract import Secrets, place_of
 from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.dropped import DroppedMessages
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
-from orchestrator.runners.remote.messages import RunMessageHandler
-from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.remote.messages import DroppedMessages, Narrator, RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
 from orchestrator.runners.remote.watcher import Watcher

@@ -11,8 +11,7 @@ from engines.loop.values import Call, Caller, Outcome
 from orchestrator.app import accounts, catalog, runners, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
-from orchestrator.runners.contract import runner_of
-from orchestrator.runners.place import place_of
+from orchestrator.runners.contract import place_of, runner_of
 from orchestrator.settings.core import CoreSettings
 
 

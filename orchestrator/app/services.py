@@ -20,7 +20,7 @@ from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.model.registry import Caps, Models, open_model
-from orchestrator.runners.place import place_of
+from orchestrator.runners.contract import place_of
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store.database import Database

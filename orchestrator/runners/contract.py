@@ -13,6 +13,7 @@ from engines.loop.values import Outcome
 from engines.ports import Bus, Launcher
 from orchestrator.catalog.entries import Resource
 from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.keys import random_file
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
 
@@ -101,3 +102,14 @@ def runner_of(entry: object) -> Runner:
     if not isinstance(entry, Runner):
         raise TypeError(f"{type(entry).__name__} is not declared as a runner, so it cannot be launched.")
     return entry
+
+
+def place_of(data_dir: Path) -> str:
+    """The name of the disk that holds this process's runs."""
+    return random_file(data_dir / "place", 16).strip()
+
+
+def tool_data_dir(data_dir: Path) -> Path:
+    path = data_dir.absolute() / "tools"
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path

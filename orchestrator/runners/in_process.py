@@ -10,8 +10,7 @@ from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
-from orchestrator.runners.contract import LaunchRefused, RunnerContext
-from orchestrator.runners.place import place_of
+from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of
 from orchestrator.runners.processes.tombstones import Tombstones
 from orchestrator.runners.results import Results
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bridge.continuation import prefix_marker, split_marker, strip_markers
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
-from engines.loop.values import Outcome
+from engines.loop.values import Outcome, storable
 from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.runners.contract import Secrets
 
@@ -44,8 +44,7 @@ class Results:
         return Outcome(self._cut(text), code[:MAX_CODE_CHARS] or "tool_failed")
 
     async def _masked(self, run: Run, text: str) -> str:
-        # A Python string can hold half a surrogate pair, which no store or model accepts.
-        return await self.secrets.mask(run, text.encode(errors="replace").decode())
+        return await self.secrets.mask(run, storable(text))
 
     def _cut(self, text: str) -> str:
         if len(text) <= self.max_chars:

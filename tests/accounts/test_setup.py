@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import insert
@@ -20,7 +21,7 @@ from orchestrator.app.run_tool import run_tool
 from orchestrator.app.services import build_services
 from orchestrator.catalog.entries import SecretEnvVar, SecretRef
 from orchestrator.errors import RequestError, SetupError
-from orchestrator.runners.command.leftovers import Leftovers
+from orchestrator.runners.command.launcher import CommandLauncher
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.detached import Processes
 from orchestrator.settings.core import CoreSettings
@@ -122,7 +123,8 @@ def test_a_secret_outside_its_folder_or_not_in_utf_8_is_refused(tmp_path, name, 
 
 
 async def test_output_left_by_a_crash_is_removed_once_its_outcome_is_stored_and_not_before(env, tmp_path):
-    processes = Processes(tmp_path / "data/runs/command", max_output_bytes=4096, stop_seconds=1)
+    limits = ToolSettings(agent_tool_max_output_bytes=4096, agent_tool_stop_seconds=1)
+    processes = Processes(tmp_path / "data/runs/command", limits)
     for run_id in ("stored", "awaited", "unknown"):
         processes.start(run_id, [sys.executable, "-IS", "-c", "print(1)"], cwd=None, env={}, timeout=60)
     await asyncio.gather(*map(processes.wait, processes.ids()))
@@ -135,6 +137,7 @@ async def test_output_left_by_a_crash_is_removed_once_its_outcome_is_stored_and_
         await parts.database.write(add, conversations)
         await parts.database.write(add, runs, id="stored", finished_at=time.time())
         await parts.database.write(add, runs, id="awaited")
-        await Leftovers(parts.database, ToolSettings(), tmp_path / "data").remove()
+        given = {"database": parts.database, "settings": ToolSettings(), "data_dir": tmp_path / "data"}
+        await CommandLauncher(SimpleNamespace(**given, secrets=None, bus=None)).remove_leftovers()
 
     assert sorted(processes.ids()) == ["awaited", "unknown"]

@@ -11,8 +11,7 @@ from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.command.launcher import CommandLauncher
-from orchestrator.runners.contract import RunnerContext
-from orchestrator.runners.place import place_of
+from orchestrator.runners.contract import RunnerContext, place_of
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.launcher import PythonLauncher
 from orchestrator.settings.tools import ToolSettings

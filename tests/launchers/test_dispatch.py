@@ -4,8 +4,8 @@ import pytest
 
 from engines.loop.runs import RunState
 from engines.ports import StoreUnavailable
+from orchestrator.runners.contract import place_of
 from orchestrator.runners.dispatch import Launchers
-from orchestrator.runners.place import place_of
 
 
 async def test_a_run_goes_to_the_launcher_that_it_names_if_the_service_has_it(bench):

@@ -16,12 +16,10 @@ from engines.loop.values import Call, Caller
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.loading import load
 from orchestrator.gate.gate import Gate
-from orchestrator.runners.contract import RunnerContext
+from orchestrator.runners.contract import RunnerContext, place_of
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.gate import McpGate
 from orchestrator.runners.mcp.launcher import McpLauncher
-from orchestrator.runners.mcp.source import McpCatalog
-from orchestrator.runners.place import place_of
+from orchestrator.runners.mcp.source import McpCatalog, McpGate
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.tools import ToolSettings
 

@@ -26,9 +26,7 @@ class CommandTool(Tool, Runner):
     @classmethod
     def build_launcher(cls, context: RunnerContext) -> Launcher:
         from orchestrator.runners.command.launcher import CommandLauncher
-        from orchestrator.runners.command.leftovers import Leftovers
 
-        context.repeat(
-            "leftovers", Leftovers(context.database, context.settings, context.data_dir).remove, 30
-        )
-        return CommandLauncher(context)
+        launcher = CommandLauncher(context)
+        context.repeat("leftovers", launcher.remove_leftovers, 30)
+        return launcher

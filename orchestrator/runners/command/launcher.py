@@ -4,7 +4,8 @@ import asyncio
 import time
 from dataclasses import replace
 
-from bridge.events import Failed, Succeeded
+from bridge.events import Failed, Progressed, Succeeded, Warned, parse_event
+from bridge.wire import BadMessage
 from engines import clock
 from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.events import StatusLine
@@ -12,26 +13,66 @@ from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from orchestrator.runners.command import CommandTool
-from orchestrator.runners.command.stdout_events import EventReader
-from orchestrator.runners.contract import LaunchRefused, RunnerContext
-from orchestrator.runners.place import place_of, tool_data_dir
+from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of, tool_data_dir
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES, environment, program_line
 from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, ProcessState
 from orchestrator.runners.results import MAX_STATUS_CHARS, Results, can_be_passed, input_text
+from orchestrator.store import runs
 from orchestrator.trace_context import trace_environment
 
 MAX_STATUSES_AT_ONCE = 20
 MAX_ERROR_CHARS = 4000
+UNKNOWN_RUN_SECONDS = 60
+"""How long a run that the store lacks keeps its output. `orchestrator tool run` needs it for a moment."""
+
+
+class EventReader:
+    """Reads the event protocol from a command's standard output, one JSON object to a line."""
+
+    def __init__(self) -> None:
+        self.speaks_events: bool | None = None
+        """Whether the output is events. The first line decides, so a plain tool can safely quote one."""
+        self.outcome: Succeeded | Failed | None = None
+        self.offset = 0
+        self._unfinished = bytearray()
+
+    def feed(self, data: bytes, *, last: bool = False) -> list[str]:
+        """Take the output from `offset` on, and return the status lines in it."""
+        if self.speaks_events is False:
+            return []
+        self.offset += len(data)
+        self._unfinished += data
+        if b"\n" not in data and not last:
+            return []
+        lines = self._unfinished.split(b"\n")
+        self._unfinished = bytearray() if last else lines.pop()
+        statuses = []
+        for line in filter(bytearray.strip, lines):
+            try:
+                event = parse_event(bytes(line)) if b'"type"' in line else None
+            except BadMessage:
+                event = None
+            if self.speaks_events is None:
+                self.speaks_events = event is not None
+            if not self.speaks_events:
+                break
+            if isinstance(event, Progressed | Warned):
+                statuses.append(event.text)
+            elif isinstance(event, Succeeded | Failed) and self.outcome is None:
+                self.outcome = event
+        return statuses
 
 
 class CommandLauncher:
     def __init__(self, context: RunnerContext) -> None:
         self._settings, self._secrets, self._bus = context.settings, context.secrets, context.bus
+        self._database = context.database
         self._place = place_of(context.data_dir)
         self._tool_data = tool_data_dir(context.data_dir)
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
-        self._processes = Processes.of(context.data_dir / "runs" / "command", context.settings)
+        self._processes = Processes(context.data_dir / "runs" / "command", context.settings)
         self._watchers: dict[str, asyncio.Task[Outcome | RunState]] = {}
+        self._unknown_since: dict[str, float] = {}
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if run.place != self._place and not run.idempotent:
@@ -70,6 +111,17 @@ class CommandLauncher:
 
     async def release(self, run: Run) -> None:
         self._processes.release(run.id)
+
+    async def remove_leftovers(self) -> None:
+        """Release the runs that a crash left behind. Their output is unmasked, and can hold a credential."""
+        over = ProcessState.ENDED, ProcessState.LOST
+        ended = [run for run in self._processes.ids() if self._processes.state(run) in over]
+        finished = await self._database.read(runs.finished, ended) if ended else {}
+        now = time.monotonic()
+        self._unknown_since = {run: self._unknown_since.get(run, now) for run in ended if run not in finished}
+        for run in ended:
+            if finished.get(run) or now - self._unknown_since.get(run, now) > UNKNOWN_RUN_SECONDS:
+                self._processes.release(run)
 
     def _may_repeat(self, run: Run) -> bool:
         return run.idempotent and self._processes.state(run.id) is ProcessState.LOST

@@ -14,8 +14,7 @@ from orchestrator.catalog.templates import fill_value, placeholders
 from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.mcp import McpTool, errors
-from orchestrator.runners.mcp.gate import UNAVAILABLE
-from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.runners.mcp.source import UNAVAILABLE, McpCatalog
 
 _PAUSES = (0.5, 1, 2, 4)
 """The pauses before each repeat of an idempotent call that was cut off, in which its server can restart."""

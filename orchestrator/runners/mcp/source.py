@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from engines import background
-from engines.loop.values import Json
+from engines.loop.gate import CallOrigin, GateDecision, GateRequest, Refusal
+from engines.loop.values import Json, Outcome
+from engines.ports import Gate
+from orchestrator.catalog.servers import server_in
 from orchestrator.catalog.snapshot import Catalog, ManifestSource
 from orchestrator.runners.mcp import McpServer, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
+UNAVAILABLE = "server_unavailable"
 
 
 class McpCatalog:
@@ -92,3 +96,25 @@ class McpCatalog:
             log.warning("%s", problem)
         self._problems = problems
         return written.with_tools(tool for listing in listings.values() for tool in listing.tools)
+
+
+class McpGate:
+    """A gate that waits for a tool's server, since start-up does not and a resumed call must find its tool.
+
+    It can refuse, but only the gate inside it permits.
+    """
+
+    def __init__(self, gate: Gate, source: McpCatalog) -> None:
+        self._gate = gate
+        self._source = source
+
+    async def check(self, request: GateRequest) -> GateDecision:
+        catalog, name = self._source.current, request.call.name
+        server = catalog.servers.get(server_in(name))
+        if isinstance(server, McpServer) and name not in catalog.entries:
+            by_role = request.origin in (CallOrigin.MODEL, CallOrigin.ROUTE)
+            # Others get the gate's usual answer, and learn nothing of the server.
+            entitled = not by_role or request.caller.has_any(catalog.roles_of(name))
+            if entitled and await self._source.error_of(server):
+                return Refusal(Outcome(f'The server "{server.name}" is down, so nothing ran.', UNAVAILABLE))
+        return await self._gate.check(request)

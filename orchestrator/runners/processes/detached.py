@@ -20,7 +20,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from engines import background, clock
 from orchestrator.runners.processes.tombstones import Tombstones
@@ -55,21 +55,16 @@ class ProcessState(Enum):
 class Processes:
     """The detached processes under one folder. Ids must be usable as file names."""
 
-    def __init__(self, root: Path, *, max_output_bytes: int, stop_seconds: float) -> None:
+    def __init__(self, root: Path, settings: ToolSettings) -> None:
         self._root = root.absolute() / "live"
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._released = Tombstones(root.absolute() / "released")
-        self._max_output_bytes = max_output_bytes
-        self._stop_seconds = stop_seconds
+        self._max_output_bytes = settings.agent_tool_max_output_bytes
+        self._stop_seconds = settings.agent_tool_stop_seconds
         cat = shutil.which("cat", path=os.defpath) or shutil.which("cat")
-        self._script = _SUPERVISOR.format(blocks=max_output_bytes // 512 + 1, cat=cat)
+        self._script = _SUPERVISOR.format(blocks=self._max_output_bytes // 512 + 1, cat=cat)
         self._children: dict[str, asyncio.Event] = {}
         self._release_orphans()
-
-    @classmethod
-    def of(cls, root: Path, settings: ToolSettings) -> Self:
-        limit, grace = settings.agent_tool_max_output_bytes, settings.agent_tool_stop_seconds
-        return cls(root, max_output_bytes=limit, stop_seconds=grace)
 
     def ids(self) -> list[str]:
         """The ids of the runs that are not yet released."""

@@ -14,9 +14,8 @@ from engines.loop.runs import Run
 from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.importer import Importer
-from orchestrator.runners.contract import LaunchRefused, RunnerContext
+from orchestrator.runners.contract import LaunchRefused, RunnerContext, tool_data_dir
 from orchestrator.runners.in_process import InProcessLauncher
-from orchestrator.runners.place import tool_data_dir
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import call, in_thread, only_parameter
 from orchestrator.runners.results import input_text

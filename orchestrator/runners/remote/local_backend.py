@@ -23,7 +23,7 @@ _ERROR_LINES = 10
 class AgentProcesses:
     def __init__(self, settings: ToolSettings, data_dir: Path, nats_url: str, subject_prefix: str) -> None:
         folder = data_dir / "runs" / "agent"
-        self._processes = Processes.of(folder, settings)
+        self._processes = Processes(folder, settings)
         self._unwanted = Tombstones(folder / "unwanted")
         """The runs that were released while they still ran."""
         self._created = asyncio.Event()

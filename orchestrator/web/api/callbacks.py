@@ -7,8 +7,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from bridge.events import ToolEvent, is_signed, parse_event
 from bridge.wire import MAX_MESSAGE_BYTES, BadMessage
 from orchestrator.errors import RequestError, TooLarge, Unauthenticated
-from orchestrator.runners.remote.dropped import DroppedMessages
-from orchestrator.runners.remote.messages import RunMessageHandler
+from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.web.context import BodyParser, header_docs, read_body
 
