@@ -22,8 +22,7 @@ from orchestrator.accounts.masking import Masker
 from orchestrator.accounts.printing import mask_own_output
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
-from orchestrator.catalog.scope import agent_behind
-from orchestrator.catalog.snapshot import Catalog
+from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from orchestrator.catalog.entries import Agent, Entry, Resource, Route, Runnable, Tool
 from orchestrator.catalog.models import Model, missing_extra
 from orchestrator.catalog.problems import did_you_mean, exactly_one, refused_from_cluster
-from orchestrator.catalog.schema_rules import validate_schema
+from orchestrator.catalog.schemas import validate_schema
 from orchestrator.catalog.servers import ToolOverride, ToolServer, server_in
 from orchestrator.catalog.templates import placeholders
 

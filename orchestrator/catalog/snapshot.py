@@ -83,7 +83,7 @@ class Catalog:
         common = set(roles)
         written = self._written.get(entry.name)
         skill = written if isinstance(written, Skill) else entry
-        for name in (*skill.tool_refs, *skill.agent_refs):
+        for name in brought_by(skill):
             common.intersection_update(self.roles_of(name))
         return bool(common)
 
@@ -159,6 +159,28 @@ class ManifestSource(CatalogSource, Protocol):
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""
+
+
+def agent_behind(catalog: Catalog, entry: Entry | None) -> Agent | None:
+    """The entry itself, or the agent that a tool wraps."""
+    if isinstance(entry, Tool) and entry.agent_ref:
+        entry = catalog.entries.get(entry.agent_ref)
+    return entry if isinstance(entry, Agent) else None
+
+
+def brought_by(skill: Skill) -> tuple[str, ...]:
+    return (*skill.tool_refs, *skill.agent_refs)
+
+
+def reach_of(catalog: Catalog, agent: Agent) -> set[str]:
+    """The entries that an agent can reach, whoever is calling."""
+    if agent.is_launched:
+        # A pod agent calls plain tools only.
+        tools = (catalog.entries.get(name) for name in agent.tool_refs)
+        return {tool.name for tool in tools if isinstance(tool, Tool) and not tool.agent_ref}
+    skills = (catalog.entries.get(name) for name in agent.skill_refs)
+    through_skills = (name for skill in skills if isinstance(skill, Skill) for name in brought_by(skill))
+    return {*agent.tool_refs, *agent.skill_refs, *through_skills}
 
 
 def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, ToolServer]) -> dict[str, Entry]:

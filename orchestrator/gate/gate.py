@@ -19,8 +19,7 @@ from engines.loop.gate import (
 )
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
-from orchestrator.catalog.scope import agent_behind, reach_of
-from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.catalog.snapshot import Catalog, CatalogSource, agent_behind, reach_of
 from orchestrator.runners.contract import runner_of
 
 POD_APPROVAL_SECONDS = 900

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from engines.loop.values import Json
-from orchestrator.catalog.schema_rules import foreign_schema_error
+from orchestrator.catalog.schemas import foreign_schema_error
 
 MAX_DEPTH = 10
 MAX_TEXT_CHARS = 8000

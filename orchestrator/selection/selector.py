@@ -10,8 +10,7 @@ from engines import clock
 from engines.loop.tool_selection import FOUND_BY_A_SEARCH, ToolQuery, ToolSelection
 from engines.loop.values import ModelError, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Skill
-from orchestrator.catalog.scope import brought_by, reach_of
-from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.catalog.snapshot import Catalog, CatalogSource, brought_by, reach_of
 from orchestrator.selection.ranking import rank
 from orchestrator.settings.ranking import RankingSettings
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBoo
 from pydantic_core import to_json
 
 from engines.loop.values import Call, Content, Json, Message
-from orchestrator.catalog.schema_rules import foreign_schema_error
+from orchestrator.catalog.schemas import foreign_schema_error
 from orchestrator.errors import RequestError
 from orchestrator.web.client_tools import ClientTool, ToolChoice
 from orchestrator.web.context import DictOf, ListOf
