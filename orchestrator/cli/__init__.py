@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import chat, check, controller, db, init, rotate_key, serve, tool
+from orchestrator.cli import chat, check, controller, db, init, serve, tool
 from orchestrator.cli.doctor.command import doctor
 from orchestrator.errors import OrchestratorError
 
@@ -20,7 +20,7 @@ def build_cli() -> typer.Typer:
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
     app.command()(doctor)
-    app.command()(rotate_key.rotate_key)
+    app.command()(db.rotate_key)
     tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
     tools.command()(tool.run)
     app.add_typer(tools, name="tool")

@@ -1,11 +1,11 @@
-"""`orchestrator db migrate`, `backup` and `copy`."""
+"""The commands that maintain the store: `orchestrator db migrate`, `backup` and `copy`, and `rotate-key`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.errors import SetupError
+from orchestrator.errors import OrchestratorError, SetupError
 from orchestrator.wording import counted
 
 
@@ -90,3 +90,19 @@ def copy(
             "No key is generated with PostgreSQL, so also set IDENTITY_LINK_ENCRYPTION_KEY to the contents "
             f"of {generated[-1]}. Linked accounts are encrypted with it."
         )
+
+
+def rotate_key() -> None:
+    """Encrypt every linked credential anew, under the current key. A generated key is replaced first."""
+    import asyncio
+
+    from orchestrator.app.accounts import rotate_key
+
+    rotated = asyncio.run(rotate_key())
+    typer.echo(f"Values encrypted anew: {rotated.resealed}.")
+    if rotated.unreadable:
+        raise OrchestratorError(
+            f"Values that could not be read: {rotated.unreadable}. Add the key that encrypted them to "
+            "IDENTITY_LINK_DECRYPTION_KEYS, and run this again."
+        )
+    typer.echo("No other key is needed any more.")

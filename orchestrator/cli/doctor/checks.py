@@ -1,16 +1,62 @@
-"""Chooses the checks that the settings call for. A client's library loads only if it is used."""
+"""Chooses the checks that the settings call for, and runs them. A client's library loads only if used."""
 
+import asyncio
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from threading import Thread
+from urllib.parse import parse_qsl, unquote
 
 from orchestrator.cli.doctor import catalog, model, settings, store
-from orchestrator.cli.doctor.engines import uses_temporal
-from orchestrator.cli.doctor.findings import Finding, Findings, note
-from orchestrator.cli.doctor.masking import credentials_in
-from orchestrator.cli.doctor.running import Check, run_checks
+from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note
+from orchestrator.errors import SetupError
 from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings
+
+_SECRET = re.compile(
+    r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^(TEMPORAL_GRPC_META|AWS_BEARER_TOKEN|MODEL)_", re.IGNORECASE
+)
+_ADDRESS = re.compile(r"_(URL|URI|ADDRESS|PROXY)$", re.IGNORECASE)
+_NOT_SECRET = {"AGENT_PAGES_TOKEN"}
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    topic: str
+    findings: Findings
+    remedy: str
+    """The advice for when the check gets no answer, or fails in a way that it did not foresee."""
+    failure: Level = Level.FAULT
+
+
+def run_checks(checks: Sequence[Check], seconds: float) -> Iterator[Finding]:
+    """Run checks side by side under one deadline. A late one is left running, so do not wait for threads."""
+    found: list[list[Finding]] = [[] for _ in checks]
+    threads = [
+        Thread(target=asyncio.run, args=[_collect(check, findings)], daemon=True)
+        for check, findings in zip(checks, found, strict=True)
+    ]
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.start()
+    for check, thread, findings in zip(checks, threads, found, strict=True):
+        thread.join(max(deadline - time.monotonic(), 0))
+        silence = Finding(check.failure, f"No answer within {seconds:g} s.", check.remedy)
+        for finding in [*findings, silence] if thread.is_alive() else findings:
+            yield replace(finding, topic=finding.topic or check.topic)
+
+
+async def _collect(check: Check, found: list[Finding]) -> None:
+    try:
+        async for finding in check.findings:
+            found.append(finding)
+    except SetupError as error:
+        found.append(fault(str(error)))
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        found.append(Finding(check.failure, f"The check failed with {cause}", check.remedy))
 
 
 def run_doctor(seconds: float) -> Iterator[Finding]:
@@ -41,7 +87,7 @@ def _checks(core: CoreSettings) -> Iterator[Check]:
         yield Check("nats", nats.check_nats(core.agent_nats_url.get_secret_value()), nats.REMEDY)
     else:
         yield _unused("nats", "AGENT_NATS_URL is not set")
-    if uses_temporal(core):
+    if store.uses_temporal(core):
         from orchestrator.cli.doctor import temporal
 
         yield Check("temporal", temporal.check_temporal(core), temporal.REMEDY, temporal.failure_level(core))
@@ -55,3 +101,23 @@ def _unused(topic: str, reason: str) -> Check:
         yield note(f"Not in use: {reason}.")
 
     return Check(topic, say_so(), "")
+
+
+def credentials_in(given: Mapping[str, str]) -> list[str]:
+    """The credentials in the settings. Servers and libraries quote them in errors, whole or in part."""
+    found: list[str] = []
+    for name, value in given.items():
+        if _SECRET.search(name) and name not in _NOT_SECRET:
+            found += [value.strip(), *value.split(",")]
+        elif _ADDRESS.search(name):
+            found += [piece for url in re.split(r",(?=\s*\w+://)", value) for piece in _inside(url)]
+    return found
+
+
+def _inside(url: str) -> Iterator[str]:
+    """The secrets in a URL. It is split by hand, since a library often quotes one that no parser takes."""
+    login = url.split("://", 1)[-1].rpartition("@")[0]
+    # With no password, the user is a token.
+    secret = login.split(":", 1)[-1]
+    yield from (secret, unquote(secret), *(piece for piece in re.split("[:@/?#]", secret) if len(piece) > 3))
+    yield from (value for name, value in parse_qsl(url.partition("?")[2]) if _SECRET.search(name))

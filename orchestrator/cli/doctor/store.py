@@ -1,25 +1,29 @@
-"""Checks the store, its schema, and whether the keys open its credentials. It changes nothing."""
+"""Checks the store, its schema and its keys, and reports what each engine has in flight."""
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select, text
 
+from engines import clock
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.app.accounts import keyring_for
-from orchestrator.cli.doctor.engines import report_work
-from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
+from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note, ok, warning
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.introspection import explained, known_revisions, name_of, revision_of
-from orchestrator.store.stats import read_stats
+from orchestrator.store.stats import StoreStats, read_stats
 from orchestrator.wording import counted
 
 REMEDY = "Check that the database is up, and AGENT_DATABASE_URL."
 _KEY_ID_CHARS = 12
+TOPIC = "engines"
+UNCLAIMED_SECONDS = 30
+_note = partial(note, topic=TOPIC)
 
 
 async def check_store(core: CoreSettings) -> Findings:
@@ -71,3 +75,42 @@ def _check_keys(connection: Connection, keyring: Keyring) -> Iterator[Finding]:
     elif by_key and not keyring.can_seal:
         remedy = "Set IDENTITY_LINK_ENCRYPTION_KEY to the contents of the data folder's link-encryption key."
         yield fault("Accounts are linked, but there is no key to encrypt with.", remedy, "keys")
+
+
+def uses_temporal(core: CoreSettings) -> bool:
+    """Whether Temporal is in use. Its default address counts only if the engine is Temporal."""
+    return core.agent_engine == "temporal" or "temporal_address" in core.model_fields_set
+
+
+def report_work(core: CoreSettings, stats: StoreStats) -> Iterator[Finding]:
+    for engine in ("langgraph", "temporal"):
+        turns = counted(stats.in_flight.get(engine, 0), "turn")
+        conversations = counted(stats.conversations.get(engine, 0), "open conversation")
+        yield _note(f"{engine} has {turns} in flight, and {conversations}.")
+    kinds = ", ".join(f"{kind}: {number}" for kind, number in sorted(stats.waits.items()))
+    waits = counted(sum(stats.waits.values()), "open wait") + (f" ({kinds})" if kinds else "")
+    queued, runs = counted(stats.queued, "queued turn"), counted(stats.runs, "unfinished run")
+    yield _note(f"The store has {queued}, {runs} and {waits}.")
+    if stats.unclaimed_since and (waited := clock.now() - stats.unclaimed_since) > UNCLAIMED_SECONDS:
+        needs = "a worker, Temporal and `serve` are" if core.agent_engine == "temporal" else "`serve` is"
+        stuck = f"A turn has waited {waited:.0f} s for an engine to begin it."
+        yield Finding(Level.WARNING, stuck, f"Check that {needs} running.", TOPIC)
+    if uses_temporal(core) or "temporal" in (*stats.in_flight, *stats.conversations):
+        yield _can_temporal_go(core, stats)
+
+
+def _can_temporal_go(core: CoreSettings, stats: StoreStats) -> Finding:
+    if core.agent_engine == "temporal":
+        return _note("Temporal must stay on: AGENT_ENGINE is temporal.")
+    if left := stats.in_flight.get("temporal"):
+        return _note(
+            f"Temporal must stay on for its {counted(left, 'turn')} in flight. If it is gone, langgraph "
+            f"takes over after {core.agent_handover_seconds:g} s."
+        )
+    # Other conversations that still name Temporal are resting, and langgraph adopts each when it is due.
+    if stats.latest_engine == "temporal":
+        return _note(
+            "Temporal must stay on: the latest turn went to it. Restart every `serve` with "
+            "AGENT_ENGINE=langgraph. If that is done, this clears with the next turn."
+        )
+    return Finding(Level.OK, "Temporal can be turned off once every `serve` is on langgraph.", topic=TOPIC)
