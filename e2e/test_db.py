@@ -17,8 +17,8 @@ from e2e.harness.catalog import count_tool
 from e2e.harness.replies import Call, Reply, asking_for
 from e2e.harness.waiting import eventually
 from orchestrator.store.database import parse_url
-from orchestrator.store.introspection import all_tables, known_revisions
-from orchestrator.store.schema import alembic_config
+from orchestrator.store.introspection import all_tables
+from orchestrator.store.schema import alembic_config, known_revisions
 from scripts.process import free_port
 
 MANIFESTS = [count_tool("refund", approval="always", approverRoles=["manager"]), using("whoami", "github")]

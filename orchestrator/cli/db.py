@@ -17,14 +17,14 @@ def migrate() -> None:
     from orchestrator.settings.core import CoreSettings
     from orchestrator.store import schema
     from orchestrator.store.database import Database, database_url
-    from orchestrator.store.introspection import explained, known_revisions, name_of, revision_of
+    from orchestrator.store.introspection import explained, name_of
 
-    url, known = database_url(CoreSettings.load()), known_revisions()
+    url, known = database_url(CoreSettings.load()), schema.known_revisions()
     with (
         explained(f"Cannot migrate {name_of(url)}", "Check AGENT_DATABASE_URL and AGENT_DATA_DIR."),
         closing(Database(url)) as database,
     ):
-        before = asyncio.run(database.read(revision_of))
+        before = asyncio.run(database.read(schema.revision_of))
         if before is not None and before not in known[1:]:
             whose = "this release's" if before == known[0] else "a later release's, which this one can use"
             typer.echo(f"{name_of(url)} is at revision {before}, {whose}. Nothing to do.")

@@ -18,13 +18,13 @@ class RunReports:
     async def get(self, run_id: str) -> Run | None:
         return await self._database.read(runs.get, run_id) if run_id.isprintable() else None
 
-    async def finish(self, run_id: str, outcome: Outcome) -> bool:
-        """Store a run's outcome. Return False if the run is unknown, or already has one."""
-        return self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
+    async def finish(self, run_id: str, outcome: Outcome) -> None:
+        """Store a run's outcome, unless the run is unknown or already has one."""
+        self._wake(await self._database.write(runs.report_outcome, self._journal, run_id, outcome))
 
-    async def add_request(self, request: AgentRequest) -> bool:
-        """Store an agent's request. Return False for a repeat, or a run that is unknown or over."""
-        return self._wake(await self._database.write(runs.report_request, self._journal, request))
+    async def add_request(self, request: AgentRequest) -> None:
+        """Store an agent's request, unless it is a repeat, or its run is unknown or over."""
+        self._wake(await self._database.write(runs.report_request, self._journal, request))
 
     async def awaits_answer(self, run_id: str) -> bool:
         update = (await self._database.read(runs.updates, [run_id])).get(run_id)
@@ -41,7 +41,6 @@ class RunReports:
     async def set_url(self, run_id: str, url: str) -> None:
         await self._database.write(runs.set_url, run_id, url)
 
-    def _wake(self, run: Run | None) -> bool:
+    def _wake(self, run: Run | None) -> None:
         if run:
             self._wake_engine(run.conversation_id)
-        return run is not None

@@ -12,7 +12,7 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancelling, deciding, histories, maintenance, records, waits
+from orchestrator.store import cancelling, histories, maintenance, records, waits
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.queue import OPEN
@@ -152,7 +152,7 @@ class Conversations:
         self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
     ) -> StoredWait | None:
         """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
-        closed = await self.database.write(deciding.close_wait, self.intake.journal, known, closing, by, text)
+        closed = await self.database.write(waits.close_wait, self.intake.journal, known, closing, by, text)
         self.engine.invoke(known.conversation_id)
         return closed
 

@@ -1,6 +1,6 @@
 """The plain values that the services of this package give. Routes and pages import them from here."""
 
-from orchestrator.store.histories import Outline, TurnHistory, WaitHistory
+from orchestrator.store.histories import Outline, TurnHistory
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.responses import StoredResponse
@@ -14,5 +14,4 @@ __all__ = [
     "StoredWait",
     "TurnHistory",
     "TurnRecord",
-    "WaitHistory",
 ]

@@ -8,15 +8,8 @@ from sqlalchemy import URL, Connection, Table, func, insert, literal, select, te
 
 from orchestrator.errors import SetupError
 from orchestrator.store.database import Database
-from orchestrator.store.introspection import (
-    all_tables,
-    existing_file,
-    explained,
-    known_revisions,
-    name_of,
-    revision_of,
-)
-from orchestrator.store.schema import migrate
+from orchestrator.store.introspection import all_tables, existing_file, explained, name_of
+from orchestrator.store.schema import known_revisions, migrate, revision_of
 
 BATCH = 200
 UNCHANGED = "Nothing was changed."

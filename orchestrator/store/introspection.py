@@ -1,4 +1,4 @@
-"""The store as one thing: all of its tables, its revision, and its name for a person."""
+"""The store as one thing: all of its tables, and its name for a person."""
 
 import importlib
 import pkgutil
@@ -7,15 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Error as SqliteError
 
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Table
+from sqlalchemy import URL, Table
 from sqlalchemy.exc import SQLAlchemyError
 
 import orchestrator.store
 from engines.ports import StoreUnavailable
 from orchestrator.errors import SetupError
-from orchestrator.store.schema import alembic_config
 from orchestrator.store.tables import metadata
 
 
@@ -25,15 +22,6 @@ def all_tables() -> list[Table]:
     for module in pkgutil.iter_modules(orchestrator.store.__path__):
         importlib.import_module(f"orchestrator.store.{module.name}")
     return metadata.sorted_tables
-
-
-def known_revisions() -> list[str]:
-    """This release's schema revisions, newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
-
-
-def revision_of(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
 
 
 def name_of(url: URL) -> str:

@@ -24,6 +24,12 @@ _TURNS = select(
     *conversations.c["subject", "session_id"],
 ).join(conversations)
 _TURN = _TURNS.where(turns.c.id == bindparam("key"))
+_CONVERSATIONS = select(
+    *conversations.c["id", "subject", "session_id", "status", "engine", "created_at", "updated_at"],
+    conversations.c.silence_deadline.label("deadline"),
+    conversations.c.last_number.label("turn_count"),
+    conversations.c.active_turn.is_not(None).label("busy"),
+)
 _MARK_SEEN = update(turns).where(turns.c.id == bindparam("key"))
 
 
@@ -118,7 +124,7 @@ def conversations_of(
 ) -> list[ConversationRecord]:
     """A subject's conversations, or everyone's, newest first: activity does not disturb that order."""
     order = conversations.c.created_at, conversations.c.id
-    query = select(conversations).order_by(*(column.desc() for column in order)).limit(limit)
+    query = _CONVERSATIONS.order_by(*(column.desc() for column in order)).limit(limit)
     if subject is not None:
         query = query.where(conversations.c.subject == subject)
     if after:
@@ -136,24 +142,13 @@ def search(
 
 
 def _one(connection: Connection, *conditions: ColumnElement[bool]) -> ConversationRecord | None:
-    row = connection.execute(select(conversations).where(*conditions)).first()
+    row = connection.execute(_CONVERSATIONS.where(*conditions)).first()
     return _conversation_record(connection, row) if row else None
 
 
 def _conversation_record(connection: Connection, row: AnyRow) -> ConversationRecord:
-    return ConversationRecord(
-        id=row.id,
-        subject=row.subject,
-        session_id=row.session_id,
-        status=row.status,
-        engine=row.engine,
-        deadline=row.silence_deadline,
-        turn_count=row.last_number,
-        busy=row.active_turn is not None,
-        created_at=row.created_at,
-        updated_at=row.updated_at,
-        waits=tuple(each.wait for each in waits.open_in(connection, row.id)),
-    )
+    still_open = tuple(each.wait for each in waits.open_in(connection, row.id))
+    return ConversationRecord(**row._asdict(), waits=still_open)
 
 
 def _turn_records(connection: Connection, rows: Sequence[AnyRow]) -> list[TurnRecord]:

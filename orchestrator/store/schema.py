@@ -20,15 +20,22 @@ def alembic_config(connection: Connection | None = None) -> Config:
     return config
 
 
+def known_revisions() -> list[str]:
+    """This release's schema revisions, newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+
+
+def revision_of(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
 def migrate(connection: Connection) -> None:
     """Migrate the database. If several processes do so at once, one migrates and the others wait."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-    config = alembic_config(connection)
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    current = MigrationContext.configure(connection).get_current_revision()
-    if current is None or current in known:
-        command.upgrade(config, "head")
+    current = revision_of(connection)
+    if current is None or current in known_revisions():
+        command.upgrade(alembic_config(connection), "head")
     else:
         # Migrations only add, so this release still works beside, or after a rollback from, a later one.
         log.warning("The database is at revision %s, from a later release. Leaving it as it is.", current)

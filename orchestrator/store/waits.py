@@ -146,6 +146,26 @@ def resume(
     return turn_id
 
 
+def close_wait(
+    connection: Connection,
+    journal: Journal,
+    known: StoredWait,
+    closing: Closing,
+    by: Caller | None,
+    text: str,
+) -> StoredWait | None:
+    """Close a wait from outside its conversation, unless it is closed already, and give it as it stands."""
+    queue.lock(connection, known.conversation_id)
+    stored = get(connection, known.wait.id)
+    if stored is None or stored.status != OPEN:
+        return stored
+    # A deadline counts from when it passes, not from when an engine gets round to it.
+    if stored.wait.deadline <= clock.now():
+        closing, by, text = Closing.EXPIRED, None, ""
+    resume(connection, journal, [(stored, text)], closing, by)
+    return get(connection, known.wait.id)
+
+
 def expire(connection: Connection, journal: Journal, conversation_id: str, now: float) -> None:
     due = [each for each in open_in(connection, conversation_id) if each.wait.deadline <= now]
     for each in sorted(due, key=lambda each: each.wait.deadline):

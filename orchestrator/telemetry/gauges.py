@@ -10,7 +10,7 @@ from engines import ENGINES, background, clock
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.health import CHECK_SECONDS, Check
-from orchestrator.store import backlog
+from orchestrator.store import stats
 from orchestrator.store.database import Database
 from orchestrator.store.queue import RUNNING
 
@@ -31,13 +31,15 @@ async def read_gauges(checks: Mapping[str, Check], database: Database | None) ->
     async def count() -> None:
         if database:
             with suppress(StoreUnavailable, TimeoutError):
-                _add_backlog(registry, await asyncio.wait_for(database.read(backlog.measure), CHECK_SECONDS))
+                _add_backlog(
+                    registry, await asyncio.wait_for(database.read(stats.read_backlog), CHECK_SECONDS)
+                )
 
     await asyncio.gather(count(), *(ask(name, check) for name, check in checks.items()))
     return registry
 
 
-def _add_backlog(registry: CollectorRegistry, found: backlog.Backlog) -> None:
+def _add_backlog(registry: CollectorRegistry, found: stats.Backlog) -> None:
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"orchestrator_{name}", meaning, labels, registry=registry)
 

@@ -17,7 +17,7 @@ from engines.ports import Observer
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
-from orchestrator.store import cancelling, deciding, records, runs, waits
+from orchestrator.store import cancelling, records, runs, waits
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake, Submission
 from orchestrator.store.journal import Journal
@@ -137,7 +137,7 @@ class World:
                 )
                 closing = self.random.choice([*closings * 3, Closing.EXPIRED, Closing.CANCELLED])
                 await self.database.write(
-                    deciding.close_wait, self.journal, stored, closing, CALLER, "That one."
+                    waits.close_wait, self.journal, stored, closing, CALLER, "That one."
                 )
 
     async def pods_speak(self, *, finishing=True):

@@ -14,7 +14,7 @@ from engines.loop.tasks import TOP, Frame
 from engines.loop.turn import Limits, Turn, TurnState
 from engines.loop.values import Call, Message, ModelError, Reply
 from engines.loop.waits import Closing
-from orchestrator.store import deciding, records, waits
+from orchestrator.store import records, waits
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.schema import migrate
@@ -54,7 +54,7 @@ async def test_an_agent_that_keeps_waking_itself_is_summarised_although_nobody_w
     for _ in range(20):
         await world.work()
         [wake] = await world.database.read(waits.open_in, world.conversation_id)
-        await world.database.write(deciding.close_wait, world.journal, wake, Closing.EXPIRED, None, "")
+        await world.database.write(waits.close_wait, world.journal, wake, Closing.EXPIRED, None, "")
 
     assert max(len(prompt.messages) for prompt in world.prompts) < 2 * LIMITS.context_messages
     last = world.prompts[-1].messages

@@ -15,7 +15,8 @@ from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, database_url
-from orchestrator.store.introspection import explained, known_revisions, name_of, revision_of
+from orchestrator.store.introspection import explained, name_of
+from orchestrator.store.schema import known_revisions, revision_of
 from orchestrator.store.stats import StoreStats, read_stats
 from orchestrator.wording import counted
 
