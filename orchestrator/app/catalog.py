@@ -1,14 +1,17 @@
-"""Opens the catalog, and builds the gate and the tool selection on it."""
+"""Opens the catalog, and builds the gate, the launchers and the tool selection on it."""
 
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+from engines.ports import Bus, Launcher
 from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
 from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
+from orchestrator.runners.contract import RunnerContext, Secrets
+from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.source import McpCatalog, McpGate
 from orchestrator.runners.table import RUNNERS
@@ -18,6 +21,7 @@ from orchestrator.settings.mcp import McpSettings
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 from orchestrator.settings.tools import ToolSettings
+from orchestrator.store.database import Database
 
 
 async def open_catalog(process: Process) -> McpCatalog:
@@ -33,6 +37,19 @@ async def open_catalog(process: Process) -> McpCatalog:
 
 def build_gate(catalog: McpCatalog, preflight: Preflight) -> McpGate:
     return McpGate(Gate(catalog, preflight), catalog)
+
+
+def build_launcher(
+    process: Process,
+    database: Database,
+    catalog: CatalogSource,
+    secrets: Secrets,
+    bus: Bus,
+    remote: Launcher | None,
+) -> Launcher:
+    limits, data_dir = ToolSettings.load(), process.settings.agent_data_dir
+    context = RunnerContext(limits, data_dir, database, secrets, bus, catalog, process.repeat, remote)
+    return Launchers({each.launcher: built for each in RUNNERS if (built := each.build_launcher(context))})
 
 
 def build_selector(process: Process, catalog: CatalogSource) -> CatalogSelector:

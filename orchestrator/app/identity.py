@@ -6,8 +6,7 @@ from engines.loop.values import Caller
 from orchestrator.app.process import Process
 from orchestrator.errors import SetupError
 from orchestrator.identity.local import LOCAL_CALLERS, local_identities
-from orchestrator.identity.resolver import Resolver
-from orchestrator.identity.senders import Senders
+from orchestrator.identity.resolver import Resolver, Senders
 from orchestrator.settings.accounts import is_loopback
 from orchestrator.settings.identity import IdentitySettings
 

@@ -8,7 +8,7 @@ from engines import clock
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller, Outcome
-from orchestrator.app import accounts, catalog, runners, store
+from orchestrator.app import accounts, catalog, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
 from orchestrator.runners.contract import place_of, runner_of
@@ -22,7 +22,7 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
         database, tools = await store.open_store(process), await catalog.open_catalog(process)
         credentials = accounts.build_credentials(process, database, tools)
         gate, bus = catalog.build_gate(tools, credentials.preflight), store.build_bus(process, database, None)
-        launcher = runners.build_launcher(process, database, tools, credentials.secrets, bus, None)
+        launcher = catalog.build_launcher(process, database, tools, credentials.secrets, bus, None)
         request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
         decision = await gate.check(request)
         if isinstance(decision, ApprovalNeeded) and approve:

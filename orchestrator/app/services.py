@@ -3,31 +3,38 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pkgutil import resolve_name
 
-from engines.engine import AgentGraphLike
-from engines.ports import Model
+from engines import ENGINES
+from engines.engine import AgentGraphLike, EngineContext
+from engines.loop.turn import Limits
+from engines.ports import Bus, Model, ToolSelector
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
 from orchestrator.accounts.resuming import AwaitedLinks
 from orchestrator.accounts.service import Accounts
-from orchestrator.app import accounts, budget, catalog, engines, remote, runners, store, telemetry
+from orchestrator.app import accounts, catalog, remote, store, telemetry
 from orchestrator.app.process import Process
-from orchestrator.audit.budget import Budget
-from orchestrator.audit.log import AuditLog
+from orchestrator.audit.budget import Budget, CappedSelector
+from orchestrator.audit.log import PRUNE_SECONDS, AuditLog, enforce_retention
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.model.registry import Caps, Models, open_model
 from orchestrator.runners.contract import place_of
+from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
+from orchestrator.store import maintenance
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journals
+from orchestrator.store.lock import EngineLock
 from orchestrator.store.sign_ins import SignOutErased
+from orchestrator.telemetry.turns import ObservedModel
 
 
 @dataclass(frozen=True)
@@ -58,40 +65,41 @@ async def build_services(process: Process) -> Services:
     caps = Caps(limits.caps_tokens, limits.caps_cost)
     models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools, caps))
     observed = telemetry.build_telemetry(process, models)
-    spending = budget.build_budget(process, database, limits)
+    budget = build_budget(process, database, limits)
     vault, notifiers = credentials.vault, store.build_notifiers(process, database)
     journal = Journals((*notifiers, vault, AwaitedLinks(vault), AuditLog(), SignOutErased()))
 
     # The one circle: the engine launches runs, and a run's report wakes the engine.
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
     pods = await remote.open_remote(process, database, broker, bus, tools, credentials.secrets, reports)
-    launcher = runners.build_launcher(process, database, tools, credentials.secrets, bus, pods.launcher)
+    launcher = catalog.build_launcher(process, database, tools, credentials.secrets, bus, pods.launcher)
 
-    turns = TurnStore(database, engines.limits_of(settings), journal)
-    selector = budget.capped(catalog.build_selector(process, tools), spending)
-    gate, model = catalog.build_gate(tools, credentials.preflight), observed.model(models)
+    turns = TurnStore(database, _limits_of(settings), journal)
+    selector = capped(catalog.build_selector(process, tools), budget)
+    gate = catalog.build_gate(tools, credentials.preflight)
+    model = ObservedModel(models, models.describe, observed.metrics, observed.tracing)
     steps = Steps(
         turns,
         ModelCaller(model, selector, bus, observed.observer, models.choices),
         ToolCaller(gate, observed.launcher(launcher), turns, bus, place_of(settings.agent_data_dir)),
         bus,
         observed.observer,
-        engines.CatalogLabels(models, tools),
+        CatalogLabels(models, tools),
     )
-    build_engine = partial(engines.build_engine, process, database, bus, steps)
+    build_engine = partial(_build_engine, process, database, bus, steps)
     engine: AgentGraphLike = build_engine(settings.agent_engine if process.role == "serve" else "temporal")
     if engine.needs_server:
         process.checks[engine.name] = engine.reachable
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
     intake = Intake(journal, settings.agent_engine, ttl, max_queued)
-    conversations = Conversations(database, intake, engine, spending.admit_turn)
+    conversations = Conversations(database, intake, engine, budget.admit_turn)
     return Services(
         database=database,
         bus=bus,
         catalog=tools,
         models=models,
         model=model,
-        budget=spending,
+        budget=budget,
         telemetry=observed,
         remote=pods,
         steps=steps,
@@ -99,4 +107,51 @@ async def build_services(process: Process) -> Services:
         engine=engine,
         conversations=conversations,
         accounts=accounts.build_accounts(process, credentials, conversations),
+    )
+
+
+def build_budget(process: Process, database: Database, settings: OversightSettings) -> Budget:
+    """Build the budgets, and prune what they and the audit log have stored."""
+    if process.role == "serve":
+        kept = settings.agent_audit_retention_seconds
+        process.repeat(
+            "audit_retention", partial(enforce_retention, database, kept), min(kept, PRUNE_SECONDS)
+        )
+    return Budget(database, settings)
+
+
+def capped(selector: ToolSelector, budget: Budget) -> ToolSelector:
+    """Wrap the selector in a check of the daily caps, if any is set."""
+    return CappedSelector(selector, budget) if budget.settings.has_caps else selector
+
+
+def _build_engine(process: Process, database: Database, bus: Bus, steps: Steps, name: str) -> AgentGraphLike:
+    lock, in_flight = EngineLock(database), partial(database.read, maintenance.in_flight, name)
+    context = EngineContext(steps, bus, process.settings, process.role == "worker", lock, in_flight)
+    engine: AgentGraphLike = resolve_name(ENGINES[name])(context)
+    return engine
+
+
+@dataclass(frozen=True)
+class CatalogLabels:
+    models: Models
+    catalog: CatalogSource
+
+    def model(self, name: str) -> str:
+        return self.models.describe(name).name
+
+    def is_tool(self, name: str) -> bool:
+        return name in self.catalog.current.entries
+
+
+def _limits_of(settings: CoreSettings) -> Limits:
+    return Limits(
+        max_steps=settings.agent_max_steps,
+        model_attempts=settings.agent_model_attempts,
+        model_timeout=settings.agent_model_timeout_seconds,
+        model_backoff=settings.agent_model_backoff_seconds,
+        context_messages=settings.agent_context_messages,
+        context_chars=settings.agent_context_chars,
+        wait_timeout=settings.agent_wait_timeout_seconds,
+        wakeups=settings.agent_wakeups,
     )

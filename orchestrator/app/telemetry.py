@@ -13,7 +13,7 @@ from orchestrator.settings.observability import TraceSettings
 from orchestrator.store.database import Database
 from orchestrator.telemetry.gauges import read_gauges
 from orchestrator.telemetry.metrics import Metrics
-from orchestrator.telemetry.turns import ObservedModel, TurnObserver
+from orchestrator.telemetry.turns import TurnObserver
 
 if TYPE_CHECKING:
     from orchestrator.telemetry.tracing import Tracing
@@ -24,9 +24,6 @@ class Telemetry:
     metrics: Metrics
     tracing: "Tracing | None"
     observer: TurnObserver
-
-    def model(self, models: Models) -> ObservedModel:
-        return ObservedModel(models, models.describe, self.metrics, self.tracing)
 
     def launcher(self, launcher: Launcher) -> Launcher:
         if self.tracing is None:

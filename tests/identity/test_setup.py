@@ -12,7 +12,7 @@ from engines.loop.values import Caller
 from orchestrator.app import identity
 from orchestrator.app.process import Process
 from orchestrator.errors import SetupError, Unauthenticated
-from orchestrator.identity.senders import Senders
+from orchestrator.identity.resolver import Senders
 from orchestrator.settings.core import CoreSettings
 
 OPEN_WEBUI = {"OPENWEBUI_USER_JWT_SECRET": OPEN_WEBUI_SECRET}

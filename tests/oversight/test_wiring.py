@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from engines.loop.values import Caller
-from orchestrator.app.budget import build_budget, capped
-from orchestrator.app.services import build_services
+from orchestrator.app.services import build_budget, build_services, capped
 from orchestrator.errors import SetupError
 from orchestrator.settings.oversight import OversightSettings
 
