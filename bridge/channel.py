@@ -9,7 +9,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -90,11 +90,9 @@ class Channel:
         """Send a message that the agent will ask for again if it is lost."""
         self._broker.publish(down_subject(self._prefix, run_id), data)
 
-    @asynccontextmanager
-    async def listen(self, run_id: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
+    def listen(self, run_id: str, callback: Callable[[bytes], None]) -> AbstractAsyncContextManager[None]:
         """Pass on what one agent says from now on, with no promise of delivery."""
-        async with self._broker.listen(up_subject(self._prefix, run_id), callback):
-            yield
+        return self._broker.listen(up_subject(self._prefix, run_id), callback)
 
     async def caught_up(self, run_id: str) -> bool:
         """Whether all that the broker has had from the run is handled. False if that cannot be told."""

@@ -1,5 +1,7 @@
-"""Keys that are generated on first use, and kept in the data folder."""
+"""Keys that are generated on first use and kept in the data folder, and what is derived from a secret."""
 
+import hashlib
+import hmac
 import os
 import secrets
 import tempfile
@@ -22,3 +24,11 @@ def random_file(path: Path, size: int) -> str:
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     return path.read_text()
+
+
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def derived(secret: str, purpose: str) -> str:
+    return hmac.digest(secret.encode(), purpose.encode(), "sha256").hex()

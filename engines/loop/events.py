@@ -23,8 +23,6 @@ class ReasoningDelta:
 
 @dataclass(frozen=True, slots=True)
 class StatusLine:
-    """A status line."""
-
     text: str
     kind: Literal["progress"] = "progress"
 

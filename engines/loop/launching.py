@@ -100,7 +100,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
         case Effect.ENTER_AGENT:
             task.stage, task.max_steps = Stage.DELEGATED, permit.max_steps
             task.agent, task.goal = permit.agent or permit.name, str(permit.arguments["input"])
-            _mark(turn, task, None)
+            turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
         case Effect.RUN:
             run = Run(
                 id=task.id,
@@ -123,7 +123,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             task.stage = Stage.LAUNCHED
             turn.writes.runs.append(run)
             turn.claimed[run.id] = (permit, run)
-            _mark(turn, task, None)
+            turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
 
 
 def may_launch_again(run: Run, state: RunState) -> bool:
@@ -177,7 +177,7 @@ def on_answered(turn: Turn, task: Task, request: AgentRequest) -> None:
 
 def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
     task.settle(outcome)
-    _mark(turn, task, outcome)
+    turn.progress.milestones.append(Milestone("tool_finished", task.call.name, task.id, outcome.code))
 
 
 def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
@@ -210,10 +210,3 @@ def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
     turn.writes.taken.append(request)
     if request.kind == "question":
         builtin.ask(turn, task, request.text, now)
-
-
-def _mark(turn: Turn, task: Task, outcome: Outcome | None) -> None:
-    if outcome is None:
-        turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
-    else:
-        turn.progress.milestones.append(Milestone("tool_finished", task.call.name, task.id, outcome.code))

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 from sqlalchemy.exc import DatabaseError
 
 from engines.ports import StoreUnavailable
@@ -39,7 +39,7 @@ async def open_database(settings: CoreSettings) -> Database:
 async def open_store(process: Process) -> Database:
     database = await open_database(process.settings)
     process.resources.callback(database.close)
-    process.checks["store"] = partial(database.read, _is_reachable)
+    process.checks["store"] = partial(database.read, lambda connection: connection.scalar(select(1)) == 1)
     if (kept := process.settings.agent_retention_seconds) and process.role == "serve":
         process.repeat("retention", partial(enforce_retention, database, kept), min(kept, 60))
     return database
@@ -69,7 +69,3 @@ def build_notifiers(process: Process, database: Database) -> list[Journal]:
     notifier = Notifier(database, settings.agent_notify_url, secret, settings.public_url, process.registry)
     process.add_loop("notifications", notifier.run)
     return [notifier]
-
-
-def _is_reachable(connection: Connection) -> bool:
-    return connection.execute(select(1)).scalar() == 1

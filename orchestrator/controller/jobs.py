@@ -38,7 +38,8 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
     is_tool = kind == "Tool"
     secrets = _merged(source.get("secretEnv", ()), spec.get("secretEnv", ()))
     annotations = run["metadata"].get("annotations", {})
-    own_env = _tool_env(spec) if is_tool else _agent_env(name, spec, settings)
+    read_only = spec.get("readOnly") and "true"
+    own_env = _variables(TOOL_READ_ONLY=read_only) if is_tool else _agent_env(name, spec, settings)
     own_env += _variables(TRACEPARENT=annotations.get(settings.annotation("traceparent")))
     container = {
         "name": "run",
@@ -96,10 +97,6 @@ def _hardened(settings: ControllerSettings) -> Object:
             "capabilities": {"drop": ["ALL"]},
         },
     }
-
-
-def _tool_env(spec: Object) -> list[Object]:
-    return _variables(TOOL_READ_ONLY=spec.get("readOnly") and "true")
 
 
 def _agent_env(name: str, spec: Object, settings: ControllerSettings) -> list[Object]:

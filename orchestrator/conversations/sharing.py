@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.keys import digest_of
 from orchestrator.store import shares
 from orchestrator.store.database import Database
-from orchestrator.store.page_tables import digest_of
 from orchestrator.store.shares import Share
 
 

@@ -1,7 +1,6 @@
 """Resolves a request's headers to a caller, or refuses it with 401."""
 
 import base64
-import hashlib
 import hmac
 import logging
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.keys import digest_of
 
 if TYPE_CHECKING:
     from orchestrator.identity.oidc import OidcProvider
@@ -71,7 +71,7 @@ class Resolver:
         senders: Senders | None = None,
     ) -> None:
         # Looked up by digest, so that the time a look-up takes says nothing of a token.
-        self._static = {_digest(token): caller for token, caller in static.items()}
+        self._static = {digest_of(token): caller for token, caller in static.items()}
         self.oidc = oidc
         self._open_webui = open_webui
         self._senders = senders
@@ -86,7 +86,7 @@ class Resolver:
         return bearer
 
     async def _bearer(self, token: str) -> Caller:
-        known = self._static.get(_digest(token))
+        known = self._static.get(digest_of(token))
         try:
             if self.oidc:
                 return await self.oidc.caller(token)
@@ -126,7 +126,3 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 def is_name(claim: object) -> TypeGuard[str]:
     """Whether a token's claim can be stored and shown as a subject or a role."""
     return isinstance(claim, str) and 0 < len(claim) <= MAX_NAME_CHARS and claim.isprintable()
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode()).digest()

@@ -13,10 +13,10 @@ from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import Unauthenticated
 from orchestrator.identity.resolver import Resolver
+from orchestrator.keys import digest_of
 from orchestrator.store import sign_ins
 from orchestrator.store.codec import Codec
 from orchestrator.store.database import Database
-from orchestrator.store.page_tables import digest_of
 
 RENEWAL_SECONDS = 30
 

@@ -1,7 +1,5 @@
 """The tables behind the pages. Each row is found by the digest of a secret that only a browser holds."""
 
-import hashlib
-
 from sqlalchemy import Column, Double, Index, Table, Text
 
 from orchestrator.store.tables import conversation_key, metadata
@@ -27,7 +25,3 @@ shares = Table(
     Column("expires_at", Double, nullable=False),
     Index("shares_by_conversation", "conversation_id"),
 )
-
-
-def digest_of(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()

@@ -6,6 +6,7 @@ and users' words.
 
 import logging
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from fastapi.telemetry import TelemetryConfig
@@ -43,7 +44,10 @@ class ObservedRequests:
                 status = message["status"]
             await send(message)
 
-        async def serve() -> None:
+        traced: AbstractContextManager[None] = nullcontext()
+        if self._tracing:
+            traced = self._tracing.request(Headers(scope=scope), method, lambda: (_route_of(scope), status))
+        with traced:
             try:
                 await self._app(scope, receive, note_status)
             finally:
@@ -51,11 +55,6 @@ class ObservedRequests:
                 self._metrics.requests.labels(method, route, status).inc()
                 self._metrics.request_duration.labels(method, route).observe(seconds)
                 log.debug("%s %s answered %d in %.3f s.", method, route, status, seconds)
-
-        if self._tracing is None:
-            return await serve()
-        with self._tracing.request(Headers(scope=scope), method, lambda: (_route_of(scope), status)):
-            return await serve()
 
 
 def _route_of(scope: Scope) -> str:

@@ -16,6 +16,7 @@ from orchestrator.conversations.sharing import Shares
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.identity.sign_ins import SignIns
+from orchestrator.keys import derived
 from orchestrator.web.context import ApiContext, read_body
 from orchestrator.web.pages import text
 
@@ -134,4 +135,4 @@ CurrentViewer = Annotated[Viewer, Depends(signed_in)]
 
 
 def form_token(secret: str) -> str:
-    return hmac.digest(secret.encode(), b"form", "sha256").hex()
+    return derived(secret, "form")

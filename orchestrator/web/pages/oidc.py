@@ -1,6 +1,5 @@
 """The pages as a client of the OIDC issuer: the authorization code with PKCE, and refreshing."""
 
-import hmac
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,6 +15,7 @@ from orchestrator.accounts.oauth import oauth_client
 from orchestrator.errors import RequestError, Unauthenticated
 from orchestrator.identity.oidc import OidcProvider
 from orchestrator.identity.sign_ins import Tokens
+from orchestrator.keys import derived
 from orchestrator.settings.pages import PageSettings
 
 log = logging.getLogger(__name__)
@@ -34,15 +34,15 @@ class Issuer:
     redirect_uri: str
 
     def state(self, secret: str) -> str:
-        return _derived(secret, "state")
+        return derived(secret, "state")
 
     async def authorization_url(self, secret: str) -> str:
         async with self._client() as (client, metadata):
             url, _ = client.create_authorization_url(
                 metadata["authorization_endpoint"],
                 self.state(secret),
-                _derived(secret, "verifier"),
-                nonce=_derived(secret, "nonce"),
+                derived(secret, "verifier"),
+                nonce=derived(secret, "nonce"),
                 scope=self.settings.agent_pages_scopes,
                 redirect_uri=self.redirect_uri,
             )
@@ -54,11 +54,11 @@ class Issuer:
                 metadata["token_endpoint"],
                 grant_type="authorization_code",
                 code=code,
-                code_verifier=_derived(secret, "verifier"),
+                code_verifier=derived(secret, "verifier"),
                 redirect_uri=self.redirect_uri,
             )
         claims = await self.provider.verify(granted.get("id_token", ""), [self.client_id])
-        if claims.get("nonce") != _derived(secret, "nonce"):
+        if claims.get("nonce") != derived(secret, "nonce"):
             raise Unauthenticated("The identity provider answered another sign-in than this one. Try again.")
         return self._tokens(granted.get(self.settings.agent_pages_token, ""), granted.get("refresh_token"))
 
@@ -96,7 +96,3 @@ class Issuer:
             # Only its kind is logged: the text of an HTTP error can quote a token.
             log.warning("%s gave the pages no usable answer: %s", self.provider.issuer, type(error).__name__)
             raise RequestError("The identity provider cannot be reached. Try again.", status=503) from None
-
-
-def _derived(secret: str, purpose: str) -> str:
-    return hmac.digest(secret.encode(), purpose.encode(), "sha256").hex()

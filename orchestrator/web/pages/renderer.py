@@ -1,7 +1,6 @@
 """Shows one conversation, as a page and then as a stream of the parts of that page that have changed."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from pydantic import BaseModel, Field
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.values import ConversationRecord, Outline
 from orchestrator.errors import NotFound, RequestError
+from orchestrator.keys import digest_of
 from orchestrator.settings.accounts import is_loopback
 from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
@@ -173,4 +173,4 @@ def last_frame(error: Exception) -> bytes:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+    return digest_of(repr(value))[:16]

@@ -89,9 +89,8 @@ def _text_entry(message: Message) -> TextEntry:
 
 
 def _earlier(message: Message, own: bool) -> TextEntry:
-    return (
-        _text_entry(message) if own or not WAIT_ID.search(message.text) else TextEntry(message.role, WITHHELD)
-    )
+    withheld = not own and WAIT_ID.search(message.text)
+    return TextEntry(message.role, WITHHELD) if withheld else _text_entry(message)
 
 
 def _reply_of(history: TurnHistory) -> str:
