@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from orchestrator.identity.oidc import OidcProvider
     from orchestrator.identity.open_webui import OpenWebUiUsers
 
-MAX_NAME_CHARS = 255
 log = logging.getLogger(__name__)
 
+MAX_NAME_CHARS = 255
 # An assertion lives 300 s; the rest is for a gateway whose clock runs ahead.
 MAX_LIFETIME_SECONDS = 360
 

@@ -15,7 +15,7 @@ from orchestrator.model.reply_builder import ReplyBuilder
 from orchestrator.model.tools_cache import ToolsCache
 from orchestrator.model.workarounds import Change, LearnedWorkarounds, Request, Workaround, changes_for
 
-# A name that has underscores there gets one more, so that no two become the same.
+# A name with underscores before its digit or hyphen gets one more, so that no two become the same.
 _ODD = re.compile(r"_*[0-9-]")
 
 Named = TypeVar("Named", Call, ToolSpec)

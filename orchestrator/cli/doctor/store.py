@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select, text
 from engines import clock
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.app.accounts import keyring_for
-from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note, ok, warning
+from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
@@ -22,9 +22,9 @@ from orchestrator.wording import counted
 
 REMEDY = "Check that the database is up, and AGENT_DATABASE_URL."
 _KEY_ID_CHARS = 12
-TOPIC = "engines"
+ENGINES_TOPIC = "engines"
 UNCLAIMED_SECONDS = 30
-_note = partial(note, topic=TOPIC)
+_note = partial(note, topic=ENGINES_TOPIC)
 
 
 async def check_store(core: CoreSettings) -> Findings:
@@ -95,7 +95,7 @@ def report_work(core: CoreSettings, stats: StoreStats) -> Iterator[Finding]:
     if stats.unclaimed_since and (waited := clock.now() - stats.unclaimed_since) > UNCLAIMED_SECONDS:
         needs = "a worker, Temporal and `serve` are" if core.agent_engine == "temporal" else "`serve` is"
         stuck = f"A turn has waited {waited:.0f} s for an engine to begin it."
-        yield Finding(Level.WARNING, stuck, f"Check that {needs} running.", TOPIC)
+        yield warning(stuck, f"Check that {needs} running.", ENGINES_TOPIC)
     if uses_temporal(core) or "temporal" in (*stats.in_flight, *stats.conversations):
         yield _can_temporal_go(core, stats)
 
@@ -114,4 +114,4 @@ def _can_temporal_go(core: CoreSettings, stats: StoreStats) -> Finding:
             "Temporal must stay on: the latest turn went to it. Restart every `serve` with "
             "AGENT_ENGINE=langgraph. If that is done, this clears with the next turn."
         )
-    return Finding(Level.OK, "Temporal can be turned off once every `serve` is on langgraph.", topic=TOPIC)
+    return ok("Temporal can be turned off once every `serve` is on langgraph.", topic=ENGINES_TOPIC)
