@@ -8,7 +8,7 @@ from benchmarks.recall.samples import descriptions, requests
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.selection.embeddings import Embeddings
-from orchestrator.selection.selector import rank
+from orchestrator.selection.ranking import rank
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 

@@ -16,7 +16,8 @@ from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
-from orchestrator.runners.remote.messages import DroppedMessages, Narrator, RunMessageHandler
+from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
+from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
 from orchestrator.runners.remote.watcher import Watcher

@@ -4,30 +4,23 @@ import asyncio
 import json
 import logging
 import math
-import os
-import pkgutil
 import re
-import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.language_models.chat_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableWithFallbacks
-from langchain_core.runnables.base import RunnableBindingBase
 from pydantic_core import from_json
 
 from engines.loop.values import MODEL_REJECTED, Json, ModelError, Prompt, Reply, Usage, storable
 from engines.ports import Listener, Model
-from orchestrator.catalog.importer import Importer
 from orchestrator.catalog.models import missing_extra
 from orchestrator.catalog.schemas import ForeignSchema, UnusableSchema
 from orchestrator.errors import SetupError
 from orchestrator.model import providers
 from orchestrator.model.adapter import LangChainModel
 from orchestrator.model.endpoints import Endpoint
-from orchestrator.model.failures import redact, secrets_in_environment
+from orchestrator.model.factory import load_chat_models
+from orchestrator.model.failures import redact
 from orchestrator.model.json_calling import JsonCalling
 from orchestrator.model.prices import Pricing, pricing_of
 from orchestrator.model.providers.base import Provider
@@ -40,7 +33,6 @@ CHARACTERS_PER_TOKEN = 4
 _CUT_RATIO = 10
 """The characters for each counted token above which the server must have cut the prompt."""
 _LONG_PROMPT_CHARS = 20_000
-_importer = Importer()
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 
 
@@ -155,7 +147,7 @@ def _json_in(text: str) -> tuple[str, Any]:
 
 def _providers(endpoint: Endpoint, max_reply_chars: int) -> list[Provider]:
     if endpoint.factory:
-        return [providers.around(chat, each) for chat, each in _load_chat_models(endpoint)]
+        return [providers.around(chat, each) for chat, each in load_chat_models(endpoint)]
     if missing := missing_extra(endpoint.provider):
         raise SetupError(f"{endpoint.source}: {missing}")
     try:
@@ -165,54 +157,6 @@ def _providers(endpoint: Endpoint, max_reply_chars: int) -> list[Provider]:
     except Exception as error:  # SDKs' errors share no base class.
         cause = redact(str(error), [endpoint.api_key or ""])
         raise SetupError(f"Cannot set up {endpoint.source}: {cause} Check {endpoint.url_source}.") from None
-
-
-def _load_chat_models(endpoint: Endpoint) -> list[tuple[BaseChatModel, Endpoint]]:
-    """A factory's model and then its fallbacks, each with the options that `bind` gave it."""
-    reference = endpoint.factory or ""
-    # A console script, unlike `python -m`, does not look in the working folder. Last, so it shadows nothing.
-    if not endpoint.folder and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        found = (
-            _importer.load(endpoint.folder, reference) if endpoint.folder else pkgutil.resolve_name(reference)
-        )
-        made = found() if callable(found) and not isinstance(found, Runnable) else found
-    except (Exception, SystemExit) as error:
-        cause = redact(f"{type(error).__name__}: {error}", secrets_in_environment())
-        raise SetupError(f"{endpoint.source}: cannot load {reference}: {cause}") from None
-    first, *others = _unwrapped(made, endpoint)
-    # The manifest's name and price are the first model's.
-    return [first, *((chat, replace(each, name="", price=None)) for chat, each in others)]
-
-
-def _unwrapped(made: Any, endpoint: Endpoint) -> Iterator[tuple[BaseChatModel, Endpoint]]:
-    """The chat models inside a runnable. The loop falls back by itself, to record which one answered."""
-    if isinstance(made, RunnableWithFallbacks):
-        for each in made.runnables:
-            yield from _unwrapped(each, endpoint)
-    elif isinstance(made, RunnableBindingBase):
-        yield from _unwrapped(made.bound, replace(endpoint, options={**made.kwargs, **endpoint.options}))
-    elif isinstance(made, BaseChatModel):
-        _turn_off_retries(made, endpoint)
-        yield made, endpoint
-    else:
-        raise SetupError(
-            f"{endpoint.source}: {endpoint.factory} gives a {type(made).__name__}. "
-            "Name a LangChain chat model, or a function without arguments that returns one."
-        )
-
-
-def _turn_off_retries(chat: BaseChatModel, endpoint: Endpoint) -> None:
-    """Turn off the SDK's retries, which would multiply the loop's attempts and outlast its time-out."""
-    # The SDK client was built from the model's field already, so both need the change.
-    holders: list[Any] = [chat, *vars(chat).values()]
-    for holder in holders:
-        if isinstance(getattr(holder, "max_retries", None), int):
-            try:
-                holder.max_retries = 0
-            except (AttributeError, ValueError):
-                log.warning("Build the model of %s with max_retries=0: the loop retries.", endpoint.source)
 
 
 def _estimate(prompt: Prompt, reply: Reply) -> Usage:

@@ -27,7 +27,8 @@ from engines.ports import StoreUnavailable
 from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.messages import DroppedMessages, Narrator, RunMessageHandler
+from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
+from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import Results

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from orchestrator.cli.doctor.checks import Check, credentials_in, run_checks
+from orchestrator.cli.doctor.checks import Check, run_checks
 from orchestrator.cli.doctor.findings import Level, ok
+from orchestrator.cli.doctor.masking import credentials_in
 from orchestrator.cli.doctor.store import report_work
 from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings

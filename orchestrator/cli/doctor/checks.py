@@ -2,24 +2,17 @@
 
 import asyncio
 import os
-import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from threading import Thread
-from urllib.parse import parse_qsl, unquote
 
 from orchestrator.cli.doctor import catalog, model, settings, store
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note
+from orchestrator.cli.doctor.masking import credentials_in
 from orchestrator.errors import SetupError
 from orchestrator.model.failures import redact
 from orchestrator.settings.core import CoreSettings
-
-_SECRET = re.compile(
-    r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^(TEMPORAL_GRPC_META|AWS_BEARER_TOKEN|MODEL)_", re.IGNORECASE
-)
-_ADDRESS = re.compile(r"_(URL|URI|ADDRESS|PROXY)$", re.IGNORECASE)
-_NOT_SECRET = {"AGENT_PAGES_TOKEN"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,23 +94,3 @@ def _unused(topic: str, reason: str) -> Check:
         yield note(f"Not in use: {reason}.")
 
     return Check(topic, say_so(), "")
-
-
-def credentials_in(given: Mapping[str, str]) -> list[str]:
-    """The credentials in the settings. Servers and libraries quote them in errors, whole or in part."""
-    found: list[str] = []
-    for name, value in given.items():
-        if _SECRET.search(name) and name not in _NOT_SECRET:
-            found += [value.strip(), *value.split(",")]
-        elif _ADDRESS.search(name):
-            found += [piece for url in re.split(r",(?=\s*\w+://)", value) for piece in _inside(url)]
-    return found
-
-
-def _inside(url: str) -> Iterator[str]:
-    """The secrets in a URL. It is split by hand, since a library often quotes one that no parser takes."""
-    login = url.split("://", 1)[-1].rpartition("@")[0]
-    # With no password, the user is a token.
-    secret = login.split(":", 1)[-1]
-    yield from (secret, unquote(secret), *(piece for piece in re.split("[:@/?#]", secret) if len(piece) > 3))
-    yield from (value for name, value in parse_qsl(url.partition("?")[2]) if _SECRET.search(name))

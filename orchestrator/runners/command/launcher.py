@@ -4,8 +4,7 @@ import asyncio
 import time
 from dataclasses import replace
 
-from bridge.events import Failed, Progressed, Succeeded, Warned, parse_event
-from bridge.wire import BadMessage
+from bridge.events import Failed, Succeeded
 from engines import clock
 from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.events import StatusLine
@@ -13,6 +12,7 @@ from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from orchestrator.runners.command import CommandTool
+from orchestrator.runners.command.stdout_events import EventReader
 from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of, tool_data_dir
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES, environment, program_line
 from orchestrator.runners.processes.detached import POLL_SECONDS, Processes, ProcessState
@@ -24,43 +24,6 @@ MAX_STATUSES_AT_ONCE = 20
 MAX_ERROR_CHARS = 4000
 UNKNOWN_RUN_SECONDS = 60
 """How long a run that the store lacks keeps its output. `orchestrator tool run` needs it for a moment."""
-
-
-class EventReader:
-    """Reads the event protocol from a command's standard output, one JSON object to a line."""
-
-    def __init__(self) -> None:
-        self.speaks_events: bool | None = None
-        """Whether the output is events. The first line decides, so a plain tool can safely quote one."""
-        self.outcome: Succeeded | Failed | None = None
-        self.offset = 0
-        self._unfinished = bytearray()
-
-    def feed(self, data: bytes, *, last: bool = False) -> list[str]:
-        """Take the output from `offset` on, and return the status lines in it."""
-        if self.speaks_events is False:
-            return []
-        self.offset += len(data)
-        self._unfinished += data
-        if b"\n" not in data and not last:
-            return []
-        lines = self._unfinished.split(b"\n")
-        self._unfinished = bytearray() if last else lines.pop()
-        statuses = []
-        for line in filter(bytearray.strip, lines):
-            try:
-                event = parse_event(bytes(line)) if b'"type"' in line else None
-            except BadMessage:
-                event = None
-            if self.speaks_events is None:
-                self.speaks_events = event is not None
-            if not self.speaks_events:
-                break
-            if isinstance(event, Progressed | Warned):
-                statuses.append(event.text)
-            elif isinstance(event, Succeeded | Failed) and self.outcome is None:
-                self.outcome = event
-        return statuses
 
 
 class CommandLauncher:

@@ -14,16 +14,14 @@ from prometheus_client import CollectorRegistry, Counter
 from bridge import events, protocol
 from bridge.wire import BadMessage
 from engines import clock
-from engines.loop.events import Narration, StatusLine
 from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
-from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
-from orchestrator.runners.contract import Secrets
 from orchestrator.runners.remote.downlink import Downlink
+from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
-from orchestrator.runners.results import MAX_STATUS_CHARS, MAX_TOKEN_BYTES, Results, can_be_passed
+from orchestrator.runners.results import MAX_TOKEN_BYTES, Results, can_be_passed
 
 log = logging.getLogger(__name__)
 
@@ -40,36 +38,6 @@ _NARRATION = (
     events.Progressed,
     events.Warned,
 )
-_MAX_HELD_CHARS = 16_384
-
-
-@dataclass(slots=True)
-class Narrator:
-    """Passes one run's progress and text on. Every process hears NATS, so each serves its own listeners."""
-
-    bus: TurnBus
-    secrets: Secrets
-    _held: str = ""
-
-    async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
-        """Show a status line. With `pass_on`, other processes get it too, since they have not heard it."""
-        if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
-            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
-
-    async def write(self, run: Run, text: str) -> None:
-        """Stream a piece of text. What could be the start of a credential waits for the next piece."""
-        ready, self._held = await self.secrets.mask_piece(run, self._held + text)
-        self._publish(run, ready)
-        if len(self._held) > _MAX_HELD_CHARS:
-            await self.flush(run)
-
-    async def flush(self, run: Run) -> None:
-        self._publish(run, self._held)
-        self._held = ""
-
-    def _publish(self, run: Run, text: str) -> None:
-        if text:
-            self.bus.deliver(run.turn_id, Narration(run.id, text))
 
 
 class DroppedMessages:

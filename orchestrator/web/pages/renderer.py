@@ -158,7 +158,7 @@ class TurnRenderer:
 
     def _workflow_url(self, access: Access, conversation: ConversationRecord) -> str | None:
         settings, viewer = self.pages.api.settings, access.viewer
-        if not ((ui := settings.agent_temporal_ui_url) and viewer and conversation.engine == "temporal"):
+        if not ((ui := settings.agent_temporal_ui_url) and viewer):
             return None
         # An internal address is no business of a customer's.
         if not (viewer.is_operator or is_loopback(urlsplit(ui).hostname or "")):

@@ -1,0 +1,40 @@
+"""Passes a run's progress and streamed text on to whoever is watching its turn."""
+
+from dataclasses import dataclass
+
+from engines.loop.events import Narration, StatusLine
+from engines.loop.runs import Run
+from orchestrator.conversations.bus import TurnBus
+from orchestrator.runners.contract import Secrets
+from orchestrator.runners.results import MAX_STATUS_CHARS
+
+_MAX_HELD_CHARS = 16_384
+
+
+@dataclass(slots=True)
+class Narrator:
+    """The narrator of one run. Every process hears NATS, so each serves its own listeners."""
+
+    bus: TurnBus
+    secrets: Secrets
+    _held: str = ""
+
+    async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
+        """Show a status line. With `pass_on`, other processes get it too, since they have not heard it."""
+        if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
+            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
+
+    async def write(self, run: Run, text: str) -> None:
+        """Stream a piece of text. What could be the start of a credential waits for the next piece."""
+        ready, self._held = await self.secrets.mask_piece(run, self._held + text)
+        self._publish(run, ready)
+        if len(self._held) > _MAX_HELD_CHARS:
+            await self.flush(run)
+
+    async def flush(self, run: Run) -> None:
+        self._publish(run, self._held)
+        self._held = ""
+
+    def _publish(self, run: Run, text: str) -> None:
+        if text:
+            self.bus.deliver(run.turn_id, Narration(run.id, text))
