@@ -33,6 +33,7 @@ def stack(new_module_stack):
     env = {
         "AGENT_SEARCH_ATTRIBUTES": True,
         "AGENT_CONTEXT_MESSAGES": 8,
+        "AGENT_MAX_STEPS": 20,
         "AGENT_TURNS_PER_RUN": 6,
         "AGENT_TEMPORAL_UI_URL": UI,
     }
@@ -115,6 +116,17 @@ def test_a_nudge_in_a_back_off_does_not_look_like_a_model_call(stack):
         stack.customer.wait(stack.customer.http.post(f"/invoke/{turn}/cancel").json()["id"])["error"]
         == "cancelled"
     )
+
+
+def test_a_long_history_ends_its_run_when_the_next_turn_comes(stack):
+    found, session = steps_of(stack, *[Call("count-python")] * 17, "Done.")
+    assert len(found) == 35
+
+    assert stack.customer.chat("And now?", session)
+
+    at_rest(stack, session)
+    assert len(activities(stack, session)) <= 2
+    replays(stack, session)
 
 
 def test_a_summary_is_a_step_of_its_own(stack):

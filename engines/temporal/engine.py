@@ -16,10 +16,9 @@ from engines.position import Position
 from engines.temporal import search
 from engines.temporal.settings import TemporalSettings
 from engines.temporal.worker import NAME, build_worker
-from engines.temporal.workflow import ConversationWorkflow, Start
+from engines.temporal.workflow import HEARTBEAT_TIMEOUT, ConversationWorkflow, Start
 
 RPC_TIMEOUT = timedelta(seconds=3)
-TASK_TIMEOUT = timedelta(seconds=3)
 
 
 async def connect(address: str, namespace: str) -> Client:
@@ -90,7 +89,7 @@ class TemporalEngine(AgentGraphLike):
                 Start(Position(conversation_id), self._settings.agent_turns_per_run),
                 id=conversation_id,
                 task_queue=self._settings.task_queue,
-                task_timeout=TASK_TIMEOUT,
+                task_timeout=HEARTBEAT_TIMEOUT,
                 # A plain start can hand the first task straight to this process's worker. A signal cannot.
                 start_signal=None if new else "nudge",
                 request_eager_start=new,

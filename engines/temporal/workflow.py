@@ -19,6 +19,8 @@ UNNAMED_STEP = "step"
 HEARTBEAT_TIMEOUT = timedelta(seconds=7)
 # A step counts its own model attempts, so these retries are only for a lost worker, and never run out.
 RETRIES = RetryPolicy(timedelta(seconds=0.1), maximum_interval=timedelta(seconds=1))
+LONG_HISTORY = 200
+"""The events after which a run ends. A starved worker must still replay one within a task's time-out."""
 
 STATE = SearchAttributeKey.for_keyword("AgentState")
 WAITING_FOR = SearchAttributeKey.for_keyword_list("AgentWaitingFor")
@@ -78,10 +80,9 @@ class ConversationWorkflow:
         # Nothing is awaited between a look at `_nudged` and leaving, so no signal is left behind.
         while self._nudged or self._position.delay is not None:
             if self._turns >= start.turns_per_run or workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(
-                    Start(self._position, start.turns_per_run, self._nudged, self._searchable)
-                )
+                self._continue_as_new(start, self._nudged)
             await self._wait()
+            waited = self._position.delay or not self._position.turn_id
             # A nudge in a back-off is seldom the time for the model, so it is checked first.
             check = self._nudged and "model_retry" in self._position.waiting_for
             self._nudged = False
@@ -89,6 +90,9 @@ class ConversationWorkflow:
             if not workflow.patched(f"named-steps-{unnamed}"):
                 unnamed += 1
                 self._position = await self._activity(UNNAMED_STEP)
+            elif waited and workflow.info().get_current_history_length() > LONG_HISTORY:
+                # After the wait and not before, so that a resting workflow still shows its last turns.
+                self._continue_as_new(start, nudged=True)
             elif self._position.step and not check:
                 self._show("working")
                 self._position = await self._activity(self._position.step)
@@ -109,6 +113,9 @@ class ConversationWorkflow:
         position, working = self._position, self._state == "working"
         waits = {} if working else {what: _iso(until) for what, until in position.waiting_for.items()}
         return Status(self._state, position.turn_id, self._wakes_at, self._turns, self._summary(), waits)
+
+    def _continue_as_new(self, start: Start, nudged: bool) -> None:
+        workflow.continue_as_new(Start(self._position, start.turns_per_run, nudged, self._searchable))
 
     async def _begin(self) -> None:
         key = self._position.conversation_id

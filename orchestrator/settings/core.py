@@ -59,7 +59,7 @@ class CoreSettings(SettingsGroup):
     agent_worker_http_port: int | None = Field(None, ge=1, le=65535)
     """The port on which `worker` serves health and metrics. By default it serves nothing."""
     agent_turns_per_run: PositiveInt = 50
-    """The number of turns after which a workflow continues as new."""
+    """The number of turns after which a workflow continues as new, unless its history is long before."""
     agent_merge_steps_seconds: float = Field(0.25, ge=0)
     """The seconds for which a model call's Temporal activity takes the next steps too. 0 turns that off."""
     agent_search_attributes: bool = False
