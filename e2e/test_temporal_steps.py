@@ -241,7 +241,8 @@ class Released:
 
 def test_a_run_of_the_released_workflow_changes_over_to_named_steps(stack):
     session = unique()
-    stack.customer.chat("Hello.", session)
+    # Not a chat, whose reply is shown again if the kill comes before it is marked as seen.
+    stack.customer.ask("Hello.", session)
     stack.kill()
     position = {"conversation_id": workflow_of(stack, session), "delay": 0}
     stack.servers.temporal.cli("workflow", "terminate", "--workflow-id", position["conversation_id"])
