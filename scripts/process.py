@@ -9,7 +9,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 from urllib.request import ProxyHandler, Request, build_opener
@@ -130,6 +131,15 @@ class Process:
         except subprocess.TimeoutExpired:
             self.kill()
         return self.wait()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Stop the process with SIGSTOP, and let it go on afterwards."""
+        self.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.send_signal(signal.SIGCONT)
 
     def restart(self, wait: bool = True) -> Self:
         """Kill the process, and start it again."""
