@@ -66,3 +66,13 @@ class TooLarge(RequestError):
 class TooMany(RequestError):
     status = 429
     code = "rate_limit_exceeded"
+
+
+class TooManyTurns(TooMany):
+    code = "too_many_turns"
+
+    def __init__(self, count: int) -> None:
+        super().__init__(
+            f"You already have {count} unfinished turns (AGENT_MAX_TURNS_PER_SUBJECT). "
+            "Wait for one to end, or cancel one."
+        )

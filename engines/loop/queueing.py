@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from engines.loop.inputs import Input, UserMessage
+from engines.loop.inputs import Input, Resumption, UserMessage
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.turn import CANCELLED, Ending
 from engines.loop.values import Caller, Outcome
@@ -20,19 +20,26 @@ class PendingTurn:
 
 
 def to_interrupt(
-    submission: Submission, count: int, limit: int, pending: Callable[[], Sequence[PendingTurn]]
+    submission: Submission, busy: bool, pending: Callable[[], Sequence[PendingTurn]]
 ) -> list[PendingTurn]:
-    """The turns to cancel, of the `count` that are pending, before a submission joins the queue."""
-    if count and submission.on_busy == "reject":
+    """The turns to cancel, of those that are pending, before a submission joins the queue."""
+    if busy and submission.on_busy == "reject":
         raise Rejected("busy", "The conversation is busy with an earlier turn.")
     # A decision that waits its turn stays, as do other senders' turns.
-    turns = pending() if count and submission.on_busy == "interrupt" else ()
+    turns = pending() if busy and submission.on_busy == "interrupt" else ()
     own = [turn for turn in turns if turn.caller.sender == submission.caller.sender]
-    interrupted = [turn for turn in own if turn.running or isinstance(turn.input, UserMessage)]
-    if count >= limit and not interrupted:
+    return [turn for turn in own if turn.running or isinstance(turn.input, UserMessage)]
+
+
+def is_wake_up(given: Input) -> bool:
+    """Whether the model asked for this turn. It then counts against no limit that could refuse a person."""
+    return isinstance(given, Resumption) and given.resolutions[0].wait.kind is WaitKind.WAKE
+
+
+def check_queue(count: int, limit: int) -> None:
+    if count >= limit:
         why = f"The conversation already has {count} unfinished turns (AGENT_MAX_QUEUED_TURNS)."
         raise Rejected("queue_full", why)
-    return interrupted
 
 
 def check_cancel(owner: Caller, by: Caller) -> None:

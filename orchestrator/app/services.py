@@ -91,7 +91,7 @@ async def build_services(process: Process) -> Services:
     if engine.needs_server:
         process.checks[engine.name] = engine.reachable
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
-    intake = Intake(journal, settings.agent_engine, ttl, max_queued)
+    intake = Intake(journal, settings.agent_engine, ttl, max_queued, settings.agent_max_turns_per_subject)
     conversations = Conversations(database, intake, engine, budget.admit_turn)
     return Services(
         database=database,

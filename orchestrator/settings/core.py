@@ -54,8 +54,8 @@ class CoreSettings(SettingsGroup):
     """The Temporal task queue."""
     agent_embedded_worker: bool = True
     """Whether `serve` also runs the Temporal worker."""
-    agent_worker_concurrency: PositiveInt = 1000
-    """The most steps that one Temporal worker runs at once."""
+    agent_worker_concurrency: PositiveInt = 2000
+    """The most steps that one Temporal worker runs at once. Keep it above one subject's cap on turns."""
     agent_worker_http_port: int | None = Field(None, ge=1, le=65535)
     """The port on which `worker` serves health and metrics. By default it serves nothing."""
     agent_turns_per_run: PositiveInt = 50
@@ -107,6 +107,8 @@ class CoreSettings(SettingsGroup):
     """The largest request body, in bytes."""
     agent_max_queued_turns: PositiveInt = 100
     """The most unfinished turns in one conversation."""
+    agent_max_turns_per_subject: PositiveInt = 1000
+    """The most unfinished turns of one subject, or of one verified sender behind a gateway's token."""
     agent_keepalive_seconds: PositiveFloat = 15
     """The seconds of quiet after which a stream gets an empty chunk."""
     agent_gateway_role: str = "gateway"

@@ -1,22 +1,23 @@
 """Records a submission: one transaction deduplicates it, asks the loop what it means, and queues its turn."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
 
 from engines import clock
 from engines.loop.inputs import Input
-from engines.loop.queueing import to_interrupt
+from engines.loop.queueing import check_queue, to_interrupt
 from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
 from engines.loop.submissions import HISTORY_PREFIX, Submission
 from engines.loop.turn import Memory
 from orchestrator.errors import Conflict
-from orchestrator.store import cancelling, history_sync, queue, waits
+from orchestrator.store import cancelling, history_sync, in_flight, queue, waits
 from orchestrator.store.codec import INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
-from orchestrator.store.queue import OPEN, QUEUED, SET_CONVERSATION
+from orchestrator.store.queue import OPEN, QUEUED, RUNNING, SET_CONVERSATION
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
@@ -27,9 +28,9 @@ _ADD = insert(conversations)
 _session = conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
 _BY_SESSION = select(conversations).where(*_session).with_for_update(key_share=True)
 _ours = turns.c.conversation_id == bindparam("key")
-_BACKLOG = select(
-    select(func.count()).where(_ours, turns.c.status == QUEUED).scalar_subquery(),
-    select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).exists(),
+_unseen = select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).correlate(None)
+_BACKLOG = select(func.count(), func.count(turns.c.person), _unseen.exists()).where(
+    _ours, turns.c.status.in_([literal(QUEUED), literal(RUNNING)])
 )
 
 
@@ -55,6 +56,7 @@ class Intake:
     engine: str
     session_ttl: float
     max_queued: int
+    max_in_flight: int = 1000
 
     def accept(self, connection: Connection, submission: Submission) -> Accepted:
         conversation = _conversation_of(connection, submission)
@@ -63,13 +65,20 @@ class Intake:
         if conversation is None:
             return self._start_conversation(connection, submission)
         key = conversation.id
-        queued, unseen = connection.execute(_BACKLOG, {"key": key}).one()
-        count, pending = queued + bool(conversation.active_turn), partial(cancelling.pending, connection, key)
-        stopped = cancelling.stop(connection, key, to_interrupt(submission, count, self.max_queued, pending))
+        unfinished, counted, unseen = connection.execute(_BACKLOG, {"key": key}).one()
+        busy, pending = unfinished > 0, partial(cancelling.pending, connection, key)
+        stopped = cancelling.stop(connection, key, to_interrupt(submission, busy, pending))
+
+        def check_room() -> None:
+            # A message that interrupts takes the place of what it stops.
+            if not stopped:
+                check_queue(counted, self.max_queued)
+                in_flight.check_room(connection, submission.caller, self.max_in_flight)
+
         if submission.exchanges is not None:
             submission = replace(submission, message=history_sync.matched(connection, key, submission))
-        turn_id = self._add_turn(connection, key, submission)
-        return Accepted(turn_id, key, conversation.session_id, False, count > 0, unseen, stopped)
+        turn_id = self._add_turn(connection, key, submission, check_room)
+        return Accepted(turn_id, key, conversation.session_id, False, busy, unseen, stopped)
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
         now, conversation_id = clock.now(), f"conv-{secrets.token_hex(16)}"
@@ -97,12 +106,16 @@ class Intake:
 
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
         caller, message = submission.caller, first_message(submission)
+        in_flight.check_room(connection, caller, self.max_in_flight)
         session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
         key = self.add_conversation(connection, caller.subject, session_id, submission.session_id is None)
         turn_id = queue.add_turn(connection, key, caller, message, request=submission.request)
         return Accepted(turn_id, key, session_id, new_conversation=True)
 
-    def _add_turn(self, connection: Connection, key: str, submission: Submission) -> str:
+    def _add_turn(
+        self, connection: Connection, key: str, submission: Submission, check_room: Callable[[], None]
+    ) -> str:
+        """Queue the turn. No limit refuses an answer to a wait: that is how a person gets work to end."""
         caller, request, now = submission.caller, submission.request, clock.now()
         stored = {each.wait.id: each for each in waits.open_in(connection, key)}
 
@@ -119,6 +132,7 @@ class Intake:
             turn_id = waits.resume(connection, self.journal, answers, closing, caller, setup, said, request)
             assert turn_id, "whatever a client closes resumes"
             return turn_id
+        check_room()
         late = [waits.late_result(connection, *result) for result in meaning.late_results.items()]
         message = replace(submission.message, history=(*late, *submission.message.history))
         return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)

@@ -6,9 +6,11 @@ from sqlalchemy import Connection, bindparam, case, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import Input
+from engines.loop.queueing import is_wake_up
 from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
+from orchestrator.store.in_flight import person_of
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversations, turns
 
@@ -58,6 +60,7 @@ def add_turn(
         "saga_id": saga_id or turn_id,
         "status": QUEUED,
         "caller": CALLER.dump(caller),
+        "person": None if is_wake_up(given) else person_of(caller),
         "input": INPUT.dump(given),
         "revision": 0,
         "cancel_requested": cancelled,

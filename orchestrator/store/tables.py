@@ -1,8 +1,21 @@
 """The core tables. A change here needs a migration. Times are Unix seconds; documents are JSON text."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
+_UNFINISHED = text("finished_at IS NULL")
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
@@ -62,6 +75,9 @@ turns = Table(
     Column("trace", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
+    # Whose limits the turn counts against. A wake-up counts against nobody's.
+    Column("person", Text),
+    Index("turns_in_flight", "person", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
     Index("turns_in_order", "conversation_id", "number", unique=True),
     Index("turns_by_status", "conversation_id", "status", "number"),
     Index("turns_unseen", "conversation_id", "unseen"),

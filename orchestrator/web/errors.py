@@ -17,6 +17,7 @@ from orchestrator.web.context import validation_error
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 REFUSALS = ("content_refused", "context_too_long")
 _NO_RETRY = {"x-should-retry": "false"}
+_USUAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "2"}, 503: {"retry-after": "1"}}
 # A handler for `Exception` alone would have each of the others logged as a crash.
 HANDLED = (RequestError, RequestValidationError, HTTPException, StoreUnavailable, ClientDisconnect, Exception)
 
@@ -61,14 +62,19 @@ def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         refusal = as_request_error(error)
         body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
-        challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else {}
-        return JSONResponse(body, refusal.status, challenge | refusal.headers)
+        return JSONResponse(body, refusal.status, refusal.headers)
 
     for kind in HANDLED:
         app.add_exception_handler(kind, handle)
 
 
 def as_request_error(error: Exception) -> RequestError:
+    refusal = _refusal_for(error)
+    refusal.headers = _USUAL_HEADERS.get(refusal.status, {}) | refusal.headers
+    return refusal
+
+
+def _refusal_for(error: Exception) -> RequestError:
     match error:
         case RequestError():
             return error
@@ -82,7 +88,7 @@ def as_request_error(error: Exception) -> RequestError:
         case ClientDisconnect():
             return RequestError("The request was cut off.")
         case StoreUnavailable():
-            why, headers = "The database is unavailable. Try again.", {"retry-after": "1"}
-            return RequestError(why, code="store_unavailable", status=503, headers=headers)
+            why = "The database is unavailable. Try again."
+            return RequestError(why, code="store_unavailable", status=503)
     why = "Something went wrong on our side."
     return RequestError(why, code="internal_error", status=500, headers=_NO_RETRY)

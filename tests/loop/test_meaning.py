@@ -51,12 +51,11 @@ def test_on_busy_queues_rejects_or_interrupts_the_senders_own_work():
         PendingTurn("another's", Caller("ada", sender="bob"), UserMessage("hi"), False, False),
     ]
 
-    def stopped(on_busy, limit):
+    def stopped(on_busy):
         submission = Submission(ADA, "s", UserMessage("hi"), on_busy=on_busy)
-        return [turn.id for turn in to_interrupt(submission, len(pending), limit, lambda: pending)]
+        return [turn.id for turn in to_interrupt(submission, True, lambda: pending)]
 
-    assert stopped("enqueue", 5) == []
-    assert stopped("interrupt", 4) == ["running", "message"]
-    for on_busy, cause in (("reject", "busy"), ("enqueue", "already has 4")):
-        with pytest.raises(Rejected, match=cause):
-            stopped(on_busy, 4)
+    assert stopped("enqueue") == []
+    assert stopped("interrupt") == ["running", "message"]
+    with pytest.raises(Rejected, match="busy"):
+        stopped("reject")

@@ -1,8 +1,9 @@
 """`/v1/chat/completions`."""
 
 import secrets
-from collections.abc import AsyncIterator, Collection
-from contextlib import aclosing
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
@@ -14,7 +15,7 @@ from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.conversations.values import Accepted
-from orchestrator.errors import NotFound
+from orchestrator.errors import NotFound, TooManyTurns
 from orchestrator.web.client_tools import select_tools
 from orchestrator.web.context import (
     TURN_HEADERS,
@@ -40,6 +41,21 @@ _HEADERS = header_docs(TURN_HEADERS | open_webui.HEADERS)
 
 def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str]) -> APIRouter:
     routes = APIRouter(tags=["openai"])
+    housekeeping = Counter[tuple[str, str | None]]()
+
+    @contextmanager
+    def counted(caller: Caller) -> Iterator[None]:
+        """Hold housekeeping to the cap on turns. It stores nothing, so each process counts its own."""
+        person = caller.subject, caller.sender
+        if housekeeping[person] >= api.settings.agent_max_turns_per_subject:
+            raise TooManyTurns(housekeeping[person])
+        housekeeping[person] += 1
+        try:
+            yield
+        finally:
+            housekeeping[person] -= 1
+            if not housekeeping[person]:
+                del housekeeping[person]
 
     @routes.post(
         "/v1/chat/completions", response_model=ChatCompletion, responses=OR_EVENTS, openapi_extra=_HEADERS
@@ -53,7 +69,8 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         agent = agent_named(api.catalog.current, caller, body.model)
         transcript = Transcript.of([message.message() for message in body.messages], "messages")
         if open_webui.is_housekeeping(request.headers, transcript, bool(body.stream), bool(body.tools)):
-            return await _housekeeping_reply(housekeeper, caller, body, transcript)
+            with counted(caller):
+                return await _housekeeping_reply(housekeeper, caller, body, transcript)
         functions = [tool.function for tool in body.tools or ()]
         if functions and open_webui.is_sender(request.headers):
             functions = open_webui.without_built_ins(functions, kept_tools)

@@ -1,0 +1,15 @@
+"""Whose cap on unfinished turns a turn counts against."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    op.add_column("turns", sa.Column("person", sa.Text()))
+    unfinished = sa.text("finished_at IS NULL")
+    op.create_index(
+        "turns_in_flight", "turns", ["person"], sqlite_where=unfinished, postgresql_where=unfinished
+    )
