@@ -47,6 +47,11 @@ class Importer:
         found = package.found[reference] = reduce(getattr, attribute.split("."), module)
         return found
 
+    def is_in(self, folder: Path, reference: str) -> bool:
+        """Whether a target that was loaded is the folder's own, and not an installed one."""
+        package = self._current[folder]
+        return bool(package.home_of(reference.partition(":")[0], package.name))
+
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package = self._by_name.get(fullname.partition(".")[0])
         return package.spec(fullname) if package else None

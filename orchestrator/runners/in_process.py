@@ -70,10 +70,13 @@ class InProcessLauncher(ABC):
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[Outcome] = loop.create_future()
         self._live[run.id] = _Live(loop.create_task(self._work(tool, permit, run, outcome)), outcome)
-        seconds = tool.timeout_seconds or self._context.settings.agent_tool_timeout_seconds
+        seconds = self._seconds_for(tool)
         late = Outcome(f"The tool did not finish within {seconds:g} seconds. {_MAY_GO_ON}", "timeout")
         timer = loop.call_later(seconds, self._interrupt, run.id, late)
         outcome.add_done_callback(lambda _: timer.cancel())
+
+    def _seconds_for(self, tool: Tool) -> float:
+        return tool.timeout_seconds or self._context.settings.agent_tool_timeout_seconds
 
     def _interrupt(self, run_id: str, outcome: Outcome) -> None:
         if (live := self._live.get(run_id)) and not live.outcome.done():

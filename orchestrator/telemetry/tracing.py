@@ -33,8 +33,8 @@ from engines.loop.runs import Run, RunState
 from engines.loop.turn import CANCELLED, Ending, Turn
 from engines.loop.values import Outcome, Prompt, Reply
 from engines.ports import Launcher
+from orchestrator.catalog.threads import UserThreads
 from orchestrator.model.registry import DEFAULT, Description
-from orchestrator.runners.python.calling import in_thread
 from orchestrator.settings.observability import TraceSettings
 from orchestrator.telemetry import genai, logs
 from orchestrator.telemetry.genai import Attributes
@@ -81,7 +81,7 @@ class Tracing:
     async def close(self) -> None:
         """Send what is left, but let no receiver hold up the exit."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(in_thread(self._provider.shutdown), FLUSH_SECONDS)
+            await asyncio.wait_for(UserThreads().call(self._provider.shutdown), FLUSH_SECONDS)
 
     @contextmanager
     def request(

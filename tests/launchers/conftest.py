@@ -3,6 +3,7 @@ import textwrap
 import time
 import uuid
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,7 +19,7 @@ from orchestrator.settings.tools import ToolSettings
 
 
 class Bench:
-    """A catalog folder and a data folder. It is also the launchers' bus and their source of secrets."""
+    """A catalog folder and a data folder. It is also the launchers' bus, catalog and source of secrets."""
 
     token = "token-0123456789"
 
@@ -27,6 +28,7 @@ class Bench:
         self.folder.mkdir(exist_ok=True)
         self.data = root / "data"
         self.published = []
+        self.current = SimpleNamespace(entries={})
 
     async def reveal(self, permit, run):
         return {"SHOP_TOKEN": self.token}
@@ -39,7 +41,7 @@ class Bench:
 
     def context(self, **settings):
         limits = ToolSettings(_env_file=None, **settings)
-        return RunnerContext(limits, self.data, None, self, self, None, None, None)
+        return RunnerContext(limits, self.data, None, self, self, self, None, None)
 
     def commands(self, **settings):
         return CommandLauncher(self.context(**{"agent_tool_stop_seconds": 0.2, **settings}))
@@ -60,8 +62,13 @@ class Bench:
     def call(self, arguments="", run=None, **spec):
         """A permit and its run. Text is the input of a tool without parameters."""
         plain = isinstance(arguments, str)
-        spec = {"folder": self.folder, "parameters": None if plain else {"type": "object"}, **spec}
-        tool = (PythonTool if "python" in spec else CommandTool)(name="tool", description="A tool.", **spec)
+        spec = {
+            "name": "tool",
+            "folder": self.folder,
+            "parameters": None if plain else {"type": "object"},
+            **spec,
+        }
+        tool = (PythonTool if "python" in spec else CommandTool)(description="A tool.", **spec)
         arguments = {"input": arguments} if plain else arguments
         launcher = tool.launcher
         claimed = Run(
@@ -70,7 +77,7 @@ class Bench:
             turn_id="turn",
             saga_id="saga",
             caller=Caller("customer-1", ("customer",)),
-            name="tool",
+            name=tool.name,
             arguments=arguments,
             launcher=launcher,
             place=place_of(self.data),

@@ -1,51 +1,97 @@
-"""Calls a function or LangChain tool, sync or async, without ever blocking the event loop."""
+"""Calls a function or LangChain tool, and makes text of what comes back. All of it runs users' code."""
 
-import asyncio
-import contextvars
 import inspect
+import re
 import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_json
+
 from engines.loop.values import Json
+from orchestrator.tools import ToolError
+
+_PRIVATE_PACKAGE = re.compile(r"_catalog_[0-9a-f]{8}\.")
 
 
-async def call(target: Any, arguments: Json) -> Any:
-    if _is_langchain_tool(target):
-        # LangChain would put a sync tool on the loop's small executor, which also holds up process exit.
-        function = partial(target.ainvoke if _has_async_form(target) else target.invoke, arguments)
-    else:
-        function = partial(target, **arguments)
-    result = function() if inspect.iscoroutinefunction(function) else await in_thread(function)
-    return await result if inspect.isawaitable(result) else result
+@dataclass(frozen=True, slots=True)
+class Returned:
+    text: str
+    is_string: bool
 
 
-async def in_thread(function: Callable[[], Any]) -> Any:
-    """Run a function in a daemon thread. A pool would queue parallel calls, and be joined at exit."""
-    future: Future[Any] = Future()
+@dataclass(frozen=True, slots=True)
+class Raised:
+    text: str
+    trace: str = ""
+    """The traceback to log. A `ToolError` has none."""
 
-    def work() -> None:
-        if not future.set_running_or_notify_cancel():
-            return
+
+class Target:
+    """What a manifest's `python` names."""
+
+    def __init__(self, found: Any) -> None:
+        self.found = found
+        self._takes_object = _is_langchain_tool(found)
+        self._function = found
+        if self._takes_object:
+            self._function = found.ainvoke if _has_async_form(found) else found.invoke
+        self.is_async = inspect.iscoroutinefunction(self._function)
+
+    def call(self, arguments: Json | str) -> Returned | Raised | Callable[[], Awaitable[Returned | Raised]]:
+        """Call it. If it gives something to await, give a function that does so."""
         try:
-            future.set_result(function())
-        except StopIteration:  # An asyncio future cannot carry this one, and would wait for ever.
-            future.set_exception(RuntimeError("the function raised StopIteration"))
+            value = self._call(arguments)
+            return partial(_awaited, lambda: value) if inspect.isawaitable(value) else _returned(value)
         except BaseException as error:
-            future.set_exception(error)
+            return raised(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), name="tool", daemon=True).start()
-    return await asyncio.wrap_future(future)
+    async def call_async(self, arguments: Json | str) -> Returned | Raised:
+        return await _awaited(partial(self._call, arguments))
+
+    def _call(self, arguments: Json | str) -> Any:
+        if isinstance(arguments, str):
+            # A LangChain tool has its own name for its single argument.
+            names = list(self.found.args) if self._takes_object else []
+            arguments = {names[0] if len(names) == 1 else "input": arguments}
+        return self._function(arguments) if self._takes_object else self._function(**arguments)
 
 
-def only_parameter(target: Any) -> str:
-    """The keyword for a plain input: `input`, or a LangChain tool's own name for its single argument."""
-    if _is_langchain_tool(target) and len(names := list(target.args)) == 1:
-        return str(names[0])
-    return "input"
+def raised(error: BaseException) -> Raised:
+    try:
+        if isinstance(error, ToolError):
+            return Raised(_plain(str(error)))
+        cause = _PRIVATE_PACKAGE.sub("", "".join(traceback.format_exception_only(error))).strip()
+        return Raised(cause, "".join(traceback.format_exception(error)))
+    except BaseException:  # Its own `__str__` failed.
+        return Raised(type(error).__name__, type(error).__name__)
+
+
+async def _awaited(function: Callable[[], Any]) -> Returned | Raised:
+    try:
+        return _returned(await function())
+    except BaseException as error:  # Even a cancel: if it was ours, nobody reads this.
+        return raised(error)
+
+
+def _returned(value: object) -> Returned:
+    if value is None or isinstance(value, str):
+        return Returned("" if value is None else _plain(value), value is not None)
+    # The work is done, so a result that cannot be written must not make it a failure.
+    for write in (lambda each: to_json(each, fallback=str).decode(), repr):
+        try:
+            return Returned(_plain(write(value)), False)
+        except BaseException:
+            continue
+    return Returned(f"[A {type(value).__name__} that cannot be shown.]", False)
+
+
+def _plain(text: str) -> str:
+    """The text as an exact `str`, since a subclass has methods of the user's."""
+    return str.__str__(text)
 
 
 def _is_langchain_tool(target: Any) -> bool:

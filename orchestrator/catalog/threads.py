@@ -1,0 +1,166 @@
+"""Threads and event loops for users' code, which may block, and so never runs on the service's loop.
+
+Python cannot stop a thread. One whose caller has given up is left behind until it ends, and is counted.
+"""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+BLOCKED_SECONDS = 1
+"""A loop that does not answer a ping for this long is blocked."""
+
+_loops: dict[str, "UserLoop"] = {}
+_owner: ContextVar["UserThreads"] = ContextVar("owner")
+
+
+class LoopBlocked(Exception):
+    """The work was not started, because its loop is blocked and has kept a call past its deadline."""
+
+
+@dataclass(eq=False)
+class UserLoop:
+    """An event loop in a thread of its own."""
+
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.new_event_loop)
+    deadlines: dict[Future[Any], float] = field(default_factory=dict)
+    """When each unfinished call is due, by `time.monotonic`."""
+    waiting_since: float = math.inf
+    """When the ping that it has yet to answer was sent."""
+
+    def __post_init__(self) -> None:
+        self.loop.set_default_executor(_Executor())
+        threading.Thread(target=self._serve, name="user-loop", daemon=True).start()
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it is blocked, and has kept a call past its deadline. A shorter block is waited for."""
+        now = time.monotonic()
+        is_blocked = now - self.waiting_since > BLOCKED_SECONDS
+        return is_blocked and any(due < now for due in self.deadlines.copy().values())
+
+    def ping(self) -> None:
+        if self.waiting_since == math.inf:
+            self.waiting_since = time.monotonic()
+            self.loop.call_soon_threadsafe(setattr, self, "waiting_since", math.inf)
+
+    def _serve(self) -> None:
+        asyncio.set_event_loop(self.loop)
+        while True:
+            with suppress(BaseException):  # A task's `sys.exit` stops the loop, which others still need.
+                self.loop.run_forever()
+
+
+def loop_for(names: Iterable[str]) -> UserLoop:
+    """The loop of the code that uses these modules. A client, lock or pool works on only one loop."""
+    names = sorted(names)
+    loop = next((_loops[name] for name in names if name in _loops), None) or UserLoop()
+    for name in names:
+        _loops.setdefault(name, loop)
+    return loop
+
+
+class UserThreads:
+    """Runs the code of one tool or model. Cancelling a call returns at once, whatever that code does."""
+
+    def __init__(self) -> None:
+        self._left: dict[Future[Any], object] = {}
+
+    @property
+    def left_behind(self) -> int:
+        """The number of threads that are still busy with calls that were given up."""
+        return len(set(self._left.copy().values()))
+
+    async def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function in a new daemon thread. A pool would queue parallel calls, and delay the exit."""
+        future = _start_thread(partial(function, *arguments))
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            self._leave(future, future)
+
+    async def call_on(self, where: UserLoop, function: Callable[[], Awaitable[T]], due: float) -> T:
+        """Await a function on a loop. The caller gives up at the time `due`. Raises `LoopBlocked`."""
+        future: Future[T] = Future()
+        tasks: list[asyncio.Task[None]] = []
+
+        async def work() -> None:
+            _owner.set(self)
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(await function())
+                except BaseException as error:
+                    future.set_exception(_carried(error))
+
+        if where.is_stuck:
+            raise LoopBlocked
+        where.deadlines[future] = due
+        future.add_done_callback(where.deadlines.pop)
+        where.loop.call_soon_threadsafe(lambda: tasks.append(where.loop.create_task(work())))
+        result = asyncio.wrap_future(future)
+        try:
+            while not (future.running() or future.done()):
+                where.ping()
+                await asyncio.wait([result], timeout=BLOCKED_SECONDS / 4)
+                if where.is_stuck and future.cancel():
+                    raise LoopBlocked
+            return await result
+        finally:
+            result.cancel()
+            if not future.cancel() and not future.done():
+                where.loop.call_soon_threadsafe(tasks[0].cancel)
+                self._leave(future, where)
+
+    def _leave(self, future: Future[Any], thread: object) -> None:
+        if not future.done():
+            self._left[future] = thread
+            future.add_done_callback(self._left.pop)
+
+
+class _Executor(ThreadPoolExecutor):
+    """Serves `asyncio.to_thread` on a user's loop. In a pool, one tool's stuck calls would starve others."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future = _start_thread(partial(fn, *args, **kwargs))
+        if (owner := _owner.get(None)) and (task := asyncio.current_task()):
+
+            def leave(_: object) -> None:
+                owner._leave(future, future)
+
+            task.add_done_callback(leave)
+            # A task that lives long must not keep every result.
+            loop = task.get_loop()
+            future.add_done_callback(lambda _: loop.call_soon_threadsafe(task.remove_done_callback, leave))
+        return future
+
+
+def _start_thread(function: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except BaseException as error:
+                future.set_exception(_carried(error))
+
+    threading.Thread(target=copy_context().run, args=(work,), name="user-code", daemon=True).start()
+    return future
+
+
+def _carried(error: BaseException) -> BaseException:
+    """An error that is safe to raise in the caller. `SystemExit` would end the service."""
+    # An asyncio future cannot carry `StopIteration`, and would wait for ever.
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    return RuntimeError(f"it raised {type(error).__name__}")
