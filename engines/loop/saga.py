@@ -1,5 +1,6 @@
 """Undoes what a message and its resumptions have done, newest first."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from engines.loop import rounds
@@ -24,6 +25,27 @@ def outcome_after_stop(found: Outcome | RunState) -> Outcome:
     return NOT_RUN if found is RunState.NOT_STARTED else STOPPED
 
 
+def undo_id_of(run: Run) -> str:
+    return derive_id("run", run.id, "undo")
+
+
+def may_have_taken_effect(failure: Outcome) -> bool:
+    return failure == STOPPED or failure.code in CUT_SHORT
+
+
+def not_undone(runs: list[Run]) -> Iterator[tuple[Run, str]]:
+    """The runs of cancelled sagas that were to be undone and are not, each with a code that says why."""
+    outcomes = {run.id: run.outcome for run in runs}
+    for run in (run for run in runs if run.compensated_by):
+        undo_id = undo_id_of(run)
+        if run.outcome is None or may_have_taken_effect(run.outcome):
+            yield run, OUTCOME_UNKNOWN
+        elif run.outcome.ok and undo_id not in outcomes:
+            yield run, "not_started"
+        elif run.outcome.ok and (code := undoing.code if (undoing := outcomes[undo_id]) else "unfinished"):
+            yield run, code
+
+
 def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
     """Plan the undoing. `runs` are all of the saga's, and none is running."""
     progress = turn.progress
@@ -41,7 +63,7 @@ def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -
     turn.writes.withdraw_saga = True
     undo.report += [f"`{tool}` is no longer awaited." for tool in open_waits]
     for run in sorted(runs, key=lambda run: (run.finished_at or 0, run.started_at), reverse=True):
-        undo_id = derive_id("run", run.id, "undo")
+        undo_id = undo_id_of(run)
         if not (run.compensated_by and run.outcome) or undo_id in by_id:
             continue
         if run.outcome.ok:
@@ -49,7 +71,7 @@ def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -
             call = call_with(undo_id, run.compensated_by, {"input": given, "result": run.outcome.text})
             undo.tasks.append(Task(undo_id, call, CallOrigin.COMPENSATION))
             undo.undoes[undo_id] = run.name
-        elif run.outcome == STOPPED or run.outcome.code in CUT_SHORT:
+        elif may_have_taken_effect(run.outcome):
             undo.report.append(f"`{run.name}` may have taken effect, and was NOT undone.")
     undo.recalled = True
 

@@ -5,13 +5,16 @@ import gc
 import logging
 import signal
 from contextlib import AsyncExitStack
+from functools import partial
 
 from orchestrator.app import http
 from orchestrator.app.identity import open_identity
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import build_services
+from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.sweep import Sweep
 from orchestrator.settings.core import CoreSettings
+from orchestrator.store.polling import IDLE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,8 @@ async def run(settings: CoreSettings, role: Role) -> None:
         engine = services.engine
         server = http.build_server(http.build_app(process, services, identity), settings) if sockets else None
         signalled, stop = _on_signal(), asyncio.Event()
+        if role == "serve":
+            process.repeat("erasures", partial(_finish_erasures, services.conversations), IDLE_SECONDS)
         process.start_loops()
         # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
         gc.freeze()
@@ -51,6 +56,10 @@ async def run(settings: CoreSettings, role: Role) -> None:
                 # Those who are still listening need the engine for their answers.
                 await serving
             stop.set()
+
+
+async def _finish_erasures(conversations: Conversations) -> None:
+    await conversations.finish_erasures()
 
 
 def _on_signal() -> asyncio.Event:

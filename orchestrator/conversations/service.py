@@ -1,8 +1,9 @@
 """The conversations service. It commits each change first, and then tells the engine."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -12,8 +13,10 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancelling, histories, maintenance, records, waits
+from orchestrator.store import cancelling, erasures, histories, maintenance, records, waits
+from orchestrator.store.audit import ERASED
 from orchestrator.store.database import Database
+from orchestrator.store.erasures import Erasure
 from orchestrator.store.intake import Accepted, Intake
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
@@ -21,6 +24,8 @@ from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
 
 ERASE_TIMEOUT_SECONDS = 10
+"""How long a request waits for an erasure. A background loop finishes it after that."""
+ERASE_BATCH = 50
 _STATUSES = {"invalid_request": 400, "forbidden": 403, "busy": 409, "queue_full": 429}
 
 
@@ -74,7 +79,7 @@ class Conversations:
     async def by_id(self, key: str, subject: str | None = None) -> ConversationRecord:
         """The conversation with this id. It must be the subject's, if one is given."""
         found = await self.database.read(records.conversation_by_id, key) if key.isprintable() else None
-        if found is None or subject not in (None, found.subject):
+        if found is None or subject not in (None, found.subject) or found.subject.startswith(ERASED):
             raise NotFound("There is no such conversation.")
         return found
 
@@ -156,25 +161,47 @@ class Conversations:
         self.engine.invoke(known.conversation_id)
         return closed
 
-    async def erase(self, conversation_id: str) -> None:
-        """Erase a conversation. Its turns are cancelled first, so that runs stop and sagas are undone."""
-        for turn_id in await self.database.write(cancelling.cancel_all, conversation_id):
-            self.engine.cancel(conversation_id, turn_id)
-        with suppress(TimeoutError, NotFound):
-            async with asyncio.timeout(ERASE_TIMEOUT_SECONDS):
-                while (await self.by_id(conversation_id)).busy:
-                    await asyncio.sleep(0.05)
-        await self.database.write(maintenance.erase, conversation_id)
-        # Lets the engine drop its timer, and end the workflow.
-        self.engine.invoke(conversation_id)
+    async def erase(self, conversation_id: str) -> bool:
+        """Erase a conversation. False if it is out of reach, and its rows wait for an undoing to end."""
+        await self._order_erasure(conversation_id)
+        return not await self._await_erasures(key=conversation_id)
 
-    async def erase_subject(self, subject: str) -> int:
-        erased = 0
-        while some := await self.database.read(maintenance.some_of, subject, 50):
-            await asyncio.gather(*(self.erase(conversation_id) for conversation_id in some))
-            erased += len(some)
-        await self.database.write(self.intake.journal.subject_erased, subject)
-        return erased
+    async def erase_subject(self, subject: str) -> tuple[int, int]:
+        """Erase a subject. Gives the number of its conversations, and of those that wait for an undoing."""
+        if subject.startswith(ERASED):
+            raise NotFound("There is no such subject.")
+        count = 0
+        while some := await self.database.read(maintenance.some_of, subject, ERASE_BATCH):
+            for conversation_id in some:
+                await self._order_erasure(conversation_id)
+            count += len(some)
+        await self.database.write(erasures.order_subject, subject)
+        left = await self._await_erasures(subject=subject)
+        return count, sum(each.conversation_id != erasures.WHOLE_SUBJECT for each in left)
+
+    async def finish_erasures(self, subject: str | None = None, key: str | None = None) -> list[Erasure]:
+        """Carry out the erasures that no longer wait for anything, and give the others."""
+        left = []
+        for erasure in await self.database.read(erasures.unfinished, subject=subject, key=key):
+            if not await self.database.read(erasures.is_ready, erasure):
+                left.append(erasure)
+                continue
+            await self.database.write(erasures.finish, self.intake.journal, erasure)
+            if erasure.conversation_id != erasures.WHOLE_SUBJECT:
+                # Lets the engine drop its timer, and end the workflow.
+                self.engine.invoke(erasure.conversation_id)
+        return left
+
+    async def _order_erasure(self, key: str) -> None:
+        for turn_id in await self.database.write(erasures.order, self.intake.journal, key):
+            self.engine.cancel(key, turn_id)
+
+    async def _await_erasures(self, subject: str | None = None, key: str | None = None) -> list[Erasure]:
+        give_up_at, pause = time.monotonic() + ERASE_TIMEOUT_SECONDS, 0.05
+        while (left := await self.finish_erasures(subject, key)) and time.monotonic() < give_up_at:
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 1)
+        return left
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from engines import clock
 from engines.loop.values import Json
+from orchestrator.store.erasure_tables import erasures
 from orchestrator.store.tables import notifications, turns
 
 
@@ -42,7 +43,8 @@ def lease(connection: Connection, most: int, seconds: float) -> list[Notificatio
     listened = (
         select(turns.c.id).where(turns.c.id == notifications.c.unless_listened, turns.c.listened).exists()
     )
-    connection.execute(delete(notifications).where(due, listened))
+    being_erased = notifications.c.conversation_id.in_(select(erasures.c.conversation_id))
+    connection.execute(delete(notifications).where(due, listened | being_erased))
     some = select(notifications.c.id).where(due).order_by(notifications.c.due_at).limit(most)
     taken = connection.execute(
         update(notifications)

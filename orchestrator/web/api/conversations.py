@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field, StrictBool
 
+from engines.loop.values import Json
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
@@ -38,7 +39,11 @@ class ApprovalList(BaseModel):
 
 class Decision(BaseModel):
     approve: StrictBool
-    reason: str | None = Field(None, max_length=10_000)
+    reason: str | None = Field(
+        None,
+        max_length=10_000,
+        description="The requester, the model and holders of a share link can read it.",
+    )
 
 
 class Decided(BaseModel):
@@ -47,6 +52,14 @@ class Decided(BaseModel):
 
 class Erased(BaseModel):
     conversations: int
+    pending: int = Field(
+        0, description="How many of them are out of reach, and stored until an undoing ends."
+    )
+
+
+STILL_UNDOING: dict[int | str, Json] = {
+    202: {"model": Erased, "description": "An undoing is still under way"}
+}
 
 
 def router(api: ApiContext) -> APIRouter:
@@ -78,14 +91,16 @@ def router(api: ApiContext) -> APIRouter:
             record, turns=[TurnView.of(turn) for turn in turns[:limit]], has_more=len(turns) > limit
         )
 
-    @routes.delete("/conversations/{session_id:path}")
-    async def erase_conversation(caller: CurrentCaller, session_id: str) -> Erased:
+    @routes.delete(
+        "/conversations/{session_id:path}", responses=STILL_UNDOING, response_model_exclude_defaults=True
+    )
+    async def erase_conversation(caller: CurrentCaller, session_id: str, response: Response) -> Erased:
         """Cancel what is running, and erase the conversation."""
-        await conversations.erase((await conversations.conversation(caller, session_id)).id)
-        return Erased(conversations=1)
+        gone = await conversations.erase((await conversations.conversation(caller, session_id)).id)
+        return _erased(response, 1, int(not gone))
 
-    @routes.delete("/subjects/{subject:path}")
-    async def erase_subject(caller: CurrentCaller, subject: str) -> Erased:
+    @routes.delete("/subjects/{subject:path}", responses=STILL_UNDOING, response_model_exclude_defaults=True)
+    async def erase_subject(caller: CurrentCaller, subject: str, response: Response) -> Erased:
         """Erase all of a subject's data: one's own or, for an operator, anyone's."""
         # Senders who share a subject do not each own it.
         own = caller.subject == subject and caller.sender is None
@@ -95,7 +110,7 @@ def router(api: ApiContext) -> APIRouter:
         if not own:
             # First, because an erasure takes many commits, and can stop half-way.
             await api.audit.record("erasure", "ordered", subject, by=caller)
-        return Erased(conversations=await conversations.erase_subject(subject))
+        return _erased(response, *await conversations.erase_subject(subject))
 
     @routes.get("/approvals")
     async def list_approvals(
@@ -111,6 +126,11 @@ def router(api: ApiContext) -> APIRouter:
         return Decided(turn_id=turn_id)
 
     return routes
+
+
+def _erased(response: Response, count: int, pending: int) -> Erased:
+    response.status_code = 202 if pending else 200
+    return Erased(conversations=count, pending=pending)
 
 
 def _approval(stored: StoredWait) -> Approval:
