@@ -1,15 +1,19 @@
 """Proxies and trusted certificates for our HTTP client, aiohttp. See docs/adr/model-client.md."""
 
+import math
 import os
 import re
 import ssl
 from base64 import b64encode
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import certifi
 from yarl import URL
+
+from engines import clock
 
 _MAX_HEADER_BYTES = 100 * 1024
 
@@ -51,6 +55,16 @@ def trusted_certificates() -> ssl.SSLContext:
     if folder and not file:
         return ssl.create_default_context(capath=folder)
     return ssl.create_default_context(cafile=file or certifi.where())
+
+
+def retry_after(header: str) -> float | None:
+    """The seconds that a `Retry-After` header asks for, as a number or a date."""
+    try:
+        date = parsedate_tz(header)
+        seconds = mktime_tz(date) - clock.now() if date else float(header)
+    except (ValueError, OverflowError):
+        return None
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
 def cause_of(error: Exception) -> str:

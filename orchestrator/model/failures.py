@@ -1,13 +1,10 @@
 """The one place where whatever went wrong in a model call becomes a `ModelError`."""
 
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 
-from engines import clock
 from engines.loop.values import (
     CONTENT_REFUSED,
     CONTEXT_TOO_LONG,
@@ -17,6 +14,7 @@ from engines.loop.values import (
     ModelError,
     Reply,
 )
+from orchestrator.http_client import retry_after
 from orchestrator.model.endpoints import Endpoint
 
 MAX_DETAIL_CHARS = 500
@@ -164,15 +162,6 @@ def redact(text: str, secrets: Iterable[str]) -> str:
         text = re.sub(pattern, "***", text)
     line = " ".join(_CREDENTIAL.sub("***", text).split())
     return line if len(line) <= MAX_DETAIL_CHARS else f"{line[:MAX_DETAIL_CHARS]}…"
-
-
-def retry_after(header: str) -> float | None:
-    try:
-        date = parsedate_tz(header)
-        seconds = mktime_tz(date) - clock.now() if date else float(header)
-    except (ValueError, OverflowError):
-        return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
 def _retry_delay(headers: Mapping[str, str], error_text: str) -> float | None:
