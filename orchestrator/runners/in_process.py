@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from engines import clock
 from engines.loop.gate import Permit
 from engines.loop.launching import UNKNOWN
 from engines.loop.runs import AgentRequest, Run, RunState
@@ -11,7 +12,7 @@ from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Tool
 from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of
-from orchestrator.runners.processes.tombstones import Tombstones
+from orchestrator.runners.processes.tombstones import KEEP_SECONDS, Tombstones
 from orchestrator.runners.results import Results
 
 _MAY_GO_ON = "It may have done part of its work, or may still finish it."
@@ -31,6 +32,7 @@ class InProcessLauncher(ABC):
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
         self._spent = Tombstones(context.data_dir / "runs" / name)
         self._live: dict[str, _Live] = {}
+        self._born = clock.now()
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
         if run.id not in self._live:
@@ -42,8 +44,9 @@ class InProcessLauncher(ABC):
         return await asyncio.shield(self._live[run.id].outcome)
 
     async def attach(self, run: Run) -> Outcome | RunState:
-        live = self._live.get(run.id)
-        return await asyncio.shield(live.outcome) if live else RunState.UNKNOWN
+        if live := self._live.get(run.id):
+            return await asyncio.shield(live.outcome)
+        return RunState.NOT_STARTED if self._never_began(run) else RunState.UNKNOWN
 
     async def stop(self, run: Run) -> None:
         self._spent.add(run.id)
@@ -59,6 +62,19 @@ class InProcessLauncher(ABC):
                 del self._live[run.id]
             else:  # It keeps its time-out.
                 live.outcome.add_done_callback(lambda _: self._live.pop(run.id, None))
+
+    def _never_began(self, run: Run) -> bool:
+        # A power cut can lose a tombstone, so its absence counts only if we have lived since the claim.
+        remembered = run.started_at > max(self._born, clock.now() - KEEP_SECONDS)
+        return remembered and run.place == self._place and not run.idempotent and run.id not in self._spent
+
+    async def _credentials(self, permit: Permit, run: Run) -> dict[str, str]:
+        try:
+            return await self._context.secrets.reveal(permit, run)
+        except StoreUnavailable:
+            raise LaunchRefused(
+                "The database could not be reached for its credentials, so nothing ran."
+            ) from None
 
     def _claim(self, run: Run) -> bool:
         """Whether the run may start here. It is spent as it begins, or if idempotent when it is released."""

@@ -2,11 +2,13 @@ import asyncio
 import json
 import subprocess
 import sys
+from unittest.mock import AsyncMock
 
 import pytest
 
 from engines.loop.runs import RunState
 from engines.loop.values import Outcome
+from engines.ports import StoreUnavailable
 from orchestrator.tools import current_run
 from scripts.servers import ROOT
 
@@ -231,3 +233,17 @@ def test_both_public_names_are_one_tool_error_and_a_tools_import_stays_light():
         "import bridge.sdk; assert bridge.sdk.ToolError is orchestrator.tools.ToolError"
     )
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+async def test_a_run_that_was_claimed_and_never_began_is_not_started(bench):
+    bench.write("t.py", "def f(input): return 'ran'")
+    launcher, (permit, run) = bench.functions(), bench.call(python="t:f")
+    assert await launcher.attach(run) is RunState.NOT_STARTED
+    assert await bench.functions().attach(run) is RunState.UNKNOWN
+    assert (await launcher.launch(permit, run)).text == "ran"
+
+
+async def test_a_run_whose_credentials_cannot_be_read_says_that_nothing_ran(bench):
+    bench.reveal = AsyncMock(side_effect=StoreUnavailable())
+    outcome = await bench.functions().launch(*bench.call(python="t:f"))
+    assert (outcome.code, "nothing ran" in outcome.text) == ("launch_failed", True)

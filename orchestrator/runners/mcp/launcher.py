@@ -11,7 +11,7 @@ from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.templates import fill_value, placeholders
-from orchestrator.runners.contract import RunnerContext
+from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.mcp import McpTool, errors
 from orchestrator.runners.mcp.source import UNAVAILABLE, McpCatalog
@@ -46,7 +46,7 @@ class McpLauncher(InProcessLauncher):
             for pause in _PAUSES if run.idempotent else ():
                 await asyncio.sleep(pause)
                 # Whatever stops a repeat, the first attempt may still have taken effect.
-                with suppress(errors.ConnectionLost, errors.Unreachable):
+                with suppress(errors.ConnectionLost, errors.Unreachable, LaunchRefused):
                     return await self._attempt(tool, permit, run)
             raise
 
@@ -57,7 +57,7 @@ class McpLauncher(InProcessLauncher):
         if not server.identity_providers and (shared := self._source.connection_to(server)):
             with suppress(errors.Unreachable):  # It had no effect, and a new session may fare better.
                 return await shared.call(tool.remote_name, arguments)
-        auth = self._connector.variables.for_call(server, await self._context.secrets.reveal(permit, run))
+        auth = self._connector.variables.for_call(server, await self._credentials(permit, run))
         async with self._connector.connect(server, auth) as connection:
             return await connection.call(tool.remote_name, arguments)
 

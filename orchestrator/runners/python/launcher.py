@@ -20,7 +20,7 @@ from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.importer import Importer
 from orchestrator.catalog.sharing import modules_used, with_neighbours
 from orchestrator.catalog.threads import LoopBlocked, UserLoop, UserThreads, loop_for
-from orchestrator.runners.contract import LaunchRefused, RunnerContext, tool_data_dir
+from orchestrator.runners.contract import RunnerContext, tool_data_dir
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import Raised, Returned, Target, raised
@@ -67,10 +67,7 @@ class PythonLauncher(InProcessLauncher):
         due = time.monotonic() + self._seconds_for(tool)
         if (left := self._threads[tool.name].left_behind) >= MAX_LEFT_BEHIND:
             return _stuck(run, f"{left} of its timed-out or cancelled calls are still running")
-        try:
-            credentials = await self._context.secrets.reveal(permit, run)
-        except LaunchRefused as error:
-            return await self._results.failure(run, "launch_failed", str(error))
+        credentials = await self._credentials(permit, run)
         running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, self._tool_data, credentials))
         # The stored arguments go to a compensation later, so the tool gets its own.
         given = input_text(tool, permit, run) if tool.parameters is None else copy.deepcopy(permit.arguments)
