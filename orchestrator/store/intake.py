@@ -5,16 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
+from sqlalchemy import Connection, bindparam, func, insert, literal, select
 
 from engines import clock
 from engines.loop.inputs import Input
 from engines.loop.queueing import check_queue, to_interrupt
 from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
-from engines.loop.submissions import HISTORY_PREFIX, Submission
+from engines.loop.submissions import Submission
 from engines.loop.turn import Memory
-from orchestrator.errors import Conflict
-from orchestrator.store import cancelling, history_sync, in_flight, queue, waits
+from orchestrator.store import cancelling, history_sync, in_flight, queue, retries, waits
 from orchestrator.store.codec import INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING, SET_CONVERSATION
@@ -22,7 +21,6 @@ from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
 LONGEST_REPLY_TURNS = 20
-RETRY_WINDOW_SECONDS = 3600
 
 _ADD = insert(conversations)
 _session = conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
@@ -163,28 +161,5 @@ def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[
 
 
 def find_duplicate(connection: Connection, submission: Submission) -> Accepted | None:
-    request = submission.request
-    if not request.request_key and not (request.is_retry and request.fingerprint):
-        return None
-    query = select(*turns.c["id", "conversation_id", "fingerprint"], conversations.c.session_id)
-    if request.request_key:
-        query = query.where(turns.c.request_key == request.request_key)
-    else:
-        recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
-        query = query.where(turns.c.fingerprint == request.fingerprint, recent)
-    newest = query.join(conversations).order_by(turns.c.created_at.desc()).limit(1)
-    if (row := connection.execute(newest).first()) is None:
-        return None
-    if row.fingerprint != request.fingerprint:
-        raise Conflict(
-            "This Idempotency-Key was already used with another request.", code="idempotency_key_reused"
-        )
-    return Accepted(row.id, row.conversation_id, row.session_id, repeated=True)
-
-
-def expect_retry(connection: Connection, submission: Submission) -> None:
-    """Forget older turns with this body, so that the retry of a refused request cannot pass for one."""
-    # A history's fingerprint is kept: it places its turn, and the client that has one never retries.
-    if (fingerprint := submission.request.fingerprint) and not fingerprint.startswith(HISTORY_PREFIX):
-        older = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
-        connection.execute(update(turns).where(*older).values(fingerprint=None))
+    row = retries.repeated_turn(connection, submission.request)
+    return Accepted(row.id, row.conversation_id, row.session_id, repeated=True) if row else None
