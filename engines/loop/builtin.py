@@ -6,8 +6,14 @@ from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Json, Outcome, ToolSpec
-from engines.loop.waiting import open_wait
+from engines.loop.waiting import TOO_MANY_WAITS, count_open, open_wait
 from engines.loop.waits import WaitKind
+
+MAX_WAKE_UPS = 25
+LEAST_DELAY_SECONDS = 1
+WAKE_UP_BURST = 10
+WAKE_UP_INTERVAL_SECONDS = 60
+"""After a burst, a conversation is granted one wake-up in this time. One that comes too soon is put off."""
 
 
 def _spec(name: str, description: str, **properties: Json) -> ToolSpec:
@@ -86,6 +92,14 @@ def _wake_later(turn: Turn, task: Task, seconds: float, note: str, now: float) -
     if not 0 < seconds < most:
         task.settle(Outcome(f"seconds must be above 0 and below {max(most, 0):.0f}.", INVALID_ARGUMENTS))
         return
-    open_wait(turn, task, WaitKind.WAKE, now + seconds, text=note)
-    when = datetime.fromtimestamp(now + seconds, UTC).isoformat(timespec="seconds")
-    task.settle(Outcome(f"You will be woken at {when}. Answer the user now."))
+    paid_until = max(turn.memory.wake_ups_paid_until, now) + WAKE_UP_INTERVAL_SECONDS
+    due = max(now + max(seconds, LEAST_DELAY_SECONDS), paid_until - WAKE_UP_BURST * WAKE_UP_INTERVAL_SECONDS)
+    if count_open(turn, WaitKind.WAKE) >= MAX_WAKE_UPS or due >= turn.silence_deadline:
+        why = "Too many wake-ups have been asked for, so this one is not set. Answer the user now."
+        task.settle(Outcome(why, TOO_MANY_WAITS))
+        return
+    open_wait(turn, task, WaitKind.WAKE, due, text=note)
+    if task.stage is Stage.WAITING:
+        turn.memory.wake_ups_paid_until, turn.writes.memory = paid_until, True
+        when = datetime.fromtimestamp(due, UTC).isoformat(timespec="seconds")
+        task.settle(Outcome(f"You will be woken at {when}. Answer the user now."))

@@ -45,6 +45,10 @@ class Memory:
     folded: int = 0
     """How many of its first messages are no longer read. The summary stands for them."""
     continuations: dict[str, str] = field(default_factory=dict)
+    has_waited: bool = False
+    """Whether any turn has opened a wait. Until then there are none to count."""
+    wake_ups_paid_until: float = 0
+    """The time by which the wake-ups asked for so far would be within their rate."""
 
 
 @dataclass(slots=True)
@@ -101,6 +105,8 @@ class TurnState:
     unavailable: dict[str, float] = field(default_factory=dict)
     """The models that have failed, each with the time before which it is not to be asked again."""
     repair: Repair | None = None
+    interruptions: int = 0
+    """How many times in a row its model call was cut short, as by a crash."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +171,10 @@ class Turn:
     writes: Writes = field(default_factory=Writes)
     claimed: dict[str, tuple[Permit, Run]] = field(default_factory=dict)
     """The runs that this very attempt claimed, and so may launch without looking for them first."""
+    open_waits: dict[str, int] = field(default_factory=dict)
+    """How many waits of each kind earlier turns have left open. A wake-up counts until its turn begins."""
+    interrupted: bool = False
+    """Whether an earlier attempt at its next step may have been cut short."""
 
     @property
     def frame(self) -> Frame:

@@ -7,8 +7,17 @@ from engines.loop.gate import Link
 from engines.loop.runs import derive_id
 from engines.loop.tasks import Frame, ResumePoint, Stage, Task
 from engines.loop.turn import Turn
-from engines.loop.values import Json
+from engines.loop.values import Json, Outcome
 from engines.loop.waits import Wait, WaitKind
+
+MAX_OPEN_WAITS = 1000
+TOO_MANY_WAITS = "too_many_waits"
+
+
+def count_open(turn: Turn, *kinds: WaitKind) -> int:
+    """The conversation's open waits of these kinds, with those that this turn is to open."""
+    earlier = sum(turn.open_waits.get(kind, 0) for kind in kinds)
+    return earlier + sum(wait.kind in kinds for wait, _ in turn.progress.waits)
 
 
 def open_wait(
@@ -23,8 +32,16 @@ def open_wait(
     links: tuple[Link, ...] = (),
     shown: Json | None = None,
 ) -> None:
+    """Make a task wait or, in a conversation that has too many waits, fail it."""
+    if count_open(turn, *WaitKind) >= MAX_OPEN_WAITS:
+        why = f"The conversation already has {MAX_OPEN_WAITS} open waits, so this call did not run."
+        task.settle(Outcome(why, TOO_MANY_WAITS))
+        return
+    if not turn.memory.has_waited:
+        turn.memory.has_waited = turn.writes.memory = True
     arguments = shown or parse_arguments(task.call)
     run_id = task.word.run_id if task.word else None
+    point = resume_point(turn, [*(other for other in turn.frame.tasks if other.id == run_id), task])
     wait = Wait(
         id=derive_id("wait", turn.id, task.id),
         kind=kind,
@@ -39,8 +56,7 @@ def open_wait(
         links=links,
         run_id=run_id,
     )
-    asker = [other for other in turn.frame.tasks if other.id == run_id]
-    turn.progress.waits.append((wait, resume_point(turn, [*asker, task])))
+    turn.progress.waits.append((wait, point))
     task.stage = Stage.WAITING
 
 

@@ -1,7 +1,10 @@
 """The messages of a conversation, by frame."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
+from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
 from engines.loop.turn import Memory, Turn
 from engines.loop.values import Message
@@ -20,6 +23,23 @@ _READ = (
     )
     .order_by(messages.c.position)
 )
+
+
+def load(connection: Connection, turn: Turn) -> Turn:
+    """Give a turn what it needs of its conversation: its frames' transcripts, and the count of open waits."""
+    for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
+        start = turn.memory.folded if frame == TOP else 0
+        turn.transcripts[frame] = read(connection, turn.conversation_id, frame, start)
+    if turn.memory.has_waited:
+        turn.open_waits = waits.count_open(connection, turn.conversation_id)
+    return turn
+
+
+def through(connection: Connection, conversation_id: str, number: int) -> list[Message]:
+    """The top frame's whole transcript, as it was at the end of a turn."""
+    top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
+    query = select(messages.c.body).where(*top, messages.c.turn_number <= number)
+    return [MESSAGE.load(body) for body in connection.scalars(query.order_by(messages.c.position))]
 
 
 def read(connection: Connection, conversation_id: str, frame: str, start: int) -> list[Message]:
@@ -61,7 +81,7 @@ def branch(
     top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
     remaining = connection.execute(select(func.count()).where(*top)).scalar_one()
     # A summary that covers forgotten messages would bring them back.
-    return memory if remaining >= memory.folded else Memory(continuations=memory.continuations)
+    return memory if remaining >= memory.folded else replace(memory, summary="", folded=0)
 
 
 def _forget_after(connection: Connection, conversation_id: str, number: int) -> None:

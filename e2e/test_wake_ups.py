@@ -1,0 +1,42 @@
+"""A model that keeps asking to be woken is slowed down, and never keeps its user out."""
+
+from datetime import datetime
+
+from e2e.harness.replies import Call, asking_for
+from e2e.harness.waiting import eventually, unique
+from engines.loop.builtin import MAX_WAKE_UPS, WAKE_UP_BURST, WAKE_UP_INTERVAL_SECONDS
+
+
+def test_wake_ups_that_breed_are_held_to_their_rate(stack):
+    def breed(request):
+        if request.last.startswith("hello"):
+            return "Hello."
+        return "Noted." if len(request.results) == 2 else [Call("wake_me_later", seconds=0.001, note="n")] * 2
+
+    session, script = unique(), stack.model.script(breed)
+    stack.customer.ask(f"Go. {script}", session)
+
+    def after_the_burst():
+        found = stack.customer.get(f"/conversations/{session}", limit=100)
+        return sum(turn["status"] != "pending" for turn in found["turns"]) > WAKE_UP_BURST and found
+
+    found = eventually(after_the_burst, "the burst to end")
+    due = sorted(datetime.fromisoformat(each["at"]).timestamp() for each in found["wake_ups"])
+    assert len(due) >= WAKE_UP_BURST and due[-1] - due[0] > (len(due) - 2) * WAKE_UP_INTERVAL_SECONDS
+    assert script.requests[2].at - script.requests[0].at >= 1
+    assert stack.customer.ask("hello", session)["result"] == "Hello."
+    assert stack.customer.http.delete(f"/conversations/{session}").is_success
+
+
+def test_open_wake_ups_are_limited_and_a_cancel_makes_room(stack):
+    user, session, later = stack.customer, unique(), Call("wake_me_later", seconds=86400, note="n")
+
+    first = user.ask(asking_for(*[later] * (MAX_WAKE_UPS + 1)), session)
+
+    assert (first["result"].count("will be woken"), first["result"].count("too_many_waits")) == (
+        MAX_WAKE_UPS,
+        1,
+    )
+    user.http.post(f"/invoke/{first['id']}/cancel")
+    assert "will be woken" in user.ask(asking_for(later), session)["result"]
+    assert len(user.get(f"/conversations/{session}")["wake_ups"]) == 1
