@@ -14,8 +14,8 @@ from typing import Self
 from nats.aio.client import DEFAULT_MAX_PAYLOAD_SIZE, Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
+from nats.errors import ConnectionClosedError, MaxPayloadError
 from nats.errors import Error as NatsError
-from nats.errors import MaxPayloadError
 
 from bridge.protocol import SendResult
 
@@ -23,7 +23,12 @@ log = logging.getLogger(__name__)
 
 CONNECTION_ERRORS = (NatsError, OSError, TimeoutError)
 RETRY_SECONDS = 0.25
-_PING_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 2
+_PING_SECONDS = 2
+"""A connection is given up when two pings in a row go unanswered: after 4 to 6 s of silence."""
+_FLUSH_SECONDS = 5
+_CLOSE_SECONDS = 1
+_MAX_UNSENT_BYTES = 16 * 1024 * 1024
 _OUTBOX_MESSAGES = 10_000
 _NO_RESPONDERS = "503"
 
@@ -35,11 +40,28 @@ class Connection:
     client: Client = field(default_factory=Client)
     closed: asyncio.Event = field(default_factory=asyncio.Event)
 
-    async def flush(self) -> None:
+    @property
+    def backed_up(self) -> bool:
+        return self.client.pending_data_size > _MAX_UNSENT_BYTES
+
+    async def flush(self, seconds: float = _FLUSH_SECONDS) -> None:
         """Return once the server has handled everything sent so far."""
-        # The library writes its ping ahead of buffered commands, so only a second one follows them.
-        await self.client.flush(_PING_SECONDS)
-        await self.client.flush(_PING_SECONDS)
+        async with asyncio.timeout(seconds):
+            # The library writes its ping ahead of buffered commands, so only a second one follows them.
+            await self.client.flush()
+            await self.client.flush()
+        if not self.client.is_connected:
+            raise ConnectionClosedError
+
+    async def close(self) -> None:
+        # A client that never reached a server has no writer to close.
+        with suppress(*CONNECTION_ERRORS, AttributeError):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await self.client.close()
+        # The library would keep the socket until a silent server had read all that was written to it.
+        with suppress(AttributeError):
+            self.client._transport._bare_io_writer.transport.abort()  # type: ignore[union-attr]
+        self.closed.set()
 
     async def lasts(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -104,6 +126,14 @@ class Broker:
             await self._opened.wait()
         return self._connection
 
+    async def pause(self, seconds: float) -> None:
+        """Sleep, but only until a new connection opens."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                if self._connection:
+                    await self._connection.closed.wait()
+                await self.connection()
+
     def publish(self, subject: str, data: bytes) -> None:
         """Queue a message, in order, without blocking. It is dropped if the broker is down or behind."""
         if self.connected:
@@ -112,7 +142,7 @@ class Broker:
 
     async def send(self, subject: str, data: bytes) -> SendResult:
         """Publish, and find out whether anyone was subscribed."""
-        if self._connection is None or not self.connected:
+        if self._connection is None or not self.connected or self._connection.backed_up:
             return SendResult.UNHEARD
         connection, client = self._connection, self._connection.client
         try:
@@ -131,7 +161,9 @@ class Broker:
         return SendResult.UNHEARD if headers and headers.get("Status") == _NO_RESPONDERS else SendResult.HEARD
 
     @asynccontextmanager
-    async def listen(self, subject: str, callback: Callable[[bytes], None]) -> AsyncIterator[None]:
+    async def listen(
+        self, subject: str, callback: Callable[[bytes], None], confirm_seconds: float = _FLUSH_SECONDS
+    ) -> AsyncIterator[None]:
         """Subscribe, now if the broker is up, and again on every new connection."""
         listener = _Listener(subject, callback)
         self._listeners.add(listener)
@@ -139,7 +171,7 @@ class Broker:
             if connection := self._connection:
                 with suppress(*CONNECTION_ERRORS):
                     await listener.subscribe(connection)
-                    await connection.flush()
+                    await connection.flush(confirm_seconds)
             yield
         finally:
             self._listeners.remove(listener)
@@ -150,27 +182,27 @@ class Broker:
     async def _pump(self) -> None:
         while not self._closing:
             subject, data = await self._outbox.get()
-            if self._connection:
+            if self._connection and not self._connection.backed_up:
                 with suppress(*CONNECTION_ERRORS):
                     await self._connection.client.publish(subject, data)
             self._outbox.task_done()
 
     async def _stay_connected(self) -> None:
+        retry = RETRY_SECONDS
         while not self._closing:
             connection = Connection()
             try:
                 await self._connect(connection)
                 while await connection.lasts(1):
-                    pass
+                    retry = RETRY_SECONDS
+                await self._log_error(connection.client.last_error or ConnectionClosedError())
             except CONNECTION_ERRORS as error:
                 await self._log_error(error)
             finally:
                 self._connection = None
-                connection.closed.set()
-                # A client that never reached a server has no writer to close.
-                with suppress(*CONNECTION_ERRORS, AttributeError):
-                    await connection.client.close()
-            await asyncio.sleep(RETRY_SECONDS)
+                await connection.close()
+            await asyncio.sleep(retry)
+            retry = min(retry * 2, _LONGEST_RETRY_SECONDS)
 
     async def _connect(self, connection: Connection) -> None:
         async def on_close() -> None:
@@ -182,7 +214,9 @@ class Broker:
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
             ping_interval=_PING_SECONDS,
-            flush_timeout=_PING_SECONDS,
+            # With no limits, the library never blocks a writer, its own pings among them. We have our own.
+            pending_size=0,
+            flusher_queue_size=0,
             error_cb=self._log_error,
             closed_cb=on_close,
         )

@@ -73,6 +73,14 @@ class Channel:
     def max_payload(self) -> int:
         return self._broker.max_payload
 
+    async def ready(self) -> bool:
+        """Whether we are listening, and the broker answers now."""
+        with suppress(*CONNECTION_ERRORS):
+            if connection := self._connection:
+                await connection.flush()
+                return True
+        return False
+
     @asynccontextmanager
     async def receive(self, on_agent: Handler, on_tool: Handler) -> AsyncIterator[None]:
         self._tasks.add(asyncio.create_task(self._keep_listening(partial(self._enqueue, on_agent, on_tool))))
@@ -124,8 +132,7 @@ class Channel:
                 await self._subscribe(connection, receive)
             except CONNECTION_ERRORS:
                 # Start afresh, so that no subscription is left over or made twice.
-                with suppress(*CONNECTION_ERRORS):
-                    await connection.client.close()
+                await connection.close()
             finally:
                 self._connection = None
             await asyncio.sleep(RETRY_SECONDS)

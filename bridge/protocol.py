@@ -146,6 +146,7 @@ class SendResult(Enum):
 class Numbered(Generic[Body]):
     seq: int
     body: Body
+    ts: str = ""
 
 
 class _Envelope(WireModel):
@@ -164,7 +165,8 @@ _DOWN: TypeAdapter[Down] = TypeAdapter(Annotated[Down, Field(discriminator="type
 def parse_up(data: bytes) -> Numbered[Up]:
     """Parse an agent's message. Whatever the bytes, this raises only `bridge.wire.BadMessage`."""
     value = decode(data)
-    return Numbered(validate(_ENVELOPE, value).seq, validate(_UP, value))
+    envelope = validate(_ENVELOPE, value)
+    return Numbered(envelope.seq, validate(_UP, value), envelope.ts)
 
 
 def call_id_in(data: bytes) -> str | None:

@@ -15,7 +15,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from bridge import protocol
 from bridge.broker import Broker
@@ -27,6 +27,7 @@ from bridge.wire import BadMessage, as_text
 __all__ = ["AgentError", "Answer", "Session", "ToolError", "run_agent"]
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,7 @@ class Session:
         self._broker = broker
         self._up = protocol.up_subject(environment.prefix, self.run_id)
         self._numbers = itertools.count()
-        self._acks: dict[int, asyncio.Event] = {}
+        self._acks: dict[int, asyncio.Future[None]] = {}
         self._results: dict[str, asyncio.Future[protocol.ToolResult]] = {}
         self._question: asyncio.Future[str] | None = None
         self._asking = asyncio.Lock()
@@ -111,15 +112,10 @@ class Session:
         """Wait for the user's next message. Questions asked at once take turns."""
         async with self._asking:
             answer = self._question = asyncio.Future[str]()
-            hold = asyncio.create_task(self._send_until_acked(protocol.Reply(message=question, final=False)))
             try:
-                either: list[asyncio.Future[Any]] = [answer, hold]
-                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-                if hold.done():
-                    hold.result()
-                return await answer
+                reply = protocol.Reply(message=question, final=False)
+                return await self._request(next(self._numbers), reply, answer)
             finally:
-                hold.cancel()
                 self._question = None
 
     async def call_tool(self, tool: str, text: str) -> str:
@@ -129,8 +125,7 @@ class Session:
         self._results[call_id] = asyncio.get_running_loop().create_future()
         try:
             call = protocol.ToolCall(callId=call_id, tool=tool, input=text)
-            await self._send_until_received(protocol.encode(self.run_id, seq, call))
-            result = await self._results[call_id]
+            result = await self._request(seq, call, self._results[call_id])
         finally:
             del self._results[call_id]
         if not result.ok:
@@ -140,6 +135,26 @@ class Session:
     async def _send_once(self, body: Up) -> None:
         """Send narration. It is dropped during an outage, so that the work goes on."""
         await self._broker.send(self._up, protocol.encode(self.run_id, next(self._numbers), body))
+
+    async def _request(self, seq: int, body: Up, answer: asyncio.Future[T]) -> T:
+        """Send a question or a call until it is answered. The broker can lose either, and not know it.
+
+        The orchestrator acts once on each `seq`. A new `ts` tells it that its answer has not arrived.
+        """
+        while not answer.done():
+            await self._send_until_received(protocol.encode(self.run_id, seq, body))
+            if not self._environment.hold_seconds:
+                break
+            await self._pause(answer)
+        return await answer
+
+    async def _pause(self, until: asyncio.Future[Any]) -> None:
+        """Wait for the time to send a message again, which comes at once with a new connection."""
+        pause = asyncio.create_task(self._broker.pause(self._environment.retry_seconds))
+        try:
+            await asyncio.wait([until, pause], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            pause.cancel()
 
     async def _send_until_received(self, data: bytes) -> None:
         """Return once somebody, if only the broker's stream, has the message."""
@@ -156,17 +171,15 @@ class Session:
         """Send the same bytes until the orchestrator confirms that it has stored them."""
         seq = next(self._numbers)
         data = protocol.encode(self.run_id, seq, body)
-        acknowledged = self._acks[seq] = asyncio.Event()
+        acknowledged = self._acks[seq] = asyncio.Future[None]()
         if not self._environment.hold_seconds:
             await self._send(data)
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(self._environment.hold_seconds):
-                while not acknowledged.is_set():
+                while not acknowledged.done():
                     await self._send_until_received(data)
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(self._environment.retry_seconds):
-                            await acknowledged.wait()
+                    await self._pause(acknowledged)
 
     def _on_message(self, data: bytes) -> None:
         try:
@@ -175,7 +188,7 @@ class Session:
             return
         match message:
             case protocol.ReplyAck() if message.ackSeq in self._acks:
-                self._acks.pop(message.ackSeq).set()
+                self._acks.pop(message.ackSeq).set_result(None)
             case protocol.Prompt() if self._question and not self._question.done():
                 self._question.set_result(message.message)
             case protocol.ToolResult() if (call := self._results.get(message.callId)) and not call.done():

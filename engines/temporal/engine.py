@@ -1,40 +1,25 @@
 """Delivers nudges by signal-with-start, and keeps a worker running if asked to."""
 
 import asyncio
-from datetime import timedelta
 from functools import partial
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
-from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from engines import background
 from engines.engine import AgentGraphLike, EngineContext
 from engines.position import Position
 from engines.temporal import search
+from engines.temporal.connection import CHECK_SECONDS, RPC_TIMEOUT, check, connect
 from engines.temporal.settings import TemporalSettings
 from engines.temporal.worker import NAME, build_worker
 from engines.temporal.workflow import HEARTBEAT_TIMEOUT, ConversationWorkflow, Start
 
-RPC_TIMEOUT = timedelta(seconds=3)
-
-
-async def connect(address: str, namespace: str) -> Client:
-    """Connect. TLS and the API key come from the SDK's own settings, such as TEMPORAL_API_KEY."""
-    config = ClientConfig.load_client_connect_config()
-    config["target_host"], config["namespace"] = address, namespace
-    return await Client.connect(**config)
-
-
-async def _require_namespace(client: Client) -> None:
-    """Raise if the namespace is missing. The SDK never clears up after a worker that finds that out."""
-    try:
-        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
-    except RPCError as error:
-        if error.status is RPCStatusCode.NOT_FOUND:
-            raise
+MAX_SIGNALS = 2000
+"""The most signals that may be on their way at once. Further conversations are left to the sweep."""
+SIGNAL_SECONDS = 10
+"""The time for one signal, with the SDK's own retries."""
 
 
 class TemporalEngine(AgentGraphLike):
@@ -51,31 +36,41 @@ class TemporalEngine(AgentGraphLike):
         self._has_worker = context.is_worker or self._settings.agent_embedded_worker or draining
         self._client: Client | None = None
         self._signals = background.Tasks()
+        self._signals_under_way = 0
         self._signalling = True
 
     async def run(self, stop: asyncio.Event) -> None:
-        await background.repeat(NAME, partial(self._connect, stop), stop=stop, longest_retry=1)
+        await asyncio.gather(
+            background.repeat(NAME, partial(self._connect, stop), stop=stop, longest_retry=1),
+            background.repeat("temporal_check", self._check, CHECK_SECONDS, stop=stop),
+        )
         await self._signals.wait()
 
     async def reachable(self) -> bool:
-        if self._client is None:
-            return False
         try:
-            return await self._client.service_client.check_health(timeout=RPC_TIMEOUT)
-        except RPCError:
+            await self._check()
+        except background.Outage:
             return False
+        return self._client is not None
 
     def invoke(self, conversation_id: str, new: bool = False) -> None:
-        if self._client:
+        if self._client and self._signals_under_way < MAX_SIGNALS:
+            self._signals_under_way += 1
             self._signals.start("A signal to Temporal", self._signal(self._client, conversation_id, new))
 
-    async def _connect(self, stop: asyncio.Event) -> None:
-        settings = self._settings
+    async def _check(self) -> None:
         try:
-            async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
-                # Anew each time: a worker that failed to start keeps its connection from taking another.
-                client = await connect(settings.temporal_address, settings.temporal_namespace)
-                await _require_namespace(client)
+            if self._client:
+                await check(self._client)
+        except (TimeoutError, RPCError) as error:
+            raise self._outage(error) from None
+
+    async def _connect(self, stop: asyncio.Event) -> None:
+        try:
+            # Anew each time: a worker that failed to start keeps its connection from taking another.
+            client = await connect(self._settings.temporal_address, self._settings.temporal_namespace)
+            # First, since the SDK never clears up after a worker that finds its namespace missing.
+            await check(client)
             self._client = client
             await (self._work(client, stop) if self._has_worker else stop.wait())
         except (RuntimeError, TimeoutError, RPCError) as error:
@@ -83,6 +78,20 @@ class TemporalEngine(AgentGraphLike):
             raise self._outage(error) from None
 
     async def _signal(self, client: Client, conversation_id: str, new: bool) -> None:
+        try:
+            async with asyncio.timeout(SIGNAL_SECONDS):
+                await self._start_or_nudge(client, conversation_id, new)
+        except (TimeoutError, RPCError) as error:
+            # One line for an outage, however many conversations it holds up.
+            if self._signalling:
+                self._signalling = False
+                raise self._outage(error) from None
+        else:
+            self._signalling = True
+        finally:
+            self._signals_under_way -= 1
+
+    async def _start_or_nudge(self, client: Client, conversation_id: str, new: bool) -> None:
         try:
             await client.start_workflow(
                 ConversationWorkflow.run,
@@ -96,14 +105,7 @@ class TemporalEngine(AgentGraphLike):
                 rpc_timeout=RPC_TIMEOUT,
             )
         except WorkflowAlreadyStartedError:
-            await self._signal(client, conversation_id, new=False)
-        except RPCError as error:
-            # One line for an outage, however many conversations it holds up.
-            if self._signalling:
-                self._signalling = False
-                raise self._outage(error) from None
-        else:
-            self._signalling = True
+            await self._start_or_nudge(client, conversation_id, new=False)
 
     async def _work(self, client: Client, stop: asyncio.Event) -> None:
         searchable = self._settings.agent_search_attributes and await search.prepare(client)
@@ -121,4 +123,5 @@ class TemporalEngine(AgentGraphLike):
 
     def _outage(self, error: Exception) -> background.Outage:
         where = f"Temporal at {self._settings.temporal_address} (TEMPORAL_ADDRESS)"
-        return background.Outage(f"{where} is not usable; turns wait for it. {error!r}")
+        cause = "It does not answer." if isinstance(error, TimeoutError) else repr(error)
+        return background.Outage(f"{where} is not usable; turns wait for it. {cause}")

@@ -2,12 +2,12 @@
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from engines import clock
-from engines.temporal.engine import connect
+from engines.temporal.connection import RPC_TIMEOUT, check, connect
 
 STALE_SECONDS = 90
 """An idle worker polls anew each minute. The server lists a dead one for five."""
@@ -25,12 +25,14 @@ async def workers(address: str, namespace: str, task_queue: str) -> dict[str, fl
     """The workers that take both workflows and steps, each with the seconds since it last polled."""
     try:
         client = await connect(address, namespace)
-        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))
+        await check(client)
         workflows = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
         steps = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY)
     except RPCError as error:
         kind = NoSuchNamespace if error.status is RPCStatusCode.NOT_FOUND else Unusable
         raise kind(error.message) from None
+    except TimeoutError:
+        raise Unusable(f"no answer within {RPC_TIMEOUT.seconds} s") from None
     except (RuntimeError, OSError, ValueError) as error:
         raise Unusable(str(error)) from None
     ages = {name: min(workflows[name], steps[name]) for name in sorted(workflows.keys() & steps.keys())}
@@ -41,5 +43,5 @@ async def _pollers(client: Client, task_queue: str, kind: TaskQueueType.ValueTyp
     request = DescribeTaskQueueRequest(
         namespace=client.namespace, task_queue=TaskQueue(name=task_queue), task_queue_type=kind
     )
-    answer = await client.workflow_service.describe_task_queue(request)
+    answer = await client.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)
     return {each.identity: max(clock.now() - each.last_access_time.seconds, 0) for each in answer.pollers}

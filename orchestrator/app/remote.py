@@ -96,11 +96,7 @@ async def _channel(
         settings.agent_nats_stream, await tracker.installation(), settings.agent_nats_max_age_seconds
     )
     channel = Channel(broker, settings.agent_nats_subject_prefix, stream)
-
-    async def listening() -> bool:
-        return channel.listening_since is not None
-
-    process.checks["nats"] = listening
+    process.checks["nats"] = channel.ready
     return channel
 
 

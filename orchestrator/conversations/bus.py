@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 POLL_SECONDS = 0.2
+SUBSCRIBE_SECONDS = 0.5
+"""How long a turn waits for NATS to confirm its listener. Without that, its reply can only come later."""
 CANCELS = "orchestrator.cancels"
 _ENVELOPE = TypeAdapter[tuple[str, str, Event]](
     tuple[str, str, Annotated[Event, Field(discriminator="kind")]]
@@ -55,7 +57,7 @@ class TurnBus:
             if self._broker is None:
                 yield
             else:
-                async with self._broker.listen(_subject(turn_id), receive):
+                async with self._broker.listen(_subject(turn_id), receive, SUBSCRIBE_SECONDS):
                     yield
 
     @contextmanager

@@ -40,7 +40,7 @@ remote_answers = Table(
     Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
     Column("seq", BigInteger, primary_key=True),
     Column("is_prompt", Boolean, nullable=False),
-    # Null once it has been delivered.
+    # Kept until the run ends, since its agent may ask again. Release 0.1.0 cleared it on delivery.
     Column("message", Text),
     Column("claimed_until", Double, nullable=False),
 )

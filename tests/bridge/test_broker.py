@@ -1,5 +1,7 @@
 import asyncio
 
+import psutil
+
 from bridge.broker import Broker
 from bridge.protocol import SendResult
 from e2e.harness.services import Nats
@@ -63,3 +65,20 @@ async def test_the_servers_size_limit_is_remembered_through_an_outage(tmp_path):
             await connection.closed.wait()
             await asyncio.sleep(0.05)
             assert not broker.connected and broker.max_payload == 2_000_000
+
+
+async def test_a_frozen_server_is_given_up_with_all_that_waited_for_it(server, until, monkeypatch, caplog):
+    monkeypatch.setattr("bridge.broker._PING_SECONDS", 0.5)
+    heard = []
+    async with Broker(server.url) as broker, broker.listen("orchestrator.t", heard.append):
+        connection, sockets = await broker.connection(), psutil.Process().net_connections
+        with server.frozen():
+            [before] = [each.laddr for each in sockets() if each.raddr and each.raddr.port == server.port]
+            for _ in range(2000):
+                broker.publish("orchestrator.other", b"x" * 100_000)
+                await asyncio.sleep(0)
+            assert connection.client.pending_data_size < 17 * 2**20
+            await until(lambda: connection.closed.is_set() and before not in [s.laddr for s in sockets()])
+            assert await broker.send("orchestrator.t", b"lost") is SendResult.UNHEARD
+        await until(lambda: broker.publish("orchestrator.t", b"back") or heard)
+    assert set(heard) == {b"back"} and "stale connection" in caplog.text

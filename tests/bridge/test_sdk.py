@@ -109,3 +109,11 @@ async def test_without_a_hold_a_reply_that_nobody_hears_is_not_offered_again(ser
     )
 
     assert [task.exception() for task in finished] == [None]
+
+
+async def test_a_call_is_asked_again_under_its_number_until_it_is_answered(agent):
+    async with agent(lambda session: session.call_tool("a", "1")) as peer:
+        first, second, *_ = await peer.said("tool_call", 2)
+        assert first["ts"] != second["ts"] and first | {"ts": ""} == second | {"ts": ""}
+        await peer.tell(type="tool_result", callId=first["callId"], ok=True, result="done")
+        await peer.tell(type="reply_ack", ackSeq=(await peer.said("reply"))[0]["seq"])

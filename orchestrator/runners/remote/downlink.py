@@ -1,5 +1,6 @@
 """What we tell pod agents. An answer is stored first, and sent until the agent is there to hear it."""
 
+import math
 from collections import deque
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from engines import clock
 from engines.loop.runs import AgentRequest
 from engines.loop.values import Outcome
 from orchestrator.runners.remote.tracked import PendingAnswer
-from orchestrator.runners.remote.tracker import Tracker
+from orchestrator.runners.remote.tracker import SETTLE_SECONDS, Tracker
 
 if TYPE_CHECKING:
     from bridge.channel import Channel
@@ -54,25 +55,34 @@ class Downlink:
         answer = PendingAnswer(run_id, request.seq, is_prompt, data)
         await self._tracker.update(run_id, excused_at=clock.now())
         await self._tracker.add_answer(answer)
-        await self.deliver(answer)
+        await self._deliver(answer)
         return None
 
-    async def deliver(self, answer: PendingAnswer) -> None:
-        if self._channel.listening_since is None or not await self._tracker.claim(answer):
+    async def deliver_again(self, answer: PendingAnswer) -> None:
+        # An attempt from before an outage can arrive as that ends.
+        if clock.now() >= (self._channel.listening_since or math.inf) + SETTLE_SECONDS:
+            await self._deliver(answer)
+
+    async def _deliver(self, answer: PendingAnswer) -> None:
+        if self._channel.listening_since is None or not (claim := await self._tracker.claim(answer)):
             return
         if answer.is_prompt:
             # An earlier attempt may have arrived, and an agent takes any prompt for its open question.
             if not await self._channel.caught_up(answer.run_id):
-                await self._tracker.unclaim(answer)
+                await self._tracker.unclaim(answer, claim)
                 return
             tracked = await self._tracker.get(answer.run_id)
             if tracked is None or tracked.asked_seq > answer.seq:
                 await self._tracker.mark_delivered(answer)
                 return
-        if await self._channel.send(answer.run_id, answer.data) is SendResult.HEARD:
+            if clock.now() >= claim:
+                # This process was frozen, and another may have sent it since.
+                return
+        result = await self._channel.send(answer.run_id, answer.data)
+        if result is SendResult.HEARD:
             await self._tracker.mark_delivered(answer)
         else:
-            await self._tracker.unclaim(answer)
+            await self._tracker.unclaim(answer, claim, SETTLE_SECONDS if result is SendResult.UNKNOWN else 0)
 
     async def _encode(self, run_id: str, body: protocol.Down) -> bytes:
         if not (numbers := self._numbers(run_id)):

@@ -72,6 +72,8 @@ class _RunCache:
     tracked: TrackedRun | None = None
     handled: dict[tuple[str, int], None] = field(default_factory=dict)
     """The messages seen, oldest first. All are kept, since a repeat can follow higher numbers."""
+    requests: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The hashes of each question's or call's content and `ts`, as last seen."""
     stamped_at: float = 0
     saw_final: bool = False
     run: Run | None = None
@@ -84,6 +86,18 @@ class _RunCache:
         self.handled[_identity(seq, body)] = None
         if len(self.handled) > _CACHED_SEQS:
             del self.handled[next(iter(self.handled))]
+
+    def is_asked_again(self, message: protocol.Numbered[protocol.Up]) -> bool:
+        """Whether this repeats a request with a new `ts`, as an agent does that still awaits the answer."""
+        body = message.body
+        if not (isinstance(body, protocol.ToolCall) or (isinstance(body, protocol.Reply) and not body.final)):
+            return False
+        content, ts = hash(repr(body)), hash(message.ts)
+        first_content, last_ts = self.requests.get(message.seq, (content, ts))
+        self.requests[message.seq] = first_content, ts
+        if len(self.requests) > _CACHED_SEQS:
+            del self.requests[next(iter(self.requests))]
+        return content == first_content and ts != last_ts and _identity(message.seq, body) in self.handled
 
 
 def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]:
@@ -116,7 +130,9 @@ class RunMessageHandler:
             if self.downlink and (call_id := protocol.call_id_in(data)) is not None:
                 await self.downlink.refuse(run_id, call_id, f"malformed: {bad}")
             return
-        if run := await self._admit(run_id, message.seq, message.body):
+        if self._cache(run_id).is_asked_again(message):
+            await self.tracker.mark_lost(run_id, message.seq)
+        elif run := await self._admit(run_id, message.seq, message.body):
             if run.outcome is None:
                 await self._on_agent_message(run, tracked.kind, message.seq, message.body)
             else:

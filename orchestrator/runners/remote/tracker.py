@@ -11,7 +11,11 @@ from orchestrator.store.database import Database
 from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
 from orchestrator.store.tables import runs
 
-_CLAIM_SECONDS = 10
+CLAIM_SECONDS = 10
+SETTLE_SECONDS = 2
+"""The pause before an answer is sent again, in which an agent that has it after all can show that."""
+_DELIVERED = 1e18
+"""The `claimed_until` of an answer that the broker has passed on."""
 _KEEP_SECONDS = 86400
 """How long a record is kept past its deadline, so that a late message is still acknowledged."""
 
@@ -113,19 +117,24 @@ class Tracker:
         )
         return [PendingAnswer(row.run_id, row.seq, row.is_prompt, row.message.encode()) for row in rows]
 
-    async def claim(self, answer: PendingAnswer) -> bool:
-        """Claim an answer, and return whether this caller may send it now."""
+    async def claim(self, answer: PendingAnswer) -> float | None:
+        """Claim an answer, and return the time until which this caller may send it, if it may."""
         now = clock.now()
         free = _is(answer), _ANSWER.message.is_not(None), _ANSWER.claimed_until < now
-        return await self._change(
-            update(remote_answers).where(*free).values(claimed_until=now + _CLAIM_SECONDS)
-        )
+        until = now + CLAIM_SECONDS
+        return until if await self._change(_claim(until, *free)) else None
 
-    async def unclaim(self, answer: PendingAnswer) -> None:
-        await self._change(update(remote_answers).where(_is(answer)).values(claimed_until=0))
+    async def unclaim(self, answer: PendingAnswer, claim: float, pause: float = 0) -> None:
+        until = clock.now() + pause if pause else 0
+        await self._change(_claim(until, _is(answer), _ANSWER.claimed_until == claim))
 
     async def mark_delivered(self, answer: PendingAnswer) -> None:
-        await self._change(update(remote_answers).where(_is(answer)).values(message=None))
+        await self._change(_claim(_DELIVERED, _is(answer)))
+
+    async def mark_lost(self, run_id: str, seq: int) -> None:
+        """Have an answer sent again, if it counts as delivered."""
+        delivered = _ANSWER.run_id == run_id, _ANSWER.seq == seq, _ANSWER.claimed_until == _DELIVERED
+        await self._change(_claim(clock.now() + SETTLE_SECONDS, *delivered))
 
     async def _change(self, *statements: Executable) -> bool:
         """Run the statements, and return whether the last changed a row."""
@@ -142,6 +151,10 @@ def _find(connection: Connection, condition: ColumnElement[bool]) -> list[Tracke
 
 def _run(run_id: str) -> Update:
     return update(remote_runs).where(_RUN.run_id == run_id)
+
+
+def _claim(until: float, *conditions: ColumnElement[bool]) -> Update:
+    return update(remote_answers).where(*conditions).values(claimed_until=until)
 
 
 def _is(answer: PendingAnswer) -> ColumnElement[bool]:

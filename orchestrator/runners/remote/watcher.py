@@ -110,7 +110,7 @@ class Watcher:
                 return
             for answer in answers:
                 if self.downlink:
-                    await self.downlink.deliver(answer)
+                    await self.downlink.deliver_again(answer)
             if tracked.launched_at is not None and (outcome := await self.outcome_if_dead(run, tracked)):
                 await self.reports.finish(run.id, outcome)
                 self.wake()

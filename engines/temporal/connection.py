@@ -1,0 +1,35 @@
+"""A connection to Temporal that notices when it has gone silent."""
+
+import asyncio
+from datetime import timedelta
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+from temporalio.service import KeepAliveConfig, RPCError, RPCStatusCode
+
+RPC_TIMEOUT = timedelta(seconds=3)
+CHECK_SECONDS = 3
+KEEP_ALIVE = KeepAliveConfig(interval_millis=4000, timeout_millis=4000)
+"""A server hangs up on a client that pings more often than every 10 s while it has nothing to answer. The
+engine's checks are more frequent than these pings, so one is sent only once the answers have stopped."""
+
+
+async def connect(address: str, namespace: str) -> Client:
+    """Connect. TLS and the API key come from the SDK's own settings, such as TEMPORAL_API_KEY."""
+    config = ClientConfig.load_client_connect_config()
+    config["target_host"], config["namespace"] = address, namespace
+    async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
+        return await Client.connect(**config, keep_alive_config=KEEP_ALIVE, connect_timeout=RPC_TIMEOUT)
+
+
+async def check(client: Client) -> None:
+    """Raise unless the namespace can be used. Temporal Cloud refuses gRPC's health check to an API key."""
+    try:
+        async with asyncio.timeout(RPC_TIMEOUT.total_seconds()):
+            request = DescribeNamespaceRequest(namespace=client.namespace)
+            await client.workflow_service.describe_namespace(request)
+    except RPCError as error:
+        # A server that is limiting our rate is there.
+        if error.status is not RPCStatusCode.RESOURCE_EXHAUSTED:
+            raise
