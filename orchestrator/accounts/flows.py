@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
 from engines import clock
 from engines.loop.values import Caller
@@ -14,6 +14,7 @@ from orchestrator.accounts.owners import person_of
 from orchestrator.accounts.vault import AccountToken
 from orchestrator.store.account_tables import link_flows
 from orchestrator.store.codec import Codec
+from orchestrator.store.page_tables import sign_ins
 
 Stage = Literal["device", "authcode", "browser", "exchanging", "held"]
 """A flow's stage. `browser` is `authcode` from our page. `held` has a token that awaits confirmation."""
@@ -37,6 +38,8 @@ class Flow:
     cookie: str | None = field(default=None, repr=False)
     token: AccountToken | None = None
     login: str | None = None
+    sign_in: str | None = None
+    """The digest of the page sign-in that began it."""
 
 
 _FLOW = Codec[Flow](Flow)
@@ -66,6 +69,7 @@ class Flows:
                 sealed=self._sealed(flow),
                 poll_at=clock.now() + flow.interval if flow.interval else None,
                 expires_at=flow.expires_at,
+                sign_in=flow.sign_in,
             )
         )
 
@@ -102,19 +106,26 @@ class Flows:
         connection.execute(update(link_flows).where(link_flows.c.id == flow.id).values(later))
 
     def remove(self, connection: Connection, flow: Flow) -> bool:
-        """Remove a flow. False if an unlink, an erasure or another link has ended it already."""
-        return bool(connection.execute(delete(link_flows).where(link_flows.c.id == flow.id)).rowcount)
+        """Remove a flow. False if a sign-out, an unlink, an erasure or another link has ended it already."""
+        ours = delete(link_flows).where(link_flows.c.id == flow.id, _signed_in())
+        return bool(connection.execute(ours).rowcount)
 
     def remove_expired(self, connection: Connection) -> None:
-        connection.execute(delete(link_flows).where(link_flows.c.expires_at <= clock.now()))
+        connection.execute(delete(link_flows).where((link_flows.c.expires_at <= clock.now()) | ~_signed_in()))
 
     def _sealed(self, flow: Flow) -> str:
         return self._keyring.seal(_FLOW.dump(flow), link_flows.name, flow.id)
 
     def _where(self, connection: Connection, *conditions: ColumnElement[bool]) -> list[Flow]:
-        query = select(link_flows).where(link_flows.c.expires_at > clock.now(), *conditions)
+        query = select(link_flows).where(link_flows.c.expires_at > clock.now(), _signed_in(), *conditions)
         found = []
         for row in connection.execute(query.order_by(link_flows.c.expires_at.desc())).all():
             with suppress(Unreadable):  # Nothing is lost with a flow: the user starts another.
                 found.append(_FLOW.load(self._keyring.open(row.sealed, link_flows.name, row.id)))
         return found
+
+
+def _signed_in() -> ColumnElement[bool]:
+    """Whether the sign-in that began a flow still stands, if one did. The browser may be another's by now."""
+    stands = exists().where(sign_ins.c.digest == link_flows.c.sign_in, sign_ins.c.expires_at > clock.now())
+    return link_flows.c.sign_in.is_(None) | stands

@@ -54,12 +54,12 @@ class Linking:
         self._timer = PollTimer(1)
 
     async def start(
-        self, caller: Caller, provider: AccountProvider, kind: FlowKind, *, in_browser: bool
+        self, caller: Caller, provider: AccountProvider, kind: FlowKind, *, sign_in: str | None = None
     ) -> Flow:
         if not self._vault.keyring.can_seal:
             raise RequestError(NO_KEY, code="misconfigured", status=503)
         name, now = provider.name, clock.now()
-        from_page = in_browser and kind == "authcode"
+        from_page = sign_in is not None and kind == "authcode"
         if not from_page and (known := await self._database.read(self.flows.reusable, caller, name, kind)):
             return known
         if kind == "device":
@@ -72,6 +72,7 @@ class Linking:
             flow = Flow(flow_id(state), caller, name, kind, now + AUTHORIZE_SECONDS, url, verifier)
             if from_page:
                 flow = replace(flow, stage="browser", cookie=secrets.token_urlsafe(32))
+        flow = replace(flow, sign_in=sign_in)
         await self._database.write(self.flows.add, flow)
         self._timer.expect()
         return flow
@@ -90,7 +91,9 @@ class Linking:
             await self._database.write(self._fail, flow, failure.code)
             raise
         granted = replace(flow, token=token, login=login)
-        same_browser = flow.cookie and hmac.compare_digest(flow_id(flow.cookie), flow_id(cookie))
+        same_browser = (
+            flow.sign_in and flow.cookie and hmac.compare_digest(flow_id(flow.cookie), flow_id(cookie))
+        )
         same_sender = provider.name == GITHUB and flow.caller.sender and login
         if same_browser or same_sender:
             result = CallbackResult(granted)

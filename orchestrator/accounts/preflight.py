@@ -88,7 +88,7 @@ class AccountPreflight:
             )
         kind = next((kind for kind in provider.flows if kind == request.link_flow), provider.flows[0])
         try:
-            flow = await self.linking.start(caller, provider, kind, in_browser=False)
+            flow = await self.linking.start(caller, provider, kind)
         except ProviderError as error:
             return f'{need} Linking could not begin: {error} Reply "link" to try again.'
         if kind == "authcode":

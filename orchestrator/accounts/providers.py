@@ -52,6 +52,11 @@ def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, Acco
     return providers
 
 
+def unconfigured(name: str) -> AccountProvider:
+    """Stands for a provider that the operator has removed, so that an account there can be unlinked."""
+    return AccountProvider(name, "", False, ProviderSettings())
+
+
 def _provider(name: str, given: ProviderSettings) -> AccountProvider:
     # All or none, so that a token of GitHub Enterprise is never sent to github.com.
     if name == GITHUB and given.client_id and not any(key.endswith("_url") for key in given.model_fields_set):

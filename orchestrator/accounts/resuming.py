@@ -6,15 +6,15 @@ committed first, by which process, or whether that process then died.
 
 from dataclasses import asdict
 
-from sqlalchemy import Connection, delete, exists, insert, literal, or_, select
+from sqlalchemy import Connection, case, delete, exists, insert, select
 from sqlalchemy.sql import func
 
 from engines.loop.turn import Turn
 from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait, WaitKind
-from orchestrator.accounts.owners import PRINCIPAL, person_of
+from orchestrator.accounts.owners import person_of
 from orchestrator.accounts.providers import GITHUB
-from orchestrator.accounts.vault import Vault
+from orchestrator.accounts.vault import Vault, people_of
 from orchestrator.conversations.service import Conversations
 from orchestrator.store import waits
 from orchestrator.store.account_tables import awaited_links, credentials
@@ -23,18 +23,18 @@ from orchestrator.store.journal import Journal
 from orchestrator.store.polling import PollTimer
 
 _github, _awaited = credentials.alias("github"), awaited_links.alias("awaited")
-_PRINCIPAL = (
-    select(literal(PRINCIPAL) + func.lower(_github.c.login))
+_PROVED = (
+    select(_github.c.principal)
     .where(_github.c.owner == _awaited.c.person, _github.c.provider == GITHUB)
     .correlate(_awaited)
     .scalar_subquery()
 )
-_LINKED = or_(
-    *(
-        exists().where(credentials.c.owner == owner, credentials.c.provider == _awaited.c.provider)
-        for owner in (_awaited.c.owner, _awaited.c.person, _PRINCIPAL)
-    )
-)
+# A sender's principal is the one that the wait names. A subject's can change while it waits.
+_PRINCIPAL = case((_awaited.c.person.contains("/"), _awaited.c.owner), else_=_PROVED)
+_SAME_PROVIDER = credentials.c.provider == _awaited.c.provider
+_OWN = credentials.c.owner == func.coalesce(_awaited.c.person, _awaited.c.owner)
+_SHARED = credentials.c.owner.in_(people_of(_PRINCIPAL).correlate(_awaited))
+_LINKED = exists().where(_SAME_PROVIDER, _OWN) | exists().where(_SAME_PROVIDER, _SHARED)
 _ANY = select(awaited_links.c.wait_id).limit(1)
 _READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
 
@@ -46,13 +46,11 @@ class AwaitedLinks(Journal):
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         if turn.writes.ending is None:
             return
-        providers = self._vault.providers
-        shared = {name for name, provider in providers.items() if provider.by_principal}
         rows = [
             {
                 "wait_id": wait.id,
                 **asdict(link),
-                "person": person_of(wait.owner) if link.provider in shared else None,
+                "person": person_of(wait.owner) if link.provider in self._vault.shared else None,
             }
             for wait, _ in turn.progress.waits
             for link in wait.links

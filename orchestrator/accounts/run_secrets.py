@@ -17,9 +17,12 @@ from sqlalchemy import Connection, delete, insert, select
 from engines import clock
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
+from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.masking import Masker
+from orchestrator.accounts.owners import PRINCIPAL
 from orchestrator.accounts.printing import mask_own_output
+from orchestrator.accounts.providers import GITHUB
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
@@ -128,20 +131,32 @@ class RunSecrets:
         self, connection: Connection, permit: Permit, run: Run, others: list[str]
     ) -> tuple[dict[str, str], list[str]]:
         """The variables for the run, and everything that any attempt at it has been given."""
-        env = {}
+        env, logins = {}, {}
         for link in permit.links:
-            if (credential := self._vault.get(connection, link)) is None:
+            if (credential := self._vault.find(connection, run.caller, link.provider)[1]) is None:
                 raise LaunchRefused(f"The {link.provider} account was unlinked before the call could start.")
             env[self._vault.providers[link.provider].env_var] = self._vault.token(credential).value
+            logins[link.provider] = credential.login
         secrets = sorted({*others, *env.values(), *self._given_to(connection, run.id)})
         # `orchestrator tool run` has no conversation, and no other process hears it.
         if run.conversation_id:
             sealed = self._vault.keyring.seal(json.dumps(secrets), run_secrets.name, run.id)
             connection.execute(delete(run_secrets).where(run_secrets.c.run_id == run.id))
             connection.execute(insert(run_secrets).values(run_id=run.id, sealed=sealed))
-        if permit.links and (login := self._vault.login_of(connection, run.caller)):
+        if login := self._actor_login(connection, run.caller, logins):
             env["AGENT_ACTOR_LOGIN"] = login
         return env, secrets
+
+    def _actor_login(
+        self, connection: Connection, caller: Caller, logins: dict[str, str | None]
+    ) -> str | None:
+        """The login of the run's own accounts. GitHub's comes first, and a principal's is a GitHub login."""
+        if known := logins.get(GITHUB) or next(filter(None, logins.values()), None):
+            return known
+        if logins.keys() & {GITHUB, *self._vault.shared}:
+            principal = self._vault.principal(connection, caller)
+            return principal and principal.removeprefix(PRINCIPAL)
+        return None
 
     def _given_to(self, connection: Connection, run_id: str) -> list[str]:
         sealed = connection.scalar(select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id))

@@ -14,7 +14,7 @@ from orchestrator.accounts.flows import Flow
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import AccountProvider, FlowKind
+from orchestrator.accounts.providers import AccountProvider, FlowKind, unconfigured
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.conversations.views import moment
@@ -65,9 +65,15 @@ class Accounts:
         self._resumer = resumer
 
     async def list(self, caller: Caller) -> Sequence[AccountView]:
-        """The caller's account at every provider, linked or not."""
-        providers = self._vault.providers.values()
-        return await self._database.read(lambda each: [self._view(each, caller, one) for one in providers])
+        """The caller's account at every provider, linked or not, and any at one that has been removed."""
+
+        def views(connection: Connection) -> Sequence[AccountView]:
+            removed = map(unconfigured, self._vault.unconfigured(connection, caller))
+            return [
+                self._view(connection, caller, one) for one in (*self._vault.providers.values(), *removed)
+            ]
+
+        return await self._database.read(views)
 
     async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
         provider, token = self._provider(name), AccountToken(_pasted(text))
@@ -81,15 +87,15 @@ class Accounts:
         return await self._linked(caller, provider)
 
     async def start(
-        self, caller: Caller, name: str, flow: FlowKind | None = None, *, in_browser: bool = False
+        self, caller: Caller, name: str, flow: FlowKind | None = None, *, sign_in: str | None = None
     ) -> LinkPrompt:
-        """Start an OAuth flow. With `in_browser`, the prompt's cookie spares the user a confirmation."""
+        """Start an OAuth flow. One from the pages ends with its `sign_in`, and needs no confirmation."""
         provider = self._provider(name)
         if not provider.flows or flow not in (None, *provider.flows):
             ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])
             raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
         kind = flow or provider.flows[0]
-        return LinkPrompt.of(await self._linking.start(caller, provider, kind, in_browser=in_browser))
+        return LinkPrompt.of(await self._linking.start(caller, provider, kind, sign_in=sign_in))
 
     async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> CallbackResult:
         result = await self._linking.handle_callback(state, code, error, cookie)
@@ -103,7 +109,8 @@ class Accounts:
         return await self._linked(caller, self._provider(linked))
 
     async def unlink(self, caller: Caller, name: str) -> AccountView:
-        provider = self._provider(name)
+        removed = name in await self._database.read(self._vault.unconfigured, caller)
+        provider = unconfigured(name) if removed else self._provider(name)
         for credential in await self._database.write(self._forget, caller, name):
             try:
                 token = self._vault.token(credential)
@@ -126,9 +133,9 @@ class Accounts:
     def _forget(self, connection: Connection, caller: Caller, name: str) -> Sequence[Credential]:
         end_flows(connection, caller, name)
         forgotten = []
-        while credential := self._vault.find(connection, caller, name)[1]:
-            if self._vault.discard(connection, caller, credential, None):
-                forgotten.append(credential)
+        while theirs := self._vault.all_of(connection, caller, name):
+            if self._vault.discard(connection, caller, theirs[0], None):
+                forgotten += theirs
         return forgotten
 
     def _view(self, connection: Connection, caller: Caller, provider: AccountProvider) -> AccountView:

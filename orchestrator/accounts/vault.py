@@ -1,16 +1,21 @@
-"""The credential store. Each method is part of a transaction, on a database thread."""
+"""The credential store. Each method is part of a transaction, on a database thread.
+
+A credential stays under the person who linked it. If its provider is keyed by principal, it also serves those
+who are proved to be the same principal, for as long as both proofs stand. Of several, the latest is used.
+"""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, false, func, insert, select, update
 
 from engines import clock
 from engines.loop.gate import Link
 from engines.loop.values import Caller
-from orchestrator.accounts.keyring import Keyring, Unreadable
-from orchestrator.accounts.owners import person_of, principal_of
+from orchestrator.accounts.keyring import Keyring
+from orchestrator.accounts.owners import PRINCIPAL, person_of, principal_of, sender_in
 from orchestrator.accounts.providers import GITHUB, AccountProvider
 from orchestrator.store import audit
 from orchestrator.store.account_tables import credentials, link_flows
@@ -40,6 +45,9 @@ class Credential:
     leased_until: float
     linked_at: float
     updated_at: float
+    principal: str | None
+    failures: int
+    retry_at: float
 
     @property
     def link(self) -> Link:
@@ -47,31 +55,44 @@ class Credential:
 
 
 class Vault(Journal):
-    def __init__(self, keyring: Keyring, providers: Mapping[str, AccountProvider]) -> None:
+    def __init__(
+        self, keyring: Keyring, providers: Mapping[str, AccountProvider], gateway_role: str = "gateway"
+    ) -> None:
         self.keyring = keyring
         self.providers = providers
+        self.shared = {name for name, provider in providers.items() if provider.by_principal}
+        self._gateway_role = gateway_role
         self.awaited_timer = PollTimer(1)
         """The timer of the loop that resumes waits for accounts."""
 
-    def login_of(self, connection: Connection, caller: Caller) -> str | None:
-        """The caller's GitHub login, if a signed assertion or GitHub itself has vouched for one."""
+    def principal(self, connection: Connection, caller: Caller) -> str | None:
+        """The caller's principal, if a signed assertion or an OAuth flow at GitHub has proved one."""
         if caller.sender:
-            return caller.sender
-        github = self.get(connection, Link(GITHUB, person_of(caller)))
-        return github.login if github else None
+            return principal_of(caller.sender)
+        github = _at(Link(GITHUB, person_of(caller)))
+        return connection.scalar(select(credentials.c.principal).where(*github)) or None
 
     def find(self, connection: Connection, caller: Caller, provider: str) -> tuple[Link, Credential | None]:
-        """The place where the caller's credential belongs, and the credential if it is there."""
-        own = Link(provider, person_of(caller))
-        login = self.login_of(connection, caller) if self.providers[provider].by_principal else None
-        link = Link(provider, principal_of(login)) if login else own
-        # Its own name still counts, since an operator can change how a provider is keyed.
-        found = self.get(connection, link) or (self.get(connection, own) if login else None)
-        return found.link if found else link, found
+        """The name of the caller's account, and its credential if it is linked."""
+        principal = self.principal(connection, caller) if provider in self.shared else None
+        latest = next(iter(self.all_of(connection, caller, provider)), None)
+        return Link(provider, principal or person_of(caller)), latest
+
+    def all_of(self, connection: Connection, caller: Caller, provider: str) -> list[Credential]:
+        """The caller's credentials, latest first. Each of a principal's people may have brought one."""
+        theirs = self._linked_by(caller)
+        if provider in self.shared and (principal := self.principal(connection, caller)):
+            theirs |= credentials.c.owner.in_(people_of(principal))
+        query = select(credentials).where(credentials.c.provider == provider, theirs)
+        return credentials_where(connection, query.order_by(credentials.c.linked_at.desc()))
+
+    def unconfigured(self, connection: Connection, caller: Caller) -> list[str]:
+        """The providers at which the caller has an account, and which the operator has since removed."""
+        stored = connection.scalars(select(credentials.c.provider).where(self._linked_by(caller)))
+        return sorted({*stored} - {*self.providers})
 
     def get(self, connection: Connection, link: Link) -> Credential | None:
-        row = connection.execute(select(credentials).where(*_at(link))).first()
-        return Credential(**row._asdict()) if row else None
+        return next(iter(credentials_where(connection, select(credentials).where(*_at(link)))), None)
 
     def token(self, credential: Credential) -> AccountToken:
         return AccountToken(**json.loads(self.keyring.open(credential.sealed, *_names(credential.link))))
@@ -85,26 +106,35 @@ class Vault(Journal):
         login: str | None,
         how: str,
     ) -> None:
-        link, _ = self.find(connection, caller, provider)
-        self._put(connection, link, token, subject=caller.subject, login=login, linked_at=clock.now())
+        link = Link(provider, person_of(caller))
+        for replaced in self.all_of(connection, caller, provider):
+            if replaced.link != link:
+                _delete(connection, replaced)
+        self._put(connection, link, token, caller.subject, login, clock.now())
         end_flows(connection, caller, provider)
         self.awaited_timer.expect()
         audit.record(connection, "link", "linked", caller, by=caller, name=provider, detail={"flow": how})
-        if provider == GITHUB and login:
-            self._hand_to_principal(connection, person_of(caller), principal_of(login))
 
     def discard(
         self, connection: Connection, caller: Caller, credential: Credential, why: str | None
     ) -> bool:
-        """Delete a credential, or return False if it has changed. `why` is None if its owner unlinks it."""
-        gone = connection.execute(delete(credentials).where(*_unchanged(credential))).rowcount
-        if gone and why:
+        """Delete a credential and those that it hid, or return False if it has changed.
+
+        `why` is None if its owner unlinks it.
+        """
+        theirs = self.all_of(connection, caller, credential.provider)
+        if not _delete(connection, credential):
+            return False
+        for other in theirs:
+            if other.linked_at < credential.linked_at:
+                _delete(connection, other)
+        if why:
             audit.record(
                 connection, "link", "expired", caller, name=credential.provider, detail={"cause": why}
             )
-        elif gone:
+        else:
             audit.record(connection, "link", "unlinked", caller, by=caller, name=credential.provider)
-        return bool(gone)
+        return True
 
     def lease(self, connection: Connection, credential: Credential, seconds: float) -> bool:
         now = clock.now()
@@ -119,28 +149,44 @@ class Vault(Journal):
     def subject_erased(self, connection: Connection, subject: str) -> None:
         theirs = credentials.c.subject == subject
         # What the same person linked by webhook is theirs too.
-        if login := self.login_of(connection, Caller(subject)):
-            theirs |= credentials.c.owner == principal_of(login)
+        if principal := self.principal(connection, Caller(subject)):
+            theirs |= credentials.c.owner.in_(people_of(principal)) & credentials.c.provider.in_(self.shared)
         connection.execute(delete(credentials).where(theirs))
         connection.execute(delete(link_flows).where(link_flows.c.subject == subject))
 
-    def _hand_to_principal(self, connection: Connection, person: str, principal: str) -> None:
-        """Move a person's accounts to their principal, which would hide them. Of two, the later stays."""
-        shared = [name for name, provider in self.providers.items() if provider.by_principal]
-        for own in filter(None, [self.get(connection, Link(name, person)) for name in shared]):
-            link = Link(own.provider, principal)
-            try:
-                token = self.token(own)
-            except Unreadable:
-                continue
-            if (there := self.get(connection, link)) is None or there.linked_at < own.linked_at:
-                self._put(
-                    connection, link, token, subject=own.subject, login=own.login, linked_at=own.linked_at
-                )
-            connection.execute(delete(credentials).where(*_at(own.link)))
+    def record_principal(self, connection: Connection, credential: Credential) -> None:
+        principal = proved_principal(credential.link, self.token(credential), credential.login)
+        connection.execute(update(credentials).where(*_unchanged(credential)).values(principal=principal))
 
-    def _put(self, connection: Connection, link: Link, token: AccountToken, **columns: object) -> None:
-        row = columns | self._columns(link, token)
+    def move(self, connection: Connection, credential: Credential, owner: str) -> None:
+        """Put a credential under another name, unless it is being refreshed. Of two, the later stays."""
+        token, link = self.token(credential), Link(credential.provider, owner)
+        if _delete(connection, credential, credentials.c.leased_until <= clock.now()):
+            there = self.get(connection, link)
+            if there is None or there.linked_at < credential.linked_at:
+                self._put(connection, link, token, credential.subject, credential.login, credential.linked_at)
+
+    def _linked_by(self, caller: Caller) -> ColumnElement[bool]:
+        """The caller's own rows, and those of theirs that 0.1.0 left under a principal. See `upgrading`."""
+        left: ColumnElement[bool] = func.substr(credentials.c.owner, 1, len(PRINCIPAL)) == PRINCIPAL
+        if caller.sender:
+            left = credentials.c.owner == principal_of(caller.sender)
+        elif self._gateway_role in caller.roles:
+            # Any of its senders could have linked them.
+            left = false()
+        return (credentials.c.owner == person_of(caller)) | (left & (credentials.c.subject == caller.subject))
+
+    def _put(
+        self,
+        connection: Connection,
+        link: Link,
+        token: AccountToken,
+        subject: str,
+        login: str | None,
+        linked_at: float,
+    ) -> None:
+        row = self._columns(link, token) | {"subject": subject, "login": login, "linked_at": linked_at}
+        row["principal"] = proved_principal(link, token, login)
         if not connection.execute(update(credentials).where(*_at(link)).values(row)).rowcount:
             connection.execute(insert(credentials).values(**asdict(link), **row))
 
@@ -150,8 +196,30 @@ class Vault(Journal):
             "version": new_revision(),
             "expires_at": token.expires_at,
             "leased_until": 0,
+            "failures": 0,
+            "retry_at": 0,
             "updated_at": clock.now(),
         }
+
+
+def proved_principal(link: Link, token: AccountToken, login: str | None) -> str:
+    """The principal that a row proves its owner to be, or "". Anyone may have been handed a pasted token."""
+    if sender := sender_in(link.owner):
+        return principal_of(sender)
+    return principal_of(login) if link.provider == GITHUB and token.granted and login else ""
+
+
+def people_of(principal: str | ColumnElement[str]) -> Select[Any]:
+    proofs = credentials.alias()
+    return select(proofs.c.owner).where(proofs.c.principal == principal, proofs.c.principal != "")
+
+
+def credentials_where(connection: Connection, query: Select[Any]) -> list[Credential]:
+    return [Credential(**row) for row in connection.execute(query).mappings()]
+
+
+def _delete(connection: Connection, credential: Credential, *conditions: ColumnElement[bool]) -> bool:
+    return bool(connection.execute(delete(credentials).where(*_unchanged(credential), *conditions)).rowcount)
 
 
 def _names(link: Link) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.rotation import Rotated, rotate
 from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.service import Accounts
+from orchestrator.accounts.upgrading import upgrade_credentials
 from orchestrator.accounts.vault import Vault
 from orchestrator.app.process import Process
 from orchestrator.app.store import open_database
@@ -42,11 +43,16 @@ class AccountServices:
     preflight: AccountPreflight
     secrets: RunSecrets
 
+    async def upgrade(self) -> None:
+        """Take up what 0.1.0 has stored. Call this before the first turn runs."""
+        if self.vault.keyring.can_seal:
+            await upgrade_credentials(self.database, self.vault)
+
 
 def build_credentials(process: Process, database: Database, catalog: CatalogSource) -> AccountServices:
     core, settings = process.settings, AccountSettings.load()
     keyring = checked_keyring(core, settings)
-    vault = Vault(keyring, providers_from(settings.agent_link_providers or {}))
+    vault = Vault(keyring, providers_from(settings.agent_link_providers or {}), core.agent_gateway_role)
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
     process.resources.push_async_callback(refresher.finish)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
@@ -66,6 +72,7 @@ def build_accounts(process: Process, credentials: AccountServices, conversations
     resumer = Resumer(credentials.database, conversations, credentials.vault.awaited_timer)
     if process.role == "serve" and credentials.vault.keyring.can_seal:
         process.repeat("linked_waits", resumer.poll)
+        process.repeat("old_credentials", credentials.upgrade, PURGE_SECONDS)
     return Accounts(credentials.database, credentials.vault, credentials.linking, resumer)
 
 

@@ -1,6 +1,6 @@
 """The tables behind linked accounts. Every `sealed` column is encrypted, and bound to the row's names."""
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from orchestrator.store.tables import metadata
 
@@ -20,7 +20,13 @@ credentials = Table(
     Column("leased_until", Double, nullable=False),
     Column("linked_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
+    # The principal that this row proves its owner to be, or "". Null in a row as 0.1.0 wrote it.
+    Column("principal", Text),
+    # The refreshes that have failed in a row, and when the next may be tried.
+    Column("failures", Integer, nullable=False, server_default="0"),
+    Column("retry_at", Double, nullable=False, server_default="0"),
     Index("credentials_by_subject", "subject"),
+    Index("credentials_by_principal", "principal"),
 )
 
 link_flows = Table(
@@ -34,6 +40,8 @@ link_flows = Table(
     Column("sealed", Text, nullable=False),
     Column("poll_at", Double),
     Column("expires_at", Double, nullable=False),
+    # The digest of the page sign-in that began the flow, which ends with it.
+    Column("sign_in", Text),
     Index("link_flows_by_owner", "owner", "provider"),
     Index("link_flows_by_poll_at", "poll_at"),
 )

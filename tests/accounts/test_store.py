@@ -14,6 +14,7 @@ from e2e.harness.oauth import OAuthServer
 from e2e.harness.services import Postgres
 from engines.loop.gate import Link
 from engines.loop.values import Caller
+from orchestrator.accounts.flows import Flow, Flows
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.oauth import ProviderError
@@ -21,9 +22,11 @@ from orchestrator.accounts.owners import person_of, principal_of
 from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.rotation import Rotated, rotate
+from orchestrator.accounts.service import Accounts
 from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
+from orchestrator.store import sign_ins
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
@@ -81,6 +84,31 @@ async def test_a_credential_opens_only_for_its_owner_and_provider(database, tmp_
     for change in ({"owner": "bob"}, {"provider": "claude"}, {"sealed": flipped}, {"sealed": "rubbish"}):
         with pytest.raises(Unreadable):
             vault.token(replace(alices, **change))
+
+
+async def test_an_account_at_a_provider_that_was_removed_is_shown_and_can_be_unlinked(database, tmp_path):
+    before, after = vault_with(tmp_path, jira=ProviderSettings()), vault_with(tmp_path)
+    await link(database, before, ALICE, "jira", AccountToken("one"))
+    accounts = Accounts(database, after, Linking(database, after, ""), None)
+
+    assert [each.provider for each in await accounts.list(ALICE) if each.linked] == ["jira"]
+    assert not (await accounts.unlink(ALICE, "jira")).linked
+    assert await database.read(before.all_of, ALICE, "jira") == []
+
+
+async def test_a_subjects_oldest_sign_in_ends_past_the_limit_and_so_does_its_flow(database, tmp_path):
+    flows, until = Flows(vault_with(tmp_path).keyring), time.time() + 600
+
+    def sign_in_often(connection):
+        sign_ins.add(connection, "bobs", "bob", "tokens", until - 1)
+        for number in range(sign_ins.MAX_PER_SUBJECT + 1):
+            sign_ins.add(connection, str(number), "alice", "tokens", until + number)
+        for name in "01":
+            flows.add(connection, Flow(name, ALICE, "github", "device", until, sign_in=name))
+        kept = [name for name in ("bobs", "0", "1") if sign_ins.sealed(connection, name)]
+        return kept, [name for name in "01" if flows.get(connection, name, "device")]
+
+    assert await database.write(sign_in_often) == (["bobs", "1"], ["1"])
 
 
 async def test_a_generated_key_is_replaced_under_a_running_service_and_then_by_a_given_one(
@@ -181,7 +209,10 @@ async def test_a_callback_links_at_once_only_for_the_same_browser_or_the_same_se
     linking = Linking(database, vault, home)
 
     async def links(caller, name, *, same_browser=False):
-        flow = await linking.start(caller, vault.providers["github"], "authcode", in_browser=True)
+        await database.write(
+            sign_ins.add, digest := secrets.token_hex(), caller.subject, "", time.time() + 600
+        )
+        flow = await linking.start(caller, vault.providers["github"], "authcode", sign_in=digest)
         back = httpx.URL(oauth.authorize(flow.url, name)).params
         await linking.handle_callback(back["state"], back["code"], "", flow.cookie if same_browser else "")
         return await database.read(vault.get, Link("github", person_of(caller))) is not None

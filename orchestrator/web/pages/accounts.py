@@ -40,9 +40,9 @@ def router(pages: PageContext, accounts: Accounts) -> APIRouter:
                 case "unlink":
                     await accounts.unlink(caller, provider)
                 case "device":
-                    await accounts.start(caller, provider, "device")
+                    await accounts.start(caller, provider, "device", sign_in=viewer.sign_in)
                 case "authcode":
-                    prompt = await accounts.start(caller, provider, "authcode", in_browser=True)
+                    prompt = await accounts.start(caller, provider, "authcode", sign_in=viewer.sign_in)
                     # The policy lets no form lead to another site, so a page stands between.
                     response = await pages.page("leaving.html", viewer, provider=provider, url=prompt.url)
                     remember_browser(response, prompt, pages.api.settings.public_url)

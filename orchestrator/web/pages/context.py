@@ -16,7 +16,7 @@ from orchestrator.conversations.sharing import Shares
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.identity.sign_ins import SignIns
-from orchestrator.keys import derived
+from orchestrator.keys import derived, digest_of
 from orchestrator.web.context import ApiContext, read_body
 from orchestrator.web.pages import text
 
@@ -32,6 +32,8 @@ class Viewer:
     caller: Caller
     form_token: str
     is_operator: bool
+    sign_in: str
+    """The digest by which the store knows this sign-in."""
 
 
 class PageContext:
@@ -60,12 +62,15 @@ class PageContext:
         if not (secret := self.cookie(request, "sign_in")):
             raise Unauthenticated("You are not signed in.")
         caller = await self.sign_ins.caller(secret)
-        viewer = Viewer(caller, form_token(secret), self.api.settings.agent_operator_role in caller.roles)
+        # It passes for either cookie. The visit outlasts the sign-in, so an older tab can still sign out.
+        token = ".".join(form_token(each) for each in (secret, self.cookie(request, "visit")) if each)
+        is_operator = self.api.settings.agent_operator_role in caller.roles
+        viewer = Viewer(caller, token, is_operator, digest_of(secret))
         request.state.viewer = viewer
         return viewer
 
-    async def form(self, request: Request, cookie: Cookie) -> dict[str, str]:
-        """The fields of a form that was served to the holder of this cookie."""
+    async def form(self, request: Request, *cookies: Cookie) -> dict[str, str]:
+        """The fields of a form that was served to the holder of one of these cookies."""
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             raise Forbidden("That form was sent from another site, so nothing was done.")
         try:
@@ -76,11 +81,11 @@ class PageContext:
         # A browser sends each line break as CRLF, whatever was typed.
         fields = {name: value.replace("\r\n", "\n") for name, value in fields.items()}
         request.state.unsent = fields.get("text")
-        secret = self.cookie(request, cookie)
-        if not secret and cookie == "sign_in":
+        if "sign_in" in cookies and not self.cookie(request, "sign_in"):
             raise Unauthenticated("You are not signed in.")
-        given = fields.get("csrf", "").encode()
-        if not secret or not hmac.compare_digest(given, form_token(secret).encode()):
+        given = fields.get("csrf", "").encode().split(b".", 1)
+        good = [form_token(secret).encode() for each in cookies if (secret := self.cookie(request, each))]
+        if not any(hmac.compare_digest(part, token) for part in given for token in good):
             raise Forbidden(
                 "That form is out of date, or cookies are blocked. Reload the page and try again."
             )

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from orchestrator.web.pages.oidc import Issuer
 
 OIDC_FLOW_SECONDS = 900
+VISIT_SECONDS = 365 * 86400
 Next = Annotated[str, Query(alias="next")]
 
 
@@ -34,7 +35,7 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
             failure=failure,
             has_issuer=issuer is not None,
         )
-        pages.set_cookie(response, "visit", secret)
+        pages.set_cookie(response, "visit", secret, VISIT_SECONDS)
         return response
 
     async def sign_in(request: Request, tokens: Tokens, next_path: str) -> Response:
@@ -43,6 +44,7 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
             await pages.sign_ins.close(earlier)
         response = pages.redirect(_safe_path(next_path))
         pages.set_cookie(response, "sign_in", secret, math.ceil(pages.sign_ins.seconds))
+        pages.set_cookie(response, "visit", pages.cookie(request, "visit") or new_secret(), VISIT_SECONDS)
         return response
 
     @routes.get("/sign-in")
@@ -64,7 +66,7 @@ def router(pages: PageContext, issuer: "Issuer | None") -> APIRouter:
         # The token is not resolved, so that this works after it has lapsed, and while the issuer is down.
         response = pages.redirect("/sign-in")
         if secret := pages.cookie(request, "sign_in"):
-            await pages.form(request, "sign_in")
+            await pages.form(request, "sign_in", "visit")
             await pages.sign_ins.close(secret)
             pages.set_cookie(response, "sign_in", "", 0)
         return response
