@@ -1,4 +1,4 @@
-"""An erasure never drops an undoing, and leaves nothing running."""
+"""An erasure never drops an undoing, and neither an agent nor its stream outlives the right to it."""
 
 import contextlib
 import sqlite3
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from e2e.agents.errands import Errand, peer_agent
+from e2e.agents.errands import GATE, Errand, peer_agent
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import count_tool
 from e2e.harness.replies import Call, Stall
@@ -134,4 +134,24 @@ def test_erasure_stops_an_agent_that_stayed_after_its_answer(stack):
 
     assert stack.customer.http.delete(f"/conversations/{errand.session}").json() == {"conversations": 1}
 
+    assert errand.ended()
+
+
+def test_an_agents_stream_sends_nothing_once_the_role_for_it_is_gone(stack):
+    path = stack.add(peer_agent("talker"))
+    word = ["send", {"type": "opencode_event", "event": "secret"}]
+    errand = Errand(stack, "talker", ["reply", "done"], ["until", GATE], word, ["stay_resident"])
+    assert errand.run() == "done"
+    events, query = f"/agent-runs/{errand.saw('started')['run_id']}/events", {"sessionId": errand.session}
+
+    with stack.customer.http.stream("GET", events, params=query) as stream:
+        lines = filter(None, stream.iter_lines())
+        next(lines)
+        stack.catalog.write(path.stem, peer_agent("talker", allowedRoles=["manager"]))
+        stack.await_catalog()
+        errand.proceed()
+        assert next(line for line in lines if not line.startswith(":")) == "event: error"
+        assert "secret" not in "".join(lines)
+
+    stack.customer.http.delete(f"/conversations/{errand.session}")
     assert errand.ended()

@@ -228,7 +228,8 @@ def test_the_inbox_shows_all_that_would_run_and_decides_once(stack, customer, re
     assert manager.submit(inbox, wait_id).status == 400
 
     for _ in range(2):
-        assert wait_id not in manager.submit(inbox, wait_id, decision="approved").values("id")
+        assert "Approved." in manager.submit(inbox, wait_id, decision="approved").text
+    assert wait_id not in manager.get("/approvals").values("id")
     assert manager.submit(inbox, wait_id, decision="denied").status == 409
     assert "manager-1" in shows(customer, f"/c/{session}", f"page-refund ran {label}").text
     assert len(stack.runs(label)) == 1
@@ -305,7 +306,7 @@ def test_writing_deciding_and_cancelling_need_only_forms(stack, customer):
 
     page = shows(customer, path, "Awaits approval")
     assert "Turns 1" in page.text
-    assert customer.submit(page, "/cancel").path == path
+    assert customer.submit(customer.submit(page, "/cancel"), "/cancel").path == path
     page = shows(customer, path, "This turn was cancelled")
     assert "page-unbook ran" in page.text and "was undone" in page.text
 
@@ -420,7 +421,7 @@ def test_a_long_inbox_is_paged_and_a_link_reaches_any_call_in_it(stack, reader_f
     assert reader_for("customer-2").get(last.path).status == 404
     assert reader_for("customer-1").get(last.path).status == 403
     manager.submit(manager.get(f"/approvals/{ours[0]}"), ours[0], decision="denied")
-    assert "already closed: denied" in manager.get(f"/approvals/{ours[0]}").text
+    assert "Denied. The call will not run." in manager.get(f"/approvals/{ours[0]}").text
 
     page = approver.get("/approvals", limit=2, after=ours[0])
     assert ([each["id"] for each in page["data"]], page["has_more"]) == (ours[1:3], True)

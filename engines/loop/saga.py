@@ -1,7 +1,7 @@
 """Undoes what a message and its resumptions have done, newest first."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from engines.loop import rounds
 from engines.loop.arguments import call_with
@@ -18,6 +18,16 @@ CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large")
 """The failures that the tool did not report itself, so that its work may have been done."""
 
 
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """What an undoing that began now would do with a saga's runs."""
+
+    undone: tuple[Run, ...] = ()
+    stopped: tuple[Run, ...] = ()
+    kept: tuple[Run, ...] = ()
+    """The runs that took effect, or may have, and that nothing will undo."""
+
+
 def outcome_after_stop(found: Outcome | RunState) -> Outcome:
     """A stopped run's outcome. One that had already succeeded has to be undone like any other."""
     if isinstance(found, Outcome) and found.ok:
@@ -31,6 +41,21 @@ def undo_id_of(run: Run) -> str:
 
 def may_have_taken_effect(failure: Outcome) -> bool:
     return failure == STOPPED or failure.code in CUT_SHORT
+
+
+def forecast(runs: list[Run]) -> Forecast:
+    by_id, compensations = {run.id: run for run in runs}, {undo_id_of(run) for run in runs}
+    undone, stopped, kept = list[Run](), list[Run](), list[Run]()
+    for run in (run for run in runs if run.id not in compensations):
+        if run.outcome is None:
+            stopped.append(run)
+        elif undoing := by_id.get(undo_id_of(run)):
+            kept += [run] if undoing.outcome and not undoing.outcome.ok else []
+        elif run.outcome.ok and run.compensated_by:
+            undone.append(run)
+        elif run.outcome.ok or may_have_taken_effect(run.outcome):
+            kept.append(run)
+    return Forecast(tuple(undone), tuple(stopped), tuple(kept))
 
 
 def not_undone(runs: list[Run]) -> Iterator[tuple[Run, str]]:

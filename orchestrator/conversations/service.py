@@ -13,12 +13,12 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancelling, erasures, histories, maintenance, records, waits
+from orchestrator.store import cancel_previews, cancelling, erasures, histories, maintenance, records, waits
 from orchestrator.store.audit import ERASED
+from orchestrator.store.cancel_previews import CancelPreview
 from orchestrator.store.database import Database
 from orchestrator.store.erasures import Erasure
 from orchestrator.store.intake import Accepted, Intake
-from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
@@ -113,11 +113,28 @@ class Conversations:
         key, journal = record.conversation_id, self.intake.journal
         with _rejections_as_errors():
             cancelled = await self.database.write(cancelling.cancel, journal, key, turn_id, caller)
-        if cancelled:
-            self.engine.cancel(key, cancelled)
+        self._tell_of_cancel(key, cancelled)
+        return cancelled or turn_id
+
+    async def cancel_preview(self, record: TurnRecord) -> CancelPreview:
+        return await self.database.read(cancel_previews.preview, record.conversation_id, record.id)
+
+    async def cancel_if_agreed(self, caller: Caller, record: TurnRecord, digest: str) -> bool:
+        """Cancel the caller's turn, unless it is too late, or that would do more than a preview showed."""
+        key, journal = record.conversation_id, self.intake.journal
+        with _rejections_as_errors():
+            done, cancelled = await self.database.write(
+                cancel_previews.cancel_if_agreed, journal, key, record.id, caller, digest
+            )
+        if done:
+            self._tell_of_cancel(key, cancelled)
+        return done
+
+    def _tell_of_cancel(self, key: str, turn_id: str | None) -> None:
+        if turn_id:
+            self.engine.cancel(key, turn_id)
         else:  # A wake-up may have been withdrawn.
             self.engine.invoke(key)
-        return cancelled or turn_id
 
     async def approvals(self, caller: Caller, limit: int, after: str | None = None) -> list[StoredWait]:
         start = await self.approval(caller, after) if after else None
@@ -136,12 +153,6 @@ class Conversations:
             raise Forbidden(f"{who} must decide this call.")
         return known
 
-    async def open_approval(self, caller: Caller, wait_id: str) -> StoredWait:
-        known = await self.approval(caller, wait_id)
-        if known.status != OPEN:
-            raise _already_closed(known)
-        return known
-
     async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
         """Decide an approval, and give the turn that carries it out. A repeat gives the same turn."""
         known = await self.approval(caller, wait_id)
@@ -150,7 +161,7 @@ class Conversations:
         if closed is None:
             raise NotFound("There is no such approval.")
         if closed.status != closing or not closed.resumed_by:
-            raise _already_closed(closed)
+            raise Conflict(f"This approval is already closed: {closed.status}.", code="already_closed")
         return closed.resumed_by
 
     async def close_wait(
@@ -211,7 +222,3 @@ def _rejections_as_errors() -> Iterator[None]:
     except Rejected as error:
         param = "messages" if error.code == "invalid_request" else None
         raise RequestError(str(error), code=error.code, status=_STATUSES[error.code], param=param) from None
-
-
-def _already_closed(known: StoredWait) -> Conflict:
-    return Conflict(f"This approval is already closed: {known.status}.", code="already_closed")

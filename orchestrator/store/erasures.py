@@ -101,6 +101,16 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
         _delete(connection, [key])
 
 
+def erase_abandoned(connection: Connection, silent_before: float, most: int) -> int:
+    """Erase conversations whose retention is over. Abandonment has already seen to their sagas."""
+    old = conversations.c.status == queue.ABANDONED, conversations.c.silence_deadline < silent_before
+    some = select(conversations.c.id).where(conversations.c.due_at.is_(None), *old).limit(most)
+    found = list(connection.scalars(some.with_for_update(skip_locked=True)))
+    if found:
+        _delete(connection, found)
+    return len(found)
+
+
 def _audit_what_stays_done(connection: Connection, erasure: Erasure) -> None:
     """The reply that lists what was not undone is erased unread, so only the audit log can tell of it."""
     key = erasure.conversation_id

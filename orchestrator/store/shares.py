@@ -6,8 +6,11 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from engines import clock
 from engines.loop.values import Caller
-from orchestrator.store import audit
+from orchestrator.errors import NotFound, TooMany
+from orchestrator.store import audit, queue
 from orchestrator.store.page_tables import shares
+
+MAX_LINKS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +22,14 @@ class Share:
 
 def add(connection: Connection, share: Share, owner: Caller) -> None:
     key, detail = share.conversation_id, {"expires_at": round(share.expires_at)}
+    conversation = queue.lock(connection, key)
+    if conversation is None or conversation.subject != owner.subject:
+        raise NotFound("The conversation was erased.")
+    if len(of(connection, key)) >= MAX_LINKS:
+        message = (
+            f"This conversation already has {MAX_LINKS} links. Stop sharing it, and then make a new one."
+        )
+        raise TooMany(message, code="too_many_links")
     connection.execute(
         delete(shares).where(shares.c.conversation_id == key, shares.c.expires_at <= clock.now())
     )
@@ -35,8 +46,8 @@ def of(connection: Connection, conversation_id: str) -> list[Share]:
 
 
 def revoke_all(connection: Connection, conversation_id: str, owner: Caller) -> None:
-    connection.execute(delete(shares).where(shares.c.conversation_id == conversation_id))
-    audit.record(connection, "share", "revoked", owner, by=owner, conversation_id=conversation_id)
+    if connection.execute(delete(shares).where(shares.c.conversation_id == conversation_id)).rowcount:
+        audit.record(connection, "share", "revoked", owner, by=owner, conversation_id=conversation_id)
 
 
 def _current(connection: Connection, condition: ColumnElement[bool]) -> list[Share]:

@@ -1,10 +1,14 @@
 """The inbox of approvals. It is not live: nothing may move under a pointer that is about to approve."""
 
+from contextlib import suppress
+from itertools import islice
+
 from fastapi import APIRouter, Response
 
+from engines.loop.waits import WAIT_ID
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import RequestError
+from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
 PAGE = 50
@@ -13,27 +17,32 @@ LONGEST_REASON = 10_000
 
 def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
+    conversations = pages.conversations
 
-    async def show(viewer: Viewer, found: list[StoredWait], done: str = "", alone: bool = False) -> Response:
+    async def show(viewer: Viewer, found: list[StoredWait], after: str = "", alone: bool = False) -> Response:
         return await pages.page(
             "approvals.html",
             viewer,
             approvals=found[:PAGE],
             has_more=len(found) > PAGE,
             entries=pages.api.catalog.current.entries,
-            done=done,
+            after=after,
             alone=alone,
         )
 
     @routes.get("/approvals")
-    async def inbox(viewer: CurrentViewer, done: str = "", after: str | None = None) -> Response:
-        return await show(viewer, await pages.conversations.approvals(viewer.caller, PAGE + 1, after), done)
+    async def inbox(viewer: CurrentViewer, after: str = "", decided: str = "") -> Response:
+        """The open approvals and, each in its place, those that were decided on this page."""
+        found = {each.wait.id: each for each in await conversations.approvals(viewer.caller, PAGE + 1, after)}
+        for wait_id in _ids_in(decided):
+            with suppress(NotFound, Forbidden):
+                found[wait_id] = await conversations.approval(viewer.caller, wait_id)
+        return await show(viewer, sorted(found.values(), key=lambda w: (w.created_at, w.wait.id)), after)
 
     @routes.get("/approvals/{wait_id}")
     async def one(viewer: CurrentViewer, wait_id: str) -> Response:
         """The page of one approval, to which a notification leads."""
-        known = await pages.conversations.open_approval(viewer.caller, wait_id)
-        return await show(viewer, [known], alone=True)
+        return await show(viewer, [await conversations.approval(viewer.caller, wait_id)], alone=True)
 
     @routes.post("/approvals/{wait_id}")
     async def decide(viewer: CurrentViewer, fields: PostedForm, wait_id: str) -> Response:
@@ -42,10 +51,19 @@ def router(pages: PageContext) -> APIRouter:
             raise RequestError("Choose Approve or Deny.")
         if len(reason) > LONGEST_REASON:
             raise RequestError(f"A reason has at most {LONGEST_REASON} characters.")
-        turn_id = await pages.conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
-        if fields.get("from") == "conversation":
-            record = await pages.conversations.turn(viewer.caller, turn_id)
-            return pages.redirect(f"{page_path(record.session_id)}#end")
-        return pages.redirect("/approvals", done=decision)
+        turn_id = await conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
+        match fields.get("from"):
+            case "conversation":
+                record = await conversations.turn(viewer.caller, turn_id)
+                return pages.redirect(f"{page_path(record.session_id)}#end")
+            case "inbox":
+                kept = {"after": fields["after"]} if "after" in fields else {}
+                decided = " ".join(_ids_in(f"{wait_id} {fields.get('decided', '')}"))
+                return pages.redirect("/approvals", decided=decided, **kept)
+        return pages.redirect(f"/approvals/{wait_id}")
 
     return routes
+
+
+def _ids_in(text: str) -> list[str]:
+    return [match[0] for match in islice(WAIT_ID.finditer(text), PAGE)]

@@ -82,10 +82,22 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         conversations.start(accepted)
         return pages.redirect(f"{page_path(session_id)}#end")
 
-    @routes.post("/turns/{turn_id}/cancel")
-    async def cancel(viewer: CurrentViewer, turn_id: str) -> Response:
+    @routes.get("/turns/{turn_id}/cancel")
+    async def confirm_cancel(viewer: CurrentViewer, turn_id: str, changed: bool = False) -> Response:
         record = await conversations.turn(viewer.caller, turn_id)
-        await conversations.cancel(viewer.caller, turn_id)
-        return pages.redirect(f"{page_path(record.session_id)}#end")
+        preview = await conversations.cancel_preview(record)
+        if preview.state == "cancelled":
+            return pages.redirect(f"{page_path(record.session_id)}#end")
+        status = 409 if preview.state == "too_late" else 200
+        return await pages.page(
+            "cancel.html", viewer, status, record=record, preview=preview, changed=changed, most=LISTED
+        )
+
+    @routes.post("/turns/{turn_id}/cancel")
+    async def cancel(viewer: CurrentViewer, fields: PostedForm, turn_id: str) -> Response:
+        record, agreed = await conversations.turn(viewer.caller, turn_id), fields.get("agreed", "")
+        if await conversations.cancel_if_agreed(viewer.caller, record, agreed):
+            return pages.redirect(f"{page_path(record.session_id)}#end")
+        return pages.redirect(f"/turns/{turn_id}/cancel{'?changed=1' if agreed else ''}")
 
     return routes

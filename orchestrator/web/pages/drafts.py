@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from engines.background import Tasks
@@ -10,6 +11,10 @@ from engines.ports import Bus
 
 UNWATCHED_SECONDS = 30
 """The life of an unwatched draft: long enough for a browser to follow a redirect and open its stream."""
+LISTEN_SECONDS = 2
+MAX_DRAFTS = 2000
+MAX_CHARS = 100_000
+"""A longer draft starts again from its newest text. The stored reply is whole."""
 
 
 @dataclass
@@ -21,21 +26,20 @@ class Draft:
     listening: asyncio.Event = field(default_factory=asyncio.Event)
     _start: int = 0
     _chars: list[str] = field(default_factory=list)
-    _narration: list[str] = field(default_factory=list)
+    _narration: str = ""
 
     def on_event(self, event: Event) -> None:
         match event:
             case TextDelta(offset, text):
-                if not self._start <= offset <= self._start + len(self._chars):
+                if not 0 <= offset - self._start <= min(len(self._chars), MAX_CHARS):
                     self._start = offset
                     self._chars.clear()
                 self._chars[offset - self._start :] = text
-                self._narration.clear()
-                self.status = ""
+                self._narration = self.status = ""
             case ReasoningDelta():
                 self.status = "Reasoning"
             case Narration(text=text):
-                self._narration.append(text)
+                self._narration = (self._narration if len(self._narration) < MAX_CHARS else "… ") + text
             case StatusLine(text):
                 self.status = text
             case TurnChanged(finished):
@@ -46,7 +50,7 @@ class Draft:
     def text_after(self, stored: int) -> str:
         """The text after the reply's first `stored` characters. Dots stand for a missed beginning."""
         text = "".join(self._chars[max(stored - self._start, 0) :]).lstrip()
-        return ("… " if text and self._start > stored else "") + text + "".join(self._narration)
+        return ("… " if text and self._start > stored else "") + text + self._narration
 
 
 class Drafts:
@@ -58,10 +62,14 @@ class Drafts:
     async def of(self, turn_id: str) -> Draft:
         """A turn's draft. It is listening when it is returned, and for as long as someone keeps asking."""
         if (draft := self._drafts.get(turn_id)) is None:
+            if len(self._drafts) >= MAX_DRAFTS:
+                return Draft()  # It hears nothing, so the text appears with each step.
             draft = self._drafts[turn_id] = Draft()
             self._tasks.start("draft", self._listen(turn_id, draft))
         draft.wanted_until = time.monotonic() + UNWATCHED_SECONDS
-        await draft.listening.wait()
+        with suppress(TimeoutError):  # A broker that hangs costs the first words, and not the page.
+            async with asyncio.timeout(LISTEN_SECONDS):
+                await draft.listening.wait()
         return draft
 
     async def _listen(self, turn_id: str, draft: Draft) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -19,12 +19,12 @@ from orchestrator.settings.accounts import is_loopback
 from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
 from orchestrator.web.pages.timeline import timeline_of
-from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
+from orchestrator.web.sse import KEEP_ALIVE, EventStream, OpenStreams, frame
 
 TURNS_ON_A_PAGE = 50
 SHOWN_CHARS = 20_000
 POLL_SECONDS = 0.5
-DRAFT_SECONDS = 0.05
+DRAFT_SECONDS = 0.1
 RECHECK_SECONDS = 2
 
 
@@ -63,6 +63,7 @@ class TurnRenderer:
     pages: PageContext
     drafts: Drafts
     closing: asyncio.Event
+    streams: OpenStreams = field(default_factory=OpenStreams)
 
     async def page(self, access: Access, span: TurnRange, **more: Any) -> Response:
         key, count = access.conversation.id, access.conversation.turn_count
@@ -87,27 +88,31 @@ class TurnRenderer:
         )
 
     def stream(self, access: Access, at: Cursor, recheck: Callable[[], Awaitable[Access]]) -> Response:
-        """Stream the page's changes. `recheck` is asked again and again, so it ends with the right to it."""
+        """Stream the page's changes, for as long as `recheck` finds the right to them."""
 
-        async def frames() -> AsyncIterator[bytes]:
+        async def frames() -> AsyncGenerator[bytes]:
             try:
-                async for each in self._changes(access, at, recheck):
-                    yield each
+                async for each in self._changes(access, at):
+                    # After the content is read, so that nothing which follows a revocation can be in it.
+                    await recheck()
+                    if each:
+                        yield each
             except (RequestError, StoreUnavailable) as error:
                 yield last_frame(error)
 
-        return EventStream(frames())
+        holder = ("subject", access.viewer.caller.subject) if access.viewer else access.conversation.id
+        return EventStream(self.streams.admit(holder, frames()))
 
-    async def _changes(
-        self, access: Access, at: Cursor, recheck: Callable[[], Awaitable[Access]]
-    ) -> AsyncIterator[bytes]:
+    async def _changes(self, access: Access, at: Cursor) -> AsyncIterator[bytes]:
+        """The frames of a stream, and every `RECHECK_SECONDS` an empty one."""
         first = max(at.first, access.conversation.turn_count - 10 * TURNS_ON_A_PAGE)
         seen, versions, stored = at.seen, dict[int, str](), dict[str | None, int]()
         shown: tuple[str | None, str, str] = (None, "", "")
         checked_at = quiet_since = time.monotonic()
         while not self.closing.is_set():
             if time.monotonic() - checked_at > RECHECK_SECONDS:
-                access, checked_at = await recheck(), time.monotonic()
+                checked_at = time.monotonic()
+                yield b""
             outline = await self.pages.conversations.outline(access.conversation.id, first, None)
             draft = await self.drafts.of(outline.unfinished) if outline.unfinished else None
             changes, now_seen = draft.changes if draft else 0, _digest(outline)

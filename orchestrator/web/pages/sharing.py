@@ -41,7 +41,10 @@ def links(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     @routes.get("/shared/{secret}")
     async def show(secret: str, turn_range: RangeQuery) -> Response:
         share = await pages.shares.get(secret)
-        return await renderer.page(await access_by(secret, share.conversation_id), turn_range, share=share)
+        page = await renderer.page(await access_by(secret, share.conversation_id), turn_range, share=share)
+        # Again, since the page may hold what was written after a revocation.
+        await pages.shares.get(secret)
+        return page
 
     @routes.get("/shared/{secret}/events", response_class=EventStream)
     async def follow(secret: str, at: CursorQuery) -> Response:

@@ -22,6 +22,30 @@ function stayingAtEnd(change) {
   if (atEnd) page.scrollTop = page.scrollHeight;
 }
 
+function buttonPlaces() {
+  return [...document.querySelectorAll("main form button:not([hidden])")].map((button) => {
+    const waiting = button.getAnimations().length > 0;
+    return { button, waiting, name: button.form.action + button.value, top: button.getBoundingClientRect().top };
+  });
+}
+
+// The stylesheet has a new button ignore clicks for a moment. So must one that has moved, since it may now be
+// where another was. One that was only redrawn need not, or a turn of quick steps could not be cancelled.
+function guardingButtons(change) {
+  const before = new Map(buttonPlaces().map((place) => [place.name, place]));
+  change();
+  for (const { button, name, top } of buttonPlaces()) {
+    const old = before.get(name);
+    // A running turn's Cancel moves with each line of the reply, and asks before it undoes anything.
+    const stayed = old && (Math.abs(old.top - top) < 8 || button.closest("footer")?.querySelector(".pulse"));
+    if (stayed && old.button === button) continue;
+    button.classList.add("in-place");
+    if (stayed && !(old.waiting && button.name)) continue;
+    button.getAnimations(); // Applies the class, so that its removal starts the animation anew.
+    button.classList.remove("in-place");
+  }
+}
+
 // `html` was rendered, and escaped, by the server.
 function place(timeline, html) {
   const fresh = new DOMParser().parseFromString(html, "text/html").body.firstElementChild;
@@ -51,7 +75,9 @@ function follow(timeline) {
   }
 
   function on(name, handle) {
-    source.addEventListener(name, (event) => stayingAtEnd(() => handle(JSON.parse(event.data))));
+    source.addEventListener(name, (event) => {
+      guardingButtons(() => stayingAtEnd(() => handle(JSON.parse(event.data))));
+    });
   }
 
   function open() {
@@ -95,30 +121,68 @@ function follow(timeline) {
   onVisibility();
 }
 
-function sendInPlace(form) {
-  const { text, nonce } = form.elements;
-  const problem = form.querySelector(".problem");
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const sent = text.value;
-    try {
-      const body = new URLSearchParams(new FormData(form));
-      const answer = await fetch(form.action, { method: "POST", body, redirect: "manual" });
-      if (answer.type !== "opaqueredirect") {
-        const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-        problem.textContent = page.getElementById("cause")?.textContent ?? `Not sent (${answer.status}).`;
-        return;
-      }
-    } catch {
-      problem.textContent = "Not sent: the service cannot be reached. Try again.";
-      return;
-    }
-    problem.textContent = "";
-    nonce.value = crypto.getRandomValues(new Uint32Array(4)).join("");
-    if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
-    document.documentElement.scrollTop = document.documentElement.scrollHeight;
-  });
+// Posts a form without leaving the page. Gives the answer, or shows in the form why there is none.
+async function post(form, submitter, redirect, failure) {
+  const show = (text) => guardingButtons(() => (form.querySelector(".problem").textContent = text));
+  form.dataset.sending = "";
+  try {
+    const body = new URLSearchParams(new FormData(form));
+    if (submitter?.name) body.set(submitter.name, submitter.value);
+    const answer = await fetch(form.action, { method: "POST", body, redirect, signal: AbortSignal.timeout(30_000) });
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const worked = answer.ok || answer.type === "opaqueredirect";
+    show(worked ? "" : (page.getElementById("cause")?.textContent ?? `${failure} (${answer.status}).`));
+    return worked && page;
+  } catch {
+    show("The service did not answer. Try again: it will not be done twice.");
+  } finally {
+    delete form.dataset.sending;
+  }
 }
+
+async function sendInPlace(form) {
+  const { text, nonce } = form.elements;
+  const sent = text.value;
+  if (!(await post(form, null, "manual", "Not sent"))) return;
+  nonce.value = crypto.getRandomValues(new Uint32Array(4)).join("");
+  if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
+  guardingButtons(() => (document.documentElement.scrollTop = document.documentElement.scrollHeight));
+}
+
+async function decideInPlace(form, submitter) {
+  const { id } = form.closest(".card");
+  // The card's own page is the answer, and costs less than the inbox.
+  form.elements.from.value = "alone";
+  const page = await post(form, submitter, "follow", "Not decided");
+  const outcome = page && page.getElementById(id)?.querySelector(".decided");
+  if (!outcome) return;
+  guardingButtons(() => {
+    // In a conversation, the stream may have redrawn the card by now.
+    form.replaceWith(outcome);
+    document.querySelector("nav [href$='/approvals']").replaceChildren(
+      ...page.querySelector("nav [href$='/approvals']").childNodes,
+    );
+  });
+  outcome.querySelector("[role=status]").focus({ preventScroll: true });
+}
+
+// The second click of a double click presses nothing, even on the page that the first one opened.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form button, .button")) event.preventDefault();
+});
+
+document.addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  const inPlace = form.matches(".decision") || (timeline && form.matches(".composer"));
+  if ("sending" in form.dataset) return event.preventDefault();
+  if (inPlace) {
+    event.preventDefault();
+    return form.matches(".decision") ? decideInPlace(form, submitter) : sendInPlace(form);
+  }
+  // Not for good: the user may stop the page from loading, or come back to it.
+  form.dataset.sending = "";
+  setTimeout(() => delete form.dataset.sending, 3000);
+});
 
 showTimes();
 setInterval(showTimes, 30_000);
@@ -127,7 +191,6 @@ const timeline = document.querySelector("[data-events]");
 if (timeline) {
   follow(timeline);
   const composer = document.querySelector("form.composer");
-  if (composer) sendInPlace(composer);
   if (composer && !location.hash) document.documentElement.scrollTop = document.documentElement.scrollHeight;
 }
 
