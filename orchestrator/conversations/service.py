@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
@@ -12,6 +12,7 @@ from engines.engine import AgentGraphLike
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from orchestrator.conversations.retries import Refusals
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
 from orchestrator.store import cancel_previews, cancelling, erasures, histories, maintenance, records, waits
 from orchestrator.store.audit import ERASED
@@ -36,6 +37,7 @@ class Conversations:
     engine: AgentGraphLike
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
+    refusals: Refusals = field(default_factory=Refusals)
 
     async def submit(
         self,
@@ -48,11 +50,12 @@ class Conversations:
 
         `accept` wraps `Intake.accept`, for a protocol that keeps records of its own in the same commit.
         """
-        await self.admit(submission)
         if trace := traceparent():
             submission = replace(submission, request=replace(submission.request, trace=trace))
-        with _rejections_as_errors():
-            accepted = await self.database.write(accept or self.intake.accept, submission)
+        async with self.refusals.noted(self.database, submission.request):
+            await self.admit(submission)
+            with _rejections_as_errors():
+                accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
         if not following:
