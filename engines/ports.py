@@ -43,8 +43,8 @@ class Store(Protocol):
 
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]: ...
 
-    async def record_decision(self, gate_request: GateRequest, decision: GateDecision) -> None:
-        """Record a decision that is acted on before its turn's next commit."""
+    async def record_relaunch(self, run: Run, gate_request: GateRequest, decision: GateDecision) -> None:
+        """Record the gate's decision on a run that is to start again, and its count of launches."""
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         """Store the outcome unless there is one, and return the run as stored."""

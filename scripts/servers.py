@@ -31,7 +31,8 @@ CONDA_FORGE = {
     "llama-server": "llama.cpp ==9222 cpu*",
     "python3.12": "python 3.12.*",
 }
-PROGRAMS = (*CONDA_FORGE, "nats-server", "chromium")
+DEBIAN = ("nats-server", "pgbouncer")
+PROGRAMS = (*CONDA_FORGE, *DEBIAN, "chromium")
 NO_SERVERS = "ORCHESTRATOR_NO_SERVERS"
 """The variable that `make check` sets, so that nothing is found or downloaded."""
 
@@ -44,8 +45,8 @@ def find(program: str, tools: Path | None = None) -> Path:
     """The path of `program`, installed if need be."""
     _refuse_during_check(program)
     tools = tools or tools_dir()
-    if program == "nats-server":
-        return _on_path(program) or install_once(tools / program, _unpack_nats) / "usr/sbin/nats-server"
+    if program in DEBIAN:
+        return _on_path(program) or install_once(tools / program, _from_debian) / "usr/sbin" / program
     if program == "chromium":
         return _chromium(tools)
     if program not in CONDA_FORGE:
@@ -115,17 +116,20 @@ def _from_conda_forge(spec: str, prefix: Path) -> None:
             raise SetupError(f"Could not install {spec} from conda-forge: {error}") from error
 
 
-def _unpack_nats(folder: Path) -> None:
-    remedy = "Install nats-server 2.9 or later, and put it on PATH."
+def _from_debian(folder: Path) -> None:
+    """Unpack the package that the folder is named for, and those it needs that the system lacks."""
+    remedy = f"Install {folder.name}, and put it on PATH."
     if not shutil.which("apt-get"):
-        raise SetupError(f"nats-server was not found. {remedy}")
+        raise SetupError(f"{folder.name} was not found. {remedy}")
     # Package lists of our own need no root, and work where the system's are empty.
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "partial").mkdir()
         apt = ["apt-get", "-q", "-o", f"Dir::State::Lists={scratch}", "-o", f"Dir::Cache={scratch}"]
         _run([*apt, "update"], remedy)
-        _run([*apt, "download", "nats-server"], remedy, cwd=scratch)
-        _run(["dpkg", "-x", str(next(Path(scratch).glob("*.deb"))), str(folder)], remedy)
+        fetch = ["install", "--download-only", "--reinstall", "--no-install-recommends", "-y", folder.name]
+        _run([*apt, "-o", "Debug::NoLocking=1", "-o", f"Dir::Cache::Archives={scratch}", *fetch], remedy)
+        for package in Path(scratch).glob("*.deb"):
+            _run(["dpkg", "-x", str(package), str(folder)], remedy)
 
 
 def _chromium(tools: Path) -> Path:
@@ -166,12 +170,11 @@ def _playwright_chromium(tools: Path) -> Path:
 def _run(
     command: list[str],
     remedy: str,
-    cwd: str | None = None,
     name: str | None = None,
     env: dict[str, str] | None = None,
 ) -> None:
     environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive", **(env or {})}
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     if result.returncode:
         # Playwright repeats its error for each attempt, with the server's page and a stack trace.
         first_error = re.search(r"(?m)^Error: (.*?)( body '.*)?$", result.stderr + result.stdout)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import resource
+import signal
 import sys
 import time
 
@@ -9,7 +11,7 @@ LEDGER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))
 
 
 def run(tool: str, run_id: str, subject: str, arguments: dict) -> str:
-    """Records the run; waits `seconds`, then `until` a file exists; then does as `fail` or `size` says."""
+    """Records the run; waits `seconds`, then `until` a file exists; then does as its other arguments say."""
     entry = {"tool": tool, "run_id": run_id, "subject": subject, "pid": os.getpid(), "arguments": arguments}
     # One unbuffered append, so that concurrent runs never mix their lines.
     with open(LEDGER, "ab", buffering=0) as ledger:
@@ -17,6 +19,9 @@ def run(tool: str, run_id: str, subject: str, arguments: dict) -> str:
     time.sleep(arguments.get("seconds", 0))
     while "until" in arguments and not os.path.exists(arguments["until"]):
         time.sleep(0.02)
+    if arguments.get("segfault"):
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.kill(os.getpid(), signal.SIGSEGV)
     if "fail" in arguments:
         raise RuntimeError(arguments["fail"])
     return f"{tool} ran {arguments.get('label', '')}".strip() + "x" * arguments.get("size", 0)

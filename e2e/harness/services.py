@@ -103,6 +103,27 @@ class Postgres(Process):
         return True
 
 
+class PgBouncer(Process):
+    """A pooler in transaction mode, with fewer sessions than its clients have connections."""
+
+    def __init__(self, folder: Path, postgres: Postgres):
+        self.port, program = free_port(), find("pgbouncer")
+        (users := folder / "pgbouncer-users.txt").write_text('"postgres" ""\n')
+        (config := folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\n"
+            "pool_mode = transaction\ndefault_pool_size = 5\nserver_round_robin = 1\n"
+        )
+        libraries = os.pathsep.join(map(str, program.parent.parent.glob("lib/*-linux-*")))
+        command = [program, *(["--user", "nobody"] if os.geteuid() == 0 else []), config]
+        env = {"LD_LIBRARY_PATH": libraries}
+        super().__init__("pgbouncer", command, folder / "pgbouncer.log", ready=self._listening, env=env)
+
+    def _listening(self) -> bool:
+        return listening(self.port)
+
+
 class Servers(contextlib.ExitStack):
     """The servers that stacks share. Each starts on first use, and all stop on exit."""
 

@@ -24,7 +24,7 @@ PRELOADED = """
     orchestrator.runners.remote.cluster.backend orchestrator.runners.mcp.source engines.langgraph.engine
     engines.temporal.engine bridge.channel
     orchestrator.model.building orchestrator.model.providers.compatible.provider
-    sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
+    sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite orchestrator.store.postgres
     langchain_openai langchain_anthropic langchain_google_genai langchain_aws.chat_models.bedrock_converse
     openai.resources anthropic.resources genai_prices.data
 """

@@ -10,6 +10,9 @@ from engines.langgraph.graph import build_graph
 from engines.position import Position
 from engines.steps.step import Steps
 
+REGAIN_SECONDS = 5
+"""How long a turn waits between two steps for a lost lock, before it is left to the next holder."""
+
 
 class LangGraphEngine(AgentGraphLike):
     name = "langgraph"
@@ -19,46 +22,51 @@ class LangGraphEngine(AgentGraphLike):
     def __init__(self, context: EngineContext) -> None:
         self.bus = context.bus
         self._context = context
-        self._scheduler: _Scheduler | None = None
+        self._scheduler = _Scheduler(context.steps)
 
     async def run(self, stop: asyncio.Event) -> None:
         tasks = background.Tasks()
-        tasks.start(self.name, background.repeat(self.name, self._work))
+        tasks.start(self.name, background.repeat(self.name, self._hold_lock, longest_retry=0.5))
         try:
             await stop.wait()
-            if self._scheduler:
-                await self._scheduler.drain(self._context.settings.agent_drain_seconds)
+            await self._scheduler.drain(self._context.settings.agent_drain_seconds)
         finally:
+            await self._scheduler.tasks.cancel()
             await tasks.cancel()
 
     async def reachable(self) -> bool:
-        return self._scheduler is not None
+        return self._scheduler.holding.is_set()
 
     def invoke(self, conversation_id: str, new: bool = False) -> None:
-        if self._scheduler:
-            self._scheduler.nudge(conversation_id)
+        self._scheduler.nudge(conversation_id)
 
     def needs_polling(self) -> bool:
         return self._context.lock.is_contested()
 
-    async def _work(self) -> None:
+    async def _hold_lock(self) -> None:
         async with self._context.lock.held():
-            in_flight = await self._context.turns_in_flight()
-            self._scheduler = scheduler = _Scheduler(self._context.steps)
+            self._scheduler.holding.set()
             try:
-                for conversation_id in in_flight.values():
-                    scheduler.nudge(conversation_id)
+                for conversation_id in (await self._context.turns_in_flight()).values():
+                    self._scheduler.nudge(conversation_id)
                 await asyncio.Future()
             finally:
-                self._scheduler = None
-                await scheduler.tasks.cancel()
+                self._scheduler.holding.clear()
+
+
+class _LockLost(Exception):
+    pass
 
 
 class _Scheduler:
-    """A task for each conversation that has work, for as long as the lock is held."""
+    """A task for each conversation that has work.
+
+    No step starts without the lock, but one that has started goes on: its commit is fenced anyway.
+    """
 
     def __init__(self, steps: Steps) -> None:
         self.tasks = background.Tasks()
+        self.holding = asyncio.Event()
         self._steps = steps
         self._graph = build_graph(self._step, self._wait)
         self._nudges: dict[str, asyncio.Event] = {}
@@ -67,7 +75,7 @@ class _Scheduler:
 
     def nudge(self, conversation_id: str) -> None:
         if conversation_id not in self._nudges:
-            if self._draining:
+            if self._draining or not self.holding.is_set():
                 return
             self._nudges[conversation_id] = asyncio.Event()
             self.tasks.start(f"Conversation {conversation_id}", self._drive(conversation_id))
@@ -84,7 +92,7 @@ class _Scheduler:
     async def _drive(self, conversation_id: str) -> None:
         nudged = self._nudges[conversation_id]
         try:
-            while nudged.is_set() and not self._draining:
+            while nudged.is_set() and self.holding.is_set() and not self._draining:
                 nudged.clear()
                 position = await self._steps.begin(conversation_id, LangGraphEngine.name)
                 while position.turn_id:
@@ -95,10 +103,17 @@ class _Scheduler:
                 # A later deadline is the sweep's to notice.
                 if position.delay == 0:
                     nudged.set()
+        except _LockLost:
+            pass
         finally:
             del self._nudges[conversation_id]
 
     async def _step(self, position: Position) -> Position:
+        if not self.holding.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.holding.wait(), REGAIN_SECONDS)
+            if not self.holding.is_set():
+                raise _LockLost
         return await self._steps.step(position, LangGraphEngine.name)
 
     async def _wait(self, position: Position) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import builtin
+from engines.loop import builtin, interruptions
 from engines.loop.arguments import call_with
 from engines.loop.gate import (
     ApprovalNeeded,
@@ -188,7 +188,9 @@ def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
             turn.writes.memory = True
         if outcome.continuation:
             tokens[task.call.name] = outcome.continuation
-    if outcome.code == OUTCOME_UNKNOWN and task.origin is not CallOrigin.COMPENSATION:
+    if outcome == interruptions.CRASHED and task.origin is not CallOrigin.COMPENSATION:
+        interruptions.on_crashed_run(turn, run)
+    elif outcome.code == OUTCOME_UNKNOWN and task.origin is not CallOrigin.COMPENSATION:
         # The first line says why, and the user gets it whatever the model makes of it.
         why = outcome.text.partition("\n")[0][:MAX_CAUSE_CHARS]
         turn.progress.notes.append(f"The outcome of `{task.call.name}` is unknown ({OUTCOME_UNKNOWN}). {why}")

@@ -38,6 +38,8 @@ class Run:
     compensated_by: str | None = None
     outcome: Outcome | None = None
     finished_at: float | None = None
+    launches: int = 1
+    """How often it has been started, counted before each start."""
 
 
 class RunState(Enum):

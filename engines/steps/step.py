@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from engines import clock
-from engines.loop import decide, rounds
+from engines.loop import decide, interruptions, rounds
 from engines.loop.events import StatusLine, TurnChanged
 from engines.loop.resting import Rest
 from engines.loop.tasks import Task
@@ -27,7 +27,10 @@ from engines.steps.tools import ToolCaller
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1
+LONGEST_OUTAGE_RETRY_SECONDS = 4
+LONGEST_RETRY_SECONDS = 60
 TURNS_KEPT = 256
+RETRIES_KEPT = 10_000
 
 
 class Steps:
@@ -52,6 +55,8 @@ class Steps:
         self._unsaved: dict[str, Turn] = {}
         self._interrupts: set[asyncio.Timeout] = set()
         self._given_up = False
+        self._retries: OrderedDict[str, float] = OrderedDict()
+        """The last pause of each conversation whose step has just failed."""
 
     def give_up(self) -> None:
         """The process is going. Its steps end where they are, for another process to take again."""
@@ -65,8 +70,9 @@ class Steps:
         try:
             found = await self._store.begin(conversation_id, engine)
         except Exception as error:
-            return _try_again(Position(conversation_id), error)
+            return self._try_again(Position(conversation_id), error)
         if isinstance(found, Rest):
+            self._retries.pop(conversation_id, None)
             return positions.at_rest(conversation_id, found)
         self._unsaved.pop(found.id, None)
         try:
@@ -82,15 +88,18 @@ class Steps:
         For `merge_seconds`, the steps that follow a model call are taken too: a round trip would cost more.
         """
         stop_at = time.monotonic() + (merge_seconds if position.step in ("model", None) else 0)
+        interrupted = not position.revision
         while True:
-            position = await self.step(position, engine, stop_at)
+            position, interrupted = await self.step(position, engine, stop_at, interrupted), False
             if position.turn_id is None or position.delay != 0 or position.error:
                 return position
             # A step that was cut short gives no revision, and may have left runs that only we can stop.
             if position.revision and position.turn_id not in self._unsaved and time.monotonic() >= stop_at:
                 return position
 
-    async def step(self, position: Position, engine: str, stay_until: float = math.inf) -> Position:
+    async def step(
+        self, position: Position, engine: str, stay_until: float = math.inf, interrupted: bool = False
+    ) -> Position:
         """Take one step. If it ends before `stay_until`, the caller must take the next in this process."""
         position = replace(position, error=None, waiting_for={})
         assert position.turn_id
@@ -101,12 +110,13 @@ class Steps:
                 turn = await self._store.load(position.turn_id, engine)
             if turn is None:
                 return Position(position.conversation_id)
+            turn.interrupted |= interrupted
             with self._observer.step(turn):
                 return await self._run_or_fail(turn, position.step, stay_until)
         except Superseded:
             return replace(position, revision=0, delay=RETRY_SECONDS if self._given_up else 0)
         except Exception as error:
-            return _try_again(position, error)
+            return self._try_again(position, error)
 
     async def _run_or_fail(self, turn: Turn, kind: str | None, stay_until: float) -> Position:
         try:
@@ -161,10 +171,15 @@ class Steps:
             if step and (called_model or kind not in (None, step[0])):
                 return await self._hand_over(turn, action, error, stay_until)
             match action:
+                case decide.CallModel() | decide.Summarize() if turn.interrupted:
+                    interruptions.before_model_call(turn)
+                    await self._commit(turn)
                 case decide.CallModel():
                     error, called_model = await self._model.call(turn), True
+                    turn.progress.interruptions = 0
                 case decide.Summarize(count):
                     error, called_model = await self._model.summarize(turn, count), True
+                    turn.progress.interruptions = 0
                 case decide.Search(tasks):
                     await self._model.search(turn, tasks)
                 case decide.CheckGate(tasks):
@@ -204,6 +219,8 @@ class Steps:
     async def _commit(self, turn: Turn) -> Rest | None:
         writes = turn.writes
         rest = await self._store.commit(turn)
+        turn.interrupted = False
+        self._retries.pop(turn.conversation_id, None)
         self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
         self._observer.committed(turn, writes)
         await self._tools.release([run for run, _ in writes.outcomes])
@@ -216,15 +233,21 @@ class Steps:
             self._kept.popitem(last=False)
         return positions.failed(position, error)
 
+    def _try_again(self, position: Position, error: Exception) -> Position:
+        key, outage = position.conversation_id, isinstance(error, StoreUnavailable)
+        last = self._retries.pop(key, 0)
+        longest = LONGEST_OUTAGE_RETRY_SECONDS if outage else LONGEST_RETRY_SECONDS
+        self._retries[key] = delay = min(last * 1.5 or RETRY_SECONDS, longest)
+        if len(self._retries) > RETRIES_KEPT:
+            self._retries.popitem(last=False)
+        position = replace(position, revision=0, delay=delay)
+        if not outage:
+            log.error("Conversation %s cannot move", key, exc_info=error)
+            return replace(position, error="internal_error")
+        if not last:
+            log.warning("Conversation %s waits for the database", key)
+        return replace(position, error="store_unavailable", waiting_for={"database": None})
+
 
 def _first_error(tasks: list[Task]) -> str | None:
     return next((task.outcome.code for task in tasks if task.outcome and task.outcome.code), None)
-
-
-def _try_again(position: Position, error: Exception) -> Position:
-    position = replace(position, revision=0, delay=RETRY_SECONDS)
-    if isinstance(error, StoreUnavailable):
-        log.warning("Conversation %s waits for the database", position.conversation_id)
-        return replace(position, error="store_unavailable", waiting_for={"database": None})
-    log.error("Conversation %s cannot move", position.conversation_id, exc_info=error)
-    return replace(position, error="internal_error")

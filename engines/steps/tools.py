@@ -1,10 +1,12 @@
 """Takes calls through the gate to a launcher, and follows their runs. No other code launches."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from engines import clock
-from engines.loop import launching, saga
+from engines.loop import interruptions, launching, saga
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.launching import RunUpdate
@@ -15,6 +17,7 @@ from engines.loop.values import Outcome
 from engines.ports import Bus, Gate, Launcher, Store, Superseded
 
 STOP_SECONDS = 2
+ALONE_SECONDS = 3
 UNCONFIRMED_SECONDS = 15
 RELAY_SECONDS = 0.1
 """How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
@@ -27,6 +30,7 @@ class ToolCaller:
         self._store = store
         self._bus = bus
         self._place = place
+        self._last_launch = asyncio.Lock()
         self._following: dict[str, asyncio.Task[RunUpdate]] = {}
         """The tasks that follow runs, by run. They go on while their step attends to a pod agent."""
 
@@ -135,12 +139,26 @@ class ToolCaller:
         found = await self._launcher.attach(run)
         if isinstance(found, Outcome) or not launching.may_launch_again(run, found):
             return found
-        gate_request = launching.gate_request_for(turn, task)
-        decision = await self._gate.check(gate_request)
-        await self._store.record_decision(gate_request, decision)
-        if not isinstance(decision, Permit) or decision.launcher != run.launcher:
-            return launching.refusal_to_relaunch(decision, found)
-        return await self._launcher.launch(decision, replace(run, place=self._place))
+        if (again := interruptions.next_launch(run, found)) is None:
+            return interruptions.CRASHED
+        async with self._alone() if again.launches == interruptions.MAX_LAUNCHES else nullcontext():
+            gate_request = launching.gate_request_for(turn, task)
+            decision = await self._gate.check(gate_request)
+            await self._store.record_relaunch(again, gate_request, decision)
+            if not isinstance(decision, Permit) or decision.launcher != run.launcher:
+                return launching.refusal_to_relaunch(decision, found)
+            return await self._launcher.launch(decision, replace(again, place=self._place))
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """Start last launches one at a time, so that the run which crashes the process fails by itself."""
+        await self._last_launch.acquire()
+        alone = asyncio.create_task(asyncio.sleep(ALONE_SECONDS))
+        alone.add_done_callback(lambda _: self._last_launch.release())
+        try:
+            yield
+        finally:
+            alone.cancel()
 
     async def _stop(self, run: Run) -> Run:
         if run.outcome:

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
 from sqlalchemy.exc import DatabaseError
 
 from engines.ports import StoreUnavailable
@@ -39,7 +38,7 @@ async def open_database(settings: CoreSettings) -> Database:
 async def open_store(process: Process) -> Database:
     database = await open_database(process.settings)
     process.resources.callback(database.close)
-    process.checks["store"] = partial(database.read, lambda connection: connection.scalar(select(1)) == 1)
+    process.checks["store"] = database.is_ready
     if (kept := process.settings.agent_retention_seconds) and process.role == "serve":
         process.repeat("retention", partial(enforce_retention, database, kept), min(kept, 60))
     return database

@@ -1,38 +1,75 @@
-"""The JSON form of each stored value. A field may be added with a default; none may be renamed."""
+"""The JSON form of each stored value. A field may be added with a default; none may be renamed.
 
+A value that cannot be read, as after a rollback, stays in its row. Its readers get a stand-in, and go on.
+"""
+
+import logging
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
-from engines.loop.inputs import Input
-from engines.loop.runs import AgentRequest, Run
-from engines.loop.tasks import ResumePoint
+from engines.loop.inputs import Input, UserMessage
+from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run
+from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
 from engines.loop.turn import Ending, Memory, TurnState
-from engines.loop.values import Caller, Message, Outcome
+from engines.loop.values import Call, Caller, Message, Outcome
 from engines.loop.waits import Wait
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+UNREADABLE = Outcome("This release cannot read the turn's record, so it was set aside.", "unreadable_turn")
+LEFT_OUT = Message("assistant", "(This release cannot read the message that was here.)")
+NOBODY = Caller("")
+NOWHERE = ResumePoint((Frame(tasks=[Task("", Call("", "", "{}"))]),), RequestOptions(), False)
+
+
+class DecodeError(ValueError):
+    """A stored value cannot be read, and has no stand-in."""
 
 
 class Codec(Generic[T]):
-    def __init__(self, shape: Any) -> None:
+    def __init__(self, shape: Any, stand_in: Callable[[], T] | None = None) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(shape)
+        self._stand_in = stand_in
 
     def dump(self, value: T) -> str:
         return self._adapter.dump_json(value).decode()
 
+    def read(self, text: str) -> T | None:
+        """The value, or None if it cannot be read."""
+        try:
+            return self._adapter.validate_json(text)
+        except ValidationError as error:
+            # Not the error's own text, which quotes the value.
+            first = error.errors(include_input=False)[0]
+            _report(error.title[:40], str(first["loc"][:1]), first["type"], hash(text))
+            return None
+
     def load(self, text: str) -> T:
-        return self._adapter.validate_json(text)
+        """The value, or its stand-in."""
+        if (value := self.read(text)) is not None:
+            return value
+        if self._stand_in is None:
+            raise DecodeError("A stored value cannot be read.")
+        return self._stand_in()
 
 
-RESUME_POINT = Codec[ResumePoint](ResumePoint)
-CALLER = Codec[Caller](Caller)
-ENDING = Codec[Ending](Ending)
-INPUT = Codec[Input](Annotated[Input, Field(discriminator="kind")])
-MEMORY = Codec[Memory](Memory)
-MESSAGE = Codec[Message](Message)
-OUTCOME = Codec[Outcome](Outcome)
-TURN_STATE = Codec[TurnState](TurnState)
+@lru_cache(256)
+def _report(shape: str, field: str, fault: str, _: int) -> None:
+    log.error("A stored %s cannot be read: %s %s. A later release may have written it.", shape, fault, field)
+
+
+RESUME_POINT = Codec[ResumePoint](ResumePoint, lambda: NOWHERE)
+CALLER = Codec[Caller](Caller, lambda: NOBODY)
+ENDING = Codec[Ending](Ending, lambda: Ending("", UNREADABLE))
+INPUT = Codec[Input](Annotated[Input, Field(discriminator="kind")], lambda: UserMessage(LEFT_OUT.text))
+MEMORY = Codec[Memory](Memory, Memory)
+MESSAGE = Codec[Message](Message, lambda: LEFT_OUT)
+OUTCOME = Codec[Outcome](Outcome, lambda: Outcome("Its result cannot be read.", OUTCOME_UNKNOWN))
+TURN_STATE = Codec[TurnState](TurnState, TurnState)
 RUN = Codec[Run](Run)
 WAIT = Codec[Wait](Wait)
 AGENT_REQUEST = Codec[AgentRequest](AgentRequest)

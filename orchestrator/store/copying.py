@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from sqlalchemy import URL, Connection, Table, func, insert, literal, select, text
 
 from orchestrator.errors import SetupError
-from orchestrator.store.database import Database
+from orchestrator.store.database import BULK_SECONDS, Database
 from orchestrator.store.introspection import all_tables, existing_file, explained, name_of
 from orchestrator.store.schema import known_revisions, migrate, revision_of
 
@@ -21,9 +21,10 @@ def copy_store(source_url: URL, target_url: URL) -> dict[str, int]:
     with (
         _exclusive(source_url) as source,
         explained(f"Cannot copy to {name_of(target_url)}", "The SQLite store is unchanged."),
-        closing(Database(target_url)) as database,
+        closing(Database(target_url, BULK_SECONDS)) as database,
         database.engine.begin() as target,
     ):
+        database.begin(target, writing=True)
         _bring_up_to_date(target, target_url)
         _claim_empty(target, target_url, tables)
         return {table.name: _copy_table(source, target, table) for table in tables}

@@ -1,35 +1,53 @@
-"""Runs plain functions in transactions, off the event loop: one thread hop each, not one a statement."""
+"""Runs plain functions in transactions, off the event loop: one thread hop each, not one a statement.
+
+An error that time can mend is raised as `StoreUnavailable`, and logged here. Any other is raised as it is.
+"""
 
 import asyncio
+import logging
+import math
+import random
 import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from importlib import import_module
+from types import ModuleType
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy import URL, Connection, Engine, make_url
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from engines.ports import StoreUnavailable
 from orchestrator.errors import SetupError
 from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.store import StoreSettings
 
+log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
 RETRY_SECONDS = 60
-READ_ONLY_TRANSACTION = "25006"
-POSTGRES_CONNECTIONS = 8
-# Without these, a server that vanishes without closing its sockets holds a thread for a quarter of an hour.
-POSTGRES_TIMEOUTS = {
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 30000,
-}
-_OUTAGES = OperationalError, InterfaceError, PoolTimeout, sqlite3.OperationalError
+BULK_SECONDS = 3600
+QUEUE_SECONDS = 30
+"""How long work may wait for a thread."""
+FULL_SECONDS = 15
+"""How long the store is not ready after a write found no room."""
+LOG_AGAIN_SECONDS = 60
+LOCK_WAITERS = 2
+
+# PostgreSQL's SQLSTATEs and SQLite's names, or how they begin.
+_LOCKED = ("55P03", "40P01")
+_READ_ONLY = "25006"
+_FULL = ("53100", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
+_TEMPORARY = (
+    *("08", "40", "53", "57", "58"),  # connection, rollback, resources, operator intervention, system error
+    *("SQLITE_LOCKED", "SQLITE_NOMEM", "SQLITE_CANTOPEN", "SQLITE_PROTOCOL", _READ_ONLY, *_FULL),
+)
+
+
+class _Locked(Exception):
+    """Another transaction holds what this one needs."""
 
 
 def database_url(settings: CoreSettings) -> URL:
@@ -39,38 +57,55 @@ def database_url(settings: CoreSettings) -> URL:
 
 
 def parse_url(text: str, source: str = "AGENT_DATABASE_URL") -> URL:
+    if text.startswith("sqlite://"):
+        if make_url(text).database in (None, "", ":memory:"):
+            raise SetupError("AGENT_DATABASE_URL names no file. Write sqlite:///path/to/file.")
+        return make_url(text)
     try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
+        url: URL = _dialect("postgresql").parse(text)
+    except ValueError:
         raise SetupError(f"{source} is not a URL. Write postgresql://user:password@host/name.") from None
-    if url.drivername != "sqlite":
-        # The rest of the password would be looked up as a host, and quoted in the error.
-        if "@" in f"{url.host}{url.database}":
-            raise SetupError(f"{source} has an @ in its password. Write it as %40.")
-        return url.set(drivername="postgresql+psycopg")
-    if url.database in (None, "", ":memory:"):
-        raise SetupError("AGENT_DATABASE_URL names no file. Write sqlite:///path/to/file.")
+    # The rest of the password would be looked up as a host, and quoted in the error.
+    named = "".join(str(url.query.get(name, "")) for name in ("host", "port", "dbname"))
+    if "@" in named[1:] and text.count("@") > 1:
+        raise SetupError(f"{source} has an @ in its password. Write it as %40.")
     return url
 
 
+def take_time(connection: Connection) -> None:
+    """Lift the deadline from a transaction whose cost grows with the store, such as a migration."""
+    _dialect(connection.dialect.name).take_time(connection, BULK_SECONDS)
+
+
+def _dialect(name: str) -> ModuleType:
+    # A service on SQLite never loads PostgreSQL's driver.
+    return import_module(f"orchestrator.store.{'sqlite' if name == 'sqlite' else 'postgres'}")
+
+
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, timeout: float | None = None) -> None:
         self.url = url
         self.is_sqlite = url.drivername == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
-        # SQLite has one writer, and threads that queue for it sleep in steps of whole milliseconds.
-        self._threads = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store")
+        self._dialect = _dialect(url.drivername)
+        self._timeout = timeout or StoreSettings.load().agent_database_timeout_seconds
+        self.engine: Engine = self._dialect.build_engine(url, self._timeout)
+        self._threads = ThreadPoolExecutor(self._dialect.THREADS, "store")
+        self._lock_waiters = asyncio.Semaphore(LOCK_WAITERS)
+        self._outage = (-math.inf, "")
+        """When the database last left a thread waiting in vain, and the cause."""
+        self._full_at = -math.inf
+        self._logged_at = -math.inf
 
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._submit(lambda connection: work(connection, *args, **kwargs), writing=False)
+        return await self._run(lambda connection: work(connection, *args, **kwargs), writing=False)
 
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run `work` and commit. It runs again if it lost a race for a key, so it must only use the store."""
-        return await self._submit(lambda connection: work(connection, *args, **kwargs), writing=True)
+        """Run `work` and commit. It runs again if it lost a race, so it must only use the store."""
+        return await self._run(lambda connection: work(connection, *args, **kwargs), writing=True)
 
     async def write_with_retry(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -83,52 +118,80 @@ class Database:
             except StoreUnavailable:
                 if time.monotonic() > give_up_at:
                     raise
-                await asyncio.sleep(0.5)
+                await asyncio.sleep(random.uniform(0.25, 0.75))
+
+    async def is_ready(self) -> bool:
+        """Whether a turn could be stored now."""
+        await self.write(self._dialect.require_writable)
+        return time.monotonic() - self._full_at > FULL_SECONDS
+
+    def begin(self, connection: Connection, *, writing: bool) -> None:
+        """Begin a transaction, which neither driver does by itself."""
+        self._dialect.begin(connection, self._timeout, writing=writing)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         self.engine.dispose()
 
-    def _submit(self, work: Callable[[Connection], T], *, writing: bool) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work, writing)
+    async def _run(self, work: Callable[[Connection], T], *, writing: bool) -> T:
+        def submit() -> asyncio.Future[T]:
+            run = asyncio.get_running_loop().run_in_executor
+            return run(self._threads, self._transact, work, writing, time.monotonic())
 
-    def _transact(self, work: Callable[[Connection], T], writing: bool, retried: bool = False) -> T:
-        committing = False
+        try:
+            return await submit()
+        except _Locked:
+            give_up_at = time.monotonic() + self._timeout
+        while True:
+            # However many wait for a frozen process's locks, they take few of the threads.
+            async with self._lock_waiters:
+                if time.monotonic() > give_up_at:
+                    raise self._unavailable(f"a row stayed locked for {self._timeout:g} s")
+                try:
+                    return await submit()
+                except _Locked:
+                    pass
+
+    def _transact(
+        self, work: Callable[[Connection], T], writing: bool, queued_at: float, retried: bool = False
+    ) -> T:
+        # Each in the queue would otherwise wait out the same time-out, one after another.
+        if self._outage[0] > queued_at:
+            raise self._unavailable(self._outage[1])
+        if time.monotonic() - queued_at > QUEUE_SECONDS:
+            raise self._unavailable(f"no connection was free for {QUEUE_SECONDS} s")
+        connected = committing = False
         try:
             with self.engine.connect() as connection:
-                if self.is_sqlite:
-                    # A deferred transaction fails at its first write if another process has written.
-                    connection.connection.cursor().execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                connected = True
+                self.begin(connection, writing=writing)
                 result = work(connection)
                 committing = True
                 connection.commit()
                 return result
-        except (DBAPIError, PoolTimeout, sqlite3.OperationalError) as error:
-            stale = isinstance(error, DBAPIError) and error.connection_invalidated
-            if (stale or isinstance(error, IntegrityError)) and not (retried or committing):
-                return self._transact(work, writing, retried=True)
+        except (DBAPIError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
-            if demoted := getattr(cause, "sqlstate", None) == READ_ONLY_TRANSACTION:
+            code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", "")
+            said = str(cause).partition("\n")[0]
+            if lost := isinstance(error, DBAPIError) and error.connection_invalidated:
+                self._unavailable(said)
+            if (lost or isinstance(error, IntegrityError)) and not (retried or committing):
+                return self._transact(work, writing, queued_at, retried=True)
+            if code in _LOCKED:
+                raise _Locked from None
+            if code.startswith(_FULL):
+                self._full_at = time.monotonic()
+            if code == _READ_ONLY:
                 # After a failover, only a new connection reaches the new primary.
                 self.engine.dispose()
-            if demoted or isinstance(error, _OUTAGES):
-                raise StoreUnavailable(str(cause).partition("\n")[0]) from error
+            if unreachable := code == "SQLITE_BUSY" or not (connected or self.is_sqlite):
+                self._outage = time.monotonic(), said
+            if unreachable or lost or code.startswith(_TEMPORARY):
+                raise self._unavailable(said) from error
             raise
 
-
-def _sqlite_engine(url: URL) -> Engine:
-    Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 20, "isolation_level": None})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        # FULL, because an accepted turn must survive a power cut. Erased text is overwritten.
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    timeouts = {name: value for name, value in POSTGRES_TIMEOUTS.items() if name not in url.query}
-    return create_engine(url, hide_parameters=True, pool_size=POSTGRES_CONNECTIONS, connect_args=timeouts)
+    def _unavailable(self, cause: str) -> StoreUnavailable:
+        if time.monotonic() - self._logged_at > LOG_AGAIN_SECONDS:
+            self._logged_at = time.monotonic()
+            log.warning("The database is unavailable: %s", cause)
+        return StoreUnavailable(cause)

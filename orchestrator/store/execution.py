@@ -2,24 +2,23 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, bindparam, func, null, select, union_all, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, null, select, union_all, update
 
 from engines import clock
 from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.inputs import UserMessage
 from engines.loop.launching import RunUpdate
-from engines.loop.opening import frames_of
 from engines.loop.resting import Agenda, Move, Rest, cancelled_before_abandoning
 from engines.loop.runs import Run
-from engines.loop.tasks import TOP
 from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
 from orchestrator.store import queue, runs, tables, transcripts, waits
-from orchestrator.store.codec import CALLER, ENDING, INPUT, MEMORY, TURN_STATE
+from orchestrator.store.codec import ENDING, MEMORY, RUN, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.loading import turn_of, with_transcripts
 from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.tables import conversations, turns
 
@@ -83,20 +82,31 @@ class TurnStore:
         return await self._database.write(pause)
 
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]:
-        return await self._database.read(runs.updates, run_ids)
+        def read(connection: Connection) -> dict[str, RunUpdate]:
+            if len(found := runs.updates(connection, run_ids)) < len(run_ids):
+                _every_run(connection, tables.runs.c.id.in_(run_ids))
+            return found
 
-    async def record_decision(self, gate_request: GateRequest, decision: GateDecision) -> None:
+        return await self._database.read(read)
+
+    async def record_relaunch(self, run: Run, gate_request: GateRequest, decision: GateDecision) -> None:
         def record(connection: Connection) -> None:
             # After an erasure, the entry would bring the subject's name back.
             if queue.lock(connection, gate_request.conversation_id) is None:
                 raise Superseded
             self._journal.gate_decided(connection, gate_request, decision)
+            this = update(tables.runs).where(tables.runs.c.id == run.id)
+            connection.execute(this.values(body=RUN.dump(run)))
 
         await self._database.write(record)
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         def finish(connection: Connection) -> Run:
+            conversation = queue.lock(connection, run.conversation_id)
             runs.set_outcome(connection, run.id, outcome)
+            if conversation and (conversation.due_at or 0) > clock.now() + CHECK_ON_TURN_SECONDS:
+                # A later attempt at the step has paused for this run.
+                queue.mark_due(connection, run.conversation_id)
             if (stored := runs.get(connection, run.id)) is None:
                 raise Superseded
             return stored
@@ -110,7 +120,7 @@ class TurnStore:
                 tables.runs.c.saga_id == turn.saga_id,
             )
             awaited = [each.wait for each in _open_waits_of_saga(connection, turn)]
-            return runs.where(connection, *ours), [
+            return _every_run(connection, *ours), [
                 wait.tool for wait in awaited if wait.kind is not WaitKind.WAKE
             ]
 
@@ -125,6 +135,7 @@ class TurnStore:
         if conversation.active_turn:
             if turn := self._load(connection, conversation.active_turn, engine):
                 connection.execute(SET_CONVERSATION, change)
+                turn.interrupted = True
             return turn or Rest(None)
         if conversation.engine != engine:
             return Rest(None)
@@ -137,14 +148,14 @@ class TurnStore:
             return agenda.rest()
         start = {"key": conversation_id, "first": first, "status": RUNNING, "engine": engine}
         row = connection.execute(_START, start | {"revision": queue.new_revision()}).one()
-        turn = self._turn(row, conversation)
+        turn = turn_of(row, conversation, self._limits)
         if isinstance(turn.input, UserMessage) and (keep := turn.input.keep_through) is not None:
             turn.memory = transcripts.branch(
                 connection, self._journal, conversation_id, turn.memory, keep, first
             )
             change["memory"] = MEMORY.dump(turn.memory)
         connection.execute(SET_CONVERSATION, change | {"active_turn": turn.id})
-        return _with_transcripts(connection, turn)
+        return with_transcripts(connection, turn)
 
     def _abandon(self, connection: Connection, conversation: AnyRow, now: float) -> Rest:
         if conversation.status != ABANDONED:
@@ -159,27 +170,7 @@ class TurnStore:
 
     def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
-        return _with_transcripts(connection, self._turn(row, row)) if row else None
-
-    def _turn(self, row: AnyRow, conversation: AnyRow) -> Turn:
-        return Turn(
-            id=row.id,
-            conversation_id=row.conversation_id,
-            session_id=conversation.session_id,
-            number=row.number,
-            engine=row.engine,
-            saga_id=row.saga_id,
-            caller=CALLER.load(row.caller),
-            input=INPUT.load(row.input),
-            limits=self._limits,
-            silence_deadline=conversation.silence_deadline,
-            memory=MEMORY.load(conversation.memory),
-            progress=TURN_STATE.load(row.progress) if row.progress else TurnState(),
-            cancel_requested=row.cancel_requested,
-            revision=row.revision,
-            trace=row.trace,
-            accepted_at=row.created_at,
-        )
+        return with_transcripts(connection, turn_of(row, row, self._limits)) if row else None
 
     def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
         writes, now = turn.writes, clock.now()
@@ -236,11 +227,10 @@ def _revision(connection: Connection, turn: Turn) -> int | None:
     return revision
 
 
-def _with_transcripts(connection: Connection, turn: Turn) -> Turn:
-    for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
-        start = turn.memory.folded if frame == TOP else 0
-        turn.transcripts[frame] = transcripts.read(connection, turn.conversation_id, frame, start)
-    return turn
+def _every_run(connection: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
+    """Raises for a run that cannot be read, which fails its turn. Other readers leave it out."""
+    query = select(tables.runs).where(*conditions).order_by(tables.runs.c.started_at)
+    return [runs.from_row(row) for row in connection.execute(query)]
 
 
 def _open_waits_of_saga(connection: Connection, turn: Turn) -> list[waits.StoredWait]:

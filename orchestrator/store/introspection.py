@@ -28,7 +28,8 @@ def name_of(url: URL) -> str:
     """The database's name for a person, without the user, the password or the query."""
     if url.drivername == "sqlite":
         return f"SQLite at {url.database}"
-    return f"PostgreSQL at {url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
+    host, port, name = (url.query.get(key) for key in ("host", "port", "dbname"))
+    return f"PostgreSQL at {host or 'localhost'}:{port or 5432}/{name or ''}"
 
 
 def existing_file(url: URL) -> Path:

@@ -4,6 +4,7 @@ from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from engines import clock
 from orchestrator.store import queue
+from orchestrator.store.database import take_time
 from orchestrator.store.execution import CHECK_ON_RUNS_SECONDS
 from orchestrator.store.queue import ABANDONED, OPEN
 from orchestrator.store.tables import conversations, turns
@@ -40,11 +41,15 @@ def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) ->
     pause = (now - conversations.c.updated_at) / 2
     again_at = now + case((pause < soonest, soonest), (pause > latest, latest), else_=pause)
     still_due = conversations.c.id.in_(ids), conversations.c.due_at <= cutoff
-    connection.execute(update(conversations).where(*still_due).values(engine=engine, due_at=again_at))
+    # To wait for one that a frozen process has locked would hold up all the others.
+    free = select(conversations.c.id).where(*still_due).with_for_update(key_share=True, skip_locked=True)
+    claimed = update(conversations).where(conversations.c.id.in_(free.correlate(None)))
+    connection.execute(claimed.values(engine=engine, due_at=again_at))
 
 
 def adopt(connection: Connection, engine: str) -> int:
     """Make every open conversation `engine`'s, and make it and each turn in flight due."""
+    take_time(connection)
     others = conversations.c.engine != engine, conversations.c.status == OPEN
     due = clock.now() - 2
     adopted = connection.execute(
@@ -83,10 +88,12 @@ def some_of(connection: Connection, subject: str, most: int) -> list[str]:
 
 
 def erase(connection: Connection, conversation_id: str) -> None:
+    take_time(connection)
     connection.execute(delete(conversations).where(conversations.c.id == conversation_id))
 
 
 def erase_abandoned(connection: Connection, silent_before: float, most: int) -> int:
+    take_time(connection)
     old = conversations.c.status == ABANDONED, conversations.c.silence_deadline < silent_before
     some = select(conversations.c.id).where(conversations.c.due_at.is_(None), *old).limit(most)
     return connection.execute(delete(conversations).where(conversations.c.id.in_(some), *old)).rowcount

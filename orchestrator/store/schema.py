@@ -9,6 +9,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
+from orchestrator.store.database import take_time
+
 log = logging.getLogger(__name__)
 
 MIGRATION_LOCK = 0x6F72_6368_0001
@@ -31,6 +33,7 @@ def revision_of(connection: Connection) -> str | None:
 
 def migrate(connection: Connection) -> None:
     """Migrate the database. If several processes do so at once, one migrates and the others wait."""
+    take_time(connection)
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
     current = revision_of(connection)

@@ -1,0 +1,118 @@
+"""Connections to PostgreSQL: the URLs that name one, and a deadline on every wait for it."""
+
+import re
+from typing import Any, Self, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+T = TypeVar("T")
+
+DRIVER = "postgresql+psycopg"
+THREADS = 8
+LOCK_SECONDS = 0.25
+"""How long a thread waits for a lock. A longer wait is made off the threads, so that others get them."""
+DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30000}
+
+
+class TimedConnection(psycopg.Connection):
+    """A connection that closes itself if the server has not answered within `deadline` seconds.
+
+    TCP's keep-alives are not enough, since a proxy can acknowledge bytes and pass none on.
+    """
+
+    deadline: float
+
+    @classmethod
+    def open(cls, url: URL, deadline: float, **more: Any) -> Self:
+        given: dict[str, Any] = {**DEFAULTS, **url.query, "password": url.password, **more}
+        connection = cls.connect(**given, autocommit=True)
+        connection.deadline = deadline
+        return connection
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or self.deadline)
+        except psycopg.errors._WaitTimeout:
+            self.pgconn.finish()
+            raise psycopg.OperationalError(f"no answer within {self.deadline:g} s") from None
+
+
+def parse(text: str) -> URL:
+    """Read a URL or connection string into a URL whose query has libpq's parameters, or raise ValueError."""
+    found = _as_libpq_reads(text) or _as_sqlalchemy_reads(text)
+    password = found.pop("password", None)
+    return URL.create(DRIVER, password=password, query={name: str(value) for name, value in found.items()})
+
+
+def _as_libpq_reads(text: str) -> dict[str, Any]:
+    """Nothing if libpq refuses the text, or would misread one of the forms that only SQLAlchemy knows."""
+    try:
+        found = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?://", "postgresql://", text))
+    except psycopg.ProgrammingError:
+        return {}
+    slash_in_password = re.match(r"[^/]+://[^/@]*:[^/@]*/[^?]*@", text)
+    port_in_host = re.search(r"[?&]host=[^&:]+:\d+(&|$)", text) or len(re.findall("[?&]host=", text)) > 1
+    plus_as_space = "-c+" in str(found.get("options"))
+    return {} if slash_in_password or port_in_host or plus_as_space else found or {"dbname": ""}
+
+
+def _as_sqlalchemy_reads(text: str) -> dict[str, Any]:
+    try:
+        url = make_url(text).set(drivername=DRIVER)
+        return dict(url.get_dialect()().create_connect_args(url)[1])
+    except ArgumentError as error:
+        raise ValueError from error
+
+
+def build_engine(url: URL, timeout: float) -> Engine:
+    engine = create_engine(f"{DRIVER}://", hide_parameters=True, pool_size=THREADS)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_: object, __: object, ___: object, given: dict[str, Any]) -> TimedConnection:
+        # A little later than the server's own time-out, which leaves the connection usable.
+        connection = TimedConnection.open(url, timeout + 0.5, **given)
+        if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+            connection.execute(f"SET statement_timeout = {timeout * 1000:.0f}")
+        else:  # A pooler, which may give each transaction another session.
+            connection.prepare_threshold = None
+        return connection
+
+    return engine
+
+
+def begin(connection: Connection, timeout: float, *, writing: bool) -> None:
+    """Begin a transaction that holds no lock for long, even if this process freezes in it."""
+    driver = _driver(connection)
+    driver.deadline = timeout + 0.5
+    # Each statement of a read would get a snapshot of its own anyway.
+    if writing:
+        _set(connection, "BEGIN", lock=LOCK_SECONDS, idle=timeout / 2, whole=timeout)
+
+
+def require_writable(connection: Connection) -> None:
+    """Fail as a write would on a replica, or on a managed server that has run out of disk."""
+    connection.exec_driver_sql("DELETE FROM conversations WHERE false")
+
+
+def take_time(connection: Connection, seconds: float) -> None:
+    _driver(connection).deadline = seconds
+    _set(connection, f"SET LOCAL statement_timeout = {seconds * 1000:.0f}", lock=0, idle=None, whole=0)
+
+
+def _set(connection: Connection, first: str, lock: float, idle: float | None, whole: float) -> None:
+    limits = {"lock_timeout": lock, "idle_in_transaction_session_timeout": idle}
+    # This also ends a client that froze part-way through a statement, which does not count as idle.
+    if (connection.dialect.server_version_info or ()) >= (17,):
+        limits["transaction_timeout"] = whole
+    sets = [f"SET LOCAL {name} = {value * 1000:.0f}" for name, value in limits.items() if value is not None]
+    connection.exec_driver_sql("; ".join([first, *sets]))
+
+
+def _driver(connection: Connection) -> TimedConnection:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, TimedConnection)
+    return driver
