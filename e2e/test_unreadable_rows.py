@@ -35,7 +35,8 @@ def change(stack, statement, *values):
 
 
 def conversation_id(stack, session):
-    return stack.customer.get(f"/conversations/{session}")["id"]
+    with contextlib.closing(sqlite3.connect(stack.data_dir / "orchestrator.sqlite")) as store:
+        return store.execute("SELECT id FROM conversations WHERE session_id = ?", [session]).fetchone()[0]
 
 
 def check_it_can_be_read_and_erased(stack, session):

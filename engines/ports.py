@@ -43,8 +43,10 @@ class Store(Protocol):
 
     async def updates(self, run_ids: list[str]) -> dict[str, RunUpdate]: ...
 
-    async def record_relaunch(self, run: Run, gate_request: GateRequest, decision: GateDecision) -> None:
-        """Record the gate's decision on a run that is to start again, and its count of launches."""
+    async def record_relaunch(
+        self, known: Run, run: Run, gate_request: GateRequest, decision: GateDecision
+    ) -> None:
+        """Before a relaunch, record the decision, and replace `known` with `run` or raise `Superseded`."""
 
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         """Store the outcome unless there is one, and return the run as stored."""

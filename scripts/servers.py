@@ -84,6 +84,9 @@ def temporal_command(port: int, database: Path, ui_port: int | None = None) -> l
         *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=10000"),
         *("--dynamic-config-value", "system.enableActivityEagerExecution=true"),
         *("--dynamic-config-value", "frontend.enableServerVersionCheck=false"),
+        # Or it hands tasks to a silent worker for a minute, each of which then has to time out.
+        *("--dynamic-config-value", 'frontend.keepAliveTime="3s"'),
+        *("--dynamic-config-value", 'frontend.keepAliveTimeout="3s"'),
         *("--log-level", "error"),
     ]
 

@@ -66,3 +66,5 @@ class AgentRequest:
     """The question, or the tool's input."""
     tool: str = ""
     call_id: str = ""
+    deadline: float | None = None
+    """When the run's time is up, whether or not it has had its answer."""

@@ -144,7 +144,7 @@ class ToolCaller:
         async with self._alone() if again.launches == interruptions.MAX_LAUNCHES else nullcontext():
             gate_request = launching.gate_request_for(turn, task)
             decision = await self._gate.check(gate_request)
-            await self._store.record_relaunch(again, gate_request, decision)
+            await self._store.record_relaunch(run, again, gate_request, decision)
             if not isinstance(decision, Permit) or decision.launcher != run.launcher:
                 return launching.refusal_to_relaunch(decision, found)
             return await self._launcher.launch(decision, replace(again, place=self._place))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from engines import background, clock
 from engines.engine import AgentGraphLike
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import maintenance
+from orchestrator.store import erasures, maintenance
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -99,5 +99,5 @@ class Sweep:
 
 
 async def enforce_retention(database: Database, seconds: float) -> None:
-    while await database.write(maintenance.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
+    while await database.write(erasures.erase_abandoned, clock.now() - seconds, BATCH) == BATCH:
         pass

@@ -89,10 +89,14 @@ class TurnStore:
 
         return await self._database.read(read)
 
-    async def record_relaunch(self, run: Run, gate_request: GateRequest, decision: GateDecision) -> None:
+    async def record_relaunch(
+        self, known: Run, run: Run, gate_request: GateRequest, decision: GateDecision
+    ) -> None:
         def record(connection: Connection) -> None:
             # After an erasure, the entry would bring the subject's name back.
             if queue.lock(connection, gate_request.conversation_id) is None:
+                raise Superseded
+            if runs.get(connection, run.id) != known:  # Another attempt has started it, or ended it.
                 raise Superseded
             self._journal.gate_decided(connection, gate_request, decision)
             this = update(tables.runs).where(tables.runs.c.id == run.id)

@@ -5,8 +5,7 @@ import logging
 from sqlalchemy import Connection
 
 from engines.loop.inputs import Input, Resumption, RunEvent
-from engines.loop.opening import frames_of
-from engines.loop.tasks import TOP, Frame
+from engines.loop.tasks import Frame
 from engines.loop.turn import Limits, Turn, TurnState
 from engines.loop.values import Message
 from orchestrator.store import transcripts
@@ -46,11 +45,8 @@ def turn_of(row: AnyRow, conversation: AnyRow, limits: Limits) -> Turn:
 
 
 def with_transcripts(connection: Connection, turn: Turn) -> Turn:
-    for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
-        start = turn.memory.folded if frame == TOP else 0
-        turn.transcripts[frame] = _whole_rounds(
-            transcripts.read(connection, turn.conversation_id, frame, start)
-        )
+    for messages in transcripts.load(connection, turn).transcripts.values():
+        _leave_out_broken_rounds(messages)
     return turn
 
 
@@ -60,7 +56,7 @@ def _leads_somewhere(given: Input) -> bool:
     return not (isinstance(given, RunEvent) and given.bookmark == NOWHERE)
 
 
-def _whole_rounds(messages: list[Message]) -> list[Message]:
+def _leave_out_broken_rounds(messages: list[Message]) -> None:
     """Leave out the round around an unreadable message, since models refuse a call without its result."""
     for unreadable in [at for at, message in enumerate(messages) if message is LEFT_OUT]:
         first, last = unreadable, unreadable + 1
@@ -70,4 +66,3 @@ def _whole_rounds(messages: list[Message]) -> list[Message]:
         while last < len(messages) and messages[last].role == "tool":
             last += 1
         messages[first:last] = [LEFT_OUT] * (last - first)
-    return messages

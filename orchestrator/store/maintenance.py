@@ -1,12 +1,12 @@
 """Finds overdue work, moves conversations between engines, and erases them."""
 
-from sqlalchemy import Connection, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, func, select, update
 
 from engines import clock
 from orchestrator.store import queue
 from orchestrator.store.database import take_time
 from orchestrator.store.execution import CHECK_ON_RUNS_SECONDS
-from orchestrator.store.queue import ABANDONED, OPEN
+from orchestrator.store.queue import OPEN
 from orchestrator.store.tables import conversations, turns
 
 TELL_AGAIN_SECONDS = (3.0, 30.0)
@@ -85,15 +85,3 @@ def some_of(connection: Connection, subject: str, most: int) -> list[str]:
     """Some of a subject's conversations. Sorting them all for each batch would take quadratic time."""
     query = select(conversations.c.id).where(conversations.c.subject == subject).limit(most)
     return list(connection.scalars(query))
-
-
-def erase(connection: Connection, conversation_id: str) -> None:
-    take_time(connection)
-    connection.execute(delete(conversations).where(conversations.c.id == conversation_id))
-
-
-def erase_abandoned(connection: Connection, silent_before: float, most: int) -> int:
-    take_time(connection)
-    old = conversations.c.status == ABANDONED, conversations.c.silence_deadline < silent_before
-    some = select(conversations.c.id).where(conversations.c.due_at.is_(None), *old).limit(most)
-    return connection.execute(delete(conversations).where(conversations.c.id.in_(some), *old)).rowcount
