@@ -1,8 +1,11 @@
 """A model that fails is tried again, by one layer, and the user reads nothing twice."""
 
+import json
+
 import openai
 import pytest
 
+from e2e.harness.catalog import agent, count_tool, manifest
 from e2e.harness.replies import Call, Fail, Refuse, Reply
 from e2e.harness.waiting import unique
 
@@ -18,6 +21,54 @@ def test_a_model_call_gets_five_attempts(stack):
     assert stack.customer.chat(f"Go {recovers}") == "At last."
     assert "after 5 attempts" in stack.customer.ask(f"Go {never}")["error"]
     assert len(never.requests) == 5
+
+
+@pytest.fixture(scope="module")
+def booking(stack):
+    """A tool that can be undone, and an agent that calls it in JSON."""
+    server = {"provider": "openai-compatible", "baseUrl": stack.model.url, "toolCalling": "json"}
+    stack.add(
+        count_tool("reserve", compensatedBy="unreserve"),
+        count_tool("reserve-later", compensatedBy="unreserve", approval="always"),
+        count_tool("unreserve", allowedRoles=[], parameters={"type": "object"}),
+        manifest("Model", "in-json", **server),
+        agent("in-json", agentPrompt="Reserve.", modelRef="in-json", toolRefs=["reserve"]),
+    )
+
+
+@pytest.mark.parametrize("nothing", ["", " \n"])
+def test_a_model_that_says_nothing_after_its_work_keeps_that_work(stack, booking, nothing):
+    session, label = unique(), unique()
+    script = stack.model.script(Call("reserve", label=label), nothing, "Bye.")
+
+    assert stack.customer.ask(f"Go {script}", session)["status"] == "succeeded"
+
+    assert (len(stack.runs(label)), stack.runs(tool="unreserve")) == (1, [])
+    assert stack.customer.chat("Thanks.", session) == "Bye."
+
+
+def test_it_may_say_nothing_after_an_approval_too(stack, booking):
+    session, label = unique(), unique()
+    script = stack.model.script(Call("reserve-later", label=label), lambda _: "")
+    stack.customer.chat(f"Go {script}", session)
+
+    assert stack.customer.ask("yes", session)["status"] == "succeeded"
+    assert (len(stack.runs(label)), stack.runs(tool="unreserve")) == (1, [])
+
+
+@pytest.mark.parametrize("nothing", ["", '{"answer": ""}'])
+def test_it_may_say_nothing_in_json_too(stack, booking, nothing):
+    label = unique()
+    script = stack.model.script(
+        json.dumps({"tool": "reserve", "arguments": {"label": label}}), lambda _: nothing
+    )
+
+    assert not stack.customer.complete(f"Go {script}", model="in-json").choices[0].message.content
+    assert (len(stack.runs(label)), stack.runs(tool="unreserve")) == (1, [])
+
+
+def test_saying_nothing_to_a_new_message_is_tried_again(stack):
+    assert stack.customer.chat(f"Go {stack.model.script('', 'Hello.')}") == "Hello."
 
 
 def test_retry_after_is_honoured(stack):

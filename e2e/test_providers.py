@@ -239,6 +239,24 @@ def test_a_reply_that_breaks_off_runs_no_call(stack, provider):
     assert stack.runs(label) == []
 
 
+@pytest.mark.parametrize("name", ["openai", "anthropic", "bedrock", "groq", "deepseek"])
+def test_an_empty_object_before_the_arguments_is_no_call_of_its_own(stack, everyone, name):
+    label, before = unique(), len(stack.runs())
+    script = everyone[name].script(Call("count-python", "{}" + json.dumps({"label": label})), "Counted.")
+
+    assert everyone[name].chat(stack.customer, f"Count. {script}") == "Counted."
+    assert [run["arguments"] for run in stack.runs()[before:]] == [{"label": label}]
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic", "google", "bedrock", "kimi", "mistral"])
+def test_it_may_say_nothing_after_a_tool_and_the_conversation_goes_on(stack, everyone, name):
+    session, script = unique(), everyone[name].script(Call("count-python", label=unique()), "", "Bye.")
+
+    assert not everyone[name].chat(stack.customer, f"Count. {script}", session)
+    assert everyone[name].chat(stack.customer, "Thanks.", session) == "Bye."
+    assert len(script.requests) == 3
+
+
 def test_usage_is_what_the_provider_counted_and_the_prefix_is_cached(stack, provider):
     script = provider.script(Call("count-python", label=unique()), "Counted.")
 

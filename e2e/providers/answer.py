@@ -39,6 +39,8 @@ class ToolCall:
 
     @property
     def fragments(self):
+        if self.arguments.startswith("{}{"):  # Some servers send an empty object first.
+            return ["{}", self.arguments[2:]]
         size = len(self.arguments) // 3 + 1
         return [self.arguments[start : start + size] for start in range(0, len(self.arguments), size)]
 

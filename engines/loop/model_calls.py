@@ -43,6 +43,8 @@ def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
         agent=turn.frame.agent,
         # Not the conversation: a client that resends its history begins a new one with each request.
         cache_key=derive_id("cache", turn.caller.subject, turn.frame.agent),
+        # A model that has done the work may have nothing to add, and a failure would undo that work.
+        may_be_empty=not _is_untouched(turn) or any(last.role == "tool" for last in turn.transcript[-1:]),
     )
 
 
@@ -66,7 +68,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
         turn.say("" if reply.calls and structured.is_wanted(turn) else message.text)
         progress.truncated = reply.truncated
     if not reply.calls:
-        rounds.answer(turn, message)
+        rounds.answer(turn, message if message.text.strip() else replace(message, content=""))
         return None
     frame.reply = message
     frame.tasks = [
@@ -100,8 +102,12 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
     turn.fail(error.code, error.detail + tries + tried)
     # A message that the model refuses would otherwise fail every later turn too.
-    untouched = isinstance(turn.input, UserMessage) and not progress.model_calls
-    progress.retract = untouched and not (error.retryable or error.code == OUT_OF_QUOTA)
+    progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
+
+
+def _is_untouched(turn: Turn) -> bool:
+    """Whether the turn is a new message that the model has not yet acted on."""
+    return isinstance(turn.input, UserMessage) and not turn.progress.model_calls
 
 
 def _message_of(turn: Turn, prompt: Prompt, reply: Reply) -> Message:

@@ -2,6 +2,7 @@
 
 import json
 
+from engines.loop.context import NO_ANSWER
 from engines.loop.turn import Repair, Turn
 from engines.loop.values import Message, Reply, storable
 
@@ -26,7 +27,7 @@ def repair_messages(turn: Turn) -> tuple[Message, ...]:
     if (repair := turn.progress.repair) is None:
         return ()
     request = f"That answer cannot be used: {repair.fault}. Give it again, corrected, as JSON alone."
-    return Message("assistant", repair.answer), Message("user", request)
+    return Message("assistant", repair.answer.strip() or NO_ANSWER), Message("user", request)
 
 
 def refuse(turn: Turn, reply: Reply) -> bool:

@@ -182,6 +182,8 @@ class Prompt:
     """The agent that asks, for the accounts."""
     cache_key: str = ""
     """A key that prompts share if they are likely to begin alike. Empty if this one is not worth caching."""
+    may_be_empty: bool = False
+    """Whether a reply with no text and no call is an answer. If not, it is a failure."""
 
 
 @dataclass(frozen=True, slots=True)

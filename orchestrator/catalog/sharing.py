@@ -8,7 +8,8 @@ from pathlib import Path
 
 _SHARE_NOTHING = frozenset(sys.stdlib_module_names) | {
     *("orchestrator", "bridge", "pydantic", "typing_extensions", "yaml"),
-    *("langchain", "langchain_core", "aiohttp", "httpx", "requests"),
+    *("langchain", "langchain_core", "langchain_openai", "langchain_anthropic", "openai", "anthropic"),
+    *("aiohttp", "httpx", "requests"),
 }
 """Common imports that keep no client, lock or pool of their own."""
 

@@ -27,6 +27,9 @@ _owner: ContextVar["UserThreads"] = ContextVar("owner")
 class LoopBlocked(Exception):
     """The work was not started, because its loop is blocked and has kept a call past its deadline."""
 
+    def __init__(self) -> None:
+        super().__init__("async code is blocking the event loop that it needs")
+
 
 @dataclass(eq=False)
 class UserLoop:

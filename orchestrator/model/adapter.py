@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from engines.loop.values import CONTEXT_TOO_LONG, Call, Prompt, Reply, ToolSpec, Usage
+from engines.loop.values import CONTEXT_TOO_LONG, Call, ModelError, Prompt, Reply, ToolSpec, Usage
 from engines.ports import Listener, ignore
-from orchestrator.model import history, options, schemas
+from orchestrator.model import history, options, schemas, wire
 from orchestrator.model.failures import ErrorTranslator, MalformedResponseError, refusal_in
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.reply_builder import ReplyBuilder
@@ -27,7 +27,7 @@ class LangChainModel:
         self._errors = ErrorTranslator(provider.secrets, provider.source, provider.endpoint)
         self._max_reply_chars = max_reply_chars
         self._learned = LearnedWorkarounds(provider.source, provider.workarounds)
-        self._bound = ToolsCache(self._bind)
+        self._bound = ToolsCache(self._bind, provider.code.threads.call)
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         """Ask the model. A refusal that names its cause is fixed at once, each cause once, in one attempt."""
@@ -44,8 +44,12 @@ class LangChainModel:
             try:
                 reply = await self._attempt(shown, request, builder)
             except Exception as error:
-                failure = self._errors.translate(error, {Workaround.NO_REASONING_WITH_TOOLS} in tried)
-                refusal = "" if builder.chars else refusal_in(error, failure)
+                explain = partial(self._explain, error, {Workaround.NO_REASONING_WITH_TOOLS} in tried)
+                # An error's text is code too.
+                failure, refusal = (
+                    await provider.code.threads.call(explain) if provider.endpoint.factory else explain()
+                )
+                refusal = "" if builder.chars else refusal
             else:
                 self._learned.learn(tried, wanted, has_tools)
                 return _with_own_names(reply) if renames else reply
@@ -55,6 +59,13 @@ class LangChainModel:
                 # Raised out here so that it has no context: engines persist those, and that may hold the key.
                 raise failure
             tried.append(changes)
+
+    def _explain(self, error: Exception, needs_responses: bool) -> tuple[ModelError, str]:
+        try:
+            failure = self._errors.translate(error, needs_responses)
+            return failure, refusal_in(error, failure)
+        except (Exception, SystemExit):  # Its `__str__` failed, or a field is not what its name suggests.
+            return self._errors.translate(RuntimeError(type(error).__name__)), ""
 
     def _request(self, prompt: Prompt, changes: frozenset[Change]) -> Request:
         provider, choice = self._provider, prompt.options.get("tool_choice")
@@ -82,12 +93,14 @@ class LangChainModel:
 
     async def _attempt(self, prompt: Prompt, request: Request, builder: ReplyBuilder) -> Reply:
         provider, given = self._provider, request.options
+        provider.code.check_room()
         choice = (given.get("tool_choice"), given.get("parallel_tool_calls"))
         chat = await self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
         rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
-        async with aclosing(provider.stream(chat, rest)) as chunks:
-            async for chunk in chunks:
-                builder.add(chunk)
+        with wire.watching(self._max_reply_chars):
+            async with aclosing(provider.stream(chat, rest)) as chunks:
+                async for chunk in chunks:
+                    builder.add(chunk)
         if provider.gives_finish_reason and not builder.is_finished:
             raise MalformedResponseError("was cut off before its end")
         return builder.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)

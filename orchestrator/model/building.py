@@ -20,7 +20,7 @@ from orchestrator.model import providers
 from orchestrator.model.adapter import LangChainModel
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.factory import load_chat_models
-from orchestrator.model.failures import redact
+from orchestrator.model.failures import malformed, redact
 from orchestrator.model.json_calling import JsonCalling
 from orchestrator.model.prices import Pricing, pricing_of
 from orchestrator.model.providers.base import Provider
@@ -66,7 +66,11 @@ class ReadyModel:
             error.billed = error.billed and self._accounted(prompt, error.billed)
             raise
         self.has_answered = True
-        return await _with_format_checked(prompt, self._accounted(prompt, reply))
+        reply = self._accounted(prompt, reply)
+        # A limit that was spent on reasoning leaves no text, and would be spent again on a retry.
+        if not (reply.calls or reply.text.strip() or reply.truncated or prompt.may_be_empty):
+            raise malformed("is empty", reply)
+        return await _with_format_checked(prompt, reply)
 
     async def close(self) -> None:
         await self.provider.close()

@@ -1,13 +1,22 @@
 """Joins streamed fragments into calls. Servers omit, repeat and reuse both ids and indexes."""
 
+import json
+import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from pydantic_core import from_json
 
 from engines.loop.values import Call
 from orchestrator.model.failures import MalformedResponseError
+
+MAX_PARTIAL_CALLS = 4096
+UNFINISHED = "{"
+"""The arguments of a call that the model did not finish. It does not run, and the model is told why."""
+
+_DECODER = json.JSONDecoder()
+_SPACE = re.compile(r"\s*")
 
 
 def new_call_id() -> str:
@@ -25,17 +34,14 @@ def is_json_object(text: str) -> bool:
 class _PartialCall:
     id: str
     name: str
+    index: int | None
     pieces: list[str] = field(default_factory=list)
-    follows: "_PartialCall | None" = None
-    """The call that had the same id, index and name, so that this may only be its repetition."""
 
     @property
-    def arguments(self) -> str:
-        return "".join(self.pieces).strip() or "{}"
-
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json_object(self.arguments)
+    def whole(self) -> str:
+        """Its arguments if they are a whole object, and otherwise empty."""
+        ends = self.pieces and self.pieces[-1].rstrip().endswith("}")
+        return text if ends and is_json_object(text := _final_version("".join(self.pieces))) else ""
 
 
 class CallJoiner:
@@ -45,15 +51,18 @@ class CallJoiner:
 
     def add(self, index: int | None, call_id: str, name: str, arguments: str) -> None:
         call = self._latest.get(call_id if index is None else index)
+        if call and call.id != call_id:
+            call = self._latest.get(call_id, call)
         if call is None and self._calls and (not name or (index is None and not call_id)):
             last = self._calls[-1]
             # Under a new index, a fragment without a name may yet be a call whose name comes later.
-            call = last if index is None or not (call_id or last.is_complete) else None
+            call = last if index is None or not (call_id or last.whole) else None
 
-        if call is None or _names_another(call, call_id, name):
-            call = self._begin(_PartialCall(call_id, name))
-        elif arguments.startswith("{") and call.is_complete:
-            call = self._begin(_PartialCall(call_id, call.name, follows=call))
+        if call is None or _names_another(call, call_id, name, arguments):
+            if len(self._calls) >= MAX_PARTIAL_CALLS:
+                raise MalformedResponseError(f"begins more than {MAX_PARTIAL_CALLS} calls")
+            call = _PartialCall(call_id, name, index)
+            self._calls.append(call)
         else:
             call.id = call.id or call_id
             if name != call.name:
@@ -65,32 +74,84 @@ class CallJoiner:
         if call_id:
             self._latest[call_id] = call
 
-    def calls(self, earlier_ids: Iterable[str], *, cut: bool = False) -> tuple[Call, ...]:
-        """The joined calls, each with an id that no other call in the conversation has."""
-        if not self._calls:
-            return ()
-        taken, calls = {"", *earlier_ids}, []
+    def calls(
+        self, earlier_ids: Iterable[str], is_unfinished: Callable[[str, str], bool]
+    ) -> tuple[Call, ...]:
+        """The joined calls, each once, and with an id that no other call in the conversation has.
+
+        `is_unfinished` tells from a call's name and arguments whether more of them may have been to come.
+        """
+        versions: dict[tuple[str, object], set[str]] = {}
+        written = []
         for call in self._calls:
-            if call.follows and call.follows.arguments == call.arguments:
-                continue  # Some servers close by sending the whole call again, and it must not run twice.
             if not call.name:
                 if call.pieces or call.id:
                     raise MalformedResponseError("calls a tool without naming it")
                 continue
+            arguments = _final_version("".join(call.pieces))
+            meaning, twins = (
+                _meaning(arguments),
+                versions.setdefault((call.name, call.id or call.index), set()),
+            )
+            # Some servers close by sending the whole call again, and it must not run twice.
+            if meaning not in twins:
+                twins.add(meaning)
+                written.append((call, arguments, meaning, twins))
+        taken, calls = {"", *earlier_ids} if written else set(), []
+        for call, arguments, meaning, twins in written:
+            if meaning == "{}" and len(twins) > 1:
+                continue  # It only announced its twin.
             call_id = new_call_id() if call.id in taken else call.id
             taken.add(call_id)
             # Cut before its arguments, a call must not pass for one that has none.
-            unwritten = cut and call is self._calls[-1] and not call.pieces
-            calls.append(Call(call_id, call.name, "{" if unwritten else call.arguments))
+            unfinished = meaning == "{}" and is_unfinished(call.name, arguments)
+            calls.append(Call(call_id, call.name, UNFINISHED if unfinished else arguments or "{}"))
         return tuple(calls)
 
-    def _begin(self, call: _PartialCall) -> _PartialCall:
-        self._calls.append(call)
-        return call
 
-
-def _names_another(call: _PartialCall, call_id: str, name: str) -> bool:
+def _names_another(call: _PartialCall, call_id: str, name: str, arguments: str) -> bool:
     if not (name and call.name):
         return False
-    other_id = bool(call_id and call.id and call_id != call.id)
-    return other_id or (name != call.name and bool(call.pieces))
+    if (call_id and call.id and call_id != call.id) or (name != call.name and call.pieces):
+        return True
+    # With no id and no index, only its name tells that a second call begins.
+    return (
+        not call.id
+        and call.index is None
+        and arguments.lstrip()[:1] in ("", "{")
+        and _meaning(call.whole) != "{}"
+    )
+
+
+def _final_version(text: str) -> str:
+    """One call's arguments. A server may send `{}` first, or the object again, whole or grown.
+
+    Objects that disagree, or whose last is unfinished, stay side by side. That is no JSON, so nothing runs.
+    """
+    text = text.strip()
+    version, known, position = text, dict[str, object](), 0
+    while position < len(text):
+        try:
+            value, end = _DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            return text
+        if not isinstance(value, dict):
+            return text
+        if value or not known:
+            if _spelt({name: value[name] for name in known if name in value}) != _spelt(known):
+                return text
+            version, known = text[position:end], value
+        position = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+    return version
+
+
+def _meaning(arguments: str) -> str:
+    """The same text for the same arguments, however they are spelt."""
+    try:
+        return _spelt(json.loads(arguments or "{}"))
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def _spelt(value: object) -> str:
+    return json.dumps(value, sort_keys=True)

@@ -33,7 +33,7 @@ def load_chat_models(endpoint: Endpoint) -> list[tuple[BaseChatModel, Endpoint]]
             _importer.load(endpoint.folder, reference) if endpoint.folder else pkgutil.resolve_name(reference)
         )
         made = found() if callable(found) and not isinstance(found, Runnable) else found
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # In its own thread, so none is a signal or a cancel.
         cause = redact(f"{type(error).__name__}: {error}", secrets_in_environment())
         raise SetupError(f"{endpoint.source}: cannot load {reference}: {cause}") from None
     first, *others = _unwrapped(made, endpoint)

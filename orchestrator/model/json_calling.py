@@ -63,8 +63,8 @@ class JsonCalling:
                 on_text(reply.text)
             return reply
         text = "".join(texts)
-        if not (reply.truncated or (decoder.ended and text.strip())):
-            raise malformed("is empty" if decoder.ended else "was cut off before its end", reply)
+        if not (reply.truncated or decoder.ended):
+            raise malformed("was cut off before its end", reply)
         return replace(reply, text=text)
 
 
@@ -121,10 +121,12 @@ def _read_whole(reply: Reply) -> Reply:
         case {"tool": str(name)} if name:
             arguments = json.dumps(value.get("arguments", {}), ensure_ascii=False)
             return replace(reply, text="", calls=(Call(new_call_id(), name, arguments),))
-        case {"answer": answer} if answer not in ("", None):
+        case {"answer": None}:
+            return replace(reply, text="")
+        case {"answer": answer}:
             text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
             return replace(reply, text=text)
-    if reply.truncated:
+    if reply.truncated or not reply.text.strip():
         return replace(reply, text="")
     fault = "is not the JSON that was asked for. Check that the server supports `response_format`"
     raise malformed(fault, reply)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +12,7 @@ from engines.ports import Listener, ignore
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
+from orchestrator.catalog.threads import LoopBlocked, UserThreads
 from orchestrator.errors import SetupError
 from orchestrator.model import endpoints
 from orchestrator.model.endpoints import Endpoint
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT = ""
+BUILD_SECONDS = 120
+CLOSE_SECONDS = 2
 NO_MODEL = (
     "No model is configured. Set OPENAI_API_KEY to use OpenAI, OPENAI_BASE_URL to use another "
     "chat-completions server, or AGENT_MODEL to a Model of the catalog or to one such as anthropic:NAME."
@@ -66,7 +69,7 @@ class Models:
         self._summary = self._named_by("AGENT_SUMMARY_MODEL", summary) if summary else None
         self._built: dict[str, tuple[Model | None, list[ReadyModel]]] = {}
         self._open: list[ReadyModel] = []
-        self._building = asyncio.Lock()
+        self._building: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._choices: tuple[Catalog, ModelChoices] | None = None
 
     @property
@@ -89,8 +92,11 @@ class Models:
                 log.warning("%s", error)
 
     async def close(self) -> None:
-        for model in self._open:
-            await model.close()
+        for building in self._building.values():
+            building.cancel()
+        with suppress(TimeoutError, LoopBlocked):
+            async with asyncio.timeout(CLOSE_SECONDS):
+                await asyncio.gather(*(model.close() for model in self._open))
 
     def choices(self) -> ModelChoices:
         catalog = self._catalog
@@ -129,14 +135,27 @@ class Models:
 
     async def ready(self, name: str) -> "list[ReadyModel]":
         manifest = self._catalog.models.get(name)
-        if not self._is_built(name, manifest):
-            async with self._building:
-                if not self._is_built(name, manifest):
-                    # In a thread, since a provider's package takes seconds to import.
-                    built = await asyncio.to_thread(self._build, self._endpoint(name, manifest))
-                    self._built[name], self._choices = (manifest, built), None
-                    self._open += built
+        while not self._is_built(name, manifest):
+            if (key := (name, repr(manifest))) not in self._building:
+                self._building[key] = asyncio.create_task(self._set_up(name, manifest))
+            building = self._building[key]
+            # One attempt at a time, which no caller cancels: a factory that hangs keeps a single thread.
+            await asyncio.wait([building], timeout=BUILD_SECONDS)
+            if not building.done():
+                source = self._endpoint(name, manifest).source
+                raise SetupError(f"{source}: the model was not set up within {BUILD_SECONDS} s.")
+            building.result()
+            manifest = self._catalog.models.get(name)
         return self._built[name][1]
+
+    async def _set_up(self, name: str, manifest: Model | None) -> None:
+        try:
+            # In a thread, since a provider's package takes seconds to import, and a factory may take longer.
+            built = await UserThreads().call(self._build, self._endpoint(name, manifest))
+            self._built[name], self._choices = (manifest, built), None
+            self._open += built
+        finally:
+            del self._building[name, repr(manifest)]
 
     @property
     def _catalog(self) -> Catalog:

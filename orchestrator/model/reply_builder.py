@@ -1,6 +1,7 @@
 """Gathers a LangChain model's chunks into a reply, with its reasoning and the state to give back."""
 
 import json
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -10,7 +11,7 @@ from engines.loop.relay import BREAK
 from engines.loop.values import Json, Prompt, ProviderState, Reply, Usage
 from engines.ports import Listener
 from orchestrator.model import state
-from orchestrator.model.calls import CallJoiner
+from orchestrator.model.calls import UNFINISHED, CallJoiner
 from orchestrator.model.failures import ContentRefusedError, MalformedResponseError
 
 # The first is LangChain's own word for the end, where a package gives it.
@@ -24,6 +25,10 @@ _CUT = {
     "model_context_window_exceeded",
     "model_length",
 }
+_WHOLE = {"stop", "tool_call", "tool_calls", "tool_use", "function_call", "end_turn", "stop_sequence"}
+_WHOLE |= {"completed", "complete", "eos", "eos_token"}
+UNSTATED = "unstated"
+"""The finish of a stream that closed without a reason, as a proxy closes one that it has lost."""
 _NOT_STATE = {"function_call", "tool_calls", "parsed", "refusal", "audio", "reasoning_content"}
 _MAX_TOKENS = 2**40
 
@@ -56,9 +61,11 @@ class ReplyBuilder:
             blocks = [block for block in content if isinstance(block, dict)]
             reasoning = "".join(map(_reasoning_in, blocks))
             self._refusal += [str(block.get("refusal")) for block in blocks if block.get("type") == "refusal"]
+        if metadata := chunk.response_metadata:
+            self._add_metadata(metadata)
         if chunk.additional_kwargs:
             reasoning = self._add_extras(chunk.additional_kwargs) or reasoning
-        for part in _fragments(chunk):
+        for part in _fragments(chunk, cut=self._finish in _CUT):
             name, arguments = part.get("name") or "", part.get("args") or ""
             self._calls.add(part.get("index"), part.get("id") or "", name, arguments)
             self.chars += len(name) + len(arguments)
@@ -69,8 +76,6 @@ class ReplyBuilder:
             )
         if chunk.usage_metadata:
             self._counts += _usage_in(dict(chunk.usage_metadata))
-        if metadata := chunk.response_metadata:
-            self._add_metadata(metadata)
         if reasoning:
             self._reasoning.append(reasoning)
             self._on_reasoning(reasoning)
@@ -97,14 +102,24 @@ class ReplyBuilder:
         if self._finish == "error":
             raise MalformedResponseError("ended in an error")
         text, cut = "".join(self._texts), self._finish in _CUT
-        calls = self._calls.calls((call.id for message in prompt.messages for call in message.calls), cut=cut)
-        # A limit that was spent on reasoning leaves no text, and would be spent again on a retry.
-        if not (calls or text.strip() or cut):
-            raise MalformedResponseError("is empty")
+        earlier_ids = (call.id for message in prompt.messages for call in message.calls)
+        calls = self._calls.calls(earlier_ids, partial(self._is_unfinished, prompt))
+        if not (calls or text.strip() or cut or self._finish in {"", UNSTATED, *_WHOLE}):
+            raise MalformedResponseError(f"is empty, and ended with {self._finish[:50]!r}")
         # Reasoning that was cut short has no signature, or nothing after it, and would be refused.
-        data = self._state() if calls or not cut else ""
+        data = self._state() if calls or (text.strip() and not cut) else ""
         kept = ProviderState(model, data, restart) if data or calls or restart else None
         return Reply(text, calls, self.usage, cut, "".join(self._reasoning), kept)
+
+    def _is_unfinished(self, prompt: Prompt, name: str, arguments: str) -> bool:
+        """Whether a call that has no arguments so far may have been about to get some."""
+        if self._finish in _WHOLE:
+            return False
+        # Many LangChain models never give a reason, and there `{}` has to count as written.
+        if not self._finish and arguments:
+            return False
+        takes_none = any(tool.name == name and not tool.parameters.get("properties") for tool in prompt.tools)
+        return self._finish in _CUT or not takes_none
 
     def _add_extras(self, extras: Json) -> str:
         if refusal := extras.get("refusal"):
@@ -170,9 +185,11 @@ def _within(count: int, most: int) -> int:
     return max(0, min(count, most))
 
 
-def _fragments(chunk: AIMessage) -> list[Any]:
+def _fragments(chunk: AIMessage, *, cut: bool) -> list[Any]:
     if isinstance(chunk, AIMessageChunk):
         return chunk.tool_call_chunks
     # A model that cannot stream gives one whole message.
     calls: list[Any] = [{**call, "args": json.dumps(call["args"])} for call in chunk.tool_calls]
+    if cut and calls and not chunk.invalid_tool_calls:
+        calls[-1]["args"] = UNFINISHED  # LangChain and providers close an object that was cut short.
     return [{**call, "index": index} for index, call in enumerate(calls + chunk.invalid_tool_calls)]

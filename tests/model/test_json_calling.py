@@ -93,7 +93,10 @@ async def test_an_answer_cut_at_the_token_limit_is_kept(upstream):
     assert (reply.text, reply.truncated) == ("Once upon", True)
 
 
-@pytest.mark.parametrize("written", ["Sure!", '{"answer": ""}', '{"answer": "Hi', '{"tool": 3}', "[]"])
+@pytest.mark.parametrize(
+    "written",
+    ["Sure!", '{"answer": ""}', '{"tool": "a"}{"tool": "a"}', '{"answer": "Hi', '{"tool": 3}', "[]"],
+)
 async def test_a_reply_outside_the_schema_is_nonsense(upstream, written):
     upstream.says(upstream.delta(content=written))
     assert (await upstream.failure(tools=TOOLS, **JSON_MODE)).code == "model_nonsense"

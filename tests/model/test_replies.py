@@ -80,6 +80,13 @@ QUIRKS = {
     "equal calls": ([(0, "x", "f", A), (1, "y", "f", A)], [("f", A), ("f", A)]),
     "head repeated": ([(0, "x", "f", A[:3]), (0, "x", "f", A[3:]), (0, "x", "f", "")], [("f", A)]),
     "whole repeated": ([(0, "x", "f", A[:3]), (0, None, None, A[3:]), (0, "x", "f", A)], [("f", A)]),
+    "{} first": ([(0, "x", "f", "{}"), (0, None, None, A)], [("f", A)]),
+    "{} first, head repeated": ([(0, "x", "f", "{}"), (0, "x", "f", A)], [("f", A)]),
+    "{} first, no ids": ([(0, None, "f", "{}"), (0, None, "f", A)], [("f", A)]),
+    "{} last": ([(0, "x", "f", A), (0, None, None, "{}")], [("f", A)]),
+    "grown": ([(0, "x", "f", A), (0, "x", "f", '{"id":"a","n":1}')], [("f", '{"id":"a","n":1}')]),
+    "two versions": ([(0, "x", "f", A), (0, "x", "f", B)], [("f", A + B)]),
+    "one index, by id": ([(0, "x", "f", ""), (0, "y", "f", ""), (0, "x", None, A), (0, "y", None, B)], TWO),
     "split id": ([(0, "ca", "f", ""), (0, "ll", None, A)], [("f", A)]),
     "split name": ([(0, "x", "lo", ""), (0, None, "ok", ""), (0, None, None, A)], [("look", A)]),
     "index counts fragments": (

@@ -1,13 +1,9 @@
 """The base class of providers. It also serves a LangChain model of which nothing is known."""
 
-import asyncio
 import hashlib
 import json
-import threading
-from collections.abc import AsyncGenerator, Generator, Mapping
-from contextlib import closing, suppress
-from contextvars import copy_context
-from functools import cached_property
+from collections.abc import AsyncGenerator, Mapping
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self, cast
 
 from langchain_core.language_models import LanguageModelInput
@@ -18,9 +14,10 @@ from pydantic import SecretStr
 from yarl import URL
 
 from engines.loop.values import Json, Message, Prompt, ToolSpec
-from orchestrator.model import state
+from orchestrator.model import state, wire
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import secrets_in_environment
+from orchestrator.model.model_code import ModelCode
 from orchestrator.model.options import SPELLINGS, within_profile, without
 from orchestrator.model.workarounds import Request, Workaround
 
@@ -47,6 +44,8 @@ class Provider:
         self.endpoint = endpoint
         self.options = dict(endpoint.options)
         self.profile: Mapping[str, Any] = chat.profile or {}
+        self.code = ModelCode(endpoint)
+        wire.watch(chat)
 
     @classmethod
     def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
@@ -141,7 +140,9 @@ class Provider:
     def stream(self, chat: Chat, request: Request) -> AsyncGenerator[AIMessage, None]:
         messages, keywords, kind = self.messages(request), self.keywords(request), type(self.chat)
         if kind._astream is BaseChatModel._astream and kind._agenerate is BaseChatModel._agenerate:
-            return _in_a_thread(cast(Generator[AIMessage, None, None], chat.stream(messages, **keywords)))
+            return self.code.stream(partial(chat.stream, messages, **keywords))
+        if self.endpoint.factory:
+            return self.code.astream(partial(chat.astream, messages, **keywords))
         return cast(AsyncGenerator[AIMessage, None], chat.astream(messages, **keywords))
 
 
@@ -156,31 +157,3 @@ def _langchain_form(message: Message) -> Any:
         return AIMessage(**state.load(message), tool_calls=calls)
     more = {"tool_call_id": message.call_id} if message.role == "tool" else {}
     return {"role": message.role, "content": message.content, **more}
-
-
-async def _in_a_thread(chunks: Generator[AIMessage, None, None]) -> AsyncGenerator[AIMessage, None]:
-    """Stream in a thread of its own. A few slow replies would take all of the loop's shared threads."""
-    loop, abandoned = asyncio.get_running_loop(), threading.Event()
-    arrived: asyncio.Queue[AIMessage | Exception | None] = asyncio.Queue()
-
-    def pump() -> None:
-        ending = None
-        try:
-            with closing(chunks):
-                for chunk in chunks:
-                    if abandoned.is_set():
-                        return
-                    loop.call_soon_threadsafe(arrived.put_nowait, chunk)
-        except Exception as error:
-            ending = error
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(arrived.put_nowait, ending)
-
-    threading.Thread(target=copy_context().run, args=[pump], daemon=True).start()
-    try:
-        while (item := await arrived.get()) is not None:
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        abandoned.set()

@@ -29,7 +29,8 @@ class Google(Provider):
         return cls(chat, endpoint)
 
     async def close(self) -> None:
-        await cast(ChatGoogleGenerativeAI, self.chat).aclose()
+        close = cast(ChatGoogleGenerativeAI, self.chat).aclose
+        await (self.code.call_async(close) if self.endpoint.factory else close())
 
     def defaults(self, prompt: Prompt) -> Json:
         return {"show_reasoning": self.profile.get("reasoning_output", True) or None}

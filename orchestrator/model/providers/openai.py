@@ -1,13 +1,18 @@
 """OpenAI's Responses API, at OpenAI and at Azure."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any, Self, cast
 
 from langchain_core.language_models.chat_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
+from pydantic_core import from_json
 
 from engines.loop.values import Json, Prompt, ToolSpec
 from orchestrator.errors import SetupError
+from orchestrator.model import wire
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.options import COMMON, OURS, without
 from orchestrator.model.providers.base import Chat, Provider, functions
@@ -84,6 +89,21 @@ class OpenAI(Provider):
             keywords["extra_body"] = {**more, "temperature": options["temperature"]}
         return keywords | {"extra_headers": {**keywords.get("extra_headers", {}), **trace_headers()}}
 
+    async def stream(self, chat: Chat, request: Request) -> AsyncGenerator[AIMessage, None]:
+        """Stream a reply, but take its calls from the finished response, and not from their fragments."""
+        previews: list[ToolCallChunk] = []
+        async with aclosing(super().stream(chat, request)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, AIMessageChunk) and chunk.tool_call_chunks:
+                    previews += chunk.tool_call_chunks
+                    chunk = chunk.model_copy(update={"tool_call_chunks": []})
+                yield chunk
+        if previews:
+            # Given to the constructor, each fragment would be parsed as partial JSON.
+            yield AIMessageChunk(content="").model_copy(
+                update={"tool_call_chunks": _finished_calls() or previews}
+            )
+
 
 class Azure(OpenAI):
     name = "azure"
@@ -108,3 +128,15 @@ class Azure(OpenAI):
             given["azure_ad_token"] = None
         chat = AzureChatOpenAI(model=endpoint.model, **given, **_SHARED)
         return cls(chat, replace(endpoint, options=without(endpoint.options, "api_version")))
+
+
+def _finished_calls() -> list[ToolCallChunk]:
+    """The calls in the stream's last event, which LangChain does not pass on. A gateway may omit them."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        items = from_json(wire.current.get().last_event[5:])["response"]["output"]
+        return [
+            ToolCallChunk(index=index, id=item["call_id"], name=item["name"], args=item["arguments"])
+            for index, item in enumerate(items)
+            if item["type"] == "function_call"
+        ]
+    return []

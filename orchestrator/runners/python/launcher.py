@@ -91,11 +91,11 @@ class PythonLauncher(InProcessLauncher):
             loop = await self._loop_of(number, folder, tool.python, threads)
             try:
                 result = await threads.call_on(loop, result, due)
-            except LoopBlocked:
+            except LoopBlocked as error:
                 # A call that has begun in a thread cannot move, and an installed module has no second copy.
                 if target.is_async and modules.importer.is_in(folder, tool.python):
                     return await self._call_in(number + 1, tool, folder, given, run, due)
-                return _stuck(run, "an async tool is blocking the event loop that it needs")
+                return _stuck(run, str(error))
         if isinstance(result, Returned):
             return await self._results.success(run, result.text, is_string=result.is_string)
         return await self._failure(run, "tool_failed", result)

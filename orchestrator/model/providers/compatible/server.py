@@ -14,6 +14,7 @@ from yarl import URL
 from orchestrator.http_client import authorization, proxy_for
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.failures import MalformedResponseError, ModelHTTPError
+from orchestrator.model.wire import Lines
 from orchestrator.settings.model import OPENAI_URL
 from orchestrator.trace_context import trace_headers
 
@@ -22,6 +23,7 @@ DONE: Any = object()
 
 OLLAMA_PORT = 11434
 _MAX_ERROR_BYTES = 1024 * 1024
+_MAX_LIST_BYTES = 16 * 1024 * 1024
 
 
 class ModelServer:
@@ -38,8 +40,7 @@ class ModelServer:
         self._completions = (base / "chat/completions").with_query(given.query)
         self._models = (base / "models").with_query(given.query)
         self.known_name = endpoint.model
-        # JSON spends up to 12 bytes on a character.
-        self._max_bytes = 12 * max_reply_chars + 65536
+        self._max_reply_chars = max_reply_chars
         # Not the session's default headers: aiohttp would show those to a proxy too.
         self._headers = {"Content-Type": "application/json"} | authorization(base if key else given, key)
 
@@ -63,7 +64,7 @@ class ModelServer:
         if self.known_name is None:
             async with self._session.get(self._models, headers=self._headers, allow_redirects=False) as got:
                 await _raise_for_status(got)
-                match _parse(await _read(got, self._max_bytes + _MAX_ERROR_BYTES)):
+                match _parse(await _read(got, _MAX_LIST_BYTES)):
                     case {"data": [{"id": str(name)}, *_]}:
                         self.known_name = name
                     case _:
@@ -74,24 +75,18 @@ class ModelServer:
         """The stream's events, as many at a time as have arrived. A plain answer is one event."""
         async with await self._post(body) as response:
             await _raise_for_status(response)
+            lines = Lines(self._max_reply_chars)
             if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
-                yield [_parse(await _read(response, self._max_bytes)), DONE]
+                yield [_parse(await _read(response, lines.max_line)), DONE]
                 return
-            unfinished = bytearray()
             while data := await _next_bytes(response):
-                unfinished += data
-                if b"\n" not in data:
-                    if len(unfinished) > self._max_bytes:
-                        raise MalformedResponseError(f"has a line of more than {self._max_bytes} bytes")
-                    continue
-                *lines, unfinished = unfinished.split(b"\n")
-                events = _events(lines)
+                events = _events(lines.feed(data))
                 yield events
                 if DONE in events:
                     await _drain(response)
                     return
             with suppress(MalformedResponseError):  # Half a line: the missing finish will tell.
-                yield _events([unfinished])
+                yield _events([lines.unfinished])
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         """Send the request, and again if the server closed a kept connection as we reused it."""
@@ -135,8 +130,13 @@ def failure_in(answer: Any, status: int | None = None, headers: Any = None) -> M
 
 
 def _events(lines: list[bytearray]) -> list[Any]:
-    payloads = (line[5:].strip() for line in lines if line.startswith(b"data:"))
-    return [DONE if payload == b"[DONE]" else _parse(payload) for payload in payloads if payload]
+    events: list[Any] = []
+    for payload in (line[5:].strip() for line in lines if line.startswith(b"data:")):
+        if payload == b"[DONE]":
+            return [*events, DONE]
+        if payload:
+            events.append(_parse(payload))
+    return events
 
 
 def _parse(data: bytes | bytearray) -> Any:

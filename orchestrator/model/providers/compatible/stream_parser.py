@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from engines.loop.values import Json
 from orchestrator.model.failures import MalformedResponseError
 from orchestrator.model.providers.compatible.server import DONE, failure_in
+from orchestrator.model.reply_builder import UNSTATED
 
 _PLAIN = {"role", "content"}
 
@@ -59,7 +60,7 @@ class StreamParser:
 
     def _read(self, event: Any, texts: list[str], fragments: list[ToolCallChunk]) -> None:
         if event is DONE:
-            self._finish = self._finish or "stop"
+            self._finish = self._finish or UNSTATED
             return
         if (event[0] if isinstance(event, list) else event).get("error"):
             raise failure_in(event)
@@ -72,6 +73,8 @@ class StreamParser:
             # Kimi and Groq have places of their own for it.
             if usage := choice.get("usage") or (event.get("x_groq") or {}).get("usage"):
                 self._usage = _usage(usage)
+        elif "delta" not in choice and choice.get("message"):
+            self._finish = self._finish or "stop"
         delta = choice.get("delta") or choice.get("message") or {}
         if content := delta.get("content"):
             if isinstance(content, str):
