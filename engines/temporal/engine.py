@@ -11,7 +11,7 @@ from engines import background
 from engines.engine import AgentGraphLike, EngineContext
 from engines.position import Position
 from engines.temporal import search
-from engines.temporal.connection import CHECK_SECONDS, RPC_TIMEOUT, check, connect
+from engines.temporal.connection import CHECK_SECONDS, RPC_TIMEOUT, check, connect, explain
 from engines.temporal.settings import TemporalSettings
 from engines.temporal.worker import NAME, build_worker
 from engines.temporal.workflow import HEARTBEAT_TIMEOUT, ConversationWorkflow, Start
@@ -123,5 +123,4 @@ class TemporalEngine(AgentGraphLike):
 
     def _outage(self, error: Exception) -> background.Outage:
         where = f"Temporal at {self._settings.temporal_address} (TEMPORAL_ADDRESS)"
-        cause = "It does not answer." if isinstance(error, TimeoutError) else repr(error)
-        return background.Outage(f"{where} is not usable; turns wait for it. {cause}")
+        return background.Outage(f"{where} is not usable; turns wait for it. {explain(error)}")

@@ -7,7 +7,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from engines import clock
-from engines.temporal.connection import RPC_TIMEOUT, check, connect
+from engines.temporal.connection import RPC_TIMEOUT, check, connect, explain
 
 STALE_SECONDS = 90
 """An idle worker polls anew each minute. The server lists a dead one for five."""
@@ -28,13 +28,9 @@ async def workers(address: str, namespace: str, task_queue: str) -> dict[str, fl
         await check(client)
         workflows = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
         steps = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY)
-    except RPCError as error:
-        kind = NoSuchNamespace if error.status is RPCStatusCode.NOT_FOUND else Unusable
-        raise kind(error.message) from None
-    except TimeoutError:
-        raise Unusable(f"no answer within {RPC_TIMEOUT.seconds} s") from None
-    except (RuntimeError, OSError, ValueError) as error:
-        raise Unusable(str(error)) from None
+    except (RPCError, RuntimeError, TimeoutError) as error:
+        missing = isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND
+        raise (NoSuchNamespace if missing else Unusable)(explain(error)) from None
     ages = {name: min(workflows[name], steps[name]) for name in sorted(workflows.keys() & steps.keys())}
     return {name: age for name, age in ages.items() if age < STALE_SECONDS}
 
