@@ -5,69 +5,31 @@ and sends what was buffered during an outage long after it mattered.
 """
 
 import asyncio
+import itertools
 import logging
+import random
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from nats.aio.client import DEFAULT_MAX_PAYLOAD_SIZE, Client
+from nats.aio.client import DEFAULT_MAX_PAYLOAD_SIZE
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import ConnectionClosedError, MaxPayloadError
-from nats.errors import Error as NatsError
 
+from bridge.connection import CONNECTION_ERRORS, FLUSH_SECONDS, Connection, publishing
+from bridge.login import Server, read_credentials, servers_in
 from bridge.protocol import SendResult
 
 log = logging.getLogger(__name__)
 
-CONNECTION_ERRORS = (NatsError, OSError, TimeoutError)
 RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 2
-_PING_SECONDS = 2
-"""A connection is given up when two pings in a row go unanswered: after 4 to 6 s of silence."""
-_FLUSH_SECONDS = 5
-_CLOSE_SECONDS = 1
-_MAX_UNSENT_BYTES = 16 * 1024 * 1024
 _OUTBOX_MESSAGES = 10_000
+_MAX_LOGGED_CAUSES = 10
 _NO_RESPONDERS = "503"
-
-
-@dataclass(frozen=True, slots=True)
-class Connection:
-    """One NATS client, for use inside `bridge/`. It is never reopened."""
-
-    client: Client = field(default_factory=Client)
-    closed: asyncio.Event = field(default_factory=asyncio.Event)
-
-    @property
-    def backed_up(self) -> bool:
-        return self.client.pending_data_size > _MAX_UNSENT_BYTES
-
-    async def flush(self, seconds: float = _FLUSH_SECONDS) -> None:
-        """Return once the server has handled everything sent so far."""
-        async with asyncio.timeout(seconds):
-            # The library writes its ping ahead of buffered commands, so only a second one follows them.
-            await self.client.flush()
-            await self.client.flush()
-        if not self.client.is_connected:
-            raise ConnectionClosedError
-
-    async def close(self) -> None:
-        # A client that never reached a server has no writer to close.
-        with suppress(*CONNECTION_ERRORS, AttributeError):
-            async with asyncio.timeout(_CLOSE_SECONDS):
-                await self.client.close()
-        # The library would keep the socket until a silent server had read all that was written to it.
-        with suppress(AttributeError):
-            self.client._transport._bare_io_writer.transport.abort()  # type: ignore[union-attr]
-        self.closed.set()
-
-    async def lasts(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.closed.wait()
-        return self.client.is_connected
 
 
 @dataclass(eq=False, slots=True)
@@ -87,17 +49,23 @@ class _Listener:
 
 
 class Broker:
-    """The connection to the servers in `url`, which commas separate. Entering does not wait for one."""
+    """The connection to the servers in `url`, which commas separate. Entering does not wait for one.
 
-    def __init__(self, url: str) -> None:
-        self._servers = [server.strip() for server in url.split(",")]
+    `credentials` is a folder that `bridge.login` reads. If it cannot, this raises `BadCredentials`.
+    """
+
+    def __init__(self, url: str, credentials: Path | None = None) -> None:
+        read_credentials(credentials)
+        urls = url.split(",")
+        self._servers = list(servers_in(",".join(random.sample(urls, len(urls)))))
+        self._credentials = credentials
         self._connection: Connection | None = None
         self._opened = asyncio.Event()
         self._listeners: set[_Listener] = set()
         self._outbox: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue(_OUTBOX_MESSAGES)
         self._tasks: list[asyncio.Task[None]] = []
         self._closing = False
-        self._last_error = ""
+        self._logged: set[str] = set()
         self.max_payload = DEFAULT_MAX_PAYLOAD_SIZE
         """The size limit of the last server reached, since an answer is sized during an outage too."""
 
@@ -145,6 +113,7 @@ class Broker:
         if self._connection is None or not self.connected or self._connection.backed_up:
             return SendResult.UNHEARD
         connection, client = self._connection, self._connection.client
+        connection.denied.pop(publishing(subject), None)
         try:
             # The server tells a request's sender at once if there is no subscriber. Nobody need reply.
             inbox = await client.subscribe(client.new_inbox())
@@ -158,11 +127,13 @@ class Broker:
             return SendResult.TOO_LARGE
         except CONNECTION_ERRORS:
             return SendResult.UNKNOWN
-        return SendResult.UNHEARD if headers and headers.get("Status") == _NO_RESPONDERS else SendResult.HEARD
+        if publishing(subject) in connection.denied or (headers and headers.get("Status") == _NO_RESPONDERS):
+            return SendResult.UNHEARD
+        return SendResult.HEARD
 
     @asynccontextmanager
     async def listen(
-        self, subject: str, callback: Callable[[bytes], None], confirm_seconds: float = _FLUSH_SECONDS
+        self, subject: str, callback: Callable[[bytes], None], confirm_seconds: float = FLUSH_SECONDS
     ) -> AsyncIterator[None]:
         """Subscribe, now if the broker is up, and again on every new connection."""
         listener = _Listener(subject, callback)
@@ -188,49 +159,36 @@ class Broker:
             self._outbox.task_done()
 
     async def _stay_connected(self) -> None:
-        retry = RETRY_SECONDS
+        retry, servers = RETRY_SECONDS, itertools.cycle(self._servers)
         while not self._closing:
-            connection = Connection()
+            connection, server = Connection(), next(servers)
             try:
-                await self._connect(connection)
+                await self._connect(connection, server)
                 while await connection.lasts(1):
                     retry = RETRY_SECONDS
-                await self._log_error(connection.client.last_error or ConnectionClosedError())
+                self._log_error(connection.client.last_error or ConnectionClosedError())
             except CONNECTION_ERRORS as error:
-                await self._log_error(error)
+                self._log_error(error)
             finally:
                 self._connection = None
                 await connection.close()
             await asyncio.sleep(retry)
-            retry = min(retry * 2, _LONGEST_RETRY_SECONDS)
+            if server is self._servers[-1]:
+                retry = min(retry * 2, _LONGEST_RETRY_SECONDS)
 
-    async def _connect(self, connection: Connection) -> None:
-        async def on_close() -> None:
-            connection.closed.set()
-
-        await connection.client.connect(
-            self._servers,
-            allow_reconnect=False,
-            max_reconnect_attempts=-1,
-            reconnect_time_wait=1,
-            ping_interval=_PING_SECONDS,
-            # With no limits, the library never blocks a writer, its own pings among them. We have our own.
-            pending_size=0,
-            flusher_queue_size=0,
-            error_cb=self._log_error,
-            closed_cb=on_close,
-        )
+    async def _connect(self, connection: Connection, server: Server) -> None:
+        await connection.open(server, self._credentials, self._log_error)
         self._connection, self.max_payload = connection, connection.client.max_payload
         for listener in list(self._listeners):
             if listener in self._listeners:
                 await listener.subscribe(connection)
         self._opened.set()
-        if self._last_error:
+        if self._logged:
             log.info("Connected to NATS.")
-        self._last_error = ""
+        self._logged.clear()
 
-    async def _log_error(self, error: Exception) -> None:
+    def _log_error(self, error: Exception) -> None:
         cause = str(error) or type(error).__name__
-        if cause != self._last_error and not self._closing:
+        if cause not in self._logged and len(self._logged) < _MAX_LOGGED_CAUSES and not self._closing:
             log.warning("Trouble with NATS: %s. Trying on.", cause)
-        self._last_error = cause
+            self._logged.add(cause)

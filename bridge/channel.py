@@ -7,42 +7,33 @@ whichever has stored it first, takes a message off the stream. So a handler must
 import asyncio
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import NotJSMessageError
-from nats.js import api
 from nats.js.errors import NotFoundError
 
-from bridge.broker import CONNECTION_ERRORS, RETRY_SECONDS, Broker, Connection
-from bridge.protocol import SendResult, callback_subject, down_subject, up_subject
+from bridge.broker import RETRY_SECONDS, Broker
+from bridge.connection import CONNECTION_ERRORS, Connection, publishing, subscribing
+from bridge.permissions import NOBODY, denials, try_permissions
+from bridge.protocol import CANCELS, SendResult, callback_subject, down_subject, up_subject
+from bridge.stream import MAX_BACKLOG, Stream
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[str, bytes], Awaitable[None]]
 """A handler takes a run's id and one message. If it raises, the message is delivered again."""
 
-_REDELIVERY_SECONDS = 3
 _RECHECK_SECONDS = 10
 _API_SECONDS = 2
 _BIND_ATTEMPTS = 3
 _STORE_ATTEMPTS = 30
 _TEMPORARILY_UNAVAILABLE = 10008
-_MAX_BACKLOG = 65_536
-"""The most messages of one run that may wait in this process."""
-
-
-@dataclass(frozen=True, slots=True)
-class Stream:
-    name: str
-    consumer: str
-    """The installation's name, so that two which share a broker do not take each other's messages."""
-    max_age_seconds: float
+_MAX_BACKLOG_BYTES = 64 * 1024 * 1024
 
 
 class Channel:
@@ -52,6 +43,7 @@ class Channel:
         self._stream = stream
         self._subjects = [up_subject(prefix, "*"), callback_subject("*")]
         self._queues: dict[str, deque[Msg]] = {}
+        self._bytes: Counter[str] = Counter()
         self._overflowing: set[str] = set()
         self._queued: set[int] = set()
         """The stream's sequence numbers of the messages in the queues."""
@@ -74,11 +66,11 @@ class Channel:
         return self._broker.max_payload
 
     async def ready(self) -> bool:
-        """Whether we are listening, and the broker answers now."""
+        """Whether we are listening, and the broker answers now and has denied us nothing."""
         with suppress(*CONNECTION_ERRORS):
             if connection := self._connection:
                 await connection.flush()
-                return True
+                return not denials(connection)
         return False
 
     @asynccontextmanager
@@ -138,36 +130,47 @@ class Channel:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _subscribe(self, connection: Connection, receive: Callable[[Msg], Awaitable[None]]) -> None:
-        client = connection.client
-        deliveries = f"orchestrator.runs.{self._stream.consumer}"
-        await client.subscribe(deliveries, cb=receive)
+        client, down = connection.client, down_subject(self._prefix, NOBODY)
+        await client.subscribe(self._stream.deliveries, cb=receive)
         plain: list[Subscription] = []
         while True:
             # Checked again and again: JetStream can start late, and a stream can be deleted.
-            self.durable = await self._bind(connection, deliveries)
+            self.durable = await self._bind(connection)
             if not self.durable and not plain:
                 plain = [await client.subscribe(subject, cb=receive) for subject in self._subjects]
             while self.durable and plain:
                 await plain.pop().unsubscribe()
-            if self._connection is None:
-                await connection.flush()
+            listened_to = [self._stream.deliveries] if self.durable else self._subjects
+            if self._connection is None or denials(connection):
+                await self._check_permissions(connection, listened_to)
+            if connection.denied.keys() & {publishing(down), *map(subscribing, listened_to)}:
+                self._connection = None
+            elif self._connection is None:
                 self._connection, self._since = connection, time.time()
             if not await connection.lasts(_RECHECK_SECONDS):
                 return
 
-    async def _bind(self, connection: Connection, deliveries: str) -> bool:
+    async def _check_permissions(self, connection: Connection, listened_to: list[str]) -> None:
+        lost = set(denials(connection)) & set(map(subscribing, [*listened_to, CANCELS]))
+        connection.denied.clear()
+        await try_permissions(connection, self._prefix, listened_to)
+        if lost - connection.denied.keys():
+            # They have been granted since, and only a new connection makes those subscriptions again.
+            await connection.close()
+
+    async def _bind(self, connection: Connection) -> bool:
         # A busy server, or a race with another process that is starting, fails one attempt.
         for _ in range(_BIND_ATTEMPTS):
             try:
-                await self._ensure_stream(connection)
-                await self._ensure_consumer(connection, deliveries)
+                await self._stream.ensure(connection.client.jsm(timeout=_API_SECONDS), self._subjects)
             except CONNECTION_ERRORS as error:
                 if not connection.client.is_connected:
                     raise
                 if isinstance(error, TimeoutError):
                     # A server that answers nothing is down, which says nothing about its JetStream.
                     await connection.flush()
-                cause = getattr(error, "description", None) or type(error).__name__
+                denied = next((f"it denies us a {each}" for each in connection.denied if "$js." in each), "")
+                cause = getattr(error, "description", None) or denied or type(error).__name__
                 self._electing = getattr(error, "err_code", None) == _TEMPORARILY_UNAVAILABLE
             else:
                 self._warned = self._electing = False
@@ -181,36 +184,6 @@ class Channel:
             )
         self._warned = True
         return False
-
-    async def _ensure_stream(self, connection: Connection) -> None:
-        manager, stream = connection.client.jsm(timeout=_API_SECONDS), self._stream
-        try:
-            config = (await manager.stream_info(stream.name)).config
-        except NotFoundError:
-            await manager.add_stream(
-                name=stream.name,
-                subjects=self._subjects,
-                # Gone once handled: what an agent prints is not masked yet.
-                retention=api.RetentionPolicy.INTEREST,
-                max_age=stream.max_age_seconds,
-                no_ack=True,
-            )
-        else:
-            if missing := set(self._subjects) - set(config.subjects or ()):
-                await manager.update_stream(config, subjects=[*(config.subjects or ()), *missing])
-
-    async def _ensure_consumer(self, connection: Connection, deliveries: str) -> None:
-        manager, stream = connection.client.jsm(timeout=_API_SECONDS), self._stream
-        try:
-            await manager.consumer_info(stream.name, stream.consumer)
-        except NotFoundError:
-            await manager.add_consumer(
-                stream.name,
-                durable_name=stream.consumer,
-                deliver_subject=deliveries,
-                ack_wait=_REDELIVERY_SECONDS,
-                inactive_threshold=stream.max_age_seconds,
-            )
 
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
         """Queue a message. A queue for each run keeps its order, and lets it hold up no other run."""
@@ -227,12 +200,18 @@ class Channel:
         queue.append(message)
         if number:
             self._queued.add(number)
-        if len(queue) > _MAX_BACKLOG:
+        self._bytes[subject] += len(message.data)
+        while len(queue) > MAX_BACKLOG or self._bytes[subject] > _MAX_BACKLOG_BYTES:
             # The oldest goes, because a run's reply is its last message.
-            self._queued.discard(_number_in_stream(queue.popleft()))
+            self._queued.discard(_number_in_stream(self._take(subject)))
             if subject not in self._overflowing:
                 self._overflowing.add(subject)
-                log.warning("Over %d messages wait on %r, so the oldest are dropped.", _MAX_BACKLOG, subject)
+                log.warning("Too many messages wait on %r, so the oldest are dropped.", subject)
+
+    def _take(self, subject: str) -> Msg:
+        message = self._queues[subject].popleft()
+        self._bytes[subject] -= len(message.data)
+        return message
 
     async def _drain(self, subject: str, on_agent: Handler, on_tool: Handler) -> None:
         tokens = subject.split(".")
@@ -240,15 +219,14 @@ class Channel:
         handle = partial(on_tool, tokens[-1]) if from_tool else partial(on_agent, tokens[-2])
         # A shared stream also holds other installations' prefixes.
         ours = from_tool or subject == up_subject(self._prefix, tokens[-2])
-        queue = self._queues[subject]
-        while queue:
-            message = queue.popleft()
+        while self._queues[subject]:
+            message = self._take(subject)
             number = _number_in_stream(message)
             if (not ours or await _stored(handle, message)) and number:
                 with suppress(*CONNECTION_ERRORS):
                     await message.ack()
             self._queued.discard(number)
-        del self._queues[subject]
+        del self._queues[subject], self._bytes[subject]
         self._overflowing.discard(subject)
 
 

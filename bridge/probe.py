@@ -1,14 +1,15 @@
-"""A check of one NATS server, which creates and publishes nothing."""
+"""A check of one NATS server, which creates nothing, and publishes nothing that anyone acts on."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
-from bridge.broker import CONNECTION_ERRORS
-from bridge.protocol import callback_subject, up_subject
+from bridge.connection import CONNECTION_ERRORS, Connection
+from bridge.login import servers_in
+from bridge.permissions import NOBODY, denials, try_permissions
+from bridge.protocol import callback_subject, deliveries_subject, up_subject
 
 _API_SECONDS = 2
 
@@ -20,35 +21,35 @@ class Unreachable(Exception):
 @dataclass(frozen=True, slots=True)
 class ProbeResult:
     jetstream: bool
-    streams: frozenset[str] = frozenset()
+    streams: frozenset[str]
     """The streams that keep what runs say."""
+    denied: list[str]
 
 
-async def probe(url: str, prefix: str) -> ProbeResult:
-    client = Client()
-
-    async def give_up(error: Exception) -> None:
-        # The library would go on trying, and then report only that no server is left.
-        raise Unreachable(str(error) or type(error).__name__)
-
-    try:
-        await client.connect(url, allow_reconnect=False, error_cb=give_up)
-        return await _inspect(client, prefix)
-    except CONNECTION_ERRORS as error:
-        raise Unreachable(str(error) or type(error).__name__) from None
-    finally:
-        # A client that never reached a server has no writer to close.
-        with suppress(*CONNECTION_ERRORS, AttributeError):
-            await asyncio.wait_for(client.close(), _API_SECONDS)
+async def probe(url: str, prefix: str, credentials: Path | None) -> ProbeResult:
+    for server in servers_in(url):
+        connection = Connection()
+        try:
+            await connection.open(server, credentials, lambda _: None)
+            return await _inspect(connection, prefix)
+        except CONNECTION_ERRORS as error:
+            cause = str(error) or type(error).__name__
+        finally:
+            await connection.close()
+    raise Unreachable(cause)
 
 
-async def _inspect(client: Client, prefix: str) -> ProbeResult:
-    manager, streams = client.jsm(timeout=_API_SECONDS), set()
+async def _inspect(connection: Connection, prefix: str) -> ProbeResult:
+    manager, streams = connection.client.jsm(timeout=_API_SECONDS), set()
+    subjects = [up_subject(prefix, "*"), callback_subject("*")]
     try:
         await manager.account_info()
     except CONNECTION_ERRORS:
-        return ProbeResult(jetstream=False)
-    for subject in (up_subject(prefix, "*"), callback_subject("*")):
+        jetstream = False
+    else:
+        jetstream = True
+    for subject in subjects if jetstream else ():
         with suppress(NotFoundError):
             streams.add(await manager.find_stream_name_by_subject(subject))
-    return ProbeResult(True, frozenset(streams))
+    await try_permissions(connection, prefix, [deliveries_subject(NOBODY)] if jetstream else subjects)
+    return ProbeResult(jetstream, frozenset(streams), denials(connection))

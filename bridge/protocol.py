@@ -15,6 +15,10 @@ AGENT_TEXT = "agent-text"
 """The stage of a `progress` message that is a piece of the answer."""
 REMOTE_CONTROL_URL = "remote-control-url"
 """The stage of a `progress` message that is a link to the agent's session."""
+CREDENTIALS_DIR = "AGENT_NATS_CREDENTIALS_DIR"
+"""The variable that names the folder with a process's credentials for NATS."""
+CANCELS = "orchestrator.cancels"
+"""The subject on which the service's processes tell one another of a cancelled turn."""
 
 
 class Ready(WireModel):
@@ -197,6 +201,15 @@ def up_subject(prefix: str, run_id: str) -> str:
 
 def down_subject(prefix: str, run_id: str) -> str:
     return f"{prefix}.{run_id}.down"
+
+
+def turn_subject(turn_id: str) -> str:
+    return f"orchestrator.turns.{turn_id}"
+
+
+def deliveries_subject(consumer: str) -> str:
+    """Where JetStream delivers what runs have said."""
+    return f"orchestrator.runs.{consumer}"
 
 
 def callback_subject(run_id: str) -> str:

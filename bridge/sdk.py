@@ -15,10 +15,12 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from bridge import protocol
 from bridge.broker import Broker
+from bridge.connection import Connection, publishing, subscribing
 from bridge.continuation import split_marker
 from bridge.errors import ToolError
 from bridge.protocol import SendResult, Up
@@ -56,6 +58,7 @@ class Environment:
     prefix: str = "agent"
     retry_seconds: float = 10
     hold_seconds: float = 600
+    credentials: Path | None = None
 
     @classmethod
     def read(cls, env: Mapping[str, str], arguments: list[str]) -> Self:
@@ -77,6 +80,7 @@ class Environment:
             env.get("AGENT_NATS_SUBJECT_PREFIX") or "agent",
             seconds("AGENT_REPLY_ACK_RETRY_MS", 10_000),
             seconds("AGENT_REPLY_ACK_TIMEOUT_MS", 600_000),
+            Path(folder) if (folder := env.get(protocol.CREDENTIALS_DIR)) else None,
         )
 
 
@@ -196,8 +200,11 @@ class Session:
             case protocol.Cancel() if self._task and not self._task.cancelling():
                 self._task.cancel()
 
-    async def _run(self, work: Work) -> None:
+    async def _run(self, work: Work, connection: Connection) -> None:
         await self._send_once(protocol.Ready())
+        down = protocol.down_subject(self._environment.prefix, self.run_id)
+        if denied := connection.denied.keys() & {subscribing(down), publishing(self._up)}:
+            raise PermissionError(f"NATS denies this agent a {min(denied)}.")
         try:
             answer = await work(self)
             answer = Answer(answer) if isinstance(answer, str) else answer
@@ -211,16 +218,18 @@ class Session:
 
 
 async def serve(work: Work, environment: Environment) -> None:
-    async with Broker(environment.nats_url) as broker:
+    async with Broker(environment.nats_url, environment.credentials) as broker:
         session = Session(environment, broker)
-        await broker.connection()
+        connection = await broker.connection()
         subject = protocol.down_subject(environment.prefix, session.run_id)
         async with broker.listen(subject, session._on_message):
-            task = session._task = asyncio.create_task(session._run(work))
+            task = session._task = asyncio.create_task(session._run(work, connection))
             try:
                 await asyncio.wait([task])
             finally:
                 task.cancel()
+            if not task.cancelled():
+                task.result()
 
 
 def run_agent(work: Work) -> None:

@@ -66,6 +66,8 @@ nats:
   url: ""
   # Key: url, for a URL that holds a password.
   existingSecret: ""
+  # Secrets that are mounted as one folder. Keys: one *.creds or *.nk; ca.crt; tls.crt and tls.key.
+  credentialsSecrets: []
 
 catalog:
   # kubernetes: this namespace's Tools, Skills, Agents, IntegrationRoutes, Models and McpServers.
@@ -128,6 +130,8 @@ controller:
   enabled: false
   # Key: url. The broker as pod agents reach it, if that differs from `nats`. It is written into each Job.
   natsSecret: ""
+  # Like nats.credentialsSecrets, for pod agents. Give them a NATS user of their own.
+  natsCredentialsSecrets: []
   jobImagePullPolicy: IfNotPresent
   resources:
     requests: {cpu: 50m, memory: 128Mi}

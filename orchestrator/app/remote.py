@@ -73,11 +73,13 @@ async def open_remote(
             process.repeat("remote_runs", watcher.check_runs, wake=backends.changed)
             process.repeat("remote_purge", tracker.purge, 600)
     process.resources.push_async_callback(watcher.tasks.cancel)
-    if backends.cluster and not (channel or settings.agent_callback_url or core.agent_public_url):
+    if backends.cluster and not (
+        (channel and settings.jobs_use_nats) or settings.agent_callback_url or core.agent_public_url
+    ):
         log.warning(
-            "Tool Jobs will report to %s, which a pod is unlikely to reach. "
-            "Set AGENT_NATS_URL or AGENT_CALLBACK_URL.",
+            "Tool Jobs will report to %s, which a pod is unlikely to reach. Set %s or AGENT_CALLBACK_URL.",
             core.public_url,
+            "AGENT_CALLBACK_NATS_URL" if channel else "AGENT_NATS_URL",
         )
     launcher = RemoteLauncher(
         core, settings, tools, catalog, secrets, reports, tracker, backends, downlink, watcher
@@ -90,7 +92,8 @@ async def _channel(
 ) -> "Channel | None":
     if broker is None:
         return None
-    from bridge.channel import Channel, Stream
+    from bridge.channel import Channel
+    from bridge.stream import Stream
 
     stream = Stream(
         settings.agent_nats_stream, await tracker.installation(), settings.agent_nats_max_age_seconds
@@ -108,7 +111,7 @@ async def _listen(channel: "Channel", messages: RunMessageHandler) -> None:
 async def _backends(process: Process, settings: BridgeSettings, tools: ToolSettings) -> Backends:
     data_dir, local, cluster = process.settings.agent_data_dir, None, None
     if url := process.settings.agent_nats_url:
-        local = AgentProcesses(tools, data_dir, url.get_secret_value(), settings.agent_nats_subject_prefix)
+        local = AgentProcesses(tools, data_dir, url.get_secret_value(), settings)
     if process.settings.agent_launcher == "kubernetes":
         from orchestrator.runners.remote.cluster.backend import open_cluster_backend
         from orchestrator.settings.cluster import ClusterSettings

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from bridge.protocol import CREDENTIALS_DIR
 from orchestrator.cluster.api import Object, owner_reference
 from orchestrator.runners.remote.cluster.manifests import CALLBACK_KEY
 from orchestrator.runners.remote.cluster.phases import DEFAULT_TIMEOUT
@@ -11,6 +12,7 @@ from orchestrator.settings.cluster import ControllerSettings
 
 KEPT_SECONDS = 300
 USER = 10001
+NATS_FOLDER = "/var/run/secrets/nats"
 
 
 class InvalidRun(Exception):
@@ -49,6 +51,12 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
         "resources": source.get("resources", {}),
         **_hardened(settings),
     }
+    volumes: list[Object] = [{"name": "tmp", "emptyDir": {}}]
+    if settings.agent_pod_nats_secrets and not is_tool:
+        sources = [{"secret": {"name": secret}} for secret in settings.agent_pod_nats_secrets.split(",")]
+        volumes.append({"name": "nats", "projected": {"sources": sources}})
+        container["volumeMounts"].append({"name": "nats", "mountPath": NATS_FOLDER, "readOnly": True})
+        container["env"].append({"name": CREDENTIALS_DIR, "value": NATS_FOLDER})
     init_containers = [
         {
             **{key: init[key] for key in ("name", "image", "command", "args") if key in init},
@@ -71,7 +79,7 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
             "runAsGroup": USER,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
-        "volumes": [{"name": "tmp", "emptyDir": {}}],
+        "volumes": volumes,
         "initContainers": init_containers,
         "containers": [container],
     }

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from bridge.protocol import CANCELS, turn_subject
 from engines import background
 from engines.loop.events import Event, TurnChanged
 from orchestrator.store import records
@@ -24,7 +25,6 @@ T = TypeVar("T")
 POLL_SECONDS = 0.2
 SUBSCRIBE_SECONDS = 0.5
 """How long a turn waits for NATS to confirm its listener. Without that, its reply can only come later."""
-CANCELS = "orchestrator.cancels"
 _ENVELOPE = TypeAdapter[tuple[str, str, Event]](
     tuple[str, str, Annotated[Event, Field(discriminator="kind")]]
 )
@@ -43,7 +43,7 @@ class TurnBus:
     def publish(self, turn_id: str, event: Event) -> None:
         self.deliver(turn_id, event)
         if self._broker:
-            subject = CANCELS if isinstance(event, TurnChanged) and event.cancelled else _subject(turn_id)
+            subject = CANCELS if isinstance(event, TurnChanged) and event.cancelled else turn_subject(turn_id)
             with suppress(ValueError):  # half a surrogate pair, in a status line
                 self._broker.publish(subject, _ENVELOPE.dump_json((self._process, turn_id, event)))
 
@@ -57,7 +57,7 @@ class TurnBus:
             if self._broker is None:
                 yield
             else:
-                async with self._broker.listen(_subject(turn_id), receive, SUBSCRIBE_SECONDS):
+                async with self._broker.listen(turn_subject(turn_id), receive, SUBSCRIBE_SECONDS):
                     yield
 
     @contextmanager
@@ -112,7 +112,3 @@ class TurnBus:
         except ValidationError:  # such as a later release's event
             return None
         return None if process == self._process else (turn_id, event)
-
-
-def _subject(turn_id: str) -> str:
-    return f"orchestrator.turns.{turn_id}"

@@ -1,11 +1,15 @@
 """Pod agents and tool Jobs: how they reach us, and how long we wait for them."""
 
+from pathlib import Path
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from orchestrator.settings.base import SettingsGroup
 
 
 class BridgeSettings(SettingsGroup):
+    agent_nats_credentials_dir: Path | None = None
+    """A folder with credentials for NATS: a `*.creds` or `*.nk` file, `ca.crt`, `tls.crt` and `tls.key`."""
     agent_nats_subject_prefix: str = Field("agent", pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
     """The start of pod agents' subjects: words of letters, digits, `-` and `_`, joined by dots."""
     agent_nats_stream: str = Field("agent-orchestrator", pattern=r"^[A-Za-z0-9_-]+$")
@@ -26,3 +30,9 @@ class BridgeSettings(SettingsGroup):
     """The seconds between telling a pod agent to stop and deleting its run."""
     agent_tunnel_timeout_seconds: PositiveFloat = 600
     """The seconds that a pod agent gets to answer a request through the live tunnel."""
+
+    @property
+    def jobs_use_nats(self) -> bool:
+        """Whether tool Jobs report on NATS, if there is one. They are given only a URL, and no files."""
+        can_log_in = self.agent_callback_nats_url or not self.agent_nats_credentials_dir
+        return self.agent_callback_url is None and bool(can_log_in)

@@ -37,5 +37,7 @@ class ControllerSettings(ClusterSettings):
     """The `nats://` or `tls://` URL that the controller gives to pod agents."""
     agent_nats_subject_prefix: str = "agent"
     """The start of pod agents' subjects."""
+    agent_pod_nats_secrets: str | None = Field(None, pattern=r"^[a-z0-9][-a-z0-9.]*(,[a-z0-9][-a-z0-9.]*)*$")
+    """The Secrets, with commas between them, that make up pod agents' AGENT_NATS_CREDENTIALS_DIR."""
     agent_image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     """The pull policy of the controller's Jobs: `Always`, `IfNotPresent` or `Never`."""

@@ -68,7 +68,7 @@ async def test_the_servers_size_limit_is_remembered_through_an_outage(tmp_path):
 
 
 async def test_a_frozen_server_is_given_up_with_all_that_waited_for_it(server, until, monkeypatch, caplog):
-    monkeypatch.setattr("bridge.broker._PING_SECONDS", 0.5)
+    monkeypatch.setattr("bridge.connection._PING_SECONDS", 0.5)
     heard = []
     async with Broker(server.url) as broker, broker.listen("orchestrator.t", heard.append):
         connection, sockets = await broker.connection(), psutil.Process().net_connections

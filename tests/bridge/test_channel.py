@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from bridge.broker import Broker
-from bridge.channel import Channel, Stream
+from bridge.channel import Channel
+from bridge.stream import Stream
 from e2e.harness.services import Nats
 
 
@@ -138,7 +139,7 @@ async def test_without_jetstream_a_burst_never_costs_the_reply_that_ends_it(
     tmp_path, listening, until, monkeypatch, caplog, room
 ):
     if room:
-        monkeypatch.setattr("bridge.channel._MAX_BACKLOG", room)
+        monkeypatch.setattr("bridge.channel.MAX_BACKLOG", room)
     sent, all_arrived = [*(b"%d" % number for number in range(5000)), b"reply"], asyncio.Event()
 
     async def store(run_id, data):

@@ -12,7 +12,7 @@ identity:
     rolesClaim: realm_access.roles
 keys: {existingSecret: keys}
 database: {existingSecret: database}
-nats: {existingSecret: nats}
+nats: {existingSecret: nats, credentialsSecrets: [nats-user, nats-tls]}
 catalog: {source: configMap, configMap: catalog}
 env: {AGENT_NATS_SUBJECT_PREFIX: pods}
 secretEnv:
@@ -26,7 +26,7 @@ temporal-engine:
     existingSecret: temporal
     clientCertificateSecret: temporal-client
   autoscaling: {enabled: true}
-controller: {enabled: true, natsSecret: nats-for-pods}
+controller: {enabled: true, natsSecret: nats-for-pods, natsCredentialsSecrets: [pods-user, pods-tls]}
 service: {annotations: {team: support}}
 ingress: {enabled: true, className: public, host: agent.example, tlsSecret: agent-tls, annotations: {team: support}}
 networkPolicy:

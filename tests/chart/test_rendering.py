@@ -107,6 +107,7 @@ def test_values_that_cannot_work_are_refused_by_name(helm, values, remedy):
         ("nats.url=", True),
         ("nats.url=nats://nats.example", False),
         ("nats.existingSecret=nats", True),
+        ("nats.url=nats://nats.example,nats.credentialsSecrets={nats-user}", True),
         ("nats.existingSecret=nats,env.AGENT_CALLBACK_NATS_URL=nats://jobs.example", False),
     ],
 )

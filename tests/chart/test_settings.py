@@ -92,6 +92,23 @@ def test_the_temporal_sdk_reads_the_api_key_and_the_certificates(render):
     assert tls.server_root_ca_cert == b"ca.crt" * 8
 
 
+@pytest.mark.parametrize("name", ["Deployment", "Deployment-worker"])
+def test_the_secrets_for_nats_are_mounted_where_the_setting_points(render, name):
+    deployment = render(*EVERYTHING)[name]
+    pod, folder = (
+        deployment["spec"]["template"]["spec"],
+        environment(deployment)["AGENT_NATS_CREDENTIALS_DIR"],
+    )
+
+    [mount] = [each for each in pod["containers"][0]["volumeMounts"] if each["mountPath"] == folder]
+    [volume] = [each for each in pod["volumes"] if each["name"] == mount["name"]]
+
+    assert [source["secret"]["name"] for source in volume["projected"]["sources"]] == [
+        "nats-user",
+        "nats-tls",
+    ]
+
+
 def test_the_workers_have_every_setting_of_the_api_but_those_of_its_door(render):
     resources = render(*EVERYTHING)
     api, worker = environment(resources["Deployment"]), environment(resources["Deployment-worker"])

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import sys
+from functools import partial
 
 import pytest
 
@@ -130,6 +131,21 @@ async def test_an_agent_run_becomes_a_hardened_job(namespace, controller):
     with pytest.raises(AssertionError, match="violates PodSecurity"):
         plain = {**template["spec"], "securityContext": {}}
         namespace.create({"kind": "Pod", "metadata": {"name": "plain"}, "spec": plain})
+
+
+async def test_an_agent_but_no_tool_gets_the_secrets_for_nats(namespace):
+    namespace.add("Agent", "fixer", description="Fixes.", image="fixer:1")
+    namespace.add("AgentRun", "r1", agentRef="fixer", goal="Fix", callback=BY_NATS)
+    start_tool(namespace)
+    async with controlling(namespace, agent_pod_nats_secrets="user,tls"):
+        jobs = [await until(partial(namespace.get, "jobs", f"{kind}run-r1")) for kind in ("agent", "tool")]
+
+    agent, tool = (job["spec"]["template"]["spec"] for job in jobs)
+    [container] = agent["containers"]
+    assert dict(sources(container))["AGENT_NATS_CREDENTIALS_DIR"] == container["volumeMounts"][1]["mountPath"]
+    assert [each["secret"]["name"] for each in agent["volumes"][1]["projected"]["sources"]] == ["user", "tls"]
+    assert [volume["name"] for volume in tool["volumes"]] == ["tmp"]
+    namespace.create({"kind": "Pod", "metadata": {"name": "admitted"}, "spec": agent})
 
 
 async def test_a_tool_gets_its_input_as_typed_and_its_credentials(namespace, controller, node):

@@ -59,6 +59,14 @@ volumes:
   - name: catalog
     configMap: {name: {{ quote $values.catalog.configMap }}}
   {{- end }}
+  {{- with $values.nats.credentialsSecrets }}
+  - name: nats-credentials
+    projected:
+      sources:
+        {{- range . }}
+        - secret: {name: {{ quote . }}}
+        {{- end }}
+  {{- end }}
   {{- with $values.extraVolumes }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -75,6 +83,9 @@ volumeMounts:
   - {name: {{ if $values.database.existingSecret }}scratch{{ else }}data{{ end }}, mountPath: /data}
   {{- if eq $values.catalog.source "configMap" }}
   - {name: catalog, mountPath: /catalog, readOnly: true}
+  {{- end }}
+  {{- if $values.nats.credentialsSecrets }}
+  - {name: nats-credentials, mountPath: /var/run/secrets/nats, readOnly: true}
   {{- end }}
   {{- with $values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}

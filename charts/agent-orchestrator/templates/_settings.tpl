@@ -28,8 +28,9 @@ AGENT_CATALOG: {{ get (dict "kubernetes" "kubernetes" "configMap" "/catalog" "fo
 {{- end }}
 AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret "url") }}
 AGENT_NATS_URL: {{ include "orchestrator.natsUrl" . }}
-{{- /* A Job is not given our password for NATS, so it could not report there. */}}
-{{- $jobsLackNats := and .Values.nats.existingSecret (not (pick (merge (dict) .Values.env .Values.secretEnv) "AGENT_CALLBACK_NATS_URL")) }}
+AGENT_NATS_CREDENTIALS_DIR: {{ if .Values.nats.credentialsSecrets }}/var/run/secrets/nats{{ end }}
+{{- /* A Job is not given our credentials for NATS, so it could not report there. */}}
+{{- $jobsLackNats := and (or .Values.nats.existingSecret .Values.nats.credentialsSecrets) (not (pick (merge (dict) .Values.env .Values.secretEnv) "AGENT_CALLBACK_NATS_URL")) }}
 {{- if or $jobsLackNats (not (include "orchestrator.hasNats" .)) }}
 AGENT_CALLBACK_URL: {{ include "orchestrator.serviceUrl" . }}
 {{- end }}
@@ -87,6 +88,7 @@ AGENT_LOG_LEVEL: {{ .Values.config.logLevel }}
 {{- define "orchestrator.controllerSettings" -}}
 {{ include "orchestrator.logSettings" . }}
 AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
+AGENT_POD_NATS_SECRETS: {{ join "," .Values.controller.natsCredentialsSecrets | quote }}
 AGENT_IMAGE_PULL_POLICY: {{ .Values.controller.jobImagePullPolicy }}
 AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .Values.controller.natsSecret "url") | default (include "orchestrator.natsUrl" .) }}
 {{- end }}

@@ -53,6 +53,9 @@
 {{- if and .Values.nats.url .Values.nats.existingSecret }}
 {{- $faults = append $faults "Set nats.url or nats.existingSecret, not both." }}
 {{- end }}
+{{- if and .Values.nats.credentialsSecrets (not (include "orchestrator.hasNats" .)) }}
+{{- $faults = append $faults "Set nats.url, without which nats.credentialsSecrets has no effect." }}
+{{- end }}
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
 {{- $faults = append $faults "Set ingress.host to the name by which users reach the service." }}
 {{- end }}

@@ -2,11 +2,14 @@
 
 import asyncio
 
+from bridge.permissions import NOBODY
 from bridge.probe import ProbeResult, Unreachable, probe
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, ok, warning
 from orchestrator.settings.bridge import BridgeSettings
 
-REMEDY = "Check that NATS is up, and the address and credentials in AGENT_NATS_URL."
+REMEDY = (
+    "Check that NATS is up, and the address and credentials in AGENT_NATS_URL and AGENT_NATS_CREDENTIALS_DIR."
+)
 
 
 async def check_nats(urls: str) -> Findings:
@@ -14,7 +17,7 @@ async def check_nats(urls: str) -> Findings:
 
     async def look(url: str) -> ProbeResult | Unreachable:
         try:
-            return await probe(url, settings.agent_nats_subject_prefix)
+            return await probe(url, settings.agent_nats_subject_prefix, settings.agent_nats_credentials_dir)
         except Unreachable as error:
             return error
 
@@ -23,7 +26,10 @@ async def check_nats(urls: str) -> Findings:
     any_up = any(isinstance(answer, ProbeResult) for answer in answers)
     for url, answer in zip(servers, answers, strict=True):
         name = f"NATS at {url.split('://')[-1].rpartition('@')[2]}"
-        if isinstance(answer, ProbeResult):
+        if isinstance(answer, ProbeResult) and answer.denied:
+            refused = ", ".join(answer.denied).replace(NOBODY, "*")
+            yield fault(f"{name} denies this user: {refused}.", "Grant the subjects in docs/pod-agents.md.")
+        elif isinstance(answer, ProbeResult):
             yield _check_stream(name, answer, settings.agent_nats_stream)
         else:
             yield (warning if any_up else fault)(f"Cannot use {name}: {answer}", REMEDY)

@@ -99,7 +99,7 @@ class RemoteLauncher:
     async def _start(self, permit: Permit, run: Run) -> Outcome | RunState:
         kind, entry, called = self._resolve(permit)
         # A Job prefers NATS too: it gives up on a callback in under a second, which any restart outlasts.
-        by_http = kind is RunKind.JOB and not (self.downlink and self.settings.agent_callback_url is None)
+        by_http = kind is RunKind.JOB and not (self.downlink and self.settings.jobs_use_nats)
         if not by_http:
             await self._await_broker(entry.name)
         if entry.image and self.backends.cluster is None:

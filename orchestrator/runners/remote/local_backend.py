@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from bridge.protocol import CREDENTIALS_DIR
 from engines import background
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.command_line import environment, program_line
@@ -11,6 +12,7 @@ from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.runners.processes.tombstones import Tombstones
 from orchestrator.runners.remote.backend import Launch, Phase, RunStatus
 from orchestrator.runners.remote.pod_agent import PodAgent
+from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.trace_context import trace_environment
 
@@ -21,13 +23,18 @@ _ERROR_LINES = 10
 
 
 class AgentProcesses:
-    def __init__(self, settings: ToolSettings, data_dir: Path, nats_url: str, subject_prefix: str) -> None:
+    def __init__(self, settings: ToolSettings, data_dir: Path, nats_url: str, bridge: BridgeSettings) -> None:
         folder = data_dir / "runs" / "agent"
         self._processes = Processes(folder, settings)
         self._unwanted = Tombstones(folder / "unwanted")
         """The runs that were released while they still ran."""
         self._created = asyncio.Event()
-        self._broker = {"AGENT_NATS_URL": nats_url, "AGENT_NATS_SUBJECT_PREFIX": subject_prefix}
+        self._broker = {
+            "AGENT_NATS_URL": nats_url,
+            "AGENT_NATS_SUBJECT_PREFIX": bridge.agent_nats_subject_prefix,
+        }
+        if credentials := bridge.agent_nats_credentials_dir:
+            self._broker[CREDENTIALS_DIR] = str(credentials.absolute())
 
     async def create(self, launch: Launch) -> None:
         entry = launch.entry
