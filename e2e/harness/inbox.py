@@ -2,6 +2,7 @@
 
 import base64
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks import Webhook
@@ -15,6 +16,9 @@ class Inbox(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Receiver)
         self.received = []
+        self.times = []
+        self.answers = []
+        """The status and headers of the next answers."""
         self.settings = {
             "AGENT_NOTIFY_URL": f"http://127.0.0.1:{self.server_port}/hook",
             "AGENT_NOTIFY_SECRET": SECRET,
@@ -43,8 +47,12 @@ class Receiver(BaseHTTPRequestHandler):
         )
         entry = (self.headers["webhook-id"], body)
         refuse = body["data"]["session_id"].startswith("flaky") and entry not in self.server.received
+        status, headers = self.server.answers.pop(0) if self.server.answers else (500 if refuse else 204, {})
+        self.server.times.append(time.time())
         self.server.received.append(entry)
-        self.send_response(500 if refuse else 204)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):

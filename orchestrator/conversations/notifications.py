@@ -2,12 +2,19 @@
 
 import asyncio
 import logging
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 
 import aiohttp
 from prometheus_client import CollectorRegistry, Counter
 from sqlalchemy import Connection
 from standardwebhooks import Webhook
+from yarl import URL
 
 from engines import background, clock
 from engines.loop.runs import derive_id
@@ -16,6 +23,7 @@ from engines.loop.values import Json
 from engines.loop.waits import WaitKind
 from orchestrator.conversations.views import WaitDetail, moment, page_path
 from orchestrator.errors import SetupError
+from orchestrator.http_client import cause_of, retry_after, session_for
 from orchestrator.store import outbox
 from orchestrator.store.database import Database
 from orchestrator.store.journal import AnyRow, Journal
@@ -25,11 +33,34 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 LISTENER_GRACE_SECONDS = 2
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = 15
 MAX_RETRY_SECONDS = 3600
 ATTEMPTS = 85
 """The attempts at one notification, which take about three days."""
 BATCH = 20
+OVERLOADED = (429, 502, 504)
+"""The statuses after which Standard Webhooks has a sender slow down."""
+MAX_THROTTLE_SECONDS = 60
+KEEP_SECONDS = 3 * 86400
+"""How long a notification may be overdue, while the receiver is gone or has asked for a pause."""
+MAX_PENDING = 10_000
+"""The most undelivered notifications that are kept for one subject."""
+TRIM_SECONDS = 60
+
+
+Post = Callable[..., AbstractAsyncContextManager[aiohttp.ClientResponse]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    failure: str | None
+    status: int = 0
+    retry_after: float = 0
+
+    @property
+    def asks_for_a_pause(self) -> bool:
+        """Whether it speaks for the receiver as a whole, and not only for one notification."""
+        return self.status in OVERLOADED or (self.status == 503 and self.retry_after > 0)
 
 
 def signer_for(secret: str) -> Webhook:
@@ -53,6 +84,8 @@ class Notifier(Journal):
         )
         self._signer = signer_for(secret)
         self._timer = PollTimer(POLL_SECONDS)
+        self._gone = False
+        self._paused_until = self._throttle = self._trim_at = 0.0
 
     def turn_committed(self, connection: Connection, turn: Turn) -> None:
         if (ending := turn.writes.ending) is None:
@@ -83,17 +116,60 @@ class Notifier(Journal):
 
     async def run(self) -> None:
         """Deliver notifications until cancelled."""
-        timeout = aiohttp.ClientTimeout(TIMEOUT_SECONDS)
-        async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as http:
-            await background.repeat("notifications", partial(self._deliver_due, http))
+        # With the system's authorities, since a receiver is often an internal server.
+        trust = ssl.create_default_context() if self._url.startswith("https:") else True
+        async with session_for(URL(self._url), aiohttp.ClientTimeout(TIMEOUT_SECONDS)) as http:
+            post = partial(http.post, self._url, allow_redirects=False, ssl=trust)
+            await background.repeat("notifications", partial(self._deliver_due, post))
 
-    async def _deliver_due(self, http: aiohttp.ClientSession) -> None:
-        while await self._database.read(outbox.any_due):
-            due = await self._database.write(outbox.lease, BATCH, TIMEOUT_SECONDS + 2)
-            await asyncio.gather(*(self._deliver(http, each) for each in due))
-        await self._timer.sleep()
+    async def _deliver_due(self, post: Post) -> None:
+        if time.monotonic() >= self._trim_at:
+            await self._trim()
+        if self._gone:
+            raise background.Outage(
+                "AGENT_NOTIFY_URL answered 410 Gone, so this process sends it nothing more. "
+                "Correct or unset it, and restart. Notifications are kept for three days."
+            )
+        if time.monotonic() < self._paused_until or not await self._database.read(outbox.any_due):
+            await self._timer.sleep()
+            return
+        due = await self._database.write(outbox.lease, BATCH, TIMEOUT_SECONDS + 2)
+        self._heed(await asyncio.gather(*(self._deliver(post, each) for each in due)))
 
-    async def _deliver(self, http: aiohttp.ClientSession, notification: outbox.Notification) -> None:
+    async def _trim(self) -> None:
+        if dropped := await self._database.write(outbox.trim, clock.now() - KEEP_SECONDS, MAX_PENDING):
+            log.error("Giving up on %d notifications that are too old, or too many for one subject.", dropped)
+            self._given_up.inc(dropped)
+        self._trim_at = time.monotonic() + TRIM_SECONDS
+
+    def _heed(self, answers: list[_Answer]) -> None:
+        """Stop, or slow down, if the receiver has asked for that."""
+        self._gone = any(each.status == HTTPStatus.GONE for each in answers)
+        if any(each.failure is None for each in answers):
+            self._throttle = 0
+        # Not a notification's own back-off: one that always fails would hold up the others for an hour.
+        if overloaded := [each for each in answers if each.asks_for_a_pause]:
+            self._throttle = min(self._throttle * 2 or 1, MAX_THROTTLE_SECONDS)
+            pause = max(each.retry_after or self._throttle for each in overloaded)
+            self._paused_until = time.monotonic() + pause
+            self._look_again_in(pause)
+
+    async def _deliver(self, post: Post, notification: outbox.Notification) -> _Answer:
+        answer = await self._send(post, notification)
+        if answer.failure and notification.attempts < ATTEMPTS:
+            log.warning("AGENT_NOTIFY_URL did not take %s (%s).", notification.id, answer.failure)
+            self._postponed.inc()
+            pause = max(min(2 ** (notification.attempts - 1), MAX_RETRY_SECONDS), answer.retry_after)
+            await self._database.write(outbox.postpone, notification.id, pause)
+            self._look_again_in(pause)
+            return answer
+        if answer.failure:
+            log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)
+        (self._given_up if answer.failure else self._delivered).inc()
+        await self._database.write(outbox.remove, notification.id)
+        return answer
+
+    async def _send(self, post: Post, notification: outbox.Notification) -> _Answer:
         now = clock.as_datetime()
         headers = {
             "content-type": "application/json",
@@ -102,26 +178,16 @@ class Notifier(Journal):
             "webhook-signature": self._signer.sign(notification.id, now, notification.body),
         }
         try:
-            async with http.post(
-                self._url, data=notification.body, headers=headers, allow_redirects=False
-            ) as reply:
+            async with post(data=notification.body, headers=headers) as reply:
                 failure = None if 200 <= reply.status < 300 else f"status {reply.status}"
+                asked = retry_after(reply.headers.get("retry-after", "")) or 0
+                return _Answer(failure, reply.status, min(asked, MAX_RETRY_SECONDS))
         except (aiohttp.ClientError, TimeoutError) as error:
-            failure = type(error).__name__
-        if failure and notification.attempts < ATTEMPTS:
-            log.warning(
-                "AGENT_NOTIFY_URL did not take %s (%s). Trying again later.", notification.id, failure
-            )
-            self._postponed.inc()
-            pause = min(2 ** (notification.attempts - 1), MAX_RETRY_SECONDS)
-            await self._database.write(outbox.postpone, notification.id, pause)
-            if pause < 2 * IDLE_SECONDS:  # A longer one can wait for an idle poll.
-                self._timer.expect(pause)
-            return
-        if failure:
-            log.error("Giving up on notification %s after %d attempts.", notification.id, ATTEMPTS)
-        (self._given_up if failure else self._delivered).inc()
-        await self._database.write(outbox.remove, notification.id)
+            return _Answer(cause_of(error))
+
+    def _look_again_in(self, seconds: float) -> None:
+        if seconds < 2 * IDLE_SECONDS:  # A longer pause can wait for an idle poll.
+            self._timer.expect(seconds)
 
     def _about(self, subject: str, session_id: str) -> Json:
         url = f"{self._public_url}/sessions{page_path(session_id)}"

@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from engines import clock
 from engines.loop.values import Json
 from orchestrator.store.erasure_tables import erasures
-from orchestrator.store.tables import notifications, turns
+from orchestrator.store.tables import conversations, notifications, turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +59,21 @@ def postpone(connection: Connection, key: str, seconds: float) -> None:
     connection.execute(
         update(notifications).where(notifications.c.id == key).values(due_at=clock.now() + seconds)
     )
+
+
+def trim(connection: Connection, due_before: float, most: int) -> int:
+    """Drop what is long overdue, and each subject's oldest beyond `most`. Gives how many were dropped."""
+    dropped = connection.execute(delete(notifications).where(notifications.c.due_at < due_before)).rowcount
+    owned = notifications.join(conversations)
+    counts = select(conversations.c.subject).select_from(owned).group_by(conversations.c.subject)
+    for subject in connection.scalars(counts.having(func.count() > most)).all():
+        theirs = select(notifications.c.id).select_from(owned).where(conversations.c.subject == subject)
+        # An older one has had more attempts or, with as many, fell due sooner.
+        excess = theirs.order_by(notifications.c.attempts, notifications.c.due_at.desc()).offset(most)
+        dropped += connection.execute(
+            delete(notifications).where(notifications.c.id.in_(excess.correlate(None)))
+        ).rowcount
+    return dropped
 
 
 def remove(connection: Connection, key: str) -> None:

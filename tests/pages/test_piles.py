@@ -1,0 +1,76 @@
+"""What the store drops of notifications and of abandoned conversations, on both databases."""
+
+import pytest
+from sqlalchemy import select, update
+
+from e2e.harness.services import Postgres
+from engines import clock
+from orchestrator.store import erasures, outbox
+from orchestrator.store.database import Database, parse_url
+from orchestrator.store.intake import Intake
+from orchestrator.store.journal import Journal
+from orchestrator.store.schema import migrate
+from orchestrator.store.tables import conversations, notifications
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        yield postgres
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+async def database(request, tmp_path, postgres):
+    url = postgres.create_database() if request.param == "postgres" else f"sqlite:///{tmp_path}/store.sqlite"
+    database = Database(parse_url(url))
+    await database.write(migrate)
+    yield database
+    database.close()
+
+
+async def conversation(database, subject, session):
+    intake = Intake(Journal(), "langgraph", 60, 10, 10)
+    return await database.write(intake.add_conversation, subject, session, False)
+
+
+async def ids(database, table):
+    return await database.read(lambda connection: set(connection.scalars(select(table.c.id))))
+
+
+async def test_a_flood_of_notifications_costs_only_its_subjects_oldest(database):
+    flood = [await conversation(database, "flooder", session) for session in "ab"]
+    quiet = await conversation(database, "quiet", "a")
+    for number in range(5):
+        await database.write(outbox.add, f"flood-{number}", flood[number % 2], {}, number)
+    await database.write(outbox.add, "early", quiet, {}, -50)
+    await database.write(outbox.add, "stale", quiet, {}, -5000)
+
+    assert await database.write(outbox.trim, clock.now() - 1000, 3) == 3
+
+    assert await ids(database, notifications) == {"early", "flood-2", "flood-3", "flood-4"}
+
+
+async def test_an_order_drops_notifications_and_a_subject_goes_after_its_conversations(database):
+    key, journal = await conversation(database, "leaver", "a"), Journal()
+    await database.write(outbox.add, "before", key, {})
+
+    await database.write(erasures.order, journal, key)
+    await database.write(erasures.order_subject, "leaver")
+    await database.write(outbox.add, "after", key, {})
+
+    assert await database.write(outbox.lease, 10, 1) == []
+    first, last = await database.read(erasures.unfinished)
+    assert [await database.read(erasures.is_ready, each) for each in (first, last)] == [True, False]
+    await database.write(erasures.finish, journal, first)
+    assert await database.read(erasures.is_ready, last) and await ids(database, conversations) == set()
+
+
+async def test_retention_erases_only_what_was_abandoned(database):
+    old, kept = [await conversation(database, "someone", session) for session in "ab"]
+    abandon = update(conversations).where(conversations.c.id == old).values(status="abandoned", due_at=None)
+    await database.write(lambda connection: connection.execute(abandon).rowcount)
+
+    assert await database.write(erasures.erase_abandoned, clock.now(), 10) == 0
+    assert await database.write(erasures.erase_abandoned, clock.now() + 3600, 10) == 1
+
+    assert await ids(database, conversations) == {kept}
