@@ -62,6 +62,7 @@ async def build_services(process: Process) -> Services:
     bus = store.build_bus(process, database, broker)
     tools = await catalog.open_catalog(process)
     credentials = accounts.build_credentials(process, database, tools)
+    await credentials.upgrade()
     caps = Caps(limits.caps_tokens, limits.caps_cost)
     models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools, caps))
     observed = telemetry.build_telemetry(process, models)

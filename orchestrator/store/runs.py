@@ -1,6 +1,7 @@
 """Runs, and what pod agents say during them. A run's first outcome wins."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
@@ -13,7 +14,7 @@ from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from orchestrator.store import queue, waits
-from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN
+from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN, DecodeError
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.tables import conversations, runs, turns, words
 
@@ -29,9 +30,12 @@ def from_row(row: AnyRow) -> Run:
 
 
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
-    """The runs that meet the conditions, oldest first."""
-    query = select(runs).where(*conditions).order_by(runs.c.started_at)
-    return [from_row(row) for row in connection.execute(query)]
+    """The runs that meet the conditions, oldest first. One that cannot be decoded is left out."""
+    found = []
+    for row in connection.execute(select(runs).where(*conditions).order_by(runs.c.started_at)):
+        with suppress(DecodeError):
+            found.append(from_row(row))
+    return found
 
 
 def get(connection: Connection, run_id: str) -> Run | None:
@@ -62,7 +66,7 @@ def latest(connection: Connection, subject: str, session_id: str, launcher: str)
 
 def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
     found = {run.id: RunUpdate(run) for run in where(connection, runs.c.id.in_(run_ids))}
-    unanswered = select(words).where(words.c.run_id.in_(run_ids), words.c.status != ANSWERED)
+    unanswered = select(words).where(words.c.run_id.in_(found), words.c.status != ANSWERED)
     for row in connection.execute(unanswered.order_by(words.c.seq)):
         known = found[row.run_id]
         if row.status == NEW:
@@ -107,7 +111,8 @@ def park(connection: Connection, journal: Journal, turn: Turn) -> None:
     for run_id, point in turn.progress.parked.items():
         mine = update(runs).where(runs.c.id == run_id, runs.c.turn_id == turn.id)
         connection.execute(mine.values(bookmark=RESUME_POINT.dump(point)))
-        if (latest := updates(connection, [run_id])[run_id]).run.outcome or latest.requests:
+        latest = updates(connection, [run_id]).get(run_id)
+        if latest and (latest.run.outcome or latest.requests):
             _wake_conversation(connection, journal, latest.run)
 
 

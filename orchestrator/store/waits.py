@@ -2,10 +2,22 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, func, insert, literal, or_, select, tuple_, union_all, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    tuple_,
+    union_all,
+    update,
+)
 
 from engines import clock
 from engines.loop.inputs import Resumption
@@ -22,8 +34,8 @@ from orchestrator.store.queue import OPEN, QUEUED
 from orchestrator.store.tables import conversations, runs, turns, waits
 
 _BATCH = 128
-_FIELDS = waits.c["body", "conversation_id", "turn_id", "saga_id", "status", "resumed_by", "created_at"]
-"""The columns of a `StoredWait`, in its order."""
+_FIELDS = waits.c["id", "body", "conversation_id", "turn_id", "saga_id", "status", "resumed_by", "created_at"]
+"""The id, and then the columns of a `StoredWait`, in its order."""
 _OPEN = (
     select(*_FIELDS)
     .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
@@ -50,13 +62,21 @@ class StoredWait:
     created_at: float
 
 
-def _from_row(row: AnyRow) -> StoredWait:
-    return StoredWait(WAIT.load(row.body), *row[1:])
+def _readable(rows: Iterable[AnyRow]) -> list[StoredWait]:
+    """The rows' waits. One that cannot be decoded is left out, so that it stops nothing else."""
+    return [StoredWait(wait, *row[2:]) for row in rows if (wait := WAIT.read(row.body))]
 
 
 def get(connection: Connection, wait_id: str) -> StoredWait | None:
-    row = connection.execute(select(*_FIELDS).where(waits.c.id == wait_id)).first()
-    return _from_row(row) if row else None
+    return next(iter(where(connection, waits.c.id == wait_id)), None)
+
+
+def where(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[StoredWait]:
+    """The waits that meet the conditions, newest first."""
+    query = select(*_FIELDS).where(*conditions).order_by(waits.c.created_at.desc()).limit(limit)
+    return _readable(connection.execute(query))
 
 
 def late_result(connection: Connection, wait_id: str, text: str) -> Message:
@@ -72,7 +92,7 @@ def undoes_its_saga(connection: Connection, stored: StoredWait) -> bool:
 
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     """The open waits, oldest first."""
-    return [_from_row(row) for row in connection.execute(_OPEN, {"key": conversation_id})]
+    return _readable(connection.execute(_OPEN, {"key": conversation_id}))
 
 
 def count_open(connection: Connection, conversation_id: str) -> dict[str, int]:
@@ -96,14 +116,15 @@ def approvals_for(
         or_(own.where(conversations.c.id == waits.c.conversation_id).exists(), *by_role),
     )
     order, found = (waits.c.created_at, waits.c.id), list[StoredWait]()
+    start = (after.created_at, after.wait.id) if after else None
     # The query only narrows them down: `may_decide` has the last word, so one batch may not fill the page.
     while len(found) < limit:
-        rest = query.where(tuple_(*order) > (after.created_at, after.wait.id)) if after else query
-        batch = [_from_row(row) for row in connection.execute(rest.order_by(*order).limit(_BATCH))]
-        found += (each for each in batch if each.wait.may_decide(caller))
+        rest = query.where(tuple_(*order) > start) if start else query
+        batch = connection.execute(rest.order_by(*order).limit(_BATCH)).all()
+        found += (each for each in _readable(batch) if each.wait.may_decide(caller))
         if len(batch) < _BATCH:
             break
-        after = batch[-1]
+        start = batch[-1].created_at, batch[-1].id
     return found[:limit]
 
 
@@ -187,6 +208,9 @@ def expire(connection: Connection, journal: Journal, conversation_id: str, now: 
     due = [each for each in open_in(connection, conversation_id) if each.wait.deadline <= now]
     for each in sorted(due, key=lambda each: each.wait.deadline):
         resume(connection, journal, [(each, "")], Closing.EXPIRED)
+    # Any that are left cannot be decoded, and would be due for ever.
+    left = waits.c.conversation_id == conversation_id, waits.c.status == OPEN, waits.c.deadline <= now
+    connection.execute(update(waits).where(*left).values(status=Closing.WITHDRAWN.value, closed_at=now))
 
 
 def _close(
