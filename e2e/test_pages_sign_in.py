@@ -66,6 +66,7 @@ def test_an_oidc_sign_in_works_on_every_replica_until_the_issuer_ends_it(site, o
     page = reader.get(callback)
     assert (page.status, page.path, user in page.text) == (200, "/sessions/audit", True)
     assert not any(token in str(reader.http.cookies.values()) for token in oauth.tokens(user))
+    eventually(lambda: reader.get(f"{site.apis[1].url}/sessions/all").status == 200, "the replica's keys")
 
     # The issuer revokes everything if a refresh token is used twice, so this fails unless they take turns.
     refreshes = oauth.requests()["/token/ refresh_token"]

@@ -117,13 +117,13 @@ class OAuthServer(Process):
         return Counter(self._control("requests"))
 
     @contextlib.contextmanager
-    def outage(self):
-        """Everything answers 503."""
-        self._control("set_down", down=True)
+    def outage(self, status: int = 503, *, error: str | None = None, retry_after: int | None = None, path=""):
+        """Every path that starts with `path` answers with that status, and with `error` as OAuth's JSON."""
+        self._control("set_down", down=[path, status, error, retry_after])
         try:
             yield
         finally:
-            self._control("set_down", down=False)
+            self._control("set_down", down=None)
 
     def __exit__(self, *_: object) -> None:
         self._http.close()

@@ -20,7 +20,7 @@ URL = f"http://127.0.0.1:{PORT}"
 SIGN_IN = """<!doctype html><title>Sign in</title><form method="post">{% csrf_token %}{{ form }}
 <input type="hidden" name="next" value="{{ next }}"><button>Sign in</button></form>"""
 
-claims, lifetimes, requests, state = {}, {}, Counter(), {"down": False}
+claims, lifetimes, requests, state = {}, {}, Counter(), {"down": None}
 
 
 def new_key() -> str:
@@ -33,7 +33,11 @@ def watch(get_response):
     def respond(request):
         requests[" ".join(filter(None, (request.path, request.POST.get("grant_type"))))] += 1
         if state["down"] and request.path != "/control":
-            return HttpResponse(status=503)
+            under, status, error, retry_after = state["down"]
+            if request.path.startswith(under):
+                headers = {"Retry-After": retry_after} if retry_after else {}
+                body = json.dumps({"error": error}) if error else ""
+                return HttpResponse(body, "application/json", status, headers=headers)
         return get_response(request)
 
     return respond

@@ -101,8 +101,8 @@ class Flows:
         claimed = connection.execute(claim.values(poll_at=clock.now() + seconds).returning(link_flows.c.id))
         return self._where(connection, link_flows.c.id.in_(claimed.scalars().all()))
 
-    def poll_later(self, connection: Connection, flow: Flow) -> None:
-        later = {"sealed": self._sealed(flow), "poll_at": clock.now() + (flow.interval or 0)}
+    def poll_later(self, connection: Connection, flow: Flow, seconds: float) -> None:
+        later = {"sealed": self._sealed(flow), "poll_at": clock.now() + seconds}
         connection.execute(update(link_flows).where(link_flows.c.id == flow.id).values(later))
 
     def remove(self, connection: Connection, flow: Flow) -> bool:

@@ -32,10 +32,8 @@ CONFIRM_SECONDS = 600
 POLLS_AT_ONCE = 50
 POLL_LEASE_SECONDS = 2 * oauth.TIMEOUT_SECONDS + 5
 SLOW_DOWN_SECONDS = 5
-MAX_INTERVAL_SECONDS = 60
 
 _STALE = "This link has expired or has been used. Ask for a new one."
-_TRANSIENT = (None, "server_error", "temporarily_unavailable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +62,7 @@ class Linking:
             return known
         if kind == "device":
             code = await oauth.ask_device_code(provider)
-            key, until = secrets.token_hex(16), now + code.expires_in
+            key, until = secrets.token_hex(16), now + min(code.expires_in, AUTHORIZE_SECONDS)
             flow = Flow(key, caller, name, kind, until, code.url, code.device_code)
             flow = replace(flow, user_code=code.user_code, interval=code.interval or 1)
         else:
@@ -131,16 +129,18 @@ class Linking:
             flow = replace(flow, token=flow.token or await oauth.poll(provider, flow.secret))
             assert flow.token
             login = await verified_login(flow.caller, provider, flow.token)
-        except RequestError as error:
-            refusal = error.refusal if isinstance(error, ProviderError) else error.code
-            if refusal == "slow_down":
-                interval += SLOW_DOWN_SECONDS
-            elif refusal in _TRANSIENT:
-                interval = max(interval, min(interval * 2, MAX_INTERVAL_SECONDS))
-            elif refusal != "authorization_pending":
-                await self._database.write(self._fail, flow, refusal)
+        except ProviderError as error:
+            if error.refusal not in (None, "authorization_pending"):
+                await self._database.write(self._fail, flow, error.refusal)
                 return
-            await self._database.write(self.flows.poll_later, replace(flow, interval=interval))
+            if error.cause == "slow_down":
+                interval += SLOW_DOWN_SECONDS
+            elif error.refusal is None:
+                interval = max(interval, min(interval * 2, oauth.MAX_BACKOFF_SECONDS))
+            pause = max(interval, error.retry_after)
+            await self._database.write(self.flows.poll_later, replace(flow, interval=interval), pause)
+        except RequestError as error:
+            await self._database.write(self._fail, flow, error.code)
         else:
             await self._database.write(self._finish, replace(flow, login=login), "device")
 

@@ -1,10 +1,12 @@
 """Talks to a provider, through Authlib. What a provider says is never repeated, beyond its error's code."""
 
 import asyncio
+import math
+import random
 import re
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, SecretStr
@@ -16,8 +18,19 @@ from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
 
 TIMEOUT_SECONDS = 10
+MAX_BACKOFF_SECONDS = 60
+MAX_RETRY_AFTER_SECONDS = 3600
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _JSON = {"Accept": "application/json"}
+_TEMPORARY = ("slow_down", "server_error", "temporarily_unavailable")
+
+
+class TryLater(Exception):
+    """The server is busy or down. Its answer says nothing of the grant, whatever its body holds."""
+
+    def __init__(self, status: int, code: str | None, retry_after: float) -> None:
+        super().__init__(code if code in _TEMPORARY and status < 500 else f"status {status}")
+        self.retry_after = retry_after
 
 
 class ProviderError(RequestError):
@@ -26,10 +39,15 @@ class ProviderError(RequestError):
     status = 502
     code = "provider_unavailable"
 
-    def __init__(self, provider: AccountProvider, refusal: str | None = None, cause: str = "") -> None:
+    def __init__(
+        self, provider: AccountProvider, refusal: str | None = None, cause: str = "", retry_after: float = 0
+    ) -> None:
         what = f"refused the request ({refusal})" if refusal else f"gave no usable answer ({cause})"
-        super().__init__(f"{provider.name} {what}.")
+        headers = {"retry-after": str(math.ceil(retry_after))} if retry_after else None
+        super().__init__(f"{provider.name} {what}.", headers=headers)
         self.refusal = refusal
+        self.cause = cause
+        self.retry_after = retry_after
 
 
 class DeviceCode(BaseModel):
@@ -120,21 +138,47 @@ def error_code(value: object) -> str:
     return value if isinstance(value, str) and re.fullmatch(r"[a-z_]{1,40}", value) else "unknown_error"
 
 
+def backoff(failures: int, retry_after: float) -> float:
+    """The pause after a failed refresh, which so many others have preceded."""
+    return max(retry_after, min(2.0 ** min(failures, 16), MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1))
+
+
 def _token(answer: dict[str, Any]) -> AccountToken:
     granted = _Granted.model_validate(dict(answer))
     expires_at = clock.now() + granted.expires_in if granted.expires_in else None
     return AccountToken(granted.access_token, granted.refresh_token, expires_at, granted=True)
 
 
-def oauth_client(client_id: str | None, secret: SecretStr | None, auth_method: str | None = None) -> Any:
-    """An Authlib client with PKCE. Without a secret, it is a public client."""
+@asynccontextmanager
+async def oauth_client(
+    client_id: str | None, secret: SecretStr | None, auth_method: str | None = None
+) -> AsyncIterator[Any]:
+    """An Authlib client with PKCE and a deadline, which raises `TryLater`. Without a secret, it is public."""
     from authlib.integrations.httpx_client import AsyncOAuth2Client
 
     from orchestrator.http_client import trusted_certificates
 
     given = (secret.get_secret_value(), auth_method, auth_method) if secret else (None, "none", "none")
-    transport: Json = {"timeout": TIMEOUT_SECONDS, "verify": trusted_certificates()}
-    return AsyncOAuth2Client(client_id, *given, code_challenge_method="S256", **transport)
+    # The deadline below covers a server that trickles its answer, which httpx's time-outs do not.
+    transport: Json = {"timeout": None, "verify": trusted_certificates()}
+    transport["event_hooks"] = {"response": [_raise_if_temporary]}
+    client = AsyncOAuth2Client(client_id, *given, code_challenge_method="S256", **transport)
+    async with asyncio.timeout(TIMEOUT_SECONDS), client:
+        yield client
+
+
+async def _raise_if_temporary(response: Any) -> None:
+    """Authlib reads the `error` of a 429 as a refusal, and drops the headers."""
+    from orchestrator.http_client import retry_after
+
+    status, code = response.status_code, None
+    pause = retry_after(response.headers.get("retry-after", ""))
+    await response.aread()
+    with suppress(ValueError, AttributeError):
+        code = response.json().get("error")
+    # GitHub's rate limit can be a 403.
+    if status in (408, 429) or status >= 500 or code in _TEMPORARY or (status == 403 and pause is not None):
+        raise TryLater(status, code, min(pause or 0, MAX_RETRY_AFTER_SECONDS))
 
 
 @asynccontextmanager
@@ -143,11 +187,12 @@ async def _client(provider: AccountProvider) -> AsyncIterator[Any]:
 
     oauth = provider.oauth
     try:
-        client = oauth_client(oauth.client_id, oauth.client_secret, oauth.client_auth)
-        async with asyncio.timeout(TIMEOUT_SECONDS), client:
+        async with oauth_client(oauth.client_id, oauth.client_secret, oauth.client_auth) as client:
             yield client
     except ProviderError:
         raise
+    except TryLater as error:
+        raise ProviderError(provider, cause=str(error), retry_after=error.retry_after) from None
     except OAuthError as error:
         raise ProviderError(provider, error_code(error.error)) from None
     except Exception as error:

@@ -1,10 +1,11 @@
 """Keeps a credential usable.
 
 Many providers revoke a whole grant when a refresh token is spent twice. So one process takes a lease on the
-row and refreshes, and the others wait for its result.
+row and refreshes, and the others wait for its result. After a failure, all of them back off from that row.
 """
 
 import asyncio
+import math
 
 from engines import background, clock
 from engines.loop.values import Caller
@@ -16,6 +17,8 @@ from orchestrator.store.database import Database
 MARGIN_SECONDS = 60
 LEASE_SECONDS = 3 * oauth.TIMEOUT_SECONDS
 WAIT_SECONDS = 0.1
+SHORT_PAUSE_SECONDS = 2
+"""A call waits out a back-off that is no longer than this."""
 
 # The second is GitHub's word for the first.
 _GRANT_IS_GONE = ("invalid_grant", "bad_refresh_token")
@@ -54,17 +57,27 @@ class Refresher:
         self, caller: Caller, credential: Credential, token: AccountToken
     ) -> bool | ProviderError:
         assert token.refresh and token.expires_at
+        provider = self._vault.providers[credential.provider]
+        give_up_at, first = clock.now() + LEASE_SECONDS + SHORT_PAUSE_SECONDS, None
         while not await self._database.write(self._vault.lease, credential, LEASE_SECONDS):
             latest = await self._database.read(self._vault.get, credential.link)
             if latest is None or latest.version != credential.version:
                 return latest is not None
+            first, now = first or latest, clock.now()
+            pause = max(latest.retry_at - now, 0)
+            if pause and token.expires_at > now:
+                return True
+            if pause > SHORT_PAUSE_SECONDS or latest.failures > first.failures or now > give_up_at:
+                cause = f"it can be asked again in {math.ceil(pause)} s"
+                return token.expires_at > now or ProviderError(provider, cause=cause)
             await asyncio.sleep(WAIT_SECONDS)
         try:
-            renewed = await oauth.refresh(self._vault.providers[credential.provider], token.refresh)
+            renewed = await oauth.refresh(provider, token.refresh)
         except ProviderError as error:
             if error.refusal in _GRANT_IS_GONE:
                 return await self._give_up(caller, credential, "refresh_refused")
-            await self._database.write(self._vault.renew, credential, None)
+            pause = oauth.backoff(credential.failures, error.retry_after)
+            await self._database.write(self._vault.postpone, credential, pause)
             return token.expires_at > clock.now() or error
         # The only copy of the new refresh token is in memory.
         await self._database.write_with_retry(self._vault.renew, credential, renewed)

@@ -138,13 +138,19 @@ class Vault(Journal):
 
     def lease(self, connection: Connection, credential: Credential, seconds: float) -> bool:
         now = clock.now()
-        free = update(credentials).where(*_unchanged(credential), credentials.c.leased_until <= now)
-        return bool(connection.execute(free.values(leased_until=now + seconds)).rowcount)
+        free = credentials.c.leased_until <= now, credentials.c.retry_at <= now
+        claim = update(credentials).where(*_unchanged(credential), *free)
+        return bool(connection.execute(claim.values(leased_until=now + seconds)).rowcount)
 
-    def renew(self, connection: Connection, credential: Credential, token: AccountToken | None) -> None:
-        """End the lease, with a new token or without."""
-        change = self._columns(credential.link, token) if token else {"leased_until": 0}
+    def renew(self, connection: Connection, credential: Credential, token: AccountToken) -> None:
+        """End the lease with a new token."""
+        change = self._columns(credential.link, token)
         connection.execute(update(credentials).where(*_unchanged(credential)).values(change))
+
+    def postpone(self, connection: Connection, credential: Credential, seconds: float) -> None:
+        """End the lease after a failure, and let no process try again for so many seconds."""
+        later = {"leased_until": 0, "failures": credentials.c.failures + 1, "retry_at": clock.now() + seconds}
+        connection.execute(update(credentials).where(*_unchanged(credential)).values(later))
 
     def subject_erased(self, connection: Connection, subject: str) -> None:
         theirs = credentials.c.subject == subject

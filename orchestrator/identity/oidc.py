@@ -1,22 +1,19 @@
 """An OpenID provider: its metadata, its keys as they rotate, and the callers that its tokens name."""
 
 import asyncio
-import json
 import logging
 import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-import aiohttp
 import jwt
-from yarl import URL
 
 from engines.background import Outage
 from engines.loop.values import Caller, Json
-from orchestrator.errors import RequestError, Unauthenticated
-from orchestrator.http_client import cause_of, session_for
-from orchestrator.identity.resolver import is_name
+from orchestrator.errors import Unauthenticated
+from orchestrator.identity.documents import Document
+from orchestrator.identity.resolver import IssuerUnavailable, is_name
 from orchestrator.identity.tokens import BadSignature, verified
 from orchestrator.settings.identity import IdentitySettings
 from orchestrator.store.audit import ERASED
@@ -25,12 +22,11 @@ log = logging.getLogger(__name__)
 
 # None of them is symmetric, so a public key can never serve as a shared secret.
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
-# A `sub` like these would own what belongs to an Open WebUI user, a webhook sender or an erased subject.
+# A subject like these would own what belongs to an Open WebUI user, a webhook sender or an erased subject.
 RESERVED = ("openwebui:", "github:", ERASED)
-FETCH_SECONDS = 5
+MAX_KEYS = 1000
 OUTAGE_SECONDS = 86400
 """How long keys are trusted while the provider cannot be asked about them."""
-_FETCH_ERRORS = (aiohttp.ClientError, TimeoutError, ValueError, jwt.PyJWTError)
 
 
 class OidcProvider:
@@ -40,7 +36,11 @@ class OidcProvider:
         self._settings = settings
         self._metadata: Json | None = None
         self._keys: list[jwt.PyJWK] = []
+        self._discovery = Document(settings.agent_oidc_cooldown_seconds)
+        self._key_set = Document(settings.agent_oidc_cooldown_seconds)
         self._fetched_at = self._tried_at = -math.inf
+        self._outdated = False
+        """Whether the last attempt to fetch the keys failed."""
         self._fetching = asyncio.Lock()
 
     async def caller(self, token: str) -> Caller:
@@ -64,25 +64,35 @@ class OidcProvider:
         try:
             return self._verify(token, header, audience)
         except BadSignature:
-            if not self._trusted_keys():
+            known = [key.key_id for key in self._trusted_keys()]
+            # It may be signed by a new key that we have been unable to fetch.
+            if not known or (self._outdated and header.get("kid") not in known):
                 raise self._unreachable() from None
             raise
 
     def caller_of(self, claims: Json) -> Caller:
-        subject = claims.get("sub")
+        settings, name = self._settings, self._settings.agent_oidc_subject_claim
+        subject = _claim(claims, name)
         if not is_name(subject) or subject.startswith(RESERVED):
-            raise Unauthenticated("The token's `sub` is missing, or cannot be a subject.")
-        roles = _claim(claims, self._settings.agent_oidc_roles_claim)
-        if isinstance(roles, str):
-            roles = roles.split()
-        return Caller(subject, tuple(filter(is_name, roles)) if isinstance(roles, list) else ())
+            raise Unauthenticated(f"The token's `{name}` is missing, or cannot be a subject.")
+        if name == "email" and claims.get("email_verified", True) not in (True, "true"):
+            raise Unauthenticated("The token's `email` is not verified, so it cannot be a subject.")
+        claimed = _claim(claims, settings.agent_oidc_roles_claim)
+        if isinstance(claimed, str):
+            claimed = claimed.split()
+        roles = tuple(filter(is_name, claimed)) if isinstance(claimed, list) else ()
+        more = (settings.agent_oidc_roles_by_subject or {}).get(subject, ())
+        return Caller(subject, tuple(dict.fromkeys((*(roles or settings.agent_oidc_default_roles), *more))))
 
     async def metadata(self) -> Json:
-        """The discovery document. Raises a `RequestError` with 503."""
+        """The discovery document. Raises `IssuerUnavailable`."""
+        if self._metadata:
+            return self._metadata
         try:
-            return self._metadata or await self._discover()
-        except _FETCH_ERRORS as error:
-            log.warning("Cannot discover %s (AGENT_OIDC_ISSUER): %s", self.issuer, cause_of(error))
+            async with self._fetching:
+                return self._metadata or await self._discover()
+        except Outage as cause:
+            log.warning("Cannot discover %s (AGENT_OIDC_ISSUER): %s", self.issuer, cause)
             raise self._unreachable() from None
 
     async def keep_fresh(self) -> None:
@@ -107,42 +117,35 @@ class OidcProvider:
                 return
             try:
                 url = self._settings.agent_oidc_jwks_uri or (await self._discover())["jwks_uri"]
-                keys = jwt.PyJWKSet.from_dict(await self._get(url)).keys
-                self._keys = [key for key in keys if key.public_key_use in (None, "sig")]
-                self._fetched_at = self._tried_at = time.monotonic()
-            except _FETCH_ERRORS as error:
-                self._tried_at = time.monotonic()
-                cause = cause_of(error)
+                self._keys = await self._key_set.fetch(url, _signing_keys)
+                self._fetched_at, self._outdated = time.monotonic(), False
+            except Outage as cause:
+                self._outdated = True
                 raise Outage(f"Cannot fetch the keys of {self.issuer} (AGENT_OIDC_ISSUER): {cause}") from None
+            finally:
+                self._tried_at = time.monotonic()
 
     async def _discover(self) -> Json:
-        found = await self._get(f"{self.issuer.rstrip('/')}/.well-known/openid-configuration")
+        url = f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
+        self._metadata = await self._discovery.fetch(url, self._checked_metadata)
+        return self._metadata
+
+    def _checked_metadata(self, found: Json) -> Json:
         if found.get("issuer") != self.issuer:
             raise ValueError(f"the provider calls itself {found.get('issuer')!r}")
         if not isinstance(found.get("jwks_uri"), str):
             raise ValueError("its metadata has no jwks_uri")
-        self._metadata = found
         return found
 
-    async def _get(self, url: str) -> Json:
-        async with (
-            session_for(URL(url), aiohttp.ClientTimeout(FETCH_SECONDS)) as http,
-            http.get(url, allow_redirects=False) as response,
-        ):
-            if response.status >= 300:
-                raise ValueError(f"status {response.status}")
-            found = json.loads(await response.read())
-        if not isinstance(found, dict):
-            raise ValueError(f"{url} gave no JSON object")
-        return found
+    def _unreachable(self) -> IssuerUnavailable:
+        cooldown = self._settings.agent_oidc_cooldown_seconds
+        return IssuerUnavailable(max(cooldown, self._discovery.pause, self._key_set.pause))
 
-    def _unreachable(self) -> RequestError:
-        return RequestError(
-            "The identity provider cannot be reached, so the token cannot be checked. Try again.",
-            code="identity_unavailable",
-            status=503,
-            headers={"retry-after": str(math.ceil(self._settings.agent_oidc_cooldown_seconds))},
-        )
+
+def _signing_keys(found: Json) -> list[jwt.PyJWK]:
+    if isinstance(listed := found.get("keys"), list) and len(listed) > MAX_KEYS:
+        raise ValueError(f"it lists more than {MAX_KEYS} keys")
+    return [key for key in jwt.PyJWKSet.from_dict(found).keys if key.public_key_use in (None, "sig")]
 
 
 def _claim(claims: object, path: str) -> object:

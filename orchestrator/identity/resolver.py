@@ -3,6 +3,7 @@
 import base64
 import hmac
 import logging
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeGuard
@@ -23,6 +24,19 @@ log = logging.getLogger(__name__)
 MAX_NAME_CHARS = 255
 # An assertion lives 300 s; the rest is for a gateway whose clock runs ahead.
 MAX_LIFETIME_SECONDS = 360
+
+
+class IssuerUnavailable(RequestError):
+    """The issuer is busy or down, which says nothing of whether a token is good."""
+
+    status = 503
+    code = "identity_unavailable"
+
+    def __init__(self, retry_after: float = 0) -> None:
+        seconds = max(math.ceil(retry_after), 1)
+        text = f"The identity provider is busy or cannot be reached. Try again in {seconds} s."
+        super().__init__(text, headers={"retry-after": str(seconds)})
+        self.retry_after = retry_after
 
 
 class _Claims(BaseModel):

@@ -12,13 +12,15 @@ from cryptography.fernet import Fernet
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import Unauthenticated
-from orchestrator.identity.resolver import Resolver
+from orchestrator.identity.resolver import IssuerUnavailable, Resolver
 from orchestrator.keys import digest_of
 from orchestrator.store import sign_ins
 from orchestrator.store.codec import Codec
 from orchestrator.store.database import Database
 
 RENEWAL_SECONDS = 30
+SHORT_PAUSE_SECONDS = 2
+"""A request waits out a back-off that is no longer than this."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -26,6 +28,9 @@ class Tokens:
     bearer: str
     refresh: str | None = None
     renew_at: float | None = None
+    failures: int = 0
+    """The renewals that have failed in a row. The next is not tried before `retry_at`."""
+    retry_at: float = 0
 
 
 _TOKENS = Codec[Tokens](Tokens)
@@ -54,19 +59,28 @@ class SignIns:
         await self._database.write(sign_ins.remove, digest_of(secret))
 
     async def caller(self, secret: str) -> Caller:
-        digest = digest_of(secret)
+        digest, first = digest_of(secret), None
+        give_up_at = clock.now() + RENEWAL_SECONDS + SHORT_PAUSE_SECONDS
         while sealed := await self._database.read(sign_ins.sealed, digest):
-            tokens = _TOKENS.load(_cipher(secret).decrypt(sealed).decode())
-            if tokens.renew_at is None or tokens.renew_at > clock.now():
+            tokens, now = _TOKENS.load(_cipher(secret).decrypt(sealed).decode()), clock.now()
+            first = first or tokens
+            # Tokens that were renewed during this request will do, however soon they are due again.
+            if tokens.renew_at is None or tokens.renew_at > now or tokens.renew_at != first.renew_at:
                 return await self._resolve(tokens)
+            pause = tokens.retry_at - now
+            if pause > SHORT_PAUSE_SECONDS or tokens.failures > first.failures or now > give_up_at:
+                raise IssuerUnavailable(pause)
             # An issuer that sees a refresh token twice takes it for stolen.
-            if await self._database.write(sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS):
+            if pause <= 0 and await self._database.write(
+                sign_ins.claim_renewal, digest, sealed, RENEWAL_SECONDS
+            ):
                 # Shielded, because a closed tab must not lose a refresh token that has been replaced.
-                return await self._resolve(await asyncio.shield(self._renew(secret, tokens)))
+                await asyncio.shield(self._renew(secret, tokens))
+                continue
             await asyncio.sleep(0.1)
         raise Unauthenticated("Your sign-in has ended.")
 
-    async def _renew(self, secret: str, tokens: Tokens) -> Tokens:
+    async def _renew(self, secret: str, tokens: Tokens) -> None:
         try:
             if self.renew is None:
                 raise Unauthenticated("Your sign-in has ended.")
@@ -75,8 +89,9 @@ class SignIns:
             await self.close(secret)
             raise
         finally:
-            await self._database.write(sign_ins.end_renewal, digest_of(secret), _seal(secret, tokens))
-        return tokens
+            await self._database.write_with_retry(
+                sign_ins.end_renewal, digest_of(secret), _seal(secret, tokens)
+            )
 
     async def _resolve(self, tokens: Tokens) -> Caller:
         return await self.identity.resolve({"authorization": f"Bearer {tokens.bearer}"})

@@ -50,8 +50,15 @@ class IdentitySettings(SettingsGroup):
     """The `aud` that a token must have, or several with commas between them."""
     agent_oidc_jwks_uri: str | None = Field(None, pattern=r"^https?://\S+$")
     """The http(s) URL of the provider's keys. By default it is discovered from the issuer."""
+    agent_oidc_subject_claim: str = "sub"
+    """The claim that is a user's subject, as a dotted path. With Entra ID, use `oid`. If you change it, every
+    user becomes a new subject."""
     agent_oidc_roles_claim: str = "roles"
     """The claim that lists a user's roles, as a dotted path such as `realm_access.roles`."""
+    agent_oidc_default_roles: Names = ()
+    """The roles of a user whose token names none, with commas between them."""
+    agent_oidc_roles_by_subject: Json[dict[str, tuple[str, ...]]] | None = None
+    """JSON such as `{"<subject>": ["manager"]}`: further roles for some of the provider's users."""
     agent_oidc_refresh_seconds: PositiveFloat = 300
     """The seconds between fetches of the provider's keys, and so how long a withdrawn key still works."""
     agent_oidc_cooldown_seconds: PositiveFloat = 5

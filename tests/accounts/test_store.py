@@ -12,12 +12,13 @@ from sqlalchemy import select, update
 
 from e2e.harness.oauth import OAuthServer
 from e2e.harness.services import Postgres
+from engines import clock
 from engines.loop.gate import Link
 from engines.loop.values import Caller
 from orchestrator.accounts.flows import Flow, Flows
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.linking import Linking
-from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.oauth import ProviderError, oauth_client
 from orchestrator.accounts.owners import person_of, principal_of
 from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
@@ -27,7 +28,7 @@ from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
 from orchestrator.store import sign_ins
-from orchestrator.store.account_tables import credentials
+from orchestrator.store.account_tables import credentials, link_flows
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
 
@@ -181,6 +182,57 @@ async def test_an_outage_is_an_error_and_a_cancelled_turn_loses_no_refresh(datab
 
     renewed = await value(database, vault, ALICE, "drive")
     assert renewed != vault.token(credential).value and oauth.holder(renewed) == user
+
+
+async def test_every_replica_backs_off_from_an_expired_token_and_then_renews_it(
+    database, oauth, expiring, monkeypatch
+):
+    (vault, credential, user), before = expiring, oauth.requests()["/token/ refresh_token"]
+    with oauth.outage(429, error="invalid_grant", retry_after=600), pytest.raises(ProviderError, match="429"):
+        await Refresher(database, vault).usable(ALICE, credential)
+
+    credential = await database.read(vault.get, credential.link)
+    with pytest.raises(ProviderError, match="asked again in"):
+        await Refresher(database, vault).usable(ALICE, credential)
+    assert oauth.requests()["/token/ refresh_token"] == before + 1
+
+    monkeypatch.setattr(clock, "offset", 600)
+    assert await Refresher(database, vault).usable(ALICE, credential)
+    assert oauth.holder(await value(database, vault, ALICE, "drive")) == user
+
+
+@pytest.mark.parametrize(
+    ("answer", "pause"),
+    [({"error": "slow_down"}, 6), ({"error": "too_many_requests"}, 2), ({"retry_after": 300}, 300)],
+)
+async def test_device_polling_slows_down_as_it_is_asked_to(database, oauth, tmp_path, answer, pause):
+    urls = {"token_url": oauth.token_url, "device_authorization_url": oauth.device_authorization_url}
+    client = oauth.add_client(device=True, public=True)
+    vault = vault_with(tmp_path, drive=ProviderSettings(client_id=client.id, **urls))
+    linking = Linking(database, vault, "")
+    await linking.start(ALICE, vault.providers["drive"], "device")
+    await database.write(lambda each: each.execute(update(link_flows).values(poll_at=0)))
+
+    with oauth.outage(429, **answer):
+        began = time.time()
+        await linking.poll_device_flows()
+
+    assert began + pause <= await database.read(linking.flows.next_poll_at) <= time.time() + pause
+
+
+async def test_a_provider_that_trickles_its_answer_meets_the_deadline(monkeypatch):
+    async def trickle(reader, writer):
+        with closing(writer):
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n")
+            while not writer.is_closing():
+                writer.write(b" ")
+                await asyncio.sleep(0.02)
+
+    monkeypatch.setattr("orchestrator.accounts.oauth.TIMEOUT_SECONDS", 0.3)
+    async with await asyncio.start_server(trickle, "127.0.0.1") as server:
+        with pytest.raises(TimeoutError):
+            async with oauth_client("pages", None) as client:
+                await client.refresh_token(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "token")
 
 
 async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 import jwt
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from e2e.harness.oauth import OAuthServer
 from engines.loop.values import Caller
 from orchestrator.errors import RequestError, Unauthenticated
-from orchestrator.identity import oidc
+from orchestrator.identity import documents, oidc
 from orchestrator.identity.oidc import OidcProvider
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.identity import IdentitySettings
@@ -96,6 +97,35 @@ async def test_an_outage_is_503_only_while_no_keys_are_trusted(server, provider,
         monkeypatch.setattr(oidc, "OUTAGE_SECONDS", 0)
         assert await status(warm, token) == 503
     assert await status(cold, token) == 200
+
+
+@pytest.mark.parametrize("path", [JWKS, "/.well-known/openid-configuration"])
+async def test_the_provider_is_left_alone_until_retry_after(server, provider, issue, path):
+    ours, token, before = provider(), issue(), server.requests()[path]
+
+    with server.outage(429, retry_after=600, path=path):
+        assert await status(ours, token) == 503
+    with pytest.raises(RequestError) as refusal:
+        await ours.caller(token)
+    with suppress(RequestError):
+        await ours.metadata()
+
+    assert server.requests()[path] == before + 1 and int(refusal.value.headers["retry-after"]) > 300
+
+
+@pytest.mark.parametrize(("module", "limit"), [(oidc, "MAX_KEYS"), (documents, "MAX_BYTES")])
+async def test_a_key_set_past_a_limit_is_not_used(provider, issue, monkeypatch, caplog, module, limit):
+    monkeypatch.setattr(module, limit, 0)
+    assert await status(provider(), issue()) == 503 and " than 0 " in caplog.text
+
+
+async def test_an_email_is_a_subject_unless_the_token_calls_it_unverified(provider):
+    ours = provider(subject_claim="email")
+    for verified in ({}, {"email_verified": True}, {"email_verified": "true"}):
+        assert ours.caller_of({"email": "ada@example.com", **verified}).subject == "ada@example.com"
+    for unverified in (False, "false"):
+        with pytest.raises(Unauthenticated, match="not verified"):
+            ours.caller_of({"email": "ada@example.com", "email_verified": unverified})
 
 
 async def test_metadata_of_another_issuer_is_not_trusted_and_the_log_says_why(

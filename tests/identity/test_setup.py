@@ -11,6 +11,7 @@ from e2e.harness.vouching import OPEN_WEBUI_SECRET, SENDER_SECRET, assertion, fo
 from engines.loop.values import Caller
 from orchestrator.app import identity
 from orchestrator.app.process import Process
+from orchestrator.cli.doctor.settings import check_settings
 from orchestrator.errors import SetupError, Unauthenticated
 from orchestrator.identity.resolver import Senders
 from orchestrator.settings.core import CoreSettings
@@ -63,6 +64,32 @@ async def forwarded(parts, bearer, **claims):
 async def test_a_bad_setting_stops_start_up_with_its_remedy(wired, env, remedy):
     with pytest.raises(SetupError, match=remedy):
         await wired(env)
+
+
+TWO = ISSUER | {"OIDC_AUDIENCE": "api,pages"}
+ENTRA = TWO | {"OIDC_ISSUER": "https://login.microsoftonline.com/tenant/v2.0"}
+GOOGLE = {"OIDC_ISSUER": "https://accounts.google.com", "OIDC_AUDIENCE": "api"}
+
+
+@pytest.mark.parametrize(
+    ("env", "remedy"),
+    [
+        (TWO, "AGENT_OIDC_SUBJECT_CLAIM"),
+        (TWO | {"OIDC_AUDIENCE": "api"}, None),
+        (TWO | {"OIDC_SUBJECT_CLAIM": "sub"}, None),
+        (ENTRA | {"OIDC_SUBJECT_CLAIM": "sub"}, "AGENT_OIDC_SUBJECT_CLAIM"),
+        (ENTRA | {"OIDC_SUBJECT_CLAIM": "oid"}, None),
+        (GOOGLE, "AGENT_OIDC_DEFAULT_ROLES"),
+        (GOOGLE | {"OIDC_DEFAULT_ROLES": "customer"}, None),
+    ],
+)
+async def test_doctor_warns_of_split_subjects_and_missing_roles(wired, env, remedy):
+    """No background loop is started, so no issuer is asked."""
+    await wired(env)
+
+    [finding] = [each async for each in check_settings(CoreSettings.load())]
+
+    assert finding.level == ("warning" if remedy else "ok") and (remedy or "") in finding.remedy
 
 
 async def test_with_oidc_no_local_tokens_are_generated(wired):

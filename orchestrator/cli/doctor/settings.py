@@ -20,9 +20,11 @@ from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.cluster import ControllerSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.groups import all_groups, all_names
+from orchestrator.settings.identity import IdentitySettings
 
 _OURS = ("AGENT_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "IDENTITY_", "TASK_", "TEMPORAL_")
 _READ_ELSEWHERE = {"AGENT_TOKEN"}
+_ENTRA = ("login.microsoftonline.", "sts.windows.net", ".ciamlogin.com")
 
 
 def dotenv() -> dict[str, str]:
@@ -52,6 +54,7 @@ async def check_settings(core: CoreSettings) -> Findings:
         with tempfile.TemporaryDirectory() as scratch:
             elsewhere = core.model_copy(update={"agent_data_dir": Path(scratch)})
             await identity.open_identity(Process(elsewhere, "serve", AsyncExitStack()))
+        found += _doubts_about_oidc(IdentitySettings.load())
     except SetupError as error:
         found.append(fault(str(error)))
     try:
@@ -76,6 +79,27 @@ def _ignored(environment: Mapping[str, str], file: Mapping[str, str]) -> Iterato
             yield warning(f"{name} is not a setting, so it has no effect.", f"Did you mean {close[0]}?")
         elif name.startswith("TEMPORAL_") and name not in environment:
             yield warning(f"{name} is in .env, which Temporal's SDK does not read.", "Export it.")
+
+
+def _doubts_about_oidc(settings: IdentitySettings) -> Iterator[Finding]:
+    if not settings.uses_oidc:
+        return
+    issuer, claim = settings.agent_oidc_issuer or "", settings.agent_oidc_subject_claim
+    is_entra = any(host in issuer for host in _ENTRA)
+    chosen = "agent_oidc_subject_claim" in settings.model_fields_set
+    if len({*settings.agent_oidc_audience}) > 1 and claim == "sub" and (is_entra or not chosen):
+        yield warning(
+            "AGENT_OIDC_AUDIENCE has several audiences. If the issuer gives each its own `sub`, as Entra ID "
+            "does, one person is two subjects and can approve their own call.",
+            "Set AGENT_OIDC_SUBJECT_CLAIM to oid for Entra ID, or to sub if that is the same for all "
+            "audiences. Changing the claim makes every user a new subject.",
+        )
+    has_roles = settings.agent_oidc_default_roles or settings.agent_oidc_roles_by_subject
+    if "accounts.google.com" in issuer and not has_roles and settings.agent_oidc_roles_claim == "roles":
+        yield warning(
+            "Google's tokens name no roles, so its users can use no tool.",
+            "Set AGENT_OIDC_DEFAULT_ROLES or AGENT_OIDC_ROLES_BY_SUBJECT.",
+        )
 
 
 def _unwritable(folder: Path) -> Path | None:

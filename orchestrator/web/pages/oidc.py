@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jwt
@@ -11,9 +11,10 @@ from authlib.integrations.httpx_client import OAuthError
 
 from engines import clock
 from engines.loop.values import Json
-from orchestrator.accounts.oauth import oauth_client
-from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.accounts.oauth import TryLater, backoff, oauth_client
+from orchestrator.errors import Unauthenticated
 from orchestrator.identity.oidc import OidcProvider
+from orchestrator.identity.resolver import IssuerUnavailable
 from orchestrator.identity.sign_ins import Tokens
 from orchestrator.keys import derived
 from orchestrator.settings.pages import PageSettings
@@ -63,10 +64,15 @@ class Issuer:
         return self._tokens(granted.get(self.settings.agent_pages_token, ""), granted.get("refresh_token"))
 
     async def renew(self, tokens: Tokens) -> Tokens:
+        """New tokens, or the same with a time at which to try again. Raises `Unauthenticated`."""
         if tokens.refresh is None:
             raise Unauthenticated("Your sign-in has ended.")
-        async with self._client() as (client, metadata):
-            granted = await client.refresh_token(metadata["token_endpoint"], tokens.refresh)
+        try:
+            async with self._client() as (client, metadata):
+                granted = await client.refresh_token(metadata["token_endpoint"], tokens.refresh)
+        except IssuerUnavailable as error:
+            pause = backoff(tokens.failures, error.retry_after)
+            return replace(tokens, failures=tokens.failures + 1, retry_at=clock.now() + pause)
         # An issuer need not send a new ID token. The old one then serves until it expires.
         bearer = granted.get(self.settings.agent_pages_token, tokens.bearer)
         return self._tokens(bearer, granted["refresh_token"])
@@ -92,7 +98,10 @@ class Issuer:
                 yield client, metadata
         except OAuthError as error:
             raise Unauthenticated(f"The identity provider refused the sign-in ({error.error}).") from None
+        except TryLater as error:
+            log.warning("%s is busy or down: %s", self.provider.issuer, error)
+            raise IssuerUnavailable(error.retry_after) from None
         except Exception as error:
             # Only its kind is logged: the text of an HTTP error can quote a token.
             log.warning("%s gave the pages no usable answer: %s", self.provider.issuer, type(error).__name__)
-            raise RequestError("The identity provider cannot be reached. Try again.", status=503) from None
+            raise IssuerUnavailable from None
