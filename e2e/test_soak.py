@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from e2e.soak.plan import KINDS, VICTIMS, Message, make_plan
+from e2e.soak.plan import KINDS, Message, make_plan, possible_faults
 from e2e.soak.source import SAFEGUARDS
 from e2e.soak.verdict import Evidence, judge
 from scripts.servers import ROOT
 
-SHORT = {"seed": 3, "turns": 60, "conversations": 20, "kills": 9, "changes": 1}
+SHORT = {"seed": 3, "turns": 60, "conversations": 20, "faults": 14, "changes": 1}
 
 
 def test_a_short_soak_loses_doubles_and_misplaces_nothing():
@@ -24,16 +24,19 @@ def test_a_short_soak_loses_doubles_and_misplaces_nothing():
 
     assert soak.returncode == 0, soak.stdout + soak.stderr
     assert re.search(r"Messages accepted +60 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
-    assert re.search(r"Kills +9 +api \d, nats \d, postgres \d, temporal \d, worker \d", soak.stdout)
+    for row in ("kills", "freezes", "black holes", r"Poison messages +2", r"Flooding .* accepted,"):
+        assert re.search(rf"{row} +[1-9]", soak.stdout), soak.stdout
 
 
 def test_a_seed_gives_one_plan_of_the_size_asked_for():
-    plan = make_plan(7, 1000, 50, 100, 4)
+    plan = make_plan(7, 2000, 50, 1000, 4)
     messages = [message for each in plan for message in each.messages]
 
-    assert plan == make_plan(7, 1000, 50, 100, 4) != make_plan(8, 1000, 50, 100, 4)
-    assert (len(plan), len(messages), len({message.session for message in messages})) == (100, 1000, 50)
-    assert {each.victim for each in plan} == set(VICTIMS["temporal"])
+    assert plan == make_plan(7, 2000, 50, 1000, 4) != make_plan(8, 2000, 50, 1000, 4)
+    faults = [(fault.kind, fault.victim) for each in plan for fault in each.faults]
+    assert (len(faults), len(messages), len({message.session for message in messages})) == (1000, 2040, 90)
+    assert set(faults) == set(possible_faults("temporal"))
+    assert any(message.thinking > 1 for message in messages)
     assert {message.kind for message in messages} == set(KINDS)
 
 
@@ -67,7 +70,8 @@ def ledger(*labels):
         (ticket(turn("a", 1), turn("b", 2), turn("b-again", 3)), "doubled"),
         (ledger("b", "a"), "out_of_order"),
         (ledger("b", "a") | ticket(turn("b", 1), turn("a", 2)), "out_of_order"),
-        (ticket(turn("a", 1), turn("b", 2, "pending")), "pending"),
+        (ticket(turn("a", 1), turn("b", 2, "pending")), "stuck"),
+        ({"unfinished_flood": ["c"]}, "stuck"),
     ],
 )
 def test_the_verdict_names_each_kind_of_fault(change, fault):
@@ -78,7 +82,7 @@ def test_the_verdict_names_each_kind_of_fault(change, fault):
 
     verdict = judge(replace(sound, **change))
 
-    found = [name for name in ("lost", "doubled", "out_of_order", "pending") if getattr(verdict, name)]
+    found = [name for name in ("lost", "doubled", "out_of_order", "stuck") if getattr(verdict, name)]
     assert found == ([fault] if fault else [])
 
 

@@ -33,6 +33,10 @@ def count(**arguments) -> str:
     return run("count-python", current_run().id, current_run().subject, arguments)
 
 
+async def block(**arguments) -> str:
+    return count(**arguments)
+
+
 if __name__ == "__main__":
     text = sys.argv[-1]
     given = json.loads(text) if text.startswith("{") else {"label": text}

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 
 from scripts.process import free_port
 
+FORGET_SECONDS = 60
+"""How long after its client has left a swallowed connection is closed, or the server would run out."""
+
 
 class Proxy:
     """Listens on `port`, and passes each connection on to `target`, a port on loopback."""
@@ -62,7 +65,7 @@ class Proxy:
                     return await link.pump(reader, writer)
                 from_target, to_target = await asyncio.open_connection("127.0.0.1", self._target)
                 with contextlib.closing(to_target):
-                    await asyncio.gather(link.pump(reader, to_target), link.pump(from_target, writer))
+                    await asyncio.gather(link.pump_up(reader, to_target), link.pump(from_target, writer))
         finally:
             self._links.remove(link)
 
@@ -77,6 +80,10 @@ class Proxy:
 class _Link:
     def __init__(self, swallowed: bool):
         self.swallowed = swallowed
+
+    async def pump_up(self, reader: asyncio.StreamReader, to_target: asyncio.StreamWriter) -> None:
+        await self.pump(reader, to_target)
+        asyncio.get_running_loop().call_later(FORGET_SECONDS, to_target.close)
 
     async def pump(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.suppress(OSError):

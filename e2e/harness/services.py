@@ -82,14 +82,19 @@ class Postgres(Process):
 
     def kill(self) -> None:
         """Kill the server and its backends, since a survivor would hold the shared memory."""
-        if not self.running:
-            return
-        self.send_signal(signal.SIGSTOP)
-        backends = psutil.Process(self.pid).children()
-        for backend in backends:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                backend.kill()
-        super().kill()
+        if self.running:
+            self.send_signal(signal.SIGSTOP)
+            super().kill()
+
+    def send_signal(self, number: int) -> None:
+        """SIGSTOP, SIGCONT and SIGKILL go to the backends too."""
+        if number == signal.SIGSTOP:
+            super().send_signal(number)
+        if self.running and number in (signal.SIGSTOP, signal.SIGCONT, signal.SIGKILL):
+            for backend in psutil.Process(self.pid).children():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    backend.send_signal(number)
+        super().send_signal(number)
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()

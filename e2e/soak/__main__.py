@@ -1,4 +1,4 @@
-"""`make soak`: exits with 1 if a turn was lost, doubled, misplaced or left pending."""
+"""`make soak`: exits with 1 if a turn was lost, doubled, misplaced or stuck."""
 
 import argparse
 import shutil
@@ -6,14 +6,13 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
 from e2e.soak.plan import make_plan
-from e2e.soak.run import Outcome, play
+from e2e.soak.report import report
+from e2e.soak.run import play
 from e2e.soak.source import SAFEGUARDS, copy_source
-from e2e.soak.verdict import Verdict, judge
+from e2e.soak.verdict import judge
 
 FAULTS_SHOWN = 20
 
@@ -21,7 +20,7 @@ FAULTS_SHOWN = 20
 def main() -> int:
     options = _parser().parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    plan = make_plan(options.seed, options.turns, options.conversations, options.kills, options.changes)
+    plan = make_plan(options.seed, options.turns, options.conversations, options.faults, options.changes)
     folder, began = Path(tempfile.mkdtemp(prefix="soak-")), time.monotonic()
 
     def say(text: str) -> None:
@@ -30,7 +29,7 @@ def main() -> int:
     say(f"Seed {options.seed}{f', without {options.without}' if options.without else ''}. Logs: {folder}")
     outcome = play(plan, folder, copy_source(folder / "source", options.without), say)
     verdict = judge(outcome.evidence)
-    print(f"\n{_report(outcome, verdict)}\n")
+    print(f"\n{report(outcome, verdict)}\n")
     if faults := [*outcome.surprises, *verdict.faults]:
         print(*faults[:FAULTS_SHOWN], sep="\n")
         say(f"FAILED, with {len(faults)} faults. The logs and the ledger are kept in {folder}")
@@ -41,28 +40,6 @@ def main() -> int:
     return 0
 
 
-def _report(outcome: Outcome, verdict: Verdict) -> str:
-    evidence, played = outcome.evidence, outcome.played
-    victims = Counter(each.victim.partition("-")[0] for each in played)
-    rows = [
-        ("Messages accepted", len(evidence.accepted), f"over {len(evidence.conversations)} conversations"),
-        ("Approvals given", len(evidence.decided), ""),
-        ("Side effects", verdict.effects, ""),
-        ("Kills", len(played), ", ".join(f"{name} {count}" for name, count in sorted(victims.items()))),
-        ("  with work under way", outcome.busy_kills, ""),
-        ("Changes of engine", sum(a.engine != b.engine for a, b in pairwise(played)), ""),
-        ("Requests sent again", outcome.retries, ""),
-        ("Outcomes unknown", verdict.unknown, "python tools that died with their process; the reply says so"),
-        ("Idempotent repeats", verdict.repeated, "under the same run id"),
-        ("", "", ""),
-        ("Accepted turns lost", len(verdict.lost), ""),
-        ("Side effects doubled", len(verdict.doubled), ""),
-        ("Out of order", len(verdict.out_of_order), ""),
-        ("Left pending", len(verdict.pending), ""),
-    ]
-    return "\n".join(f"{name:<22}{count:>6}  {note}".rstrip() for name, count, note in rows)
-
-
 def _parser() -> argparse.ArgumentParser:
     def positive(text: str) -> int:
         if int(text) < 1:
@@ -71,10 +48,10 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser("python -m e2e.soak", description="The chaos run of docs/soak.md.")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--turns", type=positive, default=1000)
+    parser.add_argument("--turns", type=positive, default=2000)
     parser.add_argument("--conversations", type=positive, default=50)
-    parser.add_argument("--kills", type=positive, default=100)
-    parser.add_argument("--changes", type=positive, default=4, help="of engine")
+    parser.add_argument("--faults", "--kills", type=positive, default=1000)
+    parser.add_argument("--changes", type=positive, default=9, help="of engine")
     parser.add_argument("--without", choices=SAFEGUARDS, help="a safeguard to cut from the copy that is run")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
     return parser

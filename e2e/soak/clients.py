@@ -12,7 +12,7 @@ import httpx
 
 from e2e.harness.stack import PLAIN_HTTP, Stack
 from e2e.soak import shop
-from e2e.soak.plan import Message
+from e2e.soak.plan import FLOODER, Message, subject_of
 
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
 
@@ -29,12 +29,15 @@ class Clients:
         """The turn that each approval became, by label."""
         self.heard: dict[str, str] = {}
         """The reply with which a turn's event stream ended, by turn."""
+        self.sent_at: dict[str, float] = {}
+        """When each message was written, by label."""
+        self.accepted_at: dict[str, float] = {}
         self.surprises: list[str] = []
         self.retries = 0
         self._stack = stack
         self._script = stack.model.script(shop.answer)
         self._requests = itertools.count()
-        self._http = httpx.Client(timeout=30, limits=httpx.Limits(max_connections=None), **PLAIN_HTTP)
+        self._http = httpx.Client(timeout=5, limits=httpx.Limits(max_connections=None), **PLAIN_HTTP)
         self._outboxes: dict[str, queue.Queue[Message | None]] = {each: queue.Queue() for each in sessions}
         self._stop = threading.Event()
         self._threads = ThreadPoolExecutor(2 * len(self._outboxes) + 1)
@@ -52,6 +55,7 @@ class Clients:
         self._http.close()
 
     def send(self, message: Message) -> None:
+        self.sent_at[message.label] = time.time()
         self._outboxes[message.session].put(message)
 
     def conversation(self, session: str) -> dict | None:
@@ -59,29 +63,34 @@ class Clients:
         turns, page = [], {"has_more": True}
         while page["has_more"]:
             query = {"limit": 1000, "after": turns[-1]["number"] if turns else 0}
-            response = self._request("customer-1", "GET", f"/conversations/{session}", params=query)
+            response = self._request(subject_of(session), "GET", f"/conversations/{session}", params=query)
             if response.status_code == 404:
                 return None
             page = response.raise_for_status().json()
             turns += page["turns"]
         return {**page, "turns": turns}
 
+    def flooded_turn(self, turn_id: str) -> dict:
+        return self._request(FLOODER, "GET", f"/invoke/{turn_id}").raise_for_status().json()
+
     def _write(self, outbox: queue.Queue[Message | None]) -> None:
         """A message goes out as soon as the one before it is accepted. The last of a burst is listened to."""
         while message := outbox.get():
             body = {"request": f"{shop.wording(message)} {self._script}", "session_id": message.session}
-            response = self._request("customer-1", "POST", "/invoke", key=message.label, json=body)
+            subject = subject_of(message.session)
+            response = self._request(subject, "POST", "/invoke", key=message.label, json=body)
             turn_id = self.accepted[message.label] = response.raise_for_status().json()["id"]
+            self.accepted_at[message.label] = time.time()
             if outbox.empty():
-                self._spawn(self._listen, turn_id)
+                self._spawn(self._listen, subject, turn_id)
 
-    def _listen(self, turn_id: str) -> None:
-        while "event: done" not in (events := self._events(turn_id)):
+    def _listen(self, subject: str, turn_id: str) -> None:
+        while "event: done" not in (events := self._events(subject, turn_id)):
             self._pause(1)
         self.heard[turn_id] = json.loads(events.rpartition("\ndata: ")[2]).get("result")
 
-    def _events(self, turn_id: str) -> str:
-        return self._request("customer-1", "GET", f"/invoke/{turn_id}/events").raise_for_status().text
+    def _events(self, subject: str, turn_id: str) -> str:
+        return self._request(subject, "GET", f"/invoke/{turn_id}/events", timeout=30).raise_for_status().text
 
     def _manage(self) -> None:
         while not self._stop.wait(0.5):

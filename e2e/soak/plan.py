@@ -1,13 +1,15 @@
-"""What a seed means: the messages that are sent, and who is killed in between."""
+"""What a seed means: the messages that are sent, and the faults in between."""
 
 import random
 from dataclasses import dataclass
 
 APIS, WORKERS = ("api-0", "api-1"), ("worker-0", "worker-1")
-VICTIMS = {
-    "temporal": (*APIS, *WORKERS, "temporal", "nats", "postgres"),
-    "langgraph": (*APIS, "nats", "postgres"),
-}
+SERVERS = {"temporal": ("temporal", "nats", "postgres"), "langgraph": ("nats", "postgres")}
+VICTIMS = {"temporal": (*APIS, *WORKERS, *SERVERS["temporal"]), "langgraph": (*APIS, *SERVERS["langgraph"])}
+CUSTOMERS = tuple(f"customer-{number}" for number in range(1, 11))
+FLOODER, POISONER = "flooder", "poisoner"
+POISON_EVERY = 100
+"""One in so many messages is followed by each kind of poison."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ KINDS = {
     "idempotent": Kind(2, ("upsert",)),
     "approval": Kind(2, ("refund",)),
     "saga": Kind(2, ("reserve", "decline"), undone_by=("release",)),
+    "crashing": Kind(0, ("crash",)),
+    "blocking": Kind(0, ("block",)),
 }
+POISONS = ("crashing", "blocking")
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,9 @@ class Message:
     label: str
     kind: str
     seconds: float
-    """How long each of its model calls and commands takes."""
+    """How long each of its commands takes."""
+    thinking: float = 0
+    """How long each of its model calls takes."""
 
     @property
     def effects(self) -> tuple[str, ...]:
@@ -43,33 +50,44 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Fault:
+    kind: str
+    """`kill`, `freeze`, or `black hole`: the victim's open connections are swallowed, and new ones too."""
+    victim: str
+    delay: float
+    """The seconds since the round's last fault."""
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Round:
-    """The messages go out, some tool starts, and `delay` seconds later the victim is killed."""
+    """The messages go out, some tool starts, and the faults follow."""
 
     messages: tuple[Message, ...]
     overlaps: bool
-    """The kill does not wait for work to resume after the one before."""
-    delay: float
-    victim: str
-    downtime: float
+    """The faults do not wait for work to resume after those before."""
+    faults: tuple[Fault, ...]
     engine: str
     """An API that starts from now on has this engine."""
 
 
-def make_plan(seed: int, turns: int, conversations: int, kills: int, changes: int) -> list[Round]:
+def subject_of(session: str) -> str:
+    kind, _, number = session.partition("-")
+    return CUSTOMERS[int(number) % len(CUSTOMERS)] if kind == "ticket" else POISONER
+
+
+def make_plan(seed: int, turns: int, conversations: int, faults: int, changes: int) -> list[Round]:
     chance = random.Random(seed)
     messages = _messages(chance, turns, conversations)
-    strikes = _strikes(chance, kills, changes)
+    bursts = _bursts(chance, _faults(chance, faults, changes))
     return [
         Round(
-            tuple(messages[turns * number // kills : turns * (number + 1) // kills]),
+            tuple(messages[len(messages) * at // len(bursts) : len(messages) * (at + 1) // len(bursts)]),
             chance.random() < 0.25,
-            chance.uniform(0, 0.5),
-            victim,
-            chance.uniform(0, 1),
+            tuple(burst),
             engine,
         )
-        for number, (victim, engine) in enumerate(strikes)
+        for at, (burst, engine) in enumerate(bursts)
     ]
 
 
@@ -81,25 +99,57 @@ def _messages(chance: random.Random, turns: int, conversations: int) -> list[Mes
     while len(messages) < turns:
         session = next(sessions)
         for _ in range(chance.randint(1, 3)):
-            seconds = round(chance.uniform(0, 0.4), 2)
-            messages.append(Message(session, f"m{len(messages):05}", next(kinds), seconds))
-    return messages[:turns]
+            thinking = chance.uniform(1.1, 2.5) if chance.random() < 0.15 else chance.uniform(0, 0.4)
+            seconds = round(chance.uniform(0, 0.4), 2), round(thinking, 2)
+            messages.append(Message(session, f"m{len(messages):05}", next(kinds), *seconds))
+    del messages[turns:]
+    for at in reversed(range(POISON_EVERY // 5, turns, POISON_EVERY)):
+        messages[at:at] = [
+            Message(f"{kind}-{at}", f"p{at + n:05}", kind, 0) for n, kind in enumerate(POISONS)
+        ]
+    return messages
 
 
-def _strikes(chance: random.Random, kills: int, changes: int) -> list[tuple[str, str]]:
-    """Temporal has more to kill, so it gets twice the rounds. A change replaces the APIs one by one."""
+def _faults(chance: random.Random, count: int, changes: int) -> list[tuple[Fault, str]]:
+    """Temporal has more parts, so it gets twice the faults. A change replaces the APIs one by one."""
     engines = [("temporal", "langgraph")[phase % 2] for phase in range(changes + 1)]
     weights = [2 if engine == "temporal" else 1 for engine in engines]
-    victims = {engine: _shuffled_for_ever(chance, list(names)) for engine, names in VICTIMS.items()}
-    strikes: list[tuple[str, str]] = []
+    decks = {engine: _shuffled_for_ever(chance, possible_faults(engine)) for engine in VICTIMS}
+    faults: list[tuple[Fault, str]] = []
     for phase, engine in enumerate(engines):
-        strikes += [(api, engine) for api in APIS if phase]
-        while len(strikes) < kills * sum(weights[: phase + 1]) // sum(weights):
-            strikes.append((next(victims[engine]), engine))
-    return strikes[:kills]
+        faults += [(_fault(chance, "kill", api), engine) for api in APIS if phase]
+        while len(faults) < count * sum(weights[: phase + 1]) // sum(weights):
+            faults.append((_fault(chance, *next(decks[engine])), engine))
+    return faults[:count]
 
 
-def _shuffled_for_ever(chance: random.Random, items: list[str]):
+def possible_faults(engine: str) -> list[tuple[str, str]]:
+    on_processes = [(kind, victim) for kind in ("kill", "freeze") for victim in VICTIMS[engine]]
+    return [*on_processes, *(("black hole", server) for server in SERVERS[engine])]
+
+
+def _fault(chance: random.Random, kind: str, victim: str) -> Fault:
+    """A quarter of the freezes and black holes outlast the time-outs that are there for them."""
+    long = kind != "kill" and chance.random() < 0.25
+    return Fault(
+        kind, victim, chance.uniform(0, 0.5), chance.uniform(6, 13) if long else chance.uniform(0, 1)
+    )
+
+
+def _bursts(chance: random.Random, faults: list[tuple[Fault, str]]) -> list[tuple[list[Fault], str]]:
+    """Up to six faults fall together, each on another part."""
+    bursts: list[tuple[list[Fault], str]] = []
+    room = 0
+    for fault, engine in faults:
+        if not room or engine != bursts[-1][1] or fault.victim in [each.victim for each in bursts[-1][0]]:
+            bursts.append(([], engine))
+            room = chance.randint(1, 6)
+        bursts[-1][0].append(fault)
+        room -= 1
+    return bursts
+
+
+def _shuffled_for_ever(chance: random.Random, items: list):
     """Each item once before any comes again, so that a short run meets them all."""
     while True:
         yield from chance.sample(items, len(items))

@@ -2,84 +2,128 @@
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from e2e.harness.proxy import Proxy
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 from e2e.soak import shop
 from e2e.soak.clients import Clients
 from e2e.soak.fleet import Fleet
-from e2e.soak.plan import Message, Round
+from e2e.soak.flood import CAP, Flood
+from e2e.soak.plan import CUSTOMERS, FLOODER, POISONER, POISONS, SERVERS, Message, Round, subject_of
 from e2e.soak.verdict import Evidence
 
 STALL_SECONDS = 90
-"""With every process up, this long without a new line in the ledger ends the wait."""
+"""With every process up, this long without a new side effect ends the wait."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     evidence: Evidence
     played: list[Round]
-    busy_kills: int
+    busy_faults: int
     """Those that fell while a message had side effects still to come."""
+    segfaults: int
     retries: int
+    flood: Counter[int]
+    """How often the flooding user was given each status."""
+    sent_at: dict[str, float]
+    accepted_at: dict[str, float]
     surprises: list[str]
 
 
 def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], None]) -> Outcome:
     sessions = sorted({message.session for each in plan for message in each.messages})
-    # A low limit, so that kills also fall around continue-as-new.
-    env = {"PYTHONPATH": source, "AGENT_TURNS_PER_RUN": 5}
-    options = {"apis": 2, "workers": 2, "nats": True, "postgres": True, "manifests": shop.MANIFESTS}
+    tickets = [session for session in sessions if subject_of(session) != POISONER]
     sent: list[Message] = []
     played: list[Round] = []
-    busy_kills = 0
+    faults = busy_faults = 0
     with contextlib.ExitStack() as running:
         servers = running.enter_context(Servers(folder))
-        stack = Stack(servers, plan[0].engine, env=env, **options)
+        proxies = {n: running.enter_context(Proxy(getattr(servers, n).port)) for n in SERVERS["temporal"]}
+        stack = _stack_behind(proxies, servers, plan[0].engine, source)
         # The stack ends first: that frees a listener who would wait for ever.
         clients = running.enter_context(contextlib.closing(Clients(stack, sessions)))
         running.enter_context(stack)
-        fleet = running.enter_context(Fleet(stack))
+        fleet = running.enter_context(Fleet(stack, proxies))
+        flood = running.enter_context(Flood(stack))
         clients.start()
 
         def behind() -> int:
             done = set(map(shop.effect_of, stack.runs()))
-            return sum((message.label, message.effects[-1]) not in done for message in sent)
+            # A python tool that dies with its process may never reach the ledger.
+            awaited = [each for each in sent if each.kind not in ("python", *POISONS)]
+            return sum((message.label, message.effects[-1]) not in done for message in awaited)
 
-        for number, each in enumerate(plan, 1):
-            # Were the kills to run ahead, most turns would be done in peace after the last one.
-            if not _while_moving(stack, fleet, lambda: behind() <= len(sessions)):
+        for each in plan:
+            # Were the faults to run ahead, most turns would be done in peace after the last one.
+            if not _while_moving(stack, fleet, lambda: behind() <= len(tickets)):
                 break
-            fleet.await_serving(each.victim)
             fleet.use_engine(each.engine)
             sent += each.messages
-            size = _ledger_size(stack)
+            size = _effects(stack)
             for message in each.messages:
                 clients.send(message)
             if not each.overlaps and not _while_moving(
-                stack, fleet, lambda size=size: _ledger_size(stack) > size
+                stack, fleet, lambda size=size: _effects(stack) > size or not behind()
             ):
                 break
-            time.sleep(each.delay)
-            unfinished = behind()
-            fleet.kill(each.victim, each.downtime)
+            for fault in each.faults:
+                fleet.await_serving(fault.victim)
+                time.sleep(fault.delay)
+                unfinished = behind()
+                fleet.strike(fault)
+                faults, busy_faults = faults + 1, busy_faults + (unfinished > 0)
+                what = f"{fault.kind:<11}{fault.victim:<9}{fault.seconds:4.1f} s  {each.engine:<10}"
+                say(f"fault {faults:<5}{what}{len(sent):>5} sent, {unfinished} open")
             played.append(each)
-            busy_kills += unfinished > 0
-            say(f"kill {number:<4}{each.victim:<10}{each.engine:<10}{len(sent):>5} sent, {unfinished} open")
 
         fleet.await_serving()
-        _while_moving(
-            stack, fleet, lambda: len(clients.accepted) == len(sent) and _at_rest(clients, sessions)
-        )
+        flood.stop()
+        unfinished_flood = [*flood.accepted]
+
+        def settled() -> bool:
+            while unfinished_flood and clients.flooded_turn(unfinished_flood[-1])["status"] != "pending":
+                unfinished_flood.pop()
+            return len(clients.accepted) == len(sent) and _at_rest(clients, sessions) and not unfinished_flood
+
+        _while_moving(stack, fleet, settled)
         records = {session: clients.conversation(session) for session in sessions}
-        evidence = Evidence(sent, clients.accepted, clients.decided, clients.heard, records, stack.runs())
+        evidence = Evidence(
+            sent,
+            clients.accepted,
+            clients.decided,
+            clients.heard,
+            records,
+            stack.runs(),
+            unfinished_flood[-1:],
+        )
         surprises = [*fleet.surprises, *clients.surprises]
+        surprises += [f"The flood got {status}" for status in flood.answers.keys() - {0, 202, 429, 503}]
         if len(played) < len(plan):
             surprises.append(f"Nothing moved for {STALL_SECONDS} s, so the run ended early")
-    return Outcome(evidence, played, busy_kills, clients.retries, surprises)
+    counts = busy_faults, fleet.segfaults, clients.retries, flood.answers
+    return Outcome(evidence, played, *counts, clients.sent_at, clients.accepted_at, surprises)
+
+
+def _stack_behind(proxies: dict[str, Proxy], servers: Servers, engine: str, source: Path) -> Stack:
+    database = urlsplit(servers.postgres.create_database()).path
+    env = {
+        "PYTHONPATH": source,
+        "AGENT_DATABASE_URL": f"postgresql://postgres@127.0.0.1:{proxies['postgres'].port}{database}",
+        "AGENT_NATS_URL": f"nats://127.0.0.1:{proxies['nats'].port}",
+        "TEMPORAL_ADDRESS": f"127.0.0.1:{proxies['temporal'].port}",
+        # A low limit, so that faults also fall around continue-as-new.
+        "AGENT_TURNS_PER_RUN": 5,
+        "AGENT_MAX_TURNS_PER_SUBJECT": CAP,
+    }
+    identities = {subject: ["customer"] for subject in (*CUSTOMERS, FLOODER, POISONER)}
+    return Stack(servers, engine, env=env, identities=identities, apis=2, workers=2, manifests=shop.MANIFESTS)
 
 
 def _at_rest(clients: Clients, sessions: list[str]) -> bool:
@@ -96,15 +140,16 @@ def _while_moving(stack: Stack, fleet: Fleet, done: Callable[[], bool]) -> bool:
     """Waits for `done`, unless the ledger stops growing."""
     size, moved_at = -1, 0.0
     while not done():
-        if size != (size := _ledger_size(stack)):
+        if size != (size := _effects(stack)):
             moved_at = time.monotonic()
         if fleet.is_starting_one():
             moved_at = time.monotonic()
         if time.monotonic() - moved_at > STALL_SECONDS:
             return False
-        time.sleep(0.1)
+        time.sleep(0.2)
     return True
 
 
-def _ledger_size(stack: Stack) -> int:
-    return stack.catalog.ledger.stat().st_size
+def _effects(stack: Stack) -> int:
+    """The side effects so far. A tool that starts again and again is no progress."""
+    return len(set(map(shop.effect_of, stack.runs())))

@@ -10,6 +10,10 @@ SAFEGUARDS = {
     "at-most-once": ("engines/loop/launching.py", "idempotent=permit.idempotent", "idempotent=True"),
     # An engine that missed its one notice of a turn is not told again.
     "sweep": ("orchestrator/conversations/sweep.py", "BATCH = 50", "BATCH = 0"),
+    # A statement on a swallowed connection waits for ever.
+    "deadline": ("orchestrator/store/postgres.py", "timeout or self.deadline", "timeout"),
+    # A tool that crashes its process is started again for ever.
+    "launch-count": ("engines/loop/interruptions.py", "run.launches + 1", "run.launches"),
 }
 
 

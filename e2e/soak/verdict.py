@@ -1,11 +1,14 @@
 """Compares what was promised to the clients with the tools' own ledger."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from e2e.soak.plan import Message
 from e2e.soak.shop import effect_of
+
+MOST_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Evidence:
     heard: dict[str, str]
     conversations: dict[str, dict | None]
     ledger: list[dict]
+    unfinished_flood: Sequence[str] = ()
 
 
 @dataclass
@@ -24,16 +28,18 @@ class Verdict:
     lost: list[str] = field(default_factory=list)
     doubled: list[str] = field(default_factory=list)
     out_of_order: list[str] = field(default_factory=list)
-    pending: list[str] = field(default_factory=list)
+    stuck: list[str] = field(default_factory=list)
     effects: int = 0
-    unknown: int = 0
+    unknown: list[str] = field(default_factory=list)
     """Python tools that died with their process, and whose reply says so."""
+    given_up: list[str] = field(default_factory=list)
+    """Idempotent tools whose process died under them three times, and whose turn failed to say so."""
     repeated: int = 0
     """Further attempts at an idempotent tool, under the same run id."""
 
     @property
     def faults(self) -> list[str]:
-        return [*self.lost, *self.doubled, *self.out_of_order, *self.pending]
+        return [*self.lost, *self.doubled, *self.out_of_order, *self.stuck]
 
 
 def judge(evidence: Evidence) -> Verdict:
@@ -49,14 +55,15 @@ def judge(evidence: Evidence) -> Verdict:
     for message in evidence.messages:
         _check_answer(verdict, evidence, message, turns, runs)
     _check_order(verdict, evidence, turns, list(runs))
-    verdict.pending += [f"{turn['id']} never ended" for turn in turns.values() if turn["status"] == "pending"]
-    verdict.pending += [f"{wait['id']} is still open" for record in records for wait in record["waits"]]
+    verdict.stuck += [f"{turn['id']} never ended" for turn in turns.values() if turn["status"] == "pending"]
+    verdict.stuck += [f"{wait['id']} is still open" for record in records for wait in record["waits"]]
+    verdict.stuck += [f"The flooder's {turn_id} never ended" for turn_id in evidence.unfinished_flood]
     return verdict
 
 
 def _check_doubles(verdict: Verdict, evidence: Evidence, turns: dict, runs: dict) -> None:
     for (label, tool), run_ids in runs.items():
-        if tool == "upsert" and len(set(run_ids)) == 1:
+        if tool in ("upsert", "crash") and len(set(run_ids)) == 1 and len(run_ids) <= MOST_STARTS:
             verdict.repeated += len(run_ids) - 1
         elif len(run_ids) > 1:
             verdict.doubled.append(f"{tool} ran {len(run_ids)} times for {label}")
@@ -67,7 +74,7 @@ def _check_doubles(verdict: Verdict, evidence: Evidence, turns: dict, runs: dict
 def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns: dict, runs: dict) -> None:
     label = message.label
     if label not in evidence.accepted:
-        verdict.pending.append(f"{label} was never accepted")
+        verdict.stuck.append(f"{label} was never accepted")
         return
     promised = [ids[label] for ids in (evidence.accepted, evidence.decided) if label in ids]
     if missing := [turn_id for turn_id in promised if turn_id not in turns]:
@@ -79,12 +86,16 @@ def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns:
     own = reply.rpartition("\n")[2] if message.kind == "approval" else reply
     if turn["status"] == "pending" or turn["waits"]:
         return
-    if turn["status"] != "succeeded":
+    if message.kind in ("idempotent", "crashing") and str(turn.get("error")).startswith("tool_crashed"):
+        verdict.given_up.append(label)
+    elif turn["status"] != "succeeded":
         verdict.lost.append(f"{label} failed: {turn['error']}")
     elif evidence.heard.get(turn["id"], reply) != reply:
         verdict.lost.append(f"The listener to {label} was told something other than its record")
-    elif message.kind == "python" and "outcome_unknown" in reply:
-        verdict.unknown += 1
+    elif message.kind == "blocking" and "(timeout)" in reply:
+        pass
+    elif message.kind in ("python", "blocking") and "outcome_unknown" in reply:
+        verdict.unknown.append(label)
     elif absent := [tool for tool in message.effects if (label, tool) not in runs]:
         verdict.lost.append(f"{absent[0]} never ran for {label}")
     elif f"ran {label}" not in reply or "outcome_unknown" in own:
@@ -97,7 +108,8 @@ def _check_order(verdict: Verdict, evidence: Evidence, turns: dict, effects: lis
     sent, done = defaultdict(list), defaultdict(list)
     for label, message in messages.items():
         sent[message.session].append((turns[evidence.accepted[label]]["number"], label))
-    for label, tool in effects:
+    # A tool whose outcome is unknown can still take effect, once its process thaws.
+    for label, tool in (each for each in effects if each[0] not in (*verdict.unknown, *verdict.given_up)):
         # An approved call takes its place from the decision.
         if (message := messages.get(label)) and (
             turn := turns.get(evidence.decided.get(label) or evidence.accepted[label])
