@@ -10,6 +10,7 @@ from orchestrator.app.process import Process
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.sweep import enforce_retention
 from orchestrator.errors import SetupError
+from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.journal import Journal
@@ -48,8 +49,13 @@ async def open_broker(process: Process) -> "Broker | None":
     if not (url := process.settings.agent_nats_url):
         return None
     from bridge.broker import Broker
+    from bridge.login import BadCredentials
 
-    return await process.resources.enter_async_context(Broker(url.get_secret_value()))
+    try:
+        broker = Broker(url.get_secret_value(), BridgeSettings.load().agent_nats_credentials_dir)
+    except BadCredentials as error:
+        raise SetupError(f"{error}.") from None
+    return await process.resources.enter_async_context(broker)
 
 
 def build_bus(process: Process, database: Database, broker: "Broker | None") -> TurnBus:

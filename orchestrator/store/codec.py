@@ -19,6 +19,7 @@ from engines.loop.waits import Wait
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_LONG_BYTES = 500
 
 UNREADABLE = Outcome("This release cannot read the turn's record, so it was set aside.", "unreadable_turn")
 LEFT_OUT = Message("assistant", "(This release cannot read the message that was here.)")
@@ -36,7 +37,12 @@ class Codec(Generic[T]):
         self._stand_in = stand_in
 
     def dump(self, value: T) -> str:
-        return self._adapter.dump_json(value).decode()
+        text = self._adapter.dump_json(value)
+        if len(text) > _LONG_BYTES and not text.isascii():
+            # One emoji makes a string take four bytes for each character, those of an image included.
+            escaped = self._adapter.dump_json(value, ensure_ascii=True)
+            text = escaped if len(escaped) < 1.25 * len(text) else text
+        return text.decode()
 
     def read(self, text: str) -> T | None:
         """The value, or None if it cannot be read."""
