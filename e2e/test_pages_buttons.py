@@ -20,6 +20,7 @@ def tools(stack):
     stack.add(
         count_tool("managed-refund", approval="always", approverRoles=["manager"]),
         count_tool("own-refund", approval="always", compensatedBy="take-back"),
+        count_tool("own-payment", approval="always", onFailure="compensate"),
         count_tool("own-credit", compensatedBy="take-back"),
         count_tool("take-back", allowedRoles=[], parameters={"type": "object"}),
     )
@@ -185,3 +186,12 @@ def test_cancel_asks_nothing_if_nothing_ran_and_says_when_it_is_too_late(stack, 
     for late in (customer.submit(page, "/cancel"), customer.submit(asked, "/cancel")):
         assert late.status == 409 and "Too late to cancel" in late.text
     assert taken_back(stack, label) == []
+
+
+@pytest.mark.parametrize(("tool", "warns"), [("own-payment", True), ("own-refund", False)])
+def test_the_form_warns_if_deny_would_undo_earlier_calls(stack, customer, tool, warns):
+    [wait] = stack.customer.ask(asking_for(Call(tool)), session := unique())["waits"]
+
+    for path in (f"/c/{session}", f"/approvals/{wait['id']}"):
+        assert ("Deny also undoes" in customer.get(path).text) is warns
+    stack.customer.http.delete(f"/conversations/{session}").raise_for_status()

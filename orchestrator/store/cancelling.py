@@ -9,7 +9,7 @@ from engines.loop.queueing import PendingTurn, check_cancel, ending_on_cancel, w
 from engines.loop.values import Caller
 from engines.loop.waits import Closing
 from orchestrator.store import queue, waits
-from orchestrator.store.codec import CALLER, ENDING, INPUT
+from orchestrator.store.codec import CALLER, ENDING, INPUT, NOBODY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_TURN
 from orchestrator.store.tables import turns
@@ -23,7 +23,8 @@ def cancel(
     row = connection.execute(select(turns).where(turns.c.id == turn_id)).first()
     if row is None:
         return None
-    check_cancel(CALLER.load(row.caller), by)
+    if (owner := CALLER.load(row.caller)) != NOBODY:
+        check_cancel(owner, by)
     if row.status in (QUEUED, RUNNING):
         return stop(connection, conversation_id, [_from_row(row)])[0]
     left = {w.wait.id: w for w in waits.open_in(connection, conversation_id) if w.turn_id == turn_id}

@@ -15,6 +15,7 @@ from engines.loop.resting import cancelled_before_abandoning
 from engines.loop.waits import Closing
 from orchestrator.store import audit, cancelling, queue, runs, tables, waits
 from orchestrator.store.audit import ERASED
+from orchestrator.store.database import take_time
 from orchestrator.store.erasure_tables import erasures
 from orchestrator.store.journal import Journal
 from orchestrator.store.page_tables import shares, sign_ins
@@ -95,6 +96,7 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
     if not connection.execute(delete(erasures).where(*this)).rowcount:
         return
     if key == WHOLE_SUBJECT:
+        take_time(connection)
         journal.subject_erased(connection, erasure.subject)
     else:
         _audit_what_stays_done(connection, erasure)
@@ -125,6 +127,7 @@ def _audit_what_stays_done(connection: Connection, erasure: Erasure) -> None:
 
 
 def _delete(connection: Connection, conversation_ids: list[str]) -> None:
+    take_time(connection)
     _stop_resident_agents(connection, conversation_ids)
     connection.execute(delete(conversations).where(conversations.c.id.in_(conversation_ids)))
 

@@ -78,9 +78,9 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     by_id = {each.record.id: each for each in found.values()}
     opened = select(waits).where(waits.c.conversation_id == conversation_id, waits.c.turn_id.in_(by_id))
     for row in connection.execute(opened.order_by(waits.c.created_at)):
-        closed_by = CALLER.load(row.closed_by) if row.closed_by else None
-        past = WaitHistory(WAIT.load(row.body), row.status, closed_by, row.closed_at)
-        by_id[row.turn_id].waits.append(past)
+        if wait := WAIT.read(row.body):
+            closed_by = CALLER.load(row.closed_by) if row.closed_by else None
+            by_id[row.turn_id].waits.append(WaitHistory(wait, row.status, closed_by, row.closed_at))
 
     for each in found.values():
         if ids := {milestone.run_id for milestone in each.record.progress.milestones}:

@@ -152,6 +152,7 @@ class TurnRenderer:
                 turn=timeline_of(each, own=access.own),
                 version=_digest(outline.versions[each.record.number]),
                 limit=limit,
+                catalog=self.pages.api.catalog.current.entries,
             )
             for each in found
         ]
