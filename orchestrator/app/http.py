@@ -15,6 +15,7 @@ from fastapi.responses import PlainTextResponse
 
 from engines import background
 from orchestrator.app import telemetry
+from orchestrator.app.connection import Connection
 from orchestrator.app.pages import add_pages
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import Services
@@ -41,6 +42,10 @@ BACKLOG = 4096
 
 
 class Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, client_timeout: int) -> None:
+        super().__init__(config)
+        self._client_timeout = client_timeout
+
     @cached_property
     def woken(self) -> asyncio.Event:
         return asyncio.Event()
@@ -50,8 +55,10 @@ class Server(uvicorn.Server):
         return nullcontext()
 
     async def main_loop(self) -> None:
-        """Tick once a second, for the `Date` header. Uvicorn's ten are much of an idle process's CPU."""
+        """Tick once a second, for `Date` and deadlines. Uvicorn's ten are much of an idle process's CPU."""
         while not await self.on_tick(0):
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).tick(self._client_timeout)
             await background.sleep(1, self.woken)
 
     def stop(self) -> None:
@@ -135,6 +142,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
 def build_server(app: FastAPI, settings: CoreSettings) -> Server:
     config = uvicorn.Config(
         app,
+        http=Connection,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -146,7 +154,7 @@ def build_server(app: FastAPI, settings: CoreSettings) -> Server:
         timeout_lame_duck=settings.agent_lame_duck_seconds,
         timeout_graceful_shutdown=math.ceil(settings.agent_drain_seconds),
     )
-    return Server(config)
+    return Server(config, ClientSettings.load().agent_client_timeout_seconds)
 
 
 def welcome(settings: CoreSettings, local_tokens: dict[str, str]) -> str:
