@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from functools import cache, cached_property, lru_cache
 from itertools import islice
@@ -11,11 +11,11 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import extend, validator_for
+from jsonschema.validators import SPECIFICATIONS, extend, validator_for  # type: ignore[attr-defined]
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from engines.loop.values import Json
 from orchestrator.catalog.problems import did_you_mean
@@ -23,8 +23,10 @@ from orchestrator.catalog.problems import did_you_mean
 _FAULTS_SHOWN = 5
 _FAULT_CHARS = 240
 _CPU_SECONDS = 1
+_CPU_SECONDS_FOR_A_SCHEMA = 5
 
-_deadline: ContextVar[float] = ContextVar("deadline")
+_allowance: ContextVar[tuple[float, int]] = ContextVar("allowance")
+"""The thread's CPU time when a check began, and the seconds that it may take."""
 _NOT_VALIDATED = (
     "$anchor $comment $defs $dynamicAnchor $id $schema contentEncoding contentMediaType contentSchema "
     "default definitions deprecated description discriminator else example examples maxContains minContains "
@@ -66,7 +68,7 @@ class ForeignSchema(Schema):
         return dialect(_without_dialects(self._schema), registry=Registry())
 
     def faults(self, value: Any) -> list[str]:
-        _deadline.set(time.thread_time() + _CPU_SECONDS)
+        _allowance.set((time.thread_time(), _CPU_SECONDS))
         return super().faults(value)
 
 
@@ -97,6 +99,7 @@ def _bounded(dialect: type[Validator]) -> type[Validator]:
         "pattern": _check_pattern,
         "patternProperties": _check_pattern_properties,
         "additionalProperties": check_the_rest,
+        "uniqueItems": _check_unique_items,
     }
     bounded: type[Validator] = extend(dialect, {name: timed(check) for name, check in checks.items()})  # type: ignore[no-untyped-call]
     return bounded
@@ -118,14 +121,29 @@ def _check_pattern_properties(
                 yield from validator.descend(value[name], schema, path=name)
 
 
+def _check_unique_items(_validator: Any, wanted: Any, value: Any, _schema: Json) -> Iterator[ValidationError]:
+    # jsonschema's own compares every pair, unless the items can be sorted.
+    if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(each)) for key, each in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
 def _matches(pattern: str, text: str) -> bool | None:
     _check_the_time()
     return search.isinstance_python(text) if (search := _linear(pattern)) else None
 
 
 def _check_the_time() -> None:
-    if time.thread_time() > _deadline.get():
-        raise UnusableSchema(f"the schema takes more than {_CPU_SECONDS} s to check")
+    began, seconds = _allowance.get()
+    if time.thread_time() > began + seconds:
+        raise UnusableSchema(f"the schema takes more than {seconds} s to check")
 
 
 @lru_cache(maxsize=256)
@@ -161,7 +179,30 @@ def validate_schema(field: str, schema: Json) -> Iterator[str]:
 
 def foreign_schema_error(schema: Json) -> str | None:
     """The first error in a foreign schema, which may have its own keywords and JavaScript's patterns."""
-    return next(iter(_schema_errors.__wrapped__(json.dumps(schema), ours=False)), None)
+    _allowance.set((time.thread_time(), _CPU_SECONDS_FOR_A_SCHEMA))
+    try:
+        return next(iter(_schema_errors.__wrapped__(json.dumps(schema), ours=False)), None)
+    except UnusableSchema:
+        return f"takes more than {_CPU_SECONDS_FOR_A_SCHEMA} s to check. Make it smaller."
+    except RecursionError:
+        return "is nested too deeply to check."
+
+
+@cache
+def _bounded_meta_schemas() -> Registry[Any]:
+    return (
+        Registry[Any]()
+        .with_resources(
+            (
+                uri,
+                specification_with(each.contents["$schema"]).create_resource(
+                    _without_dialects(each.contents)
+                ),
+            )
+            for uri, each in SPECIFICATIONS.items()
+        )
+        .crawl()
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -171,10 +212,11 @@ def _schema_errors(text: str, *, ours: bool = True) -> tuple[str, ...]:
     if not isinstance(schema.get("$schema", ""), str):
         return ("has a $schema that is not text. Remove it.",)
     dialect = validator_for(schema, Draft202012Validator)
-    meta = dialect(
-        dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER if ours else None, registry=Registry()
-    )
-    if error := best_match(meta.iter_errors(schema)):
+    if ours:
+        meta = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER, registry=Registry())
+    else:
+        meta = _bounded(dialect)(_without_dialects(dialect.META_SCHEMA), registry=_bounded_meta_schemas())
+    if error := best_match(islice(meta.iter_errors(schema), None if ours else _FAULTS_SHOWN)):
         return (f"is not a valid JSON Schema: {describe(error)}. Correct that keyword.",)
     root = Resource.from_contents(schema, DRAFT202012)
     keywords = {*dialect.VALIDATORS, *_NOT_VALIDATED.split()} if ours else None
@@ -186,6 +228,8 @@ def _walk(schema: Resource[Any], resolver: Any, keywords: set[str] | None) -> It
         return
     for key, value in schema.contents.items():
         if key in ("$ref", "$dynamicRef"):
+            if keywords is None:
+                _check_the_time()
             try:
                 resolver.lookup(value)
             except (Unresolvable, ValueError, TypeError):
