@@ -1,7 +1,11 @@
 """`orchestrator serve` and `orchestrator worker`."""
 
+import ctypes
 import gc
+import sys
 from typing import Literal
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def serve() -> None:
@@ -28,4 +32,12 @@ def _run(role: Literal["serve", "worker"]) -> None:
     from orchestrator.telemetry.logs import set_up_logging
 
     set_up_logging()
+    _give_back_large_blocks()
     uvloop.run(run(settings, role))
+
+
+def _give_back_large_blocks() -> None:
+    """After one large request, glibc would keep the freed copies of the next in each thread's own heap."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 2**22)
