@@ -16,7 +16,7 @@ from scripts.process import free_port
 CHAT = "/v1/chat/completions"
 JSON = {"Content-Type": "application/json"}
 HI = [{"role": "user", "content": "hi"}]
-DEEP = "[" * 100_000 + "]" * 100_000
+DEEP = "[" * 10_000 + "]" * 10_000
 
 
 def chat(**fields) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 from engines.loop.values import Json
 from orchestrator.errors import NotFound
 from orchestrator.store.intake import lock_session
+from orchestrator.store.reading import first_bodies
 from orchestrator.store.response_tables import item_lists, items
 
 _ORDER = items.c.position, items.c.part
@@ -29,6 +30,7 @@ class ItemList:
         if not found or not (row := connection.execute(select(item_lists).where(self._row)).first()):
             why = "There is no such conversation. POST /v1/conversations makes one."
             raise NotFound(why, param="conversation")
+        self._connection = connection
         self._execute, self._ours = connection.execute, items.c.conversation_id == found.id
         self._bodies = select(items.c.body).where(self._ours, items.c.body.is_not(None))
         self.conversation_id, self.session_id, self.created_at = found.id, session_id, found.created_at
@@ -63,19 +65,25 @@ class ItemList:
                 self._insert(place.position, output, read=True)
 
     def unread(self) -> list[Json]:
-        """The items that the model has yet to read: all of them, if the list is stale."""
+        """The newest of the items that the model has yet to read, or of all, if the list is stale."""
         query = self._bodies if self.stale else self._bodies.where(~items.c.told)
-        return [json.loads(body) for body in self._execute(query.order_by(*_ORDER)).scalars()]
+        bodies, is_cut = first_bodies(self._connection, query.order_by(*(each.desc() for each in _ORDER)))
+        found = [json.loads(body) for body in reversed(bodies)]
+        if is_cut:
+            # The cut may have come between a call and its result.
+            calls = {item["call_id"] for item in found if item["type"] == "function_call"}
+            found = [item for item in found if "call_id" not in item or item["call_id"] in calls]
+        return found
 
-    def page(self, after: str | None, newest_first: bool, limit: int) -> list[Json]:
-        query = self._bodies.order_by(*(each.desc() if newest_first else each for each in _ORDER)).limit(
-            limit
-        )
+    def page(self, after: str | None, newest_first: bool, limit: int) -> tuple[list[Json], bool]:
+        """Up to `limit` items, or fewer if they are large, and whether there are more."""
+        query = self._bodies.order_by(*(each.desc() if newest_first else each for each in _ORDER))
         if after:
             self.get(after)
             start = tuple_(*self._execute(select(*_ORDER).where(self._ours, items.c.id == after)).one())
             query = query.where(tuple_(*_ORDER) < start if newest_first else tuple_(*_ORDER) > start)
-        return [json.loads(body) for body in self._execute(query).scalars()]
+        bodies, has_more = first_bodies(self._connection, query, limit)
+        return [json.loads(body) for body in bodies], has_more
 
     def get(self, item_id: str) -> Json:
         if item_id.isprintable() and (body := self._body_of(item_id)):
@@ -95,8 +103,11 @@ class ItemList:
     def _insert(self, position: int, bodies: Sequence[Json], *, read: bool) -> list[Json]:
         """Store items. Each keeps the id that it came with, unless the list already has that one."""
         stored: dict[str, Json] = {}
+        given = [body["id"] for body in bodies if body.get("id")]
+        known = select(items.c.id).where(self._ours, items.c.id.in_(given))
+        taken = set(self._execute(known).scalars()) if given else ()
         for body in bodies:
-            if not (item_id := body.get("id")) or item_id in stored or self._body_of(item_id):
+            if not (item_id := body.get("id")) or item_id in stored or item_id in taken:
                 item_id = f"item_{secrets.token_hex(16)}"
             stored[item_id] = body | {"id": item_id}
         place = {"conversation_id": self.conversation_id, "position": position, "told": read}

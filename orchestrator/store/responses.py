@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from engines.loop.tasks import TOP
 from engines.loop.values import Json, Message
-from orchestrator.store import queue, records
-from orchestrator.store.codec import MESSAGE, Codec
+from orchestrator.store import queue, records, transcripts
+from orchestrator.store.codec import Codec
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.response_tables import response_pieces, responses
-from orchestrator.store.tables import messages, turns
+from orchestrator.store.tables import turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +50,7 @@ def is_followed(connection: Connection, record: TurnRecord) -> bool:
 
 
 def transcript_through(connection: Connection, record: TurnRecord) -> list[Message]:
-    query = select(messages.c.body).where(
-        messages.c.conversation_id == record.conversation_id,
-        messages.c.frame == TOP,
-        messages.c.turn_number <= record.number,
-    )
-    return [MESSAGE.load(body) for body in connection.execute(query.order_by(messages.c.position)).scalars()]
+    return transcripts.through(connection, record.conversation_id, record.number)
 
 
 def add_piece(connection: Connection, conversation_id: str, turn_id: str, position: int, text: str) -> bool:

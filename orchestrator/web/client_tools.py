@@ -5,12 +5,16 @@ from collections.abc import Container, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
+from pydantic_core import to_json
 
 from engines.loop import builtin
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json, ToolSpec
-from orchestrator.errors import RequestError
+from orchestrator.errors import RequestError, TooLarge
 
 MAX_TOOLS = 128
+MAX_OPTIONS_BYTES = 2 * 1024 * 1024
+"""The limit on instructions, tools and options together. Each step stores them, and none is summarised."""
 
 
 def _describes_an_object(schema: Json) -> Json:
@@ -76,6 +80,13 @@ def select_tools(
     if choice not in (None, "auto", "none", "required"):
         choice = {"type": "function", "function": {"name": named(choice)}}
     return tuple(specs.values()), {} if choice in (None, "auto") else {"tool_choice": choice}
+
+
+def checked_size(setup: RequestOptions) -> RequestOptions:
+    if len(to_json(setup)) > MAX_OPTIONS_BYTES:
+        what = "The instructions, tools and options together are"
+        raise TooLarge(f"{what} larger than the limit of {MAX_OPTIONS_BYTES:,} bytes.")
+    return setup
 
 
 def _function_name(reference: Any) -> str:

@@ -1,16 +1,18 @@
 """What every route needs: the services, and the dependencies that give it its caller and its body."""
 
 import hashlib
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from engines.loop.arguments import DEEPEST_JSON, is_too_deep
 from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller, Json
 from orchestrator.audit.service import Audit
@@ -20,6 +22,7 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
+from orchestrator.web.outline import check_body
 
 T = TypeVar("T")
 
@@ -28,11 +31,12 @@ ListOf = Annotated[list[T], Field(fail_fast=True)]
 DictOf = Annotated[dict[str, T], Field(fail_fast=True)]
 
 LONGEST_SESSION_ID = 256
+MAX_FORM_BYTES = 1024 * 1024
+"""A form gets less than JSON, since its escapes are decoded one by one, and before anyone is known."""
 TURN_HEADERS = {
     "X-Session-Id": "The conversation, among the caller's own.",
     "Idempotency-Key": "A repeat attaches to the first turn. With another body, it gets 409.",
 }
-_TOO_DEEP = f"The JSON is nested more than {DEEPEST_JSON} levels deep."
 
 
 def check_session_id(session_id: str) -> str:
@@ -66,6 +70,13 @@ authenticate = _BearerToken()
 CurrentCaller = Annotated[Caller, Depends(authenticate)]
 
 
+class WithLists(BaseModel):
+    @classmethod
+    @abstractmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        """The limits on a body's lists, by field. Pydantic would apply one only after building the list."""
+
+
 @dataclass(eq=False)
 class BodyParser:
     """A dependency that reads JSON, whatever the content type. FastAPI would read it before the 401."""
@@ -75,13 +86,13 @@ class BodyParser:
     async def __call__(self, request: Request) -> Any:
         request.state.body = await read_body(request)
         text = request.state.body.removeprefix(b"\xef\xbb\xbf")
+        check_body(
+            text, self.shape.most_members(request.headers) if issubclass(self.shape, WithLists) else {}
+        )
         try:
-            body = self.shape.model_validate_json(text)
+            return self.shape.model_validate_json(text)
         except ValidationError as error:
             raise validation_error(error.errors(include_input=False)[0]) from None
-        if is_too_deep(text):
-            raise RequestError(_TOO_DEEP)
-        return body
 
 
 if TYPE_CHECKING:
@@ -97,14 +108,14 @@ else:
 
 async def read_body(request: Request, limit: int | None = None) -> bytes:
     limit = limit or request.app.state.api.settings.agent_max_body_bytes
-    body = bytearray()
+    body = BytesIO()
     if int(request.headers.get("content-length", 0)) <= limit:
         async for chunk in request.stream():
-            if len(body) + len(chunk) > limit:
+            if body.tell() + len(chunk) > limit:
                 break
-            body += chunk
+            body.write(chunk)
         else:
-            return bytes(body)
+            return body.getvalue()
     raise TooLarge(f"The body is larger than the limit of {limit} bytes.")
 
 
@@ -116,9 +127,9 @@ def header_docs(texts: dict[str, str]) -> Json:
 
 def validation_error(error: ErrorDetails) -> RequestError:
     cause = error["msg"].removeprefix("Value error, ")
-    if "recursion limit" in cause:
-        return RequestError(_TOO_DEEP)
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
+    # A part can be one of the client's own keys, of any length.
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part[:100]}" for part in error["loc"])
+    param = "".join(parts).lstrip(".")
     return RequestError(f"{param or 'The body'}: {cause}.", param=param or None)
 
 
@@ -132,10 +143,11 @@ def session_of(request: Request, header: str = "x-session-id") -> str | None:
 def request_info(request: Request, caller: Caller, session_id: str | None, has_record: bool) -> RequestInfo:
     """The digests by which a repeat is known. Both cover the caller, so nobody can join another's turn."""
     who, key = repr((caller.subject, caller.sender)).encode(), request.headers.get("idempotency-key")
-    what = repr((request.scope["path"], session_id)).encode() + request.state.body
+    fingerprint = hashlib.sha256(who + repr((request.scope["path"], session_id)).encode())
+    fingerprint.update(request.state.body)
     return RequestInfo(
         request_key=hashlib.sha256(who + key.encode()).hexdigest() if key else None,
-        fingerprint=hashlib.sha256(who + what).hexdigest(),
+        fingerprint=fingerprint.hexdigest(),
         has_record=has_record,
         is_retry=request.headers.get("x-stainless-retry-count", "0") != "0",
     )

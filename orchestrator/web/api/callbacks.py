@@ -10,6 +10,7 @@ from orchestrator.errors import RequestError, TooLarge, Unauthenticated
 from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.web.context import BodyParser, header_docs, read_body
+from orchestrator.web.outline import MAX_VALUES, checked_outline
 
 _SIGNATURE = header_docs(
     {"X-Signature": "`sha256=`, then the hexadecimal HMAC of the body under the run's key."}
@@ -34,7 +35,11 @@ def router(tracker: Tracker, messages: RunMessageHandler, dropped: DroppedMessag
                 dropped.note(run_id, "bad_signature", "it is not signed with that run's key")
                 raise Unauthenticated("x-signature is not that of this body under this run's key.")
             try:
+                checked_outline(body)
                 return parse_event(body)
+            except TooLarge:
+                dropped.note(run_id, "oversized", f"the message has more than {MAX_VALUES} values")
+                raise
             except BadMessage as bad:
                 dropped.note(run_id, bad.reason, str(bad))
                 raise RequestError(f"This is not a tool event: {bad}.") from None

@@ -1,6 +1,6 @@
 """`/invoke`: submit a turn, then read, follow or cancel it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
 from typing import Annotated, Any, Literal
 
@@ -19,7 +19,7 @@ from orchestrator.conversations.following import KeepAlive, ReasoningText, Reply
 from orchestrator.conversations.values import Accepted
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
-from orchestrator.web.client_tools import ClientTool, ToolChoice, select_tools
+from orchestrator.web.client_tools import MAX_TOOLS, ClientTool, ToolChoice, checked_size, select_tools
 from orchestrator.web.context import (
     TURN_HEADERS,
     ApiContext,
@@ -28,6 +28,7 @@ from orchestrator.web.context import (
     JsonBody,
     ListOf,
     SessionId,
+    WithLists,
     header_docs,
     request_info,
     session_of,
@@ -35,7 +36,7 @@ from orchestrator.web.context import (
 from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
 
 
-class Invocation(BaseModel):
+class Invocation(WithLists):
     request: str = ""
     session_id: SessionId | None = None
     event: dict[str, Any] | None = None
@@ -43,7 +44,13 @@ class Invocation(BaseModel):
     identity_link_flow: Literal["device", "authcode"] | None = None
     tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
-    tool_results: DictOf[str] | None = Field(None, description="By the ids in `pendingToolCalls`.")
+    tool_results: DictOf[str] | None = Field(
+        None, max_length=MAX_CALLS, description="By the ids in `pendingToolCalls`."
+    )
+
+    @classmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        return {"tools": MAX_TOOLS}
 
 
 class Receipt(BaseModel):
@@ -102,7 +109,9 @@ def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessag
     catalog, role = api.catalog.current, api.settings.agent_gateway_role
     functions = [tool.function for tool in body.tools or ()]
     tools, choice = select_tools(functions, body.tool_choice, catalog.entries)
-    setup = RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
+    setup = checked_size(
+        RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
+    )
     if body.event is not None:
         if role not in caller.roles:
             raise Forbidden(f"Only a caller with the role {role} may send `event`.")
@@ -118,7 +127,7 @@ def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessag
 
 def _results(body: Invocation) -> dict[str, str]:
     results = body.tool_results or {}
-    if len(results) > MAX_CALLS or not all(map(WAIT_ID.fullmatch, results)):
+    if not all(map(WAIT_ID.fullmatch, results)):
         raise RequestError("tool_results: its keys are the ids in `pendingToolCalls`.", param="tool_results")
     return results
 

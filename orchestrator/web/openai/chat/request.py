@@ -1,6 +1,7 @@
 """A chat-completions request. Fields that are not named here are ignored."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
@@ -9,10 +10,14 @@ from pydantic_core import to_json
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schemas import foreign_schema_error
 from orchestrator.errors import RequestError
-from orchestrator.web.client_tools import ClientTool, ToolChoice
-from orchestrator.web.context import DictOf, ListOf
+from orchestrator.web.client_tools import MAX_TOOLS, ClientTool, ToolChoice
+from orchestrator.web.context import DictOf, ListOf, WithLists
+from orchestrator.web.openai.chat import open_webui
+from orchestrator.web.outline import outline_of
 
+MAX_MESSAGES = 10_000
 MAX_SCHEMA_BYTES = 200_000
+MAX_SCHEMA_VALUES = 10_000
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
 T = TypeVar("T")
 PassedOn = Annotated[T | None, "passed on"]
@@ -87,8 +92,10 @@ class JsonSchema(BaseModel):
 
     async def check(self, param: str) -> None:
         """Refuse a broken schema before any tool runs, since the reply is held to it."""
-        if len(to_json(self.shape)) > MAX_SCHEMA_BYTES:
+        if len(text := to_json(self.shape)) > MAX_SCHEMA_BYTES:
             raise RequestError(f"{param}: it is larger than {MAX_SCHEMA_BYTES:,} bytes.", param=param)
+        if outline_of(text, MAX_SCHEMA_VALUES) is None:
+            raise RequestError(f"{param}: it has more than {MAX_SCHEMA_VALUES:,} JSON values.", param=param)
         if self.shape and (mistake := await asyncio.to_thread(foreign_schema_error, self.shape)):
             raise RequestError(f"{param}: it {mistake}", param=param)
 
@@ -115,9 +122,9 @@ TokenLimit = Annotated[int, Field(ge=1, lt=2**63)]
 Moderation = Annotated[Any, unsupported("Nothing would be scored or blocked")]
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(WithLists):
     model: str
-    messages: ListOf[ChatMessage] = Field(min_length=1)
+    messages: ListOf[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     stream: StrictBool | None = None
     stream_options: StreamOptions | None = None
     tools: ListOf[ClientTool] | None = None
@@ -141,6 +148,11 @@ class ChatRequest(BaseModel):
     moderation: Moderation = None
     functions: Annotated[Any, unsupported("Send `tools`", [])] = None
     web_search_options: Annotated[Any, unsupported("Add a search tool to the catalog")] = None
+
+    @classmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        # Open WebUI's tools are counted later, without those that it sends unasked.
+        return {"messages": MAX_MESSAGES} | ({} if open_webui.is_sender(headers) else {"tools": MAX_TOOLS})
 
     def options(self) -> Json:
         given = {

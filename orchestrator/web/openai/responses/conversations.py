@@ -1,6 +1,6 @@
 """`/v1/conversations`: a conversation of ours, with a list of items that the client can read and change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from engines.loop.values import Caller, Json
 from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.responses import Responses, Transaction
-from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody, ListOf
+from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody, ListOf, WithLists
 from orchestrator.web.openai.responses.intake import dereferenced
 from orchestrator.web.openai.responses.items import Item, as_stored
 from orchestrator.web.openai.responses.request import Labels
@@ -18,7 +18,13 @@ T = TypeVar("T")
 MAX_ITEMS = 1000
 
 
-class NewConversation(BaseModel):
+class _WithItems(WithLists):
+    @classmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        return {"items": MAX_ITEMS}
+
+
+class NewConversation(_WithItems):
     items: ListOf[Item] | None = Field(None, max_length=MAX_ITEMS)
     metadata: Labels | None = None
 
@@ -27,7 +33,7 @@ class NewLabels(BaseModel):
     metadata: Labels | None
 
 
-class NewItems(BaseModel):
+class NewItems(_WithItems):
     items: ListOf[Item] = Field(max_length=MAX_ITEMS)
 
 
@@ -102,8 +108,9 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=100)] = 20,
         order: Literal["asc", "desc"] = "desc",
     ) -> ItemPage:
-        found = await within(caller, conversation_id, lambda of: of.page(after, order == "desc", limit + 1))
-        return _page(found[:limit], has_more=len(found) > limit)
+        return _page(
+            *await within(caller, conversation_id, lambda of: of.page(after, order == "desc", limit))
+        )
 
     @routes.get("/{conversation_id}/items/{item_id}")
     async def read_item(caller: CurrentCaller, conversation_id: str, item_id: str) -> dict[str, Any]:

@@ -6,12 +6,15 @@ from dataclasses import replace
 from engines.loop.submissions import Submission
 from orchestrator.catalog.entries import Agent
 from orchestrator.conversations.responses import Resolved, Transaction
-from orchestrator.errors import NotFound, RequestError
+from orchestrator.errors import NotFound, RequestError, TooLarge
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.models import addressed
 from orchestrator.web.openai.responses.items import ITEMS, Item, ItemReference, as_stored, messages_of
 from orchestrator.web.openai.responses.reply import calls_of, internal_id, message_of, reasoning_of
 from orchestrator.web.openai.responses.request import ResponseRequest
+
+MAX_REFERENCES = 1000
+MAX_REFERRED_CHARS = 8 * 1024 * 1024
 
 
 def resolve(
@@ -48,7 +51,17 @@ def dereferenced(tx: Transaction, items: Sequence[Item]) -> list[Item]:
     # Or a short request could stand for a long reply many times over.
     if len(set(references)) < len(references):
         raise RequestError("input: an item is referred to more than once.", param="input")
-    return [_referent(tx, item.id) if isinstance(item, ItemReference) else item for item in items]
+    if len(references) > MAX_REFERENCES:
+        raise RequestError(
+            f"input: more items are referred to than the limit of {MAX_REFERENCES:,}.", param="input"
+        )
+    found, size = {}, 0
+    for item_id in references:
+        found[item_id] = _referent(tx, item_id)
+        if (size := size + len(found[item_id].model_dump_json())) > MAX_REFERRED_CHARS:
+            why = f"input: the items referred to exceed the limit of {MAX_REFERRED_CHARS:,} characters."
+            raise TooLarge(why, param="input")
+    return [found[item.id] if isinstance(item, ItemReference) else item for item in items]
 
 
 def _referent(tx: Transaction, item_id: str) -> Item:

@@ -1,6 +1,6 @@
 """A request to the Responses API. Fields that are not named here are ignored."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
@@ -8,9 +8,10 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_valida
 from engines import clock
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
-from orchestrator.web.client_tools import Function, ToolChoice, select_tools
-from orchestrator.web.context import ListOf
+from orchestrator.web.client_tools import MAX_TOOLS, Function, ToolChoice, checked_size, select_tools
+from orchestrator.web.context import ListOf, WithLists
 from orchestrator.web.openai.chat.request import (
+    MAX_MESSAGES,
     JsonSchema,
     Moderation,
     Temperature,
@@ -20,6 +21,7 @@ from orchestrator.web.openai.chat.request import (
 )
 from orchestrator.web.openai.responses.items import Item
 
+Items = Annotated[ListOf[Item], Field(max_length=MAX_MESSAGES)]
 Labels = Annotated[
     dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
     Field(max_length=16, fail_fast=True),
@@ -63,9 +65,9 @@ def _as_reference(value: Any) -> Any:
     return {"id": value} if isinstance(value, str) else value
 
 
-class ResponseRequest(BaseModel):
+class ResponseRequest(WithLists):
     model: str
-    input: Annotated[ListOf[Item], BeforeValidator(_as_items, json_schema_input_type=str | list[Item])] = []
+    input: Annotated[Items, BeforeValidator(_as_items, json_schema_input_type=str | Items)] = Field([])
     instructions: str | None = None
     previous_response_id: str | None = None
     conversation: Annotated[
@@ -88,6 +90,10 @@ class ResponseRequest(BaseModel):
     moderation: Moderation = None
     top_logprobs: Annotated[int | None, unsupported("Leave it out", 0)] = None
 
+    @classmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        return {"input": MAX_MESSAGES, "tools": MAX_TOOLS}
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         if self.previous_response_id and self.conversation:
@@ -108,9 +114,8 @@ class ResponseRequest(BaseModel):
             "response_format": _response_format(self.text.format) if self.text and self.text.format else None,
         }
         given = {name: value for name, value in options.items() if value is not None}
-        return RequestOptions(
-            "\n\n".join(filter(None, (self.instructions, instructions))), given | choice, tools
-        )
+        instructions = "\n\n".join(filter(None, (self.instructions, instructions)))
+        return checked_size(RequestOptions(instructions, given | choice, tools))
 
     def echo(self) -> Json:
         """The members of the response that its request settles."""

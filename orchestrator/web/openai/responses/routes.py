@@ -47,6 +47,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
             await body.text.format.check("text.format.schema")
         catalog, session_id = api.catalog.current, session_of(request)
         info = request_info(request, caller, session_id, has_record=True)
+        del request.state.body
         accepted, stored = await responses.submit(
             Submission(caller, session_id, UserMessage(None), info),
             partial(resolve, body, session_id, agent_named(catalog, caller, body.model), catalog.entries),
@@ -54,6 +55,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
             following=bool(body.stream or not body.background),
         )
         turn_id = accepted.turn_id
+        body.input.clear()  # the turn has its own copy, and can last for minutes
         if body.stream:
             if body.background and not accepted.repeated:
                 responses.start_storing_text(accepted)
