@@ -212,6 +212,21 @@ def test_a_server_that_is_down_hides_only_its_tools_and_comes_back(stack):
     assert call(stack.customer, "flaky__recount", label="back") == "counted back"
 
 
+def test_a_server_that_limits_its_rate_keeps_its_tools(stack):
+    before, switch = offered(stack).keys(), stack.folder / "flaky"
+
+    switch.write_text("429")
+    eventually(lambda: stack.runs(tool="limited"), "a listing to be refused")
+    eventually(lambda: "so its last list stays: 'it answered HTTP 429" in stack.logs())
+    assert offered(stack).keys() == before
+    assert "nothing ran: it answered HTTP 429, and asked for a pause of 3 s" in call(
+        stack.customer, "flaky__recount", label="a"
+    )
+
+    switch.unlink()
+    assert call(stack.customer, "flaky__recount", label="back") == "counted back"
+
+
 @BOTH_TRANSPORTS
 def test_a_changed_list_of_tools_is_noticed(stack, server):
     name = unique("new")

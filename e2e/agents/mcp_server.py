@@ -1,7 +1,8 @@
 """An MCP server on the official SDK: `mcp_server.py LEDGER` speaks stdio, `mcp_server.py LEDGER PORT` HTTP.
 
 Its tools write to the test ledger. Over HTTP, each path is a way to reach the same server: `/personal`
-wants a bearer token, and any path is answered 503 while a file of its name lies beside the ledger.
+wants a bearer token, and any path is answered 503 while a file of its name lies beside the ledger,
+or 429 if that file is not empty.
 """
 
 import json
@@ -82,8 +83,11 @@ def behind_a_door(app):
     async def door(scope, receive, send):
         if scope["type"] == "http":
             token = dict(scope["headers"]).get(b"authorization", b"")
-            if (LEDGER.parent / scope["path"].strip("/")).exists():
-                return await Response(status_code=503)(scope, receive, send)
+            if (switch := LEDGER.parent / scope["path"].strip("/")).exists():
+                if not switch.stat().st_size:
+                    return await Response(status_code=503)(scope, receive, send)
+                record("limited")
+                return await Response(None, 429, {"Retry-After": "3"})(scope, receive, send)
             if scope["path"] == "/personal" and not token.startswith(b"Bearer valid-"):
                 return await Response(status_code=401)(scope, receive, send)
             scope = {**scope, "path": "/mcp"}

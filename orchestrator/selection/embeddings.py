@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 Vectors = NDArray[np.float32]
 
+MAX_ANSWER_BYTES = 16 * 1024 * 1024
 _BATCH = 32
 _BATCH_SECONDS = 120
 _REQUESTS_REMEMBERED = 1024
@@ -117,7 +118,11 @@ class Embeddings:
         try:
             request = self._http.post(self._url, json=body, headers=self._headers, allow_redirects=False)
             async with asyncio.timeout(seconds), request as response:
-                content = await response.read()
+                content = bytearray()
+                async for data in response.content.iter_any():
+                    content += data
+                    if len(content) > MAX_ANSWER_BYTES:
+                        raise Unavailable(f"its answer is larger than {MAX_ANSWER_BYTES} bytes")
         except TimeoutError:
             raise Unavailable(f"it did not answer within {seconds:g} s") from None
         except aiohttp.ClientError as error:
@@ -134,7 +139,7 @@ class Embeddings:
         return vectors
 
 
-def _read(body: bytes, count: int) -> Vectors:
+def _read(body: bytearray, count: int) -> Vectors:
     try:
         items = sorted(from_json(body)["data"], key=lambda item: item.get("index", 0))
         vectors = np.array([item["embedding"] for item in items], np.float32)

@@ -122,7 +122,8 @@ async def test_an_address_where_nothing_listens_is_only_down(rig):
     assert (await rig.call("old__count")).code == "server_unavailable"
 
 
-async def test_a_server_that_is_silent_because_it_is_busy_keeps_its_tools(rig):
+async def test_a_server_that_is_silent_because_it_is_busy_keeps_its_tools(rig, monkeypatch):
+    monkeypatch.setattr("orchestrator.runners.mcp.connection.SILENT_TIMEOUTS", 10_000)
     rig.lists("slow")
     await rig.start(refresh=0.01)
     slow = asyncio.create_task(rig.call("old__slow", until="go"))

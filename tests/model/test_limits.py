@@ -7,7 +7,7 @@ import pytest
 
 from engines.loop.values import Message, Prompt, ToolSpec
 from orchestrator.errors import SetupError
-from orchestrator.model import model_code, registry
+from orchestrator.model import model_code, registry, tools_cache
 
 PROMPT = Prompt((Message("user", "Hi"),))
 CUSTOM = """
@@ -55,6 +55,7 @@ async def test_a_factorys_model_fails_cleanly_and_never_runs_on_the_services_loo
 async def test_a_factory_that_hangs_stops_start_up_with_its_cause(upstream, factory, monkeypatch):
     monkeypatch.setattr(registry, "BUILD_SECONDS", 0.2)
     settings = factory("import threading\nfree = threading.Event()\nmodel = free.wait")
+    monkeypatch.syspath_prepend(".")
     with pytest.raises(SetupError, match="AGENT_MODEL_FACTORY: the model was not set up within"):
         await upstream.model(**settings)
     module_of(settings).free.set()
@@ -101,3 +102,11 @@ async def test_an_answer_that_never_ends_is_given_up_at_its_size(upstream, reade
     upstream.says(endless)
     failure = await upstream.failure(agent_model_max_reply_chars=1000, **reader)
     assert (failure.code, cause in failure.detail) == ("model_nonsense", True)
+
+
+async def test_the_cache_of_tools_forgets_the_oldest_past_its_size():
+    built = []
+    cache = tools_cache.ToolsCache(lambda tools, _: built.append(tools[0].name))
+    for name in "abcbca":
+        await cache.get((ToolSpec(name, "x" * (tools_cache.MAX_CHARS * 2 // 5), {}),), None)
+    assert built == list("abca")

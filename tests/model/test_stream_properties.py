@@ -1,5 +1,6 @@
 """However a stream is cut, split or repeated, a call runs only if the model finished it, and then once."""
 
+import asyncio
 import json
 import random
 from contextlib import asynccontextmanager
@@ -196,7 +197,7 @@ async def sdk(request, monkeypatch, factory):
             )
             return await runs_of(model, Prompt((Message("user", f"Go. {script}"),), PROMPT.tools))
 
-        ask.name = request.param
+        ask.name, ask.model, ask.server = request.param, model, server
         yield ask
         await model.close()
 
@@ -226,3 +227,21 @@ async def test_through_an_sdk_frames_that_come_twice_add_no_call(sdk):
         if sdk.name == "openai":  # Its last event has the calls whole.
             assert found == calls, seed
         assert is_part_of([name for name, _ in found], [name for name, _ in calls]), seed
+
+
+async def test_through_an_sdk_a_call_can_be_given_up_in_silence_or_in_a_drip(sdk):
+    """The loop's one deadline is a cancel, which no SDK may outlast."""
+    for reply in (replies.Reply("Late.", delay=600), replies.Reply("drip " * 10_000, pace=0.05)):
+        script, heard = sdk.server.script(reply), []
+        call = asyncio.create_task(
+            sdk.model.reply(Prompt((Message("user", f"Go. {script}"),)), heard.append, len)
+        )
+        async with asyncio.timeout(30):
+            while not (script.requests and (heard or reply.delay)):
+                await asyncio.sleep(0.01)
+            call.cancel()
+            await asyncio.wait([call])
+            # AWS's SDK waits in a thread, which only the next chunk or its own time-out ends.
+            while not (script.requests[0].abandoned or sdk.name == "bedrock"):
+                await asyncio.sleep(0.01)
+        assert call.cancelled()

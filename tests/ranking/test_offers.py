@@ -10,7 +10,7 @@ from engines.loop.tool_selection import ToolQuery
 from engines.loop.values import Caller
 from orchestrator.catalog.entries import Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.selection.embeddings import Embeddings
+from orchestrator.selection.embeddings import MAX_ANSWER_BYTES, Embeddings
 from orchestrator.selection.selector import CatalogSelector
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
@@ -175,8 +175,12 @@ async def nonsense():
     return web.json_response({"data": [{"embedding": "no"}]})
 
 
+async def too_large():
+    return web.Response(body=b'{"data": [{"embedding": [3, 0]}]}' + b" " * MAX_ANSWER_BYTES)
+
+
 @pytest.mark.parametrize(
-    "answer", [failing, nonsense, asyncio.Event().wait], ids=["503", "nonsense", "silence"]
+    "answer", [failing, nonsense, asyncio.Event().wait, too_large], ids=["503", "nonsense", "silence", "size"]
 )
 async def test_an_outage_costs_one_request_and_ranking_by_words_goes_on(shop, answer):
     shop.meanings.answer = answer

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import Any
@@ -16,13 +17,22 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.runners.mcp.errors import ConnectionLost, ListTimeout, McpError, Unreachable
+from orchestrator.runners.mcp.errors import (
+    ConnectionLost,
+    Hiccup,
+    ListTimeout,
+    McpError,
+    RateLimited,
+    Unreachable,
+)
 from orchestrator.runners.mcp.transports import RequestAborted
 
 MAX_TOOLS = 2000
 MAX_LIST_BYTES = 16 * 1024 * 1024
 _AS_LISTED = "agent-orchestrator/listed"
-_LISTEN_AGAIN_SECONDS = 1
+_LONGEST_LISTEN_PAUSE = 60
+SILENT_TIMEOUTS = 10
+"""A server that answers nothing for this many time-outs is no longer taken to be busy."""
 
 # What the SDK logs quotes a server's messages, which can hold a credential.
 for _name in ("mcp", "client"):
@@ -45,10 +55,18 @@ class Connection:
         self._retired = False
         self.calls = 0
         """The number of calls under way."""
+        self.abandoned = 0
+        """The number of calls that timed out or were cancelled."""
+        self._heard_at = time.monotonic()
 
     @property
     def usable(self) -> bool:
         return self._client is not None and self._error is None and not self._retired
+
+    @property
+    def may_be_busy(self) -> bool:
+        """Whether a call could explain its silence. Many servers answer nothing while a tool runs."""
+        return bool(self.calls) and time.monotonic() - self._heard_at < SILENT_TIMEOUTS * self._timeout
 
     async def opened(self) -> None:
         try:
@@ -56,7 +74,8 @@ class Connection:
         except TimeoutError:
             raise Unreachable(f"it did not answer within {self._timeout:g} s") from None
         if self._error:
-            raise self._error if isinstance(self._error, Unreachable) else Unreachable(str(self._error))
+            error = self._error
+            raise error if isinstance(error, Unreachable) else Hiccup(str(error), error.retry_after)
 
     def retire(self) -> None:
         """Close once no call is under way."""
@@ -77,6 +96,7 @@ class Connection:
                 while True:
                     with _translated():
                         page = await self._open_client().list_tools(cursor=cursor)
+                    self._heard_at = time.monotonic()
                     kept = {tool.name for tool in page.tools}
                     listed = [tool for tool in (page.meta or {})[_AS_LISTED] if tool["name"] in kept]
                     tools += listed
@@ -97,13 +117,18 @@ class Connection:
         try:
             with _translated():
                 result = await self._open_client().call_tool(name, arguments)
-        except (Unreachable, ConnectionLost):
-            self._on_change()
+        except (Unreachable, ConnectionLost) as error:
+            if not (isinstance(error, RateLimited) or error.retry_after):
+                self._on_change()
+            raise
+        except asyncio.CancelledError:
+            self.abandoned += 1
             raise
         finally:
             self.calls -= 1
             if self._retired:
                 self.retire()
+        self._heard_at = time.monotonic()
         return _as_text(result), bool(result.is_error)
 
     def _open_client(self) -> Client:
@@ -140,9 +165,9 @@ class Connection:
 
     async def _listen(self, client: Client) -> None:
         """Subscribe to changes of the tools. Since 2026, a server announces them only to those who ask."""
-        tools = client.server_capabilities.tools
+        tools, pause = client.server_capabilities.tools, 0.5
         while client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
-            acknowledged = False
+            acknowledged, began = False, time.monotonic()
             with suppress(Exception):  # The list is also polled.
                 async with client.listen(tools_list_changed=True) as changes:
                     acknowledged = True
@@ -151,7 +176,9 @@ class Connection:
             if not acknowledged:
                 break
             self._on_change()
-            await anyio.sleep(_LISTEN_AGAIN_SECONDS)
+            lasted = time.monotonic() - began > _LONGEST_LISTEN_PAUSE
+            pause = 1 if lasted else min(pause * 2, _LONGEST_LISTEN_PAUSE)
+            await anyio.sleep(pause)
         await anyio.sleep_forever()
 
 
@@ -200,10 +227,10 @@ def _translate(error: BaseException) -> McpError:
             if isinstance(fault, Unreachable) and cause.request.method == "GET":
                 return ConnectionLost(f"its answer broke off and could not be resumed: {fault}")
             return fault
-        case httpx2.ConnectError() | httpx2.ProxyError() | OSError():
+        case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError() | OSError():
             return Unreachable(str(error) or type(error).__name__)
         case SessionNotFoundError():
-            return Unreachable("it has forgotten the session")
+            return Hiccup("it has forgotten the session")
         case ConnectionClosedError() | httpx2.RequestError():
             return ConnectionLost("the connection broke")
         case MCPError():

@@ -15,6 +15,9 @@ from orchestrator.runners.mcp.variables import ServerAuth, Variables
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
 
+CLOSE_SECONDS = 10
+"""The SDK takes up to 7 of these to stop a process that ignores it."""
+
 
 class Connector:
     def __init__(self, timeout: float, max_bytes: int) -> None:
@@ -36,7 +39,7 @@ class Connector:
 
         connection = Connection(self._timeout, on_change)
         session = connection.run(
-            partial(over_http, server.url, auth, tls, self._max_bytes)
+            partial(over_http, server.url, auth, tls, self._max_bytes, self._timeout)
             if server.url
             else partial(over_stdio, server, auth, self.variables.mask)
         )
@@ -51,7 +54,8 @@ class Connector:
     async def close(self) -> None:
         for connection in self._open:
             connection.close()
-        await self.tasks.wait()
+        await self.tasks.wait(CLOSE_SECONDS)
+        await self.tasks.cancel()
 
 
 def _load() -> ssl.SSLContext:

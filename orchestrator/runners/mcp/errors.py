@@ -4,9 +4,21 @@
 class McpError(Exception):
     """The server answered, but with an error or with nonsense."""
 
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class Unreachable(McpError):
     """The request did not reach the server, so it had no effect."""
+
+
+class Hiccup(Unreachable):
+    """The request had no effect, for a reason that does not show the server to be down."""
+
+
+class RateLimited(Hiccup):
+    """The server is up, and wants fewer requests."""
 
 
 class Unauthorized(Unreachable):

@@ -42,12 +42,15 @@ class McpLauncher(InProcessLauncher):
     async def _with_repeats(self, tool: McpTool, permit: Permit, run: Run) -> tuple[str, bool]:
         try:
             return await self._attempt(tool, permit, run)
-        except errors.ConnectionLost:
+        except errors.ConnectionLost as first:
+            asked = first.retry_after
             for pause in _PAUSES if run.idempotent else ():
-                await asyncio.sleep(pause)
+                await asyncio.sleep(max(pause, asked or 0))
                 # Whatever stops a repeat, the first attempt may still have taken effect.
-                with suppress(errors.ConnectionLost, errors.Unreachable, LaunchRefused):
+                try:
                     return await self._attempt(tool, permit, run)
+                except (errors.ConnectionLost, errors.Unreachable, LaunchRefused) as error:
+                    asked = getattr(error, "retry_after", None)
             raise
 
     async def _attempt(self, tool: McpTool, permit: Permit, run: Run) -> tuple[str, bool]:
@@ -55,8 +58,12 @@ class McpLauncher(InProcessLauncher):
         arguments = permit.arguments if tool.template is None else _filled(tool.template, permit.arguments)
         # A caller's credential gets a connection that serves this call and no other.
         if not server.identity_providers and (shared := self._source.connection_to(server)):
-            with suppress(errors.Unreachable):  # It had no effect, and a new session may fare better.
+            try:
                 return await shared.call(tool.remote_name, arguments)
+            except errors.RateLimited:
+                raise
+            except errors.Unreachable:
+                pass  # It had no effect, and a new session may fare better.
         auth = self._connector.variables.for_call(server, await self._credentials(permit, run))
         async with self._connector.connect(server, auth) as connection:
             return await connection.call(tool.remote_name, arguments)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -9,13 +10,24 @@ from engines import background
 from engines.loop.values import Json
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.errors import ListTimeout, McpError, Unauthorized
+from orchestrator.runners.mcp.errors import (
+    Hiccup,
+    ListTimeout,
+    McpError,
+    RateLimited,
+    Unauthorized,
+    Unreachable,
+)
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
 
+KEPT_REFRESHES = 3
+"""The refresh periods for which the last list outlives failures that may pass. A rate limit never ends it."""
+MAX_RETRY_AFTER = 3600
+MAX_ABANDONED_CALLS = 100
 _SHORTEST_PAUSE = 0.25
 
 
@@ -34,6 +46,8 @@ class Supervisor:
         self._refresh = refresh
         self._on_change = on_change
         self._stale = asyncio.Event()
+        self._failing_since: float | None = None
+        self._not_before = 0.0
         name = f"mcp_server {server.name}"
         self._task = connector.tasks.start(
             name, background.repeat(name, self._stay_up, longest_retry=refresh)
@@ -49,46 +63,60 @@ class Supervisor:
         self._task.cancel()
         self.attempted.set()
 
-    async def _stay_up(self) -> float | None:
+    async def _stay_up(self) -> None:
+        await asyncio.sleep(self._not_before - time.monotonic())
         try:
             await self._follow()
         except Exception as error:
-            was_up = self.listed is not None
-            self._down(error)
+            report = self._failed(error)
             if not isinstance(error, McpError):
                 raise
-            hidden = f"The MCP server {self._server.name} is down, and its tools are hidden"
-            if not was_up:
-                raise background.Outage(f"{hidden}: {self.error!r}.") from None
-            # Returning resets the back-off, and makes the next outage a new one.
-            log.warning("%s: %r.", hidden, self.error)
-        return _SHORTEST_PAUSE
+            raise background.Outage(report) from None
 
     async def _follow(self) -> None:
         auth = self._connector.variables.for_listing(self._server)
         async with self._connector.connect(self._server, auth, self._stale.set) as self.connection:
-            while True:
+            # Before 2026, the request of a call that was given up stays open as long as its session.
+            while not self._server.url or self.connection.abandoned < MAX_ABANDONED_CALLS:
                 self._stale.clear()
                 try:
                     self._up(await self.connection.list_tools())
                 except ListTimeout:
-                    # Many servers answer nothing while a tool runs.
-                    if not self.connection.calls:
+                    if not self.connection.may_be_busy:
                         raise
+                except RateLimited as error:  # A new session would take more requests.
+                    is_news, report = self._failing_since is None, self._failed(error)
+                    if is_news:
+                        log.warning("%s", report)
+                    await asyncio.sleep(max(self._not_before - time.monotonic(), _SHORTEST_PAUSE))
+                    continue
                 await asyncio.sleep(_SHORTEST_PAUSE)
                 await background.sleep(self._refresh, self._stale)
 
     def _up(self, listed: list[Json]) -> None:
+        self._failing_since = None
         if listed != self.listed:
             log.info("The MCP server %s lists %d tools.", self._server.name, len(listed))
             self.listed, self.error = listed, ""
             self._on_change()
         self.attempted.set()
 
-    def _down(self, error: Exception) -> None:
+    def _failed(self, error: Exception) -> str:
+        """Hide the tools, unless the failure may pass. Give the line to log."""
+        now, is_limited = time.monotonic(), isinstance(error, RateLimited)
+        if self._failing_since is None or is_limited:
+            self._failing_since = now
+        asked = error.retry_after if isinstance(error, McpError) else None
+        pause = self._refresh if asked is None and is_limited else asked or 0
+        self._not_before = now + min(pause, MAX_RETRY_AFTER)
         cause = str(error) if isinstance(error, McpError) else type(error).__name__
-        self.listed, self.error = None, self._connector.variables.mask(cause)[:300]
+        cause = self._connector.variables.mask(cause)[:300]
+        is_down = isinstance(error, Unreachable) and not isinstance(error, Hiccup)
+        if self.listed and not is_down and now - self._failing_since < KEPT_REFRESHES * self._refresh:
+            return f"The MCP server {self._server.name} gave no list, so its last list stays: {cause!r}."
         if isinstance(error, Unauthorized) and self._server.identity_providers:
-            self.error += "; to list its tools it needs listingCredentials that it accepts"
+            cause += "; to list its tools it needs listingCredentials that it accepts"
+        self.listed, self.error = None, cause
         self._on_change()
         self.attempted.set()
+        return f"The MCP server {self._server.name} is down, and its tools are hidden: {cause!r}."

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -10,15 +11,27 @@ from typing import Any, TextIO
 
 import anyio
 import httpx2
-from mcp.client.stdio import StdioServerParameters, stdio_client
+from anyio.streams.text import TextReceiveStream
+from mcp.client import stdio
 from mcp.client.streamable_http import streamable_http_client
 
+from orchestrator.http_client import retry_after
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.mcp import McpServer, errors
 from orchestrator.runners.mcp.variables import ServerAuth
 from orchestrator.runners.processes.command_line import basic_environment, program_line
 
 log = logging.getLogger(__name__)
+
+MAX_LINE_CHARS = 64 * 1024 * 1024
+_NOTIFICATION = re.compile(rb'\{\s*("jsonrpc":\s*"2.0",\s*)?"method":\s*"notifications/')
+_STATUSES: dict[int, type[errors.McpError]] = {
+    401: errors.Unauthorized,
+    403: errors.Unreachable,
+    429: errors.RateLimited,
+    # A proxy's words for a server that died, perhaps in mid-call.
+    **dict.fromkeys((502, 503, 504), errors.ConnectionLost),
+}
 
 
 class RequestAborted(httpx2.RequestError):
@@ -31,15 +44,20 @@ class RequestAborted(httpx2.RequestError):
 
 @asynccontextmanager
 async def over_http(
-    url: str, auth: ServerAuth, tls: ssl.SSLContext, max_bytes: int, _on_end: object
+    url: str, auth: ServerAuth, tls: ssl.SSLContext, max_bytes: int, timeout: float, _on_end: object
 ) -> AsyncIterator[Any]:
+    async def limit(request: httpx2.Request) -> None:
+        # Nobody awaits a notification, and the SDK sends nothing else until it has been taken.
+        if request.method == "POST" and _NOTIFICATION.match(request.content):
+            request.extensions["timeout"] = httpx2.Timeout(timeout).as_dict()
+
     async def inspect(response: httpx2.Response) -> None:
-        status = response.status_code
-        if status in (401, 403, 429):
-            refusal = errors.Unauthorized if status == 401 else errors.Unreachable
-            raise RequestAborted(refusal(f"it answered HTTP {status}"), response.request)
-        if status in (502, 503, 504):  # A proxy's word for a server that died, perhaps in mid-call.
-            raise RequestAborted(errors.ConnectionLost(f"it answered HTTP {status}"))
+        if fault := _STATUSES.get(response.status_code):
+            wait = retry_after(response.headers.get("Retry-After", ""))
+            asked = f", and asked for a pause of {wait:.0f} s" if wait else ""
+            raise RequestAborted(
+                fault(f"it answered HTTP {response.status_code}{asked}", wait), response.request
+            )
         if response.headers.get("Content-Encoding", "identity") != "identity":
             raise RequestAborted(errors.ConnectionLost("it compressed an answer, which it was asked not to"))
         assert isinstance(response.stream, httpx2.AsyncByteStream)
@@ -50,9 +68,9 @@ async def over_http(
             # Uncompressed, so that the limit on what is read also limits memory.
             headers={**auth.values, "Accept-Encoding": "identity"},
             verify=tls,
-            timeout=None,
+            timeout=httpx2.Timeout(None, connect=timeout),
             limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [inspect]},
+            event_hooks={"request": [limit], "response": [inspect]},
         ) as http,
         streamable_http_client(
             url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
@@ -80,6 +98,27 @@ class _Capped(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
+class _CappedLines(TextReceiveStream):
+    """A server's output, which breaks off at a line that is too long."""
+
+    _line = 0
+
+    async def receive(self) -> str:
+        text = await super().receive()
+        _, newline, rest = text.rpartition("\n")
+        self._line = len(rest) + (0 if newline else self._line)
+        if self._line > MAX_LINE_CHARS:
+            log.warning(
+                "An MCP server wrote a line of more than %d characters, and is stopped.", MAX_LINE_CHARS
+            )
+            raise anyio.BrokenResourceError
+        return text
+
+
+# The SDK would hold a line of any length, and has no setting for it.
+vars(stdio)["TextReceiveStream"] = _CappedLines
+
+
 @asynccontextmanager
 async def over_stdio(
     server: McpServer, auth: ServerAuth, mask: Callable[[str], str], on_end: Callable[[], None]
@@ -90,7 +129,7 @@ async def over_stdio(
         program, *arguments = program_line(server.command, server.folder.absolute(), env["PATH"])
     except LaunchRefused as error:
         raise errors.Misconfigured(str(error).rstrip(".")) from None
-    command = StdioServerParameters(command=program, args=arguments, env=env, cwd=server.folder)
+    command = stdio.StdioServerParameters(command=program, args=arguments, env=env, cwd=server.folder)
     sender, receiver = anyio.create_memory_object_stream[Any]()
 
     async def relay(messages: Any) -> None:
@@ -101,7 +140,7 @@ async def over_stdio(
 
     async with (
         _error_log(server.name, mask, keep=not auth.personal) as stderr,
-        stdio_client(command, stderr) as (read, write),
+        stdio.stdio_client(command, stderr) as (read, write),
         anyio.create_task_group() as tasks,
     ):
         tasks.start_soon(relay, read)
