@@ -15,7 +15,8 @@ DRIVER = "postgresql+psycopg"
 THREADS = 8
 LOCK_SECONDS = 0.25
 """How long a thread waits for a lock. A longer wait is made off the threads, so that others get them."""
-DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30000}
+CONNECT_SECONDS = 5
+_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "keepalives_interval": 5}
 
 
 class TimedConnection(psycopg.Connection):
@@ -28,7 +29,7 @@ class TimedConnection(psycopg.Connection):
 
     @classmethod
     def open(cls, url: URL, deadline: float, **more: Any) -> Self:
-        given: dict[str, Any] = {**DEFAULTS, **url.query, "password": url.password, **more}
+        given: dict[str, Any] = {**_DEFAULTS, **url.query, "password": url.password, **more}
         connection = cls.connect(**given, autocommit=True)
         connection.deadline = deadline
         return connection
