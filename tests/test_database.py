@@ -39,7 +39,9 @@ def test_a_url_gives_libpq_its_parameters(url, password, parameters):
     assert (parsed.password, dict(parsed.query)) == (password, parameters)
 
 
-@pytest.mark.parametrize("url", ["hunter2", "postgresql://me:hunter2@x@h/db", "postgresql://me:hunter2@h:x/db"])
+@pytest.mark.parametrize(
+    "url", ["hunter2", "postgresql://me:hunter2@x@h/db", "postgresql://me:hunter2@h:x/db"]
+)
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(SetupError) as error:
         parse_url(url)
@@ -62,7 +64,9 @@ async def test_many_who_wait_for_one_row_leave_threads_for_others_and_then_get_a
     with closing(Database(parse_url(url), timeout=4)) as database, psycopg.connect(url) as frozen:
         await database.write(run("CREATE TABLE t AS SELECT generate_series(1, 2) AS id"))
         frozen.execute("SELECT FROM t WHERE id = 1 FOR UPDATE")
-        waiters = [asyncio.ensure_future(database.write(run("DELETE FROM t WHERE id = 1"))) for _ in range(24)]
+        waiters = [
+            asyncio.ensure_future(database.write(run("DELETE FROM t WHERE id = 1"))) for _ in range(24)
+        ]
         await asyncio.sleep(0)
 
         await database.write(run("DELETE FROM t WHERE id = 2"))

@@ -45,6 +45,10 @@ class TimedConnection(psycopg.Connection):
 def parse(text: str) -> URL:
     """Read a URL or connection string into a URL whose query has libpq's parameters, or raise ValueError."""
     found = _as_libpq_reads(text) or _as_sqlalchemy_reads(text)
+    if not re.fullmatch(
+        r"[\d,]*", str(found.get("port", ""))
+    ):  # It may be a password, which errors would quote.
+        raise ValueError
     password = found.pop("password", None)
     return URL.create(DRIVER, password=password, query={name: str(value) for name, value in found.items()})
 
