@@ -17,7 +17,7 @@ from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.identity.sign_ins import SignIns
 from orchestrator.keys import derived, digest_of
-from orchestrator.web.context import ApiContext, read_body
+from orchestrator.web.context import MAX_FORM_BYTES, ApiContext, read_body
 from orchestrator.web.pages import text
 
 PREFIX = "/sessions"
@@ -73,8 +73,9 @@ class PageContext:
         """The fields of a form that was served to the holder of one of these cookies."""
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             raise Forbidden("That form was sent from another site, so nothing was done.")
+        most = min(MAX_FORM_BYTES, self.api.settings.agent_max_body_bytes)
         try:
-            sent = (await read_body(request)).decode()
+            sent = (await read_body(request, most)).decode()
             fields = dict(parse_qsl(sent, errors="strict", max_num_fields=MAX_FIELDS))
         except ValueError:
             raise RequestError("The form could not be read.") from None
