@@ -18,7 +18,7 @@ from orchestrator.store.account_tables import credentials
 from orchestrator.store.audit_tables import audit
 from orchestrator.store.database import Database
 
-BATCH = 200
+BATCH = 50
 AUDITED_WITHIN_SECONDS = 60
 
 
