@@ -2,6 +2,7 @@
 
 import threading
 
+import openai
 import pytest
 
 from e2e.harness.replies import Reply
@@ -47,3 +48,19 @@ def test_a_message_sent_while_a_turn_ran_does_not_part_it_from_its_retry(stack):
     user.wait(other)
 
     assert user.invoke(f"Go {script}", session, headers=RETRY) == first
+
+
+def test_the_same_message_again_is_a_turn_of_its_own_if_an_outage_refused_it(engine, new_stack, own_servers):
+    stack = new_stack(engine, servers=own_servers, postgres=True)
+    user, session = stack.customer, unique()
+    first = by_chat(user, "yes", session)
+    own_servers.postgres.kill()
+    with pytest.raises(openai.InternalServerError) as refused:
+        by_chat(user, "yes", session)
+    own_servers.postgres.start()
+
+    second = by_chat(user, "yes", session, RETRY)
+
+    assert (refused.value.status_code, refused.value.code) == (503, "store_unavailable")
+    assert refused.value.response.headers["retry-after"] == "1"
+    assert second != first and by_chat(user, "yes", session, RETRY) == second

@@ -74,6 +74,19 @@ def test_every_route_refuses_until_a_turn_ends(capped, stall):
     assert user.chat("more", session) == "echo: more"
 
 
+def test_the_retry_of_a_refused_message_is_not_taken_for_an_older_one_by_any_replica(capped, stall):
+    user, body = capped.customer, {"request": "yes", "session_id": unique()}
+    first = user.ask("yes", body["session_id"])
+    for _ in range(CAP):
+        stall(user)
+    assert user.http.post("/invoke", json=body).status_code == 429
+
+    other = capped.user("customer-1", len(capped.apis) - 1)
+    retry = other.http.post("/invoke", json=body, headers={"x-stainless-retry-count": "1"})
+
+    assert retry.status_code == 429, f"It joined {first['id']}"
+
+
 def test_a_capped_subject_can_still_decide_and_interrupt(capped, stall):
     user, label, by_chat, busy = capped.customer, unique(), unique(), unique()
     asking = asking_for(Call("refund", label=label))

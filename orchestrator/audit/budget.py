@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from engines import clock
 from engines.loop.submissions import Submission
 from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.values import Caller, ModelError, ModelUsage, Reply, ToolSpec
 from engines.ports import ToolSelector
 from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
-from orchestrator.store import intake, retries, usage
+from orchestrator.store import intake, usage
 from orchestrator.store.database import Database
 from orchestrator.wording import in_dollars
 
@@ -63,8 +62,6 @@ class Budget:
         limit = self.settings.agent_requests_per_minute
         if not (limit and (pause := math.ceil(usage.take_request(connection, subject, limit)))):
             return None
-        if submission and submission.exchanges is None:
-            retries.forget_before(connection, submission.request.fingerprint or "", clock.now())
         return TooMany(
             f"The limit is {limit} requests a minute. Try again in {pause} s.",
             headers={"retry-after": str(pause)},

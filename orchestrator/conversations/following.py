@@ -17,6 +17,7 @@ from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
 
 MISSED = "While you were away:\n\n{replies}\n\n---\n\n"
+LEFT_OUT = "(Earlier replies are left out here. The conversation's page has them.)"
 LISTENER_LAG_SECONDS = 0.3
 
 
@@ -132,7 +133,8 @@ class Follower:
 
 def missed_text(unseen: list[TurnRecord]) -> str:
     """The text that goes before a reply, to bring its reader up to date."""
-    replies = "\n\n".join(filter(None, (_missed_reply(record.ending) for record in unseen if record.ending)))
+    texts = [_missed_reply(record.ending) for record in unseen[-records.MAX_MISSED :] if record.ending]
+    replies = "\n\n".join(filter(None, [LEFT_OUT, *texts] if len(unseen) > records.MAX_MISSED else texts))
     return MISSED.format(replies=replies) if replies else ""
 
 

@@ -16,6 +16,9 @@ from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import QUEUED
 from orchestrator.store.tables import conversations, turns
 
+MAX_MISSED = 20
+"""The most missed replies that are shown. Wake-ups can leave thousands."""
+
 _TURNS = select(
     *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
     *turns.c["created_at", "finished_at"],
@@ -92,16 +95,20 @@ def turns_of(connection: Connection, conversation_id: str, after: int, limit: in
 
 
 def unseen_before(connection: Connection, conversation_id: str, turn_id: str) -> list[TurnRecord]:
+    """The newest missed turns, oldest first. One more than `MAX_MISSED` says that there are too many."""
     number = select(turns.c.number).where(turns.c.id == turn_id).correlate(None).scalar_subquery()
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.unseen == bindparam("yes", True))
-    query = query.where(turns.c.number < number, turns.c.ending.is_not(None)).order_by(turns.c.number)
-    return _turn_records(connection, connection.execute(query).all())
+    query = query.where(turns.c.number < number, turns.c.ending.is_not(None)).order_by(turns.c.number.desc())
+    return _turn_records(connection, connection.execute(query.limit(MAX_MISSED + 1)).all()[::-1])
 
 
-def mark_seen(connection: Connection, turn_ids: Collection[str], listened_to: str | None = None) -> None:
+def mark_seen(connection: Connection, turn_ids: Sequence[str], listened_to: str | None = None) -> None:
     """Mark turns as seen. All but `listened_to` were missed, and have been shown with a later reply."""
     rows = [{"key": key, "unseen": False, "listened": key == listened_to} for key in turn_ids]
     connection.execute(_MARK_SEEN, rows)
+    if len(turn_ids) > MAX_MISSED and (oldest := turn(connection, turn_ids[0])):
+        left_out = turns.c.conversation_id == oldest.conversation_id, turns.c.number < oldest.number
+        connection.execute(update(turns).where(*left_out, turns.c.unseen).values(unseen=False))
 
 
 def states(connection: Connection, turn_ids: Collection[str]) -> dict[str, tuple[int, bool, bool]]:
