@@ -42,6 +42,9 @@ def open_wait(
     arguments = shown or parse_arguments(task.call)
     run_id = task.word.run_id if task.word else None
     point = resume_point(turn, [*(other for other in turn.frame.tasks if other.id == run_id), task])
+    # A pod agent's clock runs on while it waits, and nobody is left to take an answer after it.
+    held_up = [each.word for frame in point.frames for each in frame.tasks if each.word]
+    deadline = min([deadline, *(request.deadline for request in held_up if request.deadline)])
     wait = Wait(
         id=derive_id("wait", turn.id, task.id),
         kind=kind,

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import RunEvent
@@ -16,6 +16,7 @@ from engines.loop.values import Outcome
 from orchestrator.store import queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN, DecodeError
 from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.remote_tables import remote_runs
 from orchestrator.store.tables import conversations, runs, turns, words
 
 NEW, TAKEN, ANSWERED = "new", "taken", "answered"
@@ -130,6 +131,9 @@ def report_request(connection: Connection, journal: Journal, request: AgentReque
     known = select(words.c.seq).where(words.c.run_id == request.run_id, words.c.seq == request.seq)
     if run is None or run.outcome or connection.execute(known).first():
         return None
+    began = func.coalesce(remote_runs.c.launched_at, remote_runs.c.tracked_at)
+    deadline = select(began + remote_runs.c.timeout).where(remote_runs.c.run_id == run.id)
+    request = replace(request, deadline=connection.scalar(deadline))
     connection.execute(
         insert(words).values(run_id=run.id, seq=request.seq, status=NEW, body=AGENT_REQUEST.dump(request))
     )
