@@ -69,7 +69,7 @@ def messages_to_fold(turn: Turn) -> int:
     transcript, limits = turn.transcript, turn.limits
     if not turn.at_top or turn.progress.summarised or turn.progress.model_calls:
         return 0
-    if _is_within(transcript, turn):
+    if _is_within(transcript, turn) or (isinstance(turn.input, UserMessage) and turn.input.resent):
         return 0
     # Keep a quarter, so that the next summary is far off.
     quarter = _most_unsummarised(turn) // 4, limits.context_messages // 4

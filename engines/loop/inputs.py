@@ -23,6 +23,10 @@ class UserMessage:
     """The prompt-only agent that answers in place of the orchestrator."""
     route: Call | None = None
     """A call to make without asking the model."""
+    resent: bool = False
+    """Whether its client sent the whole history, which the conversation already had."""
+    notice: str = ""
+    """Our own reply, if the message is not for a model or an agent to act on."""
     kind: Literal["message"] = "message"
 
 

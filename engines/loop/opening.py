@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from engines.loop import context
+from engines.loop import context, rounds
 from engines.loop.gate import CallOrigin
 from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.replies import LINK
@@ -44,7 +44,10 @@ def _open_with_message(turn: Turn, said: UserMessage) -> None:
     turn.record(*said.history)
     if said.content is not None:
         turn.record(Message("user", said.content))
-    if said.route:
+    if said.notice:
+        turn.say(said.notice)
+        rounds.answer(turn, Message("assistant", said.notice))
+    elif said.route:
         context.shed(turn)
         turn.progress.direct = True
         turn.frame.reply = Message("assistant", calls=(said.route,))

@@ -85,8 +85,8 @@ def meaning_of(
     # What comes with other messages or results does not follow our reply, so it decides nothing.
     if message.history or answers or not waits or (message.route and submission.is_event):
         return new_message
-    text, announced = submission.typed_text or Message("user", message.content or "").text, in_last_reply()
-    if submission.session_id is None or submission.exchanges is not None:
+    text, announced = typed_text(submission), in_last_reply()
+    if submission.shows_last_reply:
         announced &= set(submission.wait_ids)
     candidates = [wait for wait in waits if wait.kind is WaitKind.QUESTION or not submission.is_event]
     if (meant := interpret(text, caller, candidates, announced)) is None:
@@ -97,12 +97,21 @@ def meaning_of(
     return Meaning(calls, {}, answers, closing, None if submission.is_event else message.setup, text)
 
 
+def typed_text(submission: Submission) -> str:
+    return submission.typed_text or Message("user", submission.message.content or "").text
+
+
+def words_of(text: str) -> list[str]:
+    """A message's first two words and its rest, in the form in which a decision is matched."""
+    return text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
+
+
 def interpret(
     text: str, sender: Caller, open_waits: Sequence[Wait], announced: Collection[str]
 ) -> tuple[Wait, Closing] | None:
     """The wait that a chat message closes, and how. `announced` are the ids in the reply that it follows."""
     mine = [wait for wait in open_waits if wait.may_decide(sender)]
-    keyword, *named = text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
+    keyword, *named = words_of(text)
     decision = Closing.APPROVED if keyword in YES else Closing.DENIED if keyword in NO else None
     approvals = {wait.id: wait for wait in mine if wait.kind is WaitKind.APPROVAL}
     if decision and len(named) == 1 and named[0] in approvals:

@@ -32,6 +32,8 @@ class RequestInfo:
     """The sender will read the reply from the turn's record, so a chat need not repeat it."""
     is_retry: bool = False
     """The client says that it has sent this very request before."""
+    history: str | None = None
+    """A digest of the request's messages, by which the next request of a stateless chat finds this turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +66,24 @@ class Submission:
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
     exchanges: tuple[Exchange, ...] | None = None
     """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
+    is_stateless: bool = False
+    """The client names no conversation, and will send these messages again with its next."""
+
+    @property
+    def shows_last_reply(self) -> bool:
+        """Whether the request holds the reply that it follows, so that `wait_ids` are all that it answers."""
+        return self.session_id is None or self.exchanges is not None
 
 
 def without_spaces(text: str) -> str:
     """Text in the form in which it is compared, since clients trim and rejoin what they were sent."""
     return "".join(text.split())
+
+
+def is_whole_reply(shown: str, ending: Ending) -> bool:
+    """Whether the client shows this very reply, alone or after the rule that ends the missed replies."""
+    shown, said = without_spaces(shown), without_spaces(ending.result)
+    return ending.failure is None and (shown == said or shown.endswith(f"---{said}"))
 
 
 def is_reply(shown: str, ending: Ending) -> bool:

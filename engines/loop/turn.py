@@ -4,7 +4,7 @@ The functions of this package change a `Turn` in memory and note in `Turn.writes
 with it. A step commits both at once, or loses a compare-and-set and starts again from what is stored.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from engines.loop.gate import GateDecision, GateRequest, Permit
@@ -49,6 +49,17 @@ class Memory:
     """Whether any turn has opened a wait. Until then there are none to count."""
     wake_ups_paid_until: float = 0
     """The time by which the wake-ups asked for so far would be within their rate."""
+    resent: int = 0
+    """How many messages a stateless client has resent. The model reads those in place of the earlier ones."""
+    resent_until: int = 0
+    """The position in the transcript at which the resent messages end, and its own go on."""
+    digest: str = ""
+    """The digest of the resent messages."""
+
+    def with_resent(self, count: int, digest: str, until: int) -> "Memory":
+        """The memory of a conversation that knows only what its client has resent."""
+        forgotten = replace(self, summary="", continuations={}, folded=until - count)
+        return replace(forgotten, resent=count, resent_until=until, digest=digest)
 
 
 @dataclass(slots=True)

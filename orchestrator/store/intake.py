@@ -8,12 +8,23 @@ from functools import partial
 from sqlalchemy import Connection, bindparam, func, insert, literal, select
 
 from engines import clock
+from engines.loop import late_answers
 from engines.loop.inputs import Input
 from engines.loop.queueing import check_queue, to_interrupt
 from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
 from engines.loop.submissions import Submission
 from engines.loop.turn import Memory
-from orchestrator.store import cancelling, history_sync, in_flight, queue, retries, waits
+from orchestrator.store import (
+    cancelling,
+    history_sync,
+    in_flight,
+    lapsed_waits,
+    queue,
+    resent_history,
+    retries,
+    tables,
+    waits,
+)
 from orchestrator.store.codec import INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING, SET_CONVERSATION
@@ -27,7 +38,8 @@ _session = conversations.c.subject == bindparam("subject"), conversations.c.sess
 _BY_SESSION = select(conversations).where(*_session).with_for_update(key_share=True)
 _ours = turns.c.conversation_id == bindparam("key")
 _unseen = select(turns.c.id).where(_ours, turns.c.unseen == bindparam("yes", True)).correlate(None)
-_BACKLOG = select(func.count(), func.count(turns.c.person), _unseen.exists()).where(
+_waits = select(tables.waits.c.id).where(tables.waits.c.conversation_id == bindparam("key"))
+_BACKLOG = select(func.count(), func.count(turns.c.person), _unseen.exists(), _waits.exists()).where(
     _ours, turns.c.status.in_([literal(QUEUED), literal(RUNNING)])
 )
 
@@ -60,10 +72,17 @@ class Intake:
         conversation = _conversation_of(connection, submission)
         if earlier := find_duplicate(connection, submission):
             return earlier
+        digests = resent_history.digests_of(submission) if submission.is_stateless else []
+        if digests:
+            submission = replace(submission, request=replace(submission.request, history=digests[-1]))
         if conversation is None:
+            joined = resent_history.join(connection, submission, digests) if digests else None
+            in_flight.check_room(connection, submission.caller, self.max_in_flight)
+            if joined:
+                return self._join(connection, submission, joined)
             return self._start_conversation(connection, submission)
         key = conversation.id
-        unfinished, counted, unseen = connection.execute(_BACKLOG, {"key": key}).one()
+        unfinished, counted, unseen, has_waits = connection.execute(_BACKLOG, {"key": key}).one()
         busy, pending = unfinished > 0, partial(cancelling.pending, connection, key)
         stopped = cancelling.stop(connection, key, to_interrupt(submission, busy, pending))
 
@@ -75,7 +94,7 @@ class Intake:
 
         if submission.exchanges is not None:
             submission = replace(submission, message=history_sync.matched(connection, key, submission))
-        turn_id = self._add_turn(connection, key, submission, check_room)
+        turn_id = self._add_turn(connection, key, submission, has_waits, check_room)
         return Accepted(turn_id, key, conversation.session_id, False, busy, unseen, stopped)
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
@@ -102,20 +121,36 @@ class Intake:
         change = {"status": OPEN, "silence_deadline": now + self.session_ttl, "due_at": now}
         connection.execute(SET_CONVERSATION, {"key": conversation_id, **change})
 
+    def _join(
+        self, connection: Connection, submission: Submission, joined: resent_history.Joined
+    ) -> Accepted:
+        key, caller, request = joined.conversation.id, submission.caller, submission.request
+        change = self._renewal() | {"memory": MEMORY.dump(joined.memory)}
+        turn_id = queue.add_turn(connection, key, caller, joined.message, request=request, also_set=change)
+        return Accepted(turn_id, key, joined.conversation.session_id)
+
+    def _renewal(self) -> dict[str, object]:
+        """What a message changes of its conversation's row."""
+        return {"engine": self.engine, "silence_deadline": clock.now() + self.session_ttl}
+
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
         caller, message = submission.caller, first_message(submission)
-        in_flight.check_room(connection, caller, self.max_in_flight)
-        session_id = submission.session_id or f"one-off-{secrets.token_hex(12)}"
+        session_id = submission.session_id or resent_history.ONE_OFF + secrets.token_hex(12)
         key = self.add_conversation(connection, caller.subject, session_id, submission.session_id is None)
         turn_id = queue.add_turn(connection, key, caller, message, request=submission.request)
         return Accepted(turn_id, key, session_id, new_conversation=True)
 
     def _add_turn(
-        self, connection: Connection, key: str, submission: Submission, check_room: Callable[[], None]
+        self,
+        connection: Connection,
+        key: str,
+        submission: Submission,
+        has_waits: bool,
+        check_room: Callable[[], None],
     ) -> str:
         """Queue the turn. No limit refuses an answer to a wait: that is how a person gets work to end."""
         caller, request, now = submission.caller, submission.request, clock.now()
-        stored = {each.wait.id: each for each in waits.open_in(connection, key)}
+        stored = {each.wait.id: each for each in (waits.open_in(connection, key) if has_waits else ())}
 
         def in_last_reply() -> set[str]:
             last = _last_reply(connection, key, submission.sees_every_turn)
@@ -123,7 +158,10 @@ class Intake:
 
         meaning = meaning_of(submission, [each.wait for each in stored.values()], in_last_reply, now)
         waits.withdraw(connection, self.journal, [stored[wait.id] for wait in meaning.withdrawn])
-        renewed: dict[str, object] = {"engine": self.engine, "silence_deadline": now + self.session_ttl}
+        message, renewed = submission.message, self._renewal()
+        if has_waits and (lapsed := lapsed_waits.meant(connection, key, submission)):
+            outcome = lapsed_waits.outcome_of(connection, lapsed)
+            meaning, message = late_answers.revised(meaning, submission, lapsed, outcome, in_last_reply)
         if answers := [(stored[wait_id], text) for wait_id, text in meaning.answers.items()]:
             connection.execute(SET_CONVERSATION, {"key": key, **renewed})
             closing, setup, said = meaning.closing, meaning.setup, meaning.said
@@ -132,7 +170,7 @@ class Intake:
             return turn_id
         check_room()
         late = [waits.late_result(connection, *result) for result in meaning.late_results.items()]
-        message = replace(submission.message, history=(*late, *submission.message.history))
+        message = replace(message, history=(*late, *message.history))
         return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)
 
 
@@ -144,11 +182,16 @@ def _conversation_of(connection: Connection, submission: Submission) -> AnyRow |
     caller = submission.caller
     if submission.session_id is not None:
         return lock_session(connection, caller.subject, submission.session_id)
-    for wait_id in (*submission.tool_results, *submission.wait_ids):
-        found = waits.get(connection, wait_id)
-        if found and found.status == OPEN and found.wait.owner.is_same_person(caller):
-            return queue.lock(connection, found.conversation_id)
-    return None
+    if not (ids := (*submission.tool_results, *submission.wait_ids)):
+        return None
+    named = waits.where(connection, tables.waits.c.id.in_(ids))
+    still_open = [each for each in named if each.status == OPEN and each.wait.owner.is_same_person(caller)]
+    found = min(still_open, key=lambda each: ids.index(each.wait.id), default=None)
+    # The notice of a late answer goes where the question was asked, after the report of what became of it.
+    found = found or lapsed_waits.with_a_notice(connection, submission)
+    conversation = queue.lock(connection, found.conversation_id) if found else None
+    # One that is being erased has lost its subject.
+    return conversation if conversation and conversation.subject == caller.subject else None
 
 
 def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[str]:

@@ -69,6 +69,7 @@ def add_turn(
         "branched_off": False,
         "request_key": request.request_key,
         "fingerprint": request.fingerprint,
+        "history": request.history,
         "trace": trace,
         "created_at": now,
     }

@@ -16,6 +16,7 @@ from sqlalchemy import (
 
 metadata = MetaData()
 _UNFINISHED = text("finished_at IS NULL")
+_RESENT = text("history IS NOT NULL")
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
@@ -77,6 +78,9 @@ turns = Table(
     Column("finished_at", Double),
     # Whose limits the turn counts against. A wake-up counts against nobody's.
     Column("person", Text),
+    # A digest of all the messages of a request that named no session.
+    Column("history", Text),
+    Index("turns_by_history", "history", "created_at", sqlite_where=_RESENT, postgresql_where=_RESENT),
     Index("turns_in_flight", "person", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
     Index("turns_in_order", "conversation_id", "number", unique=True),
     Index("turns_by_status", "conversation_id", "status", "number"),
@@ -91,6 +95,17 @@ messages = Table(
     conversation_key(primary_key=True),
     Column("frame", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
+    Column("turn_number", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+# The history as a client with no session id has it. The model reads this in place of the earlier messages.
+resent_messages = Table(
+    "resent_messages",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    # The turn whose request brought the message.
     Column("turn_number", Integer, nullable=False),
     Column("body", Text, nullable=False),
 )

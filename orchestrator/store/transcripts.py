@@ -1,8 +1,9 @@
 """The messages of a conversation, by frame."""
 
 from dataclasses import replace
+from itertools import dropwhile
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, union_all, update
 
 from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
@@ -11,7 +12,8 @@ from engines.loop.values import Message
 from orchestrator.store import runs, waits
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
-from orchestrator.store.tables import messages, turns
+from orchestrator.store.reading import first_bodies
+from orchestrator.store.tables import messages, resent_messages, turns
 
 _ADD = insert(messages)
 _READ = (
@@ -23,26 +25,53 @@ _READ = (
     )
     .order_by(messages.c.position)
 )
+_RESENT = (
+    select(resent_messages.c.body)
+    .where(
+        resent_messages.c.conversation_id == bindparam("key"),
+        resent_messages.c.position >= bindparam("start"),
+    )
+    .order_by(resent_messages.c.position)
+)
 
 
 def load(connection: Connection, turn: Turn) -> Turn:
     """Give a turn what it needs of its conversation: its frames' transcripts, and the count of open waits."""
     for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
-        start = turn.memory.folded if frame == TOP else 0
-        turn.transcripts[frame] = read(connection, turn.conversation_id, frame, start)
+        if frame == TOP:
+            turn.transcripts[frame] = _top(connection, turn.conversation_id, turn.memory)
+        else:
+            turn.transcripts[frame] = _read(connection, turn.conversation_id, frame, 0)
     if turn.memory.has_waited:
         turn.open_waits = waits.count_open(connection, turn.conversation_id)
     return turn
 
 
 def through(connection: Connection, conversation_id: str, number: int) -> list[Message]:
-    """The top frame's whole transcript, as it was at the end of a turn."""
-    top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
-    query = select(messages.c.body).where(*top, messages.c.turn_number <= number)
-    return [MESSAGE.load(body) for body in connection.scalars(query.order_by(messages.c.position))]
+    """The newest messages of the top frame, as the model had them at the end of a turn."""
+    sent, own = resent_messages.c, messages.c
+    resent = sent.conversation_id == conversation_id, sent.turn_number <= number
+    joined = select(func.coalesce(func.max(sent.turn_number), 0)).where(*resent).scalar_subquery()
+    top = own.conversation_id == conversation_id, own.frame == TOP, own.turn_number.between(joined, number)
+    # There are never more resent messages than the transcript has before the turn that joined.
+    both = union_all(
+        select(sent.position, sent.body).where(*resent), select(own.position, own.body).where(*top)
+    )
+    rows = both.subquery()
+    bodies, is_cut = first_bodies(connection, select(rows.c.body).order_by(rows.c.position.desc()))
+    loaded = map(MESSAGE.load, reversed(bodies))
+    return list(dropwhile(lambda message: is_cut and message.role != "user", loaded))
 
 
-def read(connection: Connection, conversation_id: str, frame: str, start: int) -> list[Message]:
+def _top(connection: Connection, conversation_id: str, memory: Memory) -> list[Message]:
+    resent: list[Message] = []
+    if (unfolded := memory.resent_until - memory.folded) > 0:
+        bodies = connection.scalars(_RESENT, {"key": conversation_id, "start": memory.resent - unfolded})
+        resent = [MESSAGE.load(body) for body in bodies.all()]
+    return resent + _read(connection, conversation_id, TOP, max(memory.folded, memory.resent_until))
+
+
+def _read(connection: Connection, conversation_id: str, frame: str, start: int) -> list[Message]:
     bodies = connection.execute(_READ, {"key": conversation_id, "frame": frame, "start": start}).scalars()
     return [MESSAGE.load(body) for body in bodies.all()]
 
@@ -81,7 +110,9 @@ def branch(
     top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
     remaining = connection.execute(select(func.count()).where(*top)).scalar_one()
     # A summary that covers forgotten messages would bring them back.
-    return memory if remaining >= memory.folded else replace(memory, summary="", folded=0)
+    if remaining >= max(memory.folded, memory.resent_until):
+        return memory
+    return replace(memory, summary="", folded=0, resent=0, resent_until=0)
 
 
 def _forget_after(connection: Connection, conversation_id: str, number: int) -> None:

@@ -1,7 +1,10 @@
 """What a submission means, and what `on_busy` does, with no store."""
 
+from dataclasses import replace
+
 import pytest
 
+from engines.loop import late_answers
 from engines.loop.announcements import NOT_RUN
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.queueing import PendingTurn, to_interrupt
@@ -59,3 +62,22 @@ def test_on_busy_queues_rejects_or_interrupts_the_senders_own_work():
     assert stopped("interrupt") == ["running", "message"]
     with pytest.raises(Rejected, match="busy"):
         stopped("reject")
+
+
+@pytest.mark.parametrize(
+    ("text", "more", "run_id", "noticed"),
+    [
+        ("No.", {"sees_every_turn": True}, None, True),
+        ("8443", {}, "run", True),
+        ("8443", {"sees_every_turn": True, "is_event": True}, "run", True),
+        ("8443", {"sees_every_turn": True}, "run", False),
+        ("Something else", {}, None, False),
+    ],
+)
+def test_a_late_answer_gets_a_notice_unless_it_may_be_a_new_request(text, more, run_id, noticed):
+    question = Wait("q", WaitKind.QUESTION, ADA, 10, "task", "ask_user", {}, "Which port?", run_id=run_id)
+    submission = Submission(ADA, "s", UserMessage(text), **more)
+
+    assert late_answers.meant_for(submission, [APPROVAL, question]) == question
+    assert bool(late_answers.revised(Meaning(), submission, question, None, set)[1].notice) == noticed
+    assert late_answers.meant_for(replace(submission, caller=Caller("ada", sender="bob")), [question]) is None

@@ -76,7 +76,7 @@ def _take_attachments(messages: list[Message]) -> list[Json]:
 
 
 def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> Submission:
-    """A submission whose messages seed a conversation, unless they answer an open wait."""
+    """A submission whose messages are all that the model reads, unless they answer an open wait."""
     check_pairs(transcript.earlier, transcript.param)
     return Submission(
         caller,
@@ -85,6 +85,7 @@ def stateless(transcript: Transcript, caller: Caller, setup: RequestOptions) -> 
         wait_ids=transcript.wait_ids(),
         tool_results=transcript.results(),
         client_history=transcript.earlier,
+        is_stateless=True,
     )
 
 

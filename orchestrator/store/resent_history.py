@@ -1,0 +1,110 @@
+"""Keeps a chat whose client has no session id, and resends its history, in one conversation.
+
+Such a request proves nothing: another chat may have said the very same words. So joining decides only where
+a turn is stored, never what its model reads. That is always the history as this client sent it, which is
+kept beside the transcript, each message once. Whatever makes a match doubtful starts a new conversation.
+"""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, delete, func, insert, or_, select, update
+
+from engines import clock
+from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission, is_whole_reply
+from engines.loop.tasks import TOP
+from engines.loop.turn import Memory
+from engines.loop.values import Message
+from engines.loop.waits import WAIT_ID
+from orchestrator.store import queue, waits
+from orchestrator.store.codec import ENDING, MEMORY, MESSAGE
+from orchestrator.store.in_flight import person_of
+from orchestrator.store.journal import AnyRow
+from orchestrator.store.page_tables import shares
+from orchestrator.store.tables import conversations, messages, resent_messages, runs, turns
+
+MAX_COMPARED = 50
+ONE_OFF = "one-off-"
+"""The start of the session id that a conversation is given if its client named none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    conversation: AnyRow
+    message: UserMessage
+    memory: Memory
+
+
+def digests_of(submission: Submission) -> list[str]:
+    """For each message of the request, a digest of its sender and of all the messages up to that one."""
+    content = submission.message.content
+    digest, found = hashlib.sha256(person_of(submission.caller).encode()), []
+    for message in (*submission.client_history, *([] if content is None else [Message("user", content)])):
+        digest.update(repr((message.role, message.content, message.calls, message.call_id)).encode())
+        found.append(digest.hexdigest()[:32])
+    return found
+
+
+def join(connection: Connection, submission: Submission, digests: list[str]) -> Joined | None:
+    """Lock the conversation whose last exchange this history ends on, and store what is new of it."""
+    history = submission.client_history
+    end = next((at + 1 for at in reversed(range(len(history))) if history[at].role != "user"), 0)
+    if end < 2 or history[end - 1].role != "assistant" or submission.message.content is None:
+        return None
+    if (conversation := _find(connection, submission, digests[end - 2], history[end - 1].text)) is None:
+        return None
+    key, memory = conversation.id, MEMORY.load(conversation.memory)
+    top = messages.c.conversation_id == key, messages.c.frame == TOP
+    count = connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0
+    # A request that answers a wait is placed by the wait's id, and may have had another history.
+    if count < end or memory.resent > end or (memory.resent and digests[memory.resent - 1] != memory.digest):
+        return None
+    if not _has_seen_waits(connection, key, history):
+        return None
+    ours = resent_messages.c.conversation_id == key
+    if not memory.resent:  # An earlier release, after a rollback, forgets that there are any.
+        connection.execute(delete(resent_messages).where(ours))
+    place = {"conversation_id": key, "turn_number": conversation.last_number + 1}
+    rows = [{**place, "position": at, "body": MESSAGE.dump(history[at])} for at in range(memory.resent, end)]
+    if rows:
+        connection.execute(insert(resent_messages), rows)
+    # Or a reply that was another chat's could be shown to this one as missed.
+    connection.execute(
+        update(turns).where(turns.c.conversation_id == key, turns.c.unseen).values(unseen=False)
+    )
+    message = replace(submission.message, history=history[end:], resent=True)
+    return Joined(conversation, message, memory.with_resent(end, digests[end - 1], count))
+
+
+def _find(connection: Connection, submission: Submission, digest: str, reply: str) -> AnyRow | None:
+    """The conversation, locked, whose last turn gave this reply to the history with this digest."""
+    query = select(*turns.c["conversation_id", "number", "ending"], conversations.c.last_number)
+    query = query.join(conversations).where(turns.c.history == digest, turns.c.ending.is_not(None))
+    rows = connection.execute(query.order_by(turns.c.created_at.desc()).limit(MAX_COMPARED)).all()
+    alike = [row for row in rows if is_whole_reply(reply, ENDING.load(row.ending))]
+    is_only = len(alike) == 1 and len(rows) < MAX_COMPARED
+    for row in (row for row in alike if row.number == row.last_number):
+        found = queue.lock(connection, row.conversation_id)
+        if found is None or (found.subject, found.last_number) != (submission.caller.subject, row.number):
+            continue
+        if found.session_id.startswith(ONE_OFF) and not _is_private(connection, found.id, is_only):
+            return found
+    return None
+
+
+def _is_private(connection: Connection, key: str, is_only: bool) -> bool:
+    """Whether it would do harm to put another chat's messages in this conversation."""
+    harms = [select(shares).where(shares.c.conversation_id == key, shares.c.expires_at > clock.now())]
+    if not is_only:
+        # Its page would show one chat's calls and results under the other's messages.
+        harms.append(select(runs).where(runs.c.conversation_id == key))
+        harms.append(select(messages).where(messages.c.conversation_id == key, messages.c.frame != TOP))
+    return bool(connection.scalar(select(or_(*(harm.exists() for harm in harms)))))
+
+
+def _has_seen_waits(connection: Connection, key: str, history: tuple[Message, ...]) -> bool:
+    """Whether the history has the id of each open wait. A wake-up's is never shown, so it may be anyone's."""
+    left = waits.open_in(connection, key)
+    shown = "\n".join(message.text for message in history if message.role == "assistant") if left else ""
+    return set(WAIT_ID.findall(shown)) >= {each.wait.id for each in left}
