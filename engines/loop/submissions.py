@@ -77,7 +77,8 @@ class Submission:
 
 def without_spaces(text: str) -> str:
     """Text in the form in which it is compared, since clients trim and rejoin what they were sent."""
-    return "".join(text.split())
+    # In slices, since a list of all the words takes twenty times the text's memory.
+    return "".join(["".join(text[at : at + 65536].split()) for at in range(0, len(text), 65536)])
 
 
 def is_whole_reply(shown: str, ending: Ending) -> bool:

@@ -16,7 +16,7 @@ from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import NotFound, TooManyTurns
-from orchestrator.web.client_tools import select_tools
+from orchestrator.web.client_tools import checked_size, select_tools
 from orchestrator.web.context import (
     TURN_HEADERS,
     ApiContext,
@@ -75,12 +75,14 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         if functions and open_webui.is_sender(request.headers):
             functions = open_webui.without_built_ins(functions, kept_tools)
         tools, choice = select_tools(functions, body.tool_choice, api.catalog.current.entries)
-        setup = RequestOptions(transcript.instructions, body.options() | choice, tools)
+        setup = checked_size(RequestOptions(transcript.instructions, body.options() | choice, tools))
         submission = addressed(_submission(request, caller, transcript, setup), agent)
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:
             info = replace(info, fingerprint=fingerprint)
         accepted = await api.conversations.submit(replace(submission, request=info), following=True)
+        # The turn has its own copy of the messages, and can last for minutes.
+        del body.messages[:], transcript, submission
         if setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
