@@ -16,7 +16,7 @@ async def test_a_step_that_was_cut_short_is_followed_in_the_process_that_holds_i
     positions = [cut_short, kept, Position("c")]
 
     class Scripted(step.Steps):
-        async def step(self, position, engine, stay_until):
+        async def step(self, position, engine, *_):
             return positions.pop(0)
 
     assert await Scripted(*[None] * 6).advance(kept, "any", 0) == kept
