@@ -109,6 +109,7 @@ def test_connections_that_a_proxy_swallows_get_a_deadline_a_503_and_a_successor(
 
         eventually(lambda: user.http.get("/readyz?only=store").is_success, "a new connection")
         proxy.swallow()
+        user.openai = user.openai.with_options(max_retries=2)  # The SDK's default.
         assert user.chat("After.") == "echo: After."
 
 

@@ -176,7 +176,7 @@ class Database:
             if lost := isinstance(error, DBAPIError) and error.connection_invalidated:
                 self._unavailable(said)
             if (lost or isinstance(error, IntegrityError)) and not (retried or committing):
-                return self._transact(work, writing, queued_at, retried=True)
+                return self._transact(work, writing, time.monotonic(), retried=True)
             if code in _LOCKED:
                 raise _Locked from None
             if code.startswith(_FULL):
