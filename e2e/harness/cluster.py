@@ -32,7 +32,9 @@ BUILT_IN = {
     "deployments": "apis/apps/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
-    **dict.fromkeys(("secrets", "configmaps", "serviceaccounts", "pods", "services"), "api/v1"),
+    **dict.fromkeys(
+        ("secrets", "configmaps", "serviceaccounts", "pods", "services", "resourcequotas"), "api/v1"
+    ),
 }
 
 

@@ -36,6 +36,8 @@ class ApiResource:
 
 
 SECRETS = ApiResource("v1", "Secret")
+PODS = ApiResource("v1", "Pod")
+EVENTS = ApiResource("v1", "Event")
 JOBS = ApiResource("batch/v1", "Job")
 
 
@@ -94,13 +96,18 @@ class Api:
         """Apply a merge patch, or return None if the object is absent."""
         return await self._call_named("PATCH", resource, name, body, "/status" if status else "")
 
-    async def delete(self, resource: ApiResource, name: str) -> None:
-        await self._call_named("DELETE", resource, name, {"propagationPolicy": "Background"})
+    async def delete(self, resource: ApiResource, name: str, version: str | None = None) -> bool:
+        """Delete an object, and say whether it was there. It gets a 409 if it is no longer at `version`."""
+        unchanged = {"preconditions": {"resourceVersion": version}} if version else {}
+        options = {"propagationPolicy": "Background", **unchanged}
+        return await self._call_named("DELETE", resource, name, options) is not None
 
-    async def list(self, resource: ApiResource, selector: str = "") -> tuple[list[Object], str]:
+    async def list(
+        self, resource: ApiResource, selector: str = "", fields: str = ""
+    ) -> tuple[list[Object], str]:
         """Every object, and the version from which to watch."""
         items: list[Object] = []
-        query = {"labelSelector": selector, "limit": str(PAGE)}
+        query = {"labelSelector": selector, "fieldSelector": fields, "limit": str(PAGE)}
         while True:
             page = await self._call("GET", self._path(resource), None, **query)
             items += page["items"]

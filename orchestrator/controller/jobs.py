@@ -12,6 +12,7 @@ from orchestrator.settings.cluster import ControllerSettings
 
 KEPT_SECONDS = 300
 USER = 10001
+CONTAINER = "run"
 NATS_FOLDER = "/var/run/secrets/nats"
 
 
@@ -44,7 +45,7 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
     own_env = _variables(TOOL_READ_ONLY=read_only) if is_tool else _agent_env(name, spec, settings)
     own_env += _variables(TRACEPARENT=annotations.get(settings.annotation("traceparent")))
     container = {
-        "name": "run",
+        "name": CONTAINER,
         "image": source["image"],
         "args": (spec.get("args") or source.get("args", [])) if is_tool else [],
         "env": [*source.get("env", ()), *own_env, *_from_secrets(secrets), *_callback_env(spec)],

@@ -25,6 +25,7 @@ class Controller:
         self._reconciler = Reconciler(api, settings)
         self._slots = asyncio.Semaphore(PASSES_AT_ONCE)
         self._review_seconds = 3 * settings.agent_cluster_watch_seconds
+        self._pod_seconds = min(5, settings.agent_pod_error_seconds / 2)
         self._tasks = background.Tasks()
         self._unfinished: dict[Key, asyncio.Event] = {}
         """Each run that has a loop, and the event that wakes it."""
@@ -68,7 +69,8 @@ class Controller:
             raise asyncio.CancelledError  # The run is over, and its loop ends between two passes.
         try:
             async with self._slots:
-                await self._reconciler.reconcile(*key)
+                if await self._reconciler.reconcile(*key):
+                    return self._pod_seconds
         except ApiError as error:
             if error.status == 409:  # The change that won usually wakes us sooner.
                 return CONFLICT_SECONDS

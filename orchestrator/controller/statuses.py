@@ -4,6 +4,7 @@ from engines import clock
 from orchestrator.cluster.api import Object, unix_time
 
 LAUNCHING = "Launching"
+HELD_UP = "Its pod has not started: "
 
 
 def is_finished(run: Object) -> bool:
@@ -24,6 +25,15 @@ def launching_since(run: Object) -> float | None:
 def failed(reason: str, message: str) -> Object:
     conditions = [_ready("False", reason, message)]
     return {"phase": "Failed", "message": message, "completionTime": _now(), "conditions": conditions}
+
+
+def held_up(cause: str) -> Object:
+    return {"message": cause and HELD_UP + cause}
+
+
+def obstacle_in(status: Object) -> str:
+    message: str = status.get("message", "")
+    return message.removeprefix(HELD_UP) if message.startswith(HELD_UP) else ""
 
 
 def following(job: Object, before: Object) -> Object:

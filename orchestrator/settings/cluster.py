@@ -39,5 +39,9 @@ class ControllerSettings(ClusterSettings):
     """The start of pod agents' subjects."""
     agent_pod_nats_secrets: str | None = Field(None, pattern=r"^[a-z0-9][-a-z0-9.]*(,[a-z0-9][-a-z0-9.]*)*$")
     """The Secrets, with commas between them, that make up pod agents' AGENT_NATS_CREDENTIALS_DIR."""
+    agent_pod_error_seconds: PositiveFloat = 30
+    """The seconds for which a Job's pod may fail to start, as for a missing image or Secret."""
+    agent_pod_capacity_seconds: PositiveFloat = 180
+    """The seconds for which a Job's pod may wait for a node, a quota or a volume."""
     agent_image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     """The pull policy of the controller's Jobs: `Always`, `IfNotPresent` or `Never`."""

@@ -1,6 +1,6 @@
 {{- if .Values.controller.enabled }}
 {{- $part := dict "root" . "component" "controller" "values" .Values.controller -}}
-{{- $shared := pick .Values.env "AGENT_NATS_SUBJECT_PREFIX" "AGENT_ANNOTATION_DOMAIN" "AGENT_CLUSTER_TIMEOUT_SECONDS" "AGENT_CLUSTER_WATCH_SECONDS" -}}
+{{- $shared := pick .Values.env "AGENT_NATS_SUBJECT_PREFIX" "AGENT_ANNOTATION_DOMAIN" "AGENT_CLUSTER_TIMEOUT_SECONDS" "AGENT_CLUSTER_WATCH_SECONDS" "AGENT_POD_ERROR_SECONDS" "AGENT_POD_CAPACITY_SECONDS" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -79,7 +79,13 @@ rules:
     verbs: [update]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [create, get, list, watch]
+    verbs: [create, get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 {{- include "orchestrator.binding" (set $controller "account" (include "orchestrator.name" $controller)) }}
 {{- end }}
 {{- end }}

@@ -81,6 +81,8 @@ class RunStatus:
     """When the phase began, in Unix seconds by the backend's clock."""
     unstarted: bool = False
     """Whether it failed before there was any process."""
+    certain: bool = False
+    """Whether a controller vouches for `unstarted`, which otherwise is inferred from its silence."""
 
 
 class BackendUnavailable(Exception):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from engines.loop.runs import OUTCOME_UNKNOWN
 from orchestrator.runners.remote.backend import Phase, RunStatus
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 
@@ -29,6 +30,7 @@ class Timeouts:
 class Diagnosis:
     cause: Cause
     detail: str = ""
+    code: str = OUTCOME_UNKNOWN
 
     def text(self, name: str) -> str:
         """The failure's text. Its first line is for the user too, and the rest is what the run printed."""
@@ -55,7 +57,10 @@ def diagnose(
     status = credible(status, tracked)
     deadline = _began(tracked.launched_at, status) + tracked.timeout
     unheard = _UNHEARD if tracked.heard_at is None else ""
-    too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard))
+    why = status.message if status and unheard else ""
+    too_long = Diagnosis(Cause.DEADLINE, _joined(f"{tracked.timeout} s", unheard, why))
+    if status and status.certain:
+        return Diagnosis(Cause.NEVER_STARTED, status.message, "launch_failed")
     overdue = too_long if now >= deadline else None
     if listening_since is None:
         # Its reply may be waiting in the broker.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bridge.protocol import Cancel, SendResult
 from engines import background, clock
-from engines.loop.runs import OUTCOME_UNKNOWN, Run
+from engines.loop.runs import Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.backend import Backends, BackendUnavailable, Phase, RunStatus
@@ -72,7 +72,7 @@ class Watcher:
         if diagnosis.cause is Cause.SILENT and await self.reports.awaits_answer(run.id):
             await self.tracker.update(run.id, excused_at=clock.now())
             return None
-        return await self.results.failure(run, OUTCOME_UNKNOWN, diagnosis.text(run.name))
+        return await self.results.failure(run, diagnosis.code, diagnosis.text(run.name))
 
     async def stop(self, tracked: TrackedRun, reason: str) -> TrackedRun:
         """Ask an agent to stop. The run is deleted once it has, or its grace is over."""

@@ -6,7 +6,9 @@ from orchestrator.cluster.api import Object, unix_time
 from orchestrator.runners.remote.backend import Phase, RunStatus
 from orchestrator.settings.cluster import ClusterSettings
 
-CONTROLLER_FAILURES = {"ToolNotFound", "AgentNotFound", "InvalidToolRun", "InvalidAgentRun", "JobMissing"}
+NOT_STARTED = "PodNotStarted"
+NOT_RUN = {"ToolNotFound", "AgentNotFound", "InvalidToolRun", "InvalidAgentRun", NOT_STARTED}
+"""The reasons by which a controller says that nothing ran, and that nothing will."""
 PHASES = {"Running": Phase.RUNNING, "Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
 DEFAULT_TIMEOUT = 300
 UNCLAIMED_SECONDS = 7 * 86400
@@ -69,10 +71,11 @@ def _reported(name: str, status: Object, created: float, started: float) -> RunS
     message = status.get("message", "")
     for condition in status.get("conditions", ()) if phase is not Phase.SUCCEEDED else ():
         unready = condition.get("type") == "Ready" and condition.get("status") == "False"
-        if unready and condition.get("reason") in CONTROLLER_FAILURES:
+        if unready and condition.get("reason") in {*NOT_RUN, "JobMissing"}:
             cause = f"{condition['reason']}: {condition.get('message') or message}"
             since = unix_time(condition.get("lastTransitionTime")) or started
-            return RunStatus(name, Phase.FAILED, cause, since, condition["reason"] != "JobMissing")
+            not_run = condition["reason"] in NOT_RUN
+            return RunStatus(name, Phase.FAILED, cause, since, unstarted=not_run, certain=not_run)
     if phase.finished:
         return RunStatus(name, phase, message, unix_time(status.get("completionTime")) or started)
     return RunStatus(name, phase, message, started if phase is Phase.RUNNING else created)
