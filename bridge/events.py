@@ -52,7 +52,7 @@ class Artifact(WireModel):
 class Succeeded(_Event):
     type: Literal["succeeded"]
     result: Any = None
-    artifacts: list[Artifact] | None = None
+    artifacts: Annotated[list[Artifact], Field(fail_fast=True)] | None = None
 
     @property
     def text(self) -> str:

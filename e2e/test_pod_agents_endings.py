@@ -5,6 +5,7 @@ import pytest
 from e2e.agents.errands import GATE, Errand, peer_agent
 from e2e.harness.replies import Call
 from e2e.harness.waiting import eventually
+from orchestrator.runners.remote.messages import MAX_OPEN_QUESTIONS
 
 PATIENCE = 4
 
@@ -53,6 +54,16 @@ def test_an_agent_that_crashes_at_once_is_reported_with_its_error(stack):
 
     assert "exited without a reply" in result and "exit status 3" in result, "whatever the model says"
     assert "no such module" in script.requests[1].results[0] and "no such module" not in result
+
+
+def test_an_agent_with_too_many_open_questions_is_stopped_and_its_conversation_goes_on(stack):
+    question = ["send", {"type": "reply", "message": "Which?", "final": False}]
+    errand = Errand(stack, "peer", *[question] * (MAX_OPEN_QUESTIONS + 1), ["until", GATE]).start()
+
+    assert errand.ended()
+    eventually(lambda: any("too_many_requests" in turn.get("result", "") for turn in errand.turns()))
+    assert stack.customer.get(f"/conversations/{errand.session}")["waits"] == []
+    assert errand.answer("hello").result() == "echo: hello"
 
 
 def test_an_image_without_a_cluster_names_the_setting(stack):

@@ -189,3 +189,21 @@ async def test_nothing_counts_as_heard_while_jetstream_has_no_leader(tmp_path, l
             await connection.flush()
             async with listening(server) as (channel, _):
                 assert not await channel.caught_up("r1")
+
+
+async def test_a_backlog_of_large_messages_is_bounded_too(server, broker, listening, until, monkeypatch):
+    monkeypatch.setattr("bridge.channel._MAX_BACKLOG_BYTES", 3000)
+    all_arrived = asyncio.Event()
+
+    async def store(run_id, data):
+        if run_id == "r2":
+            all_arrived.set()
+        await all_arrived.wait()
+
+    async with listening(server, store) as (_, heard):
+        for number in range(10):
+            broker.publish("agent.r1.up", b"%d" % number * 1000)
+        broker.publish("agent.r2.up", b"")
+        await until(lambda: ("r1", b"9" * 1000) in heard)
+    first_pass = [data[:1] for run_id, data in heard[: heard.index(("r1", b"9" * 1000))] if run_id == "r1"]
+    assert len(first_pass) <= 3

@@ -29,7 +29,7 @@ from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
 from orchestrator.runners.remote.narration import Narrator
-from orchestrator.runners.remote.tracked import RunKind, TrackedRun
+from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import Results
 from orchestrator.store import runs
@@ -38,6 +38,7 @@ from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journal
 from orchestrator.store.schema import migrate
+from tests.bridge.samples import GARBAGE, wire
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -96,15 +97,12 @@ class Site:
             self.reports, tracker, Downlink(self, tracker), Results(self, 1000), narrator, dropped
         )
 
+    def message(self, seq, fields):
+        usual = {"agent_run_id": self.run_id, "seq": seq, "ts": "", "message": f"m{seq}", "callId": str(seq)}
+        return json.dumps(usual | fields).encode()
+
     async def hear(self, process, seq, fields):
-        message = {
-            "agent_run_id": self.run_id,
-            "seq": seq,
-            "ts": "",
-            "message": f"m{seq}",
-            "callId": str(seq),
-        }
-        await self.processes[process].from_agent(self.run_id, json.dumps(message | fields).encode())
+        await self.processes[process].from_agent(self.run_id, self.message(seq, fields))
 
     async def mask(self, run, text):
         if self.store_is_down:
@@ -171,6 +169,84 @@ def test_streamed_text_is_shown_once_and_masked_wherever_it_is_cut_or_repeated(d
         return site
 
     assert "".join(event.text for event in asyncio.run(play()).shown) == "my key is ***, or ***"
+
+
+@quick
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1), st.none() | st.integers(0, 200)), max_size=12)
+)
+def test_a_call_is_stored_once_if_it_ever_arrives_whole_and_never_if_it_does_not(database, arrivals):
+    async def play():
+        site, whole = await Site(database).launch(), set()
+        for number, (seq, process, cut) in enumerate(arrivals):
+            message = site.message(seq, SAYINGS["tool_call"] | {"input": f"pay {seq}", "ts": str(number % 3)})
+            await site.processes[process].from_agent(site.run_id, message[:cut])
+            whole |= {seq} if message[:cut] == message else set()
+        return site, whole, (await database.read(runs.updates, [site.run_id]))[site.run_id]
+
+    site, whole, news = asyncio.run(play())
+
+    assert [(each.seq, each.text) for each in news.requests] == [(seq, f"pay {seq}") for seq in sorted(whole)]
+    assert site.down == [] and news.run.outcome is None
+
+
+@quick
+@given(st.lists(GARBAGE, max_size=6), st.sampled_from([RunKind.AGENT, RunKind.JOB]))
+def test_no_garbage_raises_or_keeps_a_run_from_ending(database, garbage, kind):
+    """The channel delivers again, for as long as the stream keeps it, a message whose handler raises."""
+
+    async def play():
+        site = await Site(database).launch(kind)
+        process = site.processes[0]
+        hear = process.from_tool if kind is RunKind.JOB else process.from_agent
+        for data in garbage:
+            await hear(site.run_id, data)
+            await hear(data[:9].decode(errors="replace"), data)
+        await hear(site.run_id, wire({"type": "failed", "code": "c", "message": "m", "seq": 2**53 - 2}))
+        return await site.reports.get(site.run_id)
+
+    assert asyncio.run(play()).outcome
+
+
+async def test_only_a_request_that_is_asked_again_has_its_answer_sent_again(database, monkeypatch):
+    monkeypatch.setattr("orchestrator.runners.remote.tracker.SETTLE_SECONDS", -1)
+    site, tracker = await Site(database).launch(), Tracker(database)
+    await site.hear(0, 0, SAYINGS["question"])
+    await tracker.add_answer(answer := PendingAnswer(site.run_id, 0, True, b"yes"))
+    await tracker.mark_delivered(answer)
+
+    for fields, is_sent in (({}, False), ({"ts": "1", "message": "Another?"}, False), ({"ts": "2"}, True)):
+        await site.hear(0, 0, SAYINGS["question"] | fields)
+        assert (answer in await tracker.pending_answers()) == is_sent
+
+
+@pytest.mark.parametrize("limit", ["MAX_REQUESTS", "MAX_OPEN_REQUESTS"])
+async def test_a_run_ends_with_the_request_that_is_one_too_many_and_a_repeat_is_not_one(
+    database, monkeypatch, limit
+):
+    monkeypatch.setattr(f"orchestrator.runners.remote.messages.{limit}", 2)
+    site = await Site(database).launch()
+    for process, seq in enumerate([0, 1, 0, 1, 2]):
+        assert (await site.reports.get(site.run_id)).outcome is None
+        await site.hear(process, seq, SAYINGS["tool_call"])
+
+    news = (await database.read(runs.updates, [site.run_id]))[site.run_id]
+    assert len(news.requests) == 2 and "more than 2 questions and tool calls" in news.run.outcome.text
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_NARRATED_CHARS", 6), ("MAX_NARRATED_PIECES", 3)])
+async def test_narration_stops_at_its_limit_and_the_reply_still_counts(database, monkeypatch, limit, value):
+    monkeypatch.setattr(f"orchestrator.runners.remote.narration.{limit}", value)
+    monkeypatch.setattr("orchestrator.runners.remote.narration.MAX_STATUS_LINES", 2)
+    monkeypatch.setattr("orchestrator.runners.remote.narration.time", SimpleNamespace(monotonic=lambda: 5))
+    site = await Site(database).launch()
+    for seq in range(10):
+        await site.hear(0, seq, {"type": "progress", "stage": "agent-text" if seq < 5 else "status"})
+    await site.hear(0, 10, SAYINGS["answer"])
+
+    cut = "pod has written too much to stream any more"
+    assert [event.text for event in site.shown] == ["m0", "m1", "m2", cut, "m5", "m6"]
+    assert (await site.reports.get(site.run_id)).outcome.text == "m10"
 
 
 async def test_a_tools_outcome_is_no_duplicate_of_an_event_with_its_number_and_another_job_id(database):

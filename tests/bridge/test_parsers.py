@@ -3,45 +3,17 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from bridge import protocol
 from bridge.continuation import prefix_marker, split_marker, strip_markers
-from bridge.events import is_signed, parse_event, sign
+from bridge.events import Artifact, Succeeded, is_signed, parse_event, sign
 from bridge.wire import MAX_MESSAGE_BYTES, BadMessage
+from tests.bridge.samples import ENVELOPE, EVENTS, GARBAGE, JSON, TEXT, UP, wire
 
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
-    max_leaves=5,
-)
-ENVELOPE = {"agent_run_id": "r", "job_id": "j", "seq": 3, "ts": "now"}
-UP = [
-    {"type": "ready"},
-    {"type": "progress", "message": "m", "stage": "s", "pct": 12.5},
-    {"type": "warning", "message": "m"},
-    {"type": "reply", "message": "m", "final": False, "result": {"a": 1}},
-    {"type": "failed", "code": "c", "message": "m"},
-    {"type": "tool_call", "callId": "c", "tool": "t", "input": ""},
-    {"type": "opencode_event", "event": [1]},
-    {"type": "opencode_response", "requestId": "q", "status": 200, "body": "b"},
-    {"type": "session_idle", "liveUntil": "later"},
-    {"type": "session_ended", "reason": "idle"},
-]
-EVENTS = [
-    {"type": "accepted", "url": "not a URL"},
-    {"type": "progress", "stage": "s", "pct": 100, "message": "m"},
-    {"type": "warning", "message": "m"},
-    {"type": "succeeded", "result": None},
-    {"type": "failed", "code": "c", "message": "m"},
-]
 PARSERS = [lambda data: protocol.parse_up(data).body, parse_event]
-
-
-def wire(fields):
-    return json.dumps({**ENVELOPE, **fields}).encode()
 
 
 @pytest.mark.parametrize(
@@ -60,9 +32,8 @@ def test_what_is_not_a_message_is_refused_with_one_kind_of_error(data):
 
 
 @quick
-@given(st.sampled_from(UP + EVENTS), st.data(), JSON)
-def test_a_damaged_message_is_refused_or_can_be_stored(fields, data, value):
-    damaged = wire({**fields, data.draw(st.sampled_from([*ENVELOPE, *fields])): value})
+@given(GARBAGE)
+def test_a_damaged_message_is_refused_or_can_be_stored(damaged):
     for parse in PARSERS:
         try:
             message = parse(damaged)
@@ -92,6 +63,12 @@ def test_a_refusal_gives_its_reason_and_quotes_nothing(data, reason):
         protocol.parse_up(data)
     assert refused.value.reason == reason
     assert "secret" not in str(refused.value)
+
+
+def test_a_list_of_wrong_artifacts_costs_one_error():
+    with pytest.raises(ValidationError) as refused:
+        Succeeded.model_validate({**ENVELOPE, "type": "succeeded", "artifacts": [{}] * 1000})
+    assert refused.value.error_count() == len(Artifact.model_fields)
 
 
 def test_half_an_emoji_does_not_cost_the_reply():

@@ -6,7 +6,7 @@ Every process hears every message, so each write here can be repeated.
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from prometheus_client import CollectorRegistry, Counter
@@ -19,14 +19,18 @@ from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.remote.run_cache import RunCache
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import MAX_TOKEN_BYTES, Results, can_be_passed
 
 log = logging.getLogger(__name__)
 
+MAX_REQUESTS = 10_000
+MAX_OPEN_REQUESTS = 256
+MAX_OPEN_QUESTIONS = 8
+"""The protocol allows one, but an agent may give up on a question and ask another."""
 _CACHED_RUNS = 1024
-_CACHED_SEQS = 2048
 _STAMP_SECONDS = 0.5
 _BURST_SECONDS = 0.02
 """The time within which progress messages share one read of their run."""
@@ -64,47 +68,6 @@ class DroppedMessages:
         log.log(level, "Dropped a message from run %r (%s): %s.", run_id, reason, detail)
 
 
-@dataclass(slots=True)
-class _RunCache:
-    """A cache for one run. Without it the store still drops every duplicate that matters."""
-
-    narrator: Narrator
-    tracked: TrackedRun | None = None
-    handled: dict[tuple[str, int], None] = field(default_factory=dict)
-    """The messages seen, oldest first. All are kept, since a repeat can follow higher numbers."""
-    requests: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """The hashes of each question's or call's content and `ts`, as last seen."""
-    stamped_at: float = 0
-    saw_final: bool = False
-    run: Run | None = None
-    """The run as it was at `read_at`."""
-    read_at: float = 0
-
-    def note(self, seq: int, body: protocol.Up | events.ToolEvent) -> None:
-        final = isinstance(body, protocol.Reply) and body.final
-        self.saw_final |= final or isinstance(body, protocol.Failed | events.Succeeded | events.Failed)
-        self.handled[_identity(seq, body)] = None
-        if len(self.handled) > _CACHED_SEQS:
-            del self.handled[next(iter(self.handled))]
-
-    def is_asked_again(self, message: protocol.Numbered[protocol.Up]) -> bool:
-        """Whether this repeats a request with a new `ts`, as an agent does that still awaits the answer."""
-        body = message.body
-        if not (isinstance(body, protocol.ToolCall) or (isinstance(body, protocol.Reply) and not body.final)):
-            return False
-        content, ts = hash(repr(body)), hash(message.ts)
-        first_content, last_ts = self.requests.get(message.seq, (content, ts))
-        self.requests[message.seq] = first_content, ts
-        if len(self.requests) > _CACHED_SEQS:
-            del self.requests[next(iter(self.requests))]
-        return content == first_content and ts != last_ts and _identity(message.seq, body) in self.handled
-
-
-def _identity(seq: int, body: protocol.Up | events.ToolEvent) -> tuple[str, int]:
-    """A message's identity. A tool numbers events for each `job_id`, and a wrapper script has its own."""
-    return (body.job_id[:64] if isinstance(body, events.ToolEvent) else "", seq)
-
-
 @dataclass
 class RunMessageHandler:
     reports: RunReports
@@ -115,7 +78,7 @@ class RunMessageHandler:
     dropped: DroppedMessages
 
     def __post_init__(self) -> None:
-        self._cache = lru_cache(_CACHED_RUNS)(lambda _: _RunCache(self.narrator()))
+        self._cache = lru_cache(_CACHED_RUNS)(lambda _: RunCache(self.narrator()))
 
     async def from_agent(self, run_id: str, data: bytes) -> None:
         tracked = await self._tracked(run_id)
@@ -176,7 +139,7 @@ class RunMessageHandler:
 
     async def _admit(self, run_id: str, seq: int, body: protocol.Up | events.ToolEvent) -> Run | None:
         cache = self._cache(run_id)
-        if _identity(seq, body) in cache.handled:
+        if cache.was_handled(seq, body):
             self.dropped.note(run_id, "duplicate", "it was handled before")
             return None
         if clock.now() >= cache.stamped_at + _STAMP_SECONDS:
@@ -211,18 +174,37 @@ class RunMessageHandler:
                 await self.reports.finish(run.id, await self.results.failure(run, "agent_asked", asked))
             case protocol.Reply():
                 await self.tracker.asked(run.id, seq)
-                await self.reports.add_request(
-                    AgentRequest(run.id, seq, "question", await self._text(run, body.message))
-                )
+                await self._ask(AgentRequest(run.id, seq, "question", await self._text(run, body.message)))
             case protocol.Failed():
                 await self._conclude(run, await self.results.failure(run, body.code, body.message))
             case protocol.ToolCall():
                 text, tool = await mask(run, body.input), await mask(run, body.tool)
-                await self.reports.add_request(
-                    AgentRequest(run.id, seq, "tool_call", text, tool, body.callId)
-                )
+                await self._ask(AgentRequest(run.id, seq, "tool_call", text, tool, body.callId))
             case protocol.SessionEnded():
                 await self.tracker.update(run.id, ended=await self._text(run, body.reason))
+
+    async def _ask(self, request: AgentRequest) -> None:
+        if excess := await self._excess(request):
+            # The run ends. If only the call were refused, a process that counted later could still run it.
+            stopped = Outcome(
+                f"The agent was stopped, because it had more than {excess}.", "too_many_requests"
+            )
+            await self.reports.finish(request.run_id, stopped)
+        else:
+            await self.reports.add_request(request)
+
+    async def _excess(self, request: AgentRequest) -> str | None:
+        """The limit that this request would pass."""
+        run_id, seq = request.run_id, request.seq
+        others, unanswered = await self.tracker.count_requests(run_id, but=seq)
+        if others >= MAX_REQUESTS:
+            return f"{MAX_REQUESTS:,} questions and tool calls"
+        if unanswered >= MAX_OPEN_REQUESTS:
+            return f"{MAX_OPEN_REQUESTS} questions and tool calls open at once"
+        asks = request.kind == "question"
+        if asks and await self.tracker.count_open_questions(run_id, but=seq) >= MAX_OPEN_QUESTIONS:
+            return f"{MAX_OPEN_QUESTIONS} questions open at once"
+        return None
 
     async def _on_late_message(self, run: Run, body: protocol.Up) -> None:
         if self.downlink and isinstance(body, protocol.ToolCall):

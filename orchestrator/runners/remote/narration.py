@@ -1,5 +1,6 @@
 """Passes a run's progress and streamed text on to whoever is watching its turn."""
 
+import time
 from dataclasses import dataclass
 
 from engines.loop.events import Narration, StatusLine
@@ -9,6 +10,10 @@ from orchestrator.runners.contract import Secrets
 from orchestrator.runners.results import MAX_STATUS_CHARS
 
 _MAX_HELD_CHARS = 16_384
+MAX_NARRATED_CHARS = 2_000_000
+MAX_NARRATED_PIECES = 200_000
+MAX_STATUS_LINES = 10_000
+"""After this many, a run gets one status line a second. A listener keeps all that it has not yet sent."""
 
 
 @dataclass(slots=True)
@@ -18,9 +23,16 @@ class Narrator:
     bus: TurnBus
     secrets: Secrets
     _held: str = ""
+    _chars: int = 0
+    _pieces: int = 0
+    _lines: int = 0
+    _last_line_at: float = 0
 
     async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
         """Show a status line. With `pass_on`, other processes get it too, since they have not heard it."""
+        if self._lines >= MAX_STATUS_LINES and time.monotonic() < self._last_line_at + 1:
+            return
+        self._lines, self._last_line_at = self._lines + 1, time.monotonic()
         if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
             (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
 
@@ -36,5 +48,12 @@ class Narrator:
         self._held = ""
 
     def _publish(self, run: Run, text: str) -> None:
-        if text:
-            self.bus.deliver(run.turn_id, Narration(run.id, text))
+        if not text or self._is_spent():
+            return
+        self._chars, self._pieces = self._chars + len(text), self._pieces + 1
+        self.bus.deliver(run.turn_id, Narration(run.id, text))
+        if self._is_spent():
+            self.bus.deliver(run.turn_id, StatusLine(f"{run.name} has written too much to stream any more"))
+
+    def _is_spent(self) -> bool:
+        return self._chars >= MAX_NARRATED_CHARS or self._pieces >= MAX_NARRATED_PIECES

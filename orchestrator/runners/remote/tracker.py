@@ -7,9 +7,11 @@ from sqlalchemy import ColumnElement, Connection, Executable, Update, delete, fu
 
 from engines import clock
 from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
+from orchestrator.store.codec import AGENT_REQUEST
 from orchestrator.store.database import Database
 from orchestrator.store.remote_tables import installation, remote_answers, remote_runs
-from orchestrator.store.tables import runs
+from orchestrator.store.runs import ANSWERED
+from orchestrator.store.tables import runs, words
 
 CLAIM_SECONDS = 10
 SETTLE_SECONDS = 2
@@ -69,6 +71,20 @@ class Tracker:
 
     async def asked(self, run_id: str, seq: int) -> None:
         await self._change(_run(run_id).where(_RUN.asked_seq < seq).values(asked_seq=seq))
+
+    async def count_requests(self, run_id: str, but: int) -> tuple[int, int]:
+        """How many other questions and calls the run has made, and how many of them are unanswered."""
+        counts = select(func.count(), func.count().filter(words.c.status != ANSWERED))
+        query = counts.where(words.c.run_id == run_id, words.c.seq != but)
+        made, unanswered = await self._database.read(lambda connection: connection.execute(query).one())
+        return made, unanswered
+
+    async def count_open_questions(self, run_id: str, but: int) -> int:
+        query = select(words.c.body).where(
+            words.c.run_id == run_id, words.c.seq != but, words.c.status != ANSWERED
+        )
+        bodies = await self._database.read(lambda connection: connection.scalars(query).all())
+        return sum(AGENT_REQUEST.load(body).kind == "question" for body in bodies)
 
     async def reserve_numbers(self, run_id: str, count: int) -> range:
         """Reserve sequence numbers for messages to the run. No other caller gets them."""
