@@ -1,18 +1,17 @@
 """The few Kubernetes calls that we make, on plain JSON, each with a deadline of our own."""
 
-import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import aiohttp
 
-from orchestrator.cluster.credentials import Credentials, find_credentials
+from orchestrator.cluster.credentials import Credentials, SharedCall, find_credentials
 from orchestrator.errors import SetupError
 from orchestrator.settings.cluster import ClusterSettings
 
@@ -21,6 +20,8 @@ Object = dict[str, Any]
 VERSION = "v1alpha1"
 NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 PAGE = 100
+LOGIN_SECONDS = 120
+"""The time for the first credentials, for which a plugin may send a person to their browser."""
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 """The longest watch event. It is one line, and etcd holds objects of up to 1.5 MiB before JSON's escapes."""
 
@@ -73,11 +74,9 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(
-        self, session: aiohttp.ClientSession, credentials: Credentials, thread: Executor, timeout: float
-    ) -> None:
+    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, timeout: float) -> None:
         self._session = session
-        self._thread = thread
+        self._headers = SharedCall(credentials.headers, timeout)
         self._credentials = credentials
         self._timeout = timeout
         self.namespace = credentials.namespace
@@ -198,8 +197,11 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         server = self._credentials.configuration
         try:
-            async with asyncio.timeout(self._timeout):
-                headers = await asyncio.wrap_future(self._thread.submit(self._credentials.headers))
+            headers = dict(await self._headers())
+        except OSError as error:
+            cause = f"within {self._timeout:g} s" if isinstance(error, TimeoutError) else f"({error})"
+            raise ApiError(0, f"the token could not be renewed {cause}") from None
+        try:
             if method == "PATCH":
                 headers["Content-Type"] = "application/merge-patch+json"
             async with self._session.request(
@@ -226,12 +228,10 @@ class Api:
 
 @asynccontextmanager
 async def open_api(settings: ClusterSettings) -> AsyncIterator[Api]:
-    credentials = await asyncio.to_thread(find_credentials, settings)
-    # One thread of our own: a token is renewed once, and busy tools cannot hold it up.
-    thread = ThreadPoolExecutor(1, "kubernetes")
     try:
-        # aiohttp reads lines of up to twice its buffer.
-        async with aiohttp.ClientSession(read_bufsize=MAX_EVENT_BYTES // 2) as session:
-            yield Api(session, credentials, thread, settings.agent_cluster_timeout_seconds)
-    finally:
-        thread.shutdown(wait=False, cancel_futures=True)
+        credentials = await SharedCall(partial(find_credentials, settings), LOGIN_SECONDS)()
+    except TimeoutError:
+        raise SetupError(f"The plugin in KUBECONFIG gave no credentials within {LOGIN_SECONDS} s.") from None
+    # aiohttp reads lines of up to twice its buffer.
+    async with aiohttp.ClientSession(read_bufsize=MAX_EVENT_BYTES // 2) as session:
+        yield Api(session, credentials, settings.agent_cluster_timeout_seconds)

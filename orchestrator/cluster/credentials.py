@@ -1,10 +1,15 @@
-"""Finds the API server, the credentials and the namespace as kubectl and pods do. Everything here blocks."""
+"""Finds the API server, the credentials and the namespace as kubectl and pods do."""
 
+import asyncio
 import os
 import ssl
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import kubernetes.config
 from kubernetes.client import Configuration
@@ -14,6 +19,39 @@ from orchestrator.errors import SetupError
 from orchestrator.settings.cluster import ClusterSettings
 
 POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+MAX_STUCK_CALLS = 8
+T = TypeVar("T")
+
+
+class SharedCall(Generic[T]):
+    """Calls a function that can run a kubeconfig's plugin, which the library waits for without a deadline.
+
+    Those who ask at once share a call, so a token is renewed once. A call that hangs is left behind.
+    """
+
+    def __init__(self, function: Callable[[], T], seconds: float) -> None:
+        self._function = function
+        self._seconds = seconds
+        self._calls: list[asyncio.Future[T]] = []
+        self._began = 0.0
+
+    async def __call__(self) -> T:
+        last_ended = not self._calls or self._calls[-1].done()
+        self._calls = [call for call in self._calls if not call.done()]
+        stuck = time.monotonic() > self._began + self._seconds
+        if last_ended or (stuck and len(self._calls) < MAX_STUCK_CALLS):
+            future, self._began = Future[T](), time.monotonic()
+            # Not in a pool, whose threads busy tools can take, and for which the process waits as it exits.
+            threading.Thread(target=self._run, args=[future], name="kubernetes", daemon=True).start()
+            self._calls.append(asyncio.wrap_future(future))
+        async with asyncio.timeout(self._seconds):
+            return await asyncio.shield(self._calls[-1])
+
+    def _run(self, future: Future[T]) -> None:
+        try:
+            future.set_result(self._function())
+        except Exception as error:
+            future.set_exception(error)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ OnChange = Callable[[str, Object | None], None]
 
 class Watch:
     _refused_pause = 0
+    _was_gone = False
 
     def __init__(
         self, api: Api, resource: ApiResource, on_change: OnChange, *, seconds: int, selector: str = ""
@@ -70,8 +71,12 @@ class Watch:
             if error.status == 403:  # Only an operator can mend that, so it is seldom worth asking again.
                 await asyncio.sleep(self._refused_pause)
                 self._refused_pause = NO_CRD_SECONDS
-            if error.status != 410:  # That one is routine: the server has forgotten our version.
+            # A 410 is routine: the server has forgotten our version. Two in a row call for a back-off.
+            if error.status != 410 or self._was_gone:
                 raise background.Outage(f"Watching {self.resource.plural}: {error}") from None
+            self._was_gone = True
+        else:
+            self._was_gone, self._refused_pause = False, 0
         return None
 
     def _report(self, name: str, item: Object | None) -> None:

@@ -1,6 +1,7 @@
 """The backend that runs an Agent's `command` as a detached local process, with a pod's environment."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.processes.command_line import environment, program_line
 from orchestrator.runners.processes.detached import Processes, ProcessState
 from orchestrator.runners.processes.tombstones import Tombstones
-from orchestrator.runners.remote.backend import Launch, Phase, RunStatus
+from orchestrator.runners.remote.backend import BackendUnavailable, Launch, Phase, RunStatus
 from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.tools import ToolSettings
@@ -19,6 +20,7 @@ from orchestrator.trace_context import trace_environment
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5
 """The interval with no runs, at which it looks for those that another process on this disk has started."""
+_START_SECONDS = 5
 _ERROR_LINES = 10
 
 
@@ -51,7 +53,10 @@ class AgentProcesses:
         try:
             argv = program_line(entry.command, entry.folder.absolute(), env["PATH"])
             # Another process that only looks at the lock can make a start miss it.
+            give_up = time.monotonic() + _START_SECONDS
             while self._processes.state(launch.run_id) is ProcessState.ABSENT:
+                if time.monotonic() > give_up:
+                    raise BackendUnavailable("Another process holds the run's lock.")
                 self._processes.start(
                     launch.run_id, argv, cwd=entry.folder, env=env, timeout=launch.timeout_seconds
                 )

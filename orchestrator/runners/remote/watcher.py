@@ -35,6 +35,7 @@ _LAST_MESSAGE_SECONDS = 0.5
 _CONNECT_SECONDS = 10
 """The time that a new process gets to reach the broker, where a reply may be waiting."""
 _BACKLOG_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 8
 
 
 @dataclass
@@ -50,6 +51,8 @@ class Watcher:
     def __post_init__(self) -> None:
         self._since = clock.now()
         self._checking: set[str] = set()
+        self._pauses: dict[str, float] = {}
+        """The last pause of each run whose checks are failing."""
         self.tasks = background.Tasks()
 
     def wake(self) -> None:
@@ -89,7 +92,8 @@ class Watcher:
     async def check_runs(self) -> float:
         """Start a check of each open run, and return the seconds until the next round."""
         open_runs = await self.tracker.open_runs()
-        self.backends.keep_only({tracked.run_id for tracked in open_runs})
+        self.backends.keep_only(ids := {tracked.run_id for tracked in open_runs})
+        self._pauses = {run_id: pause for run_id, pause in self._pauses.items() if run_id in ids}
         if not open_runs:
             return _IDLE_TICK_SECONDS
         unfinished = {run.id: run for run in await self.reports.unfinished(LAUNCHERS)}
@@ -116,8 +120,13 @@ class Watcher:
                 self.wake()
         except Exception as error:
             cause = error if isinstance(error, BackendUnavailable) else type(error).__name__
-            log.warning("Run %s could not be checked or cleared up (%s).", tracked.run_id, cause)
-            await asyncio.sleep(_IDLE_TICK_SECONDS)
+            if tracked.run_id not in self._pauses:
+                log.warning("Run %s could not be checked or cleared up (%s).", tracked.run_id, cause)
+            pause = min(2 * self._pauses.get(tracked.run_id, _TICK_SECONDS), _LONGEST_PAUSE_SECONDS)
+            self._pauses[tracked.run_id] = pause
+            await asyncio.sleep(pause)
+        else:
+            self._pauses.pop(tracked.run_id, None)
         finally:
             self._checking.remove(tracked.run_id)
 
