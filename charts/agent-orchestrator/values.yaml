@@ -44,7 +44,11 @@ identity:
     issuer: ""
     audience: ""
     jwksUri: ""
+    # With Entra ID, use oid. Changing it makes every user a new subject.
+    subjectClaim: ""
     rolesClaim: ""
+    # The roles of a user whose token names none, with commas between them.
+    defaultRoles: ""
 
 keys:
   # Key: encryptionKey, 32 bytes in hex or base64. By default the chart generates it once, and never deletes it.

@@ -9,7 +9,9 @@ identity:
     issuer: https://login.example
     audience: agents
     jwksUri: https://login.example/keys
+    subjectClaim: oid
     rolesClaim: realm_access.roles
+    defaultRoles: customer
 keys: {existingSecret: keys}
 database: {existingSecret: database}
 nats: {existingSecret: nats, credentialsSecrets: [nats-user, nats-tls]}

@@ -75,7 +75,9 @@ AGENT_STATIC_IDENTITIES: {{ include "orchestrator.fromSecret" (list $identities 
 AGENT_OIDC_ISSUER: {{ .issuer | quote }}
 AGENT_OIDC_AUDIENCE: {{ .audience | quote }}
 AGENT_OIDC_JWKS_URI: {{ .jwksUri | quote }}
+AGENT_OIDC_SUBJECT_CLAIM: {{ .subjectClaim | quote }}
 AGENT_OIDC_ROLES_CLAIM: {{ .rolesClaim | quote }}
+AGENT_OIDC_DEFAULT_ROLES: {{ .defaultRoles | quote }}
 {{- end }}
 {{- end }}
 {{- end }}

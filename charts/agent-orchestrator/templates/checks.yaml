@@ -65,7 +65,7 @@
 {{- with .Values.identity.oidc }}
 {{- if and .issuer (not .audience) }}
 {{- $faults = append $faults "Set identity.oidc.audience, or any of the issuer's tokens would do." }}
-{{- else if and (not .issuer) (or .audience .jwksUri .rolesClaim) }}
+{{- else if and (not .issuer) (or .audience .jwksUri .subjectClaim .rolesClaim .defaultRoles) }}
 {{- $faults = append $faults "Set identity.oidc.issuer, without which the rest of identity.oidc has no effect." }}
 {{- end }}
 {{- end }}
