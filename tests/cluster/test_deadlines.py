@@ -19,10 +19,8 @@ BRIEF = {"agent_cluster_watch_seconds": 1, "agent_cluster_timeout_seconds": 3}
 
 async def test_an_end_is_heard_after_every_connection_was_swallowed(cluster, namespace, caplog):
     with Proxy(cluster.port) as network:
-        settings = settings_for(namespace, SimpleNamespace(url=f"https://127.0.0.1:{network.port}"))
-        async with open_cluster_backend(
-            settings.model_copy(update={"agent_cluster_watch_seconds": 1})
-        ) as backend:
+        settings = settings_for(namespace, SimpleNamespace(url=f"https://127.0.0.1:{network.port}"), **BRIEF)
+        async with open_cluster_backend(settings) as backend:
             launch, changes = launch_of(), backend.changes()
             await backend.create(launch)
             network.swallow()
