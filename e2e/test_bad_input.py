@@ -41,6 +41,10 @@ BAD_CHATS = {
     "a message as text": (chat(messages=["hi"]), "messages"),
     "an invented role": (chat(messages=[{"role": "banana", "content": "hi"}]), "role"),
     "content as a number": (chat(messages=[{"role": "user", "content": 7}]), "content"),
+    "an image with no URL": (
+        chat(messages=[{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]),
+        "url",
+    ),
     "blank content": (chat(messages=[{"role": "user", "content": " \n"}]), "blank"),
     "stream as a list": (chat(stream=[]), "stream"),
 }

@@ -19,6 +19,7 @@ MAX_MESSAGES = 10_000
 MAX_SCHEMA_BYTES = 200_000
 MAX_SCHEMA_VALUES = 10_000
 PART_TYPES = ("text", "refusal", "image_url", "input_audio", "file")
+_NEEDED = {"image_url": ("url",), "input_audio": ("data", "format")}
 T = TypeVar("T")
 PassedOn = Annotated[T | None, "passed on"]
 """A field that is passed on to the model as it is."""
@@ -55,8 +56,17 @@ def _part(part: Any) -> Json:
         case {"type": "image_url", "image_url": str(url)}:
             return {"type": "image_url", "image_url": {"url": url}}
         case {"type": "image_url" | "input_audio" | "file" as kind} if isinstance(part.get(kind), dict):
-            return {"type": kind, kind: part[kind]}
+            return attachment(kind, part[kind])
     raise ValueError(f"each part needs a field named by its `type`, which is one of {', '.join(PART_TYPES)}")
+
+
+def attachment(kind: str, fields: Json) -> Json:
+    """A part that is not text. A broken one would stay in its session, and fail the later turns too."""
+    for name in ("url", "detail", "data", "format", "file_data", "file_id", "filename"):
+        is_needed = name in _NEEDED.get(kind, ())
+        if not isinstance(fields.get(name), str if is_needed else str | None):
+            raise ValueError(f"an attachment's `{name}` should be text")
+    return {"type": kind, kind: fields}
 
 
 class CalledFunction(BaseModel):

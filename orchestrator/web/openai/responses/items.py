@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Discriminator, Field, PlainValidator, Tag, TypeAdapter
 
 from engines.loop.values import Call, Content, Json, Message
-from orchestrator.web.openai.chat.request import simplified
+from orchestrator.web.openai.chat.request import attachment, simplified
 
 ItemId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]*$", max_length=256)]
 
@@ -30,9 +30,9 @@ def _as_chat_part(part: Any) -> Json:
             return {"type": "text", "text": text}
         case {"type": "input_image", "image_url": str(url)}:
             detail = {"detail": part["detail"]} if part.get("detail") else {}
-            return {"type": "image_url", "image_url": {"url": url, **detail}}
+            return attachment("image_url", {"url": url, **detail})
         case {"type": "input_file", "file_data": str(data)}:
-            return {"type": "file", "file": {"file_data": data, "filename": part.get("filename") or "file"}}
+            return attachment("file", {"file_data": data, "filename": part.get("filename") or "file"})
     raise ValueError(
         "a part is input_text or output_text with `text`, input_image with `image_url`, "
         "or input_file with `file_data`"
