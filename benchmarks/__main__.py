@@ -10,12 +10,13 @@ import uvloop
 
 from benchmarks import chart
 from benchmarks.field import BARE, MODULES, Field
-from benchmarks.measures import at_scale, beside_peers, growth
+from benchmarks.measures import at_limits, at_scale, beside_peers, growth
 from benchmarks.results import Results
 from scripts.servers import ROOT
 
 BESIDE_PEERS = (beside_peers.latency, beside_peers.throughput, beside_peers.streaming)
-MEASURES = {each.__name__: each for each in (*BESIDE_PEERS, growth.growth, at_scale.crowd, at_scale.idle)}
+ALONE = (growth.growth, at_scale.crowd, at_scale.idle, at_limits.limits)
+MEASURES = {each.__name__: each for each in (*BESIDE_PEERS, *ALONE)}
 PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/images/benchmark.svg"
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from pathlib import Path
 from uuid import uuid4
 
 import aiohttp
@@ -47,6 +48,11 @@ class Contender:
 
     def mebibytes(self) -> float:
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
+
+    def peak_mebibytes(self) -> float:
+        """The most that the process has held, as the kernel noted it. Samples would miss a short peak."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def _check(self, ask: Ask, answer: str) -> None:
         if answer != ask.answer:

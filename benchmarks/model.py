@@ -36,7 +36,7 @@ class Ask:
 
 def _text(message: dict) -> str:
     content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
 def _frame(**fields) -> bytes:
@@ -54,7 +54,9 @@ async def complete(request: web.Request) -> web.StreamResponse:
     body = await request.json()
     messages, words, pace, finish = body["messages"], 0, 0.0, "stop"
     message = {"role": "assistant", "content": "Orders were looked up."}  # a summary
-    if any(tool["function"]["name"] == TOOL for tool in body.get("tools", ())):
+    if "response_format" in body:
+        message["content"] = "{}"
+    elif any(tool["function"]["name"] == TOOL for tool in body.get("tools", ())):
         asked = _text(next(each for each in reversed(messages) if each["role"] == "user")).split(" ", 6)
         if messages[-1]["role"] == "tool":
             message["content"], words, pace = _text(messages[-1]), int(asked[4]), float(asked[5])

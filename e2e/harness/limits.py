@@ -29,7 +29,7 @@ MAX_BODY_BYTES = CoreSettings.model_fields["agent_max_body_bytes"].default
 CHAT, RESPONSES = "/v1/chat/completions", "/v1/responses"
 FILL = "<fill>"
 # Python takes four bytes for each character of a string that has an emoji anywhere.
-EMOJI = __import__("os").environ.get("EM", "\N{GRINNING FACE}")
+EMOJI = "\N{GRINNING FACE}"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Self
 
 from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
@@ -13,6 +14,7 @@ from orchestrator.store.intake import lock_session
 from orchestrator.store.reading import first_bodies
 from orchestrator.store.response_tables import item_lists, items
 
+_BATCH = 200
 _ORDER = items.c.position, items.c.part
 
 
@@ -111,9 +113,9 @@ class ItemList:
                 item_id = f"item_{secrets.token_hex(16)}"
             stored[item_id] = body | {"id": item_id}
         place = {"conversation_id": self.conversation_id, "position": position, "told": read}
-        rows = [{"part": part, "id": key, "body": json.dumps(stored[key])} for part, key in enumerate(stored)]
-        if rows:
-            self._execute(insert(items), [place | row for row in rows])
+        rows = ({"part": part, "id": key, "body": json.dumps(stored[key])} for part, key in enumerate(stored))
+        while batch := [place | row for row in islice(rows, _BATCH)]:
+            self._execute(insert(items), batch)
         return list(stored.values())
 
     def _next_position(self) -> int:
