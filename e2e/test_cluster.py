@@ -90,6 +90,7 @@ def test_a_callback_needs_its_own_runs_key(site):
     assert post(errand, event, url=f"{stack.url}/callback/run-unknown") == 401
     assert post(errand, b"not JSON") == post(errand, {**event, "type": "new"}) == 400
     assert post(errand, {**event, "result": "x" * 9_000_000}) == 413
+    assert post(errand, {**event, "result": [[]] * 100_000}) == 413
     assert dropped(stack, "bad_signature") == 3
 
     for each in (errand, other):

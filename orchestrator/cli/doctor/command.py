@@ -9,12 +9,13 @@ from orchestrator.wording import counted
 
 COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 LEVEL_WIDTH, TOPIC_WIDTH = 9, 10
+TIMEOUT_SECONDS = 20
 
 
 def doctor(
     timeout: Annotated[
         int, typer.Option(min=1, max=3600, metavar="SECONDS", help="How long to wait for answers, in all.")
-    ] = 20,
+    ] = TIMEOUT_SECONDS,
 ) -> None:
     """Check the settings and all that they name, and show what each engine has in flight."""
     import logging
