@@ -39,6 +39,8 @@ from orchestrator.web.openai.responses.reply import output_of
 from orchestrator.web.openapi import describe
 
 BACKLOG = 4096
+IDLE_SECONDS = 75
+"""Longer than clients and load balancers keep an idle connection, so that they close it first."""
 
 
 class Server(uvicorn.Server):
@@ -149,8 +151,7 @@ def build_server(app: FastAPI, settings: CoreSettings) -> Server:
         access_log=False,
         server_header=False,
         backlog=BACKLOG,
-        # Longer than clients and load balancers keep an idle connection, so that they close it first.
-        timeout_keep_alive=75,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_lame_duck=settings.agent_lame_duck_seconds,
         timeout_graceful_shutdown=math.ceil(settings.agent_drain_seconds),
     )

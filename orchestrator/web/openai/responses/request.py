@@ -21,10 +21,17 @@ from orchestrator.web.openai.chat.request import (
 )
 from orchestrator.web.openai.responses.items import Item
 
+MAX_LABELS = 16
+LONGEST_LABEL_KEY = 64
+LONGEST_LABEL_VALUE = 512
+
 Items = Annotated[ListOf[Item], Field(max_length=MAX_MESSAGES)]
 Labels = Annotated[
-    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
-    Field(max_length=16, fail_fast=True),
+    dict[
+        Annotated[str, Field(max_length=LONGEST_LABEL_KEY)],
+        Annotated[str, Field(max_length=LONGEST_LABEL_VALUE)],
+    ],
+    Field(max_length=MAX_LABELS, fail_fast=True),
 ]
 
 
