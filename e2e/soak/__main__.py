@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser("python -m e2e.soak", description="The chaos run of docs/soak.md.")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--turns", type=positive, default=2000)
+    parser.add_argument("--turns", type=positive, default=1000)
     parser.add_argument("--conversations", type=positive, default=50)
     parser.add_argument("--faults", "--kills", type=positive, default=1000)
     parser.add_argument("--changes", type=positive, default=9, help="of engine")

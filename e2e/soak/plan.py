@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from itertools import takewhile
 
 APIS, WORKERS = ("api-0", "api-1"), ("worker-0", "worker-1")
 SERVERS = {"temporal": ("temporal", "nats", "postgres"), "langgraph": ("nats", "postgres")}
@@ -137,15 +138,16 @@ def _fault(chance: random.Random, kind: str, victim: str) -> Fault:
 
 
 def _bursts(chance: random.Random, faults: list[tuple[Fault, str]]) -> list[tuple[list[Fault], str]]:
-    """Up to six faults fall together, each on another part."""
+    """Up to seven faults fall together, each on another part."""
     bursts: list[tuple[list[Fault], str]] = []
-    room = 0
-    for fault, engine in faults:
-        if not room or engine != bursts[-1][1] or fault.victim in [each.victim for each in bursts[-1][0]]:
-            bursts.append(([], engine))
-            room = chance.randint(1, 6)
-        bursts[-1][0].append(fault)
-        room -= 1
+    while faults:
+        engine, room = faults[0][1], chance.randint(1, 7)
+        burst: dict[str, Fault] = {}
+        for fault, _ in takewhile(lambda each, engine=engine: each[1] == engine, faults[:12]):
+            if len(burst) < room:
+                burst.setdefault(fault.victim, fault)
+        faults = [each for each in faults if each[0] not in burst.values()]
+        bursts.append(([*burst.values()], engine))
     return bursts
 
 
