@@ -33,7 +33,7 @@ BUILT_IN = {
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
     **dict.fromkeys(
-        ("secrets", "configmaps", "serviceaccounts", "pods", "services", "resourcequotas"), "api/v1"
+        ("secrets", "configmaps", "serviceaccounts", "pods", "services", "resourcequotas", "events"), "api/v1"
     ),
 }
 

@@ -72,8 +72,7 @@ class Kubelet(threading.Thread):
             return {"phase": "Failed", "reason": "DeadlineExceeded", "containerStatuses": [seen]}
         reason, message = WAITING.get(image, WAITING["missing"])
         for variable in container["env"]:
-            for kind, reference in variable.get("valueFrom", {}).items():
-                kind = kind.removesuffix("KeyRef").lower()
-                if not self._namespace.get(f"{kind}s", reference["name"]):
-                    reason, message = "CreateContainerConfigError", f'{kind} "{reference["name"]}" not found'
+            secret = variable.get("valueFrom", {}).get("secretKeyRef", {}).get("name")
+            if secret and not self._namespace.get("secrets", secret):
+                reason, message = "CreateContainerConfigError", f'secret "{secret}" not found'
         return {"containerStatuses": [seen | {"state": {"waiting": {"reason": reason, "message": message}}}]}

@@ -65,9 +65,8 @@ def obstacles(pod: Object | None, events: list[Object], settings: ControllerSett
         waiting = container.get("state", {}).get("waiting", {})
         if (reason := waiting.get("reason")) and reason not in STARTING:
             yield Obstacle(_described(waiting), 0 if reason in HOPELESS else settings.agent_pod_error_seconds)
-    # An event stays after its cause has gone, but a pod has a sandbox only once its volumes are mounted.
-    ready = {each["type"] for each in status.get("conditions", ()) if each["status"] == "True"}
-    if "FailedMount" in said and "PodReadyToStartContainers" not in ready:
+    # An event stays after its cause has gone, but a kubelet turns to the images only once all is mounted.
+    if "FailedMount" in said and not said.keys() & {"Pulling", "Pulled"}:
         yield Obstacle(f"FailedMount: {said['FailedMount']}", settings.agent_pod_capacity_seconds)
 
 

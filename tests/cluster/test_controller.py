@@ -8,6 +8,7 @@ from functools import partial
 
 import pytest
 
+from e2e.harness.cluster import documented_roles
 from e2e.harness.node import Node
 from orchestrator.controller.service import run_controller
 from orchestrator.runners.remote.cluster.backend import open_cluster_backend
@@ -26,9 +27,9 @@ IMAGES = {
 
 
 @contextlib.asynccontextmanager
-async def controlling(namespace, proxy=None, **changes):
+async def controlling(namespace, proxy=None, account="controller", **changes):
     stop = asyncio.Event()
-    task = asyncio.create_task(run_controller(settings_for(namespace, proxy, "controller", **changes), stop))
+    task = asyncio.create_task(run_controller(settings_for(namespace, proxy, account, **changes), stop))
     try:
         yield
     finally:
@@ -178,6 +179,41 @@ async def test_a_failed_job_fails_its_run_with_the_reason(namespace, controller,
 
     assert "BackoffLimitExceeded" in (await reaches(namespace, "Failed", name="crashed"))["message"]
     assert "DeadlineExceeded" in (await reaches(namespace, "Failed", name="slow"))["message"]
+
+
+async def test_a_volume_that_is_never_mounted_stops_its_pod_but_one_that_was_late_does_not(namespace):
+    async def add_pod(name, *reasons):
+        start_tool(namespace, name=name)
+        job = await until(lambda: namespace.get("jobs", f"toolrun-{name}"))
+        template = job["spec"]["template"]
+        metadata = {"name": name, "labels": template["metadata"]["labels"]}
+        pod = namespace.create(
+            {"kind": "Pod", "metadata": metadata, "spec": template["spec"] | {"nodeName": "n"}}
+        )
+        about = {"kind": "Pod", "namespace": namespace.name, "name": name, "uid": pod["metadata"]["uid"]}
+        for reason in reasons:
+            said = {"reason": reason, "message": 'configmap "absent" not found', "involvedObject": about}
+            namespace.create({"kind": "Event", "metadata": {"generateName": "e"}, **said})
+
+    async with controlling(namespace, agent_pod_error_seconds=0.2, agent_pod_capacity_seconds=0.2):
+        await add_pod("late", "Pulling", "FailedMount")
+        await add_pod("never", "FailedMount")
+        await until(lambda: namespace.get("pods", "never")["spec"].get("activeDeadlineSeconds"))
+        namespace.set_status("pods", "never", phase="Failed", reason="DeadlineExceeded")
+
+        assert (await reaches(namespace, "Failed", name="never"))[
+            "message"
+        ] == 'FailedMount: configmap "absent" not found'
+    assert "activeDeadlineSeconds" not in namespace.get("pods", "late")["spec"]
+
+
+async def test_runs_go_on_under_a_role_that_may_not_see_pods(namespace, node, caplog):
+    [role] = [role for role in documented_roles() if role["metadata"]["name"] == "controller"]
+    namespace.add_account("older", [rule for rule in role["rules"] if rule["apiGroups"] != [""]])
+    async with controlling(namespace, account="older"):
+        start_tool(namespace, "exit 1")
+        assert "BackoffLimitExceeded" in (await reaches(namespace, "Failed"))["message"]
+    assert caplog.text.count("A pod that cannot start will not be noticed") == 1
 
 
 async def test_deleting_a_run_ends_its_process(namespace, controller, node):
