@@ -9,7 +9,7 @@ import pytest
 from e2e.agents.errands import GATE, Errand, peer_agent
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import count_tool
-from e2e.harness.replies import Call, Stall
+from e2e.harness.replies import Call, Stall, asking_for
 from e2e.harness.waiting import eventually, unique
 
 UNDO = {"allowedRoles": [], "parameters": {"type": "object"}}
@@ -70,6 +70,7 @@ def test_an_undoing_that_outlasts_the_request_finishes_or_is_audited_even_across
     session, mine, theirs, stuck = (unique() for _ in range(4))
     once = {"Idempotency-Key": unique()}
     slow, never = Call("book-far", gate=str(gate)), Call("book-far", gate=str(tmp_path / "never"))
+    [approval] = customer.ask(asking_for(Call("tip")), session)["waits"]
     turn = stalled_after(stack, customer, session, Call("book", label=mine), slow, headers=once)
     stalled_after(stack, leaver, unique(), Call("book", label=theirs), slow)
     stalled_after(stack, stack.other_customer, stuck, Call("book", label=stuck), never)
@@ -86,6 +87,7 @@ def test_an_undoing_that_outlasts_the_request_finishes_or_is_audited_even_across
 
     assert [(a.status_code, a.json()) for a in answers] == [(202, {"conversations": 1, "pending": 1})] * 3
     assert customer.http.get(f"/invoke/{turn}").status_code == owner.get(link).status == 404
+    assert owner.get(f"/approvals/{approval['id']}").status == 404
     assert leaver.get("/conversations")["data"] == [] and signed_in.get("/").path == "/sessions/sign-in"
     assert customer.ask("A new one", session, headers=once)["number"] == 1
     assert is_stored(stack, mine) and undone(stack, mine) == []

@@ -6,7 +6,7 @@ import random
 import re
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, SecretStr
@@ -18,6 +18,7 @@ from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
 
 TIMEOUT_SECONDS = 10
+MAX_BYTES = 1024 * 1024
 MAX_BACKOFF_SECONDS = 60
 MAX_RETRY_AFTER_SECONDS = 3600
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -31,6 +32,10 @@ class TryLater(Exception):
     def __init__(self, status: int, code: str | None, retry_after: float) -> None:
         super().__init__(code if code in _TEMPORARY and status < 500 else f"status {status}")
         self.retry_after = retry_after
+
+
+class AnswerTooLong(Exception):
+    """The answer has more than `MAX_BYTES`."""
 
 
 class ProviderError(RequestError):
@@ -161,10 +166,25 @@ async def oauth_client(
     given = (secret.get_secret_value(), auth_method, auth_method) if secret else (None, "none", "none")
     # The deadline below covers a server that trickles its answer, which httpx's time-outs do not.
     transport: Json = {"timeout": None, "verify": trusted_certificates()}
-    transport["event_hooks"] = {"response": [_raise_if_temporary]}
+    transport["event_hooks"] = {"response": [_limit_size, _raise_if_temporary]}
     client = AsyncOAuth2Client(client_id, *given, code_challenge_method="S256", **transport)
     async with asyncio.timeout(TIMEOUT_SECONDS), client:
         yield client
+
+
+async def _limit_size(response: Any) -> None:
+    read = response.aiter_bytes
+
+    # This, and not the raw stream, since that may be compressed.
+    async def aiter_bytes() -> AsyncIterator[bytes]:
+        size = 0
+        async with aclosing(read()) as pieces:
+            async for piece in pieces:
+                if (size := size + len(piece)) > MAX_BYTES:
+                    raise AnswerTooLong
+                yield piece
+
+    response.aiter_bytes = aiter_bytes
 
 
 async def _raise_if_temporary(response: Any) -> None:
@@ -193,6 +213,8 @@ async def _client(provider: AccountProvider) -> AsyncIterator[Any]:
         raise
     except TryLater as error:
         raise ProviderError(provider, cause=str(error), retry_after=error.retry_after) from None
+    except AnswerTooLong:
+        raise ProviderError(provider, cause=f"it is longer than {MAX_BYTES} bytes") from None
     except OAuthError as error:
         raise ProviderError(provider, error_code(error.error)) from None
     except Exception as error:

@@ -14,7 +14,7 @@ from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait, WaitKind
 from orchestrator.accounts.owners import person_of
 from orchestrator.accounts.providers import GITHUB
-from orchestrator.accounts.vault import Vault, people_of
+from orchestrator.accounts.vault import Vault, is_proof, people_of
 from orchestrator.conversations.service import Conversations
 from orchestrator.store import waits
 from orchestrator.store.account_tables import awaited_links, credentials
@@ -25,7 +25,7 @@ from orchestrator.store.polling import PollTimer
 _github, _awaited = credentials.alias("github"), awaited_links.alias("awaited")
 _PROVED = (
     select(_github.c.principal)
-    .where(_github.c.owner == _awaited.c.person, _github.c.provider == GITHUB)
+    .where(_github.c.owner == _awaited.c.person, _github.c.provider == GITHUB, is_proof(_github))
     .correlate(_awaited)
     .scalar_subquery()
 )

@@ -16,7 +16,7 @@ from orchestrator.accounts.providers import GITHUB
 from orchestrator.accounts.vault import Credential, Vault, credentials_where
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.audit_tables import audit
-from orchestrator.store.database import Database
+from orchestrator.store.database import Database, take_time
 
 BATCH = 50
 AUDITED_WITHIN_SECONDS = 60
@@ -36,6 +36,8 @@ def _next_batch(connection: Connection, after: tuple[str, str]) -> list[Credenti
 
 
 def _upgrade(connection: Connection, vault: Vault, batch: list[Credential]) -> None:
+    # A gateway can have millions of entries in the audit log, and a time-out here would stop every start.
+    take_time(connection)
     for credential in batch:
         # It is tried again, by when the operator may have added its key.
         with suppress(Unreadable):

@@ -9,7 +9,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, false, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    Text,
+    delete,
+    false,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from engines import clock
 from engines.loop.gate import Link
@@ -70,7 +82,9 @@ class Vault(Journal):
         if caller.sender:
             return principal_of(caller.sender)
         github = _at(Link(GITHUB, person_of(caller)))
-        return connection.scalar(select(credentials.c.principal).where(*github)) or None
+        return (
+            connection.scalar(select(credentials.c.principal).where(*github, is_proof(credentials))) or None
+        )
 
     def find(self, connection: Connection, caller: Caller, provider: str) -> tuple[Link, Credential | None]:
         """The name of the caller's account, and its credential if it is linked."""
@@ -215,9 +229,14 @@ def proved_principal(link: Link, token: AccountToken, login: str | None) -> str:
     return principal_of(login) if link.provider == GITHUB and token.granted and login else ""
 
 
+def is_proof(rows: FromClause) -> ColumnElement[bool]:
+    """Whether a row's principal stands. 0.1.0 leaves that column as it is when it replaces an account."""
+    return rows.c.owner.contains("/") | (rows.c.principal == PRINCIPAL + func.lower(rows.c.login, type_=Text))
+
+
 def people_of(principal: str | ColumnElement[str]) -> Select[Any]:
     proofs = credentials.alias()
-    return select(proofs.c.owner).where(proofs.c.principal == principal, proofs.c.principal != "")
+    return select(proofs.c.owner).where(proofs.c.principal == principal, is_proof(proofs))
 
 
 def credentials_where(connection: Connection, query: Select[Any]) -> list[Credential]:

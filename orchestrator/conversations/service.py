@@ -20,6 +20,7 @@ from orchestrator.store.cancel_previews import CancelPreview
 from orchestrator.store.database import Database
 from orchestrator.store.erasures import Erasure
 from orchestrator.store.intake import Accepted, Intake
+from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
@@ -148,6 +149,8 @@ class Conversations:
         known = await self.database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
         if known is None or known.wait.kind is not WaitKind.APPROVAL:
             raise NotFound("There is no such approval.")
+        if known.status != OPEN:  # An erasure closes it at once, but may keep its row for a while.
+            await self.by_id(known.conversation_id)
         if not known.wait.may_decide(caller):
             if caller.subject != known.wait.owner.subject:
                 raise NotFound("There is no such approval.")

@@ -40,6 +40,7 @@ def order(connection: Connection, journal: Journal, conversation_id: str) -> tup
     conversation = queue.lock(connection, conversation_id)
     if conversation is None or conversation.subject.startswith(ERASED):
         return ()
+    take_time(connection)
     erasure = Erasure(conversation.subject, conversation_id, clock.now())
     connection.execute(insert(erasures), asdict(erasure))
     undoes = partial(waits.undoes_its_saga, connection)

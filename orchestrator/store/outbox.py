@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from engines import clock
 from engines.loop.values import Json
+from orchestrator.store.database import take_time
 from orchestrator.store.erasure_tables import erasures
 from orchestrator.store.tables import conversations, notifications, turns
 
@@ -63,6 +64,7 @@ def postpone(connection: Connection, key: str, seconds: float) -> None:
 
 def trim(connection: Connection, due_before: float, most: int) -> int:
     """Drop what is long overdue, and each subject's oldest beyond `most`. Gives how many were dropped."""
+    take_time(connection)
     dropped = connection.execute(delete(notifications).where(notifications.c.due_at < due_before)).rowcount
     owned = notifications.join(conversations)
     counts = select(conversations.c.subject).select_from(owned).group_by(conversations.c.subject)

@@ -1,6 +1,8 @@
 """The credential store, on both databases, with two sets of parts standing for two replicas."""
 
 import asyncio
+import gzip
+import json
 import secrets
 import time
 from contextlib import closing
@@ -8,7 +10,9 @@ from dataclasses import replace
 
 import httpx
 import pytest
-from sqlalchemy import select, update
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from sqlalchemy import select, text, update
 
 from e2e.harness.oauth import OAuthServer
 from e2e.harness.services import Postgres
@@ -18,12 +22,13 @@ from engines.loop.values import Caller
 from orchestrator.accounts.flows import Flow, Flows
 from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.linking import Linking
-from orchestrator.accounts.oauth import ProviderError, oauth_client
+from orchestrator.accounts.oauth import MAX_BYTES, ProviderError, login_of, oauth_client
 from orchestrator.accounts.owners import person_of, principal_of
 from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.rotation import Rotated, rotate
 from orchestrator.accounts.service import Accounts
+from orchestrator.accounts.upgrading import upgrade_credentials
 from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
@@ -233,6 +238,55 @@ async def test_a_provider_that_trickles_its_answer_meets_the_deadline(monkeypatc
         with pytest.raises(TimeoutError):
             async with oauth_client("pages", None) as client:
                 await client.refresh_token(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "token")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+async def test_a_providers_answer_is_read_only_up_to_the_limit(compressed):
+    async def answer(request):
+        body = json.dumps({"login": "alice"}).ljust(int(request.query["size"])).encode()
+        headers = {"content-encoding": "gzip"} if compressed else {}
+        return web.Response(body=gzip.compress(body) if compressed else body, headers=headers)
+
+    async def login(size):
+        providers = providers_from(
+            {"jira": ProviderSettings(user_url=str(server.make_url(f"/?size={size}")))}
+        )
+        return await login_of(providers["jira"], AccountToken("token"))
+
+    async with RawTestServer(answer) as server:
+        assert await login(MAX_BYTES) == "alice"
+        with pytest.raises(ProviderError, match=f"longer than {MAX_BYTES} bytes"):
+            await login(MAX_BYTES + 1)
+
+
+@pytest.mark.parametrize("login", ["team", None])
+async def test_a_github_link_that_0_1_0_has_replaced_proves_no_principal(database, tmp_path, login):
+    vault, sender = vault_with(tmp_path), Caller("gateway", sender="octocat")
+    await database.write(vault.store, ALICE, "github", AccountToken("own", granted=True), "OctoCat", "device")
+    await link(database, vault, ALICE, "claude", AccountToken("alices"))
+    await link(database, vault, sender, "claude-remote", AccountToken("senders"))
+
+    async def shared():
+        pairs = (sender, "claude"), (ALICE, "claude-remote")
+        return [len(await database.read(vault.all_of, *pair)) for pair in pairs]
+
+    assert await shared() == [1, 1]
+    # That release writes over the row, and leaves alone the columns that it does not know.
+    replaced = update(credentials).where(credentials.c.provider == "github").values(login=login)
+    await database.write(lambda each: each.execute(replaced))
+    assert await shared() == [0, 0]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+async def test_the_pass_at_start_up_may_search_the_audit_log_for_as_long_as_it_takes(database, tmp_path):
+    vault, deadlines = vault_with(tmp_path), []
+    await link(database, vault, ALICE, "claude", AccountToken("alices"))
+    await database.write(lambda each: each.execute(update(credentials).values(principal=None)))
+    vault.record_principal = lambda each, _: deadlines.append(each.scalar(text("SHOW statement_timeout")))
+
+    await upgrade_credentials(database, vault)
+
+    assert deadlines == ["1h"]
 
 
 async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):

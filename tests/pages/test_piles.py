@@ -1,7 +1,7 @@
 """What the store drops of notifications and of abandoned conversations, on both databases."""
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from e2e.harness.services import Postgres
 from engines import clock
@@ -74,3 +74,15 @@ async def test_retention_erases_only_what_was_abandoned(database):
     assert await database.write(erasures.erase_abandoned, clock.now() + 3600, 10) == 1
 
     assert await ids(database, conversations) == {kept}
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+async def test_work_that_grows_with_a_conversation_or_a_backlog_is_given_time(database):
+    key = await conversation(database, "alice", "long")
+
+    def deadline_of(connection, work, *arguments):
+        work(connection, *arguments)
+        return connection.scalar(text("SHOW statement_timeout"))
+
+    assert await database.write(deadline_of, erasures.order, Journal(), key) == "1h"
+    assert await database.write(deadline_of, outbox.trim, clock.now(), 10) == "1h"
