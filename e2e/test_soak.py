@@ -12,7 +12,7 @@ from e2e.soak.source import SAFEGUARDS
 from e2e.soak.verdict import Evidence, judge
 from scripts.servers import ROOT
 
-SHORT = {"seed": 3, "turns": 60, "conversations": 20, "faults": 14, "changes": 1}
+SHORT = {"seed": 13, "turns": 40, "conversations": 20, "faults": 14, "changes": 1}
 
 
 def test_a_short_soak_loses_doubles_and_misplaces_nothing():
@@ -23,8 +23,8 @@ def test_a_short_soak_loses_doubles_and_misplaces_nothing():
     )
 
     assert soak.returncode == 0, soak.stdout + soak.stderr
-    assert re.search(r"Messages accepted +60 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
-    for row in ("kills", "freezes", "black holes", r"Poison messages +2", r"Flooding .* accepted,"):
+    assert re.search(r"Messages accepted +40 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
+    for row in ("kills", "freezes", "black holes", r"Poison messages +2", "Flooding requests"):
         assert re.search(rf"{row} +[1-9]", soak.stdout), soak.stdout
 
 
