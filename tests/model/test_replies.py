@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from langchain_core.messages import HumanMessage
 
-from engines.loop.values import Call, Message, Prompt, Reply, ToolSpec, Usage
+from engines.loop.values import Call, Message, ModelError, Prompt, Reply, ToolSpec, Usage
 from orchestrator.errors import SetupError
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.providers.compatible import chat_completions
@@ -229,3 +229,15 @@ async def test_a_langchain_model_that_cannot_stream_works(upstream, factory):
 async def test_a_bad_factory_stops_start_up_with_its_cause(upstream, factory, source, cause):
     with pytest.raises(SetupError, match=f"AGENT_MODEL_FACTORY.*{cause}"):
         await upstream.model(**factory(source))
+
+
+@pytest.mark.parametrize("body", [{"status": "busy"}, {"choices": []}, None])
+async def test_an_answer_with_no_choice_does_not_pass_for_an_empty_reply(upstream, body):
+    model, prompt = await upstream.model(), Prompt((Message("user", "Hi"),), may_be_empty=True)
+    upstream.says(upstream.delta())
+    assert (await model.reply(prompt, len)).text == ""
+
+    upstream.responds(body) if body else upstream.says()
+    with pytest.raises(ModelError) as raised:
+        await model.reply(prompt, len)
+    assert (raised.value.code, raised.value.retryable) == ("model_nonsense", True)

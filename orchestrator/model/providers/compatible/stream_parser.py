@@ -20,6 +20,7 @@ class StreamParser:
 
     def __init__(self) -> None:
         self.fingerprint: object = None
+        self._has_choice = False
         self._finish: str | None = None
         self._usage: UsageMetadata | None = None
         self._refusal: list[str] = []
@@ -60,6 +61,8 @@ class StreamParser:
 
     def _read(self, event: Any, texts: list[str], fragments: list[ToolCallChunk]) -> None:
         if event is DONE:
+            if not self._has_choice:
+                raise MalformedResponseError("is not a chat completion")
             self._finish = self._finish or UNSTATED
             return
         if (event[0] if isinstance(event, list) else event).get("error"):
@@ -68,6 +71,7 @@ class StreamParser:
             self._usage = _usage(usage)
         if not (choices := event.get("choices")) or (choice := choices[0]).get("index"):
             return
+        self._has_choice = True
         if finish := choice.get("finish_reason"):
             self._finish, self.fingerprint = str(finish), event.get("system_fingerprint")
             # Kimi and Groq have places of their own for it.
