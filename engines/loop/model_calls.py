@@ -41,7 +41,7 @@ def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
         _options(turn, tools, tool_selection.client_tools(turn, selection)),
         model=models.current(turn, models.chain_of(turn)).name,
         agent=turn.frame.agent,
-        # Not the conversation: a client that resends its history begins a new one with each request.
+        # Not the conversation: a client that resends an edited history begins a new one.
         cache_key=derive_id("cache", turn.caller.subject, turn.frame.agent),
         # A model that has done the work may have nothing to add, and a failure would undo that work.
         may_be_empty=not _is_untouched(turn) or any(last.role == "tool" for last in turn.transcript[-1:]),
