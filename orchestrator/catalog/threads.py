@@ -7,6 +7,7 @@ import asyncio
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 BLOCKED_SECONDS = 1
 """A loop that does not answer a ping for this long is blocked."""
+MAX_POOL_THREADS = 256
+"""The threads that one tool or model gets for `asyncio.to_thread`. More work waits for one of them."""
 
 _loops: dict[str, "UserLoop"] = {}
 _owner: ContextVar["UserThreads"] = ContextVar("owner")
@@ -78,6 +81,7 @@ class UserThreads:
 
     def __init__(self) -> None:
         self._left: dict[Future[Any], object] = {}
+        self._pool = _Pool()
 
     @property
     def left_behind(self) -> int:
@@ -86,7 +90,8 @@ class UserThreads:
 
     async def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function in a new daemon thread. A pool would queue parallel calls, and delay the exit."""
-        future = _start_thread(partial(function, *arguments))
+        future, job = _job(partial(function, *arguments))
+        _start_thread(job)
         try:
             return await asyncio.wrap_future(future)
         finally:
@@ -130,12 +135,41 @@ class UserThreads:
             future.add_done_callback(self._left.pop)
 
 
+class _Pool:
+    """Daemon threads that end when there is no work. Those of a `ThreadPoolExecutor` delay the exit."""
+
+    def __init__(self) -> None:
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._threads = 0
+        self._lock = threading.Lock()
+
+    def add(self, job: Callable[[], None]) -> None:
+        with self._lock:
+            if self._threads < MAX_POOL_THREADS:
+                _start_thread(self._work)
+                self._threads += 1
+            self._jobs.append(job)
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._jobs:
+                    self._threads -= 1
+                    return
+                job = self._jobs.popleft()
+            job()
+
+
 class _Executor(ThreadPoolExecutor):
-    """Serves `asyncio.to_thread` on a user's loop. In a pool, one tool's stuck calls would starve others."""
+    """Serves `asyncio.to_thread` on a user's loop. In one pool, a tool's stuck calls would starve others."""
+
+    _shared = _Pool()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        future = _start_thread(partial(fn, *args, **kwargs))
-        if (owner := _owner.get(None)) and (task := asyncio.current_task()):
+        future, job = _job(partial(fn, *args, **kwargs))
+        owner = _owner.get(None)
+        (owner._pool if owner else self._shared).add(job)
+        if owner and (task := asyncio.current_task()):
 
             def leave(_: object) -> None:
                 owner._leave(future, future)
@@ -147,7 +181,8 @@ class _Executor(ThreadPoolExecutor):
         return future
 
 
-def _start_thread(function: Callable[[], T]) -> Future[T]:
+def _job(function: Callable[[], T]) -> tuple[Future[T], Callable[[], None]]:
+    """A function's future result, and the job that computes it in the caller's context."""
     future: Future[T] = Future()
 
     def work() -> None:
@@ -157,8 +192,11 @@ def _start_thread(function: Callable[[], T]) -> Future[T]:
             except BaseException as error:
                 future.set_exception(_carried(error))
 
-    threading.Thread(target=copy_context().run, args=(work,), name="user-code", daemon=True).start()
-    return future
+    return future, partial(copy_context().run, work)
+
+
+def _start_thread(job: Callable[[], None]) -> None:
+    threading.Thread(target=job, name="user-code", daemon=True).start()
 
 
 def _carried(error: BaseException) -> BaseException:

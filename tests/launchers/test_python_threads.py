@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from orchestrator.catalog import threads
 from orchestrator.catalog.sharing import modules_used
 from orchestrator.runners.python import launcher as python_launcher
 
@@ -177,3 +178,34 @@ async def test_threads_left_behind_are_bounded_for_each_tool(bench, monkeypatch,
         bench.write("go", "")
         while await code(30):
             await asyncio.sleep(0.01)
+
+
+async def test_a_fan_out_to_threads_is_queued_past_the_limit(bench, monkeypatch):
+    monkeypatch.setattr(threads, "MAX_POOL_THREADS", 3)
+    source = """
+        import asyncio, threading
+        from orchestrator.tools import current_run
+        go = threading.Event()
+        def work():
+            go.wait()
+            return threading.current_thread(), current_run().id
+        async def f(input):
+            jobs = [asyncio.get_running_loop().run_in_executor(None, work) for _ in range(20)]
+            go.set()
+            found = await asyncio.gather(*jobs)
+            go.clear()
+            used, runs = zip(*found)
+            return [len(set(used)) <= 3, runs.count(current_run().id)]
+    """
+    bench.write("t.py", source)
+    launcher = bench.functions()
+    for _ in range(2):
+        assert (await launcher.launch(*bench.call(python="t:f"))).text == "[true,20]"
+
+
+async def test_a_module_cannot_keep_its_first_callers_run(bench):
+    bench.write(
+        "t.py", "from orchestrator.tools import current_run\nrun = current_run()\nf = lambda input: 1"
+    )
+    outcome = await bench.functions().launch(*bench.call(python="t:f"))
+    assert outcome.code == "launch_failed" and "only while a tool is being called" in outcome.text

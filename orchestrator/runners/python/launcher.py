@@ -9,6 +9,7 @@ import itertools
 import logging
 import time
 from collections import defaultdict
+from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -80,7 +81,8 @@ class PythonLauncher(InProcessLauncher):
         modules, threads = self._copies[number], self._threads[tool.name]
         target: Target | Raised | None = modules.loaded(folder, tool.python)
         if target is None:
-            target = await threads.call(modules.load, folder, tool.python)
+            # Outside the run, or a module could keep its first caller's identity for everyone.
+            target = await threads.call(lambda: Context().run(modules.load, folder, tool.python))
         if isinstance(target, Raised):
             lead = f"Cannot start {tool.python}: " if target.trace else ""
             return await self._failure(run, "launch_failed", target, lead)
