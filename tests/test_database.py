@@ -16,6 +16,8 @@ from orchestrator.errors import SetupError
 from orchestrator.store import lock
 from orchestrator.store.database import Database, parse_url, take_time
 
+ME = {"user": "me", "host": "h"}
+
 
 @pytest.mark.parametrize(
     ("url", "password", "parameters"),
@@ -23,11 +25,13 @@ from orchestrator.store.database import Database, parse_url, take_time
         ("postgres://me:a%20b@h/db", "a b", {"user": "me", "host": "h", "dbname": "db"}),
         ("postgresql://h1:1,[::1]:2/db", None, {"host": "h1,::1", "port": "1,2", "dbname": "db"}),
         ("postgresql://%2Frun%2Fpg/a%40b", None, {"host": "/run/pg", "dbname": "a@b"}),
-        ("postgresql://h:1/?password=a+b&user=me@x", "a+b", {"host": "h", "port": "1", "user": "me@x"}),
+        ("postgresql://h:1/?password=a%2Bb&user=me@x", "a+b", {"host": "h", "port": "1", "user": "me@x"}),
         ("postgresql://h?ssl=true", None, {"host": "h", "sslmode": "require"}),
         ("host=h password='a b@c@d'", "a b@c@d", {"host": "h"}),
         # libpq refuses or misreads these, and release 0.1.0 took them.
         ("postgresql+psycopg://me:a b@h", "a b", {"user": "me", "host": "h"}),
+        ("postgresql://me@x:pw@h/db", "pw", {"user": "me@x", "host": "h", "dbname": "db"}),
+        ("postgresql://me:a?b+c@h?sslmode=&application_name=a+b", "a?b+c", {**ME, "application_name": "a b"}),
         ("postgresql://me:12/3%@h/db", "12/3%", {"user": "me", "host": "h", "dbname": "db"}),
         ("postgresql://h?options=-c+search_path%3Da", None, {"host": "h", "options": "-c search_path=a"}),
         ("postgresql:///db?host=a:1&host=b:2", None, {"host": "a,b", "port": "1,2", "dbname": "db"}),
@@ -40,7 +44,7 @@ def test_a_url_gives_libpq_its_parameters(url, password, parameters):
 
 
 @pytest.mark.parametrize(
-    "url", ["hunter2", "postgresql://me:hunter2@x@h/db", "postgresql://me:hunter2@h:x/db"]
+    "url", [" ", "hunter2", "postgresql://me:hunter2@x@h/db", "postgresql://me:hunter2@h:x/db"]
 )
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(SetupError) as error:

@@ -109,7 +109,7 @@ class _Scheduler:
             del self._nudges[conversation_id]
 
     async def _step(self, position: Position) -> Position:
-        if not self.holding.is_set():
+        if not (self.holding.is_set() or self._steps.is_unsaved(position)):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.holding.wait(), REGAIN_SECONDS)
             if not self.holding.is_set():

@@ -94,8 +94,12 @@ class Steps:
             if position.turn_id is None or position.delay != 0 or position.error:
                 return position
             # A step that was cut short gives no revision, and may have left runs that only we can stop.
-            if position.revision and position.turn_id not in self._unsaved and time.monotonic() >= stop_at:
+            if position.revision and not self.is_unsaved(position) and time.monotonic() >= stop_at:
                 return position
+
+    def is_unsaved(self, position: Position) -> bool:
+        """Whether the model's reply is only in this process, until the next step commits it."""
+        return position.turn_id in self._unsaved
 
     async def step(
         self, position: Position, engine: str, stay_until: float = math.inf, interrupted: bool = False
@@ -112,7 +116,9 @@ class Steps:
                 return Position(position.conversation_id)
             turn.interrupted |= interrupted
             with self._observer.step(turn):
-                return await self._run_or_fail(turn, position.step, stay_until)
+                moved = await self._run_or_fail(turn, position.step, stay_until)
+            self._retries.pop(position.conversation_id, None)
+            return moved
         except Superseded:
             return replace(position, revision=0, delay=RETRY_SECONDS if self._given_up else 0)
         except Exception as error:
@@ -220,7 +226,6 @@ class Steps:
         writes = turn.writes
         rest = await self._store.commit(turn)
         turn.interrupted = False
-        self._retries.pop(turn.conversation_id, None)
         self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
         self._observer.committed(turn, writes)
         await self._tools.release([run for run, _ in writes.outcomes])

@@ -73,7 +73,7 @@ def parse_url(text: str, source: str = "AGENT_DATABASE_URL") -> URL:
 
 
 def take_time(connection: Connection) -> None:
-    """Lift the deadline from a transaction whose cost grows with the store, such as a migration."""
+    """Lift the deadline from a transaction that is known to be large. If cut off, it hangs for that long."""
     _dialect(connection.dialect.name).take_time(connection, BULK_SECONDS)
 
 
@@ -99,6 +99,7 @@ class Database:
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """Run `work`. On PostgreSQL it has no transaction, so it can use no lock or server-side cursor."""
         return await self._run(lambda connection: work(connection, *args, **kwargs), writing=False)
 
     async def write(
@@ -160,7 +161,7 @@ class Database:
             raise self._unavailable(self._outage[1])
         if time.monotonic() - queued_at > QUEUE_SECONDS:
             raise self._unavailable(f"no connection was free for {QUEUE_SECONDS} s")
-        connected = committing = False
+        began, connected, committing = time.monotonic(), False, False
         try:
             with self.engine.connect() as connection:
                 connected = True
@@ -184,7 +185,8 @@ class Database:
             if code == _READ_ONLY:
                 # After a failover, only a new connection reaches the new primary.
                 self.engine.dispose()
-            if unreachable := code == "SQLITE_BUSY" or not (connected or self.is_sqlite):
+            unreachable = code.startswith("SQLITE_BUSY") or not (connected or self.is_sqlite)
+            if unreachable and time.monotonic() - began > 1:
                 self._outage = time.monotonic(), said
             if unreachable or lost or code.startswith(_TEMPORARY):
                 raise self._unavailable(said) from error

@@ -90,6 +90,7 @@ class EngineLock:
             async with self._kept_by(answer):
                 yield
         finally:
+            os.ftruncate(descriptor, 0)
             os.close(descriptor)
 
     @asynccontextmanager

@@ -12,6 +12,7 @@ from orchestrator.store.tables import conversations, turns
 TELL_AGAIN_SECONDS = (3.0, 30.0)
 HORIZON_SECONDS = CHECK_ON_RUNS_SECONDS + 60
 """A conversation with an unfinished turn is never due later than this, and `due_at` has an index."""
+MANY = 10_000
 STRANDED_SECONDS = 8
 """While both engines are up, each leaves the other's conversations alone for this long."""
 
@@ -49,8 +50,9 @@ def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) ->
 
 def adopt(connection: Connection, engine: str) -> int:
     """Make every open conversation `engine`'s, and make it and each turn in flight due."""
-    take_time(connection)
     others = conversations.c.engine != engine, conversations.c.status == OPEN
+    if connection.scalar(select(conversations.c.id).where(*others).offset(MANY).limit(1)):
+        take_time(connection)
     due = clock.now() - 2
     adopted = connection.execute(
         update(conversations).where(*others).values(engine=engine, due_at=due)

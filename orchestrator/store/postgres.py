@@ -16,7 +16,18 @@ THREADS = 8
 LOCK_SECONDS = 0.25
 """How long a thread waits for a lock. A longer wait is made off the threads, so that others get them."""
 CONNECT_SECONDS = 5
-_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "keepalives_interval": 5}
+_DEFAULTS = {
+    "connect_timeout": CONNECT_SECONDS,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30000,
+}
+_MISREAD = (
+    r"^\w+://[^/@]*:[^/@]*/[^?]*@",  # a / in the password
+    r"^\w+://[^/:@]+@[^/:@]+:[^/]*@",  # an @ in the user's name
+    r"[?&]host=[^&:]+:\d+(&|$)",
+    r"[?&]host=.*&host=",
+)
 
 
 class TimedConnection(psycopg.Connection):
@@ -55,14 +66,16 @@ def parse(text: str) -> URL:
 
 def _as_libpq_reads(text: str) -> dict[str, Any]:
     """Nothing if libpq refuses the text, or would misread one of the forms that only SQLAlchemy knows."""
+    if url := re.fullmatch(r"[\w+]+(://(?:[^/@]*@)?[^?]*)(.*)", text):
+        # As in any URL's query, and unlike in libpq, a + is a space.
+        text = f"postgresql{url[1]}{url[2].replace('+', '%20')}"
+        if any(re.search(form, text) for form in _MISREAD):
+            return {}
     try:
-        found = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?://", "postgresql://", text))
+        found = {name: value for name, value in conninfo_to_dict(text).items() if value}
     except psycopg.ProgrammingError:
         return {}
-    slash_in_password = re.match(r"[^/]+://[^/@]*:[^/@]*/[^?]*@", text)
-    port_in_host = re.search(r"[?&]host=[^&:]+:\d+(&|$)", text) or len(re.findall("[?&]host=", text)) > 1
-    plus_as_space = "-c+" in str(found.get("options"))
-    return {} if slash_in_password or port_in_host or plus_as_space else found or {"dbname": ""}
+    return found or ({"dbname": ""} if url else {})
 
 
 def _as_sqlalchemy_reads(text: str) -> dict[str, Any]:

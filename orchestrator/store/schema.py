@@ -33,12 +33,13 @@ def revision_of(connection: Connection) -> str | None:
 
 def migrate(connection: Connection) -> None:
     """Migrate the database. If several processes do so at once, one migrates and the others wait."""
-    take_time(connection)
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-    current = revision_of(connection)
-    if current is None or current in known_revisions():
-        command.upgrade(alembic_config(connection), "head")
-    else:
+    known = known_revisions()
+    if (current := revision_of(connection)) in (None, *known[1:]):
+        take_time(connection)
+        if connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        if (current := revision_of(connection)) in (None, *known[1:]):
+            command.upgrade(alembic_config(connection), "head")
+    if current not in (None, *known):
         # Migrations only add, so this release still works beside, or after a rollback from, a later one.
         log.warning("The database is at revision %s, from a later release. Leaving it as it is.", current)
