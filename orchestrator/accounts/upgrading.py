@@ -36,8 +36,6 @@ def _next_batch(connection: Connection, after: tuple[str, str]) -> list[Credenti
 
 
 def _upgrade(connection: Connection, vault: Vault, batch: list[Credential]) -> None:
-    # A gateway can have millions of entries in the audit log, and a time-out here would stop every start.
-    take_time(connection)
     for credential in batch:
         # It is tried again, by when the operator may have added its key.
         with suppress(Unreadable):
@@ -52,6 +50,8 @@ def _linker(connection: Connection, vault: Vault, credential: Credential) -> str
 
     If nothing says which, it stays under a principal's name, and `Vault` decides by the caller's role.
     """
+    # A gateway can have millions of entries in the audit log, and a time-out here would stop every start.
+    take_time(connection)
     subject, login, at = credential.subject, credential.owner.removeprefix(PRINCIPAL), credential.linked_at
     entries = select(audit.c.sender).where(audit.c.subject == subject).limit(1)
     by_sender = audit.c.sender == login

@@ -7,7 +7,7 @@ once those turns have ended, since an undoing needs them. Any process can finish
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
 from engines import clock
 from engines.loop import saga
@@ -15,6 +15,7 @@ from engines.loop.resting import cancelled_before_abandoning
 from engines.loop.waits import Closing
 from orchestrator.store import audit, cancelling, queue, runs, tables, waits
 from orchestrator.store.audit import ERASED
+from orchestrator.store.audit_tables import audit as audit_log
 from orchestrator.store.database import take_time
 from orchestrator.store.erasure_tables import erasures
 from orchestrator.store.journal import Journal
@@ -24,6 +25,9 @@ from orchestrator.store.tables import conversations, notifications, turns
 
 UNDO_SECONDS = 86400
 """The longest that an erasure waits for the conversation's turns to end."""
+MANY_TURNS = 100
+MANY_ENTRIES = 10_000
+"""Past so many turns, or entries in the audit log, an erasure may outlast the database's deadline."""
 WHOLE_SUBJECT = ""
 
 
@@ -40,7 +44,8 @@ def order(connection: Connection, journal: Journal, conversation_id: str) -> tup
     conversation = queue.lock(connection, conversation_id)
     if conversation is None or conversation.subject.startswith(ERASED):
         return ()
-    take_time(connection)
+    if conversation.last_number > MANY_TURNS:
+        take_time(connection)
     erasure = Erasure(conversation.subject, conversation_id, clock.now())
     connection.execute(insert(erasures), asdict(erasure))
     undoes = partial(waits.undoes_its_saga, connection)
@@ -97,7 +102,9 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
     if not connection.execute(delete(erasures).where(*this)).rowcount:
         return
     if key == WHOLE_SUBJECT:
-        take_time(connection)
+        named = or_(audit_log.c.subject == erasure.subject, audit_log.c.actor == erasure.subject)
+        if connection.scalar(select(audit_log.c.id).where(named).offset(MANY_ENTRIES).limit(1)):
+            take_time(connection)
         journal.subject_erased(connection, erasure.subject)
     else:
         _audit_what_stays_done(connection, erasure)
@@ -128,9 +135,11 @@ def _audit_what_stays_done(connection: Connection, erasure: Erasure) -> None:
 
 
 def _delete(connection: Connection, conversation_ids: list[str]) -> None:
-    take_time(connection)
+    these = conversations.c.id.in_(conversation_ids)
+    if (connection.scalar(select(func.sum(conversations.c.last_number)).where(these)) or 0) > MANY_TURNS:
+        take_time(connection)
     _stop_resident_agents(connection, conversation_ids)
-    connection.execute(delete(conversations).where(conversations.c.id.in_(conversation_ids)))
+    connection.execute(delete(conversations).where(these))
 
 
 def _stop_resident_agents(connection: Connection, conversation_ids: list[str]) -> None:

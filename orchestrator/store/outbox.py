@@ -64,7 +64,8 @@ def postpone(connection: Connection, key: str, seconds: float) -> None:
 
 def trim(connection: Connection, due_before: float, most: int) -> int:
     """Drop what is long overdue, and each subject's oldest beyond `most`. Gives how many were dropped."""
-    take_time(connection)
+    if connection.scalar(select(notifications.c.id).offset(most).limit(1)):
+        take_time(connection)
     dropped = connection.execute(delete(notifications).where(notifications.c.due_at < due_before)).rowcount
     owned = notifications.join(conversations)
     counts = select(conversations.c.subject).select_from(owned).group_by(conversations.c.subject)

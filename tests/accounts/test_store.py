@@ -12,7 +12,7 @@ import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from sqlalchemy import select, text, update
+from sqlalchemy import Connection, select, text, update
 
 from e2e.harness.oauth import OAuthServer
 from e2e.harness.services import Postgres
@@ -280,13 +280,15 @@ async def test_a_github_link_that_0_1_0_has_replaced_proves_no_principal(databas
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 async def test_the_pass_at_start_up_may_search_the_audit_log_for_as_long_as_it_takes(database, tmp_path):
     vault, deadlines = vault_with(tmp_path), []
-    await link(database, vault, ALICE, "claude", AccountToken("alices"))
-    await database.write(lambda each: each.execute(update(credentials).values(principal=None)))
     vault.record_principal = lambda each, _: deadlines.append(each.scalar(text("SHOW statement_timeout")))
+    await link(database, vault, ALICE, "claude", AccountToken("alices"))
 
-    await upgrade_credentials(database, vault)
+    for owner in ("alice", principal_of("alice")):
+        old = update(credentials).values(owner=owner, principal=None, linked_at=0)
+        await database.write(Connection.execute, old)
+        await upgrade_credentials(database, vault)
 
-    assert deadlines == ["1h"]
+    assert deadlines == ["10s", "1h"]
 
 
 async def test_a_slow_refresh_neither_overwrites_a_new_link_nor_undoes_an_unlink(database, tmp_path):

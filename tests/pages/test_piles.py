@@ -1,11 +1,12 @@
 """What the store drops of notifications and of abandoned conversations, on both databases."""
 
 import pytest
-from sqlalchemy import select, text, update
+from sqlalchemy import insert, select, text, update
 
 from e2e.harness.services import Postgres
 from engines import clock
-from orchestrator.store import erasures, outbox
+from engines.loop.values import Caller
+from orchestrator.store import audit, erasures, outbox
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journal
@@ -77,12 +78,28 @@ async def test_retention_erases_only_what_was_abandoned(database):
 
 
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
-async def test_work_that_grows_with_a_conversation_or_a_backlog_is_given_time(database):
+@pytest.mark.parametrize(("size", "deadline"), [(2, "10s"), (3, "1h")])
+async def test_only_a_large_erasure_or_backlog_is_given_time(database, monkeypatch, size, deadline):
+    monkeypatch.setattr(erasures, "MANY_TURNS", 2)
+    monkeypatch.setattr(erasures, "MANY_ENTRIES", 2)
     key = await conversation(database, "alice", "long")
+
+    def fill(connection):
+        connection.execute(update(conversations).values(last_number=size))
+        for number in range(size):
+            audit.record(connection, "link", "linked", Caller("alice"))
+            row = {"id": str(number), "conversation_id": key, "body": "", "attempts": 0, "due_at": 1}
+            connection.execute(insert(notifications), row)
 
     def deadline_of(connection, work, *arguments):
         work(connection, *arguments)
         return connection.scalar(text("SHOW statement_timeout"))
 
-    assert await database.write(deadline_of, erasures.order, Journal(), key) == "1h"
-    assert await database.write(deadline_of, outbox.trim, clock.now(), 10) == "1h"
+    await database.write(fill)
+    found = [await database.write(deadline_of, outbox.trim, 0, 2)]
+    found.append(await database.write(deadline_of, erasures.order, Journal(), key))
+    await database.write(erasures.order_subject, "alice")
+    for erasure in await database.read(erasures.unfinished):
+        found.append(await database.write(deadline_of, erasures.finish, Journal(), erasure))
+
+    assert found == [deadline] * 4
