@@ -8,6 +8,7 @@ kept beside the transcript, each message once. Whatever makes a match doubtful s
 import hashlib
 from dataclasses import dataclass, replace
 
+from pydantic_core import to_json
 from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
 from engines import clock
@@ -41,7 +42,7 @@ def digests_of(submission: Submission) -> list[str]:
     content = submission.message.content
     digest, found = hashlib.sha256(person_of(submission.caller).encode()), []
     for message in (*submission.client_history, *([] if content is None else [Message("user", content)])):
-        digest.update(repr((message.role, message.content, message.calls, message.call_id)).encode())
+        digest.update(to_json((message.role, message.content, message.calls, message.call_id)))
         found.append(digest.hexdigest()[:32])
     return found
 
