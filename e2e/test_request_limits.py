@@ -45,7 +45,7 @@ def test_megabytes_of_small_values_are_refused_on_every_route(stack, member):
         assert response.status_code == 413 and "100,000" in response.text, path
 
 
-def test_a_schema_that_would_take_minutes_to_check_is_refused(stack):
+def test_a_schema_with_a_long_list_that_cannot_be_sorted_is_refused(stack):
     schema = {"allOf": [{"type": [[at] if at % 2 else at for at in range(6000)]}]}
     wanted = {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}
     body = {"model": MODEL, "messages": [{"role": "user", "content": "hi"}], "response_format": wanted}
