@@ -20,7 +20,7 @@ def checked_to_the_end(schema):
 
 
 async def test_a_body_is_checked_no_further_than_a_collections_first_bad_member(app):
-    bodies = {path: body for path, _, body in bodies_of(app) if not path.startswith("/callback/")}
+    bodies = {path: body for path, _, body in bodies_of(app)}
 
     assert len(bodies) >= 11 and list(checked_to_the_end(TypeAdapter(list[int]).core_schema))
     for path, body in bodies.items():
