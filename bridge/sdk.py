@@ -98,6 +98,7 @@ class Session:
         self._acks: dict[int, asyncio.Future[None]] = {}
         self._results: dict[str, asyncio.Future[protocol.ToolResult]] = {}
         self._question: asyncio.Future[str] | None = None
+        self._prompts: set[int] = set()
         self._asking = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
 
@@ -193,8 +194,11 @@ class Session:
         match message:
             case protocol.ReplyAck() if message.ackSeq in self._acks:
                 self._acks.pop(message.ackSeq).set_result(None)
-            case protocol.Prompt() if self._question and not self._question.done():
-                self._question.set_result(message.message)
+            case protocol.Prompt() if (digest := hash(data)) not in self._prompts:
+                # A prompt names no question, so one that was sent again could answer the next.
+                self._prompts.add(digest)
+                if self._question and not self._question.done():
+                    self._question.set_result(message.message)
             case protocol.ToolResult() if (call := self._results.get(message.callId)) and not call.done():
                 call.set_result(message)
             case protocol.Cancel() if self._task and not self._task.cancelling():

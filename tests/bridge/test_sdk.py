@@ -54,6 +54,19 @@ async def test_a_prompt_answers_the_open_question(agent):
         assert (await peer.said("reply", 2))[1]["message"] == "8443"
 
 
+async def test_an_answer_that_comes_twice_does_not_answer_the_next_question(agent):
+    async def work(session):
+        return f"{await session.ask('Back up?')} {await session.ask('Delete?')}"
+
+    async with agent(work, hold=0) as peer:
+        await peer.said("reply")
+        await peer.tell(type="prompt", message="yes")
+        await peer.said("reply", 2)
+        await peer.tell(type="prompt", message="yes")
+        await peer.tell(type="prompt", message="no", seq=1)
+        assert (await peer.said("reply", 3))[2]["message"] == "yes no"
+
+
 async def test_overlapping_tool_calls_are_matched_by_id(agent):
     async def work(session):
         calls = session.call_tool("a", "1"), session.call_tool("b", "2")
