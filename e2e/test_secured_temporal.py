@@ -5,6 +5,7 @@ import pytest
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.temporal_cloud import API_KEY, TemporalCloud
 from e2e.harness.waiting import eventually, unique
+from engines.temporal.connection import connect
 
 NO_MODEL = {"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}
 
@@ -52,3 +53,12 @@ def test_a_wrong_setting_is_named_in_the_log_and_by_doctor(new_stack, cloud, wro
     assert "Traceback" not in stack.logs()
     assert stack.customer.http.get("/readyz").json()["checks"]["temporal"] == "down"
     assert cause in stack.cli("doctor", env=NO_MODEL).stdout
+
+
+async def test_a_key_that_is_given_in_place_of_its_path_is_not_quoted(monkeypatch):
+    monkeypatch.setenv("TEMPORAL_TLS_CLIENT_KEY_PATH", "-----BEGIN PRIVATE KEY-----\nhunter2\n")
+
+    with pytest.raises(RuntimeError, match="TEMPORAL_TLS_CLIENT_KEY_PATH") as refused:
+        await connect("", "default")
+
+    assert "hunter2" not in str(refused.value)

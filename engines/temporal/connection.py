@@ -25,6 +25,8 @@ async def connect(address: str, namespace: str) -> Client:
     except OSError as error:
         named = (name for name, value in os.environ.items() if Path(value) == Path(error.filename))
         setting = next((name for name in named if name.startswith("TEMPORAL_")), "Temporal's config file")
+        if "-----BEGIN" in str(error.filename):
+            raise RuntimeError(f"{setting} should name a file, but holds a key or a certificate.") from None
         raise RuntimeError(
             f"{setting} names {error.filename}, which cannot be read: {error.strerror}."
         ) from None
