@@ -121,12 +121,12 @@ class Reconciler:
         except InvalidRun as error:
             await self._write(run, statuses.failed(f"Invalid{kind}Run", str(error)))
         except ApiError as error:
-            cause, waited = (
-                f"The Job could not be created: {error}",
-                clock.now() - (statuses.launching_since(run) or 0),
-            )
+            cause = f"The Job could not be created: {error}"
+            waited = clock.now() - (statuses.launching_since(run) or 0)
             patience = min(pods.refusal(cause, self._settings).patience, LAUNCH_SECONDS - 30)
-            if error.status == 403 and waited >= patience:
+            ours = job_name(run["kind"], run["metadata"]["name"])
+            # A quota is checked before the name is, so what has filled it may be this very Job.
+            if error.status == 403 and waited >= patience and not await self._api.get(JOBS, ours):
                 await self._write(run, statuses.failed(NOT_STARTED, cause))
                 return
             # A quota may free up, so this is tried again. Meanwhile the run says why it waits.

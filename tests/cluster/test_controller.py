@@ -10,6 +10,7 @@ import pytest
 
 from e2e.harness.cluster import documented_roles
 from e2e.harness.node import Node
+from orchestrator.cluster.api import Api, ApiError
 from orchestrator.controller.service import run_controller
 from orchestrator.runners.remote.cluster.backend import open_cluster_backend
 from tests.cluster.samples import launch_of, settings_for, until
@@ -205,6 +206,27 @@ async def test_a_volume_that_is_never_mounted_stops_its_pod_but_one_that_was_lat
             "message"
         ] == 'FailedMount: configmap "absent" not found'
     assert "activeDeadlineSeconds" not in namespace.get("pods", "late")["spec"]
+
+
+async def test_a_refused_job_that_another_controller_has_just_made_is_not_called_unstarted(
+    namespace, monkeypatch
+):
+    create = Api.create
+
+    async def lose_the_race(api, resource, manifest):
+        await create(api, resource, manifest)
+        raise ApiError(403, "exceeded quota: jobs")
+
+    def settled():
+        status = namespace.get("toolruns", "r1").get("status", {})
+        return status.keys() & {"jobName", "completionTime"} and status
+
+    monkeypatch.setattr(Api, "create", lose_the_race)
+    start_tool(namespace)
+    async with controlling(namespace, agent_pod_capacity_seconds=1e-6):
+        status = await until(settled)
+
+    assert (status["phase"], status.get("jobName")) == ("Pending", "toolrun-r1")
 
 
 async def test_runs_go_on_under_a_role_that_may_not_see_pods(namespace, node, caplog):
