@@ -24,9 +24,11 @@ HEARTBEAT_SECONDS = 3
 CACHED_WORKFLOWS = 300
 
 
-# A failed step has been logged where it failed, with its turn. The SDK would add a traceback.
+# A failed step has been logged where it failed, with its turn. The SDK would add a traceback, as it
+# would for each step that an outage cancels, which is run again.
+_EXPECTED = (ApplicationError, asyncio.CancelledError)
 logging.getLogger("temporalio.activity").addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], ApplicationError))
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], _EXPECTED))
 )
 
 
