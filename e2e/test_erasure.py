@@ -65,7 +65,11 @@ def not_undone(stack, **filters):
     return [(each["name"], each["detail"]["code"]) for each in entries]
 
 
-def test_an_undoing_that_outlasts_the_request_finishes_or_is_audited_even_across_a_crash(stack, tmp_path):
+def test_an_undoing_that_outlasts_the_request_finishes_or_is_audited_even_across_a_crash(
+    stack, tmp_path, request
+):
+    for name in ("gate", "never"):  # The undoings are detached, and would wait for ever.
+        request.addfinalizer((tmp_path / name).touch)
     customer, leaver, gate = stack.customer, stack.user("leaver"), tmp_path / "gate"
     session, mine, theirs, stuck = (unique() for _ in range(4))
     once = {"Idempotency-Key": unique()}
