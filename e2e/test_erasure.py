@@ -94,6 +94,9 @@ def test_an_undoing_that_outlasts_the_request_finishes_or_is_audited_even_across
     assert owner.get(f"/approvals/{approval['id']}").status == 404
     assert leaver.get("/conversations")["data"] == [] and signed_in.get("/").path == "/sessions/sign-in"
     assert customer.ask("A new one", session, headers=once)["number"] == 1
+    operator = Reader(stack.url)
+    for page in (operator.sign_in(stack.operator.token, "/all"), operator.get(f"/all?q={turn}")):
+        assert page.status == 200 and "erased:" not in page.response.text
     assert is_stored(stack, mine) and undone(stack, mine) == []
 
     stack.kill()

@@ -17,6 +17,7 @@ CAP = 3
 @pytest.fixture(scope="module")
 def capped(engine, new_module_stack):
     env = {"AGENT_MAX_TURNS_PER_SUBJECT": CAP, "AGENT_MAX_QUEUED_TURNS": 2, **VOUCHING}
+    env["AGENT_MAX_CHARS_PER_SUBJECT"] = 100_000
     tools = [count_tool("refund", approval="always")]
     # Only `temporal` has several replicas that serve at once.
     apis = 2 if engine == "temporal" else 1
@@ -28,8 +29,8 @@ def stall(capped):
     """Starts turns on a model that never answers, and cancels them when the test ends."""
     started = []
 
-    def stall(user, session=None):
-        body = {"request": f"Think. {capped.model.script(Stall())}", "session_id": session}
+    def stall(user, session=None, text="Think."):
+        body = {"request": f"{text} {capped.model.script(Stall())}", "session_id": session}
         if (response := user.http.post("/invoke", json=body)).is_success:
             started.append((user, response.json()["id"]))
         return response
@@ -48,6 +49,14 @@ def test_a_flood_through_every_replica_gets_no_more_than_the_cap(capped, stall):
         statuses = [each.status_code for each in pool.map(stall, users * 16)]
 
     assert (statuses.count(202), set(statuses)) == (CAP, {202, 429})
+    assert capped.other_customer.chat("hello") == "echo: hello"
+
+
+def test_large_requests_fill_a_persons_share_before_their_number_does(capped, stall):
+    answers = [stall(capped.customer, text="x" * 60_000) for _ in range(CAP)]
+
+    assert [each.status_code for each in answers] == [202, 202, 429]
+    assert "AGENT_MAX_CHARS_PER_SUBJECT" in answers[2].text and "retry-after" in answers[2].headers
     assert capped.other_customer.chat("hello") == "echo: hello"
 
 

@@ -71,8 +71,12 @@ class TooMany(RequestError):
 class TooManyTurns(TooMany):
     code = "too_many_turns"
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, chars: int | None = None) -> None:
+        limit = (
+            f"of {chars:,} characters (AGENT_MAX_CHARS_PER_SUBJECT)"
+            if chars
+            else "(AGENT_MAX_TURNS_PER_SUBJECT)"
+        )
         super().__init__(
-            f"You already have {count} unfinished turns (AGENT_MAX_TURNS_PER_SUBJECT). "
-            "Wait for one to end, or cancel one."
+            f"You already have {count} unfinished turns {limit}. Wait for one to end, or cancel one."
         )

@@ -92,7 +92,8 @@ async def build_services(process: Process) -> Services:
     if engine.needs_server:
         process.checks[engine.name] = engine.reachable
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
-    intake = Intake(journal, settings.agent_engine, ttl, max_queued, settings.agent_max_turns_per_subject)
+    per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
+    intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject)
     conversations = Conversations(database, intake, engine, budget.admit_turn)
     return Services(
         database=database,

@@ -83,7 +83,7 @@ class Conversations:
     async def by_id(self, key: str, subject: str | None = None) -> ConversationRecord:
         """The conversation with this id. It must be the subject's, if one is given."""
         found = await self.database.read(records.conversation_by_id, key) if key.isprintable() else None
-        if found is None or subject not in (None, found.subject) or found.subject.startswith(ERASED):
+        if found is None or subject not in (None, found.subject):
             raise NotFound("There is no such conversation.")
         return found
 
@@ -98,7 +98,7 @@ class Conversations:
         return await self.database.read(records.search, text, start, limit)
 
     async def turns(self, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
-        return await self.database.read(records.turns_of, conversation_id, after, limit)
+        return await self.database.read(records.turns_of, conversation_id, after, limit, inputs=False)
 
     async def titles(self, found: Sequence[ConversationRecord]) -> dict[str, str]:
         return await self.database.read(histories.titles, [each.id for each in found])

@@ -109,6 +109,8 @@ class CoreSettings(SettingsGroup):
     """The most unfinished turns in one conversation."""
     agent_max_turns_per_subject: PositiveInt = 1000
     """The most unfinished turns of one subject, or of one verified sender behind a gateway's token."""
+    agent_max_chars_per_subject: PositiveInt = 64 * 1024 * 1024
+    """The characters in those turns' requests, attachments included, at which more are refused."""
     agent_keepalive_seconds: PositiveFloat = 15
     """The seconds of quiet after which a stream gets an empty chunk."""
     agent_gateway_role: str = "gateway"

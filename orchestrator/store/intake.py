@@ -67,6 +67,7 @@ class Intake:
     session_ttl: float
     max_queued: int
     max_in_flight: int = 1000
+    max_chars: int = 64 * 1024 * 1024
 
     def accept(self, connection: Connection, submission: Submission) -> Accepted:
         conversation = _conversation_of(connection, submission)
@@ -77,7 +78,7 @@ class Intake:
             submission = replace(submission, request=replace(submission.request, history=digests[-1]))
         if conversation is None:
             joined = resent_history.join(connection, submission, digests) if digests else None
-            in_flight.check_room(connection, submission.caller, self.max_in_flight)
+            in_flight.check_room(connection, submission.caller, self.max_in_flight, self.max_chars)
             if joined:
                 return self._join(connection, submission, joined)
             return self._start_conversation(connection, submission)
@@ -90,7 +91,7 @@ class Intake:
             # A message that interrupts takes the place of what it stops.
             if not stopped:
                 check_queue(counted, self.max_queued)
-                in_flight.check_room(connection, submission.caller, self.max_in_flight)
+                in_flight.check_room(connection, submission.caller, self.max_in_flight, self.max_chars)
 
         if submission.exchanges is not None:
             submission = replace(submission, message=history_sync.matched(connection, key, submission))

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, tuple_, update
 
 from engines.loop.inputs import Input
 from engines.loop.turn import Ending, TurnState
 from engines.loop.waits import Wait
 from orchestrator.store import waits
+from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import QUEUED
@@ -19,20 +20,21 @@ from orchestrator.store.tables import conversations, turns
 MAX_MISSED = 20
 """The most missed replies that are shown. Wake-ups can leave thousands."""
 
-_TURNS = select(
+_OUTLINES = select(
     *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
     *turns.c["created_at", "finished_at"],
-    turns.c.input.label("stored_input"),
     turns.c.progress.label("stored_progress"),
     *conversations.c["subject", "session_id"],
 ).join(conversations)
+_TURNS = _OUTLINES.add_columns(turns.c.input.label("stored_input"))
 _TURN = _TURNS.where(turns.c.id == bindparam("key"))
 _CONVERSATIONS = select(
     *conversations.c["id", "subject", "session_id", "status", "engine", "created_at", "updated_at"],
     conversations.c.silence_deadline.label("deadline"),
     conversations.c.last_number.label("turn_count"),
     conversations.c.active_turn.is_not(None).label("busy"),
-)
+).where(func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED)
+"""The conversations, but for those whose erasure is pending."""
 _MARK_SEEN = update(turns).where(turns.c.id == bindparam("key"))
 
 
@@ -48,10 +50,10 @@ class TurnRecord:
     branched_off: bool
     created_at: float
     finished_at: float | None
-    stored_input: str
     stored_progress: str | None
     subject: str
     session_id: str
+    stored_input: str | None = None
     waits: tuple[Wait, ...] = ()
     """The waits that its reply announced and that are still open."""
 
@@ -61,6 +63,7 @@ class TurnRecord:
 
     @cached_property
     def input(self) -> Input:
+        assert self.stored_input is not None, "It was read without its input."
         return INPUT.load(self.stored_input)
 
     @cached_property
@@ -88,9 +91,12 @@ def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
     return next(iter(_turn_records(connection, connection.execute(_TURN, {"key": turn_id}).all())), None)
 
 
-def turns_of(connection: Connection, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
-    """A conversation's turns with numbers above `after`, oldest first."""
-    query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.number > after)
+def turns_of(
+    connection: Connection, conversation_id: str, after: int, limit: int, *, inputs: bool = True
+) -> list[TurnRecord]:
+    """A conversation's turns with numbers above `after`, oldest first. Their `inputs` may be large."""
+    query = _TURNS if inputs else _OUTLINES
+    query = query.where(turns.c.conversation_id == conversation_id, turns.c.number > after)
     return _turn_records(connection, connection.execute(query.order_by(turns.c.number).limit(limit)).all())
 
 

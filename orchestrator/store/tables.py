@@ -78,10 +78,12 @@ turns = Table(
     Column("finished_at", Double),
     # Whose limits the turn counts against. A wake-up counts against nobody's.
     Column("person", Text),
+    # The length of `input`.
+    Column("size", Integer),
     # A digest of all the messages of a request that named no session.
     Column("history", Text),
     Index("turns_by_history", "history", "created_at", sqlite_where=_RESENT, postgresql_where=_RESENT),
-    Index("turns_in_flight", "person", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
+    Index("turns_in_flight", "person", "size", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
     Index("turns_in_order", "conversation_id", "number", unique=True),
     Index("turns_by_status", "conversation_id", "status", "number"),
     Index("turns_unseen", "conversation_id", "unseen"),

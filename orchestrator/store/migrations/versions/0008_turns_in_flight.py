@@ -1,4 +1,4 @@
-"""Whose cap on unfinished turns a turn counts against."""
+"""Whose cap on unfinished turns a turn counts against, and its size."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,7 +9,8 @@ down_revision = "0007"
 
 def upgrade() -> None:
     op.add_column("turns", sa.Column("person", sa.Text()))
+    op.add_column("turns", sa.Column("size", sa.Integer()))
     unfinished = sa.text("finished_at IS NULL")
     op.create_index(
-        "turns_in_flight", "turns", ["person"], sqlite_where=unfinished, postgresql_where=unfinished
+        "turns_in_flight", "turns", ["person", "size"], sqlite_where=unfinished, postgresql_where=unfinished
     )
