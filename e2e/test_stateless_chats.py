@@ -203,3 +203,36 @@ def test_responses_are_joined_too_and_a_fork_of_one_has_only_its_own_history(sta
         create(model=MODEL, input=text, previous_response_id=second.id)
         assert [said for _, said in read(script.requests[-1])[1:]] == ["Done.", "More.", "Fine.", text]
     assert len(sessions) == 1
+
+
+def test_an_earlier_release_reads_the_whole_of_a_joined_chat(stack):
+    script, chat = stack.model.script(with_hidden_results), Chat(stack.customer)
+    chat.say(f"Look it up. {script}")
+    chat.say("More.")
+    [session] = set(chat.sessions)
+    with closing(sqlite3.connect(stack.data_dir / "orchestrator.sqlite", timeout=20)) as store, store:
+        # These are the fields that 0.1.0 ignores, and drops if it writes.
+        known = "json_remove(memory, '$.resent', '$.resent_until', '$.digest')"
+        store.execute(f"UPDATE conversations SET memory = {known} WHERE session_id = ?", [session])
+
+    stack.customer.chat("Go on.", session)
+
+    roles = [role for role, _ in read(script.requests[-1])]
+    assert roles == ["user", "assistant", "tool", "assistant", "user", "assistant", "user"]
+
+
+def test_a_joined_chat_that_goes_on_as_a_session_is_summarised(stack):
+    script = stack.model.script(with_hidden_results)
+    chat = Chat(
+        stack.customer, [{"role": role, "content": str(script)} for role in ("user", "assistant")] * 41
+    )
+    for text in ("Look it up.", "More."):
+        chat.say(text)
+    [session] = set(chat.sessions)
+
+    for text in ("Go on.", "And on."):
+        stack.customer.chat(text, session)
+
+    before, last = map(read, script.requests[-2:])
+    assert last == [*before, ("assistant", "Fine."), ("user", "And on.")] and len(last) < 30
+    assert [text for _, text in before[-5:]] == ["Look it up.", "Done.", "More.", "Fine.", "Go on."]

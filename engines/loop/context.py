@@ -129,7 +129,7 @@ def shed(turn: Turn) -> None:
 
 
 def _fold(turn: Turn, count: int) -> None:
-    turn.memory.folded += count
+    turn.memory.folded = turn.memory.start + count
     del turn.transcript[:count]
     turn.writes.memory = True
 

@@ -56,9 +56,15 @@ class Memory:
     digest: str = ""
     """The digest of the resent messages."""
 
+    @property
+    def start(self) -> int:
+        """The position of the first message that is read. The resent ones count back from `resent_until`."""
+        return max(self.folded, self.resent_until - self.resent)
+
     def with_resent(self, count: int, digest: str, until: int) -> "Memory":
         """The memory of a conversation that knows only what its client has resent."""
-        forgotten = replace(self, summary="", continuations={}, folded=until - count)
+        # Release 0.1.0 reads the transcript from `folded`, which must not fall between a call and its result.
+        forgotten = replace(self, summary="", continuations={}, folded=0)
         return replace(forgotten, resent=count, resent_until=until, digest=digest)
 
 
@@ -201,7 +207,7 @@ class Turn:
 
     def record(self, *messages: Message) -> None:
         for message in messages:
-            position = len(self.transcript) + (self.memory.folded if self.at_top else 0)
+            position = len(self.transcript) + (self.memory.start if self.at_top else 0)
             self.writes.messages.append((self.frame.id, position, message))
             self.transcript.append(message)
 

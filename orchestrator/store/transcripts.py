@@ -65,7 +65,7 @@ def through(connection: Connection, conversation_id: str, number: int) -> list[M
 
 def _top(connection: Connection, conversation_id: str, memory: Memory) -> list[Message]:
     resent: list[Message] = []
-    if (unfolded := memory.resent_until - memory.folded) > 0:
+    if (unfolded := memory.resent_until - memory.start) > 0:
         bodies = connection.scalars(_RESENT, {"key": conversation_id, "start": memory.resent - unfolded})
         resent = [MESSAGE.load(body) for body in bodies.all()]
     return resent + _read(connection, conversation_id, TOP, max(memory.folded, memory.resent_until))
