@@ -60,6 +60,22 @@ def test_large_requests_fill_a_persons_share_before_their_number_does(capped, st
     assert capped.other_customer.chat("hello") == "echo: hello"
 
 
+def test_a_resent_history_counts_although_it_is_stored_once(capped, stall):
+    user, release = capped.customer, threading.Event()
+    script = capped.model.script("Hello.", Reply("Done.", hold=release))
+    messages = [{"role": "user", "content": f"{'x' * 100_000} {script}"}]
+    messages += [{"role": "assistant", "content": user.chat(messages)}, {"role": "user", "content": "More."}]
+
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(user.chat, messages)
+        try:
+            eventually(lambda: len(script.requests) == 2, "the model call")
+            assert stall(user).status_code == 429
+        finally:
+            release.set()
+        assert reply.result() == "Done."
+
+
 def test_every_route_refuses_until_a_turn_ends(capped, stall):
     user, session = capped.customer, unique()
     user.chat("hello", session)

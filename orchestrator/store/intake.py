@@ -127,7 +127,9 @@ class Intake:
     ) -> Accepted:
         key, caller, request = joined.conversation.id, submission.caller, submission.request
         change = self._renewal() | {"memory": MEMORY.dump(joined.memory)}
-        turn_id = queue.add_turn(connection, key, caller, joined.message, request=request, also_set=change)
+        turn_id = queue.add_turn(
+            connection, key, caller, joined.message, request, also_set=change, resent_size=joined.size
+        )
         return Accepted(turn_id, key, joined.conversation.session_id)
 
     def _renewal(self) -> dict[str, object]:

@@ -44,6 +44,7 @@ def add_turn(
     saga_id: str | None = None,
     cancelled: bool = False,
     also_set: dict[str, object] | None = None,
+    resent_size: int = 0,
 ) -> str:
     """Queue a turn, and give its id. `also_set` changes the conversation's row in the same statement."""
     now, turn_id, request = clock.now(), f"turn-{secrets.token_hex(16)}", request or RequestInfo()
@@ -62,7 +63,7 @@ def add_turn(
         "caller": CALLER.dump(caller),
         "person": None if is_wake_up(given) else person_of(caller),
         "input": (stored := INPUT.dump(given)),
-        "size": len(stored),
+        "size": len(stored) + resent_size,
         "revision": 0,
         "cancel_requested": cancelled,
         "unseen": not request.has_record,

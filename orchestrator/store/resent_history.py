@@ -35,6 +35,8 @@ class Joined:
     conversation: AnyRow
     message: UserMessage
     memory: Memory
+    size: int
+    """The size of the history that `message` leaves out. The turn holds that in memory all the same."""
 
 
 def digests_of(submission: Submission) -> list[str]:
@@ -75,7 +77,8 @@ def join(connection: Connection, submission: Submission, digests: list[str]) -> 
         update(turns).where(turns.c.conversation_id == key, turns.c.unseen).values(unseen=False)
     )
     message = replace(submission.message, history=history[end:], resent=True)
-    return Joined(conversation, message, memory.with_resent(end, digests[end - 1], count))
+    size = sum(len(to_json((each.content, each.calls))) for each in history[:end])
+    return Joined(conversation, message, memory.with_resent(end, digests[end - 1], count), size)
 
 
 def _find(connection: Connection, submission: Submission, digest: str, reply: str) -> AnyRow | None:

@@ -78,7 +78,7 @@ turns = Table(
     Column("finished_at", Double),
     # Whose limits the turn counts against. A wake-up counts against nobody's.
     Column("person", Text),
-    # The length of `input`.
+    # The length of `input`, and of the resent history that it leaves out.
     Column("size", Integer),
     # A digest of all the messages of a request that named no session.
     Column("history", Text),
