@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from e2e.soak.clients import Unanswered
 from e2e.soak.plan import make_plan
 from e2e.soak.report import report
 from e2e.soak.run import play
@@ -27,7 +28,11 @@ def main() -> int:
         print(f"{time.monotonic() - began:5.0f} s  {text}", flush=True)
 
     say(f"Seed {options.seed}{f', without {options.without}' if options.without else ''}. Logs: {folder}")
-    outcome = play(plan, folder, copy_source(folder / "source", options.without), say)
+    try:
+        outcome = play(plan, folder, copy_source(folder / "source", options.without), say)
+    except Unanswered as error:
+        say(f"FAILED: stuck. {error}. The logs and the ledger are kept in {folder}")
+        return 1
     verdict = judge(outcome.evidence)
     print(f"\n{report(outcome, verdict)}\n")
     if faults := [*outcome.surprises, *verdict.faults]:

@@ -15,9 +15,14 @@ from e2e.soak import shop
 from e2e.soak.plan import FLOODER, Message, subject_of
 
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
+PATIENCE_SECONDS = 180
 
 
 class Stopped(Exception):
+    pass
+
+
+class Unanswered(Exception):
     pass
 
 
@@ -103,7 +108,7 @@ class Clients:
     def _request(self, subject: str, method: str, path: str, key: str = "", **options) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self._stack.user(subject).token}"}
         headers |= {"Idempotency-Key": key} if key else {}
-        first, attempt = next(self._requests), 0
+        first, attempt, give_up_at = next(self._requests), 0, time.monotonic() + PATIENCE_SECONDS
         while True:
             url = self._stack.apis[(first + attempt) % len(self._stack.apis)].url
             try:
@@ -113,6 +118,8 @@ class Clients:
             else:
                 if response.status_code not in (429, 503):
                     return response
+            if time.monotonic() > give_up_at:
+                raise Unanswered(f"No API answered {method} {path} for {PATIENCE_SECONDS} s")
             self.retries += 1
             self._pause(attempt)
             attempt += 1

@@ -1,6 +1,7 @@
 """The parts that suffer the faults, and a supervisor that starts each again, as Kubernetes would."""
 
 import contextlib
+import math
 import signal
 import threading
 import time
@@ -106,3 +107,4 @@ class Fleet:
                 if process.ready():
                     self._seen_ready.add(name)
                     self._serving.add(name)
+                    self._down_until[name] = -math.inf  # so that a crash loop does not count as starting
