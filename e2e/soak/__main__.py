@@ -28,9 +28,10 @@ def main() -> int:
         print(f"{time.monotonic() - began:5.0f} s  {text}", flush=True)
 
     say(f"Seed {options.seed}{f', without {options.without}' if options.without else ''}. Logs: {folder}")
+    source = copy_source(folder / "source", options.without)
     try:
-        outcome = play(plan, folder, copy_source(folder / "source", options.without), say)
-    except Unanswered as error:
+        outcome = play(plan, folder, source, say)
+    except (Unanswered, AssertionError) as error:  # The second is a process that never came up.
         say(f"FAILED: stuck. {error}. The logs and the ledger are kept in {folder}")
         return 1
     verdict = judge(outcome.evidence)
