@@ -57,6 +57,16 @@ def trusted_certificates() -> ssl.SSLContext:
     return ssl.create_default_context(cafile=file or certifi.where())
 
 
+async def read_up_to(response: aiohttp.ClientResponse, max_bytes: int) -> bytearray | None:
+    """Read an answer's body, or give None as soon as it is longer than `max_bytes`."""
+    body = bytearray()
+    async for piece in response.content.iter_any():
+        body += piece
+        if len(body) > max_bytes:
+            return None
+    return body
+
+
 def retry_after(header: str) -> float | None:
     """The seconds that a `Retry-After` header asks for, as a number or a date."""
     try:

@@ -12,7 +12,7 @@ from yarl import URL
 
 from engines.background import Outage
 from engines.loop.values import Json
-from orchestrator.http_client import cause_of, retry_after, session_for
+from orchestrator.http_client import cause_of, read_up_to, retry_after, session_for
 
 T = TypeVar("T")
 
@@ -53,11 +53,8 @@ class Document:
 
 
 async def _json_object(response: aiohttp.ClientResponse) -> Json:
-    body = bytearray()
-    async for piece in response.content.iter_any():
-        body += piece
-        if len(body) > MAX_BYTES:
-            raise ValueError(f"its answer is longer than {MAX_BYTES} bytes")
+    if (body := await read_up_to(response, MAX_BYTES)) is None:
+        raise ValueError(f"its answer is longer than {MAX_BYTES} bytes")
     if not isinstance(found := json.loads(body), dict):
         raise ValueError("its answer is no JSON object")
     return found

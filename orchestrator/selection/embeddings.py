@@ -14,7 +14,7 @@ from yarl import URL
 
 from engines.background import Outage, repeat
 from orchestrator.catalog.snapshot import Catalog, CatalogSource
-from orchestrator.http_client import authorization, session_for
+from orchestrator.http_client import authorization, read_up_to, session_for
 from orchestrator.settings.model import OPENAI_URL, ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 
@@ -118,11 +118,8 @@ class Embeddings:
         try:
             request = self._http.post(self._url, json=body, headers=self._headers, allow_redirects=False)
             async with asyncio.timeout(seconds), request as response:
-                content = bytearray()
-                async for data in response.content.iter_any():
-                    content += data
-                    if len(content) > MAX_ANSWER_BYTES:
-                        raise Unavailable(f"its answer is larger than {MAX_ANSWER_BYTES} bytes")
+                if (content := await read_up_to(response, MAX_ANSWER_BYTES)) is None:
+                    raise Unavailable(f"its answer is larger than {MAX_ANSWER_BYTES} bytes")
         except TimeoutError:
             raise Unavailable(f"it did not answer within {seconds:g} s") from None
         except aiohttp.ClientError as error:
