@@ -9,7 +9,7 @@ from engines.loop import builtin, context, model_calls, structured, tool_selecti
 from engines.loop.events import ReasoningDelta, StatusLine, TextDelta
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
-from engines.loop.turn import Turn
+from engines.loop.turn import Turn, Writes
 from engines.loop.values import ModelChoices, ModelError, Prompt, Reply, storable
 from engines.ports import Bus, Listener, Model, Observer, ToolSelector, ignore
 
@@ -68,6 +68,9 @@ class ModelCaller:
             text = builtin.search_text(task)
             found = await self._selector.search(query, text)
             builtin.on_found(task, (*found, *tool_selection.search_clients(turn, text)))
+
+    def committed(self, writes: Writes) -> None:
+        """Hear that a step's writes are in the store."""
 
     async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         try:
