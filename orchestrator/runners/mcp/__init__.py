@@ -1,24 +1,18 @@
 """The MCP runner: a server that brings tools. Only `connection` and `transports` import the SDK."""
 
 import json
-import re
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from engines.ports import Launcher
 from orchestrator.catalog.entries import EnvVar, NotInDigest, Scalar, Text
 from orchestrator.catalog.problems import exactly_one, refused_from_cluster
-from orchestrator.catalog.programs import is_http_url, validate_command
+from orchestrator.catalog.programs import validate_command
 from orchestrator.catalog.servers import ServerTool, ToolServer
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.contract import Runner, RunnerContext
-
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
-OWN_VARIABLES = "MCP_"
-"""The prefix of the service's variables that a manifest may name, so that it cannot send out our keys."""
-_HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+from orchestrator.runners.headers import VARIABLE, validate_headers, validate_url, validate_without_caller
 
 
 class McpServer(ToolServer, Runner):
@@ -67,20 +61,10 @@ def mcp_servers(catalog: Catalog) -> dict[str, McpServer]:
 
 
 def _over_http(server: McpServer, url: str) -> Iterator[str]:
-    if not is_http_url(url):
-        yield "url is not an http(s) URL. Write the server's endpoint, as in https://example.com/mcp."
-    elif VARIABLE.search(url) or urlsplit(url).username is not None:
-        yield "url may hold no variable or password, because it is logged. Send secrets under headers."
+    yield from validate_url(url, "https://example.com/mcp")
     if server.env:
         yield "env has no effect with a url. Use headers."
-    for name, value in server.headers.items():
-        if not (_HEADER.fullmatch(name) and value.isascii() and value.strip().isprintable()):
-            yield f'The header "{name}" holds a character that HTTP does not allow. Remove it.'
-    if server.identity_providers and not _callers_variables(*server.headers.values()):
-        yield (
-            "identityProviders is set, but no header carries the credential. Add one with the provider's "
-            'variable, as in headers: {Authorization: "Bearer ${GITHUB_TOKEN}"}.'
-        )
+    yield from validate_headers(server.headers, server.identity_providers)
 
 
 def _over_stdio(server: McpServer) -> Iterator[str]:
@@ -95,17 +79,9 @@ def _over_stdio(server: McpServer) -> Iterator[str]:
 
 
 def _variables(server: McpServer) -> Iterator[str]:
-    foreign = _callers_variables(*server.listing_credentials.values())
+    templates = list(server.listing_credentials.values())
     if not server.identity_providers:
-        foreign += _callers_variables(*server.headers.values(), *(var.value for var in server.env))
+        templates += [*server.headers.values(), *(var.value for var in server.env)]
         if server.listing_credentials:
             yield "listingCredentials has no effect without identityProviders. Remove it."
-    for name in dict.fromkeys(foreign):
-        yield (
-            f"${{{name}}} has no value here. Of the service's environment, only names that start with "
-            f"{OWN_VARIABLES} can be read; a caller's credential needs identityProviders."
-        )
-
-
-def _callers_variables(*values: str) -> list[str]:
-    return [name for text in values for name in VARIABLE.findall(text) if not name.startswith(OWN_VARIABLES)]
+    yield from validate_without_caller(templates)

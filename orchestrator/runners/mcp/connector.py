@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from engines import background
 from orchestrator.runners.mcp import McpServer
-from orchestrator.runners.mcp.variables import ServerAuth, Variables
+from orchestrator.runners.mcp.variables import ServerAuth, ServerVariables
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -21,7 +21,7 @@ CLOSE_SECONDS = 10
 
 class Connector:
     def __init__(self, timeout: float, max_bytes: int) -> None:
-        self.variables = Variables()
+        self.variables = ServerVariables()
         self.tasks = background.Tasks()
         self._timeout = timeout
         self._max_bytes = max_bytes

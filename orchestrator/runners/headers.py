@@ -1,0 +1,90 @@
+"""The rules for a manifest's `url` and `headers`, and the filling of `${NAME}` with a credential."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
+
+from orchestrator.catalog.programs import is_http_url
+
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+OWN_VARIABLES = "MCP_"
+"""The prefix of the service's variables that a manifest may name, so that it cannot send out our keys."""
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_SHORTEST_SECRET = 8
+
+
+class VariableError(Exception):
+    """A variable has no value, or one that cannot be sent. The message does not quote it."""
+
+
+def is_header_value(value: str) -> bool:
+    return value.isascii() and value.strip().isprintable()
+
+
+def validate_url(url: str, example: str) -> Iterator[str]:
+    if not is_http_url(url):
+        yield f"url is not an http(s) URL. Write the server's endpoint, as in {example}."
+    elif VARIABLE.search(url) or urlsplit(url).username is not None:
+        yield "url may hold no variable or password, because it is logged. Send secrets under headers."
+
+
+def validate_headers(headers: Mapping[str, str], identity_providers: Iterable[str]) -> Iterator[str]:
+    for name, value in headers.items():
+        if not (HEADER_NAME.fullmatch(name) and is_header_value(value)):
+            yield f'The header "{name}" holds a character that HTTP does not allow. Remove it.'
+    if identity_providers and not _callers_variables(headers.values()):
+        yield (
+            "identityProviders is set, but no header carries the credential. Add one with the provider's "
+            'variable, as in headers: {Authorization: "Bearer ${GITHUB_TOKEN}"}.'
+        )
+
+
+def validate_without_caller(templates: Iterable[str]) -> Iterator[str]:
+    """The mistakes in templates that are filled with no caller's credential."""
+    for name in dict.fromkeys(_callers_variables(templates)):
+        yield (
+            f"${{{name}}} has no value here. Of the service's environment, only names that start with "
+            f"{OWN_VARIABLES} can be read; a caller's credential needs identityProviders."
+        )
+
+
+def _callers_variables(templates: Iterable[str]) -> list[str]:
+    names = (name for template in templates for name in VARIABLE.findall(template))
+    return [name for name in names if not name.startswith(OWN_VARIABLES)]
+
+
+class Variables:
+    """The service's own variables. They are read once, when the first is needed."""
+
+    @cached_property
+    def _own(self) -> dict[str, str]:
+        everything = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+        return {name: value for name, value in everything.items() if value and name.startswith(OWN_VARIABLES)}
+
+    def fill(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
+        values = {**self._own, **credentials}
+        for name in (name for template in templates.values() for name in VARIABLE.findall(template)):
+            if name not in values and name.startswith(OWN_VARIABLES):
+                raise VariableError(f"{name} is not set in the service's environment")
+            if name not in values:
+                raise VariableError(f"none of its identityProviders delivers the variable {name}")
+        return {name: VARIABLE.sub(lambda found: values[found[1]], text) for name, text in templates.items()}
+
+    def headers(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
+        filled = self.fill(templates, credentials)
+        for name, value in filled.items():
+            # The HTTP client's own complaint would quote the value.
+            if not is_header_value(value):
+                raise VariableError(f"the value for the header {name} holds a line break or is not ASCII")
+        return {name: value.strip() for name, value in filled.items()}
+
+    def mask(self, text: str) -> str:
+        """Hide the service's own secrets. A caller's are hidden by `Secrets.mask`."""
+        for value in sorted((value.strip() for value in self._own.values()), key=len, reverse=True):
+            if len(value) >= _SHORTEST_SECRET:
+                text = text.replace(value, "[masked]")
+        return text
