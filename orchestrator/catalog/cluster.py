@@ -96,7 +96,7 @@ class ClusterCatalog:
         self.current, self.problems = loaded.catalog, sorted(set(loaded.problems), key=str)
         self.changed.set()
         for problem in loaded.problems:
-            if problem not in reported and problem.severity is Severity.MISTAKE:
+            if problem not in reported and problem.severity is not Severity.NOTICE:
                 log.error("%s It is left out of the catalog.", problem)
             elif problem not in reported:
                 log.warning("%s", problem)

@@ -5,13 +5,16 @@ Only types are checked here. The rules that span fields or entries are in `rules
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
 from engines.loop.values import Json
 from orchestrator.catalog.templates import fill_text
+
+if TYPE_CHECKING:
+    from orchestrator.catalog.sources import Sources
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Scalar = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -75,10 +78,24 @@ class Resource(StrictModel):
     name: NotInDigest[str]
     folder: NotInDigest[Path | None] = None
     """The manifest's folder; None if it came from a cluster."""
+    derived: NotInDigest[frozenset[str]] = frozenset()
+    """The fields whose values come from the entry's code, and not from its manifest."""
+
+    @property
+    def code(self) -> str:
+        """The `module:attribute` that it runs in this process, if any."""
+        return ""
 
     def validate_spec(self) -> Iterable[str]:
         """The mistakes in the fields that this class adds, each as a cause and a remedy."""
         return ()
+
+    def resolve(self, sources: "Sources") -> Self:
+        """Read the code or document that it names, and give the finished entry. Raises `BrokenEntry`."""
+        return self
+
+    def with_derived(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields | {"derived": self.derived.union(fields)})
 
 
 class Described(Resource):

@@ -2,23 +2,28 @@
 
 import asyncio
 import logging
+import math
+from dataclasses import replace
 from pathlib import Path
 
-from engines import background
+from engines import background, clock
 from orchestrator.catalog.documents import fingerprint, is_manifest, read_folder
 from orchestrator.catalog.entries import RunnerTypes
 from orchestrator.catalog.loading import Loaded, load
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.catalog.sources import Dependencies
 from orchestrator.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 5
 """The interval of a check for what the system does not announce, such as an edit on a network mount."""
+MAX_RETRIES = 8
+"""How often a broken entry is tried again with no edit, each time after twice the wait."""
 
 
-def load_folder(path: Path, runners: RunnerTypes) -> Loaded:
+def load_folder(path: Path, runners: RunnerTypes, *, thorough: bool = False) -> Loaded:
     if not path.is_dir():
         raise SetupError(
             f"The catalog {path} {'is not a folder' if path.exists() else 'does not exist'}. "
@@ -28,13 +33,8 @@ def load_folder(path: Path, runners: RunnerTypes) -> Loaded:
     if not documents and not problems:
         remedy = "Add a .yaml file, or start from the example with `orchestrator init`."
         problems = [Problem(str(path), "", f"This folder has no manifests. {remedy}", Severity.NOTICE)]
-    loaded = load(documents, runners)
-    return Loaded(loaded.catalog, (*problems, *loaded.problems))
-
-
-def _matters(_change: object, path: str) -> bool:
-    # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
-    return is_manifest(name := Path(path).name) or name == "..data"
+    loaded = load(documents, runners, thorough=thorough)
+    return replace(loaded, problems=(*problems, *loaded.problems))
 
 
 class FolderCatalog:
@@ -42,7 +42,9 @@ class FolderCatalog:
         self._path = path
         self._runners = runners
         self._fingerprint = fingerprint(self._path)
-        self._notices: set[Problem] = set()
+        self._dependencies = Dependencies()
+        self._reported: set[Problem] = set()
+        self._retries, self._retry_at = 0, math.inf
         self._failure = ""
         self.current = self._load()
         self.changed = asyncio.Event()
@@ -60,11 +62,19 @@ class FolderCatalog:
         try:
             # Its thread wakes once a step, in milliseconds, even if nothing changes. An edit takes two steps.
             async for _ in awatch(
-                self._path, watch_filter=_matters, step=300, rust_timeout=0, ignore_permission_denied=True
+                self._path,
+                watch_filter=self._matters,
+                step=300,
+                rust_timeout=0,
+                ignore_permission_denied=True,
             ):
                 edited.set()
         except (OSError, RuntimeError) as error:
             logger.warning("Cannot watch %s (%s); looking every %d s.", self._path, error, _RECHECK_SECONDS)
+
+    def _matters(self, _change: object, path: str) -> bool:
+        # Kubernetes updates a mounted ConfigMap by swapping the link `..data`.
+        return is_manifest(name := Path(path).name) or name == "..data" or path in self._dependencies.files
 
     async def _refresh(self) -> None:
         before = self.current
@@ -74,8 +84,11 @@ class FolderCatalog:
 
     def _reload(self) -> None:
         before = fingerprint(self._path)
-        # A broken catalog is tried again regardless: the cure may be a script that has since been saved.
-        if before == self._fingerprint and not self._failure:
+        if before != self._fingerprint or self._dependencies.have_changed():
+            self._retries = 0
+        elif clock.now() >= self._retry_at:  # An import may have failed only because a server was down.
+            self._retries += 1
+        elif not self._failure:  # With one, the cure may be a script that has since been saved.
             return
         self._fingerprint = before
         try:
@@ -96,10 +109,15 @@ class FolderCatalog:
 
     def _load(self) -> Catalog:
         loaded = load_folder(self._path, self._runners)
-        if loaded.mistakes:
+        self._dependencies, self._retry_at = loaded.dependencies, math.inf
+        if loaded.fatal:
             raise SetupError("\n  ".join(["The catalog has mistakes:", *map(str, loaded.mistakes)]))
-        for notice in loaded.notices:
-            if notice not in self._notices:
-                logger.warning("%s", notice)
-        self._notices = set(loaded.notices)
+        if loaded.mistakes and self._retries < MAX_RETRIES:
+            self._retry_at = clock.now() + _RECHECK_SECONDS * 2**self._retries
+        for problem in loaded.problems:
+            if problem not in self._reported and problem.severity is Severity.BROKEN:
+                logger.error("%s It is left out of the catalog.", problem)
+            elif problem not in self._reported:
+                logger.warning("%s", problem)
+        self._reported = set(loaded.problems)
         return loaded.catalog

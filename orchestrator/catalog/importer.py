@@ -34,7 +34,7 @@ class Importer:
         return package.found.get(reference) if package and not package.is_stale() else None
 
     def load(self, folder: Path, reference: str) -> Any:
-        """Import the target. This runs the author's code, so call it in a thread."""
+        """Import `module:attribute`, or a module. This runs the author's code, so call it in a thread."""
         with self._lock:
             if not self._by_name:
                 sys.meta_path.insert(0, self)
@@ -44,8 +44,13 @@ class Importer:
                 self._by_name[package.name] = package
         name, _, attribute = reference.partition(":")
         module = importlib.import_module(package.home_of(name, package.name) + name)
-        found = package.found[reference] = reduce(getattr, attribute.split("."), module)
+        found = package.found[reference] = reduce(getattr, filter(None, attribute.split(".")), module)
         return found
+
+    def stamps(self, folder: Path) -> dict[str, Stamp]:
+        """The folder's files that have been imported, each as it was then."""
+        package = self._current.get(folder)
+        return package.stamps.copy() if package else {}
 
     def is_in(self, folder: Path, reference: str) -> bool:
         """Whether a target that was loaded is the folder's own, and not an installed one."""
@@ -66,7 +71,7 @@ class _Package:
         self._folder = folder
 
     def is_stale(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self.stamps.copy().items())
+        return any(stamp_of(path) != stamp for path, stamp in self.stamps.copy().items())
 
     def spec(self, fullname: str) -> ModuleSpec | None:
         if source := self._source(fullname):
@@ -125,7 +130,7 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         # No bytecode cache: it misses an edit of the same size made within the same second.
-        self._package.stamps[self.path] = _stamp(self.path)
+        self._package.stamps[self.path] = stamp_of(self.path)
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -140,7 +145,7 @@ def _is_installed(name: str) -> bool:
     return bool(spec and spec.origin) or getattr(sys.modules.get(name), "__file__", None) is not None
 
 
-def _stamp(path: str) -> Stamp:
+def stamp_of(path: str) -> Stamp:
     try:
         status = os.stat(path)
     except OSError:

@@ -1,18 +1,20 @@
 """Builds a catalog from parsed documents, wherever they came from, and finds all their problems at once."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
-from orchestrator.catalog.entries import Entry, Route, RunnerTypes
+from orchestrator.catalog.entries import Entry, Resource, Route, RunnerTypes, Tool
 from orchestrator.catalog.gil import yielding_gil
-from orchestrator.catalog.manifests import GROUPS, read_manifest
+from orchestrator.catalog.manifests import GROUPS, Manifest, read_manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references
 from orchestrator.catalog.servers import ToolServer
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.catalog.sources import BrokenEntry, Dependencies, Sources
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +22,15 @@ class Loaded:
     catalog: Catalog
     """The catalog, without the entries that have a mistake. Whether to serve it is the source's choice."""
     problems: tuple[Problem, ...]
+    dependencies: Dependencies = field(default_factory=Dependencies)
 
     @property
     def mistakes(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity is not Severity.NOTICE]
+
+    @property
+    def fatal(self) -> list[Problem]:
+        """The mistakes for which a whole folder is refused."""
         return [problem for problem in self.problems if problem.severity is Severity.MISTAKE]
 
     @property
@@ -30,14 +38,25 @@ class Loaded:
         return [problem for problem in self.problems if problem.severity is Severity.NOTICE]
 
 
-def load(documents: Iterable[Document], runners: RunnerTypes, groups: Collection[str] = GROUPS) -> Loaded:
+def load(
+    documents: Iterable[Document],
+    runners: RunnerTypes,
+    groups: Collection[str] = GROUPS,
+    *,
+    thorough: bool = False,
+) -> Loaded:
     manifests = [read_manifest(each, runners, groups) for each in yielding_gil(_flatten_lists(documents))]
+    dependencies = Dependencies()
+    taken = {manifest.name for manifest in manifests if isinstance(manifest.value, Entry)}
     for manifest in yielding_gil(manifests):
-        if manifest.value:
-            for mistake in rules.validate(manifest.value):
+        if value := manifest.value:
+            for mistake in rules.validate(value):
                 manifest.mistake(mistake)
-            for notice in () if manifest.left_out else rules.notices(manifest.value):
+            if value.folder and not manifest.left_out:
+                _resolve(manifest, value, Sources(value.folder, dependencies, thorough), taken)
+            for notice in () if manifest.left_out else rules.notices(value):
                 manifest.report(notice, Severity.NOTICE)
+    manifests = [each for manifest in manifests for each in (manifest, *(manifest.listed or ()))]
     check_references(manifests)
     values = [manifest.value for manifest in manifests if not manifest.left_out]
     catalog = Catalog(
@@ -46,7 +65,28 @@ def load(documents: Iterable[Document], runners: RunnerTypes, groups: Collection
         (value for value in values if isinstance(value, ToolServer)),
         (value for value in values if isinstance(value, Model)),
     )
-    return Loaded(catalog, tuple(problem for manifest in manifests for problem in manifest.problems))
+    problems = tuple(problem for manifest in manifests for problem in manifest.problems)
+    return Loaded(catalog, problems, dependencies)
+
+
+def _resolve(manifest: Manifest, value: Resource, sources: Sources, taken: Container[str]) -> None:
+    """Complete an entry from its code or document. Whatever goes wrong costs only this entry."""
+    try:
+        value = manifest.value = value.resolve(sources)
+        listing = value.list_tools(sources, taken) if isinstance(value, ToolServer) else None
+    except Exception as error:
+        cause = str(error) if isinstance(error, BrokenEntry) else f"It cannot be read: {error!r}."
+        manifest.mistake(cause, Severity.BROKEN)
+        return
+    for mistake in rules.validate_derived(value):
+        manifest.mistake(mistake, Severity.BROKEN)
+    if listing:
+        sources.notices += listing.left_out.values()
+        tool = partial(Manifest, manifest.place, Tool.kind)
+        manifest.listed = [tool(each.name, each) for each in listing.tools]
+        manifest.listed += [tool(name, left_out=True) for name in listing.left_out]
+    for notice in sources.notices:
+        manifest.report(notice, Severity.NOTICE)
 
 
 def _flatten_lists(documents: Iterable[Document]) -> Iterator[Document]:

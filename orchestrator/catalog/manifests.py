@@ -50,6 +50,8 @@ class Manifest:
     value: Resource | None = None
     """The parsed spec, or None if it could not be read at all."""
     is_server: bool = False
+    listed: "list[Manifest] | None" = None
+    """A manifest for each tool of a set that has been read."""
     left_out: bool = False
     problems: list[Problem] = field(default_factory=list)
 
@@ -57,8 +59,8 @@ class Manifest:
         label = f'{self.kind} "{self.name}"' if self.name else self.kind
         self.problems.append(Problem(self.place, label.strip(), message, severity))
 
-    def mistake(self, message: str) -> None:
-        self.report(message, Severity.MISTAKE)
+    def mistake(self, message: str, severity: Severity = Severity.MISTAKE) -> None:
+        self.report(message, severity)
         self.left_out = True
 
     def leave_out(self, cause: str) -> None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from engines.loop.values import Json
 from orchestrator.catalog.entries import Names, Resource, Scalar, StrictModel, Text
 from orchestrator.catalog.problems import refused_from_cluster
-from orchestrator.catalog.programs import is_http_url, validate_python
+from orchestrator.catalog.programs import is_http_url, validate_python, validate_target
 from orchestrator.settings.core import Lowercase
 
 ProviderName = Literal["openai", "openai-compatible", "azure", "anthropic", "google", "bedrock"]
@@ -90,7 +90,7 @@ def _validate_factory(model: Model, factory: str) -> Iterator[str]:
     if model.folder is None:
         yield refused_from_cluster("factory", "a provider")
     else:
-        yield from validate_python(factory, model.folder, "factory")
+        yield from [*validate_target(factory, "factory")] or validate_python(factory, model.folder, "factory")
 
 
 def _validate_provider(model: Model) -> Iterator[str]:

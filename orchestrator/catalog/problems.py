@@ -9,8 +9,14 @@ from enum import StrEnum
 class Severity(StrEnum):
     MISTAKE = "mistake"
     """A mistake refuses a whole folder. From a cluster, only its entry is left out."""
+    BROKEN = "broken"
+    """The code or document that an entry names is at fault. Only that entry is left out."""
     NOTICE = "notice"
     """A notice says that something is unsupported or probably not meant. The catalog loads."""
+
+
+class BrokenEntry(Exception):
+    """An entry's code or document cannot be used. The message gives the file, the cause and the remedy."""
 
 
 @dataclass(frozen=True, slots=True)

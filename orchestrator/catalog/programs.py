@@ -15,7 +15,8 @@ from orchestrator.catalog.entries import EnvVar
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.settings import base
 
-_TARGET = re.compile(r"(\w+(?:\.\w+)*):(\w+)(?:\.\w+)*")
+_MODULE = re.compile(r"\w+(?:\.\w+)*")
+_TARGET = re.compile(f"{_MODULE.pattern}:{_MODULE.pattern}")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bash|sh|ruby|perl")
 _SCRIPT = re.compile(r"[^-].*\.(py|js|mjs|cjs|ts|sh|rb|pl)")
 
@@ -70,18 +71,30 @@ def _listing(folder: Path) -> list[str]:
         return []
 
 
-def validate_python(target: str, folder: Path, field: str = "python") -> Iterator[str]:
-    if not (parts := _TARGET.fullmatch(target)):
+def validate_target(target: str, field: str = "python") -> Iterator[str]:
+    """Check the form of a `module:attribute`."""
+    if not _TARGET.fullmatch(target):
         yield f'{field} is "{target}". Write "module:function", as in "shop.orders:find" for shop/orders.py.'
-        return
-    module, name = parts.groups()
-    base = folder.joinpath(*module.split("."))
-    source = next(
-        (path for path in (base / "__init__.py", base.with_suffix(".py")) if os.path.isfile(path)), None
-    )
-    if source is None:
+
+
+def validate_module(module: str, field: str = "python") -> Iterator[str]:
+    if not _MODULE.fullmatch(module) or module.endswith(".py"):
+        yield f'{field} is "{module}". Name a module, as in "shop.orders" for shop/orders.py.'
+
+
+def module_files(folder: Path, target: str) -> tuple[Path, Path]:
+    """The two files of which one may be the target's module: a package's, and a plain one."""
+    base = folder.joinpath(*target.partition(":")[0].split("."))
+    return base / "__init__.py", base.with_suffix(".py")
+
+
+def validate_python(target: str, folder: Path, field: str = "python") -> Iterator[str]:
+    """Check that a well-formed `module:attribute`, or a module, exists."""
+    module, _, attribute = target.partition(":")
+    name, files = attribute.partition(".")[0], module_files(folder, target)
+    if (source := next(filter(os.path.isfile, files), None)) is None:
         if not _is_installed(module):
-            file = base.with_suffix(".py").relative_to(folder)
+            file = files[-1].relative_to(folder)
             yield f'{field} names the module "{module}", which does not exist. Create {file}, or install it.'
         return
     try:
@@ -89,7 +102,7 @@ def validate_python(target: str, folder: Path, field: str = "python") -> Iterato
     except (OSError, SyntaxError, ValueError) as error:
         yield f"{field} names {source.relative_to(folder)}, which cannot be imported: {error}. Mend it."
         return
-    if names is not None and name not in names:
+    if name and names is not None and name not in names:
         remedy = did_you_mean(name, names, "Define it at the top level.")
         yield f'{field} names "{name}", which {source.relative_to(folder)} does not define. {remedy}'
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from orchestrator.catalog.entries import Agent, Resource, Route, Skill, Tool
+from orchestrator.catalog.entries import Agent, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import Manifest
 from orchestrator.catalog.models import Model
@@ -33,13 +33,13 @@ def check_references(manifests: Sequence[Manifest]) -> None:
     dangling = [
         (manifest, reference)
         for manifest in yielding_gil(manifests)
-        for reference in _references(manifest.value)
+        for reference in _references(manifest)
         if not _resolves(reference, named)
     ]
     for count, (manifest, reference) in enumerate(dangling):
         manifest.mistake(_dangling(reference, named, suggest=count < _SUGGESTIONS))
     for manifest in yielding_gil(manifests):
-        for mistake in _argument_mismatches(manifest.value, named):
+        for mistake in _argument_mismatches(manifest, named):
             manifest.mistake(mistake)
     _check_cycles(named)
     _follow_left_out(manifests, named)
@@ -71,9 +71,9 @@ def _check_models(manifests: Sequence[Manifest]) -> None:
                 manifest.mistake(_dangling(reference, models, suggest=len(models) < _SUGGESTIONS))
 
 
-def _references(value: Resource | None) -> Iterator[_Reference]:
+def _references(manifest: Manifest) -> Iterator[_Reference]:
     fields: list[tuple[str, str, Sequence[str | None]]] = []
-    match value:
+    match value := manifest.value:
         case Tool():
             fields = [
                 ("agentRef", "Agent", [value.agent_ref]),
@@ -83,7 +83,7 @@ def _references(value: Resource | None) -> Iterator[_Reference]:
             fields = [("toolRefs", "Tool", value.tool_refs), ("agentRefs", "Agent", value.agent_refs)]
         case Agent():
             fields = [("toolRefs", "Tool", value.tool_refs), ("skillRefs", "Skill", value.skill_refs)]
-        case ToolServer():
+        case ToolServer() if manifest.listed is None:  # Otherwise each of its tools has its own.
             # With arguments of its own, a compensation needs no entry, so `onlyListed` may hide its tool.
             undoing = [tool.compensated_by for tool in value.tools if tool.compensation_arguments is None]
             fields = [("compensatedBy", "Tool", undoing)]
@@ -110,6 +110,8 @@ def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
         whole_server = target.is_server and reference.field == "toolRefs"
         return whole_server or _NAMED_KINDS.get(target.kind) == reference.kind
     server = _server_behind(reference, named)
+    if server and server.listed is not None:
+        return False
     if server and isinstance(server.value, ToolServer) and server.value.only_listed:
         return server.value.override_of(reference.name) is not None
     return server is not None
@@ -119,15 +121,17 @@ def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: 
     start = f'{reference.field} names "{reference.name}", which'
     if other := named.get(reference.name):
         return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
-    if server := _server_behind(reference, named):
+    server = _server_behind(reference, named)
+    if server and isinstance(server.value, ToolServer) and server.value.only_listed:
         return f'{start} is hidden by onlyListed. Add it to the tools of the {server.kind} "{server.name}".'
     candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
     remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
     return f"{start} does not exist. {remedy}"
 
 
-def _argument_mismatches(value: Resource | None, named: Mapping[str, Manifest]) -> Iterator[str]:
+def _argument_mismatches(manifest: Manifest, named: Mapping[str, Manifest]) -> Iterator[str]:
     """Report each reference to a tool that could never accept what it would be given."""
+    value = manifest.value
 
     def parameters(name: str | None) -> dict[str, object] | None:
         target = named.get(name or "")
@@ -135,7 +139,7 @@ def _argument_mismatches(value: Resource | None, named: Mapping[str, Manifest]) 
             return target.value.parameters
         return None
 
-    for reference in _references(value):
+    for reference in _references(manifest):
         schema = parameters(reference.name) if reference.field == "compensatedBy" else None
         required = (schema or {}).get("required")
         names = required if isinstance(required, list) else []
@@ -159,7 +163,7 @@ def _check_cycles(named: Mapping[str, Manifest]) -> None:
     for name, manifest in yielding_gil(named.items()):
         # What a launched agent refers to is not entered by our loop.
         if not (isinstance(manifest.value, Agent) and manifest.value.is_launched):
-            for reference in _references(manifest.value):
+            for reference in _references(manifest):
                 graph = undoes if reference.field == "compensatedBy" else calls
                 graph.setdefault(name, []).append(reference.name)
     for graph, verb in ((calls, "leads back to itself"), (undoes, "is compensated by itself")):
@@ -180,7 +184,7 @@ def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest
     """Leave out each tool whose agent or compensation is left out. Other referrers get a notice."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
     for manifest in yielding_gil(manifests):
-        for reference in _references(manifest.value):
+        for reference in _references(manifest):
             server = _server_behind(reference, named)
             referrers.setdefault(server.name if server else reference.name, []).append((manifest, reference))
     gone = [name for name, manifest in named.items() if manifest.left_out]

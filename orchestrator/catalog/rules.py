@@ -33,6 +33,12 @@ def validate(value: Resource) -> Iterator[str]:
             yield from exactly_one(skillRef=value.skill_ref, agentRef=value.agent_ref, toolRef=value.tool_ref)
 
 
+def validate_derived(value: Resource) -> Iterator[str]:
+    """The mistakes that show only once an entry's code has been read."""
+    if isinstance(value, Tool) and value.code and (value.parameters is None or "parameters" in value.derived):
+        yield from _condition(value)
+
+
 def notices(value: Resource) -> Iterator[str]:
     if isinstance(value, Runnable | ToolServer) and "allowed_roles" not in value.model_fields_set:
         yield "It has no allowedRoles, so it admits nobody. List the roles, or write [] if that is meant."
@@ -57,6 +63,12 @@ def _approval(tool: Tool) -> Iterator[str]:
         return
     if broken := list(validate_schema("approvalWhen", tool.approval_when)):
         yield from broken
+    elif tool.parameters is not None or not tool.code:  # Otherwise its code says what the arguments are.
+        yield from _condition(tool)
+
+
+def _condition(tool: Tool) -> Iterator[str]:
+    if tool.approval_when is None:
         return
     # A condition on a misspelt argument may never hold, and then nobody is asked.
     arguments = {"input": {}} if tool.parameters is None else tool.parameters.get("properties")
@@ -64,7 +76,9 @@ def _approval(tool: Tool) -> Iterator[str]:
     if isinstance(arguments, dict):
         for name in dict.fromkeys((*tool.approval_when.get("properties", ()), *required)):
             if name not in arguments:
-                remedy = did_you_mean(name, arguments, "Declare it under parameters.")
+                remedy = did_you_mean(
+                    name, arguments, f"Its arguments are: {', '.join(arguments) or 'none'}."
+                )
                 yield f'approvalWhen names "{name}", which is not an argument of this tool. {remedy}'
 
 

@@ -1,8 +1,10 @@
-"""What the kinds that bring several tools share, such as `McpServer`: the tools' names, and their policy."""
+"""What the kinds that bring several tools share, such as `ToolSet`: the tools' names, and their policy."""
 
 import hashlib
 import re
-from typing import ClassVar, Literal
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from engines.loop.values import Json
 from orchestrator.catalog.entries import (
@@ -15,6 +17,9 @@ from orchestrator.catalog.entries import (
     Text,
     Tool,
 )
+
+if TYPE_CHECKING:
+    from orchestrator.catalog.sources import Sources
 
 SEPARATOR = "__"
 MAX_NAME_CHARS = 64
@@ -51,6 +56,10 @@ class ToolServer(Resource):
     tools: NotInDigest[tuple[ToolOverride, ...]] = ()
     only_listed: NotInDigest[bool] = False
 
+    def list_tools(self, sources: "Sources", taken: Container[str]) -> "Listing | None":
+        """Its tools, if they are known when the catalog loads. Raises `BrokenEntry`."""
+        return None
+
     def name_of(self, tool: str, *, hashed: bool = False) -> str:
         """The name in the catalog, which a model can call, for the server's own name of a tool."""
         name = f"{self.name}{SEPARATOR}{_NOT_CALLABLE.sub('_', tool)}"
@@ -74,6 +83,17 @@ class ServerTool(Tool):
     remote_name: str
     template: Json | None = None
     """A compensation's template, which makes the server's arguments from `{input, result}`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    tools: tuple[ServerTool, ...]
+    problems: tuple[str, ...]
+    """The ways in which the manifest disagrees with what is on offer."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why each tool that cannot be offered is left out, by its name in the catalog."""
+    names: frozenset[str] = frozenset()
+    """The catalog's name for everything on offer, even if it is hidden or left out."""
 
 
 def server_in(name: str) -> str:

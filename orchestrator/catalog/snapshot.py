@@ -48,7 +48,7 @@ class Catalog:
         """The text by which each entry is ranked."""
         self.index = LexicalIndex(self.texts)
         self._parameters = {
-            name: (ForeignSchema if isinstance(by_name[name], ServerTool) else Schema)(spec.parameters)
+            name: (ForeignSchema if _has_foreign_schema(by_name[name]) else Schema)(spec.parameters)
             for name, spec in self._specs.items()
         }
         # Reversed, so that of routes with one match the lowest name stays.
@@ -181,6 +181,10 @@ def reach_of(catalog: Catalog, agent: Agent) -> set[str]:
     skills = (catalog.entries.get(name) for name in agent.skill_refs)
     through_skills = (name for skill in skills if isinstance(skill, Skill) for name in brought_by(skill))
     return {*agent.tool_refs, *agent.skill_refs, *through_skills}
+
+
+def _has_foreign_schema(entry: Entry) -> bool:
+    return isinstance(entry, ServerTool) or "parameters" in entry.derived
 
 
 def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, ToolServer]) -> dict[str, Entry]:

@@ -90,8 +90,7 @@ class UserThreads:
 
     async def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function in a new daemon thread. A pool would queue parallel calls, and delay the exit."""
-        future, job = _job(partial(function, *arguments))
-        _start_thread(job)
+        future = start_call(partial(function, *arguments))
         try:
             return await asyncio.wrap_future(future)
         finally:
@@ -179,6 +178,13 @@ class _Executor(ThreadPoolExecutor):
             loop = task.get_loop()
             future.add_done_callback(lambda _: loop.call_soon_threadsafe(task.remove_done_callback, leave))
         return future
+
+
+def start_call(function: Callable[[], T]) -> Future[T]:
+    """Call a function in a new daemon thread."""
+    future, job = _job(function)
+    _start_thread(job)
+    return future
 
 
 def _job(function: Callable[[], T]) -> tuple[Future[T], Callable[[], None]]:

@@ -29,7 +29,7 @@ def check(
     from orchestrator.runners.table import RUNNERS
 
     folder = folder or _served_folder()
-    loaded = load_folder(folder, RUNNERS)
+    loaded = load_folder(folder, RUNNERS, thorough=True)
     for label, colour, problems in (
         ("notice", "yellow", loaded.notices),
         ("mistake", "red", loaded.mistakes),

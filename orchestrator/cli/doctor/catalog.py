@@ -11,6 +11,7 @@ from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok,
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.runners.contract import Runner
 from orchestrator.runners.table import RUNNERS
+from orchestrator.runners.tool_set import ToolSet
 from orchestrator.settings.core import CoreSettings
 from orchestrator.wording import counted
 
@@ -26,10 +27,10 @@ async def check_folder(core: CoreSettings) -> Findings:
 def findings_for(
     core: CoreSettings, source: str, catalog: Catalog, problems: Sequence[Problem]
 ) -> Iterator[Finding]:
-    if not any(problem.severity is Severity.MISTAKE for problem in problems):
+    if not any(problem.severity is not Severity.NOTICE for problem in problems):
         yield ok(f"{source} has {catalog.summary()}.")
     for problem in problems:
-        yield (fault if problem.severity is Severity.MISTAKE else warning)(str(problem))
+        yield (fault if problem.severity is not Severity.NOTICE else warning)(str(problem))
     blocked: dict[tuple[str, str], list[str]] = {}
     for entry in (*catalog.entries.values(), *catalog.servers.values()):
         if isinstance(entry, Runner):
@@ -37,7 +38,8 @@ def findings_for(
                 blocked.setdefault(missing, []).append(entry.name)
     for (noun, setting), names in sorted(blocked.items()):
         yield warning(f"{noun} cannot be launched: {_some(names)}.", f"Set {setting}.")
-    for noun, count in Counter(server.noun for server in catalog.servers.values()).items():
+    unasked = (server.noun for server in catalog.servers.values() if not isinstance(server, ToolSet))
+    for noun, count in Counter(unasked).items():
         servers = counted(count, noun)
         yield note(f"Its {servers} went unasked. For a folder, `orchestrator check --connect` asks them.")
 

@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Iterable
+from typing import Self
 
 from engines.ports import Launcher
 from orchestrator.catalog.entries import Text, Tool
-from orchestrator.catalog.programs import validate_python
+from orchestrator.catalog.programs import validate_target
+from orchestrator.catalog.sources import Sources
 from orchestrator.runners.contract import Runner, RunnerContext
 
 
@@ -16,7 +18,15 @@ class PythonTool(Tool, Runner):
     python: Text
 
     def validate_spec(self) -> Iterable[str]:
-        return validate_python(self.python, self.folder) if self.folder else ()
+        return validate_target(self.python)
+
+    def resolve(self, sources: Sources) -> Self:
+        sources.find(self.python)
+        return self
+
+    @property
+    def code(self) -> str:
+        return self.python
 
     @property
     def program(self) -> str:

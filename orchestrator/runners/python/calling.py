@@ -1,9 +1,7 @@
 """Calls a function or LangChain tool, and makes text of what comes back. All of it runs users' code."""
 
 import inspect
-import re
 import sys
-import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from engines.loop.values import Json
-from orchestrator.tools import ToolError
-
-_PRIVATE_PACKAGE = re.compile(r"_catalog_[0-9a-f]{8}\.")
+from orchestrator.catalog.code import explain
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +57,7 @@ class Target:
 
 
 def raised(error: BaseException) -> Raised:
-    try:
-        if isinstance(error, ToolError):
-            return Raised(_plain(str(error)))
-        cause = _PRIVATE_PACKAGE.sub("", "".join(traceback.format_exception_only(error))).strip()
-        return Raised(cause, "".join(traceback.format_exception(error)))
-    except BaseException:  # Its own `__str__` failed.
-        return Raised(type(error).__name__, type(error).__name__)
+    return Raised(*explain(error))
 
 
 async def _awaited(function: Callable[[], Any]) -> Returned | Raised:
