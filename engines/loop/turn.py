@@ -9,6 +9,7 @@ from typing import Literal
 
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
+from engines.loop.prompts import PromptPart, PromptRecord
 from engines.loop.runs import AgentRequest, Run
 from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
 from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
@@ -124,6 +125,8 @@ class TurnState:
     repair: Repair | None = None
     interruptions: int = 0
     """How many times in a row its model call was cut short, as by a crash."""
+    prompts: list[PromptRecord] = field(default_factory=list)
+    """What each model call was sent. Like the milestones, these outlast the turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +161,7 @@ class Writes:
     answered: list[AgentRequest] = field(default_factory=list)
     decisions: list[tuple[GateRequest, GateDecision]] = field(default_factory=list)
     spent: list[ModelUsage] = field(default_factory=list)
+    prompt_parts: dict[str, PromptPart] = field(default_factory=dict)
     memory: bool = False
     withdraw_saga: bool = False
     ending: Ending | None = None

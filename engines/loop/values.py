@@ -170,6 +170,20 @@ class ModelChoices:
 
 
 @dataclass(frozen=True, slots=True)
+class SentPrompt:
+    """One request to a provider: a prompt as it was fitted to that model. It holds no credential."""
+
+    model: str
+    provider: str
+    provider_model: str | None
+    messages: tuple[Message, ...]
+    tools: tuple[str, ...]
+    """Each tool as JSON, in the form of chat completions."""
+    options: Json
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Prompt:
     messages: tuple[Message, ...]
     """The messages have at most one system message, first. Every call is followed by its result."""
@@ -184,6 +198,8 @@ class Prompt:
     """A key that prompts share if they are likely to begin alike. Empty if this one is not worth caching."""
     may_be_empty: bool = False
     """Whether a reply with no text and no call is an answer. If not, it is a failure."""
+    sent: list[SentPrompt] = field(default_factory=list, compare=False, repr=False)
+    """The `Model` adds each request that it makes for this prompt, answered or not."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -227,6 +227,7 @@ class Steps:
         rest = await self._store.commit(turn)
         turn.interrupted = False
         self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
+        self._model.committed(writes)
         self._observer.committed(turn, writes)
         await self._tools.release([run for run, _ in writes.outcomes])
         return rest

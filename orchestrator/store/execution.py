@@ -183,7 +183,8 @@ class TurnStore:
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
             change["status"] = FAILED if writes.ending.failure else SUCCEEDED
-            change["progress"] = TURN_STATE.dump(TurnState(milestones=turn.progress.milestones))
+            kept = TurnState(milestones=turn.progress.milestones, prompts=turn.progress.prompts)
+            change["progress"] = TURN_STATE.dump(kept)
             change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
         else:
             change["progress"] = TURN_STATE.dump(turn.progress)
