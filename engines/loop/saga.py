@@ -14,7 +14,7 @@ from engines.loop.values import CONTENT_REFUSED, Message, Outcome
 
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)
 STOPPED = Outcome("The run was stopped part-way, and may have had some effect.", CANCELLED)
-CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large")
+CUT_SHORT = (OUTCOME_UNKNOWN, "timeout", "output_too_large", "workflow_stopped")
 """The failures that the tool did not report itself, so that its work may have been done."""
 
 
