@@ -114,6 +114,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 place=place,
                 started_at=now,
                 session_id=turn.session_id,
+                metadata=turn.progress.setup.metadata,
                 plain=permit.plain,
                 links=permit.links,
                 continuation=None if task.word else turn.memory.continuations.get(permit.name),

@@ -1,6 +1,7 @@
 """Turns an input into a turn's first position."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from engines.loop import context, rounds
 from engines.loop.gate import CallOrigin
@@ -30,7 +31,9 @@ def open_turn(turn: Turn) -> None:
         case Resumption(resolutions, setup):
             _return_to(turn, resolutions[0].bookmark)
             if setup:
-                turn.progress.setup, turn.progress.fresh_setup = setup, True
+                # A call that was approved runs with the metadata that it was asked with.
+                turn.progress.setup = replace(setup, metadata=turn.progress.setup.metadata)
+                turn.progress.fresh_setup = True
             for other in resolutions[1:]:
                 turn.frame.tasks += deepcopy(other.bookmark.frames[-1].tasks)
             tasks = {task.id: task for task in turn.frame.tasks}

@@ -1,7 +1,7 @@
 """A run is one launch of a tool or pod agent."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
 
@@ -40,6 +40,8 @@ class Run:
     finished_at: float | None = None
     launches: int = 1
     """How often it has been started, counted before each start."""
+    metadata: Json = field(default_factory=dict)
+    """The `metadata` of the request that led to it."""
 
 
 class RunState(Enum):

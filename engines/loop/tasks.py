@@ -66,6 +66,8 @@ class RequestOptions:
     options: Json = field(default_factory=dict)
     client_tools: tuple[ToolSpec, ...] = ()
     link_flow: str | None = None
+    metadata: Json = field(default_factory=dict)
+    """The request's `metadata`, which tools can read and the model cannot."""
 
     @property
     def wants_json(self) -> bool:

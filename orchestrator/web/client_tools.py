@@ -15,6 +15,8 @@ from orchestrator.errors import RequestError, TooLarge
 MAX_TOOLS = 128
 MAX_OPTIONS_BYTES = 2 * 1024 * 1024
 """The limit on instructions, tools and options together. Each step stores them, and none is summarised."""
+MAX_METADATA_BYTES = 64 * 1024
+"""The limit on a request's metadata, which is stored with each of its runs."""
 
 
 def _describes_an_object(schema: Json) -> Json:
@@ -44,6 +46,11 @@ ToolChoice = Annotated[
     Field(
         description='`auto`, `none`, `required`, a function of `tools`, or `{"type": "allowed_tools", …}`.'
     ),
+]
+
+
+Metadata = Annotated[
+    dict[str, Any] | None, Field(description="Values for tools to read. No model sees them.")
 ]
 
 
@@ -83,6 +90,8 @@ def select_tools(
 
 
 def checked_size(setup: RequestOptions) -> RequestOptions:
+    if setup.metadata and len(to_json(setup.metadata)) > MAX_METADATA_BYTES:
+        raise TooLarge(f"metadata: it is larger than the limit of {MAX_METADATA_BYTES:,} bytes.")
     if len(to_json(setup)) > MAX_OPTIONS_BYTES:
         what = "The instructions, tools and options together are"
         raise TooLarge(f"{what} larger than the limit of {MAX_OPTIONS_BYTES:,} bytes.")

@@ -19,7 +19,14 @@ from orchestrator.conversations.following import KeepAlive, ReasoningText, Reply
 from orchestrator.conversations.values import Accepted
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
-from orchestrator.web.client_tools import MAX_TOOLS, ClientTool, ToolChoice, checked_size, select_tools
+from orchestrator.web.client_tools import (
+    MAX_TOOLS,
+    ClientTool,
+    Metadata,
+    ToolChoice,
+    checked_size,
+    select_tools,
+)
 from orchestrator.web.context import (
     TURN_HEADERS,
     ApiContext,
@@ -40,6 +47,7 @@ class Invocation(WithLists):
     request: str = ""
     session_id: SessionId | None = None
     event: dict[str, Any] | None = None
+    metadata: Metadata = None
     on_busy: OnBusy = "enqueue"
     identity_link_flow: Literal["device", "authcode"] | None = None
     tools: ListOf[ClientTool] | None = None
@@ -110,7 +118,12 @@ def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessag
     functions = [tool.function for tool in body.tools or ()]
     tools, choice = select_tools(functions, body.tool_choice, catalog.entries)
     setup = checked_size(
-        RequestOptions(options=choice, client_tools=tools, link_flow=body.identity_link_flow)
+        RequestOptions(
+            options=choice,
+            client_tools=tools,
+            link_flow=body.identity_link_flow,
+            metadata=body.metadata or {},
+        )
     )
     if body.event is not None:
         if role not in caller.roles:

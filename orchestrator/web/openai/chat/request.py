@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schemas import foreign_schema_error
 from orchestrator.errors import RequestError
-from orchestrator.web.client_tools import MAX_TOOLS, ClientTool, ToolChoice
+from orchestrator.web.client_tools import MAX_TOOLS, ClientTool, Metadata, ToolChoice
 from orchestrator.web.context import DictOf, ListOf, WithLists
 from orchestrator.web.openai.chat import open_webui
 from orchestrator.web.outline import outline_of
@@ -139,6 +139,7 @@ class ChatRequest(WithLists):
     stream_options: StreamOptions | None = None
     tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
+    metadata: Metadata = None
     parallel_tool_calls: PassedOn[StrictBool] = None
     response_format: PassedOn[ResponseFormat] = None
     temperature: PassedOn[Temperature] = None

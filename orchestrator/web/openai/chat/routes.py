@@ -75,7 +75,8 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         if functions and open_webui.is_sender(request.headers):
             functions = open_webui.without_built_ins(functions, kept_tools)
         tools, choice = select_tools(functions, body.tool_choice, api.catalog.current.entries)
-        setup = checked_size(RequestOptions(transcript.instructions, body.options() | choice, tools))
+        options, metadata = body.options() | choice, body.metadata or {}
+        setup = checked_size(RequestOptions(transcript.instructions, options, tools, metadata=metadata))
         submission = addressed(_submission(request, caller, transcript, setup), agent)
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:
