@@ -8,6 +8,7 @@ from engines.ports import Bus, Launcher
 from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
 from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
+from orchestrator.conversations.run_reports import RunReports
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
 from orchestrator.runners.contract import RunnerContext, Secrets
@@ -46,9 +47,12 @@ def build_launcher(
     secrets: Secrets,
     bus: Bus,
     remote: Launcher | None,
+    reports: RunReports | None = None,
 ) -> Launcher:
     limits, data_dir = ToolSettings.load(), process.settings.agent_data_dir
-    context = RunnerContext(limits, data_dir, database, secrets, bus, catalog, process.repeat, remote)
+    context = RunnerContext(
+        limits, data_dir, database, secrets, bus, catalog, process.repeat, remote, reports
+    )
     return Launchers({each.launcher: built for each in RUNNERS if (built := each.build_launcher(context))})
 
 

@@ -18,6 +18,7 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
 
 if TYPE_CHECKING:
+    from orchestrator.conversations.run_reports import RunReports
     from orchestrator.store.database import Database
 
 
@@ -54,6 +55,8 @@ class RunnerContext:
     """A function that adds a background loop, given its name, its work and the seconds between two runs."""
     remote: Launcher | None
     """The launcher that Jobs and pod agents share. `orchestrator tool run` has none."""
+    reports: "RunReports | None" = None
+    """Where the outcome of a run that is ELSEWHERE goes. `orchestrator tool run` has none."""
 
 
 class Runner(Resource):
