@@ -24,6 +24,8 @@ MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 _MAX_CACHED_BYTES = 8192
 _SUFFIXES = (".yaml", ".yml")
 _IGNORED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
+_OPENAPI = re.compile(rb"""^(\xef\xbb\xbf)?["']?(openapi|swagger)["']?: *["']?\d""", re.MULTILINE)
+"""The top-level key of an OpenAPI document, which a ToolSet reads and which is no manifest."""
 _TAG = "tag:yaml.org,2002:"
 _PASTED = (
     (b"\t", "Indent with spaces, not tabs."),
@@ -58,6 +60,8 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
                 content = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             problems.append(_unreadable(error))
+            continue
+        if _OPENAPI.search(content):
             continue
         read = _read if len(content) > _MAX_CACHED_BYTES else _read_cached
         # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
@@ -163,6 +167,18 @@ def _parse(content: bytes, place: str, problems: list[Problem]) -> Iterator[tupl
             yield node.start_mark.line + 1, body
 
 
+def parse_yaml(content: bytes, place: str, max_bytes: int) -> Any:
+    """Parse a file of one value, with a manifest's limits raised in proportion. Raises `ValueError`."""
+    try:
+        for _repeated_key in _scan(content, place, max_bytes // MAX_FILE_BYTES):
+            pass  # The last one counts, as in JSON.
+        return yaml.load(content, _Loader)
+    except (yaml.YAMLError, _LimitError) as error:
+        raise ValueError(str(_unparsable(place, content, error))) from None
+    except (ValueError, KeyError, IndexError, TypeError):
+        raise ValueError(f"{place}: Not valid YAML: a value does not fit its !! tag.") from None
+
+
 @dataclass(slots=True)
 class _Extent:
     """A value's size with its aliases written out."""
@@ -182,7 +198,7 @@ class _OpenCollection:
     children: int = 0
 
 
-def _scan(content: bytes, place: str) -> Iterator[Problem]:
+def _scan(content: bytes, place: str, scale: int = 1) -> Iterator[Problem]:
     """Hold the file to the limits before anything is built from it, and find the keys that it repeats."""
     stack = [_OpenCollection(_Extent())]
     anchors: dict[str | None, _Extent] = {}
@@ -191,7 +207,7 @@ def _scan(content: bytes, place: str) -> Iterator[Problem]:
             keys: dict[str, int] | None = {} if isinstance(event, yaml.MappingStartEvent) else None
             stack.append(_OpenCollection(_Extent(), event.anchor, keys))
             anchors.pop(event.anchor, None)
-            _within_limits(stack[-1].extent, len(stack) - 1)
+            _within_limits(stack[-1].extent, len(stack) - 1, scale)
             continue
         if isinstance(event, yaml.CollectionEndEvent):
             closed = stack.pop()
@@ -217,16 +233,16 @@ def _scan(content: bytes, place: str) -> Iterator[Problem]:
         parent.extent.values += extent.values
         parent.extent.chars += extent.chars
         parent.extent.depth = max(parent.extent.depth, extent.depth + 1)
-        _within_limits(parent.extent, len(stack) - 2)
+        _within_limits(parent.extent, len(stack) - 2, scale)
 
 
-def _within_limits(extent: _Extent, level: int) -> None:
+def _within_limits(extent: _Extent, level: int, scale: int) -> None:
     if level + extent.depth > MAX_DEPTH:
         raise _LimitError(f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    if extent.values > MAX_VALUES or extent.chars > MAX_EXPANDED_CHARS:
+    if extent.values > MAX_VALUES * scale or extent.chars > MAX_EXPANDED_CHARS * scale:
         raise _LimitError(
-            f"With its aliases written out, the file has more than {MAX_VALUES:,} values or "
-            f"{MAX_EXPANDED_CHARS >> 20} MiB of text. Use fewer aliases, or split it."
+            f"With its aliases written out, the file has more than {MAX_VALUES * scale:,} values or "
+            f"{MAX_EXPANDED_CHARS * scale >> 20} MiB of text. Use fewer aliases, or split it."
         )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,7 +35,14 @@ def load_folder(path: Path, runners: RunnerTypes, *, thorough: bool = False) -> 
         remedy = "Add a .yaml file, or start from the example with `orchestrator init`."
         problems = [Problem(str(path), "", f"This folder has no manifests. {remedy}", Severity.NOTICE)]
     loaded = load(documents, runners, thorough=thorough)
-    return replace(loaded, problems=(*problems, *loaded.problems))
+    problems += [each for each in loaded.problems if not _is_about_a_document(each, loaded.dependencies)]
+    return replace(loaded, problems=tuple(problems))
+
+
+def _is_about_a_document(problem: Problem, dependencies: Dependencies) -> bool:
+    """Whether it only says that a YAML file is no manifest, when an entry reads that file."""
+    is_about_a_file = problem.severity is Severity.NOTICE and not problem.entry
+    return is_about_a_file and os.path.abspath(problem.place.rpartition(":")[0]) in dependencies.files
 
 
 class FolderCatalog:

@@ -1,5 +1,6 @@
 """The code and documents that manifests name, as an entry reads them while the catalog loads."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -48,14 +49,15 @@ class Sources:
     thorough: bool = False
     """Whether to make the checks too that cost an import, and that serving can do without."""
     notices: list[str] = field(default_factory=list)
+    _watched: dict[str, Stamp] = field(default_factory=dict)
 
     def notice(self, message: str) -> None:
         self.notices.append(message)
 
     def watch(self, path: str | Path) -> Path:
         """Give a file's full path, and watch it. Call this before reading it, so that no edit is missed."""
-        full = self.folder / path
-        self.dependencies.files.setdefault(str(full), stamp_of(str(full)))
+        full = Path(os.path.normpath(self.folder / path))
+        self._watched[str(full)] = self.dependencies.files.setdefault(str(full), stamp_of(str(full)))
         return full
 
     def find(self, reference: str, field: str = "python") -> None:
@@ -70,7 +72,8 @@ class Sources:
         self.find(reference, field)
         try:
             prepared = copies[0].loaded(self.folder, reference, prepare)
-            return self._import(reference, prepare, field) if prepared is None else prepared
+            load = partial(copies[0].load, self.folder, reference, prepare)
+            return self.call(load, reference, field) if prepared is None else prepared
         except CodeError as error:
             for path in module_files(self.folder, error.missing_module) if error.missing_module else ():
                 self.watch(path)
@@ -80,21 +83,21 @@ class Sources:
         finally:
             self.dependencies.files = copies[0].importer.stamps(self.folder) | self.dependencies.files
 
-    def _import(self, reference: str, prepare: Callable[[Any], T], field: str) -> T:
+    def call(self, function: Callable[[], T], reference: str, field: str = "python") -> T:
+        """Give what a function that imports `reference` returns or raises, from a thread with a deadline."""
         key = self.folder, reference.partition(":")[0]
         future, read = _late.get(key, (None, Dependencies()))
         # One that is still late is not waited for again, by this entry or another, unless it was edited.
         if future is None or future.done() or read.have_changed():
             _late.pop(key, None)
-            future = start_call(partial(copies[0].load, self.folder, reference, prepare))
             # A command's own output stays clean. Other threads' must not be diverted while serving.
             is_starting = threading.current_thread() is threading.main_thread()
             with redirect_stdout(sys.stderr) if is_starting else nullcontext():
-                wait([future], IMPORT_SECONDS)
+                wait([future := start_call(function)], IMPORT_SECONDS)
             if future.done():
-                prepared: T = future.result()
-                return prepared
-            _late[key] = future, Dependencies(copies[0].importer.stamps(self.folder))
+                result: T = future.result()
+                return result
+            _late[key] = future, Dependencies(copies[0].importer.stamps(self.folder) | self._watched)
         self.dependencies.late_imports.append(future)
         raise BrokenEntry(
             f'{field} names "{reference}", which did not load within {IMPORT_SECONDS:g} s. '
