@@ -1,7 +1,7 @@
 """What a process offers to the code that builds it: settings, clean-up, metrics, checks and loops."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Container, Coroutine
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,8 +41,9 @@ class Process:
         """Add a loop that calls `background.repeat` by itself."""
         self._loops[name] = loop
 
-    def start_loops(self) -> None:
+    def start_loops(self, *, without: Container[str] = ()) -> None:
         tasks = background.Tasks()
         self.resources.push_async_callback(tasks.cancel)
         for name, loop in self._loops.items():
-            tasks.start(name, loop())
+            if name not in without:
+                tasks.start(name, loop())

@@ -1,6 +1,7 @@
 """Builds the services of `serve` and `worker`, each from those before it."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
@@ -8,12 +9,13 @@ from pkgutil import resolve_name
 from engines import ENGINES
 from engines.engine import AgentGraphLike, EngineContext
 from engines.loop.turn import Limits
-from engines.ports import Bus, Model, ToolSelector
+from engines.ports import Bus, Gate, Launcher, Model, ToolSelector
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
 from orchestrator.accounts.resuming import AwaitedLinks
 from orchestrator.accounts.service import Accounts
+from orchestrator.accounts.vault import Vault
 from orchestrator.app import accounts, catalog, remote, store, telemetry
 from orchestrator.app.process import Process
 from orchestrator.audit.budget import Budget, CappedSelector
@@ -22,6 +24,7 @@ from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
+from orchestrator.gate.gate import Preflight
 from orchestrator.model.registry import Caps, Models, open_model
 from orchestrator.runners.contract import place_of
 from orchestrator.settings.core import CoreSettings
@@ -53,10 +56,30 @@ class Services:
     engine: AgentGraphLike
     conversations: Conversations
     accounts: Accounts
+    vault: Vault
 
 
-async def build_services(process: Process) -> Services:
-    settings, limits = process.settings, OversightSettings.load()
+class Overrides:
+    """The parts that `orchestrator.testing` replaces or watches. No setting selects another set of them."""
+
+    def models(self, tools: CatalogSource, caps: Caps) -> AbstractAsyncContextManager[Models]:
+        return open_model(ModelSettings.load(), tools, caps)
+
+    def model(self, real: Model) -> Model:
+        return real
+
+    def preflight(self, real: Preflight) -> Preflight:
+        return real
+
+    def gate(self, real: Gate) -> Gate:
+        return real
+
+    def launcher(self, real: Launcher) -> Launcher:
+        return real
+
+
+async def build_services(process: Process, overrides: Overrides | None = None) -> Services:
+    settings, limits, overrides = process.settings, OversightSettings.load(), overrides or Overrides()
     database = await store.open_store(process)
     broker = await store.open_broker(process)
     bus = store.build_bus(process, database, broker)
@@ -64,7 +87,7 @@ async def build_services(process: Process) -> Services:
     credentials = accounts.build_credentials(process, database, tools)
     await credentials.upgrade()
     caps = Caps(limits.caps_tokens, limits.caps_cost)
-    models = await process.resources.enter_async_context(open_model(ModelSettings.load(), tools, caps))
+    models = await process.resources.enter_async_context(overrides.models(tools, caps))
     observed = telemetry.build_telemetry(process, models)
     budget = build_budget(process, database, limits)
     vault, notifiers = credentials.vault, store.build_notifiers(process, database)
@@ -77,12 +100,18 @@ async def build_services(process: Process) -> Services:
 
     turns = TurnStore(database, _limits_of(settings), journal)
     selector = capped(catalog.build_selector(process, tools), budget)
-    gate = catalog.build_gate(tools, credentials.preflight)
-    model = ObservedModel(models, models.describe, observed.metrics, observed.tracing)
+    gate = overrides.gate(catalog.build_gate(tools, overrides.preflight(credentials.preflight)))
+    model = ObservedModel(overrides.model(models), models.describe, observed.metrics, observed.tracing)
     steps = Steps(
         turns,
         ModelCaller(model, selector, bus, observed.observer, models.choices),
-        ToolCaller(gate, observed.launcher(launcher), turns, bus, place_of(settings.agent_data_dir)),
+        ToolCaller(
+            gate,
+            observed.launcher(overrides.launcher(launcher)),
+            turns,
+            bus,
+            place_of(settings.agent_data_dir),
+        ),
         bus,
         observed.observer,
         CatalogLabels(models, tools),
@@ -109,6 +138,7 @@ async def build_services(process: Process) -> Services:
         engine=engine,
         conversations=conversations,
         accounts=accounts.build_accounts(process, credentials, conversations),
+        vault=vault,
     )
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from engines.loop.values import Json
 from orchestrator.catalog.models import KEY_VARIABLE, Model, Price
 from orchestrator.errors import SetupError
+from orchestrator.settings.base import variables
 from orchestrator.settings.model import OPENAI_URL, ModelSettings
 
 OPENAI_MODEL = "gpt-5.4-mini"
@@ -137,8 +137,7 @@ def _setting(settings: ModelSettings, name: str) -> str | None:
 
 
 def _key_in(variable: str, endpoint: Endpoint) -> str:
-    given = os.environ.get(variable) or dotenv_values(".env", encoding="utf-8-sig").get(variable) or ""
-    if not (key := given.strip()):
+    if not (key := variables().get(variable, "").strip()):
         raise SetupError(f"{variable} is not set, and {endpoint.source} takes its key from it.")
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{variable} holds a line break or another character that no key has.")

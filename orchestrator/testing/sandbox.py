@@ -1,0 +1,252 @@
+"""The service in this process, on an empty store. `Harness`, `eval` and `replay` stand on it."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, select
+
+from engines import background, clock
+from engines.loop import waits as loop_waits
+from engines.loop.inputs import UserMessage
+from engines.loop.submissions import RequestInfo, Submission
+from engines.loop.values import Caller, Message
+from orchestrator.accounts.providers import providers_from
+from orchestrator.app.process import Process
+from orchestrator.app.services import Services, build_services
+from orchestrator.catalog.entries import Tool
+from orchestrator.catalog.snapshot import agent_behind
+from orchestrator.conversations.sweep import Sweep
+from orchestrator.conversations.views import WaitView
+from orchestrator.errors import OrchestratorError
+from orchestrator.runners.mcp import mcp_servers
+from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.settings.accounts import ProviderSettings
+from orchestrator.settings.base import only_variables
+from orchestrator.settings.core import CoreSettings
+from orchestrator.store import records, runs, sqlite, tables, waits
+from orchestrator.store.database import database_url
+from orchestrator.store.queue import OPEN
+from orchestrator.store.records import TurnRecord
+from orchestrator.store.schema import migrate
+from orchestrator.testing.environment import variables_for
+from orchestrator.testing.recording import Recording
+from orchestrator.testing.values import Call, Run, Turn, Wait
+from orchestrator.web.openai.models import addressed, agent_named
+
+DEFAULT_CALLER = Caller("customer", ("customer",))
+TIMEOUT_SECONDS = 600
+STOP_SECONDS = 5
+
+
+class Unfinished(OrchestratorError):
+    """A turn has outlasted the time that it was given."""
+
+
+class Sandbox:
+    def __init__(self, services: Services, recording: Recording, data_dir: Path, timeout: float) -> None:
+        self.services = services
+        self.recording = recording
+        self.stubs = recording.stubs
+        self.data_dir = data_dir
+        self.servers_down: dict[str, str] = {}
+        """The MCP servers whose tools could not be listed, and why."""
+        self._timeout = timeout
+        self._database = services.database
+        self._conversations = services.conversations
+        self._reported: set[str] = set()
+
+    def launchable(self) -> list[str]:
+        """The names that a stub can stand for. A skill or a prompt-only agent launches nothing."""
+        catalog = self.services.catalog.current
+        return [
+            name
+            for name, entry in catalog.entries.items()
+            if (agent.is_launched if (agent := agent_behind(catalog, entry)) else isinstance(entry, Tool))
+        ]
+
+    async def say(
+        self,
+        text: str,
+        caller: Caller = DEFAULT_CALLER,
+        session: str = "test",
+        agent: str | None = None,
+        history: Sequence[Message] = (),
+    ) -> Turn:
+        message = UserMessage(text, history=tuple(history))
+        submission = Submission(caller, session, message, RequestInfo(has_record=True), sees_every_turn=True)
+        named = agent_named(self.services.catalog.current, caller, agent) if agent else None
+        return await self.submit(addressed(submission, named))
+
+    async def submit(self, submission: Submission) -> Turn:
+        return await self._ended((await self._conversations.submit(submission)).turn_id)
+
+    async def decide(self, wait_id: str, approve: bool, by: Caller | None = None, reason: str = "") -> Turn:
+        """Decide an approval. Without `by`, someone who may decide it does."""
+        if by is None and (stored := await self._database.read(waits.get, wait_id)):
+            roles = stored.wait.approver_roles
+            by = Caller(f"approver-of-{stored.wait.owner.subject}", roles) if roles else stored.wait.owner
+        return await self._ended(
+            await self._conversations.decide(by or DEFAULT_CALLER, wait_id, approve, reason)
+        )
+
+    async def link(self, provider: str, token: str, caller: Caller = DEFAULT_CALLER) -> list[Turn]:
+        await self.services.accounts.paste(caller, provider, token)
+        return [*(await self.settle()).values()]
+
+    async def open_waits(self) -> list[Wait]:
+        """The open waits, oldest first. Wake-ups wait for nobody, and are left out."""
+        awaited = tables.waits.c.status == OPEN, tables.waits.c.kind != loop_waits.WaitKind.WAKE
+        return [_wait(each.wait) for each in reversed(await self._database.read(waits.where, *awaited))]
+
+    async def runs(self) -> list[Run]:
+        """The runs that have ended, in the order of their launches."""
+        stored = {run.id: run for run in await self._database.read(runs.where)}
+        return [
+            Run(name=run.name, arguments=run.arguments, caller=run.caller, result=end.text, error=end.code)
+            for key in self.recording.launched
+            if (run := stored.get(key)) and (end := run.outcome)
+        ]
+
+    async def settle(self) -> dict[str, Turn]:
+        """Wait until no turn is unfinished and no deadline has passed. Give the turns that are new, by id."""
+        told, pause = set[str](), 0.002
+        give_up_at = asyncio.get_running_loop().time() + self._timeout
+        while busy := await self._database.read(_busy):
+            for conversation_id in busy - told:  # The sweep would take a second to notice a deadline.
+                self.services.engine.invoke(conversation_id)
+            if asyncio.get_running_loop().time() > give_up_at:
+                self._raise_mistake()
+                raise Unfinished(await self._unfinished())
+            told, pause = busy, min(pause * 1.2, 0.05)
+            await asyncio.sleep(pause)
+        new = await self._database.read(_turns, self._reported)
+        self._reported.update(each.id for each in new)
+        self._raise_mistake()
+        return {each.id: self._turn(each) for each in new}
+
+    async def stop(self) -> None:
+        """Cancel what is still running, so that no tool's process outlives the sandbox."""
+        if unfinished := [
+            each for each in await self._database.read(_turns, self._reported) if not each.ending
+        ]:
+            for each in unfinished:
+                with suppress(OrchestratorError):
+                    await self._conversations.cancel(Caller(each.subject), each.id)
+            self._timeout = STOP_SECONDS
+            with suppress(Exception):
+                await self.settle()
+
+    async def _ended(self, turn_id: str) -> Turn:
+        if turn := (await self.settle()).get(turn_id):
+            return turn
+        record = await self._database.read(records.turn, turn_id)  # A decision that was made before.
+        assert record
+        return self._turn(record)
+
+    def _raise_mistake(self) -> None:
+        if mistakes := self.recording.mistakes[:]:
+            self.recording.mistakes.clear()
+            raise mistakes[0]
+
+    async def _unfinished(self) -> str:
+        names = sorted({run.name for run in await self._database.read(runs.where) if not run.outcome})
+        cause = f"Still running: {', '.join(names)}." if names else "It waits for the model."
+        return f"The turn did not end within {self._timeout:g} s. {cause}"
+
+    def _turn(self, record: TurnRecord) -> Turn:
+        ending = record.ending
+        assert ending
+        return Turn(
+            reply=ending.result,
+            error=ending.error,
+            calls=[*self.recording.calls[record.id]],
+            waits=[_wait(each) for each in ending.announced],
+            tokens=ending.usage.input_tokens + ending.usage.output_tokens,
+            cost=ending.usage.cost,
+        )
+
+
+@asynccontextmanager
+async def open_sandbox(
+    catalog: Path | str | None,
+    *,
+    real_model: bool = False,
+    settings: Mapping[str, object] | None = None,
+    timeout: float = TIMEOUT_SECONDS,
+) -> AsyncIterator[Sandbox]:
+    """Build and run the service. Only with `real_model` does it read the environment and `.env`."""
+    async with AsyncExitStack() as resources:
+        folder = tempfile.TemporaryDirectory(prefix="orchestrator-", ignore_cleanup_errors=True)
+        data_dir, recording = Path(resources.enter_context(folder)), Recording(real_model=real_model)
+        with only_variables(variables_for(data_dir, catalog, settings or {}, inherit=real_model)):
+            process = Process(CoreSettings.load(), "serve", resources)
+            if not process.settings.agent_database_url:
+                Path(database_url(process.settings).database or "").write_bytes(_empty_store())
+            services = await build_services(process, recording)
+        sandbox = Sandbox(services, recording, data_dir, timeout)
+        process.start_loops(without={"catalog"})
+        tasks, stop = background.Tasks(), asyncio.Event()
+        resources.push_async_callback(tasks.cancel)
+        resources.push_async_callback(tasks.wait, STOP_SECONDS)
+        resources.callback(stop.set)
+        resources.callback(services.steps.give_up)
+        resources.push_async_callback(sandbox.stop)
+        tasks.start("engine", services.engine.run(stop))
+        sweep = Sweep(services.database, services.engine, services.build_engine, process.settings)
+        tasks.start("sweep", sweep.run(stop))
+        sandbox.servers_down = await _list_servers(services)
+        _declare_providers(services)
+        yield sandbox
+
+
+@cache
+def _empty_store() -> bytes:
+    """A migrated database. Migrating takes longer than a whole test, and cannot be done twice at once."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "empty.sqlite")
+        engine = sqlite.build_engine(URL.create("sqlite", database=str(path)), TIMEOUT_SECONDS)
+        with engine.begin() as connection:
+            sqlite.begin(connection, TIMEOUT_SECONDS, writing=True)
+            migrate(connection)
+        engine.dispose()
+        return path.read_bytes()
+
+
+async def _list_servers(services: Services) -> dict[str, str]:
+    """Wait for the MCP servers, as `serve` does not, so that the first turn is shown all the tools."""
+    source = services.catalog
+    assert isinstance(source, McpCatalog)
+    servers = mcp_servers(source.current)
+    errors = await asyncio.gather(*map(source.error_of, servers.values()))
+    return {name: error for name, error in zip(servers, errors, strict=True) if error}
+
+
+def _declare_providers(services: Services) -> None:
+    """Let a token be linked at each provider that the catalog names, with no AGENT_LINK_PROVIDERS."""
+    catalog, vault = services.catalog.current, services.vault
+    every = (*catalog.entries.values(), *catalog.servers.values())
+    named = {name for each in every for name in getattr(each, "identity_providers", ())}
+    missing = dict.fromkeys(named - vault.providers.keys(), ProviderSettings())
+    vault.providers = {**providers_from(missing), **vault.providers}
+
+
+def _busy(connection: Connection) -> set[str]:
+    unfinished = select(tables.turns.c.conversation_id).where(tables.turns.c.finished_at.is_(None))
+    due = select(tables.waits.c.conversation_id).where(
+        tables.waits.c.status == OPEN, tables.waits.c.deadline <= clock.now()
+    )
+    return set(connection.scalars(unfinished.union(due)))
+
+
+def _turns(connection: Connection, but: set[str]) -> list[TurnRecord]:
+    ids = connection.scalars(select(tables.turns.c.id).order_by(tables.turns.c.created_at)).all()
+    return [record for key in ids if key not in but and (record := records.turn(connection, key))]
+
+
+def _wait(wait: loop_waits.Wait) -> Wait:
+    kind, call = WaitView.of(wait).kind, Call(wait.tool, **wait.arguments)
+    return Wait(id=wait.id, kind=kind, call=call, text=wait.text, approver_roles=wait.approver_roles)
