@@ -96,7 +96,9 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     # The one circle: the engine launches runs, and a run's report wakes the engine.
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
     pods = await remote.open_remote(process, database, broker, bus, tools, credentials.secrets, reports)
-    launcher = catalog.build_launcher(process, database, tools, credentials.secrets, bus, pods.launcher)
+    launcher = catalog.build_launcher(
+        process, database, tools, credentials.secrets, bus, pods.launcher, reports
+    )
 
     turns = TurnStore(database, _limits_of(settings), journal)
     selector = capped(catalog.build_selector(process, tools), budget)
