@@ -67,15 +67,14 @@ async def test_a_new_key_is_fetched_when_a_token_needs_it_and_the_old_one_still_
 
 
 async def test_a_withdrawn_key_stops_working_though_no_token_asks_for_a_new_one(server, provider, issue):
-    ours, old = provider(refresh_seconds=0.05, cooldown_seconds=3600), issue()
+    ours, old = provider(refresh_seconds=AT_ONCE, cooldown_seconds=3600), issue()
     assert await status(ours, old) == 200
     server.rotate_key(keep_old=False)
+    assert await status(ours, old) == 200
 
-    refreshing = asyncio.create_task(ours.keep_fresh())
-    async with asyncio.timeout(60):
-        while await status(ours, old) != 401:
-            await asyncio.sleep(0.02)
-    refreshing.cancel()
+    await ours.keep_fresh()
+
+    assert await status(ours, old) == 401
 
 
 async def test_a_flood_of_unknown_keys_causes_one_fetch(server, provider):
