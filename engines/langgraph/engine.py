@@ -12,6 +12,9 @@ from engines.steps.step import Steps
 
 REGAIN_SECONDS = 5
 """How long a turn waits between two steps for a lost lock, before it is left to the next holder."""
+LINGER_SECONDS = 5
+LONG_WAIT_SECONDS = 60
+"""A turn that waits longer than this for a run gives up its task. A report or the sweep brings it back."""
 
 
 class LangGraphEngine(AgentGraphLike):
@@ -116,9 +119,16 @@ class _Scheduler:
                 raise _LockLost
         return await self._steps.step(position, LangGraphEngine.name)
 
-    async def _wait(self, position: Position) -> None:
+    async def _wait(self, position: Position) -> Position:
+        nudged = self._nudges[position.conversation_id]
+        is_long = "run" in position.waiting_for and (position.delay or 0) > LONG_WAIT_SECONDS
         self._waiting.add(position.conversation_id)
         try:
-            await background.sleep(position.delay, self._nudges[position.conversation_id])
+            with suppress(TimeoutError):
+                await asyncio.wait_for(nudged.wait(), LINGER_SECONDS if is_long else position.delay)
+            if is_long and not nudged.is_set():
+                return Position(position.conversation_id, delay=None)
+            nudged.clear()
+            return position
         finally:
             self._waiting.remove(position.conversation_id)

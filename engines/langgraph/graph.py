@@ -27,13 +27,13 @@ TurnGraph = CompiledStateGraph[State, None, State, State]
 
 
 def build_graph(
-    take_step: Callable[[Position], Awaitable[Position]], wait: Callable[[Position], Awaitable[None]]
+    take_step: Callable[[Position], Awaitable[Position]], wait: Callable[[Position], Awaitable[Position]]
 ) -> TurnGraph:
     async def step(state: State) -> State:
         return {"position": await take_step(state["position"])}
 
-    async def pause(state: State) -> None:
-        await wait(state["position"])
+    async def pause(state: State) -> State:
+        return {"position": await wait(state["position"])}
 
     graph = StateGraph(State)
     for kind in STEP_KINDS:

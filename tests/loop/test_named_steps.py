@@ -80,6 +80,7 @@ async def test_a_turn_that_waits_for_a_run_is_left_alone_until_the_run_reports(w
         assert [*await world.database.read(maintenance.in_flight, ENGINE)] == world.turns
         await world.database.write(runs.report_outcome, world.journal, *world.pods, Outcome("Done."))
         assert await overdue() == [world.conversation_id]
+        return position
 
     assert await nodes_of(world, wait) == ["model", "tools", "wait", "tools", "model"]
 
@@ -94,6 +95,7 @@ async def test_a_report_that_comes_just_before_the_pause_is_not_put_off(world):
 
     async def wait(position):
         assert await world.database.read(maintenance.overdue, ENGINE, clock.now(), 10, adopting=False)
+        return position
 
     world.launch = launch_and_finish
     assert "wait" in await nodes_of(world, wait)
