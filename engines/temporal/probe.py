@@ -26,8 +26,8 @@ async def workers(address: str, namespace: str, task_queue: str) -> dict[str, fl
     try:
         client = await connect(address, namespace)
         await check(client)
-        workflows = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
-        steps = await _pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY)
+        workflows = await pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
+        steps = await pollers(client, task_queue, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY)
     except (RPCError, RuntimeError, TimeoutError) as error:
         missing = isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND
         raise (NoSuchNamespace if missing else Unusable)(explain(error)) from None
@@ -35,7 +35,8 @@ async def workers(address: str, namespace: str, task_queue: str) -> dict[str, fl
     return {name: age for name, age in ages.items() if age < STALE_SECONDS}
 
 
-async def _pollers(client: Client, task_queue: str, kind: TaskQueueType.ValueType) -> dict[str, float]:
+async def pollers(client: Client, task_queue: str, kind: TaskQueueType.ValueType) -> dict[str, float]:
+    """Whoever has polled for this kind of task, each with the seconds since then."""
     request = DescribeTaskQueueRequest(
         namespace=client.namespace, task_queue=TaskQueue(name=task_queue), task_queue_type=kind
     )

@@ -1,5 +1,6 @@
 """Stores what remote runs report, and wakes their conversations. Each write commits before it returns."""
 
+import asyncio
 from collections.abc import Callable, Collection
 
 from engines.loop.runs import AgentRequest, Run
@@ -14,6 +15,8 @@ class RunReports:
         self._database = database
         self._journal = journal
         self._wake_engine = wake
+        self.workflows_open = asyncio.Event()
+        """Wakes the watcher of tools' workflows, which otherwise sleeps for good."""
 
     async def get(self, run_id: str) -> Run | None:
         return await self._database.read(runs.get, run_id) if run_id.isprintable() else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from engines import background, clock
 from engines.engine import AgentGraphLike
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import erasures, maintenance
+from orchestrator.store import erasures, maintenance, workflow_runs
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,8 @@ SWEEP_SECONDS = 0.25
 IDLE_SECONDS = 1
 """The pause while nothing is overdue. Four looks a second would be most of an idle process's CPU."""
 BATCH = 50
+WORKFLOWS_SECONDS = 5
+"""The longest that this process takes to notice a tool's workflow that another has left open."""
 
 
 @dataclass
@@ -36,7 +38,10 @@ class Sweep:
         engine: AgentGraphLike,
         build_engine: Callable[[str], AgentGraphLike],
         settings: CoreSettings,
+        workflows_open: asyncio.Event | None = None,
     ) -> None:
+        self._workflows_open = workflows_open
+        self._workflows_due = 0.0
         self._database = database
         self._engine = engine
         self._build_engine = build_engine
@@ -62,6 +67,10 @@ class Sweep:
             if not draining.engine.needs_server:
                 await self._sweep(draining.engine)
             await self._retire(draining)
+        if self._workflows_open and time.monotonic() > self._workflows_due:
+            self._workflows_due = time.monotonic() + WORKFLOWS_SECONDS
+            if await self._database.read(workflow_runs.next_check) is not None:
+                self._workflows_open.set()
         return SWEEP_SECONDS if busy or self._engine.needs_polling() else IDLE_SECONDS
 
     async def _sweep(self, engine: AgentGraphLike) -> bool:

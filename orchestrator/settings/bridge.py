@@ -23,7 +23,7 @@ class BridgeSettings(SettingsGroup):
     agent_run_timeout_seconds: PositiveInt = 3600
     """The whole seconds that a pod agent may run, unless its manifest has `timeoutSeconds`."""
     agent_start_timeout_seconds: PositiveFloat = 300
-    """The seconds that a pod agent gets to send its first message."""
+    """The seconds that a pod agent gets to send its first message, and a tool's workflow to begin."""
     agent_idle_timeout_seconds: PositiveFloat = 600
     """The seconds for which a pod agent may be silent, while it is owed no answer."""
     agent_cancel_grace_seconds: float = Field(5, ge=0)

@@ -123,6 +123,11 @@ class CoreSettings(SettingsGroup):
         host = f"[{self.agent_http_host}]" if ":" in self.agent_http_host else self.agent_http_host
         return (self.agent_public_url or f"http://{host}:{self.agent_http_port}").rstrip("/")
 
+    @property
+    def uses_temporal(self) -> bool:
+        """Whether Temporal is in use. Its default address counts only if the engine is Temporal."""
+        return self.agent_engine == "temporal" or "temporal_address" in self.model_fields_set
+
     @field_validator("agent_data_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:

@@ -80,7 +80,7 @@ def _checks(core: CoreSettings) -> Iterator[Check]:
         yield Check("nats", nats.check_nats(core.agent_nats_url.get_secret_value()), nats.REMEDY)
     else:
         yield _unused("nats", "AGENT_NATS_URL is not set")
-    if store.uses_temporal(core):
+    if core.uses_temporal:
         from orchestrator.cli.doctor import temporal
 
         yield Check("temporal", temporal.check_temporal(core), temporal.REMEDY, temporal.failure_level(core))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from orchestrator.catalog.cluster import REQUIRED, ClusterCatalog, dropped_safeguards, watched_kinds
 from orchestrator.cli.doctor.catalog import findings_for
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
+from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.cluster import ClusterSettings
@@ -62,6 +63,8 @@ async def check_cluster(core: CoreSettings) -> Findings:
         await catalog.start()
         for finding in findings_for(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
             yield replace(finding, topic="catalog")
+        async for finding in check_workflows(core, catalog.current):
+            yield finding
 
 
 def _explain(error: ApiError, group: str) -> Finding:

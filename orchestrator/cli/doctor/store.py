@@ -78,11 +78,6 @@ def _check_keys(connection: Connection, keyring: Keyring) -> Iterator[Finding]:
         yield fault("Accounts are linked, but there is no key to encrypt with.", remedy, "keys")
 
 
-def uses_temporal(core: CoreSettings) -> bool:
-    """Whether Temporal is in use. Its default address counts only if the engine is Temporal."""
-    return core.agent_engine == "temporal" or "temporal_address" in core.model_fields_set
-
-
 def report_work(core: CoreSettings, stats: StoreStats) -> Iterator[Finding]:
     for engine in ("langgraph", "temporal"):
         turns = counted(stats.in_flight.get(engine, 0), "turn")
@@ -96,7 +91,7 @@ def report_work(core: CoreSettings, stats: StoreStats) -> Iterator[Finding]:
         needs = "a worker, Temporal and `serve` are" if core.agent_engine == "temporal" else "`serve` is"
         stuck = f"A turn has waited {waited:.0f} s for an engine to begin it."
         yield warning(stuck, f"Check that {needs} running.", ENGINES_TOPIC)
-    if uses_temporal(core) or "temporal" in (*stats.in_flight, *stats.conversations):
+    if core.uses_temporal or "temporal" in (*stats.in_flight, *stats.conversations):
         yield _can_temporal_go(core, stats)
 
 
