@@ -9,7 +9,7 @@ from contextlib import closing
 import psycopg
 import pytest
 from alembic import command
-from sqlalchemy import Boolean, Double, Integer, create_engine, insert, select
+from sqlalchemy import Boolean, Double, Integer, LargeBinary, create_engine, insert, select
 
 from e2e.accounts.account_tools import fingerprint
 from e2e.accounts.support import call, paste, using
@@ -159,7 +159,7 @@ def store_at(stack, revision, filled=False):
 
 
 def sample(kind):
-    samples = {Boolean: True, Integer: 7, Double: 1798228030.123456}
+    samples = {Boolean: True, Integer: 7, Double: 1798228030.123456, LargeBinary: b"\0\xff"}
     return next((value for base, value in samples.items() if isinstance(kind, base)), "é \\ ' 🙂\n")
 
 

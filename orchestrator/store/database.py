@@ -9,7 +9,7 @@ import math
 import random
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from types import ModuleType
@@ -77,6 +77,18 @@ def take_time(connection: Connection) -> None:
     _dialect(connection.dialect.name).take_time(connection, BULK_SECONDS)
 
 
+async def outlasting_an_outage(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Make an attempt again and again while the database is unavailable, for up to `RETRY_SECONDS`."""
+    give_up_at = time.monotonic() + RETRY_SECONDS
+    while True:
+        try:
+            return await attempt()
+        except StoreUnavailable:
+            if time.monotonic() > give_up_at:
+                raise
+            await asyncio.sleep(random.uniform(0.25, 0.75))
+
+
 def _dialect(name: str) -> ModuleType:
     # A service on SQLite never loads PostgreSQL's driver.
     return import_module(f"orchestrator.store.{'sqlite' if name == 'sqlite' else 'postgres'}")
@@ -112,14 +124,7 @@ class Database:
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Write, and wait out a short outage. `work` must be safe to repeat after a lost acknowledgement."""
-        give_up_at = time.monotonic() + RETRY_SECONDS
-        while True:
-            try:
-                return await self.write(work, *args, **kwargs)
-            except StoreUnavailable:
-                if time.monotonic() > give_up_at:
-                    raise
-                await asyncio.sleep(random.uniform(0.25, 0.75))
+        return await outlasting_an_outage(lambda: self.write(work, *args, **kwargs))
 
     async def is_ready(self) -> bool:
         """Whether a turn could be stored now."""

@@ -18,6 +18,7 @@ from orchestrator.store.audit import ERASED
 from orchestrator.store.audit_tables import audit as audit_log
 from orchestrator.store.database import take_time
 from orchestrator.store.erasure_tables import erasures
+from orchestrator.store.graphs import items as graph_items
 from orchestrator.store.journal import Journal
 from orchestrator.store.page_tables import shares, sign_ins
 from orchestrator.store.remote_tables import remote_runs
@@ -105,6 +106,7 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
         named = or_(audit_log.c.subject == erasure.subject, audit_log.c.actor == erasure.subject)
         if connection.scalar(select(audit_log.c.id).where(named).offset(MANY_ENTRIES).limit(1)):
             take_time(connection)
+        graph_items.erase(connection, erasure.subject)
         journal.subject_erased(connection, erasure.subject)
     else:
         _audit_what_stays_done(connection, erasure)
