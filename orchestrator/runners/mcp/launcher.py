@@ -1,24 +1,19 @@
 """Calls a server's tool. The call ends with this process, and its outcome is then unknown."""
 
 import asyncio
-import json
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
 
 from engines.loop.gate import Permit, expiry_code
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
-from engines.loop.values import Json, Outcome
+from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Tool
-from orchestrator.catalog.templates import fill_value, placeholders
 from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.mcp import McpTool, errors
 from orchestrator.runners.mcp.source import UNAVAILABLE, McpCatalog
+from orchestrator.runners.tool_set import arguments_of
 
 _PAUSES = (0.5, 1, 2, 4)
 """The pauses before each repeat of an idempotent call that was cut off, in which its server can restart."""
-_MAX_DEPTH = 8
 
 
 class McpLauncher(InProcessLauncher):
@@ -55,7 +50,7 @@ class McpLauncher(InProcessLauncher):
 
     async def _attempt(self, tool: McpTool, permit: Permit, run: Run) -> tuple[str, bool]:
         server = tool.server
-        arguments = permit.arguments if tool.template is None else _filled(tool.template, permit.arguments)
+        arguments = arguments_of(tool, permit)
         # A caller's credential gets a connection that serves this call and no other.
         if not server.identity_providers and (shared := self._source.connection_to(server)):
             try:
@@ -84,22 +79,3 @@ def _explained(error: errors.McpError, server: str, run: Run) -> tuple[str, str]
         case errors.ResponseTooLarge():
             return "output_too_large", f'The server "{server}" took the call, but {error}.'
     return "tool_failed", str(error)
-
-
-def _filled(template: Json, undone: Json) -> Json:
-    result = undone["result"]
-    with suppress(ValueError, RecursionError):
-        result = json.loads(result)
-    fields = dict(_paths("input", undone["input"], 0)) | dict(_paths("result", result, 0))
-    if missing := [name for name in placeholders(template) if name not in fields]:
-        raise errors.Misconfigured(
-            f"compensationArguments names {missing[0]}, which the call to undo does not have"
-        )
-    return {name: fill_value(value, fields) for name, value in template.items()}
-
-
-def _paths(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
-    yield path, value
-    if isinstance(value, dict | list) and depth < _MAX_DEPTH:
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _paths(f"{path}.{key}", inner, depth + 1)
