@@ -1,14 +1,11 @@
 """The rules for a manifest's `url` and `headers`, and the filling of `${NAME}` with a credential."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
-
 from orchestrator.catalog.programs import is_http_url
+from orchestrator.settings.base import variables
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 OWN_VARIABLES = "MCP_"
@@ -58,12 +55,10 @@ def _callers_variables(templates: Iterable[str]) -> list[str]:
 
 
 class Variables:
-    """The service's own variables. They are read once, when the first is needed."""
+    """The service's own variables, as they were when this was made."""
 
-    @cached_property
-    def _own(self) -> dict[str, str]:
-        everything = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
-        return {name: value for name, value in everything.items() if value and name.startswith(OWN_VARIABLES)}
+    def __init__(self) -> None:
+        self._own = {name: value for name, value in variables().items() if name.startswith(OWN_VARIABLES)}
 
     def fill(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
         values = {**self._own, **credentials}
