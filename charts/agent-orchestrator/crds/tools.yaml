@@ -13,7 +13,7 @@ spec:
       subresources: {status: {}}
       schema:
         openAPIV3Schema:
-          description: A container, or an Agent, that the model may call.
+          description: A container, an Agent or a Temporal workflow that the model may call.
           type: object
           required: [spec]
           properties:
@@ -61,6 +61,13 @@ spec:
                 identityProviders: {type: array, items: {type: string}}
                 approvalTimeoutSeconds: {type: integer, minimum: 1}
                 agentRef: {type: string}
+                temporal:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  required: [workflow, taskQueue]
+                  properties:
+                    workflow: {type: string}
+                    taskQueue: {type: string}
                 args: {type: array, items: {type: string}}
                 parameters: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 approval: {type: string, enum: [never, always, auto]}
