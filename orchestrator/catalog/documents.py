@@ -23,6 +23,8 @@ MAX_EXPANDED_CHARS = 4 * MAX_FILE_BYTES
 
 _MAX_CACHED_BYTES = 8192
 _SUFFIXES = (".yaml", ".yml")
+_CASES = (".eval.yaml", ".eval.yml")
+"""The files of `orchestrator eval`, which may lie beside the manifests."""
 _IGNORED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _OPENAPI = re.compile(rb"""^(\xef\xbb\xbf)?["']?(openapi|swagger)["']?: *["']?\d""", re.MULTILINE)
 """The top-level key of an OpenAPI document, which a ToolSet reads and which is no manifest."""
@@ -48,7 +50,7 @@ def _is_ignored(name: str) -> bool:
 
 
 def is_manifest(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) and not _is_ignored(name)
+    return name.lower().endswith(_SUFFIXES) and not name.lower().endswith(_CASES) and not _is_ignored(name)
 
 
 def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
@@ -63,7 +65,7 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
             continue
         if _OPENAPI.search(content):
             continue
-        read = _read if len(content) > _MAX_CACHED_BYTES else _read_cached
+        read = parse_file if len(content) > _MAX_CACHED_BYTES else _read_cached
         # Not resolved: a ConfigMap's links point at a folder that is deleted on the next update.
         found, faults = read(content, path, Path(path).parent.absolute())
         documents += found
@@ -71,7 +73,7 @@ def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
     return documents, problems
 
 
-def _read(content: bytes, place: str, folder: Path) -> tuple[list[Document], list[Problem]]:
+def parse_file(content: bytes, place: str, folder: Path) -> tuple[list[Document], list[Problem]]:
     documents: list[Document] = []
     problems: list[Problem] = []
     try:
@@ -82,8 +84,8 @@ def _read(content: bytes, place: str, folder: Path) -> tuple[list[Document], lis
     return documents, problems
 
 
-_read_cached = lru_cache(maxsize=4096)(_read)
-"""`_read` with a cache, since an edit changes few of a large catalog's files."""
+_read_cached = lru_cache(maxsize=4096)(parse_file)
+"""`parse_file` with a cache, since an edit changes few of a large catalog's files."""
 
 
 def fingerprint(root: Path) -> list[tuple[object, ...]]:
