@@ -4,8 +4,20 @@ from orchestrator.runners.agents import AgentTool, PromptAgent
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.contract import Runner
 from orchestrator.runners.mcp import McpServer
+from orchestrator.runners.openapi import OpenApiSet
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.pod_agent import PodAgent
+from orchestrator.runners.temporal import WorkflowTool
 
-RUNNERS: list[type[Runner]] = [CommandTool, PythonTool, JobTool, AgentTool, PodAgent, PromptAgent, McpServer]
+RUNNERS: list[type[Runner]] = [
+    CommandTool,
+    PythonTool,
+    JobTool,
+    WorkflowTool,
+    AgentTool,
+    PodAgent,
+    PromptAgent,
+    McpServer,
+    OpenApiSet,
+]

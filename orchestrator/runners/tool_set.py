@@ -37,6 +37,8 @@ class Offered:
     idempotent: bool = False
     fields: Mapping[str, Any] = field(default_factory=dict)
     """The values of the fields that its class adds to `ServerTool`."""
+    is_checked: bool = False
+    """Whether the schema is known to be valid and small. Checking one takes about 10 ms, at each reload."""
 
 
 Offers = Mapping[str, Callable[[], Offered]]
@@ -131,7 +133,7 @@ def _tool(
         description=(override.description or "").strip()
         or offered.description.strip()[:MAX_TEXT_CHARS]
         or name,
-        parameters=None if offered.parameters is None else _checkable(offered.parameters),
+        parameters=_checkable(offered),
         allowed_roles=server.roles_of(override),
         identity_providers=server.identity_providers,
         approval=override.approval or server.approval,
@@ -151,7 +153,9 @@ def _is_idempotent(override: ToolOverride | None, offered: Offered) -> bool:
     return override.idempotent if override and is_written else offered.idempotent
 
 
-def _checkable(schema: Json) -> Json:
+def _checkable(offered: Offered) -> Json | None:
+    if (schema := offered.parameters) is None or offered.is_checked:
+        return schema
     if len(json.dumps(plain_schema(schema), ensure_ascii=False)) > MAX_SCHEMA_CHARS:
         raise UnfitSchema(f"its schema is longer than {MAX_SCHEMA_CHARS:,} characters")
     return checkable(schema)
