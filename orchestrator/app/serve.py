@@ -38,7 +38,8 @@ async def run(settings: CoreSettings, role: Role) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(engine.run(stop))
             if role == "serve":
-                sweep = Sweep(services.database, engine, services.build_engine, settings)
+                workflows = services.remote.reports.workflows_open
+                sweep = Sweep(services.database, engine, services.build_engine, settings, workflows)
                 await sweep.adopt()
                 group.create_task(sweep.run(stop))
                 sockets[0].listen(http.BACKLOG)
