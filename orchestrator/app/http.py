@@ -20,6 +20,8 @@ from orchestrator.app.pages import add_pages
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import Services
 from orchestrator.audit.service import Audit
+from orchestrator.catalog.entries import Agent
+from orchestrator.catalog.snapshot import Catalog
 from orchestrator.conversations.following import Follower
 from orchestrator.conversations.responses import Responses
 from orchestrator.errors import SetupError
@@ -158,7 +160,7 @@ def build_server(app: FastAPI, settings: CoreSettings) -> Server:
     return Server(config, ClientSettings.load().agent_client_timeout_seconds)
 
 
-def welcome(settings: CoreSettings, local_tokens: dict[str, str]) -> str:
+def welcome(settings: CoreSettings, local_tokens: dict[str, str], catalog: Catalog) -> str:
     lines = [
         f"agent-orchestrator is listening at {settings.public_url} on the {settings.agent_engine} engine.",
         f"Its pages are at {settings.public_url}/sessions/",
@@ -167,7 +169,10 @@ def welcome(settings: CoreSettings, local_tokens: dict[str, str]) -> str:
         lines += ["", "Tokens for this machine (set AGENT_STATIC_IDENTITIES to choose your own):"]
         lines += [f"  {subject:<9} {token}" for subject, token in local_tokens.items()]
     question = "What can you do?" if settings.agent_catalog else "Where is my order A-1001?"
-    body = json.dumps({"model": "agent-orchestrator", "messages": [{"role": "user", "content": question}]})
+    # Someone who has brought only agents may have set no model for ours.
+    only_agents = not catalog.servers and all(isinstance(each, Agent) for each in catalog.entries.values())
+    model = min(catalog.entries, default=models.MODEL) if only_agents else models.MODEL
+    body = json.dumps({"model": model, "messages": [{"role": "user", "content": question}]})
     lines += [
         "",
         "Try it:",

@@ -43,7 +43,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
                 await sweep.adopt()
                 group.create_task(sweep.run(stop))
                 sockets[0].listen(http.BACKLOG)
-                print(http.welcome(settings, local_tokens), flush=True)
+                print(http.welcome(settings, local_tokens, services.catalog.current), flush=True)
             else:
                 log.info("Working for Temporal at %s, on %s.", settings.temporal_address, settings.task_queue)
             serving = group.create_task(server.serve(sockets)) if server else None
