@@ -177,11 +177,13 @@ async def open_sandbox(
     real_model: bool = False,
     settings: Mapping[str, object] | None = None,
     timeout: float = TIMEOUT_SECONDS,
+    recording: Recording | None = None,
 ) -> AsyncIterator[Sandbox]:
     """Build and run the service. Only with `real_model` does it read the environment and `.env`."""
     async with AsyncExitStack() as resources:
         folder = tempfile.TemporaryDirectory(prefix="orchestrator-", ignore_cleanup_errors=True)
-        data_dir, recording = Path(resources.enter_context(folder)), Recording(real_model=real_model)
+        data_dir = Path(resources.enter_context(folder))
+        recording = recording or Recording(real_model=real_model)
         with only_variables(variables_for(data_dir, catalog, settings or {}, inherit=real_model)):
             process = Process(CoreSettings.load(), "serve", resources)
             if not process.settings.agent_database_url:

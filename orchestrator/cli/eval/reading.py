@@ -1,0 +1,152 @@
+"""Reads a file of cases, and holds it to the catalog. Each mistake is given with its line."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import filter as matching
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from orchestrator.catalog.documents import MAX_FILE_BYTES, parse_file
+from orchestrator.catalog.entries import Agent
+from orchestrator.catalog.problems import did_you_mean
+from orchestrator.cli.eval.cases import Place, Shared, Suite, UnknownField
+from orchestrator.errors import SetupError
+from orchestrator.settings.base import variables
+from orchestrator.testing.sandbox import Sandbox
+
+_EXPECTED = {
+    "missing": "this is missing. Add it.",
+    "model_type": "this must be a mapping. Write it as indented `key: value` lines.",
+    "dict_type": "this must be a mapping. Write it as indented `key: value` lines.",
+    "list_type": "this must be a list. Begin each item with a dash.",
+    "string_type": "this must be text. Put it in quotes.",
+    "string_pattern_mismatch": "this is blank.",
+    "too_short": "this is empty.",
+}
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    path: Path
+    content: bytes
+    suite: Suite
+
+    @property
+    def catalog(self) -> Path | None:
+        return self.path.parent / Path(self.suite.catalog).expanduser() if self.suite.catalog else None
+
+    def case_lines(self) -> list[int]:
+        root = _nodes(self.content)
+        return [_line(root, ("cases", index)) for index in range(len(self.suite.cases))]
+
+    def refuse(self, mistakes: Iterable[tuple[Place, str]]) -> None:
+        if found := list(mistakes):
+            raise _refusal(self.path, self.content, found)
+
+
+def read_cases(path: Path) -> CaseFile:
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SetupError(f"{path}: This cannot be read: {error.strerror}.") from None
+    documents, problems = parse_file(content, str(path), path.parent)
+    if problems:
+        raise SetupError("\n".join(map(str, problems)))
+    if len(documents) > 1:
+        raise SetupError(
+            f"{documents[1].place}: A second document begins here. List all cases under `cases:`."
+        )
+    if not documents or not isinstance(documents[0].body, dict):
+        raise SetupError(f"{path}:1: This has no cases. Begin with `cases:`, and list them under it.")
+    try:
+        file = CaseFile(path, content, Suite.model_validate(documents[0].body))
+    except ValidationError as error:
+        raise _refusal(path, content, map(_explained, error.errors())) from None
+    file.refuse(_repeated_titles(file.suite))
+    if file.catalog and not file.catalog.is_dir():
+        file.refuse([(("catalog",), f"{file.catalog} is not a folder. The path is relative to this file.")])
+    return file
+
+
+def unknown_names(suite: Suite, sandbox: Sandbox) -> Iterator[tuple[Place, str]]:
+    """What the file names and the catalog lacks. A misspelt `neverCalls` would otherwise always pass."""
+    catalog, launchable = sandbox.services.catalog.current, sandbox.launchable()
+    agents = [name for name, entry in catalog.entries.items() if isinstance(entry, Agent)]
+    parts: list[tuple[Place, Shared]] = [((), suite)]
+    parts += [(("cases", index), case) for index, case in enumerate(suite.cases)]
+    for at, part in parts:
+        yield from _missing((*at, "real"), part.real, launchable, "tool or launched agent")
+        for index, stub in enumerate(part.stubs):
+            yield from _missing(
+                (*at, "stubs", index, "name"), stub.name, launchable, "tool or launched agent"
+            )
+        if part.agent and part.agent not in agents:
+            yield (
+                (*at, "agent"),
+                f'the catalog has no agent "{part.agent}". {did_you_mean(part.agent, agents)}',
+            )
+        for provider, variable in part.accounts.items():
+            if provider not in sandbox.services.vault.providers:
+                yield (*at, "accounts", provider), "no entry of the catalog has this in identityProviders."
+            elif variable not in variables():
+                yield (*at, "accounts", provider), f"{variable} is not set."
+    for index, case in enumerate(suite.cases):
+        for place, pattern in case.expect.patterns():
+            known = launchable if place[0] == "runs" else [*catalog.entries]
+            what = "tool or launched agent" if place[0] == "runs" else "tool, skill or agent"
+            yield from _missing(("cases", index, "expect", *place, "name"), pattern.name, known, what)
+        roles = tuple(suite.caller_of(case).roles)
+        if (agent := suite.agent_of(case)) in agents and not catalog.admits(catalog.entries[agent], roles):
+            yield ("cases", index), f'the agent "{agent}" admits none of the roles of its caller.'
+
+
+def _missing(at: Place, names: list[str], known: list[str], what: str) -> Iterator[tuple[Place, str]]:
+    for index, name in enumerate(names):
+        if name != "*" and not matching(known, name):
+            yield (*at, index), f'the catalog has no {what} "{name}". {did_you_mean(name, known)}'
+
+
+def _repeated_titles(suite: Suite) -> Iterator[tuple[Place, str]]:
+    seen = set()
+    for index, case in enumerate(suite.cases):
+        if case.title in seen:
+            yield ("cases", index), f'an earlier case is also called "{case.title}". Give this one a name.'
+        seen.add(case.title)
+
+
+def _explained(error: ErrorDetails) -> tuple[Place, str]:
+    if isinstance(cause := error.get("ctx", {}).get("error"), UnknownField):
+        return (*error["loc"], cause.key), str(cause)
+    usual = f"{error['msg'].replace('Input should', 'this must')}."
+    return error["loc"], str(cause) if cause else _EXPECTED.get(error["type"], usual)
+
+
+def _refusal(path: Path, content: bytes, mistakes: Iterable[tuple[Place, str]]) -> SetupError:
+    root, lines = _nodes(content), []
+    for place, cause in mistakes:
+        field = ".".join(key for key in place if isinstance(key, str)).removeprefix("cases.")
+        lines.append((_line(root, place), f"{field}: {cause}".strip(": ")))
+    return SetupError("\n".join(f"{path}:{line}: {text}" for line, text in sorted(set(lines))))
+
+
+def _nodes(content: bytes) -> yaml.Node:
+    nodes: Iterator[yaml.Node] = yaml.compose_all(content, yaml.CSafeLoader)
+    return next(node for node in nodes if isinstance(node, yaml.MappingNode))
+
+
+def _line(node: yaml.Node, place: Place) -> int:
+    """The line of a value, or of the nearest one around it. A step that a shorthand left out is skipped."""
+    line = node.start_mark.line
+    for step in place:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == step:
+                    node, line = value, key.start_mark.line
+    return int(line) + 1
