@@ -6,6 +6,7 @@ import typer
 
 from orchestrator.cli import chat, check, controller, db, init, serve, tool
 from orchestrator.cli.doctor.command import doctor
+from orchestrator.cli.eval.command import evaluate
 from orchestrator.errors import OrchestratorError
 
 
@@ -20,6 +21,7 @@ def build_cli() -> typer.Typer:
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
     app.command()(doctor)
+    app.command("eval")(evaluate)
     app.command()(db.rotate_key)
     tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
     tools.command()(tool.run)
