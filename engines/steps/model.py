@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
 
 from engines import clock
 from engines.loop import builtin, context, model_calls, structured, tool_selection
@@ -12,6 +14,7 @@ from engines.loop.tasks import Task
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import ModelChoices, ModelError, Prompt, Reply, storable
 from engines.ports import Bus, Listener, Model, Observer, ToolSelector, ignore
+from engines.steps.prompts import PromptRecorder
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,7 @@ class ModelCaller:
         self._selector = selector
         self._bus = bus
         self._observer = observer or Observer()
+        self._prompts = PromptRecorder()
         self.choices = choices
 
     async def call(self, turn: Turn) -> str | None:
@@ -43,7 +47,8 @@ class ModelCaller:
         try:
             selection = await self._selector.select(tool_selection.query_for(turn))
             prompt = model_calls.prompt_for(turn, selection)
-            reply = await self._attempt(turn, prompt, on_text, on_reasoning)
+            with self._recording(turn, prompt, "reply", (selection.instructions, *selection.skills)):
+                reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
             log.warning("A model call of turn %s failed: %s", turn.id, error.code)
             model_calls.on_error(turn, error, clock.now())
@@ -54,7 +59,8 @@ class ModelCaller:
         self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
         prompt = context.summary_prompt(turn, count)
         try:
-            reply = await self._attempt(turn, prompt, ignore, ignore)
+            with self._recording(turn, prompt, "summary", (context.SUMMARIZE,)):
+                reply = await self._attempt(turn, prompt, ignore, ignore)
         except ModelError as error:
             log.warning("A summary for turn %s failed: %s", turn.id, error.code)
             context.on_no_summary(turn, prompt, error, clock.now())
@@ -71,6 +77,19 @@ class ModelCaller:
 
     def committed(self, writes: Writes) -> None:
         """Hear that a step's writes are in the store."""
+        self._prompts.committed(writes)
+
+    @contextmanager
+    def _recording(
+        self, turn: Turn, prompt: Prompt, purpose: Literal["reply", "summary"], from_catalog: Sequence[str]
+    ) -> Iterator[None]:
+        at = clock.now()
+        try:
+            yield
+        except ModelError as error:
+            self._prompts.record(turn, prompt, purpose, from_catalog, at, error.code)
+            raise
+        self._prompts.record(turn, prompt, purpose, from_catalog, at, None)
 
     async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         try:

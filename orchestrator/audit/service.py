@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Json
 from orchestrator.errors import Forbidden
 from orchestrator.store import audit, usage
 from orchestrator.store.audit import AuditEntry
@@ -19,10 +19,20 @@ class Audit:
     _role: str
 
     async def record(
-        self, action: str, outcome: str, subject: str, by: Caller, key: str | None = None
+        self,
+        action: str,
+        outcome: str,
+        subject: str,
+        by: Caller,
+        key: str | None = None,
+        turn_id: str | None = None,
+        detail: Json | None = None,
     ) -> None:
         """Record what an operator did to a subject's data, or to the conversation with the id `key`."""
-        await self._database.write(audit.record, action, outcome, Caller(subject), by=by, conversation_id=key)
+        owner = Caller(subject)
+        await self._database.write(
+            audit.record, action, outcome, owner, by=by, conversation_id=key, turn_id=turn_id, detail=detail
+        )
 
     async def entries(self, caller: Caller, limit: int, **filters: Any) -> list[AuditEntry]:
         if self._role not in caller.roles:

@@ -12,6 +12,7 @@ from engines.engine import AgentGraphLike
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
 from orchestrator.store import cancel_previews, cancelling, erasures, histories, maintenance, records, waits
@@ -39,6 +40,10 @@ class Conversations:
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
     refusals: Refusals = field(default_factory=Refusals)
+
+    @property
+    def messages(self) -> Messages:
+        return Messages(self.database)
 
     async def submit(
         self,

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from engines.loop.values import CONTEXT_TOO_LONG, Call, ModelError, Prompt, Reply, ToolSpec, Usage
+from pydantic_core import to_json
+
+from engines.loop.values import CONTEXT_TOO_LONG, Call, ModelError, Prompt, Reply, SentPrompt, ToolSpec, Usage
 from engines.ports import Listener, ignore
 from orchestrator.model import history, options, schemas, wire
 from orchestrator.model.failures import ErrorTranslator, MalformedResponseError, refusal_in
-from orchestrator.model.providers.base import Chat, Provider
+from orchestrator.model.providers.base import Chat, Provider, functions
 from orchestrator.model.reply_builder import ReplyBuilder
 from orchestrator.model.tools_cache import ToolsCache
 from orchestrator.model.workarounds import Change, LearnedWorkarounds, Request, Workaround, changes_for
@@ -41,6 +43,7 @@ class LangChainModel:
             shown = _with_prefixed_names(shown) if renames else shown
             request = self._request(shown, made)
             builder = ReplyBuilder(self._max_reply_chars, on_text, on_reasoning)
+            before = len(prompt.sent)
             try:
                 reply = await self._attempt(shown, request, builder)
             except Exception as error:
@@ -50,6 +53,7 @@ class LangChainModel:
                     await provider.code.threads.call(explain) if provider.endpoint.factory else explain()
                 )
                 refusal = "" if builder.chars else refusal
+                prompt.sent[before:] = [replace(each, error=failure.code) for each in prompt.sent[before:]]
             else:
                 self._learned.learn(tried, wanted, has_tools)
                 return _with_own_names(reply) if renames else reply
@@ -95,20 +99,32 @@ class LangChainModel:
         provider, given = self._provider, request.options
         provider.code.check_room()
         choice = (given.get("tool_choice"), given.get("parallel_tool_calls"))
-        chat = await self._bound.get(prompt.tools, choice) if request.has_tools else provider.chat
+        chat, tools = (
+            await self._bound.get(prompt.tools, choice) if request.has_tools else (provider.chat, ())
+        )
         rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
-        with wire.watching(self._max_reply_chars):
-            async with aclosing(provider.stream(chat, rest)) as chunks:
-                async for chunk in chunks:
-                    builder.add(chunk)
+        try:
+            with wire.watching(self._max_reply_chars):
+                async with aclosing(provider.stream(chat, rest)) as chunks:
+                    async for chunk in chunks:
+                        builder.add(chunk)
+        finally:
+            # Afterwards, since a server may have been asked for its model's name on the way.
+            names = provider.reported_name, provider.name, provider.model_name
+            prompt.sent.append(SentPrompt(*names, request.messages, tools, options.for_the_record(given)))
         if provider.gives_finish_reason and not builder.is_finished:
             raise MalformedResponseError("was cut off before its end")
         return builder.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)
 
-    def _bind(self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]) -> Chat:
+    def _bind(
+        self, tools: tuple[ToolSpec, ...], choice: tuple[Any, bool | None]
+    ) -> tuple[Chat, tuple[str, ...]]:
+        """The chat model with these tools, and each tool as the JSON that it was given."""
         fit = partial(schemas.fit, plain_names=self._provider.plain_names)
         fitted = [replace(tool, parameters=fit(tool.parameters)) for tool in tools]
-        return self._provider.bind(fitted, *choice)
+        return self._provider.bind(fitted, *choice), tuple(
+            to_json(each).decode() for each in functions(fitted)
+        )
 
 
 def _with_prefixed_names(prompt: Prompt) -> Prompt:

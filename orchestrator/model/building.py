@@ -49,8 +49,7 @@ class ReadyModel:
 
     @property
     def name(self) -> str:
-        endpoint = self.provider.endpoint
-        return endpoint.name or self.provider.model_name or endpoint.factory or "default"
+        return self.provider.reported_name
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
         other = None if self.has_answered else self.alternative

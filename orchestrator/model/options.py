@@ -37,6 +37,9 @@ COMMON = frozenset(
 """The options that every named provider takes."""
 OURS = frozenset({"cache", "encrypted_reasoning", "show_reasoning", "stream_usage"})
 
+NOT_RECORDED = "(not recorded)"
+
+_HARMLESS = frozenset({*SPELLINGS, "reasoning", "service_tier", "thinking"})
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -69,6 +72,23 @@ def within_profile(options: Json, profile: Mapping[str, Any]) -> Json:
             wanted = _EFFORTS.index(effort) + 0.1
             options["reasoning_effort"] = min(levels, key=lambda level: abs(_EFFORTS.index(level) - wanted))
     return options
+
+
+def for_the_record(options: Json) -> Json:
+    """The options that may be stored. Text in one that we do not know, such as a header, may be a key."""
+    return {
+        name: value if name in _HARMLESS else _without_text(value)
+        for name, value in options.items()
+        if name not in OURS
+    }
+
+
+def _without_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_text(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without_text(each) for each in value]
+    return value if value is None or isinstance(value, int | float) else NOT_RECORDED
 
 
 def without(options: Json, *names: str) -> Json:

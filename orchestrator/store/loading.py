@@ -46,7 +46,7 @@ def turn_of(row: AnyRow, conversation: AnyRow, limits: Limits) -> Turn:
 
 def with_transcripts(connection: Connection, turn: Turn) -> Turn:
     for messages in transcripts.load(connection, turn).transcripts.values():
-        _leave_out_broken_rounds(messages)
+        leave_out_broken_rounds(messages)
     return turn
 
 
@@ -56,7 +56,7 @@ def _leads_somewhere(given: Input) -> bool:
     return not (isinstance(given, RunEvent) and given.bookmark == NOWHERE)
 
 
-def _leave_out_broken_rounds(messages: list[Message]) -> None:
+def leave_out_broken_rounds(messages: list[Message]) -> None:
     """Leave out the round around an unreadable message, since models refuse a call without its result."""
     for unreadable in [at for at, message in enumerate(messages) if message is LEFT_OUT]:
         first, last = unreadable, unreadable + 1

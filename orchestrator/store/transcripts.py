@@ -9,9 +9,10 @@ from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
 from engines.loop.turn import Memory, Turn
 from engines.loop.values import Message
-from orchestrator.store import runs, waits
+from orchestrator.store import prompts, runs, waits
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
+from orchestrator.store.prompt_tables import forgotten_messages
 from orchestrator.store.reading import first_bodies
 from orchestrator.store.tables import messages, resent_messages, turns
 
@@ -89,6 +90,7 @@ def save(connection: Connection, turn: Turn) -> None:
     ]
     if rows:
         connection.execute(_ADD, rows)
+    prompts.save(connection, turn)
     if turn.writes.ending and turn.progress.retract:
         _forget_after(connection, turn.conversation_id, turn.number - 1)
 
@@ -117,4 +119,8 @@ def branch(
 
 def _forget_after(connection: Connection, conversation_id: str, number: int) -> None:
     top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
-    connection.execute(delete(messages).where(*top, messages.c.turn_number > number))
+    later = *top, messages.c.turn_number > number
+    columns = forgotten_messages.c.keys()
+    rows = select(*(messages.c[name] for name in columns)).where(*later)
+    connection.execute(insert(forgotten_messages).from_select(columns, rows))
+    connection.execute(delete(messages).where(*later))

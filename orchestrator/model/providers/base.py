@@ -65,6 +65,11 @@ class Provider:
         return self.endpoint.model or next((name for name in names if isinstance(name, str)), None)
 
     @property
+    def reported_name(self) -> str:
+        """The name under which its usage and its prompts are reported."""
+        return self.endpoint.name or self.model_name or self.endpoint.factory or "default"
+
+    @property
     def cuts_prompts(self) -> bool:
         """Whether its server is known to drop what does not fit, with no error."""
         return False

@@ -1,4 +1,4 @@
-"""`/audit` and `/usage`."""
+"""`/audit` and `/usage`, and with them the other routes for oversight."""
 
 from datetime import date, datetime
 from typing import Annotated
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.audit.service import AuditEntry
 from orchestrator.conversations.views import TotalUsageView
+from orchestrator.web.api import prompts
 from orchestrator.web.context import ApiContext, CurrentCaller
 
 # PostgreSQL can compare no text that holds a NUL.
@@ -75,4 +76,5 @@ def router(api: ApiContext) -> APIRouter:
         page = [DayOfUse.of(row.total, row.models, day=row.day, subject=row.subject) for row in found[:limit]]
         return UsagePage(data=page, has_more=len(found) > limit)
 
+    routes.include_router(prompts.router(api))
     return routes

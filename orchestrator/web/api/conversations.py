@@ -1,5 +1,6 @@
 """`/conversations`, `/approvals`, and the erasure of a subject."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -10,9 +11,11 @@ from engines.loop.values import Json
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
+from orchestrator.web.api.messages import MessageList, read_messages
 from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
+After = Annotated[int, Query(ge=0, lt=2**31)]
 
 
 class ConversationList(BaseModel):
@@ -77,12 +80,24 @@ def router(api: ApiContext) -> APIRouter:
             data=[ConversationView.of(each) for each in found[:limit]], has_more=len(found) > limit
         )
 
+    @routes.get(
+        "/conversations/{session_id:path}/messages",
+        response_model=MessageList,
+        response_model_exclude_none=True,
+    )
+    async def list_messages(
+        caller: CurrentCaller, session_id: str, limit: Limit = 100, after: After = 0
+    ) -> MessageList | Response:
+        """A conversation's messages, with calls and results. An operator may give a conversation's id."""
+        # A session id may itself end in "/messages", and this path then names that conversation.
+        with suppress(NotFound):
+            page = await read_conversation(caller, f"{session_id}/messages", limit, after)
+            return Response(page.model_dump_json(exclude_none=True), media_type="application/json")
+        return await read_messages(api, caller, session_id, after, limit)
+
     @routes.get("/conversations/{session_id:path}", response_model_exclude_none=True)
     async def read_conversation(
-        caller: CurrentCaller,
-        session_id: str,
-        limit: Limit = 100,
-        after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+        caller: CurrentCaller, session_id: str, limit: Limit = 100, after: After = 0
     ) -> ConversationPage:
         """A conversation and its turns, oldest first. `after` is the last turn number of the page before."""
         record = await conversations.conversation(caller, session_id)

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from orchestrator.errors import Forbidden, RequestError
+from orchestrator.web.api.prompts import audited_prompt
 from orchestrator.web.pages.context import CurrentViewer, PageContext, Viewer
 from orchestrator.web.pages.conversations import LISTED
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
@@ -48,6 +49,12 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
             return await admit(now, key)
 
         return renderer.stream(await admit(viewer, key, "followed"), at, recheck)
+
+    @routes.get("/prompts/{turn_id}/{number}")
+    async def show_prompt(viewer: CurrentViewer, turn_id: str, number: int) -> Response:
+        ref = await pages.conversations.messages.find_prompt(turn_id, number)
+        whole = await audited_prompt(pages.api, viewer.caller, ref)
+        return await pages.page("prompt.html", viewer, ref=ref, whole=whole)
 
     @routes.get("/audit")
     async def audit_log(request: Request, viewer: CurrentViewer, after: EntryId = None) -> Response:
