@@ -2,8 +2,12 @@
 
 import logging
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, TextIO, cast
+
+_masks: deque[Callable[[str], str]] = deque(maxlen=128)
+"""One for each service of this process: `serve` has one, and `eval` one for each attempt at once."""
 
 
 class _Masked:
@@ -38,12 +42,22 @@ class _MaskedFormat(logging.Formatter):
 
 
 def mask_own_output(mask: Callable[[str], str]) -> None:
+    """Mask from now on. Each stream is wrapped only once, since a test suite builds many services."""
+    _masks.append(mask)
     for handler in logging.getLogger().handlers:
-        handler.setFormatter(_MaskedFormat(handler.formatter or logging.Formatter(), mask))
+        if not isinstance(handler.formatter, _MaskedFormat):
+            handler.setFormatter(_MaskedFormat(handler.formatter or logging.Formatter(), _mask))
     for name in ("stdout", "stderr"):
-        plain = getattr(sys, name)
-        masked = cast(TextIO, _Masked(plain, mask))
+        if isinstance(plain := getattr(sys, name), _Masked):
+            continue
+        masked = cast(TextIO, _Masked(plain, _mask))
         setattr(sys, name, masked)
         for handler in logging.getLogger().handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream is plain:
                 handler.setStream(masked)
+
+
+def _mask(text: str) -> str:
+    for mask in _masks.copy():
+        text = mask(text)
+    return text

@@ -4,9 +4,8 @@ import asyncio
 import math
 import threading
 from collections.abc import Coroutine, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
-from difflib import get_close_matches
 from fnmatch import filter as matching
 from functools import cache
 from pathlib import Path
@@ -14,8 +13,10 @@ from typing import Any, Self, TypeVar
 
 from engines import clock
 from orchestrator.catalog.entries import Agent
+from orchestrator.catalog.problems import did_you_mean
 from orchestrator.errors import OrchestratorError
 from orchestrator.runners.contract import tool_data_dir
+from orchestrator.testing.own_models import keys_hidden, script_own_models
 from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
 from orchestrator.testing.script import Scripted
 from orchestrator.testing.values import Caller, Prompt, Run, Turn, Wait
@@ -47,16 +48,18 @@ class Harness:
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         self._caller, self._moved, self._closed = _checked(caller), 0.0, False
-        self._resources = AsyncExitStack()
+        self._resources, self._isolation = AsyncExitStack(), nullcontext if real_model else keys_hidden
         opening = open_sandbox(catalog, real_model=real_model, settings=settings, timeout=timeout)
         self._sandbox: Sandbox = self._run(self._resources.enter_async_context(opening))
+        if not real_model:
+            script_own_models(self._sandbox.recording)
 
     def script(self, *answers: Scripted, agent: str | None = None) -> None:
-        """Add the model's next answers, for the orchestrator or for one agent of the catalog."""
+        """Add the model's next answers, for the orchestrator, an agent, or a tool that calls a model."""
         if (script := self._sandbox.recording.script) is None:
             raise ValueError("This harness has real_model=True, so it takes no script.")
         entries = self._sandbox.services.catalog.current.entries
-        agents = [name for name, entry in entries.items() if isinstance(entry, Agent)]
+        agents = [name for name, entry in entries.items() if isinstance(entry, Agent) or entry.code]
         if agent is not None and agent not in agents:
             raise ValueError(self._unknown("agent", agent, agents))
         script.add(agent, answers)
@@ -147,11 +150,8 @@ class Harness:
         return found[0].id
 
     def _unknown(self, what: str, name: str, known: list[str]) -> str:
-        close = "".join(f' Did you mean "{each}"?' for each in get_close_matches(name, known, 1))
-        down = "".join(
-            f' The server "{key}" is down: {why}' for key, why in self._sandbox.servers_down.items()
-        )
-        return f'The catalog has no {what} "{name}".{close}{down}'
+        down = (f'The server "{key}" is down: {why}' for key, why in self._sandbox.servers_down.items())
+        return " ".join([f'The catalog has no {what} "{name}".', did_you_mean(name, known), *down]).strip()
 
     def _require_open(self) -> None:
         if self._closed:
@@ -165,13 +165,14 @@ class Harness:
         except RuntimeError:
             work.close()
             raise
-        future = asyncio.run_coroutine_threadsafe(work, _loop())
-        try:
-            return future.result()
-        except OrchestratorError as error:  # Its message says it all.
-            raise error.with_traceback(None) from None
-        finally:
-            future.cancel()
+        with self._isolation():
+            future = asyncio.run_coroutine_threadsafe(work, _loop())
+            try:
+                return future.result()
+            except OrchestratorError as error:  # Its message says it all.
+                raise error.with_traceback(None) from None
+            finally:
+                future.cancel()
 
 
 def _checked(caller: Caller) -> Caller:

@@ -24,8 +24,8 @@ class Recording(Overrides):
         self.script = None if real_model else Script(self.mistakes.append)
         self.stubs = Stubs(self.mistakes.append)
         self.prompts: list[Prompt] = []
-        self.launched: dict[str, None] = {}
-        """The ids of the runs, in the order of their launches."""
+        self.launched: dict[str, str] = {}
+        """The runs' names by their ids, in the order of their launches."""
         self.calls: defaultdict[str, list[Call]] = defaultdict(list)
         """The calls, by the turn that first brought them to the gate."""
         self.decided: set[str] = set()

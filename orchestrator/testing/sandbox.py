@@ -202,6 +202,8 @@ async def open_sandbox(
         tasks.start("sweep", sweep.run(stop))
         sandbox.servers_down = await _list_servers(services)
         _declare_providers(services)
+        tools = (each for each in services.catalog.current.entries.values() if isinstance(each, Tool))
+        recording.stubs.agents = {each.name: each.agent_ref for each in tools if each.agent_ref}
         yield sandbox
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -32,13 +32,17 @@ class Stubs:
     def __init__(self, report: Callable[[BaseException], None]) -> None:
         self._report = report
         self._stubs: list[Stub] = []
+        self.agents: Mapping[str, str] = {}
+        """The agent behind each tool that has one. A stub of that agent covers the tool."""
 
     def add(self, pattern: str, result: object, *, linked: bool = True) -> None:
         self._stubs.append(Stub(pattern, result, linked))
 
     def of(self, name: str) -> Stub | None:
         """The latest stub that covers the name."""
-        stub = next((each for each in reversed(self._stubs) if fnmatchcase(name, each.pattern)), None)
+        names = name, self.agents.get(name, name)
+        covering = (each for each in self._stubs[::-1] for one in names if fnmatchcase(one, each.pattern))
+        stub = next(covering, None)
         return None if stub is None or stub.result is REAL else stub
 
     async def answer(self, stub: Stub, run: Run) -> Outcome:
@@ -78,15 +82,15 @@ class StubbedPreflight:
 
 
 class StubbedLauncher:
-    def __init__(self, real: Launcher, stubs: Stubs, launched: dict[str, None]) -> None:
-        """The id of each run is added to `launched` as it starts."""
+    def __init__(self, real: Launcher, stubs: Stubs, launched: dict[str, str]) -> None:
+        """Each run is added to `launched` as it starts."""
         self._real = real
         self._stubs = stubs
         self._launched = launched
         self._answers: dict[str, asyncio.Task[Outcome]] = {}
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
-        self._launched[run.id] = None
+        self._launched[run.id] = run.name
         if (stub := self._stubs.of(run.name)) is None:
             return await self._real.launch(permit, run)
         if run.id not in self._answers:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 import psutil
 import pytest
@@ -9,11 +10,13 @@ import yaml
 
 from e2e.harness.waiting import eventually
 from engines import clock
+from orchestrator.accounts.printing import mask_own_output
 from orchestrator.errors import OrchestratorError, SetupError
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.settings.groups import all_names
 from orchestrator.testing import Call, Caller, Harness
 from orchestrator.tools import ToolError
+from scripts.process import free_port
 
 REFUND = Call("issue-credit", order_id="A-1002", amount=180)
 MANAGER = Caller("maria", ["manager"])
@@ -23,6 +26,24 @@ from orchestrator.tools import current_run
 
 def token(input):
     return current_run().secrets["SHOP_TOKEN"][::-1]
+"""
+OWN_MODEL = """
+import os, pathlib
+from dotenv import load_dotenv
+from langchain_openai import ChatOpenAI
+from pydantic import BaseModel
+
+load_dotenv(pathlib.Path(__file__).with_name(".env"))
+model = ChatOpenAI(model="gpt", base_url="http://127.0.0.1:%d/v1", cache=False, max_retries=0)
+
+class Verdict(BaseModel):
+    sure: bool
+
+async def ask(input):
+    invoked = model.bind_tools([Verdict]).invoke([("system", "Be brief."), ("user", input)])
+    streamed = "".join([piece.text async for piece in model.astream(input)])
+    verdict = await model.with_structured_output(Verdict).ainvoke(input)
+    return invoked.text, streamed, verdict.sure, os.environ["OPENAI_API_KEY"], os.environ.get("FROM_THE_FILE")
 """
 
 
@@ -287,3 +308,38 @@ def test_it_reads_no_setting_of_the_developers_and_builds_no_model(tmp_path, mon
         assert harness.say("Go.").reply == "Done." and harness.runs[0].error is None
         assert str(home) not in harness.prompts[0].text
     assert not home.exists()
+
+
+def test_a_tools_own_model_is_scripted_and_sees_no_key(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("FROM_THE_FILE=secret")
+    (tmp_path / "asking.py").write_text(OWN_MODEL % free_port())
+    monkeypatch.setenv("OPENAI_API_KEY", "the-developers")
+    before = dict(os.environ)
+
+    with Harness(catalog(tmp_path, manifest("Tool", "ask", python="asking:ask"))) as harness:
+        harness.script(Call("ask", input="Well?"), "Done.")
+        harness.script("Invoked.", "Streamed.", '{"sure": true}', agent="ask")
+        harness.say("Go.")
+        [run] = harness.runs
+
+    assert json.loads(run.result) == ["Invoked.", "Streamed.", True, "no-key-in-a-scripted-test", None]
+    assert (harness.prompts[1].instructions, harness.prompts[1].tools) == ("Be brief.", ["Verdict"])
+    assert dict(os.environ) == before
+
+
+def test_many_harnesses_with_credentials_wrap_the_output_once(capsys):
+    for number in range(2000):
+        mask_own_output(lambda text, number=number: text.replace(f"<token {number}>", "[masked]"))
+    print("<token 1998> <token 1999>")
+
+    assert capsys.readouterr().out == "[masked] [masked]\n"
+
+
+def test_a_stub_of_an_agent_covers_the_tool_in_front_of_it(tmp_path):
+    pod = manifest("Agent", "pod", command=["false"])
+    with Harness(catalog(tmp_path, pod, manifest("Tool", "front", agentRef="pod"))) as harness:
+        harness.stub("pod", "stubbed")
+        harness.script(Call("front", input="Go."), "Done.")
+        harness.say("Go.")
+
+        assert [run.result for run in harness.runs] == ["stubbed"]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -117,7 +117,7 @@ async def _converse(sandbox: Sandbox, suite: Suite, case: Case, attempt: Attempt
 
 
 def _add_stubs(stubs: Stubs, suite: Suite, case: Case) -> None:
-    answer = partial(_answer, [*case.stubs, *suite.stubs])
+    answer = partial(_answer, [*case.stubs, *suite.stubs], stubs.agents)
     stubs.add("*", answer)
     for part in (suite, case):
         for name in part.real:
@@ -126,9 +126,9 @@ def _add_stubs(stubs: Stubs, suite: Suite, case: Case) -> None:
             stubs.add(name, answer)
 
 
-def _answer(stubs: list[Stub], call: Call) -> object:
+def _answer(stubs: list[Stub], agents: Mapping[str, str], call: Call) -> object:
     for stub in stubs:
-        if stub.fits(call.name, call.arguments):
+        if any(stub.fits(name, call.arguments) for name in (call.name, agents.get(call.name, call.name))):
             return Outcome(stub.error, "tool_failed") if stub.error else stub.result
     return STUBBED
 
