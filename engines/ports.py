@@ -97,8 +97,18 @@ class Launcher(Protocol):
         """The outcome is stored, so what the run left behind can go."""
 
 
+class SuspendingLauncher(Launcher, Protocol):
+    """A launcher whose runs can be ASKING."""
+
+    async def suspend(self, run: Run) -> None:
+        """The answers that the run waits for will not come soon, so it is to save its work and stop."""
+
+
 class Bus(Protocol):
     def publish(self, turn_id: str, event: Event) -> None: ...
+
+    def deliver(self, turn_id: str, event: Event) -> None:
+        """Give an event to this process's listeners only."""
 
     def listen(self, turn_id: str, listener: Callable[[Event], None]) -> AbstractAsyncContextManager[None]:
         """Hear a turn's events, from any process. Its end is always heard, sooner or later."""

@@ -17,6 +17,11 @@ def announce(waits: tuple[Wait, ...]) -> str:
     return "\n\n".join(filter(None, (_announce(wait, alone) for wait in waits)))
 
 
+def remind(waits: tuple[Wait, ...]) -> str:
+    """Announce earlier turns' waits again. A bare "yes" decides none of those."""
+    return "\n\n".join(filter(None, (_announce(wait, alone=False) for wait in waits)))
+
+
 def _announce(wait: Wait, alone: bool) -> str:
     match wait.kind:
         case WaitKind.APPROVAL:

@@ -29,11 +29,12 @@ class StatusLine:
 
 @dataclass(frozen=True, slots=True)
 class Narration:
-    """A piece of a pod agent's answer, while it is being written."""
+    """A piece of an agent's answer, while it is being written."""
 
     run_id: str
     text: str
     kind: Literal["narration"] = "narration"
+    begins_message: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,8 +72,10 @@ class Permit:
     compensated_by: str | None = None
     compensate_on_failure: bool = False
     agent: str | None = None
-    """The agent to enter, if `name` is a tool that wraps it."""
+    """The agent to enter or launch, if `name` is a tool that wraps it."""
     max_steps: int | None = None
+    keeps_thread: bool = False
+    """Whether `agent` is launched, and keeps a thread of its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,8 @@ def next_launch(run: Run, state: RunState) -> Run | None:
     """The run with its next launch counted, or None if it has had them all."""
     if state is RunState.NOT_STARTED:
         return run
+    if state is RunState.SUSPENDED:  # It has got further, so the crashes before were not its doing.
+        return replace(run, launches=1)
     return replace(run, launches=run.launches + 1) if run.launches < MAX_LAUNCHES else None
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import builtin, interruptions
+from engines.loop import announcements, builtin, interruptions, threads
 from engines.loop.arguments import call_with
 from engines.loop.gate import (
     ApprovalNeeded,
@@ -15,12 +15,12 @@ from engines.loop.gate import (
     Refusal,
     expiry_code,
 )
-from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState, derive_id
+from engines.loop.runs import OUTCOME_UNKNOWN, Activity, AgentRequest, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Milestone, Turn
 from engines.loop.values import Outcome
 from engines.loop.waiting import open_wait, park_run
-from engines.loop.waits import WaitKind
+from engines.loop.waits import Wait, WaitKind
 
 MAX_DEPTH = 3
 MAX_CAUSE_CHARS = 400
@@ -38,7 +38,12 @@ class RunUpdate:
     """The run's requests that no turn has taken up yet."""
     owed: int = 0
     """The number of requests that were taken up and are still unanswered."""
-    unconfirmed: bool = False
+    state: RunState | None = None
+    """What its launcher has just said of a run that goes on."""
+    activity: tuple[Activity, ...] = ()
+    """What it has done by itself that no turn has taken in yet."""
+    waits: tuple[Wait, ...] = ()
+    """The waits that earlier turns have opened for it, if it keeps a thread."""
 
 
 def gate_request_for(turn: Turn, task: Task) -> GateRequest:
@@ -102,6 +107,9 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             task.agent, task.goal = permit.agent or permit.name, str(permit.arguments["input"])
             turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
         case Effect.RUN:
+            thread = None
+            if permit.keeps_thread and permit.agent:
+                thread = threads.input_for(turn, task, permit.agent, _goal_of(permit))
             run = Run(
                 id=task.id,
                 conversation_id=turn.conversation_id,
@@ -120,6 +128,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 continuation=None if task.word else turn.memory.continuations.get(permit.name),
                 idempotent=permit.idempotent,
                 compensated_by=None if task.origin is CallOrigin.COMPENSATION else permit.compensated_by,
+                thread=thread,
             )
             task.stage = Stage.LAUNCHED
             turn.writes.runs.append(run)
@@ -127,8 +136,15 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
 
 
+def _goal_of(permit: Permit) -> str:
+    return str(permit.arguments["input"]) if permit.plain else call_with("", "", permit.arguments).arguments
+
+
 def may_launch_again(run: Run, state: RunState) -> bool:
-    return state is RunState.NOT_STARTED or (state is RunState.UNKNOWN and run.idempotent)
+    if state is RunState.UNKNOWN:
+        # An agent with a thread goes on from what it last saved.
+        return run.idempotent or run.thread is not None
+    return state in (RunState.NOT_STARTED, RunState.SUSPENDED)
 
 
 def refusal_to_relaunch(decision: GateDecision, state: RunState) -> Outcome:
@@ -136,28 +152,34 @@ def refusal_to_relaunch(decision: GateDecision, state: RunState) -> Outcome:
         return UNKNOWN
     if isinstance(decision, Refusal):
         return decision.outcome
-    return Outcome("The call is no longer permitted as it stands, and did not run.", "not_allowed")
+    what = "was stopped part-way" if state is RunState.SUSPENDED else "did not run"
+    return Outcome(f"The call is no longer permitted as it stands, and {what}.", "not_allowed")
 
 
 def on_update(turn: Turn, task: Task, update: RunUpdate, now: float) -> bool:
     """Act on what a launched run has done. False if there is nothing to do but wait for it."""
     run = update.run
     asked = [other for other in turn.frame.tasks if other.word and other.word.run_id == run.id]
-    if run.turn_id != turn.id:
+    if run.outcome:  # Nobody is left to take the answers.
+        turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]
+    if run.turn_id != turn.id and update.state is not RunState.ASKING:
         # A turn that is queued behind this one has taken the run over.
         task.stage = Stage.WAITING
-    elif run.outcome:
+        return True
+    threads.on_activity(turn, run, update.activity)
+    if run.outcome:
         turn.writes.ended.append(run)
         _on_outcome(turn, task, run, run.outcome)
-        # Nobody is left to take the answers.
-        turn.progress.waits = [each for each in turn.progress.waits if each[0].run_id != run.id]
     elif update.requests:
         for request in update.requests:
             _take_up(turn, run, request, now)
-    elif update.owed and all(other.stage is Stage.WAITING for other in asked):
+    elif update.owed and update.state is not RunState.ASKING and all(t.stage is Stage.WAITING for t in asked):
         park_run(turn, task)
+        turn.writes.parked.append(run)
+        if update.waits:
+            turn.progress.notes.append(announcements.remind(update.waits))
     else:
-        return False
+        return bool(update.activity)
     return True
 
 
@@ -183,6 +205,8 @@ def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
 
 def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
     finish_task(turn, task, outcome)
+    if outcome.ok:
+        threads.on_success(turn, run)
     if outcome.continuation is not None and not task.word:
         tokens = turn.memory.continuations
         if tokens.pop(task.call.name, "") or outcome.continuation:
@@ -207,9 +231,17 @@ def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
     if request.kind == "question":
         call = call_with(task_id, builtin.ASK_USER.name, {"question": request.text})
     else:
-        call = call_with(task_id, request.tool, {"input": request.text})
-    task = Task(task_id, call, CallOrigin.POD_AGENT, word=request, agent=run.name)
+        given = {"input": request.text} if request.arguments is None else request.arguments
+        call = call_with(task_id, request.tool, given)
+    # A pod agent's `toolRefs` are its allowance. The others call as a model does, with the caller's roles.
+    task = Task(task_id, call, CallOrigin.MODEL if run.thread else CallOrigin.POD_AGENT, word=request)
+    task.agent = run.name
     turn.frame.tasks.append(task)
     turn.writes.taken.append(request)
     if request.kind == "question":
         builtin.ask(turn, task, request.text, now)
+    elif request.kind == "approval":
+        deadline = now + (request.approval_timeout or turn.limits.wait_timeout)
+        open_wait(
+            turn, task, WaitKind.APPROVAL, deadline, text=request.text, approver_roles=request.approver_roles
+        )

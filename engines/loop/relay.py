@@ -15,6 +15,7 @@ class Relay:
         self._next = 0
         self._narrated: list[str] = []
         self._narrating = False
+        self._message_at = 0
 
     def token(self, token: TextDelta | ReasoningDelta) -> str:
         # A retry starts again at an earlier offset. After a gap, only the final text can be trusted.
@@ -26,11 +27,14 @@ class Relay:
     def narration(self, narration: Narration) -> str:
         lead = BREAK if self._sent and not self._narrating else ""
         self._narrating = True
+        if narration.begins_message:
+            lead, self._message_at = BREAK if self._narrated else lead, len(self._narrated)
         self._narrated.append(narration.text)
         return lead + narration.text
 
     def finish(self, result: str) -> str:
-        narrated = "".join(self._narrated)
+        # Of the messages that an agent streamed, only the last can be its reply.
+        narrated = "".join(self._narrated[self._message_at :])
         if narrated and not self._sent:
             if result.startswith(narrated):
                 return result[len(narrated) :]

@@ -1,6 +1,6 @@
 """A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
 
-from engines.loop import announcements, structured
+from engines.loop import announcements, structured, threads
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
@@ -30,6 +30,7 @@ def advance(turn: Turn) -> None:
         else:
             turn.say(outcome.text)
             answer(turn, Message("assistant", outcome.text))
+            threads.on_reply(turn)
 
 
 def failed_for_the_saga(task: Task) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Literal
 
 from engines.loop.gate import Link
-from engines.loop.values import Caller, Json, Outcome
+from engines.loop.values import Caller, Json, Message, Outcome, Usage
 
 OUTCOME_UNKNOWN = "outcome_unknown"
 
@@ -14,6 +14,21 @@ OUTCOME_UNKNOWN = "outcome_unknown"
 def derive_id(prefix: str, *parts: object) -> str:
     """An id that is the same on every attempt, as hard to guess as its parts, and a valid Kubernetes name."""
     return f"{prefix}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}"
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadInput:
+    """What a run gives to an agent that keeps a thread of its own."""
+
+    agent: str
+    thread: str
+    """The thread's id. Under a new one, the agent forgets what it had heard in this conversation."""
+    messages: dict[str, Message]
+    """The messages to add, by ids that are the same if a later run gives them again."""
+    is_reply: bool = False
+    """Whether its result is the turn's reply."""
+    streams: bool = False
+    """Whether someone is to see the agent's text while it is written."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +57,7 @@ class Run:
     """How often it has been started, counted before each start."""
     metadata: Json = field(default_factory=dict)
     """The `metadata` of the request that led to it."""
+    thread: ThreadInput | None = None
 
 
 class RunState(Enum):
@@ -55,18 +71,44 @@ class RunState(Enum):
     """The run provably never began, so it is safe to launch."""
     UNKNOWN = "unknown"
     """The run may have begun, and no outcome will come."""
+    ASKING = "asking"
+    """The run is in this process, and waits for answers. If none can come soon, it must be suspended."""
+    SUSPENDED = "suspended"
+    """The run has saved its work, and goes on from there when it is launched again."""
 
 
 @dataclass(frozen=True, slots=True)
 class AgentRequest:
-    """Something that a running pod agent said, and that needs an answer."""
+    """Something that a running agent said, and that needs an answer."""
 
     run_id: str
     seq: int
-    kind: Literal["question", "tool_call"]
+    kind: Literal["question", "tool_call", "approval"]
     text: str
     """The question, or the tool's input."""
     tool: str = ""
     call_id: str = ""
     deadline: float | None = None
     """When the run's time is up, whether or not it has had its answer."""
+    arguments: Json | None = None
+    """The arguments of a call, from an agent that is not limited to one string."""
+    approver_roles: tuple[str, ...] = ()
+    approval_timeout: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """Something that an agent did by itself during a run. It is reported when it has ended."""
+
+    id: str
+    parent: str | None
+    kind: Literal["node", "tool", "model"]
+    name: str
+    started_at: float
+    ended_at: float
+    error: str | None = None
+    paused: bool = False
+    input: str = ""
+    output: str = ""
+    usage: Usage | None = None
+    provider: str = ""

@@ -68,6 +68,8 @@ class RequestOptions:
     link_flow: str | None = None
     metadata: Json = field(default_factory=dict)
     """The request's `metadata`, which tools can read and the model cannot."""
+    streamed: bool = True
+    """False if the client reads the reply only when it is whole."""
 
     @property
     def wants_json(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.prompts import PromptPart, PromptRecord
-from engines.loop.runs import AgentRequest, Run
+from engines.loop.runs import Activity, AgentRequest, Run
 from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
 from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
@@ -38,6 +38,14 @@ class Milestone:
     error: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class ThreadMark:
+    """The thread that an agent keeps of this conversation, and how many of its messages it has heard."""
+
+    id: str
+    heard: int
+
+
 @dataclass(slots=True)
 class Memory:
     """What a conversation keeps beside its transcript."""
@@ -56,6 +64,7 @@ class Memory:
     """The position in the transcript at which the resent messages end, and its own go on."""
     digest: str = ""
     """The digest of the resent messages."""
+    threads: dict[str, ThreadMark] = field(default_factory=dict)
 
     @property
     def start(self) -> int:
@@ -65,7 +74,7 @@ class Memory:
     def with_resent(self, count: int, digest: str, until: int) -> "Memory":
         """The memory of a conversation that knows only what its client has resent."""
         # Release 0.1.0 reads the transcript from `folded`, which must not fall between a call and its result.
-        forgotten = replace(self, summary="", continuations={}, folded=0)
+        forgotten = replace(self, summary="", continuations={}, threads={}, folded=0)
         return replace(forgotten, resent=count, resent_until=until, digest=digest)
 
 
@@ -127,6 +136,8 @@ class TurnState:
     """How many times in a row its model call was cut short, as by a crash."""
     prompts: list[PromptRecord] = field(default_factory=list)
     """What each model call was sent. Like the milestones, these outlast the turn."""
+    replying_agent: str | None = None
+    """The agent with a thread of its own whose run last succeeded."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +170,8 @@ class Writes:
     """The runs whose outcomes the turn has just taken in, wherever those were stored."""
     taken: list[AgentRequest] = field(default_factory=list)
     answered: list[AgentRequest] = field(default_factory=list)
+    parked: list[Run] = field(default_factory=list)
+    activity: list[tuple[Run, Activity]] = field(default_factory=list)
     decisions: list[tuple[GateRequest, GateDecision]] = field(default_factory=list)
     spent: list[ModelUsage] = field(default_factory=list)
     prompt_parts: dict[str, PromptPart] = field(default_factory=dict)
@@ -222,12 +235,15 @@ class Turn:
         self.progress.reasoning = "\n\n".join(filter(None, (self.progress.reasoning, text)))
 
     def spend(self, reply: Reply) -> None:
-        progress, key = self.progress, (reply.model, self.frame.agent)
-        progress.usage += reply.usage
+        self.add_usage(ModelUsage(reply.model, self.frame.agent, reply.usage))
+
+    def add_usage(self, spent: ModelUsage) -> None:
+        progress, key = self.progress, (spent.model, spent.agent)
+        progress.usage += spent.usage
         totals = {(each.model, each.agent): each.usage for each in progress.spent}
-        totals[key] = totals.get(key, Usage()) + reply.usage
+        totals[key] = totals.get(key, Usage()) + spent.usage
         progress.spent = [ModelUsage(*each, usage) for each, usage in totals.items()]
-        self.writes.spent.append(ModelUsage(*key, reply.usage))
+        self.writes.spent.append(spent)
 
     def fail(self, code: str, detail: str) -> None:
         self.progress.failure = Outcome(detail, code)

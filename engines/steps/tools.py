@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
+from typing import cast
 
 from engines import clock
-from engines.loop import interruptions, launching, saga
+from engines.loop import interruptions, launching, saga, threads
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.launching import RunUpdate
@@ -14,13 +15,14 @@ from engines.loop.runs import Run, RunState
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
-from engines.ports import Bus, Gate, Launcher, Store, Superseded
+from engines.ports import Bus, Gate, Launcher, Store, Superseded, SuspendingLauncher
 
 STOP_SECONDS = 2
 ALONE_SECONDS = 3
 UNCONFIRMED_SECONDS = 15
 RELAY_SECONDS = 0.1
 """How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
+_GOING_ON = (RunState.ELSEWHERE, RunState.UNCONFIRMED, RunState.ASKING)
 
 
 class ToolCaller:
@@ -49,15 +51,20 @@ class ToolCaller:
             raise Superseded
         if len(tasks) == 1 and not followed[tasks[0].id]:
             found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)}
+            found = await self._with_news(found, only_threads=True)
         else:
             follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
-            found = await self._gather(follows, {task.id for task in tasks if task.word})
+            found = await self._gather(follows, {task.id: task.word.run_id for task in tasks if task.word})
         moved = [
             launching.on_update(turn, task, found[task.id], clock.now()) for task in tasks if task.id in found
         ]
         if any(moved):
             return None
-        if any(update.unconfirmed for update in found.values()):
+        if stuck := _stuck(found, {task.id: task.word.run_id for task in tasks if task.word}):
+            for run in stuck:
+                await cast(SuspendingLauncher, self._launcher).suspend(run)
+            return None
+        if any(update.state is RunState.UNCONFIRMED for update in found.values()):
             return UNCONFIRMED_SECONDS
         return await self._store.pause(turn, [*found])
 
@@ -76,6 +83,9 @@ class ToolCaller:
         assert turn.progress.undo
         runs, open_waits = await self._store.saga(turn)
         ended = await asyncio.gather(*(self._stop(run) for run in runs))
+        if threaded := [run.id for run in ended if run.thread]:
+            for update in (await self._store.updates(threaded)).values():
+                threads.on_activity(turn, update.run, update.activity)
         saga.on_stopped(turn, turn.progress.undo, ended, open_waits)
 
     async def release(self, runs: list[Run]) -> None:
@@ -88,19 +98,18 @@ class ToolCaller:
         follow.add_done_callback(lambda _: self._following.pop(run_id, None))
         return follow
 
-    async def _gather(self, follows: list[asyncio.Task[RunUpdate]], owed: set[str]) -> dict[str, RunUpdate]:
-        """An update of every run; or of some, once a pod agent has spoken or one of its calls has ended."""
+    async def _gather(
+        self, follows: list[asyncio.Task[RunUpdate]], owed: dict[str, str]
+    ) -> dict[str, RunUpdate]:
+        """An update of every run; or of some, once an agent has spoken, or is stuck, or has a result due."""
         try:
             while True:
                 done, pending = await asyncio.wait(follows, timeout=RELAY_SECONDS)
                 if any(follow.cancelled() for follow in done):
                     raise Superseded
                 found = {update.run.id: update for update in (follow.result() for follow in done)}
-                # A follow gives the news that it began with, which may be from before an answer.
-                if elsewhere := [run_id for run_id, update in found.items() if not update.run.outcome]:
-                    for run_id, update in (await self._store.updates(elsewhere)).items():
-                        found[run_id] = replace(update, unconfirmed=found[run_id].unconfirmed)
-                if not pending:
+                found = await self._with_news(found)
+                if not pending or _stuck(found, owed):
                     return found
                 if any(
                     update.run.id in owed if update.run.outcome else update.requests
@@ -111,6 +120,19 @@ class ToolCaller:
             for follow in follows:
                 follow.cancel()
             raise
+
+    async def _with_news(
+        self, found: dict[str, RunUpdate], only_threads: bool = False
+    ) -> dict[str, RunUpdate]:
+        """Read the runs again, since a follow gives the news that it began with."""
+        stale = [
+            key for key, each in found.items() if each.run.thread or not (only_threads or each.run.outcome)
+        ]
+        fresh = await self._store.updates(stale) if stale else {}
+        for key, update in fresh.items():
+            run = update.run if update.run.outcome else replace(update.run, outcome=found[key].run.outcome)
+            found[key] = replace(update, run=run, state=found[key].state)
+        return found
 
     async def _follow(
         self, turn: Turn, task: Task, update: RunUpdate | None, *, alone: bool = False
@@ -129,8 +151,8 @@ class ToolCaller:
             return update
         else:
             found = await self._find(turn, task, update.run)
-        if found in (RunState.ELSEWHERE, RunState.UNCONFIRMED):
-            return replace(update, unconfirmed=found is RunState.UNCONFIRMED)
+        if isinstance(found, RunState) and found in _GOING_ON:
+            return replace(update, state=found)
         return RunUpdate(
             await self._finish(update.run, found if isinstance(found, Outcome) else launching.UNKNOWN)
         )
@@ -177,3 +199,9 @@ class ToolCaller:
         run = await self._store.finish_run(run, outcome)
         await self._launcher.release(run)
         return run
+
+
+def _stuck(found: dict[str, RunUpdate], owed: dict[str, str]) -> list[Run]:
+    """The runs that wait in this process for answers, of which none is on its way in this process."""
+    served = {asker for call, asker in owed.items() if call not in found}
+    return [each.run for key, each in found.items() if each.state is RunState.ASKING and key not in served]

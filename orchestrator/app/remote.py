@@ -12,12 +12,12 @@ from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.runners.contract import Secrets, place_of
+from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.backend import Backends
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.launcher import RemoteLauncher
 from orchestrator.runners.remote.local_backend import AgentProcesses
 from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
-from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.remote.tunnel import Tunnel
 from orchestrator.runners.remote.watcher import Watcher

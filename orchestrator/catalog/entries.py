@@ -134,6 +134,8 @@ class Agent(Runnable):
     kind: ClassVar[str] = "Agent"
     is_launched: ClassVar[bool] = True
     """Whether the agent is a program that is launched, and not a frame in our loop."""
+    keeps_thread: ClassVar[bool] = False
+    """Whether it keeps its own record of a conversation, and can go on from that, as a graph does."""
 
     init_containers: tuple[InitContainer, ...] = ()
     agent_prompt: NotInDigest[str] = ""

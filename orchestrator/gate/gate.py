@@ -124,7 +124,7 @@ def _unapproved(
             "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
         )
     timeout = tool.approval_timeout_seconds or (asker.approval_timeout_seconds if asker else None)
-    if timeout is None and asker and asker.is_launched:
+    if timeout is None and asker and asker.is_launched and not asker.keeps_thread:
         timeout = POD_APPROVAL_SECONDS
     return ApprovalNeeded(digest, tool.approver_roles, timeout, tool.on_failure == "compensate", arguments)
 
@@ -139,6 +139,8 @@ def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tu
             compensated_by=entry.compensated_by,
             compensate_on_failure=entry.on_failure == "compensate",
         )
+    if agent and agent.keeps_thread:
+        return replace(permit, agent=agent.name, keeps_thread=True)
     if agent and not agent.is_launched:
         goal = arguments["input"] if permit.plain else json.dumps(arguments, ensure_ascii=False)
         return replace(

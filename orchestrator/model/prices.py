@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from engines.loop.values import COST_DIGITS, Usage
@@ -20,9 +20,13 @@ _CLOSED = re.compile(r"gpt-\d|o\d|claude-|gemini-")
 def pricing_of(provider: Provider) -> Pricing | None:
     if price := provider.endpoint.price:
         return partial(_by_manifest, price)
-    model, url = provider.model_name or "", provider.address
+    return listed_pricing(provider.name, provider.model_name or "", provider.address)
+
+
+@lru_cache(256)
+def listed_pricing(provider: str, model: str, url: str = "") -> Pricing | None:
     ways: list[dict[str, Any]] = [{"provider_api_url": url}] if url.startswith("https:") else []
-    ways += [{"provider_id": _PRICE_LISTS[provider.name]}] if provider.name in _PRICE_LISTS else []
+    ways += [{"provider_id": _PRICE_LISTS[provider]}] if provider in _PRICE_LISTS else []
     ways += [{}] if _CLOSED.match(model) else []
     for way in ways:
         with suppress(LookupError, ValueError):

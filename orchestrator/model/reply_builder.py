@@ -75,7 +75,7 @@ class ReplyBuilder:
                 f"went on past {self._max_chars} characters (AGENT_MODEL_MAX_REPLY_CHARS)"
             )
         if chunk.usage_metadata:
-            self._counts += _usage_in(dict(chunk.usage_metadata))
+            self._counts += usage_in(dict(chunk.usage_metadata))
         if reasoning:
             self._reasoning.append(reasoning)
             self._on_reasoning(reasoning)
@@ -167,7 +167,7 @@ def _reasoning_in(block: Json) -> str:
     return ""
 
 
-def _usage_in(usage: Json) -> Usage:
+def usage_in(usage: Json) -> Usage:
     def total(details: str, *endings: str) -> int:
         # A service tier's counts have its name in front.
         return sum(n or 0 for name, n in (usage.get(details) or {}).items() if name.endswith(endings))

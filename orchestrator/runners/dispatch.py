@@ -4,11 +4,12 @@ import logging
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import cast
 
 from engines.loop.gate import Permit
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
-from engines.ports import Launcher, StoreUnavailable
+from engines.ports import Launcher, StoreUnavailable, Superseded, SuspendingLauncher
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,9 @@ class Launchers:
         if launcher := self._by_name.get(run.launcher):
             await launcher.answer(run, request, outcome)
 
+    async def suspend(self, run: Run) -> None:
+        await cast(SuspendingLauncher, self._by_name[run.launcher]).suspend(run)
+
     async def release(self, run: Run) -> None:
         if launcher := self._by_name.get(run.launcher):
             with _contained("release", run):
@@ -61,7 +65,7 @@ class Launchers:
 def _contained(action: str, run: Run) -> Iterator[None]:
     try:
         yield
-    except StoreUnavailable:
+    except (StoreUnavailable, Superseded):
         # It says nothing about the run, and the step is taken again.
         raise
     except Exception as error:

@@ -3,6 +3,7 @@
 from orchestrator.runners.agents import AgentTool, PromptAgent
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.contract import Runner
+from orchestrator.runners.graph import GraphAgent
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.openapi import OpenApiSet
 from orchestrator.runners.python import PythonTool
@@ -17,6 +18,7 @@ RUNNERS: list[type[Runner]] = [
     WorkflowTool,
     AgentTool,
     PodAgent,
+    GraphAgent,
     PromptAgent,
     McpServer,
     OpenApiSet,

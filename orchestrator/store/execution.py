@@ -178,7 +178,9 @@ class TurnStore:
 
     def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
         writes, now = turn.writes, clock.now()
-        reorders = writes.ending or writes.memory or writes.withdraw_saga
+        # One branch of a graph can fail while another waits.
+        unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
+        reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited
         conversation = queue.lock(connection, turn.conversation_id) if reorders else None
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
@@ -197,6 +199,11 @@ class TurnStore:
         if writes.memory:
             connection.execute(
                 SET_CONVERSATION, {"key": turn.conversation_id, "memory": MEMORY.dump(turn.memory)}
+            )
+        if unawaited:
+            left = waits.open_in(connection, turn.conversation_id)
+            waits.withdraw(
+                connection, self._journal, [each for each in left if each.wait.run_id in unawaited]
             )
         if writes.withdraw_saga:
             waits.withdraw(connection, self._journal, _open_waits_of_saga(connection, turn))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
-from engines.loop.runs import Run
+from engines.loop.runs import Activity, Run
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait
-from orchestrator.store import records, runs, tables
+from orchestrator.store import graph_threads, records, runs, tables
 from orchestrator.store.codec import CALLER, INPUT, MESSAGE, WAIT
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
@@ -33,6 +33,8 @@ class TurnHistory:
     """The messages that this turn added, by frame."""
     runs: dict[str, Run] = field(default_factory=dict)
     waits: list[WaitHistory] = field(default_factory=list)
+    activity: dict[str, list[Activity]] = field(default_factory=dict)
+    """What graphs did by themselves, by run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +84,10 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
             closed_by = CALLER.load(row.closed_by) if row.closed_by else None
             by_id[row.turn_id].waits.append(WaitHistory(wait, row.status, closed_by, row.closed_at))
 
+    for turn_id, run_id, activity in graph_threads.activity_in(connection, conversation_id, by_id):
+        by_id[turn_id].activity.setdefault(run_id, []).append(activity)
     for each in found.values():
-        if ids := {milestone.run_id for milestone in each.record.progress.milestones}:
+        if ids := {milestone.run_id for milestone in each.record.progress.milestones} | each.activity.keys():
             each.runs.update((run.id, run) for run in runs.where(connection, tables.runs.c.id.in_(ids)))
     return list(found.values())
 

@@ -13,7 +13,7 @@ from engines.loop.runs import AgentRequest, Run
 from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
-from orchestrator.store import queue, waits
+from orchestrator.store import graph_threads, queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN, DecodeError
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.remote_tables import remote_runs
@@ -74,6 +74,11 @@ def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
             found[row.run_id] = replace(known, requests=(*known.requests, AGENT_REQUEST.load(row.body)))
         else:
             found[row.run_id] = replace(known, owed=known.owed + 1)
+    for key, known in found.items():
+        if known.run.thread:
+            held = waits.open_in(connection, known.run.conversation_id) if known.owed else []
+            own = tuple(each.wait for each in held if each.wait.run_id == key)
+            found[key] = replace(known, activity=graph_threads.new_activity(connection, key), waits=own)
     return found
 
 
@@ -105,6 +110,7 @@ def save(connection: Connection, turn: Turn) -> None:
         for request in changed:
             this = update(words).where(words.c.run_id == request.run_id, words.c.seq == request.seq)
             connection.execute(this.values(status=status))
+    graph_threads.mark_taken(connection, turn)
 
 
 def park(connection: Connection, journal: Journal, turn: Turn) -> None:

@@ -162,6 +162,8 @@ words = Table(
     # "new", "taken" or "answered".
     Column("status", Text, nullable=False),
     Column("body", Text, nullable=False),
+    # The answer to a graph's request, which it may need again.
+    Column("answer", Text),
 )
 
 notifications = Table(

@@ -111,6 +111,9 @@ def branch(
     _forget_after(connection, conversation_id, keep)
     top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
     remaining = connection.execute(select(func.count()).where(*top)).scalar_one()
+    memory = replace(
+        memory, threads={key: mark for key, mark in memory.threads.items() if mark.heard <= remaining}
+    )
     # A summary that covers forgotten messages would bring them back.
     if remaining >= max(memory.folded, memory.resent_until):
         return memory

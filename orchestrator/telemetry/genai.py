@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from opentelemetry.util.types import AttributeValue
 
-from engines.loop.runs import Run
+from engines.loop.runs import Activity, Run
 from engines.loop.values import Call, Json, Message, Prompt, Reply, Usage
 
 Attributes = dict[str, AttributeValue]
@@ -65,10 +65,22 @@ def chat_content(prompt: Prompt, reply: Reply | None) -> Attributes:
 
 def tool_content(run: Run) -> Attributes:
     # Not the continuation: it is the tool's own token, which no model sees either.
-    return {
-        "gen_ai.tool.call.arguments": json.dumps(run.arguments),
-        "gen_ai.tool.call.result": str(run.outcome),
-    }
+    return call_content(json.dumps(run.arguments), str(run.outcome or ""))
+
+
+def call_content(arguments: str, result: str) -> Attributes:
+    return {"gen_ai.tool.call.arguments": arguments, "gen_ai.tool.call.result": result}
+
+
+def activity(conversation_id: str, each: Activity) -> tuple[str, Attributes]:
+    """The name and attributes of a span for what a graph did."""
+    if each.kind == "node":
+        return f"node {each.name}", {"orchestrator.graph.node": each.name, "orchestrator.paused": each.paused}
+    if each.kind == "tool":
+        about: Attributes = {"gen_ai.tool.name": each.name, "gen_ai.tool.type": "function"}
+        return f"execute_tool {each.name}", operation("execute_tool", conversation_id) | about
+    about = {"gen_ai.provider.name": provider_name(each.provider), "gen_ai.request.model": each.name}
+    return f"chat {each.name}", operation("chat", conversation_id) | about | usage(each.usage or Usage())
 
 
 def _finish_reason(reply: Reply) -> str:

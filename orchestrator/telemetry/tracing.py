@@ -29,7 +29,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from engines.loop.gate import Permit
 from engines.loop.inputs import UserMessage
-from engines.loop.runs import Run, RunState
+from engines.loop.runs import Activity, Run, RunState
 from engines.loop.turn import CANCELLED, Ending, Turn
 from engines.loop.values import Outcome, Prompt, Reply
 from engines.ports import Launcher
@@ -142,12 +142,20 @@ class Tracing:
             "orchestrator.launcher": run.launcher,
         }
         context = trace.set_span_in_context(parent)
-        span = self._start_as(
-            _below(parent, run), f"execute_tool {run.name}", context, run.started_at, attributes
-        )
+        began = max(run.started_at, turn.accepted_at) if run.thread else run.started_at
+        span = self._start_as(_below(parent, run.id), f"execute_tool {run.name}", context, began, attributes)
         if self._content and span.is_recording():
             span.set_attributes(genai.tool_content(run))
         _end(span, error, ended_at)
+
+    def activity(self, turn: Turn, run: Run, activity: Activity) -> None:
+        """Send the span of a graph's node, or of a call that the graph made by itself."""
+        above, (name, attributes) = self._span_of(turn), genai.activity(turn.conversation_id, activity)
+        parent = trace.set_span_in_context(_below(above, activity.parent or run.id))
+        span = self._start_as(_below(above, activity.id), name, parent, activity.started_at, attributes)
+        if self._content and activity.kind == "tool":
+            span.set_attributes(genai.call_content(activity.input, activity.output))
+        _end(span, activity.error, activity.ended_at)
 
     def model_call(self, conversation_id: str, prompt: Prompt) -> AbstractContextManager[Span]:
         """Start a model call's span and make it current, so that the server's own spans go below it."""
@@ -195,7 +203,7 @@ class TracedLauncher:
     launcher: Launcher
 
     async def launch(self, permit: Permit, run: Run) -> Outcome | RunState:
-        with _current(_below(trace.get_current_span(), run)):
+        with _current(_below(trace.get_current_span(), run.id)):
             return await self.launcher.launch(permit, run)
 
     def __getattr__(self, name: str) -> Any:
@@ -220,9 +228,9 @@ def _parent(traceparent: str | None) -> Context:
     return _W3C.extract({"traceparent": traceparent} if traceparent else {}, Context())
 
 
-def _below(parent: Span, run: Run) -> Span:
+def _below(parent: Span, key: str) -> Span:
     above = parent.get_span_context()
-    return NonRecordingSpan(SpanContext(above.trace_id, _derive(run.id, 8), False, above.trace_flags))
+    return NonRecordingSpan(SpanContext(above.trace_id, _derive(key, 8), False, above.trace_flags))
 
 
 def _ids_of(turn: Turn) -> Attributes:

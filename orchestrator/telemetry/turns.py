@@ -82,6 +82,16 @@ class TurnObserver(Observer):
             log.info("A run ended.", extra={"fields": fields})
             if self._tracing:
                 self._tracing.run_ended(turn, run, ended_at, error)
+        for run, activity in writes.activity:
+            if activity.usage and run.thread:
+                metrics.count_usage(
+                    turn.engine, run.thread.agent, Reply(usage=activity.usage, model=activity.name)
+                )
+            if self._tracing:
+                self._tracing.activity(turn, run, activity)
+        for run in writes.parked:
+            if self._tracing and run.thread:  # The spans of its nodes need their parent in this trace.
+                self._tracing.run_ended(turn, run, now, None)
         if writes.ending:
             self._turn_ended(turn, writes.ending, max(now, turn.accepted_at))
 

@@ -15,7 +15,7 @@ from orchestrator.accounts.masking import MASK
 from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.store import tables

@@ -26,9 +26,9 @@ from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler
-from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.tracked import PendingAnswer, RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.results import Results
@@ -236,9 +236,9 @@ async def test_a_run_ends_with_the_request_that_is_one_too_many_and_a_repeat_is_
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_NARRATED_CHARS", 6), ("MAX_NARRATED_PIECES", 3)])
 async def test_narration_stops_at_its_limit_and_the_reply_still_counts(database, monkeypatch, limit, value):
-    monkeypatch.setattr(f"orchestrator.runners.remote.narration.{limit}", value)
-    monkeypatch.setattr("orchestrator.runners.remote.narration.MAX_STATUS_LINES", 2)
-    monkeypatch.setattr("orchestrator.runners.remote.narration.time", SimpleNamespace(monotonic=lambda: 5))
+    monkeypatch.setattr(f"orchestrator.runners.narration.{limit}", value)
+    monkeypatch.setattr("orchestrator.runners.narration.MAX_STATUS_LINES", 2)
+    monkeypatch.setattr("orchestrator.runners.narration.time", SimpleNamespace(monotonic=lambda: 5))
     site = await Site(database).launch()
     for seq in range(10):
         await site.hear(0, seq, {"type": "progress", "stage": "agent-text" if seq < 5 else "status"})

@@ -17,8 +17,8 @@ from engines import clock
 from engines.loop.runs import AgentRequest, Run
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.downlink import Downlink
-from orchestrator.runners.remote.narration import Narrator
 from orchestrator.runners.remote.run_cache import RunCache
 from orchestrator.runners.remote.tracked import RunKind, TrackedRun
 from orchestrator.runners.remote.tracker import Tracker

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from bridge import events, protocol
 from engines.loop.runs import Run
-from orchestrator.runners.remote.narration import Narrator
+from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.tracked import TrackedRun
 
 _CACHED_SEQS = 2048

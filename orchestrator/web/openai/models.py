@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from engines.loop.arguments import call_with
 from engines.loop.submissions import Submission
+from engines.loop.threads import ADDRESSED
 from engines.loop.values import Caller, Message
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog
@@ -64,7 +65,7 @@ def addressed(submission: Submission, agent: Agent | None) -> Submission:
     # A launch and a linked account are the gate's to grant, so such an agent is called like a tool.
     if agent.is_launched or agent.identity_providers:
         call = call_with(
-            "call-model", agent.name, {"input": Message("user", submission.message.content or "").text}
+            ADDRESSED, agent.name, {"input": Message("user", submission.message.content or "").text}
         )
         return replace(submission, message=replace(submission.message, route=call))
     return replace(submission, message=replace(submission.message, agent=agent.name))

@@ -39,6 +39,7 @@ class Draft:
             case ReasoningDelta():
                 self.status = "Reasoning"
             case Narration(text=text):
+                text = f"\n\n{text}" if event.begins_message and self._narration else text
                 self._narration = (self._narration if len(self._narration) < MAX_CHARS else "… ") + text
             case StatusLine(text):
                 self.status = text

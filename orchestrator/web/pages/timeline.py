@@ -1,12 +1,14 @@
 """Puts what is stored of a turn into the order in which it happened."""
 
+import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from engines.loop import announcements
 from engines.loop.arguments import call_with, parse_arguments
 from engines.loop.inputs import Resumption, UserMessage
-from engines.loop.runs import Run
+from engines.loop.runs import Activity, Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
 from engines.loop.values import Call, Message, Usage
@@ -43,7 +45,7 @@ class CallEntry:
     error: str | None = None
     seconds: float | None = None
     inner: tuple["Entry", ...] = ()
-    """The entries of the sub-agent, if the call was to one."""
+    """The entries of the sub-agent or the graph, if the call was to one."""
 
     @property
     def waiting(self) -> bool:
@@ -111,6 +113,8 @@ class _EntryBuilder:
         self.history, self.frames = history, dict(history.messages)
         self.unplaced = {milestone.run_id: milestone for milestone in history.record.progress.milestones}
         """Each run's latest milestone, by run id, in the order in which the runs began."""
+        for run_id in history.activity.keys() & history.runs.keys():  # It may neither begin nor end here.
+            self.unplaced.setdefault(run_id, Milestone("tool_started", history.runs[run_id].name, run_id))
         self._unfinished = announcements.WAITING if history.record.ending else None
         for frame in self.history.record.progress.frames:
             # A round that is under way enters the transcript only when it is whole.
@@ -160,7 +164,7 @@ class _EntryBuilder:
             if milestone.tool == call.name and (run is None or _asked_for(run, arguments)):
                 del self.unplaced[run_id]
                 if run:
-                    return replace(_run_entry(run), input=call.arguments)
+                    return replace(self._run_entry(run), input=call.arguments)
                 inner = self._frame(self.frames.pop(run_id, []))
                 return CallEntry(call.name, call.arguments, result, milestone.error, inner=inner)
         # Refused, or one of the loop's own: there was no run.
@@ -171,10 +175,20 @@ class _EntryBuilder:
     def _unasked(self, milestone: Milestone) -> CallEntry:
         """The entry for a compensation, a pod agent's own call, or a call that a branch has removed."""
         if run := self.history.runs.get(milestone.run_id):
-            return _run_entry(run)
+            return self._run_entry(run)
         output = "" if milestone.kind == "tool_finished" else self._unfinished
         inner = self._frame(self.frames.pop(milestone.run_id, []))
         return CallEntry(milestone.tool, "", output, milestone.error, inner=inner)
+
+    def _run_entry(self, run: Run) -> CallEntry:
+        given = call_with(run.id, run.name, run.arguments).arguments
+        inner, record = _activity_entries(self.history.activity.get(run.id, [])), self.history.record
+        if run.thread and record.finished_at and (run.finished_at or math.inf) > record.finished_at:
+            return CallEntry(run.name, given, announcements.WAITING, inner=inner)
+        if run.outcome is None or run.finished_at is None:
+            return CallEntry(run.name, given, inner=inner)
+        seconds = run.finished_at - run.started_at
+        return CallEntry(run.name, given, run.outcome.text, run.outcome.code, seconds, inner)
 
 
 def _asked_for(run: Run, arguments: object) -> bool:
@@ -183,8 +197,18 @@ def _asked_for(run: Run, arguments: object) -> bool:
     return arguments == run.arguments
 
 
-def _run_entry(run: Run) -> CallEntry:
-    given = call_with(run.id, run.name, run.arguments).arguments
-    if run.outcome is None or run.finished_at is None:
-        return CallEntry(run.name, given)
-    return CallEntry(run.name, given, run.outcome.text, run.outcome.code, run.finished_at - run.started_at)
+def _activity_entries(activity: list[Activity]) -> tuple[Entry, ...]:
+    """A graph's nodes, each with its calls inside it."""
+    known, inside = {each.id for each in activity}, defaultdict[str | None, list[Activity]](list)
+    for each in sorted(activity, key=lambda each: each.started_at):
+        inside[each.parent if each.parent in known else None].append(each)
+
+    def entry(each: Activity) -> CallEntry:
+        inner = tuple(map(entry, inside[each.id]))
+        if each.paused:
+            return CallEntry(each.name, each.input, announcements.WAITING, inner=inner)
+        return CallEntry(
+            each.name, each.input, each.output, each.error, each.ended_at - each.started_at, inner
+        )
+
+    return tuple(map(entry, inside[None]))

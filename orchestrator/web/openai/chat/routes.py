@@ -76,7 +76,8 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
             functions = open_webui.without_built_ins(functions, kept_tools)
         tools, choice = select_tools(functions, body.tool_choice, api.catalog.current.entries)
         options, metadata = body.options() | choice, body.metadata or {}
-        setup = checked_size(RequestOptions(transcript.instructions, options, tools, metadata=metadata))
+        setup = RequestOptions(transcript.instructions, options, tools, metadata=metadata)
+        setup = checked_size(replace(setup, streamed=bool(body.stream)))
         submission = addressed(_submission(request, caller, transcript, setup), agent)
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:

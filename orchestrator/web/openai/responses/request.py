@@ -122,7 +122,8 @@ class ResponseRequest(WithLists):
         }
         given = {name: value for name, value in options.items() if value is not None}
         instructions = "\n\n".join(filter(None, (self.instructions, instructions)))
-        return checked_size(RequestOptions(instructions, given | choice, tools, metadata=self.metadata or {}))
+        metadata, streamed = self.metadata or {}, bool(self.stream or self.background)
+        return checked_size(RequestOptions(instructions, given | choice, tools, None, metadata, streamed))
 
     def echo(self) -> Json:
         """The members of the response that its request settles."""

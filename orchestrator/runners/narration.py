@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from engines.loop.events import Narration, StatusLine
+from engines.loop.events import Event, Narration, StatusLine
 from engines.loop.runs import Run
-from orchestrator.conversations.bus import TurnBus
+from engines.ports import Bus
 from orchestrator.runners.contract import Secrets
 from orchestrator.runners.results import MAX_STATUS_CHARS
 
@@ -18,10 +18,13 @@ MAX_STATUS_LINES = 10_000
 
 @dataclass(slots=True)
 class Narrator:
-    """The narrator of one run. Every process hears NATS, so each serves its own listeners."""
+    """The narrator of one run."""
 
-    bus: TurnBus
+    bus: Bus
     secrets: Secrets
+    pass_on: bool = False
+    """Whether other processes must be told. They hear a pod agent over NATS by themselves."""
+    _begins_message: bool = False
     _held: str = ""
     _chars: int = 0
     _pieces: int = 0
@@ -29,15 +32,17 @@ class Narrator:
     _last_line_at: float = 0
 
     async def status(self, run: Run, text: str, *, pass_on: bool = False) -> None:
-        """Show a status line. With `pass_on`, other processes get it too, since they have not heard it."""
         if self._lines >= MAX_STATUS_LINES and time.monotonic() < self._last_line_at + 1:
             return
         self._lines, self._last_line_at = self._lines + 1, time.monotonic()
         if text := (await self.secrets.mask(run, text))[:MAX_STATUS_CHARS]:
-            (self.bus.publish if pass_on else self.bus.deliver)(run.turn_id, StatusLine(text))
+            self._send(run, StatusLine(text), pass_on)
 
-    async def write(self, run: Run, text: str) -> None:
+    async def write(self, run: Run, text: str, *, begins_message: bool = False) -> None:
         """Stream a piece of text. What could be the start of a credential waits for the next piece."""
+        if begins_message:
+            await self.flush(run)
+            self._begins_message = True
         ready, self._held = await self.secrets.mask_piece(run, self._held + text)
         self._publish(run, ready)
         if len(self._held) > _MAX_HELD_CHARS:
@@ -51,9 +56,13 @@ class Narrator:
         if not text or self._is_spent():
             return
         self._chars, self._pieces = self._chars + len(text), self._pieces + 1
-        self.bus.deliver(run.turn_id, Narration(run.id, text))
+        self._send(run, Narration(run.id, text, begins_message=self._begins_message))
+        self._begins_message = False
         if self._is_spent():
-            self.bus.deliver(run.turn_id, StatusLine(f"{run.name} has written too much to stream any more"))
+            self._send(run, StatusLine(f"{run.name} has written too much to stream any more"))
+
+    def _send(self, run: Run, event: Event, pass_on: bool = False) -> None:
+        (self.bus.publish if pass_on or self.pass_on else self.bus.deliver)(run.turn_id, event)
 
     def _is_spent(self) -> bool:
         return self._chars >= MAX_NARRATED_CHARS or self._pieces >= MAX_NARRATED_PIECES

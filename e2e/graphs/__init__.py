@@ -1,0 +1,1 @@
+"""Users' graphs, served on both engines."""

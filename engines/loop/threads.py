@@ -1,0 +1,60 @@
+"""An agent such as a user's graph keeps a thread of its own. Here is what it has heard of the conversation.
+
+It keeps its thread for as long as the history that it heard stands. After an edit, or when a stateless client
+resends its history, the mark is gone, and the agent starts a new thread from the history as it is now.
+"""
+
+from dataclasses import replace
+
+from engines.loop.gate import CallOrigin
+from engines.loop.runs import Activity, Run, ThreadInput
+from engines.loop.tasks import TOP, Task
+from engines.loop.turn import ThreadMark, Turn
+from engines.loop.values import Message, ModelUsage
+
+ADDRESSED = "call-model"
+"""The id of the call that a request makes by naming a launched agent as its `model`."""
+
+
+def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
+    """What a run of the agent is given: the conversation's new messages if it is addressed, or its goal."""
+    if (mark := turn.memory.threads.get(agent)) is None:
+        mark = _mark(turn, agent, ThreadMark(task.id, 0))
+    setup, is_reply = turn.progress.setup, turn.progress.direct and turn.at_top
+    streams = is_reply and setup.streamed
+    if not (task.origin is CallOrigin.ROUTE and task.call.id == ADDRESSED):
+        return ThreadInput(agent, mark.id, {task.id: Message("user", goal)}, is_reply, streams)
+    messages = {f"{mark.id}-system": Message("system", setup.instructions)} if setup.instructions else {}
+    if mark.heard:  # Most models take a system message only at the start.
+        messages.clear()
+    for position, message in enumerate(turn.transcript, turn.memory.start):
+        if position >= mark.heard and message.role != "tool" and message.content:
+            messages[f"{mark.id}-{position}"] = Message(message.role, message.content)
+    return ThreadInput(agent, mark.id, messages, is_reply, streams)
+
+
+def on_success(turn: Turn, run: Run) -> None:
+    """Note that the agent has heard all so far. After a failure, it is given the same messages again."""
+    if run.thread and (mark := turn.memory.threads.get(run.thread.agent)):
+        heard = turn.memory.start + len(turn.transcripts.get(TOP, ()))
+        _mark(turn, run.thread.agent, replace(mark, heard=heard))
+        turn.progress.replying_agent = run.thread.agent
+
+
+def on_reply(turn: Turn) -> None:
+    """Note that an agent whose result was the reply has heard that too."""
+    agent = turn.progress.replying_agent
+    if agent and (mark := turn.memory.threads.get(agent)):
+        _mark(turn, agent, replace(mark, heard=turn.memory.start + len(turn.transcript)))
+
+
+def on_activity(turn: Turn, run: Run, activity: tuple[Activity, ...]) -> None:
+    for each in activity:
+        turn.writes.activity.append((run, each))
+        if each.usage and run.thread:
+            turn.add_usage(ModelUsage(each.name, run.thread.agent, each.usage))
+
+
+def _mark(turn: Turn, agent: str, mark: ThreadMark) -> ThreadMark:
+    turn.memory.threads[agent], turn.writes.memory = mark, True
+    return mark

@@ -1,0 +1,235 @@
+"""One launch of a graph: it takes the thread, runs until the graph ends or pauses, and lets the thread go."""
+
+import asyncio
+import copy
+import logging
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphRecursionError
+from sqlalchemy import Connection
+
+from engines.loop import announcements
+from engines.loop.decide import BUDGET_SPENT
+from engines.loop.gate import Permit
+from engines.loop.runs import AgentRequest, Run, RunState
+from engines.loop.values import Outcome
+from engines.ports import StoreUnavailable, Superseded
+from orchestrator.catalog.code import explain
+from orchestrator.catalog.problems import BrokenEntry
+from orchestrator.catalog.threads import LoopBlocked, UserThreads, loop_for
+from orchestrator.runners.contract import LaunchRefused, RunnerContext, tool_data_dir
+from orchestrator.runners.graph import GraphAgent, catalog_tools, loading
+from orchestrator.runners.graph.activity import Recorder
+from orchestrator.runners.graph.invocation import Invocation, Paused, User
+from orchestrator.runners.graph.requests import Requests
+from orchestrator.runners.graph.speaker import Speaker
+from orchestrator.runners.results import Results
+from orchestrator.store import graph_threads
+from orchestrator.store.graph_threads import Busy, Lease
+from orchestrator.store.graphs import threads
+from orchestrator.store.graphs.checkpointer import Checkpointer
+from orchestrator.store.graphs.errors import UnsavableState
+from orchestrator.store.graphs.subject_store import SubjectStore
+from orchestrator.tools import ToolRun, running
+
+log = logging.getLogger(__name__)
+
+RUN_SECONDS = 3600
+"""How long a graph may run without a pause, unless its manifest has `timeoutSeconds`."""
+REPORT_SECONDS = 1
+"""How often a running graph's activity is stored, and so how much of it a kill can lose."""
+MAX_SHOWN_CHARS = 4000
+"""The characters that the timeline keeps of a tool's input, and of its output."""
+_CODES: dict[type, str] = {GraphRecursionError: BUDGET_SPENT, UnsavableState: "state_not_saved"}
+_threads: defaultdict[str, UserThreads] = defaultdict(UserThreads)
+
+
+class Launch:
+    def __init__(self, context: RunnerContext, permit: Permit, run: Run, lock: asyncio.Lock) -> None:
+        assert run.thread
+        self._context, self._permit, self._run, self._lock = context, permit, run, lock
+        self._thread = threads.thread_id(run.conversation_id, run.thread.agent)
+        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._recorder = Recorder()
+        self._changed = asyncio.Event()
+        self.holder = secrets.token_hex(8)
+        self.requests: Requests | None = None
+        """The run's requests, once this launch has the thread."""
+        self.task = asyncio.create_task(self._work())
+        self.task.add_done_callback(lambda _: self._changed.set())
+
+    async def news(self) -> Outcome | RunState | None:
+        """Wait until the graph ends, or waits for an answer. None if it has been suspended."""
+        while not self.task.done():
+            if self.requests and self.requests.is_asking:
+                return RunState.ASKING
+            self._changed.clear()
+            await self._changed.wait()
+        if self.task.cancelled():
+            raise Superseded
+        return self.task.result()
+
+    async def stop(self) -> None:
+        self.task.cancel()
+        await asyncio.wait([self.task])
+        self._recorder.close()
+        with suppress(Superseded):
+            await self._store(self._fence)
+
+    async def _work(self) -> Outcome | None:
+        run = self._run
+        agent = self._context.catalog.current.entries.get(self._permit.agent or "")
+        if not isinstance(agent, GraphAgent):
+            return Outcome(f'The graph behind "{run.name}" is no longer in the catalog.', "launch_failed")
+        async with self._lock:
+            lease = await self._context.database.write(self._take)
+            if isinstance(lease, Busy):
+                return _busy(run, lease)
+            mask = partial(self._context.secrets.mask, run)
+            self.requests = requests = Requests(agent, run, lease.asked, mask, self._store_request)
+            requests.on_change = self._changed.set
+            try:
+                result = await self._invoke(agent, lease, requests)
+                if isinstance(result, Paused):
+                    await self._suspend(result, requests)
+                    return None
+                outcome = await self._results.success(run, result, is_string=False)
+            except (Superseded, StoreUnavailable):
+                raise
+            except Exception as error:
+                outcome = await self._failure(error)
+            finally:
+                requests.suspend()  # A thread that still waits for a call's result would wait for ever.
+            self._recorder.close()
+            await self._store(partial(self._finish, outcome))
+            return outcome
+
+    async def _invoke(self, agent: GraphAgent, lease: Lease, requests: Requests) -> str | Paused:
+        context, run, loop = self._context, self._run, asyncio.get_running_loop()
+        speaker, guard = Speaker(context.bus, context.secrets, run), self._fence
+        credentials = await context.secrets.reveal(self._permit, run)
+        data_dir = tool_data_dir(context.data_dir)
+        running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, data_dir, credentials))
+        catalog_tools.current.set((requests, loop))
+        invocation = Invocation(
+            loading.target_of(agent),
+            run,
+            lease,
+            requests,
+            self._config(agent),
+            copy.deepcopy(agent.context),
+            Checkpointer(context.database, loop, self._thread, guard),
+            SubjectStore(context.database, loop, run.caller.subject, run.caller.sender, guard),
+            speaker,
+        )
+        seconds = getattr(self._permit.entry, "timeout_seconds", None) or agent.timeout_seconds or RUN_SECONDS
+        where = loop_for(f"graphs in {root}" for root in loading.roots_of(agent))
+        due = time.monotonic() + seconds
+        work = asyncio.create_task(_threads[agent.name].call_on(where, invocation, due))
+        try:
+            while not (await asyncio.wait([work], timeout=min(REPORT_SECONDS, due - time.monotonic())))[0]:
+                if time.monotonic() >= due:
+                    raise LaunchRefused(
+                        f"The graph ran for over {seconds:g} seconds, and was stopped.", "timeout"
+                    )
+                if self._recorder.ended:
+                    await self._store(partial(self._fence, progressed=invocation.steps > 0))
+            await speaker.finish()
+            return work.result()
+        finally:
+            work.cancel()
+            speaker.close()
+
+    def _config(self, agent: GraphAgent) -> RunnableConfig:
+        caller, tools = (
+            self._run.caller,
+            catalog_tools.tools_for(self._context.catalog.current, agent, self._run.caller),
+        )
+        # Under the names that LangGraph's server uses, which also gives the context here.
+        ours = {"thread_id": self._thread, "assistant_id": agent.name, "graph_id": agent.name, "tools": tools}
+        who = {"langgraph_auth_user": User(caller), "langgraph_auth_user_id": caller.subject}
+        config = RunnableConfig(
+            configurable=copy.deepcopy(agent.context) | ours | who,
+            metadata={"run_id": self._run.id},
+            callbacks=[self._recorder],
+        )
+        if agent.max_iterations:
+            config["recursion_limit"] = agent.max_iterations
+        return config
+
+    async def _suspend(self, paused: Paused, requests: Requests) -> None:
+        asked: list[AgentRequest] = []
+        for interrupt_id, asks in paused.asks.items():
+            asked += await requests.put(interrupt_id, asks, paused.faults.get(interrupt_id, ""))
+        if not requests.awaits:
+            raise LaunchRefused("The graph paused with no interrupt that could be answered.", "agent_failed")
+
+        def suspend(connection: Connection) -> None:
+            graph_threads.suspend(connection, self._run, self.holder, requests.awaits)
+            graph_threads.add_requests(connection, self._run, asked)
+
+        await self._store(suspend)
+
+    async def _failure(self, error: Exception) -> Outcome:
+        if isinstance(error, LaunchRefused):
+            return error.outcome
+        if isinstance(error, LoopBlocked):
+            return Outcome(f'"{self._run.name}" cannot be called for now: {error}.', "tool_stuck")
+        is_ours = isinstance(error, UnsavableState | BrokenEntry)
+        cause, trace = (str(error), "") if is_ours else await UserThreads().call(explain, error)
+        if trace:
+            trace = await self._context.secrets.mask(self._run, trace)
+            log.warning("The graph %s failed in run %s:\n%s", self._run.name, self._run.id, trace.rstrip())
+        return await self._results.failure(self._run, _CODES.get(type(error), "agent_failed"), cause)
+
+    async def _store_request(self, request: AgentRequest) -> None:
+        def add(connection: Connection) -> None:
+            self._fence(connection)
+            graph_threads.add_requests(connection, self._run, [request])
+
+        await self._store(add)
+
+    async def _store(self, work: Callable[[Connection], None]) -> None:
+        """Do a write that begins with the fence, and add what the graph has done since the last one."""
+        ended, activity = self._recorder.ended, []
+        for each in [ended.popleft() for _ in range(len(ended))]:
+            shown = [await self._shown(text) for text in (each.input, each.output)]
+            activity.append(replace(each, input=shown[0], output=shown[1]))
+
+        def write(connection: Connection) -> None:
+            work(connection)
+            graph_threads.add_activity(connection, self._run, activity)
+
+        await self._context.database.write_with_retry(write)
+
+    async def _shown(self, text: str) -> str:
+        masked = await self._context.secrets.mask(self._run, text) if text else ""
+        return masked if len(masked) <= MAX_SHOWN_CHARS else f"{masked[:MAX_SHOWN_CHARS]}…"
+
+    def _take(self, connection: Connection) -> Lease | Busy:
+        lease = graph_threads.take(connection, self._run, self.holder)
+        if isinstance(lease, Lease) and lease.must_forget:
+            threads.forget(connection, self._thread)
+        return lease
+
+    def _fence(self, connection: Connection, **changes: object) -> None:
+        graph_threads.fence(connection, self._run, self.holder, **changes)
+
+    def _finish(self, outcome: Outcome, connection: Connection) -> None:
+        graph_threads.finish(connection, self._run, self.holder, outcome, settled=outcome.ok)
+        threads.prune(connection, self._thread)
+
+
+def _busy(run: Run, busy: Busy) -> Outcome:
+    """The answer to a message that comes while the graph waits. To take it would drop what it waits for."""
+    lead = f"`{run.name}` is still waiting, and has not read this message. Send it again afterwards."
+    if run.thread and run.thread.is_reply:
+        return Outcome("\n\n".join(filter(None, (lead, announcements.remind(busy.waits)))))
+    return Outcome(lead, "agent_busy")

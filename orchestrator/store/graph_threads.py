@@ -1,0 +1,226 @@
+"""A graph's thread has one run at a time, and that run has one holder: the launch that may write to it.
+
+Every write of a graph begins with `fence`, so a frozen process that wakes, or one whose conversation was
+erased, changes nothing. The checkpoints themselves are in `orchestrator.store.graphs`.
+"""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Connection,
+    ForeignKey,
+    Table,
+    Text,
+    bindparam,
+    insert,
+    select,
+    text,
+    update,
+)
+
+from engines import clock
+from engines.loop.runs import Activity, AgentRequest, Run
+from engines.loop.turn import Turn
+from engines.loop.values import Outcome
+from engines.loop.waits import Wait
+from engines.ports import Superseded
+from orchestrator.store import queue, waits
+from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
+from orchestrator.store.journal import AnyRow
+from orchestrator.store.tables import conversation_key, metadata, runs, words
+
+ACTIVITY = Codec[Activity](Activity)
+
+graph_threads = Table(
+    "graph_threads",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("thread", Text, nullable=False),
+    # The latest run.
+    Column("run_id", Text, nullable=False),
+    Column("holder", Text),
+    # While the run is suspended: lists of its requests. It can go on when all of one list are answered.
+    Column("awaits", Text),
+    # The holder has finished a step of the graph.
+    Column("progressed", Boolean, nullable=False),
+    # The graph ran to its end, and so has left no call without a result.
+    Column("settled", Boolean, nullable=False),
+)
+
+run_activity = Table(
+    "run_activity",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    # The turn that has counted it.
+    Column("turn_id", Text),
+    Column("body", Text, nullable=False),
+)
+
+_this = graph_threads.c.conversation_id == bindparam("key"), graph_threads.c.agent == bindparam("name")
+_THREAD = (
+    select(graph_threads, runs.c.finished_at).join(runs, runs.c.id == graph_threads.c.run_id).where(*_this)
+)
+_SET = update(graph_threads).where(*_this)
+_SET_HELD = _SET.where(graph_threads.c.holder == bindparam("mine"))
+_UNFINISHED = select(runs.c.id).where(runs.c.id == bindparam("key"), runs.c.finished_at.is_(None))
+_FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
+_WORDS = select(words.c.body, words.c.answer).where(words.c.run_id == bindparam("key")).order_by(words.c.seq)
+# The write is repeated if its acknowledgement is lost. Both databases have this clause.
+_ADD_ACTIVITY = text(
+    "INSERT INTO run_activity (run_id, id, body) VALUES (:run_id, :id, :body) ON CONFLICT DO NOTHING"
+)
+_NEW_ACTIVITY = select(run_activity.c.body).where(
+    run_activity.c.run_id == bindparam("key"), run_activity.c.turn_id.is_(None)
+)
+_TAKE = update(run_activity).where(
+    run_activity.c.run_id == bindparam("key"), run_activity.c.id.in_(bindparam("ids", expanding=True))
+)
+
+
+@dataclass(slots=True)
+class Asked:
+    request: AgentRequest
+    answer: Outcome | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    is_first: bool
+    """Whether this is the run's first launch."""
+    is_settled: bool = True
+    must_forget: bool = False
+    """Whether the checkpoints are those of a history that no longer stands."""
+    asked: list[Asked] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Busy:
+    """An earlier run still has the thread."""
+
+    waits: tuple[Wait, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadState:
+    holder: str | None
+    awaits: list[list[int]] | None
+    progressed: bool
+    answers: dict[int, Outcome]
+
+
+def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
+    """Make `holder` the only one that may write to the run's thread."""
+    assert run.thread
+    if not (queue.lock(connection, run.conversation_id) and connection.scalar(_UNFINISHED, {"key": run.id})):
+        raise Superseded
+    row = {"thread": run.thread.thread, "run_id": run.id, "holder": holder, "awaits": None}
+    values = row | {"progressed": False, "settled": False}
+    if (known := _thread(connection, run)) is None:
+        place = {"conversation_id": run.conversation_id, "agent": run.thread.agent}
+        connection.execute(insert(graph_threads), place | values)
+        return Lease(is_first=True)
+    if known.run_id != run.id and known.finished_at is None:
+        held_up = (each.wait for each in waits.open_in(connection, run.conversation_id))
+        return Busy(tuple(wait for wait in held_up if wait.run_id == known.run_id))
+    connection.execute(_SET, _key(run) | values)
+    if known.run_id == run.id:
+        return Lease(is_first=False, is_settled=False, asked=_asked(connection, run))
+    must_forget = known.thread != run.thread.thread
+    return Lease(True, known.settled or must_forget, must_forget)
+
+
+def fence(connection: Connection, run: Run, holder: str, /, **changes: object) -> None:
+    """Raise unless `holder` has the thread, and keep others from taking it until the commit."""
+    if not connection.execute(_SET_HELD, _key(run) | {"mine": holder, "holder": holder} | changes).rowcount:
+        raise Superseded
+
+
+def state_of(connection: Connection, run: Run) -> ThreadState | Outcome | None:
+    """The state of the run's thread, or its outcome, or None if it has not begun."""
+    row = _thread(connection, run)
+    if row is None or row.run_id != run.id or row.finished_at is not None:
+        outcome = connection.scalar(select(runs.c.outcome).where(runs.c.id == run.id))
+        return OUTCOME.load(outcome) if outcome else None
+    answers = {each.request.seq: each.answer for each in _asked(connection, run) if each.answer}
+    return ThreadState(row.holder, row.awaits and json.loads(row.awaits), row.progressed, answers)
+
+
+def suspend(connection: Connection, run: Run, holder: str, awaits: list[list[int]]) -> None:
+    fence(connection, run, holder, holder=None, awaits=json.dumps(awaits))
+
+
+def finish(connection: Connection, run: Run, holder: str, outcome: Outcome, *, settled: bool) -> None:
+    """Store the outcome together with the thread's release, so that the graph never runs for it again."""
+    assert run.thread
+    fence(connection, run, holder, holder=None, settled=settled)
+    # A stateless chat gives each run its whole history, and the thread has that now.
+    body = RUN.dump(replace(run, thread=replace(run.thread, messages={})))
+    ended = {"outcome": OUTCOME.dump(outcome), "finished_at": clock.now(), "body": body}
+    connection.execute(_FINISH, {"key": run.id} | ended)
+
+
+def revoke(connection: Connection, run: Run) -> None:
+    """Take the thread from whoever is running this run."""
+    connection.execute(_SET.where(graph_threads.c.run_id == run.id), _key(run) | {"holder": None})
+
+
+def add_requests(connection: Connection, run: Run, requests: Sequence[AgentRequest]) -> None:
+    known = set(connection.scalars(select(words.c.seq).where(words.c.run_id == run.id))) if requests else ()
+    rows = [
+        {"run_id": run.id, "seq": each.seq, "status": "new", "body": AGENT_REQUEST.dump(each)}
+        for each in requests
+        if each.seq not in known
+    ]
+    if rows:
+        connection.execute(insert(words), rows)
+
+
+def set_answer(connection: Connection, request: AgentRequest, outcome: Outcome) -> None:
+    this = words.c.run_id == request.run_id, words.c.seq == request.seq, words.c.answer.is_(None)
+    connection.execute(update(words).where(*this).values(answer=OUTCOME.dump(outcome)))
+
+
+def add_activity(connection: Connection, run: Run, activity: Sequence[Activity]) -> None:
+    if rows := [{"run_id": run.id, "id": each.id, "body": ACTIVITY.dump(each)} for each in activity]:
+        connection.execute(_ADD_ACTIVITY, rows)
+
+
+def new_activity(connection: Connection, run_id: str) -> tuple[Activity, ...]:
+    return tuple(filter(None, map(ACTIVITY.read, connection.scalars(_NEW_ACTIVITY, {"key": run_id}).all())))
+
+
+def mark_taken(connection: Connection, turn: Turn) -> None:
+    for run_id in {run.id for run, _ in turn.writes.activity}:
+        ids = [each.id for run, each in turn.writes.activity if run.id == run_id]
+        connection.execute(_TAKE, {"key": run_id, "ids": ids, "turn_id": turn.id})
+
+
+def activity_in(
+    connection: Connection, conversation_id: str, turn_ids: Collection[str]
+) -> list[tuple[str, str, Activity]]:
+    """What graphs did during these turns, each after the id of its turn and of its run."""
+    query = select(*run_activity.c["turn_id", "run_id", "body"]).join(runs)
+    query = query.where(runs.c.conversation_id == conversation_id, run_activity.c.turn_id.in_(turn_ids))
+    return [(row[0], row[1], each) for row in connection.execute(query) if (each := ACTIVITY.read(row.body))]
+
+
+def _key(run: Run) -> dict[str, object]:
+    assert run.thread
+    return {"key": run.conversation_id, "name": run.thread.agent}
+
+
+def _thread(connection: Connection, run: Run) -> AnyRow | None:
+    return connection.execute(_THREAD, _key(run)).first()
+
+
+def _asked(connection: Connection, run: Run) -> list[Asked]:
+    rows = connection.execute(_WORDS, {"key": run.id})
+    return [
+        Asked(AGENT_REQUEST.load(body), OUTCOME.load(answer) if answer else None) for body, answer in rows
+    ]
