@@ -73,14 +73,17 @@ class Services(ExitStack):
 
     def on(self, kind):
         if kind not in self._made:
-            database = self.enter_context(closing(Database(parse_url(self._url(kind)))))
-            self._made[kind] = self.enter_context(closing(Service(database)))
+            self._made[kind] = self.at(self.new_url(kind))
             self._made[kind].write(migrate)
         return self._made[kind]
 
-    def _url(self, kind):
+    def at(self, url):
+        database = self.enter_context(closing(Database(parse_url(url))))
+        return self.enter_context(closing(Service(database)))
+
+    def new_url(self, kind):
         if kind == "sqlite":
-            return f"sqlite:///{self._folder}/store"
+            return f"sqlite:///{self._folder}/{unique()}"
         if self._postgres is None:
             self._postgres = self.enter_context(Postgres(self._folder))
         url = self._postgres.create_database()

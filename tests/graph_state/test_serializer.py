@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
@@ -14,9 +15,11 @@ import ormsgpack
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.serde import jsonplus
+from langgraph.store.base import SearchItem
 from langgraph.types import Command, Interrupt, Overwrite, Send
 from pydantic import SecretStr
 
+from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.serializer import dump, load
 
 SHAPES = """
@@ -97,12 +100,26 @@ def round_trip(value):
         [datetime.now(UTC), time(1, tzinfo=ZoneInfo("Asia/Tokyo")), timedelta(1), uuid4(), Decimal("0.1")],
         [Path("/a"), deque([1]), SecretStr("the graph's own")],
         [AIMessage("", tool_calls=[{"name": "a", "args": {}, "id": "1"}]), ToolMessage("", tool_call_id="1")],
+        SearchItem(("a",), "key", {}, datetime.now(UTC), datetime.now(UTC)),
         [Send("node", {"a": {1}}), Interrupt({"a": 1}, "id"), Overwrite([1]), Command(goto="node")],
     ],
     ids=lambda value: type(value).__name__,
 )
 def test_a_value_comes_back_equal(value):
     assert round_trip(value) == value
+
+
+@dataclass
+class Holder:
+    held: object
+
+
+def test_the_innermost_fault_is_named_and_so_is_a_value_that_holds_itself():
+    endless = Holder(None)
+    endless.held = endless
+    for value, kind in ((Holder([1, {"a": print}]), "builtin_function"), (2**70, "int"), (endless, "Holder")):
+        with pytest.raises(UnsavableState, match=f"The channel 'bad' holds a value of type {kind}"):
+            dump([1, value], {"good": 1, "bad": value})
 
 
 def test_an_array_comes_back():

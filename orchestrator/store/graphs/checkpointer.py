@@ -28,7 +28,7 @@ from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.serializer import dump, load
 from orchestrator.store.graphs.threads import Chain, History, Saved
 
-MAX_CHECKPOINT_BYTES = 32 * 1024 * 1024
+MAX_CHECKPOINT_BYTES = 16 * 1024 * 1024
 """The most that a checkpoint, or what one task writes, may take."""
 
 Outline = dict[Chain, dict[str, Saved]]

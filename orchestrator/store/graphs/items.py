@@ -14,8 +14,8 @@ from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.tables import items
 from orchestrator.store.journal import AnyRow
 
-MAX_ITEMS = 20_000
-MAX_BYTES = 100 * 1024 * 1024
+MAX_ITEMS = 10_000
+MAX_BYTES = 64 * 1024 * 1024
 """The most that one person's store holds."""
 PAGE = 200
 MANY_ITEMS = 1000

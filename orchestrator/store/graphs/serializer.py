@@ -18,15 +18,14 @@ from uuid import UUID
 import ormsgpack
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr
+from pydantic import BaseModel
 
 from orchestrator.store.graphs.errors import UnsavableState
 
 _NAMES_A_CLASS = range(jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, jsonplus.EXT_PYDANTIC_V2 + 1)
-_DATA = (
-    *(BaseModel, Secret, SecretBytes, SecretStr, Enum),
-    *(set, frozenset, deque, date, time, timedelta, Decimal, PurePath, UUID),
-)
+_DATA = Enum, set, frozenset, deque, date, time, timedelta, Decimal, PurePath, UUID
+_SIGNS_OF_DATA = "model_dump", "dict", "_asdict", "get_secret_value", "__dataclass_fields__"
+"""The attributes by which LangGraph knows a model, a named tuple, a secret or a dataclass."""
 _SEARCH_DEPTH = 20
 _PLAIN = JsonPlusSerializer(allowed_msgpack_modules=None)
 
@@ -71,13 +70,9 @@ def _holds_data(module: str, name: str) -> bool:
         found = getattr(importlib.import_module(module), name)
     except Exception:
         return False
-    # The attributes are those of a named tuple, and of a model of Pydantic 1.
-    return isinstance(found, type) and (
-        issubclass(found, _DATA)
-        or dataclasses.is_dataclass(found)
-        or hasattr(found, "_asdict")
-        or hasattr(found, "__fields__")
-    )
+    if not isinstance(found, type):
+        return False
+    return issubclass(found, _DATA) or any(hasattr(found, sign) for sign in _SIGNS_OF_DATA)
 
 
 def _fails(value: Any) -> bool:
