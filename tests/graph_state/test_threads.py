@@ -43,7 +43,7 @@ def chain_of(state, **nodes):
     return builder
 
 
-def remembering(state=Plain):
+def remembering(state=Plain, first=lambda now: None):
     """A graph that calls a subgraph with a memory of its own, and then one without, which may ask."""
 
     def note(now):
@@ -53,7 +53,7 @@ def remembering(state=Plain):
         return {"said": interrupt("Sure?")} if now["said"] == "ask" else {}
 
     with_memory = chain_of(state, note=note).compile(checkpointer=True)
-    without = chain_of(Plain, first=lambda now: {}, ask=ask).compile()
+    without = chain_of(Plain, first=first, ask=ask).compile()
 
     def recall(now):
         inner = with_memory.invoke({"said": now["said"]})
@@ -108,8 +108,8 @@ def test_a_pruned_thread_grows_with_its_length_and_not_with_the_square(local, st
 
 
 def test_pruning_at_an_interrupt_keeps_the_subgraph_that_waits(service):
-    thread = service.new_thread()
-    graph = service.compile(remembering(), thread)
+    thread, begun = service.new_thread(), []
+    graph = service.compile(remembering(first=lambda now: begun.append(now["said"])), thread)
     graph.invoke({"said": "one"})
     graph.invoke({"said": "ask"})
 
@@ -117,6 +117,7 @@ def test_pruning_at_an_interrupt_keeps_the_subgraph_that_waits(service):
 
     assert graph.get_state(HERE, subgraphs=True).tasks[0].interrupts[0].value == "Sure?"
     assert graph.invoke(Command(resume="yes"))["log"] == ["one", "yes"]
+    assert begun == ["one", "ask"]
 
 
 def test_forgetting_empties_that_thread_alone(service):
