@@ -2,6 +2,7 @@
 
 import json
 import operator
+import os
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
@@ -153,6 +154,17 @@ calling = StateGraph(MessagesState).add_node(prepare).add_edge(START, "prepare")
 calling.add_node("work", call_then_work, retry_policy=RetryPolicy(initial_interval=0.01, jitter=False))
 
 
+def call_late(state, config):
+    record("before", until=last(state))
+    try:
+        return says(config["configurable"]["tools"][0].invoke({"label": f"from-{os.getpid()}"}))
+    finally:
+        record("tried")
+
+
+late_caller = chain(call_late)
+
+
 def misbehave(state):
     if last(state) == "raise":
         raise ValueError("no such thing")
@@ -202,22 +214,3 @@ def signed(state):
 
 
 secretive = chain(signed)
-
-
-def other_framework(tools):
-    import agents
-
-    def wrapped(each):
-        async def call(_, arguments):
-            return await each.ainvoke(json.loads(arguments))
-
-        return agents.FunctionTool(each.name, each.description, each.args_schema, call, False)
-
-    agents.set_tracing_disabled(True)
-    agents.set_default_openai_api("chat_completions")
-    clerk = agents.Agent("clerk", model="gpt-4o-mini", tools=[wrapped(each) for each in tools])
-
-    async def run_clerk(state):
-        return says((await agents.Runner.run(clerk, last(state))).final_output)
-
-    return chain(run_clerk)

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
+import yaml
 
 from e2e.graphs.support import decide, graph, tools_run, waits, write_graphs
 from e2e.harness.browsing import Reader
-from e2e.harness.catalog import count_tool, tool
+from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.replies import Call, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
+from e2e.test_docs import examples
 
 SIMPLE = "plain batched per_call booking nested parallel counting stepwise no_messages functional faulty"
 IN_PYTHON = {"command": None, "python": "ledger_tools:count"}
@@ -19,6 +21,8 @@ IN_PYTHON = {"command": None, "python": "ledger_tools:count"}
 
 @pytest.fixture(scope="module", autouse=True)
 def catalog(stack):
+    for name, code in zip(("trips", "with_catalog", "clerk"), examples("docs/graphs.md", "python"), strict=True):
+        (stack.catalog.folder / f"{name}.py").write_text(code)
     write_graphs(
         stack,
         *map(graph, SIMPLE.split()),
@@ -28,7 +32,9 @@ def catalog(stack):
         graph("lapsing", "batched", approvalTimeoutSeconds=1),
         graph("calling", toolRefs=["count-python"]),
         graph("with_tools", toolRefs=["count-python", "wire", "reserve", "managers-only"]),
-        graph("other_framework", toolRefs=["wire"]),
+        agent("other_framework", graph="clerk:graph", toolRefs=["wire"]),
+        agent("documented_tools", graph="with_catalog.py:graph", toolRefs=["count-python"]),
+        yaml.safe_load(*examples("docs/graphs.md", "yaml")),
         count_tool("wire", approval="always", approverRoles=["manager"], **IN_PYTHON),
         count_tool("reserve", compensatedBy="release"),
         count_tool("release", parameters=None, allowedRoles=[]),
@@ -59,6 +65,14 @@ def test_an_agent_answers_as_the_model_and_its_usage_and_cost_are_counted(stack)
     assert script.requests[0].system == "Be brief." and script.requests[1].results == [f"look ran {label}"]
     assert reply.usage.total_tokens == sum(each.usage["total_tokens"] for each in script.requests)
     assert stack.customer.get(f"/invoke/{reply.id.removeprefix('chatcmpl-')}")["usage"]["cost"] > 0
+
+
+def test_the_pages_examples_work(stack):
+    session, label = unique(), unique()
+
+    assert stack.customer.chat("A room, please.", session, model="trips").startswith("Which city?")
+    assert stack.customer.chat("Oslo", session, model="trips") == "Booked a room in Oslo."
+    assert label in stack.customer.chat(asking_for(Call("count-python", label=label)), model="documented_tools")
 
 
 def test_its_tokens_stream_and_the_reply_is_not_sent_twice(stack):
