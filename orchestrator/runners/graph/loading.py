@@ -91,7 +91,9 @@ def _load(agent: GraphAgent) -> Target:
 
 def _export_env(agent: GraphAgent) -> None:
     """Export the project's variables, since graphs build their clients while they are imported."""
-    if not (agent.env_file and agent.folder):
+    # As `load_dotenv` does. A scripted test sets it, so as to read none of the developer's keys.
+    disabled = os.environ.get("PYTHON_DOTENV_DISABLED", "").casefold() in ("1", "true", "t", "yes", "y")
+    if disabled or not (agent.env_file and agent.folder):
         return
     try:
         values = dotenv_values(agent.folder / agent.env_file, encoding="utf-8-sig")
