@@ -21,7 +21,9 @@ IN_PYTHON = {"command": None, "python": "ledger_tools:count"}
 
 @pytest.fixture(scope="module", autouse=True)
 def catalog(stack):
-    for name, code in zip(("trips", "with_catalog", "clerk"), examples("docs/graphs.md", "python"), strict=True):
+    for name, code in zip(
+        ("trips", "with_catalog", "clerk"), examples("docs/graphs.md", "python"), strict=True
+    ):
         (stack.catalog.folder / f"{name}.py").write_text(code)
     write_graphs(
         stack,
@@ -72,7 +74,9 @@ def test_the_pages_examples_work(stack):
 
     assert stack.customer.chat("A room, please.", session, model="trips").startswith("Which city?")
     assert stack.customer.chat("Oslo", session, model="trips") == "Booked a room in Oslo."
-    assert label in stack.customer.chat(asking_for(Call("count-python", label=label)), model="documented_tools")
+    assert label in stack.customer.chat(
+        asking_for(Call("count-python", label=label)), model="documented_tools"
+    )
 
 
 def test_its_tokens_stream_and_the_reply_is_not_sent_twice(stack):

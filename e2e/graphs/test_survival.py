@@ -87,7 +87,9 @@ def test_nodes_and_calls_are_spans_of_the_turns_trace(after, collector):
     [run], [look] = collector.named(trace, "execute_tool plain"), collector.named(trace, "execute_tool look")
     nodes, chats = collector.named(trace, "node ", 3), collector.named(trace, "chat gpt-4o-mini", 2)
 
-    assert [(node.name, node.parent) for node in nodes] == [(f"node {n}", run.id) for n in ("model", "tools", "model")]
+    assert [(node.name, node.parent) for node in nodes] == [
+        (f"node {n}", run.id) for n in ("model", "tools", "model")
+    ]
     assert [each.parent for each in (chats[0], look, chats[1])] == [node.id for node in nodes]
     assert chats[0].attributes["gen_ai.usage.input_tokens"] > 0
     assert not any(b"traced" in body for body in collector.bodies)
