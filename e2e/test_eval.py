@@ -18,6 +18,7 @@ from e2e.harness.waiting import unique
 from orchestrator.cli import build_cli
 from orchestrator.example import EXAMPLE_DIR
 from scripts.process import free_port
+from scripts.servers import ROOT
 
 ANY_OBJECT = {"type": "object", "properties": {"label": {"type": "string"}}}
 REFUND = count_tool("refund", approval="always", approverRoles=["manager"], identityProviders=["shop"])
@@ -219,3 +220,39 @@ def test_the_examples_cases_fit_its_catalog_and_a_terminal_gets_a_progress_bar(p
 
     assert "notice" not in checked.stdout and "no mistakes" in checked.stdout
     assert done.exit_code == 0 and "1/1" in done.stderr and "1/1" not in done.stdout, done.output
+
+
+def test_a_graph_runs_only_if_it_is_real_and_its_catalog_tools_stay_stubbed(project, model):
+    project.catalog.write("graph", agent("clerk", graph="evaluated_clerk:build", toolRefs=["count"]))
+    (project.catalog.folder / "evaluated_clerk.py").write_text(
+        "from langchain.agents import create_agent\n"
+        "from langchain_openai import ChatOpenAI\n"
+        f"build = lambda tools: create_agent(ChatOpenAI(base_url='{model.url}', api_key='its own'), tools)\n"
+    )
+    counting = Call("count", label="a")
+
+    done = project.eval(
+        stubs={"name": "count", "result": "Stubbed."},
+        cases=[
+            case(
+                "real", counting, agent="clerk", real="clerk", expect={"runs": "count", "reply": "Stubbed."}
+            ),
+            case(
+                "stub", Call("clerk", input=str(counting)), expect={"neverCalls": "count", "reply": "Done."}
+            ),
+        ],
+    )
+
+    assert done.exit_code == 0 and project.catalog.runs() == [], done.output
+
+
+def test_an_mcp_server_is_listed_and_not_called_and_one_that_is_down_is_named(project):
+    command = [sys.executable, str(ROOT / "e2e/agents/mcp_server.py"), str(project.catalog.ledger)]
+    project.catalog.write("mcp", manifest("McpServer", "pipe", command=command, allowedRoles=["customer"]))
+
+    done = project.eval(cases=[case("a", Call("pipe__count", label="a"), expect={"runs": "pipe__count"})])
+    assert done.exit_code == 0 and project.catalog.runs() == [], done.output
+
+    project.catalog.write("mcp", manifest("McpServer", "pipe", command=["false"], allowedRoles=["customer"]))
+    done = project.eval()
+    assert done.exit_code == 2 and 'MCP server "pipe" cannot be listed' in done.stderr

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from engines.loop import values
 from engines.loop.arguments import parse_arguments
-from engines.loop.gate import GateDecision, GateRequest
+from engines.loop.gate import CallOrigin, GateDecision, GateRequest
+from engines.loop.threads import ADDRESSED
 from engines.ports import Gate, Launcher, Listener, Model, ignore
 from orchestrator.app.services import Overrides
 from orchestrator.catalog.snapshot import CatalogSource
@@ -29,6 +30,8 @@ class Recording(Overrides):
         self.calls: defaultdict[str, list[Call]] = defaultdict(list)
         """The calls, by the turn that first brought them to the gate."""
         self.decided: set[str] = set()
+        self.addressed: set[str] = set()
+        """The runs of agents that a message was sent to. Nobody called those."""
 
     def models(self, tools: CatalogSource, caps: Caps) -> AbstractAsyncContextManager[Models]:
         return nullcontext(ScriptedModels(tools, self.script)) if self.script else super().models(tools, caps)
@@ -65,8 +68,9 @@ class _WatchedGate:
     recording: Recording
 
     async def check(self, gate_request: GateRequest) -> GateDecision:
-        # A call comes back to the gate after each wait.
-        if gate_request.run_id not in self.recording.decided:
+        if gate_request.origin is CallOrigin.ROUTE and gate_request.call.id == ADDRESSED:
+            self.recording.addressed.add(gate_request.run_id)
+        elif gate_request.run_id not in self.recording.decided:  # It comes back after each wait.
             self.recording.decided.add(gate_request.run_id)
             arguments = parse_arguments(gate_request.call)
             call = Call(gate_request.call.name, **(arguments if isinstance(arguments, dict) else {}))

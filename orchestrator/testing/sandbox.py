@@ -108,7 +108,7 @@ class Sandbox:
         return [
             Run(name=run.name, arguments=run.arguments, caller=run.caller, result=end.text, error=end.code)
             for key in self.recording.launched
-            if (run := stored.get(key)) and (end := run.outcome)
+            if (run := stored.get(key)) and (end := run.outcome) and key not in self.recording.addressed
         ]
 
     async def settle(self) -> dict[str, Turn]:

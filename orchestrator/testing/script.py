@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from engines.loop import context, values
-from engines.loop.values import Json, Message, ModelError, Reply
+from engines.loop.values import ModelError, Reply
 from engines.ports import Listener, ignore
 from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.conversations.messages import chat_form
 from orchestrator.model.registry import NO_CAPS, Description, Models
 from orchestrator.settings.model import ModelSettings
 from orchestrator.testing.values import Call, Prompt
@@ -101,21 +102,9 @@ def shown(prompt: values.Prompt) -> Prompt:
     return Prompt(
         agent=prompt.agent,
         instructions="\n".join(each.text for each in prompt.messages if each.role == "system"),
-        messages=[_as_chat(each) for each in prompt.messages if each.role != "system"],
+        messages=[chat_form(each) for each in prompt.messages if each.role != "system"],
         tools=[tool.name for tool in prompt.tools],
     )
-
-
-def _as_chat(message: Message) -> Json:
-    chat: Json = {"role": message.role, "content": message.content}
-    if message.calls:
-        chat["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.calls
-        ]
-    if message.call_id:
-        chat["tool_call_id"] = message.call_id
-    return chat
 
 
 def _pieces(answer: object) -> Sequence[str | Call]:

@@ -6,13 +6,14 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import cast
 
 from pydantic_core import to_json
 
 from engines.loop.gate import GateRequest, Link, LinksNeeded, Permit, Refusal
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
-from engines.ports import Launcher
+from engines.ports import Launcher, SuspendingLauncher
 from orchestrator.gate.gate import Preflight
 from orchestrator.testing.values import Call
 from orchestrator.tools import ToolError
@@ -111,6 +112,9 @@ class StubbedLauncher:
 
     async def answer(self, run: Run, request: AgentRequest, outcome: Outcome) -> None:
         await self._real.answer(run, request, outcome)
+
+    async def suspend(self, run: Run) -> None:
+        await cast(SuspendingLauncher, self._real).suspend(run)
 
     async def release(self, run: Run) -> None:
         if self._is_real(run):

@@ -68,12 +68,13 @@ def test_a_mistake_is_given_with_its_line_and_cause(tmp_path, text, mistake):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_reads_as_a_clean_one(tmp_path, encoding):
     text = "# Mine\n---\ncases:\n  - &one\n    messages: no\n    expect: {reply: [1.50, 12:30]}\n"
-    text += "  - {<<: *one, name: Two}\n"
+    text += "  - {<<: *one, name: Two, decision: Approve}\n"
     (path := tmp_path / "cases.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
 
     file = read_cases(path)
 
     assert [case.title for case in file.suite.cases] == ["no", "Two"] and file.case_lines() == [4, 7]
+    assert file.suite.cases[1].decision == "approve"
     assert file.suite.cases[1].expect.reply.contains == ["1.5", "12:30"]
 
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from orchestrator.catalog.problems import did_you_mean
+from orchestrator.settings.core import Lowercase
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
@@ -129,7 +130,7 @@ class Expect(Fields):
 
 
 class Message(Fields):
-    role: Literal["user", "assistant"] = "user"
+    role: Annotated[Literal["user", "assistant"], Lowercase] = "user"
     content: Text
 
     @classmethod
@@ -147,7 +148,7 @@ class Shared(Fields):
 
     caller: Caller | None = None
     agent: Text | None = None
-    decision: Literal["approve", "deny", "none"] | None = None
+    decision: Annotated[Literal["approve", "deny", "none"], Lowercase] | None = None
     stubs: Several[Stub] = []
     real: Several[Text] = []
     accounts: dict[str, Variable] = {}

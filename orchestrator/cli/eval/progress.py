@@ -51,7 +51,8 @@ def run_and_show(file: CaseFile, results: Sequence[Result], concurrency: int, ve
         text = f"{label} {printable(report.heading(result) + place)}"
         if verbose or result.verdict != "passed":
             text += "\n" + textwrap.indent(printable(report.details(result)), " " * 7)
-        typer.echo(text, file=sys.stdout)
+        # On a terminal, the bar has replaced `sys.stdout`, so as to stay below what is printed.
+        typer.echo(text, file=sys.stdout if sys.stdout.isatty() else None)
 
     def on_attempt(result: Result) -> None:
         tokens, cost = report.spent(results)

@@ -14,6 +14,7 @@ from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.cli.eval.cases import Place, Shared, Suite, UnknownField
 from orchestrator.errors import SetupError
+from orchestrator.runners.graph import GraphAgent
 from orchestrator.settings.base import variables
 from orchestrator.testing.sandbox import Sandbox
 
@@ -76,6 +77,7 @@ def unknown_names(suite: Suite, sandbox: Sandbox) -> Iterator[tuple[Place, str]]
     """What the file names and the catalog lacks. A misspelt `neverCalls` would otherwise always pass."""
     catalog, launchable = sandbox.services.catalog.current, sandbox.launchable()
     agents = [name for name, entry in catalog.entries.items() if isinstance(entry, Agent)]
+    has_graphs = any(isinstance(entry, GraphAgent) for entry in catalog.entries.values())
     parts: list[tuple[Place, Shared]] = [((), suite)]
     parts += [(("cases", index), case) for index, case in enumerate(suite.cases)]
     for at, part in parts:
@@ -96,6 +98,8 @@ def unknown_names(suite: Suite, sandbox: Sandbox) -> Iterator[tuple[Place, str]]
                 yield (*at, "accounts", provider), f"{variable} is not set."
     for index, case in enumerate(suite.cases):
         for place, pattern in case.expect.patterns():
+            if place[0] == "approvals" and has_graphs:  # Their middleware asks about tools of their own.
+                continue
             known = launchable if place[0] == "runs" else [*catalog.entries]
             what = "tool or launched agent" if place[0] == "runs" else "tool, skill or agent"
             yield from _missing(("cases", index, "expect", *place, "name"), pattern.name, known, what)
