@@ -46,3 +46,9 @@ def test_the_models_words_are_set_apart_from_narration():
         + relay.finish("Done.")
     )
     assert sent == "Working\n\nDone."
+
+
+def test_of_several_narrated_messages_only_the_last_is_taken_for_the_reply():
+    relay = Relay()
+    sent = [relay.narration(Narration("run", text, begins_message=True)) for text in ("Looking.", "Found")]
+    assert "".join(sent) + relay.finish("Found it.") == "Looking.\n\nFound it."

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any
+from weakref import ref
 
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.config import get_config
@@ -21,8 +22,8 @@ TAG = "orchestrator:catalog"
 WAITING = "catalog-call"
 """The id of the interrupt by which a node stops, when its call has to wait."""
 
-current: ContextVar[tuple[Requests, asyncio.AbstractEventLoop]] = ContextVar("graph_requests")
-"""The run that a call belongs to. No tool holds one, since users' code may keep a tool for later runs."""
+current: ContextVar[tuple[ref[Requests], asyncio.AbstractEventLoop]] = ContextVar("graph_requests")
+"""The run that a call belongs to. A tool, or a connection's context, may be kept for later runs."""
 
 
 class CatalogTool(BaseTool):
@@ -35,9 +36,9 @@ class CatalogTool(BaseTool):
         return _result(await asyncio.wrap_future(self._ask(arguments)))
 
     def _ask(self, arguments: dict[str, Any]) -> Future[Outcome | None]:
-        if (found := current.get(None)) is None:
+        if (found := current.get(None)) is None or (requests := found[0]()) is None:
             raise RuntimeError(f"{self.name} can be called only from a node, or with that node's context.")
-        (requests, loop), settings = found, get_config()["configurable"]
+        loop, settings = found[1], get_config()["configurable"]
         task = settings["checkpoint_ns"]
         if settings.get("__pregel_checkpointer") is None:
             # The tasks of a subgraph that saves nothing have new ids each time that it runs.

@@ -5,6 +5,7 @@ import copy
 import logging
 import secrets
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -57,6 +58,9 @@ class Launch:
         self._context, self._permit, self._run, self._lock = context, permit, run, lock
         self._thread = threads.thread_id(run.conversation_id, run.thread.agent)
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._checkpointer = Checkpointer(
+            context.database, asyncio.get_running_loop(), self._thread, self._fence
+        )
         self._recorder = Recorder()
         self._changed = asyncio.Event()
         self.holder = secrets.token_hex(8)
@@ -113,11 +117,12 @@ class Launch:
 
     async def _invoke(self, agent: GraphAgent, lease: Lease, requests: Requests) -> str | Paused:
         context, run, loop = self._context, self._run, asyncio.get_running_loop()
+        where = loop_for(f"graphs in {root}" for root in loading.roots_of(agent))
         speaker, guard = Speaker(context.bus, context.secrets, run), self._fence
         credentials = await context.secrets.reveal(self._permit, run)
         data_dir = tool_data_dir(context.data_dir)
         running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, data_dir, credentials))
-        catalog_tools.current.set((requests, loop))
+        catalog_tools.current.set((weakref.ref(requests), loop))
         invocation = Invocation(
             loading.target_of(agent),
             run,
@@ -125,12 +130,11 @@ class Launch:
             requests,
             self._config(agent),
             copy.deepcopy(agent.context),
-            Checkpointer(context.database, loop, self._thread, guard),
+            self._checkpointer,
             SubjectStore(context.database, loop, run.caller.subject, run.caller.sender, guard),
             speaker,
         )
         seconds = getattr(self._permit.entry, "timeout_seconds", None) or agent.timeout_seconds or RUN_SECONDS
-        where = loop_for(f"graphs in {root}" for root in loading.roots_of(agent))
         due = time.monotonic() + seconds
         work = asyncio.create_task(_threads[agent.name].call_on(where, invocation, due))
         try:
@@ -194,6 +198,8 @@ class Launch:
             self._fence(connection)
             graph_threads.add_requests(connection, self._run, [request])
 
+        # A call is known by its task, whose id comes from a checkpoint. An `@entrypoint` waits for none.
+        await self._checkpointer.flush()
         await self._store(add)
 
     async def _store(self, work: Callable[[Connection], None]) -> None:

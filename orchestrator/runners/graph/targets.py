@@ -70,7 +70,7 @@ class Target:
         if isinstance(found, Pregel):
             return found
         raise BrokenEntry(
-            f"{self._reference} gives a {type(found).__name__}, which is not a LangGraph graph. "
+            f"{self._reference} is of the type {type(found).__name__}, and not a LangGraph graph. "
             "Name a StateGraph, a compiled graph, or a function that returns one."
         )
 

@@ -103,12 +103,15 @@ class GroupCommit(Generic[T]):
         self._lock = threading.Lock()
         self._turn = asyncio.Lock()
         self._open: tuple[list[T], Future[None]] | None = None
+        self.last: Future[None] | None = None
+        """The newest transaction. When it has ended, so have all."""
 
     def add(self, rows: Sequence[T]) -> Future[None]:
         with self._lock:
             if self._open is None:
                 group: list[T] = []
-                self._open = group, self._access.start(self._commit(group))
+                self.last = self._access.start(self._commit(group))
+                self._open = group, self.last
             self._open[0].extend(rows)
             return self._open[1]
 

@@ -53,6 +53,11 @@ class Checkpointer(BaseCheckpointSaver[int]):
         """Stay the same object, even under LANGGRAPH_STRICT_MSGPACK: `serializer` decides what is loaded."""
         return self
 
+    async def flush(self) -> None:
+        """Wait until all that has been handed over is stored."""
+        if self._log.last:
+            await self._access.awaited(self._log.last)
+
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._loaded(config, self._access.wait(lambda: self._load(config)))
 
