@@ -57,12 +57,16 @@ def tool_for(operation: Operation, taken: Collection[tuple[str, str]] = ()) -> t
     validate_path(operation.path)
     parameters = _parameters(operation, taken)
     reserved = tuple(sorted(name for place, name in taken if place == "query"))
+    too_deep = None
     for detail in _DETAILS:
+        if detail.depth == too_deep:
+            continue
         converter = Converter(detail)
         try:
             arguments = [_parameter(converter, *each) for each in parameters]
             body, fields, more = _body(converter, operation)
         except TooLarge:
+            too_deep = detail.depth
             continue
         named = dict(_named([*arguments, *fields]))
         schema: Json = {"type": "object", "properties": {name: each.schema for name, each in named.items()}}

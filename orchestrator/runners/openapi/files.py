@@ -49,9 +49,12 @@ class Node:
 
 
 class Files:
-    def __init__(self, folder: Path | None, before_reading: Callable[[Path], object] = id) -> None:
-        """With no folder, as for a document from a cluster, no file can be read."""
+    def __init__(
+        self, folder: Path | None, root: Path | None = None, before_reading: Callable[[Path], object] = id
+    ) -> None:
+        """Files are named from `folder`, and lie under it or `root`. With no folder, none can be read."""
         self._folder = folder
+        self._root = root or folder
         self._before_reading = before_reading
         self._contents: dict[Path | None, Any] = {}
         self._errors: dict[Path, str] = {}
@@ -72,8 +75,8 @@ class Files:
             real = path.resolve()
         except (OSError, RuntimeError, ValueError):
             raise DocumentError(f"{name!r} does not lead to a file") from None
-        if not real.is_relative_to(self._folder.resolve()):
-            raise DocumentError(f'"{name}" is outside the folder {self._folder}. Copy it there')
+        if not any(real.is_relative_to(each.resolve()) for each in (self._folder, self._root) if each):
+            raise DocumentError(f'"{name}" is outside the folder {self._root}. Copy it there')
         if real not in self._contents and real not in self._errors:
             self.paths.append(path)
             self._before_reading(path)

@@ -1,5 +1,6 @@
 """Makes a set's tools of its document. They are cached until the set or a file changes."""
 
+import time
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from orchestrator.runners.openapi.files import DocumentError, Files
 from orchestrator.runners.tool_set import Offered, Offers
 
 MAX_TOOLS = 5000
+MAX_CPU_SECONDS = 60
+_NARROW_IT = "List those that you need under tools, and set onlyListed."
 _CACHED_SETS = 256
 
 
@@ -29,19 +32,19 @@ class _Listed:
 
 
 @lru_cache(_CACHED_SETS)
-def _last_listed(_folder: Path | None, _name: str) -> _Listed:
+def _last_listed(_root: Path | None, _folder: Path | None, _name: str) -> _Listed:
     return _Listed()
 
 
 def offered(tool_set: OpenApiSet, sources: Sources) -> Offers:
-    listed = _last_listed(tool_set.folder, tool_set.name)
+    listed = _last_listed(tool_set.folder, tool_set.folder, tool_set.name)
 
     def stamp(path: Path) -> Stamp:
         return stamp_of(str(sources.watch(path)))
 
     if listed.source != tool_set or any(stamp(path) != old for path, old in listed.stamps.items()):
         stamps: dict[Path, Stamp] = {}
-        files = Files(tool_set.folder, lambda path: stamps.setdefault(path, stamp(path)))
+        files = Files(tool_set.folder, tool_set.folder, lambda path: stamps.setdefault(path, stamp(path)))
         try:
             if isinstance(tool_set.openapi, str):
                 document = parse_document(files.open(tool_set.openapi), tool_set.openapi)
@@ -69,24 +72,26 @@ def _tools(tool_set: OpenApiSet, document: Document) -> dict[str, Offered | str]
         op for op in document.operations if not tool_set.only_listed or tool_set.name_of(op.name) in named
     ]
     if len(wanted) > MAX_TOOLS:
-        raise BrokenEntry(
-            f"The document has {len(wanted):,} operations, and a set may offer {MAX_TOOLS:,}. "
-            "List those that you need under tools, and set onlyListed."
-        )
+        raise BrokenEntry(f"It has {len(wanted):,} operations, and may offer {MAX_TOOLS:,}. {_NARROW_IT}")
     by_method: dict[str, list[str]] = {}
     for operation in document.operations:
         by_method.setdefault(operation.method, []).append(operation.path.partition("#")[0].partition("?")[0])
     paths = {method: tuple(each) for method, each in by_method.items()}
     taken = _taken(tool_set, document)
     tools: dict[str, Offered | str] = {op.name: "it is not listed under tools" for op in document.operations}
+    deadline = time.thread_time() + MAX_CPU_SECONDS
     for operation in yielding_gil(wanted):
+        if time.thread_time() > deadline:
+            raise BrokenEntry(f"Its operations take more than {MAX_CPU_SECONDS} s to read. {_NARROW_IT}")
         try:
             schema, endpoint = tool_for(operation, taken)
         except DocumentError as error:
             tools[operation.name] = str(error)
             continue
         fields = {"endpoint": endpoint, "other_paths": paths[operation.method]}
-        tools[operation.name] = Offered(operation.description, schema, operation.is_safe, fields)
+        tools[operation.name] = Offered(
+            operation.description, schema, operation.is_safe, fields, is_checked=True
+        )
     return tools
 
 

@@ -6,7 +6,7 @@ The models of 3.1 read 3.0 as well, since the two differ in their schemas, which
 from typing import Any, TypeVar
 
 from openapi_pydantic.v3 import v3_1
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from orchestrator.runners.openapi.files import DocumentError, Node
 
@@ -29,6 +29,11 @@ class Parameter(v3_1.Parameter):
     param_schema: Any = Field(default=None, alias="schema")
     examples: Any = None
     content: dict[str, MediaType] | None = None  # type: ignore[assignment]
+
+    @field_validator("param_in", mode="before")
+    @classmethod
+    def _in_any_case(cls, place: Any) -> Any:
+        return place.strip().lower() if isinstance(place, str) else place
 
 
 class RequestBody(v3_1.RequestBody):

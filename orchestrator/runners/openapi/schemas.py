@@ -4,16 +4,18 @@ A keyword is copied only if it is known and well formed. What is left out makes 
 stricter, and the API still checks its own requests.
 """
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from engines.loop.values import Json
-from orchestrator.runners.openapi.files import MAX_REFERENCES, Node
+from orchestrator.runners.openapi.files import Node
 
 MAX_PARTS = 2000
 """The most schemas that are read for one attempt at an operation, since references can multiply them."""
 
+_MAX_NESTING = 64
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
@@ -63,16 +65,16 @@ class Converter:
             raise TooLarge
         if not isinstance(source := node.value, dict):
             return {}
-        own = self.described(self._leaves(source), source.get("description"), level)
-        if id(source) in within or len(within) > 2 * MAX_REFERENCES:
-            # It holds itself, so its shape was given further out.
-            return own
-        within = (*within, id(source))
-        bases = [node.holding(each) for each in _list(source.get("allOf"))]
-        if node.ref is not None:
-            bases.append(node.files.lookup(node.ref, node.file))
-        own |= self._inner(node, level, within)
-        schema = _both([*(self._merged(base, level, within) for base in bases), own]) if bases else own
+        schema = self.described(self._leaves(source), source.get("description"), level)
+        # One that holds itself is written out twice, which shows a model the pattern.
+        if within.count(id(source)) < 2 and len(within) < _MAX_NESTING:
+            within = (*within, id(source))
+            bases = [node.holding(each) for each in _list(source.get("allOf"))]
+            if node.ref is not None:
+                bases.append(node.files.lookup(node.ref, node.file))
+            schema |= self._inner(node, level, within)
+            if bases:
+                schema = _both([*(self._merged(base, level, within) for base in bases), schema])
         return _or_null(schema) if source.get("nullable") is True else schema
 
     def _inner(self, node: Node, level: int, within: tuple[int, ...]) -> Json:
@@ -105,10 +107,8 @@ class Converter:
             types = list(dict.fromkeys(types))
             schema["type"] = types if len(types) > 1 else types[0]
         allowed = [source["const"]] if "const" in source else _list(source.get("enum"))
-        if 0 < len(allowed) <= self._detail.choices and all(map(_is_scalar, allowed)):
-            # YAML reads an unquoted 1 as a number, and no string would then be allowed.
-            as_text = types == ["string"]
-            schema["enum"] = [str(each) if as_text and _is_number(each) else each for each in allowed]
+        if len(allowed) <= self._detail.choices and (allowed := _choices(allowed, types)):
+            schema["enum"] = allowed
         if source.get("default") is not None and _is_scalar(source["default"]):
             schema["default"] = source["default"]
         schema |= {key: source[key] for key in ("format", "pattern") if isinstance(source.get(key), str)}
@@ -120,6 +120,16 @@ class Converter:
                 schema[exclusive] = schema.pop(bound)
         schema |= {key: n for key in _COUNTS if type(n := source.get(key)) is int and n >= 0}
         return schema | {key: True for key in ("uniqueItems", "readOnly") if source.get(key) is True}
+
+
+def _choices(values: list[Any], types: list[Any]) -> list[Any]:
+    """The values of an `enum`. Documents often give them in another type than the field has."""
+    if not all(map(_is_scalar, values)) or types == ["array"]:
+        return []
+    if types == ["string"]:
+        return [each if isinstance(each, str | None) else json.dumps(each) for each in values]
+    is_text = any(isinstance(each, str) for each in values)
+    return [] if is_text and types in (["integer"], ["number"], ["boolean"]) else values
 
 
 def _both(schemas: list[Json]) -> Json:
