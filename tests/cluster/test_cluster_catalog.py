@@ -122,9 +122,10 @@ def modelled(annotation, prefix: str = "") -> set[str]:
 
 @pytest.mark.parametrize("kind", manifest_kinds(RUNNERS))
 def test_a_crd_declares_the_fields_of_its_model_that_a_cluster_may_set(kind):
-    models = [manifest_kinds(RUNNERS)[kind], *(runner for runner in RUNNERS if runner.kind == kind)]
+    models = [model for model in (manifest_kinds(RUNNERS)[kind], *RUNNERS) if model.kind == kind]
+    models = [model for model in models if model.from_cluster]
     fields = set().union(*map(modelled, models))
-    assert declared(spec_schemas()[kind]) == fields - {"command", "python", "factory"}
+    assert declared(spec_schemas()[kind]) == fields - {"command", "factory"}
     assert set(SAFEGUARDS.get(kind, ())) <= fields
 
 
