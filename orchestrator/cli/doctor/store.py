@@ -15,6 +15,7 @@ from orchestrator.settings.accounts import AccountSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.account_tables import credentials
 from orchestrator.store.database import Database, database_url
+from orchestrator.store.graphs.tables import checkpoints, items
 from orchestrator.store.introspection import explained, name_of
 from orchestrator.store.schema import known_revisions, revision_of
 from orchestrator.store.stats import StoreStats, read_stats
@@ -49,6 +50,8 @@ async def check_store(core: CoreSettings) -> Findings:
             return
         for finding in report_work(core, await database.read(read_stats)):
             yield finding
+        if graphs := await database.read(report_graphs):
+            yield graphs
         keyring = keyring_for(core, AccountSettings.load())
         for finding in await database.read(lambda connection: [*_check_keys(connection, keyring)]):
             yield finding
@@ -56,6 +59,17 @@ async def check_store(core: CoreSettings) -> Findings:
 
 def _is_read_only(connection: Connection) -> bool:
     return bool(connection.scalar(text("SHOW transaction_read_only")) == "on")
+
+
+def report_graphs(connection: Connection) -> Finding | None:
+    """Say how much users' graphs keep, if they keep anything."""
+    distinct = select(checkpoints.c.conversation_id, checkpoints.c.agent).distinct().subquery()
+    threads, kept = (
+        connection.scalar(select(func.count()).select_from(each)) or 0 for each in (distinct, items)
+    )
+    if not (threads or kept):
+        return None
+    return note(f"Graphs keep {counted(threads, 'thread')}, and {counted(kept, 'item')} in their store.")
 
 
 def _check_keys(connection: Connection, keyring: Keyring) -> Iterator[Finding]:
