@@ -1,7 +1,6 @@
 """What the launchers and the watcher share. Temporal's SDK is loaded only when a workflow is first used."""
 
 import asyncio
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -32,15 +31,9 @@ class Workflows:
     def __init__(self, context: RunnerContext) -> None:
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
         self._client: WorkflowClient | None = None
-
-    @cached_property
-    def core(self) -> CoreSettings:
-        return CoreSettings.load()
-
-    @cached_property
-    def start_seconds(self) -> float:
+        self.core = CoreSettings.load()
+        self.start_seconds = BridgeSettings.load().agent_start_timeout_seconds
         """The time that Temporal gets to take a workflow, and then a worker."""
-        return BridgeSettings.load().agent_start_timeout_seconds
 
     async def client(self) -> "WorkflowClient":
         if self._client is None:
