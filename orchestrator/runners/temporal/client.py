@@ -68,9 +68,15 @@ class WorkflowClient:
         """How the workflow ended, within `wait` seconds. Otherwise ELSEWHERE, or NOT_STARTED if unknown."""
         request = self._history(run_id)
         request.history_event_filter_type = HistoryEventFilterType.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT
-        request.wait_new_event = wait > 0
+        request.wait_new_event = True
         async with self._calling() as client:
             try:
+                # The server holds a request for the last event until there is one, whatever it is told.
+                if not wait:
+                    latest = await client.get_workflow_handle(run_id).describe()
+                    if latest.close_time is None:
+                        return RunState.ELSEWHERE
+                    request.execution.run_id = latest.run_id
                 async with asyncio.timeout(wait or None):
                     answer = await client.workflow_service.get_workflow_execution_history(request)
             except TimeoutError:
@@ -112,7 +118,8 @@ class WorkflowClient:
     async def closed_since(self, moment: float) -> set[tuple[str, str]]:
         """The workflow id and run id of tools' workflows that closed lately. Temporal's index may lag."""
         since = datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
-        query = f"WorkflowId STARTS_WITH 'run-' AND CloseTime > '{since}'"
+        # In a SQL index, a running workflow has a close time too, far in the future.
+        query = f"WorkflowId STARTS_WITH 'run-' AND CloseTime > '{since}' AND ExecutionStatus != 'Running'"
         request = ListWorkflowExecutionsRequest(namespace=self._namespace, query=query, page_size=MOST_LISTED)
         async with self._calling() as client:
             answer = await client.workflow_service.list_workflow_executions(request)
