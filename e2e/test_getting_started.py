@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from benchmarks.first_run import cases
-from benchmarks.first_run.desk import Outcome, calls_in
+from benchmarks.first_run.desk import Outcome
 from benchmarks.first_run.judge import faults
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.stack import clean_environment
@@ -177,7 +177,9 @@ def test_make_run_with_no_key_answers_the_readmes_question_through_a_tool_call(c
         completion = json.loads(run("sh", "-c", f"{request.strip()} -H 'X-Session-Id: ticket-7'"))
 
         assert "choices" in completion, completion
-        calls = calls_in(tmp_path, "ticket-7")
+        said = user_of(request).get("/conversations/ticket-7/messages")["data"]
+        made = [call["function"] for message in said for call in message.get("tool_calls") or ()]
+        calls = [(call["name"], json.loads(call["arguments"])) for call in made]
         assert calls == [("look-up-order", {"order_id": case.order})]
         assert faults(case, Outcome(completion["choices"][0]["message"]["content"], calls, [], [], 0)) == []
         assert LOCAL_MODEL in make.output()

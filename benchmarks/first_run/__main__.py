@@ -1,4 +1,4 @@
-"""Sends plain requests to the support desk, served as `make run` serves it with no key, and scores them."""
+"""Sends plain requests to the support desk, on the local model of `make run`, and scores them."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.first_run import cases
-from benchmarks.first_run.desk import Desk, Outcome
+from benchmarks.first_run.desk import Outcome, ask
 from benchmarks.first_run.judge import faults
 from scripts.local_model import LocalModel
 
@@ -27,10 +27,9 @@ def main(name: str) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         LocalModel(Path(folder, "llama-server.log")) as model,
-        Desk(Path(folder), model.settings) as desk,
     ):
-        for number, case in enumerate(cases.load(name)):
-            outcome = desk.ask(case.ask, f"request-{number}")
+        for case in cases.load(name):
+            outcome = ask(case.ask, model.settings)
             found = faults(case, outcome)
             show(case, outcome, found)
             asked[case.kind] += 1
