@@ -115,8 +115,9 @@ def test_each_example_of_a_manifest_loads(example, tmp_path):
 
     mistakes = [str(each) for each in load_folder(tmp_path, RUNNERS).mistakes]
 
-    # An example may name an entry that another example defines.
-    assert own and [each for each in mistakes if "which does not exist" not in each] == []
+    # An example may name an entry that another example defines, or a graph that its page's own test runs.
+    elsewhere = re.compile("which does not exist|graph names .*No module named")
+    assert own and [each for each in mistakes if not elsewhere.search(each)] == []
 
 
 def anchors(page: Path) -> set[str]:
