@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from openai import OpenAI
 
 from benchmarks.first_run import cases
 from benchmarks.first_run.desk import Outcome
@@ -19,12 +21,13 @@ from benchmarks.first_run.judge import faults
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.stack import clean_environment
 from e2e.harness.users import User
-from e2e.harness.waiting import eventually
+from e2e.harness.waiting import eventually, unique
 from scripts.granite import NAME as LOCAL_MODEL
 from scripts.process import Process, free_port
 from scripts.servers import ROOT, tools_dir
 
 UV = Path(sys.executable).with_name("uv")
+PEERS = ROOT / "benchmarks/peers"
 
 # On a fresh machine these tests download packages, llama.cpp and a model.
 pytestmark = pytest.mark.timeout(900)
@@ -106,6 +109,54 @@ def test_an_install_outside_the_checkout_serves_the_example(engine, new_stack, i
     stack.api.command = [installed[source], "serve"]
 
     refund_an_order(stack.start().customer)
+
+
+LANGGRAPH_PROJECT = {
+    "langgraph.json": json.dumps(
+        {"dependencies": ["."], "graphs": {"agent": "./src/shop/graph.py:graph"}, "env": ".env"}
+    ),
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = ["langchain"]\n',
+    "src/shop/__init__.py": "",
+    "src/shop/graph.py": (PEERS / "aegra_graph.py").read_text().replace("from orders", "from shop.orders"),
+    "src/shop/orders.py": (PEERS / "orders.py").read_text(),
+    # A project's other files, most of which would spoil a catalog.
+    "docker-compose.yml": "services:\n  api:\n    ports: !reset []\n",
+    "chart/templates/api.yaml": "{{- if .Values.api }}\nkind: Deployment\n{{- end }}\n",
+    ".github/workflows/test.yml": "on: [push]\n",
+    ".venv/lib/site-packages/broken.yaml": "{",
+    "node_modules/left-pad/broken.yml": "{",
+}
+
+
+def test_a_langgraph_project_is_imported_and_answers_in_three_commands(engine, servers, installed, tmp_path):
+    project, port, command = tmp_path / "my project", free_port(), installed["wheel"]
+    keys = f"OPENAI_BASE_URL={servers.model.url}\nOPENAI_API_KEY=key-of-the-graph\n"
+    for name, text in (LANGGRAPH_PROJECT | {".env": keys}).items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+    env = {name: value for name, value in clean_environment().items() if name != "PYTHONPATH"}
+    env |= {"AGENT_ENGINE": engine, "AGENT_HTTP_PORT": str(port), "AGENT_DATA_DIR": str(tmp_path / "data")}
+    if engine == "temporal":
+        env |= {"TEMPORAL_ADDRESS": servers.temporal.address, "TASK_QUEUE": unique()}
+    script = servers.model.script(Call("look_up_order", order_id="A-1"), "A-1 is on its way.")
+
+    pins = ROOT / "requirements.txt"
+    run(UV, "pip", "install", "--python", command.parents[1], "-c", pins, "-r", project / "pyproject.toml")
+    printed = run(command, "import", "langgraph.json", cwd=project, env=env)
+    env["AGENT_CATALOG"] = shlex.split(re.search(r"export AGENT_CATALOG=(.*)", printed)[1])[0]
+    serve = Process("serve", [command, "serve"], tmp_path / "serve.log", env=env, cwd=project)
+    serve.ready = lambda: '"messages"' in serve.output()
+
+    with (
+        serve,
+        OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key=user_of(serve.output()).token) as client,
+    ):
+        question = {"role": "user", "content": f"Where is A-1? {script}"}
+        reply = client.chat.completions.create(model="agent", messages=[question])
+
+    assert reply.choices[0].message.content == "A-1 is on its way."
+    assert [request.results for request in script.requests] == [[], ["A-1 has shipped."]]
+    assert '{"model": "agent", ' in serve.output()
 
 
 @contextlib.contextmanager

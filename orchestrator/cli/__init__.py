@@ -7,6 +7,7 @@ import typer
 from orchestrator.cli import chat, check, controller, db, init, serve, tool
 from orchestrator.cli.doctor.command import doctor
 from orchestrator.cli.eval.command import evaluate
+from orchestrator.cli.importing.command import import_file
 from orchestrator.errors import OrchestratorError
 
 
@@ -20,6 +21,7 @@ def build_cli() -> typer.Typer:
     )
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
+    app.command("import")(import_file)
     app.command()(doctor)
     app.command("eval")(evaluate)
     app.command()(db.rotate_key)

@@ -1,0 +1,221 @@
+"""An editor's or a chat app's MCP settings: an McpServer for each server, with its secrets left behind."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from dotenv import dotenv_values
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from engines.loop.values import Json
+from orchestrator.catalog.entries import EnvVar
+from orchestrator.catalog.programs import validate_command
+from orchestrator.cli.importing.plan import Draft, NotImportable, Plan, variable_name
+from orchestrator.cli.importing.secrecy import holds_secret, is_harmless, secret_argument
+from orchestrator.errors import OrchestratorError
+from orchestrator.runners.headers import OWN_VARIABLES
+
+_REFERENCE = re.compile(r"\$\{([^{}]+)\}")
+_EDITORS = (".vscode", ".cursor", ".gemini", ".roo")
+_SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
+
+
+class _Server(BaseModel):
+    model_config = ConfigDict(extra="allow", alias_generator=to_camel, coerce_numbers_to_str=True)
+
+    type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
+    description: str = ""
+    disabled: bool = False
+    enabled: bool = True
+    url: str = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    headers: dict[str, str | None] = {}
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str | bool | None] = {}
+    env_file: str = ""
+    cwd: str = ""
+    only: list[str] = Field(["*"], validation_alias=AliasChoices("tools", "includeTools"))
+    hidden: list[str] = Field([], validation_alias=AliasChoices("disabledTools", "excludeTools"))
+
+
+def find(settings: Json) -> Any:
+    """The servers, where Claude and Cursor, VS Code's mcp.json or its settings.json keep them. Or None."""
+    nested = settings["mcp"] if isinstance(settings.get("mcp"), dict) else {}
+    found = settings.get("mcpServers"), settings.get("servers"), nested.get("servers")
+    return next((each for each in found if each is not None), settings.get("mcp.servers"))
+
+
+def add(plan: Plan, servers: Any) -> None:
+    if not servers or not isinstance(servers, dict):
+        raise OrchestratorError(f'{plan.source} lists no server, as in {{"mcpServers": {{"wiki": {{…}}}}}}.')
+    for key, fields in servers.items():
+        draft = Draft("McpServer", plan.new_name(key, "server", underscores=False, longest=32))
+        try:
+            _Conversion(plan, draft, key).fill(_parse(fields))
+        except NotImportable as error:
+            plan.left_out.append(f'"{key}": {error}')
+        else:
+            plan.drafts.append(draft)
+    plan.check += " --connect"
+
+
+def _parse(fields: Any) -> _Server:
+    if not isinstance(fields, dict):
+        raise NotImportable("It must be an object, with a command or a url.")
+    try:
+        return _Server.model_validate({key: value for key, value in fields.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise NotImportable(f'"{first["loc"][0]}" is wrong. {first["msg"]}.') from None
+
+
+class _Conversion:
+    def __init__(self, plan: Plan, draft: Draft, key: str) -> None:
+        self._plan, self._draft, self._key = plan, draft, key
+        here = plan.source.parent.resolve()
+        self._workspace = here.parent if here.name in _EDITORS else here
+
+    def fill(self, server: _Server) -> None:
+        if server.disabled or not server.enabled:
+            raise NotImportable("It is disabled.")
+        spec = self._draft.spec
+        if server.description and not holds_secret(server.description):
+            spec["description"] = server.description
+        if server.command:
+            spec |= self._stdio(server)
+        elif server.url:
+            headers = {name: value for name, value in server.headers.items() if value is not None}
+            spec |= self._http(server.url, headers, server.type)
+        else:
+            raise NotImportable("It has no command and no url.")
+        if "*" not in server.only:
+            listed = [{"name": name} for name in server.only if name not in server.hidden]
+            spec |= {"onlyListed": True, "tools": listed}
+        elif server.hidden:
+            spec["tools"] = [{"name": name, "allowedRoles": []} for name in server.hidden]
+        if unused := [f'"{key}"' for key, value in (server.model_extra or {}).items() if value]:
+            self._draft.notices.append(f'"{self._key}": Not used: {", ".join(unused)}.')
+        self._draft.notices.append("These tools run without asking. To be asked, add `approval: always`.")
+
+    def _http(self, url: str, headers: dict[str, str], transport: str = "") -> Json:
+        url = self._expand(url.strip())
+        if transport.lower() == "sse" or (not transport and url.rstrip("/").endswith("/sse")):
+            raise NotImportable("The HTTP+SSE transport is unsupported. Give its streamable HTTP endpoint.")
+        if holds_secret(url) or _REFERENCE.search(url):
+            raise NotImportable(
+                "Its url holds a variable or what may be a secret, and a url is logged. Move that to headers."
+            )
+        values = {name: self._value(name, value, "the header") for name, value in headers.items()}
+        return {"url": url, "headers": values} if values else {"url": url}
+
+    def _stdio(self, server: _Server) -> Json:
+        command = [self._expand(word) for word in (server.command, *server.args)]
+        env = self._environment(server)
+        if [word.lower() for word in command[:2]] == ["cmd", "/c"] and command[2:]:
+            del command[:2]
+        if bridged := _bridged(command, env):
+            return self._http(*bridged)
+        if os.path.basename(command[0]) in ("docker", "podman"):
+            _move_docker_variables(command, env)
+        elif not server.args and not os.path.exists(self._workspace / command[0]):
+            command = command[0].split() or command  # Cursor takes a whole line as the command.
+        self._refuse_secrets(command, env)
+        values = [{"name": name, "value": self._value(name, value, "env")} for name, value in env.items()]
+        command = self._in_its_folder(command, server.cwd, env.get("PATH"))
+        return {"command": command, "env": values} if values else {"command": command}
+
+    def _environment(self, server: _Server) -> dict[str, str]:
+        path = self._workspace / self._expand(server.env_file)
+        if server.env_file and not os.path.isfile(path):
+            self._draft.notices.append(
+                f'"{self._key}": Its envFile does not exist. Add its variables to env.'
+            )
+        try:
+            saved = dotenv_values(path, encoding="utf-8-sig") if server.env_file else {}
+        except (OSError, UnicodeDecodeError):
+            raise NotImportable("Its envFile cannot be read as UTF-8 text.") from None
+        return {
+            name: str(value).lower() if isinstance(value, bool) else value
+            for name, value in {**saved, **server.env}.items()
+            if value is not None
+        }
+
+    def _refuse_secrets(self, command: list[str], env: dict[str, str]) -> None:
+        withheld = [value for name, value in env.items() if len(value) >= 8 and not is_harmless(name, value)]
+        # A file's name may look as random as it likes.
+        words = ["" if "/" in word and os.path.exists(self._workspace / word) else word for word in command]
+        position = secret_argument(words)
+        for at, word in enumerate(words):
+            if position is None and (_REFERENCE.search(word) or word.rpartition("=")[2] in withheld):
+                position = at
+        if position is not None:
+            raise NotImportable(
+                f"{f'Argument {position}' if position else 'Its command'} holds a variable or what may be a "
+                "secret, and other users can see a command. Pass it under env, or write the manifest."
+            )
+
+    def _in_its_folder(self, command: list[str], cwd: str, search_path: str | None) -> list[str]:
+        """An editor starts a server in the workspace, and we would start it in the manifest's folder."""
+        folder = self._workspace / self._expand(cwd)
+        names_files = any(word and word[0] != "/" and os.path.exists(folder / word) for word in command)
+        runs_project = command[1:2] in (["run"], ["-m"]) and command[0] not in ("docker", "podman")
+        if not (cwd or names_files or runs_project) or self._plan.relative(folder) == ".":
+            return command
+        if not os.path.isdir(folder):
+            raise NotImportable("Its cwd does not exist.")
+        # Behind `env`, the catalog's own check would not see these.
+        env = [EnvVar(name="PATH", value=search_path)] if search_path else []
+        if mistakes := list(validate_command(tuple(command), folder, env)):
+            raise NotImportable(" ".join(mistakes))
+        if command[0] in ("python", "python3") and not shutil.which(command[0]):
+            command[0] = sys.executable
+        return ["env", "-C", self._plan.relative(folder), *command]
+
+    def _expand(self, text: str) -> str:
+        """Fill in the editor's variables that are paths."""
+        known = dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(self._workspace))
+        known |= dict.fromkeys(("userHome", "HOME", "env:HOME"), str(Path.home()))
+        known |= {"workspaceFolderBasename": self._workspace.name, "pathSeparator": "/", "/": "/"}
+        known |= dict.fromkeys(("PATH", "env:PATH"), os.environ.get("PATH", os.defpath))
+        return _REFERENCE.sub(lambda found: known.get(found[1], found[0]), text)
+
+    def _value(self, name: str, value: str, where: str) -> str:
+        """What the manifest says in place of a value: the value, or a variable for the user to set."""
+        value = self._expand(value)
+        if is_harmless(name, value) and not _REFERENCE.search(value):
+            return value
+        scheme = found[0] if (found := _SCHEME.match(value)) else ""
+        words = variable_name(name).removeprefix(OWN_VARIABLES)
+        server = variable_name(self._draft.name)
+        variable = OWN_VARIABLES + (words if words.startswith(f"{server}_") else f"{server}_{words}")
+        while any(variable in each.variables for each in (*self._plan.drafts, self._draft)):
+            variable += "_"
+        after = f', after "{scheme.strip()}"' if scheme else ""
+        self._draft.variables[variable] = f'the value of {where} {name} of "{self._key}"{after}'
+        return f"{scheme}${{{variable}}}"
+
+
+def _bridged(command: list[str], env: dict[str, str]) -> tuple[str, dict[str, str]] | None:
+    """The URL and headers behind `mcp-remote`. With no header it is kept, for its OAuth login."""
+    match [word for word in command if word not in ("-y", "--yes", "--allow-http")]:
+        case ["npx", package, url, *rest] if package.partition("@")[0] == "mcp-remote":
+            if set(rest[::2]) == {"--header"} and all(":" in each for each in rest[1::2]):
+                lines = [
+                    _REFERENCE.sub(lambda found: env.get(found[1], found[0]), each) for each in rest[1::2]
+                ]
+                return url, {
+                    name.strip(): value.strip() for name, value in (each.split(":", 1) for each in lines)
+                }
+    return None
+
+
+def _move_docker_variables(command: list[str], env: dict[str, str]) -> None:
+    """Turn `-e NAME=value` into `-e NAME`, with which Docker takes the value from its own environment."""
+    for position, word in enumerate(command[1:], 1):
+        name, equals, value = word.partition("=")
+        if command[position - 1] in ("-e", "--env") and equals and not is_harmless(name, value):
+            command[position], env[name] = name, value

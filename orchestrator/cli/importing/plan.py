@@ -1,0 +1,60 @@
+"""What an import is going to write, and what it has to say about the rest."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from engines.loop.values import Json
+
+
+class NotImportable(Exception):
+    """One entry of the file has no manifest. The text is the cause and the remedy, and holds no secret."""
+
+
+@dataclass(slots=True)
+class Draft:
+    kind: str
+    name: str
+    spec: Json = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    """The variables that the user has to set, each with where to find its value."""
+
+
+@dataclass(slots=True)
+class Plan:
+    source: Path
+    folder: Path
+    drafts: list[Draft] = field(default_factory=list)
+    attached: dict[Path, bytes] = field(default_factory=dict)
+    """The other files to write, which the manifests name."""
+    notices: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    installs: list[str] = field(default_factory=list)
+    check: str = "orchestrator check"
+
+    def relative(self, path: Path) -> str:
+        """A path as a manifest writes it, so that the project can move as a whole."""
+        # The last part is not resolved: `.env` and a mounted document are often links.
+        return os.path.relpath(path.parent.resolve() / path.name, self.folder.resolve())
+
+    def new_name(self, wanted: str, fallback: str, *, underscores: bool, longest: int) -> str:
+        """The nearest name that a manifest may have, and that no other draft has."""
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", wanted))
+        name = "-".join(re.findall(r"[\w-]+" if underscores else r"[A-Za-z0-9-]+", unaccented, re.ASCII))
+        name = name[:longest].strip("-") or fallback
+        taken = {draft.name for draft in self.drafts}
+        numbered = (f"{name[: longest - 1 - len(str(number))]}-{number}" for number in count(2))
+        return name if name not in taken else next(each for each in numbered if each not in taken)
+
+
+def variable_name(*words: str) -> str:
+    return "_".join(re.findall(r"[A-Z0-9]+", " ".join(words).upper()))
+
+
+def free_path(folder: Path, stem: str, suffix: str) -> Path:
+    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
+    return next(folder / name for name in names if not os.path.lexists(folder / name))
