@@ -69,11 +69,13 @@ class Contender:
 
 
 class Ours(Contender):
+    model = "agent-orchestrator"
+
     async def _post(self, ask: Ask, stream: bool, session: str | None = None) -> aiohttp.ClientResponse:
         headers = {"Authorization": "Bearer token-of-customer-1"} | (
             {"X-Session-Id": session} if session else {}
         )
-        body = {"model": "agent-orchestrator", "messages": [{"role": "user", "content": str(ask)}]}
+        body = {"model": self.model, "messages": [{"role": "user", "content": str(ask)}]}
         url = f"{self.url}/v1/chat/completions"
         return await self.http.post(url, json=body | {"stream": stream}, headers=headers)
 
@@ -82,6 +84,15 @@ class Ours(Contender):
 
     def _piece(self, event) -> str:
         return event["choices"][0]["delta"].get("content", "") if event["choices"] else ""
+
+
+class OurGraph(Ours):
+    """Aegra's graph, as an agent of ours. A session id makes us keep each thread, as Aegra does."""
+
+    model = "agent"
+
+    async def _post(self, ask: Ask, stream: bool) -> aiohttp.ClientResponse:
+        return await super()._post(ask, stream, uuid4().hex)
 
 
 class Direct(Ours):

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import aiohttp
 
-from benchmarks.contenders import Aegra, Contender, Direct, Ours
+from benchmarks.contenders import Aegra, Contender, Direct, OurGraph, Ours
 from benchmarks.model import TOOL
-from e2e.harness.catalog import tool
+from e2e.harness.catalog import manifest, tool
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack, clean_environment
 from scripts.process import Process, free_port, listening
@@ -57,24 +57,34 @@ class Field(ExitStack):
     @cached_property
     def everyone(self) -> list[Contender]:
         ours = [self.ours(self, engine) for engine in ENGINES]
-        return [self.direct, *ours, *map(self._peer, self._peers)]
+        return [self.direct, *ours, *map(self.peer, self._peers)]
 
     def ours(self, until: ExitStack, engine: str, tools: Iterable[dict] = (), own_servers=False) -> Ours:
         """A new service with the default settings, and an empty store."""
         servers = self._servers
         if own_servers:
             servers = until.enter_context(Servers(self._folder / f"servers-{free_port()}"))
-        env = {
-            "OPENAI_BASE_URL": self.direct.url,
-            "AGENT_LOG_LEVEL": "warning",
-            "AGENT_MERGE_STEPS_SECONDS": None,
-        }
-        stack = Stack(servers, engine, env=env)
+        stack = Stack(servers, engine, env=self._settings)
         stack.catalog.write("standard", LOOK_UP, *tools)
         shutil.copy(PEERS / "orders.py", stack.catalog.folder)
         return Ours(engine, stack.url, until.enter_context(stack).api, self._http)
 
-    def _peer(self, name: str) -> Contender:
+    def our_graph(self, engine: str) -> OurGraph:
+        """A new service that has only Aegra's graph, with a database on Aegra's PostgreSQL server."""
+        stack = Stack(self._servers, engine, env=self._settings | {"AGENT_MODEL": None}, postgres=True)
+        spec = {"graph": f"{MODULES[AEGRA]}:graph", "pythonPath": [str(PEERS)], "allowedRoles": ["customer"]}
+        stack.catalog.write("standard", manifest("Agent", OurGraph.model, description="Orders.", **spec))
+        return OurGraph(engine, stack.url, self.enter_context(stack).api, self._http)
+
+    @property
+    def _settings(self) -> dict[str, str | None]:
+        return {
+            "OPENAI_BASE_URL": self.direct.url,
+            "AGENT_LOG_LEVEL": "warning",
+            "AGENT_MERGE_STEPS_SECONDS": None,
+        }
+
+    def peer(self, name: str) -> Contender:
         module, port = MODULES[name], free_port()
         folder = self._folder / module
         folder.mkdir()

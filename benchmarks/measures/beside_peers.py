@@ -1,16 +1,17 @@
-"""The measures that every contender takes part in. Each turn starts a new conversation."""
+"""The measures that peers take part in. Each turn starts a new conversation."""
 
 import asyncio
 from functools import partial
 from statistics import median
 
 from benchmarks.contenders import Contender, new_ask
-from benchmarks.field import AEGRA, BARE, RIVALS, Field
+from benchmarks.field import AEGRA, BARE, ENGINES, RIVALS, Field
 from benchmarks.results import Results
 from benchmarks.sampling import in_lanes, interleaved, percentile
 
 LATENCY, RATE = "Median latency, ms", "Turns a second, 16 at once"
 FIRST_TOKEN, TOKEN_CPU = "Delay added before the first token, ms", "CPU per streamed token, µs"
+GRAPH = "The same graph: median latency"
 TOKENS, PACE = 200, 0.005
 
 
@@ -60,6 +61,22 @@ async def streaming(field: Field, results: Results) -> None:
     for engine, rivals in RIVALS.items():
         _compare(results, FIRST_TOKEN, engine, rivals, "<", 1.0)
         _compare(results, TOKEN_CPU, engine, rivals, "<", 1.0)
+
+
+async def graph(field: Field, results: Results) -> None:
+    """Aegra's own graph, served by Aegra and by us, on one PostgreSQL server."""
+
+    async def streamed(contender: Contender) -> float:
+        return (await contender.stream(new_ask()))[1]
+
+    contenders = [*map(field.our_graph, ENGINES), field.peer(AEGRA)]
+    for how, take in (("", Contender.turn), (" when streamed", streamed)):
+        takers = {each.name: partial(take, each) for each in contenders}
+        await interleaved(takers, 15)
+        for name, samples in (await interleaved(takers, 100)).items():
+            results.note(f"{GRAPH}{how}, ms", name, median(samples) * 1000)
+            results.note(f"The same graph: p95 latency{how}, ms", name, percentile(samples, 0.95) * 1000)
+        _compare(results, f"{GRAPH}{how}, ms", "langgraph", (AEGRA,), "≤", 0.7)
 
 
 def _compare(

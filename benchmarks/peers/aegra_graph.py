@@ -1,4 +1,4 @@
-"""The graph that Aegra serves. Aegra adds its own PostgreSQL checkpointer."""
+"""The graph that Aegra serves, and that we serve in the measure `graph`. Each adds its own checkpointer."""
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
