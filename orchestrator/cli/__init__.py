@@ -8,6 +8,7 @@ from orchestrator.cli import chat, check, controller, db, init, serve, tool
 from orchestrator.cli.doctor.command import doctor
 from orchestrator.cli.eval.command import evaluate
 from orchestrator.cli.importing.command import import_file
+from orchestrator.cli.replay.command import replay
 from orchestrator.errors import OrchestratorError
 
 
@@ -24,6 +25,7 @@ def build_cli() -> typer.Typer:
     app.command("import")(import_file)
     app.command()(doctor)
     app.command("eval")(evaluate)
+    app.command()(replay)
     app.command()(db.rotate_key)
     tools = typer.Typer(help="Try the catalog's tools.", no_args_is_help=True)
     tools.command()(tool.run)
