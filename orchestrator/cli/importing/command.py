@@ -25,10 +25,15 @@ def import_file(
     ] = None,
     roles: Annotated[
         list[str] | None,
-        typer.Option("--role", metavar="ROLE", help="A role that may use it; may be repeated.", show_default="customer"),
+        typer.Option(
+            "--role", metavar="ROLE", help="A role that may use it; may be repeated.", show_default="customer"
+        ),
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="For an OpenAPI document, where the service is. By default, its own.")
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="For an OpenAPI document, where the service is. By default, its own."
+        ),
     ] = None,
 ) -> None:
     """Write manifests for your graphs, MCP servers or REST service. No file is overwritten."""
