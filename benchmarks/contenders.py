@@ -107,10 +107,14 @@ class Direct(Ours):
         return await self.http.post(url, json=body | {"stream": stream})
 
 
+@dataclass
 class Aegra(Contender):
+    durability: str | None = None
+
     async def _post(self, ask: Ask, stream: bool) -> aiohttp.ClientResponse:
         body = {"assistant_id": "agent", "input": {"messages": [{"role": "user", "content": str(ask)}]}}
         body |= {"stream_mode": ["messages-tuple"]} if stream else {}
+        body |= {"durability": self.durability} if self.durability else {}
         url = f"{self.url}/threads/{uuid4()}/runs/{'stream' if stream else 'wait'}"
         return await self.http.post(url, json=body)
 

@@ -1,6 +1,7 @@
 """The measures that peers take part in. Each turn starts a new conversation."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -69,7 +70,8 @@ async def graph(field: Field, results: Results) -> None:
     async def streamed(contender: Contender) -> float:
         return (await contender.stream(new_ask()))[1]
 
-    contenders = [*map(field.our_graph, ENGINES), field.peer(AEGRA)]
+    contenders = [*map(field.our_graph, ENGINES), aegra := field.peer(AEGRA)]
+    contenders.append(replace(aegra, name=f"{AEGRA}, sync", durability="sync"))
     for how, take in (("", Contender.turn), (" when streamed", streamed)):
         takers = {each.name: partial(take, each) for each in contenders}
         await interleaved(takers, 15)
