@@ -17,6 +17,7 @@ from e2e.harness.stack import clean_environment
 from e2e.harness.waiting import unique
 from orchestrator.cli import build_cli
 from orchestrator.example import EXAMPLE_DIR
+from orchestrator.testing import Harness
 from scripts.process import free_port
 from scripts.servers import ROOT
 
@@ -256,3 +257,14 @@ def test_an_mcp_server_is_listed_and_not_called_and_one_that_is_down_is_named(pr
     project.catalog.write("mcp", manifest("McpServer", "pipe", command=["false"], allowedRoles=["customer"]))
     done = project.eval()
     assert done.exit_code == 2 and 'MCP server "pipe" cannot be listed' in done.stderr
+
+
+def test_a_harness_asks_the_configured_model_only_when_told_to(project):
+    with Harness(project.catalog.folder, real_model=True) as harness:
+        turn = harness.say("Hello.")
+
+        assert turn.reply == "echo: Hello." and turn.tokens > 0 and "Hello." in harness.prompts[0].text
+        with pytest.raises(ValueError, match="takes no script"):
+            harness.script("Unused.")
+    with Harness(project.catalog.folder) as harness, pytest.raises(AssertionError, match="has run out"):
+        harness.say("Hello.")

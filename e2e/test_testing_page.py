@@ -21,9 +21,10 @@ PAGE = "docs/testing.md"
 FIRST = """
 import sys
 
-def test_the_plugin_has_loaded_nothing_else():
-    ours = [name for name in sys.modules if name.startswith(("orchestrator", "engines", "bridge"))]
-    assert sorted(ours) == ["orchestrator", "orchestrator.testing", "orchestrator.testing.plugin"]
+ours = sorted(name for name in sys.modules if name.startswith(("orchestrator", "engines", "bridge")))
+
+def test_the_plugin_had_loaded_nothing_else():
+    assert ours == ["orchestrator", "orchestrator.testing", "orchestrator.testing.plugin"]
 """
 LAST = """
 def test_left_over(agent_harness):
@@ -35,32 +36,31 @@ def test_own_failure(agent_harness):
 """
 
 
+def project(folder, *names):
+    """The support desk, and those of the page's examples that begin with these names of files."""
+    shutil.copytree(EXAMPLE_DIR, folder / "catalog")
+    for name in names:
+        found = [*examples(PAGE, "yaml"), *examples(PAGE, "python")]
+        [text] = [each for each in found if each.startswith(f"# catalog/{name}\n")]
+        (folder / "catalog" / name).write_text(text)
+
+
 def test_the_pages_tests_pass_under_a_users_own_pytest(tmp_path):
-    shutil.copytree(EXAMPLE_DIR, tmp_path / "catalog")
+    project(tmp_path, "forecaster.yaml", "forecaster.py")
     tests = [each for each in examples(PAGE, "python") if "def test_" in each]
-    (tmp_path / "test_first.py").write_text(FIRST)
-    (tmp_path / "test_page.py").write_text("\n".join([*tests, LAST]))
+    (tmp_path / "test_page.py").write_text("\n".join([FIRST, *tests, LAST]))
     env = {**clean_environment(), "PYTHONPATH": str(ROOT)}
+    without = [
+        f"-pno:{name}" for name in ("asyncio", "anyio", "hypothesispytest", "xdist", "langsmith_plugin")
+    ]
+    command = [sys.executable, "-m", "pytest", *without, "--junitxml=report.xml"]
 
-    def run(*arguments):
-        without = [
-            f"-pno:{name}" for name in ("asyncio", "anyio", "hypothesispytest", "xdist", "langsmith_plugin")
-        ]
-        command = [sys.executable, "-m", "pytest", *without, "--junitxml=report.xml", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=280)
-        [suite] = JUnitXml.fromfile(str(tmp_path / "report.xml"))
-        return done, suite
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=280)
 
-    done, suite = run("test_first.py")
-    assert done.returncode == 0, done.stdout
-
-    done, suite = run("test_page.py")
+    [suite] = JUnitXml.fromfile(str(tmp_path / "report.xml"))
     failed = {each.name: each.result[0].message for each in suite if each.result}
-    assert (suite.tests, suite.errors, [*failed]) == (
-        len(tests) + 2,
-        0,
-        ["test_left_over", "test_own_failure"],
-    ), done.stdout
+    assert [*failed] == ["test_left_over", "test_own_failure"], done.stdout
+    assert (suite.tests, suite.errors) == (len(tests) + 3, 0)
     assert "1 unused answer" in failed["test_left_over"] and "own reason" in failed["test_own_failure"]
 
 
@@ -77,9 +77,8 @@ def test_the_pages_eval_passes(tmp_path, model, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)
     monkeypatch.setenv("AGENT_SYSTEM_PROMPT", str(model.script(answer)))
     monkeypatch.chdir(tmp_path)
-    catalog = shutil.copytree(EXAMPLE_DIR, tmp_path / "catalog")
-    [cases], [command] = examples(PAGE, "yaml"), examples(PAGE, "sh")
-    (catalog / "refunds.eval.yaml").write_text(cases)
+    project(tmp_path, "refunds.eval.yaml")
+    [command] = examples(PAGE, "sh")
 
     done = CliRunner().invoke(build_cli(), shlex.split(command)[1:])
 

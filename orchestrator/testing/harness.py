@@ -18,7 +18,7 @@ from orchestrator.errors import OrchestratorError
 from orchestrator.runners.contract import tool_data_dir
 from orchestrator.testing.own_models import keys_hidden, script_own_models
 from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
-from orchestrator.testing.script import Scripted
+from orchestrator.testing.script import Scripted, ScriptError
 from orchestrator.testing.values import Caller, Prompt, Run, Turn, Wait
 
 __tracebackhide__ = True
@@ -137,7 +137,7 @@ class Harness:
 
     def _check_script(self) -> None:
         if (script := self._sandbox.recording.script) and (left := script.left_over()):
-            raise AssertionError(left)
+            raise ScriptError(left)
 
     def _approval(self, wait: Wait | None) -> str:
         found = [wait] if wait else [each for each in self.waits if each.kind == "approval"]
@@ -169,7 +169,7 @@ class Harness:
             future = asyncio.run_coroutine_threadsafe(work, _loop())
             try:
                 return future.result()
-            except OrchestratorError as error:  # Its message says it all.
+            except (OrchestratorError, ScriptError) as error:  # Its message says it all.
                 raise error.with_traceback(None) from None
             finally:
                 future.cancel()

@@ -25,6 +25,10 @@ SUMMARY = "(A summary of the earlier messages.)"
 _QUOTED_CHARS = 300
 
 
+class ScriptError(AssertionError):
+    """The model was called more often, or less often, than the script says."""
+
+
 class Script:
     def __init__(self, report: Callable[[BaseException], None]) -> None:
         """`report` takes a mistake of the test's to the test, since the loop would only fail the turn."""
@@ -49,7 +53,7 @@ class Script:
     def reply_to(self, prompt: Prompt) -> Reply:
         try:
             if not self._queues[prompt.agent]:
-                raise AssertionError(self._ran_out(prompt))
+                raise ScriptError(self._ran_out(prompt))
             answer = self._queues[prompt.agent].popleft()
             answer = answer(prompt) if callable(answer) else answer
             if not isinstance(answer, Exception):

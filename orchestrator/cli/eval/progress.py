@@ -33,7 +33,7 @@ class EachWarningOnce(logging.Handler):
 
 
 def run_and_show(file: CaseFile, results: Sequence[Result], concurrency: int, verbose: bool) -> None:
-    console, unshown = Console(stderr=True), {id(result): result for result in results}
+    console, unshown = Console(stderr=True, soft_wrap=True), {id(result): result for result in results}
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     bar = Progress(
         *columns,
