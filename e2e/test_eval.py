@@ -248,13 +248,14 @@ def test_a_graph_runs_only_if_it_is_real_and_its_catalog_tools_stay_stubbed(proj
 
 
 def test_an_mcp_server_is_listed_and_not_called_and_one_that_is_down_is_named(project):
-    command = [sys.executable, str(ROOT / "e2e/agents/mcp_server.py"), str(project.catalog.ledger)]
+    folder, command = project.catalog.folder, [sys.executable, "-IS", str(ROOT / "tests/mcp/old_server.py")]
+    (folder / "tools.json").write_text('[{"name": "count", "inputSchema": {"type": "object"}}]')
     project.catalog.write("mcp", manifest("McpServer", "pipe", command=command, allowedRoles=["customer"]))
 
     done = project.eval(cases=[case("a", Call("pipe__count", label="a"), expect={"runs": "pipe__count"})])
-    assert done.exit_code == 0 and project.catalog.runs() == [], done.output
+    assert done.exit_code == 0 and not (folder / "calls").exists(), done.output
 
-    project.catalog.write("mcp", manifest("McpServer", "pipe", command=["false"], allowedRoles=["customer"]))
+    (folder / "tools.json").unlink()
     done = project.eval()
     assert done.exit_code == 2 and 'MCP server "pipe" cannot be listed' in done.stderr
 
