@@ -46,8 +46,8 @@ def project(folder, *names):
 
 
 def test_the_pages_tests_pass_under_a_users_own_pytest(tmp_path):
-    project(tmp_path, "forecaster.yaml", "forecaster.py")
-    tests = [each for each in examples(PAGE, "python") if "def test_" in each]
+    project(tmp_path)
+    tests = [each for each in examples(PAGE, "python") if "def test_" in each and "forecaster" not in each]
     (tmp_path / "test_page.py").write_text("\n".join([FIRST, *tests, LAST]))
     env = {**clean_environment(), "PYTHONPATH": str(ROOT)}
     without = [
@@ -62,6 +62,19 @@ def test_the_pages_tests_pass_under_a_users_own_pytest(tmp_path):
     assert [*failed] == ["test_left_over", "test_own_failure"], done.stdout
     assert (suite.tests, suite.errors) == (len(tests) + 3, 0)
     assert "1 unused answer" in failed["test_left_over"] and "own reason" in failed["test_own_failure"]
+
+
+def test_the_pages_graph_passes(tmp_path, agent_harness, model, monkeypatch):
+    """In this process, which has the provider's SDK loaded already."""
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    project(tmp_path, "forecaster.yaml", "forecaster.py")
+    [example], names = (
+        [each for each in examples(PAGE, "python") if "def test_the_forecaster" in each],
+        {"Call": Call},
+    )
+    exec(example, names)
+
+    names["test_the_forecaster_asks_for_the_city"](lambda folder: agent_harness(tmp_path / folder))
 
 
 def test_the_pages_eval_passes(tmp_path, model, monkeypatch):
