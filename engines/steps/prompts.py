@@ -53,9 +53,9 @@ class PromptRecorder:
         error: str | None,
     ) -> None:
         """Record a prompt's requests. The transcript must still be as it was when the prompt was made."""
-        parts, memory = _Parts(turn.conversation_id), turn.memory
+        parts, memory, setup = _Parts(turn.conversation_id), turn.memory, turn.progress.setup
         known = [(text, True) for text in from_catalog]
-        known += [(turn.progress.setup.instructions, False), (memory.summary, False)]
+        known += [(setup.instructions, False), (memory.summary, False)]
         for sent in prompt.sent:
             has_system = bool(sent.messages) and sent.messages[0].role == "system"
             system = sent.messages[0].text if has_system else ""
@@ -71,7 +71,9 @@ class PromptRecorder:
                 instructions=tuple(parts.add(text, shared=shared) for text, shared in _split(system, known)),
                 messages=_references(turn, sent.messages[has_system:], parts),
                 tools=_tools(turn, prompt, sent, parts),
-                options=parts.add(to_json(sent.options).decode()),
+                options=parts.add(
+                    to_json(sent.options).decode(), shared=not (setup.options or setup.client_tools)
+                ),
                 resent=(memory.resent, memory.resent_until) if turn.at_top else (0, 0),
                 chars=sum(len(message.text) for message in sent.messages),
             )

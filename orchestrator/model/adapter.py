@@ -103,6 +103,8 @@ class LangChainModel:
             await self._bound.get(prompt.tools, choice) if request.has_tools else (provider.chat, ())
         )
         rest = replace(request, options=options.without(given, "tool_choice", "parallel_tool_calls"))
+        # A provider may yet drop or add an option, as Claude takes no temperature while it thinks.
+        final = provider.keywords(rest) | options.without(given, *rest.options)
         try:
             with wire.watching(self._max_reply_chars):
                 async with aclosing(provider.stream(chat, rest)) as chunks:
@@ -111,7 +113,7 @@ class LangChainModel:
         finally:
             # Afterwards, since a server may have been asked for its model's name on the way.
             names = provider.reported_name, provider.name, provider.model_name
-            prompt.sent.append(SentPrompt(*names, request.messages, tools, options.for_the_record(given)))
+            prompt.sent.append(SentPrompt(*names, request.messages, tools, options.for_the_record(final)))
         if provider.gives_finish_reason and not builder.is_finished:
             raise MalformedResponseError("was cut off before its end")
         return builder.reply(prompt, provider.identity, restart=Workaround.NO_STATE in request.changes)

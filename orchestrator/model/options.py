@@ -39,7 +39,8 @@ OURS = frozenset({"cache", "encrypted_reasoning", "show_reasoning", "stream_usag
 
 NOT_RECORDED = "(not recorded)"
 
-_HARMLESS = frozenset({*SPELLINGS, "reasoning", "service_tier", "thinking"})
+_HARMLESS = frozenset({*SPELLINGS, "output_config", "reasoning", "service_tier", "thinking"})
+_NOT_PROMPT = ("cache_control", "extra_headers", "include", "prompt_cache_key", "stream_options")
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -74,20 +75,13 @@ def within_profile(options: Json, profile: Mapping[str, Any]) -> Json:
     return options
 
 
-def for_the_record(options: Json) -> Json:
-    """The options that may be stored. Text in one that we do not know, such as a header, may be a key."""
-    return {
-        name: value if name in _HARMLESS else _without_text(value)
-        for name, value in options.items()
-        if name not in OURS
-    }
-
-
-def _without_text(value: Any) -> Any:
+def for_the_record(value: Any) -> Any:
+    """Options as they may be stored. Text in one that we do not know may be a key."""
     if isinstance(value, dict):
-        return {name: _without_text(each) for name, each in value.items()}
+        kept = without(value, *_NOT_PROMPT).items()
+        return {name: each if name in _HARMLESS else for_the_record(each) for name, each in kept}
     if isinstance(value, list):
-        return [_without_text(each) for each in value]
+        return [for_the_record(each) for each in value]
     return value if value is None or isinstance(value, int | float) else NOT_RECORDED
 
 

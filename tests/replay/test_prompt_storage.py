@@ -4,9 +4,15 @@ import pytest
 from sqlalchemy import event, func, select
 
 from e2e.harness.model import ScriptedModel
+from e2e.providers import Anthropic
 from engines import clock
+from engines.loop.values import Message, Prompt
+from engines.ports import ignore
 from orchestrator.errors import NotFound
 from orchestrator.example import EXAMPLE_DIR
+from orchestrator.model.building import build
+from orchestrator.model.endpoints import Endpoint
+from orchestrator.model.registry import NO_CAPS
 from orchestrator.store import prompts
 from orchestrator.store.prompt_tables import prompt_parts
 from orchestrator.store.tables import messages, turns
@@ -73,3 +79,25 @@ async def test_a_prompt_whose_messages_have_changed_is_not_passed_off_as_exact(b
 
     with pytest.raises(NotFound, match="no longer stored"):
         await prompt_of(box, "test")
+
+
+async def test_the_options_are_those_that_the_provider_was_left_with():
+    thinking = {"type": "enabled", "budget_tokens": 1024}
+    options = {"thinking": thinking, "extra_headers": {"X-Key": "secret"}, "metadata": {"user_id": "secret"}}
+    with Anthropic(model="claude-haiku-4-5") as server:
+        endpoint = Endpoint(
+            "smart", "anthropic", server.model, base_url=server.url, api_key=server.key, options=options
+        )
+        [model] = build(endpoint, 10_000, NO_CAPS)
+        script = server.script("Hello.")
+        prompt = Prompt((Message("user", f"Hi. {script}"),), options={"temperature": 0.3, "max_tokens": 3000})
+        await model.reply(prompt, ignore, ignore)
+        await model.close()
+
+    [sent], [request] = prompt.sent, script.requests
+    assert "temperature" not in request.body and request.header("X-Key") == "secret"
+    assert sent.options == {
+        "thinking": thinking,
+        "max_tokens": 3000,
+        "metadata": {"user_id": "(not recorded)"},
+    }

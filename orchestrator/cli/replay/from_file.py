@@ -14,8 +14,9 @@ from pydantic import ValidationError
 
 from engines.loop.announcements import WAITING
 from engines.loop.tasks import RequestOptions
+from engines.loop.threads import ADDRESSED
 from engines.loop.values import Caller, Message, storable
-from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, calls_in, reply_in
+from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of, calls_in, reply_in
 from orchestrator.errors import RequestError, SetupError
 from orchestrator.store.recordings import MAX_CHARS, MAX_MESSAGES
 from orchestrator.web.openai.chat.request import ChatMessage
@@ -23,7 +24,7 @@ from orchestrator.web.openai.transcripts import check_pairs
 
 MAX_EDITED_CHARS = 200_000
 """The largest file that may have comments or trailing commas. Their parser is slow."""
-_ROUTED = ("call-model", "call-route")
+_ROUTED = (ADDRESSED, "call-route")
 """The ids of the calls that a request names itself, by addressing a graph or a pod agent, or by a route."""
 _SPACE = re.compile(r"\s*")
 _REMEDY = "Save what GET /conversations/{session_id}/messages gives."
@@ -59,9 +60,12 @@ def turns_in(messages: list[Message], caller: Caller) -> Iterator[RecordedTurn]:
     spans = [(start, end) for start, end in _spans(spoken) if start < end]
     for number, (start, end) in enumerate(spans, 1):
         calls, reply = calls_in(spoken[start:end], _note_approval), reply_in(spoken[start:end])
-        # Such an id is changed when it comes up again, so its name stands for it.
-        is_routed = calls and calls[0].call.name in routed and calls[0].result == reply
-        route = calls[0].call if is_routed or (calls and calls[0].call.id in _ROUTED) else None
+        last, first = spoken[start - 1], calls[0].call if calls else None
+        if last.role == "tool" and not calls and reply == last.text:
+            continue  # The late result was itself the reply, and no model read it.
+        # Such an id is changed when it comes up again, so the call is known by its name and input.
+        is_routed = first and first.name in routed and arguments_of(first) == {"input": last.text}
+        route = first if is_routed or (first and first.id in _ROUTED) else None
         yield RecordedTurn(number, spoken[:start], calls, reply, caller, None, setup, route)
 
 
