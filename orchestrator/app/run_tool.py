@@ -5,9 +5,11 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from engines import clock
+from engines.loop.events import Event, StatusLine
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
-from engines.loop.values import Call, Caller, Outcome
+from engines.loop.values import Call, Caller, Json, Outcome
+from engines.ports import Listener, ignore
 from orchestrator.app import accounts, catalog, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
@@ -15,7 +17,20 @@ from orchestrator.runners.contract import place_of, runner_of
 from orchestrator.settings.core import CoreSettings
 
 
-async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) -> Outcome:
+async def run_tool(
+    name: str,
+    arguments: str,
+    caller: Caller,
+    *,
+    approve: bool,
+    session_id: str = "",
+    metadata: Json | None = None,
+    on_progress: Listener = ignore,
+) -> Outcome:
+    def hear(event: Event) -> None:
+        if isinstance(event, StatusLine):
+            on_progress(event.text)
+
     settings, run_id = CoreSettings.load(), f"run-{secrets.token_hex(16)}"
     async with AsyncExitStack() as resources:
         process = Process(settings, "tool", resources)
@@ -43,7 +58,10 @@ async def run_tool(name: str, arguments: str, caller: Caller, *, approve: bool) 
             )
         place = place_of(settings.agent_data_dir)
         run = Run(run_id, "", "", "", caller, name, decision.arguments, decision.launcher, place, clock.now())
-        run = replace(run, plain=decision.plain, links=decision.links)
+        run = replace(
+            run, plain=decision.plain, links=decision.links, session_id=session_id, metadata=metadata or {}
+        )
+        await resources.enter_async_context(bus.listen(run.turn_id, hear))
         found = None
         try:
             found = await launcher.launch(decision, run)

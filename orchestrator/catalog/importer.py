@@ -130,10 +130,11 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         # No bytecode cache: it misses an edit of the same size made within the same second.
-        self._package.stamps[self.path] = stamp_of(self.path)
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
+        # Not in `get_code`, which Temporal's worker calls on every module, and which would then hide an edit.
+        self._package.stamps[self.path] = stamp_of(self.path)
         vars(module)["__builtins__"] = self._package.builtins
         super().exec_module(module)
 

@@ -11,7 +11,7 @@ from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import GROUPS, Manifest, read_manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity
-from orchestrator.catalog.references import check_references
+from orchestrator.catalog.references import check_references, doomed_calls
 from orchestrator.catalog.servers import ToolServer
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.catalog.sources import BrokenEntry, Dependencies, Sources
@@ -58,6 +58,9 @@ def load(
                 manifest.report(notice, Severity.NOTICE)
     manifests = [each for manifest in manifests for each in (manifest, *(manifest.listed or ()))]
     check_references(manifests)
+    for manifest, cause in doomed_calls(manifests):
+        # The entry may be of use in other ways, so it is served, although `check` fails.
+        manifest.report(cause, Severity.BROKEN if thorough else Severity.NOTICE)
     values = [manifest.value for manifest in manifests if not manifest.left_out]
     catalog = Catalog(
         (value for value in values if isinstance(value, Entry)),
@@ -83,6 +86,7 @@ def _resolve(manifest: Manifest, value: Resource, sources: Sources, taken: Conta
     if listing:
         sources.notices += listing.left_out.values()
         tool = partial(Manifest, manifest.place, Tool.kind)
+        manifest.on_offer = listing.names
         manifest.listed = [tool(each.name, each) for each in listing.tools]
         manifest.listed += [tool(name, left_out=True) for name in listing.left_out]
     for notice in sources.notices:

@@ -52,6 +52,8 @@ class Manifest:
     is_server: bool = False
     listed: "list[Manifest] | None" = None
     """A manifest for each tool of a set that has been read."""
+    on_offer: Collection[str] = ()
+    """The names of all that such a set offers, even of the tools that it hides."""
     left_out: bool = False
     problems: list[Problem] = field(default_factory=list)
 

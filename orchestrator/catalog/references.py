@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+from orchestrator.catalog import callability
 from orchestrator.catalog.entries import Agent, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import Manifest
@@ -122,7 +123,7 @@ def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: 
     if other := named.get(reference.name):
         return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
     server = _server_behind(reference, named)
-    if server and isinstance(server.value, ToolServer) and server.value.only_listed:
+    if server and (server.listed is None or reference.name in server.on_offer):
         return f'{start} is hidden by onlyListed. Add it to the tools of the {server.kind} "{server.name}".'
     candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
     remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
@@ -140,7 +141,8 @@ def _argument_mismatches(manifest: Manifest, named: Mapping[str, Manifest]) -> I
         return None
 
     for reference in _references(manifest):
-        schema = parameters(reference.name) if reference.field == "compensatedBy" else None
+        is_checked = reference.field == "compensatedBy" and not _is_typed(named.get(reference.name))
+        schema = parameters(reference.name) if is_checked else None
         required = (schema or {}).get("required")
         names = required if isinstance(required, list) else []
         if extra := [key for key in names if key not in ("input", "result")]:
@@ -155,6 +157,26 @@ def _argument_mismatches(manifest: Manifest, named: Mapping[str, Manifest]) -> I
                 "promptTemplate starts like a JSON object but is not one. Put each placeholder in double "
                 'quotes, as in {"amount": "{{amount}}"}; a number stays a number.'
             )
+
+
+def _is_typed(manifest: Manifest | None) -> bool:
+    """Whether its schema comes from code, an edit of which must not refuse the whole folder."""
+    return bool(manifest and manifest.value and "parameters" in manifest.value.derived)
+
+
+def doomed_calls(manifests: Sequence[Manifest]) -> Iterator[tuple[Manifest, str]]:
+    """Each entry that makes or takes a call which no schema would let through, and why."""
+    loaded = [manifest for manifest in manifests if not manifest.left_out]
+    tools = {manifest.name: manifest.value for manifest in loaded if isinstance(manifest.value, Tool)}
+    for manifest in yielding_gil(loaded):
+        causes: list[str] = []
+        if isinstance(value := manifest.value, Tool):
+            causes += callability.of_any_call(value)
+            if undoing := tools.get(value.compensated_by or ""):
+                causes += callability.of_compensation(value, undoing)
+        elif isinstance(value, Route) and (target := tools.get(value.tool_ref or "")):
+            causes += callability.of_route(value, target)
+        yield from ((manifest, cause) for cause in causes)
 
 
 def _check_cycles(named: Mapping[str, Manifest]) -> None:

@@ -22,6 +22,8 @@ from orchestrator.catalog.problems import did_you_mean
 
 _FAULTS_SHOWN = 5
 _FAULT_CHARS = 240
+_ALL_TYPES = frozenset({"string", "number", "boolean", "array", "object", "null"})
+_DEEPEST_CHOICE = 4
 _CPU_SECONDS = 1
 _CPU_SECONDS_FOR_A_SCHEMA = 5
 
@@ -171,6 +173,19 @@ def describe(error: ValidationError) -> str:
     # The message quotes the value first and gives the rule last, so it is the middle that can go.
     half = _FAULT_CHARS // 2
     return text if len(text) <= _FAULT_CHARS else f"{text[:half]}…{text[-half:]}"
+
+
+def types_of(shape: Any, root: Json, depth: int = 0) -> frozenset[str]:
+    """The JSON types that a part of a schema may allow. An integer counts as a number."""
+    if not isinstance(shape, dict) or depth > _DEEPEST_CHOICE:
+        return _ALL_TYPES
+    if "type" in shape:
+        named = shape["type"] if isinstance(shape["type"], list) else [shape["type"]]
+        return frozenset("number" if each == "integer" else each for each in named)
+    if str(shape.get("$ref")).startswith("#/$defs/"):
+        return types_of(root.get("$defs", {}).get(shape["$ref"].removeprefix("#/$defs/")), root, depth + 1)
+    branches = shape.get("anyOf") or shape.get("oneOf") or [None]
+    return frozenset[str]().union(*(types_of(each, root, depth + 1) for each in branches))
 
 
 def validate_schema(field: str, schema: Json) -> Iterator[str]:

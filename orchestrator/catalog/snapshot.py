@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -13,7 +14,7 @@ from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.lexical import LexicalIndex
 from orchestrator.catalog.models import Model
-from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema
+from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema, types_of
 from orchestrator.catalog.servers import ServerTool, ToolServer, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
 from orchestrator.wording import counted
@@ -119,6 +120,19 @@ class Catalog:
         except UnusableSchema as error:
             return f"The arguments for {name} cannot be checked: {error}."
         return f"Invalid arguments for {name}: {'; '.join(faults)}." if faults else None
+
+    def compensation_arguments(self, tool: Tool | Agent, given: Json) -> Json:
+        """What a typed tool takes of `{input, result}`. A result that is not to be text is parsed as JSON."""
+        if not isinstance(tool, Tool) or "parameters" not in tool.derived:
+            return given
+        schema = tool.parameters or {}
+        if (wanted := schema.get("properties")) is None:  # It has a template.
+            return given
+        if "string" not in types_of(wanted.get("result"), schema):
+            with suppress(ValueError, RecursionError):
+                given = given | {"result": json.loads(given["result"] or "null")}
+        is_closed = schema.get("additionalProperties") is False
+        return {name: value for name, value in given.items() if name in wanted or not is_closed}
 
     def matches_approval_when(self, tool: Tool, arguments: Json) -> bool:
         """Whether the call meets `approvalWhen`. With no condition, or an unusable one, it does."""

@@ -22,15 +22,30 @@ def run(
         typer.Option("--role", help="A role of the caller; may be repeated.", show_default="customer"),
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Run it even if it needs an approval.")] = False,
+    session: Annotated[str, typer.Option(help="The session id that the tool is to see.")] = "",
+    metadata: Annotated[str, typer.Option(help="The request's metadata, as a JSON object.")] = "{}",
 ) -> None:
     """Run one tool as a caller would. Its side effects are real."""
     import asyncio
 
     from engines.loop.values import Caller
     from orchestrator.app.run_tool import run_tool
+    from orchestrator.catalog.templates import parse_object
 
     caller = Caller(subject, tuple(roles or ["customer"]))
-    outcome = asyncio.run(run_tool(name, _as_json(arguments), caller, approve=approve))
+    if (values := parse_object(metadata)) is None:
+        raise OrchestratorError("""--metadata is not a JSON object. Quote it like '{"plan": "pro"}'.""")
+    outcome = asyncio.run(
+        run_tool(
+            name,
+            _as_json(arguments),
+            caller,
+            approve=approve,
+            session_id=session,
+            metadata=values,
+            on_progress=lambda text: typer.echo(printable(text), err=True),
+        )
+    )
     if outcome.code == "approval_needed":
         raise OrchestratorError(f"This call to {name} needs an approval. Add --approve to give it.")
     if not outcome.ok:

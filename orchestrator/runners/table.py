@@ -6,7 +6,7 @@ from orchestrator.runners.contract import Runner
 from orchestrator.runners.graph import GraphAgent
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.openapi import OpenApiSet
-from orchestrator.runners.python import PythonTool
+from orchestrator.runners.python import PythonSet, PythonTool
 from orchestrator.runners.remote.job import JobTool
 from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.runners.temporal import WorkflowTool
@@ -21,5 +21,6 @@ RUNNERS: list[type[Runner]] = [
     GraphAgent,
     PromptAgent,
     McpServer,
+    PythonSet,
     OpenApiSet,
 ]

@@ -156,6 +156,11 @@ def _is_idempotent(override: ToolOverride | None, offered: Offered) -> bool:
 def _checkable(offered: Offered) -> Json | None:
     if (schema := offered.parameters) is None or offered.is_checked:
         return schema
+    return usable_schema(schema)
+
+
+def usable_schema(schema: Json) -> Json:
+    """What the gate can check of a schema that no manifest holds. Raises `UnfitSchema`."""
     if len(json.dumps(plain_schema(schema), ensure_ascii=False)) > MAX_SCHEMA_CHARS:
         raise UnfitSchema(f"its schema is longer than {MAX_SCHEMA_CHARS:,} characters")
     return checkable(schema)

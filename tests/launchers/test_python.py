@@ -59,8 +59,11 @@ async def test_a_langchain_tool_takes_a_plain_input_under_its_own_name(bench):
 
 async def test_a_tool_sees_its_run_and_its_credentials_are_masked(bench):
     bench.write("t.py", "from orchestrator.tools import current_run\ndef f(input): return current_run()")
-    permit, run = bench.call(python="t:f")
-    assert json.loads((await bench.functions().launch(permit, run)).text) == {
+    permit, run = bench.call(python="t:f", run={"session_id": "chat-1", "metadata": {"plan": "pro"}})
+    seen = json.loads((await bench.functions().launch(permit, run)).text)
+    assert seen.pop("progress") and seen == {
+        "session_id": "chat-1",
+        "metadata": {"plan": "pro"},
         "id": run.id,
         "subject": "customer-1",
         "roles": ["customer"],

@@ -9,6 +9,7 @@ spec:
   description: Browse the whole shopping history, or count it.
   allowedRoles: [customer, manager]
   python: desk:list_orders
+  # Written parameters take the place of the function's own.
   parameters:
     type: object
     properties:
@@ -21,15 +22,9 @@ kind: Tool
 metadata:
   name: look-up-order
 spec:
-  description: "Find out where an order or an item is: its delivery status, shipping, tracking, contents and total."
-  allowedRoles: [customer, manager]
+  # The description and the schema are the function's own.
   python: desk:look_up_order
-  parameters:
-    type: object
-    properties:
-      order_id: {type: string, description: "The order's id, such as A-1001, or the name of the item."}
-    required: [order_id]
-    additionalProperties: false
+  allowedRoles: [customer, manager]
   idempotent: true
 ---
 apiVersion: core.controller-agent.dev/v1alpha1
@@ -81,16 +76,8 @@ kind: Tool
 metadata:
   name: write-to-customer
 spec:
-  description: Email a receipt for a refund that has been paid.
-  allowedRoles: [customer, manager]
   python: desk:write_to_customer
-  parameters:
-    type: object
-    properties:
-      order_id: {type: string, description: The order's id.}
-      message: {type: string, minLength: 1, maxLength: 1000}
-    required: [order_id, message]
-    additionalProperties: false
+  allowedRoles: [customer, manager]
   # If the confirmation cannot be sent, the credit that it was to confirm is reversed.
   onFailure: compensate
   idempotent: true

@@ -1,16 +1,20 @@
 """Calls a function or LangChain tool, and makes text of what comes back. All of it runs users' code."""
 
 import inspect
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 
+from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.values import Json
 from orchestrator.catalog.code import explain
+from orchestrator.runners.python.langchain_tools import LangChainTool, is_langchain_tool
+from orchestrator.runners.python.signatures import Function
+
+_FAULTS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,39 +28,47 @@ class Raised:
     text: str
     trace: str = ""
     """The traceback to log. A `ToolError` has none."""
+    code: str = "tool_failed"
 
 
 class Target:
     """What a manifest's `python` names."""
 
     def __init__(self, found: Any) -> None:
-        self.found = found
-        self._takes_object = _is_langchain_tool(found)
-        self._function = found
-        if self._takes_object:
-            self._function = found.ainvoke if _has_async_form(found) else found.invoke
-        self.is_async = inspect.iscoroutinefunction(self._function)
+        self._callee = LangChainTool(found) if is_langchain_tool(found) else Function(found)
+        self.is_async = self._callee.is_async
+        self.describe = self._callee.describe
 
-    def call(self, arguments: Json | str) -> Returned | Raised | Callable[[], Awaitable[Returned | Raised]]:
+    def call(
+        self, arguments: Json | str, typed: bool
+    ) -> Returned | Raised | Callable[[], Awaitable[Returned | Raised]]:
         """Call it. If it gives something to await, give a function that does so."""
         try:
-            value = self._call(arguments)
+            value = self._call(arguments, typed)
             return partial(_awaited, lambda: value) if inspect.isawaitable(value) else _returned(value)
         except BaseException as error:
             return raised(error)
 
-    async def call_async(self, arguments: Json | str) -> Returned | Raised:
-        return await _awaited(partial(self._call, arguments))
+    async def call_async(self, arguments: Json | str, typed: bool) -> Returned | Raised:
+        return await _awaited(partial(self._call, arguments, typed))
 
-    def _call(self, arguments: Json | str) -> Any:
-        if isinstance(arguments, str):
-            # A LangChain tool has its own name for its single argument.
-            names = list(self.found.args) if self._takes_object else []
-            arguments = {names[0] if len(names) == 1 else "input": arguments}
-        return self._function(arguments) if self._takes_object else self._function(**arguments)
+    def _call(self, arguments: Json | str, typed: bool) -> Any:
+        try:
+            call = self._callee.bind(arguments, typed=typed)
+        except ValidationError as error:
+            faults = error.errors(include_input=False)[:_FAULTS_SHOWN]
+            texts = (": ".join(filter(None, (".".join(map(str, it["loc"])), it["msg"]))) for it in faults)
+            raise _InvalidArguments(f"Invalid arguments, so nothing ran: {'; '.join(texts)}.") from None
+        return call()
+
+
+class _InvalidArguments(Exception):
+    """The arguments fit the schema, but not the types: a date that does not exist, or a model's validator."""
 
 
 def raised(error: BaseException) -> Raised:
+    if isinstance(error, _InvalidArguments):
+        return Raised(str(error), code=INVALID_ARGUMENTS)
     return Raised(*explain(error))
 
 
@@ -82,15 +94,3 @@ def _returned(value: object) -> Returned:
 def _plain(text: str) -> str:
     """The text as an exact `str`, since a subclass has methods of the user's."""
     return str.__str__(text)
-
-
-def _is_langchain_tool(target: Any) -> bool:
-    # If the author did not import LangChain, neither need we.
-    base = getattr(sys.modules.get("langchain_core.tools.base"), "BaseTool", None)
-    return base is not None and isinstance(target, base)
-
-
-def _has_async_form(tool: Any) -> bool:
-    if hasattr(tool, "coroutine"):
-        return tool.coroutine is not None
-    return type(tool)._arun is not sys.modules["langchain_core.tools.base"].BaseTool._arun

@@ -21,7 +21,9 @@ from orchestrator.runners.contract import RunnerContext, tool_data_dir
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import Raised, Returned, Target
+from orchestrator.runners.python.progress import ProgressReporter
 from orchestrator.runners.results import input_text
+from orchestrator.runners.tool_set import arguments_of
 from orchestrator.tools import ToolRun, running
 
 log = logging.getLogger(__name__)
@@ -43,11 +45,14 @@ class PythonLauncher(InProcessLauncher):
         due = time.monotonic() + self._seconds_for(tool)
         if (left := self._threads[tool.name].left_behind) >= MAX_LEFT_BEHIND:
             return _stuck(run, f"{left} of its timed-out or cancelled calls are still running")
-        credentials = await self._credentials(permit, run)
-        running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, self._tool_data, credentials))
-        # The stored arguments go to a compensation later, so the tool gets its own.
-        given = input_text(tool, permit, run) if tool.parameters is None else copy.deepcopy(permit.arguments)
-        return await self._call_in(0, tool, tool.folder, given, run, due)
+        given = input_text(tool, permit, run) if tool.parameters is None else arguments_of(tool, permit)
+        # The stored values go to a compensation later, so the tool gets its own.
+        given, metadata = copy.deepcopy((given, run.metadata))
+        caller, credentials = run.caller, await self._credentials(permit, run)
+        async with ProgressReporter(self._context, run) as reporter:
+            request = run.session_id, metadata, reporter.report
+            running.set(ToolRun(run.id, caller.subject, caller.roles, self._tool_data, credentials, *request))
+            return await self._call_in(0, tool, tool.folder, given, run, due)
 
     async def _call_in(
         self, number: int, tool: PythonTool, folder: Path, given: Json | str, run: Run, due: float
@@ -59,8 +64,9 @@ class PythonLauncher(InProcessLauncher):
         except CodeError as error:
             lead = f"Cannot start {tool.python}: " if error.trace else ""
             return await self._failure(run, "launch_failed", Raised(str(error), error.trace), lead)
+        call = given, "parameters" in tool.derived
         result = (
-            partial(target.call_async, given) if target.is_async else await threads.call(target.call, given)
+            partial(target.call_async, *call) if target.is_async else await threads.call(target.call, *call)
         )
         if callable(result):
             loop = await self._code.loop_of(folder, tool.python, threads, number)
@@ -73,7 +79,7 @@ class PythonLauncher(InProcessLauncher):
                 return _stuck(run, str(error))
         if isinstance(result, Returned):
             return await self._results.success(run, result.text, is_string=result.is_string)
-        return await self._failure(run, "tool_failed", result)
+        return await self._failure(run, result.code, result)
 
     async def _failure(self, run: Run, code: str, error: Raised, lead: str = "") -> Outcome:
         if error.trace:
