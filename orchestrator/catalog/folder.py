@@ -34,7 +34,7 @@ def load_folder(path: Path, runners: RunnerTypes, *, thorough: bool = False) -> 
     if not documents and not problems:
         remedy = "Add a .yaml file, or start from the example with `orchestrator init`."
         problems = [Problem(str(path), "", f"This folder has no manifests. {remedy}", Severity.NOTICE)]
-    loaded = load(documents, runners, thorough=thorough)
+    loaded = load(documents, runners, thorough=thorough, root=path.absolute())
     problems += [each for each in loaded.problems if not _is_about_a_document(each, loaded.dependencies)]
     return replace(loaded, problems=tuple(problems))
 

@@ -1,8 +1,10 @@
 """Builds a catalog from parsed documents, wherever they came from, and finds all their problems at once."""
 
+import os
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from orchestrator.catalog import rules
 from orchestrator.catalog.documents import Document
@@ -44,6 +46,7 @@ def load(
     groups: Collection[str] = GROUPS,
     *,
     thorough: bool = False,
+    root: Path | None = None,
 ) -> Loaded:
     manifests = [read_manifest(each, runners, groups) for each in yielding_gil(_flatten_lists(documents))]
     dependencies = Dependencies()
@@ -52,8 +55,10 @@ def load(
         if value := manifest.value:
             for mistake in rules.validate(value):
                 manifest.mistake(mistake)
-            if value.folder and not manifest.left_out:
-                _resolve(manifest, value, Sources(value.folder, dependencies, thorough), taken)
+            if (value.folder or isinstance(value, ToolServer)) and not manifest.left_out:
+                # A set from a cluster has its document inline, and a folder in which nothing can be opened.
+                folder = value.folder or Path(os.devnull)
+                _resolve(manifest, value, Sources(folder, dependencies, thorough, root), taken)
             for notice in () if manifest.left_out else rules.notices(value):
                 manifest.report(notice, Severity.NOTICE)
     manifests = [each for manifest in manifests for each in (manifest, *(manifest.listed or ()))]

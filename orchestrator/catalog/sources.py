@@ -48,6 +48,8 @@ class Sources:
     dependencies: Dependencies = field(default_factory=Dependencies)
     thorough: bool = False
     """Whether to make the checks too that cost an import, and that serving can do without."""
+    root: Path | None = None
+    """The catalog's top folder."""
     notices: list[str] = field(default_factory=list)
     _watched: dict[str, Stamp] = field(default_factory=dict)
 
