@@ -34,8 +34,8 @@ def book(line: Line, on: datetime.date) -> Booking:
     """
     return Booking(on=on)
 
-def unbook(input: dict, result: str):
-    (here / f"unbooked-{current_run().session_id}").write_text(f"{Booking.model_validate_json(result).on:%A}")
+def unbook(result: Booking):
+    (here / f"unbooked-{current_run().session_id}").write_text(f"{result.on:%A}")
 
 def hold(sku: str):
     return {"until": "2026-01-02"}

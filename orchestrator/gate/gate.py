@@ -97,6 +97,8 @@ def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> J
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))
     if isinstance(parsed, Outcome):
         return parsed
+    if request.origin is CallOrigin.COMPENSATION:
+        parsed = catalog.compensation_arguments(entry, parsed)
     if fault := catalog.check_arguments(entry.name, parsed):
         return Outcome(fault, INVALID_ARGUMENTS)
     return {"input": parsed["input"]} if _is_plain(entry) else parsed
