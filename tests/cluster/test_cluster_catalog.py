@@ -147,6 +147,25 @@ async def test_manifests_with_every_field_load_without_complaint(namespace, capl
     assert caplog.messages == []
 
 
+async def test_a_tool_set_loads_with_its_document_inline_and_reads_no_file(namespace, caplog, tmp_path):
+    (tmp_path / "pet.json").write_text("{}")
+    from_a_file = {
+        "requestBody": {"content": {"application/json": {"schema": {"$ref": f"{tmp_path}/pet.json"}}}}
+    }
+    document = {
+        "openapi": "3.1.0",
+        "paths": {"/pets/{id}": {"get": {"operationId": "get"}, "put": from_a_file}},
+    }
+    terms = {"url": "http://127.0.0.1", "allowedRoles": ["customer"]}
+    namespace.add("ToolSet", "pets", openapi=document, tools=[{"name": "get", "approval": "always"}], **terms)
+
+    async with open_cluster_catalog(settings_for(namespace), RUNNERS) as source:
+        [tool] = source.current.entries.values()
+
+    assert (tool.name, tool.approval, tool.parameters["required"]) == ("pets__get", "always", ["id"])
+    assert "is a file, and a cluster has none" in caplog.text
+
+
 async def test_what_is_unsupported_or_wrong_is_named_once_and_left_out(namespace, caplog):
     unfit = {
         ("Tool", "only-some", "allowedPrincipals"): {**CONTAINER, "allowedPrincipals": ["customer-1"]},

@@ -188,6 +188,15 @@ async def test_references_reach_only_files_in_the_folder(rig):
     assert rig.load()["post_pets"].parameters["properties"] == {"spec": INTEGER}
 
 
+async def test_a_document_may_be_anywhere_in_the_catalog(rig):
+    rig.load({"/a": {"get": {}}})
+    (rig.folder / "sets").mkdir()
+    manifest = (rig.folder / "set.yaml").read_text().replace('"api"', '"other"')
+    (rig.folder / "sets/other.yaml").write_text(manifest.replace("api.json", "../api.json"))
+
+    assert "other__get_a" in rig.load()
+
+
 async def test_a_broken_operation_is_left_out_alone(rig):
     tools = rig.load(
         {

@@ -37,14 +37,14 @@ def _last_listed(_root: Path | None, _folder: Path | None, _name: str) -> _Liste
 
 
 def offered(tool_set: OpenApiSet, sources: Sources) -> Offers:
-    listed = _last_listed(tool_set.folder, tool_set.folder, tool_set.name)
+    listed = _last_listed(sources.root, tool_set.folder, tool_set.name)
 
     def stamp(path: Path) -> Stamp:
         return stamp_of(str(sources.watch(path)))
 
     if listed.source != tool_set or any(stamp(path) != old for path, old in listed.stamps.items()):
         stamps: dict[Path, Stamp] = {}
-        files = Files(tool_set.folder, tool_set.folder, lambda path: stamps.setdefault(path, stamp(path)))
+        files = Files(tool_set.folder, sources.root, lambda path: stamps.setdefault(path, stamp(path)))
         try:
             if isinstance(tool_set.openapi, str):
                 document = parse_document(files.open(tool_set.openapi), tool_set.openapi)
