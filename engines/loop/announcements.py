@@ -1,6 +1,7 @@
 """How a wait is put to the model and to the user."""
 
 import json
+from dataclasses import replace
 
 from engines.loop.values import Json, Outcome
 from engines.loop.waits import Wait, WaitKind
@@ -10,6 +11,7 @@ WAITING = (
     "Do not make it again. Its outcome will appear later, as the result of a repeat of the call."
 )
 NOT_RUN = Outcome("The user's program moved on without running this call.", "not_run")
+_STILL_UNLINKED = 'An account has yet to be linked. Reply "link" to be shown how.'
 
 
 def announce(waits: tuple[Wait, ...]) -> str:
@@ -19,7 +21,9 @@ def announce(waits: tuple[Wait, ...]) -> str:
 
 def remind(waits: tuple[Wait, ...]) -> str:
     """Announce earlier turns' waits again. A bare "yes" decides none of those."""
-    return "\n\n".join(filter(None, (_announce(wait, alone=False) for wait in waits)))
+    # How to link an account is for its owner alone, and a reminder is kept as any other text is.
+    shown = (replace(wait, text=_STILL_UNLINKED) if wait.kind is WaitKind.LINK else wait for wait in waits)
+    return "\n\n".join(filter(None, (_announce(wait, alone=False) for wait in shown)))
 
 
 def _announce(wait: Wait, alone: bool) -> str:

@@ -24,6 +24,8 @@ from engines.loop.waits import Wait, WaitKind
 
 MAX_DEPTH = 3
 MAX_CAUSE_CHARS = 400
+CALL_FAILED = "call_failed"
+"""A graph was stopped by the failure of its call to a tool with `onFailure: compensate`."""
 UNKNOWN = Outcome(
     "The run was interrupted, and may or may not have taken effect. It was not run again.", OUTCOME_UNKNOWN
 )
@@ -188,9 +190,14 @@ def id_after_relink(run_id: str) -> str:
     return derive_id("run", run_id, "relink")
 
 
-def ends_the_run(request: AgentRequest, outcome: Outcome) -> bool:
-    """Whether the run must stop: an agent can be told of a failed call, but not of a lapsed question."""
-    return request.kind == "question" and not outcome.ok
+def ending_from(task: Task) -> Outcome | None:
+    """The outcome of the run that asked, if this answer stops it. An agent can be told of any other."""
+    assert task.word and task.outcome
+    if task.outcome.ok:
+        return None
+    if task.compensate_on_failure and task.origin is CallOrigin.MODEL:
+        return Outcome(f"It was stopped, since `{task.call.name}` failed. {task.outcome}", CALL_FAILED)
+    return task.outcome if task.word.kind == "question" else None
 
 
 def on_answered(turn: Turn, task: Task, request: AgentRequest) -> None:
@@ -205,6 +212,9 @@ def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
 
 def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
     finish_task(turn, task, outcome)
+    if run.thread and outcome.code == CALL_FAILED:
+        # As the reply, its failure is the turn's, which undoes the saga anyway.
+        task.compensate_on_failure |= not run.thread.is_reply
     if outcome.ok:
         threads.on_success(turn, run)
     if outcome.continuation is not None and not task.word:

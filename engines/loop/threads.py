@@ -21,7 +21,7 @@ def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
     if (mark := turn.memory.threads.get(agent)) is None:
         mark = _mark(turn, agent, ThreadMark(task.id, 0))
     setup, is_reply = turn.progress.setup, turn.progress.direct and turn.at_top
-    streams = is_reply and setup.streamed
+    streams = _streams(turn, is_reply)
     if not (task.origin is CallOrigin.ROUTE and task.call.id == ADDRESSED):
         return ThreadInput(agent, mark.id, {task.id: Message("user", goal)}, is_reply, streams)
     messages = {f"{mark.id}-system": Message("system", setup.instructions)} if setup.instructions else {}
@@ -31,6 +31,12 @@ def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
         if position >= mark.heard and message.role != "tool" and message.content:
             messages[f"{mark.id}-{position}"] = Message(message.role, message.content)
     return ThreadInput(agent, mark.id, messages, is_reply, streams)
+
+
+def going_on(turn: Turn, run: Run) -> Run:
+    """The run for another launch. The request that resumes it decides whether it streams."""
+    thread = run.thread and replace(run.thread, streams=_streams(turn, run.thread.is_reply))
+    return replace(run, thread=thread)
 
 
 def on_success(turn: Turn, run: Run) -> None:
@@ -53,6 +59,11 @@ def on_activity(turn: Turn, run: Run, activity: tuple[Activity, ...]) -> None:
         turn.writes.activity.append((run, each))
         if each.usage and run.thread:
             turn.add_usage(ModelUsage(each.name, run.thread.agent, each.usage))
+
+
+def _streams(turn: Turn, is_reply: bool) -> bool:
+    # What an agent says between its calls would spoil a reply that is to be JSON.
+    return is_reply and turn.progress.setup.streamed and not turn.progress.setup.wants_json
 
 
 def _mark(turn: Turn, agent: str, mark: ThreadMark) -> ThreadMark:

@@ -22,6 +22,8 @@ ALONE_SECONDS = 3
 UNCONFIRMED_SECONDS = 15
 RELAY_SECONDS = 0.1
 """How long a pod agent's call, or its result, can be held up by a slower run of the same round."""
+QUIET_TICKS = 5
+"""While a graph waits for a slow call, its other branches' calls are looked for this much less often."""
 _GOING_ON = (RunState.ELSEWHERE, RunState.UNCONFIRMED, RunState.ASKING)
 
 
@@ -72,9 +74,9 @@ class ToolCaller:
         for task in tasks:
             assert task.word and task.outcome
             run = (await self._store.updates([task.word.run_id]))[task.word.run_id].run
-            if run.outcome is None and launching.ends_the_run(task.word, task.outcome):
+            if run.outcome is None and (ending := launching.ending_from(task)):
                 await self._launcher.stop(run)
-                await self._finish(run, task.outcome)
+                await self._finish(run, ending)
             elif run.outcome is None:
                 await self._launcher.answer(run, task.word, task.outcome)
             launching.on_answered(turn, task, task.word)
@@ -103,11 +105,18 @@ class ToolCaller:
     ) -> dict[str, RunUpdate]:
         """An update of every run; or of some, once an agent has spoken, or is stuck, or has a result due."""
         try:
+            ticks, known = 0, set[str]()
             while True:
                 done, pending = await asyncio.wait(follows, timeout=RELAY_SECONDS)
                 if any(follow.cancelled() for follow in done):
                     raise Superseded
                 found = {update.run.id: update for update in (follow.result() for follow in done)}
+                is_quiet = found.keys() == known and all(
+                    e.run.thread or e.run.outcome for e in found.values()
+                )
+                ticks, known = ticks + 1, {*found}
+                if is_quiet and ticks % QUIET_TICKS:
+                    continue
                 found = await self._with_news(found)
                 if not pending or _stuck(found, owed):
                     return found
@@ -169,7 +178,8 @@ class ToolCaller:
             await self._store.record_relaunch(run, again, gate_request, decision)
             if not isinstance(decision, Permit) or decision.launcher != run.launcher:
                 return launching.refusal_to_relaunch(decision, found)
-            return await self._launcher.launch(decision, replace(again, place=self._place))
+            again = threads.going_on(turn, replace(again, place=self._place))
+            return await self._launcher.launch(decision, again)
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
