@@ -3,6 +3,7 @@
 import json
 import operator
 import os
+import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
@@ -19,6 +20,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import RetryPolicy, interrupt
 from pydantic import BaseModel
+
+from orchestrator.tools import current_run
 
 model = ChatOpenAI(model="gpt-4o-mini", max_retries=0)
 
@@ -205,9 +208,32 @@ def functional(given):
     return f"{text}: {interrupt('Send it?')}"
 
 
-def signed(state):
-    from orchestrator.tools import current_run
+def speaker(name):
+    async def speak(state):
+        return {"messages": [await model.ainvoke(json.loads(state["votes"][0])[name])]}
 
+    return speak
+
+
+chorus = StateGraph(Votes).add_node("ask", lambda state: {"votes": [json.dumps(interrupt("Say what?"))]})
+chorus.add_edge(START, "ask")
+for each in "ab":
+    retrying = RetryPolicy(initial_interval=0.01, retry_on=Exception)
+    chorus.add_node(each, speaker(each), retry_policy=retrying).add_edge("ask", each)
+
+
+def report(state, runtime):
+    while not os.path.exists(last(state)):
+        current_run().progress("From the run")
+        runtime.stream_writer("From the writer")
+        time.sleep(0.05)
+    return says(json.dumps([current_run().session_id, current_run().metadata]))
+
+
+reporting = chain(report)
+
+
+def signed(state):
     secret = current_run().secrets["KEY"]
     interrupt(f"Use {secret}?") if last(state) == "ask" else None
     return says(f"{len(secret)} characters")

@@ -28,6 +28,7 @@ def catalog(stack):
     write_graphs(
         stack,
         *map(graph, SIMPLE.split()),
+        *map(graph, ["chorus", "reporting"]),
         graph("memory", context={"greeting": "Hello"}),
         graph("hurried", "faulty", timeoutSeconds=1),
         graph("managed", "batched", approverRoles=["manager"]),
@@ -91,6 +92,32 @@ def test_its_tokens_stream_and_the_reply_is_not_sent_twice(stack):
     hold.set()
 
     assert text + "".join(pieces) == "One moment.\n\nHere it is."
+
+
+def test_after_an_answer_each_model_call_streams_whole_though_one_breaks_off_beside_another(stack):
+    session, first, second = unique(), threading.Event(), threading.Event()
+    a = stack.model.script(Reply("a1 a2", hold=first, drop=True), "a3 a4")
+    b = stack.model.script(Reply("b1 b2", hold=second))
+    stack.customer.chat("Go.", session, model="chorus")
+    text, pieces = (
+        "",
+        streamed(stack.customer, json.dumps({"a": str(a), "b": str(b)}), session, model="chorus"),
+    )
+
+    while not text:
+        text += next(pieces)
+    first.set()
+    eventually(lambda: a.requests[1:], "the retry")
+    second.set()
+
+    assert {*(text + "".join(pieces)).split("\n\n")} == {"a1 a2", "a3 a4", "b1 b2"}
+
+
+def test_a_reply_that_is_to_be_json_streams_alone(stack):
+    script = stack.model.script(Reply("One moment.", [Call("look", label="x")]), '{"a": 1}')
+    options = {"model": "plain", "response_format": {"type": "json_object"}}
+
+    assert "".join(streamed(stack.customer, f"Look. {script}", **options)) == '{"a": 1}'
 
 
 def test_a_thread_gets_only_the_new_messages_and_keeps_its_state(stack):
@@ -227,6 +254,17 @@ def test_the_store_lasts_across_conversations_and_is_each_subjects_own(stack):
 
     assert note not in stack.other_customer.chat("theirs", model="memory")
     assert stack.customer.chat("again", model="memory") == f"Hello customer-1, {note}."
+
+
+def test_a_node_reads_the_request_and_reports_its_progress(stack, tmp_path):
+    session, seen = unique(), tmp_path / "seen"
+    turn = stack.customer.invoke(asking_for(Call("reporting", input=str(seen))), session, metadata={"n": 1})
+    with stack.customer.http.stream("GET", f"/invoke/{turn}/events") as events:
+        lines = events.iter_lines()
+        assert all(any(text in line for line in lines) for text in ("From the run", "From the writer"))
+    seen.touch()
+
+    assert json.loads(stack.customer.wait(turn)["result"]) == [session, {"n": 1}]
 
 
 def test_a_state_with_no_messages_takes_text_or_an_object(stack):

@@ -46,7 +46,7 @@ graph_threads = Table(
     Column("holder", Text),
     # While the run is suspended: lists of its requests. It can go on when all of one list are answered.
     Column("awaits", Text),
-    # The holder has finished a step of the graph.
+    # The holder has finished a node of the graph, or of a subgraph.
     Column("progressed", Boolean, nullable=False),
     # The graph ran to its end, and so has left no call without a result.
     Column("settled", Boolean, nullable=False),
@@ -91,12 +91,13 @@ class Asked:
 
 @dataclass(frozen=True, slots=True)
 class Lease:
-    is_first: bool
-    """Whether this is the run's first launch."""
     is_settled: bool = True
     must_forget: bool = False
     """Whether the checkpoints are those of a history that no longer stands."""
+    is_new: bool = False
+    """Whether the graph begins with no checkpoint."""
     asked: list[Asked] = field(default_factory=list)
+    was_suspended: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,15 +125,15 @@ def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
     if (known := _thread(connection, run)) is None:
         place = {"conversation_id": run.conversation_id, "agent": run.thread.agent}
         connection.execute(insert(graph_threads), place | values)
-        return Lease(is_first=True)
+        return Lease(is_new=True)
     if known.run_id != run.id and known.finished_at is None:
         held_up = (each.wait for each in waits.open_in(connection, run.conversation_id))
         return Busy(tuple(wait for wait in held_up if wait.run_id == known.run_id))
     connection.execute(_SET, _key(run) | values)
     if known.run_id == run.id:
-        return Lease(is_first=False, is_settled=False, asked=_asked(connection, run))
+        return Lease(is_settled=False, asked=_asked(connection, run), was_suspended=known.awaits is not None)
     must_forget = known.thread != run.thread.thread
-    return Lease(True, known.settled or must_forget, must_forget)
+    return Lease(known.settled or must_forget, must_forget, is_new=must_forget)
 
 
 def fence(connection: Connection, run: Run, holder: str, /, **changes: object) -> None:

@@ -67,8 +67,9 @@ def latest(connection: Connection, subject: str, session_id: str, launcher: str)
 
 def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
     found = {run.id: RunUpdate(run) for run in where(connection, runs.c.id.in_(run_ids))}
-    unanswered = select(words).where(words.c.run_id.in_(found), words.c.status != ANSWERED)
-    for row in connection.execute(unanswered.order_by(words.c.seq)):
+    going_on = [key for key, each in found.items() if not each.run.outcome]
+    unanswered = select(words).where(words.c.run_id.in_(going_on), words.c.status != ANSWERED)
+    for row in connection.execute(unanswered.order_by(words.c.seq)) if going_on else ():
         known = found[row.run_id]
         if row.status == NEW:
             found[row.run_id] = replace(known, requests=(*known.requests, AGENT_REQUEST.load(row.body)))

@@ -3,7 +3,7 @@ import gc
 from e2e.harness.waiting import eventually
 from orchestrator.runners.graph.invocation import Invocation
 from orchestrator.runners.graph.launch import Launch
-from orchestrator.testing import Harness
+from orchestrator.testing import Call, Harness
 from tests.catalog.manifest_samples import saved, tool
 from tests.graphs.projects import HEAD, graph, write
 
@@ -13,6 +13,21 @@ BRANCHES = """
 def fail(state):
     raise ValueError(interrupt("First?"))
 graph = of(fail).add_node("other", lambda state: says(interrupt("Second?"))).add_edge(START, "other")
+"""
+BOTH_TOOLS = (
+    "def graph(tools):\n    return of(lambda state: says([each.invoke({'input': ''}) for each in tools]))"
+)
+CHANGING = """
+numbers = iter(range(9))
+def pay(state):
+    interrupt({"type": "tool_approval", "name": "pay", "args": {"n": next(numbers)}})
+graph = of(pay).add_node("other", lambda state: says(interrupt("Which?"))).add_edge(START, "other")
+"""
+RENAMING = """
+names = iter("ab")
+def graph():
+    name = next(names)
+    return StateGraph(MessagesState).add_node(name, lambda state: interrupt("Which?")).add_edge(START, name)
 """
 
 
@@ -59,3 +74,48 @@ def test_a_graph_that_never_ends_is_stopped(tmp_path):
     code = "graph = of(lambda state: {}).add_edge('node', 'node')"
     with project(tmp_path, code, maxIterations=5) as harness:
         assert harness.say("Go.", agent="mine").error.startswith("step_budget_spent")
+
+
+def test_a_failed_call_that_is_to_be_compensated_stops_the_graph_and_undoes_its_calls(tmp_path):
+    write(tmp_path, "mine.py", HEAD + BOTH_TOOLS)
+    book, pay = tool("book", command=["true"], compensatedBy="unbook"), tool("pay", onFailure="compensate")
+    saved(tmp_path, graph(toolRefs=["book", "pay"]), book, pay, tool("unbook", command=["true"]))
+    with Harness(tmp_path) as harness:
+        harness.stub("*book")
+        harness.stub("pay", ValueError("No funds."))
+        harness.script(Call("mine", input="Go."), lambda prompt: prompt.messages[-1]["content"])
+
+        told = harness.say("Go.").reply
+
+        assert all(part in told for part in ("call_failed", "No funds.", "`book` was undone by `unbook`"))
+        assert [run.name for run in harness.runs] == ["mine", "book", "pay", "unbook"]
+
+
+def test_a_graph_and_its_call_wait_for_their_accounts_and_a_reminder_has_no_instructions(tmp_path):
+    write(tmp_path, "mine.py", HEAD + CALLING)
+    saved(tmp_path, graph(toolRefs=["count"], identityProviders=["a"]), tool(identityProviders=["b"]))
+    with Harness(tmp_path) as harness:
+        harness.stub("count", "Counted.", linked=False)
+        assert harness.say("Go.", agent="mine").waits[0].kind == "link"
+        [[wait]] = [turn.waits for turn in harness.link("a")]
+
+        reminder = harness.say("Any news?", agent="mine").reply
+
+        assert wait.id in reminder and wait.text not in reminder
+        assert [turn.reply for turn in harness.link("b")] == ["Counted."]
+
+
+def test_an_approval_does_not_pass_to_a_call_that_has_changed(tmp_path):
+    with project(tmp_path, CHANGING) as harness:
+        question, shown = sorted(harness.say("Go.", agent="mine").waits, key=lambda wait: wait.kind)[::-1]
+        [changed] = harness.say("This.", agent="mine").waits
+
+        assert (question.kind, shown.call, changed.call) == ("question", Call("pay", n=0), Call("pay", n=1))
+        assert changed.id in harness.approve(shown).reply
+
+
+def test_an_answer_to_a_node_that_is_gone_fails_the_run(tmp_path):
+    with project(tmp_path, RENAMING) as harness:
+        harness.say("Go.", agent="mine")
+
+        assert "no longer has the node" in harness.say("This.", agent="mine").error

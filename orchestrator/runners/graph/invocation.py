@@ -1,14 +1,17 @@
 """Runs a graph until it ends or pauses. This is on the graph's own event loop, and runs users' code."""
 
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
-from langchain_core.messages import AIMessageChunk
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel
+from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from langgraph.types import Command, Interrupt, StateSnapshot, StreamMode
 
@@ -18,9 +21,23 @@ from orchestrator.runners.graph import interrupts, state
 from orchestrator.runners.graph.catalog_tools import WAITING
 from orchestrator.runners.graph.interrupts import Ask
 from orchestrator.runners.graph.requests import Requests
-from orchestrator.runners.graph.speaker import Speaker
 from orchestrator.runners.graph.targets import Graph, Target
 from orchestrator.store.graph_threads import Lease
+from orchestrator.tools import ToolError, current_run
+
+
+class _NothingToSave:
+    def result(self) -> None:
+        pass
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+# A subgraph with `checkpointer=False` inherits our `durability="sync"`. LangGraph then warns, and fails as it
+# waits for a save that it never began.
+cast(Any, PregelLoop)._put_checkpoint_fut = _NothingToSave()
+warnings.filterwarnings("ignore", "`durability` has no effect")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +68,7 @@ class Invocation:
     context: Json
     checkpointer: BaseCheckpointSaver[Any]
     store: BaseStore
-    speaker: Speaker
-    steps: int = 0
-    """How many steps of the graph have ended."""
     _faults: dict[str, str] = field(default_factory=dict)
-    _streaming: str | None = None
 
     async def __call__(self) -> str | Paused:
         async with AsyncExitStack() as exits:
@@ -73,6 +86,8 @@ class Invocation:
         saved = None if self.lease.is_settled else await graph.aget_state(self.config, subgraphs=True)
         if saved is None or (saved.metadata or {}).get("run_id") != self.run.id:
             return await self._stream(graph, state.input_for(graph, self.run.thread, saved and saved.values))
+        if self.lease.was_suspended and not saved.tasks:
+            raise ToolError("The graph has been changed, and no longer has the node that was waiting.")
         resume = {}
         # Only for the open ones: LangGraph would give an earlier answer to the node's next interrupt.
         for each in self._open_interrupts(graph, saved, has_paused=False):
@@ -90,24 +105,23 @@ class Invocation:
         assert self.run.thread
         modes: list[StreamMode] = ["values", "updates", "custom"]
         if self.run.thread.streams:
-            modes.append("messages")
+            modes.append("messages")  # This has the models stream, and the speaker hears them.
         stream: Any = graph.astream(
             given, self.config, context=self.context, stream_mode=modes, durability="sync", subgraphs=True
         )
         values, has_paused = None, False
         async with aclosing(stream):
             async for namespace, mode, data in stream:
-                if mode == "messages":
-                    self._on_message(*data)
-                elif mode == "custom" and isinstance(data, str):
-                    self.speaker.status(data)
+                if mode == "custom" and isinstance(data, str):
+                    current_run().progress(data)
                 elif mode == "values" and not namespace:
-                    # The first only repeats what was saved, and the graph's end is not saved yet.
-                    self.steps += values is not None
                     values = data
                 elif mode == "updates" and not namespace:
                     has_paused |= isinstance(data, dict) and "__interrupt__" in data
-        return await self._paused(graph) if has_paused else state.reply_in(values, self.run.thread)
+        # A breakpoint after the last node holds nothing up.
+        if has_paused and ((paused := await self._paused(graph)).asks or self.requests.awaits):
+            return paused
+        return state.reply_in(values, self.run.thread)
 
     async def _paused(self, graph: Graph) -> Paused:
         saved = await graph.aget_state(self.config, subgraphs=True)
@@ -120,24 +134,22 @@ class Invocation:
         found = list(_innermost(saved))
         if found or not saved.next:
             return [each for each in found if each.id != WAITING]
-        while inner := next((t.state for t in saved.tasks if isinstance(t.state, StateSnapshot)), None):
-            saved = inner
+        graph, saved = _deepest(graph, saved)
         mark = interrupts.breakpoint_before(saved.next, saved.config["configurable"]["checkpoint_id"])
         # A kill at a breakpoint leaves no sign of it, and to resume would be to pass it.
         before, after = graph.interrupt_before_nodes, graph.interrupt_after_nodes
         may_be_at_one = after or before == "*" or not {*before}.isdisjoint(saved.next)
         is_put = self.requests.answers_to(mark.id, interrupts.asks_of(mark))
-        return [mark] if has_paused or may_be_at_one or is_put else []
+        return [mark] if has_paused or is_put or (may_be_at_one and START not in saved.next) else []
 
-    def _on_message(self, message: object, about: Json) -> None:
-        """Pass on the text of one model at a time. Those of parallel nodes would be mixed up."""
-        if not isinstance(message, AIMessageChunk):
-            return
-        if (text := str(message.text)) and self._streaming in (None, message.id):
-            self.speaker.write(text, self._streaming is None)
-            self._streaming = message.id
-        if message.chunk_position == "last" and self._streaming == message.id:
-            self._streaming = None
+
+def _deepest(graph: Graph, saved: StateSnapshot) -> tuple[Graph, StateSnapshot]:
+    """The innermost subgraph that has begun and not ended, or else the graph itself."""
+    for task in saved.tasks:
+        if isinstance(task.state, StateSnapshot) and task.state.next:
+            inner = dict(graph.get_subgraphs()).get(task.name)
+            return _deepest(inner if isinstance(inner, Pregel) else graph, task.state)
+    return graph, saved
 
 
 def _innermost(saved: StateSnapshot) -> Iterator[Interrupt[Any]]:

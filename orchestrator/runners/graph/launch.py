@@ -25,7 +25,8 @@ from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.code import explain
 from orchestrator.catalog.problems import BrokenEntry
 from orchestrator.catalog.threads import LoopBlocked, UserThreads, loop_for
-from orchestrator.runners.contract import LaunchRefused, RunnerContext, tool_data_dir
+from orchestrator.runners.contract import LaunchRefused, RunnerContext
+from orchestrator.runners.current_run import as_current_run
 from orchestrator.runners.graph import GraphAgent, catalog_tools, loading
 from orchestrator.runners.graph.activity import Recorder
 from orchestrator.runners.graph.invocation import Invocation, Paused, User
@@ -38,7 +39,6 @@ from orchestrator.store.graphs import threads
 from orchestrator.store.graphs.checkpointer import Checkpointer
 from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.subject_store import SubjectStore
-from orchestrator.tools import ToolRun, running
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Launch:
         self._thread = threads.thread_id(run.conversation_id, run.thread.agent)
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
         self._checkpointer = Checkpointer(
-            context.database, asyncio.get_running_loop(), self._thread, self._fence
+            context.database, asyncio.get_running_loop(), self._thread, self._fence_a_save
         )
         self._recorder = Recorder()
         self._changed = asyncio.Event()
@@ -96,11 +96,14 @@ class Launch:
             lease = await self._context.database.write(self._take)
             if isinstance(lease, Busy):
                 return _busy(run, lease)
+            self._checkpointer.is_new = lease.is_new
             mask = partial(self._context.secrets.mask, run)
             self.requests = requests = Requests(agent, run, lease.asked, mask, self._store_request)
             requests.on_change = self._changed.set
             try:
-                result = await self._invoke(agent, lease, requests)
+                credentials = await self._context.secrets.reveal(self._permit, run)
+                async with as_current_run(self._context, run, credentials):
+                    result = await self._invoke(agent, lease, requests)
                 if isinstance(result, Paused):
                     await self._suspend(result, requests)
                     return None
@@ -118,21 +121,17 @@ class Launch:
     async def _invoke(self, agent: GraphAgent, lease: Lease, requests: Requests) -> str | Paused:
         context, run, loop = self._context, self._run, asyncio.get_running_loop()
         where = loop_for(f"graphs in {root}" for root in loading.roots_of(agent))
-        speaker, guard = Speaker(context.bus, context.secrets, run), self._fence
-        credentials = await context.secrets.reveal(self._permit, run)
-        data_dir = tool_data_dir(context.data_dir)
-        running.set(ToolRun(run.id, run.caller.subject, run.caller.roles, data_dir, credentials))
+        speaker = Speaker(context.bus, context.secrets, run)
         catalog_tools.current.set((weakref.ref(requests), loop))
         invocation = Invocation(
             loading.target_of(agent),
             run,
             lease,
             requests,
-            self._config(agent),
+            self._config(agent, speaker),
             copy.deepcopy(agent.context),
             self._checkpointer,
-            SubjectStore(context.database, loop, run.caller.subject, run.caller.sender, guard),
-            speaker,
+            SubjectStore(context.database, loop, run.caller.subject, run.caller.sender, self._fence),
         )
         seconds = getattr(self._permit.entry, "timeout_seconds", None) or agent.timeout_seconds or RUN_SECONDS
         due = time.monotonic() + seconds
@@ -144,25 +143,24 @@ class Launch:
                         f"The graph ran for over {seconds:g} seconds, and was stopped.", "timeout"
                     )
                 if self._recorder.ended:
-                    await self._store(partial(self._fence, progressed=invocation.steps > 0))
+                    await self._store(self._fence)
             await speaker.finish()
+            await self._checkpointer.flush()
             return work.result()
         finally:
             work.cancel()
             speaker.close()
 
-    def _config(self, agent: GraphAgent) -> RunnableConfig:
-        caller, tools = (
-            self._run.caller,
-            catalog_tools.tools_for(self._context.catalog.current, agent, self._run.caller),
-        )
+    def _config(self, agent: GraphAgent, speaker: Speaker) -> RunnableConfig:
+        caller, streams = self._run.caller, self._run.thread and self._run.thread.streams
+        tools = catalog_tools.tools_for(self._context.catalog.current, agent, caller)
         # Under the names that LangGraph's server uses, which also gives the context here.
         ours = {"thread_id": self._thread, "assistant_id": agent.name, "graph_id": agent.name, "tools": tools}
         who = {"langgraph_auth_user": User(caller), "langgraph_auth_user_id": caller.subject}
         config = RunnableConfig(
             configurable=copy.deepcopy(agent.context) | ours | who,
             metadata={"run_id": self._run.id},
-            callbacks=[self._recorder],
+            callbacks=[self._recorder, speaker] if streams else [self._recorder],
         )
         if agent.max_iterations:
             config["recursion_limit"] = agent.max_iterations
@@ -172,8 +170,6 @@ class Launch:
         asked: list[AgentRequest] = []
         for interrupt_id, asks in paused.asks.items():
             asked += await requests.put(interrupt_id, asks, paused.faults.get(interrupt_id, ""))
-        if not requests.awaits:
-            raise LaunchRefused("The graph paused with no interrupt that could be answered.", "agent_failed")
 
         def suspend(connection: Connection) -> None:
             graph_threads.suspend(connection, self._run, self.holder, requests.awaits)
@@ -227,6 +223,9 @@ class Launch:
 
     def _fence(self, connection: Connection, **changes: object) -> None:
         graph_threads.fence(connection, self._run, self.holder, **changes)
+
+    def _fence_a_save(self, connection: Connection) -> None:
+        self._fence(connection, progressed=self._checkpointer.has_progressed)
 
     def _finish(self, outcome: Outcome, connection: Connection) -> None:
         graph_threads.finish(connection, self._run, self.holder, outcome, settled=outcome.ok)

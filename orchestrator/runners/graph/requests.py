@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import count
 
 from engines.loop.announcements import show
-from engines.loop.runs import AgentRequest, Run
+from engines.loop.runs import AgentRequest, Run, derive_id
 from engines.loop.values import Json, Outcome, storable
 from orchestrator.runners.graph import GraphAgent
 from orchestrator.runners.graph.interrupts import Ask
@@ -126,8 +126,9 @@ class Requests:
         return requests
 
     def _key(self, interrupt_id: str, attempt: int, at: int, asks: list[Ask]) -> str:
-        # An approval holds only while the manifest names the same code and the same approvers.
-        digest = self._agent.digest[:16] if any(ask.kind == "approval" for ask in asks) else ""
+        # An approval holds only for its call, and while the manifest names the same code and approvers.
+        calls = [(ask.tool, ask.arguments) for ask in asks if ask.kind == "approval"]
+        digest = derive_id("for", self._agent.digest, json.dumps(calls, sort_keys=True)) if calls else ""
         return f"{interrupt_id}:{attempt}:{at}:{digest}"
 
     def _add(self, request: AgentRequest) -> Asked:

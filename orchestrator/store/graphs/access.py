@@ -22,6 +22,12 @@ LOOK_SECONDS = 1.0
 STOPPED = "the service has stopped"
 
 
+def done(result: T) -> Future[T]:
+    future = Future[T]()
+    future.set_result(result)
+    return future
+
+
 class Access:
     """Each method starts its work at once. Pass the future to `wait` or to `awaited`.
 
@@ -31,8 +37,13 @@ class Access:
     def __init__(self, database: Database, loop: asyncio.AbstractEventLoop, guard: Guard) -> None:
         self._database, self._loop, self._guard = database, loop, guard
 
-    def read(self, work: Callable[[Connection], T]) -> Future[T]:
-        return self.start(outlasting_an_outage(lambda: self._database.read(work)))
+    def read(self, work: Callable[[Connection], T], after: Future[None] | None = None) -> Future[T]:
+        async def read() -> T:
+            if after:
+                await asyncio.wrap_future(after)
+            return await outlasting_an_outage(lambda: self._database.read(work))
+
+        return self.start(read())
 
     def write(self, work: Callable[[Connection], T]) -> Future[T]:
         return self.start(self.transact(work))
@@ -67,17 +78,17 @@ class Access:
 
     async def awaited(self, future: Future[T]) -> T:
         """Wait for some work, on any loop. A caller that is cancelled leaves the work to finish."""
-        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
         def tell(_: object) -> None:
             with suppress(RuntimeError):  # The caller's loop has closed.
-                loop.call_soon_threadsafe(done.set)
+                loop.call_soon_threadsafe(ended.set)
 
         future.add_done_callback(tell)
         while not future.done():
             try:
                 async with asyncio.timeout(LOOK_SECONDS):
-                    await done.wait()
+                    await ended.wait()
             except TimeoutError:
                 self._require_loop(future)
         return self._result(future)
@@ -103,11 +114,17 @@ class GroupCommit(Generic[T]):
         self._lock = threading.Lock()
         self._turn = asyncio.Lock()
         self._open: tuple[list[T], Future[None]] | None = None
+        self.held: list[T] = []
+        """The rows that go with the next transaction, and start none."""
         self.last: Future[None] | None = None
         """The newest transaction. When it has ended, so have all."""
 
-    def add(self, rows: Sequence[T]) -> Future[None]:
+    def add(self, rows: Sequence[T], *, hold: bool = False) -> Future[None]:
         with self._lock:
+            if hold:
+                self.held += rows
+                return done(None)
+            rows, self.held = [*self.held, *rows], []
             if self._open is None:
                 group: list[T] = []
                 self.last = self._access.start(self._commit(group))
@@ -115,10 +132,15 @@ class GroupCommit(Generic[T]):
             self._open[0].extend(rows)
             return self._open[1]
 
+    def release(self) -> Future[None] | None:
+        """Start to store the rows that are held, if there are any."""
+        return self.add([]) if self.held else None
+
     async def _commit(self, group: list[T]) -> None:
         def store(connection: Connection) -> None:
             self._close(group)
-            self._store(connection, group)
+            if group:
+                self._store(connection, group)
 
         try:
             async with self._turn:

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -19,14 +19,17 @@ from langgraph.checkpoint.base import (
     get_checkpoint_id,
     get_checkpoint_metadata,
 )
+from langgraph.constants import START
 from sqlalchemy import Connection
 
 from orchestrator.store.database import Database
 from orchestrator.store.graphs import threads
-from orchestrator.store.graphs.access import Access, GroupCommit, Guard
+from orchestrator.store.graphs.access import Access, GroupCommit, Guard, done
 from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.serializer import dump, load
 from orchestrator.store.graphs.threads import Chain, History, Saved
+
+T = TypeVar("T")
 
 MAX_CHECKPOINT_BYTES = 16 * 1024 * 1024
 """The most that a checkpoint, or what one task writes, may take."""
@@ -39,6 +42,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
     """Whatever thread id a graph passes, it reads and writes only within `thread`.
 
     State is serialised on the caller's thread, so none of the user's code runs inside a transaction.
+    What is saved before the first node can be made again from the input, so it goes with the next write.
     """
 
     def __init__(
@@ -48,6 +52,10 @@ class Checkpointer(BaseCheckpointSaver[int]):
         self._thread = thread
         self._access = Access(database, loop, guard)
         self._log = GroupCommit[dict[str, Any]](self._access, lambda c, rows: threads.append(c, thread, rows))
+        self.is_new = False
+        """Whether the thread is known to have been empty, which saves a read."""
+        self.has_progressed = False
+        """Whether a node or a task has ended, and so need not run again."""
 
     def with_allowlist(self, extra_allowlist: object) -> "Checkpointer":
         """Stay the same object, even under LANGGRAPH_STRICT_MSGPACK: `serializer` decides what is loaded."""
@@ -55,6 +63,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
 
     async def flush(self) -> None:
         """Wait until all that has been handed over is stored."""
+        self._log.release()
         if self._log.last:
             await self._access.awaited(self._log.last)
 
@@ -114,7 +123,12 @@ class Checkpointer(BaseCheckpointSaver[int]):
 
     def _load(self, config: RunnableConfig) -> Future[Saved | None]:
         chain, checkpoint_id = _chain(config), get_checkpoint_id(config)
-        return self._access.read(lambda c: threads.load(c, self._thread, chain, checkpoint_id))
+        if self.is_new and not (self._log.held or self._log.last):
+            return done(None)
+        return self._read(lambda c: threads.load(c, self._thread, chain, checkpoint_id))
+
+    def _read(self, work: Callable[[Connection], T]) -> Future[T]:
+        return self._access.read(work, after=self._log.release())
 
     def _loaded(self, config: RunnableConfig, saved: Saved | None) -> CheckpointTuple | None:
         if saved is None:
@@ -145,7 +159,8 @@ class Checkpointer(BaseCheckpointSaver[int]):
             "held": json.dumps([*values]),
             "replayed": json.dumps(replayed),
         }
-        return self._log.add([row])
+        is_early = metadata.get("source") == "input" or bool(self._log.held)
+        return self._log.add([row], hold=is_early and _chain(config) == Chain(self._thread))
 
     def _put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
@@ -163,9 +178,14 @@ class Checkpointer(BaseCheckpointSaver[int]):
         ]
         if (size := sum(len(row["body"]) for row in rows)) > MAX_CHECKPOINT_BYTES:
             raise _too_large(size, {row["channel"]: row["body"] for row in rows})
-        return self._log.add(rows)
+        has_ended, is_start = all(row["number"] >= 0 for row in rows), task_path.endswith(f", {START}")
+        # An inner graph with a thread of its own may begin anew each time.
+        self.has_progressed |= has_ended and not is_start and _chain(config).thread_id == self._thread
+        return self._log.add(rows, hold=has_ended and is_start and bool(self._log.held))
 
     def _forget(self, thread_id: str) -> Future[None]:
+        if str(thread_id) == self._thread:
+            self._log.held.clear()
         return self._access.write(lambda c: threads.forget(c, self._thread, str(thread_id)))
 
     def _histories(self, config: RunnableConfig, channels: Sequence[str]) -> Future[Histories]:
@@ -178,7 +198,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
             rows = [row for past in found.values() for row in (past.seed, *past.writes) if row]
             return found, threads.bodies(connection, rows)
 
-        return self._access.read(read)
+        return self._read(read)
 
     def _decode_histories(self, histories: Histories) -> dict[str, DeltaChannelHistory]:
         found, bodies = histories
@@ -191,7 +211,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         return decoded
 
     def _outline(self) -> Future[Outline]:
-        return self._access.read(lambda connection: threads.outline(connection, self._thread))
+        return self._read(lambda connection: threads.outline(connection, self._thread))
 
     def _matching(
         self,

@@ -46,6 +46,8 @@ class CallEntry:
     seconds: float | None = None
     inner: tuple["Entry", ...] = ()
     """The entries of the sub-agent or the graph, if the call was to one."""
+    is_model: bool = False
+    """Whether it is a graph's call to a model, whose name a shared page leaves out."""
 
     @property
     def waiting(self) -> bool:
@@ -207,8 +209,7 @@ def _activity_entries(activity: list[Activity]) -> tuple[Entry, ...]:
         inner = tuple(map(entry, inside[each.id]))
         if each.paused:
             return CallEntry(each.name, each.input, announcements.WAITING, inner=inner)
-        return CallEntry(
-            each.name, each.input, each.output, each.error, each.ended_at - each.started_at, inner
-        )
+        seconds = each.ended_at - each.started_at
+        return CallEntry(each.name, each.input, each.output, each.error, seconds, inner, each.kind == "model")
 
     return tuple(map(entry, inside[None]))
