@@ -155,5 +155,6 @@ def test_the_public_modules_export_just_what_the_docs_name():
     rows = re.findall(r"^\| `([\w.]+)` \| (.+?) \|", (ROOT / "docs/surface.md").read_text(), re.MULTILINE)
 
     assert {module: names.replace("`", "").split(", ") for module, names in rows} == {
-        module: importlib.import_module(module).__all__ for module in ("orchestrator.tools", "bridge.sdk")
+        module: importlib.import_module(module).__all__
+        for module in ("orchestrator.tools", "orchestrator.testing", "bridge.sdk")
     }
