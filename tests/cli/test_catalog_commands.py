@@ -17,6 +17,17 @@ def test_init_overwrites_nothing(cli, tmp_path):
     assert [path.read_text() for path in tmp_path.glob("*.*")] == ["mine"]
 
 
+def test_init_can_make_a_python_project_and_overwrites_nothing_in_it(cli, tmp_path):
+    assert "cd my-agent" in cli("init", "--python").stdout
+    assert "has no mistakes: 2 tools" in cli("check", "my-agent/catalog").stdout
+    (tmp_path / "my-agent/README.md").unlink()
+
+    again = cli("init", "--python")
+
+    assert "already has catalog/shop.py, catalog/shop.yaml, test_shop.py" in again.stderr
+    assert not (tmp_path / "my-agent/README.md").exists()
+
+
 def test_check_names_every_mistake_and_fails(cli, tmp_path):
     cli("init")
     tools = tmp_path / "catalog" / "tools.yaml"
