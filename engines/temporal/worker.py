@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from importlib.metadata import version
 
 from temporalio import activity
 from temporalio.client import Client
@@ -67,6 +68,8 @@ def build_worker(client: Client, steps: Steps, settings: TemporalSettings, searc
         task_queue=settings.task_queue,
         workflows=[ConversationWorkflow],
         activities=[begin, *map(named, STEP_KINDS), unnamed],
+        # Or the SDK hashes every loaded module for one, which holds up the start and the first turn.
+        build_id=f"agent-orchestrator-{version('agent-orchestrator')}",
         # A sandbox is built anew for each workflow that starts or wakes. The replay test runs in one.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_cached_workflows=CACHED_WORKFLOWS,
