@@ -3,6 +3,7 @@
 import asyncio
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import URL, delete, insert
@@ -16,6 +17,7 @@ from engines.loop.runs import Run, RunState
 from engines.loop.saga import may_have_taken_effect
 from engines.loop.values import Outcome
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.conversations.sweep import Sweep
 from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.temporal import WorkflowTool, client, launcher, watcher
 from orchestrator.settings.tools import ToolSettings
@@ -258,6 +260,17 @@ async def test_a_cancel_a_time_out_and_an_erasure_during_an_outage_arrive_after_
     rig.replica()
     for run in runs:
         await rig.reaches(run, "CANCELED")
+
+
+async def test_the_sweep_wakes_the_watcher_only_if_another_process_has_left_a_workflow_open(rig):
+    async def wakes():
+        engine = SimpleNamespace(name="other", sweep_grace=60, needs_polling=lambda: False)
+        await Sweep(rig.database, engine, None, None, woken := asyncio.Event())._sweep_all()
+        return woken.is_set()
+
+    assert not await wakes()
+    await rig.begin(rig.replica(watching=False), wait=True)
+    assert await wakes()
 
 
 async def test_a_workflow_that_is_stopped_in_temporal_may_have_taken_effect(rig):

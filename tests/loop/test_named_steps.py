@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import URL
 
 from engines import clock
+from engines.langgraph import engine
 from engines.langgraph.graph import build_graph
 from engines.loop.values import Call, ModelError, Outcome, Reply
 from engines.position import Position
@@ -99,6 +100,26 @@ async def test_a_report_that_comes_just_before_the_pause_is_not_put_off(world):
 
     world.launch = launch_and_finish
     assert "wait" in await nodes_of(world, wait)
+
+
+async def test_a_turn_that_waits_long_for_a_run_holds_no_task_and_goes_on_when_nudged(world, monkeypatch):
+    script(world, "pod", None)
+    monkeypatch.setattr(engine, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(engine.LangGraphEngine, "name", ENGINE)
+    scheduler = engine._Scheduler(world.steps())
+    scheduler.holding.set()
+    await world.say("Go.")
+
+    async def in_flight_once_left_alone():
+        scheduler.nudge(world.conversation_id)
+        await scheduler.tasks.wait(60)
+        assert not scheduler._nudges
+        return [*await world.database.read(maintenance.in_flight, ENGINE)]
+
+    assert await in_flight_once_left_alone() == world.turns
+    await world.database.write(runs.report_outcome, world.journal, *world.pods, Outcome("Done."))
+    assert await in_flight_once_left_alone() == []
+    assert len(world.launched) == 1
 
 
 async def test_moving_the_clock_brings_the_silence_deadline(world, monkeypatch):
