@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from e2e.harness.cluster import close_clusters
 from e2e.harness.collector import Collector
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
@@ -31,6 +32,12 @@ def own_servers(tmp_path_factory):
     """Servers that this test may kill: `new_stack(engine, servers=own_servers)`."""
     with Servers(tmp_path_factory.mktemp("servers")) as servers:
         yield servers
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_idle_cluster():
+    yield
+    close_clusters()
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ def test_a_short_soak_loses_doubles_and_misplaces_nothing():
     options = [f"--{name}={value}" for name, value in SHORT.items()]
 
     soak = subprocess.run(
-        [sys.executable, "-m", "e2e.soak", *options], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-m", "e2e.soak", "--forked", *options], cwd=ROOT, capture_output=True, text=True
     )
 
     assert soak.returncode == 0, soak.stdout + soak.stderr

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import functools
 import ipaddress
 import json
 import re
@@ -20,6 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from e2e.harness.services import Servers
 from e2e.harness.stack import clean_environment
+from e2e.harness.thrift import GO
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.warm import ORCHESTRATOR, WarmProcess
 from scripts.process import Process, free_port, listening
@@ -121,8 +121,9 @@ class Cluster(contextlib.ExitStack):
             f"--initial-cluster=default={peers}",
             "--heartbeat-interval=100",
             "--election-timeout=500",
+            "--unsafe-no-fsync",
         ]
-        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64", **GO}
         return Process("etcd", command, self.folder / "etcd.log", ready=lambda: listening(port), env=env)
 
     def _apiserver(self, etcd_port: int) -> Process:
@@ -151,7 +152,7 @@ class Cluster(contextlib.ExitStack):
                 return self.http.get("/readyz").is_success
             return False
 
-        return Process("kube-apiserver", command, self.folder / "kube-apiserver.log", ready=ready, env={})
+        return Process("kube-apiserver", command, self.folder / "kube-apiserver.log", ready=ready, env=GO)
 
 
 class Namespace:
@@ -258,10 +259,20 @@ class Namespace:
             checked(response)
 
 
-@functools.cache
+_clusters: dict[Servers, Cluster] = {}
+
+
 def cluster_of(servers: Servers) -> Cluster:
-    """The one cluster among these servers, started on first use."""
-    return servers.enter_context(Cluster(servers.folder / "cluster"))
+    """The one cluster among these servers. It starts on first use, and lasts until the module's end."""
+    if servers not in _clusters:
+        _clusters[servers] = servers.enter_context(Cluster(servers.folder / unique("cluster")))
+    return _clusters[servers]
+
+
+def close_clusters() -> None:
+    """An idle cluster uses more CPU in a few minutes than a new one takes to start."""
+    while _clusters:
+        _clusters.popitem()[1].close()
 
 
 def checked(response: httpx.Response) -> dict:

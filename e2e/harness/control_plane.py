@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from e2e.harness.cluster import Cluster, Namespace, checked
+from e2e.harness.thrift import GO
 from scripts.process import Process
 from scripts.servers import find
 
@@ -33,7 +34,7 @@ def control_plane(folder: Path) -> Iterator[Cluster]:
             "kube-controller-manager": ["--controllers=job-controller"],
         }.items():
             command = [find("kube-apiserver").with_name(name), *shared, *options]
-            cluster.callback(Process(name, command, folder / f"{name}.log", env={}).start().kill)
+            cluster.callback(Process(name, command, folder / f"{name}.log", env=GO).start().kill)
         room = {"cpu": "4", "memory": "8Gi", "pods": "100"}
         node = {"metadata": {"name": "node"}, "status": {"capacity": room, "allocatable": room}}
         checked(cluster.http.post("/api/v1/nodes", json=node))

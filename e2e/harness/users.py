@@ -51,7 +51,8 @@ class User:
             turn = self.get(f"/invoke/{turn_id}")
             return turn["status"] != "pending" and turn
 
-        return eventually(ended, f"turn {turn_id} to end", timeout)
+        # Each look takes CPU from the turn that it waits for.
+        return eventually(ended, f"turn {turn_id} to end", timeout, pause=0.05)
 
     def ask(self, request: str, session_id: str | None = None, **fields) -> dict:
         """`invoke`, then `wait`."""

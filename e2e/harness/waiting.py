@@ -8,9 +8,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def eventually(check: Callable[[], T], what: str = "the condition", timeout: float = 60) -> T:
-    """The first true value that `check` returns."""
-    deadline, pause = time.monotonic() + timeout, 0.01
+def eventually(
+    check: Callable[[], T], what: str = "the condition", timeout: float = 60, pause: float = 0.01
+) -> T:
+    """The first true value that `check` returns. `pause` is the first, and they grow."""
+    deadline = time.monotonic() + timeout
     while not (value := check()):
         assert time.monotonic() < deadline, f"Waited {timeout:g} s for {what}; last saw {value!r}"
         time.sleep(pause)

@@ -3,7 +3,6 @@
 The child is a process like any other, with its own settings, folder and output.
 """
 
-import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -19,18 +18,9 @@ from scripts.process import Process
 from scripts.servers import ROOT
 
 ORCHESTRATOR = (sys.executable, "-m", "orchestrator")
-PRELOADED = """
-    e2e.harness.warm orchestrator.cli orchestrator.app.serve orchestrator.controller.service
-    orchestrator.runners.remote.cluster.backend orchestrator.runners.mcp.source engines.langgraph.engine
-    engines.temporal.engine bridge.channel
-    orchestrator.model.building orchestrator.model.providers.compatible.provider
-    sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite orchestrator.store.postgres
-    langchain_openai langchain_anthropic langchain_google_genai langchain_aws.chat_models.bedrock_converse
-    openai.resources anthropic.resources genai_prices.data
-"""
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(PRELOADED.split())
+_forks.set_forkserver_preload(["e2e.harness.preload"])
 # An exit status can be read only once, and starting one child reads those of all the others.
 _reading = threading.Lock()
 
@@ -97,7 +87,6 @@ def run(command: Sequence[object], env: Mapping[str, str], cwd: Path, input: str
 def _become(arguments: list[str], env: dict[str, str], cwd: Path, streams: Sequence[Path]) -> None:
     from orchestrator.cli import main
 
-    gc.freeze()  # or a collection would copy every page that the child shares with its parent
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

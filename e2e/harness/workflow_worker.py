@@ -101,6 +101,7 @@ class ShippingWorker:
             task_queue=self.task_queue,
             workflows=[Ship],
             activities=[record],
+            build_id="shipping",
             workflow_runner=UnsandboxedWorkflowRunner(),
         )
         self._running = asyncio.create_task(self._worker.run())

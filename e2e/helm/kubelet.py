@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from e2e.harness.cluster import Cluster, Namespace
+from e2e.harness.thrift import GO
 from e2e.helm.pod import Pod
 from scripts.process import Process
 from scripts.servers import find
@@ -21,7 +22,7 @@ def controller_manager(cluster: Cluster) -> Process:
         "--leader-elect=false",
         "--secure-port=0",
     ]
-    return Process("kube-controller-manager", command, cluster.folder / "controller-manager.log", env={})
+    return Process("kube-controller-manager", command, cluster.folder / "controller-manager.log", env=GO)
 
 
 class Kubelet:

@@ -13,6 +13,7 @@ from typing import Self
 
 from e2e.agents.errands import peer_command
 from e2e.harness.cluster import Cluster
+from e2e.harness.thrift import GO
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
 from e2e.helm.kubelet import COMPONENT, Kubelet
@@ -51,7 +52,7 @@ class Release(contextlib.ExitStack):
         command = [str(part) for part in (find("helm"), *arguments)]
         env = {"HOME": str(self.folder), "PATH": os.environ["PATH"], "KUBECONFIG": str(self._kubeconfig)}
         with tempfile.TemporaryFile("w+") as output:
-            process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
+            process = subprocess.Popen(command, env=env | GO, stdout=output, stderr=output)
             try:
                 self._await(lambda: process.poll() is not None, f"helm {arguments[0]}")
             finally:

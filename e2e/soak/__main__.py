@@ -14,6 +14,7 @@ from e2e.soak.report import report
 from e2e.soak.run import play
 from e2e.soak.source import SAFEGUARDS, copy_source
 from e2e.soak.verdict import judge
+from scripts.servers import ROOT
 
 FAULTS_SHOWN = 20
 
@@ -28,7 +29,7 @@ def main() -> int:
         print(f"{time.monotonic() - began:5.0f} s  {text}", flush=True)
 
     say(f"Seed {options.seed}{f', without {options.without}' if options.without else ''}. Logs: {folder}")
-    source = copy_source(folder / "source", options.without)
+    source = ROOT if options.forked else copy_source(folder / "source", options.without)
     try:
         outcome = play(plan, folder, source, say)
     except (Unanswered, AssertionError) as error:  # The second is a process that never came up.
@@ -58,7 +59,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--conversations", type=positive, default=50)
     parser.add_argument("--faults", "--kills", type=positive, default=1000)
     parser.add_argument("--changes", type=positive, default=9, help="of engine")
-    parser.add_argument("--without", choices=SAFEGUARDS, help="a safeguard to cut from the copy that is run")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--forked", action="store_true", help="fork the checkout's processes, as tests do")
+    source.add_argument("--without", choices=SAFEGUARDS, help="a safeguard to cut from the copy that is run")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
     return parser
 

@@ -123,7 +123,9 @@ def _stack_behind(proxies: dict[str, Proxy], servers: Servers, engine: str, sour
         "AGENT_MAX_TURNS_PER_SUBJECT": CAP,
     }
     identities = {subject: ["customer"] for subject in (*CUSTOMERS, FLOODER, POISONER)}
-    return Stack(servers, engine, env=env, identities=identities, apis=2, workers=2, manifests=shop.MANIFESTS)
+    # Only the checkout itself is forked. The processes of a copy start from nothing.
+    options = {"apis": 2, "workers": 2, "manifests": shop.MANIFESTS, "warm": True}
+    return Stack(servers, engine, env=env, identities=identities, **options)
 
 
 def _at_rest(clients: Clients, sessions: list[str]) -> bool:
