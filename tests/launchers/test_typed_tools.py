@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from engines.loop.gate import Effect, Permit
-from orchestrator.runners.python import progress
+from orchestrator.runners import current_run
 from tests.catalog.manifest_samples import saved, tool
 
 IMPORTS = """from __future__ import annotations
@@ -223,9 +223,9 @@ async def test_progress_is_masked_cut_and_shown_before_the_result_and_never_afte
 
 
 async def test_a_flood_of_progress_is_thinned_and_keeps_its_last_line(bench, monkeypatch):
-    monkeypatch.setattr(progress, "PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(current_run, "PAUSE_SECONDS", 3600)
     source = "async def f(input):\n for n in range(50_000): current_run().progress(n)"
     bench.write("t.py", f"from orchestrator.tools import current_run\n{source}")
     async with asyncio.timeout(60):
         await bench.functions().launch(*bench.call(python="t:f"))
-    assert len(bench.published) <= 2 * progress.MAX_LINES_AT_ONCE and bench.published[-1][1] == "49999"
+    assert len(bench.published) <= 2 * current_run.MAX_LINES_AT_ONCE and bench.published[-1][1] == "49999"

@@ -17,14 +17,13 @@ from engines.loop.values import Json, Outcome
 from orchestrator.catalog.code import CodeError, UserCode
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.threads import LoopBlocked, UserThreads
-from orchestrator.runners.contract import RunnerContext, tool_data_dir
+from orchestrator.runners.contract import RunnerContext
+from orchestrator.runners.current_run import as_current_run
 from orchestrator.runners.in_process import InProcessLauncher
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.python.calling import Raised, Returned, Target
-from orchestrator.runners.python.progress import ProgressReporter
 from orchestrator.runners.results import input_text
 from orchestrator.runners.tool_set import arguments_of
-from orchestrator.tools import ToolRun, running
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,6 @@ MAX_LEFT_BEHIND = 64
 class PythonLauncher(InProcessLauncher):
     def __init__(self, context: RunnerContext) -> None:
         super().__init__(PythonTool.launcher, context)
-        self._tool_data = tool_data_dir(context.data_dir)
         self._code = UserCode(context.catalog)
         self._threads: defaultdict[str, UserThreads] = defaultdict(UserThreads)
 
@@ -47,11 +45,8 @@ class PythonLauncher(InProcessLauncher):
             return _stuck(run, f"{left} of its timed-out or cancelled calls are still running")
         given = input_text(tool, permit, run) if tool.parameters is None else arguments_of(tool, permit)
         # The stored values go to a compensation later, so the tool gets its own.
-        given, metadata = copy.deepcopy((given, run.metadata))
-        caller, credentials = run.caller, await self._credentials(permit, run)
-        async with ProgressReporter(self._context, run) as reporter:
-            request = run.session_id, metadata, reporter.report
-            running.set(ToolRun(run.id, caller.subject, caller.roles, self._tool_data, credentials, *request))
+        given = copy.deepcopy(given)
+        async with as_current_run(self._context, run, await self._credentials(permit, run)):
             return await self._call_in(0, tool, tool.folder, given, run, due)
 
     async def _call_in(
