@@ -109,7 +109,11 @@ class WorkflowClient:
 
     async def cancel(self, run_id: str) -> None:
         async with self._calling() as client:
-            await client.get_workflow_handle(run_id).cancel()
+            try:
+                await client.get_workflow_handle(run_id).cancel()
+            except RPCError as error:
+                if error.status is not RPCStatusCode.NOT_FOUND:  # It has just closed.
+                    raise
 
     async def terminate(self, run_id: str, reason: str) -> None:
         async with self._calling() as client:
