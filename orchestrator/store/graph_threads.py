@@ -18,7 +18,6 @@ from sqlalchemy import (
     bindparam,
     insert,
     select,
-    text,
     update,
 )
 
@@ -30,6 +29,7 @@ from engines.loop.waits import Wait
 from engines.ports import Superseded
 from orchestrator.store import queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
+from orchestrator.store.graphs.rows import insert_all
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversation_key, metadata, runs, words
 
@@ -71,10 +71,6 @@ _SET_HELD = _SET.where(graph_threads.c.holder == bindparam("mine"))
 _UNFINISHED = select(runs.c.id).where(runs.c.id == bindparam("key"), runs.c.finished_at.is_(None))
 _FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
 _WORDS = select(words.c.body, words.c.answer).where(words.c.run_id == bindparam("key")).order_by(words.c.seq)
-# The write is repeated if its acknowledgement is lost. Both databases have this clause.
-_ADD_ACTIVITY = text(
-    "INSERT INTO run_activity (run_id, id, body) VALUES (:run_id, :id, :body) ON CONFLICT DO NOTHING"
-)
 _NEW_ACTIVITY = select(run_activity.c.body).where(
     run_activity.c.run_id == bindparam("key"), run_activity.c.turn_id.is_(None)
 )
@@ -188,8 +184,9 @@ def set_answer(connection: Connection, request: AgentRequest, outcome: Outcome) 
 
 
 def add_activity(connection: Connection, run: Run, activity: Sequence[Activity]) -> None:
-    if rows := [{"run_id": run.id, "id": each.id, "body": ACTIVITY.dump(each)} for each in activity]:
-        connection.execute(_ADD_ACTIVITY, rows)
+    rows = [{"run_id": run.id, "id": each.id, "body": ACTIVITY.dump(each)} for each in activity]
+    # The write is repeated if its acknowledgement is lost. Both databases have this clause.
+    insert_all(connection, run_activity, rows, "ON CONFLICT DO NOTHING")
 
 
 def new_activity(connection: Connection, run_id: str) -> tuple[Activity, ...]:

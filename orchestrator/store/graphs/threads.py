@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, delete, select, update
 
+from orchestrator.store.graphs.rows import insert_all
 from orchestrator.store.graphs.tables import checkpoints
 from orchestrator.store.journal import AnyRow
 
@@ -25,7 +26,6 @@ _THREAD = _c.conversation_id == bindparam("conversation"), _c.agent == bindparam
 _CHAIN = *_THREAD, _c.thread_id == bindparam("thread"), _c.namespace == bindparam("ns")
 _CHOSEN = _c.position.in_(bindparam("positions", expanding=True))
 
-_APPEND = insert(checkpoints)
 _LATEST = select(_c.checkpoint_id).where(*_CHAIN, _c.task_id.is_(None)).order_by(_c.position.desc()).limit(1)
 _ROWS = select(checkpoints).order_by(_c.position)
 _LATEST_ROWS = _ROWS.where(*_CHAIN, _c.checkpoint_id == _LATEST.correlate(None).scalar_subquery())
@@ -71,7 +71,7 @@ def thread_id(conversation_id: str, agent: str) -> str:
 def append(connection: Connection, thread: str, rows: Sequence[Mapping[str, Any]]) -> None:
     conversation_id, _, agent = thread.partition("/")
     blank = {**_BLANK, "conversation_id": conversation_id, "agent": agent}
-    connection.execute(_APPEND, [{**blank, **row} for row in rows])
+    insert_all(connection, checkpoints, [{**blank, **row} for row in rows])
 
 
 def load(connection: Connection, thread: str, chain: Chain, checkpoint_id: str | None) -> Saved | None:
