@@ -350,7 +350,10 @@ def test_its_nodes_and_calls_show_in_the_timeline(stack):
     )
     decide(stack.customer, waits(stack.customer, session)[0])
 
-    text = " ".join(Reader(stack.url).sign_in(stack.customer.token, f"/c/{session}").text.split())
+    owner = Reader(stack.url)
+    page = owner.sign_in(stack.customer.token, f"/c/{session}")
+    shared = Reader(stack.url).get(owner.submit(page, "/share", seconds=60).values("value")[-1]).text
 
     for shown in ("per_call", "model", "gpt-4o-mini", "tools", f"look ran {label}", "paused", "pay ran x"):
-        assert shown in text
+        assert shown in " ".join(page.text.split())
+    assert f"look ran {label}" in shared and "gpt-4o-mini" not in shared

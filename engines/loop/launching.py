@@ -197,7 +197,7 @@ def ending_from(task: Task) -> Outcome | None:
         return None
     if task.compensate_on_failure and task.origin is CallOrigin.MODEL:
         return Outcome(f"It was stopped, since `{task.call.name}` failed. {task.outcome}", CALL_FAILED)
-    return task.outcome if task.word.kind == "question" else None
+    return task.outcome if task.word.kind == "question" and not task.word.is_approval else None
 
 
 def on_answered(turn: Turn, task: Task, request: AgentRequest) -> None:
@@ -238,7 +238,8 @@ def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
 
 def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
     task_id = derive_id("run", run.id, request.seq)
-    if request.kind == "question":
+    is_question = request.kind == "question" and not request.is_approval
+    if is_question:
         call = call_with(task_id, builtin.ASK_USER.name, {"question": request.text})
     else:
         given = {"input": request.text} if request.arguments is None else request.arguments
@@ -248,9 +249,9 @@ def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
     task.agent = run.name
     turn.frame.tasks.append(task)
     turn.writes.taken.append(request)
-    if request.kind == "question":
+    if is_question:
         builtin.ask(turn, task, request.text, now)
-    elif request.kind == "approval":
+    elif request.is_approval:
         deadline = now + (request.approval_timeout or turn.limits.wait_timeout)
         open_wait(
             turn, task, WaitKind.APPROVAL, deadline, text=request.text, approver_roles=request.approver_roles

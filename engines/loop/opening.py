@@ -66,7 +66,7 @@ def _return_to(turn: Turn, point: ResumePoint) -> None:
 def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:
     wait, text = resolution.wait, resolution.text
     match resolution.closing:
-        case Closing.APPROVED if task.word and task.word.kind == "approval":
+        case Closing.APPROVED if task.word and task.word.is_approval:
             task.settle(Outcome(text))  # The agent makes the call itself.
         case Closing.APPROVED:
             task.stage, task.approved = Stage.ASKED, wait.digest

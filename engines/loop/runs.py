@@ -83,7 +83,7 @@ class AgentRequest:
 
     run_id: str
     seq: int
-    kind: Literal["question", "tool_call", "approval"]
+    kind: Literal["question", "tool_call"]
     text: str
     """The question, or the tool's input."""
     tool: str = ""
@@ -92,6 +92,8 @@ class AgentRequest:
     """When the run's time is up, whether or not it has had its answer."""
     arguments: Json | None = None
     """The arguments of a call, from an agent that is not limited to one string."""
+    is_approval: bool = False
+    """Whether the question is whether it may make a call itself. 0.1.0 could not read a third kind."""
     approver_roles: tuple[str, ...] = ()
     approval_timeout: float | None = None
 

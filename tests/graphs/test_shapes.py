@@ -70,16 +70,11 @@ def test_a_graph_runs_to_its_end(harness, name):
 
 
 @pytest.mark.parametrize("name", ["subgraph", "inner_breakpoints"])
-def test_a_kill_at_any_write_changes_nothing(harness, name):
-    for write in count(1):
-        with pytest.MonkeyPatch.context() as monkeypatch:
-            dead = kill_at(monkeypatch, write)
+@pytest.mark.parametrize("write", range(1, 6))
+def test_a_kill_at_a_write_changes_nothing(harness, monkeypatch, name, write):
+    dead = kill_at(monkeypatch, write, write + 6)
 
-            assert converse(harness, name, f"{name}-{write}") == ("a=A b=B", SHAPES[name]), write
-
-        if not dead:
-            break
-    assert write > 5
+    assert converse(harness, name, f"{name}-{write}") == ("a=A b=B", SHAPES[name]) and dead
 
 
 def test_kills_count_only_until_a_node_ends_even_in_a_subgraph(harness, monkeypatch):

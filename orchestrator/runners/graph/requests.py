@@ -112,11 +112,12 @@ class Requests:
                 request = AgentRequest(
                     self._run.id,
                     0,
-                    ask.kind,
+                    "question",
                     text,
                     ask.tool,
                     key,
                     arguments=ask.arguments and await self._masked(ask.arguments),
+                    is_approval=ask.kind == "approval",
                     approver_roles=self._agent.approver_roles,
                     approval_timeout=self._agent.approval_timeout_seconds,
                 )
