@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from engines.loop.events import Event
 from engines.loop.gate import GateDecision, GateRequest, Permit
@@ -97,6 +97,7 @@ class Launcher(Protocol):
         """The outcome is stored, so what the run left behind can go."""
 
 
+@runtime_checkable
 class SuspendingLauncher(Launcher, Protocol):
     """A launcher whose runs can be ASKING."""
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
-from typing import cast
 
 from engines import clock
 from engines.loop import interruptions, launching, saga, threads
@@ -15,7 +14,7 @@ from engines.loop.runs import Run, RunState
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
-from engines.ports import Bus, Gate, Launcher, Store, Superseded, SuspendingLauncher
+from engines.ports import Bus, Gate, Store, Superseded, SuspendingLauncher
 
 STOP_SECONDS = 2
 ALONE_SECONDS = 3
@@ -28,7 +27,7 @@ _GOING_ON = (RunState.ELSEWHERE, RunState.UNCONFIRMED, RunState.ASKING)
 
 
 class ToolCaller:
-    def __init__(self, gate: Gate, launcher: Launcher, store: Store, bus: Bus, place: str) -> None:
+    def __init__(self, gate: Gate, launcher: SuspendingLauncher, store: Store, bus: Bus, place: str) -> None:
         self._gate = gate
         self._launcher = launcher
         self._store = store
@@ -64,7 +63,7 @@ class ToolCaller:
             return None
         if stuck := _stuck(found, {task.id: task.word.run_id for task in tasks if task.word}):
             for run in stuck:
-                await cast(SuspendingLauncher, self._launcher).suspend(run)
+                await self._launcher.suspend(run)
             return None
         if any(update.state is RunState.UNCONFIRMED for update in found.values()):
             return UNCONFIRMED_SECONDS

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from engines.ports import Bus, Launcher
+from engines.ports import Bus, Launcher, SuspendingLauncher
 from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
 from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
@@ -48,7 +48,7 @@ def build_launcher(
     bus: Bus,
     remote: Launcher | None,
     reports: RunReports | None = None,
-) -> Launcher:
+) -> SuspendingLauncher:
     limits, data_dir = ToolSettings.load(), process.settings.agent_data_dir
     context = RunnerContext(
         limits, data_dir, database, secrets, bus, catalog, process.repeat, remote, reports

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from engines import ENGINES
 from engines.engine import AgentGraphLike, EngineContext
 from engines.loop.turn import Limits
-from engines.ports import Bus, Gate, Launcher, Model, ToolSelector
+from engines.ports import Bus, Gate, Model, SuspendingLauncher, ToolSelector
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
@@ -74,7 +74,7 @@ class Overrides:
     def gate(self, real: Gate) -> Gate:
         return real
 
-    def launcher(self, real: Launcher) -> Launcher:
+    def launcher(self, real: SuspendingLauncher) -> SuspendingLauncher:
         return real
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, disable_created_metrics, generate_latest
 
-from engines.ports import Launcher
+from engines.ports import SuspendingLauncher
 from orchestrator.app.process import Process
 from orchestrator.model.registry import Models
 from orchestrator.settings.observability import TraceSettings
@@ -25,7 +25,7 @@ class Telemetry:
     tracing: "Tracing | None"
     observer: TurnObserver
 
-    def launcher(self, launcher: Launcher) -> Launcher:
+    def launcher(self, launcher: SuspendingLauncher) -> SuspendingLauncher:
         if self.tracing is None:
             return launcher
         from orchestrator.telemetry.tracing import TracedLauncher

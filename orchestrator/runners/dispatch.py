@@ -4,7 +4,6 @@ import logging
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import cast
 
 from engines.loop.gate import Permit
 from engines.loop.runs import AgentRequest, Run, RunState
@@ -53,7 +52,9 @@ class Launchers:
             await launcher.answer(run, request, outcome)
 
     async def suspend(self, run: Run) -> None:
-        await cast(SuspendingLauncher, self._by_name[run.launcher]).suspend(run)
+        launcher = self._by_name[run.launcher]
+        assert isinstance(launcher, SuspendingLauncher), "only such a launcher may say ASKING"
+        await launcher.suspend(run)
 
     async def release(self, run: Run) -> None:
         if launcher := self._by_name.get(run.launcher):

@@ -8,7 +8,7 @@ from engines.loop import values
 from engines.loop.arguments import parse_arguments
 from engines.loop.gate import CallOrigin, GateDecision, GateRequest
 from engines.loop.threads import ADDRESSED
-from engines.ports import Gate, Launcher, Listener, Model, ignore
+from engines.ports import Gate, Listener, Model, SuspendingLauncher, ignore
 from orchestrator.app.services import Overrides
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.gate.gate import Preflight
@@ -45,7 +45,7 @@ class Recording(Overrides):
     def gate(self, real: Gate) -> Gate:
         return _WatchedGate(real, self)
 
-    def launcher(self, real: Launcher) -> Launcher:
+    def launcher(self, real: SuspendingLauncher) -> SuspendingLauncher:
         return StubbedLauncher(real, self.stubs, self.launched)
 
 

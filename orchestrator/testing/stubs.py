@@ -6,14 +6,13 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import cast
 
 from pydantic_core import to_json
 
 from engines.loop.gate import GateRequest, Link, LinksNeeded, Permit, Refusal
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
-from engines.ports import Launcher, SuspendingLauncher
+from engines.ports import SuspendingLauncher
 from orchestrator.gate.gate import Preflight
 from orchestrator.testing.values import Call
 from orchestrator.tools import ToolError
@@ -83,7 +82,7 @@ class StubbedPreflight:
 
 
 class StubbedLauncher:
-    def __init__(self, real: Launcher, stubs: Stubs, launched: dict[str, str]) -> None:
+    def __init__(self, real: SuspendingLauncher, stubs: Stubs, launched: dict[str, str]) -> None:
         """Each run is added to `launched` as it starts."""
         self._real = real
         self._stubs = stubs
@@ -114,7 +113,7 @@ class StubbedLauncher:
         await self._real.answer(run, request, outcome)
 
     async def suspend(self, run: Run) -> None:
-        await cast(SuspendingLauncher, self._real).suspend(run)
+        await self._real.suspend(run)
 
     async def release(self, run: Run) -> None:
         if self._is_real(run):

@@ -12,7 +12,7 @@ from typing import Self
 from pydantic import Field
 
 from engines.loop.values import Json
-from engines.ports import Launcher
+from engines.ports import SuspendingLauncher
 from orchestrator.catalog.entries import Agent, Names, NotInDigest, Text
 from orchestrator.catalog.sources import Sources
 from orchestrator.runners.contract import Runner, RunnerContext
@@ -50,7 +50,7 @@ class GraphAgent(Agent, Runner):
         return self.with_derived(description=self.description or described)
 
     @classmethod
-    def build_launcher(cls, context: RunnerContext) -> Launcher:
+    def build_launcher(cls, context: RunnerContext) -> SuspendingLauncher:
         from orchestrator.runners.graph.launcher import GraphLauncher
 
         return GraphLauncher(context)
