@@ -44,7 +44,10 @@ class _MaskedFormat(logging.Formatter):
 def mask_own_output(mask: Callable[[str], str]) -> None:
     """Mask from now on. Each stream is wrapped only once, since a test suite builds many services."""
     _masks.append(mask)
-    for handler in logging.getLogger().handlers:
+    # A module that was imported with the catalog may have given a logger a handler of its own.
+    loggers = [logging.getLogger(), *logging.getLogger().manager.loggerDict.copy().values()]
+    handlers = {handler for logger in loggers for handler in getattr(logger, "handlers", ())}
+    for handler in handlers:
         if not isinstance(handler.formatter, _MaskedFormat):
             handler.setFormatter(_MaskedFormat(handler.formatter or logging.Formatter(), _mask))
     for name in ("stdout", "stderr"):
@@ -52,7 +55,7 @@ def mask_own_output(mask: Callable[[str], str]) -> None:
             continue
         masked = cast(TextIO, _Masked(plain, _mask))
         setattr(sys, name, masked)
-        for handler in logging.getLogger().handlers:
+        for handler in handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream is plain:
                 handler.setStream(masked)
 
