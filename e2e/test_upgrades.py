@@ -9,6 +9,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from e2e.harness.replies import Call, asking_for
+from e2e.test_replay import replay
 from e2e.upgrade.dumps import STORES, restore
 from e2e.upgrade.setting import ENV, MANIFESTS, SAVED, TOKEN
 from engines.temporal.workflow import ConversationWorkflow, Start
@@ -69,6 +70,17 @@ def test_resting_conversations_read_as_they_did(upgraded):
         now = upgraded.stack.customer.get(f"/conversations/{session}")
 
         assert holds(now, {**upgraded.saved[session], "engine": upgraded.stack.engine})
+
+
+def test_a_saved_conversation_has_its_messages_and_can_be_replayed(upgraded):
+    stack, [turn] = upgraded.stack, upgraded.saved["backed-off"]["turns"]
+
+    asked, reply = stack.customer.get("/conversations/backed-off/messages")["data"]
+    replayed = replay(stack, stack.model.script(), [], "backed-off")
+
+    assert asked["content"].startswith("Try twice.") and reply["content"] == turn["result"]
+    assert stack.operator.get(f"/turns/{turn['id']}/prompts") == {"data": []}
+    assert replayed.exit_code == 0 and "1 the same" in replayed.stdout, replayed.output
 
 
 def holds(now, before):

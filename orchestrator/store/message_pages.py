@@ -11,10 +11,12 @@ from engines.loop.values import Message
 from engines.loop.waits import WaitKind
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.loading import leave_out_broken_rounds
-from orchestrator.store.reading import MAX_READ_CHARS, first_bodies
+from orchestrator.store.reading import MAX_READ_CHARS
 from orchestrator.store.tables import messages, waits
 
 _IDS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 20
+"""Few, since a message can be large, and a read on PostgreSQL can have no cursor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class MessagePage:
 def read(connection: Connection, conversation_id: str, start: int, limit: int) -> MessagePage:
     """A page of the top frame. It never parts a call from its result, so one round may exceed the limits."""
     found, chars = list[Message](), 0
-    for position, group, size in _groups(connection, conversation_id, start, limit + 1):
+    for position, group, size in _groups(connection, conversation_id, start):
         leave_out_broken_rounds(group)
         shown = with_late_results(group, position)
         chars += size
@@ -46,15 +48,14 @@ def not_links(connection: Connection, wait_ids: set[str]) -> set[str]:
     )
 
 
-def _groups(
-    connection: Connection, key: str, start: int, batch: int
-) -> Iterator[tuple[int, list[Message], int]]:
+def _groups(connection: Connection, key: str, start: int) -> Iterator[tuple[int, list[Message], int]]:
     """Each message together with the results that follow it, after its position and before their size."""
     top = select(messages.c.body).where(messages.c.conversation_id == key, messages.c.frame == TOP)
     group, size, has_more = list[Message](), 0, True
     while has_more:
         rest = top.where(messages.c.position >= start + len(group)).order_by(messages.c.position)
-        bodies, has_more = first_bodies(connection, rest, batch)
+        bodies = connection.scalars(rest.limit(_ROWS_AT_ONCE)).all()
+        has_more = len(bodies) == _ROWS_AT_ONCE
         for body in bodies:
             message = MESSAGE.load(body)
             if group and message.role != "tool":
