@@ -210,6 +210,45 @@ def test_names_that_the_catalog_lacks_are_refused_before_any_model_call(project,
     )
 
 
+def test_a_check_that_could_never_fail_is_refused(project):
+    project.catalog.write("pay", count_tool("pay", parameters=ANY_OBJECT))
+    never = [{"name": "pay", **each} for each in ({"matches": {"lable": "a"}}, {"arguments": {"label": 7}})]
+
+    done = project.eval(
+        cases=[case("a", Call("pay"), caller={"roles": "custmer"}, expect={"neverCalls": never})]
+    )
+
+    assert done.exit_code == 2 and [line.split(": ", 2)[2] for line in done.stderr.splitlines()] == [
+        'pay takes no such argument. Did you mean "label"?',
+        "its type is number, but the tool takes string. Check its quotes.",
+        'nothing in the catalog admits "custmer". Did you mean "customer"?',
+    ]
+    (staff := project.folder / "staff").mkdir()
+    (staff / "pay.yaml").write_text(yaml.safe_dump(count_tool("pay", allowedRoles=["staff"])))
+    done = project.eval(catalog="staff", cases=[case("a", Call("pay"), expect={"calls": []})])
+    assert done.exit_code == 2 and "admits the default role" in done.stderr
+    project.catalog.write("broken", tool("broken", python="no_such_module:pay"))
+    done = project.eval(cases=[case("a", Call("pay"), expect={"calls": []})])
+    assert done.exit_code == 2 and "Part of the catalog is broken" in done.stderr
+
+
+def test_a_deployment_s_store_and_rate_limit_are_left_alone_in_any_letter_case(project, monkeypatch):
+    (store := project.folder / "orchestrator.sqlite").write_text("The deployment's.")
+    with open(".env", "a") as file:
+        file.write(f"AGENT_DATA_DIR={project.folder}\nAGENT_REQUESTS_PER_MINUTE=1\n")
+    monkeypatch.setenv("agent_data_dir", str(project.folder))
+
+    done = project.eval(cases=[{"messages": ["One", "Two"], "expect": {"reply": "Two"}}])
+
+    assert store.read_bytes() == b"The deployment's." and done.exit_code == 0, done.output
+
+
+def test_a_case_s_own_list_of_what_is_real_replaces_the_file_s(project):
+    done = project.eval(real="*", cases=[case("a", Call("count"), real=[], expect={"runs": "count"})])
+
+    assert done.exit_code == 0 and project.catalog.runs() == [], done.output
+
+
 def test_the_examples_cases_fit_its_catalog_and_a_terminal_gets_a_progress_bar(project, model, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
@@ -245,6 +284,11 @@ def test_a_graph_runs_only_if_it_is_real_and_its_catalog_tools_stay_stubbed(proj
     )
 
     assert done.exit_code == 0 and project.catalog.runs() == [], done.output
+
+    down = Call("clerk", input=str(model.script(Fail(401, "Wrong key"))))
+    script = model.script(down, "Sorry.")
+    done = project.eval(real="clerk", cases=[{"messages": str(script), "expect": {"neverCalls": "count"}}])
+    assert done.exit_code == 3 and 'The model of the graph "clerk" failed' in done.stdout, done.output
 
 
 def test_an_mcp_server_is_listed_and_not_called_and_one_that_is_down_is_named(project):

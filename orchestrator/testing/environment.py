@@ -14,27 +14,30 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.groups import all_names
 
 _NOT_INHERITED = re.compile(
-    r"_|OTEL|IDENTITY_LINK|AGENT_(DATABASE|ENGINE|EMBEDDED|LAUNCHER|NATS|CALLBACK|NOTIFY|HTTP|RETENTION)",
+    r"_|OTEL|IDENTITY_LINK"
+    r"|AGENT_(DATABASE|ENGINE|EMBEDDED|LAUNCHER|NATS|CALLBACK|NOTIFY|HTTP|RETENTION|DAILY|REQUESTS_PER)",
     re.IGNORECASE,
 )
-"""The settings that would join a real deployment's store, queues, receivers or keys."""
+"""The settings that would join a real deployment's store, queues, receivers or keys, and its budgets."""
 
 
 def variables_for(
     data_dir: Path, catalog: Path | str | None, given: Mapping[str, object], *, inherit: bool
 ) -> dict[str, str]:
-    found: dict[str, str] = {}
+    inherited: dict[str, str] = {}
+    # A queue of its own, in case a test asks for the temporal engine.
+    found = {"TASK_QUEUE": f"test-{secrets.token_hex(8)}"}
     if inherit:
         usual = AccountSettings.load().agent_secrets_dir or CoreSettings.load().agent_data_dir / "secrets"
-        found = {name: value for name, value in variables().items() if not _NOT_INHERITED.match(name)}
+        inherited = {name: value for name, value in variables().items() if not _NOT_INHERITED.match(name)}
         found["AGENT_SECRETS_DIR"] = str(usual)
-    # A queue of its own, in case a test asks for the temporal engine.
-    found["TASK_QUEUE"] = f"test-{secrets.token_hex(8)}"
     found |= {_known(name): _as_text(value) for name, value in given.items()}
     found["AGENT_DATA_DIR"] = str(data_dir)
     if catalog is not None:
         found["AGENT_CATALOG"] = str(Path(catalog).expanduser().absolute())
-    return found
+    # A setting is read in any letter case, so no other spelling of one that is replaced may stay.
+    replaced = {name.upper() for name in found}
+    return {name: value for name, value in inherited.items() if name.upper() not in replaced} | found
 
 
 def _known(name: str) -> str:

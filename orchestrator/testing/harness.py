@@ -116,7 +116,7 @@ class Harness:
     @property
     def data_dir(self) -> Path:
         """The folder that tools know as their `data_dir`. It starts empty."""
-        return tool_data_dir(self._sandbox.data_dir)
+        return tool_data_dir(self._sandbox.settings.agent_data_dir)
 
     def close(self) -> None:
         """Stop the service, remove its data, and put the clock back."""

@@ -12,23 +12,28 @@ from sqlalchemy import URL, Connection, select
 from engines import background, clock
 from engines.loop import waits as loop_waits
 from engines.loop.inputs import UserMessage
+from engines.loop.runs import Activity
 from engines.loop.submissions import RequestInfo, Submission
-from engines.loop.values import Caller, Message
+from engines.loop.turn import CANCELLED
+from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA, Caller, Message
 from orchestrator.accounts.providers import providers_from
 from orchestrator.app.process import Process
 from orchestrator.app.services import Services, build_services
 from orchestrator.catalog.entries import Tool
+from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.snapshot import agent_behind
 from orchestrator.conversations.sweep import Sweep
 from orchestrator.conversations.views import WaitView
-from orchestrator.errors import OrchestratorError
+from orchestrator.errors import OrchestratorError, SetupError
 from orchestrator.runners.mcp import mcp_servers
 from orchestrator.runners.mcp.source import McpCatalog
+from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.accounts import ProviderSettings
 from orchestrator.settings.base import only_variables
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store import records, runs, sqlite, tables, waits
 from orchestrator.store.database import database_url
+from orchestrator.store.graph_threads import ACTIVITY, run_activity
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.schema import migrate
@@ -40,6 +45,11 @@ from orchestrator.web.openai.models import addressed, agent_named
 DEFAULT_CALLER = Caller("customer", ("customer",))
 TIMEOUT_SECONDS = 600
 STOP_SECONDS = 5
+OUTAGES = (
+    *(MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA),
+    *("model_unavailable", "model_timeout", "internal_error"),
+)
+"""The codes of failed turns that say nothing of the prompt or the catalog."""
 
 
 class Unfinished(OrchestratorError):
@@ -47,11 +57,13 @@ class Unfinished(OrchestratorError):
 
 
 class Sandbox:
-    def __init__(self, services: Services, recording: Recording, data_dir: Path, timeout: float) -> None:
+    def __init__(
+        self, services: Services, recording: Recording, settings: CoreSettings, timeout: float
+    ) -> None:
         self.services = services
         self.recording = recording
         self.stubs = recording.stubs
-        self.data_dir = data_dir
+        self.settings = settings
         self.servers_down: dict[str, str] = {}
         """The MCP servers whose tools could not be listed, and why."""
         self._timeout = timeout
@@ -67,6 +79,17 @@ class Sandbox:
             for name, entry in catalog.entries.items()
             if (agent.is_launched if (agent := agent_behind(catalog, entry)) else isinstance(entry, Tool))
         ]
+
+    def require_servers(self) -> None:
+        for name, why in self.servers_down.items():
+            raise SetupError(f'The tools of the MCP server "{name}" cannot be listed: {why}')
+
+    def require_whole_catalog(self) -> None:
+        """Refuse a catalog that `serve` would run a part of, since a verdict on that part would mislead."""
+        self.require_servers()
+        folder = self.settings.agent_catalog
+        if folder and folder != "kubernetes" and load_folder(Path(folder).expanduser(), RUNNERS).mistakes:
+            raise SetupError("Part of the catalog is broken. `orchestrator check` lists its mistakes.")
 
     async def say(
         self,
@@ -110,6 +133,15 @@ class Sandbox:
             for key in self.recording.launched
             if (run := stored.get(key)) and (end := run.outcome) and key not in self.recording.addressed
         ]
+
+    async def graph_model_failure(self) -> str | None:
+        """The failure of a graph whose last call to its own model failed, if there is such a graph."""
+        for run in await self._database.read(runs.where):
+            if run.outcome and run.outcome.code == "agent_failed":
+                last = await self._database.read(_last_model_call, run.id)
+                if last and last.error not in (None, CANCELLED):
+                    return f'The model of the graph "{run.name}" failed. {run.outcome.text}'
+        return None
 
     async def settle(self) -> dict[str, Turn]:
         """Wait until no turn is unfinished and no deadline has passed. Give the turns that are new, by id."""
@@ -187,9 +219,10 @@ async def open_sandbox(
         with only_variables(variables_for(data_dir, catalog, settings or {}, inherit=real_model)):
             process = Process(CoreSettings.load(), "serve", resources)
             if not process.settings.agent_database_url:
-                Path(database_url(process.settings).database or "").write_bytes(_empty_store())
+                with open(database_url(process.settings).database or "", "xb") as new_store:
+                    new_store.write(_empty_store())
             services = await build_services(process, recording)
-        sandbox = Sandbox(services, recording, data_dir, timeout)
+        sandbox = Sandbox(services, recording, process.settings, timeout)
         process.start_loops(without={"catalog"})
         tasks, stop = background.Tasks(), asyncio.Event()
         resources.push_async_callback(tasks.cancel)
@@ -244,6 +277,12 @@ def _busy(connection: Connection) -> set[str]:
         tables.waits.c.status == OPEN, tables.waits.c.deadline <= clock.now()
     )
     return set(connection.scalars(unfinished.union(due)))
+
+
+def _last_model_call(connection: Connection, run_id: str) -> Activity | None:
+    bodies = connection.scalars(select(run_activity.c.body).where(run_activity.c.run_id == run_id))
+    calls = (each for each in map(ACTIVITY.load, bodies) if each.kind == "model")
+    return max(calls, key=lambda each: each.ended_at, default=None)
 
 
 def _turns(connection: Connection, but: set[str]) -> list[TurnRecord]:

@@ -38,7 +38,11 @@ CALLS = [
         (f"{GOOD}    decision: yes\n", "5: decision: this must be 'approve', 'deny' or 'none'"),
         (f"{GOOD}  - messages: Bye\n", "5: expect: this is missing"),
         (f"{GOOD}  - Bye\n", "5: cases: this must be a mapping"),
-        (f"{GOOD}  - messages: Bye\n    expect: {{calls: }}\n", "6: expect: this expects nothing"),
+        (f"{GOOD}  - messages: Bye\n    expect: {{calls: }}\n", "6: expect.calls: this has no value"),
+        (f"{GOOD}  - messages: Bye\n    expect: {{reply: {{}}}}\n", "6: expect: this expects nothing"),
+        (f"{GOOD}      reply: #1 seller\n", "5: expect.reply: this has no value"),
+        (f"{GOOD}      reply: 10.00\n", "5: expect.reply.contains: YAML reads this as the number 10.0"),
+        (f"{GOOD}      neverCalls: []\n", "5: expect.neverCalls: this is empty"),
         (f"{GOOD}  - messages: ' '\n    expect: {{reply: a}}\n", "5: messages.content: this is blank"),
         (
             f"{GOOD}  - messages: Hi\n    expect: {{reply: a}}\n",
@@ -67,7 +71,7 @@ def test_a_mistake_is_given_with_its_line_and_cause(tmp_path, text, mistake):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_reads_as_a_clean_one(tmp_path, encoding):
-    text = "# Mine\n---\ncases:\n  - &one\n    messages: no\n    expect: {reply: [1.50, 12:30]}\n"
+    text = "# Mine\n---\ncases:\n  - &one\n    messages: no\n    expect: {reply: [007, 12:30]}\n"
     text += "  - {<<: *one, name: Two, decision: Approve}\n"
     (path := tmp_path / "cases.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
 
@@ -75,7 +79,7 @@ def test_a_file_from_windows_reads_as_a_clean_one(tmp_path, encoding):
 
     assert [case.title for case in file.suite.cases] == ["no", "Two"] and file.case_lines() == [4, 7]
     assert file.suite.cases[1].decision == "approve"
-    assert file.suite.cases[1].expect.reply.contains == ["1.5", "12:30"]
+    assert file.suite.cases[1].expect.reply.contains == ["007", "12:30"]
 
 
 @pytest.mark.parametrize(

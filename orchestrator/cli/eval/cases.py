@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -16,10 +16,9 @@ Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value of the file."""
 
 
-class UnknownField(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        remedy = did_you_mean(key, known, f"The fields here are {', '.join(known)}.")
-        super().__init__(f'"{key}" is not a field. {remedy}')
+class BadField(ValueError):
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
         self.key = key
 
 
@@ -37,15 +36,24 @@ def _names_a_variable(text: str) -> str:
     return text[2:-1]
 
 
-Text = Annotated[str, Field(pattern=r"\S")]
+def _as_written(given: object) -> object:
+    if isinstance(given, float):
+        raise ValueError(f"YAML reads this as the number {given}, however it is spelt. Put it in quotes.")
+    return given
+
+
+Text = Annotated[str, Field(pattern=r"\S"), BeforeValidator(_as_written)]
 Regex = Annotated[Text, AfterValidator(_compiles)]
 Variable = Annotated[str, AfterValidator(_names_a_variable)]
 Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
 """A list, of which a single item may be written by itself."""
+Some = Annotated[Several[T], Field(min_length=1)]
 
 
 class Fields(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, frozen=True)
+    allows_blanks: ClassVar[bool] = False
+    """Whether a key with no value counts as left out. Among expectations, it would be a check never made."""
 
     @classmethod
     def shorthand(cls, given: object) -> object:
@@ -58,14 +66,17 @@ class Fields(BaseModel):
         if not isinstance(given, dict):
             return cls.shorthand(given)
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given:
+        for key, value in given.items():
             if key not in known:
-                raise UnknownField(key, known)
+                remedy = did_you_mean(key, known, f"The fields here are {', '.join(known)}.")
+                raise BadField(key, f'"{key}" is not a field. {remedy}')
+            if value is None and not cls.allows_blanks:
+                raise BadField(key, "this has no value. Give it one, in quotes if it begins with #.")
         return {key: value for key, value in given.items() if value is not None}
 
 
 class CallPattern(Fields):
-    name: Annotated[Several[Text], Field(min_length=1)]
+    name: Some[Text]
     """The names, of which any one will do. `*` stands for any characters."""
     arguments: dict[str, Any] = {}
     matches: dict[str, Regex] = {}
@@ -90,6 +101,8 @@ class Expected(CallPattern):
 
 
 class Stub(CallPattern):
+    allows_blanks = True
+
     result: Any = ""
     error: Text | None = None
 
@@ -101,9 +114,9 @@ class Stub(CallPattern):
 
 
 class Reply(Fields):
-    contains: Several[Text] = []
-    excludes: Several[Text] = []
-    matches: Several[Regex] = []
+    contains: Some[Text] = []
+    excludes: Some[Text] = []
+    matches: Some[Regex] = []
 
     @classmethod
     def shorthand(cls, given: object) -> object:
@@ -114,7 +127,7 @@ class Expect(Fields):
     calls: Several[Expected] | None = None
     approvals: Several[Expected] | None = None
     runs: Several[Expected] | None = None
-    never_calls: Several[CallPattern] = []
+    never_calls: Some[CallPattern] = []
     reply: Reply = Reply()
 
     @model_validator(mode="after")
@@ -146,6 +159,8 @@ class Caller(Fields):
 class Shared(Fields):
     """What a case takes from the top of the file, unless it has its own."""
 
+    allows_blanks = True
+
     caller: Caller | None = None
     agent: Text | None = None
     decision: Annotated[Literal["approve", "deny", "none"], Lowercase] | None = None
@@ -156,7 +171,7 @@ class Shared(Fields):
 
 class Case(Shared):
     name: Text | None = None
-    messages: Annotated[Several[Message], Field(min_length=1)]
+    messages: Some[Message]
     expect: Expect
 
     @model_validator(mode="after")

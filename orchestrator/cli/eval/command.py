@@ -32,6 +32,7 @@ def evaluate(
     import asyncio
     import logging
     import time
+    import traceback
 
     from orchestrator.cli.eval import progress, report, running
     from orchestrator.cli.eval.reading import read_cases
@@ -59,6 +60,9 @@ def evaluate(
     except OrchestratorError as error:
         typer.echo(printable(str(error)), err=True)
         raise typer.Exit(BROKEN_SETUP) from None
+    except Exception:  # Python's own status, 1, would say that a case failed.
+        typer.echo(printable(traceback.format_exc()), err=True)
+        raise typer.Exit(NOT_JUDGED) from None
     verdicts = {result.verdict for result in results}
     status = NOT_JUDGED if "error" in verdicts else FAILED if "failed" in verdicts else 0
     raise typer.Exit(INTERRUPTED if interrupted else status)

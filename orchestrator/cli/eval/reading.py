@@ -1,8 +1,7 @@
-"""Reads a file of cases, and holds it to the catalog. Each mistake is given with its line."""
+"""Reads a file of cases. Each mistake is given with its line."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import filter as matching
 from pathlib import Path
 
 import yaml
@@ -10,13 +9,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from orchestrator.catalog.documents import MAX_FILE_BYTES, parse_file
-from orchestrator.catalog.entries import Agent
-from orchestrator.catalog.problems import did_you_mean
-from orchestrator.cli.eval.cases import Place, Shared, Suite, UnknownField
+from orchestrator.cli.eval.cases import BadField, Place, Suite
 from orchestrator.errors import SetupError
-from orchestrator.runners.graph import GraphAgent
-from orchestrator.settings.base import variables
-from orchestrator.testing.sandbox import Sandbox
 
 _EXPECTED = {
     "missing": "this is missing. Add it.",
@@ -73,47 +67,6 @@ def read_cases(path: Path) -> CaseFile:
     return file
 
 
-def unknown_names(suite: Suite, sandbox: Sandbox) -> Iterator[tuple[Place, str]]:
-    """What the file names and the catalog lacks. A misspelt `neverCalls` would otherwise always pass."""
-    catalog, launchable = sandbox.services.catalog.current, sandbox.launchable()
-    agents = [name for name, entry in catalog.entries.items() if isinstance(entry, Agent)]
-    has_graphs = any(isinstance(entry, GraphAgent) for entry in catalog.entries.values())
-    parts: list[tuple[Place, Shared]] = [((), suite)]
-    parts += [(("cases", index), case) for index, case in enumerate(suite.cases)]
-    for at, part in parts:
-        yield from _missing((*at, "real"), part.real, launchable, "tool or launched agent")
-        for index, stub in enumerate(part.stubs):
-            yield from _missing(
-                (*at, "stubs", index, "name"), stub.name, launchable, "tool or launched agent"
-            )
-        if part.agent and part.agent not in agents:
-            yield (
-                (*at, "agent"),
-                f'the catalog has no agent "{part.agent}". {did_you_mean(part.agent, agents)}',
-            )
-        for provider, variable in part.accounts.items():
-            if provider not in sandbox.services.vault.providers:
-                yield (*at, "accounts", provider), "no entry of the catalog has this in identityProviders."
-            elif variable not in variables():
-                yield (*at, "accounts", provider), f"{variable} is not set."
-    for index, case in enumerate(suite.cases):
-        for place, pattern in case.expect.patterns():
-            if place[0] == "approvals" and has_graphs:  # Their middleware asks about tools of their own.
-                continue
-            known = launchable if place[0] == "runs" else [*catalog.entries]
-            what = "tool or launched agent" if place[0] == "runs" else "tool, skill or agent"
-            yield from _missing(("cases", index, "expect", *place, "name"), pattern.name, known, what)
-        roles = tuple(suite.caller_of(case).roles)
-        if (agent := suite.agent_of(case)) in agents and not catalog.admits(catalog.entries[agent], roles):
-            yield ("cases", index), f'the agent "{agent}" admits none of the roles of its caller.'
-
-
-def _missing(at: Place, names: list[str], known: list[str], what: str) -> Iterator[tuple[Place, str]]:
-    for index, name in enumerate(names):
-        if name != "*" and not matching(known, name):
-            yield (*at, index), f'the catalog has no {what} "{name}". {did_you_mean(name, known)}'
-
-
 def _repeated_titles(suite: Suite) -> Iterator[tuple[Place, str]]:
     seen = set()
     for index, case in enumerate(suite.cases):
@@ -123,7 +76,7 @@ def _repeated_titles(suite: Suite) -> Iterator[tuple[Place, str]]:
 
 
 def _explained(error: ErrorDetails) -> tuple[Place, str]:
-    if isinstance(cause := error.get("ctx", {}).get("error"), UnknownField):
+    if isinstance(cause := error.get("ctx", {}).get("error"), BadField):
         return (*error["loc"], cause.key), str(cause)
     usual = f"{error['msg'].replace('Input should', 'this must')}."
     return error["loc"], str(cause) if cause else _EXPECTED.get(error["type"], usual)

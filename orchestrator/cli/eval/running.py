@@ -6,23 +6,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA, Caller, Message, Outcome
+from engines.loop.values import Caller, Message, Outcome
 from orchestrator.cli.eval.cases import Case, Place, Stub, Suite
 from orchestrator.cli.eval.judging import Attempt, faults
-from orchestrator.cli.eval.reading import CaseFile, unknown_names
-from orchestrator.errors import OrchestratorError, SetupError
+from orchestrator.cli.eval.names import unknown_names
+from orchestrator.cli.eval.reading import CaseFile
+from orchestrator.errors import OrchestratorError
 from orchestrator.settings.base import variables
-from orchestrator.testing.sandbox import Sandbox, open_sandbox
+from orchestrator.testing.sandbox import OUTAGES, Sandbox, open_sandbox
 from orchestrator.testing.stubs import REAL, Stubs
 from orchestrator.testing.values import Call
 
 STUBBED = "Done."
 MAX_DECISIONS = 50
 MAX_ERRORS_IN_A_ROW = 3
-_NOT_THE_CASES_FAULT = {
-    *(MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA),
-    *("model_unavailable", "model_timeout", "internal_error"),
-}
 
 
 @dataclass
@@ -49,7 +46,7 @@ class Result:
 async def check(file: CaseFile) -> None:
     """Refuse a file that does not fit its catalog, before any model call is paid for."""
     async with open_sandbox(file.catalog, real_model=True) as sandbox:
-        _require_servers(sandbox)
+        sandbox.require_whole_catalog()
         file.refuse([*unknown_names(file.suite, sandbox), *_only_stubs(file.suite, sandbox)])
 
 
@@ -77,13 +74,14 @@ async def _attempt(file: CaseFile, case: Case) -> Attempt:
     attempt, began = Attempt(), time.monotonic()
     try:
         async with open_sandbox(file.catalog, real_model=True) as sandbox:
-            _require_servers(sandbox)
+            sandbox.require_servers()
             await _converse(sandbox, file.suite, case, attempt)
             attempt.runs = await sandbox.runs()
+            attempt.error = await sandbox.graph_model_failure()
     except OrchestratorError as error:
         attempt.error = str(error)
     for turn in attempt.turns:
-        if turn.error and turn.error.partition(":")[0] in _NOT_THE_CASES_FAULT:
+        if turn.error and turn.error.startswith(OUTAGES):
             attempt.error = turn.error
     if not attempt.error:
         attempt.faults += faults(case.expect, attempt)
@@ -119,8 +117,10 @@ async def _converse(sandbox: Sandbox, suite: Suite, case: Case, attempt: Attempt
 def _add_stubs(stubs: Stubs, suite: Suite, case: Case) -> None:
     answer = partial(_answer, [*case.stubs, *suite.stubs], stubs.agents)
     stubs.add("*", answer)
+    # A case's own list replaces the file's, so that `real: []` runs nothing.
+    chooser = case if "real" in case.model_fields_set else suite
     for part in (suite, case):
-        for name in part.real:
+        for name in part.real if part is chooser else ():
             stubs.add(name, REAL)
         for name in (name for stub in part.stubs for name in stub.name):
             stubs.add(name, answer)
@@ -144,8 +144,3 @@ def _only_stubs(suite: Suite, sandbox: Sandbox) -> Iterator[tuple[Place, str]]:
                 f'the agent "{agent}" is code of your own, which runs only if `real` names it. Add it there.'
             )
             yield ("cases", index, "agent") if case.agent else ("agent",), cause
-
-
-def _require_servers(sandbox: Sandbox) -> None:
-    for name, why in sandbox.servers_down.items():
-        raise SetupError(f'The tools of the MCP server "{name}" cannot be listed: {why}')
