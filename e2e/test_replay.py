@@ -178,8 +178,10 @@ def test_a_result_that_came_late_starts_a_turn_of_its_own(stack, tmp_path):
     script.replies.append(pay)
     user.http.post(f"/invoke/{user.ask('Again.', session)['id']}/cancel")
     eventually(lambda: user.get(f"/conversations/{session}")["turns"][-1].get("error"))
+    promised = script.requests[4].last
 
     stored = replay(stack, script, [*replies, pay], session)
+    assert script.requests[4].last == promised and "You will be woken at" in promised
     assert "approval_denied" in script.requests[2].last and "The time has come" in script.requests[5].last
     from_file = replay(stack, script, replies, saved(stack, session, tmp_path / "saved.json"))
 
@@ -244,7 +246,20 @@ def test_a_graph_is_not_run_and_the_replay_says_so(stack, tmp_path):
 
 
 @one_engine
-def test_what_cannot_be_replayed_is_not_taken_for_a_difference(stack, desk):
+def test_a_turn_that_fails_as_it_did_then_is_the_same(stack, tmp_path):
+    failed = {"role": "assistant", "content": "(I did not finish: content_refused.)"}
+    script, refuse = stack.model.script(), Fail(400, "The prompt was stopped by the content_filter.")
+    (path := tmp_path / "saved.json").write_text(
+        json.dumps([{"role": "user", "content": str(script)}, failed])
+    )
+
+    assert verdicts(replay(stack, script, [refuse], path)) == ["same"]
+    path.write_text(path.read_text().replace(failed["content"], "Hello."))
+    assert "The turn now fails." in replay(stack, script, [refuse], path).stdout
+
+
+@one_engine
+def test_what_cannot_be_replayed_is_not_taken_for_a_difference(stack, desk, tmp_path):
     def refusal(*arguments, replies=()):
         result = replay(stack, desk.script, replies, *arguments)
         assert result.exit_code == 2
@@ -257,6 +272,8 @@ def test_what_cannot_be_replayed_is_not_taken_for_a_difference(stack, desk):
     assert "is not a file, nor a conversation in SQLite" in refusal("missing.json")
     assert "customer-1, customer-2. Add --subject." in refusal(shared)
     assert replay(stack, desk.script, [], shared, "--subject", "customer-2").exit_code == 0
-    assert "has no such turn" in refusal(desk.key, "--turn", 99)
+    assert "has no such turn" in refusal(desk.key, "--turn", 2, "--turn", 99, replies=desk.second)
+    broken = Catalog(tmp_path / "catalog", [count_tool("replay-pay", command=None, python="absent:pay")])
+    assert "Part of the catalog is broken" in refusal(desk.key, "--catalog", broken.folder)
     assert "no agent nobody" in refusal(desk.key, "--agent", "nobody")
     assert "Turn 1 could not be replayed. model_rejected" in refusal(desk.key, replies=[Fail(401)])

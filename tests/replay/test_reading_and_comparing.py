@@ -1,11 +1,13 @@
 """What replay takes for a difference, and how it reads a file."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from engines.loop.values import Call, Caller
-from orchestrator.cli.replay import from_file
+from orchestrator.cli.replay import from_file, from_store
 from orchestrator.cli.replay.comparing import are_alike, reply_difference
 from orchestrator.errors import SetupError
 
@@ -43,6 +45,10 @@ def test_calls_are_compared_by_what_they_mean(first, second, alike):
         ("It arrives in 3 days.", "It arrives soon, in days.", False),
         ("您的订单已经发货了", "您的订单已发货", False),
         ("Your refund of $180 is on its way.", "Your refund of $18 is on its way.", True),
+        ("Your refund has been approved.", "Your refund has not yet been approved.", True),
+        ("I can\u2019t refund this order.", "I can refund this order.", True),
+        ("It has not been shipped.", "It hasn't shipped.", False),
+        ("Your refund is on its way.", "Your refund is on its way, so don't worry.", False),
         ("Your refund is on its way.", "Sorry, I cannot help with that.", True),
     ],
 )
@@ -90,3 +96,12 @@ def test_a_broken_file_is_named_with_the_cause(tmp_path, saved, cause):
 
     with pytest.raises(SetupError, match=f"saved.json.*{cause}"):
         from_file.read_file(path)
+
+
+async def test_a_store_of_an_earlier_release_is_left_as_it_is_with_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_DATA_DIR", str(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "orchestrator.sqlite")) as store:
+        store.executescript("CREATE TABLE alembic_version AS SELECT '0001' AS version_num")
+
+    with pytest.raises(SetupError, match=r"earlier release\. Run `orchestrator db migrate`"):
+        await from_store.read_store("any", None)

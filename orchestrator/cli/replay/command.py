@@ -53,6 +53,7 @@ def replay(
     Exits with 0 if it goes as recorded, 1 if it differs, and 2 if it could not be replayed.
     """
     import asyncio
+    import traceback
 
     from orchestrator.cli.replay import running
 
@@ -68,7 +69,8 @@ def replay(
     )
     try:
         is_same = asyncio.run(running.replay(source, options))
-    except OrchestratorError as error:
-        typer.echo(printable(str(error)), err=True)
+    except Exception as error:  # Python's own status, 1, would say that a turn differs.
+        cause = str(error) if isinstance(error, OrchestratorError) else traceback.format_exc()
+        typer.echo(printable(cause), err=True)
         raise typer.Exit(2) from None
     raise typer.Exit(0 if is_same else 1)

@@ -11,6 +11,11 @@ from orchestrator.cli.replay.recorded import arguments_of
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_NEGATED = re.compile(
+    r"(?:\b(?:not|never|cannot|unable|no longer)|n['\u2019]t)\b[\s*_]*"
+    r"(?:(?:a|an|the|to|be|been|being|yet|able|have|currently)\s+)*(\w+)"
+)
+"""An English negation, and the word that it applies to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,9 @@ def reply_difference(recorded: str, now: str, least: float) -> Difference | None
     if before - after and after - before:
         gone, new = (", ".join(sorted(each)) for each in (before - after, after - before))
         return Difference(f"The reply has {new} where it had {gone}.", recorded, now)
+    for one, other, verb in ((now, recorded, "now denies"), (recorded, now, "no longer denies")):
+        if words := _denied(one) & _words(other) - _denied(other):
+            return Difference(f'The reply {verb} "{min(words)}".', recorded, now)
     if (share := similarity(recorded, now)) < least:
         return Difference(f"The reply shares only {share:.0%} of its words.", recorded, now)
     return None
@@ -45,8 +53,16 @@ def reply_difference(recorded: str, now: str, least: float) -> Difference | None
 
 def similarity(first: str, second: str) -> float:
     """The share of two texts' distinct words that are in both."""
-    one, other = (set(_WORD.findall(text.casefold())) for text in (first, second))
+    one, other = _words(first), _words(second)
     return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _denied(text: str) -> set[str]:
+    return set(_NEGATED.findall(text.casefold()))
 
 
 def _numbers(text: str) -> set[str]:

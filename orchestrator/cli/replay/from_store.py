@@ -22,6 +22,7 @@ from orchestrator.store.histories import TurnHistory
 from orchestrator.store.introspection import existing_file, explained, name_of
 from orchestrator.store.loading import leave_out_broken_rounds
 from orchestrator.store.recordings import StoredConversation
+from orchestrator.store.schema import known_revisions, revision_of
 
 
 @dataclass
@@ -42,6 +43,8 @@ async def read_store(name: str, subject: str | None) -> StoredConversation:
         explained(f"Cannot read {name_of(url)}", "Check AGENT_DATABASE_URL and AGENT_DATA_DIR."),
         closing(Database(url)) as database,
     ):
+        if await database.read(revision_of) in known_revisions()[1:]:
+            raise SetupError(f"{name_of(url)} is from an earlier release. Run `orchestrator db migrate`.")
         found = await database.read(recordings.find, name, subject) if name.isprintable() else []
         if not found:
             whose = f" of {subject}" if subject else ""

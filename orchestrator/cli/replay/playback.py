@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engines.loop import builtin
-from engines.loop.values import Call, Json
+from engines.loop.values import Call, Json, Message
 from orchestrator.catalog.entries import Skill
 from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.cli.replay.comparing import Difference, are_alike, spelt
@@ -85,6 +85,18 @@ class Playback:
                 )
                 return found
         return None
+
+    def with_recorded_times(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """The messages with each wake-up's recorded result, since the loop gives one by today's clock."""
+        wake = builtin.WAKE_ME_LATER.name
+        then = {call.arguments: found.result for call, found in self._unanswered if call.name == wake}
+        earlier = {each.call_id for each in self.turn.history}
+        calls = (call for each in messages for call in each.calls if call.name == wake)
+        results = {call.id: then.get(call.arguments) for call in calls if call.id not in earlier}
+        return tuple(
+            replace(each, content=result) if (result := results.get(each.call_id or "")) else each
+            for each in messages
+        )
 
     def diverge(self, difference: Difference) -> None:
         self.differences.append(difference)

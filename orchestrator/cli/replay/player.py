@@ -6,21 +6,19 @@ from dataclasses import dataclass, replace
 from engines.loop.gate import ApprovalNeeded, Effect, GateDecision, GateRequest, Permit, Refusal
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
-from engines.loop.values import NOT_CONFIGURED, Outcome, Prompt, Reply
+from engines.loop.values import Outcome, Prompt, Reply
 from engines.ports import Gate, Listener, Model, ignore
 from orchestrator.cli.replay.comparing import Difference, spelt
 from orchestrator.cli.replay.playback import Playback
 from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of
 from orchestrator.errors import SetupError
 from orchestrator.testing.recording import Recording
-from orchestrator.testing.sandbox import Sandbox
+from orchestrator.testing.sandbox import OUTAGES, Sandbox
 from orchestrator.testing.script import is_summary
 from orchestrator.testing.values import Turn
 
 NOT_RECORDED = Outcome("This call has no recorded result.", "not_recorded")
 _FORBIDDEN = ("Error (not_allowed)", "Error (out_of_scope)")
-_NO_MODEL = (NOT_CONFIGURED, "model_unavailable", "model_timeout", "model_out_of_quota", "model_rejected")
-"""The failures that say nothing of the prompt or the catalog, and that the next turn would meet too."""
 
 
 class Player(Recording):
@@ -69,9 +67,9 @@ class Player(Recording):
                 ended = await submit(UserMessage(None, turn.setup), **results)
             else:
                 ended = await submit(UserMessage(texts[0], turn.setup))
-        if ended.error and ended.error.startswith(_NO_MODEL):
+        if ended.error and ended.error.startswith(OUTAGES):
             raise SetupError(f"Turn {turn.number} could not be replayed. {ended.error}")
-        if ended.error and not playback.diverged:
+        if ended.error and not (playback.diverged or turn.failed_with(ended.error.partition(":")[0])):
             playback.diverge(Difference("The turn now fails.", turn.reply, ended.error))
         playback.finish()
         # With it go its waits and wake-ups, which would disturb the next.
@@ -89,6 +87,7 @@ class _ComparedModel:
         playback = self.player.playback
         if playback.is_over:
             return Reply()
+        prompt = replace(prompt, messages=playback.with_recorded_times(prompt.messages))
         reply = await self.real.reply(prompt, on_text, on_reasoning)
         if is_summary(prompt):
             return reply

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from engines.loop.announcements import WAITING
 from engines.loop.arguments import parse_arguments
 from engines.loop.tasks import RequestOptions
-from engines.loop.turn import CANCELLED
 from engines.loop.values import Call, Caller, Json, Message
 
 
@@ -43,9 +42,8 @@ class RecordedTurn:
     route: Call | None = None
     """The first call, if the request named it and no model chose it."""
 
-    @property
-    def was_cancelled(self) -> bool:
-        return (self.reply or "").startswith(f"(I did not finish: {CANCELLED}.)")
+    def failed_with(self, code: str) -> bool:
+        return (self.reply or "").startswith(f"(I did not finish: {code}.)")
 
 
 def arguments_of(call: Call) -> Json | str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from engines.loop.context import NO_ANSWER
+from engines.loop.turn import CANCELLED
 from engines.loop.values import Caller
 from orchestrator.catalog.snapshot import agent_behind
 from orchestrator.cli.replay import from_file, from_store
@@ -43,19 +44,22 @@ async def replay(source: str, options: Options) -> bool:
     """Replay a conversation, and say whether it still goes as it was recorded."""
     turns, player, counts = await _read(source, options), Player(options.ignored), Counter[str]()
     settings = {"AGENT_MODEL": options.model, "AGENT_MODEL_FACTORY": None} if options.model else {}
+    absent = set(options.turns)
     async with open_sandbox(options.catalog, real_model=True, settings=settings, recording=player) as box:
-        for server, cause in box.servers_down.items():
-            _warn(f"The tools of the MCP server {server} are missing from this replay: {cause}")
+        box.require_whole_catalog()
         for turn in turns:
             if options.turns and turn.number not in options.turns:
                 continue
-            if turn.was_cancelled:
+            absent.discard(turn.number)
+            if turn.failed_with(CANCELLED):
                 status, notes = "skipped", [Difference("It was cancelled.")]
             else:
                 playback = await player.play(box, _adjusted(box, turn, options))
                 status, notes = _verdict(playback, options.min_similarity)
             _report(turn, status, notes)
             counts[status] += 1
+    if absent:
+        raise SetupError(f"--turn {min(absent)}: {source} has no such turn, or it is part of an earlier one.")
     if not (replayed := counts["same"] + counts["differs"]):
         raise SetupError(
             f"{source} has no {'such ' * bool(options.turns)}turn in which a model of ours was asked."
@@ -114,7 +118,7 @@ def _report(turn: RecordedTurn, status: str, notes: list[Difference]) -> None:
     title = said if len(said) <= TITLE_CHARS else f"{said[: TITLE_CHARS - 1]}…"
     typer.echo(f"Turn {turn.number:<3} {typer.style(f'{status:<7}', _COLOURS[status])}  {printable(title)}")
     for each in notes:
-        typer.echo(f"  {printable(each.what)}")
+        typer.echo(f"  {printable(' '.join(each.what.split()))}")
         for label, text in (("recorded", each.recorded), ("now", each.now)):
             if text:
                 cut = text if len(text) <= SHOWN_CHARS else f"{text[:SHOWN_CHARS]}…"
