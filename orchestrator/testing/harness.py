@@ -18,7 +18,7 @@ from orchestrator.errors import OrchestratorError
 from orchestrator.runners.contract import tool_data_dir
 from orchestrator.testing.own_models import keys_hidden, script_own_models
 from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
-from orchestrator.testing.script import Scripted, ScriptError
+from orchestrator.testing.script import Scripted, ScriptError, names_called, raisable
 from orchestrator.testing.values import Caller, Prompt, Run, Turn, Wait
 
 __tracebackhide__ = True
@@ -62,13 +62,20 @@ class Harness:
         agents = [name for name, entry in entries.items() if isinstance(entry, Agent) or entry.code]
         if agent is not None and agent not in agents:
             raise ValueError(self._unknown("agent", agent, agents))
-        script.add(agent, answers)
+        entry = entries.get(agent or "")
+        # A graph or a tool has tools of its own, which the catalog does not know.
+        if entry is None or (isinstance(entry, Agent) and not entry.is_launched):
+            for name in names_called(answers):
+                # One that is quite unknown is how a test has the model invent a tool.
+                if name not in entries and did_you_mean(name, entries, cutoff=0.9):
+                    raise ValueError(self._unknown("tool, skill or agent", name, [*entries]))
+        script.add(agent, [*map(raisable, answers)])
 
     def stub(self, name: str, result: object = "", *, linked: bool = True) -> None:
         """Answer the runs of a tool or agent, or of all that a pattern matches, without launching them."""
         if not matching(names := self._sandbox.launchable(), name):
             raise ValueError(self._unknown("tool or launched agent", name, names))
-        self._sandbox.stubs.add(name, result, linked=linked)
+        self._sandbox.stubs.add(name, raisable(result), linked=linked)
 
     def link(self, provider: str, token: str = "a-test-token", *, caller: Caller | None = None) -> list[Turn]:
         """Link a caller's account, and give the turns that were waiting for it."""
@@ -140,6 +147,8 @@ class Harness:
             raise ScriptError(left)
 
     def _approval(self, wait: Wait | None) -> str:
+        if not isinstance(wait, Wait | None):
+            raise TypeError(f"{wait!r} is not one of `waits`. Say who decides with by=Caller(...).")
         found = [wait] if wait else [each for each in self.waits if each.kind == "approval"]
         if not found:
             ran = [each.name for each in self.runs]

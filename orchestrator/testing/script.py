@@ -111,6 +111,17 @@ def shown(prompt: values.Prompt) -> Prompt:
     )
 
 
+def raisable(answer: Any) -> Any:
+    """An exception in place of its class, which would otherwise be called as a function."""
+    is_class = isinstance(answer, type) and issubclass(answer, Exception)
+    return Exception(answer.__name__) if is_class else answer
+
+
+def names_called(answers: Sequence[Scripted]) -> list[str]:
+    lists = (each if isinstance(each, list | tuple) else [each] for each in answers)
+    return [piece.name for pieces in lists for piece in pieces if isinstance(piece, Call)]
+
+
 def _pieces(answer: object) -> Sequence[str | Call]:
     pieces: Sequence[Any] = answer if isinstance(answer, list | tuple) else [answer]
     if not all(isinstance(each, str | Call) for each in pieces):

@@ -343,3 +343,17 @@ def test_a_stub_of_an_agent_covers_the_tool_in_front_of_it(tmp_path):
         harness.say("Go.")
 
         assert [run.result for run in harness.runs] == ["stubbed"]
+
+
+def test_a_slip_in_a_test_is_named_and_an_exception_may_be_given_as_its_class(agent_harness):
+    desk = agent_harness(EXAMPLE_DIR)
+    with pytest.raises(ValueError, match='Did you mean "issue-credit"'):
+        desk.script(["Yes.", Call("issue_credit")])
+    with pytest.raises(TypeError, match="by=Caller"):
+        desk.approve(Caller("maria"))
+
+    desk.stub("list-orders", ConnectionError)
+    desk.script([Call("list-orders"), Call("invented")], TimeoutError)
+
+    assert desk.say("Hello.").error == "model_rejected: TimeoutError"
+    assert [run.result for run in desk.runs] == ["ConnectionError"]
