@@ -313,3 +313,14 @@ def test_a_harness_asks_the_configured_model_only_when_told_to(project):
             harness.script("Unused.")
     with Harness(project.catalog.folder) as harness, pytest.raises(AssertionError, match="has run out"):
         harness.say("Hello.")
+
+
+def test_a_crash_is_not_taken_for_a_failed_case_or_a_difference(project, monkeypatch):
+    monkeypatch.setattr("orchestrator.testing.sandbox.build_services", lambda *_: 1 / 0)
+    (project.folder / "saved.json").write_text("[]")
+
+    evaluated = project.eval(cases=[{"messages": "Hi", "expect": {"calls": []}}])
+    replayed = CliRunner().invoke(build_cli(), ["replay", "saved.json"])
+
+    assert (evaluated.exit_code, replayed.exit_code) == (3, 2)
+    assert "ZeroDivisionError" in evaluated.stderr and "ZeroDivisionError" in replayed.stderr
