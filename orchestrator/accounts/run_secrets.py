@@ -19,13 +19,13 @@ from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Unreadable
-from orchestrator.accounts.masking import Masker
 from orchestrator.accounts.owners import PRINCIPAL
 from orchestrator.accounts.printing import mask_own_output
 from orchestrator.accounts.providers import GITHUB
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
+from orchestrator.masking import Masker
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker

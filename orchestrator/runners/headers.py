@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import urlsplit
 
 from orchestrator.catalog.programs import is_http_url
+from orchestrator.masking import Masker
 from orchestrator.settings.base import variables
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
@@ -59,6 +60,9 @@ class Variables:
 
     def __init__(self) -> None:
         self._own = {name: value for name, value in variables().items() if name.startswith(OWN_VARIABLES)}
+        values = (value.strip() for value in self._own.values())
+        self.mask = Masker((value for value in values if len(value) >= _SHORTEST_SECRET), "[masked]")
+        """Hides the service's own secrets. A caller's are hidden by `Secrets.mask`."""
 
     def fill(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
         values = {**self._own, **credentials}
@@ -76,10 +80,3 @@ class Variables:
             if not is_header_value(value):
                 raise VariableError(f"the value for the header {name} holds a line break or is not ASCII")
         return {name: value.strip() for name, value in filled.items()}
-
-    def mask(self, text: str) -> str:
-        """Hide the service's own secrets. A caller's are hidden by `Secrets.mask`."""
-        for value in sorted((value.strip() for value in self._own.values()), key=len, reverse=True):
-            if len(value) >= _SHORTEST_SECRET:
-                text = text.replace(value, "[masked]")
-        return text

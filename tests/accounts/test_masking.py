@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.accounts.masking import MASK, Masker
 from orchestrator.accounts.printing import mask_own_output
+from orchestrator.masking import MASK, Masker
 from orchestrator.telemetry.logs import JsonFormatter, TextFormatter
 
 TOKEN = 'sk-ant/oat01+Zx9"é' + "Qw3rTy7uIo" * 9

@@ -11,10 +11,10 @@ from engines.loop.gate import Effect, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring
-from orchestrator.accounts.masking import MASK
 from orchestrator.accounts.run_secrets import RunSecrets
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.masking import MASK
 from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.pod_agent import PodAgent
 from orchestrator.settings.accounts import AccountSettings

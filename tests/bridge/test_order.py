@@ -24,8 +24,8 @@ from engines.loop.submissions import Submission
 from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
-from orchestrator.accounts.masking import Masker
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.masking import Masker
 from orchestrator.runners.narration import Narrator
 from orchestrator.runners.remote.downlink import Downlink
 from orchestrator.runners.remote.messages import DroppedMessages, RunMessageHandler

@@ -18,7 +18,8 @@ _BREAK = re.compile(r"[\r\n]+")
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str], mask: str = MASK) -> None:
+        self._mask = mask
         parts = {part for secret in secrets for part in _parts(secret) if len(part) >= SHORTEST}
         forms = parts | {form for part in parts for form in _encoded(part) if len(form) >= SHORTEST_ENCODED}
         self._forms = tuple(filter(None, {_BREAK.sub("", form) for form in forms}))
@@ -39,7 +40,7 @@ class Masker:
         for first, last in spans:
             start, end = (at + skipped[bisect_right(places, at) - 1] for at in (first, last))
             if start >= done:
-                pieces += [text[done:start], MASK]
+                pieces += [text[done:start], self._mask]
             done = max(done, end + 1)
         return "".join([*pieces, text[done:]])
 
