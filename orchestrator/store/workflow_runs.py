@@ -7,8 +7,9 @@ from enum import StrEnum
 from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, func, insert, select, update
 
 from engines import clock
+from engines.loop.runs import Run
 from orchestrator.store import runs
-from orchestrator.store.tables import metadata
+from orchestrator.store.tables import conversations, metadata, turns
 
 # No foreign key: a workflow whose conversation was erased must still be found, and cancelled.
 workflow_runs = Table(
@@ -78,6 +79,15 @@ def stop(connection: Connection, run_id: str) -> None:
     add(connection, WorkflowRun(run_id, Stage.UNSENT, now, now, now))
     going = update(workflow_runs).where(_ROW.run_id == run_id, _ROW.stopped_at.is_(None))
     connection.execute(going.values(stopped_at=now, check_at=now))
+
+
+def release(connection: Connection, run: Run, session_ttl: float) -> None:
+    """Stop the run and renew its conversation, which a long workflow would otherwise leave abandoned."""
+    # Not after a wake-up, or an agent could keep itself alive for ever.
+    woken = select(turns.c.id).where(turns.c.id == run.saga_id, turns.c.person.is_(None))
+    ours = update(conversations).where(conversations.c.id == run.conversation_id, ~woken.exists())
+    connection.execute(ours.values(silence_deadline=clock.now() + session_ttl))
+    stop(connection, run.id)
 
 
 def remove(connection: Connection, run_id: str) -> None:

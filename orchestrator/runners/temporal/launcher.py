@@ -85,7 +85,7 @@ class WorkflowLauncher:
         """Do nothing, since a workflow never asks."""
 
     async def release(self, run: Run) -> None:
-        await self._database.write(workflow_runs.stop, run.id)
+        await self._database.write(workflow_runs.release, run, self._workflows.core.agent_session_ttl_seconds)
         self._reports.workflows_open.set()
 
     async def _start(self, tool: WorkflowTool, permit: Permit, run: Run) -> bool:
