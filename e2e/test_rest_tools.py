@@ -157,7 +157,7 @@ def test_an_argument_cannot_reach_an_operation_that_the_caller_may_not_use(stack
     label = unique()
 
     assert "not_allowed" in call(stack.customer, "shop__purge", label=label)
-    assert "another operation" in call(stack.customer, "shop__cancel", label=f"{label}/history")
+    assert "cannot hold a slash" in call(stack.customer, "shop__cancel", label=f"{label}/history")
     assert shop.calls_with(label) == []
 
 

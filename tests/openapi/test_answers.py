@@ -31,6 +31,8 @@ def no_pauses(monkeypatch):
         ("post", "422 Unfit", b"No such size.", {}, "tool_failed", "HTTP 422 Unfit.\nNo such size."),
         ("post", "429 Slow", b"", {"Retry_After": 3}, "server_unavailable", "Retry-After: 3, so nothing ran"),
         ("post", "504 Late", b"", {}, "outcome_unknown", "may or may not"),
+        ("post", "524 Late", b"", {}, "outcome_unknown", "may or may not"),
+        ("post", "302 Found", b"", {"Location": "/things/7"}, "outcome_unknown", "/things/7, so it may"),
         ("get", "504 Late", b"", {}, "tool_failed", "HTTP 504"),
     ],
 )
@@ -75,6 +77,14 @@ async def test_a_write_that_runs_out_of_time_is_unknown(rig, method, code):
     assert (await rig.call(agent_tool_timeout_seconds=0.3)).code == code
 
 
+async def test_a_repeat_that_fails_does_not_deny_the_write_before_it(rig):
+    rig.one("delete", spec={"tools": [{"name": "it", "idempotent": True}]})
+    rig.wire.answers.append(b"")
+    rig.wire.will_answer("404 Not Found")
+
+    assert ((await rig.call()).code, len(rig.wire.received)) == ("outcome_unknown", 2)
+
+
 async def test_a_server_that_is_down_ran_nothing(rig):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -112,6 +122,16 @@ async def test_credentials_are_sent_and_masked_and_no_cookie_is_kept(rig, monkey
         ["key-of-the-service"],
         [],
     ]
+
+
+async def test_the_services_key_is_masked_also_where_the_answer_encodes_it(rig, monkeypatch):
+    monkeypatch.setenv("MCP_SHOP_KEY", "c2hvcA/key+1==")
+    rig.one(spec={"headers": {"X-Key": "${MCP_SHOP_KEY}"}})
+    rig.wire.will_answer("200 OK", rb'{"key": "c2hvcA\/key+1=="}')
+    rig.wire.will_answer("302 Found", Location="/login?key=c2hvcA%2Fkey%2B1%3D%3D")
+
+    assert (await rig.call()).text == '{"key": "[masked]"}'
+    assert "/login?key=[masked]." in (await rig.call()).text
 
 
 def test_a_service_with_no_such_set_imports_none_of_its_libraries():

@@ -55,7 +55,6 @@ async def test_a_path_argument_is_one_segment_or_is_refused(rig):
     rig.load({path: {"get": {"operationId": name}} for path, name in named.items()})
 
     for value, segment in {
-        "a/b": "a%2Fb",
         "%2e%2e": "%252e%252e",
         "a?b=c#d": "a%3Fb%3Dc%23d",
         "a\r\nHost: b": "a%0D%0AHost%3A%20b",
@@ -63,13 +62,44 @@ async def test_a_path_argument_is_one_segment_or_is_refused(rig):
         "1..2": "1..2",
     }.items():
         assert (await rig.sent({"id": value})).line == f"GET /orders/{segment}"
-    for value in (".", "..", "../admin", "a/../..", "..\\admin", "..;/admin"):
+    for value in ("7/unlisted", "7/", "7\\unlisted"):
+        assert "cannot hold a slash" in await rig.refusal({"id": value})
+    for value in (".", "..", "..;"):
         assert '".." as a segment' in await rig.refusal({"id": value})
     assert "cannot be empty" in await rig.refusal({"id": ""})
-    assert 'only "/"' in await rig.refusal({"id": "/"})
-    assert "/orders/{id}/refund, which is another operation" in await rig.refusal({"id": "7/refund"})
-    assert "/orders/export, which is another operation" in await rig.refusal({"id": "export"})
+    for value in ("export", "Export"):
+        assert "/orders/export, which is another operation" in await rig.refusal({"id": value})
     assert (await rig.sent(name="export")).line == "GET /orders/export"
+
+
+async def test_a_path_argument_cannot_spell_an_earlier_segment_of_another_path(rig):
+    named = {"/{team}/settings": "it", "/me/{page}": "mine"}
+    rig.load({path: {"get": {"operationId": name}} for path, name in named.items()})
+
+    assert "/me/{page}, which is another operation" in await rig.refusal({"team": "me"})
+    assert (await rig.sent({"team": "red"})).line == "GET /red/settings"
+
+
+@pytest.mark.parametrize(
+    ("marks", "spec"),
+    [({}, {"allowSlashes": ["id"]}), ({"allowReserved": True}, {}), ({"x-multi-segment": True}, {})],
+)
+async def test_the_manifest_or_the_document_can_allow_slashes_in_one_parameter(rig, marks, spec):
+    it = {"operationId": "it", "parameters": [parameter("id", "path", **marks)]}
+    rig.load({"/{shop}/{id}": {"get": it}, "/{shop}/{id}/refund": {"get": {}}}, **spec)
+
+    assert (await rig.sent({"shop": "a", "id": "b/c"})).line == "GET /a/b%2Fc"
+    assert "shop is one segment of the path" in await rig.refusal({"shop": "a/b", "id": "c"})
+    for value in ("../admin", "a/../..", "..\\admin", "..;/admin"):
+        assert '".." as a segment' in await rig.refusal({"shop": "a", "id": value})
+    assert 'only "/"' in await rig.refusal({"shop": "a", "id": "/"})
+    assert "/refund, which is another operation" in await rig.refusal({"shop": "a", "id": "7/refund"})
+
+
+async def test_a_misspelt_name_in_allow_slashes_is_a_mistake(rig):
+    rig.load({"/files/{path}": {"get": {}}}, allowSlashes=["paht"])
+
+    assert 'allowSlashes names "paht"' in rig.problems
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -80,7 +110,7 @@ def test_any_text_arrives_as_it_was_given_or_not_at_all(text):
     try:
         url = urlsplit(str(build_request(endpoint, "http://127.0.0.1/v1", {"id": text, "q": text}).url))
     except ArgumentError:
-        assert "." in text or not text.strip("/")
+        assert "." in text or "/" in text or "\\" in text or not text
         return
 
     assert (url.netloc, url.fragment) == ("127.0.0.1", "")
@@ -96,11 +126,28 @@ async def test_an_objects_keys_cannot_set_another_parameter(rig):
     )
 
     assert (await rig.sent({"free": {"a&b": "c"}, "page": {"size": 2}})).line.endswith("1&a%26b=c&size=2")
-    assert "cannot have the key 'owner'" in await rig.refusal({"free": {"owner": "bob"}})
-    assert "cannot have the key 'tenant'" in await rig.refusal({"free": {"tenant": 2}})
+    for key in ("owner", "tenant", "Owner", "tenant[]", "deep[a]", "_method"):
+        assert f"cannot have the key {key!r}" in await rig.refusal({"free": {key: "bob"}})
     assert "'admin' was unexpected" in await rig.refusal({"page": {"admin": True}})
     assert "square bracket" in await rig.refusal({"deep": {"a][b": 1}})
     assert "'admin' was unexpected" in await rig.refusal({"admin": True})
+
+
+@pytest.mark.parametrize("media_type", ["application/json", FORM, "multipart/form-data"])
+async def test_an_extra_field_cannot_pass_for_a_named_one_or_change_the_method(rig, media_type):
+    rig.one("post", requestBody=body(fields(amount=INTEGER) | {"additionalProperties": True}, media_type))
+
+    for name in ("Amount", "amount[]", "_method"):
+        assert f"no argument {name!r}" in await rig.refusal({name: 900})
+
+
+async def test_an_object_in_a_form_cannot_set_a_field_that_was_left_out_or_the_method(rig):
+    spread = {"note": {"style": "form", "explode": True}}
+    rig.one("post", requestBody=body(fields(amount=INTEGER, note={}), FORM, encoding=spread))
+    assert "cannot have the key 'amount'" in await rig.refusal({"note": {"amount": 900}})
+
+    rig.one("post", requestBody=body({}, FORM))
+    assert "cannot have the key '_method'" in await rig.refusal({"body": {"_method": "DELETE"}})
 
 
 async def test_a_header_is_an_argument_unless_it_is_ours(rig):

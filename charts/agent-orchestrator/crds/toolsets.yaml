@@ -29,6 +29,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 url: {type: string}
                 headers: {type: object, additionalProperties: {type: string}}
+                allowSlashes: {type: array, items: {type: string}}
                 identityProviders: {type: array, items: {type: string}}
                 allowedRoles: {type: array, items: {type: string}}
                 approval: {type: string, enum: [never, always, auto]}

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from engines.ports import Launcher
-from orchestrator.catalog.entries import NotInDigest, Scalar, Text
+from orchestrator.catalog.entries import Names, NotInDigest, Scalar, Text
 from orchestrator.catalog.servers import ServerTool
 from orchestrator.catalog.sources import Sources
 from orchestrator.runners.contract import Runner, RunnerContext
@@ -38,6 +38,8 @@ class OpenApiSet(ToolSet):
     """A file's name, or the document itself. Each tool's digest covers its own part of the document."""
     url: Text
     headers: dict[str, Scalar] = Field(default_factory=dict)
+    allow_slashes: NotInDigest[Names] = ()
+    """The path parameters whose values may hold a slash."""
 
     def validate_spec(self) -> Iterator[str]:
         if not isinstance(self.openapi, str | dict):

@@ -52,11 +52,19 @@ class _Argument:
     explode: bool = True
 
 
-def tool_for(operation: Operation, taken: Collection[tuple[str, str]] = ()) -> tuple[Json, Endpoint]:
+def tool_for(
+    operation: Operation, taken: Collection[tuple[str, str]] = (), allow_slashes: Collection[str] = ()
+) -> tuple[Json, Endpoint]:
     """An operation's arguments as a schema, and where they go. No parameter in `taken` is among them."""
     validate_path(operation.path)
     parameters = _parameters(operation, taken)
     reserved = tuple(sorted(name for place, name in taken if place == "query"))
+    with_slashes = tuple(
+        each.name
+        for each, _ in parameters
+        if each.param_in.value == "path"
+        and (each.name in allow_slashes or each.allowReserved or each.multi_segment is True)
+    )
     too_deep = None
     for detail in _DETAILS:
         if detail.depth == too_deep:
@@ -75,7 +83,9 @@ def tool_for(operation: Operation, taken: Collection[tuple[str, str]] = ()) -> t
         schema["additionalProperties"] = more
         if len(json.dumps(schema, ensure_ascii=False)) <= MAX_SCHEMA_CHARS:
             bindings = (Binding(n, a.place, a.name, a.style, a.explode) for n, a in sorted(named.items()))
-            return schema, Endpoint(operation.method, operation.path, tuple(bindings), body, reserved)
+            return schema, Endpoint(
+                operation.method, operation.path, tuple(bindings), body, reserved, with_slashes
+            )
     raise DocumentError(f"its arguments alone take more than {MAX_SCHEMA_CHARS:,} characters")
 
 

@@ -17,8 +17,8 @@ from orchestrator.runners.openapi.request import ArgumentError, Request, build_r
 UNAVAILABLE = "server_unavailable"
 _PAUSES = (0.5, 2)
 """The pauses before each repeat of an idempotent request that got no answer."""
-_GATEWAY_ERRORS = (502, 503, 504)
-"""A proxy's words for a server that died or was slow, perhaps in mid-call."""
+_MAY_HAVE_ACTED = (302, 502, 503, 504, 520, 524)
+"""Many servers redirect with 302 once they have acted. The rest are proxies' words for a lost answer."""
 
 
 async def call(
@@ -36,7 +36,7 @@ async def call(
 
     api = f'The API "{tool.server.name}"'
     try:
-        return _explained(await _with_repeats(attempt, run), api, tool, run)
+        return _explained(await _with_repeats(attempt, run, tool.endpoint.is_safe), api, tool, run)
     except ArgumentError as error:
         return INVALID_ARGUMENTS, f"Nothing was sent: {error}."
     except VariableError as error:
@@ -47,7 +47,7 @@ async def call(
         return OUTCOME_UNKNOWN, f"{api} may or may not have acted on the call: {error}."
 
 
-async def _with_repeats(attempt: Callable[[], Awaitable[Answer]], run: Run) -> Answer:
+async def _with_repeats(attempt: Callable[[], Awaitable[Answer]], run: Run, is_safe: bool) -> Answer:
     try:
         return await attempt()
     except NoAnswer:
@@ -55,8 +55,12 @@ async def _with_repeats(attempt: Callable[[], Awaitable[Answer]], run: Run) -> A
             await asyncio.sleep(pause)
             # Whatever stops a repeat, the first attempt may still have taken effect.
             with suppress(NoAnswer, NotSent, LaunchRefused):
-                if (answer := await attempt()).status != 429:
+                if (answer := await attempt()).status == 429:
+                    continue
+                # A write can be refused because it was done, as a second DELETE is.
+                if is_safe or answer.status < 400:
                     return answer
+                break
         raise
 
 
@@ -82,10 +86,10 @@ def _explained(answer: Answer, api: str, tool: OpenApiTool, run: Run) -> tuple[s
             return "output_too_large", f"{said}, with a body that is too large to read."
         return "", answer.text if answer.text and status < 300 else f"{said}."
     body = f"\n{answer.text}" if answer.text else ""
+    if status in _MAY_HAVE_ACTED and not tool.endpoint.is_safe:
+        return OUTCOME_UNKNOWN, f"{said}, so it may or may not have acted on the call.{body}"
     if status < 400:
         return "tool_failed", f"{said}. Redirects are not followed."
     if status == 429:
         return UNAVAILABLE, f"{said}, so nothing ran.{body}"
-    if status in _GATEWAY_ERRORS and not tool.endpoint.is_safe:
-        return OUTCOME_UNKNOWN, f"{said}, so it may or may not have acted on the call.{body}"
     return "tool_failed", f"{said}.{body}"

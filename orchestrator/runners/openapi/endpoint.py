@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.catalog.entries import NotInDigest
+
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 Place = Literal["path", "query", "header", "cookie", "body"]
 BodyFormat = Literal["json", "form", "multipart", "text"]
@@ -36,6 +38,8 @@ class Endpoint:
     body: Body | None
     reserved: tuple[str, ...] = ()
     """The names in the query that no argument may set."""
+    with_slashes: NotInDigest[tuple[str, ...]] = ()
+    """The path parameters that may span several segments."""
 
     @property
     def is_safe(self) -> bool:

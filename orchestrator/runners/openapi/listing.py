@@ -73,6 +73,9 @@ def _tools(tool_set: OpenApiSet, document: Document) -> dict[str, Offered | str]
     ]
     if len(wanted) > MAX_TOOLS:
         raise BrokenEntry(f"It has {len(wanted):,} operations, and may offer {MAX_TOOLS:,}. {_NARROW_IT}")
+    for name in tool_set.allow_slashes:
+        if not any(f"{{{name}}}" in each.path for each in document.operations):
+            raise BrokenEntry(f'allowSlashes names "{name}", which no path has. Correct the name.')
     by_method: dict[str, list[str]] = {}
     for operation in document.operations:
         by_method.setdefault(operation.method, []).append(operation.path.partition("#")[0].partition("?")[0])
@@ -84,7 +87,7 @@ def _tools(tool_set: OpenApiSet, document: Document) -> dict[str, Offered | str]
         if time.thread_time() > deadline:
             raise BrokenEntry(f"Its operations take more than {MAX_CPU_SECONDS} s to read. {_NARROW_IT}")
         try:
-            schema, endpoint = tool_for(operation, taken)
+            schema, endpoint = tool_for(operation, taken, tool_set.allow_slashes)
         except DocumentError as error:
             tools[operation.name] = str(error)
             continue

@@ -29,6 +29,8 @@ class Parameter(v3_1.Parameter):
     param_schema: Any = Field(default=None, alias="schema")
     examples: Any = None
     content: dict[str, MediaType] | None = None  # type: ignore[assignment]
+    multi_segment: Any = Field(default=None, alias="x-multi-segment")
+    """GitHub's mark on a path parameter that may hold slashes."""
 
     @field_validator("param_in", mode="before")
     @classmethod

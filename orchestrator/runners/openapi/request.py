@@ -25,6 +25,8 @@ _OWN_HEADERS = re.compile(
 )
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 _LITERAL = "/%:@!$&'()*+,;="
+_METHOD_FIELD = "_method"
+"""Rails, Laravel and others take this field of a query or a body for the request's method."""
 _Pairs = Iterator[tuple[str, str]]
 
 
@@ -54,8 +56,9 @@ def build_request(endpoint: Endpoint, base: str, arguments: Json, others: Iterab
     """The request for a call. `others` are the document's paths that take the same method."""
     given = [(each, arguments[each.argument]) for each in endpoint.bindings if each.argument in arguments]
     bound = {each.argument for each in endpoint.bindings}
+    fields = {each.name for each in endpoint.bindings if each.place == "body"}
     for name in (name for name in arguments if name not in bound):
-        if not (endpoint.body and endpoint.body.is_open):
+        if not (endpoint.body and endpoint.body.is_open) or _passes_for(name, fields):
             raise ArgumentError(f"it takes no argument {name!r}")
         given.append((Binding(name, "body", name, "default"), arguments[name]))
 
@@ -67,6 +70,9 @@ def build_request(endpoint: Endpoint, base: str, arguments: Json, others: Iterab
         template, _, fixed = endpoint.path.partition("#")[0].partition("?")
         values = {each.name: _in_path(each, value) for each, value in sent_in("path")}
         path = _filled(template, values)
+        for name in PLACEHOLDER.findall(template):
+            if name not in endpoint.with_slashes and {"/", "\\"} & set(unquote(values[name])):
+                raise ArgumentError(f"{name} is one segment of the path, so it cannot hold a slash")
         _check_path(template, unquote(path), others)
         query = "&".join(
             filter(None, (root.query, _filled(fixed, values), _query(endpoint, sent_in("query"))))
@@ -79,7 +85,7 @@ def build_request(endpoint: Endpoint, base: str, arguments: Json, others: Iterab
             encoded=True,
         )
         headers = dict(_headers(sent_in("header"), sent_in("cookie")))
-        body = _body(endpoint.body, [each for each in given if each[0].place == "body"])
+        body = _body(endpoint.body, [each for each in given if each[0].place == "body"], fields)
     except UnicodeEncodeError:
         raise ArgumentError("an argument is not valid Unicode") from None
     if endpoint.body and body is not None:
@@ -98,22 +104,26 @@ def _check_path(template: str, path: str, others: Iterable[str]) -> None:
     """Check the path as many servers see it: they decode `%2F` and `%2E` first, and route afterwards."""
     if _climbs(path):
         raise ArgumentError('an argument in the path cannot have "." or ".." as a segment')
-    segments = [each for each in path.split("/") if each]
-    if len(segments) < len([each for each in template.split("/") if each]):
+    segments, ours = _segments(path), _segments(template)
+    if len(segments) < len(ours):
         raise ArgumentError('an argument in the path cannot be only "/"')
     for other in others:
-        parts = [each for each in other.split("/") if each]
-        if len(parts) != len(segments) or _precision(other) <= _precision(template):
+        if len(parts := _segments(other)) != len(segments):
             continue
+        # Routers differ in which of two matching paths they take, so no argument may spell a part of either.
+        spelt = len(parts) > len(ours) or any(_fixed(a) > _fixed(b) for a, b in zip(parts, ours, strict=True))
         patterns = ("?*".join(map(escape, PLACEHOLDER.split(part)[::2])) for part in parts)
-        if all(map(fnmatchcase, segments, patterns)):
+        if spelt and all(map(fnmatchcase, segments, patterns)):
             raise ArgumentError(f"with these arguments the path would be {other}, which is another operation")
 
 
-def _precision(template: str) -> tuple[int, int]:
-    """Of two templates that match one path, a server takes the one for which this is greater."""
-    template = template.rstrip("/")
-    return template.count("/"), len(PLACEHOLDER.sub("", template))
+def _segments(path: str) -> list[str]:
+    """A path's segments in lower case, since Express and ASP.NET route without regard to case."""
+    return [each for each in path.lower().split("/") if each]
+
+
+def _fixed(segment: str) -> int:
+    return len(PLACEHOLDER.sub("", segment))
 
 
 def _climbs(path: str) -> bool:
@@ -138,10 +148,21 @@ def _encoded(given: list[tuple[Binding, Any]], names: set[str | None]) -> str:
     pairs = []
     for binding, value in given:
         for name, text in _pairs(binding, value):
-            if unquote(name) != binding.name and unquote(name) in names:
-                raise ArgumentError(f"{binding.argument} cannot have the key {unquote(name)!r}")
+            if (key := unquote(name)) != binding.name and _passes_for(key, names - {binding.name}):
+                raise ArgumentError(f"{binding.argument} cannot have the key {key!r}")
             pairs.append(f"{name}={text}")
     return "&".join(pairs)
+
+
+def _passes_for(key: str, names: Iterable[str | None]) -> bool:
+    """Whether a server could take a key that the document does not give for one of these, or the method."""
+
+    def folded(name: str) -> str:
+        # Go and ASP.NET ignore case, and PHP reads a dot or a space as an underscore.
+        return re.sub(r"[ .]", "_", name.casefold().strip()).removesuffix("[]")
+
+    known = {_METHOD_FIELD, *(folded(name) for name in names if name)}
+    return folded(key) in known or folded(key.partition("[")[0]) in known
 
 
 def _headers(headers: list[tuple[Binding, Any]], cookies: list[tuple[Binding, Any]]) -> _Pairs:
@@ -154,21 +175,25 @@ def _headers(headers: list[tuple[Binding, Any]], cookies: list[tuple[Binding, An
         yield "Cookie", "; ".join(f"{each.name}={','.join(_items(each, value))}" for each, value in cookies)
 
 
-def _body(body: Body | None, given: list[tuple[Binding, Any]]) -> bytes | Payload | None:
+def _body(
+    body: Body | None, given: list[tuple[Binding, Any]], names: set[str | None]
+) -> bytes | Payload | None:
     if body is None or not (given or body.required):
         return None
     if given and given[0][0].name is None:
         whole = given[0][1]
+        fields = whole if isinstance(whole, dict) else {}
+        if key := next((key for key in fields if _passes_for(key, ())), None):
+            raise ArgumentError(f"{given[0][0].argument} cannot have the key {key!r}")
         if body.format in ("json", "text"):
             return (_json(whole) if body.format == "json" else _text(whole)).encode()
-        fields = whole.items() if isinstance(whole, dict) else ()
-        given = [(Binding(name, "body", name, "default"), value) for name, value in fields]
+        given = [(Binding(name, "body", name, "default"), value) for name, value in fields.items()]
     if body.format == "json":
         return _json({each.name: value for each, value in given}).encode()
     given = [(each, value) for each, value in given if value is not None]
     if body.format == "multipart":
         return _multipart(given)
-    return _encoded(given, {each.name for each, _ in given}).encode()
+    return _encoded(given, names).encode()
 
 
 def _multipart(given: list[tuple[Binding, Any]]) -> Payload:
