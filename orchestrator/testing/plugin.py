@@ -1,6 +1,5 @@
 """The pytest plugin. Every run of pytest loads it, so it imports nothing of ours until a test asks."""
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,12 +16,7 @@ _OPENED = "_agent_harnesses"
 @pytest.fixture
 def agent_harness(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Harness"]]:
     """Open an `orchestrator.testing.Harness` for this test, on a folder that is relative to the rootdir."""
-    # The first test's imports leave little garbage, and looking for it takes a fifth of their time.
-    with ExitStack() as importing:
-        if gc.isenabled():
-            gc.disable()
-            importing.callback(gc.enable)
-        from orchestrator.testing.harness import Harness
+    from orchestrator.testing.harness import Harness
 
     opened: list[Harness] = []
     setattr(request.node, _OPENED, opened)
