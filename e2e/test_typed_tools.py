@@ -13,6 +13,7 @@ from e2e.harness.waiting import eventually, unique
 SHOP = '''
 from __future__ import annotations
 import datetime, json, pathlib, time
+from langchain_core.tools import tool
 from pydantic import BaseModel
 from orchestrator.tools import current_run
 
@@ -47,6 +48,15 @@ def refund(amount: float):
     run = current_run()
     return f"{amount!r} in {run.session_id} with {json.dumps(run.metadata)}"
 
+@tool
+def _seat(number: int):
+    """Reserve a seat."""
+    return f"Seat {number!r}."
+
+def _unseat(input):
+    with open(here / f"unseated-{current_run().session_id}", "a") as file:
+        print(repr(json.loads(input)["input"]), file=file)
+
 def pack(until: str):
     while not pathlib.Path(until).exists():
         current_run().progress("Packing.")
@@ -74,6 +84,15 @@ MANIFESTS = [
             },
         ],
     ),
+    manifest(
+        "Tool",
+        "seat",
+        python="shop:_seat",
+        description="Seats.",
+        allowedRoles=["customer"],
+        compensatedBy="unseat",
+    ),
+    manifest("Tool", "unseat", python="shop:_unseat", description="Unseats.", allowedRoles=[]),
     count_tool("pay", onFailure="compensate"),
     peer_agent("holding", toolRefs=["shop"]),
     manifest(
@@ -112,6 +131,18 @@ def test_the_model_is_shown_the_functions_and_a_failure_undoes_their_calls(stack
     assert (folder / f"unbooked-{session}").read_text() == "Thursday"
     assert (folder / f"released-{session}").read_text() == "Friday"
     assert (folder / "shop-imports").read_text() == "imported\n"
+
+
+def test_a_described_langchain_tool_shows_its_schema_and_still_takes_one_string(stack):
+    session, calls = unique(), [Call("seat", number=1), Call("seat", input="2")]
+    script = stack.model.script(calls, Call("pay", fail="No."), "Sorry.")
+
+    stack.customer.ask(f"Go {script}", session)
+
+    offered = {each["function"]["name"]: each["function"] for each in script.requests[0].body["tools"]}
+    assert offered["seat"]["parameters"]["properties"] == {"number": {"type": "integer"}}
+    assert {"Seat 1.", "Seat 2."} <= {each["content"] for each in script.requests[1].body["messages"]}
+    assert sorted((stack.catalog.folder / f"unseated-{session}").read_text().split()) == ["'1'", "'2'"]
 
 
 def test_a_tool_reads_the_session_and_metadata_of_every_kind_of_request(stack):

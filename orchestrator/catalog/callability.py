@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from engines.loop.values import Json
+from orchestrator.catalog.arguments import route_gives_text
 from orchestrator.catalog.entries import Route, Tool
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.catalog.schemas import types_of
@@ -17,6 +18,8 @@ def of_any_call(tool: Tool) -> Iterator[str]:
 
 
 def of_compensation(tool: Tool, undoing: Tool) -> Iterator[str]:
+    if undoing.text_argument:
+        return
     schema, start = undoing.parameters or {}, f'compensatedBy names "{undoing.name}", which'
     is_typed = "parameters" in undoing.derived
     if is_typed and (extra := [key for key in schema.get("required", ()) if key not in ("input", "result")]):
@@ -26,13 +29,16 @@ def of_compensation(tool: Tool, undoing: Tool) -> Iterator[str]:
         )
     if not is_typed and (refused := _refused(schema, ("input", "result"))):
         yield f"{start} refuses {' and '.join(refused)}, which it would be given. Add to its properties."
-    given = "string" if tool.parameters is None else "object"
-    if given not in types_of(schema.get("properties", {}).get("input"), schema):
+    given = {"string"} if tool.parameters is None or tool.text_argument else set()
+    given |= set() if tool.parameters is None else {"object"}
+    if not given & types_of(schema.get("properties", {}).get("input"), schema):
         what = "the text" if tool.parameters is None else "an object of the arguments"
         yield f"{start} could not take its input: {what} that this tool was given. Change that type."
 
 
 def of_route(route: Route, tool: Tool) -> Iterator[str]:
+    if route_gives_text(route, tool):
+        return
     if tool.parameters is None or (template := parse_object(route.prompt_template)) is None:
         return
     for name in _refused(tool.parameters, template):

@@ -80,6 +80,8 @@ class Resource(StrictModel):
     """The manifest's folder; None if it came from a cluster."""
     derived: NotInDigest[frozenset[str]] = frozenset()
     """The fields whose values come from the entry's code, and not from its manifest."""
+    text_argument: NotInDigest[str] = ""
+    """The argument of a derived schema that a caller may also give as one string, `input`."""
 
     @property
     def code(self) -> str:

@@ -136,7 +136,12 @@ def _argument_mismatches(manifest: Manifest, named: Mapping[str, Manifest]) -> I
 
     def parameters(name: str | None) -> dict[str, object] | None:
         target = named.get(name or "")
-        if target and not target.left_out and isinstance(target.value, Tool):
+        if (
+            target
+            and not target.left_out
+            and isinstance(target.value, Tool)
+            and not target.value.text_argument
+        ):
             return target.value.parameters
         return None
 

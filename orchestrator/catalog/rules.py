@@ -72,6 +72,8 @@ def _condition(tool: Tool) -> Iterator[str]:
         return
     # A condition on a misspelt argument may never hold, and then nobody is asked.
     arguments = {"input": {}} if tool.parameters is None else tool.parameters.get("properties")
+    if tool.text_argument:
+        arguments = {"input": {}} | (arguments or {})
     required = tool.approval_when.get("required", ())
     if isinstance(arguments, dict):
         for name in dict.fromkeys((*tool.approval_when.get("properties", ()), *required)):

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any, Protocol
 
 from engines.loop.values import Json, ToolSpec
+from orchestrator.catalog.arguments import as_own, as_text, meets_condition, route_gives_text, takes_string
 from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.lexical import LexicalIndex
@@ -134,12 +135,28 @@ class Catalog:
         is_closed = schema.get("additionalProperties") is False
         return {name: value for name, value in given.items() if name in wanted or not is_closed}
 
+    def undone_input(self, undoing: Tool, given: Any) -> Any:
+        """The `input` of a compensation. A call to a tool with a `text_argument` is text, if text will do."""
+        undone = [
+            each
+            for each in self.entries.values()
+            if isinstance(each, Tool) and each.compensated_by == undoing.name
+        ]
+        if not (with_text := [each for each in undone if each.text_argument]):
+            return given
+        if not (undoing.text_argument or takes_string(undoing, "input")):
+            return as_own(with_text[0], given) if isinstance(given, str) else given
+        # The call does not say which tool it undoes, so its arguments must.
+        fitting = [each for each in undone if self.check_arguments(each.name, given) is None]
+        is_sure = fitting and all(each.text_argument for each in fitting)
+        return as_text(fitting[0], given) if is_sure else given
+
     def matches_approval_when(self, tool: Tool, arguments: Json) -> bool:
         """Whether the call meets `approvalWhen`. With no condition, or an unusable one, it does."""
         if tool.approval_when is None:
             return True
         try:
-            return not Schema(tool.approval_when).faults(arguments)
+            return meets_condition(tool, tool.approval_when, arguments)
         except UnusableSchema:
             return True
 
@@ -155,7 +172,7 @@ class Catalog:
 
     def route_arguments(self, route: Route, event: Mapping[str, Any]) -> Json:
         target = self.entries.get(route.target)
-        if not isinstance(target, Tool) or target.parameters is None:
+        if not isinstance(target, Tool) or target.parameters is None or route_gives_text(route, target):
             return {"input": route.render(event)}
         if (template := parse_object(route.prompt_template)) is not None:
             return {key: fill_value(value, event) for key, value in template.items()}

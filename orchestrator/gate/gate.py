@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Protocol
 
-from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
+from engines.loop.arguments import INVALID_ARGUMENTS, call_with, parse_arguments
 from engines.loop.gate import (
     ApprovalNeeded,
     CallOrigin,
@@ -18,6 +18,7 @@ from engines.loop.gate import (
     Refusal,
 )
 from engines.loop.values import Json, Outcome
+from orchestrator.catalog.arguments import is_text_call
 from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog, CatalogSource, agent_behind, reach_of
 from orchestrator.runners.contract import runner_of
@@ -84,24 +85,34 @@ def _allowed(catalog: Catalog, entry: Entry, request: GateRequest) -> bool:
             return isinstance(entry, Tool)
 
 
-def _is_plain(entry: Tool | Agent) -> bool:
-    return isinstance(entry, Agent) or entry.parameters is None
+def _is_plain(entry: Tool | Agent, arguments: Json) -> bool:
+    return isinstance(entry, Agent) or entry.parameters is None or is_text_call(entry, arguments)
 
 
 def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> Json | Outcome:
     call = request.call
-    raw = request.origin is CallOrigin.COMPENSATION and _is_plain(entry)
-    parsed = {"input": call.arguments} if raw else parse_arguments(call)
-    if request.origin is CallOrigin.POD_AGENT and not _is_plain(entry) and isinstance(parsed, dict):
+    takes_text = isinstance(entry, Agent) or entry.parameters is None or bool(entry.text_argument)
+    parsed = parse_arguments(call)
+    if request.origin is CallOrigin.COMPENSATION and isinstance(entry, Tool):
+        if isinstance(parsed, dict) and "input" in parsed:
+            undone = catalog.undone_input(entry, parsed["input"])
+            if undone is not parsed["input"]:
+                parsed["input"] = undone
+                call = call_with(call.id, call.name, parsed)
+        if takes_text:
+            parsed = {"input": call.arguments}
+        elif isinstance(parsed, dict):
+            parsed = catalog.compensation_arguments(entry, parsed)
+    elif request.origin is CallOrigin.POD_AGENT and not takes_text and isinstance(parsed, dict):
         # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))
     if isinstance(parsed, Outcome):
         return parsed
-    if request.origin is CallOrigin.COMPENSATION:
-        parsed = catalog.compensation_arguments(entry, parsed)
+    if isinstance(entry, Tool) and is_text_call(entry, parsed):
+        return parsed
     if fault := catalog.check_arguments(entry.name, parsed):
         return Outcome(fault, INVALID_ARGUMENTS)
-    return {"input": parsed["input"]} if _is_plain(entry) else parsed
+    return {"input": parsed["input"]} if _is_plain(entry, parsed) else parsed
 
 
 def _unapproved(
@@ -133,7 +144,8 @@ def _unapproved(
 
 def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tuple[Link, ...]) -> Permit:
     launcher = runner_of(agent or entry).launcher
-    permit = Permit(Effect.RUN, entry.name, arguments, entry, launcher, plain=_is_plain(entry), links=links)
+    plain = _is_plain(entry, arguments)
+    permit = Permit(Effect.RUN, entry.name, arguments, entry, launcher, plain=plain, links=links)
     if isinstance(entry, Tool):
         permit = replace(
             permit,

@@ -22,7 +22,7 @@ def can_be_passed(token: str | None) -> bool:
 
 def input_text(entry: Tool | Agent, permit: Permit, run: Run) -> str:
     """A call's arguments as one string: JSON, or without `parameters` the input and its continuation."""
-    if isinstance(entry, Tool) and entry.parameters is not None:
+    if isinstance(entry, Tool) and entry.parameters is not None and not permit.plain:
         return json.dumps(permit.arguments, ensure_ascii=False)
     return prefix_marker(run.continuation, strip_markers(permit.arguments["input"]))
 

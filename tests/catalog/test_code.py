@@ -69,7 +69,7 @@ def test_a_module_saved_with_a_bom_and_crlf_reads_as_a_clean_one(tmp_path):
 
 
 def test_a_module_is_imported_once_and_only_if_the_manifest_does_not_say_all(tmp_path, capsys):
-    (tmp_path / "shop.py").write_text(f"{COUNTS}print('Hello.')\n{PAY}def echo(input, loud=False): pass")
+    (tmp_path / "shop.py").write_text(f"{COUNTS}print('Hello.')\n{PAY}def echo(input): pass")
     saved(tmp_path, tool("pay", python="shop:pay", parameters={}), tool("echo", python="shop:echo"))
     assert not (tmp_path / "imports").exists()
     for _ in range(2):
@@ -215,6 +215,19 @@ def test_a_set_takes_a_modules_own_public_functions_and_tools_on_its_terms(with_
     assert (entries["shop__pay"].approval, entries["shop__pay"].allowed_roles) == ("always", ("manager",))
     assert (entries["shop__echo"].parameters, entries["shop__echo"].allowed_roles) == (None, ("customer",))
     assert [each.message[:31] for each in loaded.problems] == ["The tool 'connect' is left out:"]
+
+
+def test_a_set_offers_no_imported_instance_and_no_tool_under_a_second_name(tmp_path):
+    shell = "class Shell(BaseTool):\n description: str = 'Run.'\n def _run(self, line: str): pass\n"
+    imports = "from langchain_core.tools import BaseTool, StructuredTool\n"
+    (tmp_path / "others.py").write_text(f"{imports}{shell}shell = Shell(name='shell')")
+    source = (
+        f"{imports}from others import *\n{PAY}charge = pay\nours = Shell(name='ours')\n"
+        "def give_back(order: str): 'Refund.'\n"
+        "refund = StructuredTool.from_function(give_back, name='refund')"
+    )
+    entries = checked(tmp_path, source, tool_set()).catalog.entries
+    assert list(entries) == ["other", "shop__ours", "shop__pay", "shop__refund"]
 
 
 def test_all_says_what_a_set_takes(with_others):

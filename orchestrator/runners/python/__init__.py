@@ -49,7 +49,11 @@ class PythonTool(Tool, Runner):
         elif not (
             is_whole or (describing.stays_plain(signature) if self.description else signature.is_plain)
         ):
-            return self._with_schema(signature)._with_description(signature)
+            typed = self._with_schema(signature)._with_description(signature)
+            if self.description and signature.text_argument:
+                # Such a manifest has always given it one string, and its callers still may.
+                return typed.with_derived(text_argument=signature.text_argument)
+            return typed
         return self._with_description(signature)
 
     def _with_schema(self, signature: "Signature") -> Self:

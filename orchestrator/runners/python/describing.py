@@ -25,7 +25,7 @@ def signatures_in(module: ModuleType) -> dict[str, tuple[str, Signature]]:
     """The attribute and signature of each of a module's tools, by the tool's name."""
     exported = getattr(module, "__all__", None)
     if exported is None:
-        exported = [name for name, each in vars(module).items() if name[0] != "_" and _is_own(each, module)]
+        exported = _own_tools(module)
     tools: dict[str, tuple[str, Signature]] = {}
     for attribute in exported:
         found = getattr(module, attribute)
@@ -35,24 +35,44 @@ def signatures_in(module: ModuleType) -> dict[str, tuple[str, Signature]]:
     return tools
 
 
-def _is_own(found: Any, module: ModuleType) -> bool:
+def _own_tools(module: ModuleType) -> list[str]:
+    """The public tools that it defines, each once: under a second name, one would miss its overrides."""
+    public = {name: each for name, each in vars(module).items() if name[0] != "_"}
+    own = {name: each for name, each in public.items() if _is_own(name, each, module)}
+    wrapped = {
+        id(getattr(each, field, None))
+        for each in own.values()
+        if is_langchain_tool(each)
+        for field in ("func", "coroutine")
+    }
+    first = {id(each): name for name, each in reversed(own.items())}
+    return [name for name, each in own.items() if first[id(each)] == name and id(each) not in wrapped]
+
+
+def _is_assigned(name: str, module: ModuleType) -> bool:
+    path = Path(getattr(module, "__file__", None) or "")
+    nodes = ast.walk(ast.parse(path.read_bytes())) if path.suffix == ".py" else ()
+    return any(isinstance(it, ast.Name) and it.id == name and isinstance(it.ctx, ast.Store) for it in nodes)
+
+
+def _is_own(name: str, found: Any, module: ModuleType) -> bool:
     """Whether this is a tool that the module defines, and not one that it imports."""
     if is_langchain_tool(found) and not (found := function_of(found)):
-        return True  # An instance of a tool's class, which does not say where it was made.
+        return _is_assigned(name, module)  # An instance of a tool's class does not say where it was made.
     is_function = callable(found) and inspect.isfunction(inspect.unwrap(found))
     return is_function and getattr(found, "__module__", None) == module.__name__
 
 
 def stays_plain(signature: Signature) -> bool:
-    """Whether a manifest with a description and no parameters gives it one string, as such always has."""
-    may_be_supplied = (
-        signature.is_decorated and "input" in signature.names and "result" not in signature.names
-    )
-    return signature.takes_text or may_be_supplied
+    """Whether a manifest with a description and no parameters shows a model one string, `input`."""
+    if signature.is_decorated and "input" in signature.names:  # The decorator may supply the others.
+        return bool(signature.text_argument) or "result" not in signature.names
+    offered = set(signature.schema["properties"]) if signature.schema else set()
+    return bool(signature.text_argument) and (signature.text_argument not in offered or offered == {"input"})
 
 
 def visibly_takes_input(folder: Path, reference: str) -> bool:
-    """Whether the source shows a function that needs only `input`. Such a module need not be imported yet."""
+    """Whether the source shows a function whose one parameter is `input`, which needs no import yet."""
     source = next((path for path in module_files(folder, reference) if path.is_file()), None)
     return source is not None and reference.partition(":")[2] in _taking_input(source.read_bytes())
 
@@ -63,11 +83,8 @@ def _taking_input(source: bytes) -> frozenset[str]:
     for node in ast.parse(source).body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             given = node.args
-            ordered = [*given.posonlyargs, *given.args]
-            required = ordered[: len(ordered) - len(given.defaults)]
-            required += [each for each, it in zip(given.kwonlyargs, given.kw_defaults, strict=True) if not it]
-            has_input = any(each.arg == "input" for each in (*ordered, *given.kwonlyargs))
-            taking[node.name] = has_input and all(each.arg == "input" for each in required)
+            names = [each.arg for each in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
+            taking[node.name] = names == ["input"]
     return frozenset(filter(taking.get, taking))
 
 

@@ -39,8 +39,10 @@ class LangChainTool:
         description, schema = inspect.cleandoc(self._tool.description), self._schema()
         names = tuple(schema["properties"])
         only = schema["properties"][names[0]] if len(names) == 1 else None
-        takes_text = only is not None and bool(types_of(only, schema) - {"object", "array", "null"})
         required = tuple(schema.get("required", ()))
+        text_argument = "input" if "input" in names and set(required) <= {"input"} else ""
+        if only is not None and types_of(only, schema) - {"object", "array", "null"}:
+            text_argument = names[0]
         lacking = [name for name, (_, is_needed) in self._injected.items() if is_needed]
         lacking = [name for name in lacking if name not in (self._call_id_name, self._runtime_name)]
         no_schema = (
@@ -56,7 +58,7 @@ class LangChainTool:
             None if lacking else schema,
             no_schema,
             takes_any_name=True,  # It ignores what it does not know.
-            takes_text=not lacking and (takes_text or ("input" in names and set(required) <= {"input"})),
+            text_argument="" if lacking else text_argument,
             validated=names,
         )
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+from bridge.continuation import prefix_marker, strip_markers
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from engines.loop.values import Json, Outcome
@@ -43,9 +44,7 @@ class PythonLauncher(InProcessLauncher):
         due = time.monotonic() + self._seconds_for(tool)
         if (left := self._threads[tool.name].left_behind) >= MAX_LEFT_BEHIND:
             return _stuck(run, f"{left} of its timed-out or cancelled calls are still running")
-        given = input_text(tool, permit, run) if tool.parameters is None else arguments_of(tool, permit)
-        # The stored values go to a compensation later, so the tool gets its own.
-        given = copy.deepcopy(given)
+        given = _given(tool, permit, run)
         async with as_current_run(self._context, run, await self._credentials(permit, run)):
             return await self._call_in(0, tool, tool.folder, given, run, due)
 
@@ -81,6 +80,16 @@ class PythonLauncher(InProcessLauncher):
             trace = await self._context.secrets.mask(run, error.trace)
             log.warning("Tool %s failed in run %s:\n%s", run.name, run.id, trace.rstrip())
         return await self._results.failure(run, code, lead + error.text)
+
+
+def _given(tool: Tool, permit: Permit, run: Run) -> Json | str:
+    if tool.parameters is None or permit.plain:
+        return input_text(tool, permit, run)
+    # The stored values go to a compensation later, so the tool gets its own.
+    given = copy.deepcopy(arguments_of(tool, permit))
+    if tool.text_argument and isinstance(text := given.get(tool.text_argument), str):
+        given[tool.text_argument] = prefix_marker(run.continuation, strip_markers(text))
+    return given
 
 
 def _stuck(run: Run, cause: str) -> Outcome:

@@ -9,16 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from inspect import Parameter
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, Field, TypeAdapter
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from engines.loop.values import Json
 from orchestrator.catalog.schemas import types_of
 
 _SHORTEST_SECRET = 8
+_DATA = (NoneType, str, int, float, list, tuple, dict, FieldInfo)
+"""The defaults that a model could stand in for, if the parameter has no annotation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +37,8 @@ class Signature:
     unusable: str = ""
     """Why no call to it could succeed, whatever the manifest says."""
     takes_any_name: bool = False
-    takes_text: bool = False
-    """Whether it can be called with one string and nothing else."""
+    text_argument: str = ""
+    """The argument that gets the string, if it can be called with one string and nothing else."""
     is_decorated: bool = False
     """Whether a decorator stands before it, which may supply arguments of its own."""
     validated: tuple[str, ...] = ()
@@ -85,7 +88,7 @@ class Function:
             return Signature("", (), (), None, unusable=unusable)
         if self._parameters is None:
             no_schema = "its signature cannot be read. Write its parameters"
-            return Signature(description, (), (), None, no_schema, takes_any_name=True, takes_text=True)
+            return Signature(description, (), (), None, no_schema, takes_any_name=True, text_argument="input")
         named = [each for each in self._parameters if each.kind is not Parameter.VAR_KEYWORD]
         names = tuple(each.name for each in named)
         required = tuple(each.name for each in named if each.default is Parameter.empty)
@@ -98,6 +101,7 @@ class Function:
                     shape.setdefault("description", notes[name])
         except _NoSchema as cause:
             no_schema = str(cause)
+        takes_text = ("input" in names or takes_any_name) and set(required) <= {"input"}
         is_stream = inspect.isasyncgenfunction(self._found)
         return Signature(
             description,
@@ -107,7 +111,7 @@ class Function:
             no_schema,
             unusable="it is an async generator. Return its result" if is_stream else "",
             takes_any_name=takes_any_name,
-            takes_text=("input" in names or takes_any_name) and set(required) <= {"input"},
+            text_argument="input" if takes_text else "",
             is_decorated=hasattr(self._found, "__wrapped__"),
             validated=tuple(self._models),
         )
@@ -146,12 +150,16 @@ class Function:
         offered = []
         for each in self._parameters or ():
             has_default = each.default is not Parameter.empty or each.kind is Parameter.VAR_KEYWORD
+            if each.annotation is each.empty and not (
+                each.default is each.empty or isinstance(each.default, _DATA)
+            ):
+                continue  # One such as `client=shared` is the author's.
             try:
                 kind = each.kind if each.kind is Parameter.VAR_KEYWORD else Parameter.KEYWORD_ONLY
                 typed = each.replace(kind=kind, annotation=_with_note(self._annotation(each)))
                 _adapter_for([typed]).json_schema(schema_generator=SchemaWriter)
             except Exception as error:
-                # One such as `client: Client = shared` is the author's, and keeps its default.
+                # So is one such as `client: Client = shared`. Each keeps its default.
                 if has_default and not isinstance(error, NameError):
                     continue
                 raise _NoSchema(_why_not(each, error)) from None
