@@ -69,12 +69,13 @@ class Field(ExitStack):
         shutil.copy(PEERS / "orders.py", stack.catalog.folder)
         return Ours(engine, stack.url, until.enter_context(stack).api, self._http)
 
-    def our_graph(self, engine: str) -> OurGraph:
-        """A new service that has only Aegra's graph, with a database on Aegra's PostgreSQL server."""
-        stack = Stack(self._servers, engine, env=self._settings | {"AGENT_MODEL": None}, postgres=True)
+    def our_graph(self, engine: str, postgres: bool = False) -> OurGraph:
+        """A new service that has only Aegra's graph. With `postgres`, its store is on Aegra's server."""
+        stack = Stack(self._servers, engine, env=self._settings | {"AGENT_MODEL": None}, postgres=postgres)
         spec = {"graph": f"{MODULES[AEGRA]}:graph", "pythonPath": [str(PEERS)], "allowedRoles": ["customer"]}
         stack.catalog.write("standard", manifest("Agent", OurGraph.model, description="Orders.", **spec))
-        return OurGraph(engine, stack.url, self.enter_context(stack).api, self._http)
+        name = f"{engine}, PostgreSQL" if postgres else engine
+        return OurGraph(name, stack.url, self.enter_context(stack).api, self._http)
 
     @property
     def _settings(self) -> dict[str, str | None]:

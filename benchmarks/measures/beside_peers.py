@@ -65,12 +65,13 @@ async def streaming(field: Field, results: Results) -> None:
 
 
 async def graph(field: Field, results: Results) -> None:
-    """Aegra's own graph, served by Aegra and by us, on one PostgreSQL server."""
+    """Aegra's own graph, served by Aegra and by us: on our default store, and on its PostgreSQL server."""
 
     async def streamed(contender: Contender) -> float:
         return (await contender.stream(new_ask()))[1]
 
-    contenders = [*map(field.our_graph, ENGINES), aegra := field.peer(AEGRA)]
+    on_postgres, aegra = field.our_graph("langgraph", postgres=True), field.peer(AEGRA)
+    contenders = [*map(field.our_graph, ENGINES), on_postgres, aegra]
     contenders.append(replace(aegra, name=f"{AEGRA}, sync", durability="sync"))
     for how, take in (("", Contender.turn), (" when streamed", streamed)):
         takers = {each.name: partial(take, each) for each in contenders}
@@ -78,7 +79,8 @@ async def graph(field: Field, results: Results) -> None:
         for name, samples in (await interleaved(takers, 100)).items():
             results.note(f"{GRAPH}{how}, ms", name, median(samples) * 1000)
             results.note(f"The same graph: p95 latency{how}, ms", name, percentile(samples, 0.95) * 1000)
-        _compare(results, f"{GRAPH}{how}, ms", "langgraph", (AEGRA,), "≤", 0.7)
+        for name in ("langgraph", on_postgres.name):
+            _compare(results, f"{GRAPH}{how}, ms", name, (AEGRA,), "≤", 0.7)
 
 
 def _compare(
