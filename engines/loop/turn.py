@@ -238,13 +238,17 @@ class Turn:
         self.add_usage(ModelUsage(reply.model, self.frame.agent, reply.usage))
 
     def add_usage(self, spent: ModelUsage) -> None:
-        progress, key = self.progress, (spent.model, spent.agent)
-        progress.usage += spent.usage
-        totals = {(each.model, each.agent): each.usage for each in progress.spent}
-        totals[key] = totals.get(key, Usage()) + spent.usage
-        progress.spent = [ModelUsage(*each, usage) for each, usage in totals.items()]
-        self.writes.spent.append(spent)
+        self.progress.usage += spent.usage
+        self.progress.spent = _with(self.progress.spent, spent)
+        self.writes.spent = _with(self.writes.spent, spent)
 
     def fail(self, code: str, detail: str) -> None:
         self.progress.failure = Outcome(detail, code)
         self.progress.undo = self.progress.undo or Undo()
+
+
+def _with(known: list[ModelUsage], spent: ModelUsage) -> list[ModelUsage]:
+    """The totals by model and agent, with this added."""
+    totals, key = {(each.model, each.agent): each.usage for each in known}, (spent.model, spent.agent)
+    totals[key] = totals.get(key, Usage()) + spent.usage
+    return [ModelUsage(*each, usage) for each, usage in totals.items()]

@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKey,
     Table,
     Text,
+    and_,
     bindparam,
     insert,
     select,
@@ -29,7 +30,7 @@ from engines.loop.waits import Wait
 from engines.ports import Superseded
 from orchestrator.store import queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
-from orchestrator.store.graphs.rows import insert_all
+from orchestrator.store.rows import insert_all
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversation_key, metadata, runs, words
 
@@ -68,7 +69,16 @@ _THREAD = (
 )
 _SET = update(graph_threads).where(*_this)
 _SET_HELD = _SET.where(graph_threads.c.holder == bindparam("mine"))
-_UNFINISHED = select(runs.c.id).where(runs.c.id == bindparam("key"), runs.c.finished_at.is_(None))
+_ADD = insert(graph_threads)
+_asking = runs.alias()
+# No row if the asking run has ended, and a row of nulls if its thread is new.
+_FOR_RUN = (
+    select(graph_threads, runs.c.finished_at)
+    .select_from(_asking)
+    .outerjoin(graph_threads, and_(*_this))
+    .outerjoin(runs, runs.c.id == graph_threads.c.run_id)
+    .where(_asking.c.id == bindparam("run"), _asking.c.finished_at.is_(None))
+)
 _FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
 _WORDS = select(words.c.body, words.c.answer).where(words.c.run_id == bindparam("key")).order_by(words.c.seq)
 _NEW_ACTIVITY = select(run_activity.c.body).where(
@@ -114,13 +124,14 @@ class ThreadState:
 def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
     """Make `holder` the only one that may write to the run's thread."""
     assert run.thread
-    if not (queue.lock(connection, run.conversation_id) and connection.scalar(_UNFINISHED, {"key": run.id})):
+    queue.lock(connection, run.conversation_id)
+    if (known := connection.execute(_FOR_RUN, _key(run) | {"run": run.id}).first()) is None:
         raise Superseded
     row = {"thread": run.thread.thread, "run_id": run.id, "holder": holder, "awaits": None}
     values = row | {"progressed": False, "settled": False}
-    if (known := _thread(connection, run)) is None:
+    if known.run_id is None:
         place = {"conversation_id": run.conversation_id, "agent": run.thread.agent}
-        connection.execute(insert(graph_threads), place | values)
+        connection.execute(_ADD, place | values)
         return Lease(is_new=True)
     if known.run_id != run.id and known.finished_at is None:
         held_up = (each.wait for each in waits.open_in(connection, run.conversation_id))

@@ -1,6 +1,6 @@
 """Runs, and what pod agents say during them. A run's first outcome wins."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,6 +22,12 @@ from orchestrator.store.tables import conversations, runs, turns, words
 NEW, TAKEN, ANSWERED = "new", "taken", "answered"
 
 _ADD = insert(runs)
+_NAMED = select(runs).where(runs.c.id.in_(bindparam("keys", expanding=True))).order_by(runs.c.started_at)
+_UNANSWERED = (
+    select(words)
+    .where(words.c.run_id.in_(bindparam("keys", expanding=True)), words.c.status != ANSWERED)
+    .order_by(words.c.seq)
+)
 _FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
 
 
@@ -32,15 +38,19 @@ def from_row(row: AnyRow) -> Run:
 
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
     """The runs that meet the conditions, oldest first. One that cannot be decoded is left out."""
+    return _readable(connection.execute(select(runs).where(*conditions).order_by(runs.c.started_at)))
+
+
+def _readable(rows: Iterable[AnyRow]) -> list[Run]:
     found = []
-    for row in connection.execute(select(runs).where(*conditions).order_by(runs.c.started_at)):
+    for row in rows:
         with suppress(DecodeError):
             found.append(from_row(row))
     return found
 
 
 def get(connection: Connection, run_id: str) -> Run | None:
-    return next(iter(where(connection, runs.c.id == run_id)), None)
+    return next(iter(_readable(connection.execute(_NAMED, {"keys": [run_id]}))), None)
 
 
 def unfinished(connection: Connection, launchers: Collection[str]) -> list[Run]:
@@ -66,10 +76,9 @@ def latest(connection: Connection, subject: str, session_id: str, launcher: str)
 
 
 def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
-    found = {run.id: RunUpdate(run) for run in where(connection, runs.c.id.in_(run_ids))}
+    found = {run.id: RunUpdate(run) for run in _readable(connection.execute(_NAMED, {"keys": run_ids}))}
     going_on = [key for key, each in found.items() if not each.run.outcome]
-    unanswered = select(words).where(words.c.run_id.in_(going_on), words.c.status != ANSWERED)
-    for row in connection.execute(unanswered.order_by(words.c.seq)) if going_on else ():
+    for row in connection.execute(_UNANSWERED, {"keys": going_on}) if going_on else ():
         known = found[row.run_id]
         if row.status == NEW:
             found[row.run_id] = replace(known, requests=(*known.requests, AGENT_REQUEST.load(row.body)))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import dropwhile
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, union_all, update
+from sqlalchemy import Connection, bindparam, delete, func, select, union_all, update
 
 from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
@@ -14,9 +14,9 @@ from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
 from orchestrator.store.prompt_tables import forgotten_messages
 from orchestrator.store.reading import first_bodies
+from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import messages, resent_messages, turns
 
-_ADD = insert(messages)
 _READ = (
     select(messages.c.body)
     .where(
@@ -88,8 +88,7 @@ def save(connection: Connection, turn: Turn) -> None:
         }
         for frame, position, message in turn.writes.messages
     ]
-    if rows:
-        connection.execute(_ADD, rows)
+    insert_all(connection, messages, rows)
     prompts.save(connection, turn)
     if turn.writes.ending and turn.progress.retract:
         _forget_after(connection, turn.conversation_id, turn.number - 1)

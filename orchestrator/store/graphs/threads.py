@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, delete, select, update
 
-from orchestrator.store.graphs.rows import insert_all
+from orchestrator.store.rows import insert_all
 from orchestrator.store.graphs.tables import checkpoints
 from orchestrator.store.journal import AnyRow
 
