@@ -13,9 +13,8 @@ from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
 from engines.loop.values import Call, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
+from orchestrator.conversations.messages import WITHHELD
 from orchestrator.conversations.values import TurnHistory
-
-WITHHELD = "(Not shown here: this message names a wait, so it may say how to link an account.)"
 
 
 @dataclass(frozen=True, slots=True)
