@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypedDict
 
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
 
 from engines.position import STEP_KINDS, Position
 
@@ -29,19 +31,16 @@ TurnGraph = CompiledStateGraph[State, None, State, State]
 def build_graph(
     take_step: Callable[[Position], Awaitable[Position]], wait: Callable[[Position], Awaitable[Position]]
 ) -> TurnGraph:
-    async def step(state: State) -> State:
-        return {"position": await take_step(state["position"])}
-
-    async def pause(state: State) -> State:
-        return {"position": await wait(state["position"])}
+    async def visit(node: str, state: State) -> Command[str]:
+        # Or users' own LangChain code would take itself for a part of this graph, with its config.
+        var_child_runnable_config.set(None)
+        position = await (wait if node == "wait" else take_step)(state["position"])
+        return Command(update={"position": position}, goto=_next_node(node, position))
 
     graph = StateGraph(State)
-    for kind in STEP_KINDS:
-        graph.add_node(kind, step)
-    graph.add_node("wait", pause)
-    graph.add_conditional_edges(START, _first_node, [*STEP_KINDS])
     for node, targets in EDGES.items():
-        graph.add_conditional_edges(node, partial(_next_node, node), [*targets, END])
+        graph.add_node(node, partial(visit, node), destinations=(*targets, END))
+    graph.add_conditional_edges(START, _first_node, [*STEP_KINDS])
     return graph.compile(name="turn")
 
 
@@ -49,7 +48,6 @@ async def _first_node(state: State) -> str | None:
     return state["position"].step
 
 
-async def _next_node(node: str, state: State) -> str:
-    position = state["position"]
+def _next_node(node: str, position: Position) -> str:
     wanted = "wait" if position.delay and node != "wait" else position.step
     return wanted if position.turn_id and wanted in EDGES[node] else END

@@ -114,3 +114,10 @@ class Activity:
     output: str = ""
     usage: Usage | None = None
     provider: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Report(Outcome):
+    """The outcome of a turn's only run, with all its activity. The turn's own commit is to store both."""
+
+    activity: tuple[Activity, ...] = ()

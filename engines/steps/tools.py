@@ -10,7 +10,7 @@ from engines.loop import interruptions, launching, saga, threads
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.launching import RunUpdate
-from engines.loop.runs import Run, RunState
+from engines.loop.runs import Report, Run, RunState
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
@@ -52,7 +52,8 @@ class ToolCaller:
             raise Superseded
         if len(tasks) == 1 and not followed[tasks[0].id]:
             found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)}
-            found = await self._with_news(found, only_threads=True)
+            if found[tasks[0].id].run.thread and not turn.writes.outcomes:  # A `Report` is whole.
+                found = await self._with_news(found)
         else:
             follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
             found = await self._gather(follows, {task.id: task.word.run_id for task in tasks if task.word})
@@ -129,13 +130,9 @@ class ToolCaller:
                 follow.cancel()
             raise
 
-    async def _with_news(
-        self, found: dict[str, RunUpdate], only_threads: bool = False
-    ) -> dict[str, RunUpdate]:
+    async def _with_news(self, found: dict[str, RunUpdate]) -> dict[str, RunUpdate]:
         """Read the runs again, since a follow gives the news that it began with."""
-        stale = [
-            key for key, each in found.items() if each.run.thread or not (only_threads or each.run.outcome)
-        ]
+        stale = [key for key, each in found.items() if each.run.thread or not each.run.outcome]
         fresh = await self._store.updates(stale) if stale else {}
         for key, update in fresh.items():
             run = update.run if update.run.outcome else replace(update.run, outcome=found[key].run.outcome)
@@ -151,7 +148,7 @@ class ToolCaller:
             self._bus.publish(turn.id, StatusLine(f"Running {run.name}"))
             found = await self._launcher.launch(permit, run)
             # One commit serves both the outcome and the turn, when nothing else can report or delay it.
-            if alone and isinstance(found, Outcome):
+            if alone and isinstance(found, Outcome) and not run.thread:
                 turn.writes.outcomes.append((run, found))
                 return RunUpdate(replace(run, outcome=found))
         elif update.run.outcome:
@@ -159,6 +156,10 @@ class ToolCaller:
             return update
         else:
             found = await self._find(turn, task, update.run)
+        if isinstance(found, Report):
+            outcome = Outcome(found.text, found.code)
+            turn.writes.outcomes.append((update.run, outcome))
+            return RunUpdate(replace(update.run, outcome=outcome), activity=found.activity)
         if isinstance(found, RunState) and found in _GOING_ON:
             return replace(update, state=found)
         return RunUpdate(

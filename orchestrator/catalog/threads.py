@@ -22,6 +22,8 @@ BLOCKED_SECONDS = 1
 """A loop that does not answer a ping for this long is blocked."""
 MAX_POOL_THREADS = 256
 """The threads that one tool or model gets for `asyncio.to_thread`. More work waits for one of them."""
+IDLE_THREAD_SECONDS = 5
+"""How long such a thread waits for more. LangGraph calls each plain function in one, edges included."""
 
 _loops: dict[str, "UserLoop"] = {}
 _owner: ContextVar["UserThreads"] = ContextVar("owner")
@@ -67,10 +69,12 @@ class UserLoop:
                 self.loop.run_forever()
 
 
-def loop_for(names: Iterable[str]) -> UserLoop:
+def loop_for(
+    names: Iterable[str], new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
+) -> UserLoop:
     """The loop of the code that uses these modules. A client, lock or pool works on only one loop."""
     names = sorted(names)
-    loop = next((_loops[name] for name in names if name in _loops), None) or UserLoop()
+    loop = next((_loops[name] for name in names if name in _loops), None) or UserLoop(new_loop())
     for name in names:
         _loops.setdefault(name, loop)
     return loop
@@ -135,28 +139,34 @@ class UserThreads:
 
 
 class _Pool:
-    """Daemon threads that end when there is no work. Those of a `ThreadPoolExecutor` delay the exit."""
+    """Daemon threads that end soon after the work does. Those of a `ThreadPoolExecutor` delay the exit."""
 
     def __init__(self) -> None:
         self._jobs: deque[Callable[[], None]] = deque()
-        self._threads = 0
-        self._lock = threading.Lock()
+        self._threads = self._idle = 0
+        self._changed = threading.Condition()
 
     def add(self, job: Callable[[], None]) -> None:
-        with self._lock:
-            if self._threads < MAX_POOL_THREADS:
+        with self._changed:
+            if self._idle > len(self._jobs):
+                self._changed.notify()
+            elif self._threads < MAX_POOL_THREADS:
                 _start_thread(self._work)
                 self._threads += 1
             self._jobs.append(job)
 
     def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._jobs:
-                    self._threads -= 1
-                    return
-                job = self._jobs.popleft()
+        while job := self._next():
             job()
+            del job  # Or an idle thread would keep its result.
+
+    def _next(self) -> Callable[[], None] | None:
+        with self._changed:
+            self._idle += 1
+            has_work = self._changed.wait_for(lambda: self._jobs, IDLE_THREAD_SECONDS)
+            self._idle -= 1
+            self._threads -= not has_work
+            return self._jobs.popleft() if has_work else None
 
 
 class _Executor(ThreadPoolExecutor):

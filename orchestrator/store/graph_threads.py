@@ -30,8 +30,9 @@ from engines.loop.waits import Wait
 from engines.ports import Superseded
 from orchestrator.store import queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
-from orchestrator.store.rows import insert_all
+from orchestrator.store.graphs import threads
 from orchestrator.store.journal import AnyRow
+from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import conversation_key, metadata, runs, words
 
 ACTIVITY = Codec[Activity](Activity)
@@ -69,6 +70,7 @@ _THREAD = (
 )
 _SET = update(graph_threads).where(*_this)
 _SET_HELD = _SET.where(graph_threads.c.holder == bindparam("mine"))
+_SET_FOR_RUN = _SET.where(graph_threads.c.run_id == bindparam("run"))
 _ADD = insert(graph_threads)
 _asking = runs.alias()
 # No row if the asking run has ended, and a row of nulls if its thread is new.
@@ -84,9 +86,6 @@ _WORDS = select(words.c.body, words.c.answer).where(words.c.run_id == bindparam(
 _NEW_ACTIVITY = select(run_activity.c.body).where(
     run_activity.c.run_id == bindparam("key"), run_activity.c.turn_id.is_(None)
 )
-_TAKE = update(run_activity).where(
-    run_activity.c.run_id == bindparam("key"), run_activity.c.id.in_(bindparam("ids", expanding=True))
-)
 
 
 @dataclass(slots=True)
@@ -97,6 +96,8 @@ class Asked:
 
 @dataclass(frozen=True, slots=True)
 class Lease:
+    is_first: bool = True
+    """Whether this is the run's first launch."""
     is_settled: bool = True
     must_forget: bool = False
     """Whether the checkpoints are those of a history that no longer stands."""
@@ -138,9 +139,9 @@ def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
         return Busy(tuple(wait for wait in held_up if wait.run_id == known.run_id))
     connection.execute(_SET, _key(run) | values)
     if known.run_id == run.id:
-        return Lease(is_settled=False, asked=_asked(connection, run), was_suspended=known.awaits is not None)
+        return Lease(False, False, asked=_asked(connection, run), was_suspended=known.awaits is not None)
     must_forget = known.thread != run.thread.thread
-    return Lease(known.settled or must_forget, must_forget, is_new=must_forget)
+    return Lease(True, known.settled or must_forget, must_forget, is_new=must_forget)
 
 
 def fence(connection: Connection, run: Run, holder: str, /, **changes: object) -> None:
@@ -163,10 +164,11 @@ def suspend(connection: Connection, run: Run, holder: str, awaits: list[list[int
     fence(connection, run, holder, holder=None, awaits=json.dumps(awaits))
 
 
-def finish(connection: Connection, run: Run, holder: str, outcome: Outcome, *, settled: bool) -> None:
+def finish(connection: Connection, run: Run, outcome: Outcome) -> None:
     """Store the outcome together with the thread's release, so that the graph never runs for it again."""
     assert run.thread
-    fence(connection, run, holder, holder=None, settled=settled)
+    connection.execute(_SET_FOR_RUN, _key(run) | {"run": run.id, "holder": None, "settled": outcome.ok})
+    threads.prune(connection, threads.thread_id(run.conversation_id, run.thread.agent))
     # A stateless chat gives each run its whole history, and the thread has that now.
     body = RUN.dump(replace(run, thread=replace(run.thread, messages={})))
     ended = {"outcome": OUTCOME.dump(outcome), "finished_at": clock.now(), "body": body}
@@ -175,7 +177,7 @@ def finish(connection: Connection, run: Run, holder: str, outcome: Outcome, *, s
 
 def revoke(connection: Connection, run: Run) -> None:
     """Take the thread from whoever is running this run."""
-    connection.execute(_SET.where(graph_threads.c.run_id == run.id), _key(run) | {"holder": None})
+    connection.execute(_SET_FOR_RUN, _key(run) | {"run": run.id, "holder": None})
 
 
 def add_requests(connection: Connection, run: Run, requests: Sequence[AgentRequest]) -> None:
@@ -195,7 +197,7 @@ def set_answer(connection: Connection, request: AgentRequest, outcome: Outcome) 
 
 
 def add_activity(connection: Connection, run: Run, activity: Sequence[Activity]) -> None:
-    rows = [{"run_id": run.id, "id": each.id, "body": ACTIVITY.dump(each)} for each in activity]
+    rows = [_row(run, each) for each in activity]
     # The write is repeated if its acknowledgement is lost. Both databases have this clause.
     insert_all(connection, run_activity, rows, "ON CONFLICT DO NOTHING")
 
@@ -205,9 +207,11 @@ def new_activity(connection: Connection, run_id: str) -> tuple[Activity, ...]:
 
 
 def mark_taken(connection: Connection, turn: Turn) -> None:
-    for run_id in {run.id for run, _ in turn.writes.activity}:
-        ids = [each.id for run, each in turn.writes.activity if run.id == run_id]
-        connection.execute(_TAKE, {"key": run_id, "ids": ids, "turn_id": turn.id})
+    """Note that the turn has counted this activity, and store what came with a `Report`."""
+    rows = [_row(run, each) | {"turn_id": turn.id} for run, each in turn.writes.activity]
+    insert_all(
+        connection, run_activity, rows, "ON CONFLICT (run_id, id) DO UPDATE SET turn_id = excluded.turn_id"
+    )
 
 
 def activity_in(
@@ -217,6 +221,10 @@ def activity_in(
     query = select(*run_activity.c["turn_id", "run_id", "body"]).join(runs)
     query = query.where(runs.c.conversation_id == conversation_id, run_activity.c.turn_id.in_(turn_ids))
     return [(row[0], row[1], each) for row in connection.execute(query) if (each := ACTIVITY.read(row.body))]
+
+
+def _row(run: Run, activity: Activity) -> dict[str, str]:
+    return {"run_id": run.id, "id": activity.id, "body": ACTIVITY.dump(activity)}
 
 
 def _key(run: Run) -> dict[str, object]:

@@ -115,7 +115,10 @@ def save(connection: Connection, turn: Turn) -> None:
         ]
         connection.execute(_ADD, rows)
     for run, outcome in writes.outcomes:
-        set_outcome(connection, run.id, outcome)
+        if run.thread:
+            graph_threads.finish(connection, run, outcome)
+        else:
+            set_outcome(connection, run.id, outcome)
     for status, changed in ((TAKEN, writes.taken), (ANSWERED, writes.answered)):
         for request in changed:
             this = update(words).where(words.c.run_id == request.run_id, words.c.seq == request.seq)

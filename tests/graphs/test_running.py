@@ -119,3 +119,9 @@ def test_an_answer_to_a_node_that_is_gone_fails_the_run(tmp_path):
         harness.say("Go.", agent="mine")
 
         assert "no longer has the node" in harness.say("This.", agent="mine").error
+
+
+def test_a_graph_takes_no_config_from_the_engines_own(tmp_path):
+    code = "graph = of(lambda state, config: says(config['recursion_limit'] < 10**6))"
+    with project(tmp_path, code) as harness:
+        assert harness.say("Go.", agent="mine").reply == "True"

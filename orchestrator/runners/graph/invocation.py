@@ -103,20 +103,27 @@ class Invocation:
 
     async def _stream(self, graph: Graph, given: object) -> str | Paused:
         assert self.run.thread
-        modes: list[StreamMode] = ["values", "updates", "custom"]
+        # To listen inside nodes and subgraphs costs a twentieth of a short run.
+        is_watched = self.run.thread.streams or not self.run.thread.is_reply
+        modes: list[StreamMode] = ["values", "updates", "custom"] if is_watched else ["values", "updates"]
         if self.run.thread.streams:
             modes.append("messages")  # This has the models stream, and the speaker hears them.
         stream: Any = graph.astream(
-            given, self.config, context=self.context, stream_mode=modes, durability="sync", subgraphs=True
+            given,
+            self.config,
+            context=self.context,
+            stream_mode=modes,
+            durability="sync",
+            subgraphs=is_watched,
         )
         values, has_paused = None, False
         async with aclosing(stream):
-            async for namespace, mode, data in stream:
+            async for *namespace, mode, data in stream:
                 if mode == "custom" and isinstance(data, str):
                     current_run().progress(data)
-                elif mode == "values" and not namespace:
+                elif mode == "values" and not any(namespace):
                     values = data
-                elif mode == "updates" and not namespace:
+                elif mode == "updates" and not any(namespace):
                     has_paused |= isinstance(data, dict) and "__interrupt__" in data
         # A breakpoint after the last node holds nothing up.
         if has_paused and ((paused := await self._paused(graph)).asks or self.requests.awaits):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import uvloop
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 from sqlalchemy import Connection
@@ -19,7 +20,7 @@ from sqlalchemy import Connection
 from engines.loop import announcements
 from engines.loop.decide import BUDGET_SPENT
 from engines.loop.gate import Permit
-from engines.loop.runs import AgentRequest, Run, RunState
+from engines.loop.runs import Activity, AgentRequest, Report, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.code import explain
@@ -63,6 +64,8 @@ class Launch:
         )
         self._recorder = Recorder()
         self._changed = asyncio.Event()
+        self._is_all_here = False
+        """Whether the store has nothing yet of what the run has asked or done."""
         self.holder = secrets.token_hex(8)
         self.requests: Requests | None = None
         """The run's requests, once this launch has the thread."""
@@ -97,6 +100,7 @@ class Launch:
             if isinstance(lease, Busy):
                 return _busy(run, lease)
             self._checkpointer.is_new = lease.is_new
+            self._is_all_here = lease.is_first
             mask = partial(self._context.secrets.mask, run)
             self.requests = requests = Requests(agent, run, lease.asked, mask, self._store_request)
             requests.on_change = self._changed.set
@@ -115,12 +119,15 @@ class Launch:
             finally:
                 requests.suspend()  # A thread that still waits for a call's result would wait for ever.
             self._recorder.close()
+            if outcome.ok and self._is_all_here and run.thread and run.thread.is_reply:
+                # After a kill, the finished graph gives the same reply again.
+                return Report(outcome.text, activity=tuple(await self._activity()))
             await self._store(partial(self._finish, outcome))
             return outcome
 
     async def _invoke(self, agent: GraphAgent, lease: Lease, requests: Requests) -> str | Paused:
         context, run, loop = self._context, self._run, asyncio.get_running_loop()
-        where = loop_for(f"graphs in {root}" for root in loading.roots_of(agent))
+        where = loop_for((f"graphs in {root}" for root in loading.roots_of(agent)), uvloop.new_event_loop)
         speaker = Speaker(context.bus, context.secrets, run)
         catalog_tools.current.set((weakref.ref(requests), loop))
         invocation = Invocation(
@@ -200,16 +207,21 @@ class Launch:
 
     async def _store(self, work: Callable[[Connection], None]) -> None:
         """Do a write that begins with the fence, and add what the graph has done since the last one."""
-        ended, activity = self._recorder.ended, []
-        for each in [ended.popleft() for _ in range(len(ended))]:
-            shown = [await self._shown(text) for text in (each.input, each.output)]
-            activity.append(replace(each, input=shown[0], output=shown[1]))
+        self._is_all_here = False
+        activity = await self._activity()
 
         def write(connection: Connection) -> None:
             work(connection)
             graph_threads.add_activity(connection, self._run, activity)
 
         await self._context.database.write_with_retry(write)
+
+    async def _activity(self) -> list[Activity]:
+        ended = self._recorder.ended
+        return [
+            replace(each, input=await self._shown(each.input), output=await self._shown(each.output))
+            for each in [ended.popleft() for _ in range(len(ended))]
+        ]
 
     async def _shown(self, text: str) -> str:
         masked = await self._context.secrets.mask(self._run, text) if text else ""
@@ -228,8 +240,8 @@ class Launch:
         self._fence(connection, progressed=self._checkpointer.has_progressed)
 
     def _finish(self, outcome: Outcome, connection: Connection) -> None:
-        graph_threads.finish(connection, self._run, self.holder, outcome, settled=outcome.ok)
-        threads.prune(connection, self._thread)
+        self._fence(connection)
+        graph_threads.finish(connection, self._run, outcome)
 
 
 def _busy(run: Run, busy: Busy) -> Outcome:

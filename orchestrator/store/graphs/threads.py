@@ -13,9 +13,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, delete, select, update
 
-from orchestrator.store.rows import insert_all
 from orchestrator.store.graphs.tables import checkpoints
 from orchestrator.store.journal import AnyRow
+from orchestrator.store.rows import insert_all
 
 BATCH = 5000
 """How many rows one statement names, which is well within what both databases take."""
