@@ -158,6 +158,7 @@ def test_a_tool_reads_the_session_and_metadata_of_every_kind_of_request(stack):
         in user.openai.responses.create(model=MODEL, input=ask, metadata=metadata).output_text
     )
     assert "with {}" in user.chat(ask, session)
+    assert "with {}" in user.chat(ask, session, metadata="not an object")
     too_much = user.http.post("/invoke", json={"request": ask, "metadata": {"a": "x" * 70_000}})
     assert too_much.status_code == 413 and "metadata" in too_much.text
 

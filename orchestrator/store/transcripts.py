@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import dropwhile
 
-from sqlalchemy import Connection, bindparam, delete, func, select, union_all, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, union_all, update
 
 from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from pydantic_core import to_json
 
 from engines.loop import builtin
@@ -50,7 +50,10 @@ ToolChoice = Annotated[
 
 
 Metadata = Annotated[
-    dict[str, Any] | None, Field(description="Values for tools to read. No model sees them.")
+    dict[str, Any] | None,
+    # What is not an object is ignored, as an unknown field is, since clients already send such values.
+    BeforeValidator(lambda value: value if isinstance(value, dict) else None),
+    Field(description="Values for tools to read. No model sees them."),
 ]
 
 

@@ -122,6 +122,6 @@ def test_an_answer_to_a_node_that_is_gone_fails_the_run(tmp_path):
 
 
 def test_a_graph_takes_no_config_from_the_engines_own(tmp_path):
-    code = "graph = of(lambda state, config: says(config['recursion_limit'] < 10**6))"
+    code = "graph = of(lambda state, config: says(config.get('recursion_limit', 0) < 10**6))"
     with project(tmp_path, code) as harness:
         assert harness.say("Go.", agent="mine").reply == "True"
