@@ -24,6 +24,7 @@ TABLE = {
     "skill":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "route":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "sub-agent":     (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "graph":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "wake-up":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "linked-call":   (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "approved-call": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
@@ -92,6 +93,11 @@ def manifests(cell, obstacle):
             return []
         case "pod-agent":
             return [tool, peer_agent(cell.agent, toolRefs=refs)]
+        case "graph":
+            return [
+                tool,
+                agent(cell.agent, graph="e2e.agents.calling_graph:graph", toolRefs=["count", *refs]),
+            ]
         case "skill":
             taught = f"{name}-skill"
             return [
@@ -152,6 +158,8 @@ def attempt(stack, cell):
             user.invoke("", name, event={"source": "table", "event": name})
         case "sub-agent":
             delegate(stack, cell, cell.request)
+        case "graph":
+            delegate(stack, cell, name)
         case "pod-agent":
             Errand(stack, cell.agent, ["call", [name, "{}"]], ["reply", "Done."], session=name).start()
         case "wake-up":

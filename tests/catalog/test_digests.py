@@ -12,6 +12,7 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.gate.gate import Gate
 from orchestrator.runners.agents import AgentTool
 from orchestrator.runners.command import CommandTool
+from orchestrator.runners.graph import GraphAgent
 from orchestrator.runners.mcp.listing import read_listing
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.remote.job import JobTool
@@ -111,6 +112,26 @@ async def test_an_approval_that_a_release_asked_for_still_holds(tmp_path, name):
 
     assert (await check(catalog, name)).digest == digest
     assert (await check(catalog, name, approved=digest)).launcher == launcher
+
+
+def test_the_digests_of_graphs_workflows_and_sets_stay_as_they_are(tmp_path):
+    (tmp_path / "shop.py").write_text('def pay(order: int):\n    """Pays."""')
+    paths = {"/orders": {"post": {"operationId": "pay", "responses": {}}}}
+    document = {"openapi": "3.1.0", "info": {"title": "Shop", "version": "1"}, "paths": paths}
+    entries = saved(
+        tmp_path,
+        manifest("Tool", "ship", description="Ships.", temporal={"workflow": "Ship", "taskQueue": "ships"}),
+        manifest("ToolSet", "code", python="shop"),
+        manifest("ToolSet", "rest", openapi=document, url="https://shop.example"),
+    ).catalog.entries
+    graph = GraphAgent(name="mine", graph="mine:graph", context={"a": 1}, approver_roles=("manager",))
+
+    assert {each.name: (each.launcher, each.digest[:16]) for each in (*entries.values(), graph)} == {
+        "code__pay": ("python", "ea1827cc36285c61"),
+        "mine": ("graph", "59648e0851947f9c"),
+        "rest__pay": ("openapi", "c90014e1fe898d65"),
+        "ship": ("temporal", "55d7aef1c43d000a"),
+    }
 
 
 def test_a_digest_follows_what_runs_and_nothing_else():
