@@ -68,8 +68,11 @@ def test_a_process_that_freezes_in_a_transaction_stops_nobody_for_good(engine, n
         assert stack.user("customer-2", api=1).chat("Anyone there?") == "echo: Anyone there?"
         assert {healthy.wait(turn.result())["status"] for turn in turns} == {"succeeded"}
         thaw.close()
-        assert first.result().status_code == 503, "its transaction was ended for it"
-    assert len(healthy.get(f"/conversations/{session}")["turns"]) == 13
+        # Its transaction was ended for it. If it learns so before its commit, it tries once more.
+        turns_by_status = {503: 13, 202: 14}
+    assert (
+        len(healthy.get(f"/conversations/{session}")["turns"]) == turns_by_status[first.result().status_code]
+    )
 
 
 def test_a_standby_on_sqlite_takes_over_from_a_frozen_process_which_then_stands_by(new_stack):

@@ -19,7 +19,7 @@ from engines.loop.arguments import DEEPEST_JSON
 from engines.loop.tasks import RequestOptions
 from orchestrator.app.connection import MAX_HEAD_BYTES, MAX_HEADERS, MAX_QUERY_FIELDS
 from orchestrator.settings.core import CoreSettings
-from orchestrator.web.client_tools import MAX_OPTIONS_BYTES, MAX_TOOLS
+from orchestrator.web.client_tools import MAX_OPTIONS_BYTES, MAX_TOOLS, NOT_OPTIONS
 from orchestrator.web.context import MAX_FORM_BYTES
 from orchestrator.web.openai.chat.request import MAX_MESSAGES, MAX_SCHEMA_BYTES, MAX_SCHEMA_VALUES
 from orchestrator.web.openai.responses.conversations import MAX_ITEMS
@@ -91,7 +91,7 @@ def _long_input(user, text, size):
 
 
 def _long_instructions(user, text, size):
-    room = size - len(to_json(RequestOptions(EMOJI)))
+    room = size - len(to_json(RequestOptions(EMOJI), exclude=NOT_OPTIONS))
     body = {"model": MODEL, "input": f"{text} {FILL}", "instructions": EMOJI + ("ab " * room)[:room]}
     return _post(user, RESPONSES, body, MAX_BODY_BYTES)
 

@@ -77,8 +77,8 @@ def latest(connection: Connection, subject: str, session_id: str, launcher: str)
 
 def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
     found = {run.id: RunUpdate(run) for run in _readable(connection.execute(_NAMED, {"keys": run_ids}))}
-    going_on = [key for key, each in found.items() if not each.run.outcome]
-    for row in connection.execute(_UNANSWERED, {"keys": going_on}) if going_on else ():
+    asking = [key for key, each in found.items() if not (each.run.outcome and each.run.thread)]
+    for row in connection.execute(_UNANSWERED, {"keys": asking}) if asking else ():
         known = found[row.run_id]
         if row.status == NEW:
             found[row.run_id] = replace(known, requests=(*known.requests, AGENT_REQUEST.load(row.body)))

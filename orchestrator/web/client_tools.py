@@ -15,6 +15,7 @@ from orchestrator.errors import RequestError, TooLarge
 MAX_TOOLS = 128
 MAX_OPTIONS_BYTES = 2 * 1024 * 1024
 """The limit on instructions, tools and options together. Each step stores them, and none is summarised."""
+NOT_OPTIONS = {"metadata", "streamed"}
 MAX_METADATA_BYTES = 64 * 1024
 """The limit on a request's metadata, which is stored with each of its runs."""
 
@@ -95,7 +96,7 @@ def select_tools(
 def checked_size(setup: RequestOptions) -> RequestOptions:
     if setup.metadata and len(to_json(setup.metadata)) > MAX_METADATA_BYTES:
         raise TooLarge(f"metadata: it is larger than the limit of {MAX_METADATA_BYTES:,} bytes.")
-    if len(to_json(setup)) > MAX_OPTIONS_BYTES:
+    if len(to_json(setup, exclude=NOT_OPTIONS)) > MAX_OPTIONS_BYTES:
         what = "The instructions, tools and options together are"
         raise TooLarge(f"{what} larger than the limit of {MAX_OPTIONS_BYTES:,} bytes.")
     return setup

@@ -121,7 +121,7 @@ class _AnsweringGate:
             and recorded.inner is not None
         ):
             playback.expect(decision.agent, recorded.inner)
-            return replace(decision, compensate_on_failure=False)
+            return decision
         # A refusal is how the gate settles a call with no run. The model reads only its text.
         return Refusal(Outcome(recorded.result))
 

@@ -67,7 +67,7 @@ class SchemaWriter(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> Json:
         written = super().default_schema(schema)
-        # A default such as `os.environ["SHOP_KEY"]` must not be shown to a model.
+        # A default may be a key from the environment, which no model must be shown.
         default = written.get("default")
         if isinstance(default, str) and len(default) >= _SHORTEST_SECRET and default in os.environ.values():
             del written["default"]
