@@ -141,6 +141,19 @@ class Message:
         return "\n".join(part["text"] for part in self.content if part.get("type") == "text")
 
 
+def chat_form(message: Message) -> Json:
+    """A message as chat completions has it."""
+    form: Json = {"role": message.role, "content": message.content}
+    if message.role == "tool":
+        form["tool_call_id"] = message.call_id
+    if message.calls:
+        form["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in message.calls
+        ]
+    return form
+
+
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
     """A function as the model sees it."""

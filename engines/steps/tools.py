@@ -50,19 +50,20 @@ class ToolCaller:
         stored = await self._store.updates(earlier) if earlier else {}
         if len(stored) < len(earlier):
             raise Superseded
+        owed = {task.id: task.word.run_id for task in tasks if task.word}
         if len(tasks) == 1 and not followed[tasks[0].id]:
             found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)}
             if found[tasks[0].id].run.thread and not turn.writes.outcomes:  # A `Report` is whole.
                 found = await self._with_news(found)
         else:
             follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
-            found = await self._gather(follows, {task.id: task.word.run_id for task in tasks if task.word})
+            found = await self._gather(follows, owed)
         moved = [
             launching.on_update(turn, task, found[task.id], clock.now()) for task in tasks if task.id in found
         ]
         if any(moved):
             return None
-        if stuck := _stuck(found, {task.id: task.word.run_id for task in tasks if task.word}):
+        if stuck := _stuck(found, owed):
             for run in stuck:
                 await self._launcher.suspend(run)
             return None
@@ -135,8 +136,7 @@ class ToolCaller:
         stale = [key for key, each in found.items() if each.run.thread or not each.run.outcome]
         fresh = await self._store.updates(stale) if stale else {}
         for key, update in fresh.items():
-            run = update.run if update.run.outcome else replace(update.run, outcome=found[key].run.outcome)
-            found[key] = replace(update, run=run, state=found[key].state)
+            found[key] = replace(update, state=found[key].state)
         return found
 
     async def _follow(

@@ -88,16 +88,3 @@ def without_links(connection: Connection, messages: Sequence[Message]) -> list[M
         message if ids <= harmless else replace(message, content=WITHHELD)
         for message, ids in zip(messages, named, strict=True)
     ]
-
-
-def chat_form(message: Message) -> Json:
-    """A message as chat completions has it."""
-    form: Json = {"role": message.role, "content": message.content}
-    if message.role == "tool":
-        form["tool_call_id"] = message.call_id
-    if message.calls:
-        form["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.calls
-        ]
-    return form

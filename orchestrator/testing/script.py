@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from engines.loop import context, values
-from engines.loop.values import ModelError, Reply
+from engines.loop.values import ModelError, Reply, chat_form
 from engines.ports import Listener, ignore
 from orchestrator.catalog.snapshot import CatalogSource
-from orchestrator.conversations.messages import chat_form
 from orchestrator.model.registry import NO_CAPS, Description, Models
 from orchestrator.settings.model import ModelSettings
 from orchestrator.testing.values import Call, Prompt

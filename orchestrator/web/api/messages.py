@@ -5,8 +5,7 @@ from dataclasses import replace
 from pydantic import BaseModel, Field
 
 from engines.loop.context import NO_ANSWER
-from engines.loop.values import Caller, Json, Message
-from orchestrator.conversations.messages import chat_form
+from engines.loop.values import Caller, Json, Message, chat_form
 from orchestrator.errors import NotFound
 from orchestrator.model.history import with_valid_calls
 from orchestrator.web.context import ApiContext

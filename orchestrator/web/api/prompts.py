@@ -6,8 +6,8 @@ from typing import Literal, Self
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
-from engines.loop.values import Caller, Json
-from orchestrator.conversations.messages import PromptRef, WholePrompt, chat_form
+from engines.loop.values import Caller, Json, chat_form
+from orchestrator.conversations.messages import PromptRef, WholePrompt
 from orchestrator.conversations.views import moment
 from orchestrator.errors import Forbidden
 from orchestrator.web.context import ApiContext, CurrentCaller

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Self, cast
 
-from engines.loop.values import Json, Message, Prompt
+from engines.loop.values import Json, Message, Prompt, chat_form
 from orchestrator.model import state
 from orchestrator.model.endpoints import COMPATIBLE, Endpoint
 from orchestrator.model.options import OURS, without
@@ -91,14 +91,7 @@ class Compatible(Provider):
 
 
 def _wire_form(message: Message) -> Json:
-    wire: Json = {"role": message.role, "content": message.content}
-    if message.role == "tool":
-        wire["tool_call_id"] = message.call_id
-    if message.calls:
-        wire["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.calls
-        ]
+    wire = chat_form(message)
     if message.state and (kept := state.load(message).get("additional_kwargs")):
         wire |= {name: kept[name] for name in ("reasoning_details", "extra_content") if name in kept}
         if kept.get("reasoning_field") and "reasoning_details" not in kept:
