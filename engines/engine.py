@@ -57,6 +57,10 @@ class AgentGraphLike(Protocol):
         `new` is a hint that the conversation has only just been made.
         """
 
+    def is_eager(self) -> bool:
+        """Whether `invoke` would run a new conversation here and now, so that it can be stored as begun."""
+        return False
+
     def needs_polling(self) -> bool:
         """Whether other processes accept turns that only the sweep can bring to this engine."""
         return False

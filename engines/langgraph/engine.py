@@ -43,6 +43,9 @@ class LangGraphEngine(AgentGraphLike):
     def invoke(self, conversation_id: str, new: bool = False) -> None:
         self._scheduler.nudge(conversation_id)
 
+    def is_eager(self) -> bool:
+        return self._scheduler.takes_turns
+
     def needs_polling(self) -> bool:
         return self._context.lock.is_contested()
 
@@ -76,9 +79,13 @@ class _Scheduler:
         self._waiting: set[str] = set()
         self._draining = False
 
+    @property
+    def takes_turns(self) -> bool:
+        return self.holding.is_set() and not self._draining
+
     def nudge(self, conversation_id: str) -> None:
         if conversation_id not in self._nudges:
-            if self._draining or not self.holding.is_set():
+            if not self.takes_turns:
                 return
             self._nudges[conversation_id] = asyncio.Event()
             self.tasks.start(f"Conversation {conversation_id}", self._drive(conversation_id))
@@ -95,7 +102,7 @@ class _Scheduler:
     async def _drive(self, conversation_id: str) -> None:
         nudged = self._nudges[conversation_id]
         try:
-            while nudged.is_set() and self.holding.is_set() and not self._draining:
+            while nudged.is_set() and self.takes_turns:
                 nudged.clear()
                 position = await self._steps.begin(conversation_id, LangGraphEngine.name)
                 while position.turn_id:

@@ -16,6 +16,30 @@ def derive_id(prefix: str, *parts: object) -> str:
     return f"{prefix}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}"
 
 
+class LeftBy(Enum):
+    """What last wrote to an agent's thread."""
+
+    NOTHING = "nothing"
+    FINISHED_RUN = "finished_run"
+    UNFINISHED_RUN = "unfinished_run"
+    """An earlier run that failed or was stopped, and may have left a call without a result."""
+    KILLED_LAUNCH = "killed_launch"
+    SUSPENDED_LAUNCH = "suspended_launch"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """One launch's sole right to write to a thread."""
+
+    holder: str
+    left_by: LeftBy
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this is the run's first launch."""
+        return self.left_by not in (LeftBy.KILLED_LAUNCH, LeftBy.SUSPENDED_LAUNCH)
+
+
 @dataclass(frozen=True, slots=True)
 class ThreadInput:
     """What a run gives to an agent that keeps a thread of its own."""
@@ -29,6 +53,8 @@ class ThreadInput:
     """Whether its result is the turn's reply."""
     streams: bool = False
     """Whether someone is to see the agent's text while it is written."""
+    lease: Lease | None = None
+    """The lease that the run's claim took for its first launch, if it took one. It is never stored."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,7 @@ from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store import maintenance
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
+from orchestrator.store.handoffs import Handoffs
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journals
 from orchestrator.store.lock import EngineLock
@@ -100,7 +101,8 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
         process, database, tools, credentials.secrets, bus, pods.launcher, reports
     )
 
-    turns = TurnStore(database, _limits_of(settings), journal)
+    handoffs = Handoffs()
+    turns = TurnStore(database, _limits_of(settings), journal, handoffs)
     selector = capped(catalog.build_selector(process, tools), budget)
     gate = overrides.gate(catalog.build_gate(tools, overrides.preflight(credentials.preflight)))
     model = ObservedModel(overrides.model(models), models.describe, observed.metrics, observed.tracing)
@@ -124,7 +126,7 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
         process.checks[engine.name] = engine.reachable
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
     per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
-    intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject)
+    intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject, handoffs, engine.is_eager)
     conversations = Conversations(database, intake, engine, budget.admit_turn)
     return Services(
         database=database,

@@ -13,6 +13,7 @@ from engines.ports import StoreUnavailable
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import NotFound
 from orchestrator.store import records
+from orchestrator.store.handoffs import Slot
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
 
@@ -71,6 +72,7 @@ class Follower:
         engine, relay, reasoning_relay = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
+        last = self._conversations.intake.handoffs.ended.setdefault(accepted.turn_id, Slot())
         async with engine.stream(accepted.turn_id) as events:
             if accepted.repeated:
                 events.put_nowait(TurnChanged(finished=True))
@@ -82,7 +84,7 @@ class Follower:
                 updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
                 changed = any(isinstance(e, TurnChanged) and (e.finished or milestones) for e in batch)
-                record = await self._read(accepted.turn_id) if changed else None
+                record = (last.value or await self._read(accepted.turn_id)) if changed else None
                 ending = record.ending if record else None
                 if ending and tokens and (rest := relay.finish(ending.result)):
                     pieces.append(rest)

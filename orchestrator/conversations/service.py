@@ -29,6 +29,7 @@ from orchestrator.trace_context import traceparent
 ERASE_TIMEOUT_SECONDS = 10
 """How long a request waits for an erasure. A background loop finishes it after that."""
 ERASE_BATCH = 50
+LISTEN_SECONDS = 1
 _STATUSES = {"invalid_request": 400, "forbidden": 403, "busy": 409, "queue_full": 429}
 
 
@@ -64,12 +65,20 @@ class Conversations:
                 accepted = await self.database.write(accept or self.intake.accept, submission)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
-        if not following:
+        # A repeat may follow a commit whose answer was lost, and so whose turn was begun but never run.
+        if not following or (accepted.repeated and self.engine.is_eager()):
             self.start(accepted)
+        if accepted.begun:
+            asyncio.get_running_loop().call_later(LISTEN_SECONDS, self._start_if_left, accepted)
         return accepted
 
     def start(self, accepted: Accepted) -> None:
         self.engine.invoke(accepted.conversation_id, accepted.new_conversation)
+
+    def _start_if_left(self, accepted: Accepted) -> None:
+        """A client can be gone before anyone listens, and the sweep leaves a begun turn alone for long."""
+        if accepted.begun and accepted.begun.value:
+            self.start(accepted)
 
     async def turn(self, caller: Caller, turn_id: str) -> TurnRecord:
         record = await self.database.read(records.turn, turn_id) if turn_id.isprintable() else None

@@ -14,12 +14,14 @@ from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
-from orchestrator.store import queue, runs, tables, transcripts, waits
+from orchestrator.store import queue, records, runs, tables, transcripts, waits
 from orchestrator.store.codec import ENDING, MEMORY, RUN, TURN_STATE
 from orchestrator.store.database import Database
+from orchestrator.store.handoffs import Handoffs
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.loading import turn_of, with_transcripts
 from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
 CHECK_ON_TURN_SECONDS = 30
@@ -45,15 +47,21 @@ _AGENDA = union_all(
     .group_by(tables.waits.c.kind),
 )
 _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))
+_END = _ADVANCE.returning(*records.COLUMNS)
 
 
 class TurnStore:
-    def __init__(self, database: Database, limits: Limits, journal: Journal) -> None:
+    def __init__(
+        self, database: Database, limits: Limits, journal: Journal, handoffs: Handoffs | None = None
+    ) -> None:
         self._database = database
         self._limits = limits
         self._journal = journal
+        self._handoffs = handoffs or Handoffs()
 
     async def begin(self, conversation_id: str, engine: str) -> Turn | Rest:
+        if (slot := self._handoffs.begun.get(conversation_id)) and (rows := slot.take()):
+            return turn_of(*rows, self._limits)
         return await self._database.write(self._begin, conversation_id, engine)
 
     async def load(self, turn_id: str, engine: str) -> Turn | None:
@@ -62,8 +70,13 @@ class TurnStore:
     async def commit(self, turn: Turn) -> Rest | None:
         revision = queue.new_revision()
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
-        rest = await self._database.write_with_retry(self._commit, turn, revision)
+        ended = await self._database.write_with_retry(self._commit, turn, revision)
         turn.revision, turn.writes = revision, Writes()
+        if ended is None:
+            return None
+        record, rest = ended
+        if slot := self._handoffs.ended.get(turn.id):
+            slot.value = record
         return rest
 
     async def pause(self, turn: Turn, run_ids: list[str]) -> float:
@@ -176,11 +189,12 @@ class TurnStore:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
         return with_transcripts(connection, turn_of(row, row, self._limits)) if row else None
 
-    def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
+    def _commit(self, connection: Connection, turn: Turn, revision: int) -> tuple[TurnRecord, Rest] | None:
         writes, now = turn.writes, clock.now()
         # One branch of a graph can fail while another waits.
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
-        reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited
+        takes_thread = any(run.thread for run in writes.runs)
+        reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited or takes_thread
         conversation = queue.lock(connection, turn.conversation_id) if reorders else None
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
@@ -190,13 +204,14 @@ class TurnStore:
             change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
         else:
             change["progress"] = TURN_STATE.dump(turn.progress)
-        if not connection.execute(_ADVANCE, change).rowcount:
+        row = connection.execute(_END, change).first() if writes.ending else None
+        if not (row if writes.ending else connection.execute(_ADVANCE, change).rowcount):
             if _revision(connection, turn) == revision:
                 return None
             raise Superseded
         transcripts.save(connection, turn)
         runs.save(connection, turn)
-        if writes.memory:
+        if writes.memory and not writes.ending:
             connection.execute(
                 SET_CONVERSATION, {"key": turn.conversation_id, "memory": MEMORY.dump(turn.memory)}
             )
@@ -214,7 +229,10 @@ class TurnStore:
         for gate_request, decision in writes.decisions:
             self._journal.gate_decided(connection, gate_request, decision)
         self._journal.turn_committed(connection, turn)
-        return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
+        if not (row and conversation):
+            return None
+        rest = self._end(connection, turn, conversation, now)
+        return records.from_row(connection, row, conversation), rest
 
     def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> Rest:
         waits.add(connection, turn)
@@ -224,6 +242,8 @@ class TurnStore:
         at_once = agenda.next_move(now) is not Move.REST or conversation.engine != turn.engine
         due = now if at_once else agenda.due
         change = {"key": turn.conversation_id, "active_turn": None, "due_at": due, "updated_at": now}
+        if turn.writes.memory:
+            change["memory"] = MEMORY.dump(turn.memory)
         connection.execute(SET_CONVERSATION, change)
         return Rest(now) if at_once else agenda.rest()
 

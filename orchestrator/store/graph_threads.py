@@ -5,8 +5,9 @@ erased, changes nothing. The checkpoints themselves are in `orchestrator.store.g
 """
 
 import json
+import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import (
     Boolean,
@@ -23,15 +24,16 @@ from sqlalchemy import (
 )
 
 from engines import clock
-from engines.loop.runs import Activity, AgentRequest, Run
+from engines.loop.runs import Activity, AgentRequest, Lease, LeftBy, Run
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from engines.loop.waits import Wait
 from engines.ports import Superseded
-from orchestrator.store import queue, waits
+from orchestrator.store import waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
 from orchestrator.store.graphs import threads
 from orchestrator.store.journal import AnyRow
+from orchestrator.store.queue import FINISH_RUN
 from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import conversation_key, metadata, runs, words
 
@@ -81,7 +83,7 @@ _FOR_RUN = (
     .outerjoin(runs, runs.c.id == graph_threads.c.run_id)
     .where(_asking.c.id == bindparam("run"), _asking.c.finished_at.is_(None))
 )
-_FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
+_SET_IF_FREE = _SET_FOR_RUN.where(graph_threads.c.holder.is_(None))
 _WORDS = select(words.c.body, words.c.answer).where(words.c.run_id == bindparam("key")).order_by(words.c.seq)
 _NEW_ACTIVITY = select(run_activity.c.body).where(
     run_activity.c.run_id == bindparam("key"), run_activity.c.turn_id.is_(None)
@@ -92,19 +94,6 @@ _NEW_ACTIVITY = select(run_activity.c.body).where(
 class Asked:
     request: AgentRequest
     answer: Outcome | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Lease:
-    is_first: bool = True
-    """Whether this is the run's first launch."""
-    is_settled: bool = True
-    must_forget: bool = False
-    """Whether the checkpoints are those of a history that no longer stands."""
-    is_new: bool = False
-    """Whether the graph begins with no checkpoint."""
-    asked: list[Asked] = field(default_factory=list)
-    was_suspended: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,10 +111,10 @@ class ThreadState:
     answers: dict[int, Outcome]
 
 
-def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
-    """Make `holder` the only one that may write to the run's thread."""
+def take(connection: Connection, run: Run) -> Lease | Busy:
+    """Give the run's thread a new holder. The caller has the conversation's lock."""
     assert run.thread
-    queue.lock(connection, run.conversation_id)
+    holder = secrets.token_hex(8)
     if (known := connection.execute(_FOR_RUN, _key(run) | {"run": run.id}).first()) is None:
         raise Superseded
     row = {"thread": run.thread.thread, "run_id": run.id, "holder": holder, "awaits": None}
@@ -133,15 +122,26 @@ def take(connection: Connection, run: Run, holder: str) -> Lease | Busy:
     if known.run_id is None:
         place = {"conversation_id": run.conversation_id, "agent": run.thread.agent}
         connection.execute(_ADD, place | values)
-        return Lease(is_new=True)
+        return Lease(holder, LeftBy.NOTHING)
     if known.run_id != run.id and known.finished_at is None:
         held_up = (each.wait for each in waits.open_in(connection, run.conversation_id))
         return Busy(tuple(wait for wait in held_up if wait.run_id == known.run_id))
     connection.execute(_SET, _key(run) | values)
     if known.run_id == run.id:
-        return Lease(False, False, asked=_asked(connection, run), was_suspended=known.awaits is not None)
-    must_forget = known.thread != run.thread.thread
-    return Lease(True, known.settled or must_forget, must_forget, is_new=must_forget)
+        return Lease(holder, LeftBy.KILLED_LAUNCH if known.awaits is None else LeftBy.SUSPENDED_LAUNCH)
+    if known.thread != run.thread.thread:  # The history that it heard no longer stands.
+        threads.forget(connection, threads.thread_id(run.conversation_id, run.thread.agent))
+        return Lease(holder, LeftBy.NOTHING)
+    return Lease(holder, LeftBy.FINISHED_RUN if known.settled else LeftBy.UNFINISHED_RUN)
+
+
+def take_for_claims(connection: Connection, turn: Turn) -> None:
+    """Take the thread of a turn's only run with its claim, which saves its launch a commit."""
+    for run in turn.writes.runs:
+        if run.thread and run.thread.is_reply:
+            taken = take(connection, run)
+            thread = replace(run.thread, lease=taken if isinstance(taken, Lease) else None)
+            turn.claimed[run.id] = turn.claimed[run.id][0], replace(run, thread=thread)
 
 
 def fence(connection: Connection, run: Run, holder: str, /, **changes: object) -> None:
@@ -156,7 +156,7 @@ def state_of(connection: Connection, run: Run) -> ThreadState | Outcome | None:
     if row is None or row.run_id != run.id or row.finished_at is not None:
         outcome = connection.scalar(select(runs.c.outcome).where(runs.c.id == run.id))
         return OUTCOME.load(outcome) if outcome else None
-    answers = {each.request.seq: each.answer for each in _asked(connection, run) if each.answer}
+    answers = {each.request.seq: each.answer for each in asked(connection, run) if each.answer}
     return ThreadState(row.holder, row.awaits and json.loads(row.awaits), row.progressed, answers)
 
 
@@ -168,11 +168,17 @@ def finish(connection: Connection, run: Run, outcome: Outcome) -> None:
     """Store the outcome together with the thread's release, so that the graph never runs for it again."""
     assert run.thread
     connection.execute(_SET_FOR_RUN, _key(run) | {"run": run.id, "holder": None, "settled": outcome.ok})
-    threads.prune(connection, threads.thread_id(run.conversation_id, run.thread.agent))
     # A stateless chat gives each run its whole history, and the thread has that now.
-    body = RUN.dump(replace(run, thread=replace(run.thread, messages={})))
+    body = RUN.dump(replace(run, thread=replace(run.thread, messages={}, lease=None)))
     ended = {"outcome": OUTCOME.dump(outcome), "finished_at": clock.now(), "body": body}
-    connection.execute(_FINISH, {"key": run.id} | ended)
+    connection.execute(FINISH_RUN, {"key": run.id} | ended)
+
+
+def prune(connection: Connection, run: Run) -> None:
+    """Delete the checkpoints that an ended run no longer needs. If another has the thread, its end will."""
+    assert run.thread
+    if connection.execute(_SET_IF_FREE, _key(run) | {"run": run.id, "holder": None}).rowcount:
+        threads.prune(connection, threads.thread_id(run.conversation_id, run.thread.agent))
 
 
 def revoke(connection: Connection, run: Run) -> None:
@@ -236,7 +242,7 @@ def _thread(connection: Connection, run: Run) -> AnyRow | None:
     return connection.execute(_THREAD, _key(run)).first()
 
 
-def _asked(connection: Connection, run: Run) -> list[Asked]:
+def asked(connection: Connection, run: Run) -> list[Asked]:
     rows = connection.execute(_WORDS, {"key": run.id})
     return [
         Asked(AGENT_REQUEST.load(body), OUTCOME.load(answer) if answer else None) for body, answer in rows

@@ -2,8 +2,10 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
 
 from sqlalchemy import Connection, bindparam, func, insert, literal, select
 
@@ -26,6 +28,8 @@ from orchestrator.store import (
     waits,
 )
 from orchestrator.store.codec import INPUT, MEMORY
+from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
+from orchestrator.store.handoffs import Handoffs, Slot
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING, SET_CONVERSATION
 from orchestrator.store.records import TurnRecord
@@ -54,6 +58,8 @@ class Accepted:
     unseen_replies: bool = False
     interrupted: tuple[str, ...] = ()
     new_conversation: bool = False
+    begun: Slot[tuple[AnyRow, AnyRow]] | None = None
+    """The rows that wait for the engine, if the turn was stored as begun."""
 
     @classmethod
     def earlier(cls, record: TurnRecord) -> "Accepted":
@@ -68,6 +74,9 @@ class Intake:
     max_queued: int
     max_in_flight: int = 1000
     max_chars: int = 64 * 1024 * 1024
+    handoffs: Handoffs = field(default_factory=Handoffs)
+    is_eager: Callable[[], bool] = lambda: False
+    """Whether the engine would begin a new conversation's turn at once. The same commit can then do that."""
 
     def accept(self, connection: Connection, submission: Submission) -> Accepted:
         conversation = _conversation_of(connection, submission)
@@ -99,9 +108,13 @@ class Intake:
         return Accepted(turn_id, key, conversation.session_id, False, busy, unseen, stopped)
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
-        now, conversation_id = clock.now(), f"conv-{secrets.token_hex(16)}"
-        row = {
-            "id": conversation_id,
+        connection.execute(_ADD, row := self._conversation_row(subject, session_id, one_off))
+        return str(row["id"])
+
+    def _conversation_row(self, subject: str, session_id: str, one_off: bool) -> dict[str, Any]:
+        now = clock.now()
+        return {
+            "id": f"conv-{secrets.token_hex(16)}",
             "subject": subject,
             "session_id": session_id,
             "one_off": one_off,
@@ -114,8 +127,6 @@ class Intake:
             "created_at": now,
             "updated_at": now,
         }
-        connection.execute(_ADD, row)
-        return conversation_id
 
     def keep_open(self, connection: Connection, conversation_id: str) -> None:
         now = clock.now()
@@ -139,9 +150,18 @@ class Intake:
     def _start_conversation(self, connection: Connection, submission: Submission) -> Accepted:
         caller, message = submission.caller, first_message(submission)
         session_id = submission.session_id or resent_history.ONE_OFF + secrets.token_hex(12)
-        key = self.add_conversation(connection, caller.subject, session_id, submission.session_id is None)
-        turn_id = queue.add_turn(connection, key, caller, message, request=submission.request)
-        return Accepted(turn_id, key, session_id, new_conversation=True)
+        conversation = self._conversation_row(caller.subject, session_id, submission.session_id is None)
+        key, begun = conversation["id"], None
+        turn = queue.turn_row(key, 1, caller, message, submission.request)
+        conversation |= {"last_number": 1, "due_at": turn["created_at"]}
+        if self.is_eager():
+            turn |= {"status": RUNNING, "engine": self.engine, "revision": queue.new_revision()}
+            conversation |= {"active_turn": turn["id"], "due_at": turn["created_at"] + CHECK_ON_TURN_SECONDS}
+            rows = cast(tuple[AnyRow, AnyRow], (SimpleNamespace(**turn), SimpleNamespace(**conversation)))
+            begun = self.handoffs.begun[key] = Slot(rows)
+        connection.execute(_ADD, conversation)
+        connection.execute(queue.ADD_TURN, turn)
+        return Accepted(turn["id"], key, session_id, new_conversation=True, begun=begun)
 
     def _add_turn(
         self,

@@ -1,6 +1,7 @@
 """A conversation's queue of turns. Every caller holds the conversation's lock."""
 
 import secrets
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
@@ -12,7 +13,7 @@ from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
 from orchestrator.store.in_flight import person_of
 from orchestrator.store.journal import AnyRow
-from orchestrator.store.tables import conversations, turns
+from orchestrator.store.tables import conversations, runs, turns
 
 QUEUED, RUNNING, SUCCEEDED, FAILED = "queued", "running", "succeeded", "failed"
 OPEN, ABANDONED = "open", "abandoned"
@@ -20,8 +21,9 @@ OPEN, ABANDONED = "open", "abandoned"
 # Statements on a turn's path are built once: building one costs more than running it.
 SET_CONVERSATION = update(conversations).where(conversations.c.id == bindparam("key"))
 SET_TURN = update(turns).where(turns.c.id == bindparam("key"))
+ADD_TURN = insert(turns)
+FINISH_RUN = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
 _LOCK = select(conversations).where(conversations.c.id == bindparam("key")).with_for_update(key_share=True)
-_ADD_TURN = insert(turns)
 _TRACE = select(turns.c.trace).where(turns.c.id == bindparam("key"))
 _NUMBER = SET_CONVERSATION.values(
     last_number=conversations.c.last_number + 1,
@@ -47,36 +49,44 @@ def add_turn(
     resent_size: int = 0,
 ) -> str:
     """Queue a turn, and give its id. `also_set` changes the conversation's row in the same statement."""
-    now, turn_id, request = clock.now(), f"turn-{secrets.token_hex(16)}", request or RequestInfo()
-    change = {"key": conversation_id, "now": now, **(also_set or {})}
+    change = {"key": conversation_id, "now": clock.now(), **(also_set or {})}
     number = connection.execute(_NUMBER, change).scalar_one()
-    trace = request.trace
-    if saga_id and not trace:
+    row = turn_row(conversation_id, number, caller, given, request or RequestInfo())
+    row |= {"saga_id": saga_id or row["id"], "cancel_requested": cancelled, "size": row["size"] + resent_size}
+    if saga_id and not row["trace"]:
         # A decision, a deadline or a run carries on the trace of the message that began the saga.
-        trace = connection.execute(_TRACE, {"key": saga_id}).scalar()
-    row = {
+        row["trace"] = connection.execute(_TRACE, {"key": saga_id}).scalar()
+    connection.execute(ADD_TURN, row)
+    return str(row["id"])
+
+
+def turn_row(
+    conversation_id: str, number: int, caller: Caller, given: Input, request: RequestInfo
+) -> dict[str, Any]:
+    """The row of a queued turn that begins a saga."""
+    turn_id = f"turn-{secrets.token_hex(16)}"
+    return {
         "id": turn_id,
         "conversation_id": conversation_id,
         "number": number,
-        "saga_id": saga_id or turn_id,
+        "saga_id": turn_id,
         "status": QUEUED,
         "caller": CALLER.dump(caller),
         "person": None if is_wake_up(given) else person_of(caller),
         "input": (stored := INPUT.dump(given)),
-        "size": len(stored) + resent_size,
+        "size": len(stored),
+        "progress": None,
         "revision": 0,
-        "cancel_requested": cancelled,
+        "cancel_requested": False,
         "unseen": not request.has_record,
         "listened": False,
         "branched_off": False,
         "request_key": request.request_key,
         "fingerprint": request.fingerprint,
         "history": request.history,
-        "trace": trace,
-        "created_at": now,
+        "trace": request.trace,
+        "created_at": clock.now(),
     }
-    connection.execute(_ADD_TURN, row)
-    return turn_id
 
 
 def new_revision() -> int:

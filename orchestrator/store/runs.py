@@ -28,7 +28,6 @@ _UNANSWERED = (
     .where(words.c.run_id.in_(bindparam("keys", expanding=True)), words.c.status != ANSWERED)
     .order_by(words.c.seq)
 )
-_FINISH = update(runs).where(runs.c.id == bindparam("key"), runs.c.outcome.is_(None))
 
 
 def from_row(row: AnyRow) -> Run:
@@ -94,7 +93,7 @@ def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
 
 def set_outcome(connection: Connection, run_id: str, outcome: Outcome) -> bool:
     row = {"key": run_id, "outcome": OUTCOME.dump(outcome), "finished_at": clock.now()}
-    return connection.execute(_FINISH, row).rowcount == 1
+    return connection.execute(queue.FINISH_RUN, row).rowcount == 1
 
 
 def save(connection: Connection, turn: Turn) -> None:
@@ -114,6 +113,7 @@ def save(connection: Connection, turn: Turn) -> None:
             for run in writes.runs
         ]
         connection.execute(_ADD, rows)
+        graph_threads.take_for_claims(connection, turn)
     for run, outcome in writes.outcomes:
         if run.thread:
             graph_threads.finish(connection, run, outcome)

@@ -15,14 +15,13 @@ from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from langgraph.types import Command, Interrupt, StateSnapshot, StreamMode
 
-from engines.loop.runs import Run
+from engines.loop.runs import LeftBy, Run
 from engines.loop.values import Caller, Json
 from orchestrator.runners.graph import interrupts, state
 from orchestrator.runners.graph.catalog_tools import WAITING
 from orchestrator.runners.graph.interrupts import Ask
 from orchestrator.runners.graph.requests import Requests
 from orchestrator.runners.graph.targets import Graph, Target
-from orchestrator.store.graph_threads import Lease
 from orchestrator.tools import ToolError, current_run
 
 
@@ -62,7 +61,7 @@ class User(dict[str, Any]):
 class Invocation:
     target: Target
     run: Run
-    lease: Lease
+    left_by: LeftBy
     requests: Requests
     config: RunnableConfig
     context: Json
@@ -83,10 +82,11 @@ class Invocation:
 
     async def _go_on(self, graph: Graph) -> str | Paused:
         assert self.run.thread
-        saved = None if self.lease.is_settled else await graph.aget_state(self.config, subgraphs=True)
+        is_settled = self.left_by in (LeftBy.NOTHING, LeftBy.FINISHED_RUN)
+        saved = None if is_settled else await graph.aget_state(self.config, subgraphs=True)
         if saved is None or (saved.metadata or {}).get("run_id") != self.run.id:
             return await self._stream(graph, state.input_for(graph, self.run.thread, saved and saved.values))
-        if self.lease.was_suspended and not saved.tasks:
+        if self.left_by is LeftBy.SUSPENDED_LAUNCH and not saved.tasks:
             raise ToolError("The graph has been changed, and no longer has the node that was waiting.")
         resume = {}
         # Only for the open ones: LangGraph would give an earlier answer to the node's next interrupt.

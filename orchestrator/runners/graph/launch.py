@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import logging
-import secrets
 import time
 import weakref
 from collections import defaultdict
@@ -20,7 +19,7 @@ from sqlalchemy import Connection
 from engines.loop import announcements
 from engines.loop.decide import BUDGET_SPENT
 from engines.loop.gate import Permit
-from engines.loop.runs import Activity, AgentRequest, Report, Run, RunState
+from engines.loop.runs import Activity, AgentRequest, Lease, LeftBy, Report, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.code import explain
@@ -34,8 +33,8 @@ from orchestrator.runners.graph.invocation import Invocation, Paused, User
 from orchestrator.runners.graph.requests import Requests
 from orchestrator.runners.graph.speaker import Speaker
 from orchestrator.runners.results import Results
-from orchestrator.store import graph_threads
-from orchestrator.store.graph_threads import Busy, Lease
+from orchestrator.store import graph_threads, queue
+from orchestrator.store.graph_threads import Asked, Busy
 from orchestrator.store.graphs import threads
 from orchestrator.store.graphs.checkpointer import Checkpointer
 from orchestrator.store.graphs.errors import UnsavableState
@@ -66,7 +65,7 @@ class Launch:
         self._changed = asyncio.Event()
         self._is_all_here = False
         """Whether the store has nothing yet of what the run has asked or done."""
-        self.holder = secrets.token_hex(8)
+        self.holder = ""
         self.requests: Requests | None = None
         """The run's requests, once this launch has the thread."""
         self.task = asyncio.create_task(self._work())
@@ -96,13 +95,14 @@ class Launch:
         if not isinstance(agent, GraphAgent):
             return Outcome(f'The graph behind "{run.name}" is no longer in the catalog.', "launch_failed")
         async with self._lock:
-            lease = await self._context.database.write(self._take)
+            claimed = run.thread and run.thread.lease
+            lease, asked = (claimed, []) if claimed else await self._context.database.write(self._take)
             if isinstance(lease, Busy):
                 return _busy(run, lease)
-            self._checkpointer.is_new = lease.is_new
-            self._is_all_here = lease.is_first
+            self.holder, self._is_all_here = lease.holder, lease.is_first
+            self._checkpointer.is_new = lease.left_by is LeftBy.NOTHING
             mask = partial(self._context.secrets.mask, run)
-            self.requests = requests = Requests(agent, run, lease.asked, mask, self._store_request)
+            self.requests = requests = Requests(agent, run, asked, mask, self._store_request)
             requests.on_change = self._changed.set
             try:
                 credentials = await self._context.secrets.reveal(self._permit, run)
@@ -133,7 +133,7 @@ class Launch:
         invocation = Invocation(
             loading.target_of(agent),
             run,
-            lease,
+            lease.left_by,
             requests,
             self._config(agent, speaker),
             copy.deepcopy(agent.context),
@@ -227,11 +227,11 @@ class Launch:
         masked = await self._context.secrets.mask(self._run, text) if text else ""
         return masked if len(masked) <= MAX_SHOWN_CHARS else f"{masked[:MAX_SHOWN_CHARS]}…"
 
-    def _take(self, connection: Connection) -> Lease | Busy:
-        lease = graph_threads.take(connection, self._run, self.holder)
-        if isinstance(lease, Lease) and lease.must_forget:
-            threads.forget(connection, self._thread)
-        return lease
+    def _take(self, connection: Connection) -> tuple[Lease | Busy, list[Asked]]:
+        queue.lock(connection, self._run.conversation_id)
+        lease = graph_threads.take(connection, self._run)
+        is_first = isinstance(lease, Busy) or lease.is_first
+        return lease, [] if is_first else graph_threads.asked(connection, self._run)
 
     def _fence(self, connection: Connection, **changes: object) -> None:
         graph_threads.fence(connection, self._run, self.holder, **changes)

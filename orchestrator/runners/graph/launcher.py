@@ -1,12 +1,14 @@
 """Starts a graph's run, or finds it again: in this process, suspended in the store, or cut short."""
 
 import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from engines.loop.gate import Permit
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
+from engines.ports import StoreUnavailable
 from orchestrator.runners.contract import RunnerContext
 from orchestrator.store import graph_threads
 
@@ -65,6 +67,8 @@ class GraphLauncher:
     async def release(self, run: Run) -> None:
         if live := self._live.get(run.id):
             live.task.cancel()
+        with suppress(StoreUnavailable):  # The end of the thread's next run prunes it too.
+            await self._database.write(graph_threads.prune, run)
 
     def _forget(self, run: Run, live: "Launch") -> None:
         if self._live.get(run.id) is live:
