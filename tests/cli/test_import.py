@@ -182,6 +182,8 @@ def test_only_plain_settings_are_copied_from_env():
         "ODD": SECRET,
         "DB_URL": f"postgresql://me:{SECRET}@db/x",
         "HOOK_URL": RANDOM,
+        "CACHE_URL": f"redis://{SECRET}@db",
+        "FEED_URL": f"https://feed.example/?id={SECRET}",
     }
     env |= {
         "LOG_LEVEL": "debug",
@@ -194,9 +196,8 @@ def test_only_plain_settings_are_copied_from_env():
 
     one_server(command="python", env=env, envFile="${workspaceFolder}/keys.env")
 
-    withheld = {
-        name: f"${{MCP_WIKI_{name}}}" for name in ("FROM_FILE", "ODD", "DB_URL", "HOOK_URL", "REGION")
-    }
+    names = ("FROM_FILE", "ODD", "DB_URL", "HOOK_URL", "CACHE_URL", "FEED_URL", "REGION")
+    withheld = {name: f"${{MCP_WIKI_{name}}}" for name in names}
     assert {each.name: each.value for each in checked().servers["wiki"].env} == withheld | {
         "WIKI_TOKEN": "${MCP_WIKI_TOKEN}",
         "LOG_LEVEL": "debug",
@@ -214,6 +215,18 @@ def test_only_plain_settings_are_copied_from_env():
         ({"args": [f"postgresql://me:{SECRET}@db/shop"]}, "Argument 1"),
         ({"args": ["--config", json.dumps({"apiKey": SECRET})]}, "Argument 2"),
         ({"args": ["-H", f"Authorization: Bearer {SECRET}"]}, "Argument 2"),
+        ({"args": ["--header", f"X-Team: {SECRET}"]}, "Argument 2"),
+        ({"args": [f"--header=X-Team:{SECRET}"]}, "Argument 1"),
+        ({"args": ["-c", f"wiki --token {SECRET}"]}, "Argument 2"),
+        ({"args": ["-c", f"TEAM={SECRET} wiki"]}, "Argument 2"),
+        ({"args": [f"--env=TEAM={SECRET}"]}, "Argument 1"),
+        ({"args": [f"me:{SECRET}@tcp(db:3306)/shop"]}, "Argument 1"),
+        ({"args": ["-u", f"me:{SECRET}"]}, "Argument 2"),
+        ({"args": ["--api-keys", SECRET]}, "Argument 2"),
+        ({"args": ["--tokenValue", SECRET]}, "Argument 2"),
+        ({"command": f"python 'server.py {SECRET}"}, "Its command cannot be split"),
+        ({"command": "", "url": f"https://wiki.example/mcp?code={SECRET}"}, "Its url holds"),
+        ({"command": "", "url": "https://wiki.example/mcp?config=eyJhIjoiYiJ9"}, "Its url holds"),
         ({"args": [RANDOM]}, "Argument 1"),
         ({"args": ["-p", SECRET]}, "Argument 2"),
         ({"args": [SECRET], "env": {"KEY": SECRET}}, "Argument 1"),
@@ -252,6 +265,9 @@ def launchers(project, monkeypatch):
         "npx -y @modelcontextprotocol/server-sequential-thinking@2025.7.1 / --max-tokens 5 --key-file a.pem",
         f"docker run -i --rm -p 8080:80 -e TOKEN -e LOG_LEVEL=info example/wiki@sha256:{'0a' * 32}",
         "npx mcp-remote https://auth.example:8443/mcp",
+        "docker run -u 1000:1000 example/wiki:1.2 --header Accept:text/plain",
+        f"docker run wiki:1.2@sha256:{'0a' * 32}",
+        "npx npm:wiki@2 --keyspace shop --from git+ssh://git@git.example/wiki.git",
     ],
 )
 def test_an_ordinary_command_is_kept_as_it_is(launchers, line):
@@ -282,6 +298,18 @@ def test_secrets_for_docker_and_mcp_remote_move_out_of_the_command(launchers):
     assert [(each.name, each.value) for each in boxed.env] == [("KEY", "${MCP_BOXED_KEY}")]
     assert bridged.url == "https://a.example/mcp"
     assert bridged.headers == {"Authorization": "Bearer ${MCP_REMOTE_AUTHORIZATION}"}
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('npx wiki "my notes"', ["npx", "wiki", "my notes"]),
+        ("cmd.exe /C npx wiki", ["npx", "wiki"]),
+        (f"docker run -e TEAM={SECRET} wiki", ["docker", "run", "-e", "TEAM", "wiki"]),
+    ],
+)
+def test_a_whole_line_as_the_command_is_read_as_its_words_would_be(launchers, line, words):
+    assert one_server(command=line).specs["wiki"]["command"] == words
 
 
 WIKI = """

@@ -53,7 +53,7 @@ def import_file(
     if not written:
         raise OrchestratorError(f"Nothing was imported from {file}.")
     if variables := {name: value for draft in written.values() for name, value in draft.variables.items()}:
-        typer.echo("\nThe manifests hold no secret. Set these in .env or in the environment:\n")
+        typer.echo("\nThe manifests name these variables. Set them in .env or in the environment:\n")
         typer.echo(printable("\n".join(f"  {name}: {value}" for name, value in variables.items())))
     steps = list(plan.installs)
     if not served or served.resolve() != folder.resolve():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -107,26 +108,34 @@ class _Conversion:
             raise NotImportable("The HTTP+SSE transport is unsupported. Give its streamable HTTP endpoint.")
         if holds_secret(url) or _REFERENCE.search(url):
             raise NotImportable(
-                "Its url holds a variable or what may be a secret, and a url is logged. Move that to headers."
+                "Its url holds a variable or what may be a secret, and a url is logged. "
+                "Move that to headers, or write the manifest."
             )
         values = {name: self._value(name, value, "the header") for name, value in headers.items()}
         return {"url": url, "headers": values} if values else {"url": url}
 
     def _stdio(self, server: _Server) -> Json:
-        command = [self._expand(word) for word in (server.command, *server.args)]
-        env = self._environment(server)
-        if [word.lower() for word in command[:2]] == ["cmd", "/c"] and command[2:]:
-            del command[:2]
+        command, env = self._command(server), self._environment(server)
         if bridged := _bridged(command, env):
             return self._http(*bridged)
         if os.path.basename(command[0]) in ("docker", "podman"):
             _move_docker_variables(command, env)
-        elif not server.args and not os.path.exists(self._workspace / command[0]):
-            command = command[0].split() or command  # Cursor takes a whole line as the command.
         self._refuse_secrets(command, env)
         values = [{"name": name, "value": self._value(name, value, "env")} for name, value in env.items()]
         command = self._in_its_folder(command, server.cwd, env.get("PATH"))
         return {"command": command, "env": values} if values else {"command": command}
+
+    def _command(self, server: _Server) -> list[str]:
+        words = [server.command, *server.args]
+        if not server.args and not os.path.exists(self._workspace / self._expand(server.command)):
+            try:
+                words = shlex.split(server.command) or words  # Cursor takes a whole line as the command.
+            except ValueError as error:
+                raise NotImportable(f"Its command cannot be split into words: {error}.") from None
+        match [word.lower() for word in words]:
+            case ["cmd" | "cmd.exe", "/c", _, *_]:
+                del words[:2]
+        return [self._expand(word) for word in words]
 
     def _environment(self, server: _Server) -> dict[str, str]:
         path = self._workspace / self._expand(server.env_file)
