@@ -236,6 +236,7 @@ def test_only_plain_settings_are_copied_from_env():
         ({"command": "", "url": f"https://wiki.example/s/{RANDOM}/mcp"}, "Its url holds"),
         ({"command": "", "url": f"https://{SECRET}@wiki.example/mcp"}, "Its url holds"),
         ({"command": "", "url": "https://wiki.example/sse"}, "The HTTP+SSE transport"),
+        ({"command": "", "url": "https://wiki.example/sse?team=a"}, "The HTTP+SSE transport"),
         ({"command": "no-such-program"}, 'command starts "no-such-program", which is not on PATH'),
         ({"args": ["gone.py"], "cwd": "."}, 'command names "gone.py"'),
         ({"args": SECRET}, '"args" is wrong'),
@@ -310,6 +311,30 @@ def test_secrets_for_docker_and_mcp_remote_move_out_of_the_command(launchers):
 )
 def test_a_whole_line_as_the_command_is_read_as_its_words_would_be(launchers, line, words):
     assert one_server(command=line).specs["wiki"]["command"] == words
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"args": ["wiki", "--config=wiki.toml"]},
+        {"args": ["wiki", "./not-made-yet"]},
+        {"env": {"MEMORY_FILE": "./memory.json"}},
+        {"cwd": "~"},
+    ],
+)
+def test_a_servers_relative_paths_still_start_at_its_workspace(launchers, project, monkeypatch, fields):
+    monkeypatch.setenv("HOME", str(project))
+    save("wiki.toml")
+
+    assert one_server(command="npx", **fields).specs["wiki"]["command"][:4] == ["env", "-C", "..", "npx"]
+
+
+def test_a_variables_default_is_used_in_a_url_and_is_not_copied_from_a_header():
+    result = one_server(url="${BASE:-https://wiki.example}/mcp", headers={"X-Key": f"${{KEY:-{SECRET}}}"})
+
+    assert result.specs["wiki"]["url"] == "https://wiki.example/mcp"
+    assert result.specs["wiki"]["headers"] == {"X-Key": "${MCP_WIKI_X_KEY}"}
+    assert "BASE is not read" in result.printed and "KEY is not read" not in result.printed
 
 
 WIKI = """

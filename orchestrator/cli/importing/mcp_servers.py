@@ -21,6 +21,8 @@ from orchestrator.errors import OrchestratorError
 from orchestrator.runners.headers import OWN_VARIABLES
 
 _REFERENCE = re.compile(r"\$\{([^{}]+)\}")
+_WITH_DEFAULT = re.compile(r"\$\{(\w+):-([^{}]+)\}")
+_RELATIVE = re.compile(r"\.\.?(/|$)")
 _EDITORS = (".vscode", ".cursor", ".gemini", ".roo")
 _SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
 
@@ -104,7 +106,9 @@ class _Conversion:
 
     def _http(self, url: str, headers: dict[str, str], transport: str = "") -> Json:
         url = self._expand(url.strip())
-        if transport.lower() == "sse" or (not transport and url.rstrip("/").endswith("/sse")):
+        if transport.lower() == "sse" or (
+            not transport and url.partition("?")[0].rstrip("/").endswith("/sse")
+        ):
             raise NotImportable("The HTTP+SSE transport is unsupported. Give its streamable HTTP endpoint.")
         if holds_secret(url) or _REFERENCE.search(url):
             raise NotImportable(
@@ -122,7 +126,7 @@ class _Conversion:
             _move_docker_variables(command, env)
         self._refuse_secrets(command, env)
         values = [{"name": name, "value": self._value(name, value, "env")} for name, value in env.items()]
-        command = self._in_its_folder(command, server.cwd, env.get("PATH"))
+        command = self._in_its_folder(command, server.cwd, env)
         return {"command": command, "env": values} if values else {"command": command}
 
     def _command(self, server: _Server) -> list[str]:
@@ -138,7 +142,7 @@ class _Conversion:
         return [self._expand(word) for word in words]
 
     def _environment(self, server: _Server) -> dict[str, str]:
-        path = self._workspace / self._expand(server.env_file)
+        path = self._path(server.env_file)
         if server.env_file and not os.path.isfile(path):
             self._draft.notices.append(
                 f'"{self._key}": Its envFile does not exist. Add its variables to env.'
@@ -167,25 +171,36 @@ class _Conversion:
                 "secret, and other users can see a command. Pass it under env, or write the manifest."
             )
 
-    def _in_its_folder(self, command: list[str], cwd: str, search_path: str | None) -> list[str]:
+    def _in_its_folder(self, command: list[str], cwd: str, env: dict[str, str]) -> list[str]:
         """An editor starts a server in the workspace, and we would start it in the manifest's folder."""
-        folder = self._workspace / self._expand(cwd)
-        names_files = any(word and word[0] != "/" and os.path.exists(folder / word) for word in command)
+        folder = self._path(cwd)
+        words = [word.rpartition("=")[2] for word in command]
+        names_files = any(map(_RELATIVE.match, (*words, *env.values()))) or any(
+            word and word[0] != "/" and os.path.exists(folder / word) for word in words
+        )
         runs_project = command[1:2] in (["run"], ["-m"]) and command[0] not in ("docker", "podman")
         if not (cwd or names_files or runs_project) or self._plan.relative(folder) == ".":
             return command
         if not os.path.isdir(folder):
             raise NotImportable("Its cwd does not exist.")
         # Behind `env`, the catalog's own check would not see these.
-        env = [EnvVar(name="PATH", value=search_path)] if search_path else []
-        if mistakes := list(validate_command(tuple(command), folder, env)):
+        search_path = [EnvVar(name="PATH", value=self._expand(env["PATH"]))] if env.get("PATH") else []
+        if mistakes := list(validate_command(tuple(command), folder, search_path)):
             raise NotImportable(" ".join(mistakes))
         if command[0] in ("python", "python3") and not shutil.which(command[0]):
             command[0] = sys.executable
         return ["env", "-C", self._plan.relative(folder), *command]
 
+    def _path(self, text: str) -> Path:
+        return self._workspace / os.path.expanduser(self._expand(text))
+
     def _expand(self, text: str) -> str:
-        """Fill in the editor's variables that are paths."""
+        """Fill in the editor's variables that are paths, and those that have a default."""
+        for name, _ in _WITH_DEFAULT.findall(text):
+            self._draft.notices.append(
+                f'"{self._key}": The variable {name} is not read. Its default is used.'
+            )
+        text = _WITH_DEFAULT.sub(r"\2", text)
         known = dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(self._workspace))
         known |= dict.fromkeys(("userHome", "HOME", "env:HOME"), str(Path.home()))
         known |= {"workspaceFolderBasename": self._workspace.name, "pathSeparator": "/", "/": "/"}
@@ -194,7 +209,7 @@ class _Conversion:
 
     def _value(self, name: str, value: str, where: str) -> str:
         """What the manifest says in place of a value: the value, or a variable for the user to set."""
-        value = self._expand(value)
+        value = value if _WITH_DEFAULT.search(value) else self._expand(value)
         if is_harmless(name, value) and not _REFERENCE.search(value):
             return value
         scheme = found[0] if (found := _SCHEME.match(value)) else ""
