@@ -102,6 +102,31 @@ def test_each_python_graph_becomes_an_agent_and_the_rest_is_named():
         assert words in result.printed
 
 
+def test_a_graph_whose_name_is_valid_keeps_it():
+    graphs = {"my agent": "a:first", "my-agent": "a:second", "folder": "./src/agent:graph"}
+
+    result = imported("langgraph.json", {"graphs": graphs})
+
+    found = {name: spec["graph"] for name, spec in result.specs.items()}
+    assert found == {"my-agent": "a:second", "my-agent-2": "a:first"}
+    assert "./src/agent is not a .py file" in result.printed
+
+
+def test_a_dependency_on_disk_is_not_fetched_by_name_and_no_urls_secret_is_printed():
+    save("app/helpers/util.py"), save("app/wheels/a-1-py3-none-any.whl")
+    remote = [f"b @ https://files.example/b.whl?token={SECRET}", f"git+https://me:{SECRET}@git.example/c"]
+    config = {
+        "graphs": {"agent": "a:b"},
+        "dependencies": ["helpers", "./wheels/a-1-py3-none-any.whl", *remote],
+    }
+
+    result = imported("app/langgraph.json", config)
+
+    assert result.specs["agent"]["pythonPath"] == ["../app", "../app/helpers"]
+    packages = "app/wheels/a-1-py3-none-any.whl 'b @ https://files.example/b.whl' git+https://git.example/c"
+    assert f"pip install {packages} " in result.printed and "without its login or query" in result.printed
+
+
 def test_a_uv_workspace_is_not_installed_with_pip_which_would_fetch_its_members_by_name():
     save("graph.py"), save("pyproject.toml")
 
@@ -114,10 +139,13 @@ def test_an_env_map_goes_to_a_private_file_and_no_code_is_run():
     save("graph.py", "open('ran', 'w')\ngraph = 1")
     env = {"KEY": SECRET, "ODD": 'it\'s a \\ # "b"\nc'}
 
-    result = imported("langgraph.json", {"graphs": {"agent": "graph.py:graph"}, "env": env})
+    result = imported(
+        "langgraph.json", {"graphs": {"agent": "graph.py:graph"}, "env": env | {"ON": True, "UNSET": None}}
+    )
 
     path = Path("catalog", result.specs["agent"]["envFile"])
-    assert dotenv_values(path) == env and stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert dotenv_values(path) == env | {"ON": "true"}
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert not Path("ran").exists()
 
 
@@ -417,6 +445,7 @@ def test_a_yaml_document_is_copied_with_the_files_that_it_refers_to(split):
         ({"graphs": ["a.py:graph"]}, '"graphs" must be like'),
         ({"graphs": {"a": "a:b"}, "dependencies": "."}, '"dependencies" must be a list'),
         ({"graphs": {"a": None}, "env": {"A": "b"}}, "Nothing was imported"),
+        ({"graphs": {"a": "a:b"}, "env": {"A B": SECRET}}, '"env" must be'),
         ({"mcpServers": {}}, "lists no server"),
         ({"swagger": "2.0"}, "Swagger 2"),
         (shop(paths={}), "no usable operation"),

@@ -1,5 +1,6 @@
 """A `langgraph.json`: an Agent for each graph, which names the project's code where it is."""
 
+import json
 import os
 import re
 import shlex
@@ -9,7 +10,7 @@ from typing import Any
 
 from engines.loop.values import Json
 from orchestrator.catalog.servers import MAX_NAME_CHARS
-from orchestrator.cli.importing.plan import Draft, NotImportable, Plan, free_path
+from orchestrator.cli.importing.plan import Draft, NotImportable, Plan, free_path, manifest_names
 from orchestrator.errors import OrchestratorError
 
 _READ = ("$schema", "graphs", "dependencies", "source", "env")
@@ -22,6 +23,7 @@ _INSTEAD = {
     "ui": "No components are served.",
     "webhooks": "Use the webhooks of POST /invoke.",
 }
+_URL_SECRETS = re.compile(r"(https?://)[^/]*@|\?[^#\s]*")
 _JAVASCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
@@ -32,39 +34,41 @@ def add(plan: Plan, config: Json) -> None:
     if not isinstance(dependencies, list) or not all(isinstance(each, str) for each in dependencies):
         raise OrchestratorError(f'{plan.source}: "dependencies" must be a list, such as ["."].')
     project = plan.source.parent.resolve()
-    local = _local_dependencies(plan, project, dependencies or ["."])
+    local, packages = _dependencies(plan, project, dependencies or ["."])
     roots = [each for folder in (project, *local) for each in _import_roots(folder)]
     shared: Json = {"pythonPath": list(dict.fromkeys(map(plan.relative, roots)))}
     if env_file := _env_file(plan, project, config.get("env")):
         shared["envFile"] = plan.relative(env_file)
+    names = manifest_names(graphs, "graph", underscores=True, longest=MAX_NAME_CHARS)
     for key, graph in graphs.items():
         try:
-            plan.drafts.append(_agent(plan, project, key, graph, shared))
+            plan.drafts.append(_agent(plan, project, key, names[key], graph, shared))
         except NotImportable as error:
             plan.left_out.append(f'"{key}": {error}')
     if config.get("source"):
         # pip would look for the workspace's other members in a registry.
         plan.installs.append(f"uv sync --inexact --active --project {shlex.quote(os.path.relpath(project))}")
     else:
-        plan.installs += _installs(local, [each for each in dependencies if not each.startswith(".")])
+        plan.installs += _installs(local, packages)
     unused = [key for key, value in config.items() if value and key not in _READ]
     plan.notices += [f'"{key}" is not used. {_INSTEAD[key]}' for key in unused if key in _INSTEAD]
     if others := [f'"{key}"' for key in unused if key not in _INSTEAD]:
         plan.notices.append(f"Not used, since graphs run in the service's own Python: {', '.join(others)}.")
 
 
-def _agent(plan: Plan, project: Path, key: str, graph: Any, shared: Json) -> Draft:
+def _agent(plan: Plan, project: Path, key: str, name: str, graph: Any, shared: Json) -> Draft:
     details = graph if isinstance(graph, dict) else {"path": graph}
     place, _, attribute = str(details.get("path")).strip().replace("\\", "/").rpartition(":")
     if not (place and attribute):
         raise NotImportable('Its path must be like "./graph.py:graph" or "package.module:graph".')
     if _JAVASCRIPT.search(place):
         raise NotImportable("It is JavaScript, and only Python graphs are served.")
-    if "/" in place or place.endswith(".py"):
+    if "/" in place and not place.endswith(".py"):
+        raise NotImportable(f'{place} is not a .py file. Name one, or a module as in "package.module:graph".')
+    if place.endswith(".py"):
         if not os.path.isfile(project / place):
             raise NotImportable(f"{place} does not exist. Paths start at the folder of {plan.source.name}.")
         place = plan.relative(project / place)
-    name = plan.new_name(key, "graph", underscores=True, longest=MAX_NAME_CHARS)
     description = str(details.get("description") or "").strip() or f"The LangGraph graph {key}."
     draft = Draft("Agent", name, {"description": description, "graph": f"{place}:{attribute}", **shared})
     if name != key:
@@ -72,16 +76,27 @@ def _agent(plan: Plan, project: Path, key: str, graph: Any, shared: Json) -> Dra
     return draft
 
 
-def _local_dependencies(plan: Plan, project: Path, dependencies: list[str]) -> list[Path]:
-    folders = []
-    for dependency in (each for each in dependencies if each.startswith(".")):
+def _dependencies(plan: Plan, project: Path, dependencies: list[str]) -> tuple[list[Path], list[str]]:
+    """The local folders, and the packages that pip has to fetch."""
+    folders, packages = [], []
+    for dependency in dependencies:
         # Some name a package by its pyproject.toml, and some add its extras.
         path = project / dependency.replace("\\", "/").partition("[")[0]
-        if os.path.exists(path):
-            folders.append(path.resolve() if path.is_dir() else path.parent.resolve())
-        else:
+        if os.path.isdir(path):
+            folders.append(path.resolve())
+        elif os.path.isfile(path) and path.suffix in (".whl", ".gz", ".zip"):
+            packages.append(os.path.relpath(path))
+        elif os.path.isfile(path):
+            folders.append(path.parent.resolve())
+        elif dependency.startswith((".", "/")):
             plan.notices.append(f'The dependency "{dependency}" does not exist.')
-    return list(dict.fromkeys(folders))
+        else:
+            packages.append(_URL_SECRETS.sub(lambda found: found[1] or "", dependency))
+            if packages[-1] != dependency:
+                plan.notices.append(
+                    f'"{packages[-1]}" is shown without its login or query. Add that for pip.'
+                )
+    return list(dict.fromkeys(folders)), packages
 
 
 def _import_roots(folder: Path) -> Iterator[Path]:
@@ -101,11 +116,16 @@ def _env_file(plan: Plan, project: Path, env: Any) -> Path | None:
         if not os.path.exists(path):
             plan.notices.append(f"{env} does not exist yet. Put the graph's keys there, or export them.")
         return path
-    if not isinstance(env, dict):
-        raise OrchestratorError(f'{plan.source}: "env" must be the path of a file, or names with values.')
+    if not isinstance(env, dict) or not all(re.fullmatch(r"[\w.-]+", name) for name in env):
+        raise OrchestratorError(
+            f'{plan.source}: "env" must be the path of a file, or like {{"NAME": "value"}}.'
+        )
     # A manifest is for sharing, and any of these may be a key.
     path = free_path(plan.folder, "langgraph", ".env")
-    quoted = {name: re.sub(r"['\\]", r"\\\g<0>", str(value)) for name, value in env.items()}
+    texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in env.items()}
+    quoted = {
+        name: re.sub(r"['\\]", r"\\\g<0>", text) for name, text in texts.items() if env[name] is not None
+    }
     plan.attached[path] = "".join(f"{name}='{value}'\n" for name, value in quoted.items()).encode()
     plan.notices.append(f'The variables of "env" go in {path}. If one is a key, keep that out of git.')
     return path
@@ -119,5 +139,5 @@ def _installs(folders: list[Path], packages: list[str]) -> list[str]:
             words += ["-e", path if path.startswith(".") else f"./{path}"]
         elif (folder / "requirements.txt").is_file():
             words += ["-r", os.path.relpath(folder / "requirements.txt")]
-    words += [re.sub(r"(https?://)[^/]*@", r"\1", each) for each in packages]
+    words += packages
     return [f"pip install {shlex.join(words)}  # unless this Python has them already"] if words else []

@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from engines.loop.values import Json
 from orchestrator.catalog.entries import EnvVar
 from orchestrator.catalog.programs import validate_command
-from orchestrator.cli.importing.plan import Draft, NotImportable, Plan, variable_name
+from orchestrator.cli.importing.plan import Draft, NotImportable, Plan, manifest_names, variable_name
 from orchestrator.cli.importing.secrecy import holds_secret, is_harmless, secret_argument
 from orchestrator.errors import OrchestratorError
 from orchestrator.runners.headers import OWN_VARIABLES
@@ -55,8 +55,9 @@ def find(settings: Json) -> Any:
 def add(plan: Plan, servers: Any) -> None:
     if not servers or not isinstance(servers, dict):
         raise OrchestratorError(f'{plan.source} lists no server, as in {{"mcpServers": {{"wiki": {{…}}}}}}.')
+    names = manifest_names(servers, "server", underscores=False, longest=32)
     for key, fields in servers.items():
-        draft = Draft("McpServer", plan.new_name(key, "server", underscores=False, longest=32))
+        draft = Draft("McpServer", names[key])
         try:
             _Conversion(plan, draft, key).fill(_parse(fields))
         except NotImportable as error:

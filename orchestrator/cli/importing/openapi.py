@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engines.loop.values import Json
 from orchestrator.catalog.programs import is_http_url
-from orchestrator.cli.importing.plan import Draft, Plan, free_path, variable_name
+from orchestrator.cli.importing.plan import Draft, Plan, free_path, manifest_names, variable_name
 from orchestrator.cli.importing.secrecy import holds_secret
 from orchestrator.errors import OrchestratorError
 from orchestrator.runners.headers import OWN_VARIABLES
@@ -32,7 +32,8 @@ def add(plan: Plan, url: str | None) -> None:
     if not usable:
         raise OrchestratorError(" ".join([f"{plan.source} has no usable operation.", *document.problems[:3]]))
     words = [word for word in plan.source.name.lower().split(".") if word not in _SAYS_NOTHING]
-    name = plan.new_name(" ".join(words) or document.title.lower(), "api", underscores=False, longest=32)
+    wanted = " ".join(words) or document.title.lower()
+    name = manifest_names([wanted], "api", underscores=False, longest=32)[wanted]
     draft = Draft("ToolSet", name, {"description": document.title} if document.title.strip() else {})
     draft.spec |= {"openapi": _copy(plan, document, name), "url": url or _url(plan, document)}
     draft.spec |= _credential(draft, document)

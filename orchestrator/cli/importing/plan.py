@@ -3,8 +3,9 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from engines.loop.values import Json
@@ -41,14 +42,21 @@ class Plan:
         # The last part is not resolved: `.env` and a mounted document are often links.
         return os.path.relpath(path.parent.resolve() / path.name, self.folder.resolve())
 
-    def new_name(self, wanted: str, fallback: str, *, underscores: bool, longest: int) -> str:
-        """The nearest name that a manifest may have, and that no other draft has."""
-        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", wanted))
-        name = "-".join(re.findall(r"[\w-]+" if underscores else r"[A-Za-z0-9-]+", unaccented, re.ASCII))
-        name = name[:longest].strip("-") or fallback
-        taken = {draft.name for draft in self.drafts}
+
+def manifest_names(keys: Iterable[str], fallback: str, *, underscores: bool, longest: int) -> dict[str, str]:
+    """The nearest name that a manifest may have, for each key. No two get the same."""
+    nearest = {}
+    for key in keys:
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", key))
+        words = re.findall(r"[\w-]+" if underscores else r"[A-Za-z0-9-]+", unaccented, re.ASCII)
+        nearest[key] = "-".join(words)[:longest].strip("-") or fallback
+    # A key that is a valid name keeps it, since clients already ask for it.
+    names = {key: name for key, name in nearest.items() if key == name}
+    for key, name in nearest.items():
         numbered = (f"{name[: longest - 1 - len(str(number))]}-{number}" for number in count(2))
-        return name if name not in taken else next(each for each in numbered if each not in taken)
+        if key not in names:
+            names[key] = next(each for each in chain([name], numbered) if each not in names.values())
+    return names
 
 
 def variable_name(*words: str) -> str:
