@@ -414,7 +414,7 @@ def test_an_openapi_document_becomes_a_tool_set_with_its_credential(scheme, head
     result = imported("shop.openapi.json", document)
 
     assert result.specs["shop"].get("headers") == headers
-    assert "2 tools, which call https://shop.example/v1. 1 can change things" in result.printed
+    assert "2 tools for https://shop.example/v1. 1 can change things" in result.printed
     assert ("scheme is unsupported" in result.printed) == (headers is None)
     assert {each.name for each in checked().visible(("customer",))} == {"shop__listOrders", "shop__addOrder"}
 
@@ -433,6 +433,42 @@ def test_a_yaml_document_is_copied_with_the_files_that_it_refers_to(split):
     assert "q" in checked().entries["corner-shop__listOrders"].parameters["properties"]
 
 
+def test_a_yaml_document_with_no_suffix_is_still_yaml_in_the_catalog():
+    imported("shop", yaml.dump(shop()))
+
+    assert "shop__listOrders" in checked().entries
+
+
+def test_a_missing_part_costs_only_the_operation_that_refers_to_it():
+    document = shop()
+    document["paths"]["/orders"]["get"]["parameters"] = [{"$ref": "gone.yaml"}]
+
+    result = imported("shop.json", document)
+
+    assert "It leaves out 1 operation" in result.printed
+    loaded = load_folder(Path("catalog"), RUNNERS)
+    assert [each.name for each in loaded.catalog.visible(("customer",))] == ["shop__addOrder"]
+    assert "gone.yaml does not exist" in loaded.problems[0].message
+
+
+def test_a_linked_documents_parts_are_copied_inside_its_own_folder():
+    document = shop()
+    document["paths"]["/orders"]["get"]["parameters"] = [{"$ref": "../q.yaml"}]
+    save("q.yaml", {"name": "q", "in": "query", "schema": {}})
+    Path("shop.json").symlink_to(save("v2/shop.json"))
+
+    imported("shop.json", document)
+
+    assert sorted(os.listdir("catalog")) == [".shop.openapi", "shop.yaml"]
+    assert "q" in checked().entries["shop__listOrders"].parameters["properties"]
+
+
+def test_a_key_in_the_url_option_is_refused():
+    result = imported("shop.json", shop(), "--url", f"https://shop.example/v1?api_key={SECRET}")
+
+    assert result.failed and "The query of --url" in result.printed
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -441,7 +477,7 @@ def test_a_yaml_document_is_copied_with_the_files_that_it_refers_to(split):
         ('{"a":' * 5000, "nested too deeply"),
         ("", "is empty"),
         ("```json\n{}\n```", "file.json:1: Not valid JSON"),
-        ("[]", "has none of the keys"),
+        ("[]", "is not JSON with the key"),
         ({"graphs": ["a.py:graph"]}, '"graphs" must be like'),
         ({"graphs": {"a": "a:b"}, "dependencies": "."}, '"dependencies" must be a list'),
         ({"graphs": {"a": None}, "env": {"A": "b"}}, "Nothing was imported"),

@@ -87,7 +87,7 @@ def _plan(file: Path, folder: Path, url: str | None) -> "Plan":
         mcp_servers.add(plan, servers)
     else:
         raise OrchestratorError(
-            f'{file} has none of the keys "graphs", "mcpServers", "servers" and "openapi". '
+            f'{file} is not JSON with the key "graphs", "mcpServers" or "servers", and has no "openapi". '
             "Name a langgraph.json, an mcpServers JSON or an OpenAPI document."
         )
     return plan

@@ -1,8 +1,8 @@
 """An OpenAPI document: one ToolSet, beside a copy of the document."""
 
 import os
+import re
 from contextlib import suppress
-from pathlib import Path
 
 from engines.loop.values import Json
 from orchestrator.catalog.programs import is_http_url
@@ -19,6 +19,8 @@ _SAYS_NOTHING = {"api", "openapi", "swagger", "spec", "schema", "bundled", "json
 
 
 def add(plan: Plan, url: str | None) -> None:
+    if url and holds_secret("".join(url.partition("?")[1:])):
+        raise OrchestratorError("The query of --url may hold a secret, and a url is logged. Leave it out.")
     try:
         document = read_document(plan.source)
     except DocumentError as error:
@@ -37,7 +39,7 @@ def add(plan: Plan, url: str | None) -> None:
     draft = Draft("ToolSet", name, {"description": document.title} if document.title.strip() else {})
     draft.spec |= {"openapi": _copy(plan, document, name), "url": url or _url(plan, document)}
     draft.spec |= _credential(draft, document)
-    summary = f"It has {counted(len(usable), 'tool')}, which call {draft.spec['url']}."
+    summary = f"It has {counted(len(usable), 'tool')} for {draft.spec['url']}."
     if writes := sum(not operation.is_safe for operation in usable):
         summary += f" {writes} can change things without asking. To be asked, add `approval: always`."
     draft.notices.append(summary)
@@ -52,9 +54,10 @@ def _url(plan: Plan, document: Document) -> str:
     for url in document.servers:
         if is_http_url(url) and not holds_secret(url):
             return url
-    path = next((each.rstrip("/") for each in document.servers if each.startswith("/")), "")
+    path = next((each.rstrip("/") for each in document.servers if re.match("/(?!/)", each)), "")
     raise OrchestratorError(
-        f"{plan.source} does not say where the service is. Add it, as in --url https://example.com{path}"
+        f"{plan.source} names no server by a full URL that is free of secrets. "
+        f"Say where the service is, as in --url https://example.com{path}"
     )
 
 
@@ -65,13 +68,15 @@ def _copy(plan: Plan, document: Document, name: str) -> str:
         return plan.relative(source)
     # The catalog reads no manifest from a hidden folder, and the parts of a document can look like one.
     if len(document.files) > 1:
-        folder = free_path(plan.folder, f".{name}.openapi", "")
-        copies = {file: folder / os.path.relpath(file.resolve(), source.parent) for file in document.files}
-        copy = folder / source.name
+        folder, root = free_path(plan.folder, f".{name}.openapi", ""), plan.source.parent.resolve()
+        # A part that cannot be read has already cost its operations, and `check` names it.
+        parts = [file.resolve() for file in document.files if file.is_file() and os.access(file, os.R_OK)]
+        copies = {file: folder / file.relative_to(root) for file in parts}
     else:
-        copy = free_path(plan.folder, f"{name}.openapi", source.suffix.lower() or ".json")
-        copies = {source: copy}
-    plan.attached |= {target: Path(file).read_bytes() for file, target in copies.items()}
+        # Under any name but .json, both JSON and YAML are read.
+        copies = {source: free_path(plan.folder, f"{name}.openapi", plan.source.suffix.lower())}
+    copy = copies[source]
+    plan.attached |= {target: file.read_bytes() for file, target in copies.items()}
     plan.notices += [
         f"The manifest reads a copy of the document, {copy}. Replace it when the service changes."
     ]
