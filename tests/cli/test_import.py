@@ -294,7 +294,7 @@ def launchers(project, monkeypatch):
         "npx -y @modelcontextprotocol/server-sequential-thinking@2025.7.1 / --max-tokens 5 --key-file a.pem",
         f"docker run -i --rm -p 8080:80 -e TOKEN -e LOG_LEVEL=info example/wiki@sha256:{'0a' * 32}",
         "npx mcp-remote https://auth.example:8443/mcp",
-        "docker run -u 1000:1000 example/wiki:1.2 --header Accept:text/plain",
+        "docker run -u 1000:1000 example/wiki:1.2 --header Accept:text/plain KEYCLOAK_HOST=sso",
         f"docker run wiki:1.2@sha256:{'0a' * 32}",
         "npx npm:wiki@2 --keyspace shop --from git+ssh://git@git.example/wiki.git",
     ],

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|credential|cookie|authorization|signature|webhook|connection.?string"
-    r"|(token|keys?|pwd|dsn)(?-i:(?![a-z]))|(?<![a-z])(auth|bearer|pass|pat|pin|pw|sig)(?![a-z])",
+    r"|(token|keys?|pwd|dsn)(?-i:(?![a-z]|(?<=[A-Z])[A-Z]))"  # tokenValue, but not KEYCLOAK
+    r"|(?<![a-z])(auth|bearer|pass|pat|pin|pw|sig)(?![a-z])",
     re.IGNORECASE,
 )
 _NAMES_A_PLACE = re.compile(r"(file|paths?|dirs?|directory|home|root)$", re.IGNORECASE)
