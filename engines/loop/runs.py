@@ -144,6 +144,9 @@ class Activity:
 
 @dataclass(frozen=True, slots=True)
 class Report(Outcome):
-    """The outcome of a turn's only run, with all its activity. The turn's own commit is to store both."""
+    """A run's outcome, with what it has yet to store. For a turn's only run, the turn's commit does that."""
 
+    holder: str = ""
     activity: tuple[Activity, ...] = ()
+    last_step: tuple[Json, ...] = ()
+    """What its last step saved, as rows that only the store reads."""

@@ -158,7 +158,7 @@ class ToolCaller:
             found = await self._find(turn, task, update.run)
         if isinstance(found, Report):
             outcome = Outcome(found.text, found.code)
-            turn.writes.outcomes.append((update.run, outcome))
+            turn.writes.outcomes.append((update.run, found))
             return RunUpdate(replace(update.run, outcome=outcome), activity=found.activity)
         if isinstance(found, RunState) and found in _GOING_ON:
             return replace(update, state=found)

@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from engines import clock
-from engines.loop.runs import Activity, AgentRequest, Lease, LeftBy, Run
+from engines.loop.runs import Activity, AgentRequest, Lease, LeftBy, Report, Run
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from engines.loop.waits import Wait
@@ -130,7 +130,7 @@ def take(connection: Connection, run: Run) -> Lease | Busy:
     if known.run_id == run.id:
         return Lease(holder, LeftBy.KILLED_LAUNCH if known.awaits is None else LeftBy.SUSPENDED_LAUNCH)
     if known.thread != run.thread.thread:  # The history that it heard no longer stands.
-        threads.forget(connection, threads.thread_id(run.conversation_id, run.thread.agent))
+        threads.forget(connection, _thread_id(run))
         return Lease(holder, LeftBy.NOTHING)
     return Lease(holder, LeftBy.FINISHED_RUN if known.settled else LeftBy.UNFINISHED_RUN)
 
@@ -164,21 +164,21 @@ def suspend(connection: Connection, run: Run, holder: str, awaits: list[list[int
     fence(connection, run, holder, holder=None, awaits=json.dumps(awaits))
 
 
-def finish(connection: Connection, run: Run, outcome: Outcome) -> None:
-    """Store the outcome together with the thread's release, so that the graph never runs for it again."""
+def finish(connection: Connection, run: Run, report: Report) -> None:
+    """Store the last step and the outcome, and release the thread, so that the run never goes on again."""
     assert run.thread
-    connection.execute(_SET_FOR_RUN, _key(run) | {"run": run.id, "holder": None, "settled": outcome.ok})
+    fence(connection, run, report.holder, holder=None, settled=report.ok)
+    threads.append(connection, _thread_id(run), report.last_step)
     # A stateless chat gives each run its whole history, and the thread has that now.
     body = RUN.dump(replace(run, thread=replace(run.thread, messages={}, lease=None)))
-    ended = {"outcome": OUTCOME.dump(outcome), "finished_at": clock.now(), "body": body}
+    ended = {"outcome": OUTCOME.dump(report), "finished_at": clock.now(), "body": body}
     connection.execute(FINISH_RUN, {"key": run.id} | ended)
 
 
 def prune(connection: Connection, run: Run) -> None:
     """Delete the checkpoints that an ended run no longer needs. If another has the thread, its end will."""
-    assert run.thread
     if connection.execute(_SET_IF_FREE, _key(run) | {"run": run.id, "holder": None}).rowcount:
-        threads.prune(connection, threads.thread_id(run.conversation_id, run.thread.agent))
+        threads.prune(connection, _thread_id(run))
 
 
 def revoke(connection: Connection, run: Run) -> None:
@@ -236,6 +236,11 @@ def _row(run: Run, activity: Activity) -> dict[str, str]:
 def _key(run: Run) -> dict[str, object]:
     assert run.thread
     return {"key": run.conversation_id, "name": run.thread.agent}
+
+
+def _thread_id(run: Run) -> str:
+    assert run.thread
+    return threads.thread_id(run.conversation_id, run.thread.agent)
 
 
 def _thread(connection: Connection, run: Run) -> AnyRow | None:

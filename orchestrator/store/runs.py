@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, selec
 from engines import clock
 from engines.loop.inputs import RunEvent
 from engines.loop.launching import RunUpdate
-from engines.loop.runs import AgentRequest, Run
+from engines.loop.runs import AgentRequest, Report, Run
 from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
@@ -115,7 +115,7 @@ def save(connection: Connection, turn: Turn) -> None:
         connection.execute(_ADD, rows)
         graph_threads.take_for_claims(connection, turn)
     for run, outcome in writes.outcomes:
-        if run.thread:
+        if isinstance(outcome, Report):
             graph_threads.finish(connection, run, outcome)
         else:
             set_outcome(connection, run.id, outcome)

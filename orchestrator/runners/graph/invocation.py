@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
@@ -22,6 +21,7 @@ from orchestrator.runners.graph.catalog_tools import WAITING
 from orchestrator.runners.graph.interrupts import Ask
 from orchestrator.runners.graph.requests import Requests
 from orchestrator.runners.graph.targets import Graph, Target
+from orchestrator.store.graphs.checkpointer import Checkpointer
 from orchestrator.tools import ToolError, current_run
 
 
@@ -65,7 +65,7 @@ class Invocation:
     requests: Requests
     config: RunnableConfig
     context: Json
-    checkpointer: BaseCheckpointSaver[Any]
+    checkpointer: Checkpointer
     store: BaseStore
     _faults: dict[str, str] = field(default_factory=dict)
 
@@ -73,6 +73,7 @@ class Invocation:
         async with AsyncExitStack() as exits:
             graph = await self.target.open(self.config, exits)
             graph.checkpointer, graph.store = self.checkpointer, self.store
+            self.checkpointer.pacing.triggers = graph.trigger_to_nodes
             try:
                 return await self._go_on(graph)
             except Exception as error:

@@ -119,10 +119,11 @@ class Launch:
             finally:
                 requests.suspend()  # A thread that still waits for a call's result would wait for ever.
             self._recorder.close()
+            last_step = tuple(self._checkpointer.take_held())
+            report = Report(outcome.text, outcome.code, holder=self.holder, last_step=last_step)
             if outcome.ok and self._is_all_here and run.thread and run.thread.is_reply:
-                # After a kill, the finished graph gives the same reply again.
-                return Report(outcome.text, activity=tuple(await self._activity()))
-            await self._store(partial(self._finish, outcome))
+                return replace(report, activity=tuple(await self._activity()))
+            await self._store(lambda connection: graph_threads.finish(connection, run, report))
             return outcome
 
     async def _invoke(self, agent: GraphAgent, lease: Lease, requests: Requests) -> str | Paused:
@@ -152,7 +153,7 @@ class Launch:
                 if self._recorder.ended:
                     await self._store(self._fence)
             await speaker.finish()
-            await self._checkpointer.flush()
+            await self._checkpointer.flush(but_held=True)
             return work.result()
         finally:
             work.cancel()
@@ -174,6 +175,7 @@ class Launch:
         return config
 
     async def _suspend(self, paused: Paused, requests: Requests) -> None:
+        await self._checkpointer.flush()
         asked: list[AgentRequest] = []
         for interrupt_id, asks in paused.asks.items():
             asked += await requests.put(interrupt_id, asks, paused.faults.get(interrupt_id, ""))
@@ -238,10 +240,6 @@ class Launch:
 
     def _fence_a_save(self, connection: Connection) -> None:
         self._fence(connection, progressed=self._checkpointer.has_progressed)
-
-    def _finish(self, outcome: Outcome, connection: Connection) -> None:
-        self._fence(connection)
-        graph_threads.finish(connection, self._run, outcome)
 
 
 def _busy(run: Run, busy: Busy) -> Outcome:

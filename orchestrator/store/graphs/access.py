@@ -132,6 +132,11 @@ class GroupCommit(Generic[T]):
             self._open[0].extend(rows)
             return self._open[1]
 
+    def take_held(self) -> list[T]:
+        with self._lock:
+            held, self.held = self.held, []
+            return held
+
     def release(self) -> Future[None] | None:
         """Start to store the rows that are held, if there are any."""
         return self.add([]) if self.held else None

@@ -19,13 +19,13 @@ from langgraph.checkpoint.base import (
     get_checkpoint_id,
     get_checkpoint_metadata,
 )
-from langgraph.constants import START
 from sqlalchemy import Connection
 
 from orchestrator.store.database import Database
 from orchestrator.store.graphs import threads
 from orchestrator.store.graphs.access import Access, GroupCommit, Guard, done
 from orchestrator.store.graphs.errors import UnsavableState
+from orchestrator.store.graphs.pacing import Pacing, is_start
 from orchestrator.store.graphs.serializer import dump, load
 from orchestrator.store.graphs.threads import Chain, History, Saved
 
@@ -42,7 +42,6 @@ class Checkpointer(BaseCheckpointSaver[int]):
     """Whatever thread id a graph passes, it reads and writes only within `thread`.
 
     State is serialised on the caller's thread, so none of the user's code runs inside a transaction.
-    What is saved before the first node can be made again from the input, so it goes with the next write.
     """
 
     def __init__(
@@ -52,6 +51,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         self._thread = thread
         self._access = Access(database, loop, guard)
         self._log = GroupCommit[dict[str, Any]](self._access, lambda c, rows: threads.append(c, thread, rows))
+        self.pacing = Pacing()
         self.is_new = False
         """Whether the thread is known to have been empty, which saves a read."""
         self.has_progressed = False
@@ -61,11 +61,16 @@ class Checkpointer(BaseCheckpointSaver[int]):
         """Stay the same object, even under LANGGRAPH_STRICT_MSGPACK: `serializer` decides what is loaded."""
         return self
 
-    async def flush(self) -> None:
+    async def flush(self, *, but_held: bool = False) -> None:
         """Wait until all that has been handed over is stored."""
-        self._log.release()
+        if not but_held:
+            self._log.release()
         if self._log.last:
             await self._access.awaited(self._log.last)
+
+    def take_held(self) -> Sequence[dict[str, Any]]:
+        """The rows that wait for a commit, which the caller is then to store."""
+        return self._log.take_held()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._loaded(config, self._access.wait(lambda: self._load(config)))
@@ -159,8 +164,8 @@ class Checkpointer(BaseCheckpointSaver[int]):
             "held": json.dumps([*values]),
             "replayed": json.dumps(replayed),
         }
-        is_early = metadata.get("source") == "input" or bool(self._log.held)
-        return self._log.add([row], hold=is_early and _chain(config) == Chain(self._thread))
+        is_outermost = _chain(config) == Chain(self._thread)
+        return self._log.add([row], hold=is_outermost and self.pacing.holds_checkpoint(checkpoint, metadata))
 
     def _put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
@@ -178,14 +183,16 @@ class Checkpointer(BaseCheckpointSaver[int]):
         ]
         if (size := sum(len(row["body"]) for row in rows)) > MAX_CHECKPOINT_BYTES:
             raise _too_large(size, {row["channel"]: row["body"] for row in rows})
-        has_ended, is_start = all(row["number"] >= 0 for row in rows), task_path.endswith(f", {START}")
+        chain, has_ended = _chain(config), all(row["number"] >= 0 for row in rows)
         # An inner graph with a thread of its own may begin anew each time.
-        self.has_progressed |= has_ended and not is_start and _chain(config).thread_id == self._thread
-        return self._log.add(rows, hold=has_ended and is_start and bool(self._log.held))
+        self.has_progressed |= has_ended and not is_start(task_path) and chain.thread_id == self._thread
+        channels = [channel for channel, _ in writes]
+        hold = chain == Chain(self._thread) and self.pacing.holds_writes(task_path, channels, has_ended)
+        return self._log.add(rows, hold=hold)
 
     def _forget(self, thread_id: str) -> Future[None]:
         if str(thread_id) == self._thread:
-            self._log.held.clear()
+            self._log.take_held()
         return self._access.write(lambda c: threads.forget(c, self._thread, str(thread_id)))
 
     def _histories(self, config: RunnableConfig, channels: Sequence[str]) -> Future[Histories]:
