@@ -224,6 +224,26 @@ def test_the_middlewares_interrupt_is_an_approval_for_each_call(stack, name):
     assert (audited[first["id"]], audited[second["id"]]) == ("approved", "denied")
 
 
+@pytest.mark.parametrize(("name", "call"), [("batched", "pay"), ("with_tools", "wire")])
+def test_of_two_decisions_that_overlap_the_first_names_the_turn_with_the_reply(stack, tmp_path, name, call):
+    session, label, release = unique(), unique(), tmp_path / "release"
+    approver = stack.manager if call == "wire" else stack.customer
+    stack.customer.chat(asking_for(*(Call(call, label=f"{label}-{n}") for n in (1, 2))), session, model=name)
+    # This turn holds the queue, so that both are decided before either is acted on.
+    stack.customer.invoke(asking_for(Call("count-python", until=str(release))), session)
+    decided = [
+        approver.http.post(f"/approvals/{wait['id']}", json={"approve": True}).json()["turn_id"]
+        for wait in waits(stack.customer, session)
+    ]
+    release.touch()
+
+    first, second = (stack.customer.wait(turn)["result"] for turn in decided)
+
+    assert f"`{name}` goes on in a later turn" in first and decided[1] in first
+    assert f"ran {label}-1" in second and f"ran {label}-2" in second
+    assert len(tools_run(stack, label)) == 2
+
+
 def test_approver_roles_and_the_deadline_hold_for_the_middleware(stack):
     session, label = unique(), unique()
     stack.customer.chat(asking_for(Call("pay", label=label)), session, model="managed")

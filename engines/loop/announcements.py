@@ -26,6 +26,14 @@ def remind(waits: tuple[Wait, ...]) -> str:
     return "\n\n".join(filter(None, (_announce(wait, alone=False) for wait in shown)))
 
 
+def taken_over(agent: str, turn_id: str) -> str:
+    """The reply of a turn that has passed its answer to an agent, which a later turn now follows."""
+    return (
+        f"That is recorded. `{agent}` goes on in a later turn, since another of its waits has closed "
+        f"meanwhile. Its reply will be there. (turn: {turn_id})"
+    )
+
+
 def _announce(wait: Wait, alone: bool) -> str:
     match wait.kind:
         case WaitKind.APPROVAL:

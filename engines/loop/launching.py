@@ -15,6 +15,7 @@ from engines.loop.gate import (
     Refusal,
     expiry_code,
 )
+from engines.loop.inputs import Resumption
 from engines.loop.runs import OUTCOME_UNKNOWN, Activity, AgentRequest, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Milestone, Turn
@@ -167,6 +168,8 @@ def on_update(turn: Turn, task: Task, update: RunUpdate, now: float) -> bool:
     if run.turn_id != turn.id and update.state is not RunState.ASKING:
         # A turn that is queued behind this one has taken the run over.
         task.stage = Stage.WAITING
+        if isinstance(turn.input, Resumption):
+            turn.progress.notes.append(announcements.taken_over(run.name, run.turn_id))
         return True
     threads.on_activity(turn, run, update.activity)
     if run.outcome:
