@@ -1,10 +1,14 @@
 """Temporal workflows as tools, through the whole service. test_workflow_faults.py has the rarer cases."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflow_worker import ShippingWorker
+
+APPROVAL_SECONDS = 600
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +25,7 @@ def shop(new_module_stack, engine, servers, worker):
         worker.tool("unbook", allowedRoles=[]),
         worker.tool("pay", onFailure="compensate"),
         worker.tool("plain", parameters=None),
+        worker.tool("insure", approval="always", approvalTimeoutSeconds=APPROVAL_SECONDS),
         worker.tool("unserved", task_queue="nobody-polls-this"),
     ]
     return new_module_stack(engine, manifests=manifests, env={"TEMPORAL_ADDRESS": servers.temporal.address})
@@ -58,6 +63,18 @@ def test_an_approved_workflow_is_undone_by_another_when_a_third_fails(shop, work
     assert "Error (tool_failed): OutOfStock: No funds." in told and "`book` was undone by `unbook`" in told
     undoing = {"input": {"label": label}, "result": "shipped"}
     assert [order for _, order in worker.orders].count(undoing) == 1
+
+
+def test_an_approval_beside_a_workflow_has_its_whole_time_once_the_workflow_has_ended(shop, worker):
+    label = unique()
+    turn = shop.customer.invoke(asking_for(Call("insure"), Call("ship", label=label, wait=True)), unique())
+    workflow = worker.id_of(label)
+
+    released_at = datetime.now(UTC)
+    worker.call(workflow, "signal", "release")
+
+    (wait,) = shop.customer.wait(turn)["waits"]
+    assert datetime.fromisoformat(wait["deadline"]) >= released_at + timedelta(seconds=APPROVAL_SECONDS)
 
 
 def test_a_cancel_and_an_erasure_each_cancel_the_workflow(shop, worker):

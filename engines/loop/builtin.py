@@ -65,7 +65,7 @@ def start(turn: Turn, task: Task, spec: ToolSpec, now: float) -> None:
 
 
 def ask(turn: Turn, task: Task, question: str, now: float) -> None:
-    open_wait(turn, task, WaitKind.QUESTION, now + turn.limits.wait_timeout, text=question)
+    open_wait(turn, task, WaitKind.QUESTION, now, text=question)
 
 
 def search_text(task: Task) -> str:
@@ -98,7 +98,7 @@ def _wake_later(turn: Turn, task: Task, seconds: float, note: str, now: float) -
         why = "Too many wake-ups have been asked for, so this one is not set. Answer the user now."
         task.settle(Outcome(why, TOO_MANY_WAITS))
         return
-    open_wait(turn, task, WaitKind.WAKE, due, text=note)
+    open_wait(turn, task, WaitKind.WAKE, now, due - now, text=note)
     if task.stage is Stage.WAITING:
         turn.memory.wake_ups_paid_until, turn.writes.memory = paid_until, True
         when = datetime.fromtimestamp(due, UTC).isoformat(timespec="seconds")

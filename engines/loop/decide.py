@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import context, models, rounds, saga
+from engines.loop import context, models, rounds, saga, waiting
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn
@@ -98,6 +98,7 @@ def _move(turn: Turn, now: float) -> Action | None:
         return action
     if turn.frame.tasks:
         if not (action := _work_on(turn.frame.tasks)):
+            waiting.restart_timeouts(turn, now)
             rounds.advance(turn)
         return action
     return _think(turn, now)

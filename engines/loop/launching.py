@@ -75,20 +75,18 @@ def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now:
             task.settle(Outcome("It needs an account that is not linked.", "link_required"))
         case ApprovalNeeded(digest, roles, timeout):
             task.compensate_on_failure = decision.compensate_on_failure
-            deadline = now + (timeout or turn.limits.wait_timeout)
             open_wait(
                 turn,
                 task,
                 WaitKind.APPROVAL,
-                deadline,
+                now,
+                timeout,
                 approver_roles=roles,
                 digest=digest,
                 shown=decision.arguments,
             )
         case LinksNeeded(missing, instructions):
-            open_wait(
-                turn, task, WaitKind.LINK, now + turn.limits.wait_timeout, text=instructions, links=missing
-            )
+            open_wait(turn, task, WaitKind.LINK, now, text=instructions, links=missing)
         case Permit() if reported:
             task.settle(Outcome("Its credential has expired, and is not one that the user links.", reported))
         case Permit():
@@ -255,7 +253,5 @@ def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
     if is_question:
         builtin.ask(turn, task, request.text, now)
     elif request.is_approval:
-        deadline = now + (request.approval_timeout or turn.limits.wait_timeout)
-        open_wait(
-            turn, task, WaitKind.APPROVAL, deadline, text=request.text, approver_roles=request.approver_roles
-        )
+        timeout, roles = request.approval_timeout, request.approver_roles
+        open_wait(turn, task, WaitKind.APPROVAL, now, timeout, text=request.text, approver_roles=roles)

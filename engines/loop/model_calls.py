@@ -141,7 +141,7 @@ def _hand_to_client(turn: Turn, task: Task, now: float) -> None:
     if isinstance(arguments := parse_arguments(task.call), Outcome):
         task.settle(arguments)
     else:
-        open_wait(turn, task, WaitKind.CLIENT_TOOL, now + turn.limits.wait_timeout)
+        open_wait(turn, task, WaitKind.CLIENT_TOOL, now)
 
 
 def _with_distinct_ids(turn: Turn, calls: tuple[Call, ...]) -> tuple[Call, ...]:

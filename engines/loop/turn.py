@@ -138,6 +138,8 @@ class TurnState:
     """What each model call was sent. Like the milestones, these outlast the turn."""
     replying_agent: str | None = None
     """The agent with a thread of its own whose run last succeeded."""
+    timeouts: dict[str, float] = field(default_factory=dict)
+    """The seconds that each of `waits` lasts once it is announced, by id. A wake-up has a fixed time."""
 
 
 @dataclass(frozen=True, slots=True)

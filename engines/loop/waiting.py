@@ -24,7 +24,8 @@ def open_wait(
     turn: Turn,
     task: Task,
     kind: WaitKind,
-    deadline: float,
+    now: float,
+    timeout: float | None = None,
     *,
     text: str = "",
     approver_roles: tuple[str, ...] = (),
@@ -42,14 +43,12 @@ def open_wait(
     arguments = shown or parse_arguments(task.call)
     run_id = task.word.run_id if task.word else None
     point = resume_point(turn, [*(other for other in turn.frame.tasks if other.id == run_id), task])
-    # A pod agent's clock runs on while it waits, and nobody is left to take an answer after it.
-    held_up = [each.word for frame in point.frames for each in frame.tasks if each.word]
-    deadline = min([deadline, *(request.deadline for request in held_up if request.deadline)])
+    timeout = timeout or turn.limits.wait_timeout
     wait = Wait(
         id=derive_id("wait", turn.id, task.id),
         kind=kind,
         owner=turn.caller,
-        deadline=deadline,
+        deadline=_deadline(point, now + timeout),
         task_id=task.id,
         tool=task.call.name,
         arguments=arguments if isinstance(arguments, dict) else {},
@@ -60,7 +59,23 @@ def open_wait(
         run_id=run_id,
     )
     turn.progress.waits.append((wait, point))
+    if kind is not WaitKind.WAKE:
+        turn.progress.timeouts[wait.id] = timeout
     task.stage = Stage.WAITING
+
+
+def restart_timeouts(turn: Turn, now: float) -> None:
+    """Give the turn's waits their whole time again. Nobody sees them while the round's runs go on."""
+    progress = turn.progress
+    for at, (wait, point) in enumerate(progress.waits):
+        if timeout := progress.timeouts.get(wait.id):
+            progress.waits[at] = replace(wait, deadline=_deadline(point, now + timeout)), point
+
+
+def _deadline(point: ResumePoint, due: float) -> float:
+    # A pod agent's clock runs on while it waits, and nobody is left to take an answer after it.
+    held_up = [each.word for frame in point.frames for each in frame.tasks if each.word]
+    return min([due, *(request.deadline for request in held_up if request.deadline)])
 
 
 def park_run(turn: Turn, task: Task) -> None:
