@@ -24,6 +24,7 @@ def test_a_short_soak_loses_doubles_and_misplaces_nothing():
 
     assert soak.returncode == 0, soak.stdout + soak.stderr
     assert re.search(r"Messages accepted +40 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
+    assert re.search(r"to the graph +\d+  [1-9]\d* of its questions answered", soak.stdout), soak.stdout
     for row in ("kills", "freezes", "black holes", r"Poison messages +2", "Flooding requests"):
         assert re.search(rf"{row} +[1-9]", soak.stdout), soak.stdout
 

@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import httpx
 
 from e2e.harness.stack import PLAIN_HTTP, Stack
 from e2e.soak import shop
-from e2e.soak.plan import FLOODER, Message, subject_of
+from e2e.soak.plan import FLOODER, GRAPHS, Message, subject_of
 
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
 PATIENCE_SECONDS = 180
@@ -31,7 +32,7 @@ class Clients:
         self.accepted: dict[str, str] = {}
         """The turn that each message became, by label."""
         self.decided: dict[str, str] = {}
-        """The turn that each approval became, by label."""
+        """The turn that each approval or answer became, by label."""
         self.heard: dict[str, str] = {}
         """The reply with which a turn's event stream ended, by turn."""
         self.sent_at: dict[str, float] = {}
@@ -81,18 +82,31 @@ class Clients:
     def _write(self, outbox: queue.Queue[Message | None]) -> None:
         """A message goes out as soon as the one before it is accepted. The last of a burst is listened to."""
         while message := outbox.get():
-            body = {"request": f"{shop.wording(message)} {self._script}", "session_id": message.session}
-            subject = subject_of(message.session)
-            response = self._request(subject, "POST", "/invoke", key=message.label, json=body)
-            turn_id = self.accepted[message.label] = response.raise_for_status().json()["id"]
-            self.accepted_at[message.label] = time.time()
+            subject, label = subject_of(message.session), message.label
+            if message.kind in GRAPHS:
+                turn_id = self._tell_graph(message.session, json.dumps(asdict(message)), label)
+            else:
+                body = {"request": f"{shop.wording(message)} {self._script}", "session_id": message.session}
+                response = self._request(subject, "POST", "/invoke", key=label, json=body)
+                turn_id = response.raise_for_status().json()["id"]
+            self.accepted[label], self.accepted_at[label] = turn_id, time.time()
+            # Any message would be taken for the answer, so the next one has to wait for the question.
+            if message.kind == "graph question" and self._listen(subject, turn_id)["waits"]:
+                turn_id = self.decided[label] = self._tell_graph(message.session, label, f"{label}-answer")
             if outbox.empty():
                 self._spawn(self._listen, subject, turn_id)
 
-    def _listen(self, subject: str, turn_id: str) -> None:
+    def _tell_graph(self, session: str, text: str, key: str) -> str:
+        body = {"model": "cashier", "input": text, "background": True}
+        response = self._request(subject_of(session), "POST", "/v1/responses", key, session, json=body)
+        return f"turn-{response.raise_for_status().json()['id'].removeprefix('resp_')}"
+
+    def _listen(self, subject: str, turn_id: str) -> dict:
         while "event: done" not in (events := self._events(subject, turn_id)):
             self._pause(1)
-        self.heard[turn_id] = json.loads(events.rpartition("\ndata: ")[2]).get("result")
+        turn = json.loads(events.rpartition("\ndata: ")[2])
+        self.heard[turn_id] = turn.get("result")
+        return turn
 
     def _events(self, subject: str, turn_id: str) -> str:
         return self._request(subject, "GET", f"/invoke/{turn_id}/events", timeout=30).raise_for_status().text
@@ -105,9 +119,12 @@ class Clients:
                 )
                 self.decided[wait["input"]["label"]] = response.raise_for_status().json()["turn_id"]
 
-    def _request(self, subject: str, method: str, path: str, key: str = "", **options) -> httpx.Response:
+    def _request(
+        self, subject: str, method: str, path: str, key: str = "", session: str = "", **options
+    ) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self._stack.user(subject).token}"}
         headers |= {"Idempotency-Key": key} if key else {}
+        headers |= {"X-Session-Id": session} if session else {}
         first, attempt, give_up_at = next(self._requests), 0, time.monotonic() + PATIENCE_SECONDS
         while True:
             url = self._stack.apis[(first + attempt) % len(self._stack.apis)].url

@@ -11,6 +11,8 @@ CUSTOMERS = tuple(f"customer-{number}" for number in range(1, 11))
 FLOODER, POISONER = "flooder", "poisoner"
 POISON_EVERY = 100
 """One in so many messages is followed by each kind of poison."""
+GRAPH_EVERY = 5
+"""One in so many conversations addresses the graph."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ KINDS = {
     "idempotent": Kind(2, ("upsert",)),
     "approval": Kind(2, ("refund",)),
     "saga": Kind(2, ("reserve", "decline"), undone_by=("release",)),
+    "graph": Kind(0, ("pay",)),
+    "graph question": Kind(0, ("reserve", "pay")),
     "crashing": Kind(0, ("crash",)),
     "blocking": Kind(0, ("block",)),
 }
 POISONS = ("crashing", "blocking")
+GRAPHS = ("graph", "graph question")
 
 
 @dataclass(frozen=True)
@@ -102,13 +107,22 @@ def _messages(chance: random.Random, turns: int, conversations: int) -> list[Mes
         for _ in range(chance.randint(1, 3)):
             thinking = chance.uniform(1.1, 2.5) if chance.random() < 0.15 else chance.uniform(0, 0.4)
             seconds = round(chance.uniform(0, 0.4), 2), round(thinking, 2)
-            messages.append(Message(session, f"m{len(messages):05}", next(kinds), *seconds))
+            messages.append(
+                Message(session, f"m{len(messages):05}", _kind_in(session, next(kinds)), *seconds)
+            )
     del messages[turns:]
     for at in reversed(range(POISON_EVERY // 5, turns, POISON_EVERY)):
         messages[at:at] = [
             Message(f"{kind}-{at}", f"p{at + n:05}", kind, 0) for n, kind in enumerate(POISONS)
         ]
     return messages
+
+
+def _kind_in(session: str, drawn: str) -> str:
+    """In a graph's conversation, a message that drew two calls or a wait has the graph interrupt."""
+    if int(session.partition("-")[2]) % GRAPH_EVERY:
+        return drawn
+    return "graph question" if drawn in ("two steps", "approval", "saga") else "graph"
 
 
 def _faults(chance: random.Random, count: int, changes: int) -> list[tuple[Fault, str]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
-from e2e.soak.plan import POISONS
+from e2e.soak.plan import GRAPHS, POISONS
 from e2e.soak.run import Outcome
 from e2e.soak.verdict import Verdict
 
@@ -13,6 +13,8 @@ def report(outcome: Outcome, verdict: Verdict) -> str:
     evidence, played, flood = outcome.evidence, outcome.played, outcome.flood
     faults = [fault for each in played for fault in each.faults]
     ordinary = {each.label for each in evidence.messages if each.kind not in POISONS}
+    to_graph = {each.label for each in evidence.messages if each.kind in GRAPHS} & evidence.accepted.keys()
+    answers = len(to_graph & evidence.decided.keys())
     poison = len(evidence.messages) - len(ordinary)
 
     def of_kind(name: str, kind: str) -> tuple[str, int, str]:
@@ -21,7 +23,8 @@ def report(outcome: Outcome, verdict: Verdict) -> str:
 
     rows = [
         ("Messages accepted", len(ordinary & evidence.accepted.keys()), "from ordinary users"),
-        ("Approvals given", len(evidence.decided), ""),
+        ("  to the graph", len(to_graph), f"{answers} of its questions answered"),
+        ("Approvals given", len(evidence.decided) - answers, ""),
         ("Side effects", verdict.effects, ""),
         ("Faults", len(faults), f"{outcome.busy_faults} with work under way"),
         *map(of_kind, ("  kills", "  freezes", "  black holes"), ("kill", "freeze", "black hole")),

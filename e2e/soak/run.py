@@ -1,6 +1,7 @@
 """Plays a plan against real processes, lets them settle, and gathers the evidence."""
 
 import contextlib
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from e2e.soak import shop
 from e2e.soak.clients import Clients
 from e2e.soak.fleet import Fleet
 from e2e.soak.flood import CAP, Flood
-from e2e.soak.plan import CUSTOMERS, FLOODER, POISONER, POISONS, SERVERS, Message, Round, subject_of
+from e2e.soak.plan import CUSTOMERS, FLOODER, GRAPHS, POISONER, POISONS, SERVERS, Message, Round, subject_of
 from e2e.soak.verdict import Evidence
 
 STALL_SECONDS = 90
@@ -56,8 +57,8 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
 
         def behind() -> int:
             done = set(map(shop.effect_of, stack.runs()))
-            # A python tool that dies with its process may never reach the ledger.
-            awaited = [each for each in sent if each.kind not in ("python", *POISONS)]
+            # A python tool or a graph that dies with its process may never reach the ledger.
+            awaited = [each for each in sent if each.kind not in ("python", *GRAPHS, *POISONS)]
             return sum((message.label, message.effects[-1]) not in done for message in awaited)
 
         for each in plan:
@@ -125,7 +126,9 @@ def _stack_behind(proxies: dict[str, Proxy], servers: Servers, engine: str, sour
     identities = {subject: ["customer"] for subject in (*CUSTOMERS, FLOODER, POISONER)}
     # Only the checkout itself is forked. The processes of a copy start from nothing.
     options = {"apis": 2, "workers": 2, "manifests": shop.MANIFESTS, "warm": True}
-    return Stack(servers, engine, env=env, identities=identities, **options)
+    stack = Stack(servers, engine, env=env, identities=identities, **options)
+    shutil.copy(shop.GRAPH, stack.catalog.folder)
+    return stack
 
 
 def _at_rest(clients: Clients, sessions: list[str]) -> bool:

@@ -1,12 +1,14 @@
 """The soak's catalog, and a model that keeps no state, since a crash repeats its calls."""
 
 import re
+from pathlib import Path
 
-from e2e.harness.catalog import count_tool
+from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Reply, Request, text_of
 from e2e.soak.plan import KINDS, Message
 
 IN_PROCESS = {"command": None, "python": "ledger_tools:count"}
+GRAPH = Path(__file__).with_name("cashier.py")
 MANIFESTS = [
     count_tool("pay"),
     count_tool("pay-in-process", **IN_PROCESS),
@@ -17,6 +19,7 @@ MANIFESTS = [
     count_tool("reserve", compensatedBy="release"),
     count_tool("decline", onFailure="compensate"),
     count_tool("release", allowedRoles=[]),
+    agent("cashier", graph="cashier:graph", toolRefs=["reserve", "pay"]),
 ]
 _REQUEST = re.compile(r"([mp]\d+) is (.+) for ([\d.]+) s after ([\d.]+) s")
 

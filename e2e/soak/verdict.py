@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from e2e.soak.plan import Message
+from e2e.soak.plan import GRAPHS, Message
 from e2e.soak.shop import effect_of
 
 MOST_STARTS = 3
@@ -33,7 +33,7 @@ class Verdict:
     unknown: list[str] = field(default_factory=list)
     """Python tools that died with their process, and whose reply says so."""
     given_up: list[str] = field(default_factory=list)
-    """Idempotent tools whose process died under them three times, and whose turn failed to say so."""
+    """Idempotent tools and graphs whose process died under them three times, and whose turn says so."""
     repeated: int = 0
     """Further attempts at an idempotent tool, under the same run id."""
 
@@ -86,7 +86,8 @@ def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns:
     own = reply.rpartition("\n")[2] if message.kind == "approval" else reply
     if turn["status"] == "pending" or turn["waits"]:
         return
-    if message.kind in ("idempotent", "crashing") and str(turn.get("error")).startswith("tool_crashed"):
+    is_relaunched = message.kind in ("idempotent", "crashing", *GRAPHS)
+    if is_relaunched and str(turn.get("error")).startswith("tool_crashed"):
         verdict.given_up.append(label)
     elif turn["status"] != "succeeded":
         verdict.lost.append(f"{label} failed: {turn['error']}")
@@ -110,7 +111,7 @@ def _check_order(verdict: Verdict, evidence: Evidence, turns: dict, effects: lis
         sent[message.session].append((turns[evidence.accepted[label]]["number"], label))
     # A tool whose outcome is unknown can still take effect, once its process thaws.
     for label, tool in (each for each in effects if each[0] not in (*verdict.unknown, *verdict.given_up)):
-        # An approved call takes its place from the decision.
+        # An approved call takes its place from the decision, and a graph's calls from the answer.
         if (message := messages.get(label)) and (
             turn := turns.get(evidence.decided.get(label) or evidence.accepted[label])
         ):
