@@ -5,8 +5,10 @@ import json
 import pytest
 
 from e2e.agents.errands import GATE, GENERATIONS, Errand
-from e2e.agents.pods import check_first_outcomes, pods
+from e2e.agents.pods import IN_CLUSTER, check_first_outcomes, pods
+from e2e.graphs.support import graph, write_graphs
 from e2e.harness.collector import new_trace
+from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 
 
@@ -92,6 +94,25 @@ def test_a_pod_agent_asks_and_has_a_job_run(stack, namespace, generation):
     [run] = runs_of(namespace, errand, "agentruns")
     assert run["metadata"]["annotations"]["controller-agent.dev/session-id"] == errand.session
     assert run["spec"]["timeoutSeconds"] == 3600
+
+
+def test_a_graphs_job_runs_once_through_a_kill_and_the_graph_gets_its_result(new_stack, engine, namespace):
+    # A graph loads only from a folder, which then has to name the Job too.
+    env = {name: value for name, value in namespace.environment().items() if name != "AGENT_CATALOG"}
+    stack = new_stack(engine, nats=True, env=env, start=False)
+    [job] = [each for each in IN_CLUSTER if each["metadata"]["name"] == "job"]
+    write_graphs(stack, job, graph("with_tools", toolRefs=["job"]))
+    errand = Errand(stack.start(), "job", ["until", GATE], ["succeed", "from the job"])
+    script = stack.model.script(Call("job", input=errand.input), "Done.")
+    turn = stack.customer.invoke(asking_for(Call("with_tools", input=f"Go. {script}")))
+    errand.saw("started")
+
+    stack.restart()
+    errand.proceed()
+
+    assert stack.customer.wait(turn)["result"] == "Done."
+    assert [request.results for request in script.requests] == [[], ["from the job"]]
+    assert len(errand.events("started")) == len(runs_of(namespace, errand)) == 1
 
 
 def test_a_run_that_is_deleted_or_never_gets_its_image_is_reported_and_not_made_again(stack, namespace):
