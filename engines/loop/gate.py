@@ -1,5 +1,6 @@
 """What the loop asks of the gate, and what the gate can answer."""
 
+import json
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -76,6 +77,11 @@ class Permit:
     max_steps: int | None = None
     keeps_thread: bool = False
     """Whether `agent` is launched, and keeps a thread of its own."""
+
+    @property
+    def goal(self) -> str:
+        """The arguments as the one message that `agent` is given."""
+        return str(self.arguments["input"]) if self.plain else json.dumps(self.arguments, ensure_ascii=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,12 +105,12 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             task.settle(Outcome(f"Agents nest at most {MAX_DEPTH} deep. Do this yourself.", "too_deep"))
         case Effect.ENTER_AGENT:
             task.stage, task.max_steps = Stage.DELEGATED, permit.max_steps
-            task.agent, task.goal = permit.agent or permit.name, str(permit.arguments["input"])
+            task.agent, task.goal = permit.agent or permit.name, permit.goal
             turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
         case Effect.RUN:
             thread = None
             if permit.keeps_thread and permit.agent:
-                thread = threads.input_for(turn, task, permit.agent, _goal_of(permit))
+                thread = threads.input_for(turn, task, permit.agent, permit.goal)
             run = Run(
                 id=task.id,
                 conversation_id=turn.conversation_id,
@@ -135,10 +135,6 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             turn.writes.runs.append(run)
             turn.claimed[run.id] = (permit, run)
             turn.progress.milestones.append(Milestone("tool_started", task.call.name, task.id))
-
-
-def _goal_of(permit: Permit) -> str:
-    return str(permit.arguments["input"]) if permit.plain else call_with("", "", permit.arguments).arguments
 
 
 def may_launch_again(run: Run, state: RunState) -> bool:

@@ -156,12 +156,5 @@ def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tu
     if agent and agent.keeps_thread:
         return replace(permit, agent=agent.name, keeps_thread=True)
     if agent and not agent.is_launched:
-        goal = arguments["input"] if permit.plain else json.dumps(arguments, ensure_ascii=False)
-        return replace(
-            permit,
-            effect=Effect.ENTER_AGENT,
-            arguments={"input": goal},
-            agent=agent.name,
-            max_steps=agent.max_iterations,
-        )
+        return replace(permit, effect=Effect.ENTER_AGENT, agent=agent.name, max_steps=agent.max_iterations)
     return permit
