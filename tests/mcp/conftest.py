@@ -10,7 +10,7 @@ import pytest
 
 from e2e.harness.catalog import manifest
 from engines import background
-from engines.loop.gate import CallOrigin, GateRequest, Link, Permit
+from engines.loop.gate import CallOrigin, GateRequest, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
 from orchestrator.catalog.documents import Document
@@ -22,12 +22,13 @@ from orchestrator.runners.mcp.launcher import McpLauncher
 from orchestrator.runners.mcp.source import McpCatalog, McpGate
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.tools import ToolSettings
+from tests.linked_accounts import LinkedAccounts
 
 COMMAND = [sys.executable, "-IS", str(Path(__file__).with_name("old_server.py"))]
 
 
 class Rig:
-    """The real source, gate and launcher on `old_server`. It stands in for the manifests and the accounts."""
+    """The real source, gate and launcher on `old_server`. It stands in for the manifests."""
 
     def __init__(self, folder, cleanup):
         self.folder = folder
@@ -55,10 +56,10 @@ class Rig:
         self.source = McpCatalog(self, self.connector, refresh)
         self.cleanup.push_async_callback(self.source.close)
         self.cleanup.callback(asyncio.create_task(background.repeat("mcp", self.source.sync)).cancel)
-        self.gate = McpGate(Gate(self.source, self), self.source)
+        self.gate = McpGate(Gate(self.source, LinkedAccounts()), self.source)
         limits = ToolSettings(_env_file=None)
         self.launcher = McpLauncher(
-            RunnerContext(limits, self.folder, None, self, None, self.source, None, None)
+            RunnerContext(limits, self.folder, None, LinkedAccounts(), None, self.source, None, None)
         )
         return await self.source.error_of(self.current.servers["old"])
 
@@ -99,15 +100,6 @@ class Rig:
         async with asyncio.timeout(60):
             while not check():
                 await asyncio.sleep(0.01)
-
-    async def check(self, gate_request, providers):
-        return tuple(Link(provider, gate_request.caller.subject) for provider in providers)
-
-    async def reveal(self, permit, run):
-        return {f"{link.provider.upper()}_TOKEN": f"token-of-{link.owner}" for link in permit.links}
-
-    async def mask(self, run, text):
-        return text.replace(f"token-of-{run.caller.subject}", "***")
 
 
 @pytest.fixture

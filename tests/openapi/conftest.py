@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from e2e.harness.catalog import manifest
-from engines.loop.gate import CallOrigin, GateRequest, Link, Permit
+from engines.loop.gate import CallOrigin, GateRequest, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
 from orchestrator.catalog.folder import load_folder
@@ -18,6 +18,7 @@ from orchestrator.runners.contract import RunnerContext, place_of
 from orchestrator.runners.openapi.launcher import OpenApiLauncher
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.tools import ToolSettings
+from tests.linked_accounts import LinkedAccounts
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Wire:
 
 
 class Rig:
-    """The real catalog, gate and launcher on one set, `api`. It stands in for the accounts."""
+    """The real catalog, gate and launcher on one set, `api`."""
 
     def __init__(self, root, wire, url):
         self.folder, self.data, self.wire, self.url = root / "catalog", root / "data", wire, url
@@ -86,14 +87,18 @@ class Rig:
 
     async def call(self, arguments=None, name="it", **settings):
         caller, call = Caller("ann", ("customer",)), Call("call", f"api__{name}", json.dumps(arguments or {}))
-        permit = await Gate(self, self).check(GateRequest(caller, call, CallOrigin.MODEL, "", "", ""))
+        permit = await Gate(self, LinkedAccounts()).check(
+            GateRequest(caller, call, CallOrigin.MODEL, "", "", "")
+        )
         if not isinstance(permit, Permit):
             return permit.outcome
         where = "openapi", place_of(self.data), time.time()
         terms = {"idempotent": permit.idempotent, "links": permit.links}
         run = Run(uuid.uuid4().hex, "", "", "", caller, call.name, permit.arguments, *where, **terms)
         limits = ToolSettings(_env_file=None, **settings)
-        context = RunnerContext(limits, self.data, None, self, SimpleNamespace(), self, None, None)
+        context = RunnerContext(
+            limits, self.data, None, LinkedAccounts(), SimpleNamespace(), self, None, None
+        )
         return await OpenApiLauncher(context).launch(permit, run)
 
     async def sent(self, arguments=None, name="it"):
@@ -105,15 +110,6 @@ class Rig:
         outcome = await self.call(arguments, name)
         assert (outcome.code, self.wire.received) == ("invalid_arguments", [])
         return outcome.text
-
-    async def check(self, gate_request, providers):
-        return tuple(Link(provider, gate_request.caller.subject) for provider in providers)
-
-    async def reveal(self, permit, run):
-        return {f"{link.provider.upper()}_TOKEN": f"token-of-{link.owner}" for link in permit.links}
-
-    async def mask(self, run, text):
-        return text.replace(f"token-of-{run.caller.subject}", "***")
 
 
 @pytest.fixture
