@@ -43,6 +43,8 @@ def catalog(stack):
         count_tool("release", parameters=None, allowedRoles=[]),
         count_tool("managers-only", allowedRoles=["manager"]),
         tool("ask-plain", agentRef="plain", approval="always"),
+        agent("prompted", agentPrompt="Be brief."),
+        *(count_tool(f"form-{name}", command=None, agentRef=name) for name in ("plain", "prompted")),
     )
     stack.await_catalog()
 
@@ -156,6 +158,11 @@ def test_as_a_tool_it_gets_its_goal_and_two_calls_of_a_round_take_turns(stack):
     both = stack.customer.chat(asking_for(Call("counting", input="a"), Call("counting", input="b")), session)
 
     assert list(map(json.loads, both.splitlines())) == [[1, 1, "a"], [2, 3, "a", "b"]]
+
+
+@pytest.mark.parametrize("name", ["form-plain", "form-prompted"])
+def test_a_wrapping_tools_arguments_are_the_goal_as_json_as_for_a_sub_agent(stack, name):
+    assert stack.customer.chat(asking_for(Call(name, label="é"))) == 'echo: {"label": "é"}'
 
 
 def test_a_tool_that_wraps_it_can_need_an_approval(stack):
