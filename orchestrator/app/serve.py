@@ -18,9 +18,6 @@ from orchestrator.store.polling import IDLE_SECONDS
 
 log = logging.getLogger(__name__)
 
-YOUNG_OBJECTS = 10_000
-"""The new objects that start a collection. With Python's 700, each turn has many, and they free nothing."""
-
 
 async def run(settings: CoreSettings, role: Role) -> None:
     port = settings.agent_http_port if role == "serve" else settings.agent_worker_http_port
@@ -37,7 +34,6 @@ async def run(settings: CoreSettings, role: Role) -> None:
         process.start_loops()
         # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()
         async with asyncio.TaskGroup() as group:
             group.create_task(engine.run(stop))
