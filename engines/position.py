@@ -25,3 +25,5 @@ class Position:
     """What ends the delay, each with its deadline if it has one."""
     agent: str | None = None
     """The agent that is answering. None is the orchestrator itself."""
+    is_routed: bool = False
+    """Whether the next step makes a call that the request named, and so is usually the whole turn."""

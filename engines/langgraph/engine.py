@@ -105,6 +105,8 @@ class _Scheduler:
             while nudged.is_set() and self.takes_turns:
                 nudged.clear()
                 position = await self._steps.begin(conversation_id, LangGraphEngine.name)
+                if position.is_routed:  # Around a user's own graph, ours would add only its cost.
+                    position = await self._step(position)
                 while position.turn_id:
                     state = await self._graph.ainvoke(
                         {"position": position}, {"recursion_limit": sys.maxsize}

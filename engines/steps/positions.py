@@ -24,7 +24,13 @@ def before(turn: Turn, action: decide.Action, labels: Labels) -> Position:
         names = [name for name in names if name == builtin.SEARCH_TOOLS.name or labels.is_tool(name)]
     label = ", ".join(dict.fromkeys(names)).encode("ascii", "replace").decode()[:LONGEST_LABEL]
     position = Position(
-        turn.conversation_id, turn.id, turn.revision, step=kind, label=label, agent=turn.frame.agent
+        turn.conversation_id,
+        turn.id,
+        turn.revision,
+        step=kind,
+        label=label,
+        agent=turn.frame.agent,
+        is_routed=kind == "tools" and turn.progress.direct and turn.at_top,
     )
     if isinstance(action, decide.BackOff):
         delay = max(action.until - clock.now(), 0)

@@ -15,6 +15,9 @@ from orchestrator.store import graph_threads
 if TYPE_CHECKING:
     from orchestrator.runners.graph.launch import Launch
 
+REPLY_SECONDS = 0.002
+"""How long pruning waits, so that the reply does not share the interpreter with it."""
+
 
 class GraphLauncher:
     def __init__(self, context: RunnerContext) -> None:
@@ -67,6 +70,8 @@ class GraphLauncher:
     async def release(self, run: Run) -> None:
         if live := self._live.get(run.id):
             live.task.cancel()
+        if run.thread and run.thread.is_reply:
+            await asyncio.sleep(REPLY_SECONDS)
         with suppress(StoreUnavailable):  # The end of the thread's next run prunes it too.
             await self._database.write(graph_threads.prune, run)
 
