@@ -107,8 +107,6 @@ class Invocation:
         # To listen inside nodes and subgraphs costs a twentieth of a short run.
         is_watched = self.run.thread.streams or not self.run.thread.is_reply
         modes: list[StreamMode] = ["values", "updates", "custom"] if is_watched else ["values", "updates"]
-        if self.run.thread.streams:
-            modes.append("messages")  # This has the models stream, and the speaker hears them.
         stream: Any = graph.astream(
             given,
             self.config,

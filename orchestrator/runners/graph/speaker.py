@@ -5,9 +5,9 @@ import threading
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.pregel._messages import StreamMessagesHandler
 
 from engines.loop.runs import Run
 from engines.ports import Bus
@@ -15,16 +15,17 @@ from orchestrator.runners.contract import Secrets
 from orchestrator.runners.narration import Narrator
 
 
-class Speaker(BaseCallbackHandler):
+class Speaker(StreamMessagesHandler):
     """One model call speaks at a time. The text of those beside it is held until it has ended.
 
-    This is a callback handler because LangGraph's stream of messages does not tell when a call has failed.
+    It stands in for LangGraph's stream of messages, which does not tell when a call has failed, and searches
+    each node's state. Models stream for a handler of this class, and nodes still run as they would without.
     """
 
-    run_inline = True
     ignore_chain = ignore_agent = True
 
     def __init__(self, bus: Bus, secrets: Secrets, run: Run) -> None:
+        super().__init__(lambda chunk: None, subgraphs=True)
         self._run, self._narrator = run, Narrator(bus, secrets, pass_on=True)
         self._loop = asyncio.get_running_loop()
         self._queue: asyncio.Queue[tuple[str, bool] | None] = asyncio.Queue()
