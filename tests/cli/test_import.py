@@ -419,6 +419,21 @@ def test_an_openapi_document_becomes_a_tool_set_with_its_credential(scheme, head
     assert {each.name for each in checked().visible(("customer",))} == {"shop__listOrders", "shop__addOrder"}
 
 
+def test_a_later_import_never_reads_the_variable_of_an_earlier_one():
+    def server(name, header):
+        return {"mcpServers": {name: {"url": "https://a.example/mcp", "headers": {header: SECRET}}}}
+
+    scheme = {"type": "apiKey", "in": "header", "name": "Key"}
+    imported("first.json", server("my", "Shop-Key"))
+    imported("second.json", server("My-Shop", "Key"))
+    result = imported(
+        "my-shop.json", shop(security=[{"a": []}], components={"securitySchemes": {"a": scheme}})
+    )
+
+    variables = [value for spec in result.specs.values() for value in spec["headers"].values()]
+    assert sorted(variables) == ["${MCP_MY_SHOP_KEY__}", "${MCP_MY_SHOP_KEY_}", "${MCP_MY_SHOP_KEY}"]
+
+
 @pytest.mark.parametrize("split", [False, True])
 def test_a_yaml_document_is_copied_with_the_files_that_it_refers_to(split):
     document, parameter = shop(servers=[{"url": "/v1"}]), {"name": "q", "in": "query", "schema": {}}

@@ -217,11 +217,9 @@ class _Conversion:
         words = variable_name(name).removeprefix(OWN_VARIABLES)
         server = variable_name(self._draft.name)
         variable = OWN_VARIABLES + (words if words.startswith(f"{server}_") else f"{server}_{words}")
-        while any(variable in each.variables for each in (*self._plan.drafts, self._draft)):
-            variable += "_"
         after = f', after "{scheme.strip()}"' if scheme else ""
-        self._draft.variables[variable] = f'the value of {where} {name} of "{self._key}"{after}'
-        return f"{scheme}${{{variable}}}"
+        meaning = f'the value of {where} {name} of "{self._key}"{after}'
+        return f"{scheme}${{{self._plan.add_variable(self._draft, variable, meaning)}}}"
 
 
 def _bridged(command: list[str], env: dict[str, str]) -> tuple[str, dict[str, str]] | None:

@@ -38,7 +38,7 @@ def add(plan: Plan, url: str | None) -> None:
     name = manifest_names([wanted], "api", underscores=False, longest=32)[wanted]
     draft = Draft("ToolSet", name, {"description": document.title} if document.title.strip() else {})
     draft.spec |= {"openapi": _copy(plan, document, name), "url": url or _url(plan, document)}
-    draft.spec |= _credential(draft, document)
+    draft.spec |= _credential(plan, draft, document)
     summary = f"It has {counted(len(usable), 'tool')} for {draft.spec['url']}."
     if writes := sum(not operation.is_safe for operation in usable):
         summary += f" {writes} can change things without asking. To be asked, add `approval: always`."
@@ -83,7 +83,7 @@ def _copy(plan: Plan, document: Document, name: str) -> str:
     return plan.relative(copy)
 
 
-def _credential(draft: Draft, document: Document) -> Json:
+def _credential(plan: Plan, draft: Draft, document: Document) -> Json:
     """The header for the most used security scheme that a header can carry."""
     schemes = [
         document.security_schemes[name] for name in document.security if name in document.security_schemes
@@ -97,8 +97,7 @@ def _credential(draft: Draft, document: Document) -> Json:
             header, prefix, word, meaning = "Authorization", "Bearer ", "TOKEN", "the service's bearer token"
         else:
             continue
-        variable = OWN_VARIABLES + variable_name(draft.name, word)
-        draft.variables[variable] = meaning
+        variable = plan.add_variable(draft, OWN_VARIABLES + variable_name(draft.name, word), meaning)
         draft.notices.append("All users share one credential. For each user's own, add identityProviders.")
         return {"headers": {header: f"{prefix}${{{variable}}}"}}
     if schemes:

@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 
 from engines.loop.values import Json
+from orchestrator.catalog.documents import read_folder
 
 
 class NotImportable(Exception):
@@ -25,7 +27,7 @@ class Draft:
     """The variables that the user has to set, each with where to find its value."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Plan:
     source: Path
     folder: Path
@@ -36,6 +38,24 @@ class Plan:
     left_out: list[str] = field(default_factory=list)
     installs: list[str] = field(default_factory=list)
     check: str = "orchestrator check"
+
+    @cached_property
+    def existing(self) -> list[object]:
+        """The manifests that the folder already has."""
+        return [each.body for each in read_folder(self.folder.resolve())[0]]
+
+    @cached_property
+    def _existing_variables(self) -> set[str]:
+        return set(re.findall(r"\$\{(\w+)", str(self.existing)))
+
+    def add_variable(self, draft: Draft, name: str, meaning: str) -> str:
+        """Give a draft a variable of its own. To share one would send its secret to another server."""
+        while name in self._existing_variables or any(
+            name in each.variables for each in (*self.drafts, draft)
+        ):
+            name += "_"
+        draft.variables[name] = meaning
+        return name
 
     def relative(self, path: Path) -> str:
         """A path as a manifest writes it, so that the project can move as a whole."""

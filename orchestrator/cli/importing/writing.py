@@ -9,7 +9,7 @@ import yaml
 
 from engines.loop.values import Json
 from orchestrator.catalog import rules
-from orchestrator.catalog.documents import Document, read_folder
+from orchestrator.catalog.documents import Document
 from orchestrator.catalog.manifests import GROUPS, VERSION, read_manifest
 from orchestrator.cli.importing.plan import Draft, Plan, free_path
 from orchestrator.errors import OrchestratorError
@@ -45,7 +45,7 @@ def write(plan: Plan, roles: list[str]) -> dict[Path, Draft]:
 
 def _accepted(plan: Plan, roles: list[str]) -> list[tuple[Draft, Json]]:
     """The drafts are not loaded, since that runs code whose packages may not be installed yet."""
-    taken = {name for document in read_folder(plan.folder)[0] for name in _names_in(document.body)}
+    taken = {name for body in plan.existing for name in _names_in(body)}
     accepted = []
     for draft in plan.drafts:
         body = {
