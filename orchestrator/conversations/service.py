@@ -77,7 +77,8 @@ class Conversations:
 
     def _start_if_left(self, accepted: Accepted) -> None:
         """A client can be gone before anyone listens, and the sweep leaves a begun turn alone for long."""
-        if accepted.begun and accepted.begun.value:
+        # The rows are dropped: by the time that the engine comes, the turn may have been run or cancelled.
+        if accepted.begun and accepted.begun.take():
             self.start(accepted)
 
     async def turn(self, caller: Caller, turn_id: str) -> TurnRecord:

@@ -7,10 +7,12 @@ import pytest
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
+from engines.loop.turn import Limits
 from orchestrator.conversations import service
 from orchestrator.conversations.following import Follower
 from orchestrator.example import EXAMPLE_DIR
-from orchestrator.store import records
+from orchestrator.store import cancelling, records
+from orchestrator.store.execution import TurnStore
 from orchestrator.testing.sandbox import DEFAULT_CALLER, open_sandbox
 
 SUBMISSION = Submission(DEFAULT_CALLER, "mine", UserMessage("Hello."), RequestInfo("key", "body"))
@@ -52,6 +54,22 @@ async def test_a_begun_turn_runs_although_nobody_comes_to_listen(conversations, 
     accepted = replace(await conversations.submit(SUBMISSION, following=True), begun=None)
 
     assert (await ended(conversations, accepted)).ending.result == "Hi."
+
+
+async def test_rows_that_the_engine_did_not_take_in_time_are_read_afresh(conversations, monkeypatch):
+    monkeypatch.setattr(service, "LISTEN_SECONDS", 0)
+    told = asyncio.Event()
+    # As when the engine has lost its lock. Another process may then run, cancel or erase the turn.
+    monkeypatch.setattr(conversations.engine, "invoke", lambda *_: told.set())
+    accepted = await conversations.submit(SUBMISSION, following=True)
+    await told.wait()
+    await conversations.database.write(cancelling.cancel_all, accepted.conversation_id)
+
+    intake = conversations.intake
+    store = TurnStore(conversations.database, Limits(), intake.journal, intake.handoffs)
+    turn = await store.begin(accepted.conversation_id, "langgraph")
+
+    assert turn.cancel_requested
 
 
 async def test_a_retry_runs_a_turn_that_was_begun_by_a_commit_whose_answer_was_lost(conversations):
