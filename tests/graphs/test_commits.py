@@ -1,6 +1,8 @@
 """What of a graph's work is in the store at each moment, and how many commits that takes."""
 
+import asyncio
 import operator
+from contextlib import asynccontextmanager
 from typing import Annotated, TypedDict
 
 import pytest
@@ -62,18 +64,32 @@ def with_a_task(state):
     return gives("b", beside="task")(state)
 
 
+def leaving_a_task(state):
+    task(gives("task", beside="b"))({})
+    return {"log": ["b"]}
+
+
 chain = built(">a a>b b>c", a=gives("a"), b=gives("b", after="a"), c=gives("c", after="b"))
 branches = built(">a a>b a>c", a=gives("a"), b=gives("b"), c=gives("c", beside="b"))
 deferred = built(">a a>b", ["b"], a=gives("a"), b=gives("b", after="a"))
 tasks = built(">a a>b", a=gives("a"), b=with_a_task)
 sent = built(">a", a=gives("a"), b=gives("b", after="a"), c=gives("c", beside="b"))
 sent.add_conditional_edges("a", lambda state: [Send("b", {}), Send("c", {})])
-SHAPES = ("chain", "branches", "deferred", "tasks", "sent")
+outlived = built(">a a>b b>c", a=gives("a"), b=leaving_a_task, c=lambda state: {"log": [*HERE["ran"]]})
+
+
+@asynccontextmanager
+async def slow_to_close():
+    yield built(">b", b=gives("b")).compile()
+    await asyncio.to_thread(gives("closed", beside="b"), {})
+
+
+SHAPES = ("chain", "branches", "deferred", "tasks", "sent", "slow_to_close")
 
 
 @pytest.fixture
 def harness(tmp_path):
-    saved(tmp_path, *(graph(name, graph=f"{__name__}:{name}") for name in SHAPES))
+    saved(tmp_path, *(graph(name, graph=f"{__name__}:{name}") for name in (*SHAPES, "outlived")))
     with Harness(tmp_path) as harness:
         HERE.update(database=harness._sandbox.services.database, ran=[])
         yield harness
@@ -84,6 +100,10 @@ def test_a_result_is_stored_before_the_next_node_and_while_those_beside_it_run(h
     turn = harness.say("Go.", agent=shape)
 
     assert turn.error is None and "b" in turn.reply
+
+
+def test_a_result_is_stored_while_a_task_that_its_node_left_goes_on(harness):
+    assert harness.say("Go.", agent="outlived").reply == '["a","b","a","task"]'
 
 
 def test_the_last_node_is_stored_with_the_reply_and_older_checkpoints_go_afterwards(harness, monkeypatch):

@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 RUN_SECONDS = 3600
 """How long a graph may run without a pause, unless its manifest has `timeoutSeconds`."""
 REPORT_SECONDS = 1
-"""How often a running graph's activity is stored, and so how much of it a kill can lose."""
+"""How often a running graph's activity and held results are stored, and so how much a kill can lose."""
 MAX_SHOWN_CHARS = 4000
 """The characters that the timeline keeps of a tool's input, and of its output."""
 _CODES: dict[type, str] = {GraphRecursionError: BUDGET_SPENT, UnsavableState: "state_not_saved"}
@@ -150,6 +150,7 @@ class Launch:
                     raise LaunchRefused(
                         f"The graph ran for over {seconds:g} seconds, and was stopped.", "timeout"
                     )
+                await self._checkpointer.flush_results()
                 if self._recorder.ended:
                     await self._store(self._fence)
             await speaker.finish()

@@ -68,6 +68,11 @@ class Checkpointer(BaseCheckpointSaver[int]):
         if self._log.last:
             await self._access.awaited(self._log.last)
 
+    async def flush_results(self) -> None:
+        """Store a node's result that still waits, as for a `@task` that outlives its node."""
+        if not self.pacing.is_early and (stored := self._log.release()):
+            await self._access.awaited(stored)
+
     def take_held(self) -> Sequence[dict[str, Any]]:
         """The rows that wait for a commit, which the caller is then to store."""
         return self._log.take_held()
