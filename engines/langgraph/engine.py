@@ -107,6 +107,8 @@ class _Scheduler:
                 position = await self._steps.begin(conversation_id, LangGraphEngine.name)
                 if position.is_routed:  # Around a user's own graph, ours would add only its cost.
                     position = await self._step(position)
+                    if position.turn_id and position.delay:
+                        position = await self._wait(position)
                 while position.turn_id:
                     state = await self._graph.ainvoke(
                         {"position": position}, {"recursion_limit": sys.maxsize}
