@@ -39,15 +39,16 @@ def project(folder, code, **spec):
 
 def held():
     gc.collect()
-    return [each for each in gc.get_objects() if type(each) in (Launch, Invocation)]
+    return {id(each): each for each in gc.get_objects() if type(each) in (Launch, Invocation)}
 
 
 def test_nothing_of_a_graph_is_held_while_it_waits_for_an_answer_or_an_approval(tmp_path):
+    others = held()  # A model client's connection keeps the context of the run that opened it.
     for code in (ASKING, CALLING):
         with project(tmp_path, code, toolRefs=["count"]) as harness:
             assert harness.say("Go.", agent="mine").waits
 
-            eventually(lambda: not held(), "the launch to be let go", 10)
+            eventually(lambda: held().keys() <= others.keys(), "the launch to be let go", 10)
 
 
 def test_waiting_does_not_count_as_running_and_an_unanswered_question_fails_the_run(tmp_path):
