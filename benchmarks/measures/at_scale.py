@@ -13,6 +13,7 @@ from benchmarks.sampling import in_lanes, interleaved, percentile
 
 CROWD, WORDS, PACE = 1000, 60, 1.0
 FEW, MANY, WATCH_SECONDS = 100, 10_000, 20
+SETTLE_LOOKS, BUSY_PERCENT = 12, 2
 
 
 async def crowd(field: Field, results: Results) -> None:
@@ -50,7 +51,7 @@ async def idle(field: Field, results: Results) -> None:
 async def _idle(few: Ours, many: Ours, results: Results) -> None:
     await in_lanes(lambda number: few.turn(session=f"idle-{number}"), FEW)
     await in_lanes(lambda number: many.turn(session=f"idle-{number}"), MANY)
-    await asyncio.sleep(10)
+    await _settled(many)
     share_of_few, share = await asyncio.gather(_percent_of_a_core(few), _percent_of_a_core(many))
     results.note("100 idle conversations: memory, MiB", few.name, few.mebibytes())
     results.note("100 idle conversations: CPU, % of a core", few.name, share_of_few)
@@ -73,7 +74,14 @@ async def _idle(few: Ours, many: Ours, results: Results) -> None:
         results.hold(many.name, f"A turn in {kind}: among 10,000, to among 100", ratio, "≤", 1.2)
 
 
-async def _percent_of_a_core(ours: Ours) -> float:
+async def _settled(ours: Ours) -> None:
+    """We answer at the store's commit, so after a burst Temporal can still be recording the turns' ends."""
+    for _ in range(SETTLE_LOOKS):
+        if await _percent_of_a_core(ours, 10) < BUSY_PERCENT:
+            return
+
+
+async def _percent_of_a_core(ours: Ours, seconds: float = WATCH_SECONDS) -> float:
     cpu, began = ours.cpu_seconds(), time.monotonic()
-    await asyncio.sleep(WATCH_SECONDS)
+    await asyncio.sleep(seconds)
     return 100 * (ours.cpu_seconds() - cpu) / (time.monotonic() - began)

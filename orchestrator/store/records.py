@@ -20,12 +20,12 @@ from orchestrator.store.tables import conversations, turns
 MAX_MISSED = 20
 """The most missed replies that are shown. Wake-ups can leave thousands."""
 
-COLUMNS = (
+_OUTLINES = select(
     *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
     *turns.c["created_at", "finished_at"],
     turns.c.progress.label("stored_progress"),
-)
-_OUTLINES = select(*COLUMNS, *conversations.c["subject", "session_id"]).join(conversations)
+    *conversations.c["subject", "session_id"],
+).join(conversations)
 _TURNS = _OUTLINES.add_columns(turns.c.input.label("stored_input"))
 _TURN = _TURNS.where(turns.c.id == bindparam("key"))
 _CONVERSATIONS = select(
@@ -89,12 +89,6 @@ class ConversationRecord:
 
 def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
     return next(iter(_turn_records(connection, connection.execute(_TURN, {"key": turn_id}).all())), None)
-
-
-def from_row(connection: Connection, row: AnyRow, conversation: AnyRow) -> TurnRecord:
-    """The record, without its input, of a row that has `COLUMNS`."""
-    whose = {"subject": conversation.subject, "session_id": conversation.session_id}
-    return _turn_records(connection, [row], **whose)[0]
 
 
 def turns_of(
@@ -170,7 +164,7 @@ def _conversation_record(connection: Connection, row: AnyRow) -> ConversationRec
     return ConversationRecord(**row._asdict(), waits=still_open)
 
 
-def _turn_records(connection: Connection, rows: Sequence[AnyRow], **more: str) -> list[TurnRecord]:
+def _turn_records(connection: Connection, rows: Sequence[AnyRow]) -> list[TurnRecord]:
     """The records of rows that are all of one conversation."""
     endings = [ENDING.load(row.ending) if row.ending else None for row in rows]
     any_announced = any(ending and ending.announced for ending in endings)
@@ -180,6 +174,6 @@ def _turn_records(connection: Connection, rows: Sequence[AnyRow], **more: str) -
     found = []
     for row, ending in zip(rows, endings, strict=True):
         announced = tuple(wait for wait in ending.announced if wait.id in still_open) if ending else ()
-        fields: dict[str, Any] = {**row._asdict(), **more, "ending": ending, "waits": announced}
+        fields: dict[str, Any] = {**row._asdict(), "ending": ending, "waits": announced}
         found.append(TurnRecord(**fields))
     return found
