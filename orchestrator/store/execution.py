@@ -47,7 +47,6 @@ _AGENDA = union_all(
     .group_by(tables.waits.c.kind),
 )
 _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))
-_END = _ADVANCE.returning(*records.COLUMNS)
 
 
 class TurnStore:
@@ -69,14 +68,17 @@ class TurnStore:
 
     async def commit(self, turn: Turn) -> Rest | None:
         revision = queue.new_revision()
+        followed = self._handoffs.ended.get(turn.id) if turn.writes.ending else None
+
+        def commit(connection: Connection) -> tuple[Rest | None, TurnRecord | None]:
+            rest = self._commit(connection, turn, revision)
+            return rest, records.turn(connection, turn.id, with_input=False) if followed else None
+
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
-        ended = await self._database.write_with_retry(self._commit, turn, revision)
+        rest, record = await self._database.write_with_retry(commit)
         turn.revision, turn.writes = revision, Writes()
-        if ended is None:
-            return None
-        record, rest = ended
-        if slot := self._handoffs.ended.get(turn.id):
-            slot.value = record
+        if followed:
+            followed.value = record
         return rest
 
     async def pause(self, turn: Turn, run_ids: list[str]) -> float:
@@ -189,7 +191,7 @@ class TurnStore:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
         return with_transcripts(connection, turn_of(row, row, self._limits)) if row else None
 
-    def _commit(self, connection: Connection, turn: Turn, revision: int) -> tuple[TurnRecord, Rest] | None:
+    def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
         writes, now = turn.writes, clock.now()
         # One branch of a graph can fail while another waits.
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
@@ -204,8 +206,7 @@ class TurnStore:
             change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
         else:
             change["progress"] = TURN_STATE.dump(turn.progress)
-        row = connection.execute(_END, change).first() if writes.ending else None
-        if not (row if writes.ending else connection.execute(_ADVANCE, change).rowcount):
+        if not connection.execute(_ADVANCE, change).rowcount:
             if _revision(connection, turn) == revision:
                 return None
             raise Superseded
@@ -229,10 +230,7 @@ class TurnStore:
         for gate_request, decision in writes.decisions:
             self._journal.gate_decided(connection, gate_request, decision)
         self._journal.turn_committed(connection, turn)
-        if not (row and conversation):
-            return None
-        rest = self._end(connection, turn, conversation, now)
-        return records.from_row(connection, row, conversation), rest
+        return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 
     def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> Rest:
         waits.add(connection, turn)

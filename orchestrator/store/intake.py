@@ -36,6 +36,8 @@ from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
 LONGEST_REPLY_TURNS = 20
+MAX_EAGER_CHARS = 256 * 1024
+"""A longer input is read back off the event loop, which also keeps the peak of memory lower."""
 
 _ADD = insert(conversations)
 _session = conversations.c.subject == bindparam("subject"), conversations.c.session_id == bindparam("session")
@@ -154,7 +156,7 @@ class Intake:
         key, begun = conversation["id"], None
         turn = queue.turn_row(key, 1, caller, message, submission.request)
         conversation |= {"last_number": 1, "due_at": turn["created_at"]}
-        if self.is_eager():
+        if turn["size"] <= MAX_EAGER_CHARS and self.is_eager():
             turn |= {"status": RUNNING, "engine": self.engine, "revision": queue.new_revision()}
             conversation |= {"active_turn": turn["id"], "due_at": turn["created_at"] + CHECK_ON_TURN_SECONDS}
             rows = cast(tuple[AnyRow, AnyRow], (SimpleNamespace(**turn), SimpleNamespace(**conversation)))

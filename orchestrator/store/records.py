@@ -28,6 +28,7 @@ _OUTLINES = select(
 ).join(conversations)
 _TURNS = _OUTLINES.add_columns(turns.c.input.label("stored_input"))
 _TURN = _TURNS.where(turns.c.id == bindparam("key"))
+_OUTLINE = _OUTLINES.where(turns.c.id == bindparam("key"))
 _CONVERSATIONS = select(
     *conversations.c["id", "subject", "session_id", "status", "engine", "created_at", "updated_at"],
     conversations.c.silence_deadline.label("deadline"),
@@ -87,8 +88,9 @@ class ConversationRecord:
     """The open waits, wake-ups included."""
 
 
-def turn(connection: Connection, turn_id: str) -> TurnRecord | None:
-    return next(iter(_turn_records(connection, connection.execute(_TURN, {"key": turn_id}).all())), None)
+def turn(connection: Connection, turn_id: str, *, with_input: bool = True) -> TurnRecord | None:
+    rows = connection.execute(_TURN if with_input else _OUTLINE, {"key": turn_id}).all()
+    return next(iter(_turn_records(connection, rows)), None)
 
 
 def turns_of(

@@ -11,7 +11,7 @@ from engines.loop.turn import Limits
 from orchestrator.conversations import service
 from orchestrator.conversations.following import Follower
 from orchestrator.example import EXAMPLE_DIR
-from orchestrator.store import cancelling, records
+from orchestrator.store import cancelling
 from orchestrator.store.execution import TurnStore
 from orchestrator.testing.sandbox import DEFAULT_CALLER, open_sandbox
 
@@ -42,7 +42,7 @@ async def test_a_follower_gets_the_record_that_is_stored_without_reading_it(conv
 
     with monkeypatch.context() as patch:
         patch.setattr("orchestrator.conversations.bus.POLL_SECONDS", 60)
-        patch.delattr(records, "turn")
+        patch.delattr(Follower, "_read")
         followed = await Follower(conversations, 60).result(accepted)
 
     assert followed.ending.result == "Hi."
