@@ -3,6 +3,7 @@
 The child is a process like any other, with its own settings, folder and output.
 """
 
+import math
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -49,9 +51,12 @@ class Forked:
             return self._child.exitcode
 
     def wait(self, timeout: float | None = None) -> int:
-        multiprocessing.connection.wait([self._child.sentinel], timeout)
-        if (status := self.poll()) is None:
-            raise subprocess.TimeoutExpired(self._command, timeout)
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        # Once the status is read, the sentinel may never close: a sibling that is frozen as it starts has it.
+        while (status := self.poll()) is None:
+            if time.monotonic() >= deadline:
+                raise subprocess.TimeoutExpired(self._command, timeout)
+            multiprocessing.connection.wait([self._child.sentinel], 0.1)
         return status
 
     def send_signal(self, number: int) -> None:
