@@ -14,7 +14,7 @@ from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
-from orchestrator.store import queue, records, runs, tables, transcripts, waits
+from orchestrator.store import graph_threads, queue, records, runs, tables, transcripts, waits
 from orchestrator.store.codec import ENDING, MEMORY, RUN, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.handoffs import Handoffs
@@ -195,7 +195,7 @@ class TurnStore:
         writes, now = turn.writes, clock.now()
         # One branch of a graph can fail while another waits.
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
-        takes_thread = any(run.thread for run in writes.runs)
+        takes_thread = graph_threads.taken_with_claims(turn)
         reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited or takes_thread
         conversation = queue.lock(connection, turn.conversation_id) if reorders else None
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}

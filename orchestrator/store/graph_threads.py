@@ -29,11 +29,10 @@ from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from engines.loop.waits import Wait
 from engines.ports import Superseded
-from orchestrator.store import waits
+from orchestrator.store import queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RUN, Codec
 from orchestrator.store.graphs import threads
 from orchestrator.store.journal import AnyRow
-from orchestrator.store.queue import FINISH_RUN
 from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import conversation_key, metadata, runs, words
 
@@ -130,18 +129,30 @@ def take(connection: Connection, run: Run) -> Lease | Busy:
     if known.run_id == run.id:
         return Lease(holder, LeftBy.KILLED_LAUNCH if known.awaits is None else LeftBy.SUSPENDED_LAUNCH)
     if known.thread != run.thread.thread:  # The history that it heard no longer stands.
-        threads.forget(connection, _thread_id(run))
+        threads.forget(connection, thread_of(run))
         return Lease(holder, LeftBy.NOTHING)
     return Lease(holder, LeftBy.FINISHED_RUN if known.settled else LeftBy.UNFINISHED_RUN)
 
 
+def take_for_launch(connection: Connection, run: Run) -> tuple[Lease | Busy, list[Asked]]:
+    """Take the thread in a commit of its own, and read what the run's earlier launches have asked."""
+    queue.lock(connection, run.conversation_id)
+    taken = take(connection, run)
+    return taken, _asked(connection, run) if isinstance(taken, Lease) and not taken.is_first else []
+
+
+def taken_with_claims(turn: Turn) -> list[Run]:
+    """The new runs whose claims also take their threads: only one whose result is the turn's reply."""
+    return [run for run in turn.writes.runs if run.thread and run.thread.is_reply]
+
+
 def take_for_claims(connection: Connection, turn: Turn) -> None:
-    """Take the thread of a turn's only run with its claim, which saves its launch a commit."""
-    for run in turn.writes.runs:
-        if run.thread and run.thread.is_reply:
-            taken = take(connection, run)
-            thread = replace(run.thread, lease=taken if isinstance(taken, Lease) else None)
-            turn.claimed[run.id] = turn.claimed[run.id][0], replace(run, thread=thread)
+    """Take a thread in the commit that claims its run, which saves the launch a commit."""
+    for run in taken_with_claims(turn):
+        assert run.thread
+        taken = take(connection, run)
+        thread = replace(run.thread, lease=taken if isinstance(taken, Lease) else None)
+        turn.claimed[run.id] = turn.claimed[run.id][0], replace(run, thread=thread)
 
 
 def fence(connection: Connection, run: Run, holder: str, /, **changes: object) -> None:
@@ -156,7 +167,7 @@ def state_of(connection: Connection, run: Run) -> ThreadState | Outcome | None:
     if row is None or row.run_id != run.id or row.finished_at is not None:
         outcome = connection.scalar(select(runs.c.outcome).where(runs.c.id == run.id))
         return OUTCOME.load(outcome) if outcome else None
-    answers = {each.request.seq: each.answer for each in asked(connection, run) if each.answer}
+    answers = {each.request.seq: each.answer for each in _asked(connection, run) if each.answer}
     return ThreadState(row.holder, row.awaits and json.loads(row.awaits), row.progressed, answers)
 
 
@@ -168,17 +179,17 @@ def finish(connection: Connection, run: Run, report: Report) -> None:
     """Store the last step and the outcome, and release the thread, so that the run never goes on again."""
     assert run.thread
     fence(connection, run, report.holder, holder=None, settled=report.ok)
-    threads.append(connection, _thread_id(run), report.last_step)
+    threads.append(connection, thread_of(run), report.last_step)
     # A stateless chat gives each run its whole history, and the thread has that now.
     body = RUN.dump(replace(run, thread=replace(run.thread, messages={}, lease=None)))
     ended = {"outcome": OUTCOME.dump(report), "finished_at": clock.now(), "body": body}
-    connection.execute(FINISH_RUN, {"key": run.id} | ended)
+    connection.execute(queue.FINISH_RUN, {"key": run.id} | ended)
 
 
 def prune(connection: Connection, run: Run) -> None:
     """Delete the checkpoints that an ended run no longer needs. If another has the thread, its end will."""
     if connection.execute(_SET_IF_FREE, _key(run) | {"run": run.id, "holder": None}).rowcount:
-        threads.prune(connection, _thread_id(run))
+        threads.prune(connection, thread_of(run))
 
 
 def revoke(connection: Connection, run: Run) -> None:
@@ -238,7 +249,7 @@ def _key(run: Run) -> dict[str, object]:
     return {"key": run.conversation_id, "name": run.thread.agent}
 
 
-def _thread_id(run: Run) -> str:
+def thread_of(run: Run) -> str:
     assert run.thread
     return threads.thread_id(run.conversation_id, run.thread.agent)
 
@@ -247,7 +258,7 @@ def _thread(connection: Connection, run: Run) -> AnyRow | None:
     return connection.execute(_THREAD, _key(run)).first()
 
 
-def asked(connection: Connection, run: Run) -> list[Asked]:
+def _asked(connection: Connection, run: Run) -> list[Asked]:
     rows = connection.execute(_WORDS, {"key": run.id})
     return [
         Asked(AGENT_REQUEST.load(body), OUTCOME.load(answer) if answer else None) for body, answer in rows

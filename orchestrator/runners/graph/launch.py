@@ -33,9 +33,8 @@ from orchestrator.runners.graph.invocation import Invocation, Paused, User
 from orchestrator.runners.graph.requests import Requests
 from orchestrator.runners.graph.speaker import Speaker
 from orchestrator.runners.results import Results
-from orchestrator.store import graph_threads, queue
+from orchestrator.store import graph_threads
 from orchestrator.store.graph_threads import Asked, Busy
-from orchestrator.store.graphs import threads
 from orchestrator.store.graphs.checkpointer import Checkpointer
 from orchestrator.store.graphs.errors import UnsavableState
 from orchestrator.store.graphs.subject_store import SubjectStore
@@ -54,9 +53,8 @@ _threads: defaultdict[str, UserThreads] = defaultdict(UserThreads)
 
 class Launch:
     def __init__(self, context: RunnerContext, permit: Permit, run: Run, lock: asyncio.Lock) -> None:
-        assert run.thread
         self._context, self._permit, self._run, self._lock = context, permit, run, lock
-        self._thread = threads.thread_id(run.conversation_id, run.thread.agent)
+        self._thread = graph_threads.thread_of(run)
         self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
         self._checkpointer = Checkpointer(
             context.database, asyncio.get_running_loop(), self._thread, self._fence_a_save
@@ -95,8 +93,7 @@ class Launch:
         if not isinstance(agent, GraphAgent):
             return Outcome(f'The graph behind "{run.name}" is no longer in the catalog.', "launch_failed")
         async with self._lock:
-            claimed = run.thread and run.thread.lease
-            lease, asked = (claimed, []) if claimed else await self._context.database.write(self._take)
+            lease, asked = await self._take()
             if isinstance(lease, Busy):
                 return _busy(run, lease)
             self.holder, self._is_all_here = lease.holder, lease.is_first
@@ -230,11 +227,10 @@ class Launch:
         masked = await self._context.secrets.mask(self._run, text) if text else ""
         return masked if len(masked) <= MAX_SHOWN_CHARS else f"{masked[:MAX_SHOWN_CHARS]}…"
 
-    def _take(self, connection: Connection) -> tuple[Lease | Busy, list[Asked]]:
-        queue.lock(connection, self._run.conversation_id)
-        lease = graph_threads.take(connection, self._run)
-        is_first = isinstance(lease, Busy) or lease.is_first
-        return lease, [] if is_first else graph_threads.asked(connection, self._run)
+    async def _take(self) -> tuple[Lease | Busy, list[Asked]]:
+        if claimed := self._run.thread and self._run.thread.lease:
+            return claimed, []
+        return await self._context.database.write(graph_threads.take_for_launch, self._run)
 
     def _fence(self, connection: Connection, **changes: object) -> None:
         graph_threads.fence(connection, self._run, self.holder, **changes)
