@@ -12,3 +12,7 @@ def in_dollars(amount: float) -> str:
     places = 2 if amount >= 0.1 or amount <= 0 else 1 - math.floor(math.log10(amount))
     whole, _, fraction = f"{amount:,.{places}f}".partition(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def missing_extra(extra: str) -> str:
+    return f"The extra {extra} is not installed. In a clone, run: pip install '.[{extra}]'"

@@ -29,6 +29,7 @@ CONDA_FORGE = {
     "kube-apiserver": "kubernetes-server ==1.34.3",
     "helm": "kubernetes-helm ==4.2.0",
     "llama-server": "llama.cpp ==9222 cpu*",
+    "node": "nodejs ==24.16.0",
     "python3.12": "python 3.12.*",
 }
 DEBIAN = ("nats-server", "pgbouncer")

@@ -1,5 +1,7 @@
 """A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
 
+from dataclasses import replace
+
 from engines.loop import announcements, structured, threads
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
@@ -47,7 +49,8 @@ def close(turn: Turn) -> None:
             continue
         text = str(task.outcome) if task.outcome else announcements.WAITING
         late = task.call if task.late else None
-        turn.record(Message("tool", text, (), task.call.id, late, task.skill, task.revealed))
+        result = Message("tool", text, (), task.call.id, late, task.skill, task.revealed)
+        turn.record(replace(result, task=task.id, code=task.outcome.code if task.outcome else None))
     frame.reply, frame.tasks = None, []
 
 

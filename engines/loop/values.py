@@ -133,6 +133,10 @@ class Message:
     state: ProviderState | None = None
     offered: tuple[str, ...] = ()
     """The tools that the model was shown for an assistant message, unless they were the same as before."""
+    task: str | None = field(default=None, compare=False)
+    """The task that a tool message comes from, by whose id clients know the call."""
+    code: str | None = field(default=None, compare=False)
+    """The failure that a tool message reports."""
 
     @property
     def text(self) -> str:

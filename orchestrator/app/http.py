@@ -30,9 +30,12 @@ from orchestrator.settings.clients import ClientSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.telemetry.requests import NO_TELEMETRY, ObservedRequests
 from orchestrator.web import errors
+from orchestrator.web.a2a import routes as a2a
+from orchestrator.web.ag_ui import routes as ag_ui
 from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
 from orchestrator.web.context import ApiContext, authenticate
-from orchestrator.web.openai import models
+from orchestrator.web.mcp import routes as mcp
+from orchestrator.web.openai import files, models
 from orchestrator.web.openai.chat import routes as chat
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
 from orchestrator.web.openai.responses import conversations as item_lists
@@ -129,6 +132,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
         responses.router(api, stored),
         item_lists.router(api, stored),
         models.router(api),
+        files.router(api),
         conversations.router(api),
         connections.router(services.accounts),
         live.router(api, remote.reports, remote.tunnel),
@@ -138,6 +142,9 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     # These two take no token: one checks a signature, and the other an OAuth state.
     app.include_router(callbacks.router(remote.tracker, remote.messages, remote.dropped))
     app.include_router(connections.oauth_return(services.accounts, settings.public_url))
+    # Each of these asks for a token itself, in its protocol's way.
+    for router in (ag_ui.router(api), mcp.router(api), a2a.router(api)):
+        app.include_router(router)
     add_pages(app, api, services)
     app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]

@@ -1,21 +1,24 @@
 """Follows a turn for a listener: its text as it is written, status lines, and its record at the end."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from engines.background import Tasks
 from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.loop.relay import Relay
 from engines.loop.turn import CANCELLED, Ending
 from engines.ports import StoreUnavailable
+from orchestrator.conversations.calls import ToolCall, calls_of
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import NotFound
-from orchestrator.store import records
+from orchestrator.store import histories, records
 from orchestrator.store.handoffs import Slot
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
+
+T = TypeVar("T")
 
 MISSED = "While you were away:\n\n{replies}\n\n---\n\n"
 LEFT_OUT = "(Earlier replies are left out here. The conversation's page has them.)"
@@ -51,7 +54,21 @@ class TurnEnded:
     """The replies that were put before this one."""
 
 
-Update = ReplyText | ReasoningText | StatusLine | KeepAlive | TurnUpdated | TurnEnded
+@dataclass(frozen=True, slots=True)
+class CallStarted:
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class CallEnded:
+    """A call has its outcome. Its `CallStarted` came before, even if an earlier turn made the call."""
+
+    call: ToolCall
+
+
+Update = (
+    ReplyText | ReasoningText | StatusLine | KeepAlive | CallStarted | CallEnded | TurnUpdated | TurnEnded
+)
 
 
 class Client(Protocol):
@@ -66,11 +83,17 @@ class Follower:
         self._tasks = Tasks()
 
     async def follow(
-        self, accepted: Accepted, client: Client | None = None, tokens: bool = True, milestones: bool = False
+        self,
+        accepted: Accepted,
+        client: Client | None = None,
+        tokens: bool = True,
+        milestones: bool = False,
+        calls: bool = False,
     ) -> AsyncGenerator[Update]:
         """Yield a turn's updates, up to `TurnEnded`. The turn is marked seen if `client` is still there."""
         engine, relay, reasoning_relay = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
+        told: dict[str, bool] = {}
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         last = self._conversations.intake.handoffs.ended.setdefault(accepted.turn_id, Slot())
         async with engine.stream(accepted.turn_id) as events:
@@ -80,21 +103,31 @@ class Follower:
                 engine.invoke(accepted.conversation_id, accepted.new_conversation)
             quiet_at = asyncio.get_running_loop().time() + self.keepalive
             while True:
-                batch = await _next_events(events, quiet_at)
+                batch = await _next_events(events, quiet_at, until_change=calls)
                 updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                changed = any(isinstance(e, TurnChanged) and (e.finished or milestones) for e in batch)
-                record = (last.value or await self._read(accepted.turn_id)) if changed else None
+                record, news = None, list[Update]()
+                if any(isinstance(e, TurnChanged) and (e.finished or milestones or calls) for e in batch):
+                    if not calls:
+                        record = last.value or await self._read(records.turn, accepted.turn_id)
+                    elif history := await self._read(
+                        histories.of_turn, accepted.conversation_id, accepted.turn_id
+                    ):
+                        record, news = history.record, _news_of(calls_of(history), told)
                 ending = record.ending if record else None
                 if ending and tokens and (rest := relay.finish(ending.result)):
-                    pieces.append(rest)
-                if missed is None and (pieces or ending):
+                    if news:
+                        news.append(ReplyText([rest]))
+                    else:
+                        pieces.append(rest)
+                if missed is None and (pieces or news or ending):
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
                 updates += [TurnUpdated(record)] if record and milestones else []
                 if tokens and (reasoning := _reasoning_of(reasoning_relay, batch, ending)):
                     updates.append(ReasoningText(reasoning))
                 updates += [ReplyText(pieces)] if pieces else []
+                updates += news
                 updates += [] if batch else [KeepAlive()]
                 for update in updates:
                     yield update
@@ -112,9 +145,14 @@ class Follower:
         [ended] = [u async for u in self.follow(accepted, client, tokens=False) if isinstance(u, TurnEnded)]
         return ended
 
-    async def _read(self, turn_id: str) -> TurnRecord | None:
+    async def calls(self, record: TurnRecord) -> list[ToolCall]:
+        """The calls that a turn has made so far."""
+        history = await self._database.read(histories.of_turn, record.conversation_id, record.id)
+        return calls_of(history) if history else []
+
+    async def _read(self, read: Callable[..., T | None], *ids: str) -> T | None:
         try:
-            record = await self._database.read(records.turn, turn_id)
+            record = await self._database.read(read, *ids)
         except StoreUnavailable:  # the bus goes on saying that the turn has ended
             return None
         if record is None:
@@ -140,15 +178,26 @@ def missed_text(unseen: list[TurnRecord]) -> str:
     return MISSED.format(replies=replies) if replies else ""
 
 
-async def _next_events(events: asyncio.Queue[Event], quiet_at: float) -> list[Event]:
+async def _next_events(events: asyncio.Queue[Event], quiet_at: float, until_change: bool) -> list[Event]:
+    """The events that are waiting. `until_change` keeps the text that follows a call behind that call."""
     try:
         async with asyncio.timeout_at(quiet_at):
             batch = [await events.get()]
     except TimeoutError:
         return []
-    while not events.empty():
+    while not (events.empty() or (until_change and isinstance(batch[-1], TurnChanged))):
         batch.append(events.get_nowait())
     return batch
+
+
+def _news_of(calls: list[ToolCall], told: dict[str, bool]) -> list[Update]:
+    """The updates that a listener lacks. `told` has the calls that it knows, and whether they had ended."""
+    news: list[Update] = []
+    for call in calls:
+        news += [CallStarted(call)] if call.id not in told else []
+        news += [CallEnded(call)] if call.outcome and not told.get(call.id) else []
+        told[call.id] = told.get(call.id) or call.outcome is not None
+    return news
 
 
 def _text_of(relay: Relay, event: Event) -> str:

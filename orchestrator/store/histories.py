@@ -92,6 +92,11 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     return list(found.values())
 
 
+def of_turn(connection: Connection, conversation_id: str, turn_id: str) -> TurnHistory | None:
+    number = connection.execute(select(turns.c.number).where(turns.c.id == turn_id)).scalar()
+    return next(iter(read(connection, conversation_id, [number])), None) if number else None
+
+
 def titles(connection: Connection, conversation_ids: Collection[str]) -> dict[str, str]:
     """The start of each conversation's first message, by conversation id."""
     firsts = select(turns.c.conversation_id, turns.c.input).where(

@@ -102,6 +102,12 @@ def turns_of(
     return _turn_records(connection, connection.execute(query.order_by(turns.c.number).limit(limit)).all())
 
 
+def turns_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[TurnRecord]:
+    """The turns of one conversation that meet the conditions, oldest first."""
+    query = _TURNS.where(*conditions).order_by(turns.c.number)
+    return _turn_records(connection, connection.execute(query).all())
+
+
 def unseen_before(connection: Connection, conversation_id: str, turn_id: str) -> list[TurnRecord]:
     """The newest missed turns, oldest first. One more than `MAX_MISSED` says that there are too many."""
     number = select(turns.c.number).where(turns.c.id == turn_id).correlate(None).scalar_subquery()

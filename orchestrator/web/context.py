@@ -18,6 +18,7 @@ from engines.loop.values import Caller, Json
 from orchestrator.audit.service import Audit
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.following import Follower
+from orchestrator.conversations.sagas import Sagas
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
@@ -56,6 +57,10 @@ class ApiContext:
     conversations: Conversations
     follower: Follower
     audit: Audit
+
+    @property
+    def sagas(self) -> Sagas:
+        return Sagas(self.conversations, self.follower)
 
 
 class _BearerToken(SecurityBase):

@@ -1,0 +1,160 @@
+"""A message and its resumptions as one piece of work, for protocols whose tasks outlive a turn."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+from engines.loop.values import Caller
+from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from engines.ports import StoreUnavailable
+from orchestrator.conversations.following import Client, Follower, KeepAlive, Update
+from orchestrator.conversations.service import Conversations
+from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
+from orchestrator.store import sagas, waits
+from orchestrator.store.intake import Accepted
+from orchestrator.store.queue import OPEN
+from orchestrator.store.sagas import Saga
+from orchestrator.store.waits import StoredWait
+
+POLL_SECONDS = 0.5
+LONGEST_POLL_SECONDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a client says to a wait that it names by its id."""
+
+    approve: bool | None = None
+    """The decision on an approval. None only asks what someone else has decided."""
+    text: str = ""
+    """The answer to a question, the code that confirms a link, or the reason for a decision."""
+
+
+@dataclass(frozen=True, slots=True)
+class SagaPaused:
+    """No turn of the saga is queued or running. It is over, or it waits."""
+
+    saga: Saga
+
+
+@dataclass(frozen=True)
+class Sagas:
+    _conversations: Conversations
+    _follower: Follower
+
+    async def get(self, caller: Caller, turn_id: str) -> Saga:
+        """The caller's saga that has this turn."""
+        database = self._conversations.database
+        saga = await database.read(sagas.of_turn, turn_id) if turn_id.isprintable() else None
+        if saga is None or saga.turns[0].subject != caller.subject:
+            raise NotFound("There is no such turn.")
+        return saga
+
+    async def wait(self, caller: Caller, wait_id: str, session_id: str | None = None) -> StoredWait:
+        """A wait, open or closed, of one of the caller's own conversations, or of the one that is named."""
+        database = self._conversations.database
+        known = await database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
+        if known and known.wait.owner.subject == caller.subject and known.wait.kind is not WaitKind.WAKE:
+            conversation = await self._conversations.by_id(known.conversation_id, caller.subject)
+            if session_id in (None, conversation.session_id):
+                return known
+        raise NotFound(f"There is no wait {wait_id[:100]!r} here.")
+
+    async def answer(
+        self, caller: Caller, answers: Mapping[str, Answer], session_id: str | None = None
+    ) -> list[Accepted]:
+        """Close the caller's waits, and give the turns that resume from them, oldest first.
+
+        A wait that is closed already gives its turn too, whoever closed it and however: that turn says what
+        happened. If one answer is refused, none is taken.
+        """
+        known = [await self.wait(caller, wait_id, session_id) for wait_id in answers]
+        closings = [_closing(each, caller, answers[each.wait.id]) for each in known]
+        turns = {}
+        for each, closing in zip(known, closings, strict=True):
+            text = answers[each.wait.id].text
+            closed = await self._conversations.close_wait(each, closing, caller, text) if closing else each
+            if closed and closed.resumed_by:
+                record = await self._conversations.turn(caller, closed.resumed_by)
+                turns[record.id] = record
+        if known and not turns:
+            raise Conflict("The wait was withdrawn, so nothing resumes from it.", code="already_closed")
+        return [Accepted.earlier(each) for each in sorted(turns.values(), key=lambda each: each.number)]
+
+    async def cancel(self, caller: Caller, saga: Saga) -> None:
+        """Stop the saga and undo it. One that is over stays as it is."""
+        for _ in range(2):  # A turn can end with a wait just before it is reached.
+            turn = next((each for each in saga.turns if not each.ending), None)
+            if (turn := turn or next((each for each in saga.turns if each.waits), None)) is None:
+                return
+            await self._conversations.cancel(caller, turn.id)
+            if (saga := await self.get(caller, saga.id)).status != "waiting":
+                return
+
+    async def follow(
+        self,
+        caller: Caller,
+        accepted: Accepted,
+        client: Client | None = None,
+        *,
+        tokens: bool = True,
+        calls: bool = False,
+        through_waits: bool = False,
+    ) -> AsyncGenerator[Update | SagaPaused]:
+        """Yield the updates of this turn and of the saga's later ones, and `SagaPaused` whenever it rests.
+
+        That is the last update, unless `through_waits` is set and the saga waits.
+        """
+        following: Accepted | None = accepted
+        while following:
+            async with aclosing(self._follower.follow(following, client, tokens, calls=calls)) as updates:
+                async for update in updates:
+                    yield update
+            saga, last = await self._get_patiently(caller, following.turn_id), following.turn_id
+            if (following := _turn_after(saga, last)) is None:
+                yield SagaPaused(saga)
+            pause, quiet = POLL_SECONDS, 0.0
+            while following is None and through_waits and saga.status == "waiting":
+                await asyncio.sleep(pause)
+                saga = await self._get_patiently(caller, last)
+                if (following := _turn_after(saga, last)) is None and saga.status != "waiting":
+                    yield SagaPaused(saga)
+                pause, quiet = min(pause * 1.2, LONGEST_POLL_SECONDS), quiet + pause
+                if quiet + pause > self._follower.keepalive:
+                    quiet = 0
+                    yield KeepAlive()
+
+    async def result(self, caller: Caller, accepted: Accepted, client: Client | None = None) -> Saga:
+        """The saga, once it is over or waits."""
+        updates = self.follow(caller, accepted, client, tokens=False)
+        [paused] = [each async for each in updates if isinstance(each, SagaPaused)]
+        return paused.saga
+
+    async def _get_patiently(self, caller: Caller, turn_id: str) -> Saga:
+        while True:
+            with suppress(StoreUnavailable):
+                return await self.get(caller, turn_id)
+            await asyncio.sleep(LONGEST_POLL_SECONDS)
+
+
+def _turn_after(saga: Saga, turn_id: str) -> Accepted | None:
+    later = saga.turns[[each.id for each in saga.turns].index(turn_id) + 1 :]
+    return Accepted.earlier(later[0]) if later else None
+
+
+def _closing(known: StoredWait, caller: Caller, answer: Answer) -> Closing | None:
+    wait = known.wait
+    if wait.kind is WaitKind.CLIENT_TOOL:
+        raise RequestError(f"{wait.id} awaits the result of one of your own tools. Send it as that.")
+    if known.status != OPEN:
+        return None
+    if not wait.may_decide(caller):
+        roles = " or ".join(wait.approver_roles)
+        who = f"Someone else with the role {roles}" if roles else "The sender who asked"
+        raise Forbidden(f"{who} must decide this call.", code="not_yours_to_decide")
+    if wait.kind is WaitKind.APPROVAL:
+        if answer.approve is None:
+            raise RequestError(f"{wait.id} is an approval. Say whether you approve.")
+        return Closing.APPROVED if answer.approve else Closing.DENIED
+    return Closing.LINKED if wait.kind is WaitKind.LINK else Closing.ANSWERED

@@ -1,0 +1,9 @@
+"""`/ag-ui`."""
+
+from fastapi import APIRouter
+
+from orchestrator.web.context import ApiContext
+
+
+def router(api: ApiContext) -> APIRouter:
+    return APIRouter()

@@ -1,0 +1,1 @@
+"""The tools and the agent as an MCP server."""

@@ -1,0 +1,9 @@
+"""`/v1/files`."""
+
+from fastapi import APIRouter
+
+from orchestrator.web.context import ApiContext
+
+
+def router(api: ApiContext) -> APIRouter:
+    return APIRouter()
