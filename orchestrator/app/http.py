@@ -34,6 +34,7 @@ from orchestrator.web.a2a import routes as a2a
 from orchestrator.web.ag_ui import routes as ag_ui
 from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
 from orchestrator.web.context import ApiContext, authenticate
+from orchestrator.web.cors import CrossOrigin
 from orchestrator.web.mcp import routes as mcp
 from orchestrator.web.openai import files, models
 from orchestrator.web.openai.chat import routes as chat
@@ -42,6 +43,7 @@ from orchestrator.web.openai.responses import conversations as item_lists
 from orchestrator.web.openai.responses import routes as responses
 from orchestrator.web.openai.responses.reply import output_of
 from orchestrator.web.openapi import describe
+from orchestrator.web.pages.context import PREFIX
 
 BACKLOG = 4096
 IDLE_SECONDS = 75
@@ -122,12 +124,13 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     )
     stored = Responses(services.conversations, follower, output_of)
     process.resources.push_async_callback(stored.tasks.cancel)
+    clients = ClientSettings.load()
     housekeeper = Housekeeper(
         services.model, services.models.choices, services.budget, settings.agent_model_timeout_seconds
     )
     # A request is matched against each in turn, so the busiest come first.
     for router in (
-        chat.router(api, housekeeper, ClientSettings.load().kept_tools),
+        chat.router(api, housekeeper, clients.kept_tools),
         invoke.router(api),
         responses.router(api, stored),
         item_lists.router(api, stored),
@@ -146,6 +149,8 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     for router in (ag_ui.router(api), mcp.router(api), a2a.router(api)):
         app.include_router(router)
     add_pages(app, api, services)
+    if clients.cors_origins:
+        app.add_middleware(CrossOrigin, clients.cors_origins, closed=(PREFIX, "/metrics"))
     app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
 
