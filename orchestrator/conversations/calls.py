@@ -21,7 +21,7 @@ class ToolCall:
     name: str
     arguments: str
     outcome: Outcome | None = None
-    """None while the call runs or waits."""
+    """None while the call runs or waits. A sub-agent answers once for each of its waits that resumes it."""
     resumed: bool = False
     """Whether an earlier turn made the call, and left it waiting."""
 
@@ -36,8 +36,8 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     earlier = [task for point in points for frame in point.frames for task in frame.tasks]
 
     calls = {task.id: replace(_from_task(task), outcome=None) for task in earlier if _is_call(task)}
-    calls |= {call.id: call for call in _from_frame(history, TOP)}
-    for frame in history.messages.keys() - calls.keys() - {TOP}:  # Its agent has yet to answer.
+    # No message leads to the frame of a sub-agent that resumed, and waits again.
+    for frame in (TOP, *calls):
         calls |= {call.id: call for call in _from_frame(history, frame)}
     for call in (*_from_runs(history), *map(_from_wait, opened)):
         if call and (call.id not in calls or (call.outcome and not calls[call.id].outcome)):
