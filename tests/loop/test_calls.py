@@ -101,7 +101,7 @@ def test_what_a_listener_has_seen_stays_true(played):
         for turn_id, seen in world.glimpses:
             [final] = [call for call in world.shown[turn_id] if call.id == seen.id]
             assert final.name == seen.name
-            assert seen.outcome is None or final.outcome.code == seen.outcome.code
+            assert seen.outcome is None or final.outcome.ok == seen.outcome.ok
 
 
 def test_each_turn_is_in_one_saga_which_ends_as_its_last_turn_does(played):
