@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Protocol
 
-from engines.loop.values import Json, ToolSpec
+from engines.loop.values import Caller, Json, ToolSpec
 from orchestrator.catalog.arguments import as_own, as_text, meets_condition, route_gives_text, takes_string
 from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
@@ -190,6 +190,12 @@ class ManifestSource(CatalogSource, Protocol):
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""
+
+
+async def catalog_for(source: CatalogSource, caller: Caller) -> Catalog:
+    """The catalog with the tools that are listed for this caller alone, if the source has any such."""
+    personal = getattr(source, "for_caller", None)
+    return await personal(caller) if personal else source.current
 
 
 def agent_behind(catalog: Catalog, entry: Entry | None) -> Agent | None:
