@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from engines.loop import announcements
 from engines.loop.arguments import call_with
 from engines.loop.inputs import Resumption, RunEvent
-from engines.loop.tasks import TOP, Task
+from engines.loop.tasks import TOP, Stage, Task
 from engines.loop.values import Call, Message, Outcome
 from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store.histories import TurnHistory
+
+_PAST_THE_GATE = (Stage.LAUNCHED, Stage.DELEGATED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,8 @@ class ToolCall:
     """None while the call runs or waits. A sub-agent answers once for each of its waits that resumes it."""
     resumed: bool = False
     """Whether an earlier turn made the call, and left it waiting."""
+    running: bool = False
+    """Whether it has passed the gate, and has no outcome. It may be held up by a wait of its agent's."""
 
 
 def calls_of(history: TurnHistory) -> list[ToolCall]:
@@ -52,7 +56,14 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     waits = (*opened, *(each.wait for each in resolutions))
     the_clients = {wait.task_id for wait in waits if wait.kind is WaitKind.CLIENT_TOOL}
     resumed = {task.id for task in earlier}
-    return [replace(call, resumed=key in resumed) for key, call in calls.items() if key not in the_clients]
+    begun = {each.run_id for each in progress.milestones} | {
+        t.id for t in earlier if t.stage in _PAST_THE_GATE
+    }
+    return [
+        replace(call, resumed=key in resumed, running=key in begun and call.outcome is None)
+        for key, call in calls.items()
+        if key not in the_clients
+    ]
 
 
 def _from_frame(history: TurnHistory, frame_id: str) -> Iterator[ToolCall]:

@@ -60,15 +60,21 @@ class CallStarted:
 
 
 @dataclass(frozen=True, slots=True)
+class CallRunning:
+    """A call has passed the gate. A quick one can end before this is seen."""
+
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
 class CallEnded:
     """A call has its outcome. Its `CallStarted` came before, even if an earlier turn made the call."""
 
     call: ToolCall
 
 
-Update = (
-    ReplyText | ReasoningText | StatusLine | KeepAlive | CallStarted | CallEnded | TurnUpdated | TurnEnded
-)
+CallUpdate = CallStarted | CallRunning | CallEnded
+Update = ReplyText | ReasoningText | StatusLine | KeepAlive | CallUpdate | TurnUpdated | TurnEnded
 
 
 class Client(Protocol):
@@ -93,7 +99,7 @@ class Follower:
         """Yield a turn's updates, up to `TurnEnded`. The turn is marked seen if `client` is still there."""
         engine, relay, reasoning_relay = self._conversations.engine, Relay(), Relay()
         shown: list[str] = []
-        told: dict[str, bool] = {}
+        told: set[tuple[type, str]] = set()
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         last = self._conversations.intake.handoffs.ended.setdefault(accepted.turn_id, Slot())
         async with engine.stream(accepted.turn_id) as events:
@@ -190,13 +196,14 @@ async def _next_events(events: asyncio.Queue[Event], quiet_at: float, until_chan
     return batch
 
 
-def _news_of(calls: list[ToolCall], told: dict[str, bool]) -> list[Update]:
-    """The updates that a listener lacks. `told` has the calls that it knows, and whether they had ended."""
+def _news_of(calls: list[ToolCall], told: set[tuple[type, str]]) -> list[Update]:
+    """The updates that a listener has not been `told` yet."""
     news: list[Update] = []
     for call in calls:
-        news += [CallStarted(call)] if call.id not in told else []
-        news += [CallEnded(call)] if call.outcome and not told.get(call.id) else []
-        told[call.id] = told.get(call.id) or call.outcome is not None
+        for kind, holds in ((CallStarted, True), (CallRunning, call.running), (CallEnded, call.outcome)):
+            if holds and (kind, call.id) not in told:
+                told.add((kind, call.id))
+                news.append(kind(call))
     return news
 
 

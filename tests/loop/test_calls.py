@@ -80,7 +80,7 @@ def test_an_approval_is_for_a_call_that_is_shown_and_has_no_outcome(played):
     approvals = 0
     for world in played:
         for turn in world.records:
-            unfinished = {call.id: call.name for call in world.shown[turn.id] if call.outcome is None}
+            unfinished = {c.id: c.name for c in world.shown[turn.id] if not (c.outcome or c.running)}
             for wait in (wait for wait in turn.ending.announced if wait.kind is WaitKind.APPROVAL):
                 assert unfinished[wait.task_id] == wait.tool
                 approvals += 1
@@ -96,7 +96,7 @@ def test_a_call_is_resumed_just_if_an_earlier_turn_showed_it(played):
 
 
 def test_what_a_listener_has_seen_stays_true(played):
-    assert sum(len(world.glimpses) for world in played) > 100
+    assert sum(seen.running for world in played for _, seen in world.glimpses) > 50
     for world in played:
         for turn_id, seen in world.glimpses:
             [final] = [call for call in world.shown[turn_id] if call.id == seen.id]
