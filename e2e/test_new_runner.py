@@ -19,6 +19,7 @@ from orchestrator.catalog.entries import Text, Tool
 from orchestrator.cli import main
 from orchestrator.runners.contract import Runner
 from orchestrator.runners.in_process import InProcessLauncher
+from orchestrator.runners.resumable import ResumableLauncher
 from orchestrator.runners.table import RUNNERS
 
 
@@ -52,6 +53,26 @@ class BellTool(Tool, Runner):
         return BellLauncher(cls.launcher, context)
 
 
+class DoorLauncher(ResumableLauncher):
+    async def _run(self, tool, permit, run, saved):
+        if tool.door == "held":
+            return Outcome(f"{await saved.ask('Who is there?')} {await saved.ask('Who?')} came in")
+        names = [*saved.state["names"], saved.answer] if saved.state else []
+        if len(names) < 2:
+            return await saved.suspend("Who?" if names else "Who is there?", {"names": names})
+        return Outcome(f"{' '.join(names)} came in")
+
+
+class DoorTool(Tool, Runner):
+    selected_by = ("door",)
+    launcher = "door"
+    door: Text
+
+    @classmethod
+    def build_launcher(cls, context):
+        return DoorLauncher(cls.launcher, context)
+
+
 WITH_THE_TOY = (sys.executable, "-m", "e2e.test_new_runner")
 ASKS = {"approval": "always", "approverRoles": ["manager"]}
 
@@ -68,6 +89,7 @@ def toy(engine, new_module_stack):
         bell("ring-if-approved", **ASKS),
         bell("ring-as-me", identityProviders=["github"]),
         tool("fail", command=["false"], onFailure="compensate"),
+        *(tool(door, door=door, parameters={"type": "object"}) for door in ("held", "suspended")),
     ]
     stack = new_module_stack(engine, manifests=manifests, start=False)
     stack.api.command = [*WITH_THE_TOY, "serve"]
@@ -129,6 +151,16 @@ def test_it_is_undone_and_undoes(toy):
     ]
 
 
+@pytest.mark.parametrize("door", ["held", "suspended"])
+def test_its_questions_are_waits_and_it_gets_their_answers(toy, door):
+    session = unique()
+
+    [wait] = toy.customer.ask(asking_for(Call(door)), session)["waits"]
+    assert wait["kind"] == "question"
+    assert "Who?" in toy.customer.ask("Ada", session)["result"]
+    assert toy.customer.ask("Lovelace", session)["result"] == "Ada Lovelace came in"
+
+
 def test_its_mistakes_are_reported_and_without_its_declaration_it_is_refused(toy):
     path = toy.catalog.write("broken", bell("broken", bell="cracked"))
     eventually(lambda: "bell is cracked" in toy.logs(), "the mistake to be logged")
@@ -138,5 +170,5 @@ def test_its_mistakes_are_reported_and_without_its_declaration_it_is_refused(toy
 
 
 if __name__ == "__main__":
-    RUNNERS.append(BellTool)
+    RUNNERS.extend([BellTool, DoorTool])
     main()

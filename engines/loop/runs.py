@@ -58,6 +58,23 @@ class ThreadInput:
 
 
 @dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """What a run has saved, so that another launch can go on with its work in another system."""
+
+    revision: str = ""
+    """A random value that each save changes, so that only one of two launches can go on."""
+    state: Json | None = None
+    """The runner's own. Without it, a run whose process has ended cannot go on."""
+    questions: int = 0
+    """How many questions the run has asked."""
+    is_asking: bool = False
+    answer: str | None = None
+    """The answer to the question that was asked with this save."""
+    held_until: float = 0
+    """Until when a process is known to hold the run open."""
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     id: str
     conversation_id: str
@@ -84,6 +101,7 @@ class Run:
     metadata: Json = field(default_factory=dict)
     """The `metadata` of the request that led to it."""
     thread: ThreadInput | None = None
+    checkpoint: Checkpoint | None = None
 
 
 class RunState(Enum):

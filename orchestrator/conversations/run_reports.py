@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection
 
-from engines.loop.runs import AgentRequest, Run
+from engines.loop.runs import AgentRequest, Checkpoint, Run
 from engines.loop.values import Outcome
 from orchestrator.store import runs
 from orchestrator.store.database import Database
@@ -28,6 +28,13 @@ class RunReports:
     async def add_request(self, request: AgentRequest) -> None:
         """Store an agent's request, unless it is a repeat, or its run is unknown or over."""
         self._wake(await self._database.write(runs.report_request, self._journal, request))
+
+    async def save(self, run: Run, known: str, checkpoint: Checkpoint, question: str | None) -> None:
+        """Replace a run's checkpoint, and ask its question if it has one. Raises `Superseded`."""
+        given = self._journal, run.id, known, checkpoint, question
+        await self._database.write_with_retry(runs.save_checkpoint, *given)
+        if question is not None:
+            self._wake(run)
 
     async def awaits_answer(self, run_id: str) -> bool:
         update = (await self._database.read(runs.updates, [run_id])).get(run_id)

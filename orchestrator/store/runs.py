@@ -3,16 +3,18 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import RunEvent
 from engines.loop.launching import RunUpdate
-from engines.loop.runs import AgentRequest, Report, Run
+from engines.loop.runs import AgentRequest, Checkpoint, Report, Run
 from engines.loop.saga import STOPPED
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
+from engines.ports import Superseded
 from orchestrator.store import graph_threads, queue, waits
 from orchestrator.store.codec import AGENT_REQUEST, OUTCOME, RESUME_POINT, RUN, DecodeError
 from orchestrator.store.journal import AnyRow, Journal
@@ -160,6 +162,39 @@ def report_request(connection: Connection, journal: Journal, request: AgentReque
     return run
 
 
+def save_checkpoint(
+    connection: Connection, journal: Journal, run_id: str, known: str, new: Checkpoint, question: str | None
+) -> None:
+    """Replace the checkpoint whose revision is `known`, and ask its question; or raise `Superseded`."""
+    if (run := _locked(connection, run_id)) is None or run.outcome:
+        raise Superseded
+    stored = run.checkpoint or Checkpoint()
+    if stored.revision == new.revision:  # Only the acknowledgement was lost.
+        return
+    if stored.revision != known:
+        raise Superseded
+    _set_checkpoint(connection, run, replace(new, held_until=max(new.held_until, stored.held_until)))
+    if question is not None:
+        report_request(connection, journal, AgentRequest(run_id, new.questions - 1, "question", question))
+
+
+def answer_checkpoint(connection: Connection, request: AgentRequest, answer: str) -> None:
+    run = _locked(connection, request.run_id)
+    if run and (stored := run.checkpoint) and stored.is_asking and stored.questions - 1 == request.seq:
+        _set_checkpoint(connection, run, replace(stored, is_asking=False, answer=answer))
+
+
+def amend_checkpoint(connection: Connection, run_id: str, /, **changes: Any) -> None:
+    if (run := _locked(connection, run_id)) and run.checkpoint:
+        _set_checkpoint(connection, run, replace(run.checkpoint, **changes))
+
+
+def dropped(connection: Connection, conversation_id: str) -> list[Run]:
+    """The runs that `drop_waits` has ended, and whose work in another system nobody has called off yet."""
+    stopped = runs.c.conversation_id == conversation_id, runs.c.outcome == OUTCOME.dump(STOPPED)
+    return [run for run in where(connection, *stopped) if run.checkpoint and run.checkpoint.state is not None]
+
+
 def drop_waits(connection: Connection, journal: Journal, stored: list[waits.StoredWait]) -> None:
     """Withdraw waits that nobody will come back to. The runs that they hold up end, and start no turn."""
     waits.withdraw(connection, journal, stored)
@@ -171,6 +206,11 @@ def drop_waits(connection: Connection, journal: Journal, stored: list[waits.Stor
 def set_url(connection: Connection, run_id: str, url: str) -> None:
     attending = select(runs.c.turn_id).where(runs.c.id == run_id).scalar_subquery()
     connection.execute(update(turns).where(turns.c.id == attending).values(remote_url=url.replace("\0", "")))
+
+
+def _set_checkpoint(connection: Connection, run: Run, checkpoint: Checkpoint) -> None:
+    body = RUN.dump(replace(run, checkpoint=checkpoint, outcome=None, finished_at=None))
+    connection.execute(update(runs).where(runs.c.id == run.id).values(body=body))
 
 
 def _locked(connection: Connection, run_id: str) -> Run | None:
