@@ -26,6 +26,7 @@ from orchestrator.runners.mcp.errors import (
     Unreachable,
 )
 from orchestrator.runners.mcp.transports import RequestAborted
+from orchestrator.runners.mcp.variables import HttpSession
 
 MAX_TOOLS = 2000
 MAX_LIST_BYTES = 16 * 1024 * 1024
@@ -44,10 +45,13 @@ Transport = Callable[[Callable[[], None]], AbstractAsyncContextManager[Any]]
 
 
 class Connection:
-    def __init__(self, timeout: float, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, timeout: float, on_change: Callable[[], None], session: HttpSession | None = None
+    ) -> None:
         """Call `on_change` whenever the tools may have changed, or the server may have gone."""
         self._timeout = timeout
         self._on_change = on_change
+        self.session = session or HttpSession()
         self._client: Client | None = None
         self._error: McpError | None = None
         self._settled = asyncio.Event()

@@ -4,9 +4,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from engines.loop.values import Json
 from orchestrator.runners.headers import OWN_VARIABLES, VARIABLE, VariableError, Variables
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.errors import Misconfigured
+
+
+@dataclass(slots=True)
+class HttpSession:
+    """A session of the revisions before 2026. A server may show a task only to the session that began it."""
+
+    id: str | None = None
+    handshake: Json | None = None
+    """The answer to `initialize`. A connection that is given this and `id` joins the session."""
+    keep: bool = False
+    """Whether the session is to outlive its connection."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +29,7 @@ class ServerAuth:
     """The headers for a `url`, or the added environment for a `command`."""
     personal: bool
     """Whether it holds a caller's credential, and so serves only one call."""
+    session: HttpSession = field(default_factory=HttpSession, repr=False, kw_only=True)
 
 
 class ServerVariables(Variables):
