@@ -145,11 +145,22 @@ def session_of(request: Request, header: str = "x-session-id") -> str | None:
         raise RequestError(f"{header}: {error}.") from None
 
 
-def request_info(request: Request, caller: Caller, session_id: str | None, has_record: bool) -> RequestInfo:
-    """The digests by which a repeat is known. Both cover the caller, so nobody can join another's turn."""
-    who, key = repr((caller.subject, caller.sender)).encode(), request.headers.get("idempotency-key")
+def request_info(
+    request: Request,
+    caller: Caller,
+    session_id: str | None,
+    has_record: bool,
+    *,
+    key: str | None = None,
+    body: bytes | None = None,
+) -> RequestInfo:
+    """The digests by which a repeat is known. Both cover the caller, so nobody can join another's turn.
+
+    `key` and `body` replace the request's own, for a protocol whose envelope changes with each attempt.
+    """
+    who, key = repr((caller.subject, caller.sender)).encode(), key or request.headers.get("idempotency-key")
     fingerprint = hashlib.sha256(who + repr((request.scope["path"], session_id)).encode())
-    fingerprint.update(request.state.body)
+    fingerprint.update(request.state.body if body is None else body)
     return RequestInfo(
         request_key=hashlib.sha256(who + key.encode()).hexdigest() if key else None,
         fingerprint=fingerprint.hexdigest(),
