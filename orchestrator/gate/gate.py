@@ -20,7 +20,7 @@ from engines.loop.gate import (
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.arguments import is_text_call
 from orchestrator.catalog.entries import Agent, Entry, Skill, Tool
-from orchestrator.catalog.snapshot import Catalog, CatalogSource, agent_behind, reach_of
+from orchestrator.catalog.snapshot import Catalog, CatalogSource, agent_behind, catalog_for, reach_of
 from orchestrator.runners.contract import runner_of
 
 POD_APPROVAL_SECONDS = 900
@@ -40,7 +40,7 @@ class Gate:
         self._preflight = preflight
 
     async def check(self, request: GateRequest) -> GateDecision:
-        catalog, name = self._catalog.current, request.call.name
+        catalog, name = await catalog_for(self._catalog, request.caller), request.call.name
         entry = catalog.entries.get(name)
         asker = agent_behind(catalog, catalog.entries.get(request.agent or ""))
         if request.agent and (asker is None or name not in reach_of(catalog, asker)):
