@@ -8,7 +8,10 @@ from orchestrator.catalog.programs import is_http_url
 from orchestrator.masking import Masker
 from orchestrator.settings.base import variables
 
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-[^{}]*)?\}", re.ASCII)
+"""`${NAME}`, and as editors write it: `${env:NAME}`, and `${NAME:-default}`."""
+PLACEHOLDER = re.compile(r"\$\{+[^{}]*\}+|\{env:\w+\}|\$MCP_\w+|%MCP_\w+%", re.ASCII)
+"""Whatever some program would fill in."""
 OWN_VARIABLES = "MCP_"
 """The prefix of the service's variables that a manifest may name, so that it cannot send out our keys."""
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -26,7 +29,7 @@ def is_header_value(value: str) -> bool:
 def validate_url(url: str, example: str) -> Iterator[str]:
     if not is_http_url(url):
         yield f"url is not an http(s) URL. Write the server's endpoint, as in {example}."
-    elif VARIABLE.search(url) or urlsplit(url).username is not None:
+    elif PLACEHOLDER.search(url) or urlsplit(url).username is not None:
         yield "url may hold no variable or password, because it is logged. Send secrets under headers."
 
 
@@ -34,11 +37,22 @@ def validate_headers(headers: Mapping[str, str], identity_providers: Iterable[st
     for name, value in headers.items():
         if not (HEADER_NAME.fullmatch(name) and is_header_value(value)):
             yield f'The header "{name}" holds a character that HTTP does not allow. Remove it.'
+    yield from validate_placeholders(headers.values())
     if identity_providers and not _callers_variables(headers.values()):
         yield (
             "identityProviders is set, but no header carries the credential. Add one with the provider's "
             'variable, as in headers: {Authorization: "Bearer ${GITHUB_TOKEN}"}.'
         )
+
+
+def validate_placeholders(templates: Iterable[str]) -> Iterator[str]:
+    """The placeholders that nothing fills, and that a server would be given as they are."""
+    for template in templates:
+        if found := PLACEHOLDER.search(VARIABLE.sub("…", template)):
+            yield (
+                f"The placeholder {found[0][:60]} would be sent as it is. Write ${{{OWN_VARIABLES}NAME}}, "
+                "and set that variable in .env. `orchestrator import FILE` converts an editor's settings."
+            )
 
 
 def validate_without_caller(templates: Iterable[str]) -> Iterator[str]:
@@ -66,12 +80,19 @@ class Variables:
 
     def fill(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
         values = {**self._own, **credentials}
-        for name in (name for template in templates.values() for name in VARIABLE.findall(template)):
+
+        def value_of(found: re.Match[str]) -> str:
+            name, (_, has_default, default) = found[1], found[0][:-1].partition(":-")
+            # A caller's credential has no default, or a misspelt name would let everyone share one.
+            if has_default and name.startswith(OWN_VARIABLES):
+                return values.get(name) or default
             if name not in values and name.startswith(OWN_VARIABLES):
                 raise VariableError(f"{name} is not set in the service's environment")
             if name not in values:
                 raise VariableError(f"none of its identityProviders delivers the variable {name}")
-        return {name: VARIABLE.sub(lambda found: values[found[1]], text) for name, text in templates.items()}
+            return values[name]
+
+        return {name: VARIABLE.sub(value_of, text) for name, text in templates.items()}
 
     def headers(self, templates: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, str]:
         filled = self.fill(templates, credentials)

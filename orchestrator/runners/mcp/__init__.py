@@ -1,6 +1,7 @@
 """The MCP runner: a server that brings tools. Only `connection` and `transports` import the SDK."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from pydantic import Field
@@ -12,7 +13,16 @@ from orchestrator.catalog.programs import validate_command
 from orchestrator.catalog.servers import ServerTool, ToolServer
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.contract import Runner, RunnerContext
-from orchestrator.runners.headers import VARIABLE, validate_headers, validate_url, validate_without_caller
+from orchestrator.runners.headers import (
+    PLACEHOLDER,
+    validate_headers,
+    validate_placeholders,
+    validate_url,
+    validate_without_caller,
+)
+
+_NOT_FOR_A_SHELL = re.compile(r"\$\{(\w+\}|env:|input:)", re.ASCII)
+"""The placeholders that are refused even in a script after `-c`, whose shell fills the others."""
 
 
 class McpServer(ToolServer, Runner):
@@ -46,6 +56,8 @@ class McpTool(ServerTool, Runner):
     launcher = McpServer.launcher
     standalone = True
     server: McpServer
+    needs_task: bool = False
+    """Whether the server runs it only as a task. Since 2026, a server decides that at each call."""
 
     @property
     def program(self) -> str:
@@ -72,7 +84,7 @@ def _over_stdio(server: McpServer) -> Iterator[str]:
         yield "headers has no effect with a command. Use env."
     if server.folder is None:
         yield refused_from_cluster("command", "a url")
-    elif any(VARIABLE.search(word) for word in server.command):
+    elif any(map((_NOT_FOR_A_SHELL if "-c" in server.command else PLACEHOLDER).search, server.command)):
         yield "command may hold no variable, because other users can see it. Pass secrets under env."
     else:
         yield from validate_command(server.command, server.folder, server.env)
@@ -85,3 +97,4 @@ def _variables(server: McpServer) -> Iterator[str]:
         if server.listing_credentials:
             yield "listingCredentials has no effect without identityProviders. Remove it."
     yield from validate_without_caller(templates)
+    yield from validate_placeholders([*server.listing_credentials.values(), *(v.value for v in server.env)])

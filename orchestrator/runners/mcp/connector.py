@@ -37,7 +37,7 @@ class Connector:
         from orchestrator.runners.mcp.connection import Connection
         from orchestrator.runners.mcp.transports import over_http, over_stdio
 
-        connection = Connection(self._timeout, on_change)
+        connection = Connection(self._timeout, on_change, auth.session)
         session = connection.run(
             partial(over_http, server.url, auth, tls, self._max_bytes, self._timeout)
             if server.url

@@ -9,6 +9,14 @@ class McpError(Exception):
         self.retry_after = retry_after
 
 
+class Rejected(McpError):
+    """The server answered with a JSON-RPC error."""
+
+    def __init__(self, message: str, code: int, data: object) -> None:
+        super().__init__(message)
+        self.code, self.data = code, data
+
+
 class Unreachable(McpError):
     """The request did not reach the server, so it had no effect."""
 

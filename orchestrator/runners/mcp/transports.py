@@ -50,6 +50,10 @@ async def over_http(
         # Nobody awaits a notification, and the SDK sends nothing else until it has been taken.
         if request.method == "POST" and _NOTIFICATION.match(request.content):
             request.extensions["timeout"] = httpx2.Timeout(timeout).as_dict()
+        if request.method == "DELETE" and auth.session.keep:
+            raise RequestAborted(errors.Hiccup("its session still has a task"), request)
+        if auth.session.id and auth.session.handshake:
+            request.headers["Mcp-Session-Id"] = auth.session.id
 
     async def inspect(response: httpx2.Response) -> None:
         if fault := _STATUSES.get(response.status_code):
@@ -60,6 +64,7 @@ async def over_http(
             )
         if response.headers.get("Content-Encoding", "identity") != "identity":
             raise RequestAborted(errors.ConnectionLost("it compressed an answer, which it was asked not to"))
+        auth.session.id = response.headers.get("Mcp-Session-Id", auth.session.id)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Capped(response.stream, max_bytes)
 
