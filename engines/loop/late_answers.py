@@ -17,6 +17,8 @@ def meant_for(submission: Submission, lapsed: Sequence[Wait]) -> Wait | None:
     message, is_event = submission.message, submission.is_event
     if message.content is None or submission.tool_results or (message.route and is_event):
         return None
+    if submission.answerable is not None:  # Its client has said what it answers.
+        return None
     # A late "yes" to the model's own call reaches a model that knows what became of that call.
     lapsed = [wait for wait in lapsed if wait.kind is WaitKind.QUESTION or (wait.run_id and not is_event)]
     meant = interpret(typed_text(submission), submission.caller, lapsed, [wait.id for wait in lapsed])

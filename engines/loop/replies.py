@@ -17,6 +17,7 @@ YES = {"approve", "approved", "yes", "y", "ok", "okay", "allow", "allowed", "con
 NO = {"deny", "denied", "no", "n", "reject", "rejected", "cancel", "cancelled", "stop", "disallow"}
 LINK = re.compile(r"link(-[0-9a-f]{20})?")
 """The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
+NO_ANSWER = "Your message answers nothing that is awaited from you, so nothing was done with it."
 _UNAWAITED = "The tool results answer no call that this conversation awaits."
 
 
@@ -82,15 +83,24 @@ def meaning_of(
     if message.keep_through is not None:
         return Meaning(calls)
     new_message = Meaning(calls, answers or {call.id: str(NOT_RUN) for call in calls})
+    if submission.answerable is not None:
+        named = set(submission.answerable)
+        waits = [wait for wait in waits if wait.id in named]
+
+    def no_answer() -> Meaning:
+        if submission.answerable:
+            raise Rejected("invalid_request", NO_ANSWER)
+        return new_message
+
     # What comes with other messages or results does not follow our reply, so it decides nothing.
     if message.history or answers or not waits or (message.route and submission.is_event):
-        return new_message
-    text, announced = typed_text(submission), in_last_reply()
+        return no_answer()
+    text, announced = typed_text(submission), set(submission.answerable or in_last_reply())
     if submission.shows_last_reply:
         announced &= set(submission.wait_ids)
     candidates = [wait for wait in waits if wait.kind is WaitKind.QUESTION or not submission.is_event]
     if (meant := interpret(text, caller, candidates, announced)) is None:
-        return new_message
+        return no_answer()
     wait, closing = meant
     answers = {wait.id: text if closing in (Closing.ANSWERED, Closing.LINKED) else ""}
     # A gateway's next event says nothing of how the request that waited is to be answered.

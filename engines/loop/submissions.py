@@ -68,6 +68,8 @@ class Submission:
     """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
     is_stateless: bool = False
     """The client names no conversation, and will send these messages again with its next."""
+    answerable: tuple[str, ...] | None = None
+    """The only waits that the message may close. With some it must close one, and with none it is new."""
 
     @property
     def shows_last_reply(self) -> bool:

@@ -70,6 +70,8 @@ class RequestOptions:
     """The request's `metadata`, which tools can read and the model cannot."""
     streamed: bool = True
     """False if the client reads the reply only when it is whole."""
+    message_id: str = ""
+    """The client's own id for the message, if its protocol has one."""
 
     @property
     def wants_json(self) -> bool:
