@@ -11,9 +11,10 @@ from engines.ports import StoreUnavailable
 from orchestrator.conversations.following import Client, Follower, KeepAlive, Update
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import sagas, waits
+from orchestrator.store import saga_lists, sagas, waits
 from orchestrator.store.intake import Accepted
 from orchestrator.store.queue import OPEN
+from orchestrator.store.saga_lists import ListPlace, SagaFilter
 from orchestrator.store.sagas import Saga
 from orchestrator.store.waits import StoredWait
 
@@ -50,6 +51,14 @@ class Sagas:
         if saga is None or saga.turns[0].subject != caller.subject:
             raise NotFound("There is no such turn.")
         return saga
+
+    async def newest(
+        self, caller: Caller, wanted: SagaFilter, after: ListPlace | None, limit: int
+    ) -> tuple[list[ListPlace], int]:
+        """One page of the caller's sagas, the last to change first, and the number of all that match."""
+        return await self._conversations.database.read(
+            saga_lists.newest, caller.subject, wanted, after, limit
+        )
 
     async def wait(self, caller: Caller, wait_id: str, session_id: str | None = None) -> StoredWait:
         """A wait, open or closed, of one of the caller's own conversations, or of the one that is named."""
@@ -114,16 +123,21 @@ class Sagas:
             saga, last = await self._get_patiently(caller, following.turn_id), following.turn_id
             if (following := _turn_after(saga, last)) is None:
                 yield SagaPaused(saga)
-            pause, quiet = POLL_SECONDS, 0.0
             while following is None and through_waits and saga.status == "waiting":
-                await asyncio.sleep(pause)
-                saga = await self._get_patiently(caller, last)
-                if (following := _turn_after(saga, last)) is None and saga.status != "waiting":
-                    yield SagaPaused(saga)
-                pause, quiet = min(pause * 1.2, LONGEST_POLL_SECONDS), quiet + pause
-                if quiet + pause > self._follower.keepalive:
-                    quiet = 0
-                    yield KeepAlive()
+                saga = await self.await_change(caller, saga)
+                if (following := _turn_after(saga, last)) is None:
+                    yield KeepAlive() if saga.status == "waiting" else SagaPaused(saga)
+
+    async def await_change(self, caller: Caller, saga: Saga, stop: asyncio.Event | None = None) -> Saga:
+        """A saga that waits, once it has moved on, a keep-alive period has passed or `stop` is set."""
+        pause, left = POLL_SECONDS, self._follower.keepalive
+        while True:
+            await asyncio.sleep(min(pause, left))
+            pause, left = min(pause * 1.2, LONGEST_POLL_SECONDS), left - pause
+            now = await self._get_patiently(caller, saga.id)
+            has_changed = (len(now.turns), now.waits) != (len(saga.turns), saga.waits)
+            if has_changed or left <= 0 or (stop and stop.is_set()):
+                return now
 
     async def result(self, caller: Caller, accepted: Accepted, client: Client | None = None) -> Saga:
         """The saga, once it is over or waits."""

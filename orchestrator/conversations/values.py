@@ -4,14 +4,18 @@ from orchestrator.store.histories import Outline, TurnHistory
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.responses import StoredResponse
-from orchestrator.store.sagas import Saga
+from orchestrator.store.saga_lists import ListPlace, SagaFilter
+from orchestrator.store.sagas import Saga, SagaStatus
 from orchestrator.store.waits import StoredWait
 
 __all__ = [
     "Accepted",
     "ConversationRecord",
+    "ListPlace",
     "Outline",
     "Saga",
+    "SagaFilter",
+    "SagaStatus",
     "StoredResponse",
     "StoredWait",
     "TurnHistory",
