@@ -16,6 +16,7 @@ OPEN = {
     "GET /readyz",
     "GET /metrics",
     "GET /openapi.json",
+    "GET /.well-known/agent-card.json",
     "POST /callback/{run_id}",
     "GET /connections/callback",
     "GET /",
