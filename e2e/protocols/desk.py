@@ -7,8 +7,8 @@ from e2e.harness.replies import Call, asking_for
 
 SUPPORT_DESK = {"AGENT_CATALOG": None}
 """The `env` of a stack that serves the example."""
-REFUND = {"order_id": "A-1002", "amount": 120}
-"""The customer's grinder. Above $50, a manager must approve."""
+REFUND = {"order_id": "A-4002", "amount": 120}
+"""The grinder of the first customer to call. Above $50, a manager must approve."""
 ASK_FOR_REFUND = asking_for(Call("issue-credit", **REFUND))
 
 
