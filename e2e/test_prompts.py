@@ -129,7 +129,12 @@ def test_a_stateless_chat_s_prompt_has_the_history_as_it_was_resent(stack):
     turns = turn_ids(stack.customer, stack.customer.get("/conversations")["data"][0]["session_id"])
 
     assert len(turns) == 3
-    assert_exact(prompts_of(stack, turns), script.requests)
+    prompts = prompts_of(stack, turns)
+    for prompt in prompts[2:]:  # A file is its owner's, so a record only names it.
+        parts = prompt["messages"][3]["content"]
+        assert parts[1]["file"]["filename"] == "image-1.png"
+        parts[1] = image
+    assert_exact(prompts, script.requests)
 
 
 def test_a_prompt_is_shown_as_it_was_fitted_to_its_model_and_without_a_key(stack):

@@ -4,8 +4,9 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 
-from engines.loop import models
+from engines.loop import files, models
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
 from engines.loop.turn import Turn
@@ -47,6 +48,10 @@ def messages_for(
     taken = sum(map(len, system)) + sum(map(size_of_tool, tools)) if model.context_tokens else 0
     fitted = _fit(whole, _room(turn, model, taken))
     spoken = [message for message in fitted if message.role != "system"]
+    if turn.memory.files or any(map(files.of_message, spoken)):
+        system.append(files.listing(turn.files, spoken))
+        size = 0 if turn.progress.without_files else turn.limits.context_file_bytes
+        spoken = files.for_the_model(spoken, files.Allowance(size, _room(turn, model) // 2))
     # Many servers insist that the user speaks first.
     if summary and spoken and spoken[0].role != "user":
         spoken.insert(0, Message("user", CARRY_ON))
@@ -82,6 +87,13 @@ def messages_to_fold(turn: Turn) -> int:
         earlier = len(transcript) - len(said.history) - (said.content is not None)
         return count if count <= earlier else 0
     return count
+
+
+def fit_for_one_summary(turn: Turn) -> int:
+    """How many of the oldest messages one summary can read uncut, but at least one."""
+    room = _room(turn, models.current(turn, models.summary_chain(turn)), len(turn.memory.summary))
+    sizes = accumulate(len(_as_line(message)) for message in turn.transcript[: _most_summarised(room)])
+    return max(sum(size <= room for size in sizes), 1)
 
 
 def summary_prompt(turn: Turn, count: int) -> Prompt:
@@ -238,4 +250,4 @@ def _clip(text: str, most: int) -> str:
 
 def _as_line(message: Message) -> str:
     calls = (f"[calls {call.name} {call.arguments}]" for call in message.calls)
-    return " ".join([f"{message.role}:", message.text, *calls])
+    return " ".join([f"{message.role}:", message.text, *map(files.label, files.of_message(message)), *calls])

@@ -1,8 +1,9 @@
 """What the model is shown, and what its reply or failure means for the turn."""
 
+import re
 from dataclasses import replace
 
-from engines.loop import builtin, context, models, rounds, structured, tool_selection
+from engines.loop import builtin, context, files, models, rounds, structured, tool_selection
 from engines.loop.arguments import parse_arguments
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
@@ -10,7 +11,9 @@ from engines.loop.tasks import Task
 from engines.loop.tool_selection import ToolSelection
 from engines.loop.turn import Turn
 from engines.loop.values import (
+    CONTENT_REFUSED,
     CONTEXT_TOO_LONG,
+    NOT_CONFIGURED,
     OUT_OF_QUOTA,
     Call,
     Json,
@@ -26,6 +29,7 @@ from engines.loop.waiting import open_wait
 from engines.loop.waits import WaitKind
 
 MAX_CALLS = 256
+_ABOUT_FILES = re.compile(r"\b(image|audio|pdf|multimodal|vision)", re.IGNORECASE)
 
 
 def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
@@ -45,6 +49,7 @@ def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
         cache_key=derive_id("cache", turn.caller.subject, turn.frame.agent),
         # A model that has done the work may have nothing to add, and a failure would undo that work.
         may_be_empty=not _is_untouched(turn) or any(last.role == "tool" for last in turn.transcript[-1:]),
+        conversation_id=turn.conversation_id,
     )
 
 
@@ -87,6 +92,9 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
 
 def on_error(turn: Turn, error: ModelError, now: float) -> None:
     progress, chain = turn.progress, models.chain_of(turn)
+    # Some servers answer 500 to an image.
+    if error.retryable and _ABOUT_FILES.search(error.detail) and _leave_files_out(turn, error):
+        return
     unavailable = models.set_aside(turn, chain, error, now)
     if unavailable and models.has_another(turn, chain):
         return
@@ -98,11 +106,24 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
             has_grown = tool_selection.has_grown(turn)
             if context.shrink(turn) or has_grown:
                 return
+    if not error.retryable and _leave_files_out(turn, error):
+        return
     tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
     turn.fail(error.code, error.detail + tries + tried)
     # A message that the model refuses would otherwise fail every later turn too.
     progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
+
+
+def _leave_files_out(turn: Turn, error: ModelError) -> bool:
+    """Have the model asked again with no file's content, if a file may be what it refused."""
+    if turn.progress.without_files or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED):
+        return False
+    said = turn.input.content if isinstance(turn.input, UserMessage) and _is_untouched(turn) else None
+    if files.has_inline_image(said) or (error.code == CONTENT_REFUSED and files.refs_in(said)):
+        return False  # Nothing is lost by telling the client, and its message is taken back.
+    turn.progress.without_files = any(map(files.of_message, turn.transcript))
+    return turn.progress.without_files
 
 
 def _is_untouched(turn: Turn) -> bool:

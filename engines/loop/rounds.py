@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engines.loop import announcements, structured, threads
+from engines.loop import announcements, files, structured, threads
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
@@ -45,12 +45,16 @@ def close(turn: Turn) -> None:
     if frame.reply:
         turn.record(frame.reply)
     for task in frame.tasks:
+        if task.outcome and task.outcome.files:
+            turn.deliver(task.outcome.files)
         if task.word or (task.late and task.stage is Stage.WAITING):
             continue
         text = str(task.outcome) if task.outcome else announcements.WAITING
         late = task.call if task.late else None
         result = Message("tool", text, (), task.call.id, late, task.skill, task.revealed)
-        turn.record(replace(result, task=task.id, code=task.outcome.code if task.outcome else None))
+        if task.outcome:
+            result = replace(result, code=task.outcome.code, files=task.outcome.files)
+        turn.record(replace(result, task=task.id))
     frame.reply, frame.tasks = None, []
 
 
@@ -72,7 +76,11 @@ def end(turn: Turn) -> None:
     progress = turn.progress
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
     is_json = bool(progress.said) and structured.is_wanted(turn)
-    turn.say("" if is_json else "\n".join(progress.notes))
+    returned = () if progress.failure else tuple(progress.files)
+    links = [files.links(returned, turn.limits.files_url)] if returned else []
+    turn.say("" if is_json else "\n\n".join(filter(None, (*links, "\n".join(progress.notes)))))
+    if progress.retract:
+        turn.memory.files = turn.memory.files_through(turn.number - 1)
     turn.say(announcements.announce(announced))
     turn.writes.ending = Ending(
         progress.said,
@@ -83,5 +91,6 @@ def end(turn: Turn) -> None:
         progress.reasoning,
         progress.model,
         tuple(progress.spent),
-        tuple(progress.notes) if is_json else (),
+        (*links, *progress.notes) if is_json else (),
+        returned,
     )

@@ -4,15 +4,17 @@ The functions of this package change a `Turn` in memory and note in `Turn.writes
 with it. A step commits both at once, or loses a compare-and-set and starts again from what is stored.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from engines.loop import files
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.prompts import PromptPart, PromptRecord
 from engines.loop.runs import Activity, AgentRequest, Run
 from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
-from engines.loop.values import Caller, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
+from engines.loop.values import Caller, FileRef, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
 
 CANCELLED = "cancelled"
@@ -28,6 +30,9 @@ class Limits:
     context_chars: int = 200_000
     wait_timeout: float = 7 * 86400
     wakeups: bool = True
+    context_file_bytes: int = 16 * 1024 * 1024
+    files_url: str = ""
+    """Where a file's owner downloads it, less the file's id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,11 +70,16 @@ class Memory:
     digest: str = ""
     """The digest of the resent messages."""
     threads: dict[str, ThreadMark] = field(default_factory=dict)
+    files: list[tuple[int, FileRef]] = field(default_factory=list)
+    """The newest files, oldest first, each after the number of the turn that brought it."""
 
     @property
     def start(self) -> int:
         """The position of the first message that is read. The resent ones count back from `resent_until`."""
         return max(self.folded, self.resent_until - self.resent)
+
+    def files_through(self, number: int) -> list[tuple[int, FileRef]]:
+        return [each for each in self.files if each[0] <= number]
 
     def with_resent(self, count: int, digest: str, until: int) -> "Memory":
         """The memory of a conversation that knows only what its client has resent."""
@@ -140,6 +150,10 @@ class TurnState:
     """The agent with a thread of its own whose run last succeeded."""
     timeouts: dict[str, float] = field(default_factory=dict)
     """The seconds that each of `waits` lasts once it is announced, by id. A wake-up has a fixed time."""
+    files: list[FileRef] = field(default_factory=list)
+    """The files that its calls have returned."""
+    without_files: bool = False
+    """Whether the model has refused a prompt that carried files, so that it is now only told of them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +168,8 @@ class Ending:
     spent: tuple[ModelUsage, ...] = ()
     notes: tuple[str, ...] = ()
     """Our own words, where the result is JSON and cannot hold them."""
+    files: tuple[FileRef, ...] = ()
+    """The files that the turn's calls returned. The result, or else the notes, link to them."""
 
     @property
     def error(self) -> str | None:
@@ -224,7 +240,26 @@ class Turn:
     def transcript(self) -> list[Message]:
         return self.transcripts.setdefault(self.frame.id, [])
 
+    @property
+    def files(self) -> tuple[FileRef, ...]:
+        """The conversation's files that tools can read, oldest first."""
+        return tuple(file for _, file in self.memory.files)
+
+    def add_files(self, added: Sequence[FileRef]) -> None:
+        if added:
+            known = {file: number for number, file in self.memory.files}
+            for file in added:  # One that comes again is the newest, and still belongs to its first turn.
+                known[file] = known.pop(file, self.number)
+            self.memory.files = [(number, file) for file, number in known.items()][-files.MAX_KNOWN :]
+            self.writes.memory = True
+
+    def deliver(self, returned: Sequence[FileRef]) -> None:
+        """Take in the files that a call returned, for later calls and for the reply."""
+        self.add_files(returned)
+        self.progress.files = [*dict.fromkeys((*self.progress.files, *returned))]
+
     def record(self, *messages: Message) -> None:
+        self.add_files([file for message in messages for file in files.of_message(message)])
         for message in messages:
             position = len(self.transcript) + (self.memory.start if self.at_top else 0)
             self.writes.messages.append((self.frame.id, position, message))

@@ -46,6 +46,16 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
+class FileRef:
+    """A stored file. Only the store has its content."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How a call ended."""
 
@@ -54,6 +64,8 @@ class Outcome:
     """A short name for the failure, or None on success."""
     continuation: str | None = None
     """The tool's token for its next call in this conversation: "" clears it, None leaves it."""
+    files: tuple[FileRef, ...] = field(default=(), kw_only=True)
+    """The files that the call returned."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", storable(self.text))
@@ -137,6 +149,8 @@ class Message:
     """The task that a tool message comes from, by whose id clients know the call."""
     code: str | None = field(default=None, compare=False)
     """The failure that a tool message reports."""
+    files: tuple[FileRef, ...] = ()
+    """The files that a tool message's call returned. Attachments are parts of the content."""
 
     @property
     def text(self) -> str:
@@ -217,6 +231,8 @@ class Prompt:
     """Whether a reply with no text and no call is an answer. If not, it is a failure."""
     sent: list[SentPrompt] = field(default_factory=list, compare=False, repr=False)
     """The `Model` adds each request that it makes for this prompt, answered or not."""
+    conversation_id: str = field(default="", compare=False)
+    """The conversation whose files the messages refer to."""
 
 
 @dataclass(frozen=True, slots=True)

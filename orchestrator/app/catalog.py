@@ -11,7 +11,7 @@ from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.gate.gate import Gate, Preflight
-from orchestrator.runners.contract import RunnerContext, Secrets
+from orchestrator.runners.contract import RunFiles, RunnerContext, Secrets
 from orchestrator.runners.dispatch import Launchers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.source import McpCatalog, McpGate
@@ -47,11 +47,12 @@ def build_launcher(
     secrets: Secrets,
     bus: Bus,
     remote: Launcher | None,
+    files: RunFiles,
     reports: RunReports | None = None,
 ) -> SuspendingLauncher:
     limits, data_dir = ToolSettings.load(), process.settings.agent_data_dir
     context = RunnerContext(
-        limits, data_dir, database, secrets, bus, catalog, process.repeat, remote, reports
+        limits, data_dir, database, secrets, bus, catalog, process.repeat, remote, reports, files
     )
     return Launchers({each.launcher: built for each in RUNNERS if (built := each.build_launcher(context))})
 

@@ -13,8 +13,10 @@ from engines.ports import Listener, ignore
 from orchestrator.app import accounts, catalog, store
 from orchestrator.app.process import Process
 from orchestrator.audit.log import record_decision
+from orchestrator.conversations.files import Files
 from orchestrator.runners.contract import place_of, runner_of
 from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.files import FileSettings
 
 
 async def run_tool(
@@ -38,7 +40,9 @@ async def run_tool(
         credentials = accounts.build_credentials(process, database, tools)
         await credentials.upgrade()
         gate, bus = catalog.build_gate(tools, credentials.preflight), store.build_bus(process, database, None)
-        launcher = catalog.build_launcher(process, database, tools, credentials.secrets, bus, None)
+        launcher = catalog.build_launcher(
+            process, database, tools, credentials.secrets, bus, None, Files(database, FileSettings.load())
+        )
         request = GateRequest(caller, Call(run_id, name, arguments), CallOrigin.MODEL, "", "", run_id)
         decision = await gate.check(request)
         if isinstance(decision, ApprovalNeeded) and approve:

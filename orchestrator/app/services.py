@@ -22,12 +22,15 @@ from orchestrator.audit.budget import Budget, CappedSelector
 from orchestrator.audit.log import PRUNE_SECONDS, AuditLog, enforce_retention
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
+from orchestrator.conversations.files import Files
+from orchestrator.conversations.prompt_files import ModelWithFiles
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
 from orchestrator.gate.gate import Preflight
 from orchestrator.model.registry import Caps, Models, open_model
 from orchestrator.runners.contract import place_of
 from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.files import FileSettings
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
 from orchestrator.store import maintenance
@@ -97,18 +100,19 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     # The one circle: the engine launches runs, and a run's report wakes the engine.
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
     pods = await remote.open_remote(process, database, broker, bus, tools, credentials.secrets, reports)
+    files = Files(database, FileSettings.load())
     launcher = catalog.build_launcher(
-        process, database, tools, credentials.secrets, bus, pods.launcher, reports
+        process, database, tools, credentials.secrets, bus, pods.launcher, files, reports
     )
 
     handoffs = Handoffs()
-    turns = TurnStore(database, _limits_of(settings), journal, handoffs)
+    turns = TurnStore(database, _limits_of(settings, files.limits), journal, handoffs)
     selector = capped(catalog.build_selector(process, tools), budget)
     gate = overrides.gate(catalog.build_gate(tools, overrides.preflight(credentials.preflight)))
     model = ObservedModel(overrides.model(models), models.describe, observed.metrics, observed.tracing)
     steps = Steps(
         turns,
-        ModelCaller(model, selector, bus, observed.observer, models.choices),
+        ModelCaller(ModelWithFiles(model, database), selector, bus, observed.observer, models.choices),
         ToolCaller(
             gate,
             observed.launcher(overrides.launcher(launcher)),
@@ -127,7 +131,9 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
     per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
     intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject, handoffs, engine.is_eager)
-    conversations = Conversations(database, intake, engine, budget.admit_turn)
+    conversations = Conversations(
+        database, intake, engine, budget.admit_turn, file_limits=files.limits, release=launcher.release
+    )
     return Services(
         database=database,
         bus=bus,
@@ -180,7 +186,7 @@ class CatalogLabels:
         return name in self.catalog.current.entries
 
 
-def _limits_of(settings: CoreSettings) -> Limits:
+def _limits_of(settings: CoreSettings, files: FileSettings) -> Limits:
     return Limits(
         max_steps=settings.agent_max_steps,
         model_attempts=settings.agent_model_attempts,
@@ -190,4 +196,6 @@ def _limits_of(settings: CoreSettings) -> Limits:
         context_chars=settings.agent_context_chars,
         wait_timeout=settings.agent_wait_timeout_seconds,
         wakeups=settings.agent_wakeups,
+        context_file_bytes=files.agent_context_file_bytes,
+        files_url=f"{settings.public_url}/sessions/files",
     )

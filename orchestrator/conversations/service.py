@@ -9,18 +9,31 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection
 
 from engines.engine import AgentGraphLike
+from engines.loop.runs import Run
 from engines.loop.submissions import Rejected, Submission
-from engines.loop.values import Caller
+from engines.loop.tasks import RequestOptions
+from engines.loop.values import Caller, Message
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import cancel_previews, cancelling, erasures, histories, maintenance, records, waits
+from orchestrator.settings.files import FileSettings
+from orchestrator.store import (
+    cancel_previews,
+    cancelling,
+    erasures,
+    histories,
+    maintenance,
+    records,
+    runs,
+    waits,
+)
 from orchestrator.store.audit import ERASED
 from orchestrator.store.cancel_previews import CancelPreview
 from orchestrator.store.database import Database
 from orchestrator.store.erasures import Erasure
-from orchestrator.store.intake import Accepted, Intake
+from orchestrator.store.intake import Accepted, Intake, add_to_size, find_duplicate
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
@@ -41,6 +54,13 @@ class Conversations:
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
     refusals: Refusals = field(default_factory=Refusals)
+    file_limits: FileSettings = field(default_factory=FileSettings.load)
+    release: Callable[[Run], Awaitable[None]] | None = None
+    """The launchers' `release`, which calls off what a run has left under way in another system."""
+
+    @property
+    def files(self) -> Files:
+        return Files(self.database, self.file_limits)
 
     @property
     def messages(self) -> Messages:
@@ -62,7 +82,7 @@ class Conversations:
         async with self.refusals.noted(self.database, submission.request):
             await self.admit(submission)
             with _rejections_as_errors():
-                accepted = await self.database.write(accept or self.intake.accept, submission)
+                accepted = await self._record(submission, accept or self.intake.accept)
         for turn_id in accepted.interrupted:
             self.engine.cancel(accepted.conversation_id, turn_id)
         # A repeat may follow a commit whose answer was lost, and so whose turn was begun but never run.
@@ -71,6 +91,39 @@ class Conversations:
         if accepted.begun:
             asyncio.get_running_loop().call_later(LISTEN_SECONDS, self._start_if_left, accepted)
         return accepted
+
+    async def _record(
+        self, submission: Submission, accept: Callable[[Connection, Submission], Accepted]
+    ) -> Accepted:
+        """Record the turn and its files in one commit. What is stored of its messages only refers to them."""
+        said, resent = submission.message, submission.client_history
+        messages = *resent, *said.history, Message("user", said.content or "")
+        try:
+            attached = await self.files.attached(submission.caller, messages, new_from=len(resent))
+        except UnknownFile:
+            # A repeat may come after its file was deleted.
+            if await self.repeated(submission) is None:
+                raise
+            attached = Attached(messages)
+        if attached.messages is messages:
+            return await self.database.write(accept, submission)
+        *earlier, last = attached.messages
+        said = replace(said, content=said.content and last.content, history=tuple(earlier[len(resent) :]))
+        submission = replace(submission, message=said, client_history=tuple(earlier[: len(resent)]))
+        # A turn holds in memory what its prompt carries, as base64.
+        carried = min(sum(file.size for file in attached.files), self.file_limits.agent_context_file_bytes)
+
+        def accept_with_files(connection: Connection) -> Accepted:
+            if not (accepted := accept(connection, submission)).repeated:
+                self.files.keep(connection, accepted.conversation_id, attached)
+                add_to_size(connection, accepted.turn_id, carried * 4 // 3)
+            return accepted
+
+        return await self.database.write(accept_with_files)
+
+    async def repeated(self, submission: Submission) -> Accepted | None:
+        """The turn that this submission repeats, if any. Nothing is recorded."""
+        return await self.database.read(find_duplicate, submission)
 
     def start(self, accepted: Accepted) -> None:
         self.engine.invoke(accepted.conversation_id, accepted.new_conversation)
@@ -186,10 +239,17 @@ class Conversations:
         return closed.resumed_by
 
     async def close_wait(
-        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
+        self,
+        known: StoredWait,
+        closing: Closing,
+        by: Caller | None,
+        text: str = "",
+        setup: RequestOptions | None = None,
     ) -> StoredWait | None:
         """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
-        closed = await self.database.write(waits.close_wait, self.intake.journal, known, closing, by, text)
+        closed = await self.database.write(
+            waits.close_wait, self.intake.journal, known, closing, by, text, setup
+        )
         self.engine.invoke(known.conversation_id)
         return closed
 
@@ -218,6 +278,9 @@ class Conversations:
             if not await self.database.read(erasures.is_ready, erasure):
                 left.append(erasure)
                 continue
+            if self.release:
+                for run in await self.database.read(runs.dropped, erasure.conversation_id):
+                    await self.release(run)
             await self.database.write(erasures.finish, self.intake.journal, erasure)
             if erasure.conversation_id != erasures.WHOLE_SUBJECT:
                 # Lets the engine drop its timer, and end the workflow.

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
-from engines.loop.values import Outcome
+from engines.loop.values import FileRef, Outcome
 from engines.ports import Bus, Launcher
 from orchestrator.catalog.entries import Resource
 from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.files import File
 from orchestrator.keys import random_file
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.tools import ToolSettings
@@ -43,6 +44,19 @@ class Secrets(Protocol):
         """Mask streamed text: give what can be shown now, and what must wait for the next piece."""
 
 
+class RunFiles(Protocol):
+    """Where the files of a run's conversation are."""
+
+    def check_size(self, size: int) -> None:
+        """Raise `TooLarge` if no file can be this large."""
+
+    async def add_output(self, run: Run, file: File) -> FileRef:
+        """Keep a file that the run returned, or raise `TooLarge`."""
+
+    def read_input(self, run: Run, file: FileRef) -> bytes | None:
+        """The content of one of `run.files`, or None if it was deleted. This blocks."""
+
+
 @dataclass(frozen=True)
 class RunnerContext:
     settings: ToolSettings
@@ -57,6 +71,7 @@ class RunnerContext:
     """The launcher that Jobs and pod agents share. `orchestrator tool run` has none."""
     reports: "RunReports | None" = None
     """Where the outcome of a run that is ELSEWHERE goes. `orchestrator tool run` has none."""
+    files: RunFiles | None = None
 
 
 class Runner(Resource):

@@ -114,6 +114,16 @@ class Database:
         """Run `work`. On PostgreSQL it has no transaction, so it can use no lock or server-side cursor."""
         return await self._run(lambda connection: work(connection, *args, **kwargs), writing=False)
 
+    def read_blocking(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `work` as `read` does, from a thread that is not the event loop's."""
+
+        def bound(connection: Connection) -> T:
+            return work(connection, *args, **kwargs)
+
+        return self._threads.submit(self._transact, bound, False, time.monotonic()).result()
+
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:

@@ -13,7 +13,7 @@ from engines import clock
 from engines.loop import saga
 from engines.loop.resting import cancelled_before_abandoning
 from engines.loop.waits import Closing
-from orchestrator.store import audit, cancelling, queue, runs, tables, waits
+from orchestrator.store import audit, cancelling, files, queue, runs, tables, waits
 from orchestrator.store.audit import ERASED
 from orchestrator.store.audit_tables import audit as audit_log
 from orchestrator.store.database import take_time
@@ -60,6 +60,7 @@ def order(connection: Connection, journal: Journal, conversation_id: str) -> tup
     ours = update(turns).where(turns.c.conversation_id == conversation_id)
     connection.execute(ours.values(request_key=None, fingerprint=None))
     connection.execute(queue.SET_CONVERSATION, {"key": conversation_id, "subject": ERASED + conversation_id})
+    files.disown(connection, conversation_id, ERASED + conversation_id)
     _stop_resident_agents(connection, [conversation_id])
     return cancelled
 
@@ -107,6 +108,7 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
         if connection.scalar(select(audit_log.c.id).where(named).offset(MANY_ENTRIES).limit(1)):
             take_time(connection)
         graph_items.erase(connection, erasure.subject)
+        files.erase_subject(connection, erasure.subject, erasure.ordered_at)
         journal.subject_erased(connection, erasure.subject)
     else:
         _audit_what_stays_done(connection, erasure)
@@ -141,6 +143,7 @@ def _delete(connection: Connection, conversation_ids: list[str]) -> None:
     if (connection.scalar(select(func.sum(conversations.c.last_number)).where(these)) or 0) > MANY_TURNS:
         take_time(connection)
     _stop_resident_agents(connection, conversation_ids)
+    files.erase_conversations(connection, conversation_ids)
     connection.execute(delete(conversations).where(these))
 
 

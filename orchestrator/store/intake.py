@@ -199,6 +199,11 @@ class Intake:
         return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)
 
 
+def add_to_size(connection: Connection, turn_id: str, chars: int) -> None:
+    """Count more against the cap on a person's unfinished turns."""
+    connection.execute(queue.SET_TURN.values(size=turns.c.size + chars), {"key": turn_id})
+
+
 def lock_session(connection: Connection, subject: str, session_id: str) -> AnyRow | None:
     return connection.execute(_BY_SESSION, {"subject": subject, "session": session_id}).first()
 

@@ -113,6 +113,7 @@ def branch(
     memory = replace(
         memory, threads={key: mark for key, mark in memory.threads.items() if mark.heard <= remaining}
     )
+    memory = replace(memory, files=memory.files_through(keep))
     # A summary that covers forgotten messages would bring them back.
     if remaining >= max(memory.folded, memory.resent_until):
         return memory

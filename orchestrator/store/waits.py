@@ -191,6 +191,7 @@ def close_wait(
     closing: Closing,
     by: Caller | None,
     text: str,
+    setup: RequestOptions | None = None,
 ) -> StoredWait | None:
     """Close a wait from outside its conversation, unless it is closed already, and give it as it stands."""
     queue.lock(connection, known.conversation_id)
@@ -200,7 +201,7 @@ def close_wait(
     # A deadline counts from when it passes, not from when an engine gets round to it.
     if stored.wait.deadline <= clock.now():
         closing, by, text = Closing.EXPIRED, None, ""
-    resume(connection, journal, [(stored, text)], closing, by)
+    resume(connection, journal, [(stored, text)], closing, by, setup if by else None)
     return get(connection, known.wait.id)
 
 

@@ -32,7 +32,7 @@ class CommandLauncher:
         self._database = context.database
         self._place = place_of(context.data_dir)
         self._tool_data = tool_data_dir(context.data_dir)
-        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._results = Results.of(context)
         self._processes = Processes(context.data_dir / "runs" / "command", context.settings)
         self._watchers: dict[str, asyncio.Task[Outcome | RunState]] = {}
         self._unknown_since: dict[str, float] = {}

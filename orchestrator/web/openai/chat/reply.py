@@ -31,6 +31,7 @@ class ChatReply(TypedDict):
     role: Literal["assistant"]
     content: str | None
     refusal: None
+    annotations: list[Json]
     reasoning_content: NotRequired[str]
     tool_calls: NotRequired[list[ChatToolCall]]
 
@@ -60,7 +61,12 @@ class ChatCompletion(TypedDict):
 
 
 def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCompletion:
-    message: ChatReply = {"role": "assistant", "content": missed + ending.result, "refusal": None}
+    message: ChatReply = {
+        "role": "assistant",
+        "content": missed + ending.result,
+        "refusal": None,
+        "annotations": [],
+    }
     if ending.reasoning:
         message["reasoning_content"] = ending.reasoning
     if calls := _calls(ending):

@@ -1,0 +1,194 @@
+"""The files service: uploads, the attachments of messages, and what tools return."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection
+
+from engines import clock
+from engines.loop.runs import Run, derive_id
+from engines.loop.values import Caller, FileRef, Json, Message
+from orchestrator.conversations import attachments
+from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.files import File
+from orchestrator.settings.files import FileSettings
+from orchestrator.store import files, queue
+from orchestrator.store.database import Database
+from orchestrator.store.files import StoredFile
+from orchestrator.store.retries import RETRY_WINDOW_SECONDS
+
+ATTACHED, RETURNED = "user_data", "assistants_output"
+"""The purposes of the files that were not uploaded."""
+MAX_ATTACHMENTS = 1000
+NO_FILE = "There is no such file."
+GONE = {"type": "text", "text": "(A file was attached here, and has since been deleted.)"}
+EXPIRY_BATCH = 50
+
+
+class UnknownFile(RequestError):
+    status, code = 404, "file_not_found"
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """Messages in which each attachment has become a reference, and the files to keep with them."""
+
+    messages: Sequence[Message]
+    files: Sequence[StoredFile] = ()
+    contents: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Files:
+    database: Database
+    limits: FileSettings
+
+    async def upload(
+        self, caller: Caller, file: File, purpose: str, *, seconds: int | None = None, is_retry: bool = False
+    ) -> StoredFile:
+        """Keep a file, for `seconds` if given. A retry is given the file that its first attempt stored."""
+        self.check_size(len(file.content))
+        new = await asyncio.to_thread(_described, caller.subject, file, purpose)
+        new = replace(
+            new, id=f"file-{secrets.token_hex(16)}", expires_at=seconds and new.created_at + seconds
+        )
+
+        def add(connection: Connection) -> StoredFile:
+            if is_retry and (first := files.same_upload(connection, new, clock.now() - RETRY_WINDOW_SECONDS)):
+                return first
+            self.keep(connection, None, Attached((), [new], {new.digest: file.content}))
+            return new
+
+        return await self.database.write(add)
+
+    async def get(self, caller: Caller, file_id: str) -> StoredFile:
+        if file := (await self._find(caller.subject, [file_id])).get(file_id):
+            return file
+        raise NotFound(NO_FILE)
+
+    async def read(self, caller: Caller, file_id: str) -> tuple[StoredFile, bytes]:
+        """One of the caller's files, and its content."""
+        file = await self.get(caller, file_id)
+        if (content := await self.database.read(files.content_of, file)) is None:
+            raise NotFound(NO_FILE)
+        return file, content
+
+    async def page(
+        self, caller: Caller, purpose: str | None, after: str | None, limit: int, *, newest_first: bool
+    ) -> list[StoredFile]:
+        found = None
+        if f"{purpose}{after}".isprintable():
+            found = await self.database.read(files.page, caller.subject, purpose, after, limit, newest_first)
+        if found is None:
+            raise NotFound("after: there is no such file.", param="after")
+        return found
+
+    async def delete(self, caller: Caller, file_id: str) -> None:
+        if not (
+            file_id.isprintable() and await self.database.write(files.remove_file, caller.subject, file_id)
+        ):
+            raise NotFound(NO_FILE)
+
+    async def expire(self, retention: float | None) -> None:
+        """Delete the files that have expired, and the unused uploads that are older than the retention."""
+        since = retention and clock.now() - retention
+        while await self.database.write(files.expire, since, EXPIRY_BATCH) == EXPIRY_BATCH:
+            pass
+
+    def check_size(self, size: int) -> None:
+        if size > (most := self.limits.agent_max_file_bytes):
+            raise TooLarge(f"The file is larger than the limit of {most} bytes (AGENT_MAX_FILE_BYTES).")
+
+    async def attached(self, caller: Caller, messages: Sequence[Message], new_from: int = 0) -> Attached:
+        """Make references of the messages' attachments. `keep` stores their files, in the caller's commit.
+
+        From the message at `new_from` on, a broken attachment is refused. Before it, one becomes a note,
+        since the user of a chat cannot mend its history.
+        """
+        parts = [part for each in messages if isinstance(each.content, list) for part in each.content]
+        if not (count := sum(part.get("type") != "text" for part in parts)):
+            return Attached(messages)
+        if count > MAX_ATTACHMENTS:
+            raise RequestError(f"The request has {count} attachments; the limit is {MAX_ATTACHMENTS}.")
+        known = await self._find(caller.subject, filter(None, map(attachments.file_id_in, parts)))
+        return await asyncio.to_thread(self._referenced, caller.subject, messages, new_from, known)
+
+    def keep(self, connection: Connection, conversation_id: str | None, attached: Attached) -> None:
+        if attached.files:
+            most = self.limits.agent_max_file_bytes_per_subject
+            files.add(connection, conversation_id, attached.files, attached.contents, most)
+
+    async def add_output(self, run: Run, file: File) -> FileRef:
+        """Keep a file that a run returned, or raise `TooLarge`. A repeat keeps no second one."""
+        self.check_size(len(file.content))
+        new = await asyncio.to_thread(_described, run.caller.subject, file, RETURNED)
+
+        def add(connection: Connection) -> None:
+            conversation = queue.lock(connection, run.conversation_id)
+            if conversation and conversation.subject == new.subject:  # Or it is being erased.
+                self.keep(connection, conversation.id, Attached((), [new], {new.digest: file.content}))
+
+        await self.database.write_with_retry(add)
+        return new.ref
+
+    def read_input(self, run: Run, file: FileRef) -> bytes | None:
+        """The content of a file of the run's conversation, or None if it was deleted. This blocks."""
+        return self.database.read_blocking(files.contents_in, run.conversation_id, {file.id: file.size}).get(
+            file.id
+        )
+
+    async def _find(self, subject: str, ids: Iterable[str]) -> dict[str, StoredFile]:
+        wanted = {key for key in ids if key.isprintable() and len(key) < 100}
+        return await self.database.read(files.find, subject, wanted) if wanted else {}
+
+    def _referenced(
+        self, subject: str, messages: Sequence[Message], new_from: int, known: Mapping[str, StoredFile]
+    ) -> Attached:
+        found, contents = dict[str, StoredFile](), dict[str, bytes]()
+
+        def reference(part: Json, number: int) -> Json:
+            if (key := attachments.file_id_in(part)) is not None:
+                if key not in known:
+                    raise UnknownFile(f"There is no such file: {key!r:.100}. Upload it to /v1/files first.")
+                stored = known[key]
+            else:
+                try:
+                    file = attachments.file_in(part, number)
+                except ValueError:
+                    raise RequestError(f"Attachment {number} is neither base64 nor a data URL.") from None
+                if file is None:
+                    return part
+                self.check_size(len(file.content))
+                stored = _described(subject, file, ATTACHED)
+                contents.setdefault(stored.digest, file.content)
+            found[stored.id] = stored
+            return attachments.reference(part, stored.ref, inline=key is None)
+
+        def with_references(message: Message, is_new: bool) -> Message:
+            if isinstance(message.content, str):
+                return message
+            parts, number = [], 0
+            for part in message.content:
+                number += part["type"] != "text"
+                try:
+                    parts.append(reference(part, number))
+                except RequestError:
+                    if is_new:
+                        raise
+                    parts.append(GONE)
+            return replace(message, content=parts)
+
+        changed = [with_references(message, at >= new_from) for at, message in enumerate(messages)]
+        return Attached(changed, [*found.values()], contents)
+
+
+def _described(subject: str, file: File, purpose: str) -> StoredFile:
+    """The file's record. Its id is derived, so a resent history or a repeated step adds nothing."""
+    digest = hashlib.sha256(repr((subject, file.digest)).encode()).hexdigest()
+    key = derive_id("file", digest, file.name, file.media_type, purpose)
+    return StoredFile(
+        key, subject, file.name, file.media_type, len(file.content), purpose, clock.now(), None, digest
+    )

@@ -1,0 +1,16 @@
+"""Limits on files."""
+
+from pydantic import Field, PositiveInt
+
+from orchestrator.settings.base import SettingsGroup
+
+MIB = 1024 * 1024
+
+
+class FileSettings(SettingsGroup):
+    agent_max_file_bytes: int = Field(16 * MIB, ge=1, le=256 * MIB)
+    """The largest file, in bytes, whether it is uploaded, attached or returned by a tool. Up to 256 MiB."""
+    agent_max_file_bytes_per_subject: PositiveInt = 1024 * MIB
+    """The most bytes in all of one subject's files."""
+    agent_context_file_bytes: int = Field(16 * MIB, ge=0)
+    """The most bytes of files that one prompt carries, newest first. With 0, it only names them."""
