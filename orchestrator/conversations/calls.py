@@ -106,7 +106,7 @@ def _is_call(task: Task) -> bool:
 def _outcome_of(result: Message) -> Outcome | None:
     if result.code:
         return Outcome(result.text.removeprefix(str(Outcome("", result.code))), result.code)
-    return None if result.text == announcements.WAITING else Outcome(result.text)
+    return None if result.text == announcements.WAITING else Outcome(result.text, files=result.files)
 
 
 def _outcome_without_run(resolution: Resolution) -> Outcome:
