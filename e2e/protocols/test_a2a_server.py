@@ -1,6 +1,7 @@
 """The agent as an A2A server, seen by `a2a-sdk`'s own client."""
 
 import json
+import re
 import threading
 
 import httpx
@@ -19,7 +20,19 @@ from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols import desk
-from e2e.protocols.a2a_client import assembled, connected, data_of, get, message, send, state, states, text_of
+from e2e.protocols.a2a_client import (
+    ask,
+    assembled,
+    connected,
+    data_of,
+    get,
+    message,
+    send,
+    state,
+    states,
+    text_of,
+)
+from scripts.servers import ROOT
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,6 +43,7 @@ def catalog(stack):
         count_tool("own-say", approval="always"),
         count_tool("managers-say", approval="always", approverRoles=["manager"]),
         count_tool("for-managers", allowedRoles=["manager"]),
+        count_tool("as-you", identityProviders=["github"]),
         count_tool("book", compensatedBy="unbook"),
         count_tool("unbook", allowedRoles=[], parameters={"type": "object"}),
     )
@@ -53,7 +67,7 @@ async def collected(events):
 
 
 async def test_the_refund_is_paid_once_across_a_kill(engine, new_stack):
-    stack = new_stack(engine, env=desk.SUPPORT_DESK | {"AGENT_KEEPALIVE_SECONDS": 1})
+    stack = new_stack(engine, env=desk.SUPPORT_DESK, postgres=True)
     request = message(desk.ASK_FOR_REFUND, context_id="ticket-1")
     async with connected(stack.customer) as client:
         asked = await collected(client.send_message(request))
@@ -83,6 +97,10 @@ async def test_the_refund_is_paid_once_across_a_kill(engine, new_stack):
         again = await collected(client.send_message(request))
         assert (again[0].task.id, states(again)) == (task.id, ["completed"])
         assert desk.credits(stack) == [120]
+        listed = await client.list_tasks(
+            ListTasksRequest(status=done.status.state, page_token="9999999999.0/turn-0")
+        )
+        assert [each.id for each in listed.tasks] == [task.id]
 
         # A subscriber has no end of its own, and must not hold up a drain.
         other = await collected(client.send_message(message(asking_for(Call("issue-credit", **desk.REFUND)))))
@@ -302,3 +320,27 @@ async def test_a_client_of_version_0_3_gets_through_an_approval(stack):
             s.id for s in (await client.get_extended_agent_card(GetExtendedAgentCardRequest())).skills
         ]
     assert states(events)[-1] == "completed" and assembled(events) == {"reply-1": f"own-say ran {label}"}
+
+
+async def test_a_task_that_needs_an_account_goes_on_once_that_is_linked(stack):
+    user, label = stack.other_customer, unique()
+    async with connected(user) as client:
+        asked = await collected(client.send_message(message(str(Call("as-you", label=label)))))
+        subscription = client.subscribe(SubscribeToTaskRequest(id=asked[0].task.id))
+        events = [await anext(subscription)]
+        listed = await client.list_tasks(ListTasksRequest(status=TaskState.TASK_STATE_AUTH_REQUIRED))
+        user.http.put("/connections/github", json={"token": "a-pasted-token"}).raise_for_status()
+        events += await collected(subscription)
+    user.http.delete("/connections/github").raise_for_status()
+
+    assert states(asked) == ["working", "auth_required"] and listed.tasks[0].id == asked[0].task.id
+    assert states(events) == ["auth_required", "working", "completed"] and len(stack.runs(label)) == 1
+
+
+def test_the_example_in_the_docs_gets_an_answer(stack, monkeypatch, capsys):
+    monkeypatch.setenv("AGENT_TOKEN", stack.customer.token)
+    [example] = re.findall(r"```python\n(.+?)```", (ROOT / "docs/a2a-server.md").read_text(), re.DOTALL)
+    exec(example.replace("http://127.0.0.1:8081", stack.url), {})
+
+    assert capsys.readouterr().out == "echo: Where is my order A-1001?\n"
+    assert text_of(*ask(stack.customer, "Hello", unique()).artifacts) == "echo: Hello"

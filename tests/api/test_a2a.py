@@ -18,7 +18,7 @@ PRIVATE = "what-a-user-wrote"
 def app_settings(request):
     identities = json.dumps({"ada-s-token": {"subject": "ada"}})
     settings = {"AGENT_STATIC_IDENTITIES": identities, "AGENT_MAX_BODY_BYTES": "500000"}
-    return settings | getattr(request, "param", {})
+    return settings | {"AGENT_MAX_FILE_BYTES": "1000"} | getattr(request, "param", {})
 
 
 @pytest.fixture
@@ -81,8 +81,10 @@ REFUSALS = [
     (sending(parts=[{"data": 1234}]).replace("1234", "1e999"), 200, -32602, "finite"),
     (sending(parts=[]), 200, -32602, "missing or blank"),
     (sending(parts=[{"text": " "}], method="SendStreamingMessage"), 200, -32602, "missing or blank"),
-    (sending(parts=[{}]), 200, -32005, "part"),
-    (sending(parts=[{"url": "http://127.0.0.1:9/a.png"}]), 200, -32005, "part"),
+    (sending(parts=[{}]), 200, -32602, "text, data or a file"),
+    (sending(parts=[{"url": "http://127.0.0.1:9/a.png"}]), 200, -32005, "never fetched"),
+    (sending(parts=[{"url": "http://localhost:9000/v1/files/file-0/content"}]), 200, -32602, "no such file"),
+    (sending(parts=[{"raw": "QUFB" * 400}]), 413, -32600, "AGENT_MAX_FILE_BYTES"),
     (sending(messageId=""), 200, -32602, "messageId"),
     (sending(messageId="m" * 257), 200, -32602, "messageId"),
     (sending(role="ROLE_AGENT"), 200, -32602, "role"),

@@ -13,7 +13,7 @@ from a2a.utils.errors import (
 )
 from fastapi import Request
 
-from orchestrator.errors import RequestError
+from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.errors import as_request_error
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,11 @@ def as_a2a_errors(request: Request) -> Iterator[None]:
         refusal = as_request_error(error)
         if refusal.code == "internal_error":
             log.exception("An A2A request failed.")
-        if refusal.status == 404:
+        if refusal.code == NotFound.code:
             raise TaskNotFoundError("There is no such task.") from None
         if refusal.code == "idempotency_key_reused":
             raise InvalidParamsError("messageId: it was already used with another message.") from None
-        if refusal.status == 400:
+        if refusal.status in (400, 404):
             raise InvalidParamsError(str(refusal)) from None
         request.state.refusal = refusal
         raise without_own_code(refusal) from None

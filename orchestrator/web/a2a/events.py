@@ -12,6 +12,7 @@ from orchestrator.conversations.following import ReplyText, TurnEnded, Update
 from orchestrator.conversations.sagas import SagaPaused
 from orchestrator.conversations.values import Saga
 from orchestrator.web.a2a import tasks
+from orchestrator.web.a2a.files import FileParts, returned_in
 
 TaskEvent = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
@@ -19,11 +20,11 @@ TaskEvent = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 class TaskEvents:
     """The events for a client that has been sent the task as `saga` shows it."""
 
-    def __init__(self, saga: Saga) -> None:
+    def __init__(self, saga: Saga, files: FileParts) -> None:
+        self._files = files
         self.saga = saga
         """The saga as it was when it last rested."""
         self._results = sum(tasks.is_result(turn.ending) for turn in saga.turns if turn.ending)
-        self._ended = {turn.id for turn in saga.turns if turn.ending}
         self._draft: list[str] = []
 
     async def of(self, updates: AsyncGenerator[Update | SagaPaused]) -> AsyncGenerator[TaskEvent]:
@@ -36,15 +37,17 @@ class TaskEvents:
                         text = "".join(pieces)
                         yield self._chunk(tasks.reply_artifact(self._results + 1, text), bool(self._draft))
                         self._draft.append(text)
-                    case TurnEnded(record, ending) if record.id not in self._ended:
+                    case TurnEnded(ending=ending):
                         # A retried model call can leave a draft that is not the reply.
                         is_whole = "".join(self._draft) == ending.result
-                        if self._draft or not is_whole:
+                        if self._draft:
                             rest = tasks.reply_artifact(self._results + 1, "" if is_whole else ending.result)
                             yield self._chunk(rest, append=is_whole, last=True)
                         self._results += tasks.is_result(ending)
                         self._draft = []
                     case SagaPaused(saga):
+                        for artifact in await self._files.artifacts(saga, returned_in(self.saga)):
+                            yield self._chunk(artifact, append=False, last=True)
                         self.saga = saga
                         yield self.status(tasks.status_of(saga))
 

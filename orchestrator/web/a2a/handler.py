@@ -21,9 +21,10 @@ from engines.loop.values import Caller
 from orchestrator.conversations.values import Accepted, Saga
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.a2a import listing, messages
-from orchestrator.web.a2a.card import card_of
+from orchestrator.web.a2a.card import base_url, card_of
 from orchestrator.web.a2a.errors import as_a2a_errors
 from orchestrator.web.a2a.events import TaskEvents
+from orchestrator.web.a2a.files import FileParts
 from orchestrator.web.a2a.tasks import status_of, task_of
 from orchestrator.web.context import ApiContext
 
@@ -46,11 +47,12 @@ class Handler(RequestHandler):
         with as_a2a_errors(self.request):
             length = _history_length(params.configuration)
             saga, accepted = await self._send(params, streamed=False)
-            if accepted and params.configuration.return_immediately:
-                self.api.conversations.start(accepted)
-            elif accepted and saga.status == "working":
-                saga = await self.api.sagas.result(self.caller, self._next_turn(saga, accepted), self.request)
-            return task_of(saga, length, "" if accepted else NO_ANSWER)
+            if accepted and saga.status == "working":
+                if params.configuration.return_immediately:
+                    self.api.conversations.start(accepted)
+                else:
+                    saga = await self._result(saga, accepted)
+            return await task_of(saga, self._files, length, "" if accepted else NO_ANSWER)
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
@@ -58,8 +60,8 @@ class Handler(RequestHandler):
         with as_a2a_errors(self.request):
             length = _history_length(params.configuration)
             saga, accepted = await self._send(params, streamed=True)
-            notice, events = "" if accepted else NO_ANSWER, TaskEvents(saga)
-            yield task_of(saga, length, notice)
+            notice, events = "" if accepted else NO_ANSWER, TaskEvents(saga, self._files)
+            yield await task_of(saga, self._files, length, notice)
             if saga.status != "working":
                 yield events.status(status_of(saga, notice))
                 return
@@ -74,8 +76,8 @@ class Handler(RequestHandler):
             saga = await self._saga(params.id)
             if saga.status not in _UNDER_WAY:
                 raise UnsupportedOperationError("The task is over. Get it to read its result.")
-            yield task_of(saga)
-            events, closing = TaskEvents(saga), self.request.app.state.closing
+            yield await task_of(saga, self._files)
+            events, closing = TaskEvents(saga, self._files), self.request.app.state.closing
             turn = self._next_turn(saga) if saga.status == "working" else None
             while events.saga.status in _UNDER_WAY:
                 if turn:
@@ -97,13 +99,14 @@ class Handler(RequestHandler):
 
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         with as_a2a_errors(self.request):
-            return task_of(await self._saga(params.id), _history_length(params))
+            return await task_of(await self._saga(params.id), self._files, _history_length(params))
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
     ) -> types.ListTasksResponse:
         with as_a2a_errors(self.request):
-            return await listing.page_of(self.api, self.caller, params, _history_length(params) or 0)
+            length = _history_length(params) or 0
+            return await listing.page_of(self.api, self.caller, self._files, params, length)
 
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         with as_a2a_errors(self.request):
@@ -111,9 +114,9 @@ class Handler(RequestHandler):
             if saga.status in _UNDER_WAY:
                 await self.api.sagas.cancel(self.caller, saga)
                 if (saga := await self._saga(saga.id)).status == "working":
-                    saga = await self.api.sagas.result(self.caller, self._next_turn(saga), self.request)
+                    saga = await self._result(saga)
                 if saga.status == "cancelled":
-                    return task_of(saga)
+                    return await task_of(saga, self._files)
             raise TaskNotCancelableError(
                 f"It is too late to cancel the task, whose status is: {saga.status}."
             )
@@ -130,6 +133,10 @@ class Handler(RequestHandler):
     on_create_task_push_notification_config = on_get_task_push_notification_config = _refuse_push
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _refuse_push
 
+    @property
+    def _files(self) -> FileParts:
+        return FileParts(self.api.conversations.files, self.caller, base_url(self.api.settings, self.request))
+
     async def _saga(self, task_id: str) -> Saga:
         if not task_id:
             raise RequestError("id: give the id of a task.")
@@ -141,21 +148,18 @@ class Handler(RequestHandler):
         """Record a message, and give its task and its turn. One that answers no wait has no turn."""
         if params.configuration.HasField("task_push_notification_config"):
             raise PushNotificationNotSupportedError(_NO_PUSH)
-        message, submit = params.message, self.api.conversations.submit
-        if not message.task_id:
-            submission = messages.new_task(self.request, self.caller, message, streamed)
-            accepted = await submit(submission, following=True)
-            return await self.api.sagas.get(self.caller, accepted.turn_id), accepted
-        saga, answered = await self._saga(message.task_id), None
-        if (answer := messages.answer_to(saga, self.request, self.caller, message, streamed)).answerable:
-            try:
-                answered = await submit(answer, following=True)
-            except RequestError as error:
-                if str(error) != NO_ANSWER:
-                    raise
-            saga = await self._saga(saga.id)
-        if answered or saga.status == "waiting":
-            return saga, answered
+        message, accepted = params.message, None
+        saga = await self._saga(message.task_id) if message.task_id else None
+        submission = messages.submission_of(self.request, self.caller, message, self._files, saga, streamed)
+        try:
+            if saga is None or submission.answerable:
+                accepted = await self.api.conversations.submit(submission, following=True)
+        except RequestError as error:
+            if str(error) != NO_ANSWER:
+                raise
+        saga = await self.api.sagas.get(self.caller, accepted.turn_id if accepted else message.task_id)
+        if accepted or saga.status == "waiting":
+            return saga, accepted
         why = "is at work, and awaits no message" if saga.status == "working" else "is over"
         raise UnsupportedOperationError(f"The task {why}. Leave out taskId to begin a new task.")
 
@@ -168,6 +172,9 @@ class Handler(RequestHandler):
         if accepted:
             self.api.conversations.start(accepted)
         return Accepted.earlier(first)
+
+    async def _result(self, saga: Saga, accepted: Accepted | None = None) -> Saga:
+        return await self.api.sagas.result(self.caller, self._next_turn(saga, accepted), self.request)
 
     def _follow(self, events: TaskEvents, turn: Accepted) -> AsyncGenerator[Event]:
         return events.of(self.api.sagas.follow(self.caller, turn, self.request))

@@ -10,6 +10,7 @@ from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, MAX_LIST_TASKS_PAG
 from engines.loop.values import Caller
 from orchestrator.conversations.values import ListPlace, SagaFilter
 from orchestrator.errors import NotFound, RequestError
+from orchestrator.web.a2a.files import FileParts
 from orchestrator.web.a2a.messages import session_id_of
 from orchestrator.web.a2a.tasks import STATES, task_of
 from orchestrator.web.context import ApiContext
@@ -26,7 +27,7 @@ _FILTERS = {state: SagaFilter(status=status) for status, state in STATES.items()
 
 
 async def page_of(
-    api: ApiContext, caller: Caller, params: ListTasksRequest, history_length: int
+    api: ApiContext, caller: Caller, files: FileParts, params: ListTasksRequest, history_length: int
 ) -> ListTasksResponse:
     size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
     if not 1 <= size <= MAX_LIST_TASKS_PAGE_SIZE:
@@ -41,9 +42,8 @@ async def page_of(
     page_bytes = 0
     for count, (changed_at, task_id) in enumerate(places[:size], 1):
         with suppress(NotFound):  # It has just been erased.
-            task = task_of(await api.sagas.get(caller, task_id), history_length)
-            if not params.include_artifacts:
-                task.ClearField("artifacts")
+            saga = await api.sagas.get(caller, task_id)
+            task = await task_of(saga, files, history_length, with_artifacts=params.include_artifacts)
             page.tasks.append(task)
             page_bytes += task.ByteSize()
         if count < len(places) and (count == size or page_bytes > MAX_PAGE_BYTES):

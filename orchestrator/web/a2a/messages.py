@@ -1,21 +1,20 @@
 """Turns a client's message into a submission."""
 
 import json
-from dataclasses import replace
 
 from a2a.types import Message, Part, Role
-from a2a.utils.errors import ContentTypeNotSupportedError
 from fastapi import Request
 from google.protobuf.json_format import MessageToDict
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
-from engines.loop.values import Caller
-from engines.loop.waits import WAIT_ID
+from engines.loop.values import Caller, Content, Json
+from engines.loop.waits import WaitKind
 from orchestrator.conversations.values import Saga
 from orchestrator.errors import RequestError
+from orchestrator.web.a2a.files import FileParts
 from orchestrator.web.context import check_session_id, request_info, validation_error
 
 LONGEST_MESSAGE_ID = 256
@@ -26,32 +25,32 @@ class WaitAnswer(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    wait: str = Field(pattern=f"^{WAIT_ID.pattern}$")
+    wait: str
     approve: bool | None = None
     text: str = ""
 
 
-def new_task(request: Request, caller: Caller, message: Message, streamed: bool) -> Submission:
-    """The submission of a message that names no task. It answers no wait, even one of its context."""
-    return _submission(
-        request, caller, message, session_id_of(message.context_id), _text_of(message), streamed
-    )
-
-
-def answer_to(saga: Saga, request: Request, caller: Caller, message: Message, streamed: bool) -> Submission:
-    """The submission of a message to a task. It must answer one of that task's waits."""
-    if message.context_id not in ("", saga.session_id):
-        raise RequestError("contextId: the task is in another context. Leave it out, or give the task's own.")
-    # Closed waits too: a repeat must reach the store, which knows it by its id.
-    waits = tuple(wait.id for turn in saga.turns if turn.ending for wait in turn.ending.announced)
-    text = _text_of(message)
-    if given := _wait_answer(message):
-        if given.wait not in waits:
-            raise RequestError(f"wait: {given.wait} is not one of this task's waits.")
-        waits, text = (given.wait,), given.text
-        if given.approve is not None:
-            text = f"{'approve' if given.approve else 'deny'} {given.wait}"
-    return replace(_submission(request, caller, message, saga.session_id, text, streamed), answerable=waits)
+def submission_of(
+    request: Request, caller: Caller, message: Message, files: FileParts, saga: Saga | None, streamed: bool
+) -> Submission:
+    """A message to a task must answer one of its waits. Any other answers none, even in the same context."""
+    if not 0 < len(message.message_id) <= LONGEST_MESSAGE_ID:
+        raise RequestError(f"messageId: give the message an id of 1 to {LONGEST_MESSAGE_ID} characters.")
+    if message.role != Role.ROLE_USER:
+        raise RequestError("role: a client's message has the user's role.")
+    session_id, content = session_id_of(message.context_id), _content_of(message, files)
+    answerable: tuple[str, ...] = ()
+    if saga:
+        if session_id not in (None, saga.session_id):
+            raise RequestError("contextId: the task is in another context. Leave it out, or give its own.")
+        if not isinstance(content, str):
+            raise RequestError("parts: an answer cannot carry a file. Leave out taskId to begin a new task.")
+        session_id, (answerable, content) = saga.session_id, _answer(saga, message, content)
+    # A retry may differ in its envelope and its metadata.
+    repeated = Message(task_id=message.task_id, parts=message.parts).SerializeToString(deterministic=True)
+    info = request_info(request, caller, session_id, True, key=f"a2a {message.message_id}", body=repeated)
+    said = UserMessage(content, RequestOptions(streamed=streamed, message_id=message.message_id))
+    return Submission(caller, session_id, said, info, sees_every_turn=True, answerable=answerable)
 
 
 def session_id_of(context_id: str) -> str | None:
@@ -61,33 +60,40 @@ def session_id_of(context_id: str) -> str | None:
         raise RequestError(f"contextId: {error}.") from None
 
 
-def _submission(
-    request: Request, caller: Caller, message: Message, session_id: str | None, text: str, streamed: bool
-) -> Submission:
-    if not 0 < len(message.message_id) <= LONGEST_MESSAGE_ID:
-        raise RequestError(f"messageId: give the message an id of 1 to {LONGEST_MESSAGE_ID} characters.")
-    if message.role != Role.ROLE_USER:
-        raise RequestError("role: a client's message has the user's role.")
-    if not text.strip():
+def _content_of(message: Message, files: FileParts) -> Content:
+    parts: list[Json] = []
+    for part in message.parts:
+        match part.WhichOneof("content"):
+            case "text":
+                parts += [{"type": "text", "text": part.text}] if part.text.strip() else []
+            case "data":
+                text = json.dumps(_data_of(part), ensure_ascii=False, sort_keys=True)
+                parts.append({"type": "text", "text": text})
+            case "raw" | "url":
+                parts.append(files.attachment(part))
+            case _:
+                raise RequestError("parts: each must have text, data or a file.")
+    if not parts:
         raise RequestError("parts: they are missing or blank. Say what the agent should do.")
-    # A retry may differ in its envelope and its metadata.
-    repeated = Message(task_id=message.task_id, parts=message.parts).SerializeToString(deterministic=True)
-    info = request_info(request, caller, session_id, True, key=f"a2a {message.message_id}", body=repeated)
-    said = UserMessage(text, RequestOptions(streamed=streamed, message_id=message.message_id))
-    return Submission(caller, session_id, said, info, sees_every_turn=True, answerable=())
+    is_text = all(part["type"] == "text" for part in parts)
+    return "\n".join(part["text"] for part in parts) if is_text else parts
 
 
-def _text_of(message: Message) -> str:
-    return "\n".join(filter(None, map(_part_text, message.parts)))
-
-
-def _part_text(part: Part) -> str:
-    match part.WhichOneof("content"):
-        case "text":
-            return part.text
-        case "data":
-            return json.dumps(_data_of(part), ensure_ascii=False, sort_keys=True)
-    raise ContentTypeNotSupportedError("A part must have text or data.")
+def _answer(saga: Saga, message: Message, text: str) -> tuple[tuple[str, ...], str]:
+    """The waits that a message may close, and what it says in the words of a chat."""
+    # Closed waits too: a repeat must reach the store, which knows it by its id.
+    waits = {wait.id: wait for turn in saga.turns if turn.ending for wait in turn.ending.announced}
+    if (given := _wait_answer(message)) is None:
+        return tuple(waits), text
+    if given.wait not in waits:
+        raise RequestError("wait: that is not one of this task's waits.")
+    if waits[given.wait].kind is not WaitKind.APPROVAL:
+        if given.approve is not None or not given.text.strip():
+            raise RequestError(f"{given.wait} is not an approval. Give `text`, and not `approve`.")
+        return (given.wait,), given.text
+    if given.approve is None or given.text:
+        raise RequestError(f"{given.wait} is an approval. Give `approve`, and not `text`.")
+    return (given.wait,), "approve" if given.approve else "deny"
 
 
 def _data_of(part: Part) -> object:
@@ -100,15 +106,14 @@ def _data_of(part: Part) -> object:
 
 
 def _wait_answer(message: Message) -> WaitAnswer | None:
-    named = [part for part in message.parts if "wait" in part.data.struct_value.fields]
-    if not named:
-        return None
+    def names_a_wait(part: Part) -> bool:
+        wait = part.data.struct_value.fields.get("wait")
+        return wait is not None and wait.string_value.startswith("wait-")
+
+    named = list(filter(names_a_wait, message.parts))
     if len(named) > 1:
         raise RequestError("parts: a message answers one wait. Send a message for each.")
     try:
-        given = WaitAnswer.model_validate(_data_of(named[0]))
+        return WaitAnswer.model_validate(_data_of(named[0])) if named else None
     except ValidationError as error:
         raise validation_error(error.errors(include_input=False)[0]) from None
-    if (given.approve is None) == (not given.text.strip()):
-        raise RequestError("parts: beside `wait`, give either `approve` or `text`.")
-    return given

@@ -8,12 +8,14 @@ from google.protobuf.struct_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from engines.loop import announcements, values
+from engines.loop.files import refs_in
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.turn import Ending
 from engines.loop.values import Json
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations.values import Saga, SagaStatus, TurnRecord
 from orchestrator.conversations.views import WaitDetail
+from orchestrator.web.a2a.files import FileParts
 
 STATES: dict[SagaStatus, TaskState] = {
     "working": TaskState.TASK_STATE_WORKING,
@@ -26,17 +28,24 @@ _DEEPEST_INPUT = 30
 """Protobuf takes 100 levels of messages, and spends three on a level of JSON."""
 
 
-def task_of(saga: Saga, history_length: int | None = None, notice: str = "") -> Task:
+async def task_of(
+    saga: Saga,
+    files: FileParts,
+    history_length: int | None = None,
+    notice: str = "",
+    *,
+    with_artifacts: bool = True,
+) -> Task:
     """The task, with the last messages of its history. `notice` goes before the text of its status."""
-    history = _history(saga)[-(history_length or 0) :] if history_length != 0 else []
-    results = [turn.ending for turn in saga.turns if turn.ending and is_result(turn.ending)]
-    return Task(
-        id=saga.id,
-        context_id=saga.session_id,
-        status=status_of(saga, notice),
-        artifacts=[reply_artifact(number, each.result) for number, each in enumerate(results, 1)],
-        history=history,
-    )
+    task = Task(id=saga.id, context_id=saga.session_id, status=status_of(saga, notice))
+    if history_length != 0:
+        history = _history(saga, files)
+        task.history.extend(history[-history_length:] if history_length else history)
+    if with_artifacts:
+        results = [turn.ending for turn in saga.turns if turn.ending and is_result(turn.ending)]
+        task.artifacts.extend(reply_artifact(number, each.result) for number, each in enumerate(results, 1))
+        task.artifacts.extend(await files.artifacts(saga))
+    return task
 
 
 def is_result(ending: Ending) -> bool:
@@ -77,18 +86,18 @@ def message_in(saga: Saga, role: Role, message_id: str, parts: Sequence[Part]) -
     return Message(message_id=message_id, task_id=saga.id, context_id=saga.session_id, role=role, parts=parts)
 
 
-def _history(saga: Saga) -> list[Message]:
+def _history(saga: Saga, files: FileParts) -> list[Message]:
     history = []
     for turn in saga.turns:
-        match turn.input:
-            case UserMessage(content=content, setup=setup) if content:
-                said, message_id = values.Message("user", content).text, setup.message_id
-            case Resumption(said=said, setup=options) if said:
-                message_id = options.message_id if options else ""
-            case _:  # A decision made elsewhere, a deadline or a run began this turn.
-                said = message_id = ""
-        if said:
-            history.append(message_in(saga, Role.ROLE_USER, message_id or turn.id, [Part(text=said)]))
+        # With neither, a decision made elsewhere, a deadline or a run began the turn.
+        given = turn.input
+        if isinstance(given, UserMessage) and given.content:
+            text = values.Message("user", given.content).text
+            parts = [*([Part(text=text)] if text else []), *map(files.link, refs_in(given.content))]
+            history.append(message_in(saga, Role.ROLE_USER, given.setup.message_id or turn.id, parts))
+        elif isinstance(given, Resumption) and given.said:
+            message_id = (given.setup and given.setup.message_id) or turn.id
+            history.append(message_in(saga, Role.ROLE_USER, message_id, [Part(text=given.said)]))
         if turn.ending and (reply := _reply_of(turn.ending)):
             history.append(message_in(saga, Role.ROLE_AGENT, _reply_id(turn), [Part(text=reply)]))
     return history
