@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from orchestrator.web.a2a.server import MAX_PARTS
+from orchestrator.web.a2a.server import MAX_PARTS, MAX_VALUES
 
 CARD = "/.well-known/agent-card.json"
 HEADERS = {"Authorization": "Bearer ada-s-token", "A2A-Version": "1.0"}
@@ -73,7 +73,7 @@ REFUSALS = [
     (f"[{sending()}]", 200, -32600, "Batch"),
     (call("Dance"), 200, -32601, "not found"),
     (sending(parts=[{"text": "a" * 500_000}]), 413, -32600, "limit of 500000 bytes"),
-    (sending(parts=[{"data": [0] * 100_000}]), 413, -32600, "100,000"),
+    (sending(parts=[{"data": [0] * MAX_VALUES}]), 413, -32600, "limit of 20,000"),
     (sending(parts=[{"data": json.loads("[" * 101 + "]" * 101)}]), 400, -32600, "nested"),
     (sending(parts=[{"data": json.loads("[" * 90 + "]" * 90)}]), 200, -32602, "Invalid params"),
     (sending(parts=[{"text": "a"}] * (MAX_PARTS + 1)), 400, -32600, "the limit is 1,000"),
@@ -85,6 +85,8 @@ REFUSALS = [
     (sending(parts=[{"url": "http://127.0.0.1:9/a.png"}]), 200, -32005, "never fetched"),
     (sending(parts=[{"url": "http://localhost:9000/v1/files/file-0/content"}]), 200, -32602, "no such file"),
     (sending(parts=[{"raw": "QUFB" * 400}]), 413, -32600, "AGENT_MAX_FILE_BYTES"),
+    (sending(parts=[{"raw": "data:text/plain;base64,QUFB"}]), 400, -32600, "raw: it is not base64"),
+    (sending(parts=[{"file": {"bytes": "QU-_"}}], method="message/send"), 400, -32600, "not base64"),
     (sending(messageId=""), 200, -32602, "messageId"),
     (sending(messageId="m" * 257), 200, -32602, "messageId"),
     (sending(role="ROLE_AGENT"), 200, -32602, "role"),

@@ -1,6 +1,7 @@
 """Puts the SDK's JSON-RPC dispatcher behind our limits."""
 
 import logging
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, cast
@@ -17,17 +18,24 @@ from pydantic_core import from_json
 from sse_starlette import EventSourceResponse
 
 from engines.loop.values import Caller
-from orchestrator.errors import RequestError
+from orchestrator.errors import RequestError, TooLarge
 from orchestrator.web.a2a.card import card_of
 from orchestrator.web.a2a.errors import without_own_code
 from orchestrator.web.a2a.handler import Handler
 from orchestrator.web.context import ApiContext, read_body
 from orchestrator.web.errors import as_request_error
-from orchestrator.web.outline import check_body
+from orchestrator.web.outline import check_body, outline_of
 from orchestrator.web.sse import OpenStreams, frame
 
+MAX_VALUES = 20_000
+"""Fewer than other bodies may have, since protobuf reads JSON in Python, a value at a time."""
 MAX_PARTS = 1000
 _LONGEST_CAUSE = 300
+_BASE64 = {
+    ("raw",): re.compile(r"[\w+/\s-]*+[=\s]*", re.ASCII),
+    ("file", "bytes"): re.compile(r"[A-Za-z0-9+/\s]*+[=\s]*", re.ASCII),
+}
+"""Where a part has its bytes in 1.0 and in 0.3, and their alphabet. The SDK would skip other characters."""
 _SUBSCRIPTIONS = ("SubscribeToTask", "tasks/resubscribe")
 
 # These log each bad request with a traceback that quotes it. The handler logs the failures that are ours.
@@ -47,6 +55,8 @@ class Server:
         body = None
         try:
             text = (await read_body(request)).removeprefix(b"\xef\xbb\xbf")
+            if outline_of(text, MAX_VALUES) is None:
+                raise TooLarge(f"The body has more JSON values than the limit of {MAX_VALUES:,}.")
             check_body(text, {})
             try:
                 body = from_json(text, allow_inf_nan=False)
@@ -54,8 +64,8 @@ class Server:
                 unreadable = JSONParseError(message=f"Invalid JSON: {error}.")
                 return JSONResponse(build_error_response(None, unreadable))
             del text
-            if isinstance(parts := _at(body, "params", "message", "parts"), list) and len(parts) > MAX_PARTS:
-                raise RequestError(f"parts: there are {len(parts):,}; the limit is {MAX_PARTS:,}.")
+            if isinstance(parts := _at(body, "params", "message", "parts"), list):
+                _check_parts(parts)
             return await self._dispatch(_ParsedRequest(request, body), caller)
         except RequestError as error:
             refusal, given = as_request_error(error), _at(body, "id")
@@ -98,6 +108,15 @@ class _Context(ServerCallContextBuilder):
         self.is_built = True
         version = request.headers.get(VERSION_HEADER, "")[:_LONGEST_CAUSE]
         return ServerCallContext(state={"headers": {VERSION_HEADER: version}})
+
+
+def _check_parts(parts: list[object]) -> None:
+    if len(parts) > MAX_PARTS:
+        raise RequestError(f"parts: there are {len(parts):,}; the limit is {MAX_PARTS:,}.")
+    for number, part in enumerate(parts):
+        for path, alphabet in _BASE64.items():
+            if isinstance(data := _at(part, *path), str) and not alphabet.fullmatch(data):
+                raise RequestError(f"parts[{number}].{'.'.join(path)}: it is not base64.")
 
 
 async def _frames(events: AsyncGenerator[dict[str, str]], ends_at_a_wait: bool) -> AsyncGenerator[bytes]:
