@@ -92,6 +92,10 @@ class Resource(StrictModel):
         """The mistakes in the fields that this class adds, each as a cause and a remedy."""
         return ()
 
+    def notices(self) -> Iterable[str]:
+        """What keeps it from working here, though its manifest is right."""
+        return ()
+
     def resolve(self, sources: "Sources") -> Self:
         """Read the code or document that it names, and give the finished entry. Raises `BrokenEntry`."""
         return self

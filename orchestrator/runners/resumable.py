@@ -9,7 +9,7 @@ import asyncio
 import logging
 from abc import abstractmethod
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from engines import background, clock
 from engines.loop.gate import Effect, Permit
@@ -32,6 +32,9 @@ POLL_SECONDS = 0.5
 
 
 class ResumableLauncher(InProcessLauncher[E]):
+    saves_first: ClassVar[bool] = False
+    """Whether `_run` saves before it has any effect, so that a run which has saved nothing never began."""
+
     def __init__(self, name: str, context: RunnerContext) -> None:
         super().__init__(name, context)
         self._database = context.database
@@ -55,6 +58,8 @@ class ResumableLauncher(InProcessLauncher[E]):
             if stored.outcome:
                 return stored.outcome
             if (checkpoint := stored.checkpoint) is None:
+                if self.saves_first:
+                    return RunState.NOT_STARTED
                 break
             if checkpoint.is_asking:
                 return RunState.ELSEWHERE
@@ -91,7 +96,8 @@ class ResumableLauncher(InProcessLauncher[E]):
 
     def _claim(self, run: Run) -> bool:
         # A run that goes on is not started again, and its next write is refused if another has gone on.
-        return bool(run.checkpoint and run.checkpoint.state is not None) or super()._claim(run)
+        goes_on = run.checkpoint is not None and run.checkpoint.state is not None
+        return goes_on or self.saves_first or super()._claim(run)
 
     def _begin(self, tool: E, permit: Permit, run: Run) -> None:
         def on_waiting(is_waiting: bool) -> None:

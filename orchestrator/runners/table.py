@@ -1,5 +1,6 @@
 """Every kind of tool or agent. To add one, declare it and list it here."""
 
+from orchestrator.runners.a2a import A2aAgent
 from orchestrator.runners.agents import AgentTool, PromptAgent
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.contract import Runner
@@ -19,6 +20,7 @@ RUNNERS: list[type[Runner]] = [
     AgentTool,
     PodAgent,
     GraphAgent,
+    A2aAgent,
     PromptAgent,
     McpServer,
     PythonSet,

@@ -13,7 +13,7 @@ spec:
       subresources: {status: {}}
       schema:
         openAPIV3Schema:
-          description: A pod agent, or a prompt for a sub-agent.
+          description: A pod agent, a remote A2A agent, or a prompt for a sub-agent.
           type: object
           required: [spec]
           properties:
@@ -30,6 +30,13 @@ spec:
                 allowedRoles: {type: array, items: {type: string}}
                 tier: {type: string}
                 image: {type: string}
+                a2a:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  required: [url]
+                  properties:
+                    url: {type: string, minLength: 1}
+                    headers: {type: object, additionalProperties: {type: string}}
                 serviceAccountName: {type: string}
                 env:
                   type: array

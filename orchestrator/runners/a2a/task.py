@@ -1,0 +1,139 @@
+"""A remote task as its events and snapshots build it up, and what it says in words."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from a2a import types
+from a2a.types import TaskState
+from google.protobuf.json_format import MessageToDict
+
+from engines.loop.relay import BREAK
+from engines.loop.runs import derive_id
+from orchestrator.runners.a2a.remote import Lost
+
+MAX_ID_CHARS = 1000
+_UNDER_WAY = (TaskState.TASK_STATE_UNSPECIFIED, TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+
+
+@dataclass(slots=True)
+class RemoteTask:
+    id: str = ""
+    context_id: str = ""
+    status: types.TaskStatus = field(default_factory=types.TaskStatus)
+    artifacts: dict[str, list[types.Part]] = field(default_factory=dict)
+    last_message: types.Message | None = None
+    """The agent's latest message, which is all that some agents give of their reply."""
+    _shown: dict[str, list[str]] = field(default_factory=dict)
+    """The text of each artifact that `take` has given so far."""
+    _is_in_order: bool = True
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.status.state in _UNDER_WAY
+
+    @property
+    def is_asking(self) -> bool:
+        return self.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
+
+    @property
+    def said(self) -> str:
+        """The words of its status. Data beside them is for programs."""
+        parts = self.status.message.parts
+        return "\n".join(part.text for part in parts if part.text) or text_of(parts)
+
+    @property
+    def question_key(self) -> str:
+        """A digest of what it asks."""
+        return derive_id("asks", self.said)
+
+    @property
+    def status_key(self) -> str:
+        """A digest that tells a question from the same one asked again."""
+        return derive_id("status", self.said, self.status.message.message_id or str(self.status.timestamp))
+
+    @property
+    def result(self) -> str:
+        """Its artifacts, and its last words if they add anything."""
+        text = BREAK.join(filter(None, map(text_of, self.artifacts.values())))
+        said = text_of(self.status.message.parts)
+        if not (text or said) and self.last_message:
+            return text_of(self.last_message.parts)
+        return text if said in text else BREAK.join(filter(None, (text, said)))
+
+    def take(self, event: types.StreamResponse) -> str:
+        """Apply an event, and give the text that it adds to the end of the artifacts."""
+        match event.WhichOneof("payload"):
+            case "task":
+                task = event.task
+                self._identify(task.id, task.context_id)
+                self._hear(*task.history, task.status.message)
+                self.status, self.artifacts = task.status, {}
+                return "".join([self._add(artifact, append=False) for artifact in task.artifacts])
+            case "status_update":
+                self._identify(event.status_update.task_id, event.status_update.context_id)
+                self._hear(event.status_update.status.message)
+                self.status = event.status_update.status
+            case "artifact_update":
+                self._identify(event.artifact_update.task_id, event.artifact_update.context_id)
+                return self._add(event.artifact_update.artifact, append=event.artifact_update.append)
+            case "message" if self.id:
+                self._hear(event.message)
+            case "message":  # An agent that replies at once makes no task.
+                self._identify("", event.message.context_id)
+                self.status = types.TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=event.message)
+        return ""
+
+    def _identify(self, task_id: str, context_id: str) -> None:
+        if max(len(task_id), len(context_id)) > MAX_ID_CHARS:
+            raise Lost(f"it gave an id of over {MAX_ID_CHARS} characters")
+        if self.id and task_id and task_id != self.id:
+            raise Lost("it spoke of another task")
+        self.id, self.context_id = self.id or task_id, context_id or self.context_id
+
+    def _hear(self, *messages: types.Message) -> None:
+        for message in messages:
+            if message.parts and message.role != types.Role.ROLE_USER:
+                self.last_message = message
+
+    def _add(self, artifact: types.Artifact, *, append: bool) -> str:
+        key = artifact.artifact_id
+        parts = self.artifacts[key] = self.artifacts.get(key, []) if append else []
+        text = text_of(artifact.parts, after=parts[-1] if parts else None)
+        parts += artifact.parts
+        if not append and key in self._shown:
+            shown = "".join(self._shown[key])
+            self._is_in_order &= text.startswith(shown)
+            text = text[len(shown) :]
+        if not text:
+            return ""
+        # What was shown cannot be taken back, so after a change further up only the result is whole.
+        self._is_in_order &= key not in self._shown or key == next(reversed(self._shown))
+        lead = BREAK if self._shown and key not in self._shown else ""
+        self._shown.setdefault(key, []).append(text)
+        return lead + text if self._is_in_order else ""
+
+
+def text_of(parts: Iterable[types.Part], after: types.Part | None = None) -> str:
+    """Parts as text. Neighbouring text parts are pieces of one stream, and any other has its own line."""
+    pieces = []
+    for part in parts:
+        if after is not None and not (after.HasField("text") and part.HasField("text")):
+            pieces.append("\n")
+        pieces.append(_in_words(part))
+        after = part
+    return "".join(pieces)
+
+
+def _in_words(part: types.Part) -> str:
+    match part.WhichOneof("content"):
+        case "data":
+            try:
+                return json.dumps(MessageToDict(part.data), ensure_ascii=False)
+            except ValueError:
+                return "[Data that is not JSON.]"
+        case "url":
+            return f"[{part.filename or 'A file'}, at {part.url}]"
+        case "raw":
+            return f"[{part.filename or 'A file'}: {len(part.raw):,} bytes of {part.media_type or 'data'}]"
+    return part.text
