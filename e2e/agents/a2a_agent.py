@@ -78,9 +78,9 @@ class Clerk(AgentExecutor):
                 return await updater.complete(saying("Anything else?"))
             case "draw":
                 await write("Here it is.")
-                await updater.add_artifact(
-                    [types.Part(raw=PIXEL, filename="dot.png", media_type="image/png")]
-                )
+                for at in (0, 30):
+                    piece = types.Part(raw=PIXEL[at:] if at else PIXEL[:30], filename="dot.png")
+                    await updater.add_artifact([piece], "picture", append=at > 0)
             case "flood":
                 await write(*["x" * 50_000] * 4)
                 await asyncio.Event().wait()
@@ -88,7 +88,7 @@ class Clerk(AgentExecutor):
                 raise RuntimeError("It broke.")
             case "end":
                 return await getattr(updater, rest[0])(saying("Not today."))
-        await updater.complete()
+        return await updater.complete()
 
     async def cancel(self, context, queue):
         self.cancelled.append(helpers.get_message_text(context.current_task.history[0]).split()[1])
@@ -103,7 +103,7 @@ class RemoteAgent(Clerk):
         self.requests = []
         """Each request's path, `Authorization` header and body."""
         self.intercept = None
-        """An ASGI app that may answer in the agent's place. It is given the agent's app, and the body, too."""
+        """An ASGI app that may answer in the agent's place. It also gets the agent's app and the body."""
         self._app = Starlette(routes=[Mount(f"/{way}", routes=self._routes(way)) for way in WAYS])
         options = {"port": self.port, "log_config": None, "ws": "none", "timeout_graceful_shutdown": 0.1}
         self._server = uvicorn.Server(

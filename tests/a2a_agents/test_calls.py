@@ -90,7 +90,7 @@ async def until(check):
 
 
 def answering(method, response, *, acts=False, times=1):
-    """An intercept that gives this response to a method's first requests, after the agent has acted or not."""
+    """Give this response to a method's first requests, after the agent has acted on them or not."""
     left = SimpleNamespace(times=times)
 
     async def lose(message):

@@ -121,12 +121,14 @@ def test_the_digests_of_graphs_workflows_and_sets_stay_as_they_are(tmp_path):
     entries = saved(
         tmp_path,
         manifest("Tool", "ship", description="Ships.", temporal={"workflow": "Ship", "taskQueue": "ships"}),
+        manifest("Agent", "clerk", description="Books.", a2a={"url": "https://clerk.example"}),
         manifest("ToolSet", "code", python="shop"),
         manifest("ToolSet", "rest", openapi=document, url="https://shop.example"),
     ).catalog.entries
     graph = GraphAgent(name="mine", graph="mine:graph", context={"a": 1}, approver_roles=("manager",))
 
     assert {each.name: (each.launcher, each.digest[:16]) for each in (*entries.values(), graph)} == {
+        "clerk": ("a2a", "fa7208e8f0a3c963"),
         "code__pay": ("python", "ea1827cc36285c61"),
         "mine": ("graph", "59648e0851947f9c"),
         "rest__pay": ("openapi", "c90014e1fe898d65"),

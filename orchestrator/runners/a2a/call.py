@@ -55,7 +55,7 @@ class Call:
         self._secrets, self._run, self._headers, self._url = secrets, run, headers, agent.a2a.url
         self._name = f'The agent "{agent.name}"'
         self._max_bytes = context.settings.agent_tool_max_output_bytes
-        self._results = Results(secrets, context.settings.agent_tool_max_result_chars)
+        self._results = replace(Results.of(context), secrets=secrets)
         self._narrator = Narrator(context.bus, secrets, pass_on=True)
         # A context is known only to the server that made it.
         self._context_mark = derive_id("a2a", self._url) + ":"
@@ -199,7 +199,7 @@ class Call:
     async def _outcome(self) -> Outcome:
         task = self._task
         if task.status.state == TaskState.TASK_STATE_COMPLETED:
-            outcome = await self._results.success(self._run, task.result, is_string=False)
+            outcome = await self._results.success(self._run, task.result, is_string=False, files=task.files)
         else:
             code, what = _FAILURES.get(
                 task.status.state, (OUTCOME_UNKNOWN, "is in a state that is not known")

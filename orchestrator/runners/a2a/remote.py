@@ -1,4 +1,4 @@
-"""A remote agent's card and methods. Every request goes to the manifest's origin, and every answer is bounded."""
+"""A remote agent's card and methods. Each request goes to the manifest's origin, and answers are bounded."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from a2a import types
 from a2a.types import TaskState
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToJson
 
 from engines.loop.relay import BREAK
 from engines.loop.runs import derive_id
+from orchestrator.files import File, named
 from orchestrator.runners.a2a.remote import Lost
 
 MAX_ID_CHARS = 1000
@@ -26,6 +27,7 @@ class RemoteTask:
     """The agent's latest message, which is all that some agents give of their reply."""
     _shown: dict[str, list[str]] = field(default_factory=dict)
     """The text of each artifact that `take` has given so far."""
+    _last_in_words: dict[str, types.Part | None] = field(default_factory=dict)
     _is_in_order: bool = True
 
     @property
@@ -60,6 +62,16 @@ class RemoteTask:
         if not (text or said) and self.last_message:
             return text_of(self.last_message.parts)
         return text if said in text else BREAK.join(filter(None, (text, said)))
+
+    @property
+    def files(self) -> list[File]:
+        """The files in its artifacts and its last words. An artifact's parts of one name are one file."""
+        found: dict[tuple[int, str | int], list[types.Part]] = {}
+        for group, parts in enumerate([*self.artifacts.values(), self.status.message.parts]):
+            for at, part in enumerate(parts):
+                if part.HasField("raw"):
+                    found.setdefault((group, part.filename or at), []).append(part)
+        return [_file_of(pieces, number) for number, pieces in enumerate(found.values(), 1)]
 
     def take(self, event: types.StreamResponse) -> str:
         """Apply an event, and give the text that it adds to the end of the artifacts."""
@@ -99,7 +111,9 @@ class RemoteTask:
     def _add(self, artifact: types.Artifact, *, append: bool) -> str:
         key = artifact.artifact_id
         parts = self.artifacts[key] = self.artifacts.get(key, []) if append else []
-        text = text_of(artifact.parts, after=parts[-1] if parts else None)
+        last = self._last_in_words.get(key) if append else None
+        text = text_of(artifact.parts, after=last)
+        self._last_in_words[key] = next(filter(_has_words, reversed(artifact.parts)), last)
         parts += artifact.parts
         if not append and key in self._shown:
             shown = "".join(self._shown[key])
@@ -117,7 +131,7 @@ class RemoteTask:
 def text_of(parts: Iterable[types.Part], after: types.Part | None = None) -> str:
     """Parts as text. Neighbouring text parts are pieces of one stream, and any other has its own line."""
     pieces = []
-    for part in parts:
+    for part in filter(_has_words, parts):
         if after is not None and not (after.HasField("text") and part.HasField("text")):
             pieces.append("\n")
         pieces.append(_in_words(part))
@@ -125,15 +139,31 @@ def text_of(parts: Iterable[types.Part], after: types.Part | None = None) -> str
     return "".join(pieces)
 
 
+def _has_words(part: types.Part) -> bool:
+    return not part.HasField("raw")
+
+
 def _in_words(part: types.Part) -> str:
-    match part.WhichOneof("content"):
-        case "data":
-            try:
-                return json.dumps(MessageToDict(part.data), ensure_ascii=False)
-            except ValueError:
-                return "[Data that is not JSON.]"
-        case "url":
-            return f"[{part.filename or 'A file'}, at {part.url}]"
-        case "raw":
-            return f"[{part.filename or 'A file'}: {len(part.raw):,} bytes of {part.media_type or 'data'}]"
-    return part.text
+    if part.HasField("url"):
+        return f"[{part.filename or 'A file'}, at {part.url}]"
+    if not part.HasField("data"):
+        return part.text
+    try:
+        # Protobuf has no whole numbers, and no order of keys.
+        data = json.loads(MessageToJson(part.data, indent=None), parse_float=_number)
+    except ValueError:
+        return "[Data that is not JSON.]"
+    return json.dumps(data, ensure_ascii=False, sort_keys=True)
+
+
+def _number(text: str) -> float:
+    return int(text[:-2]) if text.endswith(".0") else float(text)
+
+
+def _file_of(pieces: list[types.Part], number: int) -> File:
+    name, media_type, content = (
+        pieces[0].filename,
+        pieces[0].media_type,
+        b"".join(each.raw for each in pieces),
+    )
+    return File(name, content, media_type) if name else named(f"file-{number}", content, media_type)
