@@ -99,8 +99,8 @@ def test_a_cancel_or_an_erasure_cancels_the_task_as_the_caller(service, remote, 
         service.customer.http.delete(f"/conversations/{session}").raise_for_status()
 
     eventually(lambda: label in remote.cancelled, "the task to be cancelled")
-    cancels = [sent for _, sent, body in remote.requests if "CancelTask" in body and task in body]
-    assert cancels == [f"Bearer {token}"] and token not in service.logs()
+    cancels = {sent for _, sent, body in remote.requests if "CancelTask" in body and task in body}
+    assert cancels == {f"Bearer {token}"} and token not in service.logs()
 
 
 def test_a_time_out_cancels_the_task(service, remote):

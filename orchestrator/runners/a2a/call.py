@@ -155,8 +155,10 @@ class Call:
         self._outage = None
 
     async def _search(self, remote: RemoteAgent) -> str:
-        if task_id := await remote.task_with(self._message("", "goal").message_id, self._task.context_id):
-            return task_id
+        for attempt in range(4):  # A task that was only just sent may not be listed yet.
+            await asyncio.sleep(attempt**2 * FIRST_PAUSE_SECONDS)
+            if task_id := await remote.task_with(self._message("", "goal").message_id, self._task.context_id):
+                return task_id
         raise Lost("it lists no task for the message")
 
     async def _read(self, events: AsyncGenerator[types.StreamResponse], saved: SavedRun) -> None:
