@@ -130,6 +130,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 idempotent=permit.idempotent,
                 compensated_by=None if task.origin is CallOrigin.COMPENSATION else permit.compensated_by,
                 thread=thread,
+                files=turn.files,
             )
             task.stage = Stage.LAUNCHED
             turn.writes.runs.append(run)
@@ -203,6 +204,7 @@ def on_answered(turn: Turn, task: Task, request: AgentRequest) -> None:
 
 
 def finish_task(turn: Turn, task: Task, outcome: Outcome) -> None:
+    turn.deliver(outcome.files)
     task.settle(outcome)
     turn.progress.milestones.append(Milestone("tool_finished", task.call.name, task.id, outcome.code))
 

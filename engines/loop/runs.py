@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Literal
 
 from engines.loop.gate import Link
-from engines.loop.values import Caller, Json, Message, Outcome, Usage
+from engines.loop.values import Caller, FileRef, Json, Message, Outcome, Usage
 
 OUTCOME_UNKNOWN = "outcome_unknown"
 
@@ -102,6 +102,8 @@ class Run:
     """The `metadata` of the request that led to it."""
     thread: ThreadInput | None = None
     checkpoint: Checkpoint | None = None
+    files: tuple[FileRef, ...] = ()
+    """The conversation's files when it began, which it may read."""
 
 
 class RunState(Enum):

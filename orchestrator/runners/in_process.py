@@ -35,7 +35,7 @@ class InProcessLauncher(ABC, Generic[E]):
     def __init__(self, name: str, context: RunnerContext) -> None:
         self._context = context
         self._place = place_of(context.data_dir)
-        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._results = Results.of(context)
         self._spent = Tombstones(context.data_dir / "runs" / name)
         self._live: dict[str, _Live] = {}
         self._born = clock.now()
