@@ -59,7 +59,7 @@ def load(
                 # A set from a cluster has its document inline, and a folder in which nothing can be opened.
                 folder = value.folder or Path(os.devnull)
                 _resolve(manifest, value, Sources(folder, dependencies, thorough, root), taken)
-            for notice in () if manifest.left_out else rules.notices(value):
+            for notice in () if manifest.left_out else (*rules.notices(value), *value.notices()):
                 manifest.report(notice, Severity.NOTICE)
     manifests = [each for manifest in manifests for each in (manifest, *(manifest.listed or ()))]
     check_references(manifests)

@@ -1,4 +1,4 @@
-"""Two launchers on one database, as two workers are: a run is saved or held in one, and found in the other."""
+"""Two launchers on one database, as two workers are: a run is saved or held in one, and found in both."""
 
 import asyncio
 from contextlib import closing

@@ -8,6 +8,7 @@ from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
+from orchestrator.cli.doctor.remote_agents import check_remote_agents
 from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.runners.contract import Runner
@@ -22,6 +23,8 @@ MOST_NAMED = 5
 async def check_folder(core: CoreSettings) -> Findings:
     loaded = load_folder(Path(core.agent_catalog or EXAMPLE_DIR).expanduser(), RUNNERS)
     for finding in findings_for(core, core.agent_catalog or "The example", loaded.catalog, loaded.problems):
+        yield finding
+    async for finding in check_remote_agents(loaded.catalog):
         yield finding
     async for finding in check_workflows(core, loaded.catalog):
         yield finding
