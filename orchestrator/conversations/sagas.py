@@ -1,7 +1,7 @@
 """A message and its resumptions as one piece of work, for protocols whose tasks outlive a turn."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
@@ -130,14 +130,32 @@ class Sagas:
 
     async def await_change(self, caller: Caller, saga: Saga, stop: asyncio.Event | None = None) -> Saga:
         """A saga that waits, once it has moved on, a keep-alive period has passed or `stop` is set."""
-        pause, left = POLL_SECONDS, self._follower.keepalive
-        while True:
-            await asyncio.sleep(min(pause, left))
-            pause, left = min(pause * 1.2, LONGEST_POLL_SECONDS), left - pause
+        now = saga
+        for pause in self._pauses(stop):
+            await asyncio.sleep(pause)
             now = await self._get_patiently(caller, saga.id)
-            has_changed = (len(now.turns), now.waits) != (len(saga.turns), saga.waits)
-            if has_changed or left <= 0 or (stop and stop.is_set()):
-                return now
+            if (len(now.turns), now.waits) != (len(saga.turns), saga.waits):
+                break
+        return now
+
+    async def await_closing(
+        self, caller: Caller, session_id: str, wait_ids: Collection[str], stop: asyncio.Event | None = None
+    ) -> bool:
+        """Whether one of a conversation's waits closes before a keep-alive period ends or `stop` is set."""
+        for pause in self._pauses(stop):
+            await asyncio.sleep(pause)
+            with suppress(StoreUnavailable):
+                conversation = await self._conversations.conversation(caller, session_id)
+                if not set(wait_ids) <= {wait.id for wait in conversation.waits}:
+                    return True
+        return False
+
+    def _pauses(self, stop: asyncio.Event | None) -> Iterator[float]:
+        """The pauses between the looks of one keep-alive period."""
+        pause, left = POLL_SECONDS, self._follower.keepalive
+        while left > 0 and not (stop and stop.is_set()):
+            yield min(pause, left)
+            pause, left = min(pause * 1.2, LONGEST_POLL_SECONDS), left - pause
 
     async def result(self, caller: Caller, accepted: Accepted, client: Client | None = None) -> Saga:
         """The saga, once it is over or waits."""
