@@ -44,6 +44,8 @@ class Exchange:
     reply: str
     end: int
     """The number of messages in the history, up to the end of the reply."""
+    turn_ids: frozenset[str] = frozenset()
+    """The turns that the reply comes from, if the client keeps their ids. Their text need not match."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,8 @@ class Submission:
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
     exchanges: tuple[Exchange, ...] | None = None
     """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
+    history_start: str = HISTORY_PREFIX
+    """What the fingerprint of the first turn to drop begins with, if no exchange is in common."""
     is_stateless: bool = False
     """The client names no conversation, and will send these messages again with its next."""
     answerable: tuple[str, ...] | None = None

@@ -28,9 +28,8 @@ def matched(connection: Connection, conversation_id: str, submission: Submission
     last = next((row for row in rows if _is_shown(connection, row, shown[row.fingerprint])), None)
     number, known = (last.number, shown[last.fingerprint].end) if last else (0, 0)
     # Turns that the client never asked for, such as wake-ups, are not its to drop.
-    dropped = select(func.min(turns.c.number)).where(
-        *live, turns.c.number > number, turns.c.fingerprint.startswith(HISTORY_PREFIX)
-    )
+    asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX if last else submission.history_start)
+    dropped = select(func.min(turns.c.number)).where(*live, turns.c.number > number, asked_for)
     first = connection.execute(dropped).scalar()
     keep = None if first is None else _with_outcomes(connection, conversation_id, first - 1)
     return replace(submission.message, history=submission.client_history[known:], keep_through=keep)
@@ -42,7 +41,7 @@ def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
         return True
     ending = ENDING.load(stored)
     if ending.failure is None:
-        return is_reply(exchange.reply, ending)
+        return turn.id in exchange.turn_ids or is_reply(exchange.reply, ending)
     # A refused turn takes back its messages, and with them any history that it brought.
     given = INPUT.load(connection.execute(select(turns.c.input).where(this)).scalar_one())
     return not (isinstance(given, UserMessage) and given.history)
