@@ -109,6 +109,18 @@ def test_a_time_out_cancels_the_task(service, remote):
     eventually(lambda: label in remote.cancelled, "the task to be cancelled")
 
 
+def test_an_answer_does_not_follow_the_manifest_to_another_server(service, remote):
+    label, session = unique(), unique()
+    service.catalog.write("moving", agent("moving", a2a={"url": f"{remote.url}/streaming"}))
+    service.await_catalog()
+    service.customer.chat(calling("moving", f"ask {label} day"), session)
+    service.catalog.write("moving", agent("moving", a2a={"url": f"{remote.url}/rest"}))
+    service.await_catalog()
+
+    assert "outcome_unknown" in service.customer.chat("Monday", session)
+    assert not any(path.startswith("/rest") for path, _, _ in remote.requests)
+
+
 def test_it_is_only_for_its_roles_and_the_catalog_page_labels_it(service, remote):
     label = unique()
 

@@ -117,7 +117,7 @@ class ResumableLauncher(InProcessLauncher[E]):
         try:
             found = await self._run(tool, permit, run, saved)
         except (Superseded, StoreUnavailable) as error:
-            if isinstance(error, StoreUnavailable) and saved.state is None:
+            if isinstance(error, StoreUnavailable) and saved.state is None and not self.saves_first:
                 raise
             self._saved.pop(run.id, None)
             raise Superseded from None  # The step is taken again, and goes on from what the store has.

@@ -142,6 +142,7 @@ async def test_a_later_launch_follows_the_task_and_sends_nothing(remote, way):
 
     assert (await second).text == "".join(run.shown(Narration)) == "Found it."
     assert run.shown(StatusLine) == ["Looking it up"] and len(remote.heard[label]) == 1
+    assert not any("tasks/resubscribe" in body for _, _, body in remote.requests)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -231,6 +232,7 @@ async def test_a_task_whose_id_was_lost_is_found_if_the_server_lists_tasks(remot
         (Response(status_code=504), True, ["Monday"], 1),
         (Response(status_code=429), False, ["Monday"], 1),
         (Response(status_code=504), False, [], 2),
+        (Response(status_code=413), False, [], 2),
         (rpc_error(-32602), False, [], 2),
     ],
 )
@@ -242,6 +244,14 @@ async def test_an_answer_arrives_once_or_the_question_is_put_again(remote, respo
         await run.launch("Monday")
 
     assert remote.texts(label)[1:] == texts and len(run.questions) == asked
+
+
+async def test_an_agent_that_never_takes_the_answer_is_given_up(remote, monkeypatch):
+    monkeypatch.setattr(call, "OUTAGE_SECONDS", 0.05)
+    run = Launches(f"{remote.url}/polled", f"ask {unique()} day")
+    await run.launch()
+    with remote.intercepted(answering("Monday", Response(status_code=429), times=-1)):
+        assert (await run.launch("Monday")).code == "outcome_unknown"
 
 
 async def test_an_answer_does_not_go_to_a_question_that_nobody_saw(remote):

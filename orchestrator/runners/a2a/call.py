@@ -121,7 +121,7 @@ class Call:
         if self._asked or not self._is_settled():
             await self._look(remote, saved)
         while not self._is_settled():
-            if remote.streams and self._task.is_under_way:
+            if remote.can_subscribe and self._task.is_under_way:
                 # It may refuse, or miss what came before it, so only a look decides.
                 with suppress(Lost, NotTaken, Refused):
                     await self._read(remote.subscribe(self._task.id), saved)
@@ -131,7 +131,7 @@ class Call:
 
     async def _send_answer(self, remote: RemoteAgent, answer: str, saved: SavedRun) -> None:
         # A task can move on by itself, and a "yes" must not reach a question that nobody has seen.
-        if not (self._task.is_asking and self._task.question_key == self._state["question"]):
+        if not (self._task.is_asking and derive_id("asks", self._task.said) == self._state["question"]):
             self._answer = None
             return
         self._asked = self._task.status_key
@@ -141,18 +141,19 @@ class Call:
         try:
             await self._read(remote.send(self._message(answer, saved.checkpoint.questions)), saved)
             patience = 0 if remote.streams else patience  # A stream ends once the message is dealt with.
-        except NotTaken:
-            self._answer = answer
-            raise
-        except Refused as fault:
-            self._refusal, patience = f"The answer was not taken. {fault}", 0
+        except (NotTaken, Refused) as fault:
+            if isinstance(fault, NotTaken) and fault.status in (0, 408, 429):
+                self._answer = answer
+                raise
+            self._refusal, patience = f"{self._name} did not take the answer ({fault}).", 0
         finally:
             self._unread_until = time.monotonic() + patience
 
     async def _look(self, remote: RemoteAgent, saved: SavedRun) -> None:
         task = await remote.get(self._task.id or await self._search(remote))
         await self._take(types.StreamResponse(task=task), saved)
-        self._outage = None
+        if self._answer is None:
+            self._outage = None
 
     async def _search(self, remote: RemoteAgent) -> str:
         for attempt in range(4):  # A task that was only just sent may not be listed yet.
@@ -191,7 +192,7 @@ class Call:
         await self._narrator.flush(self._run)
         if task.is_asking:
             text = "\n\n".join(filter(None, (self._refusal, task.said or f"{self._name} needs more input.")))
-            state = self._state | {"question": task.question_key, "status": task.status_key}
+            state = self._state | {"question": derive_id("asks", task.said), "status": task.status_key}
             return await saved.suspend(await self._secrets.mask(self._run, text), state)
         if task.status.state == TaskState.TASK_STATE_AUTH_REQUIRED:
             with suppress(Fault):  # It could otherwise go on later, with nobody watching.

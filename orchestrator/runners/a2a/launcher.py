@@ -34,7 +34,12 @@ class A2aLauncher(ResumableLauncher[Agent | Tool]):
         self._is_loaded = False
 
     async def _run(self, tool: Agent | Tool, permit: Permit, run: Run, saved: SavedRun) -> Outcome | RunState:
-        return await (await self._call_for(tool, permit, run, saved.state)).make(permit.goal, saved)
+        try:
+            return await (await self._call_for(tool, permit, run, saved.state)).make(permit.goal, saved)
+        except LaunchRefused as refusal:
+            if saved.state is None or refusal.outcome.code != "launch_failed":
+                raise
+            raise LaunchRefused(f"Its task can no longer be followed. {refusal}", OUTCOME_UNKNOWN) from None
 
     async def _cancel(self, tool: Agent | Tool, permit: Permit, run: Run, state: Json) -> Outcome | None:
         return await (await self._call_for(tool, permit, run, state)).cancel()
@@ -47,8 +52,7 @@ class A2aLauncher(ResumableLauncher[Agent | Tool]):
         agent = agent_behind(self._context.catalog.current, tool)
         # Another server must get neither the task's id nor the answer to its question.
         if not isinstance(agent, A2aAgent) or (state and state["url"] != agent.a2a.url):
-            code = OUTCOME_UNKNOWN if state else "launch_failed"
-            raise LaunchRefused(f'The catalog no longer has the server of "{run.name}".', code)
+            raise LaunchRefused(f'The catalog no longer has the server of "{run.name}".')
         if not self._is_loaded:
             if not is_installed():
                 raise LaunchRefused(missing_extra("a2a"))
@@ -57,8 +61,9 @@ class A2aLauncher(ResumableLauncher[Agent | Tool]):
         from orchestrator.runners.a2a.call import Call
 
         async def headers() -> dict[str, str]:
+            credentials = await self._context.secrets.reveal(permit, run)
             try:
-                return self._variables.headers(agent.a2a.headers, await self._credentials(permit, run))
+                return self._variables.headers(agent.a2a.headers, credentials)
             except VariableError as error:
                 raise LaunchRefused(f'The agent "{agent.name}" cannot be called: {error}.') from None
 

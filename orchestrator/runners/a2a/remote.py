@@ -8,6 +8,7 @@ import yarl
 from a2a import types
 from a2a.client import A2AClientError, ClientCallContext, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
+from a2a.compat.v0_3.versions import is_legacy_version
 from a2a.utils.errors import A2AError
 from a2a.utils.telemetry import disable_tracing
 
@@ -56,8 +57,10 @@ class TooLarge(Fault):
 
 class RemoteAgent:
     def __init__(self, http: httpx2.AsyncClient, card: types.AgentCard) -> None:
-        self.card = card
         self.streams = card.capabilities.streaming
+        # The SDK's servers of 0.3 store an appended piece once for each subscriber, which doubles the text.
+        is_old = all(is_legacy_version(each.protocol_version) for each in card.supported_interfaces)
+        self.can_subscribe = self.streams and not is_old
         # Told to return at once, a server that cannot stream names its task before the work is done.
         config = ClientConfig(
             polling=not self.streams, httpx_client=http, supported_protocol_bindings=BINDINGS
@@ -134,19 +137,23 @@ async def connect(url: str, headers: Mapping[str, str], max_bytes: int) -> Async
 
 async def _discover(http: httpx2.AsyncClient, url: httpx2.URL) -> types.AgentCard:
     """The card at the URL, or under it; or the origin's, if the URL is an endpoint that this card names."""
-    path = url.path.rstrip("/")
+    path = _path_of(url)
     try:
         return await _card_at(http, url if path.endswith(".json") else url.copy_with(path=path + CARD_PATH))
     except NotTaken as fault:
         if fault.status not in (404, 405) or not path or path.endswith(".json"):
             raise
         card = await _card_at(http, url.copy_with(path=CARD_PATH))
-        named = [each for each in card.supported_interfaces if httpx2.URL(each.url).path.rstrip("/") == path]
+        named = [each for each in card.supported_interfaces if _path_of(httpx2.URL(each.url)) == path]
         if not named:
             raise
         card.ClearField("supported_interfaces")
         card.supported_interfaces.extend(named)
         return card
+
+
+def _path_of(url: httpx2.URL) -> str:
+    return url.raw_path.decode().partition("?")[0].rstrip("/")
 
 
 async def _card_at(http: httpx2.AsyncClient, url: httpx2.URL) -> types.AgentCard:

@@ -22,6 +22,10 @@ class RemoteTask:
     id: str = ""
     context_id: str = ""
     status: types.TaskStatus = field(default_factory=types.TaskStatus)
+    said: str = ""
+    """The words of its status."""
+    status_key: str = ""
+    """A digest of its status, which tells a question from the same one asked again."""
     artifacts: dict[str, list[types.Part]] = field(default_factory=dict)
     last_message: types.Message | None = None
     """The agent's latest message, which is all that some agents give of their reply."""
@@ -37,22 +41,6 @@ class RemoteTask:
     @property
     def is_asking(self) -> bool:
         return self.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
-
-    @property
-    def said(self) -> str:
-        """The words of its status. Data beside them is for programs."""
-        parts = self.status.message.parts
-        return "\n".join(part.text for part in parts if part.text) or text_of(parts)
-
-    @property
-    def question_key(self) -> str:
-        """A digest of what it asks."""
-        return derive_id("asks", self.said)
-
-    @property
-    def status_key(self) -> str:
-        """A digest that tells a question from the same one asked again."""
-        return derive_id("status", self.said, self.status.message.message_id or str(self.status.timestamp))
 
     @property
     def result(self) -> str:
@@ -79,13 +67,13 @@ class RemoteTask:
             case "task":
                 task = event.task
                 self._identify(task.id, task.context_id)
-                self._hear(*task.history, task.status.message)
-                self.status, self.artifacts = task.status, {}
+                self._hear(*task.history)
+                self._set_status(task.status)
+                self.artifacts = {}
                 return "".join([self._add(artifact, append=False) for artifact in task.artifacts])
             case "status_update":
                 self._identify(event.status_update.task_id, event.status_update.context_id)
-                self._hear(event.status_update.status.message)
-                self.status = event.status_update.status
+                self._set_status(event.status_update.status)
             case "artifact_update":
                 self._identify(event.artifact_update.task_id, event.artifact_update.context_id)
                 return self._add(event.artifact_update.artifact, append=event.artifact_update.append)
@@ -93,7 +81,9 @@ class RemoteTask:
                 self._hear(event.message)
             case "message":  # An agent that replies at once makes no task.
                 self._identify("", event.message.context_id)
-                self.status = types.TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=event.message)
+                self._set_status(
+                    types.TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=event.message)
+                )
         return ""
 
     def _identify(self, task_id: str, context_id: str) -> None:
@@ -102,6 +92,13 @@ class RemoteTask:
         if self.id and task_id and task_id != self.id:
             raise Lost("it spoke of another task")
         self.id, self.context_id = self.id or task_id, context_id or self.context_id
+
+    def _set_status(self, status: types.TaskStatus) -> None:
+        self._hear(message := status.message)
+        # Data beside the words is for programs.
+        self.said = "\n".join(part.text for part in message.parts if part.text) or text_of(message.parts)
+        self.status_key = derive_id("status", self.said, message.message_id or str(status.timestamp))
+        self.status = status
 
     def _hear(self, *messages: types.Message) -> None:
         for message in messages:
@@ -115,7 +112,7 @@ class RemoteTask:
         text = text_of(artifact.parts, after=last)
         self._last_in_words[key] = next(filter(_has_words, reversed(artifact.parts)), last)
         parts += artifact.parts
-        if not append and key in self._shown:
+        if not append and key in self._shown and self._is_in_order:
             shown = "".join(self._shown[key])
             self._is_in_order &= text.startswith(shown)
             text = text[len(shown) :]
