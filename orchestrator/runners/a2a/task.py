@@ -99,6 +99,8 @@ class RemoteTask:
         self.said = "\n".join(part.text for part in message.parts if part.text) or text_of(message.parts)
         self.status_key = derive_id("status", self.said, message.message_id or str(status.timestamp))
         self.status = status
+        if self.is_asking:  # A question is no reply.
+            self.last_message = None
 
     def _hear(self, *messages: types.Message) -> None:
         for message in messages:
