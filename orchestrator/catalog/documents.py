@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -56,7 +56,7 @@ def is_manifest(name: str) -> bool:
 def read_folder(root: Path) -> tuple[list[Document], list[Problem]]:
     documents: list[Document] = []
     problems: list[Problem] = []
-    for path, _ in yielding_gil(_manifests(root, problems)):
+    for path, _ in yielding_gil(find_files(root, problems)):
         try:
             with open(path, "rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
@@ -92,11 +92,14 @@ def fingerprint(root: Path) -> list[tuple[object, ...]]:
     """A value that differs when a YAML file was added, removed or written. It is far cheaper than a read."""
     return [
         (path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        for path, stat in _manifests(root, [])
+        for path, stat in find_files(root, [])
     ]
 
 
-def _manifests(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.stat_result]]:
+def find_files(
+    root: Path, problems: list[Problem], is_wanted: Callable[[str], bool] = is_manifest
+) -> Iterator[tuple[str, os.stat_result]]:
+    """The catalog's files whose names are wanted, each once."""
     seen: set[tuple[int, int]] = set()
 
     def if_new(path: str) -> os.stat_result | None:
@@ -118,7 +121,7 @@ def _manifests(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.st
         folders[:] = [name for name in sorted(folders) if not _is_ignored(name) and if_new(prefix + name)]
         for name in sorted(files):
             # Opening a pipe would block.
-            if is_manifest(name) and (stat := if_new(prefix + name)) and S_ISREG(stat.st_mode):
+            if is_wanted(name) and (stat := if_new(prefix + name)) and S_ISREG(stat.st_mode):
                 yield prefix + name, stat
 
 

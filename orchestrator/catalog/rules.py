@@ -13,6 +13,7 @@ from orchestrator.catalog.templates import placeholders
 
 _CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _SERVER_NAME = re.compile(r"[A-Za-z0-9-]{1,32}")
+_PLACEHOLDER = re.compile(r"\$\{[^{}]+\}")
 _ASKING = {"always", "auto"}
 
 
@@ -42,6 +43,9 @@ def validate_derived(value: Resource) -> Iterator[str]:
 def notices(value: Resource) -> Iterator[str]:
     if isinstance(value, Runnable | ToolServer) and "allowed_roles" not in value.model_fields_set:
         yield "It has no allowedRoles, so it admits nobody. List the roles, or write [] if that is meant."
+    for variable in value.env if isinstance(value, Runnable) else ():
+        if _PLACEHOLDER.search(variable.value):
+            yield f"The value of {variable.name} is passed as it is, ${{…}} too. For a key, use secretEnv."
     if isinstance(value, Agent) and value.model:
         yield "model is accepted, and not used. For an agent with only a prompt, name a Model in modelRef."
     if isinstance(value, Model) and not value.factory and (missing := missing_extra(value.provider)):

@@ -26,12 +26,13 @@ def check(
 ) -> None:
     """Check a folder of manifests, and name each mistake with its remedy."""
     from orchestrator.catalog.folder import load_folder
+    from orchestrator.cli.importing.unimported import unimported
     from orchestrator.runners.table import RUNNERS
 
     folder = folder or _served_folder()
     loaded = load_folder(folder, RUNNERS, thorough=True)
     for label, colour, problems in (
-        ("notice", "yellow", loaded.notices),
+        ("notice", "yellow", [*loaded.notices, *unimported(folder, loaded.catalog.servers)]),
         ("mistake", "red", loaded.mistakes),
     ):
         for problem in problems:

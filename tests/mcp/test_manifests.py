@@ -1,19 +1,23 @@
 """The mistakes in an `McpServer`, and in what refers to one."""
 
 import json
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
-from e2e.harness.catalog import manifest, skill
+from e2e.harness.catalog import manifest, skill, tool
 from e2e.harness.stack import clean_environment
 from e2e.harness.warm import ORCHESTRATOR
 from orchestrator.catalog.documents import Document
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.loading import load
+from orchestrator.cli import build_cli
 from orchestrator.runners.table import RUNNERS
 from scripts.servers import ROOT
 
@@ -38,6 +42,12 @@ def loaded(*bodies, folder=Path()):
         ([shop(url="https://me:secret@shop.example")], "no variable or password"),
         ([shop("my_shop")], "at most 32 ASCII letters"),
         ([shop(headers={"Key": "${OPENAI_API_KEY}"})], "only names that start with MCP_"),
+        ([shop(headers={"Key": "${env:OPENAI_API_KEY:-x}"})], "only names that start with MCP_"),
+        ([shop(headers={"Key": "Bearer ${input:key}"})], "${input:key} would be sent as it is"),
+        ([shop(**STDIO, env=[{"name": "A", "value": "$MCP_KEY"}])], "$MCP_KEY would be sent as it is"),
+        ([shop(**STDIO, env=[{"name": "A", "value": "${MCP_A:-${MCP_B}}"}])], "`orchestrator import FILE`"),
+        ([shop(url="https://shop.example/${env:MCP_KEY}")], "no variable or password"),
+        ([shop(url=None, command=["python", "--key=${MCP_KEY:-none}"])], "command may hold no variable"),
         ([shop(headers={"Key": "a\nb"})], "a character that HTTP does not allow"),
         ([shop(identityProviders=["github"])], "no header carries the credential"),
         ([shop(**STDIO, identityProviders=["a"], listingCredentials={"A": "${HOME}"})], "start with MCP_"),
@@ -60,6 +70,31 @@ def loaded(*bodies, folder=Path()):
 def test_a_mistake_is_named(bodies, expected):
     [mistake] = loaded(*bodies).mistakes
     assert expected in mistake.message
+
+
+def test_a_shell_may_fill_its_own_placeholders_and_a_tools_are_named():
+    assert loaded(shop(url=None, command=["sh", "-c", "exec ${SERVER:-cat}"])).problems == ()
+
+    [notice] = loaded(tool("t", command=["cat"], env=[{"name": "KEY", "value": "${MCP_KEY}"}])).problems
+    assert "KEY is passed as it is" in notice.message
+
+
+@pytest.mark.parametrize("name", ["mcp.json", "my settings/claude_desktop_config.json"])
+def test_check_names_unimported_servers_with_a_command_that_imports_them(tmp_path, name):
+    servers = {"My Wiki": {"url": "https://wiki.example/mcp"}, "off": {"command": "cat", "disabled": True}}
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(f"// Mine.\n{json.dumps({'mcpServers': servers})}")
+    (tmp_path / "api.json").write_text('{"openapi": "3.1.0", "servers": [{"url": "https://api.example"}]}')
+    (tmp_path / "broken.json").write_text("{")
+
+    def printed(*words):
+        return CliRunner().invoke(build_cli(), words).output
+
+    said = printed("check", str(tmp_path))
+    assert 'its MCP servers are not in the catalog: "My Wiki". Import it: orchestrator ' in said
+    [command] = re.findall("mport it: orchestrator (.*)", said)
+    assert 'McpServer "My-Wiki"' in printed(*shlex.split(command))
+    assert printed("check", str(tmp_path)) == f"{tmp_path} has no mistakes: 1 MCP server.\n"
 
 
 def test_a_cluster_may_name_a_url_but_no_command():

@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +57,7 @@ def find(settings: Json) -> Any:
 def add(plan: Plan, servers: Any) -> None:
     if not servers or not isinstance(servers, dict):
         raise OrchestratorError(f'{plan.source} lists no server, as in {{"mcpServers": {{"wiki": {{…}}}}}}.')
-    names = manifest_names(servers, "server", underscores=False, longest=32)
+    names = _names(servers)
     for key, fields in servers.items():
         draft = Draft("McpServer", names[key])
         try:
@@ -65,6 +67,21 @@ def add(plan: Plan, servers: Any) -> None:
         else:
             plan.drafts.append(draft)
     plan.check += " --connect"
+
+
+def lacking(servers: Any, known: Container[str]) -> list[str]:
+    """The keys of the enabled servers that have no manifest of the name that `add` would give them."""
+    keys = []
+    for key, name in _names(servers).items() if isinstance(servers, dict) else ():
+        with suppress(NotImportable):
+            server = _parse(servers[key])
+            if (server.command or server.url) and server.enabled and not (server.disabled or name in known):
+                keys.append(key)
+    return keys
+
+
+def _names(servers: Json) -> dict[str, str]:
+    return manifest_names(servers, "server", underscores=False, longest=32)
 
 
 def _parse(fields: Any) -> _Server:
