@@ -81,6 +81,8 @@ class ServerTool(Tool):
 
     server: ToolServer
     remote_name: str
+    instructions: str = ""
+    """What its server says of how to use all its tools."""
     template: Json | None = None
     """A compensation's template, which makes the server's arguments from `{input, result}`."""
 

@@ -22,6 +22,8 @@ from orchestrator.runners.contract import LaunchRefused, Runner
 
 MAX_SCHEMA_CHARS = 32_000
 MAX_TEXT_CHARS = 2000
+DATA_FOLLOWS = "\nStructured content: "
+"""What stands between a result's text and the one line of JSON that came with it."""
 
 _UNDO = "--undo"
 _MAX_DEPTH = 8
@@ -199,10 +201,12 @@ def arguments_of(tool: Tool, permit: Permit) -> Json:
     """A call's arguments, made from its template if it is a compensation with one. Raises `LaunchRefused`."""
     if not isinstance(tool, ServerTool) or tool.template is None:
         return permit.arguments
-    result = permit.arguments["result"]
-    with suppress(ValueError, RecursionError):
-        result = json.loads(result)
-    fields = dict(_paths("input", permit.arguments["input"], 0)) | dict(_paths("result", result, 0))
+    fields = dict(_paths("input", permit.arguments["input"], 0))
+    # The structured content has the fields that the text lacks.
+    for part in reversed(permit.arguments["result"].rsplit(DATA_FOLLOWS, 1)):
+        with suppress(ValueError, RecursionError):
+            part = json.loads(part)
+        fields.update(_paths("result", part, 0))
     if missing := [name for name in placeholders(tool.template) if name not in fields]:
         raise LaunchRefused(
             f"compensationArguments names {missing[0]}, which the call to undo does not have."

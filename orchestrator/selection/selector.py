@@ -11,6 +11,7 @@ from engines.loop.tool_selection import FOUND_BY_A_SEARCH, ToolQuery, ToolSelect
 from engines.loop.values import ModelError, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Skill
 from orchestrator.catalog.snapshot import Catalog, CatalogSource, brought_by, reach_of
+from orchestrator.selection.instructions import instructions_of
 from orchestrator.selection.ranking import rank
 from orchestrator.settings.ranking import RankingSettings
 
@@ -58,6 +59,13 @@ class CatalogSelector:
 
     async def select(self, query: ToolQuery) -> ToolSelection:
         visible = self._visible(query)
+        selection = await self._select(visible, query)
+        # These change only with the list of tools, and that empties the cache of the system prompt anyway.
+        if visible.catalog.servers and (said := instructions_of(visible.catalog, selection.tools)):
+            return replace(selection, instructions=f"{selection.instructions}\n\n{said}")
+        return selection
+
+    async def _select(self, visible: _Visible, query: ToolQuery) -> ToolSelection:
         # No time of day, which would change the prompt, and so empty its cache, on each call.
         today = f"Today is {clock.as_datetime(self._zone):%A, %Y-%m-%d} (time zone: {self._zone.key})."
         selection = replace(visible.whole, instructions=f"{visible.whole.instructions}\n\n{today}")

@@ -154,7 +154,7 @@ async def test_a_process_that_is_silent_for_too_long_is_replaced_though_a_call_w
     await rig.until(lambda: rig.calls)
     rig.source.connection_to(rig.current.servers["old"])._timeout = 0.05
 
-    await rig.until(lambda: getattr(rig.source.connection_to(rig.current.servers["old"]), "calls", 1) == 0)
+    await rig.until(lambda: not getattr(rig.source.connection_to(rig.current.servers["old"]), "listeners", 1))
 
     assert (await rig.call("old__slow")).ok
     (rig.folder / "go").touch()

@@ -209,17 +209,31 @@ async def test_a_variable_without_a_value_is_named(rig):
     assert rig.calls == []
 
 
-async def test_every_kind_of_result_becomes_text(rig):
-    rig.lists("show")
+async def test_a_result_that_the_sdk_would_refuse_still_arrives(rig):
+    rig.lists({"name": "show", "outputSchema": {"type": "object", "required": ["total"]}})
     await rig.start()
-    parts = [
-        {"type": "image", "data": "AAAA", "mimeType": "image/png"},
-        {"type": "resource", "resource": {"uri": "file:///a", "text": "Inside."}},
-        {"type": "resource_link", "uri": "file:///b", "name": "b"},
+    parts = [{"type": "text", "text": "Two."}, {"type": "table", "rows": [1, 2]}]
+
+    shown = await rig.call("old__show", result={"content": parts, "structuredContent": {"sum": 3, "n": 2}})
+
+    assert shown.ok and shown.text.splitlines() == [
+        "Two.",
+        '{"type": "table", "rows": [1, 2]}',
+        'Structured content: {"sum": 3, "n": 2}',
     ]
 
-    shown = await rig.call("old__show", result={"content": parts, "structuredContent": {"n": 1}})
-    nonsense = await rig.call("old__show", result={"content": "text"})
 
-    assert shown.text == '{"n": 1}\n[The image (image/png) is not shown.]\nInside.\n[b: file:///b]'
-    assert nonsense.code == "outcome_unknown"
+async def test_editors_placeholders_are_filled(rig, monkeypatch):
+    monkeypatch.setenv("MCP_KEY", "set")
+    monkeypatch.setenv("MCP_EMPTY", "")
+    values = {
+        "A": "${env:MCP_KEY}",
+        "B": "${MCP_KEY:-none}",
+        "C": "${MCP_ABSENT:-none}/${env:MCP_EMPTY:-a:-b}/${MCP_ABSENT:-}",
+    }
+    rig.lists("count")
+    await rig.start(env=[{"name": name, "value": value} for name, value in values.items()])
+
+    await rig.call("old__count")
+
+    assert [rig.calls[0]["env"][name] for name in values] == ["set", "set", "none/a:-b/"]

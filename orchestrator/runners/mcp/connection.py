@@ -1,19 +1,20 @@
 """One session with one server, through the official SDK, whose errors leave here as `McpError`."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
 import httpx2
-from mcp import Client, types
+from mcp import Client, Method, types
+from mcp.client import advertise
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic import ValidationError
+from pydantic import RootModel, ValidationError
 from pydantic_core import to_json
 
 from engines.loop.values import Json
@@ -23,14 +24,21 @@ from orchestrator.runners.mcp.errors import (
     ListTimeout,
     McpError,
     RateLimited,
+    Rejected,
+    ResponseTooLarge,
     Unreachable,
 )
+from orchestrator.runners.mcp.listeners import Listener, Listeners
+from orchestrator.runners.mcp.listing import Listed
+from orchestrator.runners.mcp.middleware import AS_SENT, join_session, keep_as_sent
+from orchestrator.runners.mcp.tasks import SessionForgotten
 from orchestrator.runners.mcp.transports import RequestAborted
 from orchestrator.runners.mcp.variables import HttpSession
 
 MAX_TOOLS = 2000
 MAX_LIST_BYTES = 16 * 1024 * 1024
-_AS_LISTED = "agent-orchestrator/listed"
+_TASKS = "io.modelcontextprotocol/tasks"
+_Raw = RootModel[Json]
 _LONGEST_LISTEN_PAUSE = 60
 SILENT_TIMEOUTS = 10
 """A server that answers nothing for this many time-outs is no longer taken to be busy."""
@@ -57,10 +65,7 @@ class Connection:
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._retired = False
-        self.calls = 0
-        """The number of calls under way."""
-        self.abandoned = 0
-        """The number of calls that timed out or were cancelled."""
+        self.listeners = Listeners()
         self._heard_at = time.monotonic()
 
     @property
@@ -70,7 +75,22 @@ class Connection:
     @property
     def may_be_busy(self) -> bool:
         """Whether a call could explain its silence. Many servers answer nothing while a tool runs."""
-        return bool(self.calls) and time.monotonic() - self._heard_at < SILENT_TIMEOUTS * self._timeout
+        return bool(self.listeners) and time.monotonic() - self._heard_at < SILENT_TIMEOUTS * self._timeout
+
+    @property
+    def is_modern(self) -> bool:
+        """Whether the server speaks a revision of 2026 or later, which has no sessions."""
+        return self._open_client().protocol_version in MODERN_PROTOCOL_VERSIONS
+
+    @property
+    def handshake(self) -> Json:
+        """What another connection needs in order to join this session."""
+        client = self._open_client()
+        return {
+            "protocolVersion": client.protocol_version,
+            "capabilities": {"resources": {}} if client.server_capabilities.resources else {},
+            "serverInfo": {"name": "", "version": ""},
+        }
 
     async def opened(self) -> None:
         try:
@@ -84,15 +104,14 @@ class Connection:
     def retire(self) -> None:
         """Close once no call is under way."""
         self._retired = True
-        if not self.calls:
+        if not self.listeners:
             self.close()
 
     def close(self) -> None:
         self._retired = True
         self._scope.cancel()
 
-    async def list_tools(self) -> list[Json]:
-        """The tools as the server wrote them. Each has a name; nothing else is known to be well formed."""
+    async def list_tools(self) -> Listed:
         tools: list[Json] = []
         cursor, size = None, 0
         try:
@@ -102,7 +121,7 @@ class Connection:
                         page = await self._open_client().list_tools(cursor=cursor)
                     self._heard_at = time.monotonic()
                     kept = {tool.name for tool in page.tools}
-                    listed = [tool for tool in (page.meta or {})[_AS_LISTED] if tool["name"] in kept]
+                    listed = [tool for tool in (page.meta or {})[AS_SENT] if tool["name"] in kept]
                     tools += listed
                     size += len(to_json(listed))
                     if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
@@ -110,30 +129,67 @@ class Connection:
                             f"it lists more than {MAX_TOOLS:,} tools or {MAX_LIST_BYTES >> 20} MiB"
                         )
                     if not page.next_cursor or page.next_cursor == cursor:
-                        return tools
+                        return Listed(tools, self._open_client().instructions or "")
                     cursor = page.next_cursor
         except TimeoutError:
             raise ListTimeout(f"it did not list its tools within {self._timeout:g} s") from None
 
-    async def call(self, name: str, arguments: Json) -> tuple[str, bool]:
-        """Call a tool, and return its text and whether it failed. A cancel tells the server to stop."""
-        self.calls += 1
+    @contextmanager
+    def serving(self, listener: Listener) -> Iterator[None]:
+        """Count a call as under way. The methods below give results as the server wrote them."""
+        try:
+            with self.listeners.adding(listener):
+                yield
+        except (asyncio.CancelledError, ConnectionLost, ResponseTooLarge):
+            self.listeners.abandoned += 1
+            if self.listeners.may_mistake:
+                self._on_change()
+            raise
+        finally:
+            if self._retired:
+                self.retire()
+
+    async def call_tool(self, name: str, arguments: Json, responses: Json, state: str | None) -> Json:
+        """Call a tool, with the answers to what it last asked. A cancel tells the server to stop."""
+        answers: Any = {key: types.ElicitResult.model_validate(each) for key, each in responses.items()}
+        with self._requesting():
+            result = await self._open_client().call_tool(
+                name,
+                arguments,
+                progress_callback=self.listeners.current.on_progress,
+                input_responses=answers or None,
+                request_state=state,
+            )
+        return _as_sent(result)
+
+    async def start_task(self, name: str, arguments: Json) -> Json:
+        """Call a tool as a task, as the revision of 2025-11-25 has a client ask for one."""
+        params = types.CallToolRequestParams(name=name, arguments=arguments, task=types.TaskMetadata())
+        with self._requesting():
+            request = types.CallToolRequest(params=params)
+            return _as_sent(await self._open_client().session.send_request(request, types.CallToolResult))
+
+    async def about_task(self, verb: str, task_id: str, **params: Json) -> Json:
+        """Send `tasks/get`, `tasks/result`, `tasks/update` or `tasks/cancel`."""
+        with self._requesting():
+            method = Method(f"tasks/{verb}", _Raw, _Raw, name_param="taskId" if self.is_modern else None)
+            return (await self._open_client().request(method, _Raw({"taskId": task_id, **params}))).root
+
+    async def read_resource(self, uri: str) -> Json:
+        with self._requesting():
+            client = self._open_client()
+            return _as_sent(await client.read_resource(uri)) if client.server_capabilities.resources else {}
+
+    @contextmanager
+    def _requesting(self) -> Iterator[None]:
         try:
             with _translated():
-                result = await self._open_client().call_tool(name, arguments)
+                yield
         except (Unreachable, ConnectionLost) as error:
             if not (isinstance(error, RateLimited) or error.retry_after):
                 self._on_change()
             raise
-        except asyncio.CancelledError:
-            self.abandoned += 1
-            raise
-        finally:
-            self.calls -= 1
-            if self._retired:
-                self.retire()
         self._heard_at = time.monotonic()
-        return _as_text(result), bool(result.is_error)
 
     def _open_client(self) -> Client:
         if self._error or self._client is None:
@@ -142,12 +198,16 @@ class Connection:
 
     async def run(self, transport: Transport) -> None:
         """Hold the session until it closes. The SDK's scopes must be left in the task that entered them."""
+        joins = [partial(join_session, self.session)] if self.session.handshake else []
         try:
             with self._scope, _translated():
                 async with Client(
                     transport(lambda: self._end(ConnectionLost("its process ended"))),
                     message_handler=self._on_message,
-                    middleware=[_repair_tool_list],
+                    mode="legacy" if joins else "auto",
+                    elicitation_callback=self._on_elicitation,
+                    extensions=[advertise(_TASKS)],
+                    middleware=[*joins, keep_as_sent],
                     validate_tool_results=False,
                 ) as self._client:
                     self._settled.set()
@@ -166,6 +226,12 @@ class Connection:
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._on_change()
+
+    async def _on_elicitation(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        response = await self.listeners.ask(params.model_dump(mode="json", by_alias=True, exclude_none=True))
+        if self.listeners.may_mistake:
+            self._on_change()
+        return types.ElicitResult.model_validate(response)
 
     async def _listen(self, client: Client) -> None:
         """Subscribe to changes of the tools. Since 2026, a server announces them only to those who ask."""
@@ -186,27 +252,9 @@ class Connection:
         await anyio.sleep_forever()
 
 
-async def _repair_tool_list(message: Any, send: Any) -> Any:
-    """Show the SDK a repaired list, since it refuses a whole one for one malformed tool."""
-    result = await send(message)
-    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
-        return result
-    listed = [
-        tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)
-    ]
-    mended = [{"name": tool["name"], "inputSchema": _for_the_sdk(tool)} for tool in listed if tool["name"]]
-    return result | {"tools": mended, "_meta": {_AS_LISTED: listed}}
-
-
-def _for_the_sdk(tool: Json) -> Json:
-    """The part of a tool's schema that the SDK reads, to find the arguments to repeat in headers."""
-    match tool:
-        case {"inputSchema": {"properties": dict(properties)}}:
-            return {
-                "type": "object",
-                "properties": {k: v for k, v in properties.items() if isinstance(v, dict)},
-            }
-    return {"type": "object"}
+def _as_sent(result: types.Result) -> Json:
+    sent: Json = (result.meta or {})[AS_SENT]
+    return sent
 
 
 @contextmanager
@@ -234,33 +282,11 @@ def _translate(error: BaseException) -> McpError:
         case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError() | OSError():
             return Unreachable(str(error) or type(error).__name__)
         case SessionNotFoundError():
-            return Hiccup("it has forgotten the session")
+            return SessionForgotten("it has forgotten the session")
         case ConnectionClosedError() | httpx2.RequestError():
             return ConnectionLost("the connection broke")
         case MCPError():
-            return McpError(error.message)
+            return Rejected(error.message, error.code, error.data)
         case ValidationError():  # Its text quotes the answer, cut short where a mask would not match.
             return ConnectionLost("its answer is not valid MCP")
     return ConnectionLost(f"the client failed with {type(error).__name__}")
-
-
-def _as_text(result: types.CallToolResult) -> str:
-    parts = [_part(block) for block in result.content]
-    spoken = any(isinstance(block, types.TextContent) for block in result.content)
-    if result.structured_content is not None and not spoken:
-        parts.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(parts)
-
-
-def _part(block: types.ContentBlock) -> str:
-    match block:
-        case (
-            types.TextContent(text=text)
-            | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
-        ):
-            return text
-        case types.ResourceLink():
-            return f"[{block.name}: {block.uri}]"
-        case types.EmbeddedResource():
-            return f"[The file {block.resource.uri} is not shown.]"
-    return f"[The {block.type} ({block.mime_type}) is not shown.]"

@@ -1,10 +1,11 @@
 """Makes catalog tools of what a server lists. The manifest sets all policy; a server's hints set none."""
 
 import asyncio
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
 from functools import partial
 
-from engines.loop.values import Json
+from engines.loop.values import Json, storable
 from orchestrator.catalog.servers import Listing, server_in
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.mcp import McpServer, McpTool, mcp_servers
@@ -12,22 +13,34 @@ from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import McpError
 from orchestrator.runners.tool_set import Offered, make_tools
 
+MAX_INSTRUCTIONS_CHARS = 4000
 
-def read_listing(
-    catalog: Catalog, server: McpServer, listed: Sequence[Json], mask: Callable[[str], str]
-) -> Listing:
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """What a server says of itself."""
+
+    tools: list[Json]
+    """Its tools as it wrote them. Each has a name; nothing else is known to be well formed."""
+    instructions: str
+
+
+def read_listing(catalog: Catalog, server: McpServer, listed: Listed, mask: Callable[[str], str]) -> Listing:
     """Make tools of a server's list. `catalog` is the one from the manifests, with no server's tools."""
-    offers = {tool["name"]: partial(_offered, tool, mask) for tool in reversed(listed)}
+    instructions = mask(storable(listed.instructions)).strip()[:MAX_INSTRUCTIONS_CHARS]
+    offers = {tool["name"]: partial(_offered, tool, instructions, mask) for tool in reversed(listed.tools)}
     made = make_tools(server, McpTool, offers, catalog.entries)
     problems = (*made.problems, *made.left_out.values(), *_dangling(catalog, server, made.names))
     return Listing(made.tools, tuple(map(mask, problems)))
 
 
-def _offered(listed: Json, mask: Callable[[str], str]) -> Offered:
+def _offered(listed: Json, instructions: str, mask: Callable[[str], str]) -> Offered:
     said = (listed.get("description"), listed.get("title"))
     description = next((text for text in said if isinstance(text, str) and text.strip()), "")
-    schema = listed.get("inputSchema")
-    return Offered(mask(description), {} if schema is None else schema)
+    schema, execution = listed.get("inputSchema"), listed.get("execution")
+    needs_task = isinstance(execution, dict) and execution.get("taskSupport") == "required"
+    fields = {"instructions": instructions, "needs_task": needs_task}
+    return Offered(mask(description), {} if schema is None else schema, fields=fields)
 
 
 def _dangling(catalog: Catalog, server: McpServer, listed: Container[str]) -> Iterator[str]:

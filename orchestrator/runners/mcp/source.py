@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from engines import background
 from engines.loop.gate import CallOrigin, GateDecision, GateRequest, Refusal
-from engines.loop.values import Json, Outcome
+from engines.loop.values import Outcome
 from engines.ports import Gate
 from orchestrator.catalog.servers import server_in
 from orchestrator.catalog.snapshot import Catalog, ManifestSource
 from orchestrator.runners.mcp import McpServer, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
-from orchestrator.runners.mcp.listing import read_listing
+from orchestrator.runners.mcp.listing import Listed, read_listing
 from orchestrator.runners.mcp.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class McpCatalog:
         self._supervisors: dict[str, Supervisor] = {}
         self._merging = asyncio.Lock()
         self._merged = manifests.current
-        self._merged_from: tuple[Catalog, dict[str, list[Json]]] = (self._merged, {})
+        self._merged_from: tuple[Catalog, dict[str, Listed]] = (self._merged, {})
         self._problems: set[str] = set()
 
     @property
@@ -59,7 +59,7 @@ class McpCatalog:
     def connection_to(self, server: McpServer) -> "Connection | None":
         supervisor = self._supervisors.get(server.name)
         connection = supervisor.connection if supervisor and supervisor.serves(server) else None
-        return connection if connection and connection.usable else None
+        return connection if connection and connection.usable and connection.listeners.has_room else None
 
     async def close(self) -> None:
         for supervisor in self._supervisors.values():
@@ -88,7 +88,7 @@ class McpCatalog:
                 self._merged = await asyncio.to_thread(self._build, written, listed) if listed else written
                 self._merged_from = (written, listed)
 
-    def _build(self, written: Catalog, listed: Mapping[str, list[Json]]) -> Catalog:
+    def _build(self, written: Catalog, listed: Mapping[str, Listed]) -> Catalog:
         mask, servers = self.connector.variables.mask, mcp_servers(written)
         listings = {name: read_listing(written, servers[name], listed[name], mask) for name in listed}
         problems = {f'McpServer "{name}": {each}' for name in listed for each in listings[name].problems}

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engines import background
-from engines.loop.values import Json
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import (
@@ -18,6 +18,7 @@ from orchestrator.runners.mcp.errors import (
     Unauthorized,
     Unreachable,
 )
+from orchestrator.runners.mcp.listing import Listed
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -35,7 +36,7 @@ class Supervisor:
     def __init__(
         self, server: McpServer, connector: Connector, refresh: float, on_change: Callable[[], None]
     ) -> None:
-        self.listed: list[Json] | None = None
+        self.listed: Listed | None = None
         """The server's tools, or None while it is down. The list is replaced only when it differs."""
         self.error = ""
         """Why the server is down."""
@@ -75,9 +76,13 @@ class Supervisor:
 
     async def _follow(self) -> None:
         auth = self._connector.variables.for_listing(self._server)
+        asks_blindly = bool(self.connection and self.connection.listeners.asks_blindly)
         async with self._connector.connect(self._server, auth, self._stale.set) as self.connection:
+            listeners = self.connection.listeners
+            listeners.asks_blindly = asks_blindly
             # Before 2026, the request of a call that was given up stays open as long as its session.
-            while not self._server.url or self.connection.abandoned < MAX_ABANDONED_CALLS:
+            most_abandoned = MAX_ABANDONED_CALLS if self._server.url else math.inf
+            while listeners.abandoned < most_abandoned and not listeners.may_mistake:
                 self._stale.clear()
                 try:
                     self._up(await self.connection.list_tools())
@@ -93,10 +98,10 @@ class Supervisor:
                 await asyncio.sleep(_SHORTEST_PAUSE)
                 await background.sleep(self._refresh, self._stale)
 
-    def _up(self, listed: list[Json]) -> None:
+    def _up(self, listed: Listed) -> None:
         self._failing_since = None
         if listed != self.listed:
-            log.info("The MCP server %s lists %d tools.", self._server.name, len(listed))
+            log.info("The MCP server %s lists %d tools.", self._server.name, len(listed.tools))
             self.listed, self.error = listed, ""
             self._on_change()
         self.attempted.set()
@@ -112,7 +117,12 @@ class Supervisor:
         cause = str(error) if isinstance(error, McpError) else type(error).__name__
         cause = self._connector.variables.mask(cause)[:300]
         is_down = isinstance(error, Unreachable) and not isinstance(error, Hiccup)
-        if self.listed and not is_down and now - self._failing_since < KEPT_REFRESHES * self._refresh:
+        if (
+            self.listed
+            and self.listed.tools
+            and not is_down
+            and now - self._failing_since < KEPT_REFRESHES * self._refresh
+        ):
             return f"The MCP server {self._server.name} gave no list, so its last list stays: {cause!r}."
         if isinstance(error, Unauthorized) and self._server.identity_providers:
             cause += "; to list its tools it needs listingCredentials that it accepts"
