@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from engines.ports import StoreUnavailable
@@ -71,19 +72,23 @@ class Sagas:
         raise NotFound(f"There is no wait {wait_id[:100]!r} here.")
 
     async def answer(
-        self, caller: Caller, answers: Mapping[str, Answer], session_id: str | None = None
+        self,
+        caller: Caller,
+        answers: Mapping[str, Answer],
+        session_id: str | None = None,
+        setup: RequestOptions | None = None,
     ) -> list[Accepted]:
         """Close the caller's waits, and give the turns that resume from them, oldest first.
 
         A wait that is closed already gives its turn too, whoever closed it and however: that turn says what
-        happened. If one answer is refused, none is taken.
+        happened. If one answer is refused, none is taken. `setup` holds for the last turn that this begins.
         """
         known = [await self.wait(caller, wait_id, session_id) for wait_id in answers]
         closings = [_closing(each, caller, answers[each.wait.id]) for each in known]
-        turns = {}
-        for each, closing in zip(known, closings, strict=True):
-            text = answers[each.wait.id].text
-            closed = await self._conversations.close_wait(each, closing, caller, text) if closing else each
+        turns, last = {}, max((at for at, closing in enumerate(closings) if closing), default=0)
+        for at, (each, closing) in enumerate(zip(known, closings, strict=True)):
+            how = caller, answers[each.wait.id].text, setup if at == last else None
+            closed = await self._conversations.close_wait(each, closing, *how) if closing else each
             if closed and closed.resumed_by:
                 record = await self._conversations.turn(caller, closed.resumed_by)
                 turns[record.id] = record
