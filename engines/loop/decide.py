@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import context, models, rounds, saga, waiting
+from engines.loop import compaction, context, models, rounds, saga, waiting
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn
@@ -126,6 +126,8 @@ def _think(turn: Turn, now: float) -> Action | None:
         return None
     if progress.retry_at > now:
         return BackOff(progress.retry_at)
+    if compaction.is_asked(turn):
+        return Summarize(compaction.messages_to_fold(turn))
     if count := context.messages_to_fold(turn):
         return Summarize(count)
     return CallModel()

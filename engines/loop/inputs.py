@@ -27,6 +27,8 @@ class UserMessage:
     """Whether its client sent the whole history, which the conversation already had."""
     notice: str = ""
     """Our own reply, if the message is not for a model or an agent to act on."""
+    compact: bool = False
+    """Whether the history is only to be summarised."""
     kind: Literal["message"] = "message"
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from engines import clock
-from engines.loop import builtin, context, model_calls, structured, tool_selection
+from engines.loop import builtin, compaction, context, model_calls, structured, tool_selection
 from engines.loop.events import ReasoningDelta, StatusLine, TextDelta
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
@@ -58,14 +58,15 @@ class ModelCaller:
     async def summarize(self, turn: Turn, count: int) -> str | None:
         self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
         prompt = context.summary_prompt(turn, count)
+        rules = compaction if compaction.is_asked(turn) else context
         try:
             with self._recording(turn, prompt, "summary", (context.SUMMARIZE,)):
                 reply = await self._attempt(turn, prompt, ignore, ignore)
         except ModelError as error:
             log.warning("A summary for turn %s failed: %s", turn.id, error.code)
-            context.on_no_summary(turn, prompt, error, clock.now())
+            rules.on_no_summary(turn, prompt, error, clock.now())
             return error.code
-        context.on_summary(turn, count, reply)
+        rules.on_summary(turn, count, reply)
         return None
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
