@@ -46,12 +46,12 @@ def transcript(example: str) -> tuple[str, str]:
 
 def test_the_clients_examples_get_an_answer(stack, monkeypatch, capsys):
     monkeypatch.setenv("AGENT_TOKEN", stack.customer.token)
-    [readme], [responses] = examples("README.md", "python"), examples("docs/openai.md", "python")
+    [readme], responses = examples("README.md", "python"), "\n".join(examples("docs/openai.md", "python"))
 
     for example in (readme, responses):
         exec(example.replace("http://127.0.0.1:8081", stack.url), {})
 
-    assert capsys.readouterr().out == "echo: Where is my order A-1001?\n" * 2
+    assert capsys.readouterr().out == "echo: Where is my order A-1001?\n" * 2 + "echo: Where is it?\n"
 
 
 def test_the_example_of_an_e2e_test_passes(stack):

@@ -121,6 +121,9 @@ def test_every_operation_gives_what_it_says(stack, contract):
     call("GET", f"/v1/responses/{response['id']}", stream=True)
     call("GET", f"/v1/responses/{response['id']}")
     call("POST", f"/v1/responses/{response['id']}/cancel")
+    call("GET", f"/v1/responses/{response['id']}/input_items")
+    compacted = call("POST", "/v1/responses/compact", {"model": MODEL, "input": "hi"})
+    call("DELETE", f"/v1/responses/{compacted['id']}")
     conversation = f"/v1/conversations/{key}"
     item = call("POST", f"{conversation}/items", {"items": [user("hi")]})["first_id"]
     call("POST", conversation, {"metadata": None})

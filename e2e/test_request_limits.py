@@ -13,7 +13,7 @@ from e2e.harness.replies import Reply
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
 from orchestrator.app.connection import MAX_HEAD_BYTES, MAX_PIPELINED
-from orchestrator.web.openai.responses.intake import MAX_REFERENCES
+from orchestrator.web.openai.responses.references import MAX_REFERENCES
 
 # One for each limit. The others differ only in what they cost, which is the benchmark's to find.
 SERVED = [name for name in CASES if ": " not in name or name.startswith("A reply")]

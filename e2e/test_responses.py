@@ -312,10 +312,11 @@ BAD = {
     "no input": ({"input": []}, "input"),
     "blank input": ({"input": " "}, "blank"),
     "an invented item": ({"input": [{"type": "banana"}]}, "input[0]"),
-    "an uploaded file": ({"input": [user([{"type": "input_image", "file_id": "f"}])]}, "image_url"),
+    "a file's URL": ({"input": [user([{"type": "input_file", "file_url": "http://a/b"}])]}, "file_id"),
     "one reference twice": ({"input": [{"id": "msg_a"}, user("hi"), {"id": "msg_a"}]}, "more than once"),
     "moderation": ({"moderation": {"model": "m", "policy": {"input": {"mode": "block"}}}}, "moderation"),
-    "a hosted tool": ({"tools": [{"type": "web_search"}]}, '"function"'),
+    "a tool of no type": ({"tools": [{"name": "f"}]}, "tools[0].type"),
+    "a custom tool without a name": ({"tools": [{"type": "custom"}]}, "tools[0].name"),
     "an output without a call": (
         {"input": [{"type": "function_call_output", "call_id": "c", "output": ""}]},
         "call",

@@ -11,6 +11,8 @@ from engines.loop.waits import WaitKind
 OnBusy = Literal["enqueue", "reject", "interrupt"]
 HISTORY_PREFIX = "history:"
 """The start of a fingerprint that is a digest of a client's history, and not of one request."""
+SHOWN_CALL = "shown-"
+"""The start of the id that a call of ours has in a history, if a client was shown it and resends it."""
 
 
 class Rejected(Exception):

@@ -15,6 +15,7 @@ from orchestrator.store.reading import first_bodies
 from orchestrator.store.response_tables import item_lists, items
 
 _BATCH = 200
+_CALLS = ("function_call", "custom_tool_call")
 _ORDER = items.c.position, items.c.part
 
 
@@ -48,13 +49,15 @@ class ItemList:
         self.stale = stale
         self._execute(update(item_lists).where(self._row), {"stale": stale})
 
-    def append(self, bodies: Sequence[Json]) -> list[Json]:
-        return self._insert(self._next_position(), bodies, read=False)
+    def append(self, bodies: Sequence[Json], *, read: bool = False) -> list[Json]:
+        return self._insert(self._next_position(), bodies, read=read)
 
-    def add_placeholder(self, turn_id: str) -> None:
-        """Keep a place for the output of a turn that has read all the items so far."""
+    def mark_read(self) -> None:
         self._execute(update(items).where(self._ours, ~items.c.told).values(told=True))
         self.set_stale(False)
+
+    def add_placeholder(self, turn_id: str) -> None:
+        """Keep a place for the output of a turn."""
         place = {"conversation_id": self.conversation_id, "position": self._next_position(), "part": 0}
         self._execute(insert(items), place | {"id": turn_id, "body": None, "told": True})
 
@@ -73,7 +76,7 @@ class ItemList:
         found = [json.loads(body) for body in reversed(bodies)]
         if is_cut:
             # The cut may have come between a call and its result.
-            calls = {item["call_id"] for item in found if item["type"] == "function_call"}
+            calls = {item["call_id"] for item in found if item["type"] in _CALLS}
             found = [item for item in found if "call_id" not in item or item["call_id"] in calls]
         return found
 

@@ -1,10 +1,7 @@
 """Stored responses: turns that a client can read again, continue, fork, and list as items."""
 
-import asyncio
 import secrets
-import time
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -12,39 +9,27 @@ from sqlalchemy import Connection
 
 from engines.background import Tasks
 from engines.loop.announcements import NOT_RUN
-from engines.loop.events import TextDelta
+from engines.loop.files import of_message
 from engines.loop.inputs import UserMessage
-from engines.loop.relay import Relay
 from engines.loop.submissions import Submission
-from engines.loop.turn import Ending
-from engines.loop.values import Caller, Json
+from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import Wait, WaitKind
-from engines.ports import StoreUnavailable
-from orchestrator.conversations import item_lists
-from orchestrator.conversations.following import (
-    Follower,
-    KeepAlive,
-    ReasoningText,
-    ReplyText,
-    TurnEnded,
-    Update,
-    missed_text,
-)
+from orchestrator.conversations import item_lists, response_records
+from orchestrator.conversations.files import Attached
+from orchestrator.conversations.following import Follower, missed_text
 from orchestrator.conversations.item_lists import ItemList
+from orchestrator.conversations.response_records import ResponseRecord
+from orchestrator.conversations.response_streams import ResponseStreams
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.values import Accepted, StoredResponse, TurnRecord
 from orchestrator.errors import Conflict, NotFound
-from orchestrator.store import queue, records, responses, waits
-from orchestrator.store.intake import Intake
+from orchestrator.store import erasures, files, queue, records, response_inputs, responses, waits
 
 T = TypeVar("T")
-Renderer = Callable[[str, Ending, str], Sequence[Mapping[str, object]]]
-"""Makes a turn's output items from its id, its ending, and the missed replies that go before it."""
+Renderer = Callable[[ResponseRecord], Sequence[Mapping[str, object]]]
+"""Makes a response's output items."""
 Resolved = tuple[Submission, ItemList | None, list[Json]]
-"""A request's submission, the list that it continues, if any, and the items that it adds to that list."""
-
-PACE_SECONDS = 0.1
-"""The pause between writes of a background response's text, and between reads."""
+"""A request's submission, the list that it continues, if any, and its items."""
 
 
 @dataclass(frozen=True)
@@ -52,20 +37,32 @@ class Transaction:
     """What one caller can read and change of their responses and item lists, in one commit."""
 
     _connection: Connection
-    _intake: Intake
+    _conversations: Conversations
     _render: Renderer
     caller: Caller
 
-    def response(self, turn_id: str | None) -> tuple[TurnRecord, StoredResponse] | None:
-        return responses.of_subject(self._connection, self.caller.subject, turn_id)
+    def response(self, turn_id: str | None, *, with_calls: bool = False) -> ResponseRecord | None:
+        found = responses.of_subject(self._connection, self.caller.subject, turn_id)
+        return found and response_records.read(self._connection, *found, with_calls=with_calls)
+
+    def summary(self, turn_id: str | None) -> str | None:
+        """What a compaction of the caller's stands for. That needs no `store`."""
+        turn, stored = (responses.get(self._connection, turn_id) if turn_id else None) or (None, None)
+        if turn and stored and stored.compacts and turn.subject == self.caller.subject:
+            return turn.ending.result if turn.ending and not turn.ending.failure else None
+        return None
 
     def wait(self, wait_id: str | None) -> Wait | None:
         found = waits.get(self._connection, wait_id) if wait_id else None
-        return found.wait if found and found.wait.owner.subject == self.caller.subject else None
+        if found is None or found.wait.owner.subject != self.caller.subject:
+            return None
+        return None if responses.is_deleted(self._connection, found.turn_id) else found.wait
 
     def create_list(self, metadata: dict[str, str]) -> ItemList:
         session_id = f"conv_{secrets.token_hex(16)}"
-        key = self._intake.add_conversation(self._connection, self.caller.subject, session_id, one_off=True)
+        key = self._conversations.intake.add_conversation(
+            self._connection, self.caller.subject, session_id, one_off=True
+        )
         item_lists.create(self._connection, key, metadata)
         return self.open_list(session_id)
 
@@ -80,34 +77,45 @@ class Transaction:
             # A refused turn takes back its messages, and with them the items that it read.
             if record.ending.failure and isinstance(record.input, UserMessage) and record.input.history:
                 item_list.set_stale(True)
-            return [dict(item) for item in self._render(turn_id, record.ending, stored.missed)]
+            return [*map(dict, self._render(response_records.read(self._connection, record, stored)))]
 
         item_list.fill_placeholders(output)
         return item_list
 
-    def append(self, item_list: ItemList, items: list[Json]) -> list[Json]:
+    def append(self, item_list: ItemList, items: list[Json], attached: Attached) -> list[Json]:
         # A client may keep its items here and run its turns apart. That is not silence.
-        self._intake.keep_open(self._connection, item_list.conversation_id)
+        self._conversations.intake.keep_open(self._connection, item_list.conversation_id)
+        self._conversations.files.keep(self._connection, item_list.conversation_id, attached)
         return item_list.append(items)
 
-    def following(self, record: TurnRecord, stored: StoredResponse, submission: Submission) -> Submission:
+    def share_files(self, conversation_id: str, copied: Sequence[Message]) -> None:
+        """Give a conversation the files of the messages that were copied into it."""
+        ids = {file.id for message in copied for file in of_message(message)}
+        found = files.find(self._connection, self.caller.subject, ids)
+        self._conversations.files.keep(self._connection, conversation_id, Attached((), [*found.values()]))
+
+    def following(self, previous: ResponseRecord, submission: Submission) -> Submission:
         """The submission itself or, if another request has continued from this response, a fork."""
         # Of two requests that follow one response, only the first may continue its conversation.
-        queue.lock(self._connection, record.conversation_id)
-        if not (stored.echo["conversation"] or responses.is_followed(self._connection, record)):
+        queue.lock(self._connection, previous.turn.conversation_id)
+        if not (
+            previous.stored.echo["conversation"] or responses.is_followed(self._connection, previous.turn)
+        ):
             return submission
-        if record.ending is None:
+        if previous.ending is None:
             raise Conflict(
                 "The previous response has not ended, and another already follows it.", code="busy"
             )
-        history = responses.transcript_through(self._connection, record)
-        history += [
-            waits.late_result(self._connection, wait.id, submission.tool_results.get(wait.id, str(NOT_RUN)))
-            for wait in record.ending.announced
+        history = (*self.history_through(previous, submission.tool_results), *submission.message.history)
+        return Submission(self.caller, None, replace(submission.message, history=history))
+
+    def history_through(self, previous: ResponseRecord, results: Mapping[str, str]) -> list[Message]:
+        """A copy of the transcript up to a response that has ended, with a result for each client's call."""
+        return responses.transcript_through(self._connection, previous.turn) + [
+            waits.late_result(self._connection, wait.id, results.get(wait.id, str(NOT_RUN)))
+            for wait in (previous.ending.announced if previous.ending else ())
             if wait.kind is WaitKind.CLIENT_TOOL
         ]
-        message = replace(submission.message, history=(*history, *submission.message.history))
-        return Submission(self.caller, None, message)
 
 
 @dataclass(frozen=True)
@@ -117,95 +125,145 @@ class Responses:
     _render: Renderer
     tasks: Tasks = field(default_factory=Tasks)
 
+    @property
+    def streams(self) -> ResponseStreams:
+        return ResponseStreams(self._conversations.database, self._follower)
+
     async def get(self, caller: Caller, turn_id: str | None) -> tuple[TurnRecord, StoredResponse]:
-        if found := await self._conversations.database.read(responses.of_subject, caller.subject, turn_id):
-            return found
-        raise NotFound("There is no such response.")
+        return await self._conversations.database.read(_stored, caller, turn_id)
+
+    async def read(self, turn: TurnRecord, stored: StoredResponse) -> ResponseRecord:
+        if not (stored.shows_calls or stored.earlier):
+            return ResponseRecord(turn, stored, turn.ending)
+        return await self._conversations.database.read(response_records.read, turn, stored)
+
+    async def inputs(
+        self, caller: Caller, turn_id: str | None, after: str | None, newest_first: bool, limit: int
+    ) -> tuple[list[Json], bool]:
+        """A page of the items of a response's request, and whether there are more."""
+        turn, _ = await self.get(caller, turn_id)
+        return await self._conversations.database.read(response_inputs.page, turn, after, newest_first, limit)
 
     async def transact(self, caller: Caller, work: Callable[[Transaction], T]) -> T:
         """Run `work` in one commit, on a database thread. It may run twice, so it must do nothing else."""
-        intake, database = self._conversations.intake, self._conversations.database
-        return await database.write(lambda db: work(Transaction(db, intake, self._render, caller)))
+        return await self._conversations.database.write(lambda db: work(self._within(db, caller)))
 
     async def submit(
-        self, envelope: Submission, resolve: Callable[[Transaction], Resolved], echo: Json, *, following: bool
+        self,
+        envelope: Submission,
+        resolve: Callable[[Transaction, Submission], Resolved],
+        draft: StoredResponse,
+        stream: bool,
     ) -> tuple[Accepted, StoredResponse]:
-        """Resolve and accept a request in one commit. `envelope` says who asks, and `resolve` what."""
-        intake, stored = self._conversations.intake, StoredResponse(echo)
+        """Resolve and accept a request in one commit. `envelope` says who asks and brings the files."""
+        stored = draft
 
         def accept(connection: Connection, envelope: Submission) -> Accepted:
             nonlocal stored
-            submission, item_list, items = resolve(
-                Transaction(connection, intake, self._render, envelope.caller)
+            tx = self._within(connection, envelope.caller)
+            submission, item_list, items = resolve(tx, envelope)
+            accepted = self._conversations.intake.accept(
+                connection, replace(submission, request=envelope.request)
             )
-            accepted = intake.accept(connection, replace(submission, request=envelope.request))
             if accepted.repeated:
                 if (found := responses.get(connection, accepted.turn_id)) is None:
-                    raise NotFound("The conversation was erased.")
+                    raise NotFound("The response was deleted.")
                 stored = found[1]
                 return accepted
             catch_up = accepted.unseen_replies and not submission.message.setup.wants_json
-            stored = StoredResponse(echo, _take_missed(connection, accepted) if catch_up else "")
-            responses.add(connection, accepted.turn_id, stored)
+            stored = _add(connection, accepted, draft, items, catch_up)
+            if accepted.new_conversation:
+                tx.share_files(accepted.conversation_id, submission.message.history)
             if item_list:
                 item_list.append(items)
+                item_list.mark_read()
                 item_list.add_placeholder(accepted.turn_id)
             return accepted
 
+        following = (stream or not draft.echo["background"]) and not draft.earlier
         accepted = await self._conversations.submit(envelope, following=following, accept=accept)
         # The missed replies are stored with the response, so that it reads the same every time.
-        return replace(accepted, unseen_replies=False, queued_behind=False), stored
+        accepted = replace(accepted, unseen_replies=False, queued_behind=False)
+        if stream and not accepted.repeated:
+            self._store_stream(accepted, stored)
+        # A turn that is queued behind the earlier ones may end before anyone listens.
+        return replace(accepted, repeated=True) if stored.earlier else accepted, stored
 
-    def start_storing_text(self, accepted: Accepted) -> None:
-        """Store a background response's text before anyone is sent it, so all readers number it alike."""
-        self.tasks.start("background_response", self._store_text(accepted))
+    async def adopt(
+        self,
+        caller: Caller,
+        turn: Accepted,
+        draft: StoredResponse,
+        items: list[Json],
+        stream: bool,
+    ) -> StoredResponse:
+        """Make a response of a turn that a decision began, unless it is one already."""
 
-    async def replay(self, turn_id: str) -> AsyncGenerator[Update]:
-        """Yield a background response's updates, on any process. Text that was not stored comes last."""
-        read, sent, sent_at = self._conversations.database.read, list[str](), time.monotonic()
-        while True:
-            with suppress(StoreUnavailable):
-                pieces, ended = await read(responses.pieces_from, turn_id, len(sent))
-                if pieces:
-                    sent += pieces
-                    sent_at = time.monotonic()
-                    yield ReplyText(pieces)
-                if ended:
-                    record = await read(records.turn, turn_id)
-                    break
-            if time.monotonic() - sent_at >= self._follower.keepalive:
-                sent_at = time.monotonic()
-                yield KeepAlive()
-            await asyncio.sleep(PACE_SECONDS)
-        if not (record and record.ending):
-            raise NotFound("The conversation was erased.")
-        # Reasoning is not stored in pieces, so it comes whole.
-        yield ReasoningText(record.ending.reasoning)
-        yield ReplyText([_rest("".join(sent), record.ending.result)])
-        yield TurnEnded(record, record.ending, "")
+        def adopt(connection: Connection) -> tuple[StoredResponse, bool]:
+            conversation = queue.lock(connection, turn.conversation_id)
+            if not conversation or conversation.subject != caller.subject:
+                raise NotFound("The conversation was erased.")
+            if found := responses.get(connection, turn.turn_id):
+                return found[1], False
+            if responses.is_deleted(connection, turn.turn_id):
+                raise NotFound("The response was deleted.")
+            if draft.echo["conversation"]:
+                item_list = self._within(connection, caller).open_list(turn.session_id)
+                item_list.append(items, read=True)
+                item_list.add_placeholder(turn.turn_id)
+            records.mark_seen(connection, [turn.turn_id])
+            return _add(connection, turn, draft, items, draft.echo["text"]["format"]["type"] == "text"), True
 
-    async def _store_text(self, accepted: Accepted) -> None:
-        database, position = self._conversations.database, 0
-        with suppress(NotFound):
-            async with aclosing(self._follower.follow(accepted)) as updates:
-                async for update in updates:
-                    if isinstance(update, ReplyText):
-                        # PostgreSQL takes no NUL in text. Readers get it with the rest.
-                        piece = "".join(update.pieces)
-                        place = accepted.conversation_id, accepted.turn_id, position
-                        if "\0" in piece or not await database.write(responses.add_piece, *place, piece):
-                            return
-                        position += 1
-                        await asyncio.sleep(PACE_SECONDS)
+        stored, is_new = await self._conversations.database.write(adopt)
+        if stream and is_new:
+            self._store_stream(turn, stored)
+        return stored
+
+    async def delete(self, caller: Caller, turn_id: str | None) -> None:
+        """Delete a response. A conversation that was made for responses is erased with the last of them."""
+        conversations = self._conversations
+
+        def delete(connection: Connection) -> tuple[str, tuple[str, ...]] | None:
+            turn, stored = _stored(connection, caller, turn_id)
+            if turn.ending is None:
+                raise Conflict("The response has not ended. Cancel it first.", code="busy")
+            queue.lock(connection, key := turn.conversation_id)
+            if stored.echo["conversation"]:  # Its output enters the list, where it stays.
+                self._within(connection, caller).open_list(turn.session_id)
+            responses.remove(connection, turn)
+            if responses.are_all_deleted(connection, turn):
+                return key, erasures.order(connection, conversations.intake.journal, key)
+            return None
+
+        if ordered := await conversations.database.write(delete):
+            for cancelled in ordered[1]:
+                conversations.engine.cancel(ordered[0], cancelled)
+            await conversations.erase(ordered[0])
+
+    def _within(self, connection: Connection, caller: Caller) -> Transaction:
+        return Transaction(connection, self._conversations, self._render, caller)
+
+    def _store_stream(self, accepted: Accepted, stored: StoredResponse) -> None:
+        if stored.echo["background"]:
+            self.tasks.start("background_response", self.streams.store(accepted, stored))
 
 
-def _rest(sent: str, result: str) -> str:
-    relay = Relay()
-    relay.token(TextDelta(0, sent))
-    return "" if sent.endswith(result) else relay.finish(result)
+def _stored(connection: Connection, caller: Caller, turn_id: str | None) -> tuple[TurnRecord, StoredResponse]:
+    if found := responses.of_subject(connection, caller.subject, turn_id):
+        return found
+    raise NotFound("There is no such response.")
 
 
-def _take_missed(connection: Connection, accepted: Accepted) -> str:
-    if unseen := records.unseen_before(connection, accepted.conversation_id, accepted.turn_id):
+def _add(
+    connection: Connection, turn: Accepted, stored: StoredResponse, items: list[Json], catch_up: bool
+) -> StoredResponse:
+    if stored.earlier:
+        records.mark_seen(connection, stored.earlier)
+    if catch_up and (unseen := records.unseen_before(connection, turn.conversation_id, turn.turn_id)):
         records.mark_seen(connection, [record.id for record in unseen])
-    return missed_text(unseen)
+        stored = replace(stored, missed=missed_text(unseen))
+    if stored.shows_calls and not turn.new_conversation:
+        approvals = response_records.approvals_of(connection, [*stored.earlier, turn.turn_id])
+        stored = replace(stored, approvals=approvals)
+    responses.add(connection, turn.conversation_id, turn.turn_id, stored, items)
+    return stored

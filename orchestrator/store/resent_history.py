@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
 from engines import clock
 from engines.loop.inputs import UserMessage
-from engines.loop.submissions import Submission, is_whole_reply
+from engines.loop.submissions import SHOWN_CALL, Submission, is_whole_reply
 from engines.loop.tasks import TOP
 from engines.loop.turn import Memory
 from engines.loop.values import Message
@@ -55,7 +55,9 @@ def join(connection: Connection, submission: Submission, digests: list[str]) -> 
     end = next((at + 1 for at in reversed(range(len(history))) if history[at].role != "user"), 0)
     if end < 2 or history[end - 1].role != "assistant" or submission.message.content is None:
         return None
-    if (conversation := _find(connection, submission, digests[end - 2], history[end - 1].text)) is None:
+    # The calls that the reply showed were not in the request that it answered.
+    asked = next((at for at in reversed(range(end - 1)) if not _is_shown_call(history[at])), 0)
+    if (conversation := _find(connection, submission, digests[asked], history[end - 1].text)) is None:
         return None
     key, memory = conversation.id, MEMORY.load(conversation.memory)
     top = messages.c.conversation_id == key, messages.c.frame == TOP
@@ -79,6 +81,10 @@ def join(connection: Connection, submission: Submission, digests: list[str]) -> 
     message = replace(submission.message, history=history[end:], resent=True)
     size = sum(len(to_json((each.content, each.calls))) for each in history[:end])
     return Joined(conversation, message, memory.with_resent(end, digests[end - 1], count), size)
+
+
+def _is_shown_call(message: Message) -> bool:
+    return (message.calls[0].id if message.calls else message.call_id or "").startswith(SHOWN_CALL)
 
 
 def _find(connection: Connection, submission: Submission, digest: str, reply: str) -> AnyRow | None:

@@ -1,6 +1,6 @@
 """The tables behind OpenAI's Responses API and its conversations."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from orchestrator.store.tables import conversation_key, metadata
 
@@ -8,6 +8,20 @@ responses = Table(
     "responses",
     metadata,
     Column("turn_id", Text, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("body", Text, nullable=False),
+    # The digests of its request's items, in order, as JSON.
+    Column("inputs", Text),
+    Column("deleted_at", Double),
+)
+
+# The items of a conversation's requests. One that a client resends with each request is here once.
+response_inputs = Table(
+    "response_inputs",
+    metadata,
+    conversation_key(primary_key=True),
+    Column("digest", Text, primary_key=True),
+    # The id that the client gave it, if any.
+    Column("id", Text),
     Column("body", Text, nullable=False),
 )
 
@@ -18,6 +32,8 @@ response_pieces = Table(
     Column("turn_id", Text, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("text", Text, nullable=False),
+    # In place of text, a call that has begun to run or has ended.
+    Column("tool_call", Text),
 )
 
 item_lists = Table(

@@ -7,11 +7,13 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from engines.loop.values import Caller, Json
+from orchestrator.conversations.files import Attached
 from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.responses import Responses, Transaction
 from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody, ListOf, WithLists
-from orchestrator.web.openai.responses.intake import dereferenced
+from orchestrator.web.openai.responses import attachments
 from orchestrator.web.openai.responses.items import Item, as_stored
+from orchestrator.web.openai.responses.references import dereferenced
 from orchestrator.web.openai.responses.request import Labels
 
 T = TypeVar("T")
@@ -69,9 +71,10 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         caller: CurrentCaller, body: JsonBody[NewConversation]
     ) -> ConversationObject:
         """Make a conversation. Its id is also its session id."""
+        attached = await api.conversations.files.attached(caller, attachments.carriers(body.items or []))
 
         def create(tx: Transaction) -> ConversationObject:
-            _append(tx, item_list := tx.create_list(body.metadata or {}), body.items or [])
+            _append(tx, item_list := tx.create_list(body.metadata or {}), body.items or [], attached)
             return _view(item_list)
 
         return await responses.transact(caller, create)
@@ -95,10 +98,11 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
     @routes.post("/{conversation_id}/items")
     async def add_items(caller: CurrentCaller, conversation_id: str, body: JsonBody[NewItems]) -> ItemPage:
         """Add items. The model reads them in the conversation's next turn."""
+        attached = await api.conversations.files.attached(caller, attachments.carriers(body.items))
         added = await responses.transact(
-            caller, lambda tx: _append(tx, tx.open_list(conversation_id), body.items)
+            caller, lambda tx: _append(tx, tx.open_list(conversation_id), body.items, attached)
         )
-        return _page(added, has_more=False)
+        return page_of(added, has_more=False)
 
     @routes.get("/{conversation_id}/items")
     async def list_items(
@@ -108,7 +112,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=100)] = 20,
         order: Literal["asc", "desc"] = "desc",
     ) -> ItemPage:
-        return _page(
+        return page_of(
             *await within(caller, conversation_id, lambda of: of.page(after, order == "desc", limit))
         )
 
@@ -123,14 +127,15 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
     return routes
 
 
-def _append(tx: Transaction, to: ItemList, items: list[Item]) -> list[Json]:
-    return tx.append(to, [as_stored(item) for item in dereferenced(tx, items)])
+def _append(tx: Transaction, to: ItemList, items: list[Item], attached: Attached) -> list[Json]:
+    items = dereferenced(tx, attachments.with_references(items, attached.messages))
+    return tx.append(to, [as_stored(item) for item in items], attached)
 
 
 def _view(of: ItemList) -> ConversationObject:
     return ConversationObject(id=of.session_id, created_at=int(of.created_at), metadata=of.metadata)
 
 
-def _page(items: list[Json], has_more: bool) -> ItemPage:
+def page_of(items: list[Json], has_more: bool) -> ItemPage:
     first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
     return ItemPage(data=items, first_id=first, last_id=last, has_more=has_more)

@@ -1,20 +1,34 @@
-"""A response's stream of events. The same pieces of text always give the same sequence numbers."""
+"""A response's stream of events. The same updates always give the same sequence numbers."""
+
+from dataclasses import replace
+from typing import cast
 
 from engines.loop.turn import Ending
 from engines.loop.values import Json
+from orchestrator.conversations.calls import ToolCall
+from orchestrator.conversations.response_records import ResponseRecord
 from orchestrator.conversations.values import StoredResponse, TurnRecord
 from orchestrator.errors import RequestError
 from orchestrator.web.errors import failure_of, openai_error
+from orchestrator.web.openai.responses.objects import OutputItem
 from orchestrator.web.openai.responses.reply import (
-    OutputItem,
-    calls_of,
+    last_items,
+    mcp_call_of,
     message_of,
     reasoning_of,
     response_of,
+    shown_calls,
     text_part,
     unfinished,
 )
 from orchestrator.web.sse import frame
+
+_STREAMED = {
+    "function_call": ("function_call_arguments", "arguments"),
+    "custom_tool_call": ("custom_tool_call_input", "input"),
+    "mcp_call": ("mcp_call_arguments", "arguments"),
+}
+"""For each kind of call, the name of its events, and the member that they bring."""
 
 
 class EventEncoder:
@@ -27,7 +41,9 @@ class EventEncoder:
         self._number = -1
         self._frames: list[bytes] = []
         self._places: dict[str, Json] = {}
-        """The places of the message and of the reasoning in the output, in the order that they began."""
+        """The places of the items in the output, in the order that they began."""
+        self._done: dict[str, OutputItem] = {}
+        self._calls: dict[str, ToolCall] = {}
 
     def opening(self) -> bytes:
         response = unfinished(self._turn_id, self._stored, "in_progress")
@@ -36,7 +52,7 @@ class EventEncoder:
         return self.text([self._stored.missed])
 
     def text(self, pieces: list[str]) -> bytes:
-        for piece in filter(None, pieces):
+        for piece in () if self._stored.compacts else filter(None, pieces):
             if "msg" not in self._places:
                 begun = {**message_of(self._turn_id, Ending(""), ""), "status": "in_progress", "content": []}
                 self._begin("msg", begun, content_index=0)
@@ -53,6 +69,12 @@ class EventEncoder:
             self._add("response.reasoning_summary_text.delta", **self._places["rs"], delta=text)
         return self._flush()
 
+    def call(self, call: ToolCall) -> bytes:
+        self._calls[call.id] = call
+        for shown in shown_calls([call], None):
+            self._show(shown, None)
+        return self._flush()
+
     def keep_alive(self) -> bytes:
         if not self._stored.echo["background"]:
             self._add("keepalive")
@@ -61,29 +83,30 @@ class EventEncoder:
         return frame({"type": "keepalive", "sequence_number": max(self._number, self._after)}, "keepalive")
 
     def closing(self, record: TurnRecord, ending: Ending) -> bytes:
-        output: list[OutputItem] = []
-        for prefix, place in self._places.items():
-            if prefix == "rs":
-                output.append(reasoning := reasoning_of(record.id, ending.reasoning))
-                self._add("response.reasoning_summary_text.done", **place, text=ending.reasoning)
-                self._add("response.reasoning_summary_part.done", **place, part=reasoning["summary"][0])
-            else:
-                output.append(message := message_of(record.id, ending, self._stored.missed))
-                [part] = message["content"]
-                self._add("response.output_text.done", **place, text=part["text"], logprobs=[])
-                self._add("response.content_part.done", **place, part=part)
-            self._add("response.output_item.done", output_index=len(output) - 1, item=output[-1])
-        calls = calls_of(ending.announced)
-        for index, call in enumerate(calls, len(output)):
-            place, given = {"item_id": call["id"], "output_index": index}, call["arguments"]
-            begun = {**call, "arguments": "", "status": "in_progress"}
-            self._add("response.output_item.added", output_index=index, item=begun)
-            self._add("response.function_call_arguments.delta", **place, delta=given)
-            self._add("response.function_call_arguments.done", **place, name=call["name"], arguments=given)
-            self._add("response.output_item.done", output_index=index, item=call)
-        response = response_of(record, self._stored)
+        begun = [call for call in self._calls.values() if call.id in self._places]
+        for call in (*begun, *shown_calls(self._calls.values(), ending)):
+            self._show(call, ending)
+        if place := self._places.get("rs"):
+            reasoning = reasoning_of(record.id, ending.reasoning)
+            self._add("response.reasoning_summary_text.done", **place, text=ending.reasoning)
+            self._add("response.reasoning_summary_part.done", **place, part=reasoning["summary"][0])
+            self._end("rs", reasoning)
+        if place := self._places.get("msg"):
+            message = message_of(record.id, ending, self._stored.missed)
+            [part] = message["content"]
+            for index, file in enumerate(part["annotations"]):
+                self._add(
+                    "response.output_text.annotation.added", **place, annotation_index=index, annotation=file
+                )
+            self._add("response.output_text.done", **place, text=part["text"], logprobs=[])
+            self._add("response.content_part.done", **place, part=part)
+            self._end("msg", message)
+        for item in last_items(record.id, self._stored, ending):
+            self._begin_whole(item["id"], cast(Json, item))
+            self._end(item["id"], item)
+        response = response_of(ResponseRecord(record, self._stored, ending))
         # SDKs match these with the items that they were told of, by place.
-        response["output"] = [*output, *calls]
+        response["output"] = [self._done[key] for key in self._places]
         # The error goes first: Vercel's SDK would answer `response.failed` by running the turn again.
         frames = self.error(failure) if (failure := failure_of(record, ending)) else b""
         self._add("response.failed" if failure else f"response.{response['status']}", response=response)
@@ -94,10 +117,37 @@ class EventEncoder:
         self._add("error", code=error.code, message=str(error), param=error.param, **openai_error(error))
         return self._flush()
 
-    def _begin(self, prefix: str, item: Json, **part: int) -> None:
+    def _show(self, call: ToolCall, ending: Ending | None) -> None:
+        """Begin a call's item if that has yet to happen, and end it if the call or the turn has ended."""
+        if call.id not in self._places:
+            begun = mcp_call_of(self._turn_id, self._stored, replace(call, outcome=None), None)
+            self._begin_whole(call.id, cast(Json, begun))
+            self._add("response.mcp_call.in_progress", **self._places[call.id])
+        if (call.outcome or ending) and call.id not in self._done:
+            item = mcp_call_of(self._turn_id, self._stored, call, ending)
+            if call.outcome:
+                self._add(f"response.mcp_call.{item['status']}", **self._places[call.id])
+            self._end(call.id, item)
+
+    def _begin_whole(self, key: str, item: Json) -> None:
+        """Begin an item that is known whole. A call's arguments still come as events."""
+        if item["type"] not in _STREAMED:
+            self._begin(key, item)
+            return
+        events, member = _STREAMED[item["type"]]
+        self._begin(key, item | {member: "", "status": "in_progress"})
+        self._add(f"response.{events}.delta", **self._places[key], delta=item[member])
+        named = {"name": item["name"]} if item["type"] == "function_call" else {}
+        self._add(f"response.{events}.done", **self._places[key], **named, **{member: item[member]})
+
+    def _begin(self, key: str, item: Json, **part: int) -> None:
         index = len(self._places)
-        self._places[prefix] = {"item_id": item["id"], "output_index": index, **part}
+        self._places[key] = {"item_id": item["id"], "output_index": index, **part}
         self._add("response.output_item.added", output_index=index, item=item)
+
+    def _end(self, key: str, item: OutputItem) -> None:
+        self._done[key] = item
+        self._add("response.output_item.done", output_index=self._places[key]["output_index"], item=item)
 
     def _add(self, kind: str, /, **members: object) -> None:
         self._number += 1

@@ -1,77 +1,142 @@
-"""Turns a request to the Responses API into a submission, within the transaction that records it."""
+"""Turns a request to the Responses API into a turn, or finds the turns that its approvals resume."""
 
-from collections.abc import Container, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
+from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
+from engines.loop.tasks import RequestOptions
+from engines.loop.values import Json
 from orchestrator.catalog.entries import Agent
-from orchestrator.conversations.responses import Resolved, Transaction
-from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.conversations.response_records import ResponseRecord
+from orchestrator.conversations.responses import Resolved, Responses, Transaction
+from orchestrator.conversations.values import Accepted, StoredResponse
+from orchestrator.errors import Conflict, RequestError
+from orchestrator.web.context import ApiContext
 from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.models import addressed
-from orchestrator.web.openai.responses.items import ITEMS, Item, ItemReference, as_stored, messages_of
-from orchestrator.web.openai.responses.reply import calls_of, internal_id, message_of, reasoning_of
+from orchestrator.web.openai.responses import attachments
+from orchestrator.web.openai.responses.approvals import Decisions
+from orchestrator.web.openai.responses.ids import internal_id
+from orchestrator.web.openai.responses.items import (
+    ITEMS,
+    ApprovalResponseItem,
+    Item,
+    as_stored,
+    has_role,
+    messages_of,
+)
+from orchestrator.web.openai.responses.references import dereferenced, with_summaries
 from orchestrator.web.openai.responses.request import ResponseRequest
+from orchestrator.web.openai.responses.tools import ClientTools
 
-MAX_REFERENCES = 1000
-MAX_REFERRED_CHARS = 8 * 1024 * 1024
-
-
-def resolve(
-    body: ResponseRequest, session_id: str | None, agent: Agent | None, tools: Container[str], tx: Transaction
-) -> Resolved:
-    previous = tx.response(internal_id("resp", previous_id := body.previous_response_id or "", "turn"))
-    if previous_id and previous is None:
-        why = f"previous_response_id: there is no stored response {previous_id[:100]!r}."
-        raise RequestError(why, code="previous_response_not_found", param="previous_response_id")
-    item_list = tx.open_list(body.conversation.id) if body.conversation else None
-    items = dereferenced(tx, body.input)
-    if not (messages := messages_of(ITEMS.validate_python(item_list.unread() if item_list else []) + items)):
-        raise RequestError("input: it is missing or empty.", param="input")
-    caller, transcript = tx.caller, transcripts.Transcript.of(messages, "input")
-    setup = body.setup(transcript.instructions, tools)
-    if item_list and item_list.stale:
-        whole = replace(transcript, earlier=transcripts.drop_unpaired(transcript.earlier))
-        message = replace(transcripts.stateless(whole, caller, setup).message, history=whole.earlier)
-        submission = Submission(caller, item_list.session_id, replace(message, keep_through=0))
-    elif item_list:
-        submission = transcripts.continuing(transcript, caller, setup, item_list.session_id)
-    elif previous:
-        continued = transcripts.continuing(transcript, caller, setup, previous[0].session_id)
-        submission = tx.following(*previous, continued)
-    elif session_id:
-        submission = transcripts.in_session(transcript, caller, setup, session_id)
-    else:
-        submission = transcripts.stateless(transcript, caller, setup)
-    return addressed(submission, agent), item_list, [as_stored(item) for item in items if item_list]
+_NO_INPUT = "input: it is missing or empty."
 
 
-def dereferenced(tx: Transaction, items: Sequence[Item]) -> list[Item]:
-    references = [item.id for item in items if isinstance(item, ItemReference)]
-    # Or a short request could stand for a long reply many times over.
-    if len(set(references)) < len(references):
-        raise RequestError("input: an item is referred to more than once.", param="input")
-    if len(references) > MAX_REFERENCES:
-        raise RequestError(
-            f"input: more items are referred to than the limit of {MAX_REFERENCES:,}.", param="input"
-        )
-    found, size = {}, 0
-    for item_id in references:
-        found[item_id] = _referent(tx, item_id)
-        if (size := size + len(found[item_id].model_dump_json())) > MAX_REFERRED_CHARS:
-            why = f"input: the items referred to exceed the limit of {MAX_REFERRED_CHARS:,} characters."
-            raise TooLarge(why, param="input")
-    return [found[item.id] if isinstance(item, ItemReference) else item for item in items]
+@dataclass(frozen=True)
+class Intake:
+    body: ResponseRequest
+    envelope: Submission
+    """Who asks, and in which session."""
+    agent: Agent | None
+    tools: ClientTools
+
+    async def begin(
+        self, api: ApiContext, responses: Responses, draft: StoredResponse
+    ) -> tuple[Accepted, StoredResponse]:
+        """Record the response, and give its own turn."""
+        body, caller, stream = self.body, self.envelope.caller, bool(self.body.stream)
+        resolve, decisions = self._compaction if body.compacts else self._message, None
+        if not body.compacts and any(isinstance(item, ApprovalResponseItem) for item in body.input):
+            session_id, body.input[:] = await responses.transact(caller, self._session_and_items)
+            decisions = Decisions.among(body.input)
+        if decisions and decisions.answers:
+            instructions = "\n\n".join(message.text for message in messages_of(_instructions(body.input)))
+            session_id, turns = await decisions.carry_out(
+                api, caller, session_id, body.setup(instructions, self.tools)
+            )
+            if not decisions.rest:
+                draft = replace(draft, earlier=tuple(turn.turn_id for turn in turns[:-1]))
+                return turns[-1], await responses.adopt(
+                    caller, turns[-1], draft, await self._history(api), stream
+                )
+            draft = replace(draft, earlier=tuple(turn.turn_id for turn in turns))
+            resolve = partial(self._message, decided_in=session_id)
+        return await responses.submit(attachments.carrying(self.envelope, body.input), resolve, draft, stream)
+
+    async def _history(self, api: ApiContext) -> list[Json]:
+        """The items of a request that only answers approvals. Its attachments came with an earlier one."""
+        carriers = attachments.carriers(self.body.input)
+        attached = await api.conversations.files.attached(self.envelope.caller, carriers, len(carriers))
+        return [*map(as_stored, attachments.with_references(self.body.input, attached.messages))]
+
+    def _items(self, tx: Transaction, envelope: Submission) -> list[Item]:
+        stored = *envelope.client_history, *envelope.message.history
+        return dereferenced(tx, attachments.with_references(self.body.input, stored))
+
+    def _session_and_items(self, tx: Transaction) -> tuple[str | None, list[Item]]:
+        session_id = self.envelope.session_id
+        if self.body.conversation:
+            session_id = tx.open_list(self.body.conversation.id).session_id
+        elif previous := self._previous(tx):
+            session_id = previous.turn.session_id
+        return session_id, dereferenced(tx, self.body.input)
+
+    def _message(self, tx: Transaction, envelope: Submission, decided_in: str | None = None) -> Resolved:
+        """The request as a message. After approvals, only what follows them is new."""
+        body, caller, previous = self.body, tx.caller, self._previous(tx)
+        item_list = tx.open_list(body.conversation.id) if body.conversation else None
+        items = self._items(tx, envelope)
+        new = [*_instructions(items), *Decisions.among(items).rest] if decided_in else items
+        told = with_summaries(tx, ITEMS.validate_python(item_list.unread() if item_list else []) + new)
+        is_whole = item_list.stale if item_list else not (previous or self.envelope.session_id)
+        if not (messages := messages_of(told, with_our_calls=is_whole)):
+            raise RequestError(_NO_INPUT, param="input")
+        transcript = transcripts.Transcript.of(messages, "input")
+        setup = body.setup(transcript.instructions, self.tools)
+        if item_list and item_list.stale:
+            whole = replace(transcript, earlier=transcripts.drop_unpaired(transcript.earlier))
+            message = replace(transcripts.stateless(whole, caller, setup).message, history=whole.earlier)
+            submission = Submission(caller, item_list.session_id, replace(message, keep_through=0))
+        elif session_id := item_list.session_id if item_list else decided_in:
+            submission = transcripts.continuing(transcript, caller, setup, session_id)
+        elif previous:
+            continued = transcripts.continuing(transcript, caller, setup, previous.turn.session_id)
+            submission = tx.following(previous, continued)
+        elif self.envelope.session_id:
+            submission = transcripts.in_session(transcript, caller, setup, self.envelope.session_id)
+        else:
+            submission = transcripts.stateless(transcript, caller, setup)
+        return addressed(submission, self.agent), item_list, self._stored(items)
+
+    def _compaction(self, tx: Transaction, envelope: Submission) -> Resolved:
+        """The request as a history to summarise. That is done in a conversation of its own."""
+        previous, items = self._previous(tx), self._items(tx, envelope)
+        if previous and not previous.ending:
+            raise Conflict("The previous response has not ended.", code="busy")
+        messages = messages_of(with_summaries(tx, items), with_our_calls=True)
+        if previous:
+            results = {
+                each.call_id or "": each.text for each in messages if transcripts.is_wait_id(each.call_id)
+            }
+            others = [each for each in messages if each.call_id not in results]
+            messages = [*tx.history_through(previous, results), *others]
+        if not (spoken := tuple(message for message in messages if message.role != "system")):
+            raise RequestError(_NO_INPUT, param="input")
+        agent, setup = self.agent.name if self.agent else None, RequestOptions(streamed=False)
+        message = UserMessage(None, setup, spoken, agent=agent, compact=True)
+        return Submission(tx.caller, None, message), None, self._stored(items)
+
+    def _previous(self, tx: Transaction) -> ResponseRecord | None:
+        key = self.body.previous_response_id or ""
+        if (previous := tx.response(internal_id("resp", key, "turn"))) is None and key:
+            why = f"previous_response_id: there is no stored response {key[:100]!r}."
+            raise RequestError(why, code="previous_response_not_found", param="previous_response_id")
+        return previous
+
+    def _stored(self, items: list[Item]) -> list[Json]:
+        return [*map(as_stored, items)] if self.body.store is not False or self.body.conversation else []
 
 
-def _referent(tx: Transaction, item_id: str) -> Item:
-    found: Sequence[object] = ()
-    if (response := tx.response(internal_id("msg", item_id, "turn"))) and response[0].ending:
-        found = [message_of(response[0].id, response[0].ending, response[1].missed)]
-    elif (response := tx.response(internal_id("rs", item_id, "turn"))) and response[0].ending:
-        found = [reasoning_of(response[0].id, response[0].ending.reasoning)]
-    elif wait := tx.wait(internal_id("fc", item_id, "wait")):
-        found = calls_of((wait,))
-    if not found:
-        raise NotFound(f"input: there is no item {item_id[:100]!r}.", param="input")
-    return ITEMS.validate_python(found)[0]
+def _instructions(items: list[Item]) -> list[Item]:
+    return [item for item in items if has_role(item, "system", "developer")]

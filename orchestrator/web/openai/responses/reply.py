@@ -1,130 +1,61 @@
-"""A turn as a response: the object, its items and their ids."""
+"""A response's turns as OpenAI's object and its items."""
 
-import re
-from typing import Any, Literal, cast
-
-from typing_extensions import TypedDict
+import json
+from collections.abc import Iterable
+from typing import cast
 
 from engines.loop.turn import CANCELLED, Ending
-from engines.loop.waits import Wait
-from orchestrator.conversations.values import StoredResponse, TurnRecord
-from orchestrator.conversations.views import pending_tool_calls
+from engines.loop.values import FileRef, Json, Usage
+from engines.loop.waits import Wait, WaitKind
+from orchestrator.conversations.calls import ToolCall
+from orchestrator.conversations.response_records import ResponseRecord
+from orchestrator.conversations.values import StoredResponse
 from orchestrator.web.errors import REFUSALS
+from orchestrator.web.openai.responses.ids import call_item_id, public_id
+from orchestrator.web.openai.responses.objects import (
+    ErrorCode,
+    OutputApprovalRequest,
+    OutputCall,
+    OutputCompaction,
+    OutputCustomCall,
+    OutputItem,
+    OutputMcpCall,
+    OutputMessage,
+    OutputReasoning,
+    OutputText,
+    ResponseObject,
+    ResponseUsage,
+    Status,
+)
+from orchestrator.web.openai.responses.tools import SERVER_LABEL, custom_input
 
-Status = Literal["queued", "in_progress", "completed", "incomplete", "failed", "cancelled"]
-ErrorCode = Literal["server_error", "invalid_prompt"]
-_DIGITS = re.compile("[0-9a-f]{32}")
-
-
-class OutputText(TypedDict):
-    type: Literal["output_text"]
-    text: str
-    annotations: list[Any]
-    logprobs: list[Any]
-
-
-class OutputMessage(TypedDict):
-    type: Literal["message"]
-    id: str
-    role: Literal["assistant"]
-    status: Literal["in_progress", "completed", "incomplete"]
-    content: list[OutputText]
-
-
-class OutputCall(TypedDict):
-    type: Literal["function_call"]
-    id: str
-    call_id: str
-    name: str
-    arguments: str
-    status: Literal["in_progress", "completed"]
-
-
-class SummaryText(TypedDict):
-    type: Literal["summary_text"]
-    text: str
-
-
-class OutputReasoning(TypedDict):
-    type: Literal["reasoning"]
-    id: str
-    summary: list[SummaryText]
-
-
-OutputItem = OutputReasoning | OutputMessage | OutputCall
-
-
-class ResponseUsage(TypedDict):
-    input_tokens: int
-    output_tokens: int
-    total_tokens: int
-    input_tokens_details: dict[str, int]
-    output_tokens_details: dict[str, int]
-
-
-class ResponseError(TypedDict):
-    code: ErrorCode
-    message: str
-
-
-class ResponseObject(TypedDict):
-    id: str
-    object: Literal["response"]
-    status: Status
-    output: list[OutputItem]
-    error: ResponseError | None
-    incomplete_details: dict[Literal["reason"], str] | None
-    usage: ResponseUsage | None
-    completed_at: int | None
-    created_at: int
-    model: str
-    instructions: str | None
-    previous_response_id: str | None
-    conversation: dict[Literal["id"], str] | None
-    background: bool
-    store: bool
-    metadata: dict[str, str]
-    tools: list[dict[str, Any]]
-    tool_choice: str | dict[str, Any]
-    parallel_tool_calls: bool
-    text: dict[str, Any]
-    temperature: float | None
-    top_p: float | None
-    max_output_tokens: int | None
-
-
-def public_id(prefix: str, internal_id: str) -> str:
-    """The id that a client sees. A call has its wait's digits, and all else has its turn's."""
-    return f"{prefix}_{internal_id.partition('-')[2]}"
-
-
-def internal_id(prefix: str, given: str, kind: str) -> str | None:
-    digits = given.removeprefix(f"{prefix}_")
-    return f"{kind}-{digits}" if digits != given and _DIGITS.fullmatch(digits) else None
+_UNLESS_GIVEN = {
+    "temperature": 1,
+    "top_p": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "top_logprobs": 0,
+    "truncation": "disabled",
+    "service_tier": "default",
+    **dict.fromkeys(("reasoning", "max_tool_calls", "safety_identifier", "prompt_cache_key")),
+}
+"""Open Responses requires these members, and takes no null for a number."""
 
 
 def unfinished(turn_id: str, stored: StoredResponse, status: Status) -> ResponseObject:
     state = {"id": public_id("resp", turn_id), "object": "response", "status": status, "output": []}
     pending = dict.fromkeys(("error", "incomplete_details", "usage", "completed_at"))
-    return cast(ResponseObject, state | pending | stored.echo)
+    defaults = {name: value for name, value in _UNLESS_GIVEN.items() if stored.echo.get(name) is None}
+    return cast(ResponseObject, state | pending | stored.echo | defaults)
 
 
-def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
-    response = unfinished(record.id, stored, "queued" if record.is_queued else "in_progress")
+def response_of(record: ResponseRecord) -> ResponseObject:
+    turn, stored = record.turn, record.stored
+    response = unfinished(turn.id, stored, "queued" if turn.is_queued and not record.calls else "in_progress")
+    response["output"] = output_of(record)
     if (ending := record.ending) is None:
         return response
-    usage = ending.usage
-    response["usage"] = {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "total_tokens": usage.input_tokens + usage.output_tokens,
-        "input_tokens_details": {
-            "cached_tokens": usage.cached_tokens,
-            "cache_write_tokens": usage.cache_write_tokens,
-        },
-        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
-    response["output"] = output_of(record.id, ending, stored.missed)
+    response["usage"] = usage_of(ending.usage)
     if ending.failure and ending.failure.code == CANCELLED:
         response["status"] = "cancelled"
     elif ending.failure:
@@ -134,14 +65,44 @@ def response_of(record: TurnRecord, stored: StoredResponse) -> ResponseObject:
     elif ending.truncated:
         response["status"], response["incomplete_details"] = "incomplete", {"reason": "max_output_tokens"}
     else:
-        response["status"], response["completed_at"] = "completed", int(record.finished_at or 0)
+        response["status"], response["completed_at"] = "completed", int(turn.finished_at or 0)
     return response
 
 
-def output_of(turn_id: str, ending: Ending, missed: str) -> list[OutputItem]:
+def usage_of(usage: Usage) -> ResponseUsage:
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+    }
+
+
+def output_of(record: ResponseRecord) -> list[OutputItem]:
+    turn_id, stored, ending = record.turn.id, record.stored, record.ending
+    calls = [mcp_call_of(turn_id, stored, call, ending) for call in shown_calls(record.calls, ending)]
+    if ending is None:
+        return [*calls]
     reasoning = [reasoning_of(turn_id, ending.reasoning)] if ending.reasoning else []
-    message = [message_of(turn_id, ending, missed)] if missed or ending.result else []
-    return [*reasoning, *message, *calls_of(ending.announced)]
+    has_text = (stored.missed or ending.result) and not stored.compacts
+    message = [message_of(turn_id, ending, stored.missed)] if has_text else []
+    return [*reasoning, *calls, *message, *last_items(turn_id, stored, ending)]
+
+
+def last_items(turn_id: str, stored: StoredResponse, ending: Ending) -> list[OutputItem]:
+    """The items that exist only once the turn has ended: what it waits for, or its summary."""
+    if stored.compacts:
+        return [] if ending.failure else [compaction_of(turn_id)]
+    approvals = [wait for wait in ending.announced if wait.kind is WaitKind.APPROVAL and stored.shows_calls]
+    clients = [wait for wait in ending.announced if wait.kind is WaitKind.CLIENT_TOOL]
+    return [
+        *map(approval_request_of, approvals),
+        *(client_call_of(wait, stored.tools.get(wait.tool, {})) for wait in clients),
+    ]
 
 
 def reasoning_of(turn_id: str, text: str) -> OutputReasoning:
@@ -158,23 +119,68 @@ def message_of(turn_id: str, ending: Ending, missed: str) -> OutputMessage:
         "id": public_id("msg", turn_id),
         "role": "assistant",
         "status": "incomplete" if ending.failure or ending.truncated else "completed",
-        "content": [text_part(missed + ending.result)],
+        "content": [text_part(missed + ending.result, ending.files)],
     }
 
 
-def text_part(text: str) -> OutputText:
-    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
-
-
-def calls_of(waits: tuple[Wait, ...]) -> list[OutputCall]:
-    return [
-        {
-            "type": "function_call",
-            "id": public_id("fc", call.id),
-            "call_id": call.id,
-            "name": call.name,
-            "arguments": call.arguments,
-            "status": "completed",
-        }
-        for call in pending_tool_calls(waits)
+def text_part(text: str, files: Iterable[FileRef] = ()) -> OutputText:
+    cited = [
+        {"type": "file_citation", "file_id": file.id, "filename": file.name, "index": len(text)}
+        for file in files
     ]
+    return {"type": "output_text", "text": text, "annotations": cited, "logprobs": []}
+
+
+def compaction_of(turn_id: str) -> OutputCompaction:
+    """A summary, as a reference to it. Nothing is encrypted, since nothing leaves the store."""
+    key = public_id("cmp", turn_id)
+    return {"type": "compaction", "id": key, "encrypted_content": key}
+
+
+def client_call_of(wait: Wait, form: Json) -> OutputCall | OutputCustomCall:
+    """The call of a client's tool. `form` says what that is, unless it is a plain function."""
+    call = {"call_id": wait.id, "name": wait.tool, "status": "completed"} | form
+    if form.get("type") == "custom":
+        own = {"type": "custom_tool_call", "id": public_id("ctc", wait.id)}
+        return cast(OutputCustomCall, call | own | {"input": custom_input(wait.arguments)})
+    own = {"type": "function_call", "id": public_id("fc", wait.id)}
+    return cast(OutputCall, call | own | {"arguments": json.dumps(wait.arguments, ensure_ascii=False)})
+
+
+def approval_request_of(wait: Wait) -> OutputApprovalRequest:
+    return {
+        "type": "mcp_approval_request",
+        "id": public_id("mcpr", wait.id),
+        "server_label": SERVER_LABEL,
+        "name": wait.tool,
+        "arguments": json.dumps(wait.arguments, ensure_ascii=False),
+    }
+
+
+def shown_calls(calls: Iterable[ToolCall], ending: Ending | None) -> list[ToolCall]:
+    """The calls that the gate has ruled on. One that waits there is shown once it goes on."""
+    if ending is None:
+        return [call for call in calls if call.outcome or call.running]
+    held = {wait.task_id for wait in ending.announced if wait.kind in (WaitKind.APPROVAL, WaitKind.LINK)}
+    return [call for call in calls if call.outcome or call.id not in held]
+
+
+def mcp_call_of(turn_id: str, stored: StoredResponse, call: ToolCall, ending: Ending | None) -> OutputMcpCall:
+    approval, outcome = stored.approvals.get(call.id), call.outcome
+    item: OutputMcpCall = {
+        "type": "mcp_call",
+        "id": call_item_id(turn_id, call.id),
+        "server_label": SERVER_LABEL,
+        "name": call.name,
+        "arguments": call.arguments,
+        "approval_request_id": public_id("mcpr", approval) if approval else None,
+        "status": "incomplete" if ending else "in_progress",
+        "output": None,
+        "error": None,
+    }
+    if outcome and outcome.ok:
+        item["status"], item["output"] = "completed", outcome.text
+    elif outcome:
+        content = [{"type": "text", "text": str(outcome)}]
+        item["status"], item["error"] = "failed", {"type": "mcp_tool_execution_error", "content": content}
+    return item

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_valida
 from engines import clock
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
-from orchestrator.web.client_tools import MAX_TOOLS, Function, ToolChoice, checked_size, select_tools
+from orchestrator.web.client_tools import MAX_TOOLS, ToolChoice, checked_size
 from orchestrator.web.context import ListOf, WithLists
 from orchestrator.web.openai.chat.request import (
     MAX_MESSAGES,
@@ -19,12 +19,15 @@ from orchestrator.web.openai.chat.request import (
     TopP,
     unsupported,
 )
-from orchestrator.web.openai.responses.items import Item
+from orchestrator.web.openai.responses.items import AdditionalTools, CompactionTrigger, Item, LeftOutItem
+from orchestrator.web.openai.responses.tools import ClientTools, Tool, client_tools, echoed
 
 MAX_LABELS = 16
 LONGEST_LABEL_KEY = 64
 LONGEST_LABEL_VALUE = 512
+MAX_NAMED_IN_A_WARNING = 10
 
+Penalty = Annotated[float, Field(ge=-2, le=2)]
 Items = Annotated[ListOf[Item], Field(max_length=MAX_MESSAGES)]
 Labels = Annotated[
     dict[
@@ -33,18 +36,6 @@ Labels = Annotated[
     ],
     Field(max_length=MAX_LABELS, fail_fast=True),
 ]
-
-
-class FunctionTool(Function):
-    type: Literal["function"]
-    strict: bool | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _is_a_function(cls, value: Any) -> Any:
-        if isinstance(value, dict) and value.get("type") != "function":
-            raise ValueError('only the type "function" is supported. Add other tools to the catalog')
-        return value
 
 
 class TextFormat(JsonSchema):
@@ -58,6 +49,7 @@ class TextOptions(BaseModel):
 
 class Reasoning(BaseModel):
     effort: str | None = None
+    summary: str | None = None
 
 
 class ConversationReference(BaseModel):
@@ -72,11 +64,18 @@ def _as_reference(value: Any) -> Any:
     return {"id": value} if isinstance(value, str) else value
 
 
-class ResponseRequest(WithLists):
+class CompactRequest(WithLists):
     model: str
     input: Annotated[Items, BeforeValidator(_as_items, json_schema_input_type=str | Items)] = Field([])
     instructions: str | None = None
     previous_response_id: str | None = None
+
+    @classmethod
+    def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
+        return {"input": MAX_MESSAGES}
+
+
+class ResponseRequest(CompactRequest):
     conversation: Annotated[
         ConversationReference | None,
         BeforeValidator(_as_reference, json_schema_input_type=str | ConversationReference | None),
@@ -85,13 +84,15 @@ class ResponseRequest(WithLists):
     background: StrictBool | None = None
     store: StrictBool | None = None
     metadata: Labels | None = None
-    tools: ListOf[FunctionTool] | None = None
+    tools: ListOf[Tool] | None = None
     tool_choice: ToolChoice = None
     parallel_tool_calls: StrictBool | None = None
     text: TextOptions | None = None
     reasoning: Reasoning | None = None
     temperature: Temperature | None = None
     top_p: TopP | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
     max_output_tokens: TokenLimit | None = None
     prompt: Annotated[Any, unsupported("Send `instructions`")] = None
     moderation: Moderation = None
@@ -107,13 +108,32 @@ class ResponseRequest(WithLists):
             raise ValueError("send `previous_response_id` or `conversation`, not both")
         if self.background and self.store is False:
             raise ValueError("`background` needs `store`")
+        if self.conversation and self.compacts:
+            raise ValueError("a `conversation` is summarised as it grows, and takes no compaction_trigger")
         return self
 
-    def setup(self, instructions: str, catalog: Container[str]) -> RequestOptions:
-        tools, choice = select_tools(self.tools or (), self.tool_choice, catalog)
+    @property
+    def compacts(self) -> bool:
+        return bool(self.input) and isinstance(self.input[-1], CompactionTrigger)
+
+    def client_tools(self, catalog: Container[str]) -> ClientTools:
+        added = [tool for item in self.input if isinstance(item, AdditionalTools) for tool in item.tools]
+        return client_tools(self.tools or (), added, self.tool_choice, catalog)
+
+    def warnings(self, tools: ClientTools) -> list[str]:
+        items = dict.fromkeys(item.type for item in self.input if isinstance(item, LeftOutItem))
+        left_out = {
+            "tools: these hosted tools are left out, since this service has none": tools.left_out,
+            "input: the model is not shown items of these types": tuple(items),
+        }
+        return [f"{why}: {', '.join(of[:MAX_NAMED_IN_A_WARNING])}." for why, of in left_out.items() if of]
+
+    def setup(self, instructions: str, tools: ClientTools) -> RequestOptions:
         options = {
             "temperature": self.temperature,
             "top_p": self.top_p,
+            "presence_penalty": self.presence_penalty,
+            "frequency_penalty": self.frequency_penalty,
             "max_completion_tokens": self.max_output_tokens,
             "parallel_tool_calls": self.parallel_tool_calls,
             "reasoning_effort": self.reasoning.effort if self.reasoning else None,
@@ -123,7 +143,8 @@ class ResponseRequest(WithLists):
         given = {name: value for name, value in options.items() if value is not None}
         instructions = "\n\n".join(filter(None, (self.instructions, instructions)))
         metadata, streamed = self.metadata or {}, bool(self.stream or self.background)
-        return checked_size(RequestOptions(instructions, given | choice, tools, None, metadata, streamed))
+        setup = RequestOptions(instructions, given | tools.options, tools.specs, None, metadata, streamed)
+        return checked_size(setup)
 
     def echo(self) -> Json:
         """The members of the response that its request settles."""
@@ -137,12 +158,15 @@ class ResponseRequest(WithLists):
             "background": bool(self.background),
             "store": self.store is not False,
             "metadata": self.metadata or {},
-            "tools": [tool.model_dump() for tool in self.tools or ()],
+            "tools": echoed(self.tools or ()),
             "tool_choice": self.tool_choice or "auto",
             "parallel_tool_calls": self.parallel_tool_calls is not False,
             "text": {"format": {"type": "text"}} | text,
+            "reasoning": self.reasoning.model_dump() if self.reasoning else None,
             "temperature": self.temperature,
             "top_p": self.top_p,
+            "presence_penalty": self.presence_penalty,
+            "frequency_penalty": self.frequency_penalty,
             "max_output_tokens": self.max_output_tokens,
         }
 
