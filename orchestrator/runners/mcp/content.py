@@ -101,8 +101,8 @@ def _is_said(data: Any, blocks: list[Json], whole: str) -> bool:
     parsed = [_parsed(text) for text in texts]
     # An SDK wraps what is no object under one key, and gives each item of a list a block.
     forms = [data, *data.values()] if isinstance(data, dict) and len(data) == 1 else [data]
-    said = [*texts, *parsed, _parsed(whole), *((texts, parsed, blocks) if blocks else ())]
-    return any(form in said for form in forms)
+    said = [*texts, *parsed, _parsed(whole), texts, parsed, blocks]
+    return bool(blocks) and any(form in said for form in forms)
 
 
 def _parsed(text: str) -> Any:

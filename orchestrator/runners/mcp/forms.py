@@ -1,6 +1,7 @@
 """An elicitation as a question in a chat, and what a person typed as its response."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -58,6 +59,8 @@ def question(server: str, params: Json, misfit: str = "") -> str:
 def response(params: Json, answer: str) -> Json:
     """The response that a typed answer stands for. Raises `Misfit`."""
     fields, word = _fields(params), answer.strip().lower().rstrip(".!")
+    if not word:
+        raise Misfit("It is empty.")
     only = next(iter(fields.values())) if len(fields) == 1 else None
     is_a_choice = only is not None and word in _choices(only)
     if word in _REFUSALS and not is_a_choice:
@@ -80,9 +83,8 @@ def response(params: Json, answer: str) -> Json:
         faults = ForeignSchema(_schema(params)).faults(content)
     except UnusableSchema as error:
         raise McpError(f"The answer to the server's question cannot be checked: {error}.") from None
-    faults += [
-        f"{name} must be one value, or a list of texts" for name, v in content.items() if _is_nested(v)
-    ]
+    unfit = [name for name, value in content.items() if not _can_be_sent(value)]
+    faults += [f"{name} must be one text, finite number or boolean, or a list of texts" for name in unfit]
     if faults:
         raise Misfit(f"{'; '.join(faults)}.")
     return {"action": "accept", "content": content}
@@ -218,8 +220,8 @@ def _value(name: str, field: Json, given: Any) -> Any:
     return given if given in _labels(field) else choices.get(word, given)
 
 
-def _is_nested(value: object) -> bool:
-    """Whether a value is more than a response may hold, whatever the server's schema allows."""
+def _can_be_sent(value: object) -> bool:
+    """Whether a response may hold the value, whatever the server's schema allows."""
     if isinstance(value, list):
-        return len(value) > MAX_ITEMS or not all(isinstance(each, str) for each in value)
-    return isinstance(value, dict)
+        return len(value) <= MAX_ITEMS and all(isinstance(each, str) for each in value)
+    return math.isfinite(value) if isinstance(value, float) else not isinstance(value, dict)
