@@ -1,12 +1,15 @@
 """Each provider's rules, enforced by a stand-in that its real SDK talks to."""
 
+import base64
 import json
+import shutil
 from dataclasses import replace
 
 import openai
 import pytest
 
-from e2e.harness.catalog import count_tool
+from e2e.harness import file_tools
+from e2e.harness.catalog import count_tool, tool
 from e2e.harness.providers import KINDS, running
 from e2e.harness.replies import Call, Reply
 from e2e.harness.waiting import unique
@@ -74,8 +77,12 @@ def stack(new_module_stack, engine, stand_ins):
     manifests = [count_tool("awkward", command=None, python="ledger_tools:count", parameters=AWKWARD)]
     for each in everyone.values():
         manifests += each.manifests(tools=["count-python", "awkward"])
+        manifests += each.manifests(f"drawing-{each.name}", tools=["chart"])
         manifests += other_than(each, everyone).manifests(f"before-{each.name}", fallbacks=[each.name])
-    return new_module_stack(engine, manifests=manifests, env=env)
+    manifests.append(tool("chart", python="file_tools:chart"))
+    stack = new_module_stack(engine, manifests=manifests, env=env, start=False)
+    shutil.copy(file_tools.__file__, stack.catalog.folder)
+    return stack.start()
 
 
 @pytest.fixture(params=KINDS)
@@ -315,3 +322,23 @@ def test_no_key_is_logged_or_stored(stack, everyone):
     assert not [
         each.name for each in everyone.values() if each.server.key.encode() in stored + stack.logs().encode()
     ]
+
+
+def test_a_document_and_a_tools_image_reach_the_model(stack, provider):
+    script, session, model = (
+        provider.script(Call("chart"), "Blue.", "Bye."),
+        unique(),
+        f"drawing-{provider.name}",
+    )
+    pdf, png = (base64.b64encode(each).decode() for each in (b"%PDF-1.7", file_tools.png()))
+    parts = [{"type": "file", "file": {"filename": "Q3 report.v2.pdf", "file_data": pdf}}] * 2
+    message = {"role": "user", "content": [{"type": "text", "text": f"Draw. {script}"}, *parts]}
+
+    assert provider.chat(stack.customer, [message], session, model=model).startswith("Blue.")
+    assert provider.chat(stack.customer, "Thanks.", session, model=model) == "Bye."
+
+    # Google's SDK uses the alphabet of URLs.
+    sent = [json.dumps(each.body).replace("_", "/").replace("-", "+") for each in script.requests]
+    assert [(pdf in each, png in each) for each in sent] == [(True, False), (True, True), (True, True)]
+    assert ("(No answer.)" in sent[1]) <= (provider.name in ("google", "mistral"))
+    assert len(provider.server.refusals) <= (provider.name in ("openai-chat", "mistral"))

@@ -11,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from e2e.graphs.support import graph, write_graphs
-from e2e.harness.catalog import Catalog, agent, count_tool, skill
+from e2e.harness.catalog import Catalog, agent, count_tool, skill, tool
 from e2e.harness.messages import function
 from e2e.harness.replies import Call, Fail
 from e2e.harness.waiting import eventually, unique
@@ -277,3 +277,22 @@ def test_what_cannot_be_replayed_is_not_taken_for_a_difference(stack, desk, tmp_
     assert "Part of the catalog is broken" in refusal(desk.key, "--catalog", broken.folder)
     assert "no agent nobody" in refusal(desk.key, "--agent", "nobody")
     assert "Turn 1 could not be replayed. model_rejected" in refusal(desk.key, replies=[Fail(401)])
+
+
+@one_engine
+def test_a_replay_has_the_attachments_and_the_names_of_returned_files(stack, tmp_path):
+    stack.add(tool("replay-export", command=["sh", "-c", 'echo 1,2 >"$AGENT_OUTPUT_DIR/out.csv"']))
+    session, replies = unique(), [Call("replay-export", input="x"), "Exported.", "Bye."]
+    script = stack.model.script(*replies)
+    file = stack.customer.openai.files.create(file=("in.txt", b"three, four"), purpose="user_data")
+    stack.customer.ask(str(script), session, files=[{"file_id": file.id}])
+    stack.customer.ask("Thanks.", session)
+
+    assert verdicts(replay(stack, script, replies, session)) == ["same", "same"]
+    assert "three, four" in script.requests[0].text and all(
+        "out.csv" in each.text for each in script.requests[1:]
+    )
+    assert verdicts(replay(stack, script, replies, saved(stack, session, tmp_path / "a.json"))) == [
+        "same",
+        "same",
+    ]

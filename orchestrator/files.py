@@ -3,8 +3,10 @@
 import hashlib
 import mimetypes
 import re
-from dataclasses import dataclass, field
+from collections.abc import Container
 from functools import cache, cached_property
+from itertools import count
+from pathlib import PurePath
 
 MAX_NAME_BYTES = 200
 UNKNOWN_TYPE = "application/octet-stream"
@@ -32,20 +34,26 @@ _MORE_TYPES = {
 }
 
 
-@dataclass(frozen=True, init=False)
+# Not a dataclass, which pydantic would write out as JSON wherever a tool's result holds one.
 class File:
     """A file to keep. Without a media type, it gets the one that its content or its name suggests."""
-
-    name: str
-    content: bytes = field(repr=False)
-    media_type: str
 
     def __init__(self, name: str, content: bytes | str, media_type: str | None = None) -> None:
         if not isinstance(content, str | bytes | bytearray | memoryview):
             raise TypeError(f"A file's content is bytes or text, not {type(content).__name__}.")
-        data = content.encode(errors="replace") if isinstance(content, str) else bytes(content)
-        name = safe_name(name)
-        vars(self).update(name=name, content=data, media_type=_media_type(name, data, media_type or ""))
+        self.name = safe_name(name)
+        self.content = str.encode(content, errors="replace") if isinstance(content, str) else bytes(content)
+        self.media_type = _media_type(self.name, self.content, media_type or "")
+
+    def __eq__(self, other: object) -> bool:
+        same = ("name", "media_type", "content")
+        return isinstance(other, File) and all(getattr(self, each) == getattr(other, each) for each in same)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.content))
+
+    def __repr__(self) -> str:
+        return f"File({self.name!r}, <{len(self.content)} bytes>, {self.media_type!r})"
 
     @cached_property
     def digest(self) -> str:
@@ -60,6 +68,13 @@ def safe_name(name: str) -> str:
         suffix = "".join(re.findall(r"\.[A-Za-z0-9]{1,10}$", name))
         name = name.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
     return name if name.strip(".") else "file"
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """The name, or else the first of `report (2).csv`, `report (3).csv`… that is not taken."""
+    path = PurePath(name)
+    numbered = (f"{path.stem} ({number}){path.suffix}" for number in count(2))
+    return name if name not in taken else next(each for each in numbered if each not in taken)
 
 
 def named(stem: str, content: bytes, media_type: str | None) -> File:

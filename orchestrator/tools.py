@@ -1,4 +1,4 @@
-"""For the authors of `python` tools: what a tool may know about the run that called it."""
+"""For the authors of `python` tools: what a tool may know about the run that called it, and return."""
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -7,8 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import ToolError
+from orchestrator.files import File
 
-__all__ = ["ToolError", "ToolRun", "current_run", "running"]
+__all__ = ["Attachment", "File", "ToolError", "ToolRun", "current_run", "running"]
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file of the conversation: one that the user attached, or that a tool returned."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+    read: Callable[[], bytes] = field(repr=False, compare=False)
+    """A function that gives the content. It raises `ToolError` if the file has been deleted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +41,15 @@ class ToolRun:
     """The `metadata` of the request. The client wrote it, so it proves nothing."""
     progress: Callable[[str], None] = field(default=lambda text: None, repr=False, compare=False)
     """A function that shows the user a status line. It returns at once, in any thread."""
+    files: tuple[Attachment, ...] = ()
+    """The conversation's files, oldest first."""
+
+    def file(self, name: str) -> Attachment:
+        """The newest file with this name or id. If there is none, the `ToolError` lists those there are."""
+        if found := next((each for each in reversed(self.files) if name in (each.name, each.id)), None):
+            return found
+        names = ", ".join(dict.fromkeys(each.name for each in self.files))
+        raise ToolError(f"The conversation has no file {name!r}. It has {names or 'no files'}.")
 
 
 running: ContextVar[ToolRun] = ContextVar("running")

@@ -24,6 +24,9 @@ def check(body):
             raise _constraint("", f"system.{index}.member.text", "have length greater than or equal to 1")
     if not body.get("messages"):
         raise _must_start_with_user()
+    _check_documents(
+        [block["document"] for each in body["messages"] for block in each["content"] if "document" in block]
+    )
     awaited = []
     for index, message in enumerate(body["messages"]):
         _check_message(message, index)
@@ -79,6 +82,15 @@ def _check_tools(tools):
         if spec["name"] in seen:
             raise RuleError(f"The tool {spec['name']} is already defined at toolConfig.tools.{index}.")
         seen.add(spec["name"])
+
+
+def _check_documents(documents):
+    names = [each["name"] for each in documents]
+    if not all(re.fullmatch(r"[A-Za-z0-9 ()\[\]-]+", name) for name in names):
+        allowed = "alphanumeric characters, whitespace characters, hyphens, parentheses, and square brackets"
+        raise RuleError(f"The document file name can only contain {allowed}.")
+    if len({*names}) < len(names):
+        raise RuleError("Messages can't contain duplicate document names.")
 
 
 def _check_message(message, index):

@@ -167,7 +167,7 @@ def _acceptable(transcript: list[Message]) -> list[Message]:
         if message.role != "tool":
             declined = message.refusal
         elif declined:
-            message = replace(message, content=DECLINED)
+            message = replace(message, content=DECLINED, files=())
         if message.role == "assistant" and not (message.content or message.calls):
             message = replace(message, content=NO_ANSWER)
         shown.append(message)

@@ -29,7 +29,7 @@ from engines.loop.waiting import open_wait
 from engines.loop.waits import WaitKind
 
 MAX_CALLS = 256
-_ABOUT_FILES = re.compile(r"\b(image|audio|pdf|multimodal|vision)", re.IGNORECASE)
+_ABOUT_FILES = re.compile(r"(image|audio) input is not supported|(load|process|decode) image", re.IGNORECASE)
 
 
 def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
@@ -92,7 +92,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
 
 def on_error(turn: Turn, error: ModelError, now: float) -> None:
     progress, chain = turn.progress, models.chain_of(turn)
-    # Some servers answer 500 to an image.
+    # llama.cpp and Ollama answer 500 to an image, and no pause would mend that.
     if error.retryable and _ABOUT_FILES.search(error.detail) and _leave_files_out(turn, error):
         return
     unavailable = models.set_aside(turn, chain, error, now)
@@ -106,7 +106,7 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
             has_grown = tool_selection.has_grown(turn)
             if context.shrink(turn) or has_grown:
                 return
-    if not error.retryable and _leave_files_out(turn, error):
+    if _leave_files_out(turn, error):
         return
     tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""

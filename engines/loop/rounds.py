@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from engines.loop import announcements, files, structured, threads
+from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
@@ -45,8 +46,6 @@ def close(turn: Turn) -> None:
     if frame.reply:
         turn.record(frame.reply)
     for task in frame.tasks:
-        if task.outcome and task.outcome.files:
-            turn.deliver(task.outcome.files)
         if task.word or (task.late and task.stage is Stage.WAITING):
             continue
         text = str(task.outcome) if task.outcome else announcements.WAITING
@@ -56,6 +55,11 @@ def close(turn: Turn) -> None:
             result = replace(result, code=task.outcome.code, files=task.outcome.files)
         turn.record(replace(result, task=task.id))
     frame.reply, frame.tasks = None, []
+    given = turn.input
+    if isinstance(given, Resumption) and given.resolutions[0].attached and not turn.progress.has_attached:
+        # An answer is a call's result, which is text. So its attachments follow as the user's message.
+        turn.record(Message("user", [*given.resolutions[0].attached]))
+        turn.progress.has_attached = True
 
 
 def answer(turn: Turn, message: Message) -> None:

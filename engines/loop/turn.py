@@ -154,6 +154,8 @@ class TurnState:
     """The files that its calls have returned."""
     without_files: bool = False
     """Whether the model has refused a prompt that carried files, so that it is now only told of them."""
+    has_attached: bool = False
+    """Whether the attachments that came with an answer to a wait are in the transcript."""
 
 
 @dataclass(frozen=True, slots=True)

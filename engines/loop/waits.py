@@ -66,3 +66,5 @@ class Resolution:
     closing: Closing
     text: str = ""
     """The answer, the client-run tool's result, or the approver's reason."""
+    attached: tuple[Json, ...] = ()
+    """The attachments of the message that closed the wait."""

@@ -22,7 +22,7 @@ from orchestrator.audit.budget import Budget, CappedSelector
 from orchestrator.audit.log import PRUNE_SECONDS, AuditLog, enforce_retention
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
-from orchestrator.conversations.files import Files
+from orchestrator.conversations.files import EXPIRY_SECONDS, Files
 from orchestrator.conversations.prompt_files import ModelWithFiles
 from orchestrator.conversations.run_reports import RunReports
 from orchestrator.conversations.service import Conversations
@@ -101,6 +101,11 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))
     pods = await remote.open_remote(process, database, broker, bus, tools, credentials.secrets, reports)
     files = Files(database, FileSettings.load())
+    if process.role == "serve":
+        kept = settings.agent_retention_seconds
+        process.repeat(
+            "file_expiry", partial(files.expire, kept), min(kept or EXPIRY_SECONDS, EXPIRY_SECONDS)
+        )
     launcher = catalog.build_launcher(
         process, database, tools, credentials.secrets, bus, pods.launcher, files, reports
     )

@@ -8,6 +8,7 @@ from engines.loop import files
 from engines.loop.values import FileRef, Json
 from orchestrator.files import File, named
 
+DELETED = {"type": "text", "text": "(This file has been deleted.)"}
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
 
 
@@ -48,7 +49,6 @@ def reference(part: Json, file: FileRef, *, inline: bool) -> Json:
 
 def with_content(part: Json, file: FileRef, content: bytes) -> Json:
     """The part that a model is given in place of a reference."""
-    fields, kind = part["file"], file.media_type
     if files.is_text(file):
         cut = (
             f"\n[Cut: only the first {len(content)} of {file.size} bytes.]"
@@ -56,7 +56,12 @@ def with_content(part: Json, file: FileRef, content: bytes) -> Json:
             else ""
         )
         return {"type": "text", "text": _as_text(content) + cut}
-    data = base64.b64encode(content).decode()
+    return inline(part, file, content)
+
+
+def inline(part: Json, file: FileRef, content: bytes) -> Json:
+    """A part that holds the file, in place of a reference."""
+    fields, kind, data = part["file"], file.media_type, base64.b64encode(content).decode()
     if kind in files.AUDIO or fields.get("inline") == "input_audio":
         form = files.AUDIO.get(kind, kind.partition("/")[2])
         return {"type": "input_audio", "input_audio": {"data": data, "format": form}}

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection
 
 from engines import clock
+from engines.loop.files import label, ref_in
 from engines.loop.runs import Run, derive_id
 from engines.loop.values import Caller, FileRef, Json, Message
 from orchestrator.conversations import attachments
-from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.errors import NotFound, RequestError
 from orchestrator.files import File
 from orchestrator.settings.files import FileSettings
 from orchestrator.store import files, queue
@@ -24,8 +25,9 @@ ATTACHED, RETURNED = "user_data", "assistants_output"
 """The purposes of the files that were not uploaded."""
 MAX_ATTACHMENTS = 1000
 NO_FILE = "There is no such file."
-GONE = {"type": "text", "text": "(A file was attached here, and has since been deleted.)"}
+GONE = {"type": "text", "text": "(A file was attached here. It has been deleted, or cannot be read.)"}
 EXPIRY_BATCH = 50
+EXPIRY_SECONDS = 60
 
 
 class UnknownFile(RequestError):
@@ -50,7 +52,7 @@ class Files:
         self, caller: Caller, file: File, purpose: str, *, seconds: int | None = None, is_retry: bool = False
     ) -> StoredFile:
         """Keep a file, for `seconds` if given. A retry is given the file that its first attempt stored."""
-        self.check_size(len(file.content))
+        self.limits.check_size(len(file.content))
         new = await asyncio.to_thread(_described, caller.subject, file, purpose)
         new = replace(
             new, id=f"file-{secrets.token_hex(16)}", expires_at=seconds and new.created_at + seconds
@@ -68,6 +70,9 @@ class Files:
         if file := (await self._find(caller.subject, [file_id])).get(file_id):
             return file
         raise NotFound(NO_FILE)
+
+    async def existing(self, caller: Caller, ids: Iterable[str]) -> set[str]:
+        return set(await self._find(caller.subject, ids))
 
     async def read(self, caller: Caller, file_id: str) -> tuple[StoredFile, bytes]:
         """One of the caller's files, and its content."""
@@ -98,10 +103,6 @@ class Files:
         while await self.database.write(files.expire, since, EXPIRY_BATCH) == EXPIRY_BATCH:
             pass
 
-    def check_size(self, size: int) -> None:
-        if size > (most := self.limits.agent_max_file_bytes):
-            raise TooLarge(f"The file is larger than the limit of {most} bytes (AGENT_MAX_FILE_BYTES).")
-
     async def attached(self, caller: Caller, messages: Sequence[Message], new_from: int = 0) -> Attached:
         """Make references of the messages' attachments. `keep` stores their files, in the caller's commit.
 
@@ -116,6 +117,29 @@ class Files:
         known = await self._find(caller.subject, filter(None, map(attachments.file_id_in, parts)))
         return await asyncio.to_thread(self._referenced, caller.subject, messages, new_from, known)
 
+    async def as_sent(self, conversation_id: str, messages: Sequence[Message], *, own: bool) -> list[Message]:
+        """The messages with their attachments as the client sent them, for their owner and within a limit."""
+        room, sizes = self.limits.agent_context_file_bytes, dict[str, int]()
+        parts = (part for each in messages if isinstance(each.content, list) for part in each.content)
+        for part in reversed([*parts]):
+            if (file := ref_in(part)) and "inline" in part["file"] and own and file.size <= room:
+                sizes[file.id], room = file.size, room - file.size
+        contents = await self.database.read(files.contents_in, conversation_id, sizes) if sizes else {}
+
+        def restored(part: Json) -> Json:
+            if (file := ref_in(part)) is None:
+                return part
+            if file.id in contents:
+                return attachments.inline(part, file, contents[file.id])
+            if own and file.id not in sizes:
+                return {"type": "file", "file": {"file_id": file.id}}
+            return {"type": "text", "text": label(file)}
+
+        return [
+            each if isinstance(each.content, str) else replace(each, content=[*map(restored, each.content)])
+            for each in messages
+        ]
+
     def keep(self, connection: Connection, conversation_id: str | None, attached: Attached) -> None:
         if attached.files:
             most = self.limits.agent_max_file_bytes_per_subject
@@ -123,7 +147,7 @@ class Files:
 
     async def add_output(self, run: Run, file: File) -> FileRef:
         """Keep a file that a run returned, or raise `TooLarge`. A repeat keeps no second one."""
-        self.check_size(len(file.content))
+        self.limits.check_size(len(file.content))
         new = await asyncio.to_thread(_described, run.caller.subject, file, RETURNED)
 
         def add(connection: Connection) -> None:
@@ -161,7 +185,7 @@ class Files:
                     raise RequestError(f"Attachment {number} is neither base64 nor a data URL.") from None
                 if file is None:
                     return part
-                self.check_size(len(file.content))
+                self.limits.check_size(len(file.content))
                 stored = _described(subject, file, ATTACHED)
                 contents.setdefault(stored.digest, file.content)
             found[stored.id] = stored

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from engines.loop.files import ref_in
 from engines.loop.values import Json, Message, Prompt, Reply
 from engines.ports import Listener, Model, ignore
-from orchestrator.conversations.attachments import with_content
+from orchestrator.conversations.attachments import DELETED, with_content
 from orchestrator.store import files
 from orchestrator.store.database import Database
-
-DELETED = {"type": "text", "text": "(This file has been deleted.)"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class ModelWithFiles:
         parts = (part for each in prompt.messages if isinstance(each.content, list) for part in each.content)
         if not (references := [part for part in parts if ref_in(part)]):
             return await self.model.reply(prompt, on_text, on_reasoning)
-        filled = await filled_in(self.database, prompt.conversation_id, references)
+        filled = await _filled_in(self.database, prompt.conversation_id, references)
         messages = _swapped(prompt.messages, dict(zip(map(id, references), filled, strict=True)))
         try:
             return await self.model.reply(replace(prompt, messages=messages), on_text, on_reasoning)
@@ -32,7 +30,7 @@ class ModelWithFiles:
             prompt.sent[:] = [replace(each, messages=_emptied(each.messages, pairs)) for each in prompt.sent]
 
 
-async def filled_in(database: Database, conversation_id: str, references: Sequence[Json]) -> list[Json]:
+async def _filled_in(database: Database, conversation_id: str, references: Sequence[Json]) -> list[Json]:
     """For each reference, a part with the file's content."""
     sizes = {part["file"]["file_id"]: part["file"].get("cut_at", part["file"]["size"]) for part in references}
     contents = await database.read(files.contents_in, conversation_id, sizes)

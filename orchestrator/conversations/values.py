@@ -1,5 +1,6 @@
 """The plain values that the services of this package give. Routes and pages import them from here."""
 
+from orchestrator.store.files import StoredFile
 from orchestrator.store.histories import Outline, TurnHistory
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import ConversationRecord, TurnRecord
@@ -16,6 +17,7 @@ __all__ = [
     "Saga",
     "SagaFilter",
     "SagaStatus",
+    "StoredFile",
     "StoredResponse",
     "StoredWait",
     "TurnHistory",

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
-from engines.loop.values import Json, ModelUsage, Usage
+from engines.loop.values import FileRef, Json, ModelUsage, Usage
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.store.records import ConversationRecord, TurnRecord
 
@@ -87,6 +87,7 @@ class TurnView(BaseModel):
     error: str | None = None
     reasoning: str | None = None
     notes: list[str] | None = Field(None, description="What would follow the result, if that were not JSON.")
+    files: list[FileRef] | None = Field(None, description="The files that its calls returned.")
     model: str | None = Field(None, description="The model that answered, which may be a fallback.")
     waits: list[WaitView]
     usage: TotalUsageView | None = None
@@ -113,7 +114,7 @@ class TurnView(BaseModel):
         if ending := record.ending:
             view.status = "failed" if ending.failure else "succeeded"
             view.result = (ending.result or None) if ending.failure else ending.result
-            view.error = ending.error
+            view.error, view.files = ending.error, list(ending.files) or None
             view.reasoning, view.notes = ending.reasoning or None, list(ending.notes) or None
             view.model, view.usage = ending.model or None, TotalUsageView.of(ending.usage, ending.spent)
         view.pendingToolCalls = pending_tool_calls(record.waits) or None

@@ -81,6 +81,8 @@ class LangChainModel:
         messages = history.with_readable_parts(
             messages, provider.can_read, latest_only=Workaround.NO_EARLIER_ATTACHMENTS in changes
         )
+        if provider.takes_images_in_results:
+            messages = history.with_images_in_results(messages)
         if Workaround.TAKING_TURNS in changes:
             messages = history.with_alternating_roles(messages)
         has_tools = bool(prompt.tools)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from engines.loop.context import NO_ANSWER
+from engines.loop.files import FROM_TOOLS
 from engines.loop.values import Call, Content, Json, Message, ProviderState
 from orchestrator.model.calls import is_json_object
 
@@ -73,6 +74,18 @@ def with_readable_parts(
         message if isinstance(message.content, str) else replace(message, content=fitted(message.content, at))
         for at, message in enumerate(messages)
     )
+
+
+def with_images_in_results(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """The messages with a round's images in its last result, so that the model's turn is not broken off."""
+    fitted: list[Message] = []
+    for message in messages:
+        match message.content:
+            case [{"text": text}, *images] if text == FROM_TOOLS and fitted and fitted[-1].role == "tool":
+                fitted[-1] = replace(fitted[-1], content=joined(fitted[-1].content or "(Done.)", images))
+            case _:
+                fitted.append(message)
+    return tuple(fitted)
 
 
 def with_alternating_roles(messages: tuple[Message, ...]) -> tuple[Message, ...]:

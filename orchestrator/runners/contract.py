@@ -16,6 +16,7 @@ from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.files import File
 from orchestrator.keys import random_file
 from orchestrator.settings.core import CoreSettings
+from orchestrator.settings.files import FileSettings
 from orchestrator.settings.tools import ToolSettings
 
 if TYPE_CHECKING:
@@ -47,8 +48,8 @@ class Secrets(Protocol):
 class RunFiles(Protocol):
     """Where the files of a run's conversation are."""
 
-    def check_size(self, size: int) -> None:
-        """Raise `TooLarge` if no file can be this large."""
+    @property
+    def limits(self) -> FileSettings: ...
 
     async def add_output(self, run: Run, file: File) -> FileRef:
         """Keep a file that the run returned, or raise `TooLarge`."""

@@ -5,14 +5,16 @@ import copy
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
+from functools import partial
 from typing import Self
 
 from engines.loop.runs import Run
-from engines.loop.values import storable
+from engines.loop.values import FileRef, storable
 from engines.ports import StoreUnavailable
 from orchestrator.runners.contract import RunnerContext, tool_data_dir
 from orchestrator.runners.narration import Narrator
-from orchestrator.tools import ToolRun, running
+from orchestrator.tools import Attachment, ToolError, ToolRun, running
 
 MAX_LINES_AT_ONCE = 20
 """The lines that are shown for each pause. Of any more, the oldest are dropped."""
@@ -23,11 +25,22 @@ PAUSE_SECONDS = 0.1
 async def as_current_run(context: RunnerContext, run: Run, secrets: Mapping[str, str]) -> AsyncIterator[None]:
     """Make this the task's current run. Its progress is shown until the block ends."""
     caller, folder = run.caller, tool_data_dir(context.data_dir)
+    files = tuple(Attachment(**asdict(file), read=partial(_read, context, run, file)) for file in run.files)
     async with ProgressReporter(context, run) as reporter:
         # The stored metadata goes to other runs later, so the code gets its own.
         request = run.session_id, copy.deepcopy(run.metadata), reporter.report
-        running.set(ToolRun(run.id, caller.subject, caller.roles, folder, secrets, *request))
+        running.set(ToolRun(run.id, caller.subject, caller.roles, folder, secrets, *request, files))
         yield
+
+
+def _read(context: RunnerContext, run: Run, file: FileRef) -> bytes:
+    try:
+        content = context.files.read_input(run, file) if context.files else None
+    except StoreUnavailable:
+        raise ToolError(f"The database could not be reached for the file {file.name!r}.") from None
+    if content is None:
+        raise ToolError(f"The file {file.name!r} has been deleted.")
+    return content
 
 
 class ProgressReporter:

@@ -66,7 +66,7 @@ class Results:
             assert self.files, "a launcher that returns files makes its results with `Results.of`"
             name = await self._masked(run, file.name)
             try:
-                self.files.check_size(len(file.content))
+                self.files.limits.check_size(len(file.content))
                 masked = File(name, await self._masked_content(run, file.content), file.media_type)
                 kept[await self.files.add_output(run, masked)] = None
             except TooLarge as error:

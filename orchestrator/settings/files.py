@@ -2,6 +2,7 @@
 
 from pydantic import Field, PositiveInt
 
+from orchestrator.errors import TooLarge
 from orchestrator.settings.base import SettingsGroup
 
 MIB = 1024 * 1024
@@ -14,3 +15,7 @@ class FileSettings(SettingsGroup):
     """The most bytes in all of one subject's files."""
     agent_context_file_bytes: int = Field(16 * MIB, ge=0)
     """The most bytes of files that one prompt carries, newest first. With 0, it only names them."""
+
+    def check_size(self, size: int) -> None:
+        if size > (most := self.agent_max_file_bytes):
+            raise TooLarge(f"The file is larger than the limit of {most} bytes (AGENT_MAX_FILE_BYTES).")

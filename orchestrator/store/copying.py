@@ -8,6 +8,7 @@ from sqlalchemy import URL, Connection, Table, func, insert, literal, select, te
 
 from orchestrator.errors import SetupError
 from orchestrator.store.database import BULK_SECONDS, Database
+from orchestrator.store.file_tables import file_contents
 from orchestrator.store.introspection import all_tables, existing_file, explained, name_of
 from orchestrator.store.schema import known_revisions, migrate, revision_of
 
@@ -79,7 +80,9 @@ def _claim_empty(target: Connection, url: URL, tables: list[Table]) -> None:
 
 def _copy_table(source: Connection, target: Connection, table: Table) -> int:
     with explained(f"Cannot copy the table {table.name}", UNCHANGED):
-        for rows in source.execute(select(table)).mappings().partitions(BATCH):
+        for rows in (
+            source.execute(select(table)).mappings().partitions(1 if table is file_contents else BATCH)
+        ):
             target.execute(insert(table), [dict(row) for row in rows])
         _copy_sequence(source, target, table)
         count = select(func.count()).select_from(table)

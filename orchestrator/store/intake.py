@@ -190,7 +190,11 @@ class Intake:
         if answers := [(stored[wait_id], text) for wait_id, text in meaning.answers.items()]:
             connection.execute(SET_CONVERSATION, {"key": key, **renewed})
             closing, setup, said = meaning.closing, meaning.setup, meaning.said
-            turn_id = waits.resume(connection, self.journal, answers, closing, caller, setup, said, request)
+            parts = message.content if isinstance(message.content, list) else []
+            attached = tuple(part for part in parts if part["type"] != "text")
+            turn_id = waits.resume(
+                connection, self.journal, answers, closing, caller, setup, said, request, attached
+            )
             assert turn_id, "whatever a client closes resumes"
             return turn_id
         check_room()

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import (
     ColumnElement,
@@ -25,7 +25,7 @@ from engines.loop.queueing import resumed_as
 from engines.loop.submissions import RequestInfo
 from engines.loop.tasks import RequestOptions, Task
 from engines.loop.turn import Turn
-from engines.loop.values import Caller, Message
+from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store import queue
 from orchestrator.store.codec import CALLER, RESUME_POINT, WAIT
@@ -165,9 +165,11 @@ def resume(
     setup: RequestOptions | None = None,
     said: str = "",
     request: RequestInfo | None = None,
+    attached: tuple[Json, ...] = (),
 ) -> str | None:
     """Close open waits of one round under the conversation's lock, and give the turn that follows, if any."""
     resolutions = tuple(_close(connection, journal, each, closing, text, by) for each, text in answers)
+    resolutions = replace(resolutions[0], attached=attached), *resolutions[1:]
     first = answers[0][0]
     wait = first.wait
     if not wait.resumes(closing):

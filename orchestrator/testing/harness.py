@@ -3,7 +3,7 @@
 import asyncio
 import math
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from fnmatch import filter as matching
@@ -15,6 +15,7 @@ from engines import clock
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.problems import did_you_mean
 from orchestrator.errors import OrchestratorError
+from orchestrator.files import File
 from orchestrator.runners.contract import tool_data_dir
 from orchestrator.testing.own_models import keys_hidden, script_own_models
 from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
@@ -82,10 +83,18 @@ class Harness:
         return self._run(self._sandbox.link(provider, token, _checked(caller or self._caller)))
 
     def say(
-        self, text: str, *, caller: Caller | None = None, session: str = "test", agent: str | None = None
+        self,
+        text: str,
+        *,
+        caller: Caller | None = None,
+        session: str = "test",
+        agent: str | None = None,
+        files: Sequence[File] = (),
     ) -> Turn:
         """Send a message, or the answer to a question. `agent` is what a client would name as its `model`."""
-        return self._run(self._sandbox.say(text, _checked(caller or self._caller), session, agent))
+        return self._run(
+            self._sandbox.say(text, _checked(caller or self._caller), session, agent, files=files)
+        )
 
     def approve(self, wait: Wait | None = None, *, by: Caller | None = None) -> Turn:
         """Approve a call, by default the only one that waits, as someone who may."""

@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, select
 
 from engines import background, clock
 from engines.loop import waits as loop_waits
+from engines.loop.files import part_of
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import Activity
 from engines.loop.submissions import RequestInfo, Submission
@@ -22,9 +23,11 @@ from orchestrator.app.services import Services, build_services
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.snapshot import agent_behind
+from orchestrator.conversations.files import ATTACHED
 from orchestrator.conversations.sweep import Sweep
 from orchestrator.conversations.views import WaitView
 from orchestrator.errors import OrchestratorError, SetupError
+from orchestrator.files import File
 from orchestrator.runners.mcp import mcp_servers
 from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.runners.table import RUNNERS
@@ -98,8 +101,11 @@ class Sandbox:
         session: str = "test",
         agent: str | None = None,
         history: Sequence[Message] = (),
+        files: Sequence[File] = (),
     ) -> Turn:
-        message = UserMessage(text, history=tuple(history))
+        uploads = [await self._conversations.files.upload(caller, each, ATTACHED) for each in files]
+        parts = [{"type": "text", "text": text}, *(part_of(each.ref) for each in uploads)]
+        message = UserMessage(parts if files else text, history=tuple(history))
         submission = Submission(caller, session, message, RequestInfo(has_record=True), sees_every_turn=True)
         named = agent_named(self.services.catalog.current, caller, agent) if agent else None
         return await self.submit(addressed(submission, named))
@@ -158,7 +164,7 @@ class Sandbox:
         new = await self._database.read(_turns, self._reported)
         self._reported.update(each.id for each in new)
         self._raise_mistake()
-        return {each.id: self._turn(each) for each in new}
+        return {each.id: await self._turn(each) for each in new}
 
     async def stop(self) -> None:
         """Cancel what is still running, so that no tool's process outlives the sandbox."""
@@ -177,7 +183,7 @@ class Sandbox:
             return turn
         record = await self._database.read(records.turn, turn_id)  # A decision that was made before.
         assert record
-        return self._turn(record)
+        return await self._turn(record)
 
     def _raise_mistake(self) -> None:
         if mistakes := self.recording.mistakes[:]:
@@ -189,9 +195,12 @@ class Sandbox:
         cause = f"Still running: {', '.join(names)}." if names else "It waits for the model."
         return f"The turn did not end within {self._timeout:g} s. {cause}"
 
-    def _turn(self, record: TurnRecord) -> Turn:
+    async def _turn(self, record: TurnRecord) -> Turn:
         ending = record.ending
         assert ending
+        read = [
+            await self._conversations.files.read(Caller(record.subject), each.id) for each in ending.files
+        ]
         return Turn(
             reply=ending.result,
             error=ending.error,
@@ -199,6 +208,7 @@ class Sandbox:
             waits=[_wait(each) for each in ending.announced],
             tokens=ending.usage.input_tokens + ending.usage.output_tokens,
             cost=ending.usage.cost,
+            files=[File(file.name, content, file.media_type) for file, content in read],
         )
 
 
@@ -222,6 +232,7 @@ async def open_sandbox(
                 with open(database_url(process.settings).database or "", "xb") as new_store:
                     new_store.write(_empty_store())
             services = await build_services(process, recording)
+        recording.stubs.files = services.conversations.files
         sandbox = Sandbox(services, recording, process.settings, timeout)
         process.start_loops(without={"catalog"})
         tasks, stop = background.Tasks(), asyncio.Event()

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from pydantic_core import to_json
-
 from engines.loop.gate import GateRequest, Link, LinksNeeded, Permit, Refusal
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import SuspendingLauncher
 from orchestrator.gate.gate import Preflight
+from orchestrator.runners.contract import RunFiles
+from orchestrator.runners.python.calling import returned
 from orchestrator.testing.values import Call
 from orchestrator.tools import ToolError
 
@@ -29,6 +29,8 @@ class Stub:
 
 
 class Stubs:
+    files: RunFiles
+
     def __init__(self, report: Callable[[BaseException], None]) -> None:
         self._report = report
         self._stubs: list[Stub] = []
@@ -62,9 +64,10 @@ class Stubs:
             return result
         if isinstance(result, Exception):
             return Outcome(str(result), "tool_failed")
-        if result is None or isinstance(result, str):
-            return Outcome(result or "")
-        return Outcome(to_json(result, fallback=str).decode())
+        given = returned(result)
+        return Outcome(
+            given.text, files=tuple([await self.files.add_output(run, each) for each in given.files])
+        )
 
 
 @dataclass(frozen=True)

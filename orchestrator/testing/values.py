@@ -1,10 +1,11 @@
 """What a test writes into a script, and what it is told. All of it is public surface."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from engines.loop.values import Caller
+from orchestrator.files import File
 
 __all__ = ["Call", "Caller", "Prompt", "Run", "Turn", "Wait"]
 
@@ -63,6 +64,8 @@ class Turn:
     tokens: int
     cost: float | None
     """What its model calls cost in US dollars, if a price is known."""
+    files: list[File] = field(default_factory=list)
+    """The files that its calls returned."""
 
 
 @dataclass(frozen=True, kw_only=True)

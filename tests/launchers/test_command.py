@@ -50,6 +50,7 @@ async def test_environment_is_clean_and_credentials_are_masked(bench, monkeypatc
     env = [{"name": "MODE", "value": "test"}, {"name": "AGENT_SUBJECT", "value": "forged"}]
     permit, run = bench.shell("env", env=env)
     seen = dict(line.split("=", 1) for line in (await bench.commands().launch(permit, run)).text.splitlines())
+    assert seen.pop("AGENT_FILES_DIR") != seen.pop("AGENT_OUTPUT_DIR")
     assert {k: v for k, v in seen.items() if k not in ("PATH", "HOME", "LANG", "PWD", "SHLVL", "_")} == {
         "MODE": "test",
         "SHOP_TOKEN": "***",

@@ -62,6 +62,7 @@ async def test_a_tool_sees_its_run_and_its_credentials_are_masked(bench):
     permit, run = bench.call(python="t:f", run={"session_id": "chat-1", "metadata": {"plan": "pro"}})
     seen = json.loads((await bench.functions().launch(permit, run)).text)
     assert seen.pop("progress") and seen == {
+        "files": [],
         "session_id": "chat-1",
         "metadata": {"plan": "pro"},
         "id": run.id,

@@ -12,6 +12,7 @@ from e2e.harness.catalog import manifest
 from engines.loop.gate import CallOrigin, GateRequest, Permit
 from engines.loop.runs import Run
 from engines.loop.values import Call, Caller
+from orchestrator.app.run_tool import LocalFiles
 from orchestrator.catalog.folder import load_folder
 from orchestrator.gate.gate import Gate
 from orchestrator.runners.contract import RunnerContext, place_of
@@ -97,7 +98,7 @@ class Rig:
         run = Run(uuid.uuid4().hex, "", "", "", caller, call.name, permit.arguments, *where, **terms)
         limits = ToolSettings(_env_file=None, **settings)
         context = RunnerContext(
-            limits, self.data, None, LinkedAccounts(), SimpleNamespace(), self, None, None
+            limits, self.data, None, LinkedAccounts(), SimpleNamespace(), self, None, None, files=LocalFiles()
         )
         return await OpenApiLauncher(context).launch(permit, run)
 

@@ -23,7 +23,7 @@ def no_pauses(monkeypatch):
         ("delete", "204 No Content", b"", {}, None, "answered HTTP 204 No Content."),
         ("get", "200 OK", b"caf\xe9", {"Content_Type": "text/plain; charset=latin-1"}, None, "café"),
         ("get", "200 OK", b"abc", {"Content_Type": "text/plain; charset=unheard-of"}, None, "abc"),
-        ("get", "200 OK", b"\x89PNG", {"Content_Type": "image/png"}, None, "[4 bytes of image/png"),
+        ("get", "404 No", b"\x89PNG", {"Content_Type": "image/png"}, "tool_failed", "[4 bytes of image/png"),
         ("post", "303 See Other", b"", {"Location": "/things/7"}, None, "Location: /things/7"),
         ("post", "307 Moved", b"", {"Location": "/new"}, "tool_failed", "/new. Redirects are not followed"),
         ("get", "302 Found", b"", {"Location": "/new"}, "tool_failed", "Redirects are not followed"),
@@ -139,3 +139,16 @@ def test_a_service_with_no_such_set_imports_none_of_its_libraries():
     code += "print({'aiohttp', 'openapi_pydantic'} & {*sys.modules})"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("headers", "name"),
+    [({}, "answer.pdf"), ({"Content_Disposition": 'attachment; filename="invoice 7.pdf"'}, "invoice 7.pdf")],
+)
+async def test_an_answer_that_is_not_text_is_a_file(rig, headers, name):
+    rig.one()
+    rig.wire.will_answer("200 OK", b"%PDF-1.7", Content_Type="application/pdf", **headers)
+
+    [file] = (await rig.call()).files
+
+    assert (file.name, file.media_type, file.size) == (name, "application/pdf", 8)

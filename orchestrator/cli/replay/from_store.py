@@ -8,15 +8,18 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from engines.loop.context import with_late_results
+from engines.loop.files import is_readable, ref_in
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.tasks import TOP
 from engines.loop.turn import CANCELLED
 from engines.loop.values import Caller, Message
 from engines.loop.waits import WaitKind
 from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of, calls_in, reply_in
+from orchestrator.conversations import attachments
 from orchestrator.errors import SetupError
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import audit, recordings
+from orchestrator.settings.files import FileSettings
+from orchestrator.store import audit, files, recordings
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.histories import TurnHistory
 from orchestrator.store.introspection import existing_file, explained, name_of
@@ -54,7 +57,29 @@ async def read_store(name: str, subject: str | None) -> StoredConversation:
             raise SetupError(f"Several subjects have the session {name}: {subjects}. Add --subject.")
         owner, key = Caller(found[0].subject), found[0].id
         await database.write(audit.record, "conversation", "replayed", owner, by=_user(), conversation_id=key)
-        return await database.read(recordings.read, found[0])
+        return await _with_attachments(await database.read(recordings.read, found[0]), database, key)
+
+
+async def _with_attachments(stored: StoredConversation, database: Database, key: str) -> StoredConversation:
+    """Put back the content of the newest attachments, as many as one prompt carries."""
+    room, references = FileSettings.load().agent_context_file_bytes, dict[str, int]()
+    said = [each for turn in stored.turns for each in turn.messages.get(TOP, ())]
+    said += [message for _, message in stored.resent]
+    found = [
+        (each.content, at, file)
+        for each in said
+        if isinstance(each.content, list)
+        for at, part in enumerate(each.content)
+        if (file := ref_in(part)) and is_readable(part, file)
+    ]
+    for _, _, file in reversed(found):
+        if file.id not in references and file.size <= room:
+            references[file.id], room = file.size, room - file.size
+    contents = await database.read(files.contents_in, key, references) if references else {}
+    for parts, at, file in found:
+        if file.id in contents:
+            parts[at] = attachments.inline(parts[at], file, contents[file.id])
+    return stored
 
 
 def turns_in(stored: StoredConversation) -> Iterator[RecordedTurn]:

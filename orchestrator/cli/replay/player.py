@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from engines.loop import files
 from engines.loop.gate import ApprovalNeeded, Effect, GateDecision, GateRequest, Permit, Refusal
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
-from engines.loop.values import Outcome, Prompt, Reply
+from engines.loop.values import Json, Message, Outcome, Prompt, Reply
 from engines.ports import Gate, Listener, Model, ignore
 from orchestrator.cli.replay.comparing import Difference, spelt
 from orchestrator.cli.replay.playback import Playback
 from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of
+from orchestrator.conversations.attachments import file_id_in
 from orchestrator.errors import SetupError
 from orchestrator.testing.recording import Recording
 from orchestrator.testing.sandbox import OUTAGES, Sandbox
@@ -56,6 +58,7 @@ class Player(Recording):
 
         # A provider's signed state is good only for the very prompt that it came from.
         history = tuple(replace(each, state=None) if each.state else each for each in turn.history)
+        history = tuple(map(_without_stored_files, history))
         ended = await submit(UserMessage(None, turn.setup, history, agent=turn.agent, route=turn.route))
         # Only a question or a call to the client's own tool can wait. Each uses up a recorded call.
         while not (ended.error or playback.is_over) and (waits := await box.open_waits()):
@@ -76,6 +79,24 @@ class Player(Recording):
         conversations = box.services.conversations
         await conversations.erase((await conversations.conversation(turn.caller, session)).id)
         return playback
+
+
+def _without_stored_files(message: Message) -> Message:
+    """The message with only the name of each file that it refers to, since the sandbox has none of them."""
+
+    def named(part: Json) -> Json:
+        if (key := file_id_in(part)) is None:
+            return part
+        file = files.ref_in(part)
+        return {"type": "text", "text": (files.label(file) if file else f"[File {key}]") + files.NOT_SHOWN}
+
+    if message.files:
+        return replace(message, content=files.with_labels(message), files=())
+    return (
+        message
+        if isinstance(message.content, str)
+        else replace(message, content=[*map(named, message.content)])
+    )
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from engines.loop.announcements import WAITING
 from engines.loop.arguments import parse_arguments
+from engines.loop.files import with_labels
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Call, Caller, Json, Message
 
@@ -59,7 +60,7 @@ def calls_in(messages: Sequence[Message], complete: Callable[[RecordedCall], Non
         asked |= {call.id: (call, index) for call in message.calls}
         if message.role == "tool" and message.call_id in asked:
             call, place = asked.pop(message.call_id)
-            found.append(RecordedCall(call, message.text, place))
+            found.append(RecordedCall(call, with_labels(message), place))
             complete(found[-1])
     return found
 

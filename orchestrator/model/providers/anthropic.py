@@ -21,6 +21,7 @@ class Anthropic(Provider):
     name = "anthropic"
     takes = claude.TAKES | {"parallel_tool_calls"}
     plain_names = True
+    takes_images_in_results = True
     gives_finish_reason = True
     workarounds = frozenset({Workaround.TAKING_TURNS})
 

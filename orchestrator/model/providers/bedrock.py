@@ -1,6 +1,7 @@
 """Amazon Bedrock's Converse API."""
 
 from dataclasses import replace
+from itertools import count
 from typing import Any, Self
 
 from botocore.config import Config
@@ -27,6 +28,7 @@ class Bedrock(Provider):
     name = "bedrock"
     takes = claude.TAKES
     plain_names = True
+    takes_images_in_results = True
     gives_finish_reason = True
     fetches_urls = False
     workarounds = frozenset({Workaround.TAKING_TURNS})
@@ -93,4 +95,18 @@ class Bedrock(Provider):
         return keywords
 
     def messages(self, request: Request) -> list[Any]:
-        return super().messages(claude.without_stray_thinking(request))
+        numbers = count(1)
+
+        def numbered(part: Json) -> Json:
+            # A document's name must be unique, and have no dot. The model reads the real one in its label.
+            return (
+                part | {"file": part["file"] | {"filename": f"Document {next(numbers)}"}}
+                if "file" in part
+                else part
+            )
+
+        messages = tuple(
+            each if isinstance(each.content, str) else replace(each, content=[*map(numbered, each.content)])
+            for each in request.messages
+        )
+        return super().messages(claude.without_stray_thinking(replace(request, messages=messages)))

@@ -11,7 +11,8 @@ from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
-from orchestrator.runners.command import CommandTool
+from orchestrator.files import File
+from orchestrator.runners.command import CommandTool, folders
 from orchestrator.runners.command.stdout_events import EventReader
 from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of, tool_data_dir
 from orchestrator.runners.processes.command_line import MAX_ARGUMENT_BYTES, environment, program_line
@@ -29,7 +30,7 @@ UNKNOWN_RUN_SECONDS = 60
 class CommandLauncher:
     def __init__(self, context: RunnerContext) -> None:
         self._settings, self._secrets, self._bus = context.settings, context.secrets, context.bus
-        self._database = context.database
+        self._database, self._files = context.database, context.files
         self._place = place_of(context.data_dir)
         self._tool_data = tool_data_dir(context.data_dir)
         self._results = Results.of(context)
@@ -102,6 +103,13 @@ class CommandLauncher:
             **trace_environment(),
         }
         try:
+            folder = self._processes.folder(run.id)
+            if run.files and self._files:
+                await asyncio.to_thread(folders.copy_inputs, folder, run, self._files)
+            if (state := self._processes.state(run.id)) is ProcessState.RELEASED:
+                self._processes.release(run.id)  # It was stopped meanwhile, and the copies must not stay.
+                return False
+            env |= folders.make_folders(folder, is_repeat=state is ProcessState.LOST and run.idempotent)
             return self._processes.start(
                 run.id,
                 [*program_line(tool.command + tool.args, tool.folder.absolute(), env["PATH"]), argument],
@@ -143,6 +151,7 @@ class CommandLauncher:
     async def _outcome(self, run: Run, events: EventReader) -> Outcome | RunState:
         out, err = self._processes.output(run.id, "out"), self._processes.output(run.id, "err")
         status, reason = self._processes.exit_status(run.id), self._processes.stop_reason(run.id)
+        files = await self._returned(run)
         # Checked last: the files may have been going.
         if self._processes.state(run.id) is ProcessState.RELEASED:
             return RunState.UNKNOWN
@@ -150,14 +159,14 @@ class CommandLauncher:
 
         match events.outcome:
             case Succeeded() as event:
-                return await self._success(run, event.text, is_string=isinstance(event.result, str))
+                return await self._success(run, event.text, files, is_string=isinstance(event.result, str))
             case Failed() as event:
                 return await self._results.failure(run, event.code, event.message)
         if status is None and not reason:
             return RunState.UNKNOWN
         printed = "" if events.speaks_events else out.decode("utf-8-sig", errors="replace").rstrip("\r\n")
         if status == 0 and not reason and not events.speaks_events:
-            return await self._success(run, printed)
+            return await self._success(run, printed, files)
 
         if reason == "output_too_large":
             # The limit cuts at any byte, and the first part of a credential is not masked.
@@ -167,8 +176,15 @@ class CommandLauncher:
         code, heading = self._explain(status, reason)
         return await self._results.failure(run, code, "\n".join(filter(None, [heading, errors, printed])))
 
-    async def _success(self, run: Run, text: str, *, is_string: bool = True) -> Outcome:
-        outcome = await self._results.success(run, text, is_string=is_string)
+    async def _returned(self, run: Run) -> list[File]:
+        folder = self._processes.folder(run.id)
+        if not (self._files and (names := folders.output_names(folder))):
+            return []
+        most = self._files.limits.agent_max_file_bytes
+        return await asyncio.to_thread(folders.read_outputs, folder, names, most)
+
+    async def _success(self, run: Run, text: str, files: list[File], *, is_string: bool = True) -> Outcome:
+        outcome = await self._results.success(run, text, is_string=is_string, files=files)
         return outcome if can_be_passed(outcome.continuation) else replace(outcome, continuation="")
 
     def _explain(self, status: int | None, reason: str) -> tuple[str, str]:

@@ -13,7 +13,8 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
-from engines.loop.values import Caller, Outcome
+from engines.loop.files import with_labels
+from engines.loop.values import Caller, Message, Outcome
 from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.catalog.snapshot import Catalog, reach_of
 from orchestrator.runners.graph.requests import Requests
@@ -74,4 +75,4 @@ def _result(outcome: Outcome | None) -> str:
         raise GraphInterrupt((Interrupt(None, WAITING),))
     if not outcome.ok:
         raise ToolException(str(outcome))
-    return outcome.text
+    return with_labels(Message("tool", outcome.text, files=outcome.files))

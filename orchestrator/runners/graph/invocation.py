@@ -17,6 +17,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot, StreamMode
 from engines.loop.runs import LeftBy, Run
 from engines.loop.values import Caller, Json
 from orchestrator.runners.graph import interrupts, state
+from orchestrator.runners.graph.attachments import Attachments
 from orchestrator.runners.graph.catalog_tools import WAITING
 from orchestrator.runners.graph.interrupts import Ask
 from orchestrator.runners.graph.requests import Requests
@@ -67,6 +68,7 @@ class Invocation:
     context: Json
     checkpointer: Checkpointer
     store: BaseStore
+    attachments: Attachments | None = None
     _faults: dict[str, str] = field(default_factory=dict)
 
     async def __call__(self) -> str | Paused:
@@ -86,7 +88,8 @@ class Invocation:
         is_settled = self.left_by in (LeftBy.NOTHING, LeftBy.FINISHED_RUN)
         saved = None if is_settled else await graph.aget_state(self.config, subgraphs=True)
         if saved is None or (saved.metadata or {}).get("run_id") != self.run.id:
-            return await self._stream(graph, state.input_for(graph, self.run.thread, saved and saved.values))
+            given = state.input_for(graph, self.run.thread, saved and saved.values, self.attachments)
+            return await self._stream(graph, given)
         if self.left_by is LeftBy.SUSPENDED_LAUNCH and not saved.tasks:
             raise ToolError("The graph has been changed, and no longer has the node that was waiting.")
         resume = {}

@@ -11,19 +11,22 @@ from pydantic_core import to_json
 
 from engines.loop.runs import ThreadInput
 from engines.loop.values import Json
+from orchestrator.runners.graph.attachments import Attachments
 from orchestrator.runners.graph.targets import Graph
 from orchestrator.tools import ToolError
 
 UNFINISHED = "The run was stopped before this call had a result. It may or may not have taken effect."
 
 
-def input_for(graph: Graph, given: ThreadInput, state: object) -> Json:
+def input_for(
+    graph: Graph, given: ThreadInput, state: object, attachments: Attachments | None = None
+) -> Json:
     """The input of a run. `state` is what an earlier run that did not finish has left, if any did."""
     builder = getattr(graph, "builder", None)
     fields = list(builder.schemas[builder.input_schema]) if builder else ["messages"]
     if "messages" not in fields:
         return _as_fields(fields, next(reversed(given.messages.values())).text if given.messages else "")
-    known = _messages_in(state)
+    given, known = attachments.in_input(given) if attachments else given, _messages_in(state)
     ids = {message.id for message in known}
     new = [{"id": key, "role": each.role, "content": each.content} for key, each in given.messages.items()]
     # Models refuse a call that has no result.

@@ -8,6 +8,7 @@ from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.gate import expiry_code
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Json
+from orchestrator.files import File
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.headers import VariableError
 from orchestrator.runners.openapi import OpenApiTool
@@ -27,8 +28,8 @@ async def call(
     run: Run,
     headers: Callable[[], Awaitable[dict[str, str]]],
     max_bytes: int,
-) -> tuple[str, str]:
-    """A call's error code, or "" for a success, and its text, which is not yet masked."""
+) -> tuple[str, str | File]:
+    """A call's error code, or "" for a success, and its file or its text, which is not yet masked."""
 
     async def attempt() -> Answer:
         request = build_request(tool.endpoint, tool.server.url, arguments, tool.other_paths)
@@ -73,8 +74,8 @@ def _with_headers(request: Request, ours: dict[str, str]) -> Request:
     return Request(request.method, request.url, dict(by_key.values()), request.body)
 
 
-def _explained(answer: Answer, api: str, tool: OpenApiTool, run: Run) -> tuple[str, str]:
-    """An answer's error code, or "" for a success, and its text."""
+def _explained(answer: Answer, api: str, tool: OpenApiTool, run: Run) -> tuple[str, str | File]:
+    """An answer's error code, or "" for a success, and its file or its text."""
     status, said = answer.status, f"{api} answered {answer.status_line}"
     if status == 401 and len(run.links) == 1:
         # This code makes the turn ask for a new link.
@@ -84,7 +85,7 @@ def _explained(answer: Answer, api: str, tool: OpenApiTool, run: Run) -> tuple[s
     if 200 <= status < 300 or status in (303, 304):
         if answer.text is None:
             return "output_too_large", f"{said}, with a body that is too large to read."
-        return "", answer.text if answer.text and status < 300 else f"{said}."
+        return "", answer.file or answer.text if answer.text and status < 300 else f"{said}."
     body = f"\n{answer.text}" if answer.text else ""
     if status in _MAY_HAVE_ACTED and not tool.endpoint.is_safe:
         return OUTCOME_UNKNOWN, f"{said}, so it may or may not have acted on the call.{body}"

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from engines.loop.files import IMAGES, PDF
+from orchestrator.files import File, named
 from orchestrator.http_client import cause_of, read_up_to, session_for
 from orchestrator.runners.openapi.request import Request
 
@@ -27,6 +29,8 @@ class Answer:
     """The status in words, with the headers that say what to do next."""
     text: str | None
     """The body, or None if it is past the limit."""
+    file: File | None = None
+    """The body, if it is not text."""
 
 
 async def send(request: Request, max_bytes: int) -> Answer:
@@ -50,7 +54,10 @@ async def send(request: Request, max_bytes: int) -> Answer:
                 body = await read_up_to(response, max_bytes)
             except (aiohttp.ClientError, OSError):
                 raise NoAnswer(f"its answer, {line}, broke off") from None
-            return Answer(response.status, line, None if body is None else _as_text(body, response))
+            if body is None or "\0" not in (text := _as_text(body, response)):
+                return Answer(response.status, line, None if body is None else text)
+            note = f"[{len(body):,} bytes of {response.content_type}, which is not text.]"
+            return Answer(response.status, line, note, _as_file(bytes(body), response))
 
 
 async def _once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -64,9 +71,16 @@ async def _once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerTy
 
 
 def _as_text(body: bytearray, response: aiohttp.ClientResponse) -> str:
+    """The body as text, which holds a NUL if it is not text."""
+    if response.content_type in (*IMAGES, PDF):
+        return "\0"
     try:
-        text = body.decode(response.charset or "utf-8-sig")
+        return body.decode(response.charset or "utf-8-sig")
     except (ValueError, LookupError):
         is_text = response.content_type.startswith("text/") or response.content_type.endswith(("json", "xml"))
-        text = body.decode(errors="replace") if is_text else "\0"
-    return f"[{len(body):,} bytes of {response.content_type}, which is not text.]" if "\0" in text else text
+        return body.decode(errors="replace") if is_text else "\0"
+
+
+def _as_file(body: bytes, response: aiohttp.ClientResponse) -> File:
+    name = response.content_disposition and response.content_disposition.filename
+    return File(name, body, response.content_type) if name else named("answer", body, response.content_type)

@@ -4,6 +4,7 @@ from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, Run
 from engines.loop.values import Outcome
 from orchestrator.catalog.entries import Tool
+from orchestrator.files import File
 from orchestrator.runners.contract import RunnerContext
 from orchestrator.runners.headers import Variables
 from orchestrator.runners.in_process import InProcessLauncher
@@ -34,6 +35,9 @@ class OpenApiLauncher(InProcessLauncher):
             code, text = await call(tool, arguments_of(tool, permit), run, headers, max_bytes)
         finally:
             self._writing.discard(run.id)
+        if isinstance(text, File):
+            file = File(self._variables.mask(text.name), text.content, text.media_type)
+            return await self._results.success(run, "", is_string=False, files=[file])
         if code:
             return await self._results.failure(run, code, self._variables.mask(text))
         return await self._results.success(run, self._variables.mask(text), is_string=False)

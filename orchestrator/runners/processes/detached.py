@@ -70,6 +70,10 @@ class Processes:
         """The ids of the runs that are not yet released."""
         return os.listdir(self._root)
 
+    def folder(self, run_id: str) -> Path:
+        """A run's folder. Whatever else is put there goes when the run is released."""
+        return self._root / run_id
+
     def start(
         self,
         run_id: str,

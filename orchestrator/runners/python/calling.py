@@ -11,6 +11,7 @@ from pydantic_core import ValidationError, to_json
 from engines.loop.arguments import INVALID_ARGUMENTS
 from engines.loop.values import Json
 from orchestrator.catalog.code import explain
+from orchestrator.files import File
 from orchestrator.runners.python.langchain_tools import LangChainTool, is_langchain_tool
 from orchestrator.runners.python.signatures import Function
 
@@ -21,6 +22,7 @@ _FAULTS_SHOWN = 5
 class Returned:
     text: str
     is_string: bool
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ class Target:
         """Call it. If it gives something to await, give a function that does so."""
         try:
             value = self._call(arguments, typed)
-            return partial(_awaited, lambda: value) if inspect.isawaitable(value) else _returned(value)
+            return partial(_awaited, lambda: value) if inspect.isawaitable(value) else returned(value)
         except BaseException as error:
             return raised(error)
 
@@ -74,18 +76,30 @@ def raised(error: BaseException) -> Raised:
 
 async def _awaited(function: Callable[[], Any]) -> Returned | Raised:
     try:
-        return _returned(await function())
+        return returned(await function())
     except BaseException as error:  # Even a cancel: if it was ours, nobody reads this.
         return raised(error)
 
 
-def _returned(value: object) -> Returned:
+def returned(value: object) -> Returned:
     if value is None or isinstance(value, str):
         return Returned("" if value is None else _plain(value), value is not None)
+    items = value if type(value) is list or type(value) is tuple else [value]
+    if any(type(each) is File for each in items) and all(type(each) in (File, str) for each in items):
+        text = "\n".join(each for each in items if isinstance(each, str))
+        return Returned(text, bool(text), tuple(each for each in items if isinstance(each, File)))
+    files: list[File] = []
+
+    def as_text(each: object) -> str:
+        if type(each) is not File:
+            return str(each)
+        files.append(each)
+        return each.name
+
     # The work is done, so a result that cannot be written must not make it a failure.
-    for write in (lambda each: to_json(each, fallback=str).decode(), repr):
+    for write in (lambda each: to_json(each, fallback=as_text).decode(), repr):
         try:
-            return Returned(_plain(write(value)), False)
+            return Returned(_plain(write(value)), False, tuple(files))
         except BaseException:
             continue
     return Returned(f"[A {type(value).__name__} that cannot be shown.]", False)

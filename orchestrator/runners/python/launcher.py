@@ -72,7 +72,9 @@ class PythonLauncher(InProcessLauncher):
                     return await self._call_in(number + 1, tool, folder, given, run, due)
                 return _stuck(run, str(error))
         if isinstance(result, Returned):
-            return await self._results.success(run, result.text, is_string=result.is_string)
+            return await self._results.success(
+                run, result.text, is_string=result.is_string, files=result.files
+            )
         return await self._failure(run, result.code, result)
 
     async def _failure(self, run: Run, code: str, error: Raised, lead: str = "") -> Outcome:

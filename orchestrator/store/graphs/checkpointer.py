@@ -56,6 +56,9 @@ class Checkpointer(BaseCheckpointSaver[int]):
         """Whether the thread is known to have been empty, which saves a read."""
         self.has_progressed = False
         """Whether a node or a task has ended, and so need not run again."""
+        self.before_saving: Callable[[Any], Any] = lambda value: value
+        self.after_loading: Callable[[Any], Any] = lambda value: value
+        """These two take out of a state, and put back, what is stored elsewhere."""
 
     def with_allowlist(self, extra_allowlist: object) -> "Checkpointer":
         """Stay the same object, even under LANGGRAPH_STRICT_MSGPACK: `serializer` decides what is loaded."""
@@ -145,14 +148,20 @@ class Checkpointer(BaseCheckpointSaver[int]):
             return None
         row, chain = saved.row, _chain(config)
         parent = _config(chain, row.parent_id) if row.parent_id else None
-        writes: list[PendingWrite] = [(each.task_id, each.channel, load(each.body)) for each in saved.writes]
+        writes: list[PendingWrite] = [
+            (each.task_id, each.channel, self._state(each.body)) for each in saved.writes
+        ]
         return CheckpointTuple(
-            _config(chain, row.checkpoint_id), load(row.body), load(row.details), parent, writes
+            _config(chain, row.checkpoint_id), self._state(row.body), load(row.details), parent, writes
         )
+
+    def _state(self, body: bytes) -> Any:
+        return self.after_loading(load(body))
 
     def _put(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
     ) -> Future[None]:
+        checkpoint = self.before_saving(checkpoint)
         values = checkpoint["channel_values"]
         body = dump(checkpoint, values)
         if len(body) > MAX_CHECKPOINT_BYTES:
@@ -182,7 +191,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 **task,
                 "number": WRITES_IDX_MAP.get(channel, number),
                 "channel": channel,
-                "body": dump(value, {channel: value}),
+                "body": dump(self.before_saving(value), {channel: value}),
             }
             for number, (channel, value) in enumerate(writes)
         ]
@@ -216,10 +225,10 @@ class Checkpointer(BaseCheckpointSaver[int]):
         found, bodies = histories
         decoded: dict[str, DeltaChannelHistory] = {}
         for channel, past in found.items():
-            writes = [(row.task_id, channel, load(bodies[row.position])) for row in past.writes]
+            writes = [(row.task_id, channel, self._state(bodies[row.position])) for row in past.writes]
             decoded[channel] = {"writes": writes}
             if past.seed:
-                decoded[channel]["seed"] = load(bodies[past.seed.position])["channel_values"][channel]
+                decoded[channel]["seed"] = self._state(bodies[past.seed.position])["channel_values"][channel]
         return decoded
 
     def _outline(self) -> Future[Outline]:

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import APIRouter, Header, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from engines.loop.arguments import call_with
 from engines.loop.events import StatusLine
@@ -13,8 +13,9 @@ from engines.loop.inputs import UserMessage
 from engines.loop.model_calls import MAX_CALLS
 from engines.loop.submissions import OnBusy, Submission
 from engines.loop.tasks import RequestOptions
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Content, Json
 from engines.loop.waits import WAIT_ID
+from orchestrator.conversations.files import MAX_ATTACHMENTS
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
 from orchestrator.conversations.values import Accepted
 from orchestrator.conversations.views import TurnView
@@ -43,8 +44,23 @@ from orchestrator.web.context import (
 from orchestrator.web.sse import KEEP_ALIVE, EventStream, frame
 
 
+class Attachment(BaseModel):
+    """An uploaded file by its id, or a file's name and its content, as base64 or a data URL."""
+
+    file_id: str | None = None
+    filename: str | None = None
+    file_data: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if bool(self.file_id) == bool(self.file_data):
+            raise ValueError("give either `file_id` or `file_data`")
+        return self
+
+
 class Invocation(WithLists):
     request: str = ""
+    files: ListOf[Attachment] | None = None
     session_id: SessionId | None = None
     event: dict[str, Any] | None = None
     metadata: Metadata = None
@@ -58,7 +74,7 @@ class Invocation(WithLists):
 
     @classmethod
     def most_members(cls, headers: Mapping[str, str]) -> dict[str, int]:
-        return {"tools": MAX_TOOLS}
+        return {"tools": MAX_TOOLS, "files": MAX_ATTACHMENTS}
 
 
 class Receipt(BaseModel):
@@ -130,12 +146,18 @@ def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessag
             raise Forbidden(f"Only a caller with the role {role} may send `event`.")
         if route := catalog.route(body.event):
             call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
-            return UserMessage(route.render(body.event), setup, route=call)
-    if not body.request.strip():
+            return UserMessage(_with_files(route.render(body.event), body), setup, route=call)
+    if not (body.request.strip() or body.files):
         if body.tool_results:
             return UserMessage(None, setup)
         raise RequestError("request: it is missing or blank. Say what the agent should do.", param="request")
-    return UserMessage(body.request, setup)
+    return UserMessage(_with_files(body.request, body), setup)
+
+
+def _with_files(text: str, body: Invocation) -> Content:
+    parts: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
+    parts += [{"type": "file", "file": each.model_dump(exclude_none=True)} for each in body.files or ()]
+    return parts if body.files else text
 
 
 def _results(body: Invocation) -> dict[str, str]:

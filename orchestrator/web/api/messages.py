@@ -5,6 +5,7 @@ from dataclasses import replace
 from pydantic import BaseModel, Field
 
 from engines.loop.context import NO_ANSWER
+from engines.loop.files import with_labels
 from engines.loop.values import Caller, Json, Message, chat_form
 from orchestrator.errors import NotFound
 from orchestrator.model.history import with_valid_calls
@@ -28,7 +29,8 @@ async def read_messages(api: ApiContext, caller: Caller, name: str, after: int, 
         # Before anything is shown: a visit that cannot be recorded does not happen.
         await api.audit.record("conversation", "read", record.subject, caller, record.id)
     page = await api.conversations.messages.page(record.id, after, limit, own=own)
-    valid = with_valid_calls(tuple(map(_portable, page.messages)), short_ids=False)
+    messages = await api.conversations.files.as_sent(record.id, [*map(_portable, page.messages)], own=own)
+    valid = with_valid_calls(tuple(messages), short_ids=False)
     has_more = page.next_start is not None
     return MessageList(data=[*map(chat_form, valid)], has_more=has_more, next_after=page.next_start)
 
@@ -38,4 +40,4 @@ def _portable(message: Message) -> Message:
     if message.role == "user":
         return message
     is_empty = message.role == "assistant" and not (message.text or message.calls)
-    return replace(message, content=NO_ANSWER if is_empty else message.text, state=None)
+    return replace(message, content=NO_ANSWER if is_empty else with_labels(message), state=None)

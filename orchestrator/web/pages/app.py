@@ -77,7 +77,8 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
         async def add_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(HEADERS)
+                for name, value in HEADERS.items():  # A download has a stricter policy of its own.
+                    headers.setdefault(name, value)
                 # Static files are checked against their tag, so that a release's pages get its script.
                 headers["cache-control"] = "no-cache" if "etag" in headers else "no-store"
             await send(message)

@@ -11,6 +11,7 @@ from fastapi import Query, Response
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
+from engines.loop.files import IMAGES
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.values import ConversationRecord, Outline
 from orchestrator.errors import NotFound, RequestError
@@ -145,16 +146,22 @@ class TurnRenderer:
     ) -> tuple[list[Markup], dict[str | None, int]]:
         """Each turn's markup, and the length of what is stored of its reply."""
         found = await self.pages.conversations.history(access.conversation.id, numbers)
+        timelines, readable = [timeline_of(each, own=access.own) for each in found], set[str]()
+        if access.own and access.viewer:
+            ids = (key for each in timelines for key in each.file_ids)
+            readable = await self.pages.conversations.files.existing(access.viewer.caller, ids)
         parts = [
             await self.pages.render(
                 "turn.html",
                 access=access,
-                turn=timeline_of(each, own=access.own),
-                version=_digest(outline.versions[each.record.number]),
+                turn=each,
+                readable=readable,
+                images=IMAGES,
+                version=_digest(outline.versions[each.history.record.number]),
                 limit=limit,
                 catalog=self.pages.api.catalog.current.entries,
             )
-            for each in found
+            for each in timelines
         ]
         return parts, {each.record.id: len(each.record.progress.said) for each in found}
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from engines.loop import announcements
+from engines.loop import announcements, files
 from engines.loop.arguments import call_with, parse_arguments
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.runs import Activity, Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
-from engines.loop.values import Call, Message, Usage
+from engines.loop.values import Call, FileRef, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
 from orchestrator.conversations.messages import WITHHELD
 from orchestrator.conversations.values import TurnHistory
@@ -24,6 +24,8 @@ class TextEntry:
     role: str
     text: str
     attachments: int = 0
+    """The attachments that are not stored files, such as an image given by its URL."""
+    files: tuple[FileRef, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,13 @@ class Timeline:
     usage: Usage
     models: tuple[str, ...]
     """The models that were asked and replied."""
+    files: tuple[FileRef, ...]
+    """The files that its calls returned."""
+
+    @property
+    def file_ids(self) -> set[str]:
+        said = (*self.context, *([self.opening] if self.opening else []))
+        return {file.id for file in (*self.files, *(file for each in said for file in each.files))}
 
 
 def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
@@ -77,18 +86,22 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
         context += [_earlier(message, own) for message in given.history if message.content]
         opening = None if given.content is None else _text_entry(Message("user", given.content))
         skipped = len(given.history) + (opening is not None)
-    elif isinstance(given, Resumption) and given.said:
+    elif isinstance(given, Resumption) and (given.said or given.resolutions[0].attached):
         # What closes a link wait may be the code that confirms it.
         secret = not own and given.resolutions[0].wait.kind is WaitKind.LINK
-        opening = None if secret else TextEntry("user", given.said)
+        parts = [{"type": "text", "text": given.said}, *given.resolutions[0].attached]
+        opening = None if secret else _text_entry(Message("user", parts))
     totals = ending or history.record.progress
     models = tuple(dict.fromkeys(each.model for each in totals.spent))
-    return Timeline(history, context, opening, _EntryBuilder(history).entries(skipped), totals.usage, models)
+    entries = _EntryBuilder(history).entries(skipped)
+    return Timeline(history, context, opening, entries, totals.usage, models, tuple(totals.files))
 
 
 def _text_entry(message: Message) -> TextEntry:
     parts = [] if isinstance(message.content, str) else message.content
-    return TextEntry(message.role, message.text, sum(part.get("type") != "text" for part in parts))
+    stored = tuple(files.refs_in(parts))
+    others = sum(part.get("type") != "text" for part in parts) - len(stored)
+    return TextEntry(message.role, message.text, others, stored)
 
 
 def _earlier(message: Message, own: bool) -> TextEntry:
@@ -104,7 +117,7 @@ def _reply_of(history: TurnHistory) -> str:
     for wait in ending.announced:
         # An earlier release may have put other words around the instructions.
         reply = reply.replace(wait.text, "") if wait.kind is WaitKind.LINK else reply
-    return reply
+    return files.without_links(reply, ending.files)
 
 
 class _EntryBuilder:
@@ -142,7 +155,8 @@ class _EntryBuilder:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
         answer = [entries.pop()] if entries and isinstance(entries[-1], TextEntry) else []
         ending = self.history.record.ending
-        rest = "\n".join(filter(None, (unshown, *(ending.notes if ending else ()))))
+        notes = [files.without_links(note, ending.files) for note in ending.notes] if ending else []
+        rest = "\n".join(filter(None, (unshown, *notes)))
         return (*entries, *others, *answer, *([TextEntry("assistant", rest)] if rest else []))
 
     def _frame(self, messages: list[Message]) -> tuple[Entry, ...]:

@@ -1,0 +1,28 @@
+"""Serves a file so that no browser runs it: anyone can give a user a file, and our pages share its origin."""
+
+import re
+from urllib.parse import quote
+
+from fastapi import Response
+
+from engines.loop.files import AUDIO, IMAGES, PDF
+from engines.loop.values import Caller
+from orchestrator.files import UNKNOWN_TYPE
+from orchestrator.web.context import ApiContext
+
+_PASSIVE = (*IMAGES, *AUDIO, PDF, "text/plain", "text/csv", "text/markdown", "application/json")
+_HEADERS = {
+    "content-security-policy": "sandbox; default-src 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+async def download(api: ApiContext, caller: Caller, file_id: str) -> Response:
+    file, content = await api.conversations.files.read(caller, file_id)
+    plain, exact = re.sub(r"[^A-Za-z0-9 ._()-]", "_", file.name), quote(file.name, safe="")
+    headers = {
+        "content-type": file.media_type if file.media_type in _PASSIVE else UNKNOWN_TYPE,
+        "content-disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}",
+    }
+    return Response(content, headers=_HEADERS | headers)
