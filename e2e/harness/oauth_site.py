@@ -6,10 +6,12 @@ The protocol is all the library's. This file configures it, and adds a sign-in f
 import json
 import secrets
 import sys
+import time
 from collections import Counter
 from types import ModuleType
 
 import django
+import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from django.conf import settings
@@ -27,6 +29,15 @@ def new_key() -> str:
     key = rsa.generate_private_key(65537, 2048)
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     return key.private_bytes(*form).decode()
+
+
+def access_token(request) -> str:
+    """A JWT for the `resource` that the client names (RFC 8707, RFC 9068). Without one, an opaque token."""
+    if not (resource := getattr(request, "resource", None)):
+        return secrets.token_hex(15)
+    name, expiry = request.user.username, time.time() + lifetimes[request.client.client_id]
+    named = {"iss": URL, "aud": resource, "sub": name, "exp": int(expiry), "jti": secrets.token_hex(8)}
+    return jwt.encode(claims[name] | named, oauth2_settings.OIDC_RSA_PRIVATE_KEY, "RS256", {"typ": "at+jwt"})
 
 
 def watch(get_response):
@@ -91,6 +102,8 @@ settings.configure(
         "OIDC_ISS_ENDPOINT": URL,
         "OIDC_RSA_PRIVATE_KEY": new_key(),
         "OAUTH2_VALIDATOR_CLASS": "__main__.Validator",
+        "ACCESS_TOKEN_GENERATOR": "__main__.access_token",
+        "REFRESH_TOKEN_GENERATOR": "oauthlib.oauth2.rfc6749.tokens.random_token_generator",
         "SCOPES": {scope: scope for scope in ("openid", "profile", "email", "offline_access", "repo")},
         "DEFAULT_SCOPES": ["repo"],
         "ACCESS_TOKEN_EXPIRE_SECONDS": lambda request: lifetimes[request.client.client_id],

@@ -33,6 +33,7 @@ class OidcProvider:
     def __init__(self, settings: IdentitySettings) -> None:
         assert settings.agent_oidc_issuer
         self.issuer = settings.agent_oidc_issuer
+        self.scopes = settings.agent_oidc_scopes
         self._settings = settings
         self._metadata: Json | None = None
         self._keys: list[jwt.PyJWK] = []

@@ -48,6 +48,8 @@ class IdentitySettings(SettingsGroup):
     """The http(s) URL of the OpenID provider, exactly as its tokens give it in `iss`."""
     agent_oidc_audience: Names = ()
     """The `aud` that a token must have, or several with commas between them."""
+    agent_oidc_scopes: Names = ()
+    """The scopes that MCP clients are told to ask the provider for, with commas between them."""
     agent_oidc_jwks_uri: str | None = Field(None, pattern=r"^https?://\S+$")
     """The http(s) URL of the provider's keys. By default it is discovered from the issuer."""
     agent_oidc_subject_claim: str = "sub"

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from engines import clock
-from engines.loop.submissions import RequestInfo
+from engines.loop.submissions import HISTORY_PREFIX, RequestInfo
 from orchestrator.errors import Conflict
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversations, turns
@@ -32,6 +32,15 @@ def forget_before(connection: Connection, fingerprint: str, time: float) -> None
     same = turns.c.fingerprint == fingerprint, turns.c.request_key.is_(None)
     # Not null, which would say that no client had asked for the turn.
     connection.execute(update(turns).where(*same, *older).values(fingerprint=turns.c.id))
+
+
+def forget(connection: Connection, turn_ids: list[str]) -> None:
+    """Keep a retry that has no key from joining these turns."""
+    # A history's fingerprint also places its turn, so it stays. So does null.
+    asked_for = ~turns.c.fingerprint.startswith(HISTORY_PREFIX), turns.c.request_key.is_(None)
+    connection.execute(
+        update(turns).where(turns.c.id.in_(turn_ids), *asked_for).values(fingerprint=turns.c.id)
+    )
 
 
 def _newest(connection: Connection, *conditions: ColumnElement[bool]) -> AnyRow | None:

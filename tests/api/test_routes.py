@@ -17,6 +17,8 @@ OPEN = {
     "GET /metrics",
     "GET /openapi.json",
     "GET /.well-known/agent-card.json",
+    "GET /.well-known/oauth-protected-resource",
+    "GET /.well-known/oauth-protected-resource/mcp",
     "POST /callback/{run_id}",
     "GET /connections/callback",
     "GET /",
