@@ -131,6 +131,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 compensated_by=None if task.origin is CallOrigin.COMPENSATION else permit.compensated_by,
                 thread=thread,
                 files=turn.files,
+                is_compensation=task.origin is CallOrigin.COMPENSATION,
             )
             task.stage = Stage.LAUNCHED
             turn.writes.runs.append(run)

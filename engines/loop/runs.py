@@ -104,6 +104,8 @@ class Run:
     checkpoint: Checkpoint | None = None
     files: tuple[FileRef, ...] = ()
     """The conversation's files when it began, which it may read."""
+    is_compensation: bool = False
+    """Whether it undoes another run. An undoing cannot wait, so it may ask nothing."""
 
 
 class RunState(Enum):
