@@ -99,6 +99,24 @@ FLAT_TOOLS = {
     "tools": [{"type": "function", **FUNCTION}],
     "tool_choice": {"type": "function", "name": "mine"},
 }
+OURS = {"server_label": "a", "name": "count", "arguments": "{}"}
+CUSTOM = {
+    "type": "custom",
+    "name": "patch",
+    "format": {"type": "grammar", "syntax": "lark", "definition": "a"},
+}
+CODING = {
+    "tools": [CUSTOM, {"type": "web_search"}],
+    "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "custom", "name": "patch"}]},
+    "input": [
+        {"type": "additional_tools", "tools": [{"type": "namespace", "name": "n", "tools": [CUSTOM]}]},
+        {"type": "web_search_call", "id": "ws_1", "action": {}},
+        {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": True},
+        {"type": "mcp_call", "id": "mcp_1", **OURS, "error": {"content": [{"text": "No."}]}},
+        {"type": "custom_tool_call", "call_id": "c", "name": "patch", "namespace": "n", "input": "a"},
+        {"type": "custom_tool_call_output", "call_id": "c", "output": "Done."},
+    ],
+}
 CONVERSATION = "<conversation>"
 BODIES = {
     "messages": ("/v1/chat/completions", HI | {"messages": MESSAGES}),
@@ -109,6 +127,8 @@ BODIES = {
     ),
     "input": ("/v1/responses", {"model": MODEL, "input": ITEMS, "conversation": CONVERSATION}),
     "response": ("/v1/responses", RESPONSE | FLAT_TOOLS | {"previous_response_id": None, "background": True}),
+    "coding": ("/v1/responses", RESPONSE | CODING),
+    "compact": ("/v1/responses/compact", {"model": MODEL, "input": ITEMS}),
     "conversation": ("/v1/conversations", {"items": ITEMS, "metadata": {"a": "b"}}),
     "items": (f"/v1/conversations/{CONVERSATION}/items", {"items": ITEMS}),
     "invoke": ("/invoke", {"request": "hi", "session_id": None, "event": {"source": "a"}, "tools": TOOLS}),
@@ -207,6 +227,7 @@ QUERIES = [
     "/invoke/a{}/events",
     "/v1/models/a{}",
     "/v1/responses/resp_{}",
+    "/v1/responses/resp_{}/input_items",
     "/v1/conversations/a{}/items",
     "/sessions/live?sessionId={}",
 ]

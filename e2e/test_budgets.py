@@ -72,6 +72,12 @@ def test_a_spent_cap_is_402_which_the_sdk_does_not_retry_and_a_repeat_still_gets
         == user.http.post("/invoke", json={"request": "More"}).status_code
         == 402
     )
+    assert (
+        user.http.post(
+            "/v1/responses/compact", json={"model": "agent-orchestrator", "input": "More"}
+        ).status_code
+        == 402
+    )
     assert post(user, "### Task:\nGenerate a title", **{"x-openwebui-chat-id": "a"}).status_code == 402
     assert post(user, OVER_THE_CAP, **key).json()["choices"] == first.json()["choices"]
     assert post(stack.user("bystander"), "Hello").status_code == 200

@@ -183,6 +183,21 @@ def test_an_answer_can_come_with_a_functions_output_or_a_message_and_brings_the_
     assert second.output_text.startswith("Signed.\n\nWaiting for approval")
     third = respond(stack.customer, [decision(second.output[2].id)], tools=tools)
     assert kinds(third) == ["mcp_call", "function_call"]
+    fourth = respond(stack.customer, [decision(second.output[2].id), user("Never mind.")])
+    assert (kinds(fourth), fourth.output_text) == (["message"], "echo: Never mind.")
+
+
+def test_an_answer_to_a_withdrawn_approval_runs_nothing_and_does_not_block_the_chat(stack):
+    label = unique()
+    first = respond(stack.customer, asking_for(Call("signed", label=label), Call("signed", label=label)))
+    stack.customer.openai.responses.cancel(first.id)
+    late = decision(first.output[2].id)
+
+    with pytest.raises(openai.ConflictError, match="withdrawn"):
+        respond(stack.customer, [late])
+
+    assert respond(stack.customer, [late, user("Hi.")]).output_text.endswith("echo: Hi.")
+    assert not stack.runs(label)
 
 
 def test_an_agent_whose_call_waits_is_incomplete_until_the_answer(stack):

@@ -16,6 +16,7 @@ from orchestrator.store.response_tables import item_lists, items
 
 _BATCH = 200
 _CALLS = ("function_call", "custom_tool_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _ORDER = items.c.position, items.c.part
 
 
@@ -77,7 +78,7 @@ class ItemList:
         if is_cut:
             # The cut may have come between a call and its result.
             calls = {item["call_id"] for item in found if item["type"] in _CALLS}
-            found = [item for item in found if "call_id" not in item or item["call_id"] in calls]
+            found = [item for item in found if item["type"] not in _OUTPUTS or item["call_id"] in calls]
         return found
 
     def page(self, after: str | None, newest_first: bool, limit: int) -> tuple[list[Json], bool]:

@@ -187,7 +187,7 @@ class Responses:
         if stream and not accepted.repeated:
             self._store_stream(accepted, stored)
         # A turn that is queued behind the earlier ones may end before anyone listens.
-        return replace(accepted, repeated=True) if stored.earlier else accepted, stored
+        return replace(accepted, repeated=True) if draft.earlier else accepted, stored
 
     async def adopt(
         self,
@@ -257,8 +257,11 @@ def _stored(connection: Connection, caller: Caller, turn_id: str | None) -> tupl
 def _add(
     connection: Connection, turn: Accepted, stored: StoredResponse, items: list[Json], catch_up: bool
 ) -> StoredResponse:
-    if stored.earlier:
-        records.mark_seen(connection, stored.earlier)
+    # A client may send an answer again long after it has had the response to that.
+    unreported = tuple(key for key in stored.earlier if not responses.exists(connection, key))
+    stored = replace(stored, earlier=unreported)
+    if unreported:
+        records.mark_seen(connection, unreported)
     if catch_up and (unseen := records.unseen_before(connection, turn.conversation_id, turn.turn_id)):
         records.mark_seen(connection, [record.id for record in unseen])
         stored = replace(stored, missed=missed_text(unseen))

@@ -59,6 +59,11 @@ def get(connection: Connection, turn_id: str) -> tuple[TurnRecord, StoredRespons
     return (record, _STORED.load(body)) if record and body else None
 
 
+def exists(connection: Connection, turn_id: str) -> bool:
+    """Whether a turn has been made a response, even if that has since been deleted."""
+    return connection.scalar(select(responses.c.turn_id).where(responses.c.turn_id == turn_id)) is not None
+
+
 def is_deleted(connection: Connection, turn_id: str) -> bool:
     return connection.scalar(select(responses.c.deleted_at).where(responses.c.turn_id == turn_id)) is not None
 

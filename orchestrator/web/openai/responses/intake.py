@@ -52,14 +52,12 @@ class Intake:
             decisions = Decisions.among(body.input)
         if decisions and decisions.answers:
             instructions = "\n\n".join(message.text for message in messages_of(_instructions(body.input)))
-            session_id, turns = await decisions.carry_out(
-                api, caller, session_id, body.setup(instructions, self.tools)
-            )
+            setup = body.setup(instructions, self.tools)
+            session_id, turns = await decisions.carry_out(api, caller, session_id, setup)
             if not decisions.rest:
-                draft = replace(draft, earlier=tuple(turn.turn_id for turn in turns[:-1]))
-                return turns[-1], await responses.adopt(
-                    caller, turns[-1], draft, await self._history(api), stream
-                )
+                *earlier, last = turns
+                draft = replace(draft, earlier=tuple(turn.turn_id for turn in earlier))
+                return last, await responses.adopt(caller, last, draft, await self._history(api), stream)
             draft = replace(draft, earlier=tuple(turn.turn_id for turn in turns))
             resolve = partial(self._message, decided_in=session_id)
         return await responses.submit(attachments.carrying(self.envelope, body.input), resolve, draft, stream)

@@ -12,7 +12,7 @@ from engines.loop.values import Call, Json, Message
 from orchestrator.web.client_tools import MAX_TOOLS
 from orchestrator.web.context import ListOf
 from orchestrator.web.openai.responses.parts import ItemContent, as_chat_content
-from orchestrator.web.openai.responses.tools import Name, Tool, custom_arguments, name_for_the_model
+from orchestrator.web.openai.responses.tools import Tool, TypeName, custom_arguments, name_for_the_model
 
 ItemId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]*$", max_length=256)]
 _NOT_READ = (
@@ -120,7 +120,7 @@ class LeftOutItem(_Item):
     """An item that the model is not shown, such as the call of a hosted tool."""
 
     model_config = ConfigDict(extra="allow")
-    type: Name
+    type: TypeName
 
 
 class ItemReference(BaseModel):

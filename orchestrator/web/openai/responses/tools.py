@@ -17,6 +17,8 @@ SERVER_LABEL = MODEL
 """The MCP server that our own calls seem to come from."""
 LONGEST_NAME = 64
 Name = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
+TypeName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.:/-]{1,64}$")]
+"""The type of something that is left out. It is repeated in a warning, and so in the log."""
 
 
 class FunctionTool(Function):
@@ -61,7 +63,7 @@ class NamespaceTool(BaseModel):
 class HostedTool(BaseModel):
     """Any other tool, which is left out. Its fields are not kept, since they can hold credentials."""
 
-    type: Name
+    type: TypeName
     server_label: str | None = None
 
 
