@@ -32,7 +32,7 @@ class Flow:
     expires_at: float
     url: str = field(default="", repr=False)
     secret: str = field(default="", repr=False)
-    """The device code, or the PKCE verifier."""
+    """The device code, the PKCE verifier, or the MCP SDK's record of the request."""
     user_code: str | None = None
     interval: float | None = None
     cookie: str | None = field(default=None, repr=False)

@@ -8,6 +8,7 @@ held, and the browser is shown a code that the person must send back in an authe
 import asyncio
 import hmac
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -16,19 +17,21 @@ from engines import clock
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow, Flows, flow_id
-from orchestrator.accounts.keyring import NO_KEY
+from orchestrator.accounts.keyring import NO_KEY, Unreadable
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import GITHUB, AccountProvider, FlowKind
 from orchestrator.accounts.vault import AccountToken, Vault
 from orchestrator.errors import Forbidden, RequestError
+from orchestrator.settings.accounts import CALLBACK_PATH
 from orchestrator.store import audit
 from orchestrator.store.database import Database
 from orchestrator.store.polling import PollTimer
 
 PAGE = "/sessions/accounts"
-CALLBACK_PATH = "/connections/callback"
 AUTHORIZE_SECONDS = 24 * 3600
 CONFIRM_SECONDS = 600
+DISCOVERED_REUSE_SECONDS = 60
+"""After this, an MCP server's flow is begun anew, since its metadata or our client there may have changed."""
 POLLS_AT_ONCE = 50
 POLL_LEASE_SECONDS = 2 * oauth.TIMEOUT_SECONDS + 5
 SLOW_DOWN_SECONDS = 5
@@ -59,14 +62,16 @@ class Linking:
         name, now = provider.name, clock.now()
         from_page = sign_in is not None and kind == "authcode"
         if not from_page and (known := await self._database.read(self.flows.reusable, caller, name, kind)):
-            return known
+            age = now + AUTHORIZE_SECONDS - known.expires_at
+            if not provider.discovered or age < DISCOVERED_REUSE_SECONDS:
+                return known
         if kind == "device":
             code = await oauth.ask_device_code(provider)
             key, until = secrets.token_hex(16), now + min(code.expires_in, AUTHORIZE_SECONDS)
             flow = Flow(key, caller, name, kind, until, code.url, code.device_code)
             flow = replace(flow, user_code=code.user_code, interval=code.interval or 1)
         else:
-            url, state, verifier = await oauth.authorization(provider, self._redirect_uri)
+            url, state, verifier = await self._authorization(caller, provider)
             flow = Flow(flow_id(state), caller, name, kind, now + AUTHORIZE_SECONDS, url, verifier)
             if from_page:
                 flow = replace(flow, stage="browser", cookie=secrets.token_urlsafe(32))
@@ -75,7 +80,21 @@ class Linking:
         self._timer.expect()
         return flow
 
-    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> CallbackResult:
+    async def _authorization(self, caller: Caller, provider: AccountProvider) -> tuple[str, str, str]:
+        if not provider.discovered:
+            return await oauth.authorization(provider, self._redirect_uri)
+        held, wanted = None, ""
+        if credential := (await self._database.read(self._vault.find, caller, provider.name))[1]:
+            with suppress(Unreadable):
+                if (token := self._vault.token(credential)).audience == provider.audience:
+                    held, wanted = token, credential.wanted_scopes or ""
+        steps = await provider.discovered.steps(provider)
+        return await steps.authorization(held, wanted.split(), AUTHORIZE_SECONDS)
+
+    async def handle_callback(
+        self, state: str, code: str, error: str, cookie: str, issuer_hash: str = "", iss: str | None = None
+    ) -> CallbackResult:
+        """`issuer_hash` ends the redirect URI of an MCP server's flow, and `iss` is that of RFC 9207."""
         flow = await self._database.write(self.flows.claim_callback, flow_id(state))
         if flow is None or (provider := self._vault.providers.get(flow.provider)) is None:
             raise RequestError(_STALE)
@@ -83,7 +102,13 @@ class Linking:
             if error or not code:
                 cause = oauth.error_code(error)
                 raise RequestError(f"{provider.name} did not grant access ({cause}).", code=cause)
-            token = await oauth.exchange(provider, code, flow.secret, self._redirect_uri)
+            if provider.discovered:
+                steps = await provider.discovered.steps(provider)
+                token = await steps.exchange(flow.secret, code, issuer_hash, iss)
+            elif issuer_hash:
+                raise RequestError("This code is from another provider.", code="wrong_issuer")
+            else:
+                token = await oauth.exchange(provider, code, flow.secret, self._redirect_uri)
             login = await verified_login(flow.caller, provider, token)
         except RequestError as failure:
             await self._database.write(self._fail, flow, failure.code)

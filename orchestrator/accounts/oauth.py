@@ -45,11 +45,16 @@ class ProviderError(RequestError):
     code = "provider_unavailable"
 
     def __init__(
-        self, provider: AccountProvider, refusal: str | None = None, cause: str = "", retry_after: float = 0
+        self,
+        provider: AccountProvider,
+        refusal: str | None = None,
+        cause: str = "",
+        retry_after: float = 0,
+        text: str = "",
     ) -> None:
         what = f"refused the request ({refusal})" if refusal else f"gave no usable answer ({cause})"
         headers = {"retry-after": str(math.ceil(retry_after))} if retry_after else None
-        super().__init__(f"{provider.name} {what}.", headers=headers)
+        super().__init__(f"{provider.name}: {text}." if text else f"{provider.name} {what}.", headers=headers)
         self.refusal = refusal
         self.cause = cause
         self.retry_after = retry_after
@@ -110,12 +115,17 @@ async def exchange(provider: AccountProvider, code: str, verifier: str, redirect
         return _token(granted)
 
 
-async def refresh(provider: AccountProvider, refresh_token: str) -> AccountToken:
+async def refresh(provider: AccountProvider, token: AccountToken) -> AccountToken:
+    if provider.discovered:
+        return await (await provider.discovered.steps(provider)).refresh(token)
     async with _client(provider) as client:
-        return _token(await client.refresh_token(provider.oauth.token_url, refresh_token))
+        return _token(await client.refresh_token(provider.oauth.token_url, token.refresh))
 
 
 async def revoke(provider: AccountProvider, token: AccountToken) -> None:
+    if provider.discovered:
+        await (await provider.discovered.steps(provider)).revoke(token)
+        return
     async with _client(provider) as client:
         hint = "refresh_token" if token.refresh else "access_token"
         answer = await client.revoke_token(provider.oauth.revocation_url, token.refresh or token.value, hint)

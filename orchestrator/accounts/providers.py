@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from engines.loop.values import Caller
 from orchestrator.errors import SetupError
 from orchestrator.settings.accounts import ProviderSettings
+
+if TYPE_CHECKING:
+    from orchestrator.accounts.mcp.providers import Discovered
 
 FlowKind = Literal["device", "authcode"]
 
@@ -31,10 +35,23 @@ class AccountProvider:
     env_var: str
     by_principal: bool
     oauth: ProviderSettings
+    discovered: "Discovered | None" = None
+    """Set for an MCP server, whose OAuth is not in the settings."""
+
+    @property
+    def audience(self) -> str | None:
+        """The one URL that its tokens may be sent to, if it has one."""
+        return self.discovered.server.url if self.discovered else None
+
+    def admits(self, caller: Caller) -> bool:
+        """Whether the caller may know of it. Only those who may use a server do."""
+        return self.discovered is None or caller.has_any(self.discovered.server.every_role)
 
     @property
     def flows(self) -> tuple[FlowKind, ...]:
         """The OAuth flows that the provider has, the default first."""
+        if self.discovered:
+            return ("authcode",)
         urls: dict[FlowKind, str | None] = {
             "device": self.oauth.device_authorization_url,
             "authcode": self.oauth.authorization_url,

@@ -6,11 +6,13 @@ row and refreshes, and the others wait for its result. After a failure, all of t
 
 import asyncio
 import math
+from dataclasses import replace
 
 from engines import background, clock
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
 from orchestrator.accounts.oauth import ProviderError
+from orchestrator.accounts.providers import AccountProvider
 from orchestrator.accounts.vault import AccountToken, Credential, Vault
 from orchestrator.store.database import Database
 
@@ -31,17 +33,26 @@ class Refresher:
         self._under_way: dict[int, asyncio.Task[bool | ProviderError]] = {}
         self._tasks = background.Tasks()
 
-    async def usable(self, caller: Caller, credential: Credential) -> bool:
-        """Refresh a credential if due. False if it has lapsed. Raises `Unreadable`, `ProviderError`."""
-        token = self._vault.token(credential)
+    async def usable(self, caller: Caller, credential: Credential, *, refused: bool = False) -> bool:
+        """Refresh a credential if due or `refused`. False if it has lapsed.
+
+        Raises `Unreadable` and `ProviderError`.
+        """
+        token, provider = self._vault.token(credential), self._vault.providers.get(credential.provider)
+        if provider is None or (refused and not token.refresh):
+            return False
+        if token.audience != provider.audience:
+            return await self._give_up(caller, credential, "server_changed")
+        if refused:
+            token = replace(token, expires_at=clock.now())
         if token.expires_at is None or token.expires_at > clock.now() + MARGIN_SECONDS:
             return True
-        if not (token.refresh and self._vault.providers[credential.provider].oauth.token_url):
+        if not (token.refresh and provider.flows):
             still_valid = token.expires_at > clock.now()
             return still_valid or await self._give_up(caller, credential, "no_refresh_token")
         version = credential.version
         if version not in self._under_way:
-            task = self._tasks.start("token_refresh", self._refresh(caller, credential, token))
+            task = self._tasks.start("token_refresh", self._refresh(caller, provider, credential, token))
             self._under_way[version] = task
             task.add_done_callback(lambda _: self._under_way.pop(version))
         # A cancelled turn must not abandon a refresh token that has just been spent.
@@ -54,10 +65,9 @@ class Refresher:
         await self._tasks.wait()
 
     async def _refresh(
-        self, caller: Caller, credential: Credential, token: AccountToken
+        self, caller: Caller, provider: AccountProvider, credential: Credential, token: AccountToken
     ) -> bool | ProviderError:
         assert token.refresh and token.expires_at
-        provider = self._vault.providers[credential.provider]
         give_up_at, first = clock.now() + LEASE_SECONDS + SHORT_PAUSE_SECONDS, None
         while not await self._database.write(self._vault.lease, credential, LEASE_SECONDS):
             latest = await self._database.read(self._vault.get, credential.link)
@@ -72,7 +82,7 @@ class Refresher:
                 return token.expires_at > now or ProviderError(provider, cause=cause)
             await asyncio.sleep(WAIT_SECONDS)
         try:
-            renewed = await oauth.refresh(provider, token.refresh)
+            renewed = await oauth.refresh(provider, token)
         except ProviderError as error:
             if error.refusal in _GRANT_IS_GONE:
                 return await self._give_up(caller, credential, "refresh_refused")

@@ -31,10 +31,10 @@ _PROVED = (
 )
 # A sender's principal is the one that the wait names. A subject's can change while it waits.
 _PRINCIPAL = case((_awaited.c.person.contains("/"), _awaited.c.owner), else_=_PROVED)
-_SAME_PROVIDER = credentials.c.provider == _awaited.c.provider
+_WILL_DO = (credentials.c.provider == _awaited.c.provider) & credentials.c.wanted_scopes.is_(None)
 _OWN = credentials.c.owner == func.coalesce(_awaited.c.person, _awaited.c.owner)
 _SHARED = credentials.c.owner.in_(people_of(_PRINCIPAL).correlate(_awaited))
-_LINKED = exists().where(_SAME_PROVIDER, _OWN) | exists().where(_SAME_PROVIDER, _SHARED)
+_LINKED = exists().where(_WILL_DO, _OWN) | exists().where(_WILL_DO, _SHARED)
 _ANY = select(awaited_links.c.wait_id).limit(1)
 _READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Table, select, tuple_, update
 
 from orchestrator.accounts.keyring import Keyring, Unreadable
-from orchestrator.store.account_tables import credentials, link_flows, run_secrets
+from orchestrator.store.account_tables import credentials, link_flows, oauth_clients, run_secrets
 from orchestrator.store.database import Database
 
 BATCH = 200
@@ -22,7 +22,7 @@ async def rotate(database: Database, keyring: Keyring) -> Rotated:
     if keyring.generates:
         keyring.generate()
     rotated = Rotated()
-    for table in (credentials, link_flows, run_secrets):
+    for table in (credentials, link_flows, oauth_clients, run_secrets):
         after: tuple[str, ...] | None = ("",) * len(table.primary_key)
         while after:
             after, resealed, unreadable = await database.write(_reseal, keyring, table, after)

@@ -27,6 +27,7 @@ from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.masking import Masker
 from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.mcp import McpTool
 from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker
 from orchestrator.runners.table import RUNNERS
@@ -135,7 +136,10 @@ class RunSecrets:
         for link in permit.links:
             if (credential := self._vault.find(connection, run.caller, link.provider)[1]) is None:
                 raise LaunchRefused(f"The {link.provider} account was unlinked before the call could start.")
-            env[self._vault.providers[link.provider].env_var] = self._vault.token(credential).value
+            token, provider = self._vault.token(credential), self._vault.providers.get(link.provider)
+            if provider is None or (token.audience and token.audience != _linked_url(permit.entry)):
+                raise LaunchRefused(f"The {link.provider} account is for another server, so nothing ran.")
+            env[provider.env_var] = token.value
             logins[link.provider] = credential.login
         secrets = sorted({*others, *env.values(), *self._given_to(connection, run.id)})
         # `orchestrator tool run` has no conversation, and no other process hears it.
@@ -176,6 +180,10 @@ class RunSecrets:
         for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
+
+
+def _linked_url(entry: object) -> str | None:
+    return entry.server.url if isinstance(entry, McpTool) and entry.server.is_linked else None
 
 
 def _is_in_process(run: Run) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Self
 
@@ -68,15 +69,17 @@ class Accounts:
         """The caller's account at every provider, linked or not, and any at one that has been removed."""
 
         def views(connection: Connection) -> Sequence[AccountView]:
-            removed = map(unconfigured, self._vault.unconfigured(connection, caller))
-            return [
-                self._view(connection, caller, one) for one in (*self._vault.providers.values(), *removed)
-            ]
+            providers = self._vault.providers
+            names = dict.fromkeys((*providers, *self._vault.unconfigured(connection, caller)))
+            every = (providers.get(name) or unconfigured(name) for name in names)
+            found = ((one, self._view(connection, caller, one)) for one in every)
+            return [view for one, view in found if view.linked or one.admits(caller)]
 
         return await self._database.read(views)
 
     async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
-        provider, token = self._provider(name), AccountToken(_pasted(text))
+        provider = self._provider(caller, name)
+        token = AccountToken(_pasted(text), audience=provider.audience)
         try:
             login = await verified_login(caller, provider, token)
         except ProviderError as error:
@@ -90,32 +93,36 @@ class Accounts:
         self, caller: Caller, name: str, flow: FlowKind | None = None, *, sign_in: str | None = None
     ) -> LinkPrompt:
         """Start an OAuth flow. One from the pages ends with its `sign_in`, and needs no confirmation."""
-        provider = self._provider(name)
+        provider = self._provider(caller, name)
         if not provider.flows or flow not in (None, *provider.flows):
             ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])
             raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
         kind = flow or provider.flows[0]
         return LinkPrompt.of(await self._linking.start(caller, provider, kind, sign_in=sign_in))
 
-    async def handle_callback(self, state: str, code: str, error: str, cookie: str) -> CallbackResult:
-        result = await self._linking.handle_callback(state, code, error, cookie)
+    async def handle_callback(
+        self, state: str, code: str, error: str, cookie: str, issuer_hash: str, iss: str | None
+    ) -> CallbackResult:
+        result = await self._linking.handle_callback(state, code, error, cookie, issuer_hash, iss)
         await self._resumer.resume_ready()
         return result
 
     async def confirm(self, caller: Caller, name: str, code: str) -> AccountView:
-        self._provider(name)
+        self._provider(caller, name)
         if (linked := await self._database.write(self._linking.confirm, caller, code)) is None:
             raise RequestError("This code is wrong, has expired, or is for someone else.", param="code")
-        return await self._linked(caller, self._provider(linked))
+        return await self._linked(caller, self._provider(caller, linked))
 
     async def unlink(self, caller: Caller, name: str) -> AccountView:
-        removed = name in await self._database.read(self._vault.unconfigured, caller)
-        provider = unconfigured(name) if removed else self._provider(name)
+        if await self._database.read(self._vault.all_of, caller, name):
+            provider = self._vault.providers.get(name) or unconfigured(name)
+        else:
+            provider = self._provider(caller, name)
         for credential in await self._database.write(self._forget, caller, name):
             try:
                 token = self._vault.token(credential)
                 # A pasted token may be in use elsewhere, so only what was granted to us is revoked.
-                if provider.oauth.revocation_url and token.granted:
+                if (provider.oauth.revocation_url or provider.discovered) and token.granted:
                     await oauth.revoke(provider, token)
             except (ProviderError, Unreadable) as error:
                 log.warning("An unlinked token could not be revoked: %s", error)
@@ -125,9 +132,10 @@ class Accounts:
         await self._resumer.resume_ready()
         return await self._database.read(self._view, caller, provider)
 
-    def _provider(self, name: str) -> AccountProvider:
-        if (provider := self._vault.providers.get(name)) is None:
-            raise NotFound(f"There is no such provider. There are: {', '.join(self._vault.providers)}.")
+    def _provider(self, caller: Caller, name: str) -> AccountProvider:
+        if (provider := self._vault.providers.get(name)) is None or not provider.admits(caller):
+            known = (each.name for each in self._vault.providers.values() if each.admits(caller))
+            raise NotFound(f"There is no such provider. There are: {', '.join(known)}.")
         return provider
 
     def _forget(self, connection: Connection, caller: Caller, name: str) -> Sequence[Credential]:
@@ -140,6 +148,13 @@ class Accounts:
 
     def _view(self, connection: Connection, caller: Caller, provider: AccountProvider) -> AccountView:
         _, credential = self._vault.find(connection, caller, provider.name)
+        with suppress(Unreadable):
+            if (
+                credential
+                and provider.audience
+                and self._vault.token(credential).audience != provider.audience
+            ):
+                credential = None  # The server has moved.
         view = AccountView(provider=provider.name, linked=credential is not None, flows=provider.flows)
         if credential:
             view.login, view.linked_at = credential.login, moment(credential.linked_at)

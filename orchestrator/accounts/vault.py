@@ -5,7 +5,7 @@ who are proved to be the same principal, for as long as both proofs stand. Of se
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -43,6 +43,10 @@ class AccountToken:
     expires_at: float | None = None
     granted: bool = False
     """Whether it came from an OAuth flow of ours, and was not pasted."""
+    audience: str | None = None
+    """The URL of the MCP server that it is for. It is sent nowhere else."""
+    grant: str | None = field(default=None, repr=False)
+    """The MCP SDK's record of it, with the issuer's endpoints, the client and the scopes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,7 @@ class Credential:
     principal: str | None
     failures: int
     retry_at: float
+    wanted_scopes: str | None
 
     @property
     def link(self) -> Link:
@@ -166,6 +171,11 @@ class Vault(Journal):
         later = {"leased_until": 0, "failures": credentials.c.failures + 1, "retry_at": clock.now() + seconds}
         connection.execute(update(credentials).where(*_unchanged(credential)).values(later))
 
+    def want_scopes(self, connection: Connection, credential: Credential, scopes: Sequence[str]) -> None:
+        """Note what the next link must add. The credential still serves the calls that need no more."""
+        same_link = *_at(credential.link), credentials.c.linked_at == credential.linked_at
+        connection.execute(update(credentials).where(*same_link).values(wanted_scopes=" ".join(scopes)))
+
     def subject_erased(self, connection: Connection, subject: str) -> None:
         theirs = credentials.c.subject == subject
         # What the same person linked by webhook is theirs too.
@@ -206,13 +216,15 @@ class Vault(Journal):
         linked_at: float,
     ) -> None:
         row = self._columns(link, token) | {"subject": subject, "login": login, "linked_at": linked_at}
-        row["principal"] = proved_principal(link, token, login)
+        row |= {"principal": proved_principal(link, token, login), "wanted_scopes": None}
         if not connection.execute(update(credentials).where(*_at(link)).values(row)).rowcount:
             connection.execute(insert(credentials).values(**asdict(link), **row))
 
     def _columns(self, link: Link, token: AccountToken) -> dict[str, object]:
+        # Unset fields are left out, since earlier releases refuse one that they do not know.
+        fields = {name: value for name, value in asdict(token).items() if value is not None}
         return {
-            "sealed": self.keyring.seal(json.dumps(asdict(token)), *_names(link)),
+            "sealed": self.keyring.seal(json.dumps(fields), *_names(link)),
             "version": new_revision(),
             "expires_at": token.expires_at,
             "leased_until": 0,

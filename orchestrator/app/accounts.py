@@ -8,6 +8,8 @@ from functools import partial
 from engines.ports import StoreUnavailable
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.linking import Linking
+from orchestrator.accounts.mcp.calls import CallersAccounts
+from orchestrator.accounts.mcp.providers import Providers
 from orchestrator.accounts.preflight import AccountPreflight
 from orchestrator.accounts.providers import providers_from
 from orchestrator.accounts.refreshing import Refresher
@@ -19,9 +21,9 @@ from orchestrator.accounts.upgrading import upgrade_credentials
 from orchestrator.accounts.vault import Vault
 from orchestrator.app.process import Process
 from orchestrator.app.store import open_database
-from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import SetupError
+from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.settings.accounts import AccountSettings, is_loopback
 from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
@@ -49,11 +51,14 @@ class AccountServices:
             await upgrade_credentials(self.database, self.vault)
 
 
-def build_credentials(process: Process, database: Database, catalog: CatalogSource) -> AccountServices:
+def build_credentials(process: Process, database: Database, catalog: McpCatalog) -> AccountServices:
     core, settings = process.settings, AccountSettings.load()
     keyring = checked_keyring(core, settings)
-    vault = Vault(keyring, providers_from(settings.agent_link_providers or {}), core.agent_gateway_role)
+    configured = providers_from(settings.agent_link_providers or {})
+    providers = Providers(configured, catalog, database, keyring, core.public_url)
+    vault = Vault(keyring, providers, core.agent_gateway_role)
     linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
+    catalog.accounts = CallersAccounts(catalog, database, vault, refresher)
     process.resources.push_async_callback(refresher.finish)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
     secrets = RunSecrets(database, vault, lambda: catalog.current, folder, _broker_logins(core))

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from engines.ports import Bus, Launcher, SuspendingLauncher
+from orchestrator.accounts.mcp.gate import ListingGate
 from orchestrator.app.process import Process
 from orchestrator.catalog.folder import FolderCatalog
 from orchestrator.catalog.snapshot import CatalogSource, ManifestSource
@@ -37,7 +38,7 @@ async def open_catalog(process: Process) -> McpCatalog:
 
 
 def build_gate(catalog: McpCatalog, preflight: Preflight) -> McpGate:
-    return McpGate(Gate(catalog, preflight), catalog)
+    return McpGate(ListingGate(Gate(catalog, preflight), catalog), catalog)
 
 
 def build_launcher(

@@ -71,6 +71,12 @@ class ToolServer(Resource):
         """The override for the tool that has this name in the catalog."""
         return next((override for override in self.tools if self.name_of(override.name) == name), None)
 
+    @property
+    def every_role(self) -> Names:
+        """The roles that may use any of its tools."""
+        of_tools = (role for override in self.tools for role in override.allowed_roles or ())
+        return tuple(dict.fromkeys((*self.allowed_roles, *of_tools)))
+
     def roles_of(self, override: ToolOverride | None) -> Names:
         own = override.allowed_roles if override else None
         return self.allowed_roles if own is None else own
@@ -85,6 +91,8 @@ class ServerTool(Tool):
     """What its server says of how to use all its tools."""
     template: Json | None = None
     """A compensation's template, which makes the server's arguments from `{input, result}`."""
+    connects: bool = False
+    """Whether it is our own, and stands for the tools that the server lists only for a linked account."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +104,10 @@ class Listing:
     """Why each tool that cannot be offered is left out, by its name in the catalog."""
     names: frozenset[str] = frozenset()
     """The catalog's name for everything on offer, even if it is hidden or left out."""
+
+
+def connect_name(server: str) -> str:
+    return f"{server}{SEPARATOR}connect_account"
 
 
 def server_in(name: str) -> str:

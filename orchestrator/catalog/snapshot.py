@@ -171,10 +171,12 @@ class Catalog:
         return None
 
     def route_arguments(self, route: Route, event: Mapping[str, Any]) -> Json:
-        target = self.entries.get(route.target)
+        target, template = self.entries.get(route.target), parse_object(route.prompt_template)
+        if target is None and template is not None and server_in(route.target) in self.servers:
+            return {key: fill_value(value, event) for key, value in template.items()}  # Not listed yet.
         if not isinstance(target, Tool) or target.parameters is None or route_gives_text(route, target):
             return {"input": route.render(event)}
-        if (template := parse_object(route.prompt_template)) is not None:
+        if template is not None:
             return {key: fill_value(value, event) for key, value in template.items()}
         return {key: event[key] for key in target.parameters.get("properties", ()) if key in event}
 
@@ -232,13 +234,20 @@ def _expand_server_refs(entries: dict[str, Entry], servers: Mapping[str, ToolSer
     for tool in entries.values():
         if isinstance(tool, ServerTool) and tool.allowed_roles:
             brought[tool.server.name].append(tool.name)
-    return entries | {
-        name: entry.model_copy(
-            update={"tool_refs": tuple(each for ref in entry.tool_refs for each in brought.get(ref, [ref]))}
-        )
-        for name, entry in entries.items()
-        if isinstance(entry, Skill | Agent) and not brought.keys().isdisjoint(entry.tool_refs)
-    }
+    connects = {t.server.name: t.name for t in entries.values() if isinstance(t, ServerTool) and t.connects}
+    expanded = dict(entries)
+    for name, entry in entries.items():
+        if isinstance(entry, Skill | Agent):
+            refs = [each for ref in entry.tool_refs for each in brought.get(ref, [ref])]
+            if isinstance(entry, Agent) and connects:
+                # Without it, an agent that names single tools could never ask for the account.
+                skills = (entries.get(each) for each in entry.skill_refs)
+                named = (*refs, *(r for each in skills if isinstance(each, Skill) for r in each.tool_refs))
+                needed = (connects.get(server_in(ref)) for ref in named)
+                refs = [*dict.fromkeys((*refs, *filter(None, needed)))]
+            if tuple(refs) != entry.tool_refs:
+                expanded[name] = entry.model_copy(update={"tool_refs": tuple(refs)})
+    return expanded
 
 
 def _ranked_text(entry: Entry, spec: ToolSpec) -> str:

@@ -10,6 +10,7 @@ from orchestrator.errors import OrchestratorError
 from orchestrator.wording import counted
 
 if TYPE_CHECKING:
+    from orchestrator.catalog.servers import Listing
     from orchestrator.catalog.snapshot import Catalog
 
 
@@ -49,6 +50,8 @@ def _show_servers(catalog: "Catalog") -> int:
     import asyncio
     import logging
 
+    from orchestrator.cli.doctor.findings import Finding, Level
+    from orchestrator.cli.doctor.mcp_oauth import linking_at
     from orchestrator.runners.mcp.connector import Connector
     from orchestrator.runners.mcp.listing import discover
     from orchestrator.settings.mcp import McpSettings
@@ -58,16 +61,26 @@ def _show_servers(catalog: "Catalog") -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("orchestrator.runners.mcp").setLevel(logging.INFO)
     limits = McpSettings.load().agent_mcp_timeout_seconds, ToolSettings.load().agent_tool_max_output_bytes
-    listings = asyncio.run(discover(catalog, Connector(*limits)))
+    connector = Connector(*limits)
+
+    async def ask() -> "tuple[dict[str, Listing], list[Finding]]":
+        listings = await discover(catalog, connector)
+        return listings, await linking_at(connector, catalog, listings)
+
+    listings, links = asyncio.run(ask())
+    label = typer.style("mistake", fg="red", bold=True)
     for name, listing in listings.items():
         for tool in sorted(listing.tools, key=lambda tool: tool.name):
             if tool.template is None:
                 asks = " (needs approval)" if tool.approval in ("always", "auto") else ""
                 typer.echo(printable(f"{tool.name}{asks}: {tool.description.splitlines()[0][:100]}"))
         for problem in listing.problems:
-            label = typer.style("mistake", fg="red", bold=True)
             typer.echo(f'{label}: McpServer "{name}": {printable(problem)}')
-    return sum(len(listing.problems) for listing in listings.values())
+    faults = [finding for finding in links if finding.level is Level.FAULT]
+    for finding in links:
+        text = printable(f"{finding.text} {finding.remedy}".rstrip())
+        typer.echo(f"{label}: {text}" if finding in faults else text)
+    return len(faults) + sum(len(listing.problems) for listing in listings.values())
 
 
 def _served_folder() -> Path:

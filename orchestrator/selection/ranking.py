@@ -23,8 +23,10 @@ async def rank(
         request = f"{request[:_END_CHARS]} {request[-_END_CHARS:]}"
     scores = {name: score for name, score in catalog.index.scores(request).items() if name in choices}
     if embeddings and request.strip() and (meanings := await embeddings.scores(request)):
-        scale = _WEIGHT_OF_WORDS / max(scores.values(), default=1)
-        scores = {name: meanings.get(name, 0) + scale * scores.get(name, 0) for name in choices}
+        most, nearest = max(scores.values(), default=1), max(meanings.values())
+        words = {name: scores.get(name, 0) / most for name in choices}
+        # An entry with no vector, such as a tool that is listed for one user, goes by its words alone.
+        scores = {n: meanings.get(n, nearest * fit) + _WEIGHT_OF_WORDS * fit for n, fit in words.items()}
     best: dict[str, float] = {}
     for name, score in scores.items():
         best[choices[name]] = max(score, best.get(choices[name], score))

@@ -10,7 +10,7 @@ from engines import clock
 from engines.loop.tool_selection import FOUND_BY_A_SEARCH, ToolQuery, ToolSelection
 from engines.loop.values import ModelError, ToolSpec
 from orchestrator.catalog.entries import Agent, Entry, Skill
-from orchestrator.catalog.snapshot import Catalog, CatalogSource, brought_by, reach_of
+from orchestrator.catalog.snapshot import Catalog, CatalogSource, brought_by, catalog_for, reach_of
 from orchestrator.selection.instructions import instructions_of
 from orchestrator.selection.ranking import rank
 from orchestrator.settings.ranking import RankingSettings
@@ -58,7 +58,7 @@ class CatalogSelector:
         self._cached = lru_cache(256)(self._compute)
 
     async def select(self, query: ToolQuery) -> ToolSelection:
-        visible = self._visible(query)
+        visible = await self._visible(query)
         selection = await self._select(visible, query)
         # These change only with the list of tools, and that empties the cache of the system prompt anyway.
         if visible.catalog.servers and (said := instructions_of(visible.catalog, selection.tools)):
@@ -103,7 +103,7 @@ class CatalogSelector:
         return list(dict.fromkeys((*used, *brought[:count], *ranked)))
 
     async def search(self, query: ToolQuery, text: str) -> tuple[ToolSpec, ...]:
-        visible = self._visible(query)
+        visible = await self._visible(query)
         named = [name] if (name := visible.choices.get(text.strip())) else []
         found = list(dict.fromkeys((*named, *await self._rank(visible, text, visible.choices))))
         return tuple(map(visible.catalog.spec, found[: min(FOUND_BY_A_SEARCH, self._count)]))
@@ -111,14 +111,16 @@ class CatalogSelector:
     async def _rank(self, visible: _Visible, request: str, choices: Mapping[str, str]) -> list[str]:
         return await rank(visible.catalog, self._embeddings, request, choices, self._count)
 
-    def _visible(self, query: ToolQuery) -> _Visible:
+    async def _visible(self, query: ToolQuery) -> _Visible:
+        theirs = await catalog_for(self._source, query.caller)
         if (catalog := self._source.current) is not self._catalog:
             self._catalog = catalog
             self._cached.cache_clear()
-        return self._cached(query.caller.roles, query.agent, query.skills)
+        return self._cached(theirs, query.caller.roles, query.agent, query.skills)
 
-    def _compute(self, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]) -> _Visible:
-        catalog = self._catalog
+    def _compute(
+        self, catalog: Catalog, roles: tuple[str, ...], agent_name: str | None, picked: tuple[str, ...]
+    ) -> _Visible:
         visible: Sequence[Entry] = catalog.visible(roles)
         instructions, own = self._instructions, set[str]()
         if agent_name:

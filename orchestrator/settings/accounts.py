@@ -9,6 +9,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json, SecretS
 
 from orchestrator.settings.base import SettingsGroup
 
+# How this service is known as an OAuth client. The paths are under AGENT_PUBLIC_URL.
+CLIENT_NAME = "agent-orchestrator"
+CALLBACK_PATH = "/connections/callback"
+CLIENT_METADATA_PATH = "/connections/client-metadata.json"
+
 
 def is_loopback(host: str) -> bool:
     try:

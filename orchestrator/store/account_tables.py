@@ -25,6 +25,8 @@ credentials = Table(
     # The refreshes that have failed in a row, and when the next may be tried.
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("retry_at", Double, nullable=False, server_default="0"),
+    # The scopes that an MCP server has since demanded. A wait for the account then needs a new link.
+    Column("wanted_scopes", Text),
     Index("credentials_by_subject", "subject"),
     Index("credentials_by_principal", "principal"),
 )
@@ -60,6 +62,16 @@ awaited_links = Table(
     Column("owner", Text, nullable=False),
     # Set if the provider is keyed by principal, which this person's GitHub link can yet change.
     Column("person", Text),
+)
+
+# The clients that this service has registered for MCP servers, by a digest of issuer and terms.
+oauth_clients = Table(
+    "oauth_clients",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sealed", Text, nullable=False),
+    # One process at a time may register.
+    Column("leased_until", Double, nullable=False),
 )
 
 # What a run was given, so that it can be masked whatever has become of the link since.

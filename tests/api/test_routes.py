@@ -21,6 +21,8 @@ OPEN = {
     "GET /.well-known/oauth-protected-resource/mcp",
     "POST /callback/{run_id}",
     "GET /connections/callback",
+    "GET /connections/callback/{issuer_hash}",
+    "GET /connections/client-metadata.json",
     "GET /",
     "GET /sessions",
     "ANY /sessions/static",

@@ -27,6 +27,15 @@ spec:
                 headers: {type: object, additionalProperties: {type: string}}
                 identityProviders: {type: array, items: {type: string}}
                 listingCredentials: {type: object, additionalProperties: {type: string}}
+                oauth:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  properties:
+                    issuer: {type: string}
+                    clientId: {type: string}
+                    clientSecret: {type: string}
+                    scopes: {type: array, items: {type: string}}
+                    registration: {type: string, enum: [auto, dynamic]}
                 allowedRoles: {type: array, items: {type: string}}
                 approval: {type: string, enum: [never, always, auto]}
                 approverRoles: {type: array, items: {type: string}}

@@ -8,6 +8,7 @@ from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
+from orchestrator.cli.doctor.mcp_oauth import check_mcp_oauth
 from orchestrator.cli.doctor.remote_agents import check_remote_agents
 from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.example import EXAMPLE_DIR
@@ -28,6 +29,8 @@ async def check_folder(core: CoreSettings) -> Findings:
         yield finding
     async for finding in check_workflows(core, loaded.catalog):
         yield finding
+    async for finding in check_mcp_oauth(loaded.catalog):
+        yield finding
 
 
 def findings_for(
@@ -47,7 +50,7 @@ def findings_for(
     unasked = (server.noun for server in catalog.servers.values() if not isinstance(server, ToolSet))
     for noun, count in Counter(unasked).items():
         servers = counted(count, noun)
-        yield note(f"Its {servers} went unasked. For a folder, `orchestrator check --connect` asks them.")
+        yield note(f"For the tools of its {servers}, run `orchestrator check --connect` on a folder.")
 
 
 def _some(names: list[str]) -> str:

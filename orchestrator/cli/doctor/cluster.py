@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from orchestrator.catalog.cluster import REQUIRED, ClusterCatalog, dropped_safeguards, watched_kinds
 from orchestrator.cli.doctor.catalog import findings_for
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, ok, warning
+from orchestrator.cli.doctor.mcp_oauth import check_mcp_oauth
 from orchestrator.cli.doctor.remote_agents import check_remote_agents
 from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
@@ -65,6 +66,8 @@ async def check_cluster(core: CoreSettings) -> Findings:
         for finding in findings_for(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
             yield replace(finding, topic="catalog")
         async for finding in check_workflows(core, catalog.current):
+            yield finding
+        async for finding in check_mcp_oauth(catalog.current):
             yield finding
         async for finding in check_remote_agents(catalog.current):
             yield finding

@@ -24,6 +24,7 @@ from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.code import explain
 from orchestrator.catalog.problems import BrokenEntry
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.catalog.threads import LoopBlocked, UserThreads, loop_for
 from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.current_run import as_current_run
@@ -59,6 +60,7 @@ class Launch:
         self._checkpointer = Checkpointer(
             context.database, asyncio.get_running_loop(), self._thread, self._fence_a_save
         )
+        self._catalog = context.catalog.current
         self._recorder = Recorder()
         self._changed = asyncio.Event()
         self._is_all_here = False
@@ -89,7 +91,8 @@ class Launch:
 
     async def _work(self) -> Outcome | None:
         run = self._run
-        agent = self._context.catalog.current.entries.get(self._permit.agent or "")
+        self._catalog = await catalog_for(self._context.catalog, run.caller)
+        agent = self._catalog.entries.get(self._permit.agent or "")
         if not isinstance(agent, GraphAgent):
             return Outcome(f'The graph behind "{run.name}" is no longer in the catalog.', "launch_failed")
         async with self._lock:
@@ -159,7 +162,7 @@ class Launch:
 
     def _config(self, agent: GraphAgent, speaker: Speaker) -> RunnableConfig:
         caller, streams = self._run.caller, self._run.thread and self._run.thread.streams
-        tools = catalog_tools.tools_for(self._context.catalog.current, agent, caller)
+        tools = catalog_tools.tools_for(self._catalog, agent, caller)
         # Under the names that LangGraph's server uses, which also gives the context here.
         ours = {"thread_id": self._thread, "assistant_id": agent.name, "graph_id": agent.name, "tools": tools}
         who = {"langgraph_auth_user": User(caller), "langgraph_auth_user_id": caller.subject}

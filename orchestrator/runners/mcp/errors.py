@@ -1,5 +1,7 @@
 """How talking to a server can fail. The texts may quote the server, so they are masked before use."""
 
+from collections.abc import Mapping
+
 
 class McpError(Exception):
     """The server answered, but with an error or with nonsense."""
@@ -29,8 +31,39 @@ class RateLimited(Hiccup):
     """The server is up, and wants fewer requests."""
 
 
-class Unauthorized(Unreachable):
+class Challenged(Unreachable):
+    """The server wants another credential. `challenge` has the parameters of its `WWW-Authenticate`."""
+
+    def __init__(self, message: str, challenge: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.challenge = challenge or {}
+
+
+class Unauthorized(Challenged):
     """The server refused the credential."""
+
+
+class NeedsScopes(Challenged):
+    """The token is good, and lacks a scope."""
+
+
+class OAuthFailure(McpError):
+    """A step of OAuth failed. The text quotes no server, so a user may see it."""
+
+    def __init__(
+        self,
+        message: str,
+        reason: str,
+        retry_after: float | None = None,
+        *,
+        is_temporary: bool = False,
+        is_final: bool = False,
+    ) -> None:
+        super().__init__(message, retry_after)
+        self.reason = reason
+        self.is_temporary = is_temporary
+        self.is_final = is_final
+        """Whether the grant is gone, so that only a new link helps."""
 
 
 class Misconfigured(Unreachable):

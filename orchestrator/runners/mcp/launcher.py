@@ -123,6 +123,14 @@ class McpLauncher(ResumableLauncher[McpTool]):
                 raise errors.ConnectionLost(f"its task could not be followed: {error}".rstrip(".")) from None
 
     async def _attempt(self, call: Call, permit: Permit, run: Run) -> Content:
+        server, accounts = call.tool.server, self._source.accounts
+        if not (server.is_linked and accounts):
+            return await self._send(call, permit, run)
+        if call.tool.connects:
+            return Content(await accounts.connect(run, server))
+        return await accounts.call(run, server, lambda: self._send(call, permit, run))
+
+    async def _send(self, call: Call, permit: Permit, run: Run) -> Content:
         if shared := self._shared(call.tool, call.state):
             try:
                 return await call.finish(shared)

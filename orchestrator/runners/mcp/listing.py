@@ -8,7 +8,7 @@ from functools import partial
 from engines.loop.values import Json, storable
 from orchestrator.catalog.servers import Listing, server_in
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.runners.mcp import McpServer, McpTool, mcp_servers
+from orchestrator.runners.mcp import McpServer, McpTool, connect_tool, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import McpError
 from orchestrator.runners.tool_set import Offered, make_tools
@@ -23,15 +23,26 @@ class Listed:
     tools: list[Json]
     """Its tools as it wrote them. Each has a name; nothing else is known to be well formed."""
     instructions: str
+    wants_oauth: bool = False
+    """Whether it listed nothing, because it lists its tools only for a linked account."""
+
+
+WANTS_OAUTH = Listed([], "", wants_oauth=True)
 
 
 def read_listing(catalog: Catalog, server: McpServer, listed: Listed, mask: Callable[[str], str]) -> Listing:
     """Make tools of a server's list. `catalog` is the one from the manifests, with no server's tools."""
+    own: dict[str, McpTool] = {}
+    if listed.wants_oauth or server.oauth or server.is_linked:
+        connect = connect_tool(server := server.linked())
+        own[connect.name] = connect
+    if listed.wants_oauth:
+        return Listing((*own.values(),), ())
     instructions = mask(storable(listed.instructions)).strip()[:MAX_INSTRUCTIONS_CHARS]
     offers = {tool["name"]: partial(_offered, tool, instructions, mask) for tool in reversed(listed.tools)}
-    made = make_tools(server, McpTool, offers, catalog.entries)
+    made = make_tools(server, McpTool, offers, {*catalog.entries, *own})
     problems = (*made.problems, *made.left_out.values(), *_dangling(catalog, server, made.names))
-    return Listing(made.tools, tuple(map(mask, problems)))
+    return Listing((*own.values(), *made.tools), tuple(map(mask, problems)))
 
 
 def _offered(listed: Json, instructions: str, mask: Callable[[str], str]) -> Offered:
@@ -62,6 +73,8 @@ async def discover(catalog: Catalog, connector: Connector) -> dict[str, Listing]
             async with connector.connect(server, variables.for_listing(server)) as connection:
                 return read_listing(catalog, server, await connection.list_tools(), variables.mask)
         except McpError as error:
+            if await connector.wants_oauth(server, error):
+                return read_listing(catalog, server, WANTS_OAUTH, variables.mask)
             return Listing((), (f"It is down: {variables.mask(str(error))[:300]}.",))
 
     try:

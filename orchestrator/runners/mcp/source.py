@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from engines import background
 from engines.loop.gate import CallOrigin, GateDecision, GateRequest, Refusal
-from engines.loop.values import Outcome
+from engines.loop.values import Caller, Outcome
 from engines.ports import Gate
 from orchestrator.catalog.servers import server_in
 from orchestrator.catalog.snapshot import Catalog, ManifestSource
-from orchestrator.runners.mcp import McpServer, mcp_servers
+from orchestrator.runners.mcp import McpServer, ServerAccounts, mcp_servers
 from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.listing import Listed, read_listing
 from orchestrator.runners.mcp.supervisor import Supervisor
@@ -27,6 +27,8 @@ class McpCatalog:
     def __init__(self, manifests: ManifestSource, connector: Connector, refresh: float) -> None:
         self._manifests = manifests
         self.connector = connector
+        self.accounts: ServerAccounts | None = None
+        """Set once the credential store is built, which itself needs the catalog."""
         self._refresh = refresh
         self._supervisors: dict[str, Supervisor] = {}
         self._merging = asyncio.Lock()
@@ -38,6 +40,14 @@ class McpCatalog:
     def current(self) -> Catalog:
         written = self._manifests.current
         return self._merged if written.servers else written
+
+    @property
+    def written(self) -> Catalog:
+        """The manifests alone, with no server's tools."""
+        return self._manifests.current
+
+    async def for_caller(self, caller: Caller) -> Catalog:
+        return await self.accounts.catalog_for(caller) if self.accounts else self.current
 
     async def sync(self) -> None:
         """Catch up with the manifests and the servers' lists, then sleep until either changes."""

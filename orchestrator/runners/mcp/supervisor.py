@@ -18,7 +18,7 @@ from orchestrator.runners.mcp.errors import (
     Unauthorized,
     Unreachable,
 )
-from orchestrator.runners.mcp.listing import Listed
+from orchestrator.runners.mcp.listing import WANTS_OAUTH, Listed
 
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
@@ -69,6 +69,9 @@ class Supervisor:
         try:
             await self._follow()
         except Exception as error:
+            if await self._connector.wants_oauth(self._server, error):
+                self._up(WANTS_OAUTH)
+                return await asyncio.sleep(self._refresh)
             report = self._failed(error)
             if not isinstance(error, McpError):
                 raise
@@ -101,7 +104,8 @@ class Supervisor:
     def _up(self, listed: Listed) -> None:
         self._failing_since = None
         if listed != self.listed:
-            log.info("The MCP server %s lists %d tools.", self._server.name, len(listed.tools))
+            news = "wants each user to link an account" if listed.wants_oauth else ""
+            log.info("The MCP server %s %s.", self._server.name, news or f"lists {len(listed.tools)} tools")
             self.listed, self.error = listed, ""
             self._on_change()
         self.attempted.set()
@@ -119,7 +123,7 @@ class Supervisor:
         is_down = isinstance(error, Unreachable) and not isinstance(error, Hiccup)
         if (
             self.listed
-            and self.listed.tools
+            and (self.listed.tools or self.listed.wants_oauth)
             and not is_down
             and now - self._failing_since < KEPT_REFRESHES * self._refresh
         ):

@@ -13,6 +13,7 @@ import anyio
 import httpx2
 from anyio.streams.text import TextReceiveStream
 from mcp.client import stdio
+from mcp.client.oauth import Challenge
 from mcp.client.streamable_http import streamable_http_client
 
 from orchestrator.http_client import retry_after
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 MAX_LINE_CHARS = 64 * 1024 * 1024
 _NOTIFICATION = re.compile(rb'\{\s*("jsonrpc":\s*"2.0",\s*)?"method":\s*"notifications/')
 _STATUSES: dict[int, type[errors.McpError]] = {
-    401: errors.Unauthorized,
     403: errors.Unreachable,
     429: errors.RateLimited,
     # A proxy's words for a server that died, perhaps in mid-call.
@@ -56,6 +56,10 @@ async def over_http(
             request.headers["Mcp-Session-Id"] = auth.session.id
 
     async def inspect(response: httpx2.Response) -> None:
+        if challenge := Challenge.from_response(response, url):
+            refusal = errors.NeedsScopes if challenge.insufficient_scope else errors.Unauthorized
+            said = f"it answered HTTP {response.status_code}"
+            raise RequestAborted(refusal(said, challenge.params), response.request)
         if fault := _STATUSES.get(response.status_code):
             wait = retry_after(response.headers.get("Retry-After", ""))
             asked = f", and asked for a pause of {wait:.0f} s" if wait else ""

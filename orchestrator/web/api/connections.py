@@ -7,10 +7,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
-from orchestrator.accounts.linking import CALLBACK_PATH, CONFIRM_SECONDS, PAGE, CallbackResult
+from engines.loop.values import Json
+from orchestrator.accounts.linking import CONFIRM_SECONDS, PAGE, CallbackResult
 from orchestrator.accounts.providers import FlowKind
 from orchestrator.accounts.service import Accounts, AccountView, LinkPrompt
 from orchestrator.errors import RequestError
+from orchestrator.settings.accounts import CALLBACK_PATH, CLIENT_METADATA_PATH, CLIENT_NAME
 from orchestrator.web.context import CurrentCaller, JsonBody
 
 COOKIE = "link-browser"
@@ -82,10 +84,27 @@ def router(accounts: Accounts) -> APIRouter:
 def oauth_return(accounts: Accounts, public_url: str) -> APIRouter:
     routes = APIRouter()
 
+    @routes.get(CLIENT_METADATA_PATH, include_in_schema=False)
+    async def client_metadata() -> Json:
+        """This service as an OAuth client. An authorization server that takes the URL as an ID reads it."""
+        return {
+            "client_id": public_url + CLIENT_METADATA_PATH,
+            "client_name": CLIENT_NAME,
+            "redirect_uris": [f"{public_url}{CALLBACK_PATH}/cimd"],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": "none",
+        }
+
     @routes.get(CALLBACK_PATH, include_in_schema=False)
-    async def come_back(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
+    @routes.get(CALLBACK_PATH + "/{issuer_hash}", include_in_schema=False)
+    async def come_back(
+        request: Request, state: str = "", code: str = "", error: str = "", iss: str | None = None
+    ) -> Response:
+        # From the path alone: a query's parameter of that name is for anyone to write.
+        cookie, issuer_hash = request.cookies.get(COOKIE, ""), request.path_params.get("issuer_hash", "")
         try:
-            result = await accounts.handle_callback(state, code, error, request.cookies.get(COOKIE, ""))
+            result = await accounts.handle_callback(state, code, error, cookie, issuer_hash, iss)
         except RequestError as refusal:
             return _page("Nothing was linked", f"<p>{escape(str(refusal))}</p>", refusal.status)
         if result.confirmation:

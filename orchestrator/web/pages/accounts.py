@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 
 from orchestrator.accounts.service import Accounts
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.api.connections import remember_browser
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
@@ -13,7 +14,7 @@ def router(pages: PageContext, accounts: Accounts) -> APIRouter:
 
     async def page(viewer: Viewer, failure: RequestError | None = None) -> Response:
         found = await accounts.list(viewer.caller)
-        visible = pages.api.catalog.current.visible(viewer.caller.roles)
+        visible = (await catalog_for(pages.api.catalog, viewer.caller)).visible(viewer.caller.roles)
         uses = {
             each.provider: [e.name for e in visible if each.provider in getattr(e, "identity_providers", ())]
             for each in found

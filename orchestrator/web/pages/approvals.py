@@ -1,11 +1,14 @@
 """The inbox of approvals. It is not live: nothing may move under a pointer that is about to approve."""
 
+import asyncio
 from contextlib import suppress
 from itertools import islice
 
 from fastapi import APIRouter, Response
 
 from engines.loop.waits import WAIT_ID
+from orchestrator.catalog.entries import Entry
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, NotFound, RequestError
@@ -19,13 +22,21 @@ def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
     conversations = pages.conversations
 
+    async def entry_of(stored: StoredWait) -> tuple[str, Entry | None]:
+        """What would run, by the wait's id. An MCP server may have listed it for the asker alone."""
+        wait, source = stored.wait, pages.api.catalog
+        entry = source.current.entries.get(wait.tool)
+        if entry is None and wait.digest:
+            entry = (await catalog_for(source, wait.owner)).entries.get(wait.tool)
+        return wait.id, entry
+
     async def show(viewer: Viewer, found: list[StoredWait], after: str = "", alone: bool = False) -> Response:
         return await pages.page(
             "approvals.html",
             viewer,
             approvals=found[:PAGE],
             has_more=len(found) > PAGE,
-            entries=pages.api.catalog.current.entries,
+            entries=dict(await asyncio.gather(*map(entry_of, found[:PAGE]))),
             after=after,
             alone=alone,
         )

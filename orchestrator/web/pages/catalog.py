@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.web.pages.context import CurrentViewer, PageContext
 
 LISTED = 200
@@ -12,7 +13,7 @@ def router(pages: PageContext) -> APIRouter:
 
     @routes.get("/catalog")
     async def show(viewer: CurrentViewer, q: str = "") -> Response:
-        catalog = pages.api.catalog.current
+        catalog = await catalog_for(pages.api.catalog, viewer.caller)
         visible, words = catalog.visible(viewer.caller.roles), q.casefold().split()
         found = [
             entry
