@@ -1,9 +1,11 @@
 """An agent on the A2A SDK's server as an entry of the catalog, through the whole service."""
 
+import re
+
 import pytest
 
 from e2e.accounts.support import paste
-from e2e.agents.a2a_agent import RemoteAgent
+from e2e.agents.a2a_agent import PIXEL, RemoteAgent
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.replies import Call, asking_for
@@ -119,6 +121,13 @@ def test_an_answer_does_not_follow_the_manifest_to_another_server(service, remot
 
     assert "outcome_unknown" in service.customer.chat("Monday", session)
     assert not any(path.startswith("/rest") for path, _, _ in remote.requests)
+
+
+def test_a_file_artifact_becomes_the_callers_file(service):
+    reply = service.customer.chat(f"draw {unique()}", unique(), model="clerk")
+
+    [file_id] = re.findall(r"^Here it is\.\s+Download: \[dot\.png\]\(\S+/([\w-]+)\)$", reply)
+    assert service.customer.http.get(f"/v1/files/{file_id}/content").content == PIXEL
 
 
 def test_it_is_only_for_its_roles_and_the_catalog_page_labels_it(service, remote):

@@ -18,6 +18,7 @@ from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.saga import STOPPED
 from engines.loop.values import Json, Outcome
 from engines.ports import StoreUnavailable, Superseded
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.in_process import E, InProcessLauncher
 from orchestrator.runners.saved_run import HOLD_SECONDS, SavedRun
@@ -169,7 +170,7 @@ class ResumableLauncher(InProcessLauncher[E]):
             return None
         found = None
         # The permit is only for the run's credentials: to call work off is part of the call that began it.
-        entry = self._context.catalog.current.entries.get(run.name)
+        entry = (await catalog_for(self._context.catalog, run.caller)).entries.get(run.name)
         permit = Permit(Effect.RUN, run.name, run.arguments, entry, run.launcher, run.plain, run.links)
         try:
             if entry is None:

@@ -91,6 +91,10 @@ class SavedRun:
         text = text if len(text) <= MAX_QUESTION_CHARS else f"{text[:MAX_QUESTION_CHARS]}…"
         if self._context.reports is None:
             raise LaunchRefused(f"It asks a question, which needs a conversation: {text}", "question_asked")
+        if self._run.is_compensation:
+            raise LaunchRefused(
+                f"It asks a question, which an undoing cannot wait for: {text}", "question_asked"
+            )
         if self.checkpoint.questions >= MAX_QUESTIONS:
             raise LaunchRefused(f"A run may ask at most {MAX_QUESTIONS} questions.", "too_many_questions")
         return text
