@@ -1,5 +1,6 @@
 """The agent as an A2A server, seen by `a2a-sdk`'s own client."""
 
+import hashlib
 import json
 import re
 import threading
@@ -11,12 +12,14 @@ from a2a.types import (
     CancelTaskRequest,
     GetExtendedAgentCardRequest,
     ListTasksRequest,
+    Part,
     SubscribeToTaskRequest,
     TaskState,
 )
 from a2a.utils import errors
 
-from e2e.harness.catalog import agent, count_tool
+from e2e.harness.catalog import agent, count_tool, tool
+from e2e.harness.file_tools import png
 from e2e.harness.replies import Call, Fail, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols import desk
@@ -32,6 +35,7 @@ from e2e.protocols.a2a_client import (
     states,
     text_of,
 )
+from orchestrator.web.a2a.files import MAX_INLINE_BYTES
 from scripts.servers import ROOT
 
 
@@ -40,6 +44,7 @@ def catalog(stack):
     stack.catalog.write(
         "added-for-a2a",
         agent("trip", graph="e2e.agents.asking_graph:graph"),
+        *(tool(name, python=f"e2e.harness.file_tools:{name}") for name in ("checksum", "write")),
         count_tool("own-say", approval="always"),
         count_tool("managers-say", approval="always", approverRoles=["manager"]),
         count_tool("for-managers", allowedRoles=["manager"]),
@@ -335,6 +340,38 @@ async def test_a_task_that_needs_an_account_goes_on_once_that_is_linked(stack):
 
     assert states(asked) == ["working", "auth_required"] and listed.tasks[0].id == asked[0].task.id
     assert states(events) == ["auth_required", "working", "completed"] and len(stack.runs(label)) == 1
+
+
+async def test_a_file_part_reaches_the_model_and_the_tools(stack, client):
+    script = stack.model.script(Call("checksum", name="dent.png"), "Seen.")
+    photo = Part(raw=png(), filename="dent.png", media_type="image/png")
+    task = await send(client, f"Look {script}", photo)
+
+    assert "image_url" in [part["type"] for part in script.requests[0].messages[-1]["content"]]
+    assert script.requests[1].results == [hashlib.sha256(png()).hexdigest()]
+    kept = task.history[0].parts[1]
+    assert (kept.filename, stack.customer.http.get(kept.url).content) == ("dent.png", png())
+    again = await send(client, str(Call("checksum", name="dent.png")), kept)
+    assert text_of(*again.artifacts) == script.requests[1].results[0]
+    with pytest.raises(errors.InvalidParamsError, match="cannot carry a file"):
+        await send(client, photo, task_id=task.id)
+    async with connected(stack.other_customer, streaming=False) as other:
+        with pytest.raises(errors.InvalidParamsError, match="no such file"):
+            await send(other, kept)
+
+
+async def test_the_files_that_tools_return_are_artifacts(stack, streaming):
+    sizes = {"small.csv": 2, "large.csv": MAX_INLINE_BYTES}
+    calls = [Call("write", name=name, text="a", times=size) for name, size in sizes.items()]
+    events = await collected(streaming.send_message(message(asking_for(*calls))))
+    _, small, large = (await get(streaming, events[0].task.id)).artifacts
+
+    assert [event.artifact_update.artifact for event in events[-3:-1]] == [small, large]
+    assert small.parts[0] == Part(raw=b"aa", filename="small.csv", media_type="text/csv")
+    assert len(stack.customer.http.get(large.parts[0].url).content) == MAX_INLINE_BYTES
+    for each in (small, large):
+        stack.customer.http.delete(f"/v1/files/{each.artifact_id}").raise_for_status()
+    assert [each.name for each in (await get(streaming, events[0].task.id)).artifacts] == ["reply"]
 
 
 def test_the_example_in_the_docs_gets_an_answer(stack, monkeypatch, capsys):
