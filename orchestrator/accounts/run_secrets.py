@@ -15,7 +15,6 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, insert, select
 
 from engines import clock
-from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Unreadable
@@ -26,7 +25,7 @@ from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.masking import Masker
-from orchestrator.runners.contract import LaunchRefused
+from orchestrator.runners.contract import Grant, LaunchRefused
 from orchestrator.runners.mcp import McpTool
 from orchestrator.runners.remote import RemoteRunner
 from orchestrator.runners.remote.tracker import Tracker
@@ -59,7 +58,7 @@ class RunSecrets:
         self._maskers: OrderedDict[str, Masker] = OrderedDict()
         self._in_process: tuple[Masker, ...] = ()
 
-    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+    async def reveal(self, permit: Grant, run: Run) -> dict[str, str]:
         """The run's secret variables. A missing one raises `LaunchRefused`, lest a shared one be used."""
         env = {each.name: read_secret(self._folder, each) for each in self._secret_env(permit.entry)}
         secrets, in_process = list(env.values()), _is_in_process(run)
@@ -129,7 +128,7 @@ class RunSecrets:
         return () if isinstance(program, RemoteRunner) and program.image else program.secret_env
 
     def _issue(
-        self, connection: Connection, permit: Permit, run: Run, others: list[str]
+        self, connection: Connection, permit: Grant, run: Run, others: list[str]
     ) -> tuple[dict[str, str], list[str]]:
         """The variables for the run, and everything that any attempt at it has been given."""
         env, logins = {}, {}

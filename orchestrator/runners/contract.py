@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from engines.loop.gate import Permit
+from engines.loop.gate import Link, Permit
 from engines.loop.runs import Run
 from engines.loop.values import FileRef, Outcome
 from engines.ports import Bus, Launcher
@@ -32,10 +32,26 @@ class LaunchRefused(Exception):
         self.outcome = Outcome(message, code)
 
 
+@dataclass(frozen=True, slots=True)
+class Cancellation:
+    """The right to call off a run's work with the accounts that its permit named. It launches nothing.
+
+    The gate is not asked, since a run that it now refuses is one that must be stopped.
+    """
+
+    entry: object
+    """The entry as the catalog has it now, which may name another server than the run's."""
+    links: tuple[Link, ...]
+
+
+Grant = Permit | Cancellation
+"""What credentials are given for."""
+
+
 class Secrets(Protocol):
     """The one way in which a launcher gets a credential, or hides one."""
 
-    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+    async def reveal(self, permit: Grant, run: Run) -> dict[str, str]:
         """The run's linked credentials and local `secretEnv`, by variable. Raises `LaunchRefused`."""
 
     async def mask(self, run: Run, text: str) -> str:

@@ -14,7 +14,7 @@ from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.values import Outcome
 from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.entries import Runnable, Tool
-from orchestrator.runners.contract import LaunchRefused, RunnerContext, place_of
+from orchestrator.runners.contract import Grant, LaunchRefused, RunnerContext, place_of
 from orchestrator.runners.processes.tombstones import KEEP_SECONDS, Tombstones
 from orchestrator.runners.results import Results
 
@@ -75,7 +75,7 @@ class InProcessLauncher(ABC, Generic[E]):
         remembered = run.started_at > max(self._born, clock.now() - KEEP_SECONDS)
         return remembered and run.place == self._place and not run.idempotent and run.id not in self._spent
 
-    async def _credentials(self, permit: Permit, run: Run) -> dict[str, str]:
+    async def _credentials(self, permit: Grant, run: Run) -> dict[str, str]:
         try:
             return await self._context.secrets.reveal(permit, run)
         except StoreUnavailable:

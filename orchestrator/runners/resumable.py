@@ -12,14 +12,14 @@ from contextlib import suppress
 from typing import Any, ClassVar, cast
 
 from engines import background, clock
-from engines.loop.gate import Effect, Permit
+from engines.loop.gate import Permit
 from engines.loop.launching import UNKNOWN
 from engines.loop.runs import AgentRequest, Run, RunState
 from engines.loop.saga import STOPPED
 from engines.loop.values import Json, Outcome
 from engines.ports import StoreUnavailable, Superseded
 from orchestrator.catalog.snapshot import catalog_for
-from orchestrator.runners.contract import LaunchRefused, RunnerContext
+from orchestrator.runners.contract import Cancellation, Grant, LaunchRefused, RunnerContext
 from orchestrator.runners.in_process import E, InProcessLauncher
 from orchestrator.runners.saved_run import HOLD_SECONDS, SavedRun
 from orchestrator.store import runs
@@ -47,7 +47,7 @@ class ResumableLauncher(InProcessLauncher[E]):
     async def _run(self, tool: E, permit: Permit, run: Run, saved: SavedRun) -> Outcome | RunState:
         """Begin the work, or go on from `saved.state`. A time-out or `stop` cancels this."""
 
-    async def _cancel(self, tool: E, permit: Permit, run: Run, state: Json) -> Outcome | None:
+    async def _cancel(self, tool: E, permit: Grant, run: Run, state: Json) -> Outcome | None:
         """Call off the work of a run that was cut short. Give its outcome if it had already succeeded."""
         return None
 
@@ -169,14 +169,14 @@ class ResumableLauncher(InProcessLauncher[E]):
         if not checkpoint or checkpoint.state is None:
             return None
         found = None
-        # The permit is only for the run's credentials: to call work off is part of the call that began it.
         entry = (await catalog_for(self._context.catalog, run.caller)).entries.get(run.name)
-        permit = Permit(Effect.RUN, run.name, run.arguments, entry, run.launcher, run.plain, run.links)
         try:
             if entry is None:
                 raise LaunchRefused("It is no longer in the catalog.")
             async with asyncio.timeout(CANCEL_SECONDS):
-                found = await self._cancel(cast(E, entry), permit, run, checkpoint.state)
+                found = await self._cancel(
+                    cast(E, entry), Cancellation(entry, run.links), run, checkpoint.state
+                )
         except (LaunchRefused, TimeoutError) as error:
             why = str(error) or "There was no answer in time."
             log.warning(

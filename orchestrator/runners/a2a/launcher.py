@@ -12,7 +12,7 @@ from orchestrator.catalog.entries import Agent, Tool
 from orchestrator.catalog.snapshot import agent_behind
 from orchestrator.masking import Masker
 from orchestrator.runners.a2a import A2aAgent, is_installed
-from orchestrator.runners.contract import LaunchRefused, RunnerContext, Secrets
+from orchestrator.runners.contract import Grant, LaunchRefused, RunnerContext, Secrets
 from orchestrator.runners.headers import VariableError, Variables
 from orchestrator.runners.resumable import ResumableLauncher
 from orchestrator.runners.saved_run import SavedRun
@@ -41,14 +41,14 @@ class A2aLauncher(ResumableLauncher[Agent | Tool]):
                 raise
             raise LaunchRefused(f"Its task can no longer be followed. {refusal}", OUTCOME_UNKNOWN) from None
 
-    async def _cancel(self, tool: Agent | Tool, permit: Permit, run: Run, state: Json) -> Outcome | None:
+    async def _cancel(self, tool: Agent | Tool, permit: Grant, run: Run, state: Json) -> Outcome | None:
         return await (await self._call_for(tool, permit, run, state)).cancel()
 
     def _seconds_for(self, tool: Agent | Tool) -> float:
         agent = agent_behind(self._context.catalog.current, tool)
         return tool.timeout_seconds or (agent and agent.timeout_seconds) or RUN_SECONDS
 
-    async def _call_for(self, tool: Agent | Tool, permit: Permit, run: Run, state: Json | None) -> "Call":
+    async def _call_for(self, tool: Agent | Tool, permit: Grant, run: Run, state: Json | None) -> "Call":
         agent = agent_behind(self._context.catalog.current, tool)
         # Another server must get neither the task's id nor the answer to its question.
         if not isinstance(agent, A2aAgent) or (state and state["url"] != agent.a2a.url):
@@ -78,7 +78,7 @@ class _WithOwnSecrets:
     callers: Secrets
     own: Masker
 
-    async def reveal(self, permit: Permit, run: Run) -> dict[str, str]:
+    async def reveal(self, permit: Grant, run: Run) -> dict[str, str]:
         return await self.callers.reveal(permit, run)
 
     async def mask(self, run: Run, text: str) -> str:

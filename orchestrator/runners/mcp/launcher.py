@@ -11,7 +11,7 @@ from engines.loop.gate import Permit, expiry_code
 from engines.loop.runs import OUTCOME_UNKNOWN, Run, RunState
 from engines.loop.values import Json, Outcome
 from orchestrator.files import File
-from orchestrator.runners.contract import LaunchRefused, RunnerContext
+from orchestrator.runners.contract import Grant, LaunchRefused, RunnerContext
 from orchestrator.runners.current_run import ProgressReporter
 from orchestrator.runners.mcp import McpTool, errors, tasks
 from orchestrator.runners.mcp.call import Call
@@ -56,7 +56,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
                 return await self._results.failure(run, code, self._mask(_noted(text, call.note)))
         return await self._outcome(run, content, call.note)
 
-    async def _cancel(self, tool: McpTool, permit: Permit, run: Run, state: Json) -> Outcome | None:
+    async def _cancel(self, tool: McpTool, permit: Grant, run: Run, state: Json) -> Outcome | None:
         known = CallState(**state)
         if not known.task_id or known.digest != tool.digest:
             return None
@@ -151,7 +151,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
 
     @asynccontextmanager
     async def _own(
-        self, tool: McpTool, state: CallState, permit: Permit, run: Run
+        self, tool: McpTool, state: CallState, permit: Grant, run: Run
     ) -> AsyncIterator["Connection"]:
         auth = self._connector.variables.for_call(tool.server, await self._credentials(permit, run))
         auth.session.id, auth.session.handshake = state.session_id, state.handshake
