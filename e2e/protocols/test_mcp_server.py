@@ -104,6 +104,19 @@ def test_the_agent_goes_on_in_its_conversation_and_the_page_shows_a_direct_call(
     assert f"Call {QUICK} (from an MCP client)." in page and f"Output {QUICK} ran {label}" in page
 
 
+def test_a_follow_up_that_nobody_saw_comes_before_the_agents_next_reply(stack):
+    later, session_id = Call("wake_me_later", seconds=0.01, note="Look."), unique()
+    script = stack.model.script(later, "I will look.", "It has shipped.", "Welcome.")
+
+    ask_agent(stack.customer, str(script), session_id)
+    [woken] = eventually(lambda: stack.customer.get(f"/conversations/{session_id}")["turns"][1:])
+    stack.customer.wait(woken["id"])
+    call_tool(stack.customer, QUICK, {}, session_id)
+
+    reply = ask_agent(stack.customer, "Thanks.", session_id).content[0].text
+    assert reply == "While you were away:\n\nIt has shipped.\n\n---\n\nWelcome."
+
+
 @REVISIONS
 async def test_the_hosts_model_cannot_approve_and_is_sent_to_the_pages(stack, mode):
     label, session = unique(), {"X-Session-Id": unique()}

@@ -65,3 +65,20 @@ async def test_a_host_finds_the_issuer_and_acts_as_the_user_who_signs_in(stack, 
     }
     [entry] = stack.operator.get("/audit", action="gate", turn_id=state_of(result)["id"])["data"]
     assert (entry["subject"], entry["outcome"]) == (user, "approval_needed")
+
+
+async def test_a_service_that_stops_answers_those_who_wait_for_a_result(stack):
+    fetching = asyncio.Event()
+
+    async def note(*_):
+        fetching.set()
+
+    async with connect(stack.customer, {"Prefer": "wait=600"}) as host:
+        call = {"id": state_of(await host.call_tool("issue-credit", REFUND))["id"]}
+        fetched = asyncio.create_task(host.call_tool("get_result", call, progress_callback=note))
+        await fetching.wait()
+        await asyncio.to_thread(stack.terminate)
+        assert state_of(await fetched)["status"] == "waiting"
+
+        await asyncio.to_thread(stack.start)
+        assert state_of(await host.call_tool("cancel_call", call))["status"] == "cancelled"

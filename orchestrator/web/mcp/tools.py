@@ -9,7 +9,7 @@ from mcp import MCPError, types
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from engines.loop.values import Caller, Json
-from orchestrator.catalog.entries import Entry, Skill, Text, Tool
+from orchestrator.catalog.entries import Entry, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.web.context import check_session_id
 
@@ -21,6 +21,15 @@ _INSTRUCTIONS = (
     "finished and gives an id. It goes on by itself: do not repeat it, but call `{get_result}` with that id. "
     "Only a person can approve a call. If no tool fits a task, try `{ask_agent}`."
 )
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank")
+    return text
+
+
+NotBlank = Annotated[str, AfterValidator(_not_blank)]
 
 
 class OwnTool(BaseModel):
@@ -40,7 +49,7 @@ class AskAgent(OwnTool):
         "It cannot see your conversation, so give it every fact that it needs."
     )
 
-    message: Text
+    message: NotBlank
     session_id: Annotated[str, AfterValidator(lambda text: text and check_session_id(text))] = Field(
         "", description="The session_id of an earlier reply, to go on in that conversation."
     )
@@ -62,7 +71,7 @@ class AnswerQuestion(OwnTool):
     hints = types.ToolAnnotations(idempotent_hint=True)
 
     question_id: str
-    answer: Text
+    answer: NotBlank
 
 
 class CancelCall(OwnTool):
