@@ -18,6 +18,7 @@ from e2e.harness.catalog import agent, tool
 from e2e.harness.file_tools import png
 from e2e.harness.replies import Call, Fail, asking_for
 from e2e.harness.waiting import eventually, unique
+from e2e.test_docs import examples
 from orchestrator.store.introspection import all_tables
 
 MAX_BYTES = 100_000
@@ -159,7 +160,7 @@ def test_what_is_too_large_or_malformed_is_refused_with_its_cause(stack):
     assert upload(user, "a", b"a")
 
 
-@pytest.mark.parametrize("name", ["a.html", "a.svg", "a.xhtml", "a.png", '../"x\r\n](y) <b>\u202e.html'])
+@pytest.mark.parametrize("name", ["a.html", "a.svg", "a.js", "a.png", '../"x\r\n](y) <b>\u202e.html'])
 def test_a_file_is_served_as_a_download_that_cannot_run(stack, name):
     turn = stack.customer.ask(str(stack.model.script(Call("write", name=name, text=PAGE.decode()), "Done.")))
     [file], reader = turn["files"], Reader(stack.url)
@@ -348,3 +349,17 @@ def test_a_commands_files_survive_a_kill_once_each(stack, tmp_path):
     assert sum(each.filename.startswith("loud-") for each in user.openai.files.list()) == 2
     assert gate.with_suffix(".ran").read_text() == "x\n"
     eventually(lambda: not [*stack.data_dir.rglob("*a.txt")], "the copies on disk to go")
+
+
+def test_the_docs_examples_work(stack, monkeypatch, capsys):
+    client, reports = examples("docs/files.md", "python")
+    (stack.catalog.folder / "reports.py").write_text(reports)
+    stack.add(tool("number-lines", python="reports:number_lines"))
+    monkeypatch.setenv("AGENT_TOKEN", stack.customer.token)
+
+    exec(client.replace("http://127.0.0.1:8081", stack.url), names := {})
+    call = asking_for(Call("number-lines", name="sales.csv"))
+    [file] = stack.customer.ask(call, files=[{"file_id": names["file"].id}])["files"]
+
+    assert "May,80" in capsys.readouterr().out
+    assert stack.customer.openai.files.content(file["id"]).text == "1 month,total\n2 May,80\n"

@@ -12,6 +12,9 @@ MAX_NAME_BYTES = 200
 UNKNOWN_TYPE = "application/octet-stream"
 
 _MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+_-]{0,60}/[a-z0-9][a-z0-9.+_-]{0,120}")
+_VAGUE = (UNKNOWN_TYPE, "application/vnd.ms-excel")
+"""Windows gives the second to CSV files too."""
+_LOOKS_LIKE_TEXT = re.compile(rb"[^\0-\x08\x0e-\x1a]+")
 _SIGNATURES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
@@ -89,9 +92,11 @@ def _media_type(name: str, content: bytes, declared: str) -> str:
     if found := next((kind for kind, start in _SIGNATURES.items() if start.match(content)), None):
         return found
     declared = str(declared).partition(";")[0].strip().lower()
-    if declared != UNKNOWN_TYPE and _MEDIA_TYPE.fullmatch(declared):
+    if declared not in _VAGUE and _MEDIA_TYPE.fullmatch(declared):
         return declared
-    return _known_types().types_map[True].get(f".{name.rpartition('.')[2].lower()}", UNKNOWN_TYPE)
+    other = "text/plain" if _LOOKS_LIKE_TEXT.fullmatch(content[:4096]) else UNKNOWN_TYPE
+    by_name = _known_types().types_map[True].get(PurePath(name).suffix.lower(), UNKNOWN_TYPE)
+    return other if by_name == UNKNOWN_TYPE else by_name
 
 
 @cache

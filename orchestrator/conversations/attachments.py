@@ -55,7 +55,14 @@ def with_content(part: Json, file: FileRef, content: bytes) -> Json:
             if len(content) < file.size
             else ""
         )
-        return {"type": "text", "text": _as_text(content) + cut}
+        text = _as_text(content)
+        # The last character may only have been cut in two.
+        unsure = (
+            "\n[The file is not UTF-8, so some of its characters are lost here.]"
+            if "\ufffd" in text[:-1]
+            else ""
+        )
+        return {"type": "text", "text": text + cut + unsure}
     return inline(part, file, content)
 
 

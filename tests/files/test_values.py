@@ -4,7 +4,7 @@ import pytest
 
 from engines.loop.files import Allowance, for_the_model, part_of, refs_in
 from engines.loop.values import FileRef, Message
-from orchestrator.conversations.attachments import file_in
+from orchestrator.conversations.attachments import file_in, with_content
 from orchestrator.files import File
 from orchestrator.runners.python.calling import Returned, returned
 
@@ -29,6 +29,8 @@ def test_a_name_is_one_short_line_with_no_path(given, name):
     [
         ("a.png", b"\xff\xd8\xff", "image/png", "image/jpeg"),
         ("a.csv", b"", "application/octet-stream", "text/csv"),
+        ("a.CSV", b"", "application/vnd.ms-excel", "text/csv"),
+        ("Dockerfile", b"FROM python\n", None, "text/plain"),
         ("a", b"", "Text/Plain; charset=utf-8", "text/plain"),
         ("a.bin2", b"", "text/plain\r\nset-cookie: a", "application/octet-stream"),
     ],
@@ -53,6 +55,16 @@ def test_a_function_returns_a_file_alone_beside_text_or_inside_data():
     assert returned(("Done.", file)) == Returned("Done.", True, (file,))
     assert returned([{"it": file}]) == Returned('[{"it":"a.txt"}]', False, (file,))
     assert returned(["a"]) == Returned('["a"]', False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_is_read_whole_or_the_model_is_told_that_it_is_not(encoding):
+    content = "Zoë,80".encode(encoding)
+    file = FileRef("a", "a.csv", "text/csv", len(content))
+
+    text = with_content(part_of(file), file, content)["text"]
+
+    assert "not UTF-8" in text if encoding == "cp1252" else text == "Zoë,80"
 
 
 def carried(messages):
