@@ -30,6 +30,7 @@ from orchestrator.runners.contract import LaunchRefused, RunnerContext
 from orchestrator.runners.current_run import as_current_run
 from orchestrator.runners.graph import GraphAgent, catalog_tools, loading
 from orchestrator.runners.graph.activity import Recorder
+from orchestrator.runners.graph.attachments import Attachments
 from orchestrator.runners.graph.invocation import Invocation, Paused, User
 from orchestrator.runners.graph.requests import Requests
 from orchestrator.runners.graph.speaker import Speaker
@@ -56,11 +57,15 @@ class Launch:
     def __init__(self, context: RunnerContext, permit: Permit, run: Run, lock: asyncio.Lock) -> None:
         self._context, self._permit, self._run, self._lock = context, permit, run, lock
         self._thread = graph_threads.thread_of(run)
-        self._results = Results(context.secrets, context.settings.agent_tool_max_result_chars)
+        self._results = Results.of(context)
         self._checkpointer = Checkpointer(
             context.database, asyncio.get_running_loop(), self._thread, self._fence_a_save
         )
         self._catalog = context.catalog.current
+        self._attachments = Attachments(context.files, run) if run.files and context.files else None
+        if self._attachments:
+            self._checkpointer.before_saving = self._attachments.empty
+            self._checkpointer.after_loading = self._attachments.fill
         self._recorder = Recorder()
         self._changed = asyncio.Event()
         self._is_all_here = False
@@ -140,6 +145,7 @@ class Launch:
             copy.deepcopy(agent.context),
             self._checkpointer,
             SubjectStore(context.database, loop, run.caller.subject, run.caller.sender, self._fence),
+            self._attachments,
         )
         seconds = getattr(self._permit.entry, "timeout_seconds", None) or agent.timeout_seconds or RUN_SECONDS
         due = time.monotonic() + seconds
