@@ -138,6 +138,6 @@ async def test_output_left_by_a_crash_is_removed_once_its_outcome_is_stored_and_
         await parts.database.write(add, runs, id="stored", finished_at=time.time())
         await parts.database.write(add, runs, id="awaited")
         given = {"database": parts.database, "settings": ToolSettings(), "data_dir": tmp_path / "data"}
-        await CommandLauncher(SimpleNamespace(**given, secrets=None, bus=None)).remove_leftovers()
+        await CommandLauncher(SimpleNamespace(**given, secrets=None, bus=None, files=None)).remove_leftovers()
 
     assert sorted(processes.ids()) == ["awaited", "unknown"]

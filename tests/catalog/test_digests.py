@@ -13,7 +13,7 @@ from orchestrator.gate.gate import Gate
 from orchestrator.runners.agents import AgentTool
 from orchestrator.runners.command import CommandTool
 from orchestrator.runners.graph import GraphAgent
-from orchestrator.runners.mcp.listing import read_listing
+from orchestrator.runners.mcp.listing import Listed, read_listing
 from orchestrator.runners.python import PythonTool
 from orchestrator.runners.remote.job import JobTool
 from tests.catalog.manifest_samples import agent, manifest, saved, skill, tool
@@ -106,7 +106,8 @@ async def check(catalog, name, approved=None):
 @pytest.mark.parametrize("name", RELEASED)
 async def test_an_approval_that_a_release_asked_for_still_holds(tmp_path, name):
     written = saved(tmp_path, *MANIFESTS).catalog
-    listings = [read_listing(written, server, [{"name": "pay"}], str) for server in written.servers.values()]
+    listed = Listed([{"name": "pay"}], "")
+    listings = [read_listing(written, server, listed, str) for server in written.servers.values()]
     catalog = written.with_tools(listed for listing in listings for listed in listing.tools)
     launcher, digest = RELEASED[name]
 
