@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import jwt
 import uvicorn
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
@@ -91,14 +92,16 @@ class Issuer:
 
 
 class Verifier:
-    """Takes the tokens that django-oauth-toolkit says are valid."""
+    """Takes the tokens that django-oauth-toolkit says are valid, for the resource that they name."""
 
     def __init__(self, oauth):
         self.oauth = oauth
 
     async def verify_token(self, token):
         if user := self.oauth.holder(token):
-            return AccessToken(token=token, client_id="", scopes=["repo"], subject=user)
+            audience = jwt.decode(token, options={"verify_signature": False})["aud"]
+            [resource] = [audience] if isinstance(audience, str) else audience
+            return AccessToken(token=token, client_id="", scopes=["repo"], subject=user, resource=resource)
         return None
 
 
@@ -109,10 +112,12 @@ class Wiki(MCPServer):
         """`(tool, user, label)` for each call that ran, and every token that it was sent."""
         self.refusing = set()
         """The users whose calls get a 401, whatever their token."""
+        self.guest_token = None
+        """What stands in for a missing token in anything but a call, if tools are to be listed to anyone."""
         auth = AuthSettings(
             issuer_url=oauth.issuer if oauth else origin,
             resource_server_url=self.url,
-            validate_token_resource=not oauth,
+            validate_token_resource=True,
             required_scopes=["repo" if oauth else "read"],
             client_registration_options={"enabled": True},
             revocation_options={"enabled": True},
@@ -130,6 +135,10 @@ class Wiki(MCPServer):
             asked = browser.get(url)
             assert asked.is_redirect, asked.text
             return browser.post(asked.headers["location"], data={"user": user}).headers["location"]
+
+    def list_to_anyone(self):
+        guest = AccessToken(token="", client_id="", scopes=["read"], subject="guest", resource=self.url)
+        self.guest_token = self.issuer.issue(guest).access_token
 
     async def list_tools(self):
         tools, token = await super().list_tools(), get_access_token()
@@ -157,6 +166,8 @@ class Wiki(MCPServer):
         if held and needed and (needed not in held.scopes or held.subject.startswith("reader")):
             challenge = {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{needed}"'}
             return await Response(None, 403, challenge)(scope, receive, send)
+        if self.guest_token and not (token or tool):
+            scope["headers"] = [*scope["headers"], (b"authorization", f"Bearer {self.guest_token}".encode())]
         unread = [{"type": "http.request", "body": body}]
 
         async def again():

@@ -259,6 +259,19 @@ def test_a_token_and_a_code_stay_with_their_server(stack, wiki, other, new_user)
     assert other.tokens and not wiki.tokens & {*other.issuer.issued}
 
 
+def test_tools_that_are_listed_to_anyone_still_need_an_account_if_the_manifest_says_so(stack, new_user):
+    ann = new_user()
+    with running_wiki() as wiki:
+        wiki.list_to_anyone()
+        stack.catalog.write("open", server("open", wiki.url, oauth={}))
+        eventually(lambda: "open__search" in offered(stack, ann))
+        waiting = parked(ann, "open__search", label="a")
+        link(ann, wiki, authorization_url(waiting), "open")
+
+        assert f"search ran for {ann.subject}" in resumed(ann, waiting)["result"]
+        eventually(lambda: f"open__notes_of_{ann.subject}" in offered(stack, ann))
+
+
 def test_a_client_that_the_operator_registered_links_from_the_page_and_is_refreshed(stack, oauth, new_user):
     ann, account, browser = new_user(), oauth.add_user(), Reader(stack.url)
     waiting = parked(ann, "code__search", label="a")
