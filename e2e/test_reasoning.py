@@ -77,6 +77,7 @@ def test_each_providers_reasoning_is_shown_and_its_state_is_not(new_stack, engin
             "role": "assistant",
             "content": "Counted.",
             "refusal": None,
+            "annotations": [],
             "reasoning_content": thoughts,
         }
     redacted = everyone["anthropic"].script(Reply(calls=[Call("count-python")], redacted=True), "Counted.")

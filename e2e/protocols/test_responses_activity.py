@@ -1,5 +1,6 @@
 """`X-Agent-Activity: items`: the service's calls and approvals as items, through the real clients."""
 
+import base64
 import json
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,13 @@ import pydantic
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 
-from e2e.harness.catalog import agent, count_tool
+from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.clients import start_script
 from e2e.harness.messages import flat_function, user
 from e2e.harness.replies import Call, Reply, asking_for
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
-from e2e.protocols import desk
+from e2e.protocols import desk, exporting
 from e2e.protocols.responses import ACTIVITY, answer_approval, decision, respond
 
 agents.set_tracing_disabled(True)
@@ -29,6 +30,7 @@ def stack(stack):
         count_tool("signed", approval="always"),
         count_tool("countersigned", approval="always", approverRoles=["manager"]),
         agent("clerk", agentPrompt="Do it.", toolRefs=["signed"]),
+        tool("export", python="e2e.protocols.exporting:export"),
     )
     return stack
 
@@ -211,6 +213,19 @@ def test_an_agent_whose_call_waits_is_incomplete_until_the_answer(stack):
 
     done = {item.name: item.output for item in second.output if item.type == "mcp_call"}
     assert done == dict.fromkeys(("clerk", "signed"), f"signed ran {label}")
+
+
+def test_a_returned_file_is_cited_and_can_be_sent_back_by_its_id(stack):
+    script, client = stack.model.script(), stack.customer.openai
+
+    events, response = streamed(stack.customer, asking_for(Call("export")))
+
+    image, _, table = cited = response.output[-1].content[0].annotations
+    assert [e.annotation.file_id for e in events if hasattr(e, "annotation")] == [c.file_id for c in cited]
+    assert (table.filename, client.files.content(table.file_id).text) == ("orders.csv", "id\nA-1001\n")
+    parts = [{"type": "input_text", "text": str(script)}, {"type": "input_image", "file_id": image.file_id}]
+    respond(stack.customer, [user(parts)])
+    assert base64.b64encode(exporting.SMALL).decode() in str(script.requests[0].messages[-1])
 
 
 def test_only_the_right_person_decides_and_only_in_the_right_conversation(stack):
