@@ -32,6 +32,7 @@ from orchestrator.telemetry.requests import NO_TELEMETRY, ObservedRequests
 from orchestrator.web import errors
 from orchestrator.web.a2a import routes as a2a
 from orchestrator.web.ag_ui import routes as ag_ui
+from orchestrator.web.agents import MODEL
 from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
 from orchestrator.web.context import ApiContext, authenticate
 from orchestrator.web.cors import CrossOrigin
@@ -183,7 +184,7 @@ def welcome(settings: CoreSettings, local_tokens: dict[str, str], catalog: Catal
     question = "What can you do?" if settings.agent_catalog else "Where is my order A-1001?"
     # Someone who has brought only agents may have set no model for ours.
     only_agents = not catalog.servers and all(isinstance(each, Agent) for each in catalog.entries.values())
-    model = min(catalog.entries, default=models.MODEL) if only_agents else models.MODEL
+    model = min(catalog.entries, default=MODEL) if only_agents else MODEL
     body = json.dumps({"model": model, "messages": [{"role": "user", "content": question}]})
     lines += [
         "",

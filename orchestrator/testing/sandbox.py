@@ -43,7 +43,7 @@ from orchestrator.store.schema import migrate
 from orchestrator.testing.environment import variables_for
 from orchestrator.testing.recording import Recording
 from orchestrator.testing.values import Call, Run, Turn, Wait
-from orchestrator.web.openai.models import addressed, agent_named
+from orchestrator.web.agents import addressed, agent_named
 
 DEFAULT_CALLER = Caller("customer", ("customer",))
 TIMEOUT_SECONDS = 600

@@ -4,8 +4,8 @@ from pydantic import TypeAdapter
 
 from engines.loop.values import Call, Message
 from orchestrator.web.openai.responses import items
-from orchestrator.web.openai.transcripts import drop_unpaired
 from orchestrator.web.openapi import bodies_of
+from orchestrator.web.transcripts import drop_unpaired
 
 
 def checked_to_the_end(schema):

@@ -20,7 +20,7 @@ from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, argumen
 from orchestrator.errors import RequestError, SetupError
 from orchestrator.store.recordings import MAX_CHARS, MAX_MESSAGES
 from orchestrator.web.openai.chat.request import ChatMessage
-from orchestrator.web.openai.transcripts import check_pairs
+from orchestrator.web.transcripts import check_pairs
 
 MAX_EDITED_CHARS = 200_000
 """The largest file that may have comments or trailing commas. Their parser is slow."""

@@ -10,7 +10,7 @@ from engines.loop.submissions import HISTORY_PREFIX, Exchange, RequestInfo, Subm
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from orchestrator.web.client_tools import Function
-from orchestrator.web.openai.transcripts import Transcript, drop_unpaired
+from orchestrator.web.transcripts import Transcript, drop_unpaired
 
 CHAT_ID = "x-openwebui-chat-id"
 TASK = "x-openwebui-task"

@@ -16,6 +16,8 @@ from engines.loop.values import Caller, Message
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import NotFound, TooManyTurns
+from orchestrator.web import transcripts
+from orchestrator.web.agents import addressed, agent_named
 from orchestrator.web.client_tools import checked_size, select_tools
 from orchestrator.web.context import (
     TURN_HEADERS,
@@ -27,14 +29,12 @@ from orchestrator.web.context import (
     session_of,
 )
 from orchestrator.web.errors import failure_of, openai_error
-from orchestrator.web.openai import transcripts
 from orchestrator.web.openai.chat import open_webui
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
 from orchestrator.web.openai.chat.reply import ChatCompletion, ChunkEncoder, completion
 from orchestrator.web.openai.chat.request import ChatRequest
-from orchestrator.web.openai.models import addressed, agent_named
-from orchestrator.web.openai.transcripts import Transcript
 from orchestrator.web.sse import OR_EVENTS, EventStream, frame
+from orchestrator.web.transcripts import Transcript
 
 _HEADERS = header_docs(TURN_HEADERS | open_webui.HEADERS)
 

@@ -12,9 +12,9 @@ from orchestrator.conversations.response_records import ResponseRecord
 from orchestrator.conversations.responses import Resolved, Responses, Transaction
 from orchestrator.conversations.values import Accepted, StoredResponse
 from orchestrator.errors import Conflict, RequestError
+from orchestrator.web import transcripts
+from orchestrator.web.agents import addressed
 from orchestrator.web.context import ApiContext
-from orchestrator.web.openai import transcripts
-from orchestrator.web.openai.models import addressed
 from orchestrator.web.openai.responses import attachments
 from orchestrator.web.openai.responses.approvals import Decisions
 from orchestrator.web.openai.responses.ids import internal_id

@@ -25,6 +25,7 @@ from orchestrator.conversations.following import (
 from orchestrator.conversations.responses import Responses
 from orchestrator.conversations.values import Accepted, StoredResponse
 from orchestrator.errors import NotFound, RequestError
+from orchestrator.web.agents import agent_named
 from orchestrator.web.context import (
     TURN_HEADERS,
     ApiContext,
@@ -36,7 +37,6 @@ from orchestrator.web.context import (
 )
 from orchestrator.web.errors import failure_of
 from orchestrator.web.openai.chat.routes import json_response
-from orchestrator.web.openai.models import agent_named
 from orchestrator.web.openai.responses.conversations import ItemPage, page_of
 from orchestrator.web.openai.responses.events import EventEncoder
 from orchestrator.web.openai.responses.ids import internal_id

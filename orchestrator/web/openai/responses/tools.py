@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, PlainValidator, SerializeAsAny
 
 from engines.loop.values import Json, ToolSpec
+from orchestrator.web.agents import MODEL
 from orchestrator.web.client_tools import MAX_TOOLS, Function, select_tools
 from orchestrator.web.context import ListOf
-from orchestrator.web.openai.models import MODEL
 
 SERVER_LABEL = MODEL
 """The MCP server that our own calls seem to come from."""

@@ -1,4 +1,4 @@
-"""What the messages in a request mean, in either API: which are new, and which conversation they continue."""
+"""What the messages in a request mean, in any API: which are new, and which conversation they continue."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
