@@ -482,6 +482,7 @@ def test_the_docs_examples_get_through_an_approval(stack):
             400,
             "content.parts[0].image.source: Field required",
         ),
+        ({"messages": [{"role": "x" * 5000}]}, 400, f"Input tag '{'x' * 100}' found"),
         ({"messages": [0] * 10_001}, 400, "messages: there are 10,001; the limit is 10,000"),
         ({"tools": [0] * 129}, 400, "tools: there are 129; the limit is 128"),
         ({"tools": [{"name": "a b"}]}, 400, "tools[0].name"),

@@ -132,7 +132,9 @@ def header_docs(texts: dict[str, str]) -> Json:
 
 def validation_error(error: ErrorDetails) -> RequestError:
     cause = error["msg"].removeprefix("Value error, ")
-    # A part can be one of the client's own keys, of any length.
+    # A union's tag is the client's own text, and a part can be one of its keys, of any length.
+    if tag := error.get("ctx", {}).get("tag"):
+        cause = cause.replace(tag, tag[:100], 1)
     parts = (f"[{part}]" if isinstance(part, int) else f".{part[:100]}" for part in error["loc"])
     param = "".join(parts).lstrip(".")
     return RequestError(f"{param or 'The body'}: {cause}.", param=param or None)
