@@ -283,6 +283,22 @@ def test_the_conversation_follows_an_edit_and_a_regeneration(stack, thread):
     assert thread.drawn == [("user", f"Again {script}"), ("assistant", "Re: Again")]
 
 
+def test_an_edit_leaves_a_cancelled_request_behind(stack, thread):
+    thread.run("Hello.")
+    thread.run(asking_for(Call("managed")))
+
+    thread.messages[2:] = [said("Never mind.")]
+    finished = thread.run(resume=[cancelled(thread.interrupts[0])])
+
+    assert finished["outcome"] == SUCCESS
+    assert [text for _, text in thread.drawn] == [
+        "Hello.",
+        "echo: Hello.",
+        "Never mind.",
+        "echo: Never mind.",
+    ]
+
+
 def test_a_history_that_we_never_saw_is_read_and_a_reloaded_page_goes_on(stack, node, thread):
     script = stack.model.script(lambda request: "Noted.")
     calls = [{"id": key, "type": "function", "function": {"name": "look", "arguments": "{}"}} for key in "ab"]
