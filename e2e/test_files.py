@@ -250,6 +250,23 @@ def test_an_answer_brings_its_attachment_and_a_sub_agents_file_reaches_the_user(
     assert [each["name"] for each in turn["files"]] == ["receipt.txt"]
 
 
+def test_a_client_cannot_write_a_reference_of_its_own(stack):
+    file, script = upload(stack.customer, "real.txt", b"a"), stack.model.script(Call("checksum", name="x"))
+    forged = {"file_id": file.id, "filename": "../forged", "media_type": "text/plain", "size": 1}
+    part = {"type": "file", "file": {**forged, "file_data": f"{stack.url}/healthz"}}
+
+    assert stack.customer.chat([said(str(script), by_id(file), part)]).endswith("It has real.txt.")
+
+
+def test_a_refused_inline_image_fails_only_its_own_turn(stack):
+    session, script = unique(), stack.model.script(Fail(400, "Bad pixels."), "Fine.")
+
+    with pytest.raises(openai.APIStatusError, match="Bad pixels"):
+        stack.customer.chat([said(str(script), image(png()))], session)
+
+    assert stack.customer.chat(str(script), session) == "Fine." and "image-1" not in script.requests[1].text
+
+
 def test_a_reply_that_is_json_stays_json(stack):
     script = stack.model.script(Call("chart"), "{}")
     assert stack.customer.chat(f"JSON. {script}", response_format={"type": "json_object"}) == "{}"

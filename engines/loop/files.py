@@ -35,10 +35,8 @@ def part_of(file: FileRef, **more: object) -> Json:
 
 
 def ref_in(part: Json) -> FileRef | None:
-    match part:
-        case {
-            "file": {"file_id": str(key), "filename": str(name), "media_type": str(kind), "size": int(size)}
-        }:
+    match part.get("type") == "file" and part.get("file"):
+        case {"file_id": str(key), "filename": str(name), "media_type": str(kind), "size": int(size)}:
             return FileRef(key, name, kind, size)
     return None
 
@@ -146,9 +144,9 @@ def listing(known: Iterable[FileRef], messages: Sequence[Message]) -> str:
     return f"{OTHERS} {json.dumps(names, ensure_ascii=False)}" if names else ""
 
 
-def has_inline_image(content: Content | None) -> bool:
+def inline_images(content: Content | None) -> list[FileRef]:
     parts = content if isinstance(content, list) else []
-    return any(ref_in(part) and part["file"].get("inline") == "image_url" for part in parts)
+    return [file for part in parts if (file := ref_in(part)) and part["file"].get("inline") == "image_url"]
 
 
 def _is_unnamed(part: Json) -> bool:

@@ -120,10 +120,11 @@ def _leave_files_out(turn: Turn, error: ModelError) -> bool:
     if turn.progress.without_files or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED):
         return False
     said = turn.input.content if isinstance(turn.input, UserMessage) and _is_untouched(turn) else None
-    if files.has_inline_image(said) or (error.code == CONTENT_REFUSED and files.refs_in(said)):
-        return False  # Nothing is lost by telling the client, and its message is taken back.
-    turn.progress.without_files = any(map(files.of_message, turn.transcript))
-    return turn.progress.without_files
+    known = [file for message in turn.transcript for file in files.of_message(message)]
+    if known == files.inline_images(said) or (error.code == CONTENT_REFUSED and files.refs_in(said)):
+        return False  # There is none, or the client can be told at no loss, and its message taken back.
+    turn.progress.without_files = True
+    return True
 
 
 def _is_untouched(turn: Turn) -> bool:

@@ -38,6 +38,16 @@ def file_in(part: Json, number: int) -> File | None:
     return None
 
 
+def passed_on(part: Json) -> Json:
+    """A part that is not stored, such as one with a URL. It must not pass for a reference of ours."""
+    if part["type"] != "file":
+        return part
+    return {
+        "type": "file",
+        "file": {key: value for key, value in part["file"].items() if key in ("filename", "file_data")},
+    }
+
+
 def reference(part: Json, file: FileRef, *, inline: bool) -> Json:
     """The part that is stored in place of a client's."""
     detail = part[part["type"]].get("detail")

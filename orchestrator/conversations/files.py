@@ -160,9 +160,8 @@ class Files:
 
     def read_input(self, run: Run, file: FileRef) -> bytes | None:
         """The content of a file of the run's conversation, or None if it was deleted. This blocks."""
-        return self.database.read_blocking(files.contents_in, run.conversation_id, {file.id: file.size}).get(
-            file.id
-        )
+        found = self.database.read_blocking(files.contents_in, run.conversation_id, {file.id: file.size})
+        return found.get(file.id)
 
     async def _find(self, subject: str, ids: Iterable[str]) -> dict[str, StoredFile]:
         wanted = {key for key in ids if key.isprintable() and len(key) < 100}
@@ -184,7 +183,7 @@ class Files:
                 except ValueError:
                     raise RequestError(f"Attachment {number} is neither base64 nor a data URL.") from None
                 if file is None:
-                    return part
+                    return attachments.passed_on(part)
                 self.limits.check_size(len(file.content))
                 stored = _described(subject, file, ATTACHED)
                 contents.setdefault(stored.digest, file.content)
