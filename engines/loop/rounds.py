@@ -83,8 +83,8 @@ def end(turn: Turn) -> None:
     returned = () if progress.failure else tuple(progress.files)
     links = [files.links(returned, turn.limits.files_url)] if returned else []
     turn.say("" if is_json else "\n\n".join(filter(None, (*links, "\n".join(progress.notes)))))
-    if progress.retract:
-        turn.memory.files = turn.memory.files_through(turn.number - 1)
+    if progress.retract and turn.memory.files:
+        turn.memory.files, turn.writes.memory = turn.memory.files_through(turn.number - 1), True
     turn.say(announcements.announce(announced))
     turn.writes.ending = Ending(
         progress.said,
