@@ -41,8 +41,8 @@ def open_wait(
     if not turn.memory.has_waited:
         turn.memory.has_waited = turn.writes.memory = True
     arguments = shown or parse_arguments(task.call)
-    run_id = task.word.run_id if task.word else None
-    point = resume_point(turn, [*(other for other in turn.frame.tasks if other.id == run_id), task])
+    run_id, askers = task.word.run_id if task.word else None, _askers_of(turn, task)
+    point = resume_point(turn, [*askers, task])
     timeout = timeout or turn.limits.wait_timeout
     wait = Wait(
         id=derive_id("wait", turn.id, task.id),
@@ -57,6 +57,7 @@ def open_wait(
         digest=digest,
         links=links,
         run_id=run_id,
+        outer_run_id=askers[0].id if askers[1:] else None,
     )
     turn.progress.waits.append((wait, point))
     if kind is not WaitKind.WAKE:
@@ -80,8 +81,14 @@ def _deadline(point: ResumePoint, due: float) -> float:
 
 def park_run(turn: Turn, task: Task) -> None:
     """Let a pod agent's run outlive the turn."""
-    turn.progress.parked[task.id] = resume_point(turn, [task])
+    turn.progress.parked[task.id] = resume_point(turn, [*_askers_of(turn, task), task])
     task.stage = Stage.WAITING
+
+
+def _askers_of(turn: Turn, task: Task) -> list[Task]:
+    """The tasks of the runs that wait for this one, outermost first: an agent, then its tool that asks."""
+    asker = next((each for each in turn.frame.tasks if task.word and each.id == task.word.run_id), None)
+    return [*_askers_of(turn, asker), asker] if asker else []
 
 
 def resume_point(turn: Turn, tasks: list[Task]) -> ResumePoint:

@@ -46,6 +46,12 @@ class Wait:
     links: tuple[Link, ...] = ()
     run_id: str | None = None
     """The pod agent's run that is held up by this wait."""
+    outer_run_id: str | None = None
+    """The agent's run that has called `run_id` as a tool, and so is held up too."""
+
+    @property
+    def held_up(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.run_id, self.outer_run_id)))
 
     def may_decide(self, caller: Caller) -> bool:
         if self.kind is WaitKind.APPROVAL and self.approver_roles:

@@ -124,7 +124,7 @@ def take(connection: Connection, run: Run) -> Lease | Busy:
         return Lease(holder, LeftBy.NOTHING)
     if known.run_id != run.id and known.finished_at is None:
         held_up = (each.wait for each in waits.open_in(connection, run.conversation_id))
-        return Busy(tuple(wait for wait in held_up if wait.run_id == known.run_id))
+        return Busy(tuple(wait for wait in held_up if known.run_id in wait.held_up))
     connection.execute(_SET, _key(run) | values)
     if known.run_id == run.id:
         return Lease(holder, LeftBy.KILLED_LAUNCH if known.awaits is None else LeftBy.SUSPENDED_LAUNCH)

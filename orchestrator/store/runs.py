@@ -88,7 +88,7 @@ def updates(connection: Connection, run_ids: list[str]) -> dict[str, RunUpdate]:
     for key, known in found.items():
         if known.run.thread:
             held = waits.open_in(connection, known.run.conversation_id) if known.owed else []
-            own = tuple(each.wait for each in held if each.wait.run_id == key)
+            own = tuple(each.wait for each in held if key in each.wait.held_up)
             found[key] = replace(known, activity=graph_threads.new_activity(connection, key), waits=own)
     return found
 
@@ -198,8 +198,10 @@ def dropped(connection: Connection, conversation_id: str) -> list[Run]:
 def drop_waits(connection: Connection, journal: Journal, stored: list[waits.StoredWait]) -> None:
     """Withdraw waits that nobody will come back to. The runs that they hold up end, and start no turn."""
     waits.withdraw(connection, journal, stored)
-    for run_id in {each.wait.run_id for each in stored if each.wait.run_id}:
-        connection.execute(update(runs).where(runs.c.id == run_id).values(bookmark=None))
+    held_up = {run_id for each in stored for run_id in each.wait.held_up}
+    if held_up:
+        connection.execute(update(runs).where(runs.c.id.in_(held_up)).values(bookmark=None))
+    for run_id in held_up:
         report_outcome(connection, journal, run_id, STOPPED)
 
 
@@ -219,13 +221,13 @@ def _locked(connection: Connection, run_id: str) -> Run | None:
 
 
 def _wake_conversation(connection: Connection, journal: Journal, run: Run) -> None:
-    if run.outcome:
-        held_up = [
-            each for each in waits.open_in(connection, run.conversation_id) if each.wait.run_id == run.id
-        ]
-        waits.withdraw(connection, journal, held_up)
+    still_open = waits.open_in(connection, run.conversation_id) if run.outcome else []
+    waits.withdraw(connection, journal, [each for each in still_open if each.wait.run_id == run.id])
     if point := connection.execute(select(runs.c.bookmark).where(runs.c.id == run.id)).scalar():
         event = RunEvent(RESUME_POINT.load(point))
         turn_id = queue.add_turn(connection, run.conversation_id, run.caller, event, saga_id=run.saga_id)
-        connection.execute(update(runs).where(runs.c.id == run.id).values(turn_id=turn_id, bookmark=None))
+        # The run, and the agent that has called it, if one has.
+        followed = [task.id for task in event.bookmark.frames[-1].tasks]
+        connection.execute(update(runs).where(runs.c.id.in_(followed)).values(turn_id=turn_id, bookmark=None))
+    drop_waits(connection, journal, [each for each in still_open if each.wait.outer_run_id == run.id])
     queue.mark_due(connection, run.conversation_id)

@@ -181,7 +181,7 @@ def resume(
     connection.execute(update(waits).where(waits.c.id.in_(closed)).values(resumed_by=turn_id))
     if wait.run_id:
         connection.execute(
-            update(runs).where(runs.c.id == wait.run_id).values(turn_id=turn_id, bookmark=None)
+            update(runs).where(runs.c.id.in_(wait.held_up)).values(turn_id=turn_id, bookmark=None)
         )
     return turn_id
 
