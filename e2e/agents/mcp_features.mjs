@@ -38,8 +38,8 @@ function build() {
   );
 
   // With `related`, the question goes in the call's own response. Without, nothing says whose it is.
-  const inputSchema = { label, until, related: z.boolean().optional() };
-  server.registerTool("reserve", { inputSchema }, async ({ label, until, related }, extra) => {
+  const inputSchema = { label, until, related: z.boolean().optional(), timeout: z.number().optional() };
+  server.registerTool("reserve", { inputSchema }, async ({ label, until, related, timeout }, extra) => {
     record("began", { label });
     extra.signal.onabort = () => record("stopped", { label });
     while (until && !existsSync(until)) await sleep(20);
@@ -49,7 +49,7 @@ function build() {
     };
     const { action, content } = await server.server.elicitInput(
       form(`Who comes to ${label}?`, fields, ["guests"]),
-      { timeout: 600_000, relatedRequestId: related ? extra.requestId : undefined },
+      { timeout: timeout ?? 600_000, relatedRequestId: related ? extra.requestId : undefined },
     );
     if (action !== "accept") return record("refused", { label, action }), text(`not reserved: ${action}`);
     record("reserve", { label, ...content });

@@ -203,6 +203,16 @@ def checkout(label: str, ctx: Context) -> str | types.InputRequiredResult:
     return types.InputRequiredResult(input_requests={"pay": types.ElicitRequest(params=page)})
 
 
+@server.tool()
+def confirm(label: str, ctx: Context) -> str | types.InputRequiredResult:
+    """Asks a question that quotes its caller's key."""
+    if ctx.input_responses:
+        return f"confirmed: {ctx.input_responses['sure'].action}"
+    form = {"type": "object", "properties": {}}
+    sure = types.ElicitRequestFormParams(message=f"Use {ctx.headers['x-key']}?", requested_schema=form)
+    return types.InputRequiredResult(input_requests={"sure": types.ElicitRequest(params=sure)})
+
+
 if __name__ == "__main__":
     if len(sys.argv) > 2:
         uvicorn.run(server.streamable_http_app(), port=int(sys.argv[2]), log_level="error")

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from e2e.graphs.support import graph, write_graphs
 from e2e.harness.catalog import manifest
 from e2e.harness.clients import packages
 from e2e.harness.replies import Call, asking_for
@@ -18,12 +19,13 @@ from scripts.process import Process, free_port, listening
 from scripts.servers import ROOT, find
 
 SERVERS = ("new-web", "new-pipe", "old-web", "old-pipe")
+KEY = "key-of-the-service"
 EVERY_SERVER = pytest.mark.parametrize("server", SERVERS)
 
 
 @pytest.fixture(scope="module")
 def stack(new_module_stack, engine):
-    stack = new_module_stack(engine, env={"AGENT_MCP_TIMEOUT_SECONDS": 600}, start=False)
+    stack = new_module_stack(engine, env={"AGENT_MCP_TIMEOUT_SECONDS": 600, "MCP_KEY": KEY}, start=False)
     source, ledger = ROOT / "e2e/agents/mcp_features", str(stack.catalog.ledger)
     commands = {
         "new": [sys.executable, f"{source}.py", ledger],
@@ -34,9 +36,24 @@ def stack(new_module_stack, engine):
         port, log = free_port(), stack.folder / f"{era}.log"
         options = {"ready": lambda port=port: listening(port), "env": clean_environment()}
         processes.append(Process(era, [*command, str(port)], log, **options))
-        for name, spec in (("web", {"url": f"http://127.0.0.1:{port}/mcp"}), ("pipe", {"command": command})):
+        web = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Key": "${env:MCP_KEY}"}}
+        undoing = {
+            "compensatedBy": f"{era}-terms__reserve",
+            "compensationArguments": {"label": "{{input.label}}"},
+        }
+        terms = [
+            {"name": "reserve", "approval": "always"},
+            {"name": "export", "onFailure": "compensate", **undoing},
+        ]
+        specs = {
+            "web": web,
+            "pipe": {"command": command},
+            "terms": web | {"onlyListed": True, "tools": terms},
+        }
+        for name, spec in specs.items():
             manifests.append(manifest("McpServer", f"{era}-{name}", allowedRoles=["customer"], **spec))
     stack.catalog.write("servers", *manifests)
+    write_graphs(stack, graph("with_tools", toolRefs=["new-web__reserve", "old-web__reserve"]))
     with processes[0], processes[1]:
         stack.start()
         await_servers(stack)
@@ -51,7 +68,8 @@ def request_of(stack, user=None):
 
 
 def await_servers(stack):
-    eventually(lambda: {f"{each}__export" for each in SERVERS} <= request_of(stack).tools.keys(), "the tools")
+    tools = {f"{each}__export" for each in (*SERVERS, "new-terms", "old-terms")}
+    eventually(lambda: tools <= request_of(stack).tools.keys(), "the servers' tools")
 
 
 def call(stack, name, /, **arguments):
@@ -98,7 +116,14 @@ def test_the_model_sees_an_image_and_the_user_gets_every_file(stack):
 
     assert "data:image/png;base64,iVBOR" in json.dumps(script.requests[1].messages)
     links = dict(re.findall(r"\[([\w.-]+)\]\(\S+/files/([\w-]+)\)", reply))
-    assert links.keys() == {"image-1.png", "audio-2.wav", "data.bin"}
+    contents = {
+        name: stack.customer.http.get(f"/v1/files/{each}/content").content for name, each in links.items()
+    }
+    assert {name: content[:4] for name, content in contents.items()} == {
+        "image-1.png": b"\x89PNG",
+        "audio-2.wav": b"RIFF",
+        "data.bin": b"\xff\0",
+    }
 
 
 def test_a_resource_link_is_shown_with_what_the_server_has_there(stack):
@@ -114,7 +139,7 @@ def test_a_servers_instructions_come_with_its_tools_as_its_words_and_do_not_chan
         return request_of(stack, user).messages[0]["content"]
 
     assert "tools new-web__* says this" in system()
-    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 2
+    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 3
     assert system() == system()
     assert "cents" not in system(stack.visitor)
 
@@ -209,6 +234,56 @@ def test_a_question_that_could_be_anothers_reaches_nobody(stack, first_is):
     assert again.label in again.question and again.say("guests: 2") == "reserved small for 2"
     second.cancel()
     added.unlink()
+
+
+@pytest.mark.parametrize("server", ["new-web", "old-web"])
+def test_a_graph_gets_the_result_of_a_tool_that_asked(stack, server):
+    label, name = unique(), f"{server}__reserve"
+
+    def say(text):
+        return stack.customer.chat(text, label, model="with_tools")
+
+    assert "Who comes" in say(asking_for(Call(name, label=label)))
+    assert "does not fit" in say("guests: 0")
+    assert say("guests: 2") == "reserved small for 2"
+
+
+def test_an_approval_holds_through_a_question(stack):
+    chat = Chat(stack.customer, "new-terms__reserve")
+    assert [wait["kind"] for wait in chat.turn["waits"]] == ["approval"]
+
+    assert "Who comes" in chat.say("approve")
+    assert chat.say("guests: 2, room: Large") == "reserved large for 2"
+
+
+@pytest.mark.parametrize("server", ["new-terms", "old-terms"])
+def test_a_compensation_that_asks_fails_since_nobody_waits_for_it(stack, server):
+    label, name = unique(), f"{server}__export"
+    script = stack.model.script(Call(name, label=label), Call(name, label=unique(), fail="Full."), "Sorry.")
+
+    turn = stack.customer.ask(f"Go {script}")
+
+    assert not turn.get("waits") and stack.runs(label, "reserve") == []
+    assert f"`{name}` was undone" not in turn["result"] and "cannot wait for" in turn["result"], turn
+
+
+def test_a_key_in_a_question_is_neither_shown_nor_stored(stack):
+    chat = Chat(stack.customer, "new-web__confirm")
+
+    assert "> Use [masked]?" in chat.question
+    stored = b"".join(path.read_bytes() for path in stack.data_dir.rglob("*") if path.is_file())
+    assert b"Use [masked]?" in stored and KEY.encode() not in stored
+    assert chat.say("yes") == "confirmed: accept"
+
+
+def test_a_question_ends_when_its_server_gives_up(stack):
+    chat = Chat(stack.customer, "old-web__reserve", timeout=500, related=True)
+
+    eventually(
+        lambda: "Request timed out" in str(stack.customer.get(f"/conversations/{chat.label}/messages"))
+    )
+    chat.say("guests: 2")
+    assert stack.runs(chat.label, "reserve") == []
 
 
 @pytest.mark.parametrize("server", ["old-web", "old-pipe"])

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Json
@@ -49,7 +49,7 @@ class Call:
         """Why a question of the server's was not put to the user."""
         self._given: list[tuple[Json, Json]] = []
         """The requests and responses of a round that the server has forgotten."""
-        self._began_again = False
+        self._began_again = self._could_not_ask = False
 
     @property
     def task_id(self) -> str | None:
@@ -66,6 +66,7 @@ class Call:
             # The call is still under way, and only the server can say what becomes of it.
             why = error if isinstance(error, McpError | LaunchRefused) else "It could not be stored."
             self.note = f"The server's question was cancelled. {why}"
+            self._could_not_ask = True
             return {"action": "cancel"}
 
     def on_stray_question(self) -> None:
@@ -77,7 +78,9 @@ class Call:
             result = None if self.task_id else await self._result_or_task(connection)
             if result is None:
                 result = await self._follow_task(connection)
-            return read_result(result, await _read_links(connection, links_in(result)))
+            content = read_result(result, await _read_links(connection, links_in(result)))
+        # A server often reports a cancelled question as a success, and an undoing would then count as done.
+        return replace(content, is_error=True) if self._could_not_ask else content
 
     async def _follow_task(self, connection: "Connection") -> Json:
         try:
@@ -104,9 +107,10 @@ class Call:
             except Rejected as error:
                 self._recover(error)
                 continue
-            if task_id := tasks.created_by(result):
+            if task_id := tasks.created_by(result, self.tool.needs_task):
                 self.state = state = CallState(state.digest, task_id=task_id)
-                if connection.session.id:
+                if connection.session.id and not connection.is_modern:
+                    connection.session.keep = True
                     state.session_id, state.handshake = connection.session.id, connection.handshake
                 await self._save()
                 return None

@@ -64,8 +64,7 @@ class Questions:
             stored = asdict(state)
             text = json.dumps(stored, ensure_ascii=False)
             if await self._mask(text) != text:  # The server has put a credential in it.
-                if not state.task_id:
-                    await self._saved.save(None)
+                await self._saved.save(stored | {"requests": {}, "responses": {}} if state.task_id else None)
             elif self._server.url:
                 await self._saved.suspend(question, stored)
                 raise Suspended

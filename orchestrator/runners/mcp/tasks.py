@@ -22,10 +22,12 @@ class SessionForgotten(Hiccup):
     """The server no longer has the session. Another session may still find its task."""
 
 
-def created_by(result: Json) -> str | None:
+def created_by(result: Json, was_asked_for: bool) -> str | None:
     """The id of the task that a call has become, if it has."""
     match result:
-        case {"resultType": "task", "taskId": str(task_id)} | {"task": {"taskId": str(task_id)}}:
+        case {"resultType": "task", "taskId": str(task_id)}:
+            return task_id
+        case {"task": {"taskId": str(task_id)}} if was_asked_for:
             return task_id
     return None
 
@@ -39,7 +41,7 @@ async def follow(
 ) -> Json:
     """Poll a task, and answer its questions, until it has a result. Raises `Rejected` if it is gone."""
     assert state.task_id
-    said, connection.session.keep = None, True
+    said = None
     while True:
         if state.requests:
             await questions.settle(state)
