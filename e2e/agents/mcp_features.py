@@ -153,6 +153,12 @@ def media():
     ]
 
 
+@server.tool(structured_output=False)
+def crash():
+    """Fails, with a screenshot."""
+    return types.CallToolResult(content=[Image(data=PNG, format="png").to_image_content()], is_error=True)
+
+
 @server.resource("notes://returns")
 def returns() -> str:
     return "Returns are free for 30 days."

@@ -126,6 +126,15 @@ def test_the_model_sees_an_image_and_the_user_gets_every_file(stack):
     }
 
 
+def test_a_failure_keeps_its_image(stack):
+    script = stack.model.script(Call("new-web__crash"), "Sorry.")
+
+    stack.customer.chat(f"Try {script}")
+
+    assert "tool_failed" in json.dumps(script.requests[1].messages)
+    assert "data:image/png;base64,iVBOR" in json.dumps(script.requests[1].messages)
+
+
 def test_a_resource_link_is_shown_with_what_the_server_has_there(stack):
     assert call(stack, "new-web__policy").splitlines() == [
         "[returns: notes://returns (The policy)]",
@@ -212,7 +221,9 @@ def test_two_users_each_get_their_own_question(stack, server, arguments):
 def test_a_question_that_could_be_anothers_reaches_nobody(stack, first_is):
     name, go, go_on = f"new{unique()[-8:]}", stack.folder / unique(), stack.folder / unique()
     command = [find("node"), ROOT / "e2e/agents/mcp_features.mjs", packages(), stack.catalog.ledger]
-    added = stack.add(manifest("McpServer", name, command=[*map(str, command)], allowedRoles=["customer"]))
+    server = manifest("McpServer", name, command=[*map(str, command)], allowedRoles=["customer"])
+    added = stack.catalog.write(name, server)
+    stack.await_catalog()
     first = Chat(stack.customer, f"{name}__reserve", until=str(go))
     eventually(lambda: stack.runs(first.label))
     if first_is == "cancelled":

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from engines.loop.gate import Permit, expiry_code
@@ -75,11 +75,10 @@ class McpLauncher(ResumableLauncher[McpTool]):
 
     async def _outcome(self, run: Run, content: Content, note: str) -> Outcome:
         text = self._mask(_noted(content.text, note))
-        if content.is_error:
-            left_out = "\n[The files of a failed call are left out.]" if content.files else ""
-            return await self._results.failure(run, "tool_failed", f"{text}{left_out}".lstrip("\n"))
         files = [self._masked_file(file) for file in content.files[: MAX_FILES + 1]]
-        return await self._results.success(run, text, is_string=False, files=files)
+        outcome = await self._results.success(run, text, is_string=False, files=files)
+        # A failure keeps its files, since a screenshot may be what explains it.
+        return replace(outcome, code="tool_failed") if content.is_error else outcome
 
     def _masked_file(self, file: File) -> File:
         """Hide the service's keys in a file that is text. `Results` hides the caller's."""
