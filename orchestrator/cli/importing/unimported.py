@@ -25,7 +25,9 @@ def unimported(folder: Path, known: Container[str]) -> Iterator[Problem]:
             missing = mcp_servers.lacking(mcp_servers.find(read(Path(path))), known)
         except OrchestratorError as error:
             if is_named_so:
-                yield Problem("", "", f"{error} Then import it: {command}", Severity.NOTICE)
+                yield Problem(
+                    "", "", f"{error} If it lists MCP servers, import it: {command}", Severity.NOTICE
+                )
             continue
         if missing:
             names = ", ".join(f'"{key[:60]}"' for key in missing[:_SHOWN]) + (
