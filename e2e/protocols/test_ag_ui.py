@@ -309,13 +309,14 @@ def test_a_history_that_we_never_saw_is_read_and_a_reloaded_page_goes_on(stack, 
         {"id": "4", "role": "tool", "toolCallId": "a", "content": "Seen."},
     ]
     thread.run("And?")
-    reloaded = Thread(node, stack.customer, thread.id)
+    greeting = {"id": "hi", "role": "assistant", "content": "Hi!"}
+    reloaded = Thread(node, stack.customer, thread.id, messages=[greeting])
     reloaded.run("More.")
-    del reloaded.messages[1:]
+    del reloaded.messages[2:]
     reloaded.run()
 
     before = [f"Look. {script}", "", "Seen.", "And?"]
-    assert [heard(each) for each in script.requests] == [before, *[[*before, "Noted.", "More."]] * 2]
+    assert [heard(each) for each in script.requests] == [before, *[[*before, "Noted.", "Hi!", "More."]] * 2]
 
 
 def test_a_reloaded_page_learns_what_waits_and_a_client_that_keeps_no_reply_can_answer(stack, node, thread):

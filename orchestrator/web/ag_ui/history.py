@@ -46,9 +46,8 @@ class Shown:
                 shown.results[message.tool_call_id] = message_of(message).text
             if isinstance(message, AssistantMessage):
                 shown.calls.update(call.id for call in message.tool_calls or ())
-            if isinstance(message, AssistantMessage | core.ReasoningMessage) and (
-                turn := _turn_of(message.id)
-            ):
+            turn = _turn_of(message.id)
+            if turn and isinstance(message, AssistantMessage | core.ReasoningMessage):
                 shown.last_turn = turn
                 if message.content:
                     shown.texts[turn, message.role][message.id] = message.content
@@ -100,9 +99,10 @@ class History:
         )
         if self.message is None:
             return plain
-        # A page that was loaded again has no history, and means to go on from where the thread stands.
-        has_replies = any(each.role == "assistant" for each in self._earlier)
-        start = HISTORY_PREFIX if has_replies else self._prefix(self._spoken[0].id)
+        # A page that was loaded again has at most a greeting, and goes on from where the thread stands.
+        first = self._starts[0]
+        has_replies = any(each.role == "assistant" for each in self._earlier[first:])
+        start = HISTORY_PREFIX if has_replies else self._prefix(self._spoken[first].id)
         return replace(plain, exchanges=exchanges, history_start=start, wait_ids=self._transcript.wait_ids())
 
     def _exchanges(self) -> tuple[tuple[Message, ...], tuple[Exchange, ...]]:

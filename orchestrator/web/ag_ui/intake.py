@@ -11,7 +11,7 @@ from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
-from engines.loop.waits import WaitKind
+from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations.sagas import Answer
 from orchestrator.conversations.values import Accepted, StoredWait
 from orchestrator.errors import Conflict, NotFound, RequestError
@@ -35,6 +35,10 @@ class Plan:
     """The waits to wait for, when there is nothing else to do."""
     named: list[StoredWait] = field(default_factory=list)
     """The waits that its `resume` names, as they were."""
+
+    @property
+    def were_open(self) -> list[Wait]:
+        return [stored.wait for stored in self.named if _is_open(stored)]
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Intake:
             plan.own, plan.others = [plan.accepted.turn_id], plan.own + plan.others
         if plan.own or plan.others:
             return plan
-        if left := [stored.wait for stored, _ in resumed if _is_open(stored)]:
+        if left := plan.were_open:
             plan.awaited = [wait.id for wait in left if closes_elsewhere(wait, self.caller)]
             if not plan.awaited:
                 raise RequestError(f"resume: {left[0].id} awaits your answer. Send it as the `payload`.")
@@ -88,9 +92,8 @@ class Intake:
         found = []
         for entry in self.resume:
             try:
-                found.append(
-                    (await self.api.sagas.wait(self.caller, entry.interrupt_id, self.thread_id), entry)
-                )
+                stored = await self.api.sagas.wait(self.caller, entry.interrupt_id, self.thread_id)
+                found.append((stored, entry))
             except NotFound:
                 # The client cannot go on until it has cancelled it, even if its conversation was erased.
                 if entry.status != "cancelled":

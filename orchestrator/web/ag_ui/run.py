@@ -92,7 +92,7 @@ class Run:
                 if conversation and self._last and later < MAX_UNASKED_TURNS:
                     turns += await self._turns.after(self._last, conversation)
                     later += 1
-            yield await self._withdrawn(plan, conversation) + frame(self._last_event(conversation))
+            yield await self._withdrawn(plan, conversation) + frame(self._last_event(plan, conversation))
         except (RequestError, StoreUnavailable) as error:
             yield _error(error)
 
@@ -130,12 +130,13 @@ class Run:
         )
         return frame(started)
 
-    def _last_event(self, conversation: ConversationRecord | None) -> core.BaseEvent:
+    def _last_event(self, plan: Plan, conversation: ConversationRecord | None) -> core.BaseEvent:
         usage = _usage_of(self._own)
         if failure := next((each.failure for each in self._own if has_failed(each)), None):
             return core.RunErrorEvent(message=failure.text, code=failure.code, usage=usage)
         # One that closed just now is still named, so that the client asks for what followed.
-        waits = [*(conversation.waits if conversation else ()), *(self._last.waits if self._last else ())]
+        just_now = self._last.waits if self._last else plan.were_open
+        waits = [*(conversation.waits if conversation else ()), *just_now]
         outcome = self._outcome({wait.id: wait for wait in waits}.values())
         thread_id = self._intake.thread_id
         return core.RunFinishedEvent(thread_id=thread_id, run_id=self._run_id, outcome=outcome, usage=usage)
