@@ -201,6 +201,27 @@ def reserve(label: str, booking: Annotated[ElicitationResult[Booking], Resolve(d
 
 
 @server.tool()
+async def hold(label: str, ctx: Context) -> str:
+    """Asks in the middle of its call, as tools did before 2026."""
+    record("began", label=label)
+    return f"held for {(await ctx.elicit('Who comes?', Booking)).data.guests}"
+
+
+@server.tool()
+def transfer(label: str, ctx: Context) -> str | types.InputRequiredResult:
+    """Asks twice, and acts on the first answer before it asks again."""
+    if ctx.request_state == "second":
+        return "transferred"
+    if ctx.request_state == "first":
+        record("debit", label=label)
+    step = "second" if ctx.request_state else "first"
+    sure = types.ElicitRequestFormParams(message=step, requested_schema={"type": "object", "properties": {}})
+    return types.InputRequiredResult(
+        input_requests={step: types.ElicitRequest(params=sure)}, request_state=step
+    )
+
+
+@server.tool()
 def checkout(label: str, ctx: Context) -> str | types.InputRequiredResult:
     """Takes a payment, on a page of its own."""
     if ctx.input_responses:

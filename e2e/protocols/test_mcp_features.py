@@ -50,6 +50,12 @@ def stack(new_module_stack, engine):
             "pipe": {"command": command},
             "terms": web | {"onlyListed": True, "tools": terms},
         }
+        if era == "new":
+            specs["pinned"] = web | {
+                "protocolVersion": "2025-11-25",
+                "onlyListed": True,
+                "tools": [{"name": "hold"}],
+            }
         for name, spec in specs.items():
             manifests.append(manifest("McpServer", f"{era}-{name}", allowedRoles=["customer"], **spec))
     stack.catalog.write("servers", *manifests)
@@ -68,7 +74,7 @@ def request_of(stack, user=None):
 
 
 def await_servers(stack):
-    tools = {f"{each}__export" for each in (*SERVERS, "new-terms", "old-terms")}
+    tools = {f"{each}__export" for each in (*SERVERS, "new-terms", "old-terms")} | {"new-pinned__hold"}
     eventually(lambda: tools <= request_of(stack).tools.keys(), "the servers' tools")
 
 
@@ -148,7 +154,7 @@ def test_a_servers_instructions_come_with_its_tools_as_its_words_and_do_not_chan
         return request_of(stack, user).messages[0]["content"]
 
     assert "tools new-web__* says this" in system()
-    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 3
+    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 4
     assert system() == system()
     assert "cents" not in system(stack.visitor)
 
@@ -259,6 +265,16 @@ def test_a_graph_gets_the_result_of_a_tool_that_asked(stack, server):
     assert say("guests: 2") == "reserved small for 2"
 
 
+def test_a_tool_that_can_ask_only_in_the_earlier_way_is_not_run_twice_unasked(stack):
+    first = Chat(stack.customer, "new-web__hold")
+    assert "so call it again" in first.turn["result"] and len(stack.runs(first.label)) == 1
+
+    for name in ("new-web__hold", "new-pinned__hold"):
+        chat = Chat(stack.customer, name)
+        assert chat.question and chat.say("guests: 5") == "held for 5"
+        assert len(stack.runs(chat.label)) == 1
+
+
 def test_an_approval_holds_through_a_question(stack):
     chat = Chat(stack.customer, "new-terms__reserve")
     assert [wait["kind"] for wait in chat.turn["waits"]] == ["approval"]
@@ -335,7 +351,9 @@ def test_questions_and_tasks_through_a_kill_and_then_an_expiry(stack):
     user, go = stack.customer, stack.folder / unique()
     asking = {server: Chat(user, f"{server}__reserve") for server in ("new-web", "new-pipe", "old-web")}
     working = {server: Chat(user, f"{server}__export", until=str(go)) for server in SERVERS[:3]}
+    halfway = {server: Chat(user, f"{server}__transfer") for server in ("new-web", "new-pipe")}
     assert all(chat.question for chat in asking.values())
+    assert all(chat.question and "> second" in chat.say("yes") for chat in halfway.values())
     eventually(lambda: all(stack.runs(chat.label, "polled") for chat in working.values()))
 
     stack.kill()
@@ -347,6 +365,9 @@ def test_questions_and_tasks_through_a_kill_and_then_an_expiry(stack):
     for server in ("new-web", "new-pipe"):
         assert asking[server].say("guests: 4") == "reserved small for 4"
         assert len(stack.runs(asking[server].label, "reserve")) == 1
+    assert halfway["new-web"].say("yes") == "transferred"
+    assert "Invalid or expired requestState" in halfway["new-pipe"].say("yes")
+    assert [len(stack.runs(chat.label, "debit")) for chat in halfway.values()] == [1, 1]
     assert "outcome_unknown" in asking["old-web"].say("guests: 4")
     assert len(stack.runs(asking["old-web"].label, "began")) == 1
     for server in ("new-web", "old-web"):

@@ -24,6 +24,7 @@ spec:
               properties:
                 description: {type: string}
                 url: {type: string}
+                protocolVersion: {type: string, enum: [auto, "2025-11-25"]}
                 headers: {type: object, additionalProperties: {type: string}}
                 identityProviders: {type: array, items: {type: string}}
                 listingCredentials: {type: object, additionalProperties: {type: string}}

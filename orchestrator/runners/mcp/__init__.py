@@ -57,6 +57,7 @@ class McpServer(ToolServer, Runner):
     env: tuple[EnvVar, ...] = ()
     listing_credentials: NotInDigest[dict[str, Scalar]] = Field(default_factory=dict)
     oauth: OAuthSpec | None = None
+    protocol_version: Literal["auto", "2025-11-25"] = "auto"
 
     @property
     def may_use_oauth(self) -> bool:

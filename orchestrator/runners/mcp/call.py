@@ -12,7 +12,7 @@ from engines.ports import StoreUnavailable, Superseded
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.mcp import McpTool, tasks
 from orchestrator.runners.mcp.content import Content, links_in, read_result
-from orchestrator.runners.mcp.errors import McpError, Rejected
+from orchestrator.runners.mcp.errors import McpError, NeedsSession, Rejected
 from orchestrator.runners.mcp.questions import CallState, Questions, elicitations
 from orchestrator.runners.resumable import CANCEL_SECONDS
 from orchestrator.runners.saved_run import SavedRun
@@ -25,6 +25,12 @@ MAX_LINKS = 5
 LINK_SECONDS = 5
 MAX_PAUSE_SECONDS = 2
 _INVALID_PARAMS, _URL_ELICITATION_REQUIRED = -32602, -32042
+_NO_BACK_CHANNEL = re.compile("'elicitation/create'.{1,80} no back-channel")
+"""What the Python SDK answers when a tool uses `ctx.elicit` under the revision of 2026."""
+_ASKS_IN_CALL = (
+    "The tool stopped where it would ask the user, which it can do only under an earlier revision of MCP. "
+    "That is used from now on, so call it again. (Its manifest can say so: protocolVersion: 2025-11-25.)"
+)
 _STRAY = (
     "The server asked a question without saying for which call, so no user was asked. "
     "If this call needed the answer, make it again."
@@ -105,6 +111,8 @@ class Call:
             try:
                 result = await self._send(connection)
             except Rejected as error:
+                if connection.is_modern and _NO_BACK_CHANNEL.search(str(error)):
+                    raise NeedsSession(_ASKS_IN_CALL) from None
                 self._recover(error)
                 continue
             if task_id := tasks.created_by(result, self.tool.needs_task):

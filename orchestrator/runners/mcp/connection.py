@@ -26,14 +26,14 @@ from orchestrator.runners.mcp.errors import (
     RateLimited,
     Rejected,
     ResponseTooLarge,
+    SessionForgotten,
     Unreachable,
 )
 from orchestrator.runners.mcp.listeners import Listener, Listeners
 from orchestrator.runners.mcp.listing import Listed
 from orchestrator.runners.mcp.middleware import AS_SENT, join_session, keep_as_sent
-from orchestrator.runners.mcp.tasks import SessionForgotten
 from orchestrator.runners.mcp.transports import RequestAborted
-from orchestrator.runners.mcp.variables import HttpSession
+from orchestrator.runners.mcp.variables import Session
 
 MAX_TOOLS = 2000
 MAX_LIST_BYTES = 16 * 1024 * 1024
@@ -53,13 +53,11 @@ Transport = Callable[[Callable[[], None]], AbstractAsyncContextManager[Any]]
 
 
 class Connection:
-    def __init__(
-        self, timeout: float, on_change: Callable[[], None], session: HttpSession | None = None
-    ) -> None:
+    def __init__(self, timeout: float, on_change: Callable[[], None], session: Session | None = None) -> None:
         """Call `on_change` whenever the tools may have changed, or the server may have gone."""
         self._timeout = timeout
         self._on_change = on_change
-        self.session = session or HttpSession()
+        self.session = session or Session()
         self._client: Client | None = None
         self._error: McpError | None = None
         self._settled = asyncio.Event()
@@ -204,7 +202,7 @@ class Connection:
                 async with Client(
                     transport(lambda: self._end(ConnectionLost("its process ended"))),
                     message_handler=self._on_message,
-                    mode="legacy" if joins else "auto",
+                    mode="legacy" if joins or self.session.is_required else "auto",
                     elicitation_callback=self._on_elicitation,
                     extensions=[advertise(_TASKS)],
                     middleware=[*joins, keep_as_sent],

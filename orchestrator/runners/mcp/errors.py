@@ -19,12 +19,20 @@ class Rejected(McpError):
         self.code, self.data = code, data
 
 
+class NeedsSession(McpError):
+    """The tool stopped where it would ask in the middle of its call, which the revision of 2026 forbids."""
+
+
 class Unreachable(McpError):
     """The request did not reach the server, so it had no effect."""
 
 
 class Hiccup(Unreachable):
     """The request had no effect, for a reason that does not show the server to be down."""
+
+
+class SessionForgotten(Hiccup):
+    """The server no longer has the session. Another session may still find its task."""
 
 
 class RateLimited(Hiccup):

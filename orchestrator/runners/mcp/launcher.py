@@ -37,6 +37,8 @@ class McpLauncher(ResumableLauncher[McpTool]):
         assert isinstance(context.catalog, McpCatalog)
         self._source, self._connector = context.catalog, context.catalog.connector
         self._mask = self._connector.variables.mask
+        self._need_sessions: set[str] = set()
+        """The digests of the tools that have been seen to ask in the middle of a call."""
 
     async def _run(self, tool: McpTool, permit: Permit, run: Run, saved: SavedRun) -> Outcome | RunState:
         async def mask(text: str) -> str:
@@ -107,10 +109,14 @@ class McpLauncher(ResumableLauncher[McpTool]):
         while True:
             try:
                 return await self._attempt(call, permit, run)
+            except errors.NeedsSession:
+                self._need_sessions.add(call.tool.digest)
+                if not run.idempotent:  # It may have done something before it came to its question.
+                    raise
             except (errors.ConnectionLost, errors.Unreachable) as error:
                 if not call.task_id:
                     raise
-                if isinstance(error, tasks.SessionForgotten):
+                if isinstance(error, errors.SessionForgotten):
                     call.state.session_id = call.state.handshake = None
                 await asyncio.sleep(max(next(pauses), error.retry_after or 0))
             except (errors.McpError, LaunchRefused) as error:
@@ -143,7 +149,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
     def _shared(self, tool: McpTool, state: CallState) -> "Connection | None":
         # A caller's credential gets a connection that serves this call and no other. So does a task in an
         # HTTP session, since whoever joins that session later could get the answers to its other calls.
-        if tool.server.identity_providers or state.session_id:
+        if tool.server.identity_providers or state.session_id or state.digest in self._need_sessions:
             return None
         shared = self._source.connection_to(tool.server)
         return None if shared and shared.session.id and tool.needs_task else shared
@@ -154,6 +160,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
     ) -> AsyncIterator["Connection"]:
         auth = self._connector.variables.for_call(tool.server, await self._credentials(permit, run))
         auth.session.id, auth.session.handshake = state.session_id, state.handshake
+        auth.session.is_required |= state.digest in self._need_sessions
         async with self._connector.connect(tool.server, auth) as connection:
             yield connection
 

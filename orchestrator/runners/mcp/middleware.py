@@ -3,7 +3,7 @@
 from typing import Any
 
 from engines.loop.values import Json
-from orchestrator.runners.mcp.variables import HttpSession
+from orchestrator.runners.mcp.variables import Session
 
 AS_SENT = "agent-orchestrator/as-sent"
 """The key in a result's `_meta` under which it passes the SDK as the server wrote it."""
@@ -37,7 +37,7 @@ def _for_the_sdk(tool: Json) -> Json:
     return {"type": "object"}
 
 
-async def join_session(session: HttpSession, message: Any, send: Any) -> Any:
+async def join_session(session: Session, message: Any, send: Any) -> Any:
     """Answer the SDK's handshake in the server's place, since the session has had its own."""
     if message.method == "initialize":
         return session.handshake

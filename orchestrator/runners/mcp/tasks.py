@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from engines.loop.values import Json
-from orchestrator.runners.mcp.errors import Hiccup, Rejected
+from orchestrator.runners.mcp.errors import Rejected
 from orchestrator.runners.mcp.questions import CallState, Questions, elicitations
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ POLL_SECONDS = (0.1, 10)
 """The least and the most time between two looks at a task, whatever its server suggests."""
 _USUAL_POLL_MS = 1000
 _ENDED = ("completed", "failed", "cancelled")
-
-
-class SessionForgotten(Hiccup):
-    """The server no longer has the session. Another session may still find its task."""
 
 
 def created_by(result: Json, was_asked_for: bool) -> str | None:

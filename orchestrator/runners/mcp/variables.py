@@ -11,9 +11,11 @@ from orchestrator.runners.mcp.errors import Misconfigured
 
 
 @dataclass(slots=True)
-class HttpSession:
+class Session:
     """A session of the revisions before 2026. A server may show a task only to the session that began it."""
 
+    is_required: bool = False
+    """Whether to have one even if the server offers a later revision."""
     id: str | None = None
     handshake: Json | None = None
     """The answer to `initialize`. A connection that is given this and `id` joins the session."""
@@ -29,7 +31,7 @@ class ServerAuth:
     """The headers for a `url`, or the added environment for a `command`."""
     personal: bool
     """Whether it holds a caller's credential, and so serves only one call."""
-    session: HttpSession = field(default_factory=HttpSession, repr=False, kw_only=True)
+    session: Session = field(default_factory=Session, repr=False, kw_only=True)
 
 
 class ServerVariables(Variables):
@@ -42,10 +44,13 @@ class ServerVariables(Variables):
             for name, value in _templates(server).items()
             if all(each in stand_ins or each.startswith(OWN_VARIABLES) for each in VARIABLE.findall(value))
         }
-        return ServerAuth(self._values(server, templates, stand_ins), personal=False)
+        return ServerAuth(
+            self._values(server, templates, stand_ins), personal=False, session=_session(server)
+        )
 
     def for_call(self, server: McpServer, credentials: Mapping[str, str]) -> ServerAuth:
-        return ServerAuth(self._values(server, _templates(server), credentials), personal=bool(credentials))
+        values = self._values(server, _templates(server), credentials)
+        return ServerAuth(values, personal=bool(credentials), session=_session(server))
 
     def _values(
         self, server: McpServer, templates: Mapping[str, str], credentials: Mapping[str, str]
@@ -54,6 +59,10 @@ class ServerVariables(Variables):
             if server.command:
                 return {**credentials, **self.fill(templates, credentials)}
             return self.headers(templates, credentials)
+
+
+def _session(server: McpServer) -> Session:
+    return Session(is_required=server.protocol_version != "auto")
 
 
 def _templates(server: McpServer) -> dict[str, str]:
