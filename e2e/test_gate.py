@@ -12,6 +12,7 @@ from e2e.agents.errands import Errand, peer_agent
 from e2e.harness.catalog import agent, count_tool, manifest, skill
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually
+from e2e.protocols import a2a_client, ag_ui_client, mcp_host, responses
 from engines.loop.gate import CallOrigin
 
 RUNS, LINK, APPROVAL = "permitted", "link_needed", "approval_needed"
@@ -27,7 +28,16 @@ TABLE = {
     "graph":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "wake-up":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "linked-call":   (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "responses":     (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "mcp-tool":      (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "mcp-agent":     (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "a2a":           (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
+    "ag-ui":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "approved-call": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    "responses-yes": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    "mcp-yes":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    "a2a-yes":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    "ag-ui-yes":     (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
     # Its `toolRefs` stand in for the user's roles.
     "pod-agent":     (RUNS,   OUTSIDE,     RUNS,        LINK,   APPROVAL),
     # The call that it undoes stands in for role and approval. Its scope is the catalog.
@@ -36,10 +46,12 @@ TABLE = {
 # fmt: on
 ORIGINS = {
     "route": CallOrigin.ROUTE,
+    "mcp-tool": CallOrigin.ROUTE,
     "pod-agent": CallOrigin.POD_AGENT,
     "compensation": CallOrigin.COMPENSATION,
 }
-PAUSING = ("linked-call", "approved-call", "compensation")
+APPROVING = ("approved-call", "responses-yes", "mcp-yes", "a2a-yes", "ag-ui-yes")
+PAUSING = ("linked-call", *APPROVING, "compensation")
 
 
 @dataclass(frozen=True)
@@ -60,8 +72,12 @@ class Cell:
         return asking_for(Call(str(self)))
 
     @property
+    def delegation(self):
+        return asking_for(Call(self.agent, input=self.request))
+
+    @property
     def origin(self):
-        through_an_agent = (self.path, self.obstacle) == ("route", "scope")
+        through_an_agent = self.path in ("route", "mcp-tool") and self.obstacle == "scope"
         return CallOrigin.MODEL if through_an_agent else ORIGINS.get(self.path, CallOrigin.MODEL)
 
     def user(self, stack):
@@ -76,7 +92,7 @@ CELLS = {
 def manifests(cell, obstacle):
     name, in_scope = str(cell), obstacle != "scope"
     spec = {"parameters": {"type": "object"}}
-    if cell.path == "approved-call":
+    if cell.path in APPROVING:
         spec |= {"approval": "always", "identityProviders": ["github"] if cell.obstacle == "link" else None}
     if cell.path == "linked-call":
         spec |= {"identityProviders": ["claude"]}
@@ -144,6 +160,21 @@ def stack(new_module_stack, engine):
     return stack
 
 
+def approve(user, cell, turn_id, wait_id):
+    match cell.path:
+        case "approved-call":
+            user.http.post(f"/approvals/{wait_id}", json={"approve": True}).raise_for_status()
+        case "responses-yes":
+            responses.answer_approval(user, wait_id)
+        case "mcp-yes":
+            person = mcp_host.Person({"approve": True}, "cancel")
+            mcp_host.call_tool(user, "get_result", {"id": turn_id}, elicitation_callback=person)
+        case "a2a-yes":
+            a2a_client.ask(user, "approve", str(cell), task_id=turn_id)
+        case "ag-ui-yes":
+            ag_ui_client.send_resume(user, str(cell), wait_id)
+
+
 def attempt(stack, cell):
     """Sends the cell's call to the gate, and gives the number of the turn in which it gets there."""
     user, name = cell.user(stack), str(cell)
@@ -165,9 +196,21 @@ def attempt(stack, cell):
         case "wake-up":
             later = Call("wake_me_later", seconds=0.01, note="Act.")
             user.chat(str(stack.model.script(later, "Later.", Call(name), "Done.")), name, model=cell.agent)
-        case "approved-call":
-            [wait] = user.get(f"/conversations/{name}")["waits"]
-            user.http.post(f"/approvals/{wait['id']}", json={"approve": True}).raise_for_status()
+        case "responses":
+            responses.respond(user, cell.delegation, {"X-Session-Id": name})
+        case "mcp-tool" if cell.obstacle == "scope":
+            mcp_host.call_tool(user, cell.agent, {"input": cell.request}, name)
+        case "mcp-tool":
+            mcp_host.call_tool(user, name, {}, name)
+        case "mcp-agent":
+            mcp_host.ask_agent(user, cell.delegation, name)
+        case "a2a":
+            a2a_client.ask(user, cell.delegation, name)
+        case "ag-ui":
+            ag_ui_client.send_message(user, name, cell.request, cell.agent)
+        case path if path in APPROVING:
+            [turn] = user.get(f"/conversations/{name}")["turns"]
+            approve(user, cell, turn["id"], turn["waits"][0]["id"])
         case "compensation":
             [turn] = user.get(f"/conversations/{name}")["turns"]
             user.http.post(f"/invoke/{turn['id']}/cancel").raise_for_status()

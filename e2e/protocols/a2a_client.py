@@ -46,12 +46,12 @@ async def get(client, task_id, **options):
     return await client.get_task(GetTaskRequest(id=task_id, **options))
 
 
-def ask(user, text: str, session_id: str):
+def ask(user, text: str, session_id: str, **options):
     """Send a message in a session, and give its task once that is over or waits."""
 
     async def sent():
         async with connected(user, streaming=False) as client:
-            return await send(client, text, context_id=session_id)
+            return await send(client, text, context_id=session_id, **options)
 
     return asyncio.run(sent())
 

@@ -22,12 +22,12 @@ async def connect(user: User, headers: dict[str, str] | None = None, **options):
         yield client
 
 
-def call_tool(user: User, name: str, arguments: dict, session_id: str | None = None) -> types.CallToolResult:
+def call_tool(user: User, name: str, arguments: dict, session_id: str | None = None, **options):
     """One call, from a test that is not async. It returns once its turn has ended."""
 
     async def call():
         headers = {"Prefer": "wait=80"} | ({"X-Session-Id": session_id} if session_id else {})
-        async with connect(user, headers, validate_tool_results=False) as client:
+        async with connect(user, headers, validate_tool_results=False, **options) as client:
             return await client.call_tool(name, arguments)
 
     return asyncio.run(call())
