@@ -17,7 +17,7 @@ PAGE = (ROOT / "docs/limits.md").read_text()
 SETTINGS_PAGE = (ROOT / "docs/settings.md").read_text()
 CONSTANT = re.compile(r'\[([^\]]+)\]\(\.\./([\w/]+)\.py "([\w.]+)"\)')
 SETTING = re.compile(r"(\d[\d,.]*(?: \w+)?) \(`([A-Z_]+)`\)")
-UNITS = {"KiB": 2**10, "MiB": 2**20, "minute": 60, "hour": 3600, "day": 86400}
+UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "minute": 60, "hour": 3600, "day": 86400}
 DEFAULTS = {name.upper(): each.default for group in all_groups() for name, each in group.model_fields.items()}
 
 
