@@ -35,7 +35,9 @@ class Issuer:
     def __init__(self, url):
         self.url = url
         self.clients, self.asked, self.codes, self.access, self.refresh = {}, {}, {}, {}, {}
-        self.registrations, self.issued = [], []
+        self.registrations, self.refreshed = [], []
+        self.issued = []
+        """Every code and token."""
 
     async def get_client(self, client_id):
         return self.clients.get(client_id)
@@ -56,6 +58,7 @@ class Issuer:
         self.codes[code] = AuthorizationCode(
             code=code, client_id=client.client_id, expires_at=time.time() + 600, **given
         )
+        self.issued.append(code)
         back = construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state)
         return RedirectResponse(back, 303)
 
@@ -69,6 +72,7 @@ class Issuer:
         return self.refresh.pop(refresh_token, None)
 
     async def exchange_refresh_token(self, client, refresh_token, scopes):
+        self.refreshed.append(refresh_token.subject)
         return self.issue(refresh_token)
 
     async def load_access_token(self, token):

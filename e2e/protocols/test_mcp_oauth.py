@@ -1,6 +1,7 @@
 """MCP servers that want OAuth are found by discovery, and linked for each user."""
 
 import asyncio
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -17,7 +18,7 @@ from e2e.harness.catalog import agent, manifest
 from e2e.harness.replies import Call
 from e2e.harness.waiting import eventually, unique
 
-USERS = [f"user{number}" for number in range(20)]
+USERS = [f"user{number}" for number in range(24)]
 GRAPH = """
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -46,29 +47,44 @@ def other(engine):
 
 
 @pytest.fixture(scope="module")
+def public(engine):
+    with running_wiki() as wiki:
+        wiki.list_to_anyone()
+        yield wiki
+
+
+@pytest.fixture(scope="module")
 def code(oauth):
     with running_wiki(oauth) as code:
         yield code
 
 
 @pytest.fixture(scope="module")
-def stack(new_module_stack, engine, wiki, code, oauth):
+def stack(new_module_stack, engine, wiki, other, public, code, oauth):
     stack = new_module_stack(engine, identities=dict.fromkeys(USERS, ("customer",)), start=False)
     client = oauth.add_client(f"{stack.url}/connections/callback/{issuer_hash(oauth.issuer)}", lifetime=30)
-    stack.env["MCP_CODE_SECRET"] = client.secret
+    stack.env |= {"MCP_CODE_SECRET": client.secret, "AGENT_LOG_LEVEL": "debug", "AGENT_OFFER_ALL_UP_TO": 99}
     registered = {"issuer": oauth.issuer, "clientId": client.id, "clientSecret": "${MCP_CODE_SECRET}"}
     publish = {"name": "publish", "approval": "always", "approverRoles": ["manager"]}
+    erase = {"name": "erase", "approval": "always", "onFailure": "compensate"}
+    erase["approvalWhen"] = {"properties": {"label": {"const": "all"}}}
     (stack.catalog.folder / "naming.py").write_text(GRAPH)
     route = {"match": {"source": "desk", "event": "asked"}, "promptTemplate": '{"label": "{{title}}"}'}
+    in_prose = {"match": {"source": "desk", "event": "told"}, "promptTemplate": "Look up {{label}}."}
     stack.catalog.write(
         "servers",
-        server("wiki", wiki.url, tools=[publish]),
+        server("wiki", wiki.url, tools=[publish, erase]),
         server("code", code.url, oauth=registered),
+        server("open", public.url, oauth={}),
+        server("bare", public.url),
+        server("keyed", public.url, headers={"X-Key": "a"}),
         agent("librarian", agentPrompt="Look it up.", toolRefs=["wiki__search"]),
         agent("graph", graph="naming:graph", toolRefs=["wiki__search"]),
         manifest("IntegrationRoute", "asked", toolRef="wiki__search", **route),
+        manifest("IntegrationRoute", "told", toolRef="wiki__search", **in_prose),
         using("thief", "mcp:wiki"),
     )
+    stack.catalog.write("moving", server("moving", other.url))
     stack.numbers = count()
     stack.start()
     eventually(lambda: {"wiki__connect_account", "code__connect_account"} <= offered(stack, stack.customer))
@@ -92,12 +108,27 @@ def link(user, wiki, url=None, name="wiki", account=None):
     assert user.http.post(f"/connections/mcp:{name}/confirm", json={"code": shown}).json()["linked"]
 
 
+def leaked(stack, wiki, user, turn, *others):
+    """Those of the wiki's codes, tokens and client secrets, and of `others`, that are kept or shown."""
+    browser = Reader(stack.url)
+    shown = [browser.sign_in(user.token, f"/c/{turn['session_id']}").text]
+    shown += [browser.get(path).text for path in ("/accounts", "/catalog")]
+    shown += [user.get(f"/conversations/{turn['session_id']}")]
+    shown += [stack.operator.http.get(path).text for path in ("/audit", "/metrics")]
+    kept = repr([shown, stack.logs(), [request.body for request in stack.model.requests]]).encode()
+    kept += rows(stack.data_dir / "orchestrator.sqlite")
+    if stack.engine == "temporal":
+        kept += asyncio.run(histories(stack.servers.temporal.address, stack.task_queue))
+    every = *wiki.issuer.issued, *(each.client_secret for each in wiki.issuer.registrations), *others
+    return [each for each in filter(None, every) if any(form in kept for form in spellings(each))]
+
+
 def scopes_in(turn):
     return httpx.URL(authorization_url(turn)).params["scope"].split()
 
 
 def test_a_user_who_asks_is_told_to_link_and_the_request_goes_on_after_a_kill(stack, wiki, new_user):
-    ann, bob, label = new_user(), new_user(), unique()
+    ann, bob, cat, label = new_user(), new_user(), new_user(), unique()
     script = stack.model.script(Call("wiki__connect_account"), Call("wiki__search", label=label), "Found.")
     waiting = ann.ask(f"Search the wiki. {script}", unique("session"))
     assert [wait["kind"] for wait in waiting["waits"]] == ["link"]
@@ -105,6 +136,8 @@ def test_a_user_who_asks_is_told_to_link_and_the_request_goes_on_after_a_kill(st
     assert [name for name in script.requests[0].tools if "wiki" in name] == ["wiki__connect_account"]
     assert httpx.URL(authorization_url(waiting)).params["resource"] == wiki.url
     registered = len(wiki.issuer.registrations)
+    link(cat, wiki)
+    asking = call(cat, "wiki__publish", label="before the kill")
 
     stack.kill()
     rotation = stack.cli("rotate-key")
@@ -121,12 +154,11 @@ def test_a_user_who_asks_is_told_to_link_and_the_request_goes_on_after_a_kill(st
     assert (entry["name"], entry["outcome"]) == ("mcp:wiki", "linked")
     link(bob, wiki)
     assert len(wiki.issuer.registrations) == registered
+    # This process has no list of hers yet, and finds the call unchanged.
+    stack.manager.http.post(f"/approvals/{asking['waits'][0]['id']}", json={"approve": True})
+    assert f"publish ran for {cat.subject}" in resumed(cat, asking)["result"]
 
-    kept = rows(stack.data_dir / "orchestrator.sqlite") + stack.logs().encode()
-    kept += repr([request.body for request in script.requests]).encode()
-    if stack.engine == "temporal":
-        kept += asyncio.run(histories(stack.servers.temporal.address, stack.task_queue))
-    assert not [form for token in wiki.issuer.issued for form in spellings(token) if form in kept]
+    assert leaked(stack, wiki, ann, waiting) == []
 
 
 def test_each_user_has_their_own_tools_and_their_own_token(stack, wiki, new_user):
@@ -135,7 +167,7 @@ def test_each_user_has_their_own_tools_and_their_own_token(stack, wiki, new_user
         link(user, wiki)
 
     for user in (ann, bob):
-        own = eventually(lambda user=user: {name for name in offered(stack, user) if "notes_of" in name})
+        own = eventually(lambda user=user: {n for n in offered(stack, user) if "wiki__notes_of" in n})
         assert own == {f"wiki__notes_of_{user.subject}"}
         call(user, "wiki__search", label=label)
     assert [who for _, who, each in wiki.calls if each == label] == [ann.subject, bob.subject]
@@ -173,6 +205,8 @@ def test_a_call_that_names_a_tool_waits_for_the_link_and_then_for_its_approval(s
     assert [each for each in wiki.calls if label in each] == [("publish", ann.subject, label)]
     of_the_wiki = {name for name in offered(stack, ann, model="librarian") if "wiki" in name}
     assert of_the_wiki == {"wiki__connect_account", "wiki__search"}
+    own = call(ann, "wiki__erase", label="all")
+    assert "Deny also undoes" in Reader(stack.url).sign_in(ann.token, f"/c/{own['session_id']}").text
 
 
 def test_a_graph_and_a_route_get_the_tools_of_their_caller(stack, wiki, new_user):
@@ -188,14 +222,21 @@ def test_a_graph_and_a_route_get_the_tools_of_their_caller(stack, wiki, new_user
     link(stack.gateway, wiki)
     resumed(stack.gateway, waiting)
     assert ("search", stack.gateway.subject, label) in wiki.calls
+    stack.gateway.ask("", unique("session"), event={"source": "desk", "event": "told", "label": label})
+    assert wiki.calls.count(("search", stack.gateway.subject, label)) == 2
 
 
 def test_a_refused_token_is_refreshed_and_then_linked_anew_but_not_for_ever(wiki, new_user):
-    ann, issuer = new_user(), wiki.issuer
+    ann, bob, issuer = new_user(), new_user(), wiki.issuer
     link(ann, wiki)
     assert "search ran" in call(ann, "wiki__search", label="a")["result"]
     issuer.forget(ann.subject, issuer.access)
     assert "search ran" in call(ann, "wiki__search", label="a")["result"]
+
+    link(bob, wiki)
+    assert "search ran" in call(bob, "wiki__search", label="a")["result"]
+    issuer.forget(bob.subject, issuer.access, issuer.refresh)
+    parked(bob, "wiki__not_listed_yet")
 
     # As after a restart of the authorization server.
     issuer.forget(ann.subject, issuer.access, issuer.refresh)
@@ -234,8 +275,6 @@ def test_a_demand_for_more_scopes_asks_once_for_each_and_keeps_the_account(wiki,
 
 def test_a_token_and_a_code_stay_with_their_server(stack, wiki, other, new_user):
     ann, bob, users = new_user(), new_user(), [new_user() for _ in range(3)]
-    stack.catalog.write("moving", server("moving", other.url))
-    eventually(lambda: "moving__connect_account" in offered(stack, ann))
     with ThreadPoolExecutor() as pool:
         urls = [*pool.map(lambda user: user.http.post("/connections/mcp:moving/link", json={}), users)]
     assert len(other.issuer.registrations) == 1
@@ -259,20 +298,22 @@ def test_a_token_and_a_code_stay_with_their_server(stack, wiki, other, new_user)
     assert other.tokens and not wiki.tokens & {*other.issuer.issued}
 
 
-def test_tools_that_are_listed_to_anyone_still_need_an_account_if_the_manifest_says_so(stack, new_user):
+def test_a_server_that_lists_to_anyone_gets_an_account_only_if_the_manifest_says_so(stack, public, new_user):
     ann = new_user()
-    with running_wiki() as wiki:
-        wiki.list_to_anyone()
-        stack.catalog.write("open", server("open", wiki.url, oauth={}))
-        eventually(lambda: "open__search" in offered(stack, ann))
-        waiting = parked(ann, "open__search", label="a")
-        link(ann, wiki, authorization_url(waiting), "open")
+    assert "add `oauth: {}`" in call(ann, "bare__search", label="a")["result"]
+    assert call(ann, "keyed__search", label="a")["result"].endswith("nothing ran: it answered HTTP 401.")
+    waiting = parked(ann, "open__search", label="a")
+    assert "open__search" in offered(stack, ann)
 
-        assert f"search ran for {ann.subject}" in resumed(ann, waiting)["result"]
-        eventually(lambda: f"open__notes_of_{ann.subject}" in offered(stack, ann))
+    link(ann, public, authorization_url(waiting), "open")
+
+    assert f"search ran for {ann.subject}" in resumed(ann, waiting)["result"]
+    eventually(lambda: f"open__notes_of_{ann.subject}" in offered(stack, ann))
 
 
-def test_a_client_that_the_operator_registered_links_from_the_page_and_is_refreshed(stack, oauth, new_user):
+def test_a_client_that_the_operator_registered_links_from_the_page_and_is_refreshed(
+    stack, wiki, oauth, new_user
+):
     ann, account, browser = new_user(), oauth.add_user(), Reader(stack.url)
     waiting = parked(ann, "code__search", label="a")
     page = browser.sign_in(ann.token, "/accounts")
@@ -286,8 +327,37 @@ def test_a_client_that_the_operator_registered_links_from_the_page_and_is_refres
     assert f"search ran for {account}" in resumed(ann, waiting)["result"]
     assert oauth.requests()["/token/ refresh_token"] > refreshes
     assert "code__search" in browser.get("/catalog").text
+    assert leaked(stack, wiki, ann, waiting, stack.env["MCP_CODE_SECRET"], *oauth.tokens(account)) == []
     ann.http.delete("/connections/mcp:code")
     assert not any(map(oauth.holder, oauth.tokens(account)))
+
+
+def test_replicas_and_workers_share_one_client_one_refresh_and_an_approval(new_stack):
+    with running_wiki() as wiki, ThreadPoolExecutor(8) as pool:
+        publish = {"name": "publish", "approval": "always", "approverRoles": ["manager"]}
+        manifests = [server("wiki", wiki.url, tools=[publish])]
+        stack = new_stack("temporal", manifests=manifests, apis=2, workers=2, postgres=True, start=False)
+        stack.env |= {"AGENT_PUBLIC_URL": stack.url, "IDENTITY_LINK_ENCRYPTION_KEY": secrets.token_hex(32)}
+        stack.start()
+        ann, bob = ([stack.user(name, api) for api in (0, 1)] for name in ("customer-1", "customer-2"))
+        waiting = [*pool.map(lambda user: parked(user, "wiki__publish", label="a"), (ann[1], bob[0]))]
+        assert len(wiki.issuer.registrations) == 1
+        link(ann[1], wiki, authorization_url(waiting[0]))
+        link(bob[1], wiki, authorization_url(waiting[1]))
+        asking = resumed(ann[0], waiting[0])
+
+        wiki.issuer.forget("customer-1", wiki.issuer.access)
+        for turn in pool.map(lambda user: call(user, "wiki__search", label="b"), ann * 3):
+            assert "search ran for customer-1" in turn["result"]
+        assert wiki.issuer.refreshed == ["customer-1"]
+
+        stack.manager.http.post(f"/approvals/{asking['waits'][0]['id']}", json={"approve": True})
+        assert "publish ran for customer-1" in resumed(ann[1], asking)["result"]
+        assert [each for each in wiki.calls if "publish" in each] == [("publish", "customer-1", "a")]
+
+        eventually(lambda: "wiki__search" in offered(stack, bob[0]))
+        bob[1].http.delete("/connections/mcp:wiki")
+        assert "wiki__search" not in offered(stack, bob[0])
 
 
 def test_the_client_metadata_document_is_open_and_names_itself(stack):

@@ -20,6 +20,8 @@ from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.conversations.views import moment
 from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.runners.headers import is_header_value
+from orchestrator.runners.mcp import is_secure
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -80,6 +82,10 @@ class Accounts:
     async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
         provider = self._provider(caller, name)
         token = AccountToken(_pasted(text), audience=provider.audience)
+        if provider.audience and not is_secure(provider.audience):
+            raise RequestError(f"{name} is not served over https, so no token may be sent there.")
+        if provider.audience and not is_header_value(token.value):
+            raise RequestError("token: it holds a line break, or is not ASCII.", param="token")
         try:
             login = await verified_login(caller, provider, token)
         except ProviderError as error:

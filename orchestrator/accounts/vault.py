@@ -174,7 +174,8 @@ class Vault(Journal):
     def want_scopes(self, connection: Connection, credential: Credential, scopes: Sequence[str]) -> None:
         """Note what the next link must add. The credential still serves the calls that need no more."""
         same_link = *_at(credential.link), credentials.c.linked_at == credential.linked_at
-        connection.execute(update(credentials).where(*same_link).values(wanted_scopes=" ".join(scopes)))
+        wanted = " ".join(scopes) or None
+        connection.execute(update(credentials).where(*same_link).values(wanted_scopes=wanted))
 
     def subject_erased(self, connection: Connection, subject: str) -> None:
         theirs = credentials.c.subject == subject

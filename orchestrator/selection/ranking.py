@@ -23,10 +23,14 @@ async def rank(
         request = f"{request[:_END_CHARS]} {request[-_END_CHARS:]}"
     scores = {name: score for name, score in catalog.index.scores(request).items() if name in choices}
     if embeddings and request.strip() and (meanings := await embeddings.scores(request)):
-        most, nearest = max(scores.values(), default=1), max(meanings.values())
+        most, far, near = max(scores.values(), default=1), min(meanings.values()), max(meanings.values())
         words = {name: scores.get(name, 0) / most for name in choices}
-        # An entry with no vector, such as a tool that is listed for one user, goes by its words alone.
-        scores = {n: meanings.get(n, nearest * fit) + _WEIGHT_OF_WORDS * fit for n, fit in words.items()}
+        # An entry with no vector, such as a tool that is listed for one user, goes by its words alone. They
+        # place it within the others' range, which for many models is far from 0.
+        scores = {
+            name: meanings.get(name, far + (near - far) * fit if fit else 0) + _WEIGHT_OF_WORDS * fit
+            for name, fit in words.items()
+        }
     best: dict[str, float] = {}
     for name, score in scores.items():
         best[choices[name]] = max(score, best.get(choices[name], score))

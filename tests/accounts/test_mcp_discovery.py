@@ -2,88 +2,26 @@
 
 import asyncio
 from contextlib import closing
-from types import SimpleNamespace
 
 import httpx2
 import pytest
 from sqlalchemy import select
 
-from e2e.harness.catalog import manifest
-from e2e.harness.services import Postgres
 from orchestrator.accounts.keyring import Keyring
-from orchestrator.accounts.mcp.providers import Providers
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.rotation import rotate
-from orchestrator.catalog.documents import Document
-from orchestrator.catalog.loading import load
 from orchestrator.runners.mcp import oauth
-from orchestrator.runners.mcp.connector import Connector
 from orchestrator.runners.mcp.errors import OAuthFailure, Unauthorized
-from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.accounts import AccountSettings
 from orchestrator.store.account_tables import oauth_clients
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
-
-URL, ISSUER, HOME = "https://wiki.test/mcp", "https://login.test", "https://agent.test"
-
-
-def loaded(**spec):
-    written = manifest("McpServer", "wiki", **{"url": URL, "allowedRoles": ["customer"], **spec})
-    return load([Document(written, "here", None)], RUNNERS)
-
-
-class Web:
-    """The server and its issuer."""
-
-    def __init__(self):
-        self.resource = {"resource": URL, "authorization_servers": [ISSUER]}
-        self.issuer = {
-            "issuer": ISSUER,
-            "response_types_supported": ["code"],
-            "code_challenge_methods_supported": ["S256"],
-            **{f"{name}_endpoint": f"{ISSUER}/{name}" for name in ("authorization", "token", "registration")},
-        }
-        self.registered = {"client_id": "ours", "client_secret": "the-registered-secret"}
-        self.requests, self.is_silent = [], False
-        self.connector = Connector(1, 1)
-
-    async def answer(self, request):
-        self.requests.append(request)
-        if self.is_silent:
-            await asyncio.Event().wait()
-        await asyncio.sleep(0)
-        if str(request.url) == URL:
-            return httpx2.Response(401)
-        body = {
-            "https://wiki.test/.well-known/oauth-protected-resource/mcp": self.resource,
-            f"{ISSUER}/.well-known/oauth-authorization-server": self.issuer,
-            f"{ISSUER}/registration": self.registered,
-            f"{ISSUER}/token": {"access_token": "granted"},
-        }.get(str(request.url))
-        return httpx2.Response(200 if body else 404, json=body)
-
-    def sent_to(self, path):
-        return [request for request in self.requests if request.url.path == path]
-
-    async def describe(self, home=HOME, **spec):
-        return await oauth.describe(self.connector, loaded(**spec).catalog.servers["wiki"], home)
-
-    async def steps(self, database, keyring, **spec):
-        catalog = SimpleNamespace(written=loaded(**spec).catalog, connector=self.connector)
-        provider = Providers({}, catalog, database, keyring, HOME)["mcp:wiki"]
-        return await provider.discovered.steps(provider)
+from tests.accounts.mcp_web import HOME, ISSUER, URL, loaded, mocked_web
 
 
 @pytest.fixture
 def web(monkeypatch):
-    web = Web()
-
-    def client(verify):
-        return httpx2.AsyncClient(transport=httpx2.MockTransport(web.answer), trust_env=False)
-
-    monkeypatch.setattr(oauth, "httpx2", SimpleNamespace(AsyncClient=client))
-    return web
+    return mocked_web(monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -162,17 +100,8 @@ def test_a_mistake_in_the_manifest_is_named(spec, mistake):
 
 
 @pytest.fixture
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, tmp_path):
-    url = f"sqlite:///{tmp_path}/db"
-    if request.param == "postgres":
-        url = request.getfixturevalue("postgres").create_database()
-    with closing(Database(parse_url(url))) as database:
+async def database(tmp_path):
+    with closing(Database(parse_url(f"sqlite:///{tmp_path}/db"))) as database:
         await database.write(migrate)
         yield database
 

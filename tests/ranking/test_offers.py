@@ -1,6 +1,7 @@
 """What is offered from a catalog that is too large to offer whole."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -165,6 +166,23 @@ async def test_each_text_is_embedded_once_and_the_chat_key_stays_with_its_server
     assert "zefund" in await shop.offered("money back")
     assert len([text for text in shop.meanings.texts if ":" in text]) == 62
     assert shop.meanings.keys == {None}
+
+
+async def test_tools_that_are_listed_for_one_user_have_no_vectors_and_rank_by_their_words():
+    async def scores(request):
+        # Many models find any two texts this much alike.
+        return {each.name: 0.7 for each in FILLERS} | {"widget-0": 0.85}
+
+    shop = Shop(*FILLERS, embeddings=SimpleNamespace(scores=scores))
+    theirs = [tool("find", "Search wiki pages."), tool("edit", "Change wiki text."), tool("mail", "Send it.")]
+
+    async def for_caller(caller):
+        return Catalog([*FILLERS, *theirs])
+
+    shop.for_caller = for_caller
+
+    assert (await shop.found("search wiki pages"))[:3] == ["find", "widget-0", "edit"]
+    assert "mail" not in await shop.offered("search wiki pages")
 
 
 async def failing():

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from engines import clock
@@ -19,10 +21,12 @@ from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.mcp import TOKEN_VARIABLE, McpServer, errors
 from orchestrator.runners.mcp.listing import Listed
 from orchestrator.runners.mcp.source import McpCatalog
-from orchestrator.store.database import Database
+from orchestrator.store.database import Database, outlasting_an_outage
 
 T = TypeVar("T")
 MAX_NAMED_TOOLS = 100
+MAX_ATTEMPTS = 4
+_NOT_GRANTED = 'The server "{}" needs a permission that this account was not granted.'
 
 
 class CallersAccounts:
@@ -57,43 +61,53 @@ class CallersAccounts:
         return await self._stepping_up(run, server, self._refreshing(run.caller, server, attempt))
 
     async def _refreshing(self, caller: Caller, server: McpServer, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Make an attempt, and after a 401 one more with a new token. A token can end before its time."""
-        began = clock.now()
-        try:
-            return await attempt()
-        except errors.Unauthorized:
-            credential = await self._credential(caller, server)
-            if credential is None or not (
-                credential.updated_at > began or await self._usable(caller, credential, refused=True)
-            ):
-                raise
-        return await attempt()
+        """Make an attempt, and after a 401 another with a new token. A token can end before its time.
+
+        Many issuers end a token when it is refreshed. So a 401 says nothing of the account if another call
+        has replaced the token meanwhile, or is about to.
+        """
+        has_refreshed = False
+        for _ in range(MAX_ATTEMPTS):
+            before = await self._credential(caller, server)
+            try:
+                return await attempt()
+            except errors.Unauthorized:
+                if (credential := await self._credential(caller, server)) is None:
+                    raise
+                if before and credential.version == before.version:
+                    is_final = has_refreshed and credential.leased_until <= clock.now()
+                    if is_final or not await self._usable(caller, credential, refused=True):
+                        raise
+                    has_refreshed = True
+        raise errors.Hiccup("the account's token was replaced during each attempt")
 
     async def _stepping_up(self, run: Run, server: McpServer, work: Awaitable[T]) -> T:
+        """Note what the next link must add. `Unauthorized` sends the turn back to the gate, to ask for it."""
         try:
             return await work
-        except errors.NeedsScopes as error:
-            scopes = error.challenge.get("scope", "").split()
+        except errors.Challenged as error:
             credential = await self._credential(run.caller, server)
             provider = self._vault.providers.get(server.provider)
             if credential and provider and provider.discovered and credential.linked_at < run.started_at:
-                steps = await provider.discovered.steps(provider)
-                if steps.was_asked_for(self._vault.token(credential), scopes):
-                    text = f'The server "{server.name}" needs a permission that this account was not granted.'
-                    raise LaunchRefused(text, "insufficient_scope") from None
+                # After a 401 there are none, whatever an earlier call wanted.
+                scopes = []
+                if isinstance(error, errors.NeedsScopes):
+                    scopes = error.challenge.get("scope", "").split()
+                    steps = await provider.discovered.steps(provider)
+                    if not steps.could_add(self._vault.token(credential), scopes):
+                        raise LaunchRefused(_NOT_GRANTED.format(server.name), "insufficient_scope") from None
                 await self._database.write(self._vault.want_scopes, credential, scopes)
-            # The turn goes back to the pre-flight, which asks for a new link.
             raise errors.Unauthorized(str(error)) from None
 
     async def _list(self, caller: Caller, server: McpServer) -> Listed:
         async def attempt() -> Listed:
             credential = await self._credential(caller, server)
-            if credential and await self._usable(caller, credential):
-                credential = await self._credential(caller, server)
-                if credential and (token := self._vault.token(credential)).audience == server.url:
-                    return await self._list_with(token.value, server)
+            if credential and (token := self._vault.token(credential)).audience == server.url:
+                return await self._list_with(token.value, server)
             raise errors.Unauthorized("the account is not linked")
 
+        if not ((held := await self._credential(caller, server)) and await self._usable(caller, held)):
+            raise errors.Unauthorized("the account is not linked")
         return await self._refreshing(caller, server, attempt)
 
     async def _list_with(self, token: str, server: McpServer) -> Listed:
@@ -104,10 +118,11 @@ class CallersAccounts:
         except errors.McpError as error:
             error.args = (self._connector.variables.mask(mask(str(error))),)
             raise
-        try:
-            return Listed(json.loads(mask(json.dumps(listed.tools))), mask(listed.instructions))
-        except ValueError:
-            raise errors.McpError("its list of tools holds the account's token") from None
+        with suppress(ValueError):
+            tools = json.loads(mask(json.dumps(listed.tools)))
+            if all("name" in tool for tool in tools):
+                return Listed(tools, mask(listed.instructions))
+        raise errors.McpError("its list of tools holds the account's token")
 
     async def _usable(self, caller: Caller, credential: Credential, *, refused: bool = False) -> bool:
         try:
@@ -116,4 +131,5 @@ class CallersAccounts:
             raise errors.Unreachable(str(error).removesuffix(".")) from None
 
     async def _credential(self, caller: Caller, server: McpServer) -> Credential | None:
-        return (await self._database.read(self._vault.find, caller, server.provider))[1]
+        find = partial(self._database.read, self._vault.find, caller, server.provider)
+        return (await outlasting_an_outage(find))[1]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from engines.loop.arguments import call_with
-from engines.loop.gate import GateDecision, GateRequest, Permit, Refusal
+from engines.loop.gate import GateDecision, GateRequest, LinksNeeded, Permit, Refusal
 from engines.loop.values import Outcome
 from engines.ports import Gate
 from orchestrator.catalog.servers import connect_name, server_in
@@ -25,7 +25,8 @@ class ListingGate:
         if not (server and accounts) or name in (await accounts.catalog_for(request.caller)).entries:
             return await self._gate.check(request)
         connect = call_with(request.call.id, connect_name(server.name), {"input": "{}"})
-        decision = await self._gate.check(replace(request, call=connect, approved=None))
+        connecting = replace(request, call=connect, approved=None)
+        decision = await self._gate.check(connecting)
         if isinstance(decision, Refusal) and decision.outcome.code in ("not_allowed", "out_of_scope"):
             return await self._gate.check(request)
         if not isinstance(decision, Permit):
@@ -33,6 +34,9 @@ class ListingGate:
         try:
             await accounts.relist(request.caller, server)
         except McpError as error:
+            # The listing may have found that the grant is gone.
+            if isinstance(again := await self._gate.check(replace(connecting, link_code=None)), LinksNeeded):
+                return again
             text = f'The server "{server.name}" did not list its tools, so nothing ran: {str(error)[:300]}.'
             remedy = (
                 f" Call {connect.name} to link the account anew." if isinstance(error, Challenged) else ""

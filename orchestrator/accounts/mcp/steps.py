@@ -22,7 +22,7 @@ from orchestrator.accounts.vault import AccountToken
 from orchestrator.errors import RequestError
 from orchestrator.runners.mcp import McpServer
 from orchestrator.runners.mcp.errors import OAuthFailure
-from orchestrator.runners.mcp.oauth import STEPS, context_for, plan_for, step
+from orchestrator.runners.mcp.oauth import MAX_SCOPE_CHARS, STEPS, context_for, plan_for, step
 from orchestrator.settings.accounts import CALLBACK_PATH
 
 log = logging.getLogger(__name__)
@@ -78,10 +78,12 @@ class ServerSteps:
             async with self._context() as context, step():
                 await STEPS.revoke(context, tokens)
 
-    def was_asked_for(self, token: AccountToken, scopes: Sequence[str]) -> bool:
-        """Whether linking anew could not add any of these scopes. A pasted token cannot be widened."""
-        tokens = _tokens(token)
-        return tokens is None or {*scopes} <= {*tokens.requested_scopes}
+    def could_add(self, token: AccountToken, scopes: Sequence[str]) -> bool:
+        """Whether linking anew could add any of these scopes. A pasted token cannot be widened."""
+        if (tokens := _tokens(token)) is None:
+            return False
+        wider = {*tokens.requested_scopes, *scopes}
+        return wider != {*tokens.requested_scopes} and len(" ".join(wider)) <= MAX_SCOPE_CHARS
 
     def _token(self, tokens: sdk.Tokens) -> AccountToken:
         expires_at = tokens.expires_at and clock.now() + tokens.expires_at - tokens.issued_at

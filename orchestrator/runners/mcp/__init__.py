@@ -181,7 +181,7 @@ def _oauth(server: McpServer, oauth: OAuthSpec) -> Iterator[str]:
     if server.identity_providers or "authorization" in map(str.lower, server.headers):
         yield "oauth sends the caller's own token. Remove identityProviders and the header Authorization."
     for field, url in (("url", server.url), ("oauth.issuer", oauth.issuer)):
-        if url and not _is_private(url):
+        if url and not is_secure(url):
             yield f"With oauth, {field} must be https, or http on loopback, since tokens travel there."
     if oauth.client_secret and not (oauth.client_id and oauth.issuer):
         yield (
@@ -196,7 +196,8 @@ def _oauth(server: McpServer, oauth: OAuthSpec) -> Iterator[str]:
         yield "oauth.clientId may hold no variable. It is no secret, so write it out."
 
 
-def _is_private(url: str) -> bool:
+def is_secure(url: str) -> bool:
+    """Whether a user's token may travel there."""
     if not is_http_url(url):
         return False
     parts = urlsplit(url)

@@ -54,7 +54,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
             except Suspended:
                 return RunState.ELSEWHERE
             except errors.McpError as error:
-                code, text = _explained(error, tool.server.name, run)
+                code, text = _explained(error, tool, run)
                 return await self._results.failure(run, code, self._mask(_noted(text, call.note)))
         return await self._outcome(run, content, call.note)
 
@@ -169,12 +169,16 @@ def _noted(text: str, note: str) -> str:
     return f"{text}\n[{note}]".lstrip() if note else text
 
 
-def _explained(error: errors.McpError, server: str, run: Run) -> tuple[str, str]:
+def _explained(error: errors.McpError, tool: McpTool, run: Run) -> tuple[str, str]:
+    server = tool.server.name
     match error:
         case errors.Unauthorized() if len(run.links) == 1:
             # This code makes the turn ask for a new link.
             provider = run.links[0].provider
             return expiry_code(provider), f"The server refused the {provider} account."
+        case errors.Unauthorized() if tool.server.may_use_oauth:
+            remedy = "If its users sign in, the operator must add `oauth: {}` to its manifest."
+            return UNAVAILABLE, f'The server "{server}" wants a credential, so nothing ran: {error}. {remedy}'
         case errors.Misconfigured():
             return "launch_failed", f'The server "{server}" cannot be called: {error}.'
         case errors.Unreachable():

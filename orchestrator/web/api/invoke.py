@@ -15,6 +15,7 @@ from engines.loop.submissions import OnBusy, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Content, Json
 from engines.loop.waits import WAIT_ID
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.files import MAX_ATTACHMENTS
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
 from orchestrator.conversations.values import Accepted
@@ -96,7 +97,7 @@ def router(api: ApiContext) -> APIRouter:
         submission = Submission(
             caller,
             session_id,
-            _message_of(api, caller, body),
+            await _message_of(api, caller, body),
             request_info(request, caller, session_id, has_record=True),
             body.on_busy,
             is_event=body.event is not None,
@@ -129,7 +130,7 @@ def router(api: ApiContext) -> APIRouter:
     return routes
 
 
-def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
+async def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessage:
     catalog, role = api.catalog.current, api.settings.agent_gateway_role
     functions = [tool.function for tool in body.tools or ()]
     tools, choice = select_tools(functions, body.tool_choice, catalog.entries)
@@ -145,7 +146,8 @@ def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> UserMessag
         if role not in caller.roles:
             raise Forbidden(f"Only a caller with the role {role} may send `event`.")
         if route := catalog.route(body.event):
-            call = call_with("call-route", route.target, catalog.route_arguments(route, body.event))
+            arguments = (await catalog_for(api.catalog, caller)).route_arguments(route, body.event)
+            call = call_with("call-route", route.target, arguments)
             return UserMessage(_with_files(route.render(body.event), body), setup, route=call)
     if not (body.request.strip() or body.files):
         if body.tool_results:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from engines.loop.files import IMAGES
 from engines.ports import StoreUnavailable
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.values import ConversationRecord, Outline
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.keys import digest_of
@@ -150,6 +151,9 @@ class TurnRenderer:
         if access.own and access.viewer:
             ids = (key for each in timelines for key in each.file_ids)
             readable = await self.pages.conversations.files.existing(access.viewer.caller, ids)
+        catalog = self.pages.api.catalog.current
+        if access.own and access.viewer and any(each.waits for each in found):
+            catalog = await catalog_for(self.pages.api.catalog, access.viewer.caller)
         parts = [
             await self.pages.render(
                 "turn.html",
@@ -159,7 +163,7 @@ class TurnRenderer:
                 images=IMAGES,
                 version=_digest(outline.versions[each.history.record.number]),
                 limit=limit,
-                catalog=self.pages.api.catalog.current.entries,
+                catalog=catalog.entries,
             )
             for each in timelines
         ]
