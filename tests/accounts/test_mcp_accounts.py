@@ -86,13 +86,20 @@ async def wiki(monkeypatch, tmp_path):
         yield Wiki(mocked_web(monkeypatch), database, keyring)
 
 
-async def test_the_store_is_not_read_for_a_caller_who_has_no_such_server(wiki):
-    without_a_store = CallersAccounts(wiki, None, None, None)
-    assert await without_a_store.catalog_for(Caller("eve", ("visitor",))) is wiki.current
-
+async def test_the_store_is_not_read_unless_a_server_wants_oauth(wiki):
     wiki.current = wiki.written
 
-    assert await without_a_store.catalog_for(ANN) is wiki.current
+    assert await CallersAccounts(wiki, None, None, None).catalog_for(ANN) is wiki.current
+
+
+async def test_a_list_needs_an_account_and_no_role_since_a_pod_agent_needs_none(wiki):
+    await wiki.link()
+
+    theirs = await wiki.accounts.catalog_for(Caller("ann", ("visitor",)))
+
+    assert "wiki__search" in theirs.entries and theirs.visible(("visitor",)) == ()
+    for other in (Caller("bob", ANN.roles), Caller("ann", ANN.roles, sender="ann")):
+        assert await wiki.accounts.catalog_for(other) is wiki.current
 
 
 async def test_a_list_is_renewed_in_the_background_and_outlasts_an_outage(wiki, monkeypatch):

@@ -64,10 +64,10 @@ class PersonalLists:
         self._catalogs: OrderedDict[_Lists, asyncio.Task[Catalog]] = OrderedDict()
 
     async def catalog_for(self, caller: Caller) -> Catalog:
-        servers = linked_servers(self._source.current).values()
-        if not (usable := [server for server in servers if caller.has_any(server.every_role)]):
+        if not (servers := linked_servers(self._source.current)):
             return self._source.current
-        theirs = await self._accounts_of(caller, usable)
+        # Whatever the caller's roles, since a pod agent's `toolRefs` and a compensation need none.
+        theirs = await self._accounts_of(caller, [*servers.values()])
         for server, account in theirs:
             if time.monotonic() >= account.due:
                 self._start(caller, server, account)
