@@ -46,7 +46,7 @@ TABLE = {
 # fmt: on
 ORIGINS = {
     "route": CallOrigin.ROUTE,
-    "mcp-tool": CallOrigin.ROUTE,
+    "mcp-tool": "mcp",
     "pod-agent": CallOrigin.POD_AGENT,
     "compensation": CallOrigin.COMPENSATION,
 }
@@ -240,4 +240,4 @@ def test_the_gate_decides(stack, cell):
 
 
 def test_the_table_has_every_origin():
-    assert {cell.origin for cell in CELLS} == set(CallOrigin)
+    assert {cell.origin for cell in CELLS} == {*CallOrigin, "mcp"}

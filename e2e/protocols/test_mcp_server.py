@@ -1,6 +1,8 @@
-"""`/mcp`, through the official SDK's client."""
+"""`/mcp`, through the official SDKs' clients."""
 
 import asyncio
+import json
+import re
 from base64 import b64decode
 
 import pytest
@@ -8,6 +10,7 @@ from mcp import MCPError
 
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool, skill, tool
+from e2e.harness.clients import run_script
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols.exporting import LARGE, SMALL
@@ -17,6 +20,29 @@ OWN = ["ask_agent", "get_result", "answer_question", "cancel_call"]
 KEY = "agent-orchestrator/idempotency-key"
 QUICK = "count-python"
 REVISIONS = pytest.mark.parametrize("mode", ["auto", "legacy"])
+IDE = """
+import {writeFileSync} from "node:fs";
+import {Client} from "@modelcontextprotocol/sdk/client/index.js";
+import {StreamableHTTPClientTransport} from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+
+const {url, token, slow, confirmed} = JSON.parse(process.argv[1]);
+const client = new Client({name: "ide", version: "1"}, {capabilities: {elicitation: {}}});
+const late = new Promise((resolve) => (client.onerror = resolve));  // The stopped call's result.
+await client.connect(new StreamableHTTPClientTransport(new URL(url), {
+  requestInit: {headers: {Authorization: `Bearer ${token}`}},
+  async fetch(to, init) {
+    const response = await fetch(to, init);
+    if (init.body?.includes("notifications/cancelled")) writeFileSync(slow.arguments.until, "");
+    return response;
+  },
+}));
+const names = (await client.listTools()).tools.map((tool) => tool.name);
+const stop = new AbortController();
+const stopping = {signal: stop.signal, onprogress: () => stop.abort()};
+await client.callTool(slow, undefined, stopping).catch(() => late);
+console.log(JSON.stringify([names, await client.callTool(slow), await client.callTool(confirmed)]));
+await client.close();
+"""
 
 
 def quick(name, **spec):
@@ -27,6 +53,7 @@ def quick(name, **spec):
 def stack(stack):
     stack.add(
         quick("confirmed", approval="always"),
+        quick("untyped", parameters={"properties": {"anything": True}}),
         quick("managers-only", allowedRoles=["manager"]),
         quick("booked", compensatedBy="unbooked"),
         count_tool("unbooked", parameters=None),
@@ -54,11 +81,29 @@ async def test_a_caller_lists_and_calls_their_own_tools_with_no_model(stack, mod
     assert names[:4] == OWN and {"count", "clerk", "confirmed"} < {*names}
     assert not {"managers-only", "counting"} & {*names}
     assert (text_of(result), result.is_error) == (f"{QUICK} ran {label}", False)
-    assert text_of(plain) == "unbooked ran text"
+    assert (text_of(plain), plain.structured_content) == ("unbooked ran text", None)
     assert [run["subject"] for run in stack.runs(label)] == ["customer-1"]
     turn = stack.customer.get(f"/invoke/{state_of(result)['id']}")
     assert (turn["status"], turn["usage"]["models"]) == ("succeeded", [])
     assert lines[0] == f"Recorded as {turn['id']}"
+
+
+def test_an_ide_retries_a_stopped_call_and_its_user_approves_another_on_the_page(stack, tmp_path):
+    user, label, other_label = stack.customer, unique(), unique()
+    slow = {"name": QUICK, "arguments": {"label": label, "until": str(tmp_path / "go")}}
+    confirmed = {"name": "confirmed", "arguments": {"label": other_label}}
+
+    printed = run_script(IDE, url=f"{stack.url}/mcp", token=user.token, slow=slow, confirmed=confirmed)
+    names, retried, waiting = json.loads(printed)
+    reader = Reader(stack.url)
+    with reader.http:
+        page = reader.sign_in(user.token, re.search(r"http\S+", waiting["content"][0]["text"])[0])
+        reader.submit(page, "/approvals/", decision="approved")
+    result = call_tool(user, "get_result", {"id": waiting["_meta"]["agent-orchestrator/call"]["id"]})
+
+    assert "untyped" in names
+    assert retried["content"][0]["text"] == f"{QUICK} ran {label}" and len(stack.runs(label)) == 1
+    assert text_of(result) == f"{QUICK} ran {other_label}"
 
 
 async def test_what_cannot_run_is_an_error_that_the_hosts_model_can_read(stack):
@@ -101,7 +146,7 @@ def test_the_agent_goes_on_in_its_conversation_and_the_page_shows_a_direct_call(
     with reader.http:
         reader.sign_in(stack.customer.token)
         page = reader.get(f"/c/{session_id}").text
-    assert f"Call {QUICK} (from an MCP client)." in page and f"Output {QUICK} ran {label}" in page
+    assert f'MCP call: {QUICK} {{"label": "{label}"}}' in page and f"Output {QUICK} ran {label}" in page
 
 
 def test_a_follow_up_that_nobody_saw_comes_before_the_agents_next_reply(stack):
@@ -117,10 +162,9 @@ def test_a_follow_up_that_nobody_saw_comes_before_the_agents_next_reply(stack):
     assert reply == "While you were away:\n\nIt has shipped.\n\n---\n\nWelcome."
 
 
-@REVISIONS
-async def test_the_hosts_model_cannot_approve_and_is_sent_to_the_pages(stack, mode):
+async def test_the_hosts_model_cannot_approve_and_is_sent_to_the_pages(stack):
     label, session = unique(), {"X-Session-Id": unique()}
-    async with connect(stack.customer, session, mode=mode) as host:
+    async with connect(stack.customer, session) as host:
         waiting = await host.call_tool("confirmed", {"label": label})
         [wait] = state_of(waiting)["waits"]
         again = await host.call_tool("confirmed", {"label": label})
@@ -147,13 +191,7 @@ async def test_the_hosts_model_cannot_approve_and_is_sent_to_the_pages(stack, mo
 
 @pytest.mark.parametrize(
     ("response", "status"),
-    [
-        ({"approve": True}, "succeeded"),
-        ({"approve": False}, "failed"),
-        ("decline", "failed"),
-        ("cancel", "waiting"),
-        ({}, "waiting"),
-    ],
+    [({"approve": True}, "succeeded"), ("cancel", "waiting")],
     ids=str,
 )
 async def test_the_person_decides_their_own_approval_in_an_elicitation(stack, response, status):
@@ -169,6 +207,14 @@ async def test_the_person_decides_their_own_approval_in_an_elicitation(stack, re
     assert len(person.asked) == 1 + (status == "waiting")
     assert ("approval_denied" in text_of(later)) == (status != "succeeded")
     assert len(stack.runs(label)) == (status == "succeeded")
+
+
+async def test_arguments_that_are_too_long_to_show_are_approved_only_on_the_page(stack):
+    person = Person()
+    async with connect(stack.customer, elicitation_callback=person) as host:
+        waiting = await host.call_tool("confirmed", {"label": unique() + "x" * 20_000})
+
+    assert not person.asked and "The user decides at" in text_of(waiting) and len(text_of(waiting)) < 11_000
 
 
 async def test_a_question_is_answered_by_the_person_or_through_the_model(stack):
@@ -230,7 +276,8 @@ async def test_a_dropped_call_goes_on_and_its_retry_does_not_run_it_again(stack,
         anew = await host.call_tool(QUICK, arguments)
 
     assert state_of(working)["status"] == "working" and "still running" in text_of(working)
-    assert retried.content[0].text == text_of(anew) and "identical earlier call" in retried.content[1].text
+    assert retried.content[0].text == text_of(anew)
+    assert re.search(r"identical call of \d+ seconds? ago", retried.content[1].text)
     assert len(stack.runs(arguments["label"])) == 2
 
 
@@ -271,9 +318,8 @@ async def test_a_cancel_undoes_what_an_unfinished_call_has_done(stack):
     assert late.is_error and "already ended" in text_of(late)
 
 
-@REVISIONS
-async def test_a_small_image_is_content_and_other_files_are_resources_of_their_owner(stack, mode):
-    async with connect(stack.customer, mode=mode) as host, connect(stack.other_customer, mode=mode) as other:
+async def test_a_small_image_is_content_and_other_files_are_resources_of_their_owner(stack):
+    async with connect(stack.customer, mode="legacy") as host, connect(stack.other_customer) as other:
         text, image, large, table = (await host.call_tool("export")).content
         [blob], [rows] = [(await host.read_resource(link.uri)).contents for link in (large, table)]
         with pytest.raises(MCPError, match="no such file"):

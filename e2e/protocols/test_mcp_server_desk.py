@@ -1,6 +1,7 @@
 """The support desk from an MCP host: a refund across a kill, and a sign-in that the host finds by itself."""
 
 import asyncio
+import json
 
 import httpx2
 import pytest
@@ -34,6 +35,7 @@ async def test_a_refund_is_approved_across_a_kill_and_paid_once(stack):
         result = await host.call_tool("get_result", {"id": state_of(waiting)["id"]})
 
     assert state_of(result)["status"] == "succeeded" and "120" in text_of(result)
+    assert result.structured_content == json.loads(text_of(result)) and waiting.structured_content is None
     assert credits(stack) == [120]
 
 

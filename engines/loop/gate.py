@@ -6,6 +6,9 @@ from enum import StrEnum
 
 from engines.loop.values import Call, Caller, Json, Outcome
 
+MCP_CALL = "mcp-"
+"""The start of the id of a call that an MCP host makes. Its origin is `ROUTE`, which any release can read."""
+
 
 class CallOrigin(StrEnum):
     """Who asked for a launch."""

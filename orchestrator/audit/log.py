@@ -5,7 +5,16 @@ import re
 from sqlalchemy import Connection
 
 from engines import clock
-from engines.loop.gate import ApprovalNeeded, GateDecision, GateRequest, LinksNeeded, Permit, Refusal
+from engines.loop.gate import (
+    MCP_CALL,
+    ApprovalNeeded,
+    CallOrigin,
+    GateDecision,
+    GateRequest,
+    LinksNeeded,
+    Permit,
+    Refusal,
+)
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Closing, Wait, WaitKind
@@ -49,6 +58,8 @@ class AuditLog(Journal):
 
 def record_decision(connection: Connection, request: GateRequest, decision: GateDecision) -> None:
     detail: Json = {"origin": request.origin, "run_id": request.run_id, "roles": request.caller.roles}
+    if request.origin is CallOrigin.ROUTE and request.call.id.startswith(MCP_CALL):
+        detail["origin"] = "mcp"
     if request.agent:
         detail["agent"] = request.agent
     match decision:

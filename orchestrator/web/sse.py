@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from typing import TypeVar
 
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from engines.loop.values import Json
 from orchestrator.errors import TooMany
+
+T = TypeVar("T")
 
 MAX_STREAMS = 100
 KEEP_ALIVE = b": keep-alive\n\n"
@@ -35,14 +38,14 @@ class OpenStreams:
     def __init__(self) -> None:
         self._open: Counter[object] = Counter()
 
-    def admit(self, holder: object, frames: AsyncGenerator[bytes]) -> AsyncIterator[bytes]:
+    def admit(self, holder: object, frames: AsyncGenerator[T]) -> AsyncGenerator[T]:
         """The frames, counted while they are read. Raises if the holder has too many streams."""
         if self._open[holder] >= MAX_STREAMS:
             message = f"{MAX_STREAMS} streams like this one are already open. Close one, and try again."
             raise TooMany(message, code="too_many_streams", headers={"retry-after": "5"})
         return self._counted(holder, frames)
 
-    async def _counted(self, holder: object, frames: AsyncGenerator[bytes]) -> AsyncIterator[bytes]:
+    async def _counted(self, holder: object, frames: AsyncGenerator[T]) -> AsyncGenerator[T]:
         # Others may have begun since this one was admitted. It ends, and its next attempt is told why.
         if self._open[holder] >= MAX_STREAMS:
             return

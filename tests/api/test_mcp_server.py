@@ -1,14 +1,19 @@
 """What `/mcp` lists, and what it refuses before any turn."""
 
 import json
+from types import SimpleNamespace
 
 import httpx
 import pytest
-from mcp import MCPError
+from mcp import MCPError, types
 
 from engines.loop.values import Caller
+from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.conversations.sagas import Answer, Sagas
+from orchestrator.web import sse
+from orchestrator.web.mcp.elicitation import answer_in
 from orchestrator.web.mcp.tools import PAGE, Toolbox
 
 CUSTOMER = Caller("ada", ("customer",))
@@ -38,6 +43,38 @@ def test_the_list_has_what_the_gate_would_launch():
     assert tools["plain"].input_schema["required"] == ["input"] and not tools["plain"].annotations
     assert tools["typed"].input_schema == {"type": "object", "properties": {"n": {"type": "integer"}}}
     assert tools["typed"].description.endswith("may wait for approval.")
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"n": True}},
+        {"properties": {"n": {}}, "required": True},
+        {"oneOf": [{"properties": {"n": {}}}]},
+    ],
+)
+def test_a_schema_that_would_fail_a_hosts_whole_list_is_made_plain(schema):
+    listed_schema = listed(entry("odd", parameters=schema))["odd"].input_schema
+
+    assert isinstance(listed_schema["properties"]["n"], dict)
+    assert not listed_schema.keys() & {"required", "oneOf"}
+
+
+@pytest.mark.parametrize(
+    ("action", "content", "answer"),
+    [
+        ("accept", {"approve": True}, Answer(True)),
+        ("accept", {"approve": False}, Answer(False)),
+        ("decline", {"approve": True}, Answer(False)),
+        ("cancel", {"approve": True}, None),
+        ("accept", {"approve": "true"}, None),
+        ("accept", {}, None),
+    ],
+)
+def test_only_an_accepted_form_that_says_so_approves(action, content, answer):
+    response = types.ElicitResult(action=action, content=content)
+
+    assert answer_in(response, SimpleNamespace(kind=WaitKind.APPROVAL)) == answer
 
 
 def test_our_own_tools_give_way_to_the_callers_and_to_nobody_elses():
@@ -108,6 +145,18 @@ async def test_with_static_tokens_there_is_no_metadata(http):
 
     assert (await http.post("/mcp", json=PING)).headers["www-authenticate"] == "Bearer"
     assert (await http.get(f"{METADATA}/mcp")).status_code == 404
+
+
+async def test_those_who_poll_for_a_wait_count_as_open_streams(http, monkeypatch):
+    async def waiting(*_):
+        turn = SimpleNamespace(id="turn-1", conversation_id="conv-1", session_id="s")
+        return SimpleNamespace(turns=[turn], waits=[SimpleNamespace(id="wait-1", kind=WaitKind.LINK)])
+
+    monkeypatch.setattr(Sagas, "get", waiting)
+    monkeypatch.setattr(sse, "MAX_STREAMS", 0)
+    call = {"method": "tools/call", "params": {"name": "get_result", "arguments": {"id": "turn-1"}}}
+
+    assert "too_many_streams" in (await http.post("/mcp", json=PING | call)).text
 
 
 async def test_an_origin_must_be_ours_or_listed_and_a_body_within_the_limits(http):

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Set
 from contextlib import aclosing, nullcontext
-from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from fastapi import Request
 from mcp import MCPError, types
@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from engines.loop.arguments import call_with
 from engines.loop.events import StatusLine
+from engines.loop.gate import MCP_CALL
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
@@ -30,8 +31,9 @@ from orchestrator.errors import Forbidden, RequestError
 from orchestrator.web.context import ApiContext, request_info, session_of, validation_error
 from orchestrator.web.errors import as_request_error
 from orchestrator.web.mcp import elicitation, resources
-from orchestrator.web.mcp.results import REPEATED, Renderer, refusal
+from orchestrator.web.mcp.results import Renderer, cut, refusal, repeat_note
 from orchestrator.web.mcp.tools import AnswerQuestion, AskAgent, CancelCall, GetResult, Toolbox
+from orchestrator.web.sse import OpenStreams
 
 WAIT_SECONDS = 30
 """How long a call is followed before it says that it is unfinished. Many hosts give up after a minute."""
@@ -39,21 +41,45 @@ MAX_WAIT_SECONDS = 600
 KEY = "agent-orchestrator/idempotency-key"
 _PREFERRED_WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*(\d{1,9})\b", re.IGNORECASE | re.ASCII)
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_TITLE_ARGUMENT_CHARS = 100
 _WHOLE_REPLY = RequestOptions(streamed=False)
 
 Result = types.CallToolResult | types.InputRequiredResult
 
 
-@dataclass
+class Shared:
+    """What the requests that one process serves know of one another."""
+
+    def __init__(self, api: ApiContext) -> None:
+        self.api = api
+        self.lost_replies = LostReplies(api.conversations)
+        self.streams = OpenStreams()
+        self._given_up: WeakValueDictionary[object, asyncio.Event] = WeakValueDictionary()
+
+    def given_up(self, caller: Caller, request_id: object) -> asyncio.Event:
+        """The event that says that a host, which may stay connected, will not read a request's result."""
+        return self._given_up.setdefault((caller.subject, caller.sender, request_id), asyncio.Event())
+
+    def give_up(self, caller: Caller, request_id: object) -> None:
+        # The same user's other host may use the same id. It is then only told early that its call goes on.
+        if event := self._given_up.pop((caller.subject, caller.sender, request_id), None):
+            event.set()
+
+
 class CallHandler:
-    api: ApiContext
-    lost_replies: LostReplies
-    request: Request
-    caller: Caller
-    toolbox: Toolbox
-    context: ServerRequestContext
-    _missed: str = field(default="", init=False)
-    _reports: int = field(default=0, init=False)
+    def __init__(
+        self,
+        shared: Shared,
+        request: Request,
+        caller: Caller,
+        toolbox: Toolbox,
+        context: ServerRequestContext,
+    ) -> None:
+        self.api, self.shared = shared.api, shared
+        self.request, self.caller, self.toolbox, self.context = request, caller, toolbox, context
+        self._renderer = Renderer(self.api.settings.public_url, toolbox.names)
+        self._given_up = shared.given_up(caller, context.request_id)
+        self._missed, self._reports = "", 0
 
     async def handle(self, params: types.CallToolRequestParams) -> Result:
         try:
@@ -66,7 +92,7 @@ class CallHandler:
             return refusal(as_request_error(error))
 
     async def is_disconnected(self) -> bool:
-        return False  # The SDK would have cancelled this handler.
+        return self._given_up.is_set()  # At a real disconnection, the SDK cancels this handler.
 
     async def _call_catalog(self, name: str, arguments: Json) -> Result:
         """Call a tool or an agent with no model. The gate says whether the caller may, and records it."""
@@ -74,8 +100,10 @@ class CallHandler:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {name[:100]!r}.")
         if isinstance(self.toolbox.entry(name), Skill):
             raise RequestError(f'"{name}" is a skill. `{self.toolbox.names["ask_agent"]}` can use it.')
-        call = call_with(f"call-{secrets.token_hex(12)}", name, arguments)
-        message = UserMessage(f"Call {name} (from an MCP client).", _WHOLE_REPLY, route=call)
+        call = call_with(MCP_CALL + secrets.token_hex(12), name, arguments)
+        # This is also the title of the call's conversation, in a list of many like it.
+        text = f"MCP call: {name} {cut(call.arguments, _TITLE_ARGUMENT_CHARS)}"
+        message = UserMessage(text, _WHOLE_REPLY, route=call)
         return await self._submit(message, session_of(self.request), [name, arguments])
 
     async def _call_own(self, name: str, arguments: Json) -> Result:
@@ -113,13 +141,13 @@ class CallHandler:
             raise RequestError(f"_meta: {KEY} must be a string.")
         body = json.dumps([asked, key], sort_keys=True).encode()
         info = request_info(self.request, self.caller, session_id, has_record=True, key=key, body=body)
-        with nullcontext(info) if key else self.lost_replies.attempt(info) as info:
+        with nullcontext(info) if key else self.shared.lost_replies.attempt(info) as info:
             # As an event, a message can answer a question, but "approve" in it decides nothing.
             submission = Submission(self.caller, session_id, message, info, is_event=True)
             submitted = self.api.conversations.submit(submission, following=self._seconds > 0)
             accepted = await asyncio.shield(submitted)
             saga = await self._follow(accepted, reads_replies=message.route is None or accepted.repeated)
-            return await self._report(saga, note=REPEATED if accepted.repeated and not key else "")
+            return await self._report(saga, note=repeat_note(saga) if accepted.repeated and not key else "")
 
     async def _resume(self, saga_id: str, responses: types.InputResponses) -> Result:
         """Take the person's answers to our elicitations. The state is only an id, so it is not signed."""
@@ -135,15 +163,16 @@ class CallHandler:
     async def _follow(
         self, accepted: Accepted, held: Set[str] = frozenset(), reads_replies: bool = True
     ) -> Saga:
-        """The saga, once it is over or has a wait that is not `held`, or time is up, or the service stops."""
+        """The saga, once it is over or has a wait that is not `held`, or else when following must end."""
         if self._seconds:
             paused = asyncio.create_task(self._until_paused(accepted, held, reads_replies))
-            closing = asyncio.create_task(self.request.app.state.closing.wait())
+            stops = self.request.app.state.closing, self._given_up
+            tasks = [paused, *(asyncio.create_task(stop.wait()) for stop in stops)]
             try:
-                await asyncio.wait((paused, closing), timeout=self._seconds, return_when="FIRST_COMPLETED")
+                await asyncio.wait(tasks, timeout=self._seconds, return_when="FIRST_COMPLETED")
             finally:
-                paused.cancel()
-                closing.cancel()
+                for task in tasks:
+                    task.cancel()
             if paused.done():
                 return paused.result()
         return await self.api.sagas.get(self.caller, accepted.turn_id)
@@ -152,6 +181,8 @@ class CallHandler:
         await self._progress(f"Recorded as {accepted.turn_id}")
         client = self if reads_replies else None
         following = self.api.sagas.follow(self.caller, accepted, client, tokens=False, through_waits=True)
+        if held:  # The store is polled until someone closes a wait.
+            following = self.shared.streams.admit((self.caller.subject, self.caller.sender), following)
         async with aclosing(following) as updates:
             while True:
                 match await anext(updates):
@@ -186,8 +217,9 @@ class CallHandler:
         result.content += await resources.content_of(self.api.conversations.files, self.caller, saga)
         # After a question, the same words again are its answer.
         is_over = saga.status not in ("working", "waiting")
-        if is_over or any(wait.kind is WaitKind.QUESTION for wait in saga.waits):
-            await self.lost_replies.mark_delivered(saga)
+        asks = any(wait.kind is WaitKind.QUESTION for wait in saga.waits)
+        if (is_over or asks) and not self._given_up.is_set():
+            await self.shared.lost_replies.mark_delivered(saga)
         return result
 
     def _eliciting(self, wait: Wait, saga: Saga) -> types.ElicitRequest | None:
@@ -199,10 +231,6 @@ class CallHandler:
         return wait.kind is WaitKind.LINK or (
             wait.kind is WaitKind.APPROVAL and not self._eliciting(wait, saga)
         )
-
-    @property
-    def _renderer(self) -> Renderer:
-        return Renderer(self.api.settings.public_url, self.toolbox.names)
 
     @property
     def _seconds(self) -> int:

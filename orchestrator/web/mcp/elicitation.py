@@ -7,6 +7,9 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations.sagas import Answer
 
+MAX_SHOWN_CHARS = 10_000
+"""The arguments that a host is shown. An approver must see them whole, so longer ones need the page."""
+
 # With no default, so that a host that submits an untouched form approves nothing.
 _DECISION = {"approve": {"type": "boolean", "title": "Approve"}}
 _ANSWER = {"answer": {"type": "string", "title": "Answer"}}
@@ -20,8 +23,8 @@ def request_for(
         return None
     has_forms = modes.form is not None or modes.url is None
     match wait.kind:
-        case WaitKind.APPROVAL if has_forms:
-            return _form(f"Run `{wait.tool}` with `{show(wait.arguments)}`?", _DECISION)
+        case WaitKind.APPROVAL if has_forms and len(shown := show(wait.arguments)) <= MAX_SHOWN_CHARS:
+            return _form(f"Run `{wait.tool}` with `{shown}`?", _DECISION)
         case WaitKind.QUESTION if has_forms:
             return _form(wait.text, _ANSWER)
         case WaitKind.LINK if modes.url is not None:

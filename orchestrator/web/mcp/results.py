@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 from mcp import types
 
+from engines import clock
 from engines.loop.announcements import announce, show
+from engines.loop.arguments import parse_arguments
 from engines.loop.inputs import UserMessage
 from engines.loop.turn import Ending
+from engines.loop.values import Call, Json
 from engines.loop.waits import WAIT_ID, Wait, WaitKind
 from orchestrator.conversations.values import Saga
 from orchestrator.conversations.views import WaitView, page_path
 from orchestrator.errors import RequestError
-from orchestrator.web.mcp.elicitation import providers_of
+from orchestrator.web.mcp.elicitation import MAX_SHOWN_CHARS, providers_of
+from orchestrator.wording import counted
 
 META = "agent-orchestrator/call"
-REPEATED = (
-    "This is about an identical earlier call, whose result you had not received. Nothing was run a second "
-    "time. Once you have its result, the same call will run anew."
-)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Renderer:
         waits = [WaitView.of(wait).model_dump(mode="json") for wait in saga.waits]
         return types.CallToolResult(
             content=[types.TextContent(text=each) for each in texts],
+            # Some hosts show their model only this, so it must not stand for less than the text says.
+            structured_content=_object_in(text) if len(texts) == 1 else None,
             is_error=failure is not None,
             _meta={
                 META: {"id": saga.id, "status": saga.status, "session_id": saga.session_id, "waits": waits}
@@ -66,7 +68,7 @@ class Renderer:
                 roles = " or ".join(wait.approver_roles)
                 page = f"{self.public_url}/sessions/approvals/{wait.id}"
                 who = f"Someone else with the role {roles}" if roles else "The user"
-                what = f"`{wait.tool}` with `{show(wait.arguments)}`"
+                what = f"`{wait.tool}` with `{cut(show(wait.arguments), MAX_SHOWN_CHARS)}`"
                 return f"{what} needs approval, which you cannot give. {who} decides at {page}"
             case WaitKind.LINK:
                 needs = f"`{wait.tool}` needs the user's {providers_of(wait)} account"
@@ -88,6 +90,24 @@ def refusal(error: RequestError) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(text=f"Error ({error.code}): {error}")], is_error=True
     )
+
+
+def repeat_note(saga: Saga) -> str:
+    age = counted(max(round(clock.now() - saga.turns[0].created_at), 0), "second")
+    return (
+        f"This is about an identical call of {age} ago, whose result you had not received. Nothing was run a "
+        "second time. Once you have its result, the same call will run anew."
+    )
+
+
+def cut(text: str, chars: int) -> str:
+    return text if len(text) <= chars else f"{text[:chars]}…"
+
+
+def _object_in(text: str) -> Json | None:
+    """The text as a JSON object, if it is one within the limits that hold for a call's arguments."""
+    parsed = parse_arguments(Call("", "", text)) if text.strip() else None
+    return parsed if isinstance(parsed, dict) else None
 
 
 def _reply_of(ending: Ending) -> str:

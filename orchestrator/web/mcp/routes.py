@@ -1,6 +1,7 @@
 """`/mcp`, and the metadata by which a client finds the OpenID provider."""
 
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +10,6 @@ from pydantic import BaseModel
 from yarl import URL
 
 from orchestrator.catalog.snapshot import catalog_for
-from orchestrator.conversations.lost_replies import LostReplies
 from orchestrator.errors import Forbidden, NotFound, Unauthenticated
 from orchestrator.settings.clients import ClientSettings
 from orchestrator.web.context import TURN_HEADERS, ApiContext, CurrentCaller, header_docs, read_body
@@ -47,9 +47,11 @@ class _ChallengingRoute(APIRoute):
 
 def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["mcp"], route_class=_ChallengingRoute)
-    public_url, lost_replies = api.settings.public_url, LostReplies(api.conversations)
+    public_url = api.settings.public_url
     origins = {str(URL(public_url).origin()).lower(), *ClientSettings.load().cors_origins}
-    exchange: Lazy[Callable[..., Response]] = Lazy("orchestrator.web.mcp.server", lambda sdk: sdk.Exchange)
+    exchange: Lazy[Callable[..., Response]] = Lazy(
+        "orchestrator.web.mcp.server", lambda sdk: partial(sdk.Exchange, sdk.Shared(api))
+    )
 
     @routes.post(PATH, responses=OR_EVENTS, openapi_extra=header_docs(_HEADERS))
     async def mcp(request: Request, caller: CurrentCaller) -> Response:
@@ -59,7 +61,7 @@ def router(api: ApiContext) -> APIRouter:
         body = await read_body(request)
         check_body(body, {})
         catalog = await catalog_for(api.catalog, caller)
-        return (await exchange.get())(api, lost_replies, request, caller, catalog, body)
+        return (await exchange.get())(request, caller, catalog, body)
 
     @routes.get(METADATA, response_model_exclude_none=True)
     @routes.get(METADATA + PATH, response_model_exclude_none=True)

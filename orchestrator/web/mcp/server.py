@@ -9,27 +9,22 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic_core import from_json
 from starlette.types import Message, Receive, Scope, Send
 
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Json
 from orchestrator.catalog.snapshot import Catalog
-from orchestrator.conversations.lost_replies import LostReplies
-from orchestrator.web.context import ApiContext
 from orchestrator.web.mcp import resources
-from orchestrator.web.mcp.calls import CallHandler
+from orchestrator.web.mcp.calls import CallHandler, Shared
 from orchestrator.web.mcp.tools import Toolbox
 
 
 class Exchange(Response):
     def __init__(
-        self,
-        api: ApiContext,
-        lost_replies: LostReplies,
-        request: Request,
-        caller: Caller,
-        catalog: Catalog,
-        body: bytes,
+        self, shared: Shared, request: Request, caller: Caller, catalog: Catalog, body: bytes
     ) -> None:
         super().__init__()
-        toolbox = Toolbox(catalog, caller)
+        api, toolbox, message = shared.api, Toolbox(catalog, caller), _parse(body)
+        match message:  # The SDK would look for the call only among this request's.
+            case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as request_id}}:
+                shared.give_up(caller, request_id)
 
         async def list_tools(
             _: ServerRequestContext, params: types.PaginatedRequestParams | None
@@ -39,7 +34,7 @@ class Exchange(Response):
         async def call_tool(
             context: ServerRequestContext, params: types.CallToolRequestParams
         ) -> types.CallToolResult | types.InputRequiredResult:
-            return await CallHandler(api, lost_replies, request, caller, toolbox, context).handle(params)
+            return await CallHandler(shared, request, caller, toolbox, context).handle(params)
 
         async def list_resources(*_: object) -> types.ListResourcesResult:
             return types.ListResourcesResult(resources=[])  # Only a result's link leads to one.
@@ -67,7 +62,7 @@ class Exchange(Response):
         self._manager = StreamableHTTPSessionManager(
             server,
             # Only a call has progress to stream, and clients limit an event's size.
-            json_response=not _is_call(body),
+            json_response=message.get("method") != "tools/call",
             stateless=True,
             max_request_body_size=api.settings.agent_max_body_bytes,
         )
@@ -81,7 +76,8 @@ class Exchange(Response):
             await self._manager.handle_request(scope, receive_again, send)
 
 
-def _is_call(body: bytes) -> bool:
+def _parse(body: bytes) -> Json:
     with suppress(ValueError):  # The SDK will say so.
-        return isinstance(message := from_json(body), dict) and message.get("method") == "tools/call"
-    return False
+        if isinstance(message := from_json(body), dict):
+            return message
+    return {}

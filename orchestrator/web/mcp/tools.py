@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from engines.loop.values import Caller, Json
 from orchestrator.catalog.entries import Entry, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
+from orchestrator.model.schemas import fit
 from orchestrator.web.context import check_session_id
 
 PAGE = 500
@@ -106,7 +107,7 @@ class Toolbox:
         return entry if entry and self.catalog.admits(entry, self.caller.roles) else None
 
     def schema_of(self, name: str) -> Json | None:
-        return self.catalog.spec(name).parameters | {"type": "object"} if self.entry(name) else None
+        return _for_hosts(self.catalog.spec(name).parameters) if self.entry(name) else None
 
     def page(self, cursor: str | None) -> types.ListToolsResult:
         """One page of the list. A cursor is a name, so it holds on any replica and across a reload."""
@@ -138,6 +139,17 @@ class Toolbox:
         return types.Tool(
             name=entry.name, description=description, input_schema=self.schema_of(entry.name) or {}
         )
+
+
+def _for_hosts(schema: Json) -> Json:
+    """The schema as it is, unless a host or its model's provider would refuse it, and all tools with it."""
+    # The TypeScript SDK takes neither `true` as a property's schema nor draft 3's `required: true`.
+    is_taken = (
+        all(isinstance(each, dict) for each in schema["properties"].values())
+        and isinstance(schema.get("required", []), list)
+        and schema.keys().isdisjoint(("anyOf", "oneOf", "allOf"))
+    )
+    return schema | {"type": "object"} if is_taken else fit(schema)
 
 
 @cache
