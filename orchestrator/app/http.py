@@ -151,7 +151,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
         app.include_router(router)
     add_pages(app, api, services)
     if clients.cors_origins:
-        app.add_middleware(CrossOrigin, clients.cors_origins, closed=(PREFIX, "/metrics"))
+        app.add_middleware(CrossOrigin, clients.cors_origins, (PREFIX, "/metrics"), errors.handle)
     app.add_middleware(ObservedRequests, services.telemetry.metrics, services.telemetry.tracing)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
 

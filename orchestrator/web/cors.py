@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.types import ASGIApp, ExceptionHandler, Receive, Scope, Send
 
 EXPOSED = ("content-disposition", "location", "retry-after", "www-authenticate", "x-should-retry")
 
@@ -11,11 +12,15 @@ EXPOSED = ("content-disposition", "location", "retry-after", "www-authenticate",
 class CrossOrigin:
     """CORS for every path but those that begin with one of `closed`."""
 
-    def __init__(self, app: ASGIApp, origins: Collection[str], closed: tuple[str, ...]) -> None:
+    def __init__(
+        self, app: ASGIApp, origins: Collection[str], closed: tuple[str, ...], on_crash: ExceptionHandler
+    ) -> None:
         self._app = app
         self._closed = closed
+        # The app answers a crash outside all middleware, and a browser would hide that 500 from its page.
+        answering = ServerErrorMiddleware(app, on_crash)
         self._cors = CORSMiddleware(
-            app, origins, ["*"], ["*"], allow_private_network=True, expose_headers=EXPOSED
+            answering, origins, ["*"], ["*"], allow_private_network=True, expose_headers=EXPOSED
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -58,12 +58,13 @@ def failure_of(record: TurnRecord, ending: Ending, missed: str = "") -> RequestE
     return RequestError(message, code=code, status=status, headers=_NO_RETRY)
 
 
-def install(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> Response:
-        refusal = as_request_error(error)
-        body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
-        return JSONResponse(body, refusal.status, refusal.headers)
+async def handle(request: Request, error: Exception) -> Response:
+    refusal = as_request_error(error)
+    body = openai_error(refusal) if request.scope["path"].startswith("/v1/") else {"error": str(refusal)}
+    return JSONResponse(body, refusal.status, refusal.headers)
 
+
+def install(app: FastAPI) -> None:
     for kind in HANDLED:
         app.add_exception_handler(kind, handle)
 

@@ -23,7 +23,8 @@ def allowed(app_settings):
 
 
 async def answer(app, method, path, origin, **headers):
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://agent") as client:
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+    async with httpx.AsyncClient(transport=transport, base_url="http://agent") as client:
         return await client.request(method, path, headers={"origin": origin, **headers})
 
 
@@ -33,13 +34,16 @@ async def test_no_origin_is_allowed_by_default(app):
     assert "access-control-allow-origin" not in response.headers
 
 
-async def test_a_named_origin_may_send_a_token_and_read_a_refusal(allowed, app):
+async def test_a_named_origin_may_send_a_token_and_read_any_error(allowed, app):
+    app.get("/v1/crash")(lambda: 1 / 0)
     asked = await answer(app, "OPTIONS", "/v1/responses", SHOP, **ASKING)
     refused = await answer(app, "POST", "/v1/responses", SHOP)
+    crashed = await answer(app, "GET", "/v1/crash", SHOP)
 
-    assert (asked.status_code, refused.status_code) == (200, 401)
+    assert (asked.status_code, refused.status_code, crashed.status_code) == (200, 401, 500)
+    assert crashed.json()["error"]["code"] == "internal_error"
     assert asked.headers["access-control-allow-headers"] == "authorization,x-session-id"
-    for response in (asked, refused):
+    for response in (asked, refused, crashed):
         assert response.headers["access-control-allow-origin"] == SHOP
         assert "access-control-allow-credentials" not in response.headers
 
