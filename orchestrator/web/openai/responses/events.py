@@ -86,21 +86,11 @@ class EventEncoder:
         begun = [call for call in self._calls.values() if call.id in self._places]
         for call in (*begun, *shown_calls(self._calls.values(), ending)):
             self._show(call, ending)
-        if place := self._places.get("rs"):
-            reasoning = reasoning_of(record.id, ending.reasoning)
-            self._add("response.reasoning_summary_text.done", **place, text=ending.reasoning)
-            self._add("response.reasoning_summary_part.done", **place, part=reasoning["summary"][0])
-            self._end("rs", reasoning)
-        if place := self._places.get("msg"):
-            message = message_of(record.id, ending, self._stored.missed)
-            [part] = message["content"]
-            for index, file in enumerate(part["annotations"]):
-                self._add(
-                    "response.output_text.annotation.added", **place, annotation_index=index, annotation=file
-                )
-            self._add("response.output_text.done", **place, text=part["text"], logprobs=[])
-            self._add("response.content_part.done", **place, part=part)
-            self._end("msg", message)
+        for key, place in self._places.items():
+            if key == "rs":
+                self._end_reasoning(place, ending)
+            elif key == "msg":
+                self._end_message(place, ending)
         for item in last_items(record.id, self._stored, ending):
             self._begin_whole(item["id"], cast(Json, item))
             self._end(item["id"], item)
@@ -116,6 +106,21 @@ class EventEncoder:
         """An error event: flat, as OpenAI documents it, and nested, which is what its SDK raises for."""
         self._add("error", code=error.code, message=str(error), param=error.param, **openai_error(error))
         return self._flush()
+
+    def _end_reasoning(self, place: Json, ending: Ending) -> None:
+        reasoning = reasoning_of(self._turn_id, ending.reasoning)
+        self._add("response.reasoning_summary_text.done", **place, text=ending.reasoning)
+        self._add("response.reasoning_summary_part.done", **place, part=reasoning["summary"][0])
+        self._end("rs", reasoning)
+
+    def _end_message(self, place: Json, ending: Ending) -> None:
+        message = message_of(self._turn_id, ending, self._stored.missed)
+        [part] = message["content"]
+        for at, file in enumerate(part["annotations"]):
+            self._add("response.output_text.annotation.added", **place, annotation_index=at, annotation=file)
+        self._add("response.output_text.done", **place, text=part["text"], logprobs=[])
+        self._add("response.content_part.done", **place, part=part)
+        self._end("msg", message)
 
     def _show(self, call: ToolCall, ending: Ending | None) -> None:
         """Begin a call's item if that has yet to happen, and end it if the call or the turn has ended."""
