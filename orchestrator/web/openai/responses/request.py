@@ -57,7 +57,9 @@ class ConversationReference(BaseModel):
 
 
 def _as_items(value: Any) -> Any:
-    return [{"role": "user", "content": value}] if isinstance(value, str) else value
+    if isinstance(value, str):
+        return [{"role": "user", "content": value}]
+    return [] if value is None else value
 
 
 def _as_reference(value: Any) -> Any:

@@ -38,12 +38,12 @@ class CustomTool(BaseModel):
     type: Literal["custom"]
     name: Name
     description: str | None = None
-    format: InputFormat = InputFormat(type="text")
+    format: InputFormat | None = InputFormat(type="text")
 
     @property
     def parameters(self) -> Json:
         about = "The tool's whole input, as plain text."
-        if self.format.definition:
+        if self.format and self.format.definition:
             about += (
                 f" It must match this {self.format.syntax or 'formal'} grammar:\n{self.format.definition}"
             )
