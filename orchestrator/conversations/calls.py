@@ -12,6 +12,7 @@ from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store.histories import TurnHistory
 
 _PAST_THE_GATE = (Stage.LAUNCHED, Stage.DELEGATED)
+_APPROVED = Outcome("The call was approved.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +97,9 @@ def _from_wait(wait: Wait) -> ToolCall | None:
 
 
 def _from_task(task: Task) -> ToolCall:
-    return ToolCall(task.id, task.call.name, task.call.arguments, task.outcome)
+    # The agent makes such a call itself, so its task's outcome is only the approver's reason.
+    is_approved = task.word and task.word.is_approval and task.outcome and task.outcome.ok
+    return ToolCall(task.id, task.call.name, task.call.arguments, _APPROVED if is_approved else task.outcome)
 
 
 def _is_call(task: Task) -> bool:
@@ -112,5 +115,5 @@ def _outcome_of(result: Message) -> Outcome | None:
 def _outcome_without_run(resolution: Resolution) -> Outcome:
     """The outcome of a call that an agent asked about, and that left neither a message nor a run."""
     if resolution.closing is Closing.APPROVED:
-        return Outcome("The call was approved.")
+        return _APPROVED
     return Outcome("The call did not run.", f"{resolution.wait.kind}_{resolution.closing}")
