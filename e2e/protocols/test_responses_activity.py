@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from openai.types.responses import Response, ResponseStreamEvent
 from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.clients import start_script
 from e2e.harness.messages import flat_function, user
-from e2e.harness.replies import Call, Reply, asking_for
+from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols import desk, exporting
@@ -169,6 +170,23 @@ def test_two_answers_in_one_request_give_one_response(stack, background):
     assert respond(stack.customer, "Ok", previous_response_id=second.id).output_text == "echo: Ok"
 
 
+def test_the_reply_to_an_answer_is_streamed_and_its_items_end_in_their_order(stack):
+    hold, events = threading.Event(), []
+    script = stack.model.script(Call("signed"), Reply("Very well then.", hold=hold))
+    first = respond(stack.customer, f"Go {script}")
+
+    for event in respond(stack.customer, [decision(first.output[1].id, False)], stream=True):
+        if event.type == "response.output_text.delta":
+            events.append(event.delta)
+            hold.set()
+
+    assert events[0] == "Very"
+    script = stack.model.script(Reply("On it.", [Call("count-python")]), Reply("Done.", reasoning="Fine."))
+    events = stack.customer.openai.responses.create(model=MODEL, input=f"Go {script}", stream=True)
+    ended = [event for event in events if event.type == "response.output_item.done"]
+    assert [event.output_index for event in ended] == [0, 1]
+
+
 def test_an_answer_can_come_with_a_functions_output_or_a_message_and_brings_the_clients_tools(stack):
     label, tools = unique(), [flat_function()]
     given = [user(asking_for(Call("signed", label=label), Call("weather", city="Oslo")))]
@@ -238,6 +256,10 @@ def test_only_the_right_person_decides_and_only_in_the_right_conversation(stack)
         respond(caller, [decision(own), decision(managers)])
     with pytest.raises(openai.BadRequestError, match="both approved and denied"):
         respond(caller, [decision(own), decision(own, False)])
+    with pytest.raises(openai.BadRequestError, match="10,000"):
+        respond(caller, [decision(own, False, reason="x" * 10_001)])
+    with pytest.raises(openai.BadRequestError, match="blank"):
+        respond(caller, [decision(own), user(" ")])
     for other, given, headers in (
         (stack.other_customer, [decision(own)], {}),
         (stack.other_customer, [{"id": own}, user("hi")], {}),
@@ -247,7 +269,7 @@ def test_only_the_right_person_decides_and_only_in_the_right_conversation(stack)
     ):
         with pytest.raises(openai.NotFoundError, match="mcpr_"):
             respond(other, given, headers)
-    assert not stack.runs(label)
+    assert own.replace("mcpr_", "wait-") in str(caller.get("/approvals")) and not stack.runs(label)
 
     stack.manager.http.post(f"/approvals/{wait_id}", json={"approve": False}).raise_for_status()
     queued = respond(caller, [decision(managers)], background=True)
@@ -302,13 +324,17 @@ def test_vercels_sdk_approves_with_its_own_parts(stack):
         assert send("Thanks.")["text"]["text"] == "echo: Thanks." and len(stack.runs(label)) == 1
 
 
-def test_vercels_sdk_gets_the_refund_across_a_kill(engine, new_stack):
+def test_vercels_sdk_gets_the_refund_across_a_kill_which_a_compaction_survives_too(engine, new_stack):
     stack = new_stack(engine, env=desk.SUPPORT_DESK)
     with vercel(stack.customer, desk.ASK_FOR_REFUND, streamed=True, store=True) as (first, send):
         asked = first["tool-approval-request"]["toolCall"]
         assert (asked["toolName"], asked["input"]) == ("mcp.issue-credit", desk.REFUND)
         refused = send()
         assert refused["status"] == 403 and "role manager must decide" in refused["message"]
+        summary = stack.model.script(Stall(), "In short.")
+        history = [user(f"Hi. {summary}"), {"type": "compaction_trigger"}]
+        compacting = respond(stack.other_customer, history, background=True)
+        eventually(lambda: summary.requests)
 
         stack.kill()
         stack.start()
@@ -319,3 +345,5 @@ def test_vercels_sdk_gets_the_refund_across_a_kill(engine, new_stack):
         assert paid["tool-result"]["output"]["output"] == paid["text"]["text"]
         assert send("Thanks.")["text"]["text"] == "echo: Thanks."
     assert desk.credits(stack) == [desk.REFUND["amount"]]
+    compacted = eventually(lambda: stack.other_customer.openai.responses.retrieve(compacting.id).output)
+    assert respond(stack.other_customer, compacted).output_text.endswith("In short.")

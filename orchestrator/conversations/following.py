@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from engines.background import Tasks
@@ -52,6 +52,8 @@ class TurnEnded:
     ending: Ending
     missed: str
     """The replies that were put before this one."""
+    marking: asyncio.Task[None] | None = field(default=None, compare=False)
+    """The write that marks the turn as seen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +105,7 @@ class Follower:
         missed: str | None = None if accepted.unseen_replies or accepted.queued_behind else ""
         last = self._conversations.intake.handoffs.ended.setdefault(accepted.turn_id, Slot())
         async with engine.stream(accepted.turn_id) as events:
-            if accepted.repeated:
+            if may_be_untold := accepted.repeated:
                 events.put_nowait(TurnChanged(finished=True))
             else:
                 engine.invoke(accepted.conversation_id, accepted.new_conversation)
@@ -120,6 +122,10 @@ class Follower:
                         histories.of_turn, accepted.conversation_id, accepted.turn_id
                     ):
                         record, news = history.record, _news_of(calls_of(history), told)
+                if record and record.is_queued and may_be_untold:
+                    # Whoever answered its wait may have left this to us, so that no token is missed.
+                    engine.invoke(accepted.conversation_id)
+                    may_be_untold = False
                 ending = record.ending if record else None
                 if ending and tokens and (rest := relay.finish(ending.result)):
                     if news:
@@ -138,11 +144,12 @@ class Follower:
                 for update in updates:
                     yield update
                 if record and ending:
+                    marking = None
                     if client is not None and not await client.is_disconnected():
                         # Off the reply's path. If this is lost, the reply is shown once more.
                         seen = self._database.write(records.mark_seen, [*shown, record.id], record.id)
-                        self._tasks.start("mark_seen", seen)
-                    yield TurnEnded(record, ending, missed or "")
+                        marking = self._tasks.start("mark_seen", seen)
+                    yield TurnEnded(record, ending, missed or "", marking)
                     return
                 if updates:
                     quiet_at = asyncio.get_running_loop().time() + self.keepalive

@@ -12,6 +12,7 @@ from engines.loop.announcements import NOT_RUN
 from engines.loop.files import of_message
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
+from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations import item_lists, response_records
@@ -20,6 +21,7 @@ from orchestrator.conversations.following import Follower, missed_text
 from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.response_records import ResponseRecord
 from orchestrator.conversations.response_streams import ResponseStreams
+from orchestrator.conversations.sagas import Answer, own_wait, take_answers
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.values import Accepted, StoredResponse, TurnRecord
 from orchestrator.errors import Conflict, NotFound
@@ -28,8 +30,18 @@ from orchestrator.store import erasures, files, queue, records, response_inputs,
 T = TypeVar("T")
 Renderer = Callable[[ResponseRecord], Sequence[Mapping[str, object]]]
 """Makes a response's output items."""
-Resolved = tuple[Submission, ItemList | None, list[Json]]
-"""A request's submission, the list that it continues, if any, and its items."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resolved:
+    """What a request comes to."""
+
+    submission: Submission
+    items: list[Json]
+    item_list: ItemList | None = None
+    """The list that it continues."""
+    resumed: Sequence[Accepted] = ()
+    """The turns that its answers to approvals have begun, before its own."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,18 @@ class Transaction:
         if found is None or found.wait.owner.subject != self.caller.subject:
             return None
         return None if responses.is_deleted(self._connection, found.turn_id) else found.wait
+
+    def session_of_approval(self, wait_id: str, session_id: str | None) -> str | None:
+        """The session of an approval of the caller's, unless another is named."""
+        try:
+            known, found = own_wait(self._connection, self.caller, wait_id, session_id)
+        except NotFound:
+            return None
+        return found if known.wait.kind is WaitKind.APPROVAL else None
+
+    def answer(self, answers: Mapping[str, Answer], setup: RequestOptions | None) -> list[Accepted]:
+        journal = self._conversations.intake.journal
+        return take_answers(self._connection, journal, self.caller, answers, None, setup)
 
     def create_list(self, metadata: dict[str, str]) -> ItemList:
         session_id = f"conv_{secrets.token_hex(16)}"
@@ -161,7 +185,8 @@ class Responses:
         def accept(connection: Connection, envelope: Submission) -> Accepted:
             nonlocal stored
             tx = self._within(connection, envelope.caller)
-            submission, item_list, items = resolve(tx, envelope)
+            resolved = resolve(tx, envelope)
+            submission, item_list, items = resolved.submission, resolved.item_list, resolved.items
             accepted = self._conversations.intake.accept(
                 connection, replace(submission, request=envelope.request)
             )
@@ -171,7 +196,7 @@ class Responses:
                 stored = found[1]
                 return accepted
             catch_up = accepted.unseen_replies and not submission.message.setup.wants_json
-            stored = _add(connection, accepted, draft, items, catch_up)
+            stored = _add(connection, [*resolved.resumed, accepted], draft, items, catch_up)
             if accepted.new_conversation:
                 tx.share_files(accepted.conversation_id, submission.message.history)
             if item_list:
@@ -180,44 +205,48 @@ class Responses:
                 item_list.add_placeholder(accepted.turn_id)
             return accepted
 
-        following = (stream or not draft.echo["background"]) and not draft.earlier
+        following = stream or not draft.echo["background"]
         accepted = await self._conversations.submit(envelope, following=following, accept=accept)
         # The missed replies are stored with the response, so that it reads the same every time.
         accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if stream and not accepted.repeated:
             self._store_stream(accepted, stored)
-        # A turn that is queued behind the earlier ones may end before anyone listens.
-        return replace(accepted, repeated=True) if draft.earlier else accepted, stored
+        return accepted, stored
 
     async def adopt(
         self,
         caller: Caller,
-        turn: Accepted,
+        decide: Callable[[Transaction], list[Accepted]],
         draft: StoredResponse,
         items: list[Json],
         stream: bool,
-    ) -> StoredResponse:
-        """Make a response of a turn that a decision began, unless it is one already."""
+    ) -> tuple[Accepted, StoredResponse]:
+        """Decide, and make a response of the last turn that resumes, unless it is one already."""
 
-        def adopt(connection: Connection) -> tuple[StoredResponse, bool]:
+        def adopt(connection: Connection) -> tuple[Accepted, StoredResponse, bool]:
+            tx = self._within(connection, caller)
+            turn = (turns := decide(tx))[-1]
             conversation = queue.lock(connection, turn.conversation_id)
             if not conversation or conversation.subject != caller.subject:
                 raise NotFound("The conversation was erased.")
             if found := responses.get(connection, turn.turn_id):
-                return found[1], False
+                return turn, found[1], False
             if responses.is_deleted(connection, turn.turn_id):
                 raise NotFound("The response was deleted.")
             if draft.echo["conversation"]:
-                item_list = self._within(connection, caller).open_list(turn.session_id)
+                item_list = tx.open_list(turn.session_id)
                 item_list.append(items, read=True)
                 item_list.add_placeholder(turn.turn_id)
             records.mark_seen(connection, [turn.turn_id])
-            return _add(connection, turn, draft, items, draft.echo["text"]["format"]["type"] == "text"), True
+            catch_up = draft.echo["text"]["format"]["type"] == "text"
+            return turn, _add(connection, turns, draft, items, catch_up), True
 
-        stored, is_new = await self._conversations.database.write(adopt)
-        if stream and is_new:
+        turn, stored, is_new = await self._conversations.database.write(adopt)
+        if not stream:  # Or else its follower does, once that is listening.
+            self._conversations.start(turn)
+        elif is_new:
             self._store_stream(turn, stored)
-        return stored
+        return turn, stored
 
     async def delete(self, caller: Caller, turn_id: str | None) -> None:
         """Delete a response. A conversation that was made for responses is erased with the last of them."""
@@ -255,10 +284,11 @@ def _stored(connection: Connection, caller: Caller, turn_id: str | None) -> tupl
 
 
 def _add(
-    connection: Connection, turn: Accepted, stored: StoredResponse, items: list[Json], catch_up: bool
+    connection: Connection, turns: list[Accepted], stored: StoredResponse, items: list[Json], catch_up: bool
 ) -> StoredResponse:
+    *earlier, turn = turns
     # A client may send an answer again long after it has had the response to that.
-    unreported = tuple(key for key in stored.earlier if not responses.exists(connection, key))
+    unreported = tuple(each.turn_id for each in earlier if not responses.exists(connection, each.turn_id))
     stored = replace(stored, earlier=unreported)
     if unreported:
         records.mark_seen(connection, unreported)
@@ -268,5 +298,5 @@ def _add(
     if stored.shows_calls and not turn.new_conversation:
         approvals = response_records.approvals_of(connection, [*stored.earlier, turn.turn_id])
         stored = replace(stored, approvals=approvals)
-    responses.add(connection, turn.conversation_id, turn.turn_id, stored, items)
+    responses.add(connection, turn, stored, items)
     return stored

@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
@@ -12,8 +14,9 @@ from engines.ports import StoreUnavailable
 from orchestrator.conversations.following import Client, Follower, KeepAlive, Update
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import saga_lists, sagas, waits
+from orchestrator.store import records, saga_lists, sagas, waits
 from orchestrator.store.intake import Accepted
+from orchestrator.store.journal import Journal
 from orchestrator.store.queue import OPEN
 from orchestrator.store.saga_lists import ListPlace, SagaFilter
 from orchestrator.store.sagas import Saga
@@ -21,6 +24,7 @@ from orchestrator.store.waits import StoredWait
 
 POLL_SECONDS = 0.5
 LONGEST_POLL_SECONDS = 3
+LONGEST_REASON = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,13 +67,7 @@ class Sagas:
 
     async def wait(self, caller: Caller, wait_id: str, session_id: str | None = None) -> StoredWait:
         """A wait, open or closed, of one of the caller's own conversations, or of the one that is named."""
-        database = self._conversations.database
-        known = await database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
-        if known and known.wait.owner.subject == caller.subject and known.wait.kind is not WaitKind.WAKE:
-            conversation = await self._conversations.by_id(known.conversation_id, caller.subject)
-            if session_id in (None, conversation.session_id):
-                return known
-        raise NotFound(f"There is no wait {wait_id[:100]!r} here.")
+        return (await self._conversations.database.read(own_wait, caller, wait_id, session_id))[0]
 
     async def answer(
         self,
@@ -77,24 +75,17 @@ class Sagas:
         answers: Mapping[str, Answer],
         session_id: str | None = None,
         setup: RequestOptions | None = None,
+        *,
+        following: bool = False,
     ) -> list[Accepted]:
-        """Close the caller's waits, and give the turns that resume from them, oldest first.
-
-        A wait that is closed already gives its turn too, whoever closed it and however: that turn says what
-        happened. If one answer is refused, none is taken. `setup` holds for the last turn that this begins.
-        """
-        known = [await self.wait(caller, wait_id, session_id) for wait_id in answers]
-        closings = [_closing(each, caller, answers[each.wait.id]) for each in known]
-        turns, last = {}, max((at for at, closing in enumerate(closings) if closing), default=0)
-        for at, (each, closing) in enumerate(zip(known, closings, strict=True)):
-            how = caller, answers[each.wait.id].text, setup if at == last else None
-            closed = await self._conversations.close_wait(each, closing, *how) if closing else each
-            if closed and closed.resumed_by:
-                record = await self._conversations.turn(caller, closed.resumed_by)
-                turns[record.id] = record
-        if known and not turns:
-            raise Conflict("The wait was withdrawn, so nothing resumes from it.", code="already_closed")
-        return [Accepted.earlier(each) for each in sorted(turns.values(), key=lambda each: each.number)]
+        """Commit `take_answers`, and tell the engine. With `following`, the turns' follower does that."""
+        if not answers:
+            return []
+        database, journal = self._conversations.database, self._conversations.intake.journal
+        turns = await database.write(take_answers, journal, caller, answers, session_id, setup)
+        if not following:
+            self._conversations.start(turns[0])
+        return turns
 
     async def cancel(self, caller: Caller, saga: Saga) -> None:
         """Stop the saga and undo it. One that is over stays as it is."""
@@ -175,6 +166,47 @@ class Sagas:
             await asyncio.sleep(LONGEST_POLL_SECONDS)
 
 
+def own_wait(
+    connection: Connection, caller: Caller, wait_id: str, session_id: str | None
+) -> tuple[StoredWait, str]:
+    """A wait of the caller's, and its session, which must be the one that is named, if any."""
+    known = waits.get(connection, wait_id) if WAIT_ID.fullmatch(wait_id) else None
+    if known and known.wait.owner.subject == caller.subject and known.wait.kind is not WaitKind.WAKE:
+        found = sagas.session_of(connection, caller.subject, known.conversation_id)
+        if found is not None and session_id in (None, found):
+            return known, found
+    raise NotFound(f"There is no wait {wait_id[:100]!r} here.")
+
+
+def take_answers(
+    connection: Connection,
+    journal: Journal,
+    caller: Caller,
+    answers: Mapping[str, Answer],
+    session_id: str | None,
+    setup: RequestOptions | None,
+) -> list[Accepted]:
+    """Close the caller's waits in one conversation, and give the turns that resume from them, oldest first.
+
+    A wait that is closed already gives its turn too, whoever closed it and however: that turn says what
+    happened. If one answer is refused, none is taken. `setup` holds for the last turn that this begins.
+    """
+    known, turns = [], {}
+    for wait_id in answers:
+        each, session_id = own_wait(connection, caller, wait_id, session_id)
+        known.append(each)
+    closings = [_closing(each, caller, answers[each.wait.id]) for each in known]
+    last = max((at for at, closing in enumerate(closings) if closing), default=0)
+    for at, (each, closing) in enumerate(zip(known, closings, strict=True)):
+        how = caller, answers[each.wait.id].text, setup if at == last else None
+        closed = waits.close_wait(connection, journal, each, closing, *how) if closing else each
+        if closed and closed.resumed_by and (turn := records.turn(connection, closed.resumed_by)):
+            turns[turn.number] = Accepted.earlier(turn)
+    if not turns:
+        raise Conflict("The wait was withdrawn, so nothing resumes from it.", code="already_closed")
+    return [turns[number] for number in sorted(turns)]
+
+
 def _turn_after(saga: Saga, turn_id: str) -> Accepted | None:
     later = saga.turns[[each.id for each in saga.turns].index(turn_id) + 1 :]
     return Accepted.earlier(later[0]) if later else None
@@ -193,5 +225,7 @@ def _closing(known: StoredWait, caller: Caller, answer: Answer) -> Closing | Non
     if wait.kind is WaitKind.APPROVAL:
         if answer.approve is None:
             raise RequestError(f"{wait.id} is an approval. Say whether you approve.")
+        if len(answer.text) > LONGEST_REASON:
+            raise RequestError(f"The reason is longer than the limit of {LONGEST_REASON:,} characters.")
         return Closing.APPROVED if answer.approve else Closing.DENIED
     return Closing.LINKED if wait.kind is WaitKind.LINK else Closing.ANSWERED

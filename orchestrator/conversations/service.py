@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from engines.engine import AgentGraphLike
 from engines.loop.runs import Run
 from engines.loop.submissions import Rejected, Submission
-from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
 from orchestrator.conversations.files import Attached, Files, UnknownFile
@@ -239,17 +238,10 @@ class Conversations:
         return closed.resumed_by
 
     async def close_wait(
-        self,
-        known: StoredWait,
-        closing: Closing,
-        by: Caller | None,
-        text: str = "",
-        setup: RequestOptions | None = None,
+        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
     ) -> StoredWait | None:
         """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
-        closed = await self.database.write(
-            waits.close_wait, self.intake.journal, known, closing, by, text, setup
-        )
+        closed = await self.database.write(waits.close_wait, self.intake.journal, known, closing, by, text)
         self.engine.invoke(known.conversation_id)
         return closed
 

@@ -9,7 +9,7 @@ responses = Table(
     metadata,
     Column("turn_id", Text, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
     Column("body", Text, nullable=False),
-    # The digests of its request's items, in order, as JSON.
+    # The numbers of its request's items, in order, as a JSON list of ranges.
     Column("inputs", Text),
     Column("deleted_at", Double),
 )
@@ -19,10 +19,12 @@ response_inputs = Table(
     "response_inputs",
     metadata,
     conversation_key(primary_key=True),
-    Column("digest", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("digest", Text, nullable=False),
     # The id that the client gave it, if any.
     Column("id", Text),
     Column("body", Text, nullable=False),
+    Index("response_inputs_by_digest", "conversation_id", "digest"),
 )
 
 # The text of a background stream, in the pieces in which every reader gets it.

@@ -8,6 +8,7 @@ from engines import clock
 from engines.loop.values import Json, Message
 from orchestrator.store import queue, records, response_inputs, transcripts
 from orchestrator.store.codec import Codec
+from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.resent_history import ONE_OFF
 from orchestrator.store.response_tables import response_pieces, responses
@@ -45,11 +46,10 @@ _ASKED = turns.c.fingerprint.is_not(None) | responses.c.turn_id.is_not(None)
 """The turns that a client has asked for. Wake-ups and others' decisions have no fingerprint."""
 
 
-def add(
-    connection: Connection, conversation_id: str, turn_id: str, stored: StoredResponse, items: list[Json]
-) -> None:
-    inputs = response_inputs.add(connection, conversation_id, items) if stored.echo["store"] else None
-    connection.execute(_ADD, {"turn_id": turn_id, "body": _STORED.dump(stored), "inputs": inputs})
+def add(connection: Connection, turn: Accepted, stored: StoredResponse, items: list[Json]) -> None:
+    key, is_new = turn.conversation_id, turn.new_conversation
+    inputs = response_inputs.add(connection, key, items, is_new) if stored.echo["store"] else None
+    connection.execute(_ADD, {"turn_id": turn.turn_id, "body": _STORED.dump(stored), "inputs": inputs})
 
 
 def get(connection: Connection, turn_id: str) -> tuple[TurnRecord, StoredResponse] | None:

@@ -9,7 +9,7 @@ from engines.loop.turn import CANCELLED, Ending
 from engines.loop.waits import Wait
 from orchestrator.store import records
 from orchestrator.store.records import TurnRecord
-from orchestrator.store.tables import turns
+from orchestrator.store.tables import conversations, turns
 
 SagaStatus = Literal["working", "waiting", "succeeded", "failed", "cancelled"]
 
@@ -46,6 +46,13 @@ class Saga:
         if ending.failure is None:
             return "succeeded"
         return "cancelled" if ending.failure.code == CANCELLED else "failed"
+
+
+def session_of(connection: Connection, subject: str, conversation_id: str) -> str | None:
+    """A conversation's session id, if it is the subject's."""
+    theirs = conversations.c.id == conversation_id, conversations.c.subject == subject
+    found: str | None = connection.scalar(select(conversations.c.session_id).where(*theirs))
+    return found
 
 
 def of_turn(connection: Connection, turn_id: str) -> Saga | None:

@@ -15,7 +15,9 @@ def upgrade() -> None:
     op.create_table(
         "response_inputs",
         sa.Column("conversation_id", sa.Text(), conversation, primary_key=True),
-        sa.Column("digest", sa.Text(), primary_key=True),
+        sa.Column("number", sa.Integer(), primary_key=True),
+        sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("id", sa.Text()),
         sa.Column("body", sa.Text(), nullable=False),
     )
+    op.create_index("response_inputs_by_digest", "response_inputs", ["conversation_id", "digest"])

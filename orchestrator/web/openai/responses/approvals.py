@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from engines.loop.model_calls import MAX_CALLS
 from engines.loop.tasks import RequestOptions
-from engines.loop.values import Caller
-from engines.loop.waits import WaitKind
+from orchestrator.conversations.responses import Transaction
 from orchestrator.conversations.sagas import Answer
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import Conflict, NotFound, RequestError
-from orchestrator.web.context import ApiContext
 from orchestrator.web.openai.responses.ids import internal_id
 from orchestrator.web.openai.responses.items import (
     ApprovalRequestItem,
@@ -50,26 +48,18 @@ class Decisions:
             )
         return cls(answers, rest)
 
-    async def carry_out(
-        self, api: ApiContext, caller: Caller, session_id: str | None, setup: RequestOptions
-    ) -> tuple[str, list[Accepted]]:
+    def carry_out(
+        self, tx: Transaction, session_id: str | None, setup: RequestOptions | None = None
+    ) -> tuple[str | None, list[Accepted]]:
         """Decide the open ones. Gives their session, and the turns that resume from all, whoever decided."""
         by_wait = {}
         for key, answer in self.answers.items():
-            missing = NotFound(f"input: there is no approval request {key[:100]!r} here.", param="input")
-            try:
-                known = await api.sagas.wait(caller, internal_id("mcpr", key, "wait") or "", session_id)
-            except NotFound:
-                raise missing from None
-            if known.wait.kind is not WaitKind.APPROVAL:
-                raise missing
-            session_id = session_id or (await api.conversations.by_id(known.conversation_id)).session_id
-            by_wait[known.wait.id] = answer
-        assert session_id
+            wait_id = internal_id("mcpr", key, "wait") or ""
+            if (session_id := tx.session_of_approval(wait_id, session_id)) is None:
+                raise NotFound(f"input: there is no approval request {key[:100]!r} here.", param="input")
+            by_wait[wait_id] = answer
         try:
-            return session_id, await api.sagas.answer(
-                caller, by_wait, session_id, None if self.rest else setup
-            )
+            return session_id, tx.answer(by_wait, setup)
         except Conflict:
             # A chat keeps its answer to an approval that was withdrawn, and must still be able to go on.
             if self.rest:

@@ -8,6 +8,7 @@ from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
 from orchestrator.catalog.entries import Agent
+from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.response_records import ResponseRecord
 from orchestrator.conversations.responses import Resolved, Responses, Transaction
 from orchestrator.conversations.values import Accepted, StoredResponse
@@ -46,20 +47,14 @@ class Intake:
     ) -> tuple[Accepted, StoredResponse]:
         """Record the response, and give its own turn."""
         body, caller, stream = self.body, self.envelope.caller, bool(self.body.stream)
-        resolve, decisions = self._compaction if body.compacts else self._message, None
+        resolve = self._compaction if body.compacts else self._message
         if not body.compacts and any(isinstance(item, ApprovalResponseItem) for item in body.input):
-            session_id, body.input[:] = await responses.transact(caller, self._session_and_items)
+            body.input[:] = await responses.transact(caller, partial(dereferenced, items=body.input))
             decisions = Decisions.among(body.input)
-        if decisions and decisions.answers:
-            instructions = "\n\n".join(message.text for message in messages_of(_instructions(body.input)))
-            setup = body.setup(instructions, self.tools)
-            session_id, turns = await decisions.carry_out(api, caller, session_id, setup)
-            if not decisions.rest:
-                *earlier, last = turns
-                draft = replace(draft, earlier=tuple(turn.turn_id for turn in earlier))
-                return last, await responses.adopt(caller, last, draft, await self._history(api), stream)
-            draft = replace(draft, earlier=tuple(turn.turn_id for turn in turns))
-            resolve = partial(self._message, decided_in=session_id)
+            if decisions.answers and not decisions.rest:
+                decide = partial(self._decide, decisions)
+                return await responses.adopt(caller, decide, draft, await self._history(api), stream)
+            resolve = partial(self._message, decides=bool(decisions.answers))
         return await responses.submit(attachments.carrying(self.envelope, body.input), resolve, draft, stream)
 
     async def _history(self, api: ApiContext) -> list[Json]:
@@ -72,20 +67,28 @@ class Intake:
         stored = *envelope.client_history, *envelope.message.history
         return dereferenced(tx, attachments.with_references(self.body.input, stored))
 
-    def _session_and_items(self, tx: Transaction) -> tuple[str | None, list[Item]]:
-        session_id = self.envelope.session_id
-        if self.body.conversation:
-            session_id = tx.open_list(self.body.conversation.id).session_id
-        elif previous := self._previous(tx):
-            session_id = previous.turn.session_id
-        return session_id, dereferenced(tx, self.body.input)
+    def _decide(self, decisions: Decisions, tx: Transaction) -> list[Accepted]:
+        body = self.body
+        item_list = tx.open_list(body.conversation.id) if body.conversation else None
+        instructions = "\n\n".join(message.text for message in messages_of(_instructions(body.input)))
+        named = self._named_session(item_list, self._previous(tx))
+        return decisions.carry_out(tx, named, body.setup(instructions, self.tools))[1]
 
-    def _message(self, tx: Transaction, envelope: Submission, decided_in: str | None = None) -> Resolved:
-        """The request as a message. After approvals, only what follows them is new."""
+    def _named_session(self, item_list: ItemList | None, previous: ResponseRecord | None) -> str | None:
+        if item_list:
+            return item_list.session_id
+        return previous.turn.session_id if previous else self.envelope.session_id
+
+    def _message(self, tx: Transaction, envelope: Submission, decides: bool = False) -> Resolved:
+        """The request as a message. If it `decides` approvals, only what follows them is new."""
         body, caller, previous = self.body, tx.caller, self._previous(tx)
         item_list = tx.open_list(body.conversation.id) if body.conversation else None
-        items = self._items(tx, envelope)
-        new = [*_instructions(items), *Decisions.among(items).rest] if decided_in else items
+        new = items = self._items(tx, envelope)
+        decided_in, resumed = None, list[Accepted]()
+        if decides:
+            decisions = Decisions.among(items)
+            decided_in, resumed = decisions.carry_out(tx, self._named_session(item_list, previous))
+            new = [*_instructions(items), *decisions.rest]
         told = with_summaries(tx, ITEMS.validate_python(item_list.unread() if item_list else []) + new)
         is_whole = item_list.stale if item_list else not (previous or self.envelope.session_id)
         if not (messages := messages_of(told, with_our_calls=is_whole)):
@@ -105,7 +108,7 @@ class Intake:
             submission = transcripts.in_session(transcript, caller, setup, self.envelope.session_id)
         else:
             submission = transcripts.stateless(transcript, caller, setup)
-        return addressed(submission, self.agent), item_list, self._stored(items)
+        return Resolved(addressed(submission, self.agent), self._stored(items), item_list, resumed)
 
     def _compaction(self, tx: Transaction, envelope: Submission) -> Resolved:
         """The request as a history to summarise. That is done in a conversation of its own."""
@@ -121,9 +124,11 @@ class Intake:
             messages = [*tx.history_through(previous, results), *others]
         if not (spoken := tuple(message for message in messages if message.role != "system")):
             raise RequestError(_NO_INPUT, param="input")
-        agent, setup = self.agent.name if self.agent else None, RequestOptions(streamed=False)
+        # A worker of an earlier release takes this for a message, and must not act on the history again.
+        setup = RequestOptions(options={"tool_choice": "none"}, streamed=False)
+        agent = self.agent.name if self.agent else None
         message = UserMessage(None, setup, spoken, agent=agent, compact=True)
-        return Submission(tx.caller, None, message), None, self._stored(items)
+        return Resolved(Submission(tx.caller, None, message), self._stored(items))
 
     def _previous(self, tx: Transaction) -> ResponseRecord | None:
         key = self.body.previous_response_id or ""
