@@ -12,7 +12,7 @@ from orchestrator.app.identity import open_identity
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import build_services
 from orchestrator.conversations.service import Conversations
-from orchestrator.conversations.sweep import Sweep
+from orchestrator.conversations.sweep import Sweep, release_dropped
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.polling import IDLE_SECONDS
 
@@ -31,6 +31,10 @@ async def run(settings: CoreSettings, role: Role) -> None:
         signalled, stop = _on_signal(), asyncio.Event()
         if role == "serve":
             process.repeat("erasures", partial(_finish_erasures, services.conversations), IDLE_SECONDS)
+            if release := services.conversations.release:
+                process.repeat(
+                    "dropped_runs", partial(release_dropped, services.database, release), IDLE_SECONDS
+                )
         process.start_loops()
         # What is loaded by now stays, so the collector need not walk it again in the middle of a turn.
         gc.freeze()

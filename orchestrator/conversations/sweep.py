@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from engines import background, clock
 from engines.engine import AgentGraphLike
+from engines.loop.runs import Run
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import erasures, maintenance, workflow_runs
+from orchestrator.store import erasures, maintenance, runs, workflow_runs
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -105,6 +106,18 @@ class Sweep:
             for conversation_id in left.values():
                 await self._database.write(maintenance.take_over, conversation_id, self._engine.name)
                 self._engine.invoke(conversation_id)
+
+
+async def release_dropped(database: Database, release: Callable[[Run], Awaitable[None]]) -> None:
+    """Call off the remote tasks whose questions an edit or an abandonment has dropped."""
+
+    async def release_one(run: Run) -> None:
+        await release(run)
+        await database.write(runs.set_released, run.id)
+
+    found = await database.read(runs.dropped)
+    for start in range(0, len(found), BATCH):
+        await asyncio.gather(*map(release_one, found[start : start + BATCH]))
 
 
 async def enforce_retention(database: Database, seconds: float) -> None:

@@ -25,6 +25,7 @@ NEW, TAKEN, ANSWERED = "new", "taken", "answered"
 
 _ADD = insert(runs)
 _NAMED = select(runs).where(runs.c.id.in_(bindparam("keys", expanding=True))).order_by(runs.c.started_at)
+_DROPPED = select(runs).where(runs.c.dropped_at.is_not(None)).order_by(runs.c.dropped_at)
 _UNANSWERED = (
     select(words)
     .where(words.c.run_id.in_(bindparam("keys", expanding=True)), words.c.status != ANSWERED)
@@ -189,10 +190,14 @@ def amend_checkpoint(connection: Connection, run_id: str, /, **changes: Any) -> 
         _set_checkpoint(connection, run, replace(run.checkpoint, **changes))
 
 
-def dropped(connection: Connection, conversation_id: str) -> list[Run]:
+def dropped(connection: Connection, conversation_id: str | None = None) -> list[Run]:
     """The runs that `drop_waits` has ended, and whose work in another system nobody has called off yet."""
-    stopped = runs.c.conversation_id == conversation_id, runs.c.outcome == OUTCOME.dump(STOPPED)
-    return [run for run in where(connection, *stopped) if run.checkpoint and run.checkpoint.state is not None]
+    query = _DROPPED.where(runs.c.conversation_id == conversation_id) if conversation_id else _DROPPED
+    return _readable(connection.execute(query))
+
+
+def set_released(connection: Connection, run_id: str) -> None:
+    connection.execute(update(runs).where(runs.c.id == run_id).values(dropped_at=None))
 
 
 def drop_waits(connection: Connection, journal: Journal, stored: list[waits.StoredWait]) -> None:
@@ -202,7 +207,9 @@ def drop_waits(connection: Connection, journal: Journal, stored: list[waits.Stor
     if held_up:
         connection.execute(update(runs).where(runs.c.id.in_(held_up)).values(bookmark=None))
     for run_id in held_up:
-        report_outcome(connection, journal, run_id, STOPPED)
+        run = report_outcome(connection, journal, run_id, STOPPED)
+        if run and run.checkpoint and run.checkpoint.state is not None:
+            connection.execute(update(runs).where(runs.c.id == run_id).values(dropped_at=clock.now()))
 
 
 def set_url(connection: Connection, run_id: str, url: str) -> None:

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, and_, case, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Subquery, and_, case, func, select, tuple_
 
 from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
 from orchestrator.store.queue import OPEN, SUCCEEDED
 from orchestrator.store.sagas import SagaStatus
 from orchestrator.store.tables import conversations, turns, waits
+
+MAX_LISTED_TURNS = 10_000
+"""How far back a list goes. It gives the number of all that match, so each page reads that many turns."""
 
 ListPlace = tuple[float, str]
 """When a saga last changed, and its id."""
@@ -26,9 +29,8 @@ class SagaFilter:
 def newest(
     connection: Connection, subject: str, wanted: SagaFilter, after: ListPlace | None, limit: int
 ) -> tuple[list[ListPlace], int]:
-    """One page of the sagas that match, and the number of them all."""
-    theirs = [conversations.c.subject == subject]
-    theirs += [conversations.c.session_id == wanted.session_id] if wanted.session_id else []
+    """One page of the recent sagas that match, and the number of them all."""
+    latest = _latest_conversations(subject, wanted)
     sagas = (
         select(
             *turns.c["conversation_id", "saga_id"],
@@ -36,8 +38,7 @@ def newest(
             func.max(turns.c.number).label("last"),
             (func.count() - func.count(turns.c.finished_at)).label("unfinished"),
         )
-        .join(conversations)
-        .where(*theirs)
+        .join(latest, and_(turns.c.conversation_id == latest.c.id, turns.c.number > latest.c.left_out))
         .group_by(*turns.c["conversation_id", "saga_id"])
         .subquery()
     )
@@ -66,8 +67,23 @@ def newest(
         others = awaited.where(waits.c.kind != WaitKind.LINK).exists()
         conditions.append(~others if wanted.only_links else others)
 
-    total = connection.execute(select(func.count()).select_from(sagas).where(*conditions)).scalar_one()
     place = sagas.c.changed_at, sagas.c.saga_id
-    page = select(*place).where(*conditions, *([tuple_(*place) < after] if after else []))
-    rows = connection.execute(page.order_by(*(column.desc() for column in place)).limit(limit))
-    return [(row.changed_at, row.saga_id) for row in rows], total
+    # Those of earlier pages come last, so that they are counted too.
+    order = [tuple_(*place) < after, *place] if after else place
+    query = select(*place, func.count().over().label("total")).where(*conditions)
+    rows = connection.execute(query.order_by(*(each.desc() for each in order)).limit(limit)).all()
+    page = [(at, key) for at, key, _ in rows if after is None or (at, key) < after]
+    return page, rows[0].total if rows else 0
+
+
+def _latest_conversations(subject: str, wanted: SagaFilter) -> Subquery:
+    """The conversations that were active last, each with the number of its turns that are too old."""
+    theirs = [conversations.c.subject == subject]
+    if wanted.session_id:
+        theirs.append(conversations.c.session_id == wanted.session_id)
+    elif wanted.status == "waiting":  # A wait can last for days, and later work must not hide it.
+        theirs.append(conversations.c.id.in_(select(waits.c.conversation_id).where(waits.c.status == OPEN)))
+    latest = select(*conversations.c["id", "last_number", "updated_at"]).where(*theirs)
+    each = latest.order_by(conversations.c.updated_at.desc()).limit(MAX_LISTED_TURNS).subquery().c
+    so_far = func.sum(each.last_number).over(order_by=each.updated_at.desc(), rows=(None, 0))
+    return select(each.id, (so_far - MAX_LISTED_TURNS).label("left_out")).subquery()

@@ -17,6 +17,7 @@ from sqlalchemy import (
 metadata = MetaData()
 _UNFINISHED = text("finished_at IS NULL")
 _RESENT = text("history IS NOT NULL")
+_DROPPED = text("dropped_at IS NOT NULL")
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
@@ -48,6 +49,7 @@ conversations = Table(
     Index("conversations_by_due_at", "due_at"),
     Index("conversations_in_order", "created_at", "id"),
     Index("conversations_of_subject", "subject", "created_at", "id"),
+    Index("conversations_by_activity", "subject", "updated_at"),
 )
 
 turns = Table(
@@ -150,6 +152,9 @@ runs = Table(
     Column("bookmark", Text),
     Column("started_at", Double, nullable=False),
     Column("finished_at", Double),
+    # Set from when its wait is dropped until its work in another system has been called off.
+    Column("dropped_at", Double),
+    Index("runs_dropped", "dropped_at", sqlite_where=_DROPPED, postgresql_where=_DROPPED),
     Index("runs_by_saga", "conversation_id", "saga_id"),
     Index("runs_unfinished", "finished_at", "launcher"),
 )
