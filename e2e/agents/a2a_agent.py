@@ -63,6 +63,9 @@ class Clerk(AgentExecutor):
                 return await updater.requires_input(saying(f"Which {rest[len(answers)]}? {token}".strip()))
             case "ask":
                 await write("Booked: ", ", ".join(answers))
+            case "confirm" if len(answers) < len(rest):
+                parts = [types.Part(text="Pay?"), helpers.new_data_part({"amount": rest[len(answers)]})]
+                return await updater.requires_input(updater.new_agent_message(parts))
             case "hold":
                 await updater.start_work(saying("Looking it up"))
                 await write("Found")

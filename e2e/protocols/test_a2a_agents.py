@@ -1,10 +1,11 @@
 """An agent on the A2A SDK's server as an entry of the catalog, through the whole service."""
 
+import json
 import re
 
 import pytest
 
-from e2e.accounts.support import paste
+from e2e.accounts.support import browse, confirmation, paste, provider
 from e2e.agents.a2a_agent import PIXEL, RemoteAgent
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool, tool
@@ -19,7 +20,7 @@ def remote():
 
 
 @pytest.fixture(scope="module")
-def service(engine, new_module_stack, remote):
+def service(engine, new_module_stack, remote, oauth):
     def at(way, variable=None):
         return {
             "url": f"{remote.url}/{way}",
@@ -30,14 +31,19 @@ def service(engine, new_module_stack, remote):
         agent("clerk", a2a=at("streaming")),
         agent("polled-clerk", a2a=at("polled")),
         agent("my-clerk", a2a=at("streaming", "GITHUB_TOKEN"), identityProviders=["github"]),
+        agent("brief-clerk", a2a=at("streaming", "BRIEF_TOKEN"), identityProviders=["brief"]),
         tool("hurried", agentRef="clerk", timeoutSeconds=1),
         tool("book", agentRef="clerk", approval="always", parameters=None),
     ]
     stack = new_module_stack(engine, manifests=manifests, start=False)
+    # Its tokens are always within a minute of their expiry.
+    brief = oauth.add_client(f"{stack.url}/connections/callback", lifetime=59)
+    stack.env["AGENT_LINK_PROVIDERS"] = json.dumps({"brief": provider(oauth, brief)})
     # The service's own /a2a, as the other customer.
     stack.env["MCP_PEER_TOKEN"] = stack.other_customer.token
     peer = {"url": f"{stack.url}/a2a", "headers": {"Authorization": "Bearer ${MCP_PEER_TOKEN}"}}
-    stack.catalog.write("peer", agent("peer", a2a=peer), count_tool("confirmed", approval="always"))
+    signed = count_tool("signed", approval="always", approverRoles=["manager"])
+    stack.catalog.write("peer", agent("peer", a2a=peer), count_tool("confirmed", approval="always"), signed)
     return stack.start()
 
 
@@ -61,9 +67,11 @@ def test_as_the_model_it_streams_and_keeps_one_context_for_each_conversation(ser
     assert first == same != other
 
 
-def test_one_kill_loses_neither_a_task_that_works_nor_one_that_asks(service, remote):
-    streamed, polled, asking, session = (unique() for _ in range(4))
+def test_one_kill_loses_no_task_that_works_or_asks_nor_the_cancel_that_an_edit_causes(service, remote):
+    streamed, polled, asking, edited, session = (unique() for _ in range(5))
     customer = service.customer
+    for text in (calling("clerk", f"ask {edited} day"), "Never mind."):
+        customer.complete(text, extra_headers={"X-OpenWebUI-Chat-Id": edited})
     assert customer.ask(calling("book", f"ask {asking} day room"), session)["waits"][0]["kind"] == "approval"
     [wait] = customer.ask("approve", session)["waits"]
     turns = [
@@ -82,6 +90,7 @@ def test_one_kill_loses_neither_a_task_that_works_nor_one_that_asks(service, rem
     assert [customer.wait(turn)["result"] for turn in turns] == ["Found it."] * 2
     assert [len(remote.heard[label]) for label in (streamed, polled, asking)] == [1, 1, 3]
     assert len({task for _, task, _ in remote.heard[asking]}) == 1
+    eventually(lambda: edited in remote.cancelled, "the task to be cancelled")
 
 
 @pytest.mark.parametrize("goal", ["hold", "ask"])
@@ -101,6 +110,21 @@ def test_a_cancel_or_an_erasure_cancels_the_task_as_the_caller(service, remote, 
     eventually(lambda: label in remote.cancelled, "the task to be cancelled")
     cancels = {sent for _, sent, body in remote.requests if "CancelTask" in body and task in body}
     assert cancels == {f"Bearer {token}"} and token not in service.logs()
+
+
+def test_a_cancel_refreshes_a_token_that_has_expired_since_the_question(service, remote, oauth):
+    customer, label, account = service.customer, unique(), oauth.add_user()
+    url = customer.http.post("/connections/brief/link", json={}).json()["url"]
+    code = confirmation(browse(oauth.authorize(url, account)))
+    customer.http.post("/connections/brief/confirm", json={"code": code}).raise_for_status()
+    turn = customer.ask(calling("brief-clerk", f"ask {label} day"), unique())
+
+    customer.http.post(f"/invoke/{turn['id']}/cancel").raise_for_status()
+
+    eventually(lambda: label in remote.cancelled, "the task to be cancelled")
+    [(_, task, _)] = remote.heard[label]
+    [first], [last] = ([sent for _, sent, body in remote.requests if x in body] for x in (label, task))
+    assert first != last and oauth.holder(last.removeprefix("Bearer ")) == account
 
 
 def test_a_time_out_cancels_the_task(service, remote):
@@ -147,3 +171,14 @@ def test_another_orchestrator_is_such_an_agent_and_its_approval_is_a_question(se
 
     assert service.customer.chat("approve", session, model="peer") == f"confirmed ran {label}"
     assert [run["subject"] for run in service.runs(label)] == ["customer-2"]
+
+
+def test_a_users_refusal_that_comes_after_the_remote_managers_approval_is_said_to_be_too_late(service):
+    label, session, manager = unique(), unique(), service.manager
+    service.customer.chat(asking_for(Call("signed", label=label)), session, model="peer")
+    [approval] = manager.get("/approvals")["data"]
+    manager.http.post(f"/approvals/{approval['id']}", json={"approve": True}).raise_for_status()
+
+    reply = service.customer.chat("deny", session, model="peer")
+
+    assert reply.startswith(f"signed ran {label}") and reply.endswith("so the answer was not sent.")

@@ -18,9 +18,11 @@ from engines import clock
 from engines.loop.runs import Run
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Unreadable
+from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.owners import PRINCIPAL
 from orchestrator.accounts.printing import mask_own_output
 from orchestrator.accounts.providers import GITHUB
+from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.vault import Vault
 from orchestrator.catalog.entries import Agent, SecretEnvVar, Tool
 from orchestrator.catalog.snapshot import Catalog, agent_behind
@@ -49,6 +51,7 @@ _NAME = re.compile(r"(?!\.\.|\.$)[\w.-]+", re.ASCII)
 class RunSecrets:
     _database: Database
     _vault: Vault
+    _refresher: Refresher
     _catalog: Callable[[], Catalog]
     _folder: Path
     _broker_logins: Sequence[str]
@@ -78,6 +81,13 @@ class RunSecrets:
                 mask_own_output(self._mask_printed)
             self._in_process = (*self._in_process, self._remember(run, secrets))[-MAX_CACHED_PYTHON_RUNS:]
         return env
+
+    async def refresh(self, run: Run) -> None:
+        for link in run.links:
+            _, credential = await self._database.read(self._vault.find, run.caller, link.provider)
+            if credential:
+                with suppress(Unreadable, ProviderError):  # Its next use fails, and says so.
+                    await self._refresher.usable(run.caller, credential)
 
     async def mask(self, run: Run, text: str) -> str:
         masker = await self._masker_of(run)

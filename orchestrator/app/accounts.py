@@ -61,7 +61,7 @@ def build_credentials(process: Process, database: Database, catalog: McpCatalog)
     catalog.accounts = CallersAccounts(catalog, database, vault, refresher)
     process.resources.push_async_callback(refresher.finish)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
-    secrets = RunSecrets(database, vault, lambda: catalog.current, folder, _broker_logins(core))
+    secrets = RunSecrets(database, vault, refresher, lambda: catalog.current, folder, _broker_logins(core))
     if process.role == "serve" and keyring.can_seal:
         if any("device" in provider.flows for provider in vault.providers.values()):
             process.repeat("device_flows", linking.poll_device_flows)

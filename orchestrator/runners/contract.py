@@ -54,6 +54,9 @@ class Secrets(Protocol):
     async def reveal(self, permit: Grant, run: Run) -> dict[str, str]:
         """The run's linked credentials and local `secretEnv`, by variable. Raises `LaunchRefused`."""
 
+    async def refresh(self, run: Run) -> None:
+        """Refresh those of the run's linked credentials that have expired since the gate saw to them."""
+
     async def mask(self, run: Run, text: str) -> str:
         """Hide the run's credentials in what it printed. Call it before cutting the text short."""
 

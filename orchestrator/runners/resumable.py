@@ -174,6 +174,7 @@ class ResumableLauncher(InProcessLauncher[E]):
             if entry is None:
                 raise LaunchRefused("It is no longer in the catalog.")
             async with asyncio.timeout(CANCEL_SECONDS):
+                await self._context.secrets.refresh(run)  # Its question may have been open for days.
                 found = await self._cancel(
                     cast(E, entry), Cancellation(entry, run.links), run, checkpoint.state
                 )

@@ -41,6 +41,7 @@ class Launches:
 
     def __init__(self, url, goal, continuation=None, max_bytes=100_000):
         self.goal, self.events, self.questions, self.checkpoint = goal, [], [], None
+        self.key = KEY
         self.agent = A2aAgent(name="clerk", description="Books.", a2a={"url": url})
         self.run = Run(
             unique(), "", "", "", Caller("ann"), "clerk", {}, "a2a", "", 0, continuation=continuation
@@ -59,7 +60,7 @@ class Launches:
 
     def call(self):
         async def headers():
-            return {"Authorization": f"Bearer {KEY}"}
+            return {"Authorization": f"Bearer {self.key}"}
 
         secrets, state = (
             _WithOwnSecrets(self, Masker([KEY], "[masked]")),
@@ -76,6 +77,9 @@ class Launches:
 
     def publish(self, turn_id, event):
         self.events.append(event)
+
+    async def refresh(self, run):
+        self.key = "a-newer-key"
 
     async def mask(self, run, text):
         return text
@@ -263,7 +267,35 @@ async def test_an_answer_does_not_go_to_a_question_that_nobody_saw(remote):
     run.checkpoint = behind
 
     assert await run.launch("Tuesday") is RunState.ELSEWHERE
-    assert run.questions[-1].startswith("Which room?") and remote.texts(label)[1:] == ["Monday"]
+    assert "was not sent.\n\nWhich room?" in run.questions[-1] and remote.texts(label)[1:] == ["Monday"]
+
+    await run.launch("Attic")
+    run.checkpoint = behind
+    outcome = await run.launch("No, stop.")
+    assert outcome.text.startswith("Booked: Monday, Attic") and outcome.text.endswith("was not sent.")
+
+
+async def test_the_same_words_with_other_data_are_another_question(remote):
+    label = unique()
+    run = Launches(f"{remote.url}/polled", f"confirm {label} 10 900")
+    await run.launch()
+    behind = run.checkpoint
+    await run.launch("yes")
+    run.checkpoint = behind
+
+    assert await run.launch("yes") is RunState.ELSEWHERE and remote.texts(label)[1:] == ["yes"]
+
+
+async def test_a_task_is_followed_past_the_end_of_its_token(remote, monkeypatch):
+    async def expired(app, body, scope, receive, send):
+        is_old = "GetTask" in body and KEY in str(scope["headers"])
+        await (Response(status_code=401) if is_old else app)(scope, receive, send)
+
+    monkeypatch.setattr(call, "OUTAGE_SECONDS", 5)
+    run = Launches(f"{remote.url}/polled", f"ask {unique()} day")
+    await run.launch()
+    with remote.intercepted(expired):
+        assert (await run.launch("Monday")).text == "Booked: Monday"
 
 
 @pytest.mark.parametrize(

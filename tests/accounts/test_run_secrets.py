@@ -46,7 +46,7 @@ async def given(tmp_path):
                 insert(tables.runs).values(**row, launcher="", started_at=0)
             )
         )
-        first, later = (RunSecrets(database, vault, Catalog, tmp_path, ["us:hush"]) for _ in range(2))
+        first, later = (RunSecrets(database, vault, None, Catalog, tmp_path, ["us:hush"]) for _ in range(2))
         permit = Permit(name="pod", effect=Effect.RUN, arguments={}, entry=agent)
         assert await first.reveal(permit, run) == {"KEY": SECRET}
         file.unlink()

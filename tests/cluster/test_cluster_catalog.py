@@ -62,6 +62,13 @@ FULL = {
         "agentPrompt": "Write.",
         "modelRef": "large",
     },
+    ("Agent", "travel"): {
+        "description": "Books.",
+        "allowedRoles": ["customer"],
+        "identityProviders": ["github"],
+        "timeoutSeconds": 60,
+        "a2a": {"url": "http://127.0.0.1:9", "headers": {"Authorization": "Bearer ${GITHUB_TOKEN}"}},
+    },
     ("Model", "large"): {
         "provider": "anthropic",
         "model": "claude",
@@ -140,7 +147,10 @@ async def test_manifests_with_every_field_load_without_complaint(namespace, capl
         assert namespace.add(kind, name, **spec)["spec"] == spec
 
     async with open_cluster_catalog(settings_for(namespace), RUNNERS) as source:
-        assert set(source.current.entries) == {"undo", "refund", "wrapper", "fixer", "writer", "refunds"}
+        assert set(source.current.entries) == {
+            name for kind, name in FULL if kind in ("Tool", "Agent", "Skill")
+        }
+        assert source.current.entries["travel"].launcher == "a2a"
         assert source.current.entries["refund"].approver_roles == ("manager",)
         assert source.current.models["large"].price.cached_input == 0.3
         assert [route.name for route in source.current.routes] == ["labelled"]

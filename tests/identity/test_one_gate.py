@@ -11,7 +11,12 @@ import pytest
 from scripts.servers import ROOT
 
 GATE = "orchestrator/gate/gate.py"
-MAY_MAKE = {"Permit": {GATE}, "GateRequest": {"engines/loop/launching.py", "orchestrator/app/run_tool.py"}}
+MAY_MAKE = {
+    "Permit": {GATE},
+    "GateRequest": {"engines/loop/launching.py", "orchestrator/app/run_tool.py"},
+    # It gets a run's credentials as a permit does.
+    "Cancellation": {"orchestrator/runners/resumable.py"},
+}
 MAY_LAUNCH = {"engines/steps/tools.py", "orchestrator/app/run_tool.py"}
 
 
@@ -60,6 +65,7 @@ def test_only_the_gate_makes_a_permit_and_nothing_launches_without_one():
         "from engines.loop.gate import Permit as Pass",
         "class Pass(Permit): pass",
         "GateRequest(caller, call, CallOrigin.COMPENSATION, '', '', '')",
+        "secrets.reveal(Cancellation(entry, links), run)",
         "start = services.launcher.launch",
         "async def launch(self, run: Run): pass",
     ],

@@ -66,7 +66,8 @@ class Call:
         self._asked = self._state.get("status")
         """The status whose question has its answer, until the task is seen to move on."""
         self._unread_until = time.monotonic() + UNREAD_SECONDS
-        self._refusal = ""
+        self._notice = ""
+        """What the user is told of an answer that had no effect."""
         self._last_line = ""
         self._outage: tuple[float, Fault] | None = None
         """When and how the requests began to fail."""
@@ -85,6 +86,8 @@ class Call:
                 if saved.state is None:
                     return await self._not_begun(fault)
                 await self._bear(fault)
+                if isinstance(fault, NotTaken) and fault.status == 401:  # A task can outlast a token.
+                    await self._secrets.refresh(self._run)
 
     async def cancel(self) -> Outcome | None:
         try:
@@ -131,8 +134,9 @@ class Call:
 
     async def _send_answer(self, remote: RemoteAgent, answer: str, saved: SavedRun) -> None:
         # A task can move on by itself, and a "yes" must not reach a question that nobody has seen.
-        if not (self._task.is_asking and derive_id("asks", self._task.said) == self._state["question"]):
+        if not (self._task.is_asking and self._task.question_key == self._state["question"]):
             self._answer = None
+            self._notice = f"{self._name} had gone on by itself, so the answer was not sent."
             return
         self._asked = self._task.status_key
         await self._save(saved, status=self._asked)
@@ -145,7 +149,7 @@ class Call:
             if isinstance(fault, NotTaken) and fault.status in (0, 408, 429):
                 self._answer = answer
                 raise
-            self._refusal, patience = f"{self._name} did not take the answer ({fault}).", 0
+            self._notice, patience = f"{self._name} did not take the answer ({fault}).", 0
         finally:
             self._unread_until = time.monotonic() + patience
 
@@ -191,13 +195,14 @@ class Call:
         task = self._task
         await self._narrator.flush(self._run)
         if task.is_asking:
-            text = "\n\n".join(filter(None, (self._refusal, task.said or f"{self._name} needs more input.")))
-            state = self._state | {"question": derive_id("asks", task.said), "status": task.status_key}
+            text = f"{self._notice}\n\n{task.said or f'{self._name} needs more input.'}".lstrip()
+            state = self._state | {"question": task.question_key, "status": task.status_key}
             return await saved.suspend(await self._secrets.mask(self._run, text), state)
         if task.status.state == TaskState.TASK_STATE_AUTH_REQUIRED:
             with suppress(Fault):  # It could otherwise go on later, with nobody watching.
                 await remote.cancel(task.id)
-        return await self._outcome()
+        outcome = await self._outcome()
+        return replace(outcome, text=f"{outcome.text}\n\n{self._notice}") if self._notice else outcome
 
     async def _outcome(self) -> Outcome:
         task = self._task

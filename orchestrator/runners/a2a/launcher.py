@@ -81,6 +81,9 @@ class _WithOwnSecrets:
     async def reveal(self, permit: Grant, run: Run) -> dict[str, str]:
         return await self.callers.reveal(permit, run)
 
+    async def refresh(self, run: Run) -> None:
+        await self.callers.refresh(run)
+
     async def mask(self, run: Run, text: str) -> str:
         return await self.callers.mask(run, self.own(text))
 

@@ -43,6 +43,11 @@ class RemoteTask:
         return self.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
 
     @property
+    def question_key(self) -> str:
+        """A digest of what it asks. The same words may come with other data."""
+        return derive_id("asks", text_of(self.status.message.parts))
+
+    @property
     def result(self) -> str:
         """Its artifacts, and its last words if they add anything."""
         text = BREAK.join(filter(None, map(text_of, self.artifacts.values())))
