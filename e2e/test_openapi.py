@@ -14,7 +14,7 @@ from e2e.harness.waiting import unique
 
 JSON = "application/json"
 # These succeed only with an OAuth provider or a running pod. FastAPI derives what they give.
-NEED_MORE_SERVERS = ("/connections/{", "/agent-runs/", "/callback/")
+NEED_MORE_SERVERS = ("/connections/{", "/agent-runs/", "/callback/", "/.well-known/oauth-")
 
 
 class Contract:
@@ -44,7 +44,7 @@ class Contract:
             str(response.status_code), None if response.is_success else responses["default"]
         )
         media = response.headers["content-type"].partition(";")[0]
-        schema = described["content"][media]["schema"]
+        schema = (described["content"].get(media) or described["content"]["*/*"])["schema"]
         assert schema, f"{key} does not say what it gives"
         self.validate(response.json() if media == JSON else response.text, schema)
         if response.is_success:
@@ -78,11 +78,15 @@ def test_each_operation_demands_a_token_and_a_body_just_if_it_says_so(stack, con
         }
 
         unknown = contract.check(httpx.request(method, url, params=query, trust_env=False))
-        broken = contract.check(stack.visitor.http.request(method, url, params=query, content="{"))
+        sent = {"params": query, "content": "{", "headers": {"Content-Type": JSON}}
+        broken = contract.check(stack.visitor.http.request(method, url, **sent))
 
         assert (unknown.status_code == 401 and "Bearer" in unknown.text) == bool(operation["security"]), path
         if not path.startswith(("/agent-runs/", "/callback/")):  # these look for their run first
-            assert (broken.status_code == 400 and "JSON" in broken.text) == ("requestBody" in operation), path
+            # A2A gives JSON-RPC's error for it with status 200.
+            is_refused = broken.status_code == (200 if path == "/a2a" else 400)
+            is_refused &= bool(re.search("JSON|form-data|-32700", broken.text))
+            assert is_refused == ("requestBody" in operation), path
 
 
 def test_every_operation_gives_what_it_says(stack, contract):
@@ -131,6 +135,19 @@ def test_every_operation_gives_what_it_says(stack, contract):
         call("GET", path)
     call("DELETE", f"{conversation}/items/{item}")
     call("DELETE", conversation)
+
+    form = {"files": {"file": ("a.txt", b"a")}, "data": {"purpose": "user_data"}}
+    file = f"/v1/files/{contract.check(stack.other_customer.http.post('/v1/files', **form)).json()['id']}"
+    for path in ("/v1/files", file, f"{file}/content", "/.well-known/agent-card.json"):
+        call("GET", path)
+    call("DELETE", file)
+    rpc = {"jsonrpc": "2.0", "id": 1}
+    said = {"messageId": unique(), "role": "user", "parts": [{"kind": "text", "text": "hi"}]}
+    for method in ("message/send", "message/stream"):
+        call("POST", "/a2a", rpc | {"method": method, "params": {"message": said}})
+    call("POST", "/mcp", rpc | {"method": "tools/list"})
+    run = {"threadId": unique(), "runId": unique(), "messages": [{"id": "1", **user("hi")}]}
+    call("POST", "/ag-ui", run)
 
     untried = contract.operations.keys() - contract.succeeded
     assert [key for key in untried if not key[1].startswith(NEED_MORE_SERVERS)] == []

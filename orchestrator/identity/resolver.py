@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 MAX_NAME_CHARS = 255
 # An assertion lives 300 s; the rest is for a gateway whose clock runs ahead.
 MAX_LIFETIME_SECONDS = 360
+_SENDER_HEADER = "x-gateway-user-assertion"
 
 
 class IssuerUnavailable(RequestError):
@@ -95,9 +96,13 @@ class Resolver:
         bearer = await self._bearer(bearer_token(headers))
         if user := self._forwarded_user(bearer, headers.get("x-openwebui-user-jwt")):
             return user
-        if self._senders and (assertion := headers.get("x-gateway-user-assertion")):
+        if self._senders and (assertion := headers.get(_SENDER_HEADER)):
             return replace(bearer, sender=self._senders.sender(bearer, assertion))
         return bearer
+
+    async def recheck(self, headers: Mapping[str, str]) -> Caller:
+        """Resolve an open stream's token again. Its sender's assertion lasts minutes, and was checked."""
+        return await self.resolve({name: headers[name] for name in headers if name != _SENDER_HEADER})
 
     async def _bearer(self, token: str) -> Caller:
         known = self._static.get(digest_of(token))

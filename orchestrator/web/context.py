@@ -24,6 +24,7 @@ from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
 from orchestrator.web.outline import check_body
+from orchestrator.web.sse import OR_EVENTS
 
 T = TypeVar("T")
 
@@ -128,6 +129,15 @@ def header_docs(texts: dict[str, str]) -> Json:
     """The `openapi_extra` of a route that reads these headers itself, which costs less than `Header()`."""
     common = {"in": "header", "schema": {"type": "string"}}
     return {"parameters": [{"name": name, "description": text, **common} for name, text in texts.items()]}
+
+
+ANY_OBJECT = {"application/json": {"schema": {"type": "object"}}}
+"""The OpenAPI content of a body that a protocol defines, and that its SDK reads or writes."""
+JSON_RPC_BODY = {"requestBody": {"description": "JSON-RPC.", "required": True, "content": ANY_OBJECT}}
+JSON_RPC_ANSWER: dict[int | str, Json] = {
+    200: {"content": ANY_OBJECT | OR_EVENTS[200]["content"]},
+    "default": {"description": "JSON-RPC's error, or the usual one.", "content": ANY_OBJECT},
+}
 
 
 def validation_error(error: ErrorDetails) -> RequestError:

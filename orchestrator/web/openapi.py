@@ -42,7 +42,9 @@ def describe(app: FastAPI) -> Json:
             operation.setdefault("security", [])
             # Bad input is a 400 in our own shape, never FastAPI's 422.
             operation["responses"].pop("422", None)
-            operation["responses"]["default"] = {"description": "The error names its cause.", **error}
+            operation["responses"].setdefault(
+                "default", {"description": "The error names its cause.", **error}
+            )
     found = sorted((document["components"]["schemas"] | named["$defs"]).items())
     document["components"]["schemas"] = {name: each for name, each in found if "ValidationError" not in name}
     return document

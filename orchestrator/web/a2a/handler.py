@@ -18,6 +18,7 @@ from fastapi import Request
 
 from engines.loop.replies import NO_ANSWER
 from engines.loop.values import Caller
+from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.values import Accepted, Saga
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.a2a import listing, messages
@@ -28,7 +29,6 @@ from orchestrator.web.a2a.files import FileParts
 from orchestrator.web.a2a.tasks import status_of, task_of
 from orchestrator.web.context import ApiContext
 
-_SENDER_HEADER = "x-gateway-user-assertion"
 _NO_PUSH = "Push notifications are not supported. Subscribe to the task, or poll it."
 _UNDER_WAY = ("working", "waiting")
 
@@ -89,7 +89,7 @@ class Handler(RequestHandler):
                 saga = await self.api.sagas.await_change(self.caller, events.saga, closing)
                 if closing.is_set():
                     raise RequestError("The server is stopping. Subscribe again.", status=503)
-                await self._check_token()
+                await self.api.identity.recheck(self.request.headers)  # It can last for days.
                 if later := saga.turns[len(events.saga.turns) :]:
                     turn = Accepted.earlier(later[0])
                     yield events.working()
@@ -125,7 +125,8 @@ class Handler(RequestHandler):
         self, params: types.GetExtendedAgentCardRequest, context: ServerCallContext
     ) -> types.AgentCard:
         with as_a2a_errors(self.request):
-            return card_of(self.api, self.request, self.api.catalog.current.visible(self.caller.roles))
+            catalog = await catalog_for(self.api.catalog, self.caller)
+            return card_of(self.api, self.request, catalog.visible(self.caller.roles))
 
     async def _refuse_push(self, params: object, context: ServerCallContext) -> NoReturn:
         raise PushNotificationNotSupportedError(_NO_PUSH)
@@ -178,12 +179,6 @@ class Handler(RequestHandler):
 
     def _follow(self, events: TaskEvents, turn: Accepted) -> AsyncGenerator[Event]:
         return events.of(self.api.sagas.follow(self.caller, turn, self.request))
-
-    async def _check_token(self) -> None:
-        """A subscription can last for days, and must not outlive its token."""
-        # A sender's assertion lasts minutes and was checked, so only the token is resolved again.
-        headers = {name: value for name, value in self.request.headers.items() if name != _SENDER_HEADER}
-        await self.api.identity.resolve(headers)
 
 
 def _history_length(

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, Request, Response
 
-from orchestrator.web.context import ApiContext, CurrentCaller
+from orchestrator.web.context import ANY_OBJECT, JSON_RPC_ANSWER, JSON_RPC_BODY, ApiContext, CurrentCaller
 from orchestrator.web.lazy import Lazy
-from orchestrator.web.sse import OR_EVENTS
 
 if TYPE_CHECKING:
     from orchestrator.web.a2a.server import Server
@@ -16,12 +15,12 @@ def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["a2a"])
     server: Lazy[Server] = Lazy("orchestrator.web.a2a.server", lambda module: module.Server(api), "a2a")
 
-    @routes.get("/.well-known/agent-card.json")
+    @routes.get("/.well-known/agent-card.json", responses={200: {"content": ANY_OBJECT}})
     async def agent_card(request: Request) -> Response:
         """The public agent card, which names nothing in the catalog."""
         return (await server.get()).card(request)
 
-    @routes.post("/a2a", responses=OR_EVENTS)
+    @routes.post("/a2a", responses=JSON_RPC_ANSWER, openapi_extra=JSON_RPC_BODY)
     async def a2a(caller: CurrentCaller, request: Request) -> Response:
         """A2A's JSON-RPC methods, of version 1.0 or 0.3."""
         return await (await server.get()).answer(request, caller)

@@ -16,7 +16,6 @@ from orchestrator.runners.remote.tunnel import Tunnel
 from orchestrator.web.context import ApiContext, CurrentCaller, JsonBody
 from orchestrator.web.sse import KEEP_ALIVE, EventStream, OpenStreams, frame
 
-SENDER_HEADER = "x-gateway-user-assertion"
 Session = Annotated[str, Query(alias="sessionId", min_length=1)]
 
 
@@ -73,11 +72,9 @@ def router(api: ApiContext, reports: RunReports, tunnel: Tunnel | None) -> APIRo
     ) -> Response:
         """The events of the agent's own server, from now on. The last is `session_ended`, or `error`."""
         channel, run = target
-        # A sender's assertion lasts minutes and was checked, so only the token is resolved again.
-        headers = {name: request.headers[name] for name in request.headers if name != SENDER_HEADER}
 
         async def recheck() -> None:
-            if not may_reach(await api.identity.resolve(headers), run):
+            if not may_reach(await api.identity.recheck(request.headers), run):
                 raise Forbidden("Your roles no longer admit this agent.")
             await api.conversations.by_id(run.conversation_id, caller.subject)
 
