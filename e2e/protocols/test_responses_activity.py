@@ -51,7 +51,7 @@ def streamed(caller, given, **options):
     assert [event.sequence_number for event in events] == list(range(len(events)))
     assert "".join(e.delta for e in events if e.type == "response.output_text.delta") == final.output_text
     stored = Response.model_validate(caller.get(f"/v1/responses/{final.id}"))
-    assert {(i.id, i.type) for i in stored.output} == {(i.id, i.type) for i in final.output}
+    assert [item.id for item in stored.output] == [item.id for item in final.output]
     return events, stored
 
 
@@ -98,7 +98,7 @@ def test_a_stream_shows_a_call_while_it_runs_and_none_that_waits_at_the_gate(sta
         "response.mcp_call.completed",
         "response.output_item.done",
     ]
-    assert {item.id: item for item in responses.retrieve(final.id).output} == {i.id: i for i in final.output}
+    assert responses.retrieve(final.id) == final
     for after in range(0, len(events), 4) if background else ():
         assert list(responses.retrieve(final.id, stream=True, starting_after=after)) == events[after + 1 :]
 
@@ -162,7 +162,7 @@ def test_two_answers_in_one_request_give_one_response(stack, background):
 
     _, second = streamed(stack.customer, answers, previous_response_id=first.id, background=background)
 
-    ran, denied, _ = second.output
+    ran, denied = (item for item in second.output if item.type == "mcp_call")
     assert [ran.approval_request_id, denied.approval_request_id] == [each.id for each in first.output[1:]]
     assert (ran.status, denied.status) == ("completed", "failed")
     assert f"signed ran {yes}" in second.output_text and "Too dear." in second.output_text

@@ -94,6 +94,12 @@ class ResponseStreams:
         yield ReplyText([_rest("".join(sent), response.ending.result)])
         yield TurnEnded(response.turn, response.ending, "")
 
+    async def keep_order(self, turn_id: str, stored: StoredResponse, item_ids: tuple[str, ...]) -> None:
+        """Have a response read as it was streamed, where its text may have begun before its calls."""
+        if stored.shows_calls and stored.echo["store"] and len(item_ids) > 1 and not stored.order:
+            with suppress(StoreUnavailable):
+                await self._database.write(responses.set_order, turn_id, item_ids)
+
     async def _follow_each(
         self, accepted: Accepted, stored: StoredResponse, client: Client | None
     ) -> AsyncGenerator[Update]:

@@ -1,6 +1,6 @@
 """Stores responses. A response is a turn, with what OpenAI's object repeats of the request."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -30,6 +30,8 @@ class StoredResponse:
     """The client's tools that are not plain functions, by the name under which the model calls them."""
     compacts: bool = False
     """Whether its turn's reply is a summary, which the client gets only as a reference."""
+    order: tuple[str, ...] = ()
+    """The ids of its output items, in the order in which a stream showed them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,15 @@ def get(connection: Connection, turn_id: str) -> tuple[TurnRecord, StoredRespons
     body = connection.execute(select(responses.c.body).where(*this)).scalar()
     record = records.turn(connection, turn_id) if body else None
     return (record, _STORED.load(body)) if record and body else None
+
+
+def set_order(connection: Connection, turn_id: str, order: tuple[str, ...]) -> None:
+    """Keep the order of the first stream that ends."""
+    this = responses.c.turn_id == turn_id, responses.c.deleted_at.is_(None)
+    body = connection.execute(select(responses.c.body).where(*this)).scalar()
+    if body and not (stored := _STORED.load(body)).order:
+        ordered = _STORED.dump(replace(stored, order=order))
+        connection.execute(update(responses).where(*this).values(body=ordered))
 
 
 def exists(connection: Connection, turn_id: str) -> bool:

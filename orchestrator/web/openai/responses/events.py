@@ -36,7 +36,7 @@ class EventEncoder:
 
     def __init__(self, turn_id: str, stored: StoredResponse, after: int = -1) -> None:
         self._turn_id = turn_id
-        self._stored = stored
+        self.stored = stored
         self._after = after
         self._number = -1
         self._frames: list[bytes] = []
@@ -45,14 +45,18 @@ class EventEncoder:
         self._done: dict[str, OutputItem] = {}
         self._calls: dict[str, ToolCall] = {}
 
+    @property
+    def item_ids(self) -> tuple[str, ...]:
+        return tuple(place["item_id"] for place in self._places.values())
+
     def opening(self) -> bytes:
-        response = unfinished(self._turn_id, self._stored, "in_progress")
+        response = unfinished(self._turn_id, self.stored, "in_progress")
         self._add("response.created", response=response)
         self._add("response.in_progress", response=response)
-        return self.text([self._stored.missed])
+        return self.text([self.stored.missed])
 
     def text(self, pieces: list[str]) -> bytes:
-        for piece in () if self._stored.compacts else filter(None, pieces):
+        for piece in () if self.stored.compacts else filter(None, pieces):
             if "msg" not in self._places:
                 begun = {**message_of(self._turn_id, Ending(""), ""), "status": "in_progress", "content": []}
                 self._begin("msg", begun, content_index=0)
@@ -76,7 +80,7 @@ class EventEncoder:
         return self._flush()
 
     def keep_alive(self) -> bytes:
-        if not self._stored.echo["background"]:
+        if not self.stored.echo["background"]:
             self._add("keepalive")
             return self._flush()
         # Other readers do not get it, so it takes no number of its own.
@@ -91,10 +95,10 @@ class EventEncoder:
                 self._end_reasoning(place, ending)
             elif key == "msg":
                 self._end_message(place, ending)
-        for item in last_items(record.id, self._stored, ending):
+        for item in last_items(record.id, self.stored, ending):
             self._begin_whole(item["id"], cast(Json, item))
             self._end(item["id"], item)
-        response = response_of(ResponseRecord(record, self._stored, ending))
+        response = response_of(ResponseRecord(record, self.stored, ending))
         # SDKs match these with the items that they were told of, by place.
         response["output"] = [self._done[key] for key in self._places]
         # The error goes first: Vercel's SDK would answer `response.failed` by running the turn again.
@@ -114,7 +118,7 @@ class EventEncoder:
         self._end("rs", reasoning)
 
     def _end_message(self, place: Json, ending: Ending) -> None:
-        message = message_of(self._turn_id, ending, self._stored.missed)
+        message = message_of(self._turn_id, ending, self.stored.missed)
         [part] = message["content"]
         for at, file in enumerate(part["annotations"]):
             self._add("response.output_text.annotation.added", **place, annotation_index=at, annotation=file)
@@ -125,11 +129,11 @@ class EventEncoder:
     def _show(self, call: ToolCall, ending: Ending | None) -> None:
         """Begin a call's item if that has yet to happen, and end it if the call or the turn has ended."""
         if call.id not in self._places:
-            begun = mcp_call_of(self._turn_id, self._stored, replace(call, outcome=None), None)
+            begun = mcp_call_of(self._turn_id, self.stored, replace(call, outcome=None), None)
             self._begin_whole(call.id, cast(Json, begun))
             self._add("response.mcp_call.in_progress", **self._places[call.id])
         if (call.outcome or ending) and call.id not in self._done:
-            item = mcp_call_of(self._turn_id, self._stored, call, ending)
+            item = mcp_call_of(self._turn_id, self.stored, call, ending)
             if call.outcome:
                 self._add(f"response.mcp_call.{item['status']}", **self._places[call.id])
             self._end(call.id, item)

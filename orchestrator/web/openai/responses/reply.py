@@ -90,7 +90,9 @@ def output_of(record: ResponseRecord) -> list[OutputItem]:
     reasoning = [reasoning_of(turn_id, ending.reasoning)] if ending.reasoning else []
     has_text = (stored.missed or ending.result) and not stored.compacts
     message = [message_of(turn_id, ending, stored.missed)] if has_text else []
-    return [*reasoning, *calls, *message, *last_items(turn_id, stored, ending)]
+    output: list[OutputItem] = [*reasoning, *calls, *message, *last_items(turn_id, stored, ending)]
+    places = {item_id: place for place, item_id in enumerate(stored.order)}
+    return sorted(output, key=lambda item: places.get(item["id"], len(places)))
 
 
 def last_items(turn_id: str, stored: StoredResponse, ending: Ending) -> list[OutputItem]:

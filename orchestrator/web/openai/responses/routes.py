@@ -22,6 +22,7 @@ from orchestrator.conversations.following import (
     TurnEnded,
     Update,
 )
+from orchestrator.conversations.response_streams import ResponseStreams
 from orchestrator.conversations.responses import Responses
 from orchestrator.conversations.values import Accepted, StoredResponse
 from orchestrator.errors import NotFound, RequestError
@@ -55,7 +56,7 @@ _HEADERS = TURN_HEADERS | {ACTIVITY: "With `items`, the output has the service's
 
 
 def router(api: ApiContext, responses: Responses) -> APIRouter:
-    routes = APIRouter(prefix="/v1/responses", tags=["openai"])
+    routes, streams = APIRouter(prefix="/v1/responses", tags=["openai"]), responses.streams
 
     async def begin(
         request: Request, caller: Caller, body: ResponseRequest
@@ -90,14 +91,14 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         if body.text and body.text.format:
             await body.text.format.check("text.format.schema")
         accepted, stored = await begin(request, caller, body)
-        turn_id, streams = accepted.turn_id, responses.streams
+        turn_id = accepted.turn_id
         if body.stream:
             updates = (
                 streams.replay(turn_id, stored)
                 if body.background
                 else streams.follow(accepted, stored, request)
             )
-            return EventStream(_frames(api, updates, EventEncoder(turn_id, stored)))
+            return EventStream(_frames(api, streams, updates, EventEncoder(turn_id, stored)))
         if not body.background:
             return json_response(await whole(request, accepted, stored))
         if accepted.repeated:
@@ -131,7 +132,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         if not stored.echo["background"]:
             raise RequestError("stream: only a background response can be streamed again.", param="stream")
         events = EventEncoder(turn.id, stored, starting_after)
-        return EventStream(_frames(api, responses.streams.replay(turn.id, stored), events))
+        return EventStream(_frames(api, streams, streams.replay(turn.id, stored), events))
 
     @routes.get("/{response_id}/input_items")
     async def list_input_items(
@@ -182,7 +183,7 @@ def _log_once(warning: str) -> None:
 
 
 async def _frames(
-    api: ApiContext, updates: AsyncGenerator[Update], events: EventEncoder
+    api: ApiContext, streams: ResponseStreams, updates: AsyncGenerator[Update], events: EventEncoder
 ) -> AsyncIterator[bytes]:
     yield events.opening()
     keepalive, kept_at = api.settings.agent_keepalive_seconds, time.monotonic()
@@ -197,7 +198,9 @@ async def _frames(
                     case CallStarted(call) | CallRunning(call) | CallEnded(call):
                         yield events.call(call)
                     case TurnEnded(record, ending):
-                        yield events.closing(record, ending)
+                        last = events.closing(record, ending)
+                        await streams.keep_order(record.id, events.stored, events.item_ids)
+                        yield last
                     # Not for `KeepAlive` alone: a status line has no event here, and yet puts that off.
                     case _ if time.monotonic() - kept_at >= keepalive / 2:
                         kept_at = time.monotonic()
