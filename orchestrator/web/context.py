@@ -24,7 +24,6 @@ from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
 from orchestrator.web.outline import check_body
-from orchestrator.web.sse import OR_EVENTS
 
 T = TypeVar("T")
 
@@ -135,7 +134,7 @@ ANY_OBJECT = {"application/json": {"schema": {"type": "object"}}}
 """The OpenAPI content of a body that a protocol defines, and that its SDK reads or writes."""
 JSON_RPC_BODY = {"requestBody": {"description": "JSON-RPC.", "required": True, "content": ANY_OBJECT}}
 JSON_RPC_ANSWER: dict[int | str, Json] = {
-    200: {"content": ANY_OBJECT | OR_EVENTS[200]["content"]},
+    200: {"content": ANY_OBJECT | {"text/event-stream": {"schema": {"type": "string"}}}},
     "default": {"description": "JSON-RPC's error, or the usual one.", "content": ANY_OBJECT},
 }
 
