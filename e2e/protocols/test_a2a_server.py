@@ -288,6 +288,16 @@ async def test_tasks_are_listed_by_their_last_change(stack, client):
     assert (await listed(status_timestamp_after=done.status.timestamp)).total_size == 3
 
 
+async def test_a_task_whose_wait_was_withdrawn_is_not_completed(stack, client):
+    session = unique()
+    for text in (asking_for(Call("own-say")), "Never mind."):  # The second is an edit of the first.
+        stack.customer.complete(text, extra_headers={"X-OpenWebUI-Chat-Id": session})
+
+    listing = ListTasksRequest(context_id=session, status=TaskState.TASK_STATE_CANCELED)
+    [task] = (await client.list_tasks(listing)).tasks
+    assert state(task) == "canceled" and "was withdrawn" in text_of(task.status.message)
+
+
 async def test_another_subjects_task_does_not_exist(stack, client):
     request = {"context_id": unique(), "message_id": unique()}
     task = await send(client, str(Call("own-say")), **request)

@@ -48,8 +48,9 @@ def newest(
         waits.c.saga_id == sagas.c.saga_id,
         waits.c.kind != WaitKind.WAKE,
     )
-    # The quotes within a JSON string are escaped, so no reply can pass for this.
+    # The quotes within a JSON string are escaped, so no reply can pass for these.
     ended_as = case(
+        (and_(turns.c.status == SUCCEEDED, turns.c.ending.contains('"announced":[{')), "cancelled"),
         (turns.c.status == SUCCEEDED, "succeeded"),
         (turns.c.ending.contains(f'"code":"{CANCELLED}"'), "cancelled"),
         else_="failed",

@@ -1,17 +1,19 @@
 """Reads a saga: a message, and the turns that resumed from its waits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlalchemy import Connection, select
 
 from engines.loop.turn import CANCELLED, Ending
+from engines.loop.values import Outcome
 from engines.loop.waits import Wait
 from orchestrator.store import records
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.tables import conversations, turns
 
 SagaStatus = Literal["working", "waiting", "succeeded", "failed", "cancelled"]
+WITHDRAWN = Outcome("What it waited for was withdrawn, so it was not finished.", CANCELLED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,11 @@ class Saga:
     @property
     def ending(self) -> Ending | None:
         """The last turn's ending, once no turn is queued or running."""
-        return self.turns[-1].ending if all(turn.ending for turn in self.turns) else None
+        ending = self.turns[-1].ending if all(turn.ending for turn in self.turns) else None
+        # No turn follows a wait that an edit or an abandonment has dropped.
+        if ending and ending.announced and not (self.waits or ending.failure):
+            return replace(ending, result="", failure=WITHDRAWN, announced=())
+        return ending
 
     @property
     def status(self) -> SagaStatus:
