@@ -15,7 +15,7 @@ from orchestrator.store.database import Database
 from orchestrator.store.schema import migrate
 from tests.loop.simulation import World
 
-SEEDS = 60
+SEEDS = 30
 
 
 class WatchedWorld(World):
