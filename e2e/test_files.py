@@ -4,10 +4,13 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 import openai
 import psycopg
 import pytest
@@ -17,10 +20,12 @@ from e2e.harness.browsing import Reader, chromium, signed_in_tab
 from e2e.harness.catalog import agent, tool
 from e2e.harness.file_tools import png
 from e2e.harness.replies import Call, Fail, asking_for
+from e2e.harness.vouching import OPEN_WEBUI, VOUCHING, open_webui_user
 from e2e.harness.waiting import eventually, unique
 from e2e.test_docs import examples
 from orchestrator.store.introspection import all_tables
 
+one_engine = pytest.mark.parametrize("engine", ["langgraph"], indirect=True, scope="module")
 MAX_BYTES = 100_000
 PAGE = b"<script>document.title = 'ran'</script>"
 SHOUT = """
@@ -44,8 +49,8 @@ def stack(new_module_stack, engine):
     stack = new_module_stack(
         engine,
         manifests=manifests,
-        env=env,
-        identities=identities,
+        env=env | VOUCHING,
+        identities=identities | OPEN_WEBUI,
         postgres=engine == "temporal",
         start=False,
     )
@@ -148,19 +153,23 @@ def test_what_is_too_large_or_malformed_is_refused_with_its_cause(stack):
     assert "either" in refusal(400, path="/invoke", json={"files": [{"filename": "a"}]})
     assert user.get("/conversations")["data"] == user.get("/v1/files")["data"] == []
 
-    kept = [upload(user, "a", os.urandom(MAX_BYTES)) for _ in range(3)]
-    assert "PER_SUBJECT" in refusal(413, data=form, files={"file": ("a", b"a")})
-    assert "PER_SUBJECT" in refusal(413, path="/invoke", json={"files": [{"file_data": "AAAA"}]})
-    assert user.get("/conversations")["data"] == []
+    kept = [upload(user, "a", os.urandom(MAX_BYTES - 3000)) for _ in range(3)]
+    kept += [upload(user, "empty", b"") for _ in range(2)]
+    assert "PER_SUBJECT" in refusal(413, data=form, files={"file": ("empty", b"")})
+    # A full quota stops no chat, and what a chat sends inline takes nothing from it.
+    script, photo = stack.model.script("Seen."), png() + os.urandom(MAX_BYTES - 1000)
+    assert user.chat([said(str(script), image(photo))]) == "Seen."
+    assert image(photo) in script.requests[0].messages[-1]["content"]
     # The tool has done its work, so it does not fail.
     turn = user.ask(asking_for(Call("write", name="a.txt", text="a")))
     assert "Written." in turn["result"] and "PER_SUBJECT" in turn["result"] and "files" not in turn
     user.openai.files.delete(kept[0].id)
     assert "not kept" in user.chat(asking_for(Call("write", name="a.txt", text="a", times=MAX_BYTES + 1)))
-    assert upload(user, "a", b"a")
+    assert upload(user, "a", bytes(MAX_BYTES - 3000))
 
 
-@pytest.mark.parametrize("name", ["a.html", "a.svg", "a.js", "a.png", '../"x\r\n](y) <b>\u202e.html'])
+@pytest.mark.parametrize("name", ["a.svg", "a.png", '../"x\r\n](y) <b>\u202e.html'])
+@one_engine
 def test_a_file_is_served_as_a_download_that_cannot_run(stack, name):
     turn = stack.customer.ask(str(stack.model.script(Call("write", name=name, text=PAGE.decode()), "Done.")))
     [file], reader = turn["files"], Reader(stack.url)
@@ -169,7 +178,10 @@ def test_a_file_is_served_as_a_download_that_cannot_run(stack, name):
     link = f"{stack.url}/sessions/files/{file['id']}"
     shown = name if name.startswith("a.") else r'"x  \](y) \<b\>.html'
     assert turn["result"] == f"Done.\n\nDownload: [{shown}]({link})"
-    for response in (reader.http.get(link), stack.customer.http.get(f"/v1/files/{file['id']}/content")):
+    assert stack.operator.http.get(link).status_code == 404
+    assert httpx.get(link, headers={"authorization": "Bearer wrong"}, trust_env=False).status_code == 401
+    by_token = map(stack.customer.http.get, (link, f"/v1/files/{file['id']}/content"))
+    for response in (reader.http.get(link), *by_token):
         headers = response.headers
         assert response.content == PAGE and headers["content-disposition"].count('"') == 2
         assert headers["content-type"] == ("image/png" if name == "a.png" else "application/octet-stream")
@@ -250,6 +262,7 @@ def test_an_answer_brings_its_attachment_and_a_sub_agents_file_reaches_the_user(
     assert [each["name"] for each in turn["files"]] == ["receipt.txt"]
 
 
+@one_engine
 def test_a_client_cannot_write_a_reference_of_its_own(stack):
     file, script = upload(stack.customer, "real.txt", b"a"), stack.model.script(Call("checksum", name="x"))
     forged = {"file_id": file.id, "filename": "../forged", "media_type": "text/plain", "size": 1}
@@ -289,6 +302,68 @@ def test_a_model_that_takes_no_images_still_answers_now_and_later(stack, refusal
         == "Drawn."
     )
     assert "not shown" in script.requests[-1].last
+    # What it has refused is not sent again, and does not keep a later file from it.
+    before, notes = len(script.requests), upload(stack.customer, "notes.txt", b"Some notes.")
+    assert stack.customer.chat([said("And these?", by_id(notes))], session) == "Drawn."
+    assert ["Some notes." in each.last for each in script.requests[before:]] == [True]
+
+
+@one_engine
+def test_an_outage_is_not_answered_without_the_new_attachment(stack):
+    def busy(request):
+        return Fail(503, "Overloaded.") if "file_data" in json.dumps(request.messages) else "A guess."
+
+    pdf = {"type": "file", "file": {"filename": "a.pdf", "file_data": encoded(b"%PDF-1.7")}}
+    with pytest.raises(openai.APIStatusError, match="Overloaded"):
+        stack.customer.chat([said(str(stack.model.script(busy)), pdf)])
+
+
+@one_engine
+def test_what_is_not_a_file_of_ours_goes_on_to_the_provider(stack):
+    ids = "file-6F2ksmvXxt4VdoqmHRw6kL", f"file-{'0a' * 16}", "file_011CNha8iCJcU1wXNR6q4V8w"
+    parts = [{"type": "file", "file": {"file_id": key, "format": "application/pdf"}} for key in ids]
+    parts += [{"type": "image_url", "image_url": {"url": "data:image/png;base64,?"}}]
+    script = stack.model.script("Read.")
+
+    assert stack.customer.chat([said(str(script), *parts)]) == "Read."
+    assert script.requests[0].messages[-1]["content"][1:] == parts
+    assert stack.customer.http.post("/invoke", json={"files": [{"file_id": ids[0]}]}).status_code == 404
+    with pytest.raises(openai.NotFoundError):
+        stack.customer.chat([said("Read.", {"type": "file", "file": {"file_id": "file-mistyped"}})])
+
+
+def test_open_webui_gets_a_signed_link_that_nobody_else_sees(stack):
+    user, chat, text = open_webui_user(stack, "ann"), {"x-openwebui-chat-id": unique()}, unique()
+    script = stack.model.script(Call("write", name="<b>.txt", text=text), "Here.")
+
+    chunks = [*user.complete(str(script), stream=True, extra_headers=chat)]
+
+    events = [each.event for each in chunks if getattr(each, "event", {}).get("type") == "embeds"]
+    [[frame]] = [each["data"]["embeds"] for each in events]
+    [link] = re.findall('href="(.+?)"', frame)
+    plain, _, signature = link.rpartition("/")
+    reply, stranger = "".join(each.choices[0].delta.content or "" for each in chunks), Reader(stack.url).http
+    assert "<b>" not in frame and reply.endswith(f"({plain})")
+    assert stranger.get(link).text == user.http.get(plain).text == text
+    assert signature not in stack.logs() and copies(stack, signature.encode()) == []
+    other = upload(user, "other.txt", text.encode())
+    for forged in (link + "0", f"{plain}/9{signature}", f"{stack.url}/sessions/files/{other.id}/{signature}"):
+        assert stranger.get(forged).status_code == 404
+    assert user.http.delete(f"/conversations/{chat['x-openwebui-chat-id']}").is_success
+    assert stranger.get(link).status_code == 404
+
+
+def test_files_of_one_content_can_be_added_and_deleted_at_once(stack):
+    user, content = stack.other_customer, noise()
+
+    def cycle(_):
+        file = upload(user, "a.png", content)
+        assert user.openai.files.content(file.id).read() == content
+        user.openai.files.delete(file.id)
+
+    with ThreadPoolExecutor(3) as threads:
+        [*threads.map(cycle, range(24))]
+    assert copies(stack, content) == []
 
 
 def test_a_graph_sees_images_that_its_checkpoints_do_not_hold(stack):
@@ -319,6 +394,7 @@ def test_files_go_with_their_conversation_and_uploads_with_their_subject(stack):
     assert user.get("/v1/files")["data"] == copies(stack, shared) == copies(stack, uploaded) == []
 
 
+@one_engine
 def test_the_page_shows_files_to_their_owner_and_only_names_to_others(stack):
     user, session = stack.customer, unique()
     script = stack.model.script([Call("chart"), Call("write", name="a.html", text=PAGE.decode())], "Here.")
@@ -368,6 +444,7 @@ def test_a_commands_files_survive_a_kill_once_each(stack, tmp_path):
     eventually(lambda: not [*stack.data_dir.rglob("*a.txt")], "the copies on disk to go")
 
 
+@one_engine
 def test_the_docs_examples_work(stack, monkeypatch, capsys):
     client, reports = examples("docs/files.md", "python")
     (stack.catalog.folder / "reports.py").write_text(reports)

@@ -1,13 +1,15 @@
 """python -m e2e.open_webui [langgraph|temporal]"""
 
 import json
+import shutil
 import sys
 import tempfile
 import traceback
 from pathlib import Path
 
+from e2e.harness import file_tools
 from e2e.harness.browsing import chromium
-from e2e.harness.catalog import count_tool
+from e2e.harness.catalog import count_tool, tool
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 from e2e.harness.vouching import OPEN_WEBUI, VOUCHING
@@ -34,17 +36,14 @@ def main(engine: str = "langgraph") -> int:
     print(f"Open WebUI {VERSION} on the {engine} engine. Logs and screenshots: {folder}", flush=True)
     env = VOUCHING | {"AGENT_OPENWEBUI_ROLES_BY_USER": json.dumps({"bob@example.com": ["manager"]})}
     manifests = [count_tool("refund", approval="always"), count_tool("audit", allowedRoles=["manager"])]
-    with (
-        Servers(folder) as servers,
-        Stack(servers, engine, env=env, identities=OPEN_WEBUI, manifests=manifests) as stack,
-        OpenWebUI(stack) as webui,
-        chromium() as browser,
-    ):
-        admin = webui.add_user("root")
-        checks = Checks(
-            stack, webui, browser, admin, *(webui.add_user(name, admin) for name in ("ann", "bob"))
-        )
-        return 0 if run(checks, folder) else 1
+    manifests += [tool(name, python=f"file_tools:{name}") for name in ("write", "chart")]
+    with Servers(folder) as servers:
+        stack = Stack(servers, engine, env=env, identities=OPEN_WEBUI, manifests=manifests)
+        shutil.copy(file_tools.__file__, stack.catalog.folder)
+        with stack, OpenWebUI(stack) as webui, chromium() as browser:
+            admin = webui.add_user("root")
+            users = (webui.add_user(name, admin) for name in ("ann", "bob"))
+            return 0 if run(Checks(stack, webui, browser, admin, *users), folder) else 1
 
 
 if __name__ == "__main__":

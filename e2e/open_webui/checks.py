@@ -8,7 +8,7 @@ from e2e.harness.waiting import eventually, unique
 from e2e.open_webui.server import OpenWebUI
 from e2e.open_webui.tab import Tab
 
-OURS = {"count", "count-python", "sleep", "refund", "wake_me_later"}
+OURS = {"count", "count-python", "sleep", "refund", "wake_me_later", "write", "chart"}
 WEATHER_TOOL = '''
 class Tools:
     def weather(self, city: str) -> str:
@@ -71,6 +71,21 @@ class Checks:
         self.tab.say(asking_for(Call("refund", label=label)), "Waiting for approval")
         self.tab.say("yes", f"refund ran {label}")
         assert f"Receipt {label}" in self.turn_asked(f"refund ran {label}").text
+
+    def check_a_tools_file_is_downloaded_with_no_sign_in(self):
+        text, thanks, page = unique(), unique(), self.tab.page
+        self.tab.say(asking_for(Call("write", name="a.csv", text=text), Call("chart")), "Download")
+        self.tab.say(thanks, f"echo: {thanks}")
+        page.reload()
+
+        frame = page.frame_locator("[id*=embeds] iframe")
+        eventually(lambda: frame.locator("img").evaluate("image => image.naturalWidth") == 120, "the chart")
+        link = frame.get_by_role("link", name="a.csv")
+        with page.expect_download() as started:
+            link.click()
+        assert started.value.path().read_text() == text
+        signature = link.get_attribute("href").rpartition("/")[2]
+        assert self.turn_asked(thanks) and not self.stack.model.requests_with(signature)
 
     def check_regenerate_and_edit_branch(self):
         label, second, edited = unique(), unique(), unique()

@@ -47,6 +47,7 @@ class OpenWebUI(Process):
         port, folder, api = free_port(), stack.folder / "open-webui", f"{stack.url}/v1"
         folder.mkdir()
         self.url = f"http://127.0.0.1:{port}"
+        self.service_url = stack.url
         documented = {
             "OPENAI_API_BASE_URL": api,
             "OPENAI_API_KEY": stack.user("openwebui").token,

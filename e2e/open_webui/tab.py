@@ -10,7 +10,9 @@ class Tab:
     def __init__(self, browser, webui: OpenWebUI, account: dict):
         self._url = webui.url
         context = browser.new_context(locale="en-US")
-        context.route(lambda url: not url.startswith(webui.url), lambda route: route.abort())
+        context.route(
+            lambda url: not url.startswith((webui.url, webui.service_url)), lambda route: route.abort()
+        )
         context.add_init_script(f"localStorage.token = {json.dumps(account['token'])}")
         self.page = context.new_page()
         self.page.set_default_timeout(120_000)

@@ -85,8 +85,9 @@ def _check_tools(tools):
 
 
 def _check_documents(documents):
+    """As botocore's model has it, but for the rule against duplicates, which is not there."""
     names = [each["name"] for each in documents]
-    if not all(re.fullmatch(r"[A-Za-z0-9 ()\[\]-]+", name) for name in names):
+    if not all(re.fullmatch(r"(?!.*\s\s)[A-Za-z0-9\s()\[\]-]{1,200}", name) for name in names):
         allowed = "alphanumeric characters, whitespace characters, hyphens, parentheses, and square brackets"
         raise RuleError(f"The document file name can only contain {allowed}.")
     if len({*names}) < len(names):
@@ -97,6 +98,13 @@ def _check_message(message, index):
     if not message["content"]:
         advice = "Add a ContentBlock object to the content field and try again."
         raise RuleError(f"The content field in the Message object at messages.{index} is empty. {advice}")
+    kinds = [next(iter(block)) for block in message["content"]]
+    if kinds.count("document") > 5 or kinds.count("image") > 20:
+        raise RuleError(f"messages.{index} has more than five documents, or more than 20 images.")
+    if "document" in kinds and "text" not in kinds:
+        raise RuleError(f"messages.{index} has a document, and so must have a text block.")
+    if {"document", "image"} & {*kinds} and message["role"] != "user":
+        raise RuleError(f"messages.{index} has an image or a document, and its role is not user.")
     for position, block in enumerate(message["content"]):
         at = f"messages.{index}.content.{position}"
         match block:

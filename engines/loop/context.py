@@ -51,7 +51,8 @@ def messages_for(
     if turn.memory.files or any(map(files.of_message, spoken)):
         system.append(files.listing(turn.files, spoken))
         size = 0 if turn.progress.without_files else turn.limits.context_file_bytes
-        spoken = files.for_the_model(spoken, files.Allowance(size, _room(turn, model) // 2))
+        refused = {key for key, name in turn.memory.refused_files.items() if name == model.name}
+        spoken = files.for_the_model(spoken, files.Allowance(size, _room(turn, model) // 2, refused=refused))
     # Many servers insist that the user speaks first.
     if summary and spoken and spoken[0].role != "user":
         spoken.insert(0, Message("user", CARRY_ON))

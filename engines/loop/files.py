@@ -6,7 +6,7 @@ the store, and takes the part's place only on the way to a model.
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -91,28 +91,35 @@ class Allowance:
     chars: int
     """The characters for text files. One file gets at most half of what there was at first."""
     count: int = MAX_CARRIED
+    refused: Collection[str] = ()
+    """The ids of the files that the model has refused before."""
 
 
 def for_the_model(messages: Sequence[Message], allowance: Allowance) -> list[Message]:
     """The messages with a label for each file, and with references only to those that the prompt carries."""
     shown: list[Message] = []
-    most_text = allowance.chars // 2
+    most_text, takes_any = allowance.chars // 2, allowance.size > 0
+    newest = next((each for each in reversed(messages) if each.role == "user"), None)
 
-    def carry(part: Json, file: FileRef) -> Json | None:
+    def carry(part: Json, file: FileRef, is_newest: bool = False) -> Json | None:
         size = min(file.size, most_text) if is_text(file) else file.size
-        if not (allowance.count and 0 < size <= allowance.size) or (is_text(file) and size > allowance.chars):
+        # What a client has just put in its message is bounded by the request, and is meant for the model.
+        fits = (allowance.count > 0 and size <= allowance.size) or (is_newest and "inline" in part["file"])
+        if not (takes_any and fits and size) or file.id in allowance.refused:
+            return None
+        if is_text(file) and size > allowance.chars:
             return None
         allowance.count -= 1
         allowance.size -= size
         allowance.chars -= size if is_text(file) else 0
         return {"type": "file", "file": part["file"] | {"cut_at": size}} if size < file.size else part
 
-    def attached(parts: list[Json]) -> Iterator[Json]:
+    def attached(parts: list[Json], is_newest: bool) -> Iterator[Json]:
         for part in reversed(parts):
             if (file := ref_in(part)) is None:
                 yield part
                 continue
-            if kept := carry(part, file) if is_readable(part, file) else None:
+            if kept := carry(part, file, is_newest) if is_readable(part, file) else None:
                 yield kept
             if not (kept and _is_unnamed(part)) or is_text(file):
                 yield _text(label(file) + ("" if kept else NOT_SHOWN))
@@ -128,7 +135,7 @@ def for_the_model(messages: Sequence[Message], allowance: Allowance) -> list[Mes
                 shown.append(Message("user", [_text(FROM_TOOLS), *parts]))
         for message in group:
             if isinstance(message.content, list) and refs_in(message.content):
-                message = replace(message, content=[*attached(message.content)][::-1])
+                message = replace(message, content=[*attached(message.content, message is newest)][::-1])
             if message.files:
                 message = replace(message, content=with_labels(message), files=())
             shown.append(message)

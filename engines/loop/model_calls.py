@@ -16,6 +16,7 @@ from engines.loop.values import (
     NOT_CONFIGURED,
     OUT_OF_QUOTA,
     Call,
+    FileRef,
     Json,
     Message,
     ModelError,
@@ -29,6 +30,7 @@ from engines.loop.waiting import open_wait
 from engines.loop.waits import WaitKind
 
 MAX_CALLS = 256
+MAX_REFUSED_FILES = 1000
 _ABOUT_FILES = re.compile(r"(image|audio) input is not supported|(load|process|decode) image", re.IGNORECASE)
 
 
@@ -61,6 +63,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
         on_error(turn, ModelError("model_nonsense", detail, retryable=True), now)
         return "model_nonsense"
     message = _message_of(turn, prompt, reply)
+    _remember_refusal(turn)
     progress.model_calls += 1
     progress.attempts = 0
     if frame.steps_left is not None:
@@ -106,7 +109,7 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
             has_grown = tool_selection.has_grown(turn)
             if context.shrink(turn) or has_grown:
                 return
-    if _leave_files_out(turn, error):
+    if _leave_files_out(turn, error, is_outage=unavailable):
         return
     tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
@@ -115,16 +118,31 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
     progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
 
 
-def _leave_files_out(turn: Turn, error: ModelError) -> bool:
+def _leave_files_out(turn: Turn, error: ModelError, *, is_outage: bool = False) -> bool:
     """Have the model asked again with no file's content, if a file may be what it refused."""
     if turn.progress.without_files or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED):
         return False
+    model = models.current(turn, models.chain_of(turn)).name
     said = turn.input.content if isinstance(turn.input, UserMessage) and _is_untouched(turn) else None
-    known = [file for message in turn.transcript for file in files.of_message(message)]
-    if known == files.inline_images(said) or (error.code == CONTENT_REFUSED and files.refs_in(said)):
+    known = [file for file in _files_in(turn) if turn.memory.refused_files.get(file.id) != model]
+    if known == files.inline_images(said):
         return False  # There is none, or the client can be told at no loss, and its message taken back.
-    turn.progress.without_files = True
+    if files.refs_in(said) and (is_outage or error.code == CONTENT_REFUSED):
+        return False  # An answer that ignores the new attachment would be worse than the failure.
+    turn.progress.without_files, turn.progress.refused_by = True, None if is_outage else model
     return True
+
+
+def _remember_refusal(turn: Turn) -> None:
+    """Keep the files from the model that has refused them, or each later turn would begin with a refusal."""
+    if (model := turn.progress.refused_by) is not None:
+        refused = turn.memory.refused_files | {file.id: model for file in _files_in(turn)}
+        turn.memory.refused_files = dict([*refused.items()][-MAX_REFUSED_FILES:])
+        turn.progress.refused_by, turn.writes.memory = None, True
+
+
+def _files_in(turn: Turn) -> list[FileRef]:
+    return [file for message in turn.transcript for file in files.of_message(message)]
 
 
 def _is_untouched(turn: Turn) -> bool:

@@ -76,6 +76,8 @@ class Submission:
     """The client names no conversation, and will send these messages again with its next."""
     answerable: tuple[str, ...] | None = None
     """The only waits that the message may close. With some it must close one, and with none it is new."""
+    names_provider_files: bool = False
+    """A `file_id` that is not of our form names a file at the model's provider, and is passed on."""
 
     @property
     def shows_last_reply(self) -> bool:

@@ -72,6 +72,8 @@ class Memory:
     threads: dict[str, ThreadMark] = field(default_factory=dict)
     files: list[tuple[int, FileRef]] = field(default_factory=list)
     """The newest files, oldest first, each after the number of the turn that brought it."""
+    refused_files: dict[str, str] = field(default_factory=dict)
+    """The files without which a model has answered after a refusal: the model's name, by the file's id."""
 
     @property
     def start(self) -> int:
@@ -154,6 +156,8 @@ class TurnState:
     """The files that its calls have returned."""
     without_files: bool = False
     """Whether the model has refused a prompt that carried files, so that it is now only told of them."""
+    refused_by: str | None = None
+    """The model whose refusal is to be remembered, if the prompt without files is answered."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
 
@@ -252,6 +256,7 @@ class Turn:
             known = {file: number for number, file in self.memory.files}
             for file in added:  # One that comes again is the newest, and still belongs to its first turn.
                 known[file] = known.pop(file, self.number)
+                self.memory.refused_files.pop(file.id, None)
             self.memory.files = [(number, file) for file, number in known.items()][-files.MAX_KNOWN :]
             self.writes.memory = True
 

@@ -14,6 +14,7 @@ from orchestrator.web.pages import (
     approvals,
     catalog,
     conversations,
+    downloads,
     login,
     operators,
     sharing,
@@ -44,7 +45,8 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
         usage.router(pages),
         operators.router(pages, renderer),
     ]
-    mount(app, pages, routers, open_routers=[login.router(pages, issuer), sharing.links(pages, renderer)])
+    open_routers = [login.router(pages, issuer), sharing.links(pages, renderer), downloads.router(pages)]
+    mount(app, pages, routers, open_routers)
 
 
 def _issuer(context: ApiContext, settings: PageSettings) -> "Issuer | None":

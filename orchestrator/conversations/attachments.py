@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from urllib.parse import unquote_to_bytes
 
 from engines.loop import files
@@ -20,6 +21,11 @@ def file_id_in(part: Json) -> str | None:
         case {"type": "file", "file": {"file_id": str(key)}}:
             return key
     return None
+
+
+def could_be_a_providers(file_id: str) -> bool:
+    """Whether an id is not a mistaken one of ours. OpenAI's and Azure's begin as ours do."""
+    return not file_id.startswith("file-") or bool(re.fullmatch(r"file-[A-Za-z0-9]{20,32}", file_id))
 
 
 def file_in(part: Json, number: int) -> File | None:
@@ -42,10 +48,7 @@ def passed_on(part: Json) -> Json:
     """A part that is not stored, such as one with a URL. It must not pass for a reference of ours."""
     if part["type"] != "file":
         return part
-    return {
-        "type": "file",
-        "file": {key: value for key, value in part["file"].items() if key in ("filename", "file_data")},
-    }
+    return {"type": "file", "file": {key: value for key, value in part["file"].items() if key != "size"}}
 
 
 def reference(part: Json, file: FileRef, *, inline: bool) -> Json:

@@ -98,7 +98,9 @@ class Conversations:
         said, resent = submission.message, submission.client_history
         messages = *resent, *said.history, Message("user", said.content or "")
         try:
-            attached = await self.files.attached(submission.caller, messages, new_from=len(resent))
+            attached = await self.files.attached(
+                submission.caller, messages, len(resent), or_providers=submission.names_provider_files
+            )
         except UnknownFile:
             # A repeat may come after its file was deleted.
             if await self.repeated(submission) is None:

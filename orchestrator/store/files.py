@@ -26,10 +26,15 @@ from sqlalchemy import (
 from engines import clock
 from engines.loop.values import FileRef
 from orchestrator.errors import TooLarge
+from orchestrator.store.audit import ERASED
 from orchestrator.store.database import take_time
 from orchestrator.store.file_tables import file_contents, files
 from orchestrator.store.rows import insert_all
 
+RETURNED = "assistants_output"
+"""The purpose of a file that a tool has returned."""
+LEAST_BYTES = 4096
+"""What a smaller file counts as, so that the quota bounds the number of files too."""
 BATCH = 500
 MANY_BYTES = 64 * 1024 * 1024
 """To delete more than this may outlast the database's deadline."""
@@ -60,23 +65,19 @@ def add(
     conversation_id: str | None,
     new: Sequence[StoredFile],
     contents: Mapping[str, bytes],
-    most_bytes: int,
 ) -> None:
     """Give one subject's files to a conversation, or keep them as uploads. A repeat changes nothing.
 
     `contents` is by digest. A file whose content is neither there nor stored was deleted, and is left out.
     """
     subject, digests = new[0].subject, {file.digest for file in new}
-    if connection.dialect.name == "postgresql":  # Or requests at the same time could each take the last room.
-        key = int(hashlib.sha256(f"files {subject}".encode()).hexdigest()[:15], 16)
-        connection.execute(select(func.pg_advisory_xact_lock(cast(key, BigInteger))))
+    _lock(connection, subject)
     stored = set[str]()
     for some in _batches(digests):
-        stored.update(
-            connection.scalars(select(file_contents.c.digest).where(file_contents.c.digest.in_(some)))
-        )
-    if missing := {digest: contents[digest] for digest in digests - stored if digest in contents}:
-        check_room(connection, subject, sum(map(len, missing.values())), most_bytes)
+        # Held, so that nobody deletes the content before the rows that need it are there.
+        held = _digests(file_contents.c.digest.in_(some)).with_for_update(read=True, key_share=True)
+        stored.update(connection.scalars(held))
+    missing = {digest: contents[digest] for digest in digests - stored if digest in contents}
     for digest, content in missing.items():
         row = {"digest": digest, "subject": subject, "size": len(content), "content": content}
         connection.execute(insert(file_contents), row)
@@ -88,13 +89,27 @@ def add(
     insert_all(connection, files, rows, "ON CONFLICT DO NOTHING")
 
 
-def check_room(connection: Connection, subject: str, size: int, most_bytes: int) -> None:
-    if (used := _bytes_of(connection, file_contents.c.subject == subject)) + size > most_bytes:
+def check_room(connection: Connection, new: StoredFile, most_bytes: int) -> None:
+    """Refuse a file past the quota. Inline attachments are apart from it, as the rest of a message is."""
+    _lock(connection, new.subject)
+    counts = files.c.conversation_id.is_(None) | (files.c.purpose == RETURNED)
+    others = files.c.subject == new.subject, files.c.id != new.id, counts, _is_live()
+    each = select(files.c.id, files.c.size).where(*others).distinct().subquery()
+    charged = case((each.c.size > LEAST_BYTES, each.c.size), else_=LEAST_BYTES)
+    used = int(connection.scalar(select(func.sum(charged))) or 0)
+    if used + (size := max(new.size, LEAST_BYTES)) > most_bytes:
         raise TooLarge(
             f"Your files take {used} bytes, and {size} more would pass the limit of {most_bytes} "
             "(AGENT_MAX_FILE_BYTES_PER_SUBJECT). Delete some files or conversations.",
             code="file_quota_exceeded",
         )
+
+
+def by_id(connection: Connection, file_id: str) -> StoredFile | None:
+    """A file, whoever its owner is, as long as it has one."""
+    owned = files.c.id == file_id, ~files.c.subject.startswith(ERASED), _is_live()
+    row = connection.execute(select(*_FIELDS).where(*owned).limit(1)).first()
+    return StoredFile(*row) if row else None
 
 
 def find(connection: Connection, subject: str, ids: Collection[str]) -> dict[str, StoredFile]:
@@ -149,6 +164,9 @@ def contents_in(connection: Connection, conversation_id: str, sizes: Mapping[str
 
 def remove(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     """Delete these rows of `files`, and the content that no other row needs. Gives the number of rows."""
+    # Or two requests that delete the last two rows would each see the other's, and leave the content.
+    theirs = file_contents.c.digest.in_(select(files.c.digest).where(*conditions))
+    connection.execute(_digests(theirs).with_for_update()).all()
     digests = connection.scalars(delete(files).where(*conditions).returning(files.c.digest)).all()
     for some in _batches(set(digests)):
         _remove_unused(connection, file_contents.c.digest.in_(some))
@@ -193,13 +211,21 @@ def expire(connection: Connection, unused_since: float | None, most: int) -> int
 
 def _remove_unused(connection: Connection, which: ColumnElement[bool]) -> None:
     unused = which & ~exists().where(files.c.digest == file_contents.c.digest)
-    if _bytes_of(connection, unused) > MANY_BYTES:
+    if (connection.scalar(select(func.sum(file_contents.c.size)).where(unused)) or 0) > MANY_BYTES:
         take_time(connection)
     connection.execute(delete(file_contents).where(unused))
 
 
-def _bytes_of(connection: Connection, which: ColumnElement[bool]) -> int:
-    return int(connection.scalar(select(func.sum(file_contents.c.size)).where(which)) or 0)
+def _lock(connection: Connection, subject: str) -> None:
+    """Or requests at the same time could each take the last room, or each add the same content."""
+    if connection.dialect.name == "postgresql":
+        key = int(hashlib.sha256(f"files {subject}".encode()).hexdigest()[:15], 16)
+        connection.execute(select(func.pg_advisory_xact_lock(cast(key, BigInteger))))
+
+
+def _digests(which: ColumnElement[bool]) -> Select[str]:
+    """In one order, so that those who lock them cannot deadlock."""
+    return select(file_contents.c.digest).where(which).order_by(file_contents.c.digest)
 
 
 def _of(subject: str) -> Select[*tuple[Any, ...]]:

@@ -6,9 +6,8 @@ from urllib.parse import quote
 from fastapi import Response
 
 from engines.loop.files import AUDIO, IMAGES, PDF
-from engines.loop.values import Caller
+from orchestrator.conversations.values import StoredFile
 from orchestrator.files import UNKNOWN_TYPE
-from orchestrator.web.context import ApiContext
 
 _PASSIVE = (*IMAGES, *AUDIO, PDF, "text/plain", "text/csv", "text/markdown", "application/json")
 _HEADERS = {
@@ -18,8 +17,7 @@ _HEADERS = {
 }
 
 
-async def download(api: ApiContext, caller: Caller, file_id: str) -> Response:
-    file, content = await api.conversations.files.read(caller, file_id)
+def download(file: StoredFile, content: bytes) -> Response:
     plain, exact = re.sub(r"[^A-Za-z0-9 ._()-]", "_", file.name), quote(file.name, safe="")
     headers = {
         "content-type": file.media_type if file.media_type in _PASSIVE else UNKNOWN_TYPE,

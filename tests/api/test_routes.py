@@ -31,6 +31,8 @@ OPEN = {
     "POST /sessions/sign-out",
     "GET /sessions/oidc/start",
     "GET /sessions/oidc/callback",
+    "GET /sessions/files/{file_id}",  # It takes a sign-in or a token, and asks for them itself.
+    "GET /sessions/files/{file_id}/{signature}",
     "GET /sessions/shared/{secret}",
     "GET /sessions/shared/{secret}/events",
 }

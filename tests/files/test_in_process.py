@@ -2,7 +2,9 @@
 
 import shutil
 import sqlite3
+from base64 import b64encode
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,9 +15,13 @@ from typer.testing import CliRunner
 from e2e.harness import file_tools
 from e2e.harness.catalog import Catalog, tool
 from e2e.harness.waiting import eventually
+from engines.loop.files import Allowance, for_the_model, refs_in
+from engines.loop.values import Message
 from orchestrator.cli import tool as tool_command
+from orchestrator.conversations.files import MAX_ATTACHMENTS, Files
 from orchestrator.conversations.sweep import enforce_retention
 from orchestrator.errors import NotFound
+from orchestrator.settings.files import FileSettings
 from orchestrator.testing import Call, Caller, Harness
 from orchestrator.tools import File
 
@@ -102,7 +108,13 @@ def test_expiry_and_retention_take_files_but_not_an_upload_that_is_in_use(desk):
     run(files.expire(DAY))
     assert stored(desk) == [b"returned", b"used"]
 
+    [used] = run(files.page(CUSTOMER, "user_data", None, 9, newest_first=True))
+    [signature] = run(files.signatures(CUSTOMER, [used.id])).values()
+    assert run(files.read_signed(used.id, signature)) == (used, b"used")
+
     desk.advance(days=20)
+    with pytest.raises(NotFound):
+        run(files.read_signed(used.id, signature))
     eventually(
         lambda: run(enforce_retention(conversations.database, DAY)) or stored(desk) == [b"used"], "retention"
     )
@@ -120,3 +132,21 @@ def test_tool_run_takes_files_and_saves_those_returned_without_replacing_any(cat
     result = CliRunner().invoke(app, ["copy", "x", "--file", "a.txt"], env=env, catch_exceptions=False)
 
     assert result.stderr == "Saved a (2).txt\n" and Path("a (2).txt").read_text() == "one"
+
+
+async def test_only_the_body_bounds_what_a_client_sends_inline():
+    def image(content):
+        return {
+            "type": "image_url",
+            "image_url": {"url": f"data:image/png;base64,{b64encode(content).decode()}"},
+        }
+
+    parts = [image(bytes(17 * 2**20)), *(image(b"%d" % n) for n in range(MAX_ATTACHMENTS))]
+
+    attached = await Files(None, FileSettings()).attached(CUSTOMER, [Message("user", parts)])
+
+    assert len(attached.files) == MAX_ATTACHMENTS and attached.messages[0].content[-1] == parts[-1]
+    [earlier, newest] = for_the_model(
+        [*attached.messages, replace(attached.messages[0])], Allowance(2**24, 100)
+    )
+    assert newest == attached.messages[0] and not refs_in(earlier.content)

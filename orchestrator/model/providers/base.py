@@ -34,7 +34,7 @@ class Provider:
     """Whether it refuses a schema in which a property's name has a space, say."""
     fetches_urls: ClassVar[bool] = True
     """Whether it fetches attachments itself. If not, its package would, from within our network."""
-    takes_images_in_results: ClassVar[bool] = False
+    takes_images_in_results = False
     gives_finish_reason: ClassVar[bool] = False
     """Whether every stream ends with a finish reason, so that one without it was cut off."""
     workarounds: frozenset[Workaround] = frozenset()

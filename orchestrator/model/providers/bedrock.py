@@ -28,7 +28,6 @@ class Bedrock(Provider):
     name = "bedrock"
     takes = claude.TAKES
     plain_names = True
-    takes_images_in_results = True
     gives_finish_reason = True
     fetches_urls = False
     workarounds = frozenset({Workaround.TAKING_TURNS})
@@ -61,10 +60,11 @@ class Bedrock(Provider):
         super().__init__(chat.model_copy(update={_FIELDS: None}), endpoint)
         self.options = {**(getattr(chat, _FIELDS) or {}), **self.options.pop(_FIELDS, {}), **self.options}
         self._base_model = getattr(chat, "base_model_id", None) or self.model_name or ""
+        self._is_claude_or_nova = "claude" in self._base_model or "nova" in self._base_model
+        self.takes_images_in_results = self._is_claude_or_nova
 
     def defaults(self, prompt: Prompt) -> Json:
-        caches = "claude" in self._base_model or "nova" in self._base_model
-        return claude.defaults(prompt, self._base_model) if caches else {}
+        return claude.defaults(prompt, self._base_model) if self._is_claude_or_nova else {}
 
     def fit(self, options: Json) -> Json:
         return claude.fit(super().fit(options), self.profile)

@@ -1,7 +1,7 @@
 """`/v1/files`."""
 
 from collections.abc import AsyncGenerator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
@@ -18,6 +18,9 @@ from orchestrator.web.downloads import download
 MAX_LISTED = 10_000
 FORM_BYTES = 16 * 1024
 """The room in an upload for what is not the file."""
+_ANY_BYTES: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+}
 
 
 class Upload(BaseModel):
@@ -95,9 +98,9 @@ def router(api: ApiContext) -> APIRouter:
     async def read_file(caller: CurrentCaller, file_id: str) -> FileObject:
         return FileObject.of(await files.get(caller, file_id))
 
-    @routes.get("/v1/files/{file_id}/content", response_class=Response)
+    @routes.get("/v1/files/{file_id}/content", response_class=Response, responses=_ANY_BYTES)
     async def download_file(caller: CurrentCaller, file_id: str) -> Response:
-        return await download(api, caller, file_id)
+        return download(*await files.read(caller, file_id))
 
     @routes.delete("/v1/files/{file_id}")
     async def delete_file(caller: CurrentCaller, file_id: str) -> FileDeleted:

@@ -11,7 +11,6 @@ from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
 from orchestrator.web.context import check_session_id
-from orchestrator.web.downloads import download
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
 from orchestrator.web.sse import EventStream
@@ -63,10 +62,6 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
             return access_to(await conversations.by_id(key, viewer.caller.subject), viewer)
 
         return renderer.stream(await admit(viewer), at, admit)
-
-    @routes.get("/files/{file_id}")
-    async def download_file(viewer: CurrentViewer, file_id: str) -> Response:
-        return await download(pages.api, viewer.caller, file_id)
 
     @routes.post("/messages")
     async def write(viewer: CurrentViewer, fields: PostedForm) -> Response:

@@ -115,7 +115,10 @@ class ChunkEncoder:
     def status(self, text: str, done: bool = False) -> bytes:
         """A status line, which Open WebUI shows. On an empty delta it harms no other client."""
         self._status = text
-        return self._chunk({}, event={"type": "status", "data": {"description": text, "done": done}})
+        return self.event({"type": "status", "data": {"description": text, "done": done}})
+
+    def event(self, event: Json) -> bytes:
+        return self._chunk({}, event=event)
 
     def failure(self, error: Json) -> bytes:
         return self._last_status() + frame(error)

@@ -29,7 +29,7 @@ from orchestrator.web.context import (
     session_of,
 )
 from orchestrator.web.errors import failure_of, openai_error
-from orchestrator.web.openai.chat import open_webui
+from orchestrator.web.openai.chat import downloads, open_webui
 from orchestrator.web.openai.chat.housekeeping import Housekeeper
 from orchestrator.web.openai.chat.reply import ChatCompletion, ChunkEncoder, completion
 from orchestrator.web.openai.chat.request import ChatRequest
@@ -82,13 +82,14 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:
             info = replace(info, fingerprint=fingerprint)
-        accepted = await api.conversations.submit(replace(submission, request=info), following=True)
+        submission = replace(submission, request=info, names_provider_files=True)
+        accepted = await api.conversations.submit(submission, following=True)
         # The turn has its own copy of the messages, and can last for minutes.
         del body.messages[:], transcript, submission
         if setup.wants_json:
             accepted = replace(accepted, unseen_replies=False, queued_behind=False)
         if body.stream:
-            return EventStream(_stream(api, request, accepted, ChunkEncoder(accepted.turn_id, body)))
+            return EventStream(_stream(api, request, caller, accepted, ChunkEncoder(accepted.turn_id, body)))
         ended = await whole_reply(api, request, accepted)
         return json_response(completion(accepted.turn_id, body.model, ended.ending, ended.missed))
 
@@ -118,14 +119,16 @@ def _submission(
 
 
 async def _stream(
-    api: ApiContext, request: Request, accepted: Accepted, chunks: ChunkEncoder
+    api: ApiContext, request: Request, caller: Caller, accepted: Accepted, chunks: ChunkEncoder
 ) -> AsyncIterator[bytes]:
     yield chunks.opening()
+    wants_buttons, shown = open_webui.is_sender(request.headers), list[str]()
     try:
         async with aclosing(api.follower.follow(accepted, request)) as updates:
             async for update in updates:
                 match update:
                     case ReplyText(pieces):
+                        shown += pieces if wants_buttons else ()
                         yield chunks.text(pieces)
                     case ReasoningText(text):
                         yield chunks.reasoning(text)
@@ -134,6 +137,9 @@ async def _stream(
                     case KeepAlive():
                         yield chunks.keep_alive()
                     case TurnEnded(record, ending):
+                        text = "".join(shown)
+                        if wants_buttons and (event := await downloads.buttons(api, caller, text, ending)):
+                            yield chunks.event(event)
                         failure = failure_of(record, ending)
                         yield chunks.failure(openai_error(failure)) if failure else chunks.closing(ending)
     except NotFound as error:
