@@ -27,19 +27,20 @@ import {StreamableHTTPClientTransport} from "@modelcontextprotocol/sdk/client/st
 
 const {url, token, slow, confirmed} = JSON.parse(process.argv[1]);
 const client = new Client({name: "ide", version: "1"}, {capabilities: {elicitation: {}}});
-const late = new Promise((resolve) => (client.onerror = resolve));  // The stopped call's result.
+const cancelled = Promise.withResolvers();
 await client.connect(new StreamableHTTPClientTransport(new URL(url), {
   requestInit: {headers: {Authorization: `Bearer ${token}`}},
   async fetch(to, init) {
     const response = await fetch(to, init);
-    if (init.body?.includes("notifications/cancelled")) writeFileSync(slow.arguments.until, "");
+    if (init.body?.includes("notifications/cancelled")) cancelled.resolve();
     return response;
   },
 }));
 const names = (await client.listTools()).tools.map((tool) => tool.name);
 const stop = new AbortController();
 const stopping = {signal: stop.signal, onprogress: () => stop.abort()};
-await client.callTool(slow, undefined, stopping).catch(() => late);
+await client.callTool(slow, undefined, stopping).catch(() => cancelled.promise);
+writeFileSync(slow.arguments.until, "");
 console.log(JSON.stringify([names, await client.callTool(slow), await client.callTool(confirmed)]));
 await client.close();
 """

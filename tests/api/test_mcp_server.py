@@ -1,5 +1,6 @@
 """What `/mcp` lists, and what it refuses before any turn."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -7,10 +8,12 @@ import httpx
 import pytest
 from mcp import MCPError, types
 
+from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.conversations.lost_replies import LostReplies
 from orchestrator.conversations.sagas import Answer, Sagas
 from orchestrator.web import sse
 from orchestrator.web.mcp.elicitation import answer_in
@@ -75,6 +78,18 @@ def test_only_an_accepted_form_that_says_so_approves(action, content, answer):
     response = types.ElicitResult(action=action, content=content)
 
     assert answer_in(response, SimpleNamespace(kind=WaitKind.APPROVAL)) == answer
+
+
+def test_a_twin_is_a_retry_from_the_moment_that_the_first_is_given_up():
+    lost, request = LostReplies(SimpleNamespace(database=None)), RequestInfo(fingerprint="same")
+    given_up = asyncio.Event()
+
+    with lost.attempt(request, given_up):
+        with lost.attempt(request, asyncio.Event()) as second:
+            assert not second.is_retry
+        given_up.set()
+        with lost.attempt(request, asyncio.Event()) as retry:
+            assert retry.is_retry
 
 
 def test_our_own_tools_give_way_to_the_callers_and_to_nobody_elses():

@@ -141,7 +141,7 @@ class CallHandler:
             raise RequestError(f"_meta: {KEY} must be a string.")
         body = json.dumps([asked, key], sort_keys=True).encode()
         info = request_info(self.request, self.caller, session_id, has_record=True, key=key, body=body)
-        with nullcontext(info) if key else self.shared.lost_replies.attempt(info) as info:
+        with nullcontext(info) if key else self.shared.lost_replies.attempt(info, self._given_up) as info:
             # As an event, a message can answer a question, but "approve" in it decides nothing.
             submission = Submission(self.caller, session_id, message, info, is_event=True)
             submitted = self.api.conversations.submit(submission, following=self._seconds > 0)

@@ -12,10 +12,17 @@ from yarl import URL
 from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.errors import Forbidden, NotFound, Unauthenticated
 from orchestrator.settings.clients import ClientSettings
-from orchestrator.web.context import TURN_HEADERS, ApiContext, CurrentCaller, header_docs, read_body
+from orchestrator.web.context import (
+    JSON_RPC_ANSWER,
+    JSON_RPC_BODY,
+    TURN_HEADERS,
+    ApiContext,
+    CurrentCaller,
+    header_docs,
+    read_body,
+)
 from orchestrator.web.lazy import Lazy
 from orchestrator.web.outline import check_body
-from orchestrator.web.sse import OR_EVENTS
 
 PATH = "/mcp"
 METADATA = "/.well-known/oauth-protected-resource"
@@ -53,7 +60,7 @@ def router(api: ApiContext) -> APIRouter:
         "orchestrator.web.mcp.server", lambda sdk: partial(sdk.Exchange, sdk.Shared(api))
     )
 
-    @routes.post(PATH, responses=OR_EVENTS, openapi_extra=header_docs(_HEADERS))
+    @routes.post(PATH, responses=JSON_RPC_ANSWER, openapi_extra=JSON_RPC_BODY | header_docs(_HEADERS))
     async def mcp(request: Request, caller: CurrentCaller) -> Response:
         """MCP over Streamable HTTP: the caller's tools, and the agent."""
         if (origin := request.headers.get("origin")) is not None and origin not in origins:
