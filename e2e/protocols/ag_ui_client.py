@@ -3,8 +3,13 @@
 import json
 from dataclasses import dataclass, field
 
+import pytest
+
 from e2e.harness.clients import start_script
 from e2e.harness.waiting import unique
+
+one_engine = pytest.mark.parametrize("engine", ["langgraph"], indirect=True, scope="module")
+"""For what no engine has a part in."""
 
 
 def post_run(user, session_id: str, *, agent: str | None = None, **fields) -> list[dict]:

@@ -15,6 +15,7 @@ from e2e.protocols.ag_ui_client import (
     Node,
     Thread,
     cancelled,
+    one_engine,
     post_run,
     resolved,
     said,
@@ -22,6 +23,7 @@ from e2e.protocols.ag_ui_client import (
     send_resume,
 )
 from e2e.test_docs import examples
+from orchestrator.web.ag_ui.turns import MAX_UNASKED_TURNS
 
 SUCCESS = {"type": "success"}
 PAINT = {"name": "paint", "description": "Paints the page.", "parameters": {"type": "object"}}
@@ -53,6 +55,8 @@ def catalog(stack):
     write_graphs(
         stack,
         graph("booking"),
+        graph("batched"),
+        agent("clerk", agentPrompt="File it.", toolRefs=["confirmed"]),
         agent("poet", agentPrompt="Answer in verse."),
         count_tool("confirmed", approval="always"),
         count_tool("managed", approval="always", approverRoles=["manager"]),
@@ -250,6 +254,45 @@ def test_an_agent_of_the_catalog_asks_questions(stack, node):
     assert stack.visitor.http.post("/ag-ui?agent=poet", json=body).status_code == 404
 
 
+def test_an_approval_within_a_graph_or_a_sub_agent_is_an_interrupt_for_a_call_that_is_drawn(stack, node):
+    label = unique()
+    twice = stack.model.script(*[Call("confirmed", label=label)] * 2, "Filed.")
+    paying, filing = Thread(node, stack.customer, query="?agent=batched"), Thread(node, stack.customer)
+    paying.run(asking_for(Call("pay", label=label), Call("pay", label=label)))
+    filing.run(str(stack.model.script(Call("clerk", input=str(twice)), "Done.")))
+
+    for thread in (paying, filing, filing):
+        calls = {call["id"] for each in thread.messages for call in each.get("toolCalls", ())}
+        assert thread.interrupts and {each["toolCallId"] for each in thread.interrupts} <= calls
+        thread.run(resume=[resolved(each, True) for each in thread.interrupts])
+
+    assert [run["tool"] for run in stack.runs(label)] == ["pay", "pay", "confirmed", "confirmed"]
+    for thread in (paying, filing):
+        kinds = [kind for kind, _ in thread.drawn]
+        assert (kinds.count("call"), kinds.count("tool"), thread.interrupts) == (3, 3, [])
+    assert ("tool", "Filed.") in filing.drawn
+    assert paying.drawn.count(("tool", "The call was approved.")) == 2
+
+
+def test_copilotkits_decision_gives_way_to_the_result_and_its_choice_of_a_tool_holds(stack, thread):
+    label, suggesting = unique(), stack.model.script(Call("paint"))
+    thread.run(asking_for(Call("confirmed", label=label)))
+    [asked], decision = thread.interrupts, '{"approved":true}'
+    thread.messages.append(
+        {"id": "d", "role": "tool", "toolCallId": asked["toolCallId"], "content": decision}
+    )
+
+    thread.run(resume=[resolved(asked, decision)])
+    choice = {"type": "function", "function": {"name": "paint"}}
+    messages = [*thread.messages, said(str(suggesting))]
+    post_run(
+        stack.customer, unique(), messages=messages, tools=[PAINT], forwardedProps={"toolChoice": choice}
+    )
+
+    assert [text for kind, text in thread.drawn if kind == "tool"] == [f"confirmed ran {label}"]
+    assert suggesting.requests[0].body["tool_choice"] == choice
+
+
 def test_a_run_waits_while_its_user_links_an_account(stack, node):
     label, thread = unique(), Thread(node, stack.other_customer)
     thread.run(asking_for(Call("linked", label=label)))
@@ -275,12 +318,44 @@ def test_the_conversation_follows_an_edit_and_a_regeneration(stack, thread):
     thread.run()
     del thread.messages[3:]
     thread.run()
-    thread.messages = [said(f"Again {script}", thread.messages[0]["id"])]
-    thread.run()
 
     edited = [f"First {script}", "Re: First", "Right"]
-    assert [heard(each) for each in script.requests[2:]] == [edited, edited, [f"Again {script}"]]
-    assert thread.drawn == [("user", f"Again {script}"), ("assistant", "Re: Again")]
+    assert [heard(each) for each in script.requests[2:]] == [edited, edited]
+    assert [text for _, text in thread.drawn] == [*edited, "Re: Right"]
+
+
+@pytest.mark.parametrize("fixed", [("id",), ("runId",), ("id", "runId")], ids="+".join)
+def test_a_client_that_sends_only_its_newest_message_loses_nothing(stack, fixed):
+    label, session_id = unique(), unique()
+    script = stack.model.script(
+        *["Noted.", "Noted."], *[Call("confirmed", label=label), "Done."] * 2, lambda _: "Noted."
+    )
+    # Only the very same request, twice in a row, is a repeat.
+    texts = [str(script), "Next.", "Do it.", "yes", "Do it.", "yes", "Next.", "Next."]
+
+    for text in texts:
+        message = said(text, "1" if "id" in fixed else None)
+        run = {"runId": "1"} if "runId" in fixed else {}
+        assert post_run(stack.customer, session_id, messages=[message], **run)[-1]["type"] == "RUN_FINISHED"
+
+    told = [text_of(each) for each in script.requests[-1].messages if each["role"] == "user"]
+    assert told == [text for text in texts[: -1 if len(fixed) == 2 else None] if text != "yes"]
+    assert len(stack.runs(label)) == 2
+
+
+@pytest.mark.parametrize(("kept", "new_ids"), [(2, False), (3, False), (100, True)])
+def test_a_history_that_is_trimmed_or_has_new_ids_loses_and_doubles_nothing(stack, thread, kept, new_ids):
+    script = stack.model.script(Call("managed"), lambda _: "Noted.")
+    thread.run(str(script))
+    [waiting] = thread.interrupts
+
+    for text in ("Two.", "Three."):
+        messages = [*(each for each in thread.messages if each["role"] != "activity"), said(text)][-kept:]
+        thread.messages = [each | {"id": unique()} if new_ids else each for each in messages]
+        thread.run(resume=[resolved(waiting)])
+
+    assert heard(script.requests[2]) == [*heard(script.requests[1]), "Noted.", "Three."]
+    assert heard(script.requests[1])[0] == str(script) and thread.interrupts == [waiting]
 
 
 def test_an_edit_leaves_a_cancelled_request_behind(stack, thread):
@@ -310,26 +385,32 @@ def test_a_history_that_we_never_saw_is_read_and_a_reloaded_page_goes_on(stack, 
     ]
     thread.run("And?")
     greeting = {"id": "hi", "role": "assistant", "content": "Hi!"}
-    reloaded = Thread(node, stack.customer, thread.id, messages=[greeting])
+    reloaded = Thread(node, stack.customer, thread.id, messages=[greeting, said("Lost.")])
     reloaded.run("More.")
-    del reloaded.messages[2:]
-    reloaded.run()
 
     before = [f"Look. {script}", "", "Seen.", "And?"]
-    assert [heard(each) for each in script.requests] == [before, *[[*before, "Noted.", "Hi!", "More."]] * 2]
+    assert [heard(each) for each in script.requests] == [before, [*before, "Noted.", "Lost.", "More."]]
 
 
-def test_a_reloaded_page_learns_what_waits_and_a_client_that_keeps_no_reply_can_answer(stack, node, thread):
+def test_a_reloaded_page_learns_what_waits(stack, node, thread):
     label = unique()
     thread.run(asking_for(Call("confirmed", label=label)))
     reloaded = Thread(node, stack.customer, thread.id)
     reloaded.run()
     assert (reloaded.drawn, reloaded.interrupts) == (thread.drawn[1:], thread.interrupts)
 
-    resume = [resolved(thread.interrupts[0], True)]
-    events = post_run(stack.customer, thread.id, messages=thread.messages[:1], resume=resume)
 
-    assert events[-1]["outcome"] == SUCCESS and len(stack.runs(label)) == 1
+@pytest.mark.parametrize("approves", [True, False])
+def test_a_client_can_answer_by_sending_its_request_again_with_a_resume(stack, approves):
+    label, session_id = unique(), unique()
+    request = {"runId": "1", "messages": [said(asking_for(Call("confirmed", label=label)))]}
+    [asked] = post_run(stack.customer, session_id, **request)[-1]["outcome"]["interrupts"]
+
+    resume = [resolved(asked, True) if approves else cancelled(asked)]
+    events = post_run(stack.customer, session_id, **request, resume=resume)
+
+    assert events[-1]["outcome"] == SUCCESS and len(stack.runs(label)) == approves
+    assert "Waiting for approval" not in json.dumps(events)
 
 
 def test_a_repeated_run_id_picks_up_after_a_dropped_connection(stack, thread, tmp_path):
@@ -355,7 +436,43 @@ def test_a_repeated_run_id_picks_up_after_a_dropped_connection(stack, thread, tm
         ("tool", f"count ran {label}"),
         ("assistant", "It is all counted."),
     ]
-    assert thread.run("Something else.", runId="run")["code"] == "idempotency_key_reused"
+
+
+@pytest.mark.parametrize("before", [[], ["Hello."]], ids=["first", "later"])
+def test_a_retry_with_a_new_run_id_joins_a_turn_that_it_has_had_nothing_of(stack, thread, before):
+    label, hold = unique(), threading.Event()
+    script = stack.model.script(Call("count-python", label=label), Reply("It is counted.", hold=hold))
+    for text in before:
+        thread.run(text)
+    sent = [*thread.messages, said(str(script))]
+    thread.messages = [*sent]
+    thread.start()
+    turn_id = thread.until("RUN_STARTED")["metadata"]["turnId"]
+    thread.until("TOOL_CALL_RESULT")
+    thread.drop()
+
+    thread.messages = sent
+    thread.start()
+    joined = thread.until("RUN_STARTED")["metadata"]["turnId"]
+    hold.set()
+
+    assert (joined, thread.end(), len(stack.runs(label))) == (turn_id, None, 1)
+    assert thread.drawn[-2:] == [("tool", f"count-python ran {label}"), ("assistant", "It is counted.")]
+
+
+def test_a_reply_that_was_cancelled_can_be_regenerated(stack, thread):
+    hold = threading.Event()
+    thread.start(str(stack.model.script(Reply("One two.", hold=hold), "Three.")))
+    turn_id = thread.until("RUN_STARTED")["metadata"]["turnId"]
+    thread.until("TEXT_MESSAGE_CONTENT")
+    thread.drop()
+    stack.customer.http.post(f"/invoke/{turn_id}/cancel").raise_for_status()
+
+    del thread.messages[1:]
+    thread.run()
+    hold.set()
+
+    assert thread.drawn[-1][1].endswith("Three.")
 
 
 def test_a_reply_that_was_cut_off_is_completed_in_place_by_the_next_run(stack, thread):
@@ -385,6 +502,19 @@ def test_a_run_brings_the_turns_that_nobody_heard_with_their_failures(stack, thr
     (_, note), reply = thread.drawn[-2:]
     assert note.startswith("That turn failed. model_rejected") and reply == ("assistant", "Here again.")
     assert finished["outcome"] == SUCCESS
+
+
+@one_engine
+def test_only_the_newest_of_many_missed_turns_are_shown(stack, thread):
+    thread.run("Hello.")
+    texts = [f"Message {number}." for number in range(MAX_UNASKED_TURNS + 2)]
+    for text in texts:
+        stack.customer.ask(text, thread.id)
+
+    thread.run()
+
+    shown = [text for _, text in thread.drawn[2:]]
+    assert shown == [f"echo: {text}" for text in texts[1:]]
 
 
 def test_a_client_that_keeps_no_ids_is_told_in_text_what_it_missed(stack):
@@ -473,6 +603,7 @@ def test_a_front_end_tool_can_return_an_image(stack, thread):
     assert heard(third) == [*heard(second), "Pretty.", "Thanks."]
 
 
+@one_engine
 def test_the_docs_examples_get_through_an_approval(stack):
     label = unique()
     script = "".join(examples("docs/ag-ui.md", "js")) + "function confirm() { return true; }"
@@ -488,6 +619,7 @@ def test_the_docs_examples_get_through_an_approval(stack):
     assert asked.startswith("Waiting for approval") and answered == f"confirmed ran {label}"
 
 
+@one_engine
 @pytest.mark.parametrize(
     ("fields", "status", "cause"),
     [

@@ -11,7 +11,7 @@ from e2e.harness.browsing import chromium
 from e2e.harness.replies import Call, Reply
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols import desk
-from e2e.protocols.ag_ui_client import Node, Thread, resolved, said, send_message
+from e2e.protocols.ag_ui_client import Node, Thread, one_engine, resolved, said, send_message
 
 FETCH = """([url, token, body]) =>
   fetch(url, {
@@ -73,6 +73,7 @@ def test_the_refund_is_paid_once_and_drawn_once_across_kills(desk_stack):
     assert desk.credits(stack) == [120]
 
 
+@one_engine
 def test_a_page_on_another_origin_can_call_only_if_its_origin_is_listed(desk_stack, stack, site):
     def fetch(tab, service):
         body = {"threadId": unique(), "runId": "r", "messages": [said("Hello.")]}

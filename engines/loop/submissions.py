@@ -1,6 +1,7 @@
 """A submission: a client's request for a turn, in the one form that every protocol gives it."""
 
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Literal
 
 from engines.loop.inputs import UserMessage
@@ -36,6 +37,8 @@ class RequestInfo:
     """The client says that it has sent this very request before."""
     history: str | None = None
     """A digest of the request's messages, by which the next request of a stateless chat finds this turn."""
+    message_key: str | None = None
+    """What `request_key` begins with on every attempt, if the client names its messages and its attempts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +73,8 @@ class Submission:
     """A stateless client's history. It seeds a new conversation, and is ignored in one that exists."""
     exchanges: tuple[Exchange, ...] | None = None
     """`client_history` as exchanges, if it is the truth. A conversation that exists is made to match it."""
-    history_start: str = HISTORY_PREFIX
-    """What the fingerprint of the first turn to drop begins with, if no exchange is in common."""
+    may_be_trimmed: bool = False
+    """The client may send only the end of its history, so only what follows a reply in common is dropped."""
     is_stateless: bool = False
     """The client names no conversation, and will send these messages again with its next."""
     answerable: tuple[str, ...] | None = None
@@ -82,6 +85,9 @@ class Submission:
     @property
     def shows_last_reply(self) -> bool:
         """Whether the request holds the reply that it follows, so that `wait_ids` are all that it answers."""
+        if self.may_be_trimmed:
+            after_greeting = dropwhile(lambda each: each.role != "user", self.client_history)
+            return any(each.role != "user" for each in after_greeting)
         return self.session_id is None or self.exchanges is not None
 
 

@@ -1,7 +1,7 @@
 """Matches a conversation to the history that a chat front end shows, which its user can edit.
 
-The turn that such a client asks for has as its fingerprint a digest of the history up to that
-message. A later request repeats the history, so its digests say which turns it still holds.
+The turn that such a client asks for has as its fingerprint a digest of that message, or of the history up
+to it. A later request repeats the history, so its digests say which turns it still holds.
 """
 
 from dataclasses import replace
@@ -12,6 +12,7 @@ from engines.loop.inputs import UserMessage
 from engines.loop.submissions import HISTORY_PREFIX, Exchange, Submission, is_reply
 from orchestrator.store.codec import ENDING, INPUT
 from orchestrator.store.journal import AnyRow
+from orchestrator.store.queue import FAILED
 from orchestrator.store.tables import turns, waits
 
 MAX_COMPARED = 500
@@ -27,12 +28,19 @@ def matched(connection: Connection, conversation_id: str, submission: Submission
     rows = connection.execute(matching.order_by(turns.c.number.desc())).all()
     last = next((row for row in rows if _is_shown(connection, row, shown[row.fingerprint])), None)
     number, known = (last.number, shown[last.fingerprint].end) if last else (0, 0)
+    history = submission.client_history
+    if submission.may_be_trimmed and not (last and history[known - 1].role != "user"):
+        answered = select(turns.c.id).where(*live, turns.c.status != FAILED).exists()
+        if not last and connection.execute(select(answered)).scalar():
+            # The conversation has its own past, and lacks only the messages that nothing has answered.
+            known = max((at for at, each in enumerate(history, 1) if each.role != "user"), default=0)
+        return replace(submission.message, history=history[known:])
     # Turns that the client never asked for, such as wake-ups, are not its to drop.
-    asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX if last else submission.history_start)
+    asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX)
     dropped = select(func.min(turns.c.number)).where(*live, turns.c.number > number, asked_for)
     first = connection.execute(dropped).scalar()
     keep = None if first is None else _with_outcomes(connection, conversation_id, first - 1)
-    return replace(submission.message, history=submission.client_history[known:], keep_through=keep)
+    return replace(submission.message, history=history[known:], keep_through=keep)
 
 
 def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:

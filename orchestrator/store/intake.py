@@ -84,6 +84,7 @@ class Intake:
         conversation = _conversation_of(connection, submission)
         if earlier := find_duplicate(connection, submission):
             return earlier
+        retries.free_key(connection, submission.request)
         digests = resent_history.digests_of(submission) if submission.is_stateless else []
         if digests:
             submission = replace(submission, request=replace(submission.request, history=digests[-1]))

@@ -1,4 +1,4 @@
-"""Finds the turn that a request repeats: by its `Idempotency-Key`, or as an SDK's retry of the same body."""
+"""Finds the turn that a request repeats: by its key, by its message, or as an SDK's retry of its body."""
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
@@ -13,6 +13,8 @@ RETRY_WINDOW_SECONDS = 3600
 
 def repeated_turn(connection: Connection, request: RequestInfo) -> AnyRow | None:
     """The earlier turn's `id`, `conversation_id` and `session_id`, if the request repeats one."""
+    if request.message_key:
+        return _same_message(connection, request, request.message_key)
     if request.request_key:
         row = _newest(connection, turns.c.request_key == request.request_key)
         if row and row.fingerprint != request.fingerprint:
@@ -24,6 +26,26 @@ def repeated_turn(connection: Connection, request: RequestInfo) -> AnyRow | None
     recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
     row = _newest(connection, turns.c.fingerprint == request.fingerprint, recent)
     return None if row is None or _has_moved_on(connection, row) else row
+
+
+def _same_message(connection: Connection, request: RequestInfo, message_key: str) -> AnyRow | None:
+    """The turn of this very attempt, or else of an earlier one whose reply never reached the client."""
+    same, key = turns.c.fingerprint == request.fingerprint, request.request_key
+    if key and (row := _newest(connection, turns.c.request_key == key, same)):
+        return row
+    recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
+    row = _newest(
+        connection, same, recent, turns.c.request_key.startswith(message_key), ~turns.c.cancel_requested
+    )
+    return row if row and row.unseen and not _has_moved_on(connection, row) else None
+
+
+def free_key(connection: Connection, request: RequestInfo) -> None:
+    """Take a new message's key from an earlier one. Simple clients give all their messages the same ids."""
+    if request.message_key and request.request_key:
+        connection.execute(
+            update(turns).where(turns.c.request_key == request.request_key).values(request_key=None)
+        )
 
 
 def forget_before(connection: Connection, fingerprint: str, time: float) -> None:
@@ -44,7 +66,7 @@ def forget(connection: Connection, turn_ids: list[str]) -> None:
 
 
 def _newest(connection: Connection, *conditions: ColumnElement[bool]) -> AnyRow | None:
-    columns = turns.c["id", "conversation_id", "number", "person", "fingerprint", "finished_at"]
+    columns = turns.c["id", "conversation_id", "number", "person", "fingerprint", "finished_at", "unseen"]
     query = select(*columns, conversations.c.session_id).join(conversations).where(*conditions)
     return connection.execute(query.order_by(turns.c.created_at.desc()).limit(1)).first()
 

@@ -1,15 +1,21 @@
-"""What an AG-UI client lacks of a reply, and what the protocol costs those who do not use it."""
+"""What an AG-UI client lacks of a reply, and how long a run waits."""
 
-import subprocess
-import sys
+import asyncio
+import json
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
+from engines import clock
 from engines.loop.turn import Ending
 from orchestrator.conversations.following import ReplyText, TurnEnded
 from orchestrator.conversations.values import TurnRecord
 from orchestrator.web.ag_ui.events import TurnEvents
 from orchestrator.web.ag_ui.history import Shown
+from orchestrator.web.ag_ui.intake import Plan
+from orchestrator.web.ag_ui.run import Run
+from orchestrator.web.sse import KEEP_ALIVE
 
 WHOLE = "Looking.\n\nIt is paid."
 RECORD = TurnRecord("t", "c", 1, "succeeded", None, Ending(WHOLE), None, False, 0, 0, None, "user", "thread")
@@ -45,7 +51,18 @@ def test_a_turn_that_the_run_did_not_ask_for_is_completed_but_not_told_anew():
     assert replayed(["Looking.", "I have"], is_own=False) == ["Looking.", "I have"]
 
 
-def test_the_sdk_is_not_loaded_with_the_routes():
-    check = "import sys, orchestrator.web.ag_ui.routes; print('ag_ui' in sys.modules)"
+async def test_a_run_waits_for_five_minutes_at_most(monkeypatch):
+    async def a_minute_passes(*_):
+        monkeypatch.setattr(clock, "offset", clock.offset + 61)
+        return False
 
-    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"
+    api = SimpleNamespace(sagas=SimpleNamespace(await_closing=a_minute_passes))
+    request = SimpleNamespace(app=SimpleNamespace(state=SimpleNamespace(closing=asyncio.Event())))
+    intake = AsyncMock(thread_id="thread", **{"closed_meanwhile.return_value": Plan()})
+    turns = AsyncMock(**{"of.return_value": [], "conversation.return_value": None})
+
+    frames = Run(api, request, "run", intake, turns, Shown()).frames(Plan(awaited=["wait"]))
+    _, *meanwhile, last = [each async for each in frames]
+
+    assert meanwhile == [KEEP_ALIVE] * 4
+    assert json.loads(last.removeprefix(b"data: "))["type"] == "RUN_FINISHED"

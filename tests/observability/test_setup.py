@@ -97,3 +97,4 @@ print(*sys.modules)
         "opentelemetry.sdk.trace.export",
     )
     assert [name for name in done.stdout.split() if name.startswith(tracing)] == []
+    assert "ag_ui" not in done.stdout.split(), "a protocol's SDK waits for its first request"

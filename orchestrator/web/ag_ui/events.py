@@ -18,7 +18,6 @@ from orchestrator.conversations.following import (
 )
 from orchestrator.conversations.views import pending_tool_calls
 from orchestrator.web.ag_ui.history import Shown
-from orchestrator.web.ag_ui.request import result_id
 from orchestrator.web.agents import MODEL
 
 Events = Iterator[core.BaseEvent]
@@ -39,7 +38,7 @@ def result_events(shown: Shown, call_id: str, outcome: Outcome) -> Events:
     if shown.results.get(call_id) != (text := str(outcome)):
         shown.results[call_id] = text
         yield core.ToolCallResultEvent(
-            message_id=result_id(call_id),
+            message_id=shown.result_ids.get(call_id, f"{call_id}:result"),
             tool_call_id=call_id,
             content=[core.TextPart(text=text), *map(_part_of, outcome.files)] if outcome.files else text,
             role="tool",

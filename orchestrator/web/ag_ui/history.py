@@ -17,6 +17,7 @@ from engines.loop.inputs import UserMessage
 from engines.loop.submissions import HISTORY_PREFIX, Exchange, RequestInfo, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
+from orchestrator.conversations.values import StoredWait
 from orchestrator.web.ag_ui.request import AssistantMessage, RunInput, Spoken, ToolMessage, message_of
 from orchestrator.web.transcripts import MAX_IDS, Transcript, drop_unpaired, is_wait_id
 
@@ -34,6 +35,8 @@ class Shown:
     message_ids: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
     results: dict[str, str] = field(default_factory=dict)
+    result_ids: dict[str, str] = field(default_factory=dict)
+    """The messages that hold the results, by call. A result that is sent under that id replaces one."""
     texts: dict[tuple[str, str], dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """The texts of messages by their ids, for each turn and role."""
     last_turn: str | None = None
@@ -44,6 +47,7 @@ class Shown:
         for message in given.messages:
             if isinstance(message, ToolMessage):
                 shown.results[message.tool_call_id] = message_of(message).text
+                shown.result_ids[message.tool_call_id] = message.id
             if isinstance(message, AssistantMessage):
                 shown.calls.update(call.id for call in message.tool_calls or ())
             turn = _turn_of(message.id)
@@ -62,7 +66,7 @@ class History:
         self._transcript = Transcript.of(messages or [Message("assistant")], "messages")
         self._earlier = self._transcript.earlier if messages else ()
         self._starts = [at for at, each in enumerate(messages) if each.role == "user"]
-        self._fingerprints = {at: self._fingerprint(self._spoken[at].id, messages[at]) for at in self._starts}
+        self._fingerprints = {at: self._fingerprint(messages[at]) for at in self._starts}
         self.message = messages[-1] if messages and messages[-1].role == "user" else None
         """The user's message, if that is the last."""
 
@@ -81,29 +85,30 @@ class History:
         last = self._spoken[-1] if self._spoken else None
         return isinstance(last, ToolMessage) and not last.is_ours
 
-    def mentions(self, wait_id: str) -> bool:
-        return any(wait_id in each.text for each in self._earlier if each.role == "assistant")
+    def shows(self, stored: StoredWait) -> bool:
+        """Whether the history has the reply that announced a wait."""
+        replies = (each for each in self._spoken if isinstance(each, AssistantMessage))
+        return any(_turn_of(e.id) == stored.turn_id or stored.wait.id in (e.content or "") for e in replies)
 
     def submission(self, setup: RequestOptions) -> Submission:
         """What the run would submit. Its `request` stays the same when our output is added to the history."""
         history, exchanges = self._exchanges()
         given, results = self._given, self.results
-        last = self._fingerprints[self._starts[-1]] if self._starts else ""
+        last_id, last = "", ""
+        if self._starts:
+            last_id, last = self._spoken[self._starts[-1]].id, self._fingerprints[self._starts[-1]]
         answered = [] if self.message else [*results]
-        # Some front ends send a tool's result under the `runId` of the run that asked for it.
-        key = self._digest(given.run_id, answered)
-        request = RequestInfo(key, self._digest(last, answered) if answered or not last else last)
+        # No id is unique by itself. Some front ends give one to every message, or to every run.
+        message_key = self._digest(last_id, len(self._starts), answered)
+        fingerprint = self._digest(last, answered) if answered or not last else last
+        request = RequestInfo(message_key + self._digest(given.run_id), fingerprint, message_key=message_key)
         message = UserMessage(self._transcript.content, setup)
         plain = Submission(
             self._caller, given.thread_id, message, request, tool_results=results, client_history=history
         )
         if self.message is None:
             return plain
-        # A page that was loaded again has at most a greeting, and goes on from where the thread stands.
-        first = self._starts[0]
-        has_replies = any(each.role == "assistant" for each in self._earlier[first:])
-        start = HISTORY_PREFIX if has_replies else self._prefix(self._spoken[first].id)
-        return replace(plain, exchanges=exchanges, history_start=start, wait_ids=self._transcript.wait_ids())
+        return replace(plain, exchanges=exchanges, may_be_trimmed=True, wait_ids=self._transcript.wait_ids())
 
     def _exchanges(self) -> tuple[tuple[Message, ...], tuple[Exchange, ...]]:
         """The messages before the new one, without the calls that have no result, and their exchanges."""
@@ -113,15 +118,14 @@ class History:
             if start in self._fingerprints:
                 reply = "".join([each.text for each in self._earlier[start:end] if each.role == "assistant"])
                 turn_ids = frozenset(filter(None, (_turn_of(each.id) for each in self._spoken[start:end])))
-                exchanges.append(Exchange(self._fingerprints[start], reply, len(history), turn_ids))
+                # Without our ids, a reply may have come by another route, in other words. It is not compared.
+                shown = reply if turn_ids else ""
+                exchanges.append(Exchange(self._fingerprints[start], shown, len(history), turn_ids))
         return tuple(history), tuple(exchanges)
 
-    def _fingerprint(self, message_id: str, message: Message) -> str:
-        return self._prefix(message_id) + hashlib.sha256(to_json(message.content)).hexdigest()[:32]
-
-    def _prefix(self, message_id: str) -> str:
-        """What the fingerprints of every version of one message begin with."""
-        return HISTORY_PREFIX + self._digest(message_id)[:32]
+    def _fingerprint(self, message: Message) -> str:
+        """Its id is left out, since a history that was loaded again has other ids."""
+        return HISTORY_PREFIX + self._digest(message.content)
 
     def _digest(self, *parts: object) -> str:
         """A digest that covers the caller and the thread, so that nobody can join another's turn."""

@@ -3,7 +3,7 @@
 Each of these can be repeated, so a run that is sent again finds the same turns.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ag_ui import core
 
@@ -14,7 +14,7 @@ from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations.sagas import Answer
 from orchestrator.conversations.values import Accepted, StoredWait
-from orchestrator.errors import Conflict, NotFound, RequestError
+from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.ag_ui.history import History
 from orchestrator.web.ag_ui.interrupts import answer_of, closes_elsewhere
 from orchestrator.web.context import ApiContext
@@ -51,16 +51,14 @@ class Intake:
     async def take(self, history: History, submission: Submission) -> Plan:
         resumed = await self._resumed()
         is_new = await self._has_news(history, resumed)
-        plan = await self._close(resumed, submission.message.setup)
+        plan = await self._close(resumed, submission.message.setup, is_last=not is_new)
         conversations = self.api.conversations
-        try:
-            if is_new:
-                plan.accepted = await conversations.submit(submission, following=True)
-            else:
-                plan.accepted = await conversations.repeated(submission)
-        except Conflict as error:
-            why = "This runId was already used with another message. Give each new run a new id."
-            raise Conflict(why, code=error.code) from None
+        if is_new:
+            plan.accepted = await conversations.submit(submission, following=True)
+        else:
+            # A run that resumes may have the `runId` of the run that was interrupted, and is no repeat of it.
+            request = replace(submission.request, request_key=None) if self.resume else submission.request
+            plan.accepted = await conversations.repeated(replace(submission, request=request))
         if plan.accepted:
             plan.own, plan.others = [plan.accepted.turn_id], plan.own + plan.others
         if plan.own or plan.others:
@@ -113,13 +111,14 @@ class Intake:
 
     async def _is_what_waits(self, history: History, message: Message, resumed: Resumed) -> bool:
         """Whether a client that keeps none of our replies has sent the same message with its answer."""
-        stored = next((stored for stored, entry in resumed if entry.status == "resolved"), None)
-        if stored is None or history.mentions(stored.wait.id):
+        if not resumed or history.shows(stored := resumed[-1][0]):
             return False
         began = (await self.api.conversations.turn(self.caller, stored.saga_id)).input
         return isinstance(began, UserMessage) and Message("user", began.content or "").text == message.text
 
-    async def _close(self, resumed: Resumed, setup: RequestOptions | None = None) -> Plan:
+    async def _close(
+        self, resumed: Resumed, setup: RequestOptions | None = None, is_last: bool = True
+    ) -> Plan:
         """Take the answers, and then the cancels. If an answer is refused, nothing is taken."""
         plan, sagas = Plan(named=[stored for stored, _ in resumed]), self.api.sagas
         answers, cancelled = dict[str, Answer](), dict[str, None]()
@@ -137,7 +136,10 @@ class Intake:
         for stored in plan.named:
             if stored.saga_id in cancelled:
                 answers.pop(stored.wait.id, None)
-        plan.own += [each.turn_id for each in await sagas.answer(self.caller, answers, self.thread_id, setup)]
+        # The turns begin once the run listens, unless something is left to do that could fail before that.
+        following = is_last and not cancelled
+        turns = await sagas.answer(self.caller, answers, self.thread_id, setup, following=following)
+        plan.own += [each.turn_id for each in turns]
         for saga_id in cancelled:
             await sagas.cancel(self.caller, await sagas.get(self.caller, saga_id))
             plan.own.append((await sagas.get(self.caller, saga_id)).turns[-1].id)

@@ -1,10 +1,12 @@
 """A wait as an AG-UI interrupt, and the payload of a resume as its answer."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from ag_ui import core
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic_core import from_json
 
 from engines.loop import announcements
 from engines.loop.values import Caller, Json
@@ -16,7 +18,6 @@ from orchestrator.web.context import validation_error
 
 AWAITING_APPROVER = "agent-orchestrator:awaiting_approver"
 LINK_ACCOUNT = "agent-orchestrator:link_account"
-LONGEST_REASON = 10_000
 INTERRUPTING = (WaitKind.APPROVAL, WaitKind.QUESTION, WaitKind.LINK)
 
 
@@ -25,7 +26,7 @@ class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     approved: StrictBool
-    reason: str | None = Field(None, max_length=LONGEST_REASON)
+    reason: str | None = None
 
 
 class LinkCode(BaseModel):
@@ -82,6 +83,9 @@ def answer_of(wait: Wait, payload: Any) -> Answer:
 
 
 def _without_edit(wait: Wait, payload: Any) -> Json:
+    if isinstance(payload, str):  # CopilotKit sends what a front-end tool returned as JSON text.
+        with suppress(ValueError):
+            payload = from_json(payload)
     if not isinstance(payload, dict):
         return {"approved": payload}
     if payload.get("editedArgs") not in (None, wait.arguments):

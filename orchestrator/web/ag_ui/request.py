@@ -1,5 +1,6 @@
 """AG-UI's `RunAgentInput` with our limits, and its messages in the form that the loop reads."""
 
+import re
 from collections.abc import Container, Mapping
 from typing import Annotated, Any
 
@@ -25,6 +26,7 @@ MAX_MESSAGES = 10_000
 MAX_CONTEXT_ENTRIES = 1000
 LONGEST_RUN_ID = 256
 CONTEXT = "The user's application gives this context."
+_OUR_CALL = re.compile(r"run-[0-9a-f]{32}")
 
 _Content = Annotated[
     Annotated[str, Tag("text")] | Annotated[ListOf[core.ContentPart], Tag("parts")],
@@ -42,7 +44,8 @@ class ToolMessage(core.ToolMessage):
 
     @property
     def is_ours(self) -> bool:
-        return self.id == result_id(self.tool_call_id)
+        """Whether the service makes this call. CopilotKit adds its user's decision as the call's result."""
+        return bool(_OUR_CALL.fullmatch(self.tool_call_id))
 
 
 class AssistantMessage(core.AssistantMessage):
@@ -78,15 +81,13 @@ class RunInput(core.RunAgentInput, WithLists):
         instructions = [each.content for each in self.messages if isinstance(each, Instruction)]
         if self.context:
             instructions += [CONTEXT, *(f"{each.description}:\n{each.value}" for each in self.context)]
-        tools, _ = select_tools(self.tools or (), None, catalog)
         if len(to_json(metadata := self.forwarded_props or {})) > MAX_METADATA_BYTES:
             raise TooLarge(f"forwardedProps: it is larger than the limit of {MAX_METADATA_BYTES:,} bytes.")
-        return checked_size(RequestOptions("\n\n".join(instructions), client_tools=tools, metadata=metadata))
-
-
-def result_id(call_id: str) -> str:
-    """The id of the message in which we give a call's result."""
-    return f"{call_id}:result"
+        # CopilotKit asks for suggestions so. A model that was free to choose could act on the history again.
+        choice = metadata.get("toolChoice") if isinstance(metadata.get("toolChoice"), dict) else None
+        tools, options = select_tools(self.tools or (), choice, catalog)
+        text = "\n\n".join(instructions)
+        return checked_size(RequestOptions(text, client_tools=tools, options=options, metadata=metadata))
 
 
 def message_of(given: Spoken) -> Message:

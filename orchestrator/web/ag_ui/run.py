@@ -1,5 +1,6 @@
 """An AG-UI run, from its request to its last event, which says what is left waiting."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
@@ -110,6 +111,9 @@ class Run:
                     self._own += [update.ending] if is_own else []
                 # Text that is held back would otherwise leave the stream quiet.
                 yield _frames(events.of(update)) or KEEP_ALIVE
+                # Until the turn is marked as seen, the client's next run could pass for a retry of this one.
+                if isinstance(update, TurnEnded) and update.marking:
+                    await asyncio.wait([update.marking])
 
     async def _withdrawn(self, plan: Plan, conversation: ConversationRecord | None) -> bytes:
         """Results for the calls whose interrupts were withdrawn, which no turn reports."""
