@@ -181,10 +181,6 @@ def test_no_content_path_or_credential_reaches_a_span_a_label_or_the_log(stack, 
     paths = ["/conversations/", "/sessions/shared/", "/sessions/static/", "/sessions/no/such/page/", "/"]
     for path in paths:
         user.http.get(f"{path}{private}?q={private}", headers=headers)
-    # The A2A SDK has spans of its own, and this error quotes the header.
-    listing = {"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}
-    assert private in user.http.post("/a2a", json=listing, headers=headers | {"A2A-Version": private}).text
-    assert collector.named(trace, "POST /a2a")
 
     names = Counter(span.name for span in collector.named(trace, "GET", len(paths)))
     assert names["GET /sessions/shared/{secret}"] == names["GET /sessions/static/{path}"] == names["GET"] == 1

@@ -12,7 +12,6 @@ from a2a.server.request_handlers.response_helpers import agent_card_to_dict, bui
 from a2a.server.routes.common import ServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.utils.constants import VERSION_HEADER
-from a2a.utils.telemetry import disable_tracing
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from pydantic_core import from_json
@@ -42,7 +41,6 @@ _SUBSCRIPTIONS = ("SubscribeToTask", "tasks/resubscribe")
 # These log each bad request with a traceback that quotes it. The handler logs the failures that are ours.
 for _name in ("a2a.server.routes", "a2a.compat.v0_3.jsonrpc_adapter", "a2a.utils.version_validator"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
-disable_tracing()  # Its spans quote its errors, which may quote the request.
 
 
 class Server:
