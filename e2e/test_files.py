@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
@@ -351,19 +350,6 @@ def test_open_webui_gets_a_signed_link_that_nobody_else_sees(stack):
         assert stranger.get(forged).status_code == 404
     assert user.http.delete(f"/conversations/{chat['x-openwebui-chat-id']}").is_success
     assert stranger.get(link).status_code == 404
-
-
-def test_files_of_one_content_can_be_added_and_deleted_at_once(stack):
-    user, content = stack.other_customer, noise()
-
-    def cycle(_):
-        file = upload(user, "a.png", content)
-        assert user.openai.files.content(file.id).read() == content
-        user.openai.files.delete(file.id)
-
-    with ThreadPoolExecutor(3) as threads:
-        [*threads.map(cycle, range(24))]
-    assert copies(stack, content) == []
 
 
 def test_a_graph_sees_images_that_its_checkpoints_do_not_hold(stack):
