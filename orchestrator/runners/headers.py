@@ -8,8 +8,9 @@ from orchestrator.catalog.programs import is_http_url
 from orchestrator.masking import Masker
 from orchestrator.settings.base import variables
 
-VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-[^{}]*)?\}", re.ASCII)
-"""`${NAME}`, and as editors write it: `${env:NAME}`, and `${NAME:-default}`."""
+VARIABLE = re.compile(r"\$\{(?:env:(?=MCP_))?(MCP_\w*|[A-Za-z_]\w*(?=\}))(?::-[^{}]*)?\}", re.ASCII)
+"""`${NAME}`, and the service's own as editors write them: `${env:MCP_NAME}` and `${MCP_NAME:-default}`."""
+PLAIN_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*\}", re.ASCII)
 PLACEHOLDER = re.compile(r"\$\{+[^{}]*\}+|\{env:\w+\}|\$MCP_\w+|%MCP_\w+%", re.ASCII)
 """Whatever some program would fill in."""
 OWN_VARIABLES = "MCP_"
@@ -29,7 +30,7 @@ def is_header_value(value: str) -> bool:
 def validate_url(url: str, example: str) -> Iterator[str]:
     if not is_http_url(url):
         yield f"url is not an http(s) URL. Write the server's endpoint, as in {example}."
-    elif PLACEHOLDER.search(url) or urlsplit(url).username is not None:
+    elif PLAIN_VARIABLE.search(url) or urlsplit(url).username is not None:
         yield "url may hold no variable or password, because it is logged. Send secrets under headers."
 
 
@@ -37,7 +38,6 @@ def validate_headers(headers: Mapping[str, str], identity_providers: Iterable[st
     for name, value in headers.items():
         if not (HEADER_NAME.fullmatch(name) and is_header_value(value)):
             yield f'The header "{name}" holds a character that HTTP does not allow. Remove it.'
-    yield from validate_placeholders(headers.values())
     if identity_providers and not _callers_variables(headers.values()):
         yield (
             "identityProviders is set, but no header carries the credential. Add one with the provider's "
@@ -45,13 +45,14 @@ def validate_headers(headers: Mapping[str, str], identity_providers: Iterable[st
         )
 
 
-def validate_placeholders(templates: Iterable[str]) -> Iterator[str]:
-    """The placeholders that nothing fills, and that a server would be given as they are."""
-    for template in templates:
-        if found := PLACEHOLDER.search(VARIABLE.sub("…", template)):
+def unfilled(templates: Iterable[str], never_filled: Iterable[str] = ()) -> Iterator[str]:
+    """A notice for each text that a server would be given with a placeholder still in it."""
+    for text in (*(VARIABLE.sub("…", template) for template in templates), *never_filled):
+        if found := PLACEHOLDER.search(text):
             yield (
-                f"The placeholder {found[0][:60]} would be sent as it is. Write ${{{OWN_VARIABLES}NAME}}, "
-                "and set that variable in .env. `orchestrator import FILE` converts an editor's settings."
+                f"The placeholder {found[0][:60]} is sent as it is. Under headers or env, write "
+                f"${{{OWN_VARIABLES}NAME}}, and set that variable in .env. "
+                "`orchestrator import FILE` converts an editor's settings."
             )
 
 
@@ -83,8 +84,7 @@ class Variables:
 
         def value_of(found: re.Match[str]) -> str:
             name, (_, has_default, default) = found[1], found[0][:-1].partition(":-")
-            # A caller's credential has no default, or a misspelt name would let everyone share one.
-            if has_default and name.startswith(OWN_VARIABLES):
+            if has_default:
                 return values.get(name) or default
             if name not in values and name.startswith(OWN_VARIABLES):
                 raise VariableError(f"{name} is not set in the service's environment")

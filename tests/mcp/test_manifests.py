@@ -42,12 +42,7 @@ def loaded(*bodies, folder=Path()):
         ([shop(url="https://me:secret@shop.example")], "no variable or password"),
         ([shop("my_shop")], "at most 32 ASCII letters"),
         ([shop(headers={"Key": "${OPENAI_API_KEY}"})], "only names that start with MCP_"),
-        ([shop(headers={"Key": "${env:OPENAI_API_KEY:-x}"})], "only names that start with MCP_"),
-        ([shop(headers={"Key": "Bearer ${input:key}"})], "${input:key} would be sent as it is"),
-        ([shop(**STDIO, env=[{"name": "A", "value": "$MCP_KEY"}])], "$MCP_KEY would be sent as it is"),
-        ([shop(**STDIO, env=[{"name": "A", "value": "${MCP_A:-${MCP_B}}"}])], "`orchestrator import FILE`"),
-        ([shop(url="https://shop.example/${env:MCP_KEY}")], "no variable or password"),
-        ([shop(url=None, command=["python", "--key=${MCP_KEY:-none}"])], "command may hold no variable"),
+        ([shop(url=None, command=["python", "--key=${MCP_KEY}"])], "command may hold no variable"),
         ([shop(headers={"Key": "a\nb"})], "a character that HTTP does not allow"),
         ([shop(identityProviders=["github"])], "no header carries the credential"),
         ([shop(**STDIO, identityProviders=["a"], listingCredentials={"A": "${HOME}"})], "start with MCP_"),
@@ -72,8 +67,35 @@ def test_a_mistake_is_named(bodies, expected):
     assert expected in mistake.message
 
 
+def env(value):
+    return {**STDIO, "env": [{"name": "A", "value": value}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "placeholder"),
+    [
+        ({"headers": {"Key": "${env:OPENAI_API_KEY:-x}"}}, "${env:OPENAI_API_KEY:-x}"),
+        ({"headers": {"Key": "Bearer ${input:key}"}}, "${input:key}"),
+        ({"url": "https://shop.example/${env:MCP_KEY}"}, "${env:MCP_KEY}"),
+        (env("$MCP_KEY"), "$MCP_KEY"),
+        (env("${LOG_LEVEL:-info}"), "${LOG_LEVEL:-info}"),
+        (env("${LOG_LEVEL:-info}") | {"identityProviders": ["github"]}, "${LOG_LEVEL:-info}"),
+        (env("${MCP_A:-${MCP_B}}"), "${MCP_A:-…}"),
+        ({"url": None, "command": ["python", "--key=${MCP_KEY:-none}"]}, "${MCP_KEY:-none}"),
+        ({"url": None, "command": ["sh", "-c", "cat ${input:key}"]}, "${input:key}"),
+    ],
+)
+def test_a_placeholder_that_nothing_fills_is_named_and_its_server_still_served(spec, placeholder):
+    found = loaded(shop(**spec))
+
+    [notice] = found.notices
+    assert f"{placeholder} is sent as it is" in notice.message and "`orchestrator import" in notice.message
+    assert not found.mistakes and "shop" in found.catalog.servers
+
+
 def test_a_shell_may_fill_its_own_placeholders_and_a_tools_are_named():
-    assert loaded(shop(url=None, command=["sh", "-c", "exec ${SERVER:-cat}"])).problems == ()
+    script = "cd ${HOME} && exec ${SERVER:-cat} $MCP_KEY"
+    assert loaded(shop(url=None, command=["sh", "-ec", script])).problems == ()
 
     [notice] = loaded(tool("t", command=["cat"], env=[{"name": "KEY", "value": "${MCP_KEY}"}])).problems
     assert "KEY is passed as it is" in notice.message

@@ -230,10 +230,11 @@ async def test_editors_placeholders_are_filled(rig, monkeypatch):
         "A": "${env:MCP_KEY}",
         "B": "${MCP_KEY:-none}",
         "C": "${MCP_ABSENT:-none}/${env:MCP_EMPTY:-a:-b}/${MCP_ABSENT:-}",
+        "D": "${LOG_LEVEL:-info} ${env:HOME}",
     }
     rig.lists("count")
     await rig.start(env=[{"name": name, "value": value} for name, value in values.items()])
 
     await rig.call("old__count")
 
-    assert [rig.calls[0]["env"][name] for name in values] == ["set", "set", "none/a:-b/"]
+    assert [rig.calls[0]["env"][name] for name in values] == ["set", "set", "none/a:-b/", values["D"]]

@@ -1,5 +1,6 @@
 """The MCP runner: a server that brings tools. Loading a manifest does not import the SDK."""
 
+import itertools
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -19,8 +20,9 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.runners.contract import Runner, RunnerContext
 from orchestrator.runners.headers import (
     PLACEHOLDER,
+    PLAIN_VARIABLE,
+    unfilled,
     validate_headers,
-    validate_placeholders,
     validate_url,
     validate_without_caller,
 )
@@ -31,8 +33,8 @@ T = TypeVar("T")
 PROVIDER_PREFIX = "mcp:"
 """No provider of the settings can have a colon in its name."""
 TOKEN_VARIABLE = "OAUTH_TOKEN"
-_NOT_FOR_A_SHELL = re.compile(r"\$\{(\w+\}|env:|input:)", re.ASCII)
-"""The placeholders that are refused even in a script after `-c`, whose shell fills the others."""
+_SHELL_OPTION = re.compile(r"-[eilux]*c")
+_FOR_A_SHELL = re.compile(r"\$\{(?!env:|input:)[^{}]*\}|\$\w+")
 
 
 class OAuthSpec(StrictModel):
@@ -87,6 +89,10 @@ class McpServer(ToolServer, Runner):
         yield from _variables(self)
         if self.oauth:
             yield from _oauth(self, self.oauth)
+
+    def notices(self) -> Iterator[str]:
+        templates = *self.headers.values(), *self.listing_credentials.values(), *(v.value for v in self.env)
+        return unfilled(templates, [self.url or "", *_as_given(self.command)])
 
     @classmethod
     def build_launcher(cls, context: RunnerContext) -> Launcher:
@@ -169,10 +175,16 @@ def _over_stdio(server: McpServer) -> Iterator[str]:
         yield "headers has no effect with a command. Use env."
     if server.folder is None:
         yield refused_from_cluster("command", "a url")
-    elif any(map((_NOT_FOR_A_SHELL if "-c" in server.command else PLACEHOLDER).search, server.command)):
+    elif any(map(PLAIN_VARIABLE.search, _as_given(server.command))):
         yield "command may hold no variable, because other users can see it. Pass secrets under env."
     else:
         yield from validate_command(server.command, server.folder, server.env)
+
+
+def _as_given(command: tuple[str, ...]) -> Iterator[str]:
+    """A command's words, without what a shell fills in its script after `-c`."""
+    for before, word in itertools.pairwise(("", *command)):
+        yield _FOR_A_SHELL.sub("…", word) if _SHELL_OPTION.fullmatch(before) else word
 
 
 def _oauth(server: McpServer, oauth: OAuthSpec) -> Iterator[str]:
@@ -191,7 +203,7 @@ def _oauth(server: McpServer, oauth: OAuthSpec) -> Iterator[str]:
     if oauth.client_id and oauth.registration != "auto":
         yield "oauth.registration has no effect with oauth.clientId. Remove one."
     yield from validate_without_caller([oauth.client_secret or ""])
-    yield from validate_placeholders([oauth.client_secret or ""])
+    yield from unfilled([oauth.client_secret or ""])
     if PLACEHOLDER.search(oauth.client_id or ""):
         yield "oauth.clientId may hold no variable. It is no secret, so write it out."
 
@@ -211,4 +223,3 @@ def _variables(server: McpServer) -> Iterator[str]:
         if server.listing_credentials:
             yield "listingCredentials has no effect without identityProviders. Remove it."
     yield from validate_without_caller(templates)
-    yield from validate_placeholders([*server.listing_credentials.values(), *(v.value for v in server.env)])

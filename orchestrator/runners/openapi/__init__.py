@@ -10,7 +10,7 @@ from orchestrator.catalog.entries import Names, NotInDigest, Scalar, Text
 from orchestrator.catalog.servers import ServerTool
 from orchestrator.catalog.sources import Sources
 from orchestrator.runners.contract import Runner, RunnerContext
-from orchestrator.runners.headers import validate_headers, validate_url, validate_without_caller
+from orchestrator.runners.headers import unfilled, validate_headers, validate_url, validate_without_caller
 from orchestrator.runners.openapi.endpoint import Endpoint
 from orchestrator.runners.tool_set import Offered, ToolSet
 
@@ -50,6 +50,9 @@ class OpenApiSet(ToolSet):
         yield from validate_headers(self.headers, self.identity_providers)
         if not self.identity_providers:
             yield from validate_without_caller(self.headers.values())
+
+    def notices(self) -> Iterator[str]:
+        return unfilled(self.headers.values(), [self.url])
 
     def offered(self, sources: Sources) -> Mapping[str, Callable[[], Offered]]:
         from orchestrator.runners.openapi.listing import offered
