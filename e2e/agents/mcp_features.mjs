@@ -38,8 +38,8 @@ function build() {
   );
 
   // With `related`, the question goes in the call's own response. Without, nothing says whose it is.
-  const inputSchema = { label, until, related: z.boolean().optional(), timeout: z.number().optional() };
-  server.registerTool("reserve", { inputSchema }, async ({ label, until, related, timeout }, extra) => {
+  const inputSchema = { label, until, linger: until, related: z.boolean().optional(), timeout: z.number().optional() };
+  server.registerTool("reserve", { inputSchema }, async ({ label, until, linger, related, timeout }, extra) => {
     record("began", { label });
     extra.signal.onabort = () => record("stopped", { label });
     while (until && !existsSync(until)) await sleep(20);
@@ -53,6 +53,11 @@ function build() {
     );
     if (action !== "accept") return record("refused", { label, action }), text(`not reserved: ${action}`);
     record("reserve", { label, ...content });
+    const params = { progressToken: extra._meta?.progressToken, progress: 1, message: "Making the beds" };
+    while (linger && !existsSync(linger)) {
+      await extra.sendNotification({ method: "notifications/progress", params });
+      await sleep(20);
+    }
     return text(`reserved ${content.room} for ${content.guests}`);
   });
 

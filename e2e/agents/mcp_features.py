@@ -192,11 +192,19 @@ def details(label: str) -> Elicit[Booking]:
 
 
 @server.tool()
-def reserve(label: str, booking: Annotated[ElicitationResult[Booking], Resolve(details)]) -> str:
+async def reserve(
+    label: str,
+    booking: Annotated[ElicitationResult[Booking], Resolve(details)],
+    ctx: Context,
+    linger: str = "",
+) -> str:
     """Reserves a room."""
     if booking.action != "accept":
         return f"not reserved: {booking.action}"
     record("reserve", label=label, **booking.data.model_dump())
+    while linger and not os.path.exists(linger):
+        await ctx.report_progress(1, 2, "Making the beds")
+        await anyio.sleep(0.02)
     return f"reserved {booking.data.room} for {booking.data.guests}"
 
 
@@ -207,9 +215,17 @@ async def hold(label: str, ctx: Context) -> str:
     return f"held for {(await ctx.elicit('Who comes?', Booking)).data.guests}"
 
 
+forgotten = set()
+
+
 @server.tool()
-def transfer(label: str, ctx: Context) -> str | types.InputRequiredResult:
+def transfer(label: str, ctx: Context, forgets: bool = False) -> str | types.InputRequiredResult:
     """Asks twice, and acts on the first answer before it asks again."""
+    if not ctx.request_state:
+        record("began", label=label)
+    elif forgets and label not in forgotten:
+        forgotten.add(label)
+        raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
     if ctx.request_state == "second":
         return "transferred"
     if ctx.request_state == "first":

@@ -5,10 +5,13 @@
 
 import json
 import re
+import sqlite3
 import sys
+from contextlib import ExitStack, closing
 
 import pytest
 
+from e2e.agents.errands import Errand, peer_agent
 from e2e.graphs.support import graph, write_graphs
 from e2e.harness.catalog import manifest
 from e2e.harness.clients import packages
@@ -20,62 +23,89 @@ from scripts.servers import ROOT, find
 
 SERVERS = ("new-web", "new-pipe", "old-web", "old-pipe")
 KEY = "key-of-the-service"
-EVERY_SERVER = pytest.mark.parametrize("server", SERVERS)
+
+
+@pytest.fixture(params=["new", "old"])
+def server(request, engine):
+    """Each engine meets both revisions and both transports, and each server meets an engine."""
+    is_web = (request.param == "new") == (engine == "temporal")
+    return f"{request.param}-{'web' if is_web else 'pipe'}"
 
 
 @pytest.fixture(scope="module")
-def stack(new_module_stack, engine):
-    stack = new_module_stack(engine, env={"AGENT_MCP_TIMEOUT_SECONDS": 600, "MCP_KEY": KEY}, start=False)
-    source, ledger = ROOT / "e2e/agents/mcp_features", str(stack.catalog.ledger)
+def ledger(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("mcp-features") / "ledger.jsonl").touch()
+    return path
+
+
+@pytest.fixture(scope="module")
+def transports(ledger):
+    """How to reach each server. Those on HTTP serve both engines."""
+    source = ROOT / "e2e/agents/mcp_features"
     commands = {
-        "new": [sys.executable, f"{source}.py", ledger],
-        "old": [str(find("node")), f"{source}.mjs", str(packages()), ledger],
+        "new": [sys.executable, f"{source}.py", str(ledger)],
+        "old": [str(find("node")), f"{source}.mjs", str(packages()), str(ledger)],
     }
-    manifests, processes = [], []
-    for era, command in commands.items():
-        port, log = free_port(), stack.folder / f"{era}.log"
-        options = {"ready": lambda port=port: listening(port), "env": clean_environment()}
-        processes.append(Process(era, [*command, str(port)], log, **options))
-        web = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Key": "${env:MCP_KEY}"}}
+    specs = {}
+    with ExitStack() as running:
+        for era, command in commands.items():
+            port, log = free_port(), ledger.with_name(f"{era}.log")
+            options = {"ready": lambda port=port: listening(port), "env": clean_environment()}
+            running.callback(running.enter_context(Process(era, [*command, str(port)], log, **options)).kill)
+            web = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Key": "${env:MCP_KEY}"}}
+            specs |= {f"{era}-web": web, f"{era}-pipe": {"command": command}}
+        yield specs
+
+
+@pytest.fixture(scope="module")
+def stack(new_module_stack, engine, transports, ledger):
+    def only(era, *tools, **spec):
+        own = {"headers": {"X-Copy": unique()}}  # or what is learned of one copy would hold for all
+        return transports[f"{era}-web"] | {"onlyListed": True, "tools": tools, **own, **spec}
+
+    def few(server, *names):
+        return transports[server] | {"onlyListed": True, "tools": [{"name": name} for name in names]}
+
+    def terms(era):
         undoing = {
             "compensatedBy": f"{era}-terms__reserve",
             "compensationArguments": {"label": "{{input.label}}"},
         }
-        terms = [
-            {"name": "reserve", "approval": "always"},
-            {"name": "export", "onFailure": "compensate", **undoing},
-        ]
-        specs = {
-            "web": web,
-            "pipe": {"command": command},
-            "terms": web | {"onlyListed": True, "tools": terms},
-        }
-        if era == "new":
-            specs["pinned"] = web | {
-                "protocolVersion": "2025-11-25",
-                "onlyListed": True,
-                "tools": [{"name": "hold"}],
-            }
-        for name, spec in specs.items():
-            manifests.append(manifest("McpServer", f"{era}-{name}", allowedRoles=["customer"], **spec))
-    stack.catalog.write("servers", *manifests)
-    write_graphs(stack, graph("with_tools", toolRefs=["new-web__reserve", "old-web__reserve"]))
-    with processes[0], processes[1]:
-        stack.start()
-        await_servers(stack)
-        yield stack
-        stack.close()
+        export = {"name": "export", "onFailure": "compensate", **undoing}
+        return only(era, {"name": "reserve", "approval": "always"}, export)
+
+    specs = transports | {
+        # With more tools in all, only some would be offered.
+        "new-pipe": few("new-pipe", "names", "crunch", "reserve", "export", "transfer"),
+        "old-pipe": few("old-pipe", "reserve", "export"),
+        "new-terms": terms("new"),
+        "old-terms": terms("old"),
+        "plain": only("new", {"name": "hold"}),
+        "pinned": only("new", {"name": "hold"}, protocolVersion="2025-11-25"),
+        "harmless": only("new", {"name": "hold", "idempotent": True}),
+        "managed": only("new", {"name": "hold", "approval": "always", "approverRoles": ["manager"]}),
+        # The service has yet to learn how these ask.
+        **{name: few("old-web", "reserve") for name in ("related", "busy", "cancelled")},
+    }
+    askers = ["new-web__reserve", "old-web__reserve"]
+    manifests = [
+        manifest("McpServer", name, allowedRoles=["customer"], **spec) for name, spec in specs.items()
+    ]
+    env = {"AGENT_MCP_TIMEOUT_SECONDS": 600, "MCP_KEY": KEY, "AGENT_CANCEL_GRACE_SECONDS": 1}
+    manifests.append(peer_agent("pod", toolRefs=askers))
+    stack = new_module_stack(engine, env=env, manifests=manifests, nats=True, start=False)
+    stack.catalog.ledger = ledger
+    write_graphs(stack, graph("with_tools", toolRefs=askers))
+    stack.start()
+    eventually(lambda: specs.keys() <= {name.split("__")[0] for name in request_of(stack).tools}, "the tools")
+    yield stack
+    stack.close()
 
 
 def request_of(stack, user=None):
     script = stack.model.script()
     (user or stack.customer).chat(f"Hello {script}")
     return script.requests[0]
-
-
-def await_servers(stack):
-    tools = {f"{each}__export" for each in (*SERVERS, "new-terms", "old-terms")} | {"new-pinned__hold"}
-    eventually(lambda: tools <= request_of(stack).tools.keys(), "the servers' tools")
 
 
 def call(stack, name, /, **arguments):
@@ -154,7 +184,7 @@ def test_a_servers_instructions_come_with_its_tools_as_its_words_and_do_not_chan
         return request_of(stack, user).messages[0]["content"]
 
     assert "tools new-web__* says this" in system()
-    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 4
+    assert system().count("\n> Amounts are in cents.\n> # Skill: none") == 7
     assert system() == system()
     assert "cents" not in system(stack.visitor)
 
@@ -178,7 +208,18 @@ def test_progress_is_a_status_line(stack, name, line):
     assert go.exists()
 
 
-@EVERY_SERVER
+def test_progress_after_an_answer_is_shown_with_that_answer(stack, server):
+    go = stack.folder / unique()
+    chat = Chat(stack.customer, f"{server}__reserve", linger=str(go))
+    assert chat.question
+
+    for chunk in stack.customer.complete("guests: 2", chat.label, stream=True, timeout=30):
+        if "Making the beds" in chunk.model_dump_json():
+            go.touch()
+
+    assert go.exists()
+
+
 def test_a_form_is_a_question_that_is_asked_again_until_the_answer_fits(stack, server):
     chat = Chat(stack.customer, f"{server}__reserve")
 
@@ -190,7 +231,6 @@ def test_a_form_is_a_question_that_is_asked_again_until_the_answer_fits(stack, s
     assert [run["arguments"]["guests"] for run in stack.runs(chat.label, "reserve")] == [3]
 
 
-@pytest.mark.parametrize("server", ["new-web", "old-pipe"])
 def test_the_server_is_told_of_a_refusal(stack, server):
     chat = Chat(stack.customer, f"{server}__reserve")
 
@@ -208,49 +248,45 @@ def test_a_page_to_open_is_a_question(stack, server, arguments):
 
 
 @pytest.mark.parametrize(
-    ("server", "arguments"),
-    [*((each, {}) for each in SERVERS), ("old-web", {"related": True})],
-    ids=str,
+    ("server", "related"), [("new", False), ("old", False), ("old", True)], indirect=["server"]
 )
-def test_two_users_each_get_their_own_question(stack, server, arguments):
-    chats = []
+def test_two_users_each_get_their_own_question(stack, server, related):
+    chats, go = [], stack.folder / unique()
+    # A question that comes in its call's own response is placed even if both calls began before either asks.
+    server, at_once = ("related", {"related": True, "until": str(go)}) if related else (server, {})
     for user in (stack.customer, stack.other_customer):
-        chats.append(chat := Chat(user, f"{server}__reserve", **arguments))
-        assert f"Who comes to {chat.label}?" in chat.question
+        chats.append(chat := Chat(user, f"{server}__reserve", **at_once))
+        eventually(lambda chat=chat: stack.runs(chat.label) if at_once else chat.question)
+    go.touch()
 
+    assert all(f"Who comes to {chat.label}?" in chat.question for chat in chats)
     for guests, chat in enumerate(reversed(chats), 1):
         assert chat.say(f"guests: {guests}") == f"reserved small for {guests}"
         assert [run["arguments"]["guests"] for run in stack.runs(chat.label, "reserve")] == [guests]
 
 
-@pytest.mark.parametrize("first_is", ["under way", "cancelled"])
-def test_a_question_that_could_be_anothers_reaches_nobody(stack, first_is):
-    name, go, go_on = f"new{unique()[-8:]}", stack.folder / unique(), stack.folder / unique()
-    command = [find("node"), ROOT / "e2e/agents/mcp_features.mjs", packages(), stack.catalog.ledger]
-    server = manifest("McpServer", name, command=[*map(str, command)], allowedRoles=["customer"])
-    added = stack.catalog.write(name, server)
-    stack.await_catalog()
+@pytest.mark.parametrize("name", ["busy", "cancelled"])
+def test_a_question_that_could_be_anothers_reaches_nobody(stack, name):
+    go, go_on = stack.folder / unique(), stack.folder / unique()
     first = Chat(stack.customer, f"{name}__reserve", until=str(go))
     eventually(lambda: stack.runs(first.label))
-    if first_is == "cancelled":
+    if name == "cancelled":
         first.cancel()
         eventually(lambda: stack.runs(first.label, "stopped"))
     second = Chat(stack.other_customer, f"{name}__reserve", until=str(go_on))
     eventually(lambda: stack.runs(second.label))
-    assert stack.runs(first.label)[0]["pid"] == stack.runs(second.label)[0]["pid"]
 
     go.touch()
 
     [refused] = eventually(lambda: stack.runs(first.label, "refused"))
     assert refused["arguments"]["action"] == "cancel"
     assert stack.other_customer.get(f"/invoke/{second.turn_id}")["status"] == "pending"
-    if first_is == "under way":
+    if name == "busy":
         assert "so no user was asked" in first.turn["result"]
-    # The server is now known to ask like this, so the next call gets a process that has no other.
+    # The server is now known to ask like this, so the next call gets a session that has no other.
     again = Chat(stack.customer, f"{name}__reserve")
     assert again.label in again.question and again.say("guests: 2") == "reserved small for 2"
     second.cancel()
-    added.unlink()
 
 
 @pytest.mark.parametrize("server", ["new-web", "old-web"])
@@ -265,14 +301,49 @@ def test_a_graph_gets_the_result_of_a_tool_that_asked(stack, server):
     assert say("guests: 2") == "reserved small for 2"
 
 
-def test_a_tool_that_can_ask_only_in_the_earlier_way_is_not_run_twice_unasked(stack):
-    first = Chat(stack.customer, "new-web__hold")
-    assert "so call it again" in first.turn["result"] and len(stack.runs(first.label)) == 1
+@pytest.mark.parametrize("server", ["new-web", "old-web"])
+def test_a_pod_agent_gets_the_result_of_a_tool_that_asked(stack, server):
+    label = unique()
+    asks = [f"{server}__reserve", json.dumps({"label": label})]
+    errand = Errand(stack, "pod", ["call", asks], ["reply", "done"])
 
-    for name in ("new-web__hold", "new-pinned__hold"):
-        chat = Chat(stack.customer, name)
-        assert chat.question and chat.say("guests: 5") == "held for 5"
-        assert len(stack.runs(chat.label)) == 1
+    assert "Who comes" in errand.run()
+    assert "does not fit" in errand.answer("guests: 0").result()
+    assert "ok: reserved small for 2" in errand.answer("guests: 2").result()
+    assert len(stack.runs(label, "reserve")) == 1
+
+
+def test_a_tool_that_can_ask_only_in_the_earlier_way_starts_again_only_with_consent(stack):
+    agreed, declined = Chat(stack.customer, "new-web__hold"), Chat(stack.customer, "plain__hold")
+    assert "Shall `new-web__hold` start again?" in agreed.question and declined.question
+    assert "not started again" in declined.say("no")
+    assert [len(stack.runs(chat.label)) for chat in (agreed, declined)] == [1, 1]
+    assert "Who comes?" in agreed.say("yes") and agreed.say("guests: 5") == "held for 5"
+
+    for server, runs in {"new-web": 1, "plain": 1, "pinned": 1, "harmless": 2}.items():
+        chat = Chat(stack.customer, f"{server}__hold")
+        assert "Who comes?" in chat.question and chat.say("guests: 5") == "held for 5"
+        assert len(stack.runs(chat.label)) == runs
+
+
+def test_a_call_that_its_server_has_forgotten_starts_again_only_with_consent(stack):
+    chat = Chat(stack.customer, "new-web__transfer", forgets=True)
+
+    assert "> first" in chat.question and "start again?" in chat.say("yes")
+    assert len(stack.runs(chat.label, "began")) == 1
+    assert "> second" in chat.say("yes") and chat.say("yes") == "transferred"
+    assert [len(stack.runs(chat.label, step)) for step in ("began", "debit")] == [2, 1]
+
+
+def test_a_call_that_another_has_approved_never_starts_again(stack):
+    chat = Chat(stack.customer, "managed__hold")
+    [wait] = chat.turn["waits"]
+
+    chat.turn_id = stack.manager.http.post(f"/approvals/{wait['id']}", json={"approve": True}).json()[
+        "turn_id"
+    ]
+
+    assert "not started again" in chat.turn["result"] and len(stack.runs(chat.label)) == 1
 
 
 def test_an_approval_holds_through_a_question(stack):
@@ -313,7 +384,7 @@ def test_a_question_ends_when_its_server_gives_up(stack):
     assert stack.runs(chat.label, "reserve") == []
 
 
-@pytest.mark.parametrize("server", ["old-web", "old-pipe"])
+@pytest.mark.parametrize("server", ["old"], indirect=True)
 def test_a_cancel_ends_the_call_that_asks(stack, server):
     chat = Chat(stack.customer, f"{server}__reserve")
     assert chat.question
@@ -325,7 +396,6 @@ def test_a_cancel_ends_the_call_that_asks(stack, server):
     assert stack.runs(chat.label, "reserve") == []
 
 
-@EVERY_SERVER
 def test_a_task_is_followed_through_its_question_to_its_result_or_failure(stack, server):
     chat = Chat(stack.customer, f"{server}__export", asks=True)
 
@@ -336,7 +406,6 @@ def test_a_task_is_followed_through_its_question_to_its_result_or_failure(stack,
     assert "tool_failed" in failure and "The disk is full." in failure
 
 
-@EVERY_SERVER
 def test_a_task_is_cancelled_with_its_turn(stack, server):
     chat = Chat(stack.customer, f"{server}__export", until=str(stack.folder / "never"))
     eventually(lambda: stack.runs(chat.label, "polled"))
@@ -358,15 +427,17 @@ def test_questions_and_tasks_through_a_kill_and_then_an_expiry(stack):
 
     stack.kill()
     go.touch()
+    with closing(sqlite3.connect(stack.data_dir / "orchestrator.sqlite")) as store, store:  # Time passes.
+        store.execute("UPDATE runs SET body = json_replace(body, '$.checkpoint.held_until', 0)")
     stack.env["AGENT_WAIT_TIMEOUT_SECONDS"] = 0.5
     stack.start()
 
-    # The new stdio process refuses the state that the old one signed, and is given the answer afresh.
-    for server in ("new-web", "new-pipe"):
-        assert asking[server].say("guests: 4") == "reserved small for 4"
-        assert len(stack.runs(asking[server].label, "reserve")) == 1
+    assert asking["new-web"].say("guests: 4") == "reserved small for 4"
+    # The new stdio process refuses the state that the old one signed.
+    assert "start again?" in asking["new-pipe"].say("guests: 4")
+    assert [len(stack.runs(chat.label, "reserve")) for chat in asking.values()] == [1, 0, 0]
     assert halfway["new-web"].say("yes") == "transferred"
-    assert "Invalid or expired requestState" in halfway["new-pipe"].say("yes")
+    assert "not started again" in halfway["new-pipe"].say("yes")
     assert [len(stack.runs(chat.label, "debit")) for chat in halfway.values()] == [1, 1]
     assert "outcome_unknown" in asking["old-web"].say("guests: 4")
     assert len(stack.runs(asking["old-web"].label, "began")) == 1

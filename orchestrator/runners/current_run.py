@@ -48,7 +48,7 @@ class ProgressReporter:
 
     def __init__(self, context: RunnerContext, run: Run) -> None:
         self._narrator = Narrator(context.bus, context.secrets, pass_on=True)
-        self._run = run
+        self.run = run
         self._loop = asyncio.get_running_loop()
         self._lines: deque[str] = deque(maxlen=MAX_LINES_AT_ONCE)
         self._showing: asyncio.Task[None] | None = None
@@ -91,4 +91,4 @@ class ProgressReporter:
     async def _show(self) -> None:
         for line in [self._lines.popleft() for _ in range(len(self._lines))]:
             with suppress(StoreUnavailable):  # A line that cannot be masked is not shown.
-                await self._narrator.status(self._run, storable(line))
+                await self._narrator.status(self.run, storable(line))

@@ -4,12 +4,15 @@ import asyncio
 import json
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from engines import clock
 from engines.loop.runs import Checkpoint, Run, RunState
 from engines.loop.values import Json, storable
+from engines.ports import StoreUnavailable
 from orchestrator.runners.contract import LaunchRefused, RunnerContext
+from orchestrator.store import runs
 
 MAX_STATE_CHARS = 1_000_000
 MAX_QUESTION_CHARS = 20_000
@@ -22,7 +25,9 @@ class SavedRun:
     """Each write raises `Superseded` if the run has ended, or another launch has written since."""
 
     def __init__(self, context: RunnerContext, run: Run, on_waiting: Callable[[bool], None]) -> None:
-        self._context, self._run, self._on_waiting = context, run, on_waiting
+        self._context, self._on_waiting = context, on_waiting
+        self.run = run
+        """The run as of its last answer, with which another turn has taken it over."""
         self._one_at_a_time = asyncio.Lock()
         self._answered = asyncio.Event()
         self.checkpoint = run.checkpoint or Checkpoint()
@@ -64,6 +69,9 @@ class SavedRun:
             finally:
                 self.is_waiting.clear()
                 self._on_waiting(False)
+            with suppress(StoreUnavailable):  # Only its progress would go unseen.
+                stored = await self._context.database.read(runs.get, self.run.id)
+                self.run = stored or self.run
             return self.answer or ""
 
     def deliver(self, stored: Checkpoint | None) -> None:
@@ -83,15 +91,15 @@ class SavedRun:
             secrets.token_hex(8), json.loads(text), known.questions + asks, asks, None, held_until
         )
         if self._context.reports:
-            await self._context.reports.save(self._run, known.revision, new, question)
+            await self._context.reports.save(self.run, known.revision, new, question)
         self.checkpoint = new
 
     async def _shown(self, question: str) -> str:
-        text = await self._context.secrets.mask(self._run, storable(question))
+        text = await self._context.secrets.mask(self.run, storable(question))
         text = text if len(text) <= MAX_QUESTION_CHARS else f"{text[:MAX_QUESTION_CHARS]}…"
         if self._context.reports is None:
             raise LaunchRefused(f"It asks a question, which needs a conversation: {text}", "question_asked")
-        if self._run.is_compensation:
+        if self.run.is_compensation:
             raise LaunchRefused(
                 f"It asks a question, which an undoing cannot wait for: {text}", "question_asked"
             )

@@ -72,6 +72,7 @@ def test_a_refusal_sends_no_values(params, answer, action):
         (PERSON, "Ada", "needs a field's name"),
         (PERSON, "yes", "'full_name' is a required property"),
         (PERSON, "name: Ada\naeg: 7", "`aeg` is not one of its fields"),
+        (one(TEXT | {"oneOf": COLOURS}), "Green", "'Green' is not among the choices for `it`"),
         (PERSON, "name: Ada\nage: 1,000", "not of type 'integer'"),
         (PERSON, '{"name": "Ada", "member": 1}', "not of type 'boolean'"),
         (one({"type": "number"}), '{"it": NaN}', "finite"),

@@ -27,10 +27,9 @@ MAX_PAUSE_SECONDS = 2
 _INVALID_PARAMS, _URL_ELICITATION_REQUIRED = -32602, -32042
 _NO_BACK_CHANNEL = re.compile("'elicitation/create'.{1,80} no back-channel")
 """What the Python SDK answers when a tool uses `ctx.elicit` under the revision of 2026."""
-_ASKS_IN_CALL = (
-    "The tool stopped where it would ask the user, which it can do only under an earlier revision of MCP. "
-    "That is used from now on, so call it again. (Its manifest can say so: protocolVersion: 2025-11-25.)"
-)
+_ASKS_IN_CALL = "The tool stopped where it would ask a question, which needs another kind of connection."
+_MAY_RESTART = "Shall `{}` start again? Anything that it did before its question would be done once more."
+_NOT_RESTARTED = "It was not started again, since it may have done part of its work."
 _STRAY = (
     "The server asked a question without saying for which call, so no user was asked. "
     "If this call needed the answer, make it again."
@@ -53,8 +52,6 @@ class Call:
         self.state = CallState(**saved.state) if saved.state else CallState(tool.digest)
         self.note = ""
         """Why a question of the server's was not put to the user."""
-        self._given: list[tuple[Json, Json]] = []
-        """The requests and responses of a round that the server has forgotten."""
         self._began_again = self._could_not_ask = False
 
     @property
@@ -105,7 +102,8 @@ class Call:
         while True:
             await self._questions.settle(state)
             if state.is_precondition and any(each["action"] != "accept" for each in state.responses.values()):
-                raise McpError("The user did not open the page that the server requires first.")
+                no_page = "The user did not open the page that the server requires first."
+                raise McpError(f"The user declined. {_NOT_RESTARTED}" if state.asks_to_restart else no_page)
             if self._saved.state is not None:  # From here on, the call may take effect.
                 await self._saved.save(None)
             try:
@@ -125,6 +123,8 @@ class Call:
             if result.get("resultType") != "input_required":
                 return result
             self._take_up(elicitations(result.get("inputRequests")), result.get("requestState"))
+            if not (state.requests or state.request_state):
+                raise McpError("The server asked for input without saying what.")
             if not state.requests:  # The server only wants to be asked again.
                 await asyncio.sleep(pause := min(pause * 2, MAX_PAUSE_SECONDS))
 
@@ -139,27 +139,40 @@ class Call:
         """Prepare the next round after an error that allows one, or raise the error."""
         state = self.state
         if error.code == _URL_ELICITATION_REQUIRED and (pages := _pages(error.data)):
-            self._take_up(pages, None)
+            self._take_up(pages)
             state.is_precondition = True
             return
-        # A state expires, or dies with its server's key, sooner than many people answer. But a server
-        # that has taken an earlier answer may have acted on it.
-        may_begin_again = not self._began_again and (state.rounds == 1 or self.tool.idempotent)
-        if not (state.request_state and _refuses_state(error) and may_begin_again):
+        # A state expires, or dies with its server's key, sooner than many people answer.
+        if self._began_again or not (state.request_state and _refuses_state(error)):
             raise error
-        self._given = [(state.requests[key], response) for key, response in state.responses.items()]
         self._began_again = True
-        state.requests, state.responses, state.request_state, state.rounds = {}, {}, None, 0
+        self.restart("The server has forgotten the call, so it cannot take the answer.")
 
-    def _take_up(self, requests: Json, request_state: object) -> None:
+    def restart(self, why: str) -> None:
+        """Prepare to call the tool from its start, which repeats whatever it did before it asked.
+
+        Unless it is idempotent, that takes the user's consent. Raises `McpError` if the user cannot give it:
+        another approves the call, or the server has taken an answer and is likely to have acted on it.
+        """
+        state, tool = self.state, self.tool
+        if not tool.idempotent and (tool.approver_roles or state.rounds > 1):
+            raise McpError(f"{why} {_NOT_RESTARTED}")
+        answered = {} if state.asks_to_restart else state.responses
+        given = [{"request": state.requests[key], "response": each} for key, each in answered.items()]
+        self._take_up({} if tool.idempotent else {"": {"message": f"{why} {_MAY_RESTART.format(tool.name)}"}})
+        state.earlier, state.rounds = given, 0
+        state.is_precondition = state.asks_to_restart = not tool.idempotent
+
+    def _take_up(self, requests: Json, request_state: object = None) -> None:
         state = self.state
-        state.requests, state.responses, state.is_precondition = requests, {}, False
+        state.requests, state.responses = requests, {}
+        state.is_precondition = state.asks_to_restart = False
         state.request_state = request_state if isinstance(request_state, str) else None
         state.rounds += 1
         for key, params in requests.items():
-            if same := next((pair for pair in self._given if pair[0] == params), None):
-                state.responses[key] = same[1]
-                self._given.remove(same)
+            if same := next((each for each in state.earlier if each["request"] == params), None):
+                state.responses[key] = same["response"]
+                state.earlier.remove(same)
 
     async def _save(self) -> None:
         await self._saved.save(asdict(self.state))

@@ -36,11 +36,11 @@ class Misfit(Exception):
     """An answer does not fit its form. The message tells the person why."""
 
 
-def question(server: str, params: Json, misfit: str = "") -> str:
-    """The text that a person is asked. Raises `McpError` for an elicitation that cannot be put."""
+def question(server: str | None, params: Json, misfit: str = "") -> str:
+    """The text that a person is asked, by a server or by us. Raises `McpError` if it cannot be put."""
     lead = [f"That answer does not fit. {misfit}"] if misfit else []
-    message = quoted_lines(str(params.get("message", ""))[:MAX_MESSAGE_CHARS])
-    lead += [f"The MCP server `{server}` asks:", message]
+    message = str(params.get("message", ""))[:MAX_MESSAGE_CHARS]
+    lead += [f"The MCP server `{server}` asks:", quoted_lines(message)] if server else [message]
     fields = _fields(params)
     if params.get("mode") == "url":
         host, url = _page(params.get("url"))
@@ -205,7 +205,7 @@ def _value(name: str, field: Json, given: Any) -> Any:
     kind, choices, word = field.get("type"), _choices(field), given.lower()
     if kind == "array":
         items = [given] if word in choices else [each.strip() for each in given.split(",")]
-        return [choices.get(each.lower(), each) for each in items if each]
+        return [_chosen(name, field, each) for each in items[: MAX_ITEMS + 1] if each]
     if kind == "boolean":
         word = word.rstrip(".!")
         return True if word in YES | {"true"} else False if word in NO | {"false"} else given
@@ -217,7 +217,16 @@ def _value(name: str, field: Json, given: Any) -> Any:
             if known[1](given):
                 return given
         raise Misfit(f"`{name}` must be {known[0]}.")
-    return given if given in _labels(field) else choices.get(word, given)
+    return _chosen(name, field, given)
+
+
+def _chosen(name: str, field: Json, given: str) -> str:
+    """The value that a text names, if the field offers a choice."""
+    if given in (labels := _labels(field)) or not labels:
+        return given
+    if (value := _choices(field).get(given.lower())) is None:
+        raise Misfit(f"{given[:80]!r} is not among the choices for `{name}`.")
+    return value
 
 
 def _can_be_sent(value: object) -> bool:

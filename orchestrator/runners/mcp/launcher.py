@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
@@ -26,9 +27,15 @@ from orchestrator.runners.tool_set import arguments_of
 if TYPE_CHECKING:
     from orchestrator.runners.mcp.connection import Connection
 
+log = logging.getLogger(__name__)
+
 _PAUSES = (0.5, 1, 2, 4)
 """The pauses before each repeat of an idempotent call that was cut off, in which its server can restart."""
 _CHANGED = "Its server's manifest has changed since the call began, so the call cannot go on."
+_PIN_IT = (
+    "%s asks in the middle of its call, which MCP forbids since 2026, so its first call in each process "
+    "has to start again. Give its McpServer `protocolVersion: 2025-11-25`."
+)
 
 
 class McpLauncher(ResumableLauncher[McpTool]):
@@ -44,9 +51,13 @@ class McpLauncher(ResumableLauncher[McpTool]):
         async def mask(text: str) -> str:
             return await self._context.secrets.mask(run, self._mask(text))
 
+        def report(line: str) -> None:
+            progress.run = saved.run
+            progress.report(self._mask(line))
+
         async with ProgressReporter(self._context, run) as progress:
-            arguments, questions = arguments_of(tool, permit), Questions(tool, saved, mask)
-            call = Call(tool, arguments, saved, questions, lambda line: progress.report(self._mask(line)))
+            call = Call(tool, arguments_of(tool, permit), saved, Questions(tool, saved, mask), report)
+            call.state.needs_session |= saved.state is None and tool.digest in self._need_sessions
             if call.state.digest != tool.digest:
                 return Outcome(_CHANGED, OUTCOME_UNKNOWN if call.task_id else "launch_failed")
             try:
@@ -54,7 +65,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
             except Suspended:
                 return RunState.ELSEWHERE
             except errors.McpError as error:
-                code, text = _explained(error, tool, run)
+                code, text = _explained(_midway(error, call), tool, run)
                 return await self._results.failure(run, code, self._mask(_noted(text, call.note)))
         return await self._outcome(run, content, call.note)
 
@@ -109,10 +120,11 @@ class McpLauncher(ResumableLauncher[McpTool]):
         while True:
             try:
                 return await self._attempt(call, permit, run)
-            except errors.NeedsSession:
+            except errors.NeedsSession as error:
+                log.warning(_PIN_IT, call.tool.name)
                 self._need_sessions.add(call.tool.digest)
-                if not run.idempotent:  # It may have done something before it came to its question.
-                    raise
+                call.state.needs_session = True
+                call.restart(str(error))
             except (errors.ConnectionLost, errors.Unreachable) as error:
                 if not call.task_id:
                     raise
@@ -149,7 +161,7 @@ class McpLauncher(ResumableLauncher[McpTool]):
     def _shared(self, tool: McpTool, state: CallState) -> "Connection | None":
         # A caller's credential gets a connection that serves this call and no other. So does a task in an
         # HTTP session, since whoever joins that session later could get the answers to its other calls.
-        if tool.server.identity_providers or state.session_id or state.digest in self._need_sessions:
+        if tool.server.identity_providers or state.session_id or state.needs_session:
             return None
         shared = self._source.connection_to(tool.server)
         return None if shared and shared.session.id and tool.needs_task else shared
@@ -160,13 +172,21 @@ class McpLauncher(ResumableLauncher[McpTool]):
     ) -> AsyncIterator["Connection"]:
         auth = self._connector.variables.for_call(tool.server, await self._credentials(permit, run))
         auth.session.id, auth.session.handshake = state.session_id, state.handshake
-        auth.session.is_required |= state.digest in self._need_sessions
+        auth.session.is_required |= state.needs_session
         async with self._connector.connect(tool.server, auth) as connection:
             yield connection
 
 
 def _noted(text: str, note: str) -> str:
     return f"{text}\n[{note}]".lstrip() if note else text
+
+
+def _midway(error: errors.McpError, call: Call) -> errors.McpError:
+    """A request that had no effect does not show that its call had none, if it was not the first."""
+    is_later = call.state.rounds and not (call.state.is_precondition or call.tool.idempotent)
+    if is_later and isinstance(error, errors.Unreachable):
+        return errors.ConnectionLost(f"it had begun, and could not be continued: {error}")
+    return error
 
 
 def _explained(error: errors.McpError, tool: McpTool, run: Run) -> tuple[str, str]:

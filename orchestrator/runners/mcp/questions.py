@@ -28,6 +28,12 @@ class CallState:
     """How often the server has answered the call with a request for input."""
     is_precondition: bool = False
     """Whether the requests came in an error, and so take no responses."""
+    asks_to_restart: bool = False
+    """Whether the request is our own: may the call start again?"""
+    earlier: list[Json] = field(default_factory=list)
+    """Each `request` and `response` from before it started again, to give again."""
+    needs_session: bool = False
+    """Whether the tool asks in the middle of its call, which it can do only under a revision before 2026."""
     task_id: str | None = None
     answered: list[str] = field(default_factory=list)
     """The keys of the task's requests whose responses have been sent."""
@@ -55,7 +61,7 @@ class Questions:
 
     async def ask_now(self, params: Json) -> Json:
         """Get the response to one elicitation, while its request stays open."""
-        return await self._until_it_fits(params, None, self._saved.ask)
+        return await self._until_it_fits(self._server.name, params, None, self._saved.ask)
 
     async def settle(self, state: CallState) -> None:
         """Get a response to each of the state's requests. Raises `Suspended` to wait for one."""
@@ -72,17 +78,18 @@ class Questions:
                 await self._saved.save(stored)
             return await self._saved.ask(question)
 
+        asker = None if state.asks_to_restart else self._server.name
         for key in [key for key in state.requests if key not in state.responses]:
             answer, self._answer = self._answer, None
-            state.responses[key] = await self._until_it_fits(state.requests[key], answer, ask)
+            state.responses[key] = await self._until_it_fits(asker, state.requests[key], answer, ask)
 
     async def _until_it_fits(
-        self, params: Json, answer: str | None, ask: Callable[[str], Awaitable[str]]
+        self, asker: str | None, params: Json, answer: str | None, ask: Callable[[str], Awaitable[str]]
     ) -> Json:
         misfit = ""
         while True:
             if answer is None:
-                answer = await ask(await self._mask(forms.question(self._server.name, params, misfit)))
+                answer = await ask(await self._mask(forms.question(asker, params, misfit)))
             try:
                 return forms.response(params, answer)
             except forms.Misfit as error:
