@@ -1,10 +1,15 @@
 """The real loop, steps and store, in a world whose every choice comes from a seed."""
 
+import asyncio
 import contextlib
 import json
+import logging
 import math
 from collections import Counter
+from random import Random
 from types import SimpleNamespace
+
+from sqlalchemy import URL
 
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, Permit, Refusal
 from engines.loop.inputs import UserMessage
@@ -17,10 +22,12 @@ from engines.ports import Observer
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps
 from engines.steps.tools import ToolCaller
-from orchestrator.store import cancelling, records, runs, waits
+from orchestrator.store import cancelling, records, runs, tables, waits
+from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.intake import Intake, Submission
 from orchestrator.store.journal import Journal
+from orchestrator.store.schema import migrate
 
 CALLER = Caller("customer-1", ("customer",))
 LIMITS = Limits(max_steps=6, model_attempts=2, model_backoff=0, context_messages=12)
@@ -188,3 +195,24 @@ class World:
         await self.pods_speak()
         await self.work()
         return await self.database.read(records.turns_of, self.conversation_id, 0, 1000)
+
+
+def play_all(folder, seeds, kind=World):
+    """A world for each seed, played to its end, with its turns in `records` and its `runs`."""
+
+    async def played():
+        database = Database(URL.create("sqlite", database=str(folder / "store.sqlite")))
+        await database.write(migrate)
+        worlds = [kind(database, Random(seed)) for seed in range(seeds)]
+        for world in worlds:
+            world.records = await world.play()
+            ours = tables.runs.c.conversation_id == world.conversation_id
+            world.runs = await database.read(runs.where, ours)
+        database.close()
+        return worlds
+
+    logging.disable(logging.WARNING)
+    try:
+        return asyncio.run(played())
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,19 +1,13 @@
 """What clients are told of calls and sagas, in the simulation's worlds of crashes, cancels and agents."""
 
-import asyncio
-import logging
 from collections import Counter
-from random import Random
 
 import pytest
-from sqlalchemy import URL
 
 from engines.loop.waits import WaitKind
 from orchestrator.conversations.calls import calls_of
-from orchestrator.store import histories, runs, sagas, tables
-from orchestrator.store.database import Database
-from orchestrator.store.schema import migrate
-from tests.loop.simulation import World
+from orchestrator.store import histories, sagas
+from tests.loop.simulation import World, play_all
 
 SEEDS = 30
 
@@ -32,30 +26,16 @@ class WatchedWorld(World):
         self.glimpses += [(turn_id, call) for call in await self.calls(turn_id)]
         await super().maybe_cancel(turn_id)
 
+    async def play(self):
+        turns = await super().play()
+        self.shown = {turn.id: await self.calls(turn.id) for turn in turns}
+        self.sagas = {turn.id: await self.database.read(sagas.of_turn, turn.id) for turn in turns}
+        return turns
+
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    async def play_all():
-        database = Database(
-            URL.create("sqlite", database=str(tmp_path_factory.mktemp("calls") / "store.sqlite"))
-        )
-        await database.write(migrate)
-        worlds = [WatchedWorld(database, Random(seed)) for seed in range(SEEDS)]
-        for world in worlds:
-            world.records = await world.play()
-            world.shown = {turn.id: await world.calls(turn.id) for turn in world.records}
-            world.sagas = {turn.id: await database.read(sagas.of_turn, turn.id) for turn in world.records}
-            world.runs = await database.read(
-                runs.where, tables.runs.c.conversation_id == world.conversation_id
-            )
-        database.close()
-        return worlds
-
-    logging.disable(logging.WARNING)
-    try:
-        return asyncio.run(play_all())
-    finally:
-        logging.disable(logging.NOTSET)
+    return play_all(tmp_path_factory.mktemp("calls"), SEEDS, WatchedWorld)
 
 
 def every_call(world):

@@ -1,44 +1,19 @@
 """What holds of any conversation, whatever the model asks for and wherever a crash or a cancel falls."""
 
-import asyncio
-import logging
 from collections import Counter
-from random import Random
 
 import pytest
-from sqlalchemy import URL
 
 from engines.loop.inputs import Resumption
 from engines.loop.waits import Closing
-from orchestrator.store import runs, tables
-from orchestrator.store.database import Database
-from orchestrator.store.schema import migrate
-from tests.loop.simulation import World
+from tests.loop.simulation import play_all
 
 SEEDS = 150
 
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    async def play_all():
-        database = Database(
-            URL.create("sqlite", database=str(tmp_path_factory.mktemp("loop") / "store.sqlite"))
-        )
-        await database.write(migrate)
-        worlds = [World(database, Random(seed)) for seed in range(SEEDS)]
-        for world in worlds:
-            world.records = await world.play()
-            world.runs = await database.read(
-                runs.where, tables.runs.c.conversation_id == world.conversation_id
-            )
-        database.close()
-        return worlds
-
-    logging.disable(logging.WARNING)
-    try:
-        return asyncio.run(play_all())
-    finally:
-        logging.disable(logging.NOTSET)
+    return play_all(tmp_path_factory.mktemp("loop"), SEEDS)
 
 
 def test_the_worlds_reach_every_kind_of_ending(played):
