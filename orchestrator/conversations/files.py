@@ -87,15 +87,18 @@ class Files:
     async def signatures(self, caller: Caller, ids: Sequence[str]) -> dict[StoredFile, str]:
         """For those of the files that are the caller's, a secret with which anyone can read it for a time."""
         found, until = await self._find(caller.subject, ids), str(int(clock.now()) + SIGNED_SECONDS)
-        return {found[key]: _signature(found[key], until) for key in ids if key in found}
+        wanted = [found[each] for each in ids if each in found]
+        keys = await self.database.read(files.link_keys, wanted) if wanted else {}
+        return {file: _signature(file, key, until) for file, key in keys.items()}
 
     async def read_signed(self, file_id: str, signature: str) -> tuple[StoredFile, bytes]:
         until = signature.partition(".")[0]
         file = await self.database.read(files.by_id, file_id) if FILE_ID.fullmatch(file_id) else None
-        is_genuine = file and hmac.compare_digest(signature.encode(), _signature(file, until).encode())
-        if not (file and is_genuine and until.isdecimal() and clock.now() < float(until)):
-            raise NotFound("This link has expired, or its file has been deleted.")
-        return await self._with_content(file)
+        if file and (key := (await self.database.read(files.link_keys, [file])).get(file)):
+            is_genuine = hmac.compare_digest(signature.encode(), _signature(file, key, until).encode())
+            if is_genuine and clock.now() < int(until):
+                return await self._with_content(file)
+        raise NotFound("This link has expired, or its file has been deleted.")
 
     async def page(
         self, caller: Caller, purpose: str | None, after: str | None, limit: int, *, newest_first: bool
@@ -245,9 +248,8 @@ class _Intake:
         return attachments.reference(part, stored.ref, inline=True)
 
 
-def _signature(file: StoredFile, until: str) -> str:
-    """Its key is the digest, which only the store has, and which takes the content itself to work out."""
-    return f"{until}.{derived(file.digest, f'download {file.id} {until}')}"
+def _signature(file: StoredFile, key: str, until: str) -> str:
+    return f"{until}.{derived(key, f'download {file.id} {until}')}"
 
 
 def _described(subject: str, file: File, purpose: str) -> StoredFile:

@@ -11,6 +11,8 @@ file_contents = Table(
     Column("digest", Text, primary_key=True),
     Column("subject", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
+    # Random. It signs links to the content.
+    Column("link_key", Text, nullable=False),
     Column("content", LargeBinary, nullable=False),
     Index("file_contents_of_subject", "subject", "size"),
 )

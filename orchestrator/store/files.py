@@ -1,6 +1,7 @@
 """Keeps, finds and deletes files. Content goes in the same commit as the last row that needs it."""
 
 import hashlib
+import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -80,7 +81,7 @@ def add(
     missing = {digest: contents[digest] for digest in digests - stored if digest in contents}
     for digest, content in missing.items():
         row = {"digest": digest, "subject": subject, "size": len(content), "content": content}
-        connection.execute(insert(file_contents), row)
+        connection.execute(insert(file_contents), row | {"link_key": secrets.token_hex(32)})
     rows = [
         asdict(file) | {"key": f"{file.id} {conversation_id or ''}", "conversation_id": conversation_id}
         for file in new
@@ -150,6 +151,13 @@ def content_of(connection: Connection, file: StoredFile) -> bytes | None:
     query = select(file_contents.c.content).where(file_contents.c.digest == file.digest)
     content: bytes | None = connection.scalar(query)
     return content
+
+
+def link_keys(connection: Connection, wanted: Iterable[StoredFile]) -> dict[StoredFile, str]:
+    """The keys that sign links to these files. One that has been deleted is left out."""
+    key = select(file_contents.c.link_key)
+    found = {file: connection.scalar(key.where(file_contents.c.digest == file.digest)) for file in wanted}
+    return {file: key for file, key in found.items() if key}
 
 
 def contents_in(connection: Connection, conversation_id: str, sizes: Mapping[str, int]) -> dict[str, bytes]:

@@ -150,3 +150,21 @@ async def test_only_the_body_bounds_what_a_client_sends_inline():
         [*attached.messages, replace(attached.messages[0])], Allowance(2**24, 100)
     )
     assert newest == attached.messages[0] and not refs_in(earlier.content)
+
+
+def test_a_link_cannot_be_worked_out_from_a_files_content(desk):
+    files, run = desk._sandbox.services.conversations.files, desk._run
+
+    def write_and_sign():
+        desk.script(Call("write", name="a", text="known"), "Done.")
+        desk.say("Go.")
+        [file] = run(files.page(CUSTOMER, None, None, 9, newest_first=True))
+        return file, run(files.signatures(CUSTOMER, [file.id]))[file]
+
+    file, signature = write_and_sign()
+    run(files.delete(CUSTOMER, file.id))
+    again, _ = write_and_sign()
+
+    assert (again.id, again.digest) == (file.id, file.digest)
+    with pytest.raises(NotFound):
+        run(files.read_signed(file.id, signature))

@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), primary_key=True),
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("link_key", sa.Text(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=False),
     )
     op.create_index("file_contents_of_subject", "file_contents", ["subject", "size"])
