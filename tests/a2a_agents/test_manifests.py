@@ -37,6 +37,12 @@ def test_a_mistake_is_named(tmp_path, written, mistake):
     assert mistake in str(found)
 
 
+def test_a_placeholder_that_nothing_fills_is_named(tmp_path):
+    [found] = saved(tmp_path, remote_agent(headers={"X-Key": "${input:key}"})).notices
+
+    assert "${input:key} is sent as it is" in str(found)
+
+
 def test_an_approval_covers_the_url_and_the_headers(tmp_path):
     agents = remote_agent(), remote_agent("moved", f"{URL}/2"), remote_agent("keyed", headers={"A": "b"})
     entries = saved(tmp_path, *agents, remote_agent("same", timeoutSeconds=5)).catalog.entries

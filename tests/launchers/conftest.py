@@ -33,6 +33,9 @@ class Bench:
     async def reveal(self, permit, run):
         return {"SHOP_TOKEN": self.token}
 
+    async def refresh(self, run):
+        pass
+
     async def mask(self, run, text):
         return text.replace(self.token, "***")
 

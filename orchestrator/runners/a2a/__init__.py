@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from engines.ports import Launcher
 from orchestrator.catalog.entries import Agent, Scalar, StrictModel, Text
 from orchestrator.runners.contract import Runner, RunnerContext
-from orchestrator.runners.headers import validate_headers, validate_url, validate_without_caller
+from orchestrator.runners.headers import unfilled, validate_headers, validate_url, validate_without_caller
 from orchestrator.wording import missing_extra
 
 _UNUSED = (
@@ -48,6 +48,7 @@ class A2aAgent(Agent, Runner):
                 yield f"{to_camel(field)} has no effect on an agent that runs on another server. Remove it."
 
     def notices(self) -> Iterator[str]:
+        yield from unfilled(self.a2a.headers.values(), [self.a2a.url])
         if not is_installed():
             yield missing_extra("a2a")
 

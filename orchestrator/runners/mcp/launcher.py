@@ -183,8 +183,9 @@ def _noted(text: str, note: str) -> str:
 
 def _midway(error: errors.McpError, call: Call) -> errors.McpError:
     """A request that had no effect does not show that its call had none, if it was not the first."""
-    is_later = call.state.rounds and not (call.state.is_precondition or call.tool.idempotent)
-    if is_later and isinstance(error, errors.Unreachable):
+    state = call.state
+    has_begun = state.asks_to_restart or (state.rounds and not state.is_precondition)
+    if has_begun and not call.tool.idempotent and isinstance(error, errors.Unreachable):
         return errors.ConnectionLost(f"it had begun, and could not be continued: {error}")
     return error
 
