@@ -23,6 +23,7 @@ TITLES = {
     "Cluster": "Kubernetes",
     "Controller": "The controller",
     "Client": "Clients",
+    "File": "Files",
     "Page": "Pages",
     "Oversight": "Budgets and the audit log",
     "Log": "Logs",

@@ -10,7 +10,7 @@ MIB = 1024 * 1024
 
 class FileSettings(SettingsGroup):
     agent_max_file_bytes: int = Field(16 * MIB, ge=1, le=256 * MIB)
-    """The largest file, in bytes, whether it is uploaded, attached or returned by a tool. Up to 256 MiB."""
+    """The most bytes in an upload or a tool's file, up to 256 MiB. If set, it also limits an inline file."""
     agent_max_file_bytes_per_subject: PositiveInt = 1024 * MIB
     """The most bytes in one subject's uploads and tools' files. Inline attachments do not count."""
     agent_context_file_bytes: int = Field(16 * MIB, ge=0)
