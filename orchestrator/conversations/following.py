@@ -112,43 +112,35 @@ class Follower:
             quiet_at = asyncio.get_running_loop().time() + self.keepalive
             while True:
                 batch = await _next_events(events, quiet_at, until_change=calls)
-                updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
-                pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                record, news = None, list[Update]()
+                record, made = None, list[ToolCall]()
                 if any(isinstance(e, TurnChanged) and (e.finished or milestones or calls) for e in batch):
-                    if not calls:
-                        record = last.value or await self._read(records.turn, accepted.turn_id)
-                    elif history := await self._read(
-                        histories.of_turn, accepted.conversation_id, accepted.turn_id
-                    ):
-                        record, news = history.record, _news_of(calls_of(history), told)
+                    record, made = await self._look(accepted, last, calls)
                 if record and record.is_queued and may_be_untold:
                     # Whoever answered its wait may have left this to us, so that no token is missed.
                     engine.invoke(accepted.conversation_id)
                     may_be_untold = False
-                ending = record.ending if record else None
+
+                ending, news = record.ending if record else None, _news_of(made, told)
+                pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
                 if ending and tokens and (rest := relay.finish(ending.result)):
-                    if news:
+                    if news:  # The end of the reply follows the calls that led to it.
                         news.append(ReplyText([rest]))
                     else:
                         pieces.append(rest)
                 if missed is None and (pieces or news or ending):
                     missed, shown = await self._missed(accepted)
                     pieces[:0] = [missed] if missed and tokens else []
+                reasoning = _reasoning_of(reasoning_relay, batch, ending) if tokens else ""
+
+                updates: list[Update] = [event for event in batch if isinstance(event, StatusLine)]
                 updates += [TurnUpdated(record)] if record and milestones else []
-                if tokens and (reasoning := _reasoning_of(reasoning_relay, batch, ending)):
-                    updates.append(ReasoningText(reasoning))
+                updates += [ReasoningText(reasoning)] if reasoning else []
                 updates += [ReplyText(pieces)] if pieces else []
-                updates += news
-                updates += [] if batch else [KeepAlive()]
+                updates += news if batch else [KeepAlive()]
                 for update in updates:
                     yield update
                 if record and ending:
-                    marking = None
-                    if client is not None and not await client.is_disconnected():
-                        # Off the reply's path. If this is lost, the reply is shown once more.
-                        seen = self._database.write(records.mark_seen, [*shown, record.id], record.id)
-                        marking = self._tasks.start("mark_seen", seen)
+                    marking = await self._mark_seen(client, [*shown, record.id])
                     yield TurnEnded(record, ending, missed or "", marking)
                     return
                 if updates:
@@ -158,10 +150,20 @@ class Follower:
         [ended] = [u async for u in self.follow(accepted, client, tokens=False) if isinstance(u, TurnEnded)]
         return ended
 
-    async def calls(self, record: TurnRecord) -> list[ToolCall]:
-        """The calls that a turn has made so far."""
-        history = await self._database.read(histories.of_turn, record.conversation_id, record.id)
-        return calls_of(history) if history else []
+    async def _look(
+        self, accepted: Accepted, last: Slot[TurnRecord], calls: bool
+    ) -> tuple[TurnRecord | None, list[ToolCall]]:
+        """The turn as it stands, and its calls if they are wanted."""
+        if not calls:
+            return last.value or await self._read(records.turn, accepted.turn_id), []
+        history = await self._read(histories.of_turn, accepted.conversation_id, accepted.turn_id)
+        return (history.record, calls_of(history)) if history else (None, [])
+
+    async def _mark_seen(self, client: Client | None, turn_ids: list[str]) -> asyncio.Task[None] | None:
+        """Begin the write, off the reply's path. If it is lost, the replies are shown once more."""
+        if client is None or await client.is_disconnected():
+            return None
+        return self._tasks.start("mark_seen", self._database.write(records.mark_seen, turn_ids, turn_ids[-1]))
 
     async def _read(self, read: Callable[..., T | None], *ids: str) -> T | None:
         try:

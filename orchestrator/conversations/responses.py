@@ -16,12 +16,12 @@ from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Json, Message
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations import item_lists, response_records
+from orchestrator.conversations.answers import Answer, own_wait, take_answers
 from orchestrator.conversations.files import Attached
 from orchestrator.conversations.following import Follower, missed_text
 from orchestrator.conversations.item_lists import ItemList
 from orchestrator.conversations.response_records import ResponseRecord
 from orchestrator.conversations.response_streams import ResponseStreams
-from orchestrator.conversations.sagas import Answer, own_wait, take_answers
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.values import Accepted, StoredResponse, TurnRecord
 from orchestrator.errors import Conflict, NotFound

@@ -13,10 +13,11 @@ from engines.loop.runs import Run
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Caller, Message
 from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from orchestrator.conversations.answers import Answer, check_decider, closing_of
 from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
-from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
+from orchestrator.errors import Conflict, NotFound, RequestError
 from orchestrator.settings.files import FileSettings
 from orchestrator.store import (
     cancel_previews,
@@ -220,18 +221,15 @@ class Conversations:
             raise NotFound("There is no such approval.")
         if known.status != OPEN:  # An erasure closes it at once, but may keep its row for a while.
             await self.by_id(known.conversation_id)
-        if not known.wait.may_decide(caller):
-            if caller.subject != known.wait.owner.subject:
-                raise NotFound("There is no such approval.")
-            roles = " or ".join(known.wait.approver_roles)
-            who = f"Someone else with the role {roles}" if roles else "The sender who asked"
-            raise Forbidden(f"{who} must decide this call.")
+        if caller.subject != known.wait.owner.subject and not known.wait.may_decide(caller):
+            raise NotFound("There is no such approval.")
+        check_decider(known.wait, caller)
         return known
 
     async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
         """Decide an approval, and give the turn that carries it out. A repeat gives the same turn."""
         known = await self.approval(caller, wait_id)
-        closing = Closing.APPROVED if approve else Closing.DENIED
+        closing = closing_of(known.wait, Answer(approve, reason))
         closed = await self.close_wait(known, closing, caller, reason)
         if closed is None:
             raise NotFound("There is no such approval.")

@@ -13,8 +13,9 @@ from engines.loop.values import Caller
 from engines.loop.waits import WaitKind
 from orchestrator.catalog.entries import Agent, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.lost_replies import LostReplies
-from orchestrator.conversations.sagas import Answer, Sagas
+from orchestrator.conversations.sagas import Sagas
 from orchestrator.web import sse
 from orchestrator.web.mcp.elicitation import answer_in
 from orchestrator.web.mcp.tools import PAGE, Toolbox

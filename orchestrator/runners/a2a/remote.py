@@ -13,6 +13,7 @@ from a2a.utils.errors import A2AError
 from a2a.utils.telemetry import disable_tracing
 
 from orchestrator.http_client import proxy_for, trusted_certificates
+from orchestrator.runners.capped import cap
 
 CONNECT_SECONDS = 30
 READ_SECONDS = 60
@@ -110,8 +111,7 @@ async def connect(url: str, headers: Mapping[str, str], max_bytes: int) -> Async
     async def bound(response: httpx2.Response) -> None:
         if response.headers.get("Content-Encoding", "identity") != "identity":
             raise Lost("it compressed an answer, which it was asked not to")
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Capped(response.stream, max_bytes)
+        cap(response, max_bytes, TooLarge)
 
     # Uncompressed, so that the limit on what is read also limits memory.
     sent = httpx2.Headers(headers)
@@ -206,20 +206,3 @@ def _fault_for(error: Exception) -> Fault:
     if isinstance(cause, httpx2.RequestError):
         return Lost("the connection broke, or went silent")
     return Lost(f"it answered: {error}" if cause is None else "its answer is not A2A")
-
-
-class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, max_bytes: int) -> None:
-        self._stream = stream
-        self._max_bytes = max_bytes
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > self._max_bytes:
-                raise TooLarge(f"its answer is larger than {self._max_bytes} bytes")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()

@@ -17,6 +17,7 @@ from mcp.client.oauth import Challenge
 from mcp.client.streamable_http import streamable_http_client
 
 from orchestrator.http_client import retry_after
+from orchestrator.runners.capped import cap
 from orchestrator.runners.contract import LaunchRefused
 from orchestrator.runners.mcp import McpServer, errors
 from orchestrator.runners.mcp.variables import ServerAuth
@@ -69,8 +70,7 @@ async def over_http(
         if response.headers.get("Content-Encoding", "identity") != "identity":
             raise RequestAborted(errors.ConnectionLost("it compressed an answer, which it was asked not to"))
         auth.session.id = response.headers.get("Mcp-Session-Id", auth.session.id)
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Capped(response.stream, max_bytes)
+        cap(response, max_bytes, lambda why: RequestAborted(errors.ResponseTooLarge(why)))
 
     async with (
         httpx2.AsyncClient(
@@ -86,25 +86,6 @@ async def over_http(
         ) as streams,
     ):
         yield streams
-
-
-class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, max_bytes: int) -> None:
-        self._stream = stream
-        self._max_bytes = max_bytes
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > self._max_bytes:
-                raise RequestAborted(
-                    errors.ResponseTooLarge(f"its answer is larger than {self._max_bytes} bytes")
-                )
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
 
 
 class _CappedLines(TextReceiveStream):

@@ -12,7 +12,7 @@ from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait, WaitKind
-from orchestrator.conversations.sagas import Answer
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.values import Accepted, StoredWait
 from orchestrator.errors import NotFound, RequestError
 from orchestrator.web.ag_ui.history import History

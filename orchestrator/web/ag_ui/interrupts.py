@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from engines.loop import announcements
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
-from orchestrator.conversations.sagas import Answer
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.views import moment
 from orchestrator.errors import RequestError
 from orchestrator.web.context import validation_error

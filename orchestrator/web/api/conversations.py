@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field, StrictBool
 
 from engines.loop.values import Json
+from orchestrator.conversations.answers import LONGEST_REASON
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
@@ -44,7 +45,7 @@ class Decision(BaseModel):
     approve: StrictBool
     reason: str | None = Field(
         None,
-        max_length=10_000,
+        max_length=LONGEST_REASON,
         description="The requester, the model and holders of a share link can read it.",
     )
 

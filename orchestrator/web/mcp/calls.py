@@ -23,9 +23,10 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Skill
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.following import KeepAlive, TurnEnded
 from orchestrator.conversations.lost_replies import LostReplies
-from orchestrator.conversations.sagas import Answer, SagaPaused
+from orchestrator.conversations.sagas import SagaPaused
 from orchestrator.conversations.values import Accepted, Saga
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.web.context import ApiContext, request_info, session_of, validation_error

@@ -5,7 +5,7 @@ from mcp import types
 from engines.loop.announcements import show
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
-from orchestrator.conversations.sagas import Answer
+from orchestrator.conversations.answers import Answer
 
 MAX_SHOWN_CHARS = 10_000
 """The arguments that a host is shown. An approver must see them whole, so longer ones need the page."""

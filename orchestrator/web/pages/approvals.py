@@ -15,7 +15,6 @@ from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
 PAGE = 50
-LONGEST_REASON = 10_000
 
 
 def router(pages: PageContext) -> APIRouter:
@@ -60,8 +59,6 @@ def router(pages: PageContext) -> APIRouter:
         decision, reason = fields.get("decision"), fields.get("reason", "")
         if decision not in ("approved", "denied"):
             raise RequestError("Choose Approve or Deny.")
-        if len(reason) > LONGEST_REASON:
-            raise RequestError(f"A reason has at most {LONGEST_REASON} characters.")
         turn_id = await conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
         match fields.get("from"):
             case "conversation":

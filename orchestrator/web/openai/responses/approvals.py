@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from engines.loop.model_calls import MAX_CALLS
 from engines.loop.tasks import RequestOptions
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.responses import Transaction
-from orchestrator.conversations.sagas import Answer
 from orchestrator.conversations.values import Accepted
 from orchestrator.errors import Conflict, NotFound, RequestError
 from orchestrator.web.openai.responses.ids import internal_id
