@@ -10,12 +10,15 @@ from sqlalchemy import Connection, func, select
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import HISTORY_PREFIX, Exchange, Submission, is_reply
+from engines.loop.values import Caller
 from orchestrator.store.codec import ENDING, INPUT
+from orchestrator.store.in_flight import person_of
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import FAILED
 from orchestrator.store.tables import turns, waits
 
 MAX_COMPARED = 500
+_IS_MESSAGE = (turns.c.saga_id == turns.c.id) & turns.c.fingerprint.is_not(None)
 
 
 def matched(connection: Connection, conversation_id: str, submission: Submission) -> UserMessage:
@@ -28,19 +31,31 @@ def matched(connection: Connection, conversation_id: str, submission: Submission
     rows = connection.execute(matching.order_by(turns.c.number.desc())).all()
     last = next((row for row in rows if _is_shown(connection, row, shown[row.fingerprint])), None)
     number, known = (last.number, shown[last.fingerprint].end) if last else (0, 0)
-    history = submission.client_history
-    if submission.may_be_trimmed and not (last and history[known - 1].role != "user"):
-        answered = select(turns.c.id).where(*live, turns.c.status != FAILED).exists()
-        if not last and connection.execute(select(answered)).scalar():
-            # The conversation has its own past, and lacks only the messages that nothing has answered.
-            known = max((at for at, each in enumerate(history, 1) if each.role != "user"), default=0)
-        return replace(submission.message, history=history[known:])
-    # Turns that the client never asked for, such as wake-ups, are not its to drop.
-    asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX)
-    dropped = select(func.min(turns.c.number)).where(*live, turns.c.number > number, asked_for)
-    first = connection.execute(dropped).scalar()
+    history, first = submission.client_history, None
+    if not submission.may_be_trimmed or (last and history[known - 1].role != "user"):
+        first = _first_dropped(connection, conversation_id, number, submission.caller)
+    replied = max((at for at, each in enumerate(history, 1) if each.role != "user"), default=0)
+    if submission.may_be_trimmed and replied > known:
+        answered = select(turns.c.id).where(*live, turns.c.status != FAILED)
+        if last:  # A page that was loaded again also shows the messages that came by other routes.
+            answered = answered.where(_IS_MESSAGE, turns.c.number > number)
+            answered = answered.where(turns.c.number < first) if first else answered
+        if connection.scalar(select(answered.exists())):
+            known = replied  # The conversation has its own past, and lacks only what nothing has answered.
     keep = None if first is None else _with_outcomes(connection, conversation_id, first - 1)
     return replace(submission.message, history=history[known:], keep_through=keep)
+
+
+def _first_dropped(connection: Connection, conversation_id: str, after: int, caller: Caller) -> int | None:
+    """The turn at which a history that ends with the turn `after` leaves the conversation."""
+    later = turns.c.conversation_id == conversation_id, ~turns.c.branched_off, turns.c.number > after
+    # A branch withdraws waits, and no sender may do that to another's.
+    anothers = turns.c.fingerprint.is_not(None), turns.c.person != person_of(caller)
+    theirs = select(func.coalesce(func.max(turns.c.number), 0)).where(*later, *anothers).correlate(None)
+    # Turns that the client never asked for, such as wake-ups, are not its to drop.
+    asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX), turns.c.number > theirs.scalar_subquery()
+    first: int | None = connection.scalar(select(func.min(turns.c.number)).where(*later, *asked_for))
+    return first
 
 
 def _is_shown(connection: Connection, turn: AnyRow, exchange: Exchange) -> bool:
