@@ -3,6 +3,7 @@
 import asyncio
 import json
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from mcp import MCPError, types
 from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from engines.loop.waits import WaitKind
+from engines.ports import StoreUnavailable
 from orchestrator.catalog.entries import Agent, Skill, Tool
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.conversations.answers import Answer
@@ -173,6 +175,16 @@ async def test_those_who_poll_for_a_wait_count_as_open_streams(http, monkeypatch
     call = {"method": "tools/call", "params": {"name": "get_result", "arguments": {"id": "turn-1"}}}
 
     assert "too_many_streams" in (await http.post("/mcp", json=PING | call)).text
+
+
+async def test_a_recorded_call_is_not_to_be_tried_again_if_the_database_then_fails(http, monkeypatch):
+    monkeypatch.setattr(Sagas, "get", AsyncMock(side_effect=StoreUnavailable()))
+    call = {"method": "tools/call", "params": {"name": "ask_agent", "arguments": {"message": "Pay."}}}
+
+    text = (await http.post("/mcp", json=PING | call, headers={"prefer": "wait=0"})).text
+
+    assert "store_unavailable" in text and "`get_result`" in text and "turn-" in text
+    assert "Try again" not in text
 
 
 async def test_an_origin_must_be_ours_or_listed_and_a_body_within_the_limits(http):

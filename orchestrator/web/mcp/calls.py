@@ -176,7 +176,13 @@ class CallHandler:
                     task.cancel()
             if paused.done():
                 return paused.result()
-        return await self.api.sagas.get(self.caller, accepted.turn_id)
+        try:
+            return await self.api.sagas.get(self.caller, accepted.turn_id)
+        except StoreUnavailable as error:
+            # Told to try again, a host's model might word the call anew, and so have it run twice.
+            advice = self._renderer.how_to_fetch(accepted.turn_id)
+            why = f"The database is unavailable, but the call is recorded. {advice}"
+            raise RequestError(why, code=as_request_error(error).code) from None
 
     async def _until_paused(self, accepted: Accepted, held: Set[str], reads_replies: bool) -> Saga:
         await self._progress(f"Recorded as {accepted.turn_id}")

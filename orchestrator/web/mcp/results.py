@@ -49,6 +49,10 @@ class Renderer:
             },
         )
 
+    def how_to_fetch(self, turn_id: str) -> str:
+        tool, arguments = self.names["get_result"], json.dumps({"id": turn_id})
+        return f"Do not repeat the call. To get its result, call `{tool}` with {arguments}."
+
     def _unfinished(self, saga: Saga) -> str:
         if saga.status not in ("working", "waiting"):
             return ""
@@ -57,8 +61,7 @@ class Renderer:
             [
                 f"This call is NOT finished: {state}",
                 *(f"- {self._cause(wait, saga)}" for wait in saga.waits),
-                f"Do not repeat the call. To get its result, call `{self.names['get_result']}` with "
-                f"{json.dumps({'id': saga.id})}.",
+                self.how_to_fetch(saga.id),
             ]
         )
 
