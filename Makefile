@@ -10,7 +10,7 @@ INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt
 # Container images often set this, and each of the tests' many processes would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run check test test-without-servers lint e2e demo soak bench lock
+.PHONY: run check test test-without-servers lint bytecode e2e demo soak bench lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/python -m scripts.run
@@ -27,8 +27,13 @@ test-without-servers: $(VENV)/.test
 	ORCHESTRATOR_NO_SERVERS=1 $(PYTEST) --quiet tests $(ARGS)
 
 # e2e comes first so that the slow files are not the last to start.
-test: lint
+test: $(VENV)/.test
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync lint bytecode
 	$(PYTEST) e2e tests $(ARGS)
+
+# Once, while mypy leaves a core free, or each worker would do it. The tests report what fails to import.
+bytecode: $(VENV)/.test
+	-@$(BIN)/pytest --collect-only e2e tests >/dev/null; $(BIN)/python -c 'import e2e.harness.preload'
 
 lint: $(VENV)/.test
 	$(BIN)/ruff format --check .

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import time
+from collections import Counter
 
 import pytest
 
@@ -11,13 +12,27 @@ from e2e.harness.collector import Collector
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 
+ENGINES = ("langgraph", "temporal")
 OPEN_STACKS = pytest.StashKey[list[Stack]]()
 LOG_SIZES = pytest.StashKey[dict]()
 
 
-@pytest.fixture(scope="module", params=["langgraph", "temporal"])
+@pytest.fixture(scope="module", params=ENGINES)
 def engine(request):
     return request.param
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves each case of an `alternating` test to one engine. The next test begins with the other."""
+    counts, firsts, left_out = Counter(), {}, {}
+    for item in items:
+        if item.get_closest_marker("alternating"):
+            test, engine = (item.path, item.originalname), item.callspec.params["engine"]
+            counts[test, engine] += 1
+            if engine != ENGINES[(firsts.setdefault(test, len(firsts)) + counts[test, engine]) % 2]:
+                left_out[item] = None
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

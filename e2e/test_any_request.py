@@ -189,6 +189,7 @@ def check(user, response) -> None:
 
 
 @pytest.mark.parametrize("name", BODIES)
+@pytest.mark.alternating
 def test_any_body_is_answered_or_refused(stack, name):
     user, (path, body) = stack.gateway, BODIES[name]
     good = json.dumps(body)

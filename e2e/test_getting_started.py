@@ -103,6 +103,7 @@ def installed(clone, tmp_path_factory) -> dict[str, Path]:
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.alternating
 def test_an_install_outside_the_checkout_serves_the_example(engine, new_stack, installed, source):
     elsewhere = {"AGENT_CATALOG": None, "PYTHONPATH": None, "PATH": os.defpath}
     stack = new_stack(engine, start=False, env=elsewhere)

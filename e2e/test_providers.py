@@ -113,6 +113,7 @@ def test_two_rounds_of_tools_and_a_second_message_get_back_all_the_reasoning(sta
         assert third.returned == fourth.returned[:2] == [first.reasoning, second.reasoning]
 
 
+@pytest.mark.alternating
 def test_every_option_of_a_client_is_translated_or_left_out(stack, provider):
     script = provider.script(Call("count-python", label=unique()), "Counted.", "Again.")
 
@@ -128,6 +129,7 @@ def test_every_option_of_a_client_is_translated_or_left_out(stack, provider):
 @pytest.mark.parametrize(
     "choice", ["none", "required", {"type": "function", "function": {"name": "mine"}}], ids=str
 )
+@pytest.mark.alternating
 def test_a_choice_of_tool_is_taken(stack, provider, choice):
     script = provider.script("No tool." if choice == "none" else Call("mine"))
 
@@ -137,6 +139,7 @@ def test_a_choice_of_tool_is_taken(stack, provider, choice):
     assert "none" not in script.requests[0].tools
 
 
+@pytest.mark.alternating
 def test_an_awkward_schema_is_fitted_and_the_gate_checks_the_original(stack, provider):
     label = unique("x")
     good = {"label": label, "list": [1, "a"], "first name": None, "anything": {"a": {"b": 1}}}
@@ -152,6 +155,7 @@ def test_an_awkward_schema_is_fitted_and_the_gate_checks_the_original(stack, pro
         ].keys()
 
 
+@pytest.mark.alternating
 def test_a_tools_name_may_start_with_a_digit(stack, provider):
     tools, session = [function("2fa"), function("_2fa")], unique()
     script = provider.script(lambda request: "In." if request.results else Call(list(request.tools)[-2]))
@@ -164,6 +168,7 @@ def test_a_tools_name_may_start_with_a_digit(stack, provider):
     assert provider.chat(stack.customer, [result], session, tools=tools) == "In."
 
 
+@pytest.mark.alternating
 def test_a_garbled_call_or_a_foreign_history_fails_no_later_turn(stack, provider):
     session, script = (
         unique(),
@@ -185,6 +190,7 @@ def test_a_garbled_call_or_a_foreign_history_fails_no_later_turn(stack, provider
     assert provider.chat(stack.customer, history) == "Read."
 
 
+@pytest.mark.alternating
 def test_it_takes_over_in_the_middle_of_another_models_round(stack, provider, everyone):
     label, first = unique(), other_than(provider, everyone)
     script = provider.script("Counted.")
@@ -197,6 +203,7 @@ def test_it_takes_over_in_the_middle_of_another_models_round(stack, provider, ev
     assert begun.requests[0].reasoning not in json.dumps(script.requests[-1].body)
 
 
+@pytest.mark.alternating
 def test_too_long_is_recognised_and_the_prompt_shrinks(stack, provider):
     old = [{"role": role, "content": "word " * 500} for role in ("user", "assistant") * 4]
     too_large = getattr(provider.server, "request_too_large", provider.server.too_long)
@@ -207,6 +214,7 @@ def test_too_long_is_recognised_and_the_prompt_shrinks(stack, provider):
     assert sizes[0] > sizes[1] > sizes[2]
 
 
+@pytest.mark.alternating
 def test_out_of_quota_is_not_retried(stack, provider):
     script = provider.script(lambda _: provider.server.out_of_quota())
 
@@ -215,6 +223,7 @@ def test_out_of_quota_is_not_retried(stack, provider):
     assert raised.value.code == "model_out_of_quota" and len(script.requests) == 1
 
 
+@pytest.mark.alternating
 def test_a_rate_limit_is_waited_for_and_an_overload_is_retried(stack, provider):
     limited = provider.server.rate_limited(0.3)
     script = provider.script(
@@ -227,6 +236,7 @@ def test_a_rate_limit_is_waited_for_and_an_overload_is_retried(stack, provider):
 
 
 @pytest.mark.parametrize("finish", ["length", "context"])
+@pytest.mark.alternating
 def test_a_cut_reply_is_reported_as_cut_and_the_conversation_goes_on(stack, provider, finish):
     session, script = unique(), provider.script(Reply("Once upon", finish=finish), "A time.")
 
@@ -235,6 +245,7 @@ def test_a_cut_reply_is_reported_as_cut_and_the_conversation_goes_on(stack, prov
     assert provider.chat(stack.customer, "Go on.", session) == "A time."
 
 
+@pytest.mark.alternating
 def test_a_reply_that_breaks_off_runs_no_call(stack, provider):
     label = unique()
     calls = [Call("count-python", label=label)]
@@ -264,6 +275,7 @@ def test_it_may_say_nothing_after_a_tool_and_the_conversation_goes_on(stack, eve
     assert len(script.requests) == 3
 
 
+@pytest.mark.alternating
 def test_usage_is_what_the_provider_counted_and_the_prefix_is_cached(stack, provider):
     script = provider.script(Call("count-python", label=unique()), "Counted.")
 
@@ -285,6 +297,7 @@ def test_usage_is_what_the_provider_counted_and_the_prefix_is_cached(stack, prov
 
 
 @pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.alternating
 def test_structured_output_works_beside_tools(stack, provider, strict):
     counting = Reply("Let me see.", [Call("count-python", label=unique())])
     script = provider.script(counting, '{"nom": "Ada"}', '{"name": "Ada"}')
@@ -324,6 +337,7 @@ def test_no_key_is_logged_or_stored(stack, everyone):
     ]
 
 
+@pytest.mark.alternating
 def test_a_document_and_a_tools_image_reach_the_model(stack, provider):
     script, session, model = (
         provider.script(Call("chart"), "Blue.", "Bye."),

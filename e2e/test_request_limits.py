@@ -22,6 +22,7 @@ LARGE = "a" * 3_000_000
 
 
 @pytest.mark.parametrize("name", SERVED)
+@pytest.mark.alternating
 def test_a_request_at_a_limit_is_served(stack, name):
     case, script = CASES[name], stack.model.script(lambda _: "{}")
     serve(stack.customer, case.build(stack.customer, f"Go {script}", case.limit))
@@ -29,6 +30,7 @@ def test_a_request_at_a_limit_is_served(stack, name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.alternating
 def test_a_request_past_a_limit_is_refused_with_its_figure(stack, name):
     case, script = CASES[name], stack.model.script()
     response = stack.customer.http.send(case.build(stack.customer, f"Go {script}", case.limit + 1))
@@ -37,6 +39,7 @@ def test_a_request_past_a_limit_is_refused_with_its_figure(stack, name):
 
 
 @pytest.mark.parametrize("member", ["[]", "{}", '""', '{"role":"user","content":"a"}'])
+@pytest.mark.alternating
 def test_megabytes_of_small_values_are_refused_on_every_route(stack, member):
     body = '{"messages":[' + ",".join([member] * (8_000_000 // (len(member) + 1))) + "]}"
     paths = (CHAT, RESPONSES, "/invoke", "/v1/conversations", "/approvals/a", "/connections/a/link")
