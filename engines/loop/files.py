@@ -45,6 +45,10 @@ def refs_in(content: Content | None) -> list[FileRef]:
     return [ref for part in content if (ref := ref_in(part))] if isinstance(content, list) else []
 
 
+def parts_in(messages: Iterable[Message]) -> list[Json]:
+    return [part for each in messages if isinstance(each.content, list) for part in each.content]
+
+
 def of_message(message: Message) -> list[FileRef]:
     return [*refs_in(message.content), *message.files]
 
@@ -144,8 +148,7 @@ def for_the_model(messages: Sequence[Message], allowance: Allowance) -> list[Mes
 
 def listing(known: Iterable[FileRef], messages: Sequence[Message]) -> str:
     """Name the files that these messages do not. This seldom changes, as that empties a prompt cache."""
-    parts = (part for each in messages if isinstance(each.content, list) for part in each.content)
-    named = {file.name for part in parts if (file := ref_in(part)) and not _is_unnamed(part)}
+    named = {file.name for part in parts_in(messages) if (file := ref_in(part)) and not _is_unnamed(part)}
     named |= {file.name for message in messages for file in message.files}
     names = sorted({file.name for file in known} - named)
     return f"{OTHERS} {json.dumps(names, ensure_ascii=False)}" if names else ""

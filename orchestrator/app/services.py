@@ -137,7 +137,7 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
     intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject, handoffs, engine.is_eager)
     conversations = Conversations(
-        database, intake, engine, budget.admit_turn, file_limits=files.limits, release=launcher.release
+        database, intake, engine, budget.admit_turn, files, release=launcher.release
     )
     return Services(
         database=database,

@@ -47,8 +47,9 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     for call in (*_from_runs(history), *map(_from_wait, opened)):
         if call and (call.id not in calls or (call.outcome and not calls[call.id].outcome)):
             calls[call.id] = call
+    launched = {each.run_id for each in progress.milestones}
     if record.ending:
-        went_on = {each.run_id for each in progress.milestones} | {wait.task_id for wait in opened}
+        went_on = launched | {wait.task_id for wait in opened}
         for resolution in resolutions:
             call = calls.get(resolution.wait.task_id)
             if call and call.outcome is None and call.id not in went_on:
@@ -57,9 +58,7 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     waits = (*opened, *(each.wait for each in resolutions))
     the_clients = {wait.task_id for wait in waits if wait.kind is WaitKind.CLIENT_TOOL}
     resumed = {task.id for task in earlier}
-    begun = {each.run_id for each in progress.milestones} | {
-        t.id for t in earlier if t.stage in _PAST_THE_GATE
-    }
+    begun = launched | {task.id for task in earlier if task.stage in _PAST_THE_GATE}
     return [
         replace(call, resumed=key in resumed, running=key in begun and call.outcome is None)
         for key, call in calls.items()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection
 
 from engines import clock
-from engines.loop.files import label, ref_in
+from engines.loop.files import label, parts_in, ref_in
 from engines.loop.runs import Run
 from engines.loop.values import Caller, FileRef, Json, Message
 from orchestrator.conversations import attachments
@@ -129,7 +129,7 @@ class Files:
         From the message at `new_from` on, a broken attachment is refused. Before it, one becomes a note,
         since the user of a chat cannot mend its history. With `or_providers`, a provider's id is passed on.
         """
-        parts = [part for each in messages if isinstance(each.content, list) for part in each.content]
+        parts = parts_in(messages)
         if all(part["type"] == "text" for part in parts):
             return Attached(messages)
         ids = {key for key in map(attachments.file_id_in, parts) if key and FILE_ID.fullmatch(key)}
@@ -144,8 +144,7 @@ class Files:
     async def as_sent(self, conversation_id: str, messages: Sequence[Message], *, own: bool) -> list[Message]:
         """The messages with their attachments as the client sent them, for their owner and within a limit."""
         room, sizes = self.limits.agent_context_file_bytes, dict[str, int]()
-        parts = (part for each in messages if isinstance(each.content, list) for part in each.content)
-        for part in reversed([*parts]):
+        for part in reversed(parts_in(messages)):
             if (file := ref_in(part)) and "inline" in part["file"] and own and file.size <= room:
                 sizes[file.id], room = file.size, room - file.size
         contents = await self.database.read(files.contents_in, conversation_id, sizes) if sizes else {}

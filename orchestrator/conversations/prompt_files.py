@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engines.loop.files import ref_in
+from engines.loop.files import parts_in, ref_in
 from engines.loop.values import Json, Message, Prompt, Reply
 from engines.ports import Listener, Model, ignore
 from orchestrator.conversations.attachments import DELETED, with_content
@@ -18,8 +18,7 @@ class ModelWithFiles:
     database: Database
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
-        parts = (part for each in prompt.messages if isinstance(each.content, list) for part in each.content)
-        if not (references := [part for part in parts if ref_in(part)]):
+        if not (references := [part for part in parts_in(prompt.messages) if ref_in(part)]):
             return await self.model.reply(prompt, on_text, on_reasoning)
         filled = await _filled_in(self.database, prompt.conversation_id, references)
         messages = _swapped(prompt.messages, dict(zip(map(id, references), filled, strict=True)))

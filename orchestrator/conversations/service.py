@@ -18,7 +18,6 @@ from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
 from orchestrator.errors import Conflict, NotFound, RequestError
-from orchestrator.settings.files import FileSettings
 from orchestrator.store import (
     cancel_previews,
     cancelling,
@@ -53,14 +52,10 @@ class Conversations:
     engine: AgentGraphLike
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
+    files: Files
     refusals: Refusals = field(default_factory=Refusals)
-    file_limits: FileSettings = field(default_factory=FileSettings.load)
     release: Callable[[Run], Awaitable[None]] | None = None
     """The launchers' `release`, which calls off what a run has left under way in another system."""
-
-    @property
-    def files(self) -> Files:
-        return Files(self.database, self.file_limits)
 
     @property
     def messages(self) -> Messages:
@@ -113,7 +108,7 @@ class Conversations:
         said = replace(said, content=said.content and last.content, history=tuple(earlier[len(resent) :]))
         submission = replace(submission, message=said, client_history=tuple(earlier[: len(resent)]))
         # A turn holds in memory what its prompt carries, as base64.
-        carried = min(sum(file.size for file in attached.files), self.file_limits.agent_context_file_bytes)
+        carried = min(sum(file.size for file in attached.files), self.files.limits.agent_context_file_bytes)
 
         def accept_with_files(connection: Connection) -> Accepted:
             if not (accepted := accept(connection, submission)).repeated:

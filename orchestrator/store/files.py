@@ -1,6 +1,5 @@
 """Keeps, finds and deletes files. Content goes in the same commit as the last row that needs it."""
 
-import hashlib
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -27,6 +26,7 @@ from sqlalchemy import (
 from engines import clock
 from engines.loop.values import FileRef
 from orchestrator.errors import TooLarge
+from orchestrator.keys import digest_of
 from orchestrator.store.audit import ERASED
 from orchestrator.store.database import take_time
 from orchestrator.store.file_tables import file_contents, files
@@ -227,7 +227,7 @@ def _remove_unused(connection: Connection, which: ColumnElement[bool]) -> None:
 def _lock(connection: Connection, subject: str) -> None:
     """Or requests at the same time could each take the last room, or each add the same content."""
     if connection.dialect.name == "postgresql":
-        key = int(hashlib.sha256(f"files {subject}".encode()).hexdigest()[:15], 16)
+        key = int(digest_of(f"files {subject}")[:15], 16)
         connection.execute(select(func.pg_advisory_xact_lock(cast(key, BigInteger))))
 
 

@@ -156,6 +156,10 @@ def session_of(request: Request, header: str = "x-session-id") -> str | None:
         raise RequestError(f"{header}: {error}.") from None
 
 
+def is_sdk_retry(request: Request) -> bool:
+    return request.headers.get("x-stainless-retry-count", "0") != "0"
+
+
 def request_info(
     request: Request,
     caller: Caller,
@@ -176,5 +180,5 @@ def request_info(
         request_key=hashlib.sha256(who + key.encode()).hexdigest() if key else None,
         fingerprint=fingerprint.hexdigest(),
         has_record=has_record,
-        is_retry=request.headers.get("x-stainless-retry-count", "0") != "0",
+        is_retry=is_sdk_retry(request),
     )

@@ -1,7 +1,6 @@
 """The clients that were registered dynamically. One process registers under a lease, and all use the row."""
 
 import asyncio
-import hashlib
 import json
 import secrets
 from contextlib import suppress
@@ -12,6 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from engines import clock
 from orchestrator.accounts.keyring import Keyring, Unreadable
+from orchestrator.keys import digest_of
 from orchestrator.runners.mcp.errors import OAuthFailure
 from orchestrator.runners.mcp.oauth import STEP_SECONDS, STEPS, Plan, register, step
 from orchestrator.store.account_tables import oauth_clients
@@ -30,7 +30,7 @@ class Registrations:
     async def client_for(self, plan: Plan) -> sdk.RegisteredClient:
         # A client may ask only for the scopes that it was registered with.
         named = plan.issuer, plan.context.settings.redirect_uri, sorted(plan.scopes)
-        key = hashlib.sha256(json.dumps(named).encode()).hexdigest()
+        key = digest_of(json.dumps(named))
         old = await self.database.read(self._get, key)
         if old and await _still_works(plan, old):
             return old

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from orchestrator.web.agents import MODEL
-from orchestrator.web.context import ApiContext, CurrentCaller
+from orchestrator.web.context import ANY_OBJECT, ApiContext, CurrentCaller
 from orchestrator.web.lazy import Lazy
 from orchestrator.web.sse import EventStream
 
 _BODY = {
     "description": "AG-UI's `RunAgentInput`. `threadId` is the session id.",
     "required": True,
-    "content": {"application/json": {"schema": {"type": "object"}}},
+    "content": ANY_OBJECT,
 }
 AgentName = Annotated[str, Query(description="The agent that answers. `GET /v1/models` lists them.")]
 

@@ -12,7 +12,7 @@ from orchestrator.conversations.values import StoredFile
 from orchestrator.errors import RequestError
 from orchestrator.files import File
 from orchestrator.settings.files import FileSettings
-from orchestrator.web.context import ApiContext, CurrentCaller, validation_error
+from orchestrator.web.context import ApiContext, CurrentCaller, is_sdk_retry, validation_error
 from orchestrator.web.downloads import download
 
 MAX_LISTED = 10_000
@@ -76,7 +76,7 @@ def router(api: ApiContext) -> APIRouter:
     async def create_file(request: Request, caller: CurrentCaller) -> FileObject:
         """Upload a file, which the caller's messages can then name by its id."""
         file, terms = await _read_upload(request, files.limits)
-        is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+        is_retry = is_sdk_retry(request)
         stored = await files.upload(caller, file, terms.purpose, seconds=terms.seconds, is_retry=is_retry)
         return FileObject.of(stored)
 

@@ -52,6 +52,10 @@ class DeletedConversation(BaseModel):
     deleted: bool = True
 
 
+PAGE_SIZE = 20
+PageSize = Annotated[int, Query(ge=1, le=100)]
+
+
 class ItemPage(BaseModel):
     object: Literal["list"] = "list"
     data: list[dict[str, Any]]
@@ -109,7 +113,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         caller: CurrentCaller,
         conversation_id: str,
         after: str | None = None,
-        limit: Annotated[int, Query(ge=1, le=100)] = 20,
+        limit: PageSize = PAGE_SIZE,
         order: Literal["asc", "desc"] = "desc",
     ) -> ItemPage:
         return page_of(

@@ -1,7 +1,8 @@
 """The ids that clients see. Each has the digits of the turn or of the wait that it comes from."""
 
-import hashlib
 import re
+
+from orchestrator.keys import digest_of
 
 _DIGITS = re.compile("[0-9a-f]{32}")
 
@@ -17,7 +18,7 @@ def internal_id(prefix: str, given: str, kind: str) -> str | None:
 
 def call_item_id(turn_id: str, call_id: str) -> str:
     """The id of an `mcp_call`. A call that waits is in more than one response, with another id in each."""
-    return f"{public_id('mcp', turn_id)}_{hashlib.sha256(call_id.encode()).hexdigest()[:16]}"
+    return f"{public_id('mcp', turn_id)}_{digest_of(call_id)[:16]}"
 
 
 def turn_of_call_item(item_id: str) -> str | None:

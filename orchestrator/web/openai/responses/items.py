@@ -1,6 +1,5 @@
 """The items that the Responses API takes, and the messages that they amount to."""
 
-import hashlib
 import secrets
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, Ta
 
 from engines.loop.submissions import SHOWN_CALL
 from engines.loop.values import Call, Json, Message
+from orchestrator.keys import digest_of
 from orchestrator.web.client_tools import MAX_TOOLS
 from orchestrator.web.context import ListOf
 from orchestrator.web.openai.responses.parts import ItemContent, as_chat_content
@@ -184,7 +184,7 @@ def messages_of(items: Iterable[Item], *, with_our_calls: bool = False) -> list[
 
     for place, item in enumerate(items):
         if isinstance(item, McpCallItem) and with_our_calls and item.result is not None:
-            ours[SHOWN_CALL + hashlib.sha256(str(item.id or place).encode()).hexdigest()[:24]] = item
+            ours[SHOWN_CALL + digest_of(str(item.id or place))[:24]] = item
         elif (message := _message(item)) and message.role == "assistant":
             reply.append(message)
         elif message or isinstance(item, ApprovalResponseItem):

@@ -38,7 +38,7 @@ from orchestrator.web.context import (
 )
 from orchestrator.web.errors import failure_of
 from orchestrator.web.openai.chat.routes import json_response
-from orchestrator.web.openai.responses.conversations import ItemPage, page_of
+from orchestrator.web.openai.responses.conversations import PAGE_SIZE, ItemPage, PageSize, page_of
 from orchestrator.web.openai.responses.events import EventEncoder
 from orchestrator.web.openai.responses.ids import internal_id
 from orchestrator.web.openai.responses.intake import Intake
@@ -139,7 +139,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         caller: CurrentCaller,
         response_id: str,
         after: str | None = None,
-        limit: Annotated[int, Query(ge=1, le=100)] = 20,
+        limit: PageSize = PAGE_SIZE,
         order: Literal["asc", "desc"] = "desc",
     ) -> ItemPage:
         """The items that the response's request brought."""

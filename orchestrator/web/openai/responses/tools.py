@@ -1,6 +1,5 @@
 """The tools of a request. Those that its client runs become functions, and the others are left out."""
 
-import hashlib
 import json
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, PlainValidator, SerializeAsAny
 
 from engines.loop.values import Json, ToolSpec
+from orchestrator.keys import digest_of
 from orchestrator.web.agents import MODEL
 from orchestrator.web.client_tools import MAX_TOOLS, Function, select_tools
 from orchestrator.web.context import ListOf
@@ -121,7 +121,7 @@ def name_for_the_model(name: str, namespace: str | None) -> str:
         return name
     if len(whole := f"{namespace}__{name}") <= LONGEST_NAME:
         return whole
-    return f"{hashlib.sha256(whole.encode()).hexdigest()[:8]}_{whole[9 - LONGEST_NAME :]}"
+    return f"{digest_of(whole)[:8]}_{whole[9 - LONGEST_NAME :]}"
 
 
 def custom_arguments(text: str) -> str:
