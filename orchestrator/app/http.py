@@ -25,6 +25,7 @@ from orchestrator.catalog.snapshot import Catalog
 from orchestrator.conversations.following import Follower
 from orchestrator.conversations.responses import Responses
 from orchestrator.errors import SetupError
+from orchestrator.identity.people import People
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.clients import ClientSettings
 from orchestrator.settings.core import CoreSettings
@@ -120,8 +121,11 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     settings, remote = process.settings, services.remote
     follower = Follower(services.conversations, settings.agent_keepalive_seconds)
     auditing = Audit(services.database, settings.agent_operator_role)
+    people = People(services.database)
+    identity.on_seen = people.saw
+    process.resources.push_async_callback(people.close)
     api = app.state.api = ApiContext(
-        settings, identity, services.catalog, services.conversations, follower, auditing
+        settings, identity, services.catalog, services.conversations, follower, auditing, people
     )
     stored = Responses(services.conversations, follower, output_of)
     process.resources.push_async_callback(stored.tasks.cancel)

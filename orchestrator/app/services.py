@@ -40,6 +40,7 @@ from orchestrator.store.handoffs import Handoffs
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journals
 from orchestrator.store.lock import EngineLock
+from orchestrator.store.people import ForgetErased
 from orchestrator.store.sign_ins import SignOutErased
 from orchestrator.telemetry.turns import ObservedModel
 
@@ -95,7 +96,7 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     observed = telemetry.build_telemetry(process, models)
     budget = build_budget(process, database, limits)
     vault, notifiers = credentials.vault, store.build_notifiers(process, database)
-    journal = Journals((*notifiers, vault, AwaitedLinks(vault), AuditLog(), SignOutErased()))
+    journal = Journals((*notifiers, vault, AwaitedLinks(vault), AuditLog(), SignOutErased(), ForgetErased()))
 
     # The one circle: the engine launches runs, and a run's report wakes the engine.
     reports = RunReports(database, journal, lambda conversation_id: engine.invoke(conversation_id))

@@ -18,7 +18,7 @@ from engines.loop.gate import (
 from engines.loop.turn import Turn
 from engines.loop.values import Caller, Json
 from engines.loop.waits import Closing, Wait, WaitKind
-from orchestrator.store import audit, prompts, usage
+from orchestrator.store import audit, people, prompts, usage
 from orchestrator.store.database import Database
 from orchestrator.store.journal import Journal
 
@@ -90,4 +90,5 @@ async def enforce_retention(database: Database, seconds: float) -> None:
     while await database.write(audit.prune, clock.now() - seconds, BATCH) == BATCH:
         pass
     await database.write(usage.prune, clock.now() - seconds)
+    await database.write(people.prune, clock.now() - seconds)
     await database.write(prompts.prune)

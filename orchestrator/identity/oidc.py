@@ -13,6 +13,7 @@ from engines.background import Outage
 from engines.loop.values import Caller, Json
 from orchestrator.errors import Unauthenticated
 from orchestrator.identity.documents import Document
+from orchestrator.identity.people import Identity, person_in
 from orchestrator.identity.resolver import IssuerUnavailable, is_name
 from orchestrator.identity.tokens import BadSignature, verified
 from orchestrator.settings.identity import IdentitySettings
@@ -44,8 +45,11 @@ class OidcProvider:
         """Whether the last attempt to fetch the keys failed."""
         self._fetching = asyncio.Lock()
 
-    async def caller(self, token: str) -> Caller:
-        return self.caller_of(await self.verify(token, self._settings.agent_oidc_audience))
+    async def identify(self, token: str) -> Identity:
+        claims = await self.verify(token, ours := self._settings.agent_oidc_audience)
+        named = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
+        source = " ".join(["oidc", *sorted(set(ours).intersection(named))])
+        return Identity(self.caller_of(claims), source, person_in(claims))
 
     async def verify(self, token: str, audience: Sequence[str]) -> Json:
         """The claims of a token for one of these audiences. Raises a `RequestError`: 401, or 503."""

@@ -2,7 +2,8 @@
 
 from engines.loop.values import Caller
 from orchestrator.errors import Unauthenticated
-from orchestrator.identity.resolver import is_name
+from orchestrator.identity.people import Identity, person_in
+from orchestrator.identity.resolver import OPEN_WEBUI, is_name
 from orchestrator.identity.tokens import verified
 from orchestrator.settings.identity import IdentitySettings
 
@@ -15,7 +16,7 @@ class OpenWebUiUsers:
         by_user = settings.agent_openwebui_roles_by_user or {}
         self._roles_by_user = {key.lower(): more for key, more in by_user.items()}
 
-    def caller(self, token: str) -> Caller:
+    def identify(self, token: str) -> Identity:
         claims = verified("X-OpenWebUI-User-Jwt", token, self._secret, "HS256")
         user = claims.get("id") or claims.get("sub") or claims.get("email")
         if not is_name(user):
@@ -26,4 +27,5 @@ class OpenWebUiUsers:
         if isinstance(email := claims.get("email"), str) and "@" in email and email.isascii():
             keys.append(email)
         more = (role for key in keys for role in self._roles_by_user.get(key.lower(), ()))
-        return Caller(subject, tuple(dict.fromkeys((*self._roles, *more))))
+        roles = tuple(dict.fromkeys((*self._roles, *more)))
+        return Identity(Caller(subject, roles), OPEN_WEBUI, person_in(claims))

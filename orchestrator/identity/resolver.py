@@ -4,7 +4,7 @@ import base64
 import hmac
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeGuard
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import RequestError, Unauthenticated
+from orchestrator.identity.people import Identity
 from orchestrator.keys import digest_of
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 MAX_NAME_CHARS = 255
 # An assertion lives 300 s; the rest is for a gateway whose clock runs ahead.
 MAX_LIFETIME_SECONDS = 360
+OPEN_WEBUI = "openwebui"
 _SENDER_HEADER = "x-gateway-user-assertion"
 
 
@@ -86,29 +88,35 @@ class Resolver:
         senders: Senders | None = None,
     ) -> None:
         # Looked up by digest, so that the time a look-up takes says nothing of a token.
-        self._static = {digest_of(token): caller for token, caller in static.items()}
+        self._static = {digest_of(token): Identity(caller, "static") for token, caller in static.items()}
         self.oidc = oidc
         self._open_webui = open_webui
         self._senders = senders
+        self.on_seen: Callable[[Identity], None] = lambda _: None
+        """Told of each request that authenticates."""
 
     async def resolve(self, headers: Mapping[str, str]) -> Caller:
         """The caller, from lower-case headers. Raises `Unauthenticated`, or a 503 if the provider is down."""
-        bearer = await self._bearer(bearer_token(headers))
-        if user := self._forwarded_user(bearer, headers.get("x-openwebui-user-jwt")):
-            return user
-        if self._senders and (assertion := headers.get(_SENDER_HEADER)):
-            return replace(bearer, sender=self._senders.sender(bearer, assertion))
-        return bearer
+        found = await self._identify(headers)
+        if self._senders and found.source != OPEN_WEBUI and (assertion := headers.get(_SENDER_HEADER)):
+            sender = self._senders.sender(found.caller, assertion)
+            found = replace(found, caller=replace(found.caller, sender=sender))
+        self.on_seen(found)
+        return found.caller
 
     async def recheck(self, headers: Mapping[str, str]) -> Caller:
         """Resolve an open stream's token again. Its sender's assertion lasts minutes, and was checked."""
-        return await self.resolve({name: headers[name] for name in headers if name != _SENDER_HEADER})
+        return (await self._identify(headers)).caller
 
-    async def _bearer(self, token: str) -> Caller:
+    async def _identify(self, headers: Mapping[str, str]) -> Identity:
+        bearer = await self._bearer(bearer_token(headers))
+        return self._forwarded_user(bearer.caller, headers.get("x-openwebui-user-jwt")) or bearer
+
+    async def _bearer(self, token: str) -> Identity:
         known = self._static.get(digest_of(token))
         try:
             if self.oidc:
-                return await self.oidc.caller(token)
+                return await self.oidc.identify(token)
         except RequestError:
             if known is None:
                 raise
@@ -116,7 +124,7 @@ class Resolver:
             raise Unauthenticated("The bearer token is not known.")
         return known
 
-    def _forwarded_user(self, bearer: Caller, token: str | None) -> Caller | None:
+    def _forwarded_user(self, bearer: Caller, token: str | None) -> Identity | None:
         """The Open WebUI user, if any. An unverified one is refused, since all of them share the bearer."""
         users = self._open_webui
         if users and bearer.subject == users.bearer:
@@ -125,7 +133,7 @@ class Resolver:
                     "This token is Open WebUI's, and needs X-OpenWebUI-User-Jwt beside it. Set "
                     "ENABLE_FORWARD_USER_INFO_HEADERS and FORWARD_USER_INFO_HEADER_JWT_SECRET in Open WebUI."
                 )
-            return users.caller(token)
+            return users.identify(token)
         if token is None:
             return None
         raise Unauthenticated(

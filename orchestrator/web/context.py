@@ -21,6 +21,7 @@ from orchestrator.conversations.following import Follower
 from orchestrator.conversations.sagas import Sagas
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError, TooLarge
+from orchestrator.identity.people import People
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.core import CoreSettings
 from orchestrator.web.outline import check_body
@@ -57,6 +58,7 @@ class ApiContext:
     conversations: Conversations
     follower: Follower
     audit: Audit
+    people: People
 
     @property
     def sagas(self) -> Sagas:

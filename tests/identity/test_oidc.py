@@ -47,7 +47,7 @@ def provider(server, client):
 
 async def status(provider, token):
     try:
-        await provider.caller(token)
+        await provider.identify(token)
     except RequestError as error:
         return error.status
     return 200
@@ -57,7 +57,7 @@ async def test_a_new_key_is_fetched_when_a_token_needs_it_and_the_old_one_still_
     server, provider, issue
 ):
     ours, old = provider(), issue()
-    assert await ours.caller(old) == Caller("ada", ("customer",))
+    assert (await ours.identify(old)).caller == Caller("ada", ("customer",))
 
     server.rotate_key(keep_old=True)
     new, fetches = issue(), server.requests()[JWKS]
@@ -87,7 +87,7 @@ async def test_a_flood_of_unknown_keys_causes_one_fetch(server, provider):
 
 async def test_an_outage_is_503_only_while_no_keys_are_trusted(server, provider, issue, monkeypatch):
     warm, cold, token = provider(refresh_seconds=AT_ONCE), provider(), issue()
-    await warm.caller(token)
+    await warm.identify(token)
     resolver = Resolver({"static": Caller("robot")}, cold)
 
     with server.outage():
@@ -105,7 +105,7 @@ async def test_the_provider_is_left_alone_until_retry_after(server, provider, is
     with server.outage(429, retry_after=600, path=path):
         assert await status(ours, token) == 503
     with pytest.raises(RequestError) as refusal:
-        await ours.caller(token)
+        await ours.identify(token)
     with suppress(RequestError):
         await ours.metadata()
 
@@ -138,7 +138,8 @@ async def test_keys_from_a_given_uri_need_no_discovery_and_a_token_needs_no_key_
     issuer = f"{server.url}/undiscoverable"
     claims = {"sub": "ada", "iss": issuer, "aud": ["other", client.id], "exp": time.time() + 600}
     token = jwt.encode(claims | {"iat": time.time() + 30}, server.signing_key(), "RS256")
-    assert await provider(issuer=issuer, jwks_uri=server.jwks_url).caller(token) == Caller("ada")
+    found = await provider(issuer=issuer, jwks_uri=server.jwks_url).identify(token)
+    assert found.caller == Caller("ada")
 
 
 @pytest.mark.parametrize(
@@ -159,4 +160,4 @@ async def test_roles_come_from_the_claim_that_is_named(provider, path, claims, r
 @pytest.mark.parametrize("header", [b"[]", b'{"alg":["RS256"]}', b'{"alg":"RS256","kid":{}}', b"[" * 5000])
 async def test_a_malformed_header_is_401(provider, header):
     with pytest.raises(Unauthenticated):
-        await provider().caller(f"{jwt.utils.base64url_encode(header).decode()}.e30.AAAA")
+        await provider().identify(f"{jwt.utils.base64url_encode(header).decode()}.e30.AAAA")

@@ -18,7 +18,7 @@ from orchestrator.errors import Forbidden, RequestError, Unauthenticated
 from orchestrator.identity.sign_ins import SignIns
 from orchestrator.keys import derived, digest_of
 from orchestrator.web.context import MAX_FORM_BYTES, ApiContext, read_body
-from orchestrator.web.pages import text
+from orchestrator.web.pages import names, text
 
 PREFIX = "/sessions"
 MAX_FIELDS = 20
@@ -54,7 +54,7 @@ class PageContext:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.filters.update(text.filters())
+        self._templates.filters.update(text.filters(), named=names.mark)
         self._templates.globals.update(root=self.root, page_path=page_path)
 
     async def viewer(self, request: Request) -> Viewer:
@@ -94,7 +94,9 @@ class PageContext:
 
     async def render(self, template: str, **context: Any) -> Markup:
         # A long conversation takes a while to lay out, and turns are being streamed meanwhile.
-        return Markup(await asyncio.to_thread(lambda: self._templates.get_template(template).render(context)))
+        html = await asyncio.to_thread(lambda: self._templates.get_template(template).render(context))
+        # The error may be that the store is down.
+        return await names.with_names(html, None if template == "error.html" else self.api.people)
 
     async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
         if viewer and "approval_count" not in context:
