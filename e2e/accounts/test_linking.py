@@ -40,6 +40,7 @@ MANIFESTS = [
     using("use-lost-key", command=program("use", "KEY"), secretEnv=from_secret("KEY", "keys", "lost")),
     using("undo", "claude", allowedRoles=[]),
     count_tool("book", compensatedBy="undo"),
+    count_tool("count-linked", identityProviders=["claude"]),
     count_tool("pay", onFailure="compensate"),
     count_tool("remote", parameters=None, identityProviders=["claude-remote"]),
     peer_agent("coder", identityProviders=["claude"], toolRefs=["remote"], secretEnv=SHARED_KEY),
@@ -118,6 +119,48 @@ def test_a_link_made_before_its_wait_is_committed_still_resumes_the_call(stack, 
     gate.touch()
 
     assert fingerprint(token) in resumed(user, user.wait(turn_id))["result"]
+
+
+def test_asking_again_while_a_call_waits_for_its_link_runs_it_once(stack, user):
+    session, label, other = unique(), unique(), unique()
+    request = asking_for(Call("count-linked", label=label))
+    [wait] = user.ask(request, session)["waits"]
+    stack.kill()
+    stack.start()
+
+    again = user.ask(request, session)
+    different = user.ask(asking_for(Call("count-linked", label=other)), session)
+
+    assert again["waits"] == [] and wait["id"] in again["result"] and 'Reply "link"' in again["result"]
+    paste(user, "claude")
+    eventually(lambda: len(turns(user, different)) == 5, "both calls to resume")
+    user.ask("Thanks.", session)
+    assert (len(stack.runs(label)), len(stack.runs(other))) == (1, 1)
+    user.ask(request, session)
+    assert len(stack.runs(label)) == 2
+
+
+def test_a_link_that_is_made_while_the_user_asks_again_runs_the_call_once(stack, user):
+    session, label, gate = unique(), unique(), stack.folder / unique("gate")
+    request = asking_for(Call("count-linked", label=label))
+    user.ask(request, session)
+    user.invoke(asking_for(Call("sleep", until=str(gate))), session)
+    again = user.invoke(request, session)
+
+    paste(user, "claude")
+    gate.touch()
+
+    assert "about to run" in user.wait(again)["result"]
+    user.ask("Thanks.", session)
+    assert len(stack.runs(label)) == 1
+
+
+def test_an_agent_that_is_addressed_twice_while_it_waits_for_a_link_has_one_wait(stack, user):
+    session = unique()
+    replies = [user.complete("Go.", session, model="coder").choices[0].message.content for _ in range(2)]
+
+    [wait] = user.get(f"/conversations/{session}")["waits"]
+    assert all(wait["id"] in reply for reply in replies)
 
 
 def test_the_device_flow_shares_one_code_between_calls_and_resumes_them_all(stack, oauth, user):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import announcements, builtin, interruptions, threads
+from engines.loop import announcements, builtin, interruptions, repeats, threads
 from engines.loop.arguments import call_with
 from engines.loop.gate import (
     ApprovalNeeded,
@@ -66,6 +66,8 @@ def gate_request_for(turn: Turn, task: Task) -> GateRequest:
 
 
 def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now: float) -> None:
+    if repeats.join_earlier(turn, task, decision):
+        return
     turn.writes.decisions.append((gate_request_for(turn, task), decision))
     reported, task.expired, task.link_code = task.expired, None, None
     match decision:

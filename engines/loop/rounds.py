@@ -97,4 +97,5 @@ def end(turn: Turn) -> None:
         tuple(progress.spent),
         (*links, *progress.notes) if is_json else (),
         returned,
+        cause=progress.cause,
     )

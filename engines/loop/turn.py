@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from engines.loop import files
+from engines.loop import failures, files
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.prompts import PromptPart, PromptRecord
@@ -160,6 +160,8 @@ class TurnState:
     """The model whose refusal is to be remembered, if the prompt without files is answered."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
+    cause: str = ""
+    """What operators are told of `failure`, if that is more than its user is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +178,14 @@ class Ending:
     """Our own words, where the result is JSON and cannot hold them."""
     files: tuple[FileRef, ...] = ()
     """The files that the turn's calls returned. The result, or else the notes, link to them."""
+    cause: str = ""
+    """What operators are told of `failure`, if that is more than its user is."""
+
+    def __post_init__(self) -> None:
+        if self.failure and not self.cause:  # Release 0.1.0 stores the cause as the failure's text.
+            failure, cause = failures.split(self.failure.code, self.failure.text)
+            object.__setattr__(self, "failure", failure)
+            object.__setattr__(self, "cause", cause)
 
     @property
     def error(self) -> str | None:
@@ -231,6 +241,8 @@ class Turn:
     """The runs that this very attempt claimed, and so may launch without looking for them first."""
     open_waits: dict[str, int] = field(default_factory=dict)
     """How many waits of each kind earlier turns have left open. A wake-up counts until its turn begins."""
+    link_waits: tuple[Wait, ...] = ()
+    """The calls of earlier turns that wait for an account, or have just got it and are queued."""
     interrupted: bool = False
     """Whether an earlier attempt at its next step may have been cut short."""
 
@@ -286,8 +298,8 @@ class Turn:
         self.progress.spent = _with(self.progress.spent, spent)
         self.writes.spent = _with(self.writes.spent, spent)
 
-    def fail(self, code: str, detail: str) -> None:
-        self.progress.failure = Outcome(detail, code)
+    def fail(self, code: str, detail: str, quote: str = "") -> None:
+        self.progress.failure, self.progress.cause = failures.split(code, detail, quote)
         self.progress.undo = self.progress.undo or Undo()
 
 

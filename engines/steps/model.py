@@ -50,7 +50,7 @@ class ModelCaller:
             with self._recording(turn, prompt, "reply", (selection.instructions, *selection.skills)):
                 reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
-            log.warning("A model call of turn %s failed: %s", turn.id, error.code)
+            log.warning("A model call of turn %s failed: %s", turn.id, error.for_log)
             model_calls.on_error(turn, error, clock.now())
             return error.code
         return model_calls.on_reply(turn, selection, prompt, reply, clock.now())
@@ -63,7 +63,7 @@ class ModelCaller:
             with self._recording(turn, prompt, "summary", (context.SUMMARIZE,)):
                 reply = await self._attempt(turn, prompt, ignore, ignore)
         except ModelError as error:
-            log.warning("A summary for turn %s failed: %s", turn.id, error.code)
+            log.warning("A summary for turn %s failed: %s", turn.id, error.for_log)
             rules.on_no_summary(turn, prompt, error, clock.now())
             return error.code
         rules.on_summary(turn, count, reply)

@@ -9,7 +9,7 @@ from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
 from engines.loop.turn import Memory, Turn
 from engines.loop.values import Message
-from orchestrator.store import prompts, runs, waits
+from orchestrator.store import link_waits, prompts, runs, waits
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
 from orchestrator.store.prompt_tables import forgotten_messages
@@ -37,7 +37,7 @@ _RESENT = (
 
 
 def load(connection: Connection, turn: Turn) -> Turn:
-    """Give a turn what it needs of its conversation: its frames' transcripts, and the count of open waits."""
+    """Give a turn what it needs of its conversation: its frames' transcripts, and what is still awaited."""
     for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):
         if frame == TOP:
             turn.transcripts[frame] = _top(connection, turn.conversation_id, turn.memory)
@@ -45,6 +45,7 @@ def load(connection: Connection, turn: Turn) -> Turn:
             turn.transcripts[frame] = _read(connection, turn.conversation_id, frame, 0)
     if turn.memory.has_waited:
         turn.open_waits = waits.count_open(connection, turn.conversation_id)
+        turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
     return turn
 
 

@@ -203,7 +203,9 @@ class Sandbox:
         ]
         return Turn(
             reply=ending.result,
-            error=ending.error,
+            error=f"{ending.failure.code}: {ending.cause}"
+            if ending.failure and ending.cause
+            else ending.error,
             calls=[*self.recording.calls[record.id]],
             waits=[_wait(each) for each in ending.announced],
             tokens=ending.usage.input_tokens + ending.usage.output_tokens,

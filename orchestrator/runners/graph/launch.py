@@ -18,6 +18,7 @@ from sqlalchemy import Connection
 
 from engines.loop import announcements
 from engines.loop.decide import BUDGET_SPENT
+from engines.loop.failures import without_addresses
 from engines.loop.gate import Permit
 from engines.loop.runs import Activity, AgentRequest, Lease, LeftBy, Report, Run, RunState
 from engines.loop.values import Outcome
@@ -203,6 +204,7 @@ class Launch:
         if trace:
             trace = await self._context.secrets.mask(self._run, trace)
             log.warning("The graph %s failed in run %s:\n%s", self._run.name, self._run.id, trace.rstrip())
+            cause = without_addresses(cause)
         return await self._results.failure(self._run, _CODES.get(type(error), "agent_failed"), cause)
 
     async def _store_request(self, request: AgentRequest) -> None:

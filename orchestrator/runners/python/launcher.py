@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from bridge.continuation import prefix_marker, strip_markers
+from engines.loop.failures import without_addresses
 from engines.loop.gate import Permit
 from engines.loop.runs import Run
 from engines.loop.values import Json, Outcome
@@ -81,7 +82,8 @@ class PythonLauncher(InProcessLauncher):
         if error.trace:
             trace = await self._context.secrets.mask(run, error.trace)
             log.warning("Tool %s failed in run %s:\n%s", run.name, run.id, trace.rstrip())
-        return await self._results.failure(run, code, lead + error.text)
+        text = without_addresses(error.text) if error.trace else error.text
+        return await self._results.failure(run, code, lead + text)
 
 
 def _given(tool: Tool, permit: Permit, run: Run) -> Json | str:

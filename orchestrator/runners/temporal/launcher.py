@@ -4,11 +4,13 @@ The row comes before the start, so every workflow is on record. A start whose an
 under the same id, which Temporal refuses for as long as it keeps the first.
 """
 
+import logging
 from contextlib import suppress
 
 from engines import clock
 from engines.background import Outage
 from engines.loop.events import StatusLine
+from engines.loop.failures import without_addresses
 from engines.loop.gate import Permit
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run, RunState
 from engines.loop.values import Outcome
@@ -21,6 +23,8 @@ from orchestrator.runners.temporal.standalone import StandaloneLauncher
 from orchestrator.runners.temporal.watcher import Watcher
 from orchestrator.store import workflow_runs
 from orchestrator.store.workflow_runs import Stage, WorkflowRun
+
+log = logging.getLogger(__name__)
 
 QUICK_SECONDS = 1
 """How long the step itself waits for the result, which saves a short workflow a pause and a second step."""
@@ -125,7 +129,9 @@ class WorkflowLauncher:
         if expected and clock.now() < run.started_at + min(seconds, self._workflows.start_seconds):
             self._bus.publish(run.turn_id, StatusLine("Waiting for Temporal"))
             return RunState.UNCONFIRMED
+        log.warning("Run %s is given up. %s", run.id, outage)
+        cause = without_addresses(str(outage))
         if sent:
             doubt = "Temporal did not confirm the workflow's start. If it did start, it will be cancelled."
-            return Outcome(f"{doubt}\n{outage}", OUTCOME_UNKNOWN)
-        return Outcome(f"The workflow was not started. {outage}", "launch_failed")
+            return Outcome(f"{doubt}\n{cause}", OUTCOME_UNKNOWN)
+        return Outcome(f"The workflow was not started. {cause}", "launch_failed")

@@ -1,15 +1,19 @@
 """Answers a front end's request for a title, tags or the like: one model call, with no tool and no turn."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from engines.loop import failures
 from engines.loop.models import is_the_models_fault
 from engines.loop.turn import Ending
 from engines.loop.values import Caller, Json, Message, ModelChoices, ModelError, Prompt, Reply, storable
 from engines.ports import Model, ignore
 from orchestrator.audit.budget import Budget
 from orchestrator.errors import RequestError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Housekeeper:
             try:
                 reply = await self._attempt(Prompt(tuple(messages), (), options, model.name))
             except ModelError as error:
+                log.warning("A model call for a front end's housekeeping failed: %s", error.for_log)
                 failure = error
                 if error.billed:
                     await self.budget.spend(caller, error.billed)
@@ -35,7 +40,8 @@ class Housekeeper:
             else:
                 await self.budget.spend(caller, reply)
                 return Ending(storable(reply.text), usage=reply.usage, truncated=reply.truncated)
-        raise RequestError(failure.detail, code=failure.code, status=502)
+        told, _ = failures.split(failure.code, failure.detail)
+        raise RequestError(told.text, code=failure.code, status=502)
 
     async def _attempt(self, prompt: Prompt) -> Reply:
         try:
