@@ -108,7 +108,7 @@ def test_one_round_can_run_a_call_and_open_two_approvals(stack):
     session = unique()
     first, second = stack.customer.ask(asking_for(*calls), session)["waits"]
 
-    assert stack.customer.chat("yes", session) == "echo: yes", "a bare yes is ambiguous"
+    assert stack.customer.chat("yes", session).startswith("echo: yes\n"), "a bare yes is ambiguous"
     resumed(stack.customer, decide(stack.customer, first))
     assert "approval_denied" in stack.customer.chat(f"Deny {second['id']}", session)
 
@@ -202,7 +202,7 @@ def test_a_sub_agents_approval_belongs_to_the_conversation(stack):
     turn = stack.customer.ask(
         asking_for(Call("clerk", input=asking_for(Call("confirmed", label=label)))), session
     )
-    assert stack.customer.chat("Still there?", session) == "echo: Still there?"
+    assert stack.customer.chat("Still there?", session).startswith("echo: Still there?\n")
 
     assert (
         resumed(stack.customer, decide(stack.customer, turn["waits"][0]))["result"]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from engines.loop.values import Json, Outcome
+from engines.loop.values import Outcome
 from engines.loop.waits import Wait, WaitKind
 
 WAITING = (
@@ -53,9 +53,9 @@ def _announce(wait: Wait, alone: bool) -> str:
             return ""
 
 
-def show(arguments: Json) -> str:
+def show(value: object) -> str:
     """JSON in which nothing is invisible, reorders the line or ends a Markdown code span."""
-    text = json.dumps(arguments, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False)
     return "".join(
         "\\u0060" if char == "`" else char if char.isprintable() else json.dumps(char)[1:-1] for char in text
     )

@@ -8,6 +8,7 @@ from engines.loop.values import Call, Caller, Json, Outcome
 
 MCP_CALL = "mcp-"
 """The start of the id of a call that an MCP host makes. Its origin is `ROUTE`, which any release can read."""
+NOT_EDITABLE = "edit_not_supported"
 
 
 class CallOrigin(StrEnum):
@@ -38,6 +39,10 @@ class GateRequest:
     """The failure code with which this call's last run reported that its credential had expired."""
     link_code: str | None = None
     """The code with which the caller has just confirmed an account link."""
+    is_edited: bool = False
+    """Whether an approver wrote the arguments. They are then the tool's own, whoever asked."""
+    replaces: Json | None = None
+    """The arguments that `approved` is for, if this only tries out an edit. Nothing is then launched."""
 
 
 @dataclass(frozen=True, slots=True)

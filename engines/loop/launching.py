@@ -62,6 +62,7 @@ def gate_request_for(turn: Turn, task: Task) -> GateRequest:
         link_flow=turn.progress.setup.link_flow,
         expired=task.expired,
         link_code=task.link_code,
+        is_edited=task.original is not None,
     )
 
 

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from engines.loop import context, rounds
+from engines.loop import context, edits, rounds
 from engines.loop.gate import CallOrigin
 from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.replies import LINK
@@ -65,9 +65,11 @@ def _return_to(turn: Turn, point: ResumePoint) -> None:
 
 def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:
     wait, text = resolution.wait, resolution.text
+    edits.apply(turn, task, wait)
     match resolution.closing:
         case Closing.APPROVED if task.word and task.word.is_approval:
-            task.settle(Outcome(text))  # The agent makes the call itself.
+            # The agent makes the call itself, and is given the arguments if they are new.
+            task.settle(Outcome("" if wait.original is None else task.call.arguments))
         case Closing.APPROVED:
             task.stage, task.approved = Stage.ASKED, wait.digest
         case Closing.LINKED:

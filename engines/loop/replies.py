@@ -15,6 +15,8 @@ from engines.loop.waits import Closing, Wait, WaitKind
 
 YES = {"approve", "approved", "yes", "y", "ok", "okay", "allow", "allowed", "confirm", "confirmed"}
 NO = {"deny", "denied", "no", "n", "reject", "rejected", "cancel", "cancelled", "stop", "disallow"}
+UNMISTAKABLE = {"approve": Closing.APPROVED, "deny": Closing.DENIED}
+"""The words that follow a reminder. A "yes" may be meant for what the model said above it."""
 LINK = re.compile(r"link(-[0-9a-f]{20})?")
 """The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
 NO_ANSWER = "Your message answers nothing that is awaited from you, so nothing was done with it."
@@ -67,9 +69,17 @@ def last_reply(turns: list[PastTurn], input_of: Callable[[str], Input], sees_eve
 
 
 def meaning_of(
-    submission: Submission, open_waits: Sequence[Wait], in_last_reply: Callable[[], set[str]], now: float
+    submission: Submission,
+    open_waits: Sequence[Wait],
+    in_last_reply: Callable[[], set[str]],
+    now: float,
+    offered: Callable[[], str | None] = lambda: None,
 ) -> Meaning:
-    """The meaning of a submission to a conversation that exists. `in_last_reply` gives ids of its waits."""
+    """The meaning of a submission to a conversation that exists.
+
+    `in_last_reply` gives the ids of the waits that the last reply announced, and `offered` that of the
+    earlier approval which it showed again.
+    """
     caller, message, results = submission.caller, submission.message, submission.tool_results
     waits = [wait for wait in open_waits if wait.deadline > now]
     calls = [wait for wait in waits if wait.kind is WaitKind.CLIENT_TOOL and wait.may_decide(caller)]
@@ -99,12 +109,26 @@ def meaning_of(
     if submission.shows_last_reply:
         announced &= set(submission.wait_ids)
     candidates = [wait for wait in waits if wait.kind is WaitKind.QUESTION or not submission.is_event]
-    if (meant := interpret(text, caller, candidates, announced)) is None:
+    meant = interpret(text, caller, candidates, announced) or _after_reminder(submission, candidates, offered)
+    if meant is None:
         return no_answer()
     wait, closing = meant
     answers = {wait.id: text if closing in (Closing.ANSWERED, Closing.LINKED) else ""}
     # A gateway's next event says nothing of how the request that waited is to be answered.
     return Meaning(calls, {}, answers, closing, None if submission.is_event else message.setup, text)
+
+
+def _after_reminder(
+    submission: Submission, waits: Sequence[Wait], offered: Callable[[], str | None]
+) -> tuple[Wait, Closing] | None:
+    keyword, *rest = words_of(typed_text(submission))
+    if rest or keyword not in UNMISTAKABLE:
+        return None
+    wait_id = offered()
+    if submission.shows_last_reply and wait_id not in submission.wait_ids:
+        return None
+    wait = next((each for each in waits if each.id == wait_id and each.may_decide(submission.caller)), None)
+    return (wait, UNMISTAKABLE[keyword]) if wait else None
 
 
 def typed_text(submission: Submission) -> str:

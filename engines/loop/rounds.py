@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engines.loop import announcements, files, structured, threads
+from engines.loop import announcements, edits, files, reminders, structured, threads
 from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
@@ -48,7 +48,7 @@ def close(turn: Turn) -> None:
     for task in frame.tasks:
         if task.word or (task.late and task.stage is Stage.WAITING):
             continue
-        text = str(task.outcome) if task.outcome else announcements.WAITING
+        text = edits.notice(task) + str(task.outcome) if task.outcome else announcements.WAITING
         late = task.call if task.late else None
         result = Message("tool", text, (), task.call.id, late, task.skill, task.revealed)
         if task.outcome:
@@ -85,6 +85,11 @@ def end(turn: Turn) -> None:
     turn.say("" if is_json else "\n\n".join(filter(None, (*links, "\n".join(progress.notes)))))
     if progress.retract and turn.memory.files:
         turn.memory.files, turn.writes.memory = turn.memory.files_through(turn.number - 1), True
+    reminder = reminders.for_reply(turn, announced)
+    if is_json:
+        progress.notes += filter(None, [reminder.text])
+    else:
+        turn.say(reminder.text)
     turn.say(announcements.announce(announced))
     turn.writes.ending = Ending(
         progress.said,
@@ -97,5 +102,6 @@ def end(turn: Turn) -> None:
         tuple(progress.spent),
         (*links, *progress.notes) if is_json else (),
         returned,
+        offered=reminder.offered,
         cause=progress.cause,
     )

@@ -144,6 +144,8 @@ class AgentRequest:
     """Whether the question is whether it may make a call itself. 0.1.0 could not read a third kind."""
     approver_roles: tuple[str, ...] = ()
     approval_timeout: float | None = None
+    edit_schema: Json | None = None
+    """The schema of the arguments of a call that it makes itself, if an approver may change them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,8 @@ class Task:
     max_steps: int | None = None
     skill: str | None = None
     revealed: tuple[str, ...] = ()
+    original: Json | None = None
+    """The arguments that were asked for, if `call` has an approver's in their place."""
 
     def settle(self, outcome: Outcome) -> None:
         self.stage = Stage.SETTLED
@@ -72,6 +74,8 @@ class RequestOptions:
     """False if the client reads the reply only when it is whole."""
     message_id: str = ""
     """The client's own id for the message, if its protocol has one."""
+    decides_in_words: bool = True
+    """Whether the sender's next message could decide an approval. That of an event's sender could not."""
 
     @property
     def wants_json(self) -> bool:

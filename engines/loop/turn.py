@@ -178,6 +178,8 @@ class Ending:
     """Our own words, where the result is JSON and cannot hold them."""
     files: tuple[FileRef, ...] = ()
     """The files that the turn's calls returned. The result, or else the notes, link to them."""
+    offered: str | None = None
+    """The earlier approval that the reply shows again, so that a bare "approve" or "deny" decides it."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
 
@@ -243,6 +245,8 @@ class Turn:
     """How many waits of each kind earlier turns have left open. A wake-up counts until its turn begins."""
     link_waits: tuple[Wait, ...] = ()
     """The calls of earlier turns that wait for an account, or have just got it and are queued."""
+    approvals: list[tuple[str, Wait]] = field(default_factory=list)
+    """The open approvals that its caller may decide, oldest first, each after the id of its saga."""
     interrupted: bool = False
     """Whether an earlier attempt at its next step may have been cut short."""
 

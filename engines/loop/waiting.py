@@ -40,7 +40,7 @@ def open_wait(
         return
     if not turn.memory.has_waited:
         turn.memory.has_waited = turn.writes.memory = True
-    arguments = shown or parse_arguments(task.call)
+    arguments = parse_arguments(task.call) if shown is None else shown
     run_id, askers = task.word.run_id if task.word else None, _askers_of(turn, task)
     point = resume_point(turn, [*askers, task])
     timeout = timeout or turn.limits.wait_timeout

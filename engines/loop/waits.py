@@ -48,6 +48,8 @@ class Wait:
     """The pod agent's run that is held up by this wait."""
     outer_run_id: str | None = None
     """The agent's run that has called `run_id` as a tool, and so is held up too."""
+    original: Json | None = None
+    """The arguments that were asked for, if the approver put others in their place."""
 
     @property
     def held_up(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from engines import clock
-from engines.loop import interruptions, launching, saga, threads
+from engines.loop import edits, interruptions, launching, saga, threads
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.launching import RunUpdate
@@ -79,7 +79,7 @@ class ToolCaller:
                 await self._launcher.stop(run)
                 await self._finish(run, ending)
             elif run.outcome is None:
-                await self._launcher.answer(run, task.word, task.outcome)
+                await self._launcher.answer(run, task.word, edits.answer_for(task))
             launching.on_answered(turn, task, task.word)
 
     async def stop_saga(self, turn: Turn) -> None:

@@ -22,6 +22,7 @@ from orchestrator.audit.budget import Budget, CappedSelector
 from orchestrator.audit.log import PRUNE_SECONDS, AuditLog, enforce_retention
 from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.bus import TurnBus
+from orchestrator.conversations.edits import Edits
 from orchestrator.conversations.files import EXPIRY_SECONDS, Files
 from orchestrator.conversations.prompt_files import ModelWithFiles
 from orchestrator.conversations.run_reports import RunReports
@@ -114,13 +115,13 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     handoffs = Handoffs()
     turns = TurnStore(database, _limits_of(settings, files.limits), journal, handoffs)
     selector = capped(catalog.build_selector(process, tools), budget)
-    gate = overrides.gate(catalog.build_gate(tools, overrides.preflight(credentials.preflight)))
+    gate = catalog.build_gate(tools, overrides.preflight(credentials.preflight))
     model = ObservedModel(overrides.model(models), models.describe, observed.metrics, observed.tracing)
     steps = Steps(
         turns,
         ModelCaller(ModelWithFiles(model, database), selector, bus, observed.observer, models.choices),
         ToolCaller(
-            gate,
+            overrides.gate(gate),
             observed.launcher(overrides.launcher(launcher)),
             turns,
             bus,
@@ -138,7 +139,7 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
     intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject, handoffs, engine.is_eager)
     conversations = Conversations(
-        database, intake, engine, budget.admit_turn, files, release=launcher.release
+        database, intake, engine, budget.admit_turn, files, Edits(database, gate), release=launcher.release
     )
     return Services(
         database=database,

@@ -39,6 +39,9 @@ class AuditLog(Journal):
         self, connection: Connection, conversation_id: str, wait: Wait, closing: Closing, by: Caller | None
     ) -> None:
         if wait.kind is WaitKind.APPROVAL:
+            detail: Json = {"wait_id": wait.id, "run_id": wait.task_id, "roles": by.roles if by else ()}
+            if wait.original is not None:  # Both versions are in the wait's row, which an erasure removes.
+                detail["edited"] = True
             audit.record(
                 connection,
                 "approval",
@@ -47,7 +50,7 @@ class AuditLog(Journal):
                 by=by,
                 name=wait.tool,
                 conversation_id=conversation_id,
-                detail={"wait_id": wait.id, "run_id": wait.task_id, "roles": by.roles if by else ()},
+                detail=detail,
             )
 
     def subject_erased(self, connection: Connection, subject: str) -> None:

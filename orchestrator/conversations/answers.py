@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from engines.loop.tasks import RequestOptions
-from engines.loop.values import Caller
+from engines.loop.values import Caller, Json
 from engines.loop.waits import WAIT_ID, Closing, Wait, WaitKind
+from orchestrator.conversations import edits
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
 from orchestrator.store import records, sagas, waits
 from orchestrator.store.intake import Accepted
@@ -26,6 +27,10 @@ class Answer:
     """The decision on an approval."""
     text: str = ""
     """The answer to a question, the code that confirms a link, or the reason for a decision."""
+    arguments: Json | None = None
+    """The arguments with which to approve a call."""
+    edited: Wait | None = None
+    """The approval with those arguments, once they have been checked."""
 
 
 def check_decider(wait: Wait, caller: Caller) -> None:
@@ -77,8 +82,11 @@ def take_answers(
     closings = [_closing(each, caller, answers[each.wait.id]) for each in known]
     last = max((at for at, closing in enumerate(closings) if closing), default=0)
     for at, (each, closing) in enumerate(zip(known, closings, strict=True)):
-        how = caller, answers[each.wait.id].text, setup if at == last else None
+        answer = answers[each.wait.id]
+        how = caller, answer.text, setup if at == last else None, answer.edited
         closed = waits.close_wait(connection, journal, each, closing, *how) if closing else each
+        if closed and edits.is_edit(each.wait, answer.approve, answer.arguments):
+            edits.check_repeat(closed, answer.arguments)
         if closed and closed.resumed_by and (turn := records.turn(connection, closed.resumed_by)):
             turns[turn.number] = Accepted.earlier(turn)
     if not turns:
@@ -92,4 +100,6 @@ def _closing(known: StoredWait, caller: Caller, answer: Answer) -> Closing | Non
     if known.status != OPEN:
         return None
     check_decider(known.wait, caller)
+    if edits.is_edit(known.wait, answer.approve, answer.arguments) and not answer.edited:
+        raise edits.not_editable(f"Only POST /approvals/{known.wait.id} can change this call's arguments.")
     return closing_of(known.wait, answer)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engines.loop import announcements
+from engines.loop import announcements, edits
 from engines.loop.arguments import call_with
 from engines.loop.inputs import Resumption, RunEvent
 from engines.loop.tasks import TOP, Stage, Task
@@ -41,6 +41,9 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     earlier = [task for point in points for frame in point.frames for task in frame.tasks]
 
     calls = {task.id: replace(_from_task(task), outcome=None) for task in earlier if _is_call(task)}
+    for wait in (each.wait for each in resolutions if each.wait.original is not None):
+        if wait.task_id in calls:
+            calls[wait.task_id] = _from_wait(wait) or calls[wait.task_id]
     # No message leads to the frame of a sub-agent that resumed, and waits again.
     for frame in (TOP, *calls):
         calls |= {call.id: call for call in _from_frame(history, frame)}
@@ -96,7 +99,7 @@ def _from_wait(wait: Wait) -> ToolCall | None:
 
 
 def _from_task(task: Task) -> ToolCall:
-    # The agent makes such a call itself, so its task's outcome is only the approver's reason.
+    # The agent makes such a call itself, so its task's outcome is only the approver's edit.
     is_approved = task.word and task.word.is_approval and task.outcome and task.outcome.ok
     return ToolCall(task.id, task.call.name, task.call.arguments, _APPROVED if is_approved else task.outcome)
 
@@ -106,9 +109,10 @@ def _is_call(task: Task) -> bool:
 
 
 def _outcome_of(result: Message) -> Outcome | None:
+    text = edits.without_notice(result.text) if result.late else result.text
     if result.code:
-        return Outcome(result.text.removeprefix(str(Outcome("", result.code))), result.code)
-    return None if result.text == announcements.WAITING else Outcome(result.text, files=result.files)
+        return Outcome(text.removeprefix(str(Outcome("", result.code))), result.code)
+    return None if text == announcements.WAITING else Outcome(text, files=result.files)
 
 
 def _outcome_without_run(resolution: Resolution) -> Outcome:

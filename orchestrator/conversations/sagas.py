@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller
@@ -67,6 +67,7 @@ class Sagas:
         if not answers:
             return []
         database, journal = self._conversations.database, self._conversations.intake.journal
+        answers = {key: await self._checked(caller, key, each, session_id) for key, each in answers.items()}
         turns = await database.write(take_answers, journal, caller, answers, session_id, setup)
         if not following:
             self._conversations.start(turns[0])
@@ -132,6 +133,12 @@ class Sagas:
         updates = self.follow(caller, accepted, client, tokens=False)
         [paused] = [each async for each in updates if isinstance(each, SagaPaused)]
         return paused.saga
+
+    async def _checked(self, caller: Caller, wait_id: str, answer: Answer, session_id: str | None) -> Answer:
+        if answer.arguments is None:
+            return answer
+        known = await self.wait(caller, wait_id, session_id)
+        return replace(answer, edited=await self._conversations.edited(caller, known, answer))
 
     async def _get_patiently(self, caller: Caller, turn_id: str) -> Saga:
         while True:

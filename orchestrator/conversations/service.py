@@ -11,9 +11,10 @@ from sqlalchemy import Connection
 from engines.engine import AgentGraphLike
 from engines.loop.runs import Run
 from engines.loop.submissions import Rejected, Submission
-from engines.loop.values import Caller, Message
-from engines.loop.waits import WAIT_ID, Closing, WaitKind
+from engines.loop.values import Caller, Json, Message
+from engines.loop.waits import WAIT_ID, Closing, Wait, WaitKind
 from orchestrator.conversations.answers import Answer, check_decider, closing_of
+from orchestrator.conversations.edits import Edits, check_repeat, is_edit
 from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
@@ -53,6 +54,7 @@ class Conversations:
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
     files: Files
+    edits: Edits
     refusals: Refusals = field(default_factory=Refusals)
     release: Callable[[Run], Awaitable[None]] | None = None
     """The launchers' `release`, which calls off what a run has left under way in another system."""
@@ -221,22 +223,35 @@ class Conversations:
         check_decider(known.wait, caller)
         return known
 
-    async def decide(self, caller: Caller, wait_id: str, approve: bool, reason: str) -> str:
+    async def decide(
+        self, caller: Caller, wait_id: str, approve: bool, reason: str, arguments: Json | None = None
+    ) -> str:
         """Decide an approval, and give the turn that carries it out. A repeat gives the same turn."""
-        known = await self.approval(caller, wait_id)
-        closing = closing_of(known.wait, Answer(approve, reason))
-        closed = await self.close_wait(known, closing, caller, reason)
+        known, answer = await self.approval(caller, wait_id), Answer(approve, reason, arguments)
+        closing, edit = closing_of(known.wait, answer), is_edit(known.wait, approve, arguments)
+        edited = await self.edited(caller, known, answer)
+        closed = await self.close_wait(known, closing, caller, reason, edited)
         if closed is None:
             raise NotFound("There is no such approval.")
         if closed.status != closing or not closed.resumed_by:
             raise Conflict(f"This approval is already closed: {closed.status}.", code="already_closed")
+        check_repeat(closed, arguments if edit else None)
         return closed.resumed_by
 
+    async def edited(self, caller: Caller, known: StoredWait, answer: Answer) -> Wait | None:
+        """An open approval with the answer's arguments, if those are an edit. A bad one is refused."""
+        wait, arguments = known.wait, answer.arguments
+        if known.status != OPEN or arguments is None or not is_edit(wait, answer.approve, arguments):
+            return None
+        check_decider(wait, caller)
+        return await self.edits.checked(known, caller, arguments)
+
     async def close_wait(
-        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = ""
+        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = "", edit: Wait | None = None
     ) -> StoredWait | None:
         """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
-        closed = await self.database.write(waits.close_wait, self.intake.journal, known, closing, by, text)
+        journal = self.intake.journal
+        closed = await self.database.write(waits.close_wait, journal, known, closing, by, text, edited=edit)
         self.engine.invoke(known.conversation_id)
         return closed
 

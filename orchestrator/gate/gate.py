@@ -7,6 +7,7 @@ from typing import Protocol
 
 from engines.loop.arguments import INVALID_ARGUMENTS, call_with, parse_arguments
 from engines.loop.gate import (
+    NOT_EDITABLE,
     ApprovalNeeded,
     CallOrigin,
     Effect,
@@ -56,6 +57,9 @@ class Gate:
         arguments = _arguments(catalog, entry, request)
         if isinstance(arguments, Outcome):
             return Refusal(arguments)
+        # Before the accounts, whose check may begin to link one.
+        if request.replaces is not None:
+            return _try_edit(catalog, entry, agent, arguments, request)
 
         providers = entry.identity_providers + (agent.identity_providers if agent else ())
         links = await self._preflight.check(request, tuple(dict.fromkeys(providers))) if providers else ()
@@ -103,7 +107,7 @@ def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> J
             parsed = {"input": call.arguments}
         elif isinstance(parsed, dict):
             parsed = catalog.compensation_arguments(entry, parsed)
-    elif request.origin is CallOrigin.POD_AGENT and not takes_text and isinstance(parsed, dict):
+    elif _is_wrapped(request) and not takes_text and isinstance(parsed, dict):
         # The protocol carries one string, so a pod agent writes structured arguments as JSON inside it.
         parsed = parse_arguments(replace(call, arguments=parsed["input"]))
     if isinstance(parsed, Outcome):
@@ -113,6 +117,33 @@ def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> J
     if fault := catalog.check_arguments(entry.name, parsed):
         return Outcome(fault, INVALID_ARGUMENTS)
     return {"input": parsed["input"]} if _is_plain(entry, parsed) else parsed
+
+
+def _is_wrapped(request: GateRequest) -> bool:
+    return request.origin is CallOrigin.POD_AGENT and not request.is_edited
+
+
+def _digest(tool: Tool, agent: Agent | None, arguments: Json | None) -> str:
+    digests = [runner_of(tool).digest, agent and runner_of(agent).digest]
+    covered = [tool.name, *digests, sorted(tool.approver_roles), arguments]
+    return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
+
+
+def _void(name: str) -> Refusal:
+    return _refuse("approval_void", f'"{name}" has changed since approval was asked, so it did not run.')
+
+
+def _try_edit(
+    catalog: Catalog, entry: Entry, agent: Agent | None, arguments: Json, request: GateRequest
+) -> ApprovalNeeded | Refusal:
+    """The digest that an approval with these arguments needs."""
+    # Or an edit would revive an approval that a change to the tool, or to its approvers, has made void.
+    if not isinstance(entry, Tool) or request.approved != _digest(entry, agent, request.replaces):
+        return _void(entry.name)
+    # Or a user could make any call that they like to a tool which only a pod agent may use.
+    if not (entry.approver_roles or catalog.admits(entry, request.caller.roles)):
+        return _refuse(NOT_EDITABLE, f'Only the agent may use "{entry.name}", so you cannot edit its call.')
+    return ApprovalNeeded(_digest(entry, agent, arguments), entry.approver_roles, arguments=arguments)
 
 
 def _unapproved(
@@ -127,15 +158,11 @@ def _unapproved(
     needed = policy != "never" and request.origin is not CallOrigin.COMPENSATION
     if not request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
         return None
-    digests = [runner_of(tool).digest, agent and runner_of(agent).digest]
-    covered = [tool.name, *digests, sorted(tool.approver_roles), arguments]
-    digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
+    digest = _digest(tool, agent, arguments)
     if request.approved == digest:
         return None
     if request.approved:
-        return _refuse(
-            "approval_void", f'"{tool.name}" has changed since approval was asked, so it did not run.'
-        )
+        return _void(tool.name)
     timeout = tool.approval_timeout_seconds or (asker.approval_timeout_seconds if asker else None)
     if timeout is None and asker and asker.is_launched and not asker.keeps_thread:
         timeout = POD_APPROVAL_SECONDS

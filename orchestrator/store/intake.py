@@ -27,7 +27,7 @@ from orchestrator.store import (
     tables,
     waits,
 )
-from orchestrator.store.codec import INPUT, MEMORY
+from orchestrator.store.codec import ENDING, INPUT, MEMORY
 from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
 from orchestrator.store.handoffs import Handoffs, Slot
 from orchestrator.store.journal import AnyRow, Journal
@@ -182,7 +182,10 @@ class Intake:
             last = _last_reply(connection, key, submission.sees_every_turn)
             return {wait_id for wait_id, each in stored.items() if each.turn_id in last}
 
-        meaning = meaning_of(submission, [each.wait for each in stored.values()], in_last_reply, now)
+        def offered() -> str | None:
+            return _offered(connection, _last_reply(connection, key, submission.sees_every_turn))
+
+        meaning = meaning_of(submission, [each.wait for each in stored.values()], in_last_reply, now, offered)
         waits.withdraw(connection, self.journal, [stored[wait.id] for wait in meaning.withdrawn])
         message, renewed = submission.message, self._renewal()
         if has_waits and (lapsed := lapsed_waits.meant(connection, key, submission)):
@@ -236,6 +239,12 @@ def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[
     newest = select(*turns.c[PastTurn._fields]).order_by(turns.c.number.desc()).limit(LONGEST_REPLY_TURNS)
     rows = connection.execute(newest.where(turns.c.conversation_id == key))
     return last_reply([PastTurn(*row) for row in rows], input_of, sees_every_turn)
+
+
+def _offered(connection: Connection, last_reply: set[str]) -> str | None:
+    newest = select(turns.c.ending).where(turns.c.id.in_(last_reply)).order_by(turns.c.number.desc())
+    ending = connection.scalar(newest.limit(1))
+    return ENDING.load(ending).offered if ending else None
 
 
 def find_duplicate(connection: Connection, submission: Submission) -> Accepted | None:

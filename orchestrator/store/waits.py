@@ -90,6 +90,15 @@ def undoes_its_saga(connection: Connection, stored: StoredWait) -> bool:
     return _task_of(connection, stored.wait.id).compensate_on_failure
 
 
+def asker_of(connection: Connection, wait: Wait) -> tuple[Task, str | None] | None:
+    """A wait's task, and the agent whose call that is. None if the wait has been erased."""
+    point = connection.scalar(select(waits.c.bookmark).where(waits.c.id == wait.id))
+    for frame in RESUME_POINT.load(point).frames if point else ():
+        if task := next((each for each in frame.tasks if each.id == wait.task_id), None):
+            return task, task.agent or frame.agent
+    return None
+
+
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     """The open waits, oldest first."""
     return _readable(connection.execute(_OPEN, {"key": conversation_id}))
@@ -194,8 +203,13 @@ def close_wait(
     by: Caller | None,
     text: str,
     setup: RequestOptions | None = None,
+    edited: Wait | None = None,
 ) -> StoredWait | None:
-    """Close a wait from outside its conversation, unless it is closed already, and give it as it stands."""
+    """Close a wait from outside its conversation, unless it is closed already, and give it as it stands.
+
+    `edited` is the approval with the arguments that are to run, and their digest. Its resume point keeps the
+    call that was asked for, which a release that knows no edits then finds to be void.
+    """
     queue.lock(connection, known.conversation_id)
     stored = get(connection, known.wait.id)
     if stored is None or stored.status != OPEN:
@@ -203,6 +217,9 @@ def close_wait(
     # A deadline counts from when it passes, not from when an engine gets round to it.
     if stored.wait.deadline <= clock.now():
         closing, by, text = Closing.EXPIRED, None, ""
+    elif edited:
+        stored = replace(stored, wait=edited)
+        connection.execute(update(waits).where(waits.c.id == edited.id).values(body=WAIT.dump(edited)))
     resume(connection, journal, [(stored, text)], closing, by, setup if by else None)
     return get(connection, known.wait.id)
 

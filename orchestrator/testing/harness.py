@@ -96,9 +96,11 @@ class Harness:
             self._sandbox.say(text, _checked(caller or self._caller), session, agent, files=files)
         )
 
-    def approve(self, wait: Wait | None = None, *, by: Caller | None = None) -> Turn:
-        """Approve a call, by default the only one that waits, as someone who may."""
-        return self._run(self._sandbox.decide(self._approval(wait), True, by and _checked(by)))
+    def approve(
+        self, wait: Wait | None = None, *, by: Caller | None = None, arguments: dict[str, Any] | None = None
+    ) -> Turn:
+        """Approve a call, by default the only one that waits, as someone who may. `arguments` edit it."""
+        return self._run(self._sandbox.decide(self._approval(wait), True, by and _checked(by), "", arguments))
 
     def deny(self, wait: Wait | None = None, *, by: Caller | None = None, reason: str = "") -> Turn:
         """Deny a call, by default the only one that waits, as someone who may."""

@@ -16,7 +16,7 @@ from engines.loop.inputs import UserMessage
 from engines.loop.runs import Activity
 from engines.loop.submissions import RequestInfo, Submission
 from engines.loop.turn import CANCELLED
-from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA, Caller, Message
+from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA, Caller, Json, Message
 from orchestrator.accounts.providers import providers_from
 from orchestrator.app.process import Process
 from orchestrator.app.services import Services, build_services
@@ -113,13 +113,20 @@ class Sandbox:
     async def submit(self, submission: Submission) -> Turn:
         return await self._ended((await self._conversations.submit(submission)).turn_id)
 
-    async def decide(self, wait_id: str, approve: bool, by: Caller | None = None, reason: str = "") -> Turn:
+    async def decide(
+        self,
+        wait_id: str,
+        approve: bool,
+        by: Caller | None = None,
+        reason: str = "",
+        arguments: Json | None = None,
+    ) -> Turn:
         """Decide an approval. Without `by`, someone who may decide it does."""
         if by is None and (stored := await self._database.read(waits.get, wait_id)):
             roles = stored.wait.approver_roles
             by = Caller(f"approver-of-{stored.wait.owner.subject}", roles) if roles else stored.wait.owner
         return await self._ended(
-            await self._conversations.decide(by or DEFAULT_CALLER, wait_id, approve, reason)
+            await self._conversations.decide(by or DEFAULT_CALLER, wait_id, approve, reason, arguments)
         )
 
     async def link(self, provider: str, token: str, caller: Caller = DEFAULT_CALLER) -> list[Turn]:

@@ -13,6 +13,7 @@ import json5
 from pydantic import ValidationError
 
 from engines.loop.announcements import WAITING
+from engines.loop.edits import NOTICE
 from engines.loop.tasks import RequestOptions
 from engines.loop.threads import ADDRESSED
 from engines.loop.values import Caller, Message, storable
@@ -144,5 +145,5 @@ def _spans(messages: list[Message]) -> Iterator[tuple[int, int]]:
 
 
 def _note_approval(call: RecordedCall) -> None:
-    if call.result.startswith(("Error (approval_denied)", "Error (approval_expired)")):
+    if call.result.startswith(("Error (approval_denied)", "Error (approval_expired)", NOTICE)):
         call.needed_approval = True

@@ -159,7 +159,8 @@ class _Details:
             return
         # The gate drops what a tool without parameters is given beside its input.
         shown = (arguments, {"input": arguments.get("input")})
-        if any(wait.tool == name and wait.arguments in shown for wait in self._approvals):
+        asked = (wait for wait in self._approvals if wait.tool == name)
+        if any(wait.arguments in shown or wait.original in shown for wait in asked):
             call.needed_approval = True
         elif not (call.is_waiting or call.result.startswith("Error (")):
             call.needed_approval = False

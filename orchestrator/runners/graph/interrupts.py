@@ -3,15 +3,17 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
 from engines.loop.replies import NO, YES, words_of
 from engines.loop.values import Json, Outcome
 from orchestrator.catalog.schemas import ForeignSchema, UnusableSchema
+from orchestrator.runners.graph.targets import Graph
 from orchestrator.tools import ToolError
 
 BREAKPOINT = "breakpoint"
@@ -30,11 +32,29 @@ class Ask:
     arguments: Json | None = None
     allowed: tuple[str, ...] = ()
     """The decisions that LangChain's middleware takes, if the interrupt is its own."""
+    schema: Json | None = None
+    """The schema of the tool's arguments, if an approver may change them."""
 
 
 def breakpoint_before(nodes: tuple[str, ...], checkpoint_id: str) -> Interrupt[Any]:
     """The interrupt that stands for `interrupt_before` or `interrupt_after`, which have none."""
     return Interrupt(", ".join(nodes), f"{BREAKPOINT}-{checkpoint_id}")
+
+
+def with_schemas(asks: list[Ask], graph: Graph) -> list[Ask]:
+    """The asks, each with its tool's schema if it takes an edit. The usual interrupt does not bring one."""
+    return [
+        replace(ask, schema=_schema_of(ask.tool, graph)) if "edit" in ask.allowed else ask for ask in asks
+    ]
+
+
+def _schema_of(name: str, graph: Graph) -> Json:
+    graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+    nodes = [node.bound for each in graphs for node in getattr(each, "nodes", {}).values()]
+    tools = [tool for node in nodes if (tool := getattr(node, "tools_by_name", {}).get(name))]
+    found: list[Json] = [convert_to_openai_tool(tool)["function"]["parameters"] for tool in tools]
+    # A tool that middleware supplies is in no node, and two agents may each have one of this name.
+    return found[0] if found and all(each == found[0] for each in found) else {"type": "object"}
 
 
 def asks_of(interrupt: Interrupt[Any]) -> list[Ask]:
@@ -77,8 +97,10 @@ def _review(action: Json, decisions: Any) -> Ask:
 
 def _decision(ask: Ask, answer: Outcome) -> Json:
     if answer.ok and ask.kind == "approval":
-        unchanged = {"type": "edit", "edited_action": {"name": ask.tool, "args": ask.arguments}}
-        return {"type": "approve"} if "approve" in ask.allowed else unchanged
+        # An approval's text is the arguments that its approver gave, if any.
+        arguments = json.loads(answer.text) if answer.text else ask.arguments
+        edit = {"type": "edit", "edited_action": {"name": ask.tool, "args": arguments}}
+        return edit if answer.text or "approve" not in ask.allowed else {"type": "approve"}
     for kind in ("respond",) if answer.ok else ("reject", "respond"):
         if kind in ask.allowed:
             return {"type": kind, "message": answer.text}

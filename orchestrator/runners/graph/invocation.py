@@ -135,7 +135,8 @@ class Invocation:
     async def _paused(self, graph: Graph) -> Paused:
         saved = await graph.aget_state(self.config, subgraphs=True)
         found = self._open_interrupts(graph, saved, has_paused=not self.requests.awaits)
-        return Paused({each.id: interrupts.asks_of(each) for each in found}, self._faults)
+        asks = {each.id: interrupts.with_schemas(interrupts.asks_of(each), graph) for each in found}
+        return Paused(asks, self._faults)
 
     def _open_interrupts(
         self, graph: Graph, saved: StateSnapshot, *, has_paused: bool

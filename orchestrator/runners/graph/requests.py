@@ -109,6 +109,7 @@ class Requests:
         for key, ask in zip(keys, asks, strict=True):
             if key not in self._by_key:
                 text = await self._mask(storable("\n\n".join(filter(None, (fault, ask.text)))))
+                shown = ask.arguments and await self._masked(ask.arguments)
                 request = AgentRequest(
                     self._run.id,
                     0,
@@ -116,10 +117,12 @@ class Requests:
                     text,
                     ask.tool,
                     key,
-                    arguments=ask.arguments and await self._masked(ask.arguments),
+                    arguments=shown,
                     is_approval=ask.kind == "approval",
                     approver_roles=self._agent.approver_roles,
                     approval_timeout=self._agent.approval_timeout_seconds,
+                    # An edit would send the mask in the place of a credential.
+                    edit_schema=ask.schema if shown == ask.arguments else None,
                 )
                 self._by_key[key] = self._add(request)
         requests = [self._by_key[key].request for key in keys]

@@ -153,7 +153,10 @@ class Handler(RequestHandler):
         saga = await self._saga(message.task_id) if message.task_id else None
         submission = messages.submission_of(self.request, self.caller, message, self._files, saga, streamed)
         try:
-            if saga is None or submission.answerable:
+            if saga and (edit := messages.edit_in(message)):
+                how = saga.session_id, submission.message.setup
+                [accepted] = await self.api.sagas.answer(self.caller, edit, *how, following=True)
+            elif saga is None or submission.answerable:
                 accepted = await self.api.conversations.submit(submission, following=True)
         except RequestError as error:
             if str(error) != NO_ANSWER:

@@ -12,6 +12,7 @@ from engines.loop.submissions import Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Content, Json
 from engines.loop.waits import WaitKind
+from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.values import Saga
 from orchestrator.errors import RequestError
 from orchestrator.web.a2a.files import FileParts
@@ -27,6 +28,7 @@ class WaitAnswer(BaseModel):
 
     wait: str
     approve: bool | None = None
+    arguments: Json | None = None
     text: str = ""
 
 
@@ -49,8 +51,18 @@ def submission_of(
     # A retry may differ in its envelope and its metadata.
     repeated = Message(task_id=message.task_id, parts=message.parts).SerializeToString(deterministic=True)
     info = request_info(request, caller, session_id, True, key=f"a2a {message.message_id}", body=repeated)
-    said = UserMessage(content, RequestOptions(streamed=streamed, message_id=message.message_id))
+    # A task's status says what it waits for, and only a message to that task can answer.
+    setup = RequestOptions(streamed=streamed, message_id=message.message_id, decides_in_words=False)
+    said = UserMessage(content, setup)
     return Submission(caller, session_id, said, info, sees_every_turn=True, answerable=answerable)
+
+
+def edit_in(message: Message) -> dict[str, Answer]:
+    """The decision in a message that brings arguments, which the words of a chat cannot carry."""
+    given = _wait_answer(message)
+    if given is None or given.arguments is None:
+        return {}
+    return {given.wait: Answer(given.approve, arguments=given.arguments)}
 
 
 def session_id_of(context_id: str) -> str | None:
@@ -88,7 +100,7 @@ def _answer(saga: Saga, message: Message, text: str) -> tuple[tuple[str, ...], s
     if given.wait not in waits:
         raise RequestError("wait: that is not one of this task's waits.")
     if waits[given.wait].kind is not WaitKind.APPROVAL:
-        if given.approve is not None or not given.text.strip():
+        if given.approve is not None or given.arguments is not None or not given.text.strip():
             raise RequestError(f"{given.wait} is not an approval. Give `text`, and not `approve`.")
         return (given.wait,), given.text
     if given.approve is None or given.text:

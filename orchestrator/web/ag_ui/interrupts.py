@@ -13,7 +13,6 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.conversations.answers import Answer
 from orchestrator.conversations.views import moment
-from orchestrator.errors import RequestError
 from orchestrator.web.context import validation_error
 
 AWAITING_APPROVER = "agent-orchestrator:awaiting_approver"
@@ -27,6 +26,7 @@ class Decision(BaseModel):
 
     approved: StrictBool
     reason: str | None = None
+    editedArgs: Json | None = Field(None, description="All the arguments to run with, in place of its own.")
 
 
 class LinkCode(BaseModel):
@@ -71,8 +71,8 @@ def answer_of(wait: Wait, payload: Any) -> Answer:
     """The answer in a payload. A bare boolean or string stands for the object that would hold it."""
     try:
         if wait.kind is WaitKind.APPROVAL:
-            decision = Decision.model_validate(_without_edit(wait, payload))
-            return Answer(decision.approved, decision.reason or "")
+            decision = Decision.model_validate(_as_object(payload))
+            return Answer(decision.approved, decision.reason or "", decision.editedArgs)
         if wait.kind is WaitKind.LINK:
             return Answer(text=payload if isinstance(payload, str) else LinkCode.model_validate(payload).code)
     except ValidationError as error:
@@ -82,15 +82,8 @@ def answer_of(wait: Wait, payload: Any) -> Answer:
     return Answer(text=answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False))
 
 
-def _without_edit(wait: Wait, payload: Any) -> Json:
+def _as_object(payload: Any) -> Json:
     if isinstance(payload, str):  # CopilotKit sends what a front-end tool returned as JSON text.
         with suppress(ValueError):
             payload = from_json(payload)
-    if not isinstance(payload, dict):
-        return {"approved": payload}
-    if payload.get("editedArgs") not in (None, wait.arguments):
-        remedy = "Approve it as it is, or deny it and say in `reason` what should change."
-        raise RequestError(
-            f"The arguments of {wait.id} cannot be edited. {remedy}", code="edit_not_supported"
-        )
-    return {name: value for name, value in payload.items() if name != "editedArgs"}
+    return payload if isinstance(payload, dict) else {"approved": payload}

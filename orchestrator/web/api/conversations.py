@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from engines.loop.values import Json
 from orchestrator.conversations.answers import LONGEST_REASON
+from orchestrator.conversations.edits import check_unknown_fields
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import ConversationView, TurnView, WaitDetail, moment
 from orchestrator.errors import NotFound
@@ -42,7 +43,10 @@ class ApprovalList(BaseModel):
 
 
 class Decision(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     approve: StrictBool
+    arguments: Json | None = Field(None, description="All the arguments to run with, in place of the call's.")
     reason: str | None = Field(
         None,
         max_length=LONGEST_REASON,
@@ -138,8 +142,12 @@ def router(api: ApiContext) -> APIRouter:
 
     @routes.post("/approvals/{approval_id}")
     async def decide(caller: CurrentCaller, decision: JsonBody[Decision], approval_id: str) -> Decided:
-        turn_id = await conversations.decide(caller, approval_id, decision.approve, decision.reason or "")
-        return Decided(turn_id=turn_id)
+        """Approve a call, as it is or with other arguments, or deny it. A repeat gives the same turn."""
+        if decision.approve and decision.model_extra:
+            wait = (await conversations.approval(caller, approval_id)).wait
+            check_unknown_fields(wait, decision.model_extra, "To edit it, send all of its `arguments`.")
+        how = decision.approve, decision.reason or "", decision.arguments
+        return Decided(turn_id=await conversations.decide(caller, approval_id, *how))
 
     return routes
 

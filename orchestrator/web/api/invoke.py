@@ -140,6 +140,7 @@ async def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> User
             client_tools=tools,
             link_flow=body.identity_link_flow,
             metadata=body.metadata or {},
+            decides_in_words=body.event is None,
         )
     )
     if body.event is not None:

@@ -43,7 +43,7 @@ KEY = "agent-orchestrator/idempotency-key"
 _PREFERRED_WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*(\d{1,9})\b", re.IGNORECASE | re.ASCII)
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TITLE_ARGUMENT_CHARS = 100
-_WHOLE_REPLY = RequestOptions(streamed=False)
+_WHOLE_REPLY = RequestOptions(streamed=False, decides_in_words=False)
 
 Result = types.CallToolResult | types.InputRequiredResult
 

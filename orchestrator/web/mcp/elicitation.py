@@ -42,7 +42,9 @@ def answer_in(response: object, wait: Wait) -> Answer | None:
     given = (response.action == "accept" and response.content) or {}
     if wait.kind is WaitKind.APPROVAL:
         approve = False if response.action == "decline" else given.get("approve")
-        return Answer(approve) if isinstance(approve, bool) else None
+        # The form has no other field. One that a host adds may be an edit, which the call would run without.
+        is_clear = approve is False or (approve is True and len(given) == 1)
+        return Answer(bool(approve)) if is_clear else None
     if wait.kind is WaitKind.QUESTION and isinstance(text := given.get("answer"), str) and text.strip():
         return Answer(text=text)
     return None

@@ -88,6 +88,8 @@ class ApprovalRequestItem(_Item):
 
 
 class ApprovalResponseItem(_Item):
+    model_config = ConfigDict(extra="allow")  # Kept so that an edit among them can be refused.
+
     type: Literal["mcp_approval_response"]
     approval_request_id: str
     approve: StrictBool
