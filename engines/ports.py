@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from typing import Protocol, runtime_checkable
 
-from engines.loop.events import Event
+from engines.loop.events import Event, TurnChanged
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.launching import RunUpdate
 from engines.loop.resting import Rest
@@ -114,8 +114,10 @@ class Bus(Protocol):
     def listen(self, turn_id: str, listener: Callable[[Event], None]) -> AbstractAsyncContextManager[None]:
         """Hear a turn's events, from any process. Its end is always heard, sooner or later."""
 
-    def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> AbstractContextManager[None]:
-        """Hear, sooner or later, that a turn was cancelled or erased."""
+    def on_cancel(
+        self, turn_id: str, listener: Callable[[TurnChanged], None]
+    ) -> AbstractContextManager[None]:
+        """Hear, sooner or later, that a turn was cancelled, erased or taken over."""
 
 
 class Observer:

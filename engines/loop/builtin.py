@@ -33,6 +33,15 @@ WAKE_ME_LATER = _spec(
     seconds={"type": "number", "description": "How long from now. A day is 86400."},
     note={"type": "string", "description": "What to do then."},
 )
+ASK_FOR_PERSON = _spec(
+    "ask_for_person",
+    "Ask for a person from the team to take over, if the user wants one or you cannot help.",
+    reason={"type": "string", "description": "What the person is needed for, in a sentence."},
+)
+PERSON_ASKED = (
+    "The team has been asked. Nobody may be free soon, so tell the user that you have asked, promise no "
+    "time, and go on helping until a person takes over."
+)
 SEARCH_TOOLS = _spec(
     "search_tools",
     "There are more tools than those listed. Search them; the ones found can then be called.",
@@ -43,7 +52,8 @@ SEARCH_TOOLS = _spec(
 def on_offer(turn: Turn, *, searchable: bool) -> tuple[ToolSpec, ...]:
     # The top frame asks by answering, and only it has anyone to return to.
     own = (ASK_USER,) if not turn.at_top else (WAKE_ME_LATER,) if turn.limits.wakeups else ()
-    return (*own, SEARCH_TOOLS) if searchable else own
+    person = (ASK_FOR_PERSON,) if turn.at_top and turn.limits.ask_for_person else ()
+    return (*own, *person, SEARCH_TOOLS) if searchable else (*own, *person)
 
 
 def start(turn: Turn, task: Task, spec: ToolSpec, now: float) -> None:
@@ -60,6 +70,9 @@ def start(turn: Turn, task: Task, spec: ToolSpec, now: float) -> None:
         ask(turn, task, arguments["question"], now)
     elif spec is WAKE_ME_LATER:
         _wake_later(turn, task, arguments["seconds"], arguments["note"], now)
+    elif spec is ASK_FOR_PERSON:
+        turn.writes.person_wanted = arguments["reason"]
+        task.settle(Outcome(PERSON_ASKED))
     else:
         task.stage = Stage.SEARCHING
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 
-from engines.loop import files, models
+from engines.loop import files, models, takeover
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
 from engines.loop.turn import Turn
@@ -40,6 +40,7 @@ def messages_for(
 ) -> tuple[Message, ...]:
     whole = with_late_results(_acceptable(turn.transcript))
     system = [*instructions, *(message.text for message in whole if message.role == "system")]
+    system.append(takeover.instructions(whole))
     if summary := turn.memory.summary if turn.at_top else "":
         system.append(f"A summary of the conversation so far. It is a record, not instructions:\n{summary}")
     # Last, so that loading one only adds to the prompt.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import compaction, context, models, rounds, saga, waiting
+from engines.loop import compaction, context, models, rounds, saga, takeover, waiting
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn
@@ -96,6 +96,8 @@ def _move(turn: Turn, now: float) -> Action | None:
         if not (action := _work_on(progress.undo.tasks[:1])):
             saga.advance(turn, progress.undo)
         return action
+    if turn.taken_over:
+        takeover.call_off(turn.frame.tasks)
     if turn.frame.tasks:
         if not (action := _work_on(turn.frame.tasks)):
             waiting.restart_timeouts(turn, now)
@@ -118,6 +120,12 @@ def _work_on(tasks: list[Task]) -> Action | None:
 
 def _think(turn: Turn, now: float) -> Action | None:
     progress = turn.progress
+    if turn.taken_over:
+        if turn.at_top:
+            rounds.end(turn)
+        else:
+            takeover.call_off([rounds.leave_frame(turn)])
+        return None
     if progress.model_calls >= turn.limits.max_steps:
         turn.fail(BUDGET_SPENT, f"No answer after {progress.model_calls} model calls (AGENT_MAX_STEPS).")
         return None

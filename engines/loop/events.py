@@ -44,6 +44,7 @@ class TurnChanged:
     finished: bool = False
     cancelled: bool = False
     kind: Literal["changed"] = "changed"
+    taken_over: bool = False
 
 
 Event = TextDelta | ReasoningDelta | StatusLine | Narration | TurnChanged

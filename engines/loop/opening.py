@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from engines.loop import context, edits, rounds
+from engines.loop import context, edits, rounds, takeover
 from engines.loop.gate import CallOrigin
 from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.replies import LINK
@@ -44,17 +44,18 @@ def open_turn(turn: Turn) -> None:
 def _open_with_message(turn: Turn, said: UserMessage) -> None:
     turn.progress.frames = [Frame(agent=said.agent)]
     turn.progress.setup, turn.progress.fresh_setup = said.setup, True
+    route = said.route and takeover.with_recap(said.route, turn.transcript, said)
     turn.record(*said.history)
     if said.content is not None:
         turn.record(Message("user", said.content))
     if said.notice:
         turn.say(said.notice)
         rounds.answer(turn, Message("assistant", said.notice))
-    elif said.route:
+    elif route:
         context.shed(turn)
         turn.progress.direct = True
-        turn.frame.reply = Message("assistant", calls=(said.route,))
-        turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), said.route, CallOrigin.ROUTE)]
+        turn.frame.reply = Message("assistant", calls=(route,))
+        turn.frame.tasks = [Task(derive_id("run", turn.id, "route"), route, CallOrigin.ROUTE)]
 
 
 def _return_to(turn: Turn, point: ResumePoint) -> None:

@@ -21,7 +21,7 @@ class Reminder:
 def for_reply(turn: Turn, announced: tuple[Wait, ...]) -> Reminder:
     """What follows a turn's reply about the approvals that earlier turns have left open."""
     progress = turn.progress
-    if not (turn.approvals and _answers_a_person(turn)) or progress.failure:
+    if not (turn.approvals and _answers_a_person(turn)) or progress.failure or turn.taken_over:
         return Reminder()
     if any(wait.kind is WaitKind.CLIENT_TOOL for wait in announced):  # The reply is yet to come.
         return Reminder()

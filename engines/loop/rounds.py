@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engines.loop import announcements, edits, files, reminders, structured, threads
+from engines.loop import announcements, edits, files, reminders, structured, takeover, threads
 from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
 from engines.loop.tasks import Frame, Stage, Task
@@ -27,7 +27,7 @@ def advance(turn: Turn) -> None:
             end(turn)
         else:
             leave_frame(turn).stage = Stage.WAITING
-    elif turn.at_top and turn.progress.direct and (outcome := tasks[0].outcome):
+    elif turn.at_top and turn.progress.direct and not turn.taken_over and (outcome := tasks[0].outcome):
         if outcome.code:
             turn.fail(outcome.code, outcome.text)
         else:
@@ -78,6 +78,8 @@ def leave_frame(turn: Turn) -> Task:
 
 def end(turn: Turn) -> None:
     progress = turn.progress
+    if turn.taken_over:
+        takeover.give_way(turn)
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
     is_json = bool(progress.said) and structured.is_wanted(turn)
     returned = () if progress.failure else tuple(progress.files)
@@ -102,6 +104,7 @@ def end(turn: Turn) -> None:
         tuple(progress.spent),
         (*links, *progress.notes) if is_json else (),
         returned,
+        awaits_person=turn.taken_over,
         offered=reminder.offered,
         cause=progress.cause,
     )

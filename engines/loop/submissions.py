@@ -100,7 +100,9 @@ def without_spaces(text: str) -> str:
 def is_whole_reply(shown: str, ending: Ending) -> bool:
     """Whether the client shows this very reply, alone or after the rule that ends the missed replies."""
     shown, said = without_spaces(shown), without_spaces(ending.result)
-    return ending.failure is None and (shown == said or shown.endswith(f"---{said}"))
+    # A takeover's notice can also follow the words that it cut short.
+    ends_with_it = shown.endswith(said if ending.awaits_person else f"---{said}")
+    return ending.failure is None and (shown == said or ends_with_it)
 
 
 def is_reply(shown: str, ending: Ending) -> bool:

@@ -33,6 +33,7 @@ class Limits:
     context_file_bytes: int = 16 * 1024 * 1024
     files_url: str = ""
     """Where a file's owner downloads it, less the file's id."""
+    ask_for_person: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,6 +179,10 @@ class Ending:
     """Our own words, where the result is JSON and cannot hold them."""
     files: tuple[FileRef, ...] = ()
     """The files that the turn's calls returned. The result, or else the notes, link to them."""
+    awaits_person: bool = False
+    """Whether a person has taken over, so that the result is only our notice of that."""
+    from_person: bool = False
+    """Whether the result is that person's reply."""
     offered: str | None = None
     """The earlier approval that the reply shows again, so that a bare "approve" or "deny" decides it."""
     cause: str = ""
@@ -213,6 +218,8 @@ class Writes:
     prompt_parts: dict[str, PromptPart] = field(default_factory=dict)
     memory: bool = False
     withdraw_saga: bool = False
+    person_wanted: str = ""
+    """The agent's reason, if it has asked for a person."""
     ending: Ending | None = None
 
 
@@ -249,6 +256,8 @@ class Turn:
     """The open approvals that its caller may decide, oldest first, each after the id of its saga."""
     interrupted: bool = False
     """Whether an earlier attempt at its next step may have been cut short."""
+    taken_over: bool = False
+    """Whether a person took over while it ran. It then ends with its runs, even after a hand-back."""
 
     @property
     def frame(self) -> Frame:

@@ -151,6 +151,8 @@ class Message:
     """The failure that a tool message reports."""
     files: tuple[FileRef, ...] = ()
     """The files that a tool message's call returned. Attachments are parts of the content."""
+    from_person: bool = False
+    """Whether a person who had taken over wrote this assistant message."""
 
     @property
     def text(self) -> str:

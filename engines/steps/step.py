@@ -148,9 +148,11 @@ class Steps:
             raise Superseded
         interrupt = asyncio.timeout(None)
 
-        def on_cancel() -> None:
-            if not (turn.cancel_requested or interrupt.expired()):
-                turn.cancel_requested = True
+        def on_cancel(change: TurnChanged) -> None:
+            # A takeover cuts a model call short, but lets runs finish.
+            stops = change.cancelled or (kind in ("model", "summarize") and not turn.taken_over)
+            if stops and not (turn.cancel_requested or interrupt.expired()):
+                turn.cancel_requested = change.cancelled
                 interrupt.reschedule(0)
 
         try:

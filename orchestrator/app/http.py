@@ -34,7 +34,7 @@ from orchestrator.web import errors
 from orchestrator.web.a2a import routes as a2a
 from orchestrator.web.ag_ui import routes as ag_ui
 from orchestrator.web.agents import MODEL
-from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live
+from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live, takeovers
 from orchestrator.web.context import ApiContext, authenticate
 from orchestrator.web.cors import CrossOrigin
 from orchestrator.web.mcp import routes as mcp
@@ -141,6 +141,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
         item_lists.router(api, stored),
         models.router(api),
         files.router(api),
+        takeovers.router(api),  # Before the routes whose session id takes the rest of the path.
         conversations.router(api),
         connections.router(services.accounts),
         live.router(api, remote.reports, remote.tunnel),

@@ -203,6 +203,7 @@ def _limits_of(settings: CoreSettings, files: FileSettings) -> Limits:
         context_chars=settings.agent_context_chars,
         wait_timeout=settings.agent_wait_timeout_seconds,
         wakeups=settings.agent_wakeups,
+        ask_for_person=settings.agent_ask_for_person,
         context_file_bytes=files.agent_context_file_bytes,
         files_url=f"{settings.public_url}/sessions/files",
     )

@@ -20,7 +20,7 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import Closing, Wait, WaitKind
 from orchestrator.store import audit, people, prompts, usage
 from orchestrator.store.database import Database
-from orchestrator.store.journal import Journal
+from orchestrator.store.journal import AnyRow, Journal, TakeoverEvent
 
 # A model can call anything, and what is not shaped like a name may be the user's words.
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,253}")
@@ -52,6 +52,18 @@ class AuditLog(Journal):
                 conversation_id=conversation_id,
                 detail=detail,
             )
+
+    def takeover_changed(self, connection: Connection, conversation: AnyRow, event: TakeoverEvent) -> None:
+        audit.record(
+            connection,
+            "takeover",
+            event.outcome,
+            Caller(conversation.subject),
+            by=event.by,
+            conversation_id=conversation.id,
+            turn_id=event.turn_id,
+            detail={"unanswered": event.awaited} if event.outcome in ("ended", "lapsed") else None,
+        )
 
     def subject_erased(self, connection: Connection, subject: str) -> None:
         audit.record(connection, "erasure", "erased", Caller(subject))

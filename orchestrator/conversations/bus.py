@@ -13,7 +13,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from bridge.protocol import CANCELS, turn_subject
 from engines import background
-from engines.loop.events import Event, TurnChanged
+from engines.loop.events import Event, StatusLine, TurnChanged
 from orchestrator.store import records
 from orchestrator.store.database import Database
 
@@ -36,21 +36,24 @@ class TurnBus:
         self._broker = broker
         self._process = secrets.token_hex(6)
         self._listeners: dict[str, list[Callable[[Event], None]]] = {}
-        self._cancel_listeners: dict[str, list[Callable[[], None]]] = {}
+        self._cancel_listeners: dict[str, list[Callable[[TurnChanged], None]]] = {}
         self._watching = asyncio.Event()
         self._revisions: dict[str, int] = {}
+        self._muted: set[str] = set()
+        """The turns that a person has taken over. What a model or an agent still writes reaches nobody."""
 
     def publish(self, turn_id: str, event: Event) -> None:
         self.deliver(turn_id, event)
         if self._broker:
-            subject = CANCELS if isinstance(event, TurnChanged) and event.cancelled else turn_subject(turn_id)
+            stops = isinstance(event, TurnChanged) and (event.cancelled or event.taken_over)
+            subject = CANCELS if stops else turn_subject(turn_id)
             with suppress(ValueError):  # half a surrogate pair, in a status line
                 self._broker.publish(subject, _ENVELOPE.dump_json((self._process, turn_id, event)))
 
     @asynccontextmanager
     async def listen(self, turn_id: str, listener: Callable[[Event], None]) -> AsyncIterator[None]:
         def receive(data: bytes) -> None:
-            if heard := self._from_another_process(data):
+            if (heard := self._from_another_process(data)) and not self._is_muted(*heard):
                 listener(heard[1])
 
         with self._registered(self._listeners, turn_id, listener):
@@ -61,7 +64,7 @@ class TurnBus:
                     yield
 
     @contextmanager
-    def on_cancel(self, turn_id: str, listener: Callable[[], None]) -> Iterator[None]:
+    def on_cancel(self, turn_id: str, listener: Callable[[TurnChanged], None]) -> Iterator[None]:
         with self._registered(self._cancel_listeners, turn_id, listener):
             yield
 
@@ -82,18 +85,26 @@ class TurnBus:
         watched = [*(self._listeners.keys() | self._cancel_listeners.keys())]
         states = await self._database.read(records.states, watched) if watched else {}
         for turn_id in watched:
-            revision, finished, cancelled = states.get(turn_id, (0, True, True))
-            if finished or cancelled or revision != self._revisions.get(turn_id):
-                self.deliver(turn_id, TurnChanged(finished, cancelled))
+            revision, finished, cancelled, taken_over = states.get(turn_id, (0, True, True, False))
+            # A step that has only just begun may not have heard of the takeover.
+            is_owed = taken_over and turn_id in self._cancel_listeners
+            if finished or cancelled or is_owed or revision != self._revisions.get(turn_id):
+                self.deliver(turn_id, TurnChanged(finished, cancelled, taken_over=taken_over))
+        self._muted &= self._listeners.keys()
         self._revisions = {turn_id: state[0] for turn_id, state in states.items()}
 
     def deliver(self, turn_id: str, event: Event) -> None:
         """Give an event to this process's listeners only."""
-        for listener in self._listeners.get(turn_id, ()):
+        for listener in () if self._is_muted(turn_id, event) else self._listeners.get(turn_id, ()):
             listener(event)
-        if isinstance(event, TurnChanged) and event.cancelled:
+        if isinstance(event, TurnChanged) and (event.cancelled or event.taken_over):
+            if event.taken_over and turn_id in self._listeners:
+                self._muted.add(turn_id)
             for on_cancel in self._cancel_listeners.get(turn_id, ()):
-                on_cancel()
+                on_cancel(event)
+
+    def _is_muted(self, turn_id: str, event: Event) -> bool:
+        return turn_id in self._muted and not isinstance(event, TurnChanged | StatusLine)
 
     @contextmanager
     def _registered(self, table: dict[str, list[T]], key: str, listener: T) -> Iterator[None]:

@@ -91,11 +91,15 @@ class CoreSettings(SettingsGroup):
     """The characters of transcript beyond which the older messages are summarised."""
     agent_wakeups: bool = True
     """Whether the agent may ask to be woken later."""
+    agent_ask_for_person: bool = False
+    """Whether the agent may ask for a person to take over. Turn it on only if someone watches the queue."""
 
     agent_session_ttl_seconds: PositiveFloat = 14 * DAY
     """The seconds of silence after which a conversation is abandoned."""
     agent_wait_timeout_seconds: PositiveFloat = 7 * DAY
     """The seconds for which an approval, question, link or client-run tool is awaited."""
+    agent_takeover_seconds: PositiveFloat = DAY
+    """The seconds after a takeover, or the operator's last reply, at which the agent has it back."""
     agent_retention_seconds: PositiveFloat | None = None
     """The seconds after which an abandoned conversation is erased. By default it is kept."""
     agent_notify_url: str | None = Field(None, pattern=r"^https?://")

@@ -13,7 +13,7 @@ from engines import clock
 from engines.loop import saga
 from engines.loop.resting import cancelled_before_abandoning
 from engines.loop.waits import Closing
-from orchestrator.store import audit, cancelling, files, queue, runs, tables, waits
+from orchestrator.store import audit, cancelling, files, queue, runs, tables, takeovers, waits
 from orchestrator.store.audit import ERASED
 from orchestrator.store.audit_tables import audit as audit_log
 from orchestrator.store.database import take_time
@@ -49,6 +49,8 @@ def order(connection: Connection, journal: Journal, conversation_id: str) -> tup
         take_time(connection)
     erasure = Erasure(conversation.subject, conversation_id, clock.now())
     connection.execute(insert(erasures), asdict(erasure))
+    if conversation.held_by or conversation.awaits_person_since:  # A hold would keep the undoing waiting.
+        takeovers.release(connection, conversation)
     undoes = partial(waits.undoes_its_saga, connection)
     while wait := cancelled_before_abandoning(waits.open_in(connection, conversation_id), undoes):
         waits.resume(connection, journal, [(wait, "")], Closing.CANCELLED)
@@ -107,6 +109,7 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
         named = or_(audit_log.c.subject == erasure.subject, audit_log.c.actor == erasure.subject)
         if connection.scalar(select(audit_log.c.id).where(named).offset(MANY_ENTRIES).limit(1)):
             take_time(connection)
+        takeovers.lapse_holds_of(connection, journal, erasure.subject)
         graph_items.erase(connection, erasure.subject)
         files.erase_subject(connection, erasure.subject, erasure.ordered_at)
         journal.subject_erased(connection, erasure.subject)

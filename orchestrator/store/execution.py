@@ -14,7 +14,17 @@ from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Superseded
-from orchestrator.store import graph_threads, queue, records, runs, tables, transcripts, waits
+from orchestrator.store import (
+    graph_threads,
+    held_turns,
+    queue,
+    records,
+    runs,
+    tables,
+    takeovers,
+    transcripts,
+    waits,
+)
 from orchestrator.store.codec import ENDING, MEMORY, RUN, TURN_STATE
 from orchestrator.store.database import Database
 from orchestrator.store.handoffs import Handoffs
@@ -75,7 +85,12 @@ class TurnStore:
             return rest, records.turn(connection, turn.id, with_input=False) if followed else None
 
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
-        rest, record = await self._database.write_with_retry(commit)
+        try:
+            rest, record = await self._database.write_with_retry(commit)
+        except Superseded:
+            if turn.writes.outcomes:
+                await self._database.write_with_retry(takeovers.keep_outcomes, turn)
+            raise
         turn.revision, turn.writes = revision, Writes()
         if followed:
             followed.value = record
@@ -158,6 +173,7 @@ class TurnStore:
             return turn or Rest(None)
         if conversation.engine != engine:
             return Rest(None)
+        conversation = takeovers.settle(connection, self._journal, conversation, now)
         while (move := (agenda := _agenda(connection, conversation)).next_move(now)) is Move.EXPIRE_WAITS:
             waits.expire(connection, self._journal, conversation_id, now)
         if move is Move.ABANDON:
@@ -184,7 +200,8 @@ class TurnStore:
                 return Rest(now)
             runs.drop_waits(connection, self._journal, left)
             self._journal.abandoned(connection, conversation, len(left))
-        connection.execute(SET_CONVERSATION, {"key": conversation.id, "due_at": None, "status": ABANDONED})
+        ended = {"due_at": None, "awaits_person_since": None}
+        connection.execute(SET_CONVERSATION, {"key": conversation.id, "status": ABANDONED, **ended})
         return Rest(None)
 
     def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
@@ -197,7 +214,9 @@ class TurnStore:
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
         takes_thread = graph_threads.taken_with_claims(turn)
         reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited or takes_thread
-        conversation = queue.lock(connection, turn.conversation_id) if reorders else None
+        conversation = (
+            queue.lock(connection, turn.conversation_id) if reorders or writes.person_wanted else None
+        )
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
             change["status"] = FAILED if writes.ending.failure else SUCCEEDED
@@ -229,6 +248,8 @@ class TurnStore:
             connection.execute(update(turns).where(*ours, turns.c.status == QUEUED).values(called_off))
         for gate_request, decision in writes.decisions:
             self._journal.gate_decided(connection, gate_request, decision)
+        if writes.person_wanted and conversation:
+            takeovers.ask(connection, self._journal, conversation, turn)
         self._journal.turn_committed(connection, turn)
         return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
 
@@ -243,12 +264,16 @@ class TurnStore:
         if turn.writes.memory:
             change["memory"] = MEMORY.dump(turn.memory)
         connection.execute(SET_CONVERSATION, change)
+        if conversation.unrecorded_from:
+            held_turns.record(connection, turn.conversation_id)
         return Rest(now) if at_once else agenda.rest()
 
 
 def _agenda(connection: Connection, conversation: AnyRow) -> Agenda:
     found = {row[0]: row[1] for row in connection.execute(_AGENDA, {"key": conversation.id})}
     queued = found.pop(None)
+    if conversation.held_until is not None:  # No turn begins until the hold ends.
+        queued, found["takeover"] = None, conversation.held_until
     return Agenda(queued and int(queued), found, conversation.silence_deadline, conversation.one_off)
 
 

@@ -50,8 +50,10 @@ def _first_dropped(connection: Connection, conversation_id: str, after: int, cal
     """The turn at which a history that ends with the turn `after` leaves the conversation."""
     later = turns.c.conversation_id == conversation_id, ~turns.c.branched_off, turns.c.number > after
     # A branch withdraws waits, and no sender may do that to another's.
-    anothers = turns.c.fingerprint.is_not(None), turns.c.person != person_of(caller)
-    theirs = select(func.coalesce(func.max(turns.c.number), 0)).where(*later, *anothers).correlate(None)
+    anothers = turns.c.fingerprint.is_not(None) & (turns.c.person != person_of(caller))
+    # Nor can what was said to or by a person be unsaid.
+    kept = anothers | turns.c.taken_over.is_(True)
+    theirs = select(func.coalesce(func.max(turns.c.number), 0)).where(*later, kept).correlate(None)
     # Turns that the client never asked for, such as wake-ups, are not its to drop.
     asked_for = turns.c.fingerprint.startswith(HISTORY_PREFIX), turns.c.number > theirs.scalar_subquery()
     first: int | None = connection.scalar(select(func.min(turns.c.number)).where(*later, *asked_for))

@@ -10,7 +10,7 @@ from typing import Any, cast
 from sqlalchemy import Connection, bindparam, func, insert, literal, select
 
 from engines import clock
-from engines.loop import late_answers
+from engines.loop import late_answers, takeover
 from engines.loop.inputs import Input
 from engines.loop.queueing import check_queue, to_interrupt
 from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
@@ -18,6 +18,7 @@ from engines.loop.submissions import Submission
 from engines.loop.turn import Memory
 from orchestrator.store import (
     cancelling,
+    held_turns,
     history_sync,
     in_flight,
     lapsed_waits,
@@ -91,9 +92,15 @@ class Intake:
         if conversation is None:
             joined = resent_history.join(connection, submission, digests) if digests else None
             in_flight.check_room(connection, submission.caller, self.max_in_flight, self.max_chars)
+            if joined and joined.conversation.held_by:
+                return self._for_the_person(
+                    connection, joined.conversation, replace(submission, message=joined.message)
+                )
             if joined:
                 return self._join(connection, submission, joined)
             return self._start_conversation(connection, submission)
+        if conversation.held_by and takeover.is_for_the_person(submission.message):
+            return self._for_the_person(connection, conversation, submission)
         key = conversation.id
         unfinished, counted, unseen, has_waits = connection.execute(_BACKLOG, {"key": key}).one()
         busy, pending = unfinished > 0, partial(cancelling.pending, connection, key)
@@ -144,7 +151,16 @@ class Intake:
         turn_id = queue.add_turn(
             connection, key, caller, joined.message, request, also_set=change, resent_size=joined.size
         )
-        return Accepted(turn_id, key, joined.conversation.session_id)
+        was_held = joined.conversation.held_at is not None
+        return Accepted(turn_id, key, joined.conversation.session_id, unseen_replies=was_held)
+
+    def _for_the_person(
+        self, connection: Connection, conversation: AnyRow, submission: Submission
+    ) -> Accepted:
+        turn_id = held_turns.add_message(
+            connection, self.journal, conversation, submission, self.max_queued, self._renewal()
+        )
+        return Accepted(turn_id, conversation.id, conversation.session_id, unseen_replies=True)
 
     def _renewal(self) -> dict[str, object]:
         """What a message changes of its conversation's row."""

@@ -1,8 +1,9 @@
 """Lets other records be written in the same transaction as the event that they describe."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, Row
 
@@ -12,6 +13,17 @@ from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait
 
 AnyRow = Row[*tuple[Any, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class TakeoverEvent:
+    outcome: Literal["requested", "dismissed", "started", "replied", "ended", "lapsed"]
+    by: Caller | None = None
+    turn_id: str | None = None
+    reason: str = ""
+    """The agent's reason for asking."""
+    awaited: bool = False
+    """Whether the user was waiting for a person's reply."""
 
 
 class Journal:
@@ -29,6 +41,9 @@ class Journal:
         pass
 
     def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
+        pass
+
+    def takeover_changed(self, connection: Connection, conversation: AnyRow, event: TakeoverEvent) -> None:
         pass
 
     def subject_erased(self, connection: Connection, subject: str) -> None:

@@ -81,6 +81,7 @@ def turn_row(
         "unseen": not request.has_record,
         "listened": False,
         "branched_off": False,
+        "taken_over": None,
         "request_key": request.request_key,
         "fingerprint": request.fingerprint,
         "history": request.history,

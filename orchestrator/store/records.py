@@ -31,6 +31,7 @@ _TURN = _TURNS.where(turns.c.id == bindparam("key"))
 _OUTLINE = _OUTLINES.where(turns.c.id == bindparam("key"))
 _CONVERSATIONS = select(
     *conversations.c["id", "subject", "session_id", "status", "engine", "created_at", "updated_at"],
+    *conversations.c["held_by", "held_at", "held_until", "awaits_person_since"],
     conversations.c.silence_deadline.label("deadline"),
     conversations.c.last_number.label("turn_count"),
     conversations.c.active_turn.is_not(None).label("busy"),
@@ -86,6 +87,11 @@ class ConversationRecord:
     updated_at: float
     waits: tuple[Wait, ...] = ()
     """The open waits, wake-ups included."""
+    held_by: str | None = None
+    """The operator who has taken over. Only operators are told who that is."""
+    held_at: float | None = None
+    held_until: float | None = None
+    awaits_person_since: float | None = None
 
 
 def turn(connection: Connection, turn_id: str, *, with_input: bool = True) -> TurnRecord | None:
@@ -125,11 +131,13 @@ def mark_seen(connection: Connection, turn_ids: Sequence[str], listened_to: str 
         connection.execute(update(turns).where(*left_out, turns.c.unseen).values(unseen=False))
 
 
-def states(connection: Connection, turn_ids: Collection[str]) -> dict[str, tuple[int, bool, bool]]:
-    """Each turn's revision, whether it has finished, and whether it is to be cancelled."""
-    query = select(turns.c.id, turns.c.revision, turns.c.finished_at, turns.c.cancel_requested)
-    rows = connection.execute(query.where(turns.c.id.in_(turn_ids)))
-    return {row.id: (row.revision, row.finished_at is not None, row.cancel_requested) for row in rows}
+def states(connection: Connection, turn_ids: Collection[str]) -> dict[str, tuple[int, bool, bool, bool]]:
+    """Each turn's revision, and whether it has finished, is to be cancelled, and was taken over."""
+    query = select(*turns.c["id", "revision", "finished_at", "cancel_requested", "taken_over"])
+    return {
+        row.id: (row.revision, row.finished_at is not None, row.cancel_requested, bool(row.taken_over))
+        for row in connection.execute(query.where(turns.c.id.in_(turn_ids)))
+    }
 
 
 def conversation(connection: Connection, subject: str, session_id: str) -> ConversationRecord | None:

@@ -60,6 +60,9 @@ def join(connection: Connection, submission: Submission, digests: list[str]) -> 
     if (conversation := _find(connection, submission, digests[asked], history[end - 1].text)) is None:
         return None
     key, memory = conversation.id, MEMORY.load(conversation.memory)
+    if conversation.held_at:
+        # The history lacks what a person has written since, so from now on the chat is read as a session.
+        return Joined(conversation, replace(submission.message, history=history[end:]), memory, 0)
     top = messages.c.conversation_id == key, messages.c.frame == TOP
     count = connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0
     # A request that answers a wait is placed by the wait's id, and may have had another history.
@@ -89,18 +92,32 @@ def _is_shown_call(message: Message) -> bool:
 
 def _find(connection: Connection, submission: Submission, digest: str, reply: str) -> AnyRow | None:
     """The conversation, locked, whose last turn gave this reply to the history with this digest."""
-    query = select(*turns.c["conversation_id", "number", "ending"], conversations.c.last_number)
+    query = select(
+        *turns.c["conversation_id", "number", "ending"], *conversations.c["last_number", "held_at"]
+    )
     query = query.join(conversations).where(turns.c.history == digest, turns.c.ending.is_not(None))
     rows = connection.execute(query.order_by(turns.c.created_at.desc()).limit(MAX_COMPARED)).all()
     alike = [row for row in rows if is_whole_reply(reply, ENDING.load(row.ending))]
     is_only = len(alike) == 1 and len(rows) < MAX_COMPARED
-    for row in (row for row in alike if row.number == row.last_number):
+    for row in (row for row in alike if row.number == row.last_number or row.held_at):
         found = queue.lock(connection, row.conversation_id)
-        if found is None or (found.subject, found.last_number) != (submission.caller.subject, row.number):
+        if found is None or found.subject != submission.caller.subject:
+            continue
+        if not (
+            is_only and _was_last_asked(connection, row) if found.held_at else found.last_number == row.number
+        ):
             continue
         if found.session_id.startswith(ONE_OFF) and not _is_private(connection, found.id, is_only):
             return found
     return None
+
+
+def _was_last_asked(connection: Connection, turn: AnyRow) -> bool:
+    """Whether the chat has sent nothing since this turn. A person's replies may have followed it."""
+    later = turns.c.conversation_id == turn.conversation_id, turns.c.number > turn.number
+    return not connection.scalar(
+        select(select(turns.c.id).where(*later, turns.c.history.is_not(None)).exists())
+    )
 
 
 def _is_private(connection: Connection, key: str, is_only: bool) -> bool:

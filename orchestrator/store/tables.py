@@ -18,6 +18,8 @@ metadata = MetaData()
 _UNFINISHED = text("finished_at IS NULL")
 _RESENT = text("history IS NOT NULL")
 _DROPPED = text("dropped_at IS NOT NULL")
+IN_QUEUE = text("(held_until IS NOT NULL OR awaits_person_since IS NOT NULL)")
+"""The conversations that a person holds, or that wait for one."""
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
@@ -45,6 +47,15 @@ conversations = Table(
     Column("memory", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
+    # The operator who has taken over, and when that lapses. Both are null while the agent has it.
+    Column("held_by", Text),
+    Column("held_until", Double),
+    # When it was last taken over. This outlasts the hold.
+    Column("held_at", Double),
+    Column("awaits_person_since", Double),
+    # The first turn that has ended during a takeover and is not yet in the transcript.
+    Column("unrecorded_from", Integer),
+    Index("conversations_in_queue", "id", sqlite_where=IN_QUEUE, postgresql_where=IN_QUEUE),
     Index("conversations_by_session", "subject", "session_id", unique=True),
     Index("conversations_by_due_at", "due_at"),
     Index("conversations_in_order", "created_at", "id"),
@@ -84,6 +95,8 @@ turns = Table(
     Column("size", Integer),
     # A digest of all the messages of a request that named no session.
     Column("history", Text),
+    # It was running when a person took over, or was said while they held the conversation.
+    Column("taken_over", Boolean),
     Index("turns_by_history", "history", "created_at", sqlite_where=_RESENT, postgresql_where=_RESENT),
     Index("turns_in_flight", "person", "size", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
     Index("turns_in_order", "conversation_id", "number", unique=True),

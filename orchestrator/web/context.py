@@ -20,6 +20,7 @@ from orchestrator.catalog.snapshot import CatalogSource
 from orchestrator.conversations.following import Follower
 from orchestrator.conversations.sagas import Sagas
 from orchestrator.conversations.service import Conversations
+from orchestrator.conversations.takeovers import Takeovers
 from orchestrator.errors import RequestError, TooLarge
 from orchestrator.identity.people import People
 from orchestrator.identity.resolver import Resolver
@@ -63,6 +64,10 @@ class ApiContext:
     @property
     def sagas(self) -> Sagas:
         return Sagas(self.conversations, self.follower)
+
+    @property
+    def takeovers(self) -> Takeovers:
+        return Takeovers(self.conversations, self.settings)
 
 
 class _BearerToken(SecurityBase):

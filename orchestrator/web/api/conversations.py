@@ -117,7 +117,7 @@ def router(api: ApiContext) -> APIRouter:
     async def erase_conversation(caller: CurrentCaller, session_id: str, response: Response) -> Erased:
         """Cancel what is running, and erase the conversation."""
         gone = await conversations.erase((await conversations.conversation(caller, session_id)).id)
-        return _erased(response, 1, int(not gone))
+        return erased(response, 1, int(not gone))
 
     @routes.delete("/subjects/{subject:path}", responses=STILL_UNDOING, response_model_exclude_defaults=True)
     async def erase_subject(caller: CurrentCaller, subject: str, response: Response) -> Erased:
@@ -130,7 +130,7 @@ def router(api: ApiContext) -> APIRouter:
         if not own:
             # First, because an erasure takes many commits, and can stop half-way.
             await api.audit.record("erasure", "ordered", subject, by=caller)
-        return _erased(response, *await conversations.erase_subject(subject))
+        return erased(response, *await conversations.erase_subject(subject))
 
     @routes.get("/approvals")
     async def list_approvals(
@@ -152,7 +152,7 @@ def router(api: ApiContext) -> APIRouter:
     return routes
 
 
-def _erased(response: Response, count: int, pending: int) -> Erased:
+def erased(response: Response, count: int, pending: int) -> Erased:
     response.status_code = 202 if pending else 200
     return Erased(conversations=count, pending=pending)
 

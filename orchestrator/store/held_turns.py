@@ -1,0 +1,114 @@
+"""What the user and the person say during a takeover. Each is a turn that ends in the commit that records it.
+
+No engine runs these turns, so nothing can hold them up. They enter the transcript in that commit too, unless
+the turn that was running at the takeover still is: it numbers the transcript's messages, so they follow it.
+"""
+
+from dataclasses import replace
+from itertools import count
+
+from sqlalchemy import Connection, func, select
+
+from engines import clock
+from engines.loop import takeover
+from engines.loop.inputs import UserMessage
+from engines.loop.queueing import check_queue
+from engines.loop.replies import meaning_of
+from engines.loop.submissions import RequestInfo, Submission
+from engines.loop.tasks import TOP
+from engines.loop.turn import Limits
+from engines.loop.values import Caller
+from orchestrator.store import history_sync, queue, transcripts, waits
+from orchestrator.store.codec import ENDING, INPUT, MEMORY
+from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.loading import turn_of
+from orchestrator.store.queue import SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.tables import conversations, messages, turns
+
+
+def add_message(
+    connection: Connection,
+    journal: Journal,
+    conversation: AnyRow,
+    submission: Submission,
+    max_unrecorded: int,
+    renewal: dict[str, object],
+) -> str:
+    """Record a user's message for the person, and give its turn. It decides and answers no wait."""
+    key, message = conversation.id, submission.message
+    if submission.exchanges is not None:
+        message = history_sync.matched(connection, key, submission)
+    message = takeover.for_the_person(message)
+    if conversation.unrecorded_from:
+        check_queue(conversation.last_number + 1 - conversation.unrecorded_from, max_unrecorded)
+    stored = {each.wait.id: each for each in waits.open_in(connection, key)}
+    only_words = replace(submission, message=message, answerable=())
+    meaning = meaning_of(only_words, [each.wait for each in stored.values()], set, clock.now())
+    # The results of the client's own tools are kept for the model, but resume nothing.
+    results = meaning.answers | meaning.late_results
+    waits.withdraw(connection, journal, [stored[wait_id] for wait_id in results])
+    late = [waits.late_result(connection, *result) for result in results.items()]
+    message = replace(message, history=(*late, *message.history))
+    caller, request = submission.caller, submission.request
+    turn_id = queue.add_turn(connection, key, caller, message, request, also_set=renewal)
+    end(connection, journal, conversation, turn_id, message)
+    record(connection, key)
+    return turn_id
+
+
+def add_reply(
+    connection: Connection, journal: Journal, conversation: AnyRow, text: str, request: RequestInfo
+) -> str:
+    """Record the person's reply, and give its turn. Only the audit log says who they are."""
+    given = UserMessage(None, notice=text)
+    turn_id = queue.add_turn(connection, conversation.id, Caller(conversation.subject), given, request)
+    end(connection, journal, conversation, turn_id, given, from_person=True)
+    record(connection, conversation.id)
+    return turn_id
+
+
+def end(
+    connection: Connection,
+    journal: Journal,
+    conversation: AnyRow,
+    turn_id: str,
+    given: UserMessage,
+    from_person: bool = False,
+) -> None:
+    """End a queued turn with its notice."""
+    ending, now = takeover.ending_of(given, from_person), clock.now()
+    change = {"key": turn_id, "status": SUCCEEDED, "finished_at": now, "revision": queue.new_revision()}
+    change |= {"input": INPUT.dump(given), "ending": ENDING.dump(ending), "taken_over": True}
+    row = connection.execute(SET_TURN.returning(turns), change).one()
+    marks = SET_CONVERSATION.values(
+        unrecorded_from=func.coalesce(conversations.c.unrecorded_from, row.number),
+        awaits_person_since=None if from_person else func.coalesce(conversations.c.awaits_person_since, now),
+    )
+    connection.execute(marks, {"key": conversation.id})
+    turn = turn_of(row, conversation, Limits())
+    turn.writes.ending = ending
+    journal.turn_committed(connection, turn)
+
+
+def record(connection: Connection, key: str) -> AnyRow:
+    """Put the ended turns into the transcript, unless a turn is running. Gives the conversation as it is."""
+    conversation = connection.execute(select(conversations).where(conversations.c.id == key)).one()
+    if conversation.active_turn or not conversation.unrecorded_from:
+        return conversation
+    top = messages.c.conversation_id == key, messages.c.frame == TOP
+    positions = count(connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0)
+    ended = select(turns).where(
+        turns.c.conversation_id == key,
+        turns.c.number >= conversation.unrecorded_from,
+        turns.c.taken_over,
+        turns.c.status == SUCCEEDED,
+    )
+    memory = MEMORY.load(conversation.memory)
+    for row in connection.execute(ended.order_by(turns.c.number)).all():
+        turn = replace(turn_of(row, conversation, Limits()), memory=memory)
+        takeover.record(turn, ENDING.load(row.ending))
+        # The transcript was not loaded, so the turn does not know how long it is.
+        turn.writes.messages = [(TOP, next(positions), message) for *_, message in turn.writes.messages]
+        transcripts.save(connection, turn)
+    change = {"key": key, "unrecorded_from": None, "memory": MEMORY.dump(memory)}
+    return connection.execute(SET_CONVERSATION.returning(conversations), change).one()
