@@ -260,7 +260,7 @@ def test_the_timeline_tells_a_turn_in_order(stack, customer):
         ),
         *("page-helper", f"count ran {inner}", "The helper is done.", "All done.", stack.engine),
         f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out",
-        *("Again", "This turn failed", "No more", "Deadline in 14 days"),
+        *("Again", "This turn failed", "refused the request", "Deadline in 14 days"),
     ):
         assert expected in rest
         rest = rest.partition(expected)[2]
@@ -328,10 +328,8 @@ def test_the_stream_carries_text_before_the_reply_is_whole(stack, customer):
     script = stack.model.script(Reply("First and last.", hold=hold))
     page = customer.submit(customer.get("/"), "/messages", text=str(script))
     with customer.follow(page.values("data-events")[0]) as stream:
-        assert (
-            next(data["text"] for name, data in stream if name == "draft" and data["text"])
-            .strip()
-            .endswith("First")
+        assert next(data["html"] for name, data in stream if name == "draft" and data["html"]).endswith(
+            "First</p>\n"
         )
         hold.set()
         assert any("First and last." in "".join(data["parts"]) for name, data in stream if name == "parts")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
+from orchestrator.conversations.continuing import only_into
 from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
@@ -76,7 +77,8 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
         info = RequestInfo(key, key, has_record=True)
         submission = Submission(viewer.caller, session_id, UserMessage(text), info, sees_every_turn=True)
-        accepted = await conversations.submit(submission, following=True)
+        accept = only_into(conversations.intake, shown) if (shown := fields.get("conversation")) else None
+        accepted = await conversations.submit(submission, following=True, accept=accept)
         # Listen first, so that the page gets the reply from its first word.
         await renderer.drafts.of(accepted.turn_id)
         conversations.start(accepted)

@@ -20,6 +20,7 @@ from orchestrator.keys import digest_of
 from orchestrator.settings.accounts import is_loopback
 from orchestrator.web.pages.context import PageContext, Viewer
 from orchestrator.web.pages.drafts import Drafts
+from orchestrator.web.pages.markdown import unfinished_prose
 from orchestrator.web.pages.timeline import timeline_of
 from orchestrator.web.sse import KEEP_ALIVE, EventStream, OpenStreams, frame
 
@@ -110,7 +111,7 @@ class TurnRenderer:
         first = max(at.first, access.conversation.turn_count - 10 * TURNS_ON_A_PAGE)
         seen, versions, stored = at.seen, dict[int, str](), dict[str | None, int]()
         shown: tuple[str | None, str, str] = (None, "", "")
-        checked_at = quiet_since = time.monotonic()
+        checked_at = quiet_since = draw_at = time.monotonic()
         while not self.closing.is_set():
             if time.monotonic() - checked_at > RECHECK_SECONDS:
                 checked_at = time.monotonic()
@@ -128,13 +129,12 @@ class TurnRenderer:
             seen, versions, poll_at = now_seen, outline.versions, time.monotonic() + POLL_SECONDS
             while draft and draft.changes == changes and time.monotonic() < poll_at:
                 text = draft.text_after(stored.get(outline.unfinished, 0))
-                if (latest := (outline.unfinished, text, draft.status)) != shown:
-                    more = latest[0] == shown[0] and text.startswith(shown[1])
-                    added = text.removeprefix(shown[1]) if more else text
-                    yield frame(
-                        {"turn": latest[0], "text": added, "more": more, "status": latest[2]}, "draft"
-                    )
-                    shown = latest
+                latest = outline.unfinished, text, draft.status
+                if latest != shown and (time.monotonic() >= draw_at or not text):
+                    html = await asyncio.to_thread(unfinished_prose, text[-SHOWN_CHARS:])
+                    yield frame({"turn": outline.unfinished, "html": html, "status": draft.status}, "draft")
+                    # Each frame has the whole draft, so a longer one is drawn less often.
+                    shown, draw_at = latest, time.monotonic() + min(len(text) / SHOWN_CHARS, 1)
                 await asyncio.sleep(DRAFT_SECONDS)
             if draft is None:
                 await asyncio.sleep(POLL_SECONDS)
@@ -186,7 +186,8 @@ class TurnRenderer:
 def last_frame(error: Exception) -> bytes:
     """Tell a browser why its stream ends, as it cannot read a status. After an outage, it comes back."""
     final = isinstance(error, RequestError) and error.status < 500
-    return frame({"reason": f"{error} This page is no longer updated."}, "over") if final else b""
+    over = {"reason": f"{error} This page is no longer updated.", "gone": isinstance(error, NotFound)}
+    return frame(over, "over") if final else b""
 
 
 def _digest(value: object) -> str:

@@ -1,4 +1,4 @@
-"""The templates' filters. All the markup that is made from other people's text is made here."""
+"""The templates' filters. Other people's text becomes markup only here, and in `markdown`."""
 
 import json
 import re
@@ -6,10 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from engines import clock
+from orchestrator.web.pages.markdown import prose
 from orchestrator.wording import in_dollars
 
 DEEPEST_INDENTED = 8
@@ -25,20 +25,6 @@ _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
 def filters() -> dict[str, Callable[..., Any]]:
-    # No links, images or HTML: a reply can neither load anything nor hide where a link leads.
-    markdown = MarkdownIt("zero", {"breaks": True}).enable(
-        ["backticks", "blockquote", "emphasis", "fence", "heading", "hr", "list", "newline", "table"]
-    )
-
-    def prose(text: str) -> Markup:
-        tokens = markdown.parse(text)
-        for token in tokens:
-            # A column's alignment would be an inline style, and a fence's language a class.
-            token.attrs.pop("style", None)
-            token.info = token.info if token.type != "fence" else ""
-            token.tag = "h3" if token.type.startswith("heading") else token.tag
-        return Markup(markdown.renderer.render(tokens, markdown.options, {}))
-
     return {
         "prose": prose,
         "visible": visible,

@@ -26,5 +26,5 @@ export function guardingButtons(change) {
 
 // The second click of a double click presses nothing, even on the page that the first one opened.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("form button, .button")) event.preventDefault();
+  if (event.detail > 1 && event.target.closest("button, .button, a[download]")) event.preventDefault();
 });

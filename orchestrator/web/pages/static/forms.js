@@ -1,6 +1,7 @@
 // Posts each form once, and messages and decisions without leaving the page.
 
 import { guardingButtons } from "./buttons.js";
+import { keepDraft } from "./typed.js";
 
 // Posts a form without leaving the page. Gives the answer, or shows in the form why there is none.
 async function post(form, submitter, redirect, failure) {
@@ -13,7 +14,7 @@ async function post(form, submitter, redirect, failure) {
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     const worked = answer.ok || answer.type === "opaqueredirect";
     show(worked ? "" : (page.getElementById("cause")?.textContent ?? `${failure} (${answer.status}).`));
-    return worked && page;
+    return worked && { page, url: answer.url };
   } catch {
     show("The service did not answer. Try again: it will not be done twice.");
   } finally {
@@ -21,12 +22,17 @@ async function post(form, submitter, redirect, failure) {
   }
 }
 
-async function sendInPlace(form, submitter) {
+// A page that is live shows the message by itself. Any other goes where the answer leads.
+async function send(form, submitter) {
   const { text, nonce } = form.elements;
-  const sent = text.value;
-  if (!(await post(form, submitter, "manual", "Not sent"))) return;
+  const [sent, isLive] = [text.value, document.querySelector("[data-events]")];
+  keepDraft(form);
+  const answer = await post(form, submitter, isLive ? "manual" : "follow", "Not sent");
+  if (!answer) return;
   nonce.value = crypto.getRandomValues(new Uint32Array(4)).join("");
   if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
+  keepDraft(form);
+  if (!isLive) return location.assign(answer.url);
   guardingButtons(() => (document.documentElement.scrollTop = document.documentElement.scrollHeight));
 }
 
@@ -34,8 +40,8 @@ async function decideInPlace(form, submitter) {
   const { id } = form.closest(".card");
   // The card's own page is the answer, and costs less than the inbox.
   form.elements.from.value = "alone";
-  const page = await post(form, submitter, "follow", "Not decided");
-  const outcome = page && page.getElementById(id)?.querySelector(".decided");
+  const { page } = (await post(form, submitter, "follow", "Not decided")) || {};
+  const outcome = page?.getElementById(id)?.querySelector(".decided");
   if (!outcome) return;
   guardingButtons(() => {
     // In a conversation, the stream may have redrawn the card by now.
@@ -49,11 +55,10 @@ async function decideInPlace(form, submitter) {
 
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
-  const inPlace = form.matches(".decision") || form.matches("body:has([data-events]) .composer");
   if ("sending" in form.dataset) return event.preventDefault();
-  if (inPlace) {
+  if (form.matches(".decision, .composer")) {
     event.preventDefault();
-    return form.matches(".decision") ? decideInPlace(form, submitter) : sendInPlace(form, submitter);
+    return form.matches(".decision") ? decideInPlace(form, submitter) : send(form, submitter);
   }
   // Not for good: the user may stop the page from loading, or come back to it.
   form.dataset.sending = "";
@@ -65,5 +70,5 @@ document.addEventListener("keydown", (event) => {
   // A phone's keyboard has no Shift+Enter, so there Enter stays a new line.
   if (!plainEnter || !event.target.matches(".composer textarea") || matchMedia("(pointer: coarse)").matches) return;
   event.preventDefault();
-  event.target.form.requestSubmit();
+  if (event.target.form.querySelector("button:enabled")) event.target.form.requestSubmit();
 });

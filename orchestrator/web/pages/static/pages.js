@@ -11,7 +11,7 @@ const timeline = document.querySelector("[data-events]");
 if (timeline) {
   follow(timeline);
   const composer = document.querySelector("form.composer");
-  if (composer && !location.hash) document.documentElement.scrollTop = document.documentElement.scrollHeight;
+  if (composer && ["", "#end"].includes(location.hash)) document.documentElement.scrollTop = document.documentElement.scrollHeight;
 }
 
 // The server never sees the #id in a link, and it has to outlast the visit to the provider.

@@ -2,6 +2,7 @@
 
 import { guardingButtons } from "./buttons.js";
 import { showTimes } from "./times.js";
+import { typedIn } from "./typed.js";
 
 function stayingAtEnd(change) {
   const page = document.documentElement;
@@ -18,24 +19,37 @@ function place(timeline, html) {
   if (stale.dataset.mark === fresh.dataset.mark) return;
   const opened = [...stale.querySelectorAll("details[open][id]")].map((each) => each.id);
   const focused = stale.contains(document.activeElement) && document.activeElement.closest("[id]").id;
+  const retype = typedIn(stale);
   stale.replaceWith(fresh);
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (focused) {
     const home = document.getElementById(focused) ?? fresh;
     (home.querySelector(":scope > summary") ?? fresh).focus({ preventScroll: true });
   }
+  retype(fresh);
+}
+
+// What was typed stays in its box. Everything else of the conversation goes from the page, too.
+function showErased(timeline, notice, words) {
+  notice.replaceChildren(words.content);
+  timeline.replaceChildren();
+  document.title = document.querySelector("h1").textContent = "Erased conversation";
+  for (const each of document.querySelectorAll("#about, [popovertarget=about]")) each.remove();
+  for (const button of document.querySelectorAll("main button")) button.disabled = true;
 }
 
 export function follow(timeline) {
   const notice = document.getElementById("connection");
   let source, retry;
-  let draft = { turn: "", text: "", status: "" };
+  let draft = { turn: "", html: "", status: "" };
 
   function showDraft() {
     const turn = document.getElementById(draft.turn);
     if (!turn?.querySelector(".draft")) return;
-    turn.querySelector(".draft").textContent = draft.text;
-    turn.querySelector(".doing").textContent = draft.status || "Working";
+    turn.querySelector(".draft").innerHTML = draft.html;
+    const doing = turn.querySelector(".doing");
+    doing.dataset.stored ??= doing.textContent;
+    doing.textContent = draft.status || doing.dataset.stored;
   }
 
   function on(name, handle) {
@@ -59,14 +73,16 @@ export function follow(timeline) {
       showDraft();
       showTimes();
     });
-    on("draft", ({ turn, text, more, status }) => {
-      draft = { turn, status, text: more ? draft.text + text : text };
+    on("draft", (latest) => {
+      draft = latest;
       showDraft();
     });
-    on("over", ({ reason }) => {
+    on("over", ({ reason, gone }) => {
       close();
       document.removeEventListener("visibilitychange", onVisibility);
       notice.textContent = reason;
+      const erased = document.getElementById("erased");
+      if (gone && erased) showErased(timeline, notice, erased);
     });
   }
 

@@ -8,7 +8,7 @@ export function showTimes() {
     const moment = new Date(element.dateTime);
     const ahead = (moment - Date.now()) / 1000;
     const [size, unit] = UNITS.find(([size]) => Math.abs(ahead) >= size * 0.99) ?? [];
-    element.title = moment.toLocaleString();
+    element.title = moment.toLocaleString(undefined, { timeZoneName: "short" });
     if (element.dataset.style === "full") element.textContent = element.title;
     else if (unit) element.textContent = relative.format(Math.round(ahead / size), unit);
     else element.textContent = ahead > 5 ? "in under a minute" : "just now";
