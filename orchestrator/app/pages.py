@@ -12,11 +12,13 @@ from orchestrator.web.context import ApiContext
 from orchestrator.web.pages import (
     accounts,
     approvals,
+    audit,
     catalog,
     conversations,
     downloads,
     login,
     operators,
+    overview,
     sharing,
     usage,
 )
@@ -43,6 +45,8 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
         accounts.router(pages, services.accounts),
         catalog.router(pages),
         usage.router(pages),
+        audit.router(pages),
+        overview.router(pages),
         operators.router(pages, renderer),
     ]
     open_routers = [login.router(pages, issuer), sharing.links(pages, renderer), downloads.router(pages)]

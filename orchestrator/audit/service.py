@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from engines.loop.values import Caller, Json
+from orchestrator.audit import overview
+from orchestrator.audit.search import AuditReader
 from orchestrator.errors import Forbidden
 from orchestrator.store import audit, usage
 from orchestrator.store.audit import AuditEntry
@@ -34,10 +35,13 @@ class Audit:
             audit.record, action, outcome, owner, by=by, conversation_id=key, turn_id=turn_id, detail=detail
         )
 
-    async def entries(self, caller: Caller, limit: int, **filters: Any) -> list[AuditEntry]:
-        if self._role not in caller.roles:
-            raise Forbidden(f"Only a caller with the role {self._role} may read the audit log.")
-        return await self._database.read(audit.entries, limit, **filters)
+    def reader(self, caller: Caller) -> AuditReader:
+        self._require_operator(caller, "read the audit log")
+        return AuditReader(self._database, caller)
+
+    async def overview(self, caller: Caller, days: int) -> overview.Overview:
+        self._require_operator(caller, "see the overview")
+        return await overview.gather(self._database, days)
 
     async def daily_usage(
         self, caller: Caller, subject: str | None, since: date, until: date, after: str | None, limit: int
@@ -49,6 +53,10 @@ class Audit:
 
     async def usage_report(self, caller: Caller, since: date, max_subjects: int) -> usage.UsageReport:
         return await self._database.read(usage.report, self._visible(caller, None), since, max_subjects)
+
+    def _require_operator(self, caller: Caller, deed: str) -> None:
+        if self._role not in caller.roles:
+            raise Forbidden(f"Only a caller with the role {self._role} may {deed}.")
 
     def _visible(self, caller: Caller, subject: str | None) -> str | None:
         if self._role in caller.roles:

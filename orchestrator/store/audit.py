@@ -66,10 +66,12 @@ def record(
     connection.execute(_ADD, row)
 
 
-def entries(connection: Connection, /, limit: int, **filters: Any) -> list[AuditEntry]:
+def entries(
+    connection: Connection, limit: int, /, *more: ColumnElement[bool], **filters: Any
+) -> list[AuditEntry]:
     """The entries that pass every filter that is set, newest first. `after` is the last id of a page."""
-    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
-    query = query.where(*(_condition(name, value) for name, value in filters.items() if value is not None))
+    query = select(audit).where(*more).order_by(audit.c.id.desc()).limit(limit)
+    query = query.where(*(condition(name, value) for name, value in filters.items() if value is not None))
     return [
         AuditEntry(
             **{**row, "at": datetime.fromtimestamp(row["at"], UTC), "detail": json.loads(row["detail"])}
@@ -78,13 +80,16 @@ def entries(connection: Connection, /, limit: int, **filters: Any) -> list[Audit
     ]
 
 
-def _condition(name: str, value: Any) -> ColumnElement[bool]:
+def condition(name: str, value: Any) -> ColumnElement[bool]:
     if name in ("since", "until"):
-        seconds: float = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
-        return audit.c.at >= seconds if name == "since" else audit.c.at < seconds
+        return audit.c.at >= seconds_of(value) if name == "since" else audit.c.at < seconds_of(value)
     if name in ("subject", "actor"):
         return audit.c[name].in_((value, pseudonym(value)))
     return audit.c.id < int(value) if name == "after" else audit.c[name] == str(value)
+
+
+def seconds_of(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def pseudonym(name: str) -> str:

@@ -88,6 +88,10 @@ def spent_today(connection: Connection, subject: str | None) -> Usage:
     return _usage_in(*sums)
 
 
+def cost_on(connection: Connection, day: date) -> float | None:
+    return connection.scalar(select(func.sum(usage.c.cost)).where(usage.c.day == day.isoformat()))
+
+
 def days(
     connection: Connection,
     subject: str | None,

@@ -3,41 +3,15 @@
 import asyncio
 import time
 from datetime import date
-from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
 
-from e2e.harness.services import Postgres
 from engines.loop.values import Caller, ModelUsage, Usage
 from orchestrator.audit.log import AuditLog, enforce_retention
 from orchestrator.store import audit, usage
-from orchestrator.store.database import Database, parse_url
-from orchestrator.store.schema import migrate
 
 DAY = 86400
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, tmp_path, postgres):
-    url = postgres.create_database() if request.param == "postgres" else f"sqlite:///{tmp_path}/store.sqlite"
-    database = Database(parse_url(url))
-    await database.write(migrate)
-    yield database
-    database.close()
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=time.time())
-    monkeypatch.setattr("engines.clock.now", lambda: clock.now)
-    return clock
 
 
 async def logged(database, **wanted):

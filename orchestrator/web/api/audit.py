@@ -1,11 +1,14 @@
 """`/audit` and `/usage`, and with them the other routes for oversight."""
 
-from datetime import date, datetime
-from typing import Annotated
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from engines import clock
+from orchestrator.audit.search import AuditReader
 from orchestrator.audit.service import AuditEntry
 from orchestrator.conversations.views import TotalUsageView
 from orchestrator.web.api import prompts
@@ -13,6 +16,8 @@ from orchestrator.web.context import ApiContext, CurrentCaller
 
 # PostgreSQL can compare no text that holds a NUL.
 Name = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
+MAX_SEARCH_CHARS = 256
+Words = Annotated[Name, Field(max_length=MAX_SEARCH_CHARS)]
 
 
 class Paged(BaseModel):
@@ -22,7 +27,11 @@ class Paged(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class AuditQuery(Paged):
+class AuditFilters(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    q: Words = Field(None, description="Any id, a tool, a person, or words in an approval's arguments.")
+    person: Words = Field(None, description="A subject or a sender, or part of a name or an e-mail address.")
     action: Name = None
     outcome: Name = None
     name: Name = None
@@ -32,6 +41,20 @@ class AuditQuery(Paged):
     turn_id: Name = None
     since: datetime | None = None
     until: datetime | None = None
+    first_day: date | None = None
+    last_day: date | None = None
+
+    def filters(self) -> dict[str, Any]:
+        """The store's filters, in which the days are times. Of two limits, the narrower holds."""
+        given = self.model_dump(exclude={"limit", "first_day", "last_day"})
+        ends = ("since", self.first_day, time.min, max), ("until", self.last_day, time.max, min)
+        for name, day, hour, narrower in ends:
+            limits = filter(None, (given[name], day and datetime.combine(day, hour)))
+            given[name] = narrower((each.replace(tzinfo=each.tzinfo or UTC) for each in limits), default=None)
+        return given
+
+
+class AuditQuery(AuditFilters, Paged):
     after: int | None = Field(None, ge=0, lt=2**63, description="The last id of the page before.")
 
 
@@ -59,14 +82,29 @@ class UsagePage(BaseModel):
     has_more: bool
 
 
+class CsvFile(StreamingResponse):
+    media_type = "text/csv"
+
+
+async def exported(reader: AuditReader, query: AuditFilters) -> CsvFile:
+    name = f"audit-{clock.as_datetime():%Y%m%dT%H%M%SZ}.csv"
+    headers = {"content-disposition": f'attachment; filename="{name}"', "cache-control": "no-store"}
+    return CsvFile(await reader.export(query.filters()), headers=headers)
+
+
 def router(api: ApiContext) -> APIRouter:
     routes = APIRouter(tags=["oversight"])
 
     @routes.get("/audit")
     async def read_audit_log(caller: CurrentCaller, query: Annotated[AuditQuery, Query()]) -> AuditPage:
         """The audit log, newest first, for operators. A time without a zone is in UTC."""
-        found = await api.audit.entries(caller, query.limit + 1, **query.model_dump(exclude={"limit"}))
-        return AuditPage(data=found[: query.limit], has_more=len(found) > query.limit)
+        found = await api.audit.reader(caller).page(query.limit, query.filters())
+        return AuditPage(data=found.entries, has_more=found.has_more)
+
+    @routes.get("/audit.csv", response_class=CsvFile)
+    async def export_audit_log(caller: CurrentCaller, query: Annotated[AuditFilters, Query()]) -> CsvFile:
+        """Every entry that the filters select, as CSV. The export is itself recorded."""
+        return await exported(api.audit.reader(caller), query)
 
     @routes.get("/usage")
     async def read_usage(caller: CurrentCaller, query: Annotated[UsageQuery, Query()]) -> UsagePage:

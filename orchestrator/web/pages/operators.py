@@ -1,8 +1,6 @@
-"""The operators' pages: the audit log, and anyone's conversation, at the price of an entry in that log."""
+"""The operators' pages: anyone's conversation, at the price of an entry in the audit log."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from orchestrator.errors import Forbidden, RequestError
 from orchestrator.web.api.prompts import audited_prompt
@@ -10,10 +8,6 @@ from orchestrator.web.pages.context import CurrentViewer, PageContext, Viewer
 from orchestrator.web.pages.conversations import LISTED
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
 from orchestrator.web.sse import EventStream
-
-AUDITED = 100
-FILTERS = ("subject", "actor", "action", "conversation_id")
-EntryId = Annotated[int | None, Query(ge=0, lt=2**63)]
 
 
 def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
@@ -55,15 +49,6 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         ref = await pages.conversations.messages.find_prompt(turn_id, number)
         whole = await audited_prompt(pages.api, viewer.caller, ref)
         return await pages.page("prompt.html", viewer, ref=ref, whole=whole)
-
-    @routes.get("/audit")
-    async def audit_log(request: Request, viewer: CurrentViewer, after: EntryId = None) -> Response:
-        typed = {name: _search_text(request.query_params.get(name, "")) for name in FILTERS}
-        given = {name: value for name, value in typed.items() if value}
-        found = await pages.api.audit.entries(viewer.caller, AUDITED + 1, after=after, **given)
-        return await pages.page(
-            "audit.html", viewer, given=given, found=found[:AUDITED], has_more=len(found) > AUDITED
-        )
 
     return routes
 

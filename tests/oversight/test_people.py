@@ -1,42 +1,20 @@
 """The record of who was seen, on both databases."""
 
 import asyncio
-import time
-from types import SimpleNamespace
 
 import pytest
 from markupsafe import Markup
 
-from e2e.harness.services import Postgres
 from engines.loop.values import Caller
 from engines.ports import StoreUnavailable
 from orchestrator.audit.log import AuditLog
 from orchestrator.identity.people import Identity, People, Person, person_in
 from orchestrator.store import people
-from orchestrator.store.database import Database, parse_url
 from orchestrator.store.journal import Journals
-from orchestrator.store.schema import migrate
 from orchestrator.web.pages import names
 
 ADA = Person("Ada Løvlund", "ada@example.com")
 ERASE = Journals((AuditLog(), people.ForgetErased())).subject_erased
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, tmp_path):
-    url = f"sqlite:///{tmp_path}/store.sqlite"
-    if request.param == "postgres":
-        url = request.getfixturevalue(request.param).create_database()
-    database = Database(parse_url(url))
-    await database.write(migrate)
-    yield database
-    database.close()
 
 
 @pytest.fixture
@@ -45,13 +23,6 @@ async def replicas(database):
     yield both
     for each in both:
         await each.close()
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=time.time())
-    monkeypatch.setattr("engines.clock.now", lambda: clock.now)
-    return clock
 
 
 def ada(*roles, source="api", sender=None, person=ADA):

@@ -1,0 +1,142 @@
+"""Counts the turns of a day, and finds what has waited longest. It reads nothing that anyone said."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Index, Select, Table, case, func, null, select, text
+
+from engines.loop.turn import CANCELLED
+from engines.loop.waits import WaitKind
+from orchestrator.store.audit import ERASED
+from orchestrator.store.codec import CALLER, WAIT
+from orchestrator.store.documents import field_of
+from orchestrator.store.queue import FAILED, OPEN, QUEUED, SUCCEEDED
+from orchestrator.store.tables import conversations, turns, waits
+
+# A turn enters it once, in the commit that ends it.
+_ENDED = text("finished_at IS NOT NULL")
+Index(
+    "turns_by_end",
+    *turns.c["finished_at", "status", "created_at"],
+    sqlite_where=_ENDED,
+    postgresql_where=_ENDED,
+)
+
+DAY = 86400
+# A tool chooses its own failure codes, and what is not shaped like one may be content.
+_CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_TOOK = turns.c.finished_at - turns.c.created_at
+# To two figures, so that however many turns a day has, it gives a few hundred rows.
+_STEP = case(*((100 * step > _TOOK, step) for step in (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)), else_=1000.0)
+_ROUNDED = (func.round(_TOOK / _STEP) * _STEP).label("rounded")
+_NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The turns that ended in some stretch of time."""
+
+    durations: Counter[float] = field(default_factory=Counter)
+    """How many succeeded in so many seconds."""
+    causes: Counter[str] = field(default_factory=Counter)
+    latest: dict[str, float] = field(default_factory=dict)
+    """When a turn last failed of each cause."""
+
+    def __add__(self, later: "Tally") -> "Tally":
+        return Tally(self.durations + later.durations, self.causes + later.causes, self.latest | later.latest)
+
+    @property
+    def turns(self) -> int:
+        return self.durations.total() + self.causes.total()
+
+    @property
+    def cancelled(self) -> int:
+        return self.causes[CANCELLED]
+
+    @property
+    def failed(self) -> int:
+        return self.causes.total() - self.cancelled
+
+    def latency(self, percentile: int) -> float | None:
+        """The time within which this share of the successful turns ended."""
+        count, wanted = 0, self.durations.total() * percentile
+        for seconds in sorted(self.durations):
+            if (count := count + self.durations[seconds]) * 100 >= wanted:
+                return seconds
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class TurnLink:
+    conversation_id: str
+    turn: int
+    anchor: str
+    """The id of the wait, or of the turn."""
+    at: float
+    subject: str
+    sender: str | None = None
+    tool: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    kind: str
+    count: int
+    oldest: list[TurnLink]
+
+
+def tally(connection: Connection, midnight: float) -> Tally:
+    """The turns that ended on this day. An index holds all that the successful ones need."""
+    that_day = turns.c.finished_at >= midnight, turns.c.finished_at < midnight + DAY
+    durations = select(_ROUNDED, func.count()).where(*that_day, turns.c.status == SUCCEEDED)
+    found = Tally()
+    for seconds, count in connection.execute(durations.group_by(_ROUNDED.name)):
+        found.durations[max(round(seconds, 3), 0)] += count
+    cause = field_of(connection, turns.c.ending, "failure", "code").label("cause")
+    last = func.max(turns.c.finished_at)
+    failures = select(cause, func.count(), last).where(*that_day, turns.c.status == FAILED)
+    for code, count, at in connection.execute(failures.group_by(cause.name).order_by(last)):
+        code = code if code and _CODE.fullmatch(code) else "other"
+        found.causes[code] += count
+        found.latest[code] = at
+    return found
+
+
+def failed_at(connection: Connection, moments: dict[str, float]) -> dict[str, TurnLink]:
+    """The turns that failed at these moments, under the same keys."""
+    query = select(turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
+    query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), _NOT_ERASED)
+    found = {row[3]: TurnLink(*row) for row in connection.execute(query.where(turns.c.status == FAILED))}
+    return {key: found[at] for key, at in moments.items() if at in found}
+
+
+def waiting(connection: Connection, most: int) -> list[Waiting]:
+    """Each kind of thing that waits, with the `most` that have waited longest."""
+    opened = select(*_link(waits), waits.c.body).select_from(waits).join(turns, turns.c.id == waits.c.turn_id)
+    queries = {
+        kind.value: opened.where(waits.c.status == OPEN, waits.c.kind == kind)
+        for kind in (WaitKind.APPROVAL, WaitKind.QUESTION, WaitKind.LINK)
+    }
+    unfinished = turns.c.finished_at.is_(None), turns.c.status == QUEUED
+    queries[QUEUED] = select(*_link(turns), null()).where(*unfinished)
+    return [
+        found for kind, query in queries.items() if (found := _oldest(connection, kind, query, most)).count
+    ]
+
+
+def _link(table: Table) -> tuple[ColumnElement[Any], ...]:
+    return turns.c.conversation_id, turns.c.number, table.c.id, table.c.created_at, turns.c.caller
+
+
+def _oldest(connection: Connection, kind: str, query: Select[*tuple[Any, ...]], most: int) -> Waiting:
+    query = query.join(conversations, conversations.c.id == turns.c.conversation_id).where(_NOT_ERASED)
+    count = connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+    oldest = []
+    for *link, caller, body in connection.execute(query.order_by(query.selected_columns[3]).limit(most)):
+        key, number, anchor, at = link
+        wait = WAIT.read(body) if body else None
+        who = wait.owner if wait else CALLER.load(caller)
+        oldest.append(TurnLink(key, number, anchor, at, who.subject, who.sender, wait.tool if wait else ""))
+    return Waiting(kind, count, oldest)
