@@ -135,8 +135,8 @@ def test_an_operator_reads_any_conversation_and_leaves_a_trail(stack, reader_for
     with operator.follow(f"{path}/events") as stream:
         assert secret in next(stream)[1]["parts"][0]
     trail = operator.get(f"/audit?conversation_id={key}").text
-    assert "conversation viewed customer-1 operator-1" in trail
-    assert "conversation followed customer-1 operator-1" in trail
+    assert "Conversation viewed Open the conversation by operator-1 for customer-1" in trail
+    assert "Conversation followed Open the conversation by operator-1 for customer-1" in trail
 
 
 def test_no_form_works_from_another_site(stack, customer, reader_for):
