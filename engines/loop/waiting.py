@@ -56,6 +56,7 @@ def open_wait(
         approver_roles=approver_roles,
         digest=digest,
         links=links,
+        edit_schema=task.word.edit_schema if task.word else None,
         run_id=run_id,
         outer_run_id=askers[0].id if askers[1:] else None,
     )

@@ -50,6 +50,12 @@ class Wait:
     """The agent's run that has called `run_id` as a tool, and so is held up too."""
     original: Json | None = None
     """The arguments that were asked for, if the approver put others in their place."""
+    edit_schema: Json | None = None
+    """The schema of the arguments of a call that an agent makes itself, if that agent takes an edit."""
+
+    @property
+    def is_editable(self) -> bool:
+        return bool(self.digest) or self.edit_schema is not None
 
     @property
     def held_up(self) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from engines.loop.arguments import INVALID_ARGUMENTS, call_with, parse_arguments
 from engines.loop.edits import changed, is_same
 from engines.loop.gate import NOT_EDITABLE, ApprovalNeeded, GateRequest, Refusal
 from engines.loop.queueing import resumed_as
-from engines.loop.tasks import Task
 from engines.loop.values import Call, Caller, Json, Outcome
 from engines.loop.waits import Closing, Wait
 from engines.ports import Gate
@@ -36,26 +35,16 @@ class Edits:
             raise TooLarge(why, param="arguments")
         if isinstance(parsed := parse_arguments(call), Outcome):
             raise _refused(parsed.text)
-        task, agent = await self._asker(known)
         edited = replace(wait, arguments=parsed, original=wait.arguments)
-        if task.word and task.word.is_approval:
-            _check_for_agent(wait, task.word.edit_schema, parsed)
+        if not wait.digest:
+            _check_for_agent(wait, parsed)
             return edited
-        return replace(edited, digest=await self._digest(known, by, call, task, agent, parsed))
+        return replace(edited, digest=await self._digest(known, by, call, parsed))
 
-    async def agents_schema(self, known: StoredWait) -> Json | None:
-        """The schema of a call that an agent makes itself, if that agent takes an edit."""
-        task, _ = await self._asker(known)
-        return task.word.edit_schema if task.word else None
-
-    async def _asker(self, known: StoredWait) -> tuple[Task, str | None]:
-        if found := await self._database.read(waits.asker_of, known.wait):
-            return found
-        raise NotFound("There is no such approval.")
-
-    async def _digest(
-        self, known: StoredWait, by: Caller, call: Call, task: Task, agent: str | None, given: Json
-    ) -> str:
+    async def _digest(self, known: StoredWait, by: Caller, call: Call, given: Json) -> str:
+        if (asker := await self._database.read(waits.asker_of, known.wait)) is None:
+            raise NotFound("There is no such approval.")
+        task, agent = asker
         wait, where = known.wait, (known.conversation_id, known.turn_id, task.id)
         request = GateRequest(resumed_as(wait, by, known.saga_id)[0], call, task.origin, *where, agent)
         trial = replace(request, approved=wait.digest, is_edited=True, replaces=wait.arguments)
@@ -102,11 +91,11 @@ def not_editable(why: str) -> RequestError:
     return _refused(f"{why} Approve it as it is, or deny it and say what should change.", NOT_EDITABLE)
 
 
-def _check_for_agent(wait: Wait, schema: Json | None, arguments: Json) -> None:
-    if schema is None:
+def _check_for_agent(wait: Wait, arguments: Json) -> None:
+    if wait.edit_schema is None:
         raise not_editable("The agent makes this call itself, and takes no edit to it.")
     try:
-        faults = ForeignSchema(schema).faults(arguments)
+        faults = ForeignSchema(wait.edit_schema).faults(arguments)
     except UnusableSchema as error:
         raise _refused(f"The arguments for {wait.tool} cannot be checked: {error}.") from None
     if faults:

@@ -18,6 +18,7 @@ from orchestrator.conversations.edits import Edits, check_repeat, is_edit
 from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
+from orchestrator.conversations.reviews import Reviews
 from orchestrator.errors import Conflict, NotFound, RequestError
 from orchestrator.store import (
     cancel_previews,
@@ -62,6 +63,10 @@ class Conversations:
     @property
     def messages(self) -> Messages:
         return Messages(self.database)
+
+    @property
+    def reviews(self) -> Reviews:
+        return Reviews(self.database)
 
     async def submit(
         self,

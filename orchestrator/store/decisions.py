@@ -1,20 +1,78 @@
-"""Reads approvals that have closed, for those who decide them."""
+"""Reads what surrounds an approval, for those who decide it: the message behind it, and how it closed."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, or_, select, tuple_
 
-from engines.loop.waits import Wait
+from engines.loop.inputs import Input
+from engines.loop.values import Caller
+from engines.loop.waits import Wait, WaitKind
 from orchestrator.store.audit import ERASED
-from orchestrator.store.codec import WAIT
-from orchestrator.store.tables import conversations, waits
+from orchestrator.store.codec import CALLER, INPUT, WAIT
+from orchestrator.store.journal import AnyRow
+from orchestrator.store.tables import conversations, turns, waits
 
+_BATCH = 128
 _IN_REACH = func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED
 """A conversation whose erasure is pending still has its rows."""
+_CLOSED = (
+    select(*waits.c["id", "body", "conversation_id", "status", "closed_by", "closed_at", "resumed_by"])
+    .join(conversations)
+    .where(waits.c.kind == WaitKind.APPROVAL, waits.c.closed_at.is_not(None), _IN_REACH)
+    .order_by(waits.c.closed_at.desc(), waits.c.id.desc())
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ClosedApproval:
+    wait: Wait
+    conversation_id: str
+    status: str
+    by: Caller | None
+    at: float
+    resumed_by: str | None
+
+
+def closed(connection: Connection, wait_ids: Collection[str]) -> list[ClosedApproval]:
+    """Those of these approvals that have closed, and have not been erased."""
+    return _readable(connection.execute(_CLOSED.where(waits.c.id.in_(wait_ids)))) if wait_ids else []
 
 
 def edits_of(connection: Connection, wait_ids: Collection[str]) -> dict[str, Wait]:
     """Those of these approvals that were edited and have not been erased, by id."""
-    query = select(waits.c.body).join(conversations).where(waits.c.id.in_(wait_ids), _IN_REACH)
-    found = map(WAIT.read, connection.scalars(query) if wait_ids else ())
-    return {wait.id: wait for wait in found if wait and wait.original is not None}
+    return {
+        each.wait.id: each.wait for each in closed(connection, wait_ids) if each.wait.original is not None
+    }
+
+
+def closed_for(connection: Connection, caller: Caller, after: str, limit: int) -> list[ClosedApproval]:
+    """The closed approvals that the caller could have decided, the last to close first."""
+    by_role = (waits.c.approver_roles.contains(json.dumps(role), autoescape=True) for role in caller.roles)
+    query = _CLOSED.where(or_(conversations.c.subject == caller.subject, *by_role))
+    found = list[ClosedApproval]()
+    start = next(((each.at, after) for each in closed(connection, [after] if after else [])), None)
+    # The query only narrows them down: `may_decide` has the last word, so one batch may not fill the page.
+    while len(found) < limit:
+        rest = query.where(tuple_(waits.c.closed_at, waits.c.id) < start) if start else query
+        size = _BATCH if start else limit
+        batch = connection.execute(rest.limit(size)).all()
+        found += (each for each in _readable(batch) if each.wait.may_decide(caller))
+        if len(batch) < size:
+            break
+        start = batch[-1].closed_at, batch[-1].id
+    return found[:limit]
+
+
+def input_of(connection: Connection, turn_id: str | None) -> Input | None:
+    stored = connection.scalar(select(turns.c.input).where(turns.c.id == turn_id))
+    return INPUT.read(stored) if stored else None
+
+
+def _readable(rows: Iterable[AnyRow]) -> list[ClosedApproval]:
+    return [
+        ClosedApproval(wait, key, status, CALLER.load(by) if by else None, at, resumed_by)
+        for _, body, key, status, by, at, resumed_by in rows
+        if (wait := WAIT.read(body))
+    ]

@@ -26,6 +26,9 @@ class Decision(BaseModel):
 
     approved: StrictBool
     reason: str | None = None
+
+
+class EditableDecision(Decision):
     editedArgs: Json | None = Field(None, description="All the arguments to run with, in place of its own.")
 
 
@@ -35,6 +38,7 @@ class LinkCode(BaseModel):
 
 _ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 _DECISION, _LINK_CODE = Decision.model_json_schema(), LinkCode.model_json_schema()
+_EDITABLE = EditableDecision.model_json_schema()
 
 
 def closes_elsewhere(wait: Wait, caller: Caller) -> bool:
@@ -62,7 +66,7 @@ def interrupt_of(wait: Wait, caller: Caller) -> core.Interrupt:
     what = f"`{wait.tool}` with `{announcements.show(wait.arguments)}`"
     call = {"tool": wait.tool, "arguments": wait.arguments}
     if wait.may_decide(caller):
-        return interrupt("tool_call", f"Run {what}?", _DECISION, **call)
+        return interrupt("tool_call", f"Run {what}?", _EDITABLE if wait.is_editable else _DECISION, **call)
     message = f"Someone else with the role {' or '.join(wait.approver_roles)} must approve {what}."
     return interrupt(AWAITING_APPROVER, message, None, **call, approverRoles=wait.approver_roles)
 
@@ -71,7 +75,7 @@ def answer_of(wait: Wait, payload: Any) -> Answer:
     """The answer in a payload. A bare boolean or string stands for the object that would hold it."""
     try:
         if wait.kind is WaitKind.APPROVAL:
-            decision = Decision.model_validate(_as_object(payload))
+            decision = EditableDecision.model_validate(_as_object(payload))
             return Answer(decision.approved, decision.reason or "", decision.editedArgs)
         if wait.kind is WaitKind.LINK:
             return Answer(text=payload if isinstance(payload, str) else LinkCode.model_validate(payload).code)

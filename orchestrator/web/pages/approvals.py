@@ -12,9 +12,11 @@ from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.values import StoredWait
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.web.pages import editing
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
 PAGE = 50
+RECENT = 5
 
 
 def router(pages: PageContext) -> APIRouter:
@@ -30,10 +32,12 @@ def router(pages: PageContext) -> APIRouter:
         return wait.id, entry
 
     async def show(viewer: Viewer, found: list[StoredWait], after: str = "", alone: bool = False) -> Response:
+        recent = [] if alone else await conversations.reviews.past(viewer.caller, "", RECENT)
         return await pages.page(
             "approvals.html",
             viewer,
-            approvals=found[:PAGE],
+            reviews=await conversations.reviews.of(found[:PAGE]),
+            recent=recent,
             has_more=len(found) > PAGE,
             entries=dict(await asyncio.gather(*map(entry_of, found[:PAGE]))),
             after=after,
@@ -48,6 +52,13 @@ def router(pages: PageContext) -> APIRouter:
             with suppress(NotFound, Forbidden):
                 found[wait_id] = await conversations.approval(viewer.caller, wait_id)
         return await show(viewer, sorted(found.values(), key=lambda w: (w.created_at, w.wait.id)), after)
+
+    @routes.get("/approvals/decided")
+    async def past(viewer: CurrentViewer, after: str = "") -> Response:
+        if after:  # As in the inbox, it must be one of the viewer's own.
+            await conversations.approval(viewer.caller, after)
+        found = await conversations.reviews.past(viewer.caller, after, PAGE + 1)
+        return await pages.page("decided.html", viewer, decisions=found[:PAGE], has_more=len(found) > PAGE)
 
     @routes.get("/approvals/{wait_id}")
     async def one(viewer: CurrentViewer, wait_id: str) -> Response:
@@ -70,6 +81,7 @@ def router(pages: PageContext) -> APIRouter:
                 return pages.redirect("/approvals", decided=decided, **kept)
         return pages.redirect(f"/approvals/{wait_id}")
 
+    routes.include_router(editing.router(pages))
     return routes
 
 

@@ -21,7 +21,7 @@ from orchestrator.web.context import MAX_FORM_BYTES, ApiContext, read_body
 from orchestrator.web.pages import names, text
 
 PREFIX = "/sessions"
-MAX_FIELDS = 20
+MAX_FIELDS = 50
 MAX_COUNTED = 99
 
 Cookie = Literal["sign_in", "visit", "oidc"]

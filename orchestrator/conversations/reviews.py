@@ -1,0 +1,135 @@
+"""What an approver is shown beside a call: the message that led to it, its decision, and how it then ended.
+
+Their role lets them decide the call, and not read the conversation. So they get this much and no more.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from engines.loop import saga
+from engines.loop.inputs import Resumption, UserMessage
+from engines.loop.launching import id_after_relink
+from engines.loop.runs import Run
+from engines.loop.values import Caller, Message, Outcome
+from engines.loop.waits import Closing
+from orchestrator.conversations.calls import calls_of
+from orchestrator.store import decisions, histories, runs, sagas
+from orchestrator.store.database import Database
+from orchestrator.store.decisions import ClosedApproval
+from orchestrator.store.waits import StoredWait
+
+MAX_SHOWN_CHARS = 10_000
+
+CallState = Literal[
+    "running", "waiting", "succeeded", "undone", "failed", "unknown", "not_run", "handed_over"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The message that began a call's saga."""
+
+    text: str
+    is_cut: bool
+    attachments: int
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    closed: ClosedApproval
+    state: CallState
+    failure: Outcome | None = None
+    """How the call failed. Its text may hold the requester's data, so it is not for every approver."""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    stored: StoredWait
+    request: Request | None
+    decision: Decision | None
+
+
+@dataclass(frozen=True)
+class Reviews:
+    _database: Database
+
+    async def of(self, approvals: Sequence[StoredWait]) -> list[Review]:
+        """The reviews of approvals that the viewer has been found to have the right to decide."""
+
+        def read(connection: Connection) -> list[Review]:
+            requests = {key: _request(connection, key) for key in {each.saga_id for each in approvals}}
+            closed = decisions.closed(
+                connection, [each.wait.id for each in approvals if each.status != "open"]
+            )
+            decided = {each.wait.id: _with_reason(connection, _decision(connection, each)) for each in closed}
+            return [Review(each, requests[each.saga_id], decided.get(each.wait.id)) for each in approvals]
+
+        return await self._database.read(read) if approvals else []
+
+    async def past(self, caller: Caller, after: str, limit: int) -> list[Decision]:
+        """The decisions that the caller made or could have made, newest first. `after` is a wait's id."""
+
+        def read(connection: Connection) -> list[Decision]:
+            found = decisions.closed_for(connection, caller, after, limit)
+            return [_decision(connection, each) for each in found]
+
+        return await self._database.read(read)
+
+
+def _request(connection: Connection, saga_id: str) -> Request | None:
+    given = decisions.input_of(connection, saga_id)
+    if not (isinstance(given, UserMessage) and given.content):
+        return None
+    text, parts = Message("user", given.content).text, [] if isinstance(given.content, str) else given.content
+    attachments = sum(part.get("type") != "text" for part in parts)
+    return Request(text[:MAX_SHOWN_CHARS], len(text) > MAX_SHOWN_CHARS, attachments)
+
+
+def _with_reason(connection: Connection, decision: Decision) -> Decision:
+    given = decisions.input_of(connection, decision.closed.resumed_by)
+    return replace(decision, reason=given.resolutions[0].text) if isinstance(given, Resumption) else decision
+
+
+def _decision(connection: Connection, closed: ClosedApproval) -> Decision:
+    if closed.status != Closing.APPROVED:
+        return Decision(closed, "not_run")
+    if not closed.wait.digest:
+        return Decision(closed, "handed_over")
+    if (run := _last_run(connection, closed.wait.task_id)) is None:
+        return _without_run(connection, closed)
+    if run.outcome is None:
+        return Decision(closed, "running")
+    if not run.outcome.ok:
+        return Decision(
+            closed, "unknown" if saga.may_have_taken_effect(run.outcome) else "failed", run.outcome
+        )
+    undoing = runs.get(connection, saga.undo_id_of(run)) if run.compensated_by else None
+    return Decision(closed, "undone" if undoing and undoing.outcome and undoing.outcome.ok else "succeeded")
+
+
+def _last_run(connection: Connection, run_id: str) -> Run | None:
+    """The call's run or, if that failed on a credential, the one that took its place."""
+    run = runs.get(connection, run_id)
+    has_failed = run and run.outcome and not run.outcome.ok
+    return (_last_run(connection, id_after_relink(run_id)) if has_failed else None) or run
+
+
+def _without_run(connection: Connection, closed: ClosedApproval) -> Decision:
+    """The call is yet to be launched, or the gate refused it, or it went to a sub-agent."""
+    if (whole := sagas.of_turn(connection, closed.resumed_by or "")) is None:
+        return Decision(closed, "not_run")
+    numbers = [turn.number for turn in whole.turns]
+    since = numbers[[turn.id for turn in whole.turns].index(closed.resumed_by or "") :]
+    calls = [
+        call for each in histories.read(connection, closed.conversation_id, since) for call in calls_of(each)
+    ]
+    ours = [call for call in calls if call.id == closed.wait.task_id]
+    if ours and (outcome := ours[-1].outcome):
+        return Decision(closed, "succeeded") if outcome.ok else Decision(closed, "failed", outcome)
+    if whole.status in ("working", "waiting"):
+        return Decision(closed, "running" if whole.status == "working" else "waiting")
+    return Decision(closed, "not_run")
