@@ -1,7 +1,7 @@
 """Answers to waits that a client names by id: who may give one, and the commit that takes them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -10,7 +10,7 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import WAIT_ID, Closing, Wait, WaitKind
 from orchestrator.conversations import edits
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
-from orchestrator.store import records, sagas, waits
+from orchestrator.store import held_turns, records, sagas, waits
 from orchestrator.store.intake import Accepted
 from orchestrator.store.journal import Journal
 from orchestrator.store.queue import OPEN
@@ -91,7 +91,10 @@ def take_answers(
             turns[turn.number] = Accepted.earlier(turn)
     if not turns:
         raise Conflict("The wait was withdrawn, so nothing resumes from it.", code="already_closed")
-    return [turns[number] for number in sorted(turns)]
+    resumed = [turns[number] for number in sorted(turns)]
+    # Its client would otherwise wait for as long as a person holds the conversation.
+    notice = held_turns.acknowledge(connection, journal, caller, resumed[-1].turn_id)
+    return [replace(resumed[-1], turn_id=notice)] if notice else resumed
 
 
 def _closing(known: StoredWait, caller: Caller, answer: Answer) -> Closing | None:

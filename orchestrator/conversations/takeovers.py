@@ -17,11 +17,12 @@ from orchestrator.store.audit import ERASED
 from orchestrator.store.journal import AnyRow, Journal, TakeoverEvent
 from orchestrator.store.takeovers import QueueEntry, QueueSize
 
-__all__ = ["LONGEST_REPLY", "QueueEntry", "Takeovers"]
+__all__ = ["UNANSWERED", "QueueEntry", "Takeovers"]
 
 T = TypeVar("T")
 
 LONGEST_REPLY = 20_000
+UNANSWERED = "unanswered"
 _UNKNOWN = "There is no such conversation."
 
 
@@ -94,7 +95,7 @@ class Takeovers:
             is_awaited = conversation.awaits_person_since is not None
             if is_awaited and if_answered:
                 why = "The user has just written, so the conversation is still yours. Read that first."
-                raise Conflict(why, code="unanswered")
+                raise Conflict(why, code=UNANSWERED)
             if is_awaited or conversation.held_by is not None:
                 takeovers.hand_back(connection, self._journal, conversation, caller)
             return is_awaited

@@ -22,7 +22,7 @@ from orchestrator.store import history_sync, queue, transcripts, waits
 from orchestrator.store.codec import ENDING, INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.loading import turn_of
-from orchestrator.store.queue import SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.queue import QUEUED, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.tables import conversations, messages, turns
 
 
@@ -65,6 +65,19 @@ def add_reply(
     end(connection, journal, conversation, turn_id, given, from_person=True)
     record(connection, conversation.id)
     return turn_id
+
+
+def acknowledge(connection: Connection, journal: Journal, caller: Caller, turn_id: str) -> str | None:
+    """If a takeover keeps this turn from beginning, give a turn of only the notice, to follow instead."""
+    kept = turns.c.id == turn_id, turns.c.status == QUEUED, conversations.c.held_by.is_not(None)
+    key = connection.scalar(select(conversations.c.id).join(turns).where(*kept))
+    if not (key and (conversation := queue.lock(connection, key)) and conversation.held_by):
+        return None
+    given = takeover.for_the_person(UserMessage(None))
+    notice = queue.add_turn(connection, key, caller, given)
+    end(connection, journal, conversation, notice, given)
+    record(connection, key)
+    return notice
 
 
 def end(

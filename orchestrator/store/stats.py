@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, func, select
 
 from engines import clock
-from orchestrator.store import maintenance
+from orchestrator.store import maintenance, takeovers
 from orchestrator.store.maintenance import HORIZON_SECONDS
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING
 from orchestrator.store.tables import conversations, notifications, runs, turns, waits
+from orchestrator.store.takeovers import QueueSize
 
 _busy = select(conversations.c.id).where(conversations.c.due_at <= bindparam("horizon")).correlate(None)
 _kind = (
@@ -61,6 +62,7 @@ class Backlog:
     waits: dict[tuple[str, str], int]
     """The number of open waits, by engine and kind."""
     notifications: int
+    takeovers: QueueSize
 
 
 def read_backlog(connection: Connection) -> Backlog:
@@ -69,6 +71,7 @@ def read_backlog(connection: Connection) -> Backlog:
         [Unfinished(*row) for row in connection.execute(_TURNS, {"horizon": clock.now() + HORIZON_SECONDS})],
         {(engine, kind): count for engine, kind, count in connection.execute(_WAITS)},
         connection.execute(_NOTIFICATIONS).scalar_one(),
+        takeovers.size(connection),
     )
 
 

@@ -48,6 +48,13 @@ def _add_backlog(registry: CollectorRegistry, found: stats.Backlog) -> None:
     age = gauge("oldest_queued_turn_age_seconds", "The age of the oldest of them.", "engine", "waiting_for")
     waits = gauge("open_waits", "Waits that are open.", "engine", "kind")
     gauge("pending_notifications", "Notifications that are not yet delivered.").set(found.notifications)
+    people, since = found.takeovers, found.takeovers.waiting_since
+    gauge("held_conversations", "Conversations that a person has taken over.").set(people.held)
+    gauge("conversations_awaiting_person", "Conversations that wait for a person's reply.").set(
+        people.waiting
+    )
+    longest = gauge("oldest_wait_for_person_seconds", "How long the first of them has waited.")
+    longest.set(max(clock.now() - since, 0) if since else 0)
     for engine in ENGINES:
         running.labels(engine)
         for waiting_for in ("engine", "earlier_turn"):

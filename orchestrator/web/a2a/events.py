@@ -59,7 +59,10 @@ class TaskEvents:
         return self.status(status)
 
     def status(self, status: TaskStatus) -> TaskStatusUpdateEvent:
-        return TaskStatusUpdateEvent(task_id=self.saga.id, context_id=self.saga.session_id, status=status)
+        saga, marks = self.saga, tasks.marks_of(self.saga) or None
+        return TaskStatusUpdateEvent(
+            task_id=saga.id, context_id=saga.session_id, status=status, metadata=marks
+        )
 
     def _chunk(self, artifact: Artifact, append: bool, last: bool = False) -> TaskArtifactUpdateEvent:
         return TaskArtifactUpdateEvent(

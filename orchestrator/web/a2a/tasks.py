@@ -38,6 +38,8 @@ async def task_of(
 ) -> Task:
     """The task, with the last messages of its history. `notice` goes before the text of its status."""
     task = Task(id=saga.id, context_id=saga.session_id, status=status_of(saga, notice))
+    if marks := marks_of(saga):
+        task.metadata.update(marks)
     if history_length != 0:
         history = _history(saga, files)
         task.history.extend(history[-history_length:] if history_length else history)
@@ -46,6 +48,13 @@ async def task_of(
         task.artifacts.extend(reply_artifact(number, each.result) for number, each in enumerate(results, 1))
         task.artifacts.extend(await files.artifacts(saga))
     return task
+
+
+def marks_of(saga: Saga) -> Json:
+    """The metadata that says that a person will answer a task, or that it is a person's reply."""
+    ending = saga.ending or Ending("")
+    marks = {"awaitsPerson": ending.awaits_person, "fromPerson": ending.from_person}
+    return {name: True for name, holds in marks.items() if holds}
 
 
 def is_result(ending: Ending) -> bool:

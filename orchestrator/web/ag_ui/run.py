@@ -142,8 +142,13 @@ class Run:
         just_now = self._last.waits if self._last else plan.were_open
         waits = [*(conversation.waits if conversation else ()), *just_now]
         outcome = self._outcome({wait.id: wait for wait in waits}.values())
-        thread_id = self._intake.thread_id
-        return core.RunFinishedEvent(thread_id=thread_id, run_id=self._run_id, outcome=outcome, usage=usage)
+        thread_id, metadata = self._intake.thread_id, None
+        if conversation and conversation.held_by:
+            # An interrupt would keep the front end from sending the user's messages to the person.
+            outcome, metadata = core.RunFinishedSuccessOutcome(), {"awaitsPerson": True}
+        return core.RunFinishedEvent(
+            thread_id=thread_id, run_id=self._run_id, outcome=outcome, usage=usage, metadata=metadata
+        )
 
     def _outcome(self, waits: Iterable[Wait]) -> core.RunFinishedOutcome:
         caller = self._intake.caller

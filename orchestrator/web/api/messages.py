@@ -32,7 +32,8 @@ async def read_messages(api: ApiContext, caller: Caller, name: str, after: int, 
     messages = await api.conversations.files.as_sent(record.id, [*map(_portable, page.messages)], own=own)
     valid = with_valid_calls(tuple(messages), short_ids=False)
     has_more = page.next_start is not None
-    return MessageList(data=[*map(chat_form, valid)], has_more=has_more, next_after=page.next_start)
+    data = [chat_form(each) | ({"name": "operator"} if each.from_person else {}) for each in valid]
+    return MessageList(data=data, has_more=has_more, next_after=page.next_start)
 
 
 def _portable(message: Message) -> Message:

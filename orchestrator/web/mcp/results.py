@@ -39,14 +39,15 @@ class Renderer:
         text = missed + "\n\n".join(filter(None, (str(failure or ""), *replies, self._unfinished(saga))))
         texts = [text, *filter(None, (note, self._how_to_go_on(saga)))]
         waits = [WaitView.of(wait).model_dump(mode="json") for wait in saga.waits]
+        about: Json = {"id": saga.id, "status": saga.status, "session_id": saga.session_id, "waits": waits}
+        if saga.ending and saga.ending.awaits_person:
+            about["awaits_person"] = True
         return types.CallToolResult(
             content=[types.TextContent(text=each) for each in texts],
             # Some hosts show their model only this, so it must not stand for less than the text says.
             structured_content=_object_in(text) if len(texts) == 1 else None,
             is_error=failure is not None,
-            _meta={
-                META: {"id": saga.id, "status": saga.status, "session_id": saga.session_id, "waits": waits}
-            },
+            _meta={META: about},
         )
 
     def how_to_fetch(self, turn_id: str) -> str:

@@ -58,6 +58,7 @@ class ChatCompletion(TypedDict):
     model: str
     choices: list[ChatChoice]
     usage: ChatUsage
+    awaits_person: NotRequired[bool]
 
 
 def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCompletion:
@@ -72,7 +73,7 @@ def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCo
     if calls := _calls(ending):
         message["content"] = message["content"] or None
         message["tool_calls"] = calls
-    return {
+    whole: ChatCompletion = {
         "id": f"chatcmpl-{key}",
         "object": "chat.completion",
         "created": int(clock.now()),
@@ -82,6 +83,9 @@ def completion(key: str, model: str, ending: Ending, missed: str = "") -> ChatCo
         ],
         "usage": _usage(ending),
     }
+    if ending.awaits_person:
+        whole["awaits_person"] = True
+    return whole
 
 
 class ChunkEncoder:
@@ -126,7 +130,8 @@ class ChunkEncoder:
     def closing(self, ending: Ending) -> bytes:
         calls = _calls(ending)
         frames = [self._chunk({"tool_calls": [{"index": index, **call}]}) for index, call in enumerate(calls)]
-        frames += [self._last_status(), self._chunk({}, _finish_reason(ending, calls))]
+        more = {"awaits_person": True} if ending.awaits_person else {}
+        frames += [self._last_status(), self._chunk({}, _finish_reason(ending, calls), **more)]
         if self._with_usage:
             frames.append(frame({**self._head, "choices": [], "usage": _usage(ending)}))
         return b"".join([*frames, DONE])

@@ -143,6 +143,7 @@ class ResponseObject(TypedDict):
     safety_identifier: None
     prompt_cache_key: None
     warnings: NotRequired[list[str]]
+    awaits_person: NotRequired[bool]
 
 
 class CompactedResponse(TypedDict):

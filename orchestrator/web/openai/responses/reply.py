@@ -56,6 +56,8 @@ def response_of(record: ResponseRecord) -> ResponseObject:
     if (ending := record.ending) is None:
         return response
     response["usage"] = usage_of(ending.usage)
+    if ending.awaits_person:
+        response["awaits_person"] = True
     if ending.failure and ending.failure.code == CANCELLED:
         response["status"] = "cancelled"
     elif ending.failure:
