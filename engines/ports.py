@@ -36,7 +36,10 @@ class Store(Protocol):
         """The turn, if it is running on `engine`."""
 
     async def commit(self, turn: Turn) -> Rest | None:
-        """Store the turn and its writes, or raise `Superseded`. After an ending, say what comes next."""
+        """Store the turn and its writes, or raise `Superseded`. After an ending, say what comes next.
+
+        It also has the turn read the steering messages that it can, which takes back `writes.ending`.
+        """
 
     async def pause(self, turn: Turn, run_ids: list[str]) -> float:
         """Leave the turn alone until one of these runs reports. Gives the seconds until a look anyway."""

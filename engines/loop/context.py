@@ -28,6 +28,7 @@ SUMMARIZE = (
 OMITTED = "Some earlier messages are left out for length."
 CARRY_ON = "(The conversation goes on from the summary.)"
 DECLINED = "The call has ended. Its result is left out, because the model declined to read it."
+DECLINED_MESSAGE = "(A message is left out, because the model declined to read it.)"
 NO_ANSWER = "(No answer.)"
 SHORTEST_RESULT = 200
 SMALLEST_CONTEXT = 2000
@@ -86,7 +87,8 @@ def messages_to_fold(turn: Turn) -> int:
         count += _cut(transcript[count:], *quarter, lambda message: message.late is not None)
     if isinstance(said := turn.input, UserMessage) and said.history:
         # A client that sends its whole history each time would pay for a summary each time.
-        earlier = len(transcript) - len(said.history) - (said.content is not None)
+        steering = sum(message.task in turn.progress.steered_by for message in transcript)
+        earlier = len(transcript) - steering - len(said.history) - (said.content is not None)
         return count if count <= earlier else 0
     return count
 
@@ -166,7 +168,9 @@ def _acceptable(transcript: list[Message]) -> list[Message]:
     """The transcript with placeholders for what a server would refuse, and so would fail every later turn."""
     shown, declined = [], False
     for message in reversed(transcript):
-        if message.role != "tool":
+        if is_steering(message):
+            message = replace(message, content=DECLINED_MESSAGE) if declined else message
+        elif message.role != "tool":
             declined = message.refusal
         elif declined:
             message = replace(message, content=DECLINED, files=())
@@ -213,8 +217,13 @@ def _fit(messages: list[Message], room: int) -> list[Message]:
     return [replace(m, content=_clip(m.text, share)) if m.role == "tool" else m for m in kept]
 
 
+def is_steering(message: Message) -> bool:
+    return message.role == "user" and message.task is not None
+
+
 def _is_from_the_user(message: Message) -> bool:
-    return message.role == "user"
+    # To cut at a steering message would leave out the request that it corrects.
+    return message.role == "user" and not is_steering(message)
 
 
 def _cut(messages: list[Message], chars: int, count: int, may_lead: Callable[[Message], bool]) -> int:

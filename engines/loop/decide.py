@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import compaction, context, models, rounds, saga, takeover, waiting
+from engines.loop import compaction, context, models, rounds, saga, steering, takeover, waiting
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import CANCELLED, Turn
@@ -15,6 +15,11 @@ _UNDER_WAY = (Stage.ASKED, Stage.SEARCHING, Stage.LAUNCHED)
 @dataclass(frozen=True, slots=True)
 class CallModel:
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class ReadSteering:
+    """Commit, since that is how a turn reads the messages that steer it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +62,18 @@ class Finish:
     pass
 
 
-Action = CallModel | Summarize | BackOff | CheckGate | Search | FollowRuns | AnswerAgents | StopSaga | Finish
+Action = (
+    CallModel
+    | ReadSteering
+    | Summarize
+    | BackOff
+    | CheckGate
+    | Search
+    | FollowRuns
+    | AnswerAgents
+    | StopSaga
+    | Finish
+)
 
 
 def next_action(turn: Turn, now: float) -> Action:
@@ -73,7 +89,7 @@ def step_of(turn: Turn, action: Action) -> tuple[str, list[str]] | None:
     """An action's kind of step, and the models or tools that it names. None if any step will do."""
     undo = turn.progress.undo
     match action:
-        case CallModel() | BackOff():
+        case CallModel() | ReadSteering() | BackOff():
             return "model", [models.current(turn, models.chain_of(turn)).name]
         case Summarize():
             return "summarize", [models.current(turn, models.summary_chain(turn)).name]
@@ -126,7 +142,9 @@ def _think(turn: Turn, now: float) -> Action | None:
         else:
             takeover.call_off([rounds.leave_frame(turn)])
         return None
-    if progress.model_calls >= turn.limits.max_steps:
+    if steering.is_due(turn):
+        return ReadSteering()
+    if progress.model_calls - progress.budget_from >= turn.limits.max_steps:
         turn.fail(BUDGET_SPENT, f"No answer after {progress.model_calls} model calls (AGENT_MAX_STEPS).")
         return None
     if turn.frame.steps_left == 0:

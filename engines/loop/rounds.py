@@ -84,17 +84,13 @@ def end(turn: Turn) -> None:
     is_json = bool(progress.said) and structured.is_wanted(turn)
     returned = () if progress.failure else tuple(progress.files)
     links = [files.links(returned, turn.limits.files_url)] if returned else []
-    turn.say("" if is_json else "\n\n".join(filter(None, (*links, "\n".join(progress.notes)))))
     if progress.retract and turn.memory.files:
         turn.memory.files, turn.writes.memory = turn.memory.files_through(turn.number - 1), True
     reminder = reminders.for_reply(turn, announced)
-    if is_json:
-        progress.notes += filter(None, [reminder.text])
-    else:
-        turn.say(reminder.text)
-    turn.say(announcements.announce(announced))
+    # None of this is added to what the turn has said, since a steering message can still have it go on.
+    footer = () if is_json else (*links, "\n".join(progress.notes), reminder.text)
     turn.writes.ending = Ending(
-        progress.said,
+        "\n\n".join(filter(None, (progress.said, *footer, announcements.announce(announced)))),
         progress.failure,
         progress.usage,
         announced,
@@ -102,7 +98,7 @@ def end(turn: Turn) -> None:
         progress.reasoning,
         progress.model,
         tuple(progress.spent),
-        (*links, *progress.notes) if is_json else (),
+        (*links, *progress.notes, *filter(None, [reminder.text])) if is_json else (),
         returned,
         awaits_person=turn.taken_over,
         offered=reminder.offered,

@@ -9,7 +9,7 @@ from engines.loop.turn import Ending
 from engines.loop.values import Caller, Message
 from engines.loop.waits import WaitKind
 
-OnBusy = Literal["enqueue", "reject", "interrupt"]
+OnBusy = Literal["enqueue", "reject", "interrupt", "steer"]
 HISTORY_PREFIX = "history:"
 """The start of a fingerprint that is a digest of a client's history, and not of one request."""
 SHOWN_CALL = "shown-"
@@ -81,6 +81,11 @@ class Submission:
     """The only waits that the message may close. With some it must close one, and with none it is new."""
     names_provider_files: bool = False
     """A `file_id` that is not of our form names a file at the model's provider, and is passed on."""
+
+    @property
+    def steers(self) -> bool:
+        # A client that edits its history drops whole turns, and could not drop a message from within one.
+        return self.on_busy == "steer" and self.exchanges is None
 
     @property
     def shows_last_reply(self) -> bool:

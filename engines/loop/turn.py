@@ -161,6 +161,10 @@ class TurnState:
     """The model whose refusal is to be remembered, if the prompt without files is answered."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
+    steered_by: tuple[str, ...] = ()
+    """The ids of the steering messages that it has read. They end with it, and the list outlasts it."""
+    budget_from: int = 0
+    """The model calls that it had made when it last read one. Only later ones count against its budget."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
 
@@ -256,6 +260,10 @@ class Turn:
     """The open approvals that its caller may decide, oldest first, each after the id of its saga."""
     interrupted: bool = False
     """Whether an earlier attempt at its next step may have been cut short."""
+    last_steer: int = 0
+    """The number of the conversation's newest steering message, as of the last read or commit."""
+    considered: int = 0
+    """The number of the newest that the turn has read, or found that it cannot."""
     taken_over: bool = False
     """Whether a person took over while it ran. It then ends with its runs, even after a hand-back."""
 

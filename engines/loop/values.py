@@ -146,7 +146,7 @@ class Message:
     offered: tuple[str, ...] = ()
     """The tools that the model was shown for an assistant message, unless they were the same as before."""
     task: str | None = field(default=None, compare=False)
-    """The task that a tool message comes from, by whose id clients know the call."""
+    """The id by which clients know it: that of a tool message's task, or of a steering message's turn."""
     code: str | None = field(default=None, compare=False)
     """The failure that a tool message reports."""
     files: tuple[FileRef, ...] = ()

@@ -40,10 +40,8 @@ class ModelCaller:
         progress = turn.progress
         # JSON is held back until it has been checked: a repair could not take back what was sent.
         silent = not turn.at_top or structured.is_wanted(turn)
-        on_text = ignore if silent else self._streamer(turn, TextDelta, len(progress.said))
-        on_reasoning = (
-            self._streamer(turn, ReasoningDelta, len(progress.reasoning)) if turn.at_top else ignore
-        )
+        on_text = ignore if silent else self._streamer(turn, TextDelta, progress.said)
+        on_reasoning = self._streamer(turn, ReasoningDelta, progress.reasoning) if turn.at_top else ignore
         try:
             selection = await self._selector.select(tool_selection.query_for(turn))
             prompt = model_calls.prompt_for(turn, selection)
@@ -106,14 +104,17 @@ class ModelCaller:
         turn.spend(reply)
         return reply
 
-    def _streamer(self, turn: Turn, event: type[TextDelta] | type[ReasoningDelta], offset: int) -> Listener:
-        lead = BREAK if offset else ""
+    def _streamer(self, turn: Turn, event: type[TextDelta] | type[ReasoningDelta], before: str) -> Listener:
+        offset, lead, steered_by = len(before), BREAK if before else "", turn.progress.steered_by
+        for turn_id in steered_by if before else ():  # Its listeners have missed the reply's beginning.
+            self._bus.publish(turn_id, event(0, before))
 
         def on_piece(text: str) -> None:
             nonlocal offset, lead
             if text:
                 piece = event(offset, lead + storable(text))
-                self._bus.publish(turn.id, piece)
+                for turn_id in (turn.id, *steered_by):
+                    self._bus.publish(turn_id, piece)
                 if not offset and event is TextDelta:
                     self._observer.first_token(turn)
                 offset, lead = offset + len(piece.text), ""

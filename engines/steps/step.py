@@ -30,6 +30,8 @@ RETRY_SECONDS = 1
 LONGEST_OUTAGE_RETRY_SECONDS = 4
 LONGEST_RETRY_SECONDS = 60
 TURNS_KEPT = 256
+FRESH_SECONDS = 2
+"""A turn that was kept for longer is read again before a model call, since it may have been steered."""
 RETRIES_KEPT = 10_000
 
 
@@ -50,7 +52,7 @@ class Steps:
         self._observer = observer
         self._labels = labels
         # Saves a read when the next step comes to this process. The revision tells if it is current.
-        self._kept: OrderedDict[str, Turn] = OrderedDict()
+        self._kept: OrderedDict[str, tuple[Turn, float]] = OrderedDict()
         # Turns whose next step follows at once, and commits the model's reply together with its own claims.
         self._unsaved: dict[str, Turn] = {}
         self._interrupts: set[asyncio.Timeout] = set()
@@ -107,7 +109,9 @@ class Steps:
         """Take one step. If it ends before `stay_until`, the caller must take the next in this process."""
         position = replace(position, error=None, waiting_for={})
         assert position.turn_id
-        kept = self._kept.pop(position.turn_id, None)
+        kept, fresh_until = self._kept.pop(position.turn_id, (None, 0))
+        if position.step == "model" and time.monotonic() >= fresh_until:
+            kept = None
         turn = self._unsaved.pop(position.turn_id, None) or kept
         try:
             if turn is None or turn.revision != position.revision:
@@ -185,6 +189,8 @@ class Steps:
                 case decide.CallModel():
                     error, called_model = await self._model.call(turn), True
                     turn.progress.interruptions = 0
+                case decide.ReadSteering():
+                    await self._commit(turn)
                 case decide.Summarize(count):
                     error, called_model = await self._model.summarize(turn, count), True
                     turn.progress.interruptions = 0
@@ -208,7 +214,9 @@ class Steps:
                     await self._commit(turn)
                     await self._tools.stop_saga(turn)
                 case decide.Finish():
-                    rest, failure = await self._commit(turn), turn.progress.failure
+                    writes, rest, failure = turn.writes, await self._commit(turn), turn.progress.failure
+                    if not writes.ending:  # The commit found a steering message.
+                        continue
                     ended = positions.at_rest(turn.conversation_id, rest or Rest(clock.now()))
                     ended = replace(ended, ended_turn=True, agent=turn.frame.agent)
                     return positions.failed(ended, failure.code if failure else error)
@@ -228,7 +236,8 @@ class Steps:
         writes = turn.writes
         rest = await self._store.commit(turn)
         turn.interrupted = False
-        self._bus.publish(turn.id, TurnChanged(finished=writes.ending is not None))
+        for turn_id in (turn.id, *turn.progress.steered_by):
+            self._bus.publish(turn_id, TurnChanged(finished=writes.ending is not None))
         self._model.committed(writes)
         self._observer.committed(turn, writes)
         await self._tools.release([run for run, _ in writes.outcomes])
@@ -236,7 +245,7 @@ class Steps:
 
     def _keep(self, turn: Turn, action: decide.Action, error: str | None = None) -> Position:
         position = positions.before(turn, action, self._labels)
-        self._kept[turn.id] = turn
+        self._kept[turn.id] = turn, 0 if position.waiting_for else time.monotonic() + FRESH_SECONDS
         if len(self._kept) > TURNS_KEPT:
             self._kept.popitem(last=False)
         return positions.failed(position, error)

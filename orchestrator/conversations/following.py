@@ -140,7 +140,7 @@ class Follower:
                 for update in updates:
                     yield update
                 if record and ending:
-                    marking = await self._mark_seen(client, [*shown, record.id])
+                    marking = await self._mark_seen(client, [*shown, record.read_by or record.id])
                     yield TurnEnded(record, ending, missed or "", marking)
                     return
                 if updates:

@@ -100,6 +100,7 @@ class Notifier(Journal):
                 outbox.add(connection, key, turn.conversation_id, body)
         status = "failed" if ending.failure else "succeeded"
         data = about | {"status": status, "result": ending.result, "error": ending.error}
+        data |= {"steered_by": turn.progress.steered_by} if turn.progress.steered_by else {}
         key, body = derive_id("msg", turn.id), _event("turn.finished", data)
         outbox.add(
             connection, key, turn.conversation_id, body, LISTENER_GRACE_SECONDS, unless_listened=turn.id

@@ -101,6 +101,8 @@ class Transaction:
             # A refused turn takes back its messages, and with them the items that it read.
             if record.ending.failure and isinstance(record.input, UserMessage) and record.input.history:
                 item_list.set_stale(True)
+            if responses.shares_a_later_reply(self._connection, record):
+                return []
             return [*map(dict, self._render(response_records.read(self._connection, record, stored)))]
 
         item_list.fill_placeholders(output)
@@ -127,6 +129,8 @@ class Transaction:
         ):
             return submission
         if previous.ending is None:
+            if submission.steers:
+                return submission
             raise Conflict(
                 "The previous response has not ended, and another already follows it.", code="busy"
             )
@@ -188,7 +192,7 @@ class Responses:
             resolved = resolve(tx, envelope)
             submission, item_list, items = resolved.submission, resolved.item_list, resolved.items
             accepted = self._conversations.intake.accept(
-                connection, replace(submission, request=envelope.request)
+                connection, replace(submission, request=envelope.request, on_busy=envelope.on_busy)
             )
             if accepted.repeated:
                 if (found := responses.get(connection, accepted.turn_id)) is None:

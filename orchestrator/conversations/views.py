@@ -89,6 +89,7 @@ class TurnView(BaseModel):
     notes: list[str] | None = Field(None, description="What would follow the result, if that were not JSON.")
     files: list[FileRef] | None = Field(None, description="The files that its calls returned.")
     model: str | None = Field(None, description="The model that answered, which may be a fallback.")
+    read_by: str | None = Field(None, description="The turn that has read this steering message.")
     waits: list[WaitView]
     usage: TotalUsageView | None = None
     created_at: datetime
@@ -106,6 +107,7 @@ class TurnView(BaseModel):
             status="pending",
             session_id=record.session_id,
             number=record.number,
+            read_by=record.read_by,
             waits=[WaitView.of(wait) for wait in record.waits],
             created_at=moment(record.created_at),
             finished_at=moment(record.finished_at) if record.finished_at else None,

@@ -10,7 +10,7 @@ from engines.loop.queueing import wait_to_cancel
 from engines.loop.runs import derive_id
 from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait, WaitKind
-from orchestrator.store import cancelling, queue, runs, tables, waits
+from orchestrator.store import cancelling, queue, runs, steering, tables, waits
 from orchestrator.store.journal import Journal
 from orchestrator.store.queue import QUEUED, RUNNING
 from orchestrator.store.tables import turns
@@ -39,6 +39,7 @@ class CancelPreview:
 
 
 def preview(connection: Connection, conversation_id: str, turn_id: str) -> CancelPreview:
+    turn_id = steering.answering(connection, turn_id)
     fields = turns.c["number", "saga_id", "status", "cancel_requested"]
     if (turn := connection.execute(select(*fields).where(turns.c.id == turn_id)).first()) is None:
         return CancelPreview("too_late")

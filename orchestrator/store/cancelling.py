@@ -8,7 +8,7 @@ from engines import clock
 from engines.loop.queueing import PendingTurn, check_cancel, ending_on_cancel, wait_to_cancel
 from engines.loop.values import Caller
 from engines.loop.waits import Closing
-from orchestrator.store import queue, waits
+from orchestrator.store import queue, steering, waits
 from orchestrator.store.codec import CALLER, ENDING, INPUT, NOBODY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_TURN
@@ -20,6 +20,7 @@ def cancel(
 ) -> str | None:
     """Cancel a turn or, if it has ended, what it left waiting. Gives the turn that will end as cancelled."""
     queue.lock(connection, conversation_id)
+    turn_id = steering.answering(connection, turn_id)
     row = connection.execute(select(turns).where(turns.c.id == turn_id)).first()
     if row is None:
         return None
@@ -40,7 +41,10 @@ def cancel_all(connection: Connection, conversation_id: str) -> tuple[str, ...]:
 
 def pending(connection: Connection, conversation_id: str) -> list[PendingTurn]:
     ours = turns.c.conversation_id == conversation_id, turns.c.status.in_((QUEUED, RUNNING))
-    return [_from_row(row) for row in connection.execute(select(turns).where(*ours))]
+    rows = connection.execute(select(turns).where(*ours)).all()
+    # A message that the running turn has read is a part of it.
+    running = {row.id for row in rows if row.status == RUNNING}
+    return [_from_row(row) for row in rows if row.read_by not in running]
 
 
 def stop(connection: Connection, conversation_id: str, stopped: Sequence[PendingTurn]) -> tuple[str, ...]:

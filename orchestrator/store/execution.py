@@ -10,6 +10,7 @@ from engines.loop.inputs import UserMessage
 from engines.loop.launching import RunUpdate
 from engines.loop.resting import Agenda, Move, Rest, cancelled_before_abandoning
 from engines.loop.runs import Run
+from engines.loop.steering import is_due
 from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import Closing, WaitKind
@@ -20,6 +21,7 @@ from orchestrator.store import (
     queue,
     records,
     runs,
+    steering,
     tables,
     takeovers,
     transcripts,
@@ -44,7 +46,7 @@ _START = (
     .returning(turns)
 )
 _LOAD = (
-    select(turns, conversations.c.session_id, conversations.c.silence_deadline, conversations.c.memory)
+    select(turns, *conversations.c["session_id", "silence_deadline", "memory", "last_steer"])
     .join(conversations)
     .where(turns.c.id == bindparam("key"), turns.c.status == RUNNING, turns.c.engine == bindparam("mine"))
 )
@@ -56,7 +58,7 @@ _AGENDA = union_all(
     .where(tables.waits.c.conversation_id == bindparam("key"), tables.waits.c.status == queue.OPEN)
     .group_by(tables.waits.c.kind),
 )
-_ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known"))
+_ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known")).returning(steering.LAST_STEER)
 
 
 class TurnStore:
@@ -80,17 +82,19 @@ class TurnStore:
         revision = queue.new_revision()
         followed = self._handoffs.ended.get(turn.id) if turn.writes.ending else None
 
-        def commit(connection: Connection) -> tuple[Rest | None, TurnRecord | None]:
-            rest = self._commit(connection, turn, revision)
-            return rest, records.turn(connection, turn.id, with_input=False) if followed else None
+        def commit(connection: Connection) -> tuple[Rest | None, steering.Found, TurnRecord | None]:
+            rest, found = self._commit(connection, turn, revision)
+            has_ended = followed and not found.messages
+            return rest, found, records.turn(connection, turn.id, with_input=False) if has_ended else None
 
         # Worth waiting for: the model's reply is in memory only, and has been paid for.
         try:
-            rest, record = await self._database.write_with_retry(commit)
+            rest, found, record = await self._database.write_with_retry(commit)
         except Superseded:
             if turn.writes.outcomes:
                 await self._database.write_with_retry(takeovers.keep_outcomes, turn)
             raise
+        found.give_to(turn)
         turn.revision, turn.writes = revision, Writes()
         if followed:
             followed.value = record
@@ -208,26 +212,31 @@ class TurnStore:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
         return with_transcripts(connection, turn_of(row, row, self._limits)) if row else None
 
-    def _commit(self, connection: Connection, turn: Turn, revision: int) -> Rest | None:
+    def _commit(
+        self, connection: Connection, turn: Turn, revision: int
+    ) -> tuple[Rest | None, steering.Found]:
         writes, now = turn.writes, clock.now()
         # One branch of a graph can fail while another waits.
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
         takes_thread = graph_threads.taken_with_claims(turn)
         reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited or takes_thread
-        conversation = (
-            queue.lock(connection, turn.conversation_id) if reorders or writes.person_wanted else None
-        )
+        locks = reorders or writes.person_wanted or is_due(turn)
+        conversation = queue.lock(connection, turn.conversation_id) if locks else None
+        if (found := steering.take(connection, turn, conversation)).messages:
+            turn = found.give_to_copy(turn)
+            writes = turn.writes
         change: dict[str, object] = {"key": turn.id, "known": turn.revision, "revision": revision}
         if writes.ending:
             change["status"] = FAILED if writes.ending.failure else SUCCEEDED
             kept = TurnState(milestones=turn.progress.milestones, prompts=turn.progress.prompts)
+            kept.steered_by = turn.progress.steered_by
             change["progress"] = TURN_STATE.dump(kept)
             change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
         else:
             change["progress"] = TURN_STATE.dump(turn.progress)
-        if not connection.execute(_ADVANCE, change).rowcount:
+        if not (row := connection.execute(_ADVANCE, change | {"ours": turn.conversation_id}).first()):
             if _revision(connection, turn) == revision:
-                return None
+                return None, found
             raise Superseded
         transcripts.save(connection, turn)
         runs.save(connection, turn)
@@ -251,10 +260,12 @@ class TurnStore:
         if writes.person_wanted and conversation:
             takeovers.ask(connection, self._journal, conversation, turn)
         self._journal.turn_committed(connection, turn)
-        return self._end(connection, turn, conversation, now) if writes.ending and conversation else None
+        rest = self._end(connection, turn, conversation, now) if writes.ending and conversation else None
+        return rest, found._replace(last_steer=row[0] or 0)
 
     def _end(self, connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> Rest:
         waits.add(connection, turn)
+        steering.end(connection, turn, now)
         runs.park(connection, self._journal, turn)
         agenda = _agenda(connection, conversation)
         # After a change of engine, the new one has yet to set its timers.

@@ -25,6 +25,7 @@ from orchestrator.store import (
     queue,
     resent_history,
     retries,
+    steering,
     tables,
     waits,
 )
@@ -115,6 +116,8 @@ class Intake:
         if submission.exchanges is not None:
             submission = replace(submission, message=history_sync.matched(connection, key, submission))
         turn_id = self._add_turn(connection, key, submission, has_waits, check_room)
+        if busy and submission.steers:
+            steering.mark(connection, key, turn_id)
         return Accepted(turn_id, key, conversation.session_id, False, busy, unseen, stopped)
 
     def add_conversation(self, connection: Connection, subject: str, session_id: str, one_off: bool) -> str:
@@ -131,6 +134,7 @@ class Intake:
             "status": OPEN,
             "engine": self.engine,
             "last_number": 0,
+            "last_steer": None,
             "silence_deadline": now + self.session_ttl,
             "due_at": now + self.session_ttl,
             "memory": MEMORY.dump(Memory()),
@@ -253,7 +257,7 @@ def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[
         return INPUT.load(connection.execute(select(turns.c.input).where(turns.c.id == turn_id)).scalar_one())
 
     newest = select(*turns.c[PastTurn._fields]).order_by(turns.c.number.desc()).limit(LONGEST_REPLY_TURNS)
-    rows = connection.execute(newest.where(turns.c.conversation_id == key))
+    rows = connection.execute(newest.where(turns.c.conversation_id == key, steering.READ_BY.is_(None)))
     return last_reply([PastTurn(*row) for row in rows], input_of, sees_every_turn)
 
 

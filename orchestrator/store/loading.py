@@ -35,6 +35,7 @@ def turn_of(row: AnyRow, conversation: AnyRow, limits: Limits) -> Turn:
         revision=row.revision,
         trace=row.trace,
         accepted_at=row.created_at,
+        last_steer=conversation.last_steer or 0,
         taken_over=bool(row.taken_over),
     )
     if not (caller and given and progress and _leads_somewhere(given)) and not turn.progress.failure:

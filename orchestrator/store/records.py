@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select, tuple
 from engines.loop.inputs import Input
 from engines.loop.turn import Ending, TurnState
 from engines.loop.waits import Wait
-from orchestrator.store import waits
+from orchestrator.store import steering, waits
 from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
@@ -24,6 +24,8 @@ _OUTLINES = select(
     *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
     *turns.c["created_at", "finished_at"],
     turns.c.progress.label("stored_progress"),
+    turns.c.steers,
+    steering.READ_BY.label("read_by"),
     *conversations.c["subject", "session_id"],
 ).join(conversations)
 _TURNS = _OUTLINES.add_columns(turns.c.input.label("stored_input"))
@@ -58,6 +60,9 @@ class TurnRecord:
     stored_input: str | None = None
     waits: tuple[Wait, ...] = ()
     """The waits that its reply announced and that are still open."""
+    steers: bool | None = None
+    read_by: str | None = None
+    """The turn that has read this steering message, and so answers it."""
 
     @property
     def is_queued(self) -> bool:
@@ -116,7 +121,9 @@ def turns_where(connection: Connection, *conditions: ColumnElement[bool]) -> lis
 
 def unseen_before(connection: Connection, conversation_id: str, turn_id: str) -> list[TurnRecord]:
     """The newest missed turns, oldest first. One more than `MAX_MISSED` says that there are too many."""
-    number = select(turns.c.number).where(turns.c.id == turn_id).correlate(None).scalar_subquery()
+    # A message that another turn has read is told of none: that turn's listener is.
+    this = turns.c.id == turn_id, steering.READ_BY.is_(None)
+    number = select(turns.c.number).where(*this).correlate(None).scalar_subquery()
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.unseen == bindparam("yes", True))
     query = query.where(turns.c.number < number, turns.c.ending.is_not(None)).order_by(turns.c.number.desc())
     return _turn_records(connection, connection.execute(query.limit(MAX_MISSED + 1)).all()[::-1])

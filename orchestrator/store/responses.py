@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from engines import clock
 from engines.loop.values import Json, Message
-from orchestrator.store import queue, records, response_inputs, transcripts
+from orchestrator.store import queue, records, response_inputs, steering, transcripts
 from orchestrator.store.codec import Codec
 from orchestrator.store.intake import Accepted
 from orchestrator.store.records import TurnRecord
@@ -107,13 +107,30 @@ def of_subject(
 
 def is_followed(connection: Connection, record: TurnRecord) -> bool:
     """Whether a client has asked for a later turn."""
+    later = turns.c.conversation_id == record.conversation_id, turns.c.number > _place(connection, record)
+    query = select(turns.c.id).outerjoin(responses).where(*later, _ASKED, steering.READ_BY.is_(None))
+    return connection.execute(query.limit(1)).first() is not None
+
+
+def shares_a_later_reply(connection: Connection, record: TurnRecord) -> bool:
+    """Whether a later item of its list has steered the same turn. The reply is listed once, after that."""
+    if not (record.read_by or record.progress.steered_by):
+        return False
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > record.number
-    query = select(turns.c.id).outerjoin(responses).where(*later, _ASKED).limit(1)
-    return connection.execute(query).first() is not None
+    query = (
+        select(responses.c.body).join(turns).where(*later, (record.read_by or record.id) == steering.READ_BY)
+    )
+    return any(_STORED.load(body).echo.get("conversation") for body in connection.scalars(query).all())
 
 
 def transcript_through(connection: Connection, record: TurnRecord) -> list[Message]:
-    return transcripts.through(connection, record.conversation_id, record.number)
+    return transcripts.through(connection, record.conversation_id, _place(connection, record))
+
+
+def _place(connection: Connection, record: TurnRecord) -> int:
+    """The number of the turn whose messages hold a response's."""
+    reader = records.turn(connection, record.read_by, with_input=False) if record.read_by else None
+    return (reader or record).number
 
 
 def add_piece(

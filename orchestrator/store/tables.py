@@ -56,6 +56,8 @@ conversations = Table(
     # The first turn that has ended during a takeover and is not yet in the transcript.
     Column("unrecorded_from", Integer),
     Index("conversations_in_queue", "id", sqlite_where=IN_QUEUE, postgresql_where=IN_QUEUE),
+    # The number of its newest steering message.
+    Column("last_steer", Integer),
     Index("conversations_by_session", "subject", "session_id", unique=True),
     Index("conversations_by_due_at", "due_at"),
     Index("conversations_in_order", "created_at", "id"),
@@ -97,6 +99,9 @@ turns = Table(
     Column("history", Text),
     # It was running when a person took over, or was said while they held the conversation.
     Column("taken_over", Boolean),
+    # A turn that is ahead of it may read the message, and then both end together.
+    Column("steers", Boolean),
+    Column("read_by", Text),
     Index("turns_by_history", "history", "created_at", sqlite_where=_RESENT, postgresql_where=_RESENT),
     Index("turns_in_flight", "person", "size", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
     Index("turns_in_order", "conversation_id", "number", unique=True),

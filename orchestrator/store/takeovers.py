@@ -81,6 +81,8 @@ def take(connection: Connection, journal: Journal, conversation: AnyRow, by: Cal
         is_said = row.person is not None and takeover.is_for_the_person(given)
         if row.status == RUNNING and not row.taken_over:
             _stop(connection, row, is_said)
+        elif row.read_by and row.read_by == conversation.active_turn:
+            continue  # The running turn has read it, so it ends with that.
         elif row.status == QUEUED and is_said and isinstance(given, UserMessage):
             held_turns.end(connection, journal, conversation, row.id, takeover.for_the_person(given))
     awaited = held_turns.record(connection, key).awaits_person_since is not None

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from engines.loop.context import with_late_results
+from engines.loop.context import is_steering, with_late_results
 from engines.loop.files import is_readable, ref_in
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.tasks import TOP
@@ -100,10 +100,18 @@ def turns_in(stored: StoredConversation) -> Iterator[RecordedTurn]:
             # Unless the client itself resumed the turn, it was not there to run its tools.
             fresh = given.setup if isinstance(given, Resumption) else None
             agent, setup, route = point.frames[0].agent, fresh or replace(point.setup, client_tools=()), None
-        calls, caller = _Details(span.turns, frames).calls_in(span.messages), stored.callers[first.number]
-        yield RecordedTurn(
-            first.number, span.history, calls, reply_in(span.messages), caller, agent, setup, route
-        )
+        details, caller = _Details(span.turns, frames), stored.callers[first.number]
+        for history, messages in _between_steering(span):
+            calls, reply = details.calls_in(messages), reply_in(messages)
+            yield RecordedTurn(first.number, history, calls, reply, caller, agent, setup, route)
+
+
+def _between_steering(span: _Span) -> Iterator[tuple[list[Message], list[Message]]]:
+    """What the model did before and after each steering message, each part after the history that it had."""
+    places = [at for at, message in enumerate(span.messages) if is_steering(message)]
+    for before, end in pairwise((-1, *places, len(span.messages))):
+        if part := span.messages[before + 1 : end]:
+            yield [*span.history, *span.messages[: before + 1]], part
 
 
 def _spans(stored: StoredConversation) -> Iterator[_Span]:

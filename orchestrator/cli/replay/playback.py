@@ -74,6 +74,10 @@ class Playback:
         if is_last:
             self.reply, self.is_over = text, True
 
+    def is_past_the_end(self, agent: str | None) -> bool:
+        """Whether the recording has no more for this model call, as when a steering message followed."""
+        return agent == self.turn.agent and self.turn.reply is None and not self._expected[agent]
+
     def recorded_for(self, name: str, arguments: Json | str) -> RecordedCall | None:
         """The recorded call that answers one which was made now. Each answers once."""
         for index, (call, found) in enumerate(self._unanswered):

@@ -106,6 +106,7 @@ class _ComparedModel:
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         playback = self.player.playback
+        playback.is_over |= playback.is_past_the_end(prompt.agent)
         if playback.is_over:
             return Reply()
         prompt = replace(prompt, messages=playback.with_recorded_times(prompt.messages))

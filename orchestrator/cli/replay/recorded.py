@@ -36,7 +36,7 @@ class RecordedTurn:
     """All that was said before the model was first asked, ending in what it was to answer."""
     calls: list[RecordedCall]
     reply: str | None
-    """The model's last words, or None if the recording ends on a call that still waits."""
+    """The model's last words, or None if the recording ends on a wait or a steering message."""
     caller: Caller
     agent: str | None = None
     setup: RequestOptions = field(default_factory=RequestOptions)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from engines.loop import steering
 from engines.loop.inputs import UserMessage
 from engines.loop.values import Caller
 from orchestrator.conversations.service import Conversations
@@ -52,7 +53,8 @@ class Turns:
     async def after(self, shown: TurnRecord, conversation: ConversationRecord) -> list[Accepted]:
         """The next turn, unless it is another run's message. A wait may have closed, or an agent gone on."""
         if conversation.turn_count > shown.number:
-            for each in await self._conversations.turns(conversation.id, shown.number, 1):
+            later = await self._conversations.turns(conversation.id, shown.number, steering.MAX_MESSAGES + 1)
+            for each in [each for each in later if not each.read_by][:1]:
                 record = await self._conversations.turn(self._caller, each.id)
                 if not isinstance(record.input, UserMessage):
                     return [Accepted.earlier(record)]
@@ -68,4 +70,5 @@ class Turns:
         first = max(shown.number, last.number - MAX_UNASKED_TURNS)
         if shown.conversation_id != last.conversation_id or first >= last.number:
             return []
-        return await self._conversations.turns(last.conversation_id, first - 1, last.number - first)
+        found = await self._conversations.turns(last.conversation_id, first - 1, last.number - first)
+        return [each for each in found if not each.read_by]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
 from pydantic_core import to_json
 
+from engines.loop.submissions import OnBusy
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schemas import foreign_schema_error
 from orchestrator.errors import RequestError
@@ -140,6 +141,7 @@ class ChatRequest(WithLists):
     tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
     metadata: Metadata = None
+    on_busy: OnBusy = "enqueue"
     parallel_tool_calls: PassedOn[StrictBool] = None
     response_format: PassedOn[ResponseFormat] = None
     temperature: PassedOn[Temperature] = None

@@ -82,7 +82,7 @@ def router(api: ApiContext, housekeeper: Housekeeper, kept_tools: Collection[str
         info = request_info(request, caller, submission.session_id, has_record=False)
         if fingerprint := submission.request.fingerprint:
             info = replace(info, fingerprint=fingerprint)
-        submission = replace(submission, request=info, names_provider_files=True)
+        submission = replace(submission, request=info, on_busy=body.on_busy, names_provider_files=True)
         accepted = await api.conversations.submit(submission, following=True)
         # The turn has its own copy of the messages, and can last for minutes.
         del body.messages[:], transcript, submission

@@ -103,7 +103,7 @@ class Intake:
             submission = transcripts.continuing(transcript, caller, setup, session_id)
         elif previous:
             continued = transcripts.continuing(transcript, caller, setup, previous.turn.session_id)
-            submission = tx.following(previous, continued)
+            submission = tx.following(previous, replace(continued, on_busy=body.on_busy))
         elif self.envelope.session_id:
             submission = transcripts.in_session(transcript, caller, setup, self.envelope.session_id)
         else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
 
 from engines import clock
+from engines.loop.submissions import OnBusy
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
 from orchestrator.web.client_tools import MAX_TOOLS, ToolChoice, checked_size
@@ -86,6 +87,7 @@ class ResponseRequest(CompactRequest):
     background: StrictBool | None = None
     store: StrictBool | None = None
     metadata: Labels | None = None
+    on_busy: OnBusy = "enqueue"
     tools: ListOf[Tool] | None = None
     tool_choice: ToolChoice = None
     parallel_tool_calls: StrictBool | None = None

@@ -71,7 +71,7 @@ def router(api: ApiContext, responses: Responses) -> APIRouter:
         draft = StoredResponse(
             echo, shows_calls=_shows_calls(request), tools=tools.forms, compacts=body.compacts
         )
-        envelope = Submission(caller, session_id, UserMessage(None), info)
+        envelope = Submission(caller, session_id, UserMessage(None), info, body.on_busy)
         begun = await Intake(body, envelope, agent, tools).begin(api, responses, draft)
         body.input.clear()  # the turn has its own copy, and can last for minutes
         return begun
