@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, or_, select
 
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import Activity, Run
 from engines.loop.values import Caller, Message
-from engines.loop.waits import Wait
+from engines.loop.waits import Wait, WaitKind
 from orchestrator.store import graph_threads, records, runs, tables
 from orchestrator.store.codec import CALLER, INPUT, MESSAGE, WAIT
 from orchestrator.store.queue import OPEN
@@ -49,28 +49,44 @@ class Outline:
 
 
 def outline(connection: Connection, conversation_id: str, first: int, last: int | None) -> Outline | None:
+    """The turns from `first` to `last`. With no `last`, also the older ones that have a card to show."""
     if (conversation := records.conversation_by_id(connection, conversation_id)) is None:
         return None
     still_open = select(waits.c.turn_id, func.count()).where(
         waits.c.conversation_id == conversation_id, waits.c.status == OPEN
     )
     counts = {row[0]: row[1] for row in connection.execute(still_open.group_by(waits.c.turn_id))}
-    rows = connection.execute(
-        select(*turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"])
-        .where(turns.c.conversation_id == conversation_id)
-        .where(turns.c.number.between(first, last or conversation.turn_count))
-        .order_by(turns.c.number)
-    ).all()
+    fields = select(
+        *turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"]
+    )
+    span = (
+        turns.c.conversation_id == conversation_id,
+        turns.c.number.between(first, last or conversation.turn_count),
+    )
+    rows = [*connection.execute(fields.where(*span).order_by(turns.c.number))]
+    if rows and first > 1 and last is None:
+        older = turns.c.id.in_(_waiting_since(conversation_id, rows[0].id)), turns.c.number < first
+        rows[:0] = connection.execute(fields.where(*older).order_by(turns.c.number))
     versions = {row.number: repr((*row, counts.get(row.id))) for row in rows}
     return Outline(conversation, versions, next((row.id for row in rows if row.finished_at is None), None))
+
+
+def _waiting_since(conversation_id: str, turn_id: str) -> Select[str]:
+    """The turns with a wait that is open, or has closed since this turn: a live page must see it close."""
+    since = select(turns.c.created_at).where(turns.c.id == turn_id).correlate(None).scalar_subquery()
+    return select(waits.c.turn_id).where(
+        waits.c.conversation_id == conversation_id,
+        waits.c.kind != WaitKind.WAKE.value,
+        or_(waits.c.status == OPEN, waits.c.closed_at > since),
+    )
 
 
 def read(connection: Connection, conversation_id: str, numbers: Collection[int]) -> list[TurnHistory]:
     """The histories of the turns with these numbers, oldest first."""
     if not numbers:
         return []
-    span = records.turns_of(connection, conversation_id, min(numbers) - 1, max(numbers) - min(numbers) + 1)
-    found = {each.number: TurnHistory(each) for each in span if each.number in numbers}
+    these = turns.c.conversation_id == conversation_id, turns.c.number.in_(numbers)
+    found = {each.number: TurnHistory(each) for each in records.turns_where(connection, *these)}
     said = select(messages).where(
         messages.c.conversation_id == conversation_id, messages.c.turn_number.in_(found)
     )

@@ -85,6 +85,8 @@ class TurnRenderer:
             facts=await self._facts(access, outline),
             turns=parts,
             first=first,
+            older=sum(number < first for number in outline.versions),
+            later=last + TURNS_ON_A_PAGE + 1 if last and last + TURNS_ON_A_PAGE < count else None,
             is_latest=not (span.turn or span.before),
             seen=_digest(outline),
             **more,
