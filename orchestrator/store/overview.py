@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Index, Select, Table, case, fu
 
 from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
+from orchestrator.store import takeovers
 from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import CALLER, WAIT
 from orchestrator.store.documents import field_of
@@ -19,7 +20,7 @@ from orchestrator.store.tables import conversations, turns, waits
 _ENDED = text("finished_at IS NOT NULL")
 Index(
     "turns_by_end",
-    *turns.c["finished_at", "status", "created_at"],
+    *turns.c["finished_at", "status", "created_at", "taken_over"],
     sqlite_where=_ENDED,
     postgresql_where=_ENDED,
 )
@@ -30,7 +31,7 @@ _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _TOOK = turns.c.finished_at - turns.c.created_at
 # To two figures, so that however many turns a day has, it gives a few hundred rows.
 _STEP = case(*((100 * step > _TOOK, step) for step in (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)), else_=1000.0)
-_ROUNDED = (func.round(_TOOK / _STEP) * _STEP).label("rounded")
+_ROUNDED = case((turns.c.taken_over.is_not(True), func.round(_TOOK / _STEP) * _STEP)).label("rounded")
 _NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
 
 
@@ -40,16 +41,23 @@ class Tally:
 
     durations: Counter[float] = field(default_factory=Counter)
     """How many succeeded in so many seconds."""
+    taken_over: int = 0
+    """How many more succeeded during a takeover. Their time says nothing of the agent."""
     causes: Counter[str] = field(default_factory=Counter)
     latest: dict[str, float] = field(default_factory=dict)
     """When a turn last failed of each cause."""
 
     def __add__(self, later: "Tally") -> "Tally":
-        return Tally(self.durations + later.durations, self.causes + later.causes, self.latest | later.latest)
+        return Tally(
+            self.durations + later.durations,
+            self.taken_over + later.taken_over,
+            self.causes + later.causes,
+            self.latest | later.latest,
+        )
 
     @property
     def turns(self) -> int:
-        return self.durations.total() + self.causes.total()
+        return self.durations.total() + self.taken_over + self.causes.total()
 
     @property
     def cancelled(self) -> int:
@@ -71,7 +79,8 @@ class Tally:
 @dataclass(frozen=True, slots=True)
 class TurnLink:
     conversation_id: str
-    turn: int
+    turn: int | None
+    """The turn's number, or None for the conversation's end."""
     anchor: str
     """The id of the wait, or of the turn."""
     at: float
@@ -91,8 +100,9 @@ def tally(connection: Connection, midnight: float) -> Tally:
     """The turns that ended on this day. An index holds all that the successful ones need."""
     that_day = turns.c.finished_at >= midnight, turns.c.finished_at < midnight + DAY
     durations = select(_ROUNDED, func.count()).where(*that_day, turns.c.status == SUCCEEDED)
-    found = Tally()
-    for seconds, count in connection.execute(durations.group_by(_ROUNDED.name)):
+    counts = {row[0]: row[1] for row in connection.execute(durations.group_by(_ROUNDED.name))}
+    found = Tally(taken_over=counts.pop(None, 0))
+    for seconds, count in counts.items():
         found.durations[max(round(seconds, 3), 0)] += count
     cause = field_of(connection, turns.c.ending, "failure", "code").label("cause")
     last = func.max(turns.c.finished_at)
@@ -121,9 +131,17 @@ def waiting(connection: Connection, most: int) -> list[Waiting]:
     }
     unfinished = turns.c.finished_at.is_(None), turns.c.status == QUEUED
     queries[QUEUED] = select(*_link(turns), null()).where(*unfinished)
-    return [
-        found for kind, query in queries.items() if (found := _oldest(connection, kind, query, most)).count
+    groups = (_oldest(connection, kind, query, most) for kind, query in queries.items())
+    return [each for each in (_for_a_person(connection, most), *groups) if each.count]
+
+
+def _for_a_person(connection: Connection, most: int) -> Waiting:
+    oldest = [
+        TurnLink(each.id, None, "end", each.awaits_person_since, each.subject)
+        for each in takeovers.entries(connection, most)
+        if each.awaits_person_since
     ]
+    return Waiting("person", takeovers.size(connection).waiting, oldest)
 
 
 def _link(table: Table) -> tuple[ColumnElement[Any], ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
-from sqlalchemy import insert
+from sqlalchemy import insert, update
 
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
@@ -142,6 +142,9 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         for number, code in enumerate(("model_timeout", "cancelled", "what Ada said", "model_timeout"), 23):
             add_turn(connection, number, NOON - 100 + number, code=code)
         add_turn(connection, 27)
+        held = add_turn(connection, 28, NOON, took=0)
+        connection.execute(update(tables.turns).where(tables.turns.c.id == held).values(taken_over=True))
+        connection.execute(update(tables.conversations).values(awaits_person_since=NOON))
 
     await database.write(fill)
     found = await overview.gather(database, 3)
@@ -150,7 +153,7 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         (day.tally.turns, day.tally.failed, day.tally.latency(50), day.tally.latency(95))
         for day in found.days
     ]
-    assert figures == [(0, 0, None, None), (20, 0, 1.0, 1.9), (5, 3, 1200, 1200)]
+    assert figures == [(0, 0, None, None), (20, 0, 1.0, 1.9), (6, 3, 1200, 1200)]
     assert (found.total.latency(50), found.total.cancelled, found.cost) == (1.1, 1, None)
     assert {(code, count, at.turn) for code, count, at in found.causes} == {
         ("model_timeout", 2, 26),
@@ -163,6 +166,7 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
     await database.write(add_approval, 38, {}, "open", kind=WaitKind.WAKE)
     waiting = (await overview.gather(database, 1)).waiting
     assert [(each.kind, each.count, [link.turn for link in each.oldest]) for each in waiting] == [
+        ("person", 1, [None]),
         ("approval", 7, [36, 35, 34, 33, 32]),
         ("queued", 1, [27]),
     ]

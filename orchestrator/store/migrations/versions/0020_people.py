@@ -1,4 +1,4 @@
-"""Each subject's name, when each person was last seen with which roles, and turns by when they ended."""
+"""Each subject's name, and when each person was last seen with which roles."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,8 +8,6 @@ down_revision = "0019"
 
 
 def upgrade() -> None:
-    ended, columns = sa.text("finished_at IS NOT NULL"), ["finished_at", "status", "created_at"]
-    op.create_index("turns_by_end", "turns", columns, sqlite_where=ended, postgresql_where=ended)
     op.create_table(
         "people",
         sa.Column("subject", sa.Text(), primary_key=True),
