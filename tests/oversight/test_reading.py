@@ -60,7 +60,11 @@ def add_approval(connection, number, arguments, status="approved", **more):
     )
     row = {"id": wait.id, "conversation_id": KEY, "turn_id": turn_id, "saga_id": turn_id, "kind": wait.kind}
     row |= {"status": status, "deadline": NOON, "body": WAIT.dump(wait), "bookmark": "{}"}
-    add(connection, tables.waits, row | {"created_at": NOON - number})
+    add(
+        connection,
+        tables.waits,
+        row | {"created_at": NOON - number, "closed_at": None if status == "open" else NOON},
+    )
     detail = {"wait_id": wait.id, "run_id": run_id, "edited": "original" in more}
     audit.record(connection, "approval", status, ADA, by=MAX, name="pay", conversation_id=KEY, detail=detail)
     return wait
