@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 from engines.background import Tasks
 from engines.loop.events import Event, Narration, ReasoningDelta, StatusLine, TextDelta, TurnChanged
 from engines.loop.relay import Relay
+from engines.loop.takeover import NOTICE, labelled
 from engines.loop.turn import CANCELLED, Ending
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.calls import ToolCall, calls_of
@@ -122,7 +123,7 @@ class Follower:
 
                 ending, news = record.ending if record else None, _news_of(made, told)
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                if ending and tokens and (rest := relay.finish(ending.result)):
+                if ending and tokens and (rest := relay.finish(_as_told(ending))):
                     if news:  # The end of the reply follows the calls that led to it.
                         news.append(ReplyText([rest]))
                     else:
@@ -227,6 +228,12 @@ def _reasoning_of(relay: Relay, batch: list[Event], ending: Ending | None) -> st
     return streamed + relay.finish(ending.reasoning) if ending else streamed
 
 
+def _as_told(ending: Ending) -> str:
+    return labelled(ending.result) if ending.from_person else ending.result
+
+
 def _missed_reply(ending: Ending) -> str:
+    # The notice of a takeover is no news by now, and may be untrue.
+    result = ending.result.removeprefix(NOTICE).lstrip() if ending.awaits_person else _as_told(ending)
     failed = ending.failure and ending.failure.code != CANCELLED
-    return "\n\n".join(filter(None, (ending.result, f"That turn failed. {ending.error}" if failed else "")))
+    return "\n\n".join(filter(None, (result, f"That turn failed. {ending.error}" if failed else "")))

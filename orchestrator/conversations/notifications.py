@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import ssl
 import time
 from collections.abc import Callable
@@ -26,7 +27,7 @@ from orchestrator.errors import SetupError
 from orchestrator.http_client import cause_of, retry_after, session_for
 from orchestrator.store import outbox
 from orchestrator.store.database import Database
-from orchestrator.store.journal import AnyRow, Journal
+from orchestrator.store.journal import AnyRow, Journal, TakeoverEvent
 from orchestrator.store.polling import IDLE_SECONDS, PollTimer
 
 log = logging.getLogger(__name__)
@@ -101,6 +102,7 @@ class Notifier(Journal):
         status = "failed" if ending.failure else "succeeded"
         data = about | {"status": status, "result": ending.result, "error": ending.error}
         data |= {"steered_by": turn.progress.steered_by} if turn.progress.steered_by else {}
+        data |= {name: True for name in ("awaits_person", "from_person") if getattr(ending, name)}
         key, body = derive_id("msg", turn.id), _event("turn.finished", data)
         outbox.add(
             connection, key, turn.conversation_id, body, LISTENER_GRACE_SECONDS, unless_listened=turn.id
@@ -114,6 +116,19 @@ class Notifier(Journal):
             about = self._about(conversation.subject, conversation.session_id)
             outbox.add(connection, key, conversation.id, _event("conversation.abandoned", about))
             self._timer.expect()
+
+    def takeover_changed(self, connection: Connection, conversation: AnyRow, event: TakeoverEvent) -> None:
+        if event.outcome == "replied":  # Its turn is news of its own.
+            return
+        data = self._about(conversation.subject, conversation.session_id)
+        data |= {
+            "conversation_id": conversation.id,
+            "url": f"{self._public_url}/sessions/all/{conversation.id}",
+        }
+        data |= {"unanswered": event.awaited} | ({"reason": event.reason} if event.reason else {})
+        key, body = f"msg-{secrets.token_hex(16)}", _event(f"takeover.{event.outcome}", data)
+        outbox.add(connection, key, conversation.id, body)
+        self._timer.expect()
 
     async def run(self) -> None:
         """Deliver notifications until cancelled."""

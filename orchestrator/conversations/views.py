@@ -90,6 +90,8 @@ class TurnView(BaseModel):
     files: list[FileRef] | None = Field(None, description="The files that its calls returned.")
     model: str | None = Field(None, description="The model that answered, which may be a fallback.")
     read_by: str | None = Field(None, description="The turn that has read this steering message.")
+    awaits_person: bool | None = Field(None, description="True if a person will answer, not the agent.")
+    from_person: bool | None = Field(None, description="True if the result is that person's reply.")
     waits: list[WaitView]
     usage: TotalUsageView | None = None
     created_at: datetime
@@ -119,6 +121,7 @@ class TurnView(BaseModel):
             view.error, view.files = ending.error, list(ending.files) or None
             view.reasoning, view.notes = ending.reasoning or None, list(ending.notes) or None
             view.model, view.usage = ending.model or None, TotalUsageView.of(ending.usage, ending.spent)
+            view.awaits_person, view.from_person = ending.awaits_person or None, ending.from_person or None
         view.pendingToolCalls = pending_tool_calls(record.waits) or None
         if link := next((link for wait in record.waits for link in wait.links), None):
             view.identityLinkPending = True
@@ -146,12 +149,17 @@ class ConversationView(BaseModel):
     deadline: datetime
     waits: list[WaitView]
     wake_ups: list[WakeUp]
+    takeover: Literal["requested", "held"] | None = Field(
+        None, description="Whether a person has been asked for, or has taken over."
+    )
     created_at: datetime
     updated_at: datetime
 
     @classmethod
     def of(cls, record: ConversationRecord, **more: object) -> Self:
-        fields = {name: getattr(record, name) for name in ConversationView.model_fields if name != "wake_ups"}
+        names = ConversationView.model_fields.keys() - {"wake_ups", "takeover"}
+        fields = {name: getattr(record, name) for name in names}
+        fields["takeover"] = "held" if record.held_by else "requested" if record.awaits_person_since else None
         fields["waits"] = [WaitView.of(wait) for wait in record.waits if wait.kind is not WaitKind.WAKE]
         wake_ups = [
             WakeUp(at=moment(w.deadline), note=w.text) for w in record.waits if w.kind is WaitKind.WAKE

@@ -36,6 +36,7 @@ class QueueSize:
     waiting: int
     """The conversations that wait for a person's reply, whether or not someone holds them."""
     waiting_since: float | None
+    total: int
 
 
 def entries(connection: Connection, limit: int, after: QueueEntry | None = None) -> list[QueueEntry]:
@@ -49,7 +50,7 @@ def entries(connection: Connection, limit: int, after: QueueEntry | None = None)
 
 
 def size(connection: Connection) -> QueueSize:
-    query = select(func.count(conversations.c.held_until), func.count(_SINCE), func.min(_SINCE))
+    query = select(func.count(conversations.c.held_until), func.count(_SINCE), func.min(_SINCE), func.count())
     return QueueSize(*connection.execute(query.where(IN_QUEUE)).one())
 
 

@@ -34,10 +34,13 @@ class Turns:
         if new and not (plan.others or new.repeated or new.unseen_replies or new.queued_behind):
             return [new]
         records = [await self._conversations.turn(self._caller, key) for key in {*plan.own, *plan.others}]
+        conversation = await self.conversation()
+        if is_held := bool(conversation and conversation.held_by):  # No queued turn begins meanwhile.
+            records = [each for each in records if not each.is_queued]
         if not records:
             return []
         last = max(records, key=lambda each: each.number)
-        missed = await self._missed_before(last)
+        missed = [each for each in await self._missed_before(last) if each.ending or not is_held]
         # An edit or a regeneration leaves turns behind, though only once its own turn begins.
         kept = last.input.keep_through if isinstance(last.input, UserMessage) else None
         before = {
@@ -52,7 +55,7 @@ class Turns:
 
     async def after(self, shown: TurnRecord, conversation: ConversationRecord) -> list[Accepted]:
         """The next turn, unless it is another run's message. A wait may have closed, or an agent gone on."""
-        if conversation.turn_count > shown.number:
+        if conversation.turn_count > shown.number and not conversation.held_by:
             later = await self._conversations.turns(conversation.id, shown.number, steering.MAX_MESSAGES + 1)
             for each in [each for each in later if not each.read_by][:1]:
                 record = await self._conversations.turn(self._caller, each.id)

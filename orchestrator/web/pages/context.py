@@ -101,12 +101,13 @@ class PageContext:
     async def page(self, template: str, viewer: Viewer | None, status: int = 200, **context: Any) -> Response:
         if viewer and "approval_count" not in context:
             context["approval_count"] = await self.approval_count(viewer)
+            if viewer.is_operator:
+                context["queue_count"] = _badge((await self.api.takeovers.size(viewer.caller)).total)
         return HTMLResponse(await self.render(template, viewer=viewer, **context), status)
 
     async def approval_count(self, viewer: Viewer) -> str:
         """The number on the inbox's tab, or nothing."""
-        count = len(await self.conversations.approvals(viewer.caller, MAX_COUNTED + 1))
-        return f"{MAX_COUNTED}+" if count > MAX_COUNTED else str(count or "")
+        return _badge(len(await self.conversations.approvals(viewer.caller, MAX_COUNTED + 1)))
 
     def redirect(self, path: str, **query: str) -> Response:
         return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)
@@ -123,6 +124,10 @@ class PageContext:
     def _name(self, cookie: Cookie) -> str:
         # The prefix keeps a sibling domain from planting one.
         return f"{'__Host-' if self._secure else ''}orchestrator_{cookie}"
+
+
+def _badge(count: int) -> str:
+    return f"{MAX_COUNTED}+" if count > MAX_COUNTED else str(count or "")
 
 
 async def _posted_form(request: Request) -> dict[str, str]:
