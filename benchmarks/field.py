@@ -69,6 +69,10 @@ class Field(ExitStack):
         shutil.copy(PEERS / "orders.py", stack.catalog.folder)
         return Ours(engine, stack.url, until.enter_context(stack).api, self._http)
 
+    def unstarted(self, engine: str, postgres: bool) -> Stack:
+        """A service whose store can be filled before it is entered."""
+        return Stack(self._servers, engine, env=self._settings, postgres=postgres)
+
     def our_graph(self, engine: str, postgres: bool = False) -> OurGraph:
         """A new service that has only Aegra's graph. With `postgres`, its store is on Aegra's server."""
         stack = Stack(self._servers, engine, env=self._settings | {"AGENT_MODEL": None}, postgres=postgres)

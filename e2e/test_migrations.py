@@ -14,6 +14,7 @@ from engines.ports import StoreUnavailable
 from orchestrator import store
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.schema import migrate
+from orchestrator.store.search.tables import NATIVE_PREFIX
 from orchestrator.store.tables import metadata
 
 
@@ -32,7 +33,8 @@ def connect(request, servers, tmp_path):
 def differences(connection):
     for module in pkgutil.iter_modules(store.__path__):
         importlib.import_module(f"{store.__name__}.{module.name}")
-    found = compare_metadata(MigrationContext.configure(connection), metadata)
+    declared = {"include_name": lambda name, *_: not (name or "").startswith(NATIVE_PREFIX)}
+    found = compare_metadata(MigrationContext.configure(connection, opts=declared), metadata)
     # Alembic does not compare primary keys.
     key_of = inspect(connection).get_pk_constraint
     return found or [

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI
 
 from orchestrator.app.services import Services
+from orchestrator.conversations.indexer import Indexer
+from orchestrator.conversations.lists import Lists
 from orchestrator.conversations.sharing import Shares
 from orchestrator.identity.sign_ins import SignIns
 from orchestrator.settings.pages import PageSettings
@@ -16,6 +18,7 @@ from orchestrator.web.pages import (
     catalog,
     conversations,
     downloads,
+    lists,
     login,
     operators,
     overview,
@@ -39,6 +42,7 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
     pages = PageContext(context, sign_ins, Shares(services.database, settings.agent_pages_share_seconds))
     renderer = TurnRenderer(pages, Drafts(services.bus), app.state.closing)
     routers = [
+        lists.router(pages, Lists(context.conversations, Indexer(services.database))),
         conversations.router(pages, renderer),
         sharing.router(pages),
         approvals.router(pages),

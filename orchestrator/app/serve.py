@@ -11,6 +11,7 @@ from orchestrator.app import http
 from orchestrator.app.identity import open_identity
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import build_services
+from orchestrator.conversations.indexer import Indexer
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.sweep import Sweep, release_dropped
 from orchestrator.settings.core import CoreSettings
@@ -31,6 +32,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
         signalled, stop = _on_signal(), asyncio.Event()
         if role == "serve":
             process.repeat("erasures", partial(_finish_erasures, services.conversations), IDLE_SECONDS)
+            process.repeat("search_index", Indexer(services.database).work)
             if release := services.conversations.release:
                 process.repeat(
                     "dropped_runs", partial(release_dropped, services.database, release), IDLE_SECONDS

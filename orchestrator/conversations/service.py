@@ -28,6 +28,7 @@ from orchestrator.store import (
     maintenance,
     records,
     runs,
+    titles,
     waits,
 )
 from orchestrator.store.audit import ERASED
@@ -164,16 +165,11 @@ class Conversations:
     ) -> list[ConversationRecord]:
         return await self.database.read(records.conversations_of, caller.subject, after, limit)
 
-    async def search(self, text: str, after: str, limit: int) -> list[ConversationRecord]:
-        """Search everyone's conversations, for an operator. `after` is the last id of the page before."""
-        start = await self.by_id(after) if after else None
-        return await self.database.read(records.search, text, start, limit)
-
     async def turns(self, conversation_id: str, after: int, limit: int) -> list[TurnRecord]:
         return await self.database.read(records.turns_of, conversation_id, after, limit, inputs=False)
 
-    async def titles(self, found: Sequence[ConversationRecord]) -> dict[str, str]:
-        return await self.database.read(histories.titles, [each.id for each in found])
+    async def titles(self, found: Sequence[ConversationRecord], shared: bool = False) -> dict[str, str]:
+        return await self.database.read(titles.of, [each.id for each in found], with_history=not shared)
 
     async def outline(self, conversation_id: str, first: int, last: int | None) -> histories.Outline:
         if outline := await self.database.read(histories.outline, conversation_id, first, last):

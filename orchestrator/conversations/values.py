@@ -7,6 +7,7 @@ from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.responses import StoredResponse
 from orchestrator.store.saga_lists import ListPlace, SagaFilter
 from orchestrator.store.sagas import Saga, SagaStatus
+from orchestrator.store.search.said import reply_in
 from orchestrator.store.waits import StoredWait
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "StoredWait",
     "TurnHistory",
     "TurnRecord",
+    "reply_in",
 ]

@@ -22,6 +22,7 @@ from orchestrator.store.graphs import items as graph_items
 from orchestrator.store.journal import Journal
 from orchestrator.store.page_tables import shares, sign_ins
 from orchestrator.store.remote_tables import remote_runs
+from orchestrator.store.search import indexing
 from orchestrator.store.tables import conversations, notifications, turns
 
 UNDO_SECONDS = 86400
@@ -148,6 +149,7 @@ def _delete(connection: Connection, conversation_ids: list[str]) -> None:
     _stop_resident_agents(connection, conversation_ids)
     files.erase_conversations(connection, conversation_ids)
     connection.execute(delete(conversations).where(these))
+    indexing.purge_if_quick(connection)
 
 
 def _stop_resident_agents(connection: Connection, conversation_ids: list[str]) -> None:

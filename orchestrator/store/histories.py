@@ -5,17 +5,14 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, Select, func, or_, select
 
-from engines.loop.inputs import UserMessage
 from engines.loop.runs import Activity, Run
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait, WaitKind
 from orchestrator.store import graph_threads, records, runs, tables
-from orchestrator.store.codec import CALLER, INPUT, MESSAGE, WAIT
+from orchestrator.store.codec import CALLER, MESSAGE, WAIT
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.tables import messages, turns, waits
-
-TITLE_CHARS = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,15 +108,3 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
 def of_turn(connection: Connection, conversation_id: str, turn_id: str) -> TurnHistory | None:
     number = connection.execute(select(turns.c.number).where(turns.c.id == turn_id)).scalar()
     return next(iter(read(connection, conversation_id, [number])), None) if number else None
-
-
-def titles(connection: Connection, conversation_ids: Collection[str]) -> dict[str, str]:
-    """The start of each conversation's first message, by conversation id."""
-    firsts = select(turns.c.conversation_id, turns.c.input).where(
-        turns.c.conversation_id.in_(conversation_ids), turns.c.number == 1
-    )
-    return {
-        row.conversation_id: Message("user", given.content or "").text.strip()[:TITLE_CHARS]
-        for row in connection.execute(firsts)
-        if isinstance(given := INPUT.load(row.input), UserMessage)
-    }

@@ -156,25 +156,25 @@ def conversation_by_id(connection: Connection, conversation_id: str) -> Conversa
 
 
 def conversations_of(
-    connection: Connection, subject: str | None, after: ConversationRecord | None, limit: int
+    connection: Connection, subject: str, after: ConversationRecord | None, limit: int
 ) -> list[ConversationRecord]:
-    """A subject's conversations, or everyone's, newest first: activity does not disturb that order."""
+    """A subject's conversations, newest first: activity does not disturb that order."""
     order = conversations.c.created_at, conversations.c.id
     query = _CONVERSATIONS.order_by(*(column.desc() for column in order)).limit(limit)
-    if subject is not None:
-        query = query.where(conversations.c.subject == subject)
+    query = query.where(conversations.c.subject == subject)
     if after:
         query = query.where(tuple_(*order) < (after.created_at, after.id))
     return [_conversation_record(connection, row) for row in connection.execute(query).all()]
 
 
-def search(
-    connection: Connection, text: str, after: ConversationRecord | None, limit: int
+def by_activity(
+    connection: Connection, limit: int, *conditions: ColumnElement[bool]
 ) -> list[ConversationRecord]:
-    """The conversation that has this id or a turn with it, or else the conversations of this subject."""
-    found = turn(connection, text)
-    one = conversation_by_id(connection, found.conversation_id if found else text)
-    return [one] if one else conversations_of(connection, text or None, after, limit)
+    """The conversations that meet the conditions, the most recently active first."""
+    query = _CONVERSATIONS.where(*conditions).order_by(
+        conversations.c.updated_at.desc(), conversations.c.id.desc()
+    )
+    return [_conversation_record(connection, row) for row in connection.execute(query.limit(limit)).all()]
 
 
 def _one(connection: Connection, *conditions: ColumnElement[bool]) -> ConversationRecord | None:

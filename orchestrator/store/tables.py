@@ -20,6 +20,8 @@ _RESENT = text("history IS NOT NULL")
 _DROPPED = text("dropped_at IS NOT NULL")
 IN_QUEUE = text("(held_until IS NOT NULL OR awaits_person_since IS NOT NULL)")
 """The conversations that a person holds, or that wait for one."""
+BEHIND = text("indexed_at <> updated_at")
+"""The conversations that have changed since they were indexed for search."""
 
 
 def conversation_key(*, primary_key: bool = False) -> Column[str]:
@@ -55,6 +57,14 @@ conversations = Table(
     Column("awaits_person_since", Double),
     # The first turn that has ended during a takeover and is not yet in the transcript.
     Column("unrecorded_from", Integer),
+    # The title that its owner gave it.
+    Column("title", Text),
+    # Its `updated_at`, and the number of its last turn, when it was last indexed for search.
+    Column("indexed_at", Double, nullable=False, server_default="0"),
+    Column("indexed_through", Integer, nullable=False, server_default="0"),
+    Index("conversations_behind", "updated_at", "subject", sqlite_where=BEHIND, postgresql_where=BEHIND),
+    Index("conversations_all_by_activity", "updated_at"),
+    Index("conversations_all_by_session", "session_id"),
     Index("conversations_in_queue", "id", sqlite_where=IN_QUEUE, postgresql_where=IN_QUEUE),
     # The number of its newest steering message.
     Column("last_steer", Integer),

@@ -1,4 +1,4 @@
-"""The viewer's conversations: listing them, reading one, writing in it and cancelling a turn."""
+"""The viewer's conversations: reading one, writing in it and cancelling a turn."""
 
 import hashlib
 import secrets
@@ -25,20 +25,6 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
 
     def access_to(record: ConversationRecord, viewer: Viewer) -> Access:
         return Access(record, viewer, True, page_path(record.session_id), f"/own/{record.id}/events")
-
-    @routes.get("/")
-    async def listing(viewer: CurrentViewer, after: str = "") -> Response:
-        start = await conversations.by_id(after, viewer.caller.subject) if after else None
-        found = await conversations.newest(viewer.caller, start, LISTED + 1)
-        return await pages.page(
-            "conversations.html",
-            viewer,
-            found=found[:LISTED],
-            titles=await conversations.titles(found),
-            has_more=len(found) > LISTED,
-            session_id=f"web-{secrets.token_hex(6)}",
-            nonce=secrets.token_hex(16),
-        )
 
     @routes.get("/c/{session_id:path}")
     async def show(

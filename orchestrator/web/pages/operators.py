@@ -2,10 +2,9 @@
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from orchestrator.errors import Forbidden, RequestError
+from orchestrator.errors import Forbidden
 from orchestrator.web.api.prompts import audited_prompt
 from orchestrator.web.pages.context import CurrentViewer, PageContext, Viewer
-from orchestrator.web.pages.conversations import LISTED
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
 from orchestrator.web.sse import EventStream
 
@@ -23,14 +22,6 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
             # Before anything is shown: a visit that cannot be recorded does not happen.
             await pages.api.audit.record("conversation", outcome, record.subject, viewer.caller, key)
         return Access(record, viewer, False, f"/all/{key}", f"/all/{key}/events")
-
-    @routes.get("/all")
-    async def listing(viewer: CurrentViewer, q: str = "", after: str = "") -> Response:
-        """List all conversations, untitled: nothing that anyone said is shown without an audit entry."""
-        found = await pages.conversations.search(q := _search_text(q), after, LISTED + 1)
-        return await pages.page(
-            "everyone.html", viewer, q=q, found=found[:LISTED], has_more=len(found) > LISTED
-        )
 
     @routes.get("/all/{key}")
     async def show(viewer: CurrentViewer, key: str, turn_range: RangeQuery) -> Response:
@@ -51,9 +42,3 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         return await pages.page("prompt.html", viewer, ref=ref, whole=whole)
 
     return routes
-
-
-def _search_text(text: str) -> str:
-    if not text.strip().isprintable():
-        raise RequestError("Search for printable text.")
-    return text.strip()

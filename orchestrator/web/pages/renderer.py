@@ -75,7 +75,7 @@ class TurnRenderer:
         outline = await self.pages.conversations.outline(key, first, last)
         if span.turn and not outline.versions:
             raise NotFound("There is no such turn.")
-        titles = await self.pages.conversations.titles([access.conversation])
+        titles = await self.pages.conversations.titles([access.conversation], shared=not access.viewer)
         parts, _ = await self._turns(access, outline, [*outline.versions], None if span.turn else SHOWN_CHARS)
         return await self.pages.page(
             "conversation.html",

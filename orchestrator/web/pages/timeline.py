@@ -14,7 +14,7 @@ from engines.loop.turn import Milestone
 from engines.loop.values import Call, FileRef, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
 from orchestrator.conversations.messages import WITHHELD
-from orchestrator.conversations.values import TurnHistory
+from orchestrator.conversations.values import TurnHistory, reply_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,13 +111,7 @@ def _earlier(message: Message, own: bool) -> TextEntry:
 
 def _reply_of(history: TurnHistory) -> str:
     """A turn's reply, without the announcement of waits, which are shown from their own records."""
-    if (ending := history.record.ending) is None:
-        return history.record.progress.said
-    reply = ending.result.removesuffix(announcements.announce(ending.announced))
-    for wait in ending.announced:
-        # An earlier release may have put other words around the instructions.
-        reply = reply.replace(wait.text, "") if wait.kind is WaitKind.LINK else reply
-    return files.without_links(reply, ending.files)
+    return reply_in(ending) if (ending := history.record.ending) else history.record.progress.said
 
 
 class _EntryBuilder:
