@@ -1,0 +1,180 @@
+"""Takeovers at random moments of simulated conversations, and the hold's deadline."""
+
+import json
+import random
+from contextlib import closing
+
+import pytest
+from sqlalchemy import URL, select
+
+from engines import clock
+from engines.loop import takeover
+from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Rejected, RequestInfo
+from engines.loop.threads import ADDRESSED
+from engines.loop.values import Call, Caller, Message, Reply
+from orchestrator.store import held_turns, queue, records, takeovers
+from orchestrator.store.codec import MESSAGE
+from orchestrator.store.database import Database
+from orchestrator.store.schema import migrate
+from orchestrator.store.tables import messages, runs
+from tests.loop.simulation import World, play_all
+
+OPERATOR = Caller("operator-1", ("operator",))
+HOLD_SECONDS = 600
+
+
+class WithAPerson(World):
+    """A person comes in, writes and leaves, in the middle of model calls, checks and runs."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.is_held, self.said, self.takeovers, self.broken = False, [], 0, []
+
+    async def under_lock(self, change):
+        return await self.database.write(lambda c: change(c, queue.lock(c, self.conversation_id)))
+
+    async def begun(self):
+        """How many runs are on record, other than those that undo."""
+        ours = select(runs.c.body).where(runs.c.conversation_id == self.conversation_id)
+        return await self.database.read(
+            lambda c: sum(json.loads(b)["name"] != "unbook" for b in c.scalars(ours))
+        )
+
+    async def take(self):
+        def take(connection, conversation):
+            takeovers.renew(connection, conversation, HOLD_SECONDS, 1000)
+            takeovers.take(connection, self.journal, conversation, OPERATOR)
+
+        await self.under_lock(take)
+        self.is_held, self.takeovers, self.begun_before = True, self.takeovers + 1, await self.begun()
+
+    async def answer_as_a_person(self, text):
+        await self.under_lock(lambda c, row: held_turns.add_reply(c, self.journal, row, text, RequestInfo()))
+        self.said.append(takeover.labelled(text))
+
+    async def hand_back(self):
+        if await self.begun() != self.begun_before:
+            self.broken.append("a run began")
+        await self.under_lock(lambda c, row: takeovers.hand_back(c, self.journal, row, OPERATOR))
+        self.is_held = False
+
+    async def say(self, text, **more):
+        await super().say(text, **more)
+        self.said += [text] if self.is_held else []
+
+    async def maybe_cancel(self, turn_id):
+        if self.is_held:
+            if self.chance(0.5):
+                await self.say(f"To the person {len(self.said)}")
+            if self.chance(0.5):
+                await self.answer_as_a_person(f"Reply {len(self.said)}")
+            if self.chance(0.3):
+                await self.hand_back()
+        elif self.chance(0.15):
+            await self.take()
+
+    async def reply(self, *arguments):
+        if self.is_held:
+            self.broken.append("a model was called")
+        await self.maybe_cancel(None)
+        return await super().reply(*arguments)
+
+    async def work(self):
+        await super().work()
+        while self.is_held:
+            await self.decide_something()
+            await self.pods_speak()
+            await super().work()
+            await self.maybe_cancel(None)
+            if self.is_held:
+                await self.hand_back()
+            await super().work()
+
+    async def play(self):
+        played, ours = await super().play(), messages.c.conversation_id == self.conversation_id
+        top = select(messages).where(ours, messages.c.frame == "").order_by(messages.c.position)
+        self.rows = await self.database.read(lambda connection: connection.execute(top).all())
+        return played
+
+
+def test_a_takeover_at_any_moment_loses_nothing_and_repeats_nothing(tmp_path):
+    worlds = play_all(tmp_path, 40, WithAPerson)
+
+    assert sum(world.takeovers for world in worlds) > 30 and sum(len(w.said) for w in worlds) > 30
+    for world in worlds:
+        assert world.broken == []
+        assert all(record.ending for record in world.records)
+        assert not any("internal_error" in (record.ending.error or "") for record in world.records)
+        assert len({run.id for run in world.launched}) == len(world.launched)
+        assert [row.position for row in world.rows] == list(range(len(world.rows)))
+        assert (numbers := [row.turn_number for row in world.rows]) == sorted(numbers)
+        texts = [MESSAGE.load(row.body).text for row in world.rows]
+        assert [text for text in texts if text in world.said] == world.said
+
+
+@pytest.fixture
+async def world(tmp_path):
+    with closing(Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))) as database:
+        await database.write(migrate)
+        world = WithAPerson(database, random.Random(0))
+        world.calm = True
+        await world.say("Go.")
+        yield world
+
+
+async def standing(world):
+    return await world.database.read(records.conversation_by_id, world.conversation_id)
+
+
+async def test_a_forgotten_hold_lapses_and_the_wake_up_that_fell_due_comes_once(world, monkeypatch):
+    replies = [Reply(calls=(Call("1", "wake_me_later", '{"seconds": 60, "note": "Look."}'),))]
+
+    async def reply(prompt, *_):
+        world.prompts.append(prompt)
+        return replies.pop() if replies else Reply("Done.")
+
+    world.reply = reply
+    await world.work()
+    await world.take()
+    await world.say("Anyone?")
+
+    monkeypatch.setattr(clock, "offset", HOLD_SECONDS - 10)
+    position = await world.steps().begin(world.conversation_id, "simulated")
+    assert position.turn_id is None and 0 < position.delay <= 10 and len(world.prompts) == 2
+
+    monkeypatch.setattr(clock, "offset", HOLD_SECONDS)
+    await World.work(world)
+    lapsed = await standing(world)
+    assert lapsed.held_by is None and lapsed.awaits_person_since and len(world.prompts) == 3
+
+    monkeypatch.setattr(clock, "offset", 2000)
+    await World.work(world)
+    assert (await standing(world)).status == "abandoned"
+    assert await world.database.read(takeovers.entries, 10) == []
+
+
+async def test_messages_behind_a_running_turn_have_the_queues_limit(world):
+    await world.steps().begin(world.conversation_id, "simulated")
+    await world.take()
+    for number in range(100):
+        await world.say(str(number))
+
+    with pytest.raises(Rejected, match="AGENT_MAX_QUEUED_TURNS"):
+        await world.say("One more")
+    await world.answer_as_a_person("The person is never refused.")
+
+
+def test_an_addressed_agent_with_no_thread_is_told_what_it_missed():
+    route, notice = Call(ADDRESSED, "clerk", "{}"), Message("assistant", takeover.NOTICE)
+    before = [Message("user", "Old"), Message("assistant", "Old reply")]
+    held = [Message("user", "Anyone?"), notice, Message("assistant", takeover.labelled("Me."))]
+
+    told = takeover.with_recap(route, [*before, *held], UserMessage("And you?"))
+
+    assert json.loads(told.arguments)["input"].split("\n\n") == [
+        "While a person had taken over from you:",
+        *("The user wrote:", "Anyone?", takeover.LABEL, "Me."),
+        *("The user now writes to you:", "And you?"),
+    ]
+    assert takeover.with_recap(route, [*held, *before], UserMessage("And you?")) is route
