@@ -37,8 +37,9 @@ def stack(new_module_stack, engine, inbox):
     )
 
 
-def code_of(response) -> tuple[int, str]:
-    return response.status_code, response.json()["code"]
+def conflict(response) -> str:
+    assert response.status_code == 409, response.text
+    return response.json()["error"]
 
 
 def test_a_takeover_outlasts_a_kill_and_the_agent_then_knows_what_was_said(stack, inbox):
@@ -150,8 +151,8 @@ def test_of_two_operators_one_holds_it(stack):
     assert sorted(each.status_code for each in answers) == [200, 409]
     holder, other = operators if answers[0].status_code == 200 else reversed(operators)
 
-    assert code_of(desk.send("POST", "replies", other, json={"text": "Hi"})) == (409, "held_by_another")
-    assert code_of(desk.send("DELETE", "takeover", other)) == (409, "held_by_another")
+    assert holder.subject in conflict(desk.send("POST", "replies", other, json={"text": "Hi"}))
+    assert holder.subject in conflict(desk.send("DELETE", "takeover", other))
     desk.take(by=holder)
     assert desk.take(by=other, params={"force": True})["held_by"] == other.subject
     desk.hand_back(by=other)
@@ -166,7 +167,7 @@ def test_what_is_refused(stack):
     desk, reply = Desk.begun(stack), {"json": {"text": "Hi"}}
     routes = [("POST", "takeover", {}), ("DELETE", "takeover", {}), ("POST", "replies", reply)]
 
-    assert code_of(desk.send("POST", "replies", **reply)) == (409, "not_taken_over")
+    assert "Take it over first" in conflict(desk.send("POST", "replies", **reply))
     assert {desk.send(method, what, stack.customer, **body).status_code for method, what, body in routes} == {
         403
     }
@@ -176,7 +177,7 @@ def test_what_is_refused(stack):
         assert desk.send("POST", "replies", json={"text": text}).status_code == 400
     desk.reply("One", headers={"Idempotency-Key": desk.id})
     again = desk.send("POST", "replies", headers={"Idempotency-Key": desk.id}, **reply)
-    assert code_of(again) == (409, "idempotency_key_reused")
+    assert "Idempotency-Key" in conflict(again)
     assert stack.customer.http.delete(f"/conversations/{desk.session}").status_code == 200
     assert {desk.send(method, what, **body).status_code for method, what, body in routes} == {404}
     assert desk.in_queue() is None
