@@ -9,6 +9,7 @@ A turn starts from a message, a closed wait or a run's report (`opening`), and a
 A reply with no calls is the answer. Otherwise each call becomes a `Task`, and the calls are a round. When no
 task of a round can move, the round enters the transcript whole (`rounds`), and the model is asked again. If a
 task is still waiting then, the turn ends; closing the wait starts another, at the wait's `ResumePoint`.
+Before the top frame asks the model, or ends with its answer, it reads what steers it (`steering`).
 
     Stage      The task                           Action      Next stage                     Decided in
     ---------  ---------------------------------  ----------  -----------------------------  ----------

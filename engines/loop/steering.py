@@ -59,13 +59,17 @@ def read(turn: Turn, messages: Mapping[str, UserMessage]) -> None:
     """Put messages into the transcript. A turn that was about to end goes on."""
     progress = turn.progress
     for key, said in messages.items():
-        contents = *(each.content for each in said.history), said.content or ""
-        turn.record(*(Message("user", content, task=key) for content in contents))
+        turn.record(*messages_of(key, said))
         progress.steered_by = (*progress.steered_by, key)
         # A message has the steps that its own turn would have had: to run out of them undoes the saga.
         progress.budget_from, progress.repair, turn.writes.ending = progress.model_calls, None, None
         if progress.setup.wants_json:  # Nobody has been shown an earlier answer, and two would not be JSON.
             progress.said = ""
+
+
+def messages_of(turn_id: str, said: UserMessage) -> list[Message]:
+    contents = *(each.content for each in said.history), said.content or ""
+    return [Message("user", content, task=turn_id) for content in contents]
 
 
 def shared(ending: Ending) -> Ending:

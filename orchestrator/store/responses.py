@@ -118,7 +118,9 @@ def shares_a_later_reply(connection: Connection, record: TurnRecord) -> bool:
         return False
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > record.number
     query = (
-        select(responses.c.body).join(turns).where(*later, (record.read_by or record.id) == steering.READ_BY)
+        select(responses.c.body)
+        .join(turns)
+        .where(*later, steering.READ_BY.in_([record.read_by or record.id]))
     )
     return any(_STORED.load(body).echo.get("conversation") for body in connection.scalars(query).all())
 
@@ -129,8 +131,7 @@ def transcript_through(connection: Connection, record: TurnRecord) -> list[Messa
 
 def _place(connection: Connection, record: TurnRecord) -> int:
     """The number of the turn whose messages hold a response's."""
-    reader = records.turn(connection, record.read_by, with_input=False) if record.read_by else None
-    return (reader or record).number
+    return steering.number_of(connection, record.read_by) or record.number
 
 
 def add_piece(

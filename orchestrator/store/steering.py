@@ -4,7 +4,7 @@ One that a turn has read stays queued until that turn ends. So it still counts a
 release that knows nothing of steering runs it, and does not lose it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from sqlalchemy import Connection, bindparam, case, select, update
 from engines.loop import steering
 from engines.loop.inputs import UserMessage
 from engines.loop.turn import Turn
+from engines.loop.values import Message
 from orchestrator.store.codec import CALLER, ENDING, INPUT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
@@ -91,3 +92,15 @@ def answering(connection: Connection, turn_id: str) -> str:
     is_shared = (turns.c.status != QUEUED) | (reader.c.status == RUNNING)
     query = select(reader.c.id).join_from(turns, reader, reader.c.id == READ_BY)
     return connection.scalar(query.where(turns.c.id == turn_id, is_shared)) or turn_id
+
+
+def number_of(connection: Connection, turn_id: str | None) -> int | None:
+    return connection.scalar(select(turns.c.number).where(turns.c.id == turn_id)) if turn_id else None
+
+
+def messages_of(connection: Connection, turn_ids: Sequence[str]) -> list[Message]:
+    query = select(*turns.c["id", "input"]).where(turns.c.id.in_(turn_ids)).order_by(turns.c.number)
+    inputs = [(row.id, INPUT.load(row.input)) for row in connection.execute(query)]
+    return [
+        m for key, said in inputs if isinstance(said, UserMessage) for m in steering.messages_of(key, said)
+    ]
