@@ -52,7 +52,7 @@ def messages_for(
     spoken = [message for message in fitted if message.role != "system"]
     if turn.memory.files or any(map(files.of_message, spoken)):
         system.append(files.listing(turn.files, spoken))
-        size = 0 if turn.progress.without_files else turn.limits.context_file_bytes
+        size = 0 if turn.model_state.without_files else turn.limits.context_file_bytes
         refused = {key for key, name in turn.memory.refused_files.items() if name == model.name}
         spoken = files.for_the_model(spoken, files.Allowance(size, _room(turn, model) // 2, refused=refused))
     # Many servers insist that the user speaks first.
@@ -68,7 +68,7 @@ def shrink(turn: Turn) -> bool:
     whole = with_late_results(_acceptable(turn.transcript))
     model = models.current(turn, models.chain_of(turn))
     size = _size(_fit(whole, _room(turn, model)))
-    turn.progress.context_chars = max(size // 2, SMALLEST_CONTEXT)
+    turn.model_state.context_chars = max(size // 2, SMALLEST_CONTEXT)
     return _size(_fit(whole, _room(turn, model))) < size
 
 
@@ -128,10 +128,10 @@ def on_no_summary(turn: Turn, prompt: Prompt, error: ModelError, now: float) -> 
     if models.set_aside(turn, chain, error, now):
         if models.has_another(turn, chain):
             return
-        turn.progress.unavailable.clear()
+        turn.model_state.unavailable.clear()
     if error.code == CONTEXT_TOO_LONG and half >= SMALLEST_CONTEXT:
         # The next turn's request would be longer still.
-        turn.progress.context_chars = half
+        turn.model_state.context_chars = half
     else:
         turn.progress.summarised = True
 
@@ -185,7 +185,7 @@ def _room(turn: Turn, model: ModelInfo, taken: int = 0) -> int:
     room = turn.limits.context_chars
     if model.context_tokens:
         room = max(model.context_tokens * CHARS_PER_TOKEN * 3 // 4 - taken, SHORTEST_RESULT)
-    return min(room, turn.progress.context_chars or room)
+    return min(room, turn.model_state.context_chars or room)
 
 
 def with_late_results(transcript: list[Message], start: int = 0) -> list[Message]:

@@ -48,3 +48,5 @@ class TurnChanged:
 
 
 Event = TextDelta | ReasoningDelta | StatusLine | Narration | TurnChanged
+
+RETRYING = StatusLine("The model did not answer; trying again")

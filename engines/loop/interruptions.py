@@ -31,6 +31,6 @@ def on_crashed_run(turn: Turn, run: Run) -> None:
 
 def before_model_call(turn: Turn) -> None:
     """Count a model call that was cut short, before it is made again."""
-    turn.progress.interruptions += 1
-    if turn.progress.interruptions >= MAX_MODEL_INTERRUPTIONS:
+    turn.model_state.interruptions += 1
+    if turn.model_state.interruptions >= MAX_MODEL_INTERRUPTIONS:
         turn.fail("interrupted", f"Its model call was cut short {MAX_MODEL_INTERRUPTIONS} times in a row.")

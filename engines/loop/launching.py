@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engines.loop import announcements, builtin, interruptions, repeats, threads
+from engines.loop import announcements, builtin, interruptions, repeats, sub_agents, threads
 from engines.loop.arguments import call_with
 from engines.loop.gate import (
     ApprovalNeeded,
@@ -69,6 +69,11 @@ def gate_request_for(turn: Turn, task: Task) -> GateRequest:
 def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now: float) -> None:
     if repeats.join_earlier(turn, task, decision):
         return
+    if isinstance(decision, Permit) and decision.effect is Effect.RUN and not task.word:
+        task.uses = decision.agent or decision.name
+        if sub_agents.must_queue(turn, task):  # It comes back to the gate when its turn has come.
+            task.link_code = None
+            return
     turn.writes.decisions.append((gate_request_for(turn, task), decision))
     reported, task.expired, task.link_code = task.expired, None, None
     match decision:
@@ -104,7 +109,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             where = f'its text is under "Skill: {permit.name}" in your instructions'
             task.settle(Outcome(f"Loaded: {where}. Go on from there."))
             turn.progress.direct &= not turn.at_top
-        case Effect.ENTER_AGENT if len(turn.progress.frames) > MAX_DEPTH:
+        case Effect.ENTER_AGENT if len(turn.path) > MAX_DEPTH:
             task.settle(Outcome(f"Agents nest at most {MAX_DEPTH} deep. Do this yourself.", "too_deep"))
         case Effect.ENTER_AGENT:
             task.stage, task.max_steps = Stage.DELEGATED, permit.max_steps

@@ -65,7 +65,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
     message = _message_of(turn, prompt, reply)
     _remember_refusal(turn)
     progress.model_calls += 1
-    progress.attempts = 0
+    turn.model_state.attempts = 0
     if frame.steps_left is not None:
         frame.steps_left -= 1
     if turn.at_top:
@@ -79,10 +79,7 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
         rounds.answer(turn, message if message.text.strip() else replace(message, content=""))
         return None
     frame.reply = message
-    frame.tasks = [
-        Task(derive_id("run", turn.id, progress.model_calls, index), call)
-        for index, call in enumerate(message.calls)
-    ]
+    frame.tasks = [Task(_id_in_round(turn, "run", index), call) for index, call in enumerate(message.calls)]
     own = {spec.name: spec for spec in tool_selection.own_tools(turn, selection)}
     clients = {spec.name for spec in tool_selection.client_tools(turn, selection)}
     for task in frame.tasks:
@@ -94,15 +91,15 @@ def on_reply(turn: Turn, selection: ToolSelection, prompt: Prompt, reply: Reply,
 
 
 def on_error(turn: Turn, error: ModelError, now: float) -> None:
-    progress, chain = turn.progress, models.chain_of(turn)
+    state, chain = turn.model_state, models.chain_of(turn)
     # llama.cpp and Ollama answer 500 to an image, and no pause would mend that.
     if error.retryable and _ABOUT_FILES.search(error.detail) and _leave_files_out(turn, error):
         return
     unavailable = models.set_aside(turn, chain, error, now)
     if unavailable and models.has_another(turn, chain):
         return
-    progress.attempts += 1
-    if progress.attempts < turn.limits.model_attempts:
+    state.attempts += 1
+    if state.attempts < turn.limits.model_attempts:
         if unavailable and models.back_off(turn, chain, now):
             return
         if error.code == CONTEXT_TOO_LONG:
@@ -111,12 +108,12 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
                 return
     if _leave_files_out(turn, error, is_outage=unavailable):
         return
-    tries = f" (after {progress.attempts} attempts)" if progress.attempts > 1 else ""
+    tries = f" (after {state.attempts} attempts)" if state.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
     quoted = error.code == CONTENT_REFUSED or _is_shaped_by_client(turn)
     turn.fail(error.code, error.detail + tries + tried, error.quote if quoted else "")
     # A message that the model refuses would otherwise fail every later turn too.
-    progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
+    turn.progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
 
 
 def _is_shaped_by_client(turn: Turn) -> bool:
@@ -128,7 +125,7 @@ def _is_shaped_by_client(turn: Turn) -> bool:
 
 def _leave_files_out(turn: Turn, error: ModelError, *, is_outage: bool = False) -> bool:
     """Have the model asked again with no file's content, if a file may be what it refused."""
-    if turn.progress.without_files or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED):
+    if turn.model_state.without_files or error.code in (OUT_OF_QUOTA, NOT_CONFIGURED):
         return False
     model = models.current(turn, models.chain_of(turn)).name
     said = turn.input.content if isinstance(turn.input, UserMessage) and _is_untouched(turn) else None
@@ -137,16 +134,16 @@ def _leave_files_out(turn: Turn, error: ModelError, *, is_outage: bool = False) 
         return False  # There is none, or the client can be told at no loss, and its message taken back.
     if files.refs_in(said) and (is_outage or error.code == CONTENT_REFUSED):
         return False  # An answer that ignores the new attachment would be worse than the failure.
-    turn.progress.without_files, turn.progress.refused_by = True, None if is_outage else model
+    turn.model_state.without_files, turn.model_state.refused_by = True, None if is_outage else model
     return True
 
 
 def _remember_refusal(turn: Turn) -> None:
     """Keep the files from the model that has refused them, or each later turn would begin with a refusal."""
-    if (model := turn.progress.refused_by) is not None:
+    if (model := turn.model_state.refused_by) is not None:
         refused = turn.memory.refused_files | {file.id: model for file in _files_in(turn)}
         turn.memory.refused_files = dict([*refused.items()][-MAX_REFUSED_FILES:])
-        turn.progress.refused_by, turn.writes.memory = None, True
+        turn.model_state.refused_by, turn.writes.memory = None, True
 
 
 def _files_in(turn: Turn) -> list[FileRef]:
@@ -192,13 +189,19 @@ def _hand_to_client(turn: Turn, task: Task, now: float) -> None:
         open_wait(turn, task, WaitKind.CLIENT_TOOL, now)
 
 
+def _id_in_round(turn: Turn, prefix: str, index: int) -> str:
+    # The count of model calls would depend on how far a sub-agent's siblings have got.
+    place = (turn.progress.model_calls,) if turn.at_top else (turn.frame.id, len(turn.transcript))
+    return derive_id(prefix, turn.id, *place, index)
+
+
 def _with_distinct_ids(turn: Turn, calls: tuple[Call, ...]) -> tuple[Call, ...]:
     seen = {"", *(call.id for message in turn.transcript for call in message.calls)} if calls else set()
     distinct = []
     for index, call in enumerate(calls):
         call = Call(storable(call.id), storable(call.name), storable(call.arguments))
         if call.id in seen:
-            call = replace(call, id=derive_id("call", turn.id, turn.progress.model_calls, index))
+            call = replace(call, id=_id_in_round(turn, "call", index))
         seen.add(call.id)
         distinct.append(call)
     return tuple(distinct)

@@ -18,7 +18,7 @@ def summary_chain(turn: Turn) -> Chain:
 
 def current(turn: Turn, chain: Chain) -> ModelInfo:
     """The first model that has not failed. A fallback that answers therefore keeps the rest of the turn."""
-    return next((model for model in chain if model.name not in turn.progress.unavailable), chain[0])
+    return next((model for model in chain if model.name not in turn.model_state.unavailable), chain[0])
 
 
 def is_the_models_fault(error: ModelError, *, is_first: bool = True) -> bool:
@@ -33,28 +33,28 @@ def set_aside(turn: Turn, chain: Chain, error: ModelError, now: float) -> bool:
     model = current(turn, chain)
     if not is_the_models_fault(error, is_first=model == chain_of(turn)[0]):
         return False
-    turn.progress.unavailable[model.name] = now + ((error.retry_after or 0) if error.retryable else _NEVER)
+    turn.model_state.unavailable[model.name] = now + ((error.retry_after or 0) if error.retryable else _NEVER)
     return True
 
 
 def has_another(turn: Turn, chain: Chain) -> bool:
-    return any(model.name not in turn.progress.unavailable for model in chain)
+    return any(model.name not in turn.model_state.unavailable for model in chain)
 
 
 def back_off(turn: Turn, chain: Chain, now: float) -> bool:
     """Once all have failed, set the time of the next attempt. False if no model is worth waiting for."""
-    progress = turn.progress
-    soonest = min(progress.unavailable[model.name] for model in chain)
+    state = turn.model_state
+    soonest = min(state.unavailable[model.name] for model in chain)
     if soonest - now > MAX_RETRY_AFTER:
         return False
-    backoff = turn.limits.model_backoff * 2 ** (progress.attempts - 1)
-    progress.retry_at = max(now + backoff, soonest) + backoff * _jitter(turn)
+    backoff = turn.limits.model_backoff * 2 ** (state.attempts - 1)
+    state.retry_at = max(now + backoff, soonest) + backoff * _jitter(turn)
     for model in chain:
-        if progress.unavailable[model.name] <= progress.retry_at:
-            del progress.unavailable[model.name]
+        if state.unavailable[model.name] <= state.retry_at:
+            del state.unavailable[model.name]
     return True
 
 
 def _jitter(turn: Turn) -> float:
-    """A fraction up to a half, derived from the turn, so that turns which failed together return apart."""
-    return int(derive_id("jitter", turn.id, turn.progress.attempts)[-4:], 16) / 2**17
+    """A fraction up to a half, derived from the frame, so that calls which failed together return apart."""
+    return int(derive_id("jitter", turn.id + turn.frame.id, turn.model_state.attempts)[-4:], 16) / 2**17

@@ -1,26 +1,23 @@
-"""A round is the calls of one model reply. Here it closes, frames come and go, and the turn ends."""
+"""A round is the calls of one model reply. Here it closes, its frame ends, and the turn ends."""
 
 from dataclasses import replace
 
-from engines.loop import announcements, edits, files, reminders, structured, takeover, threads
+from engines.loop import announcements, edits, files, reminders, structured, sub_agents, takeover, threads
 from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
-from engines.loop.tasks import Frame, Stage, Task
+from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Ending, Turn, Undo
 from engines.loop.values import Message, Outcome
 from engines.loop.waits import WaitKind
 
 
 def advance(turn: Turn) -> None:
-    """Go on from a round in which nothing is running."""
+    """Go on from a round that has failed for the saga, or in which nothing is left to run."""
     tasks = turn.frame.tasks
     if any(failed_for_the_saga(task) for task in tasks):
-        turn.progress.undo = Undo()
+        turn.progress.undo = Undo(frame=turn.frame.id)
         return
-    if delegated := next((task for task in tasks if task.stage is Stage.DELEGATED), None):
-        turn.progress.frames.append(Frame(delegated.id, delegated.agent, delegated.max_steps))
-        turn.record(Message("user", delegated.goal))
-        return
+    sub_agents.order_waits(turn)
     close(turn)
     if any(task.stage is Stage.WAITING for task in tasks if not task.word):
         if turn.at_top:
@@ -72,7 +69,8 @@ def answer(turn: Turn, message: Message) -> None:
 
 def leave_frame(turn: Turn) -> Task:
     """Return to the parent frame, and give the task that had delegated."""
-    left = turn.progress.frames.pop()
+    turn.focus, left = turn.path[-2:]
+    turn.progress.frames.remove(left)
     return next(task for task in turn.frame.tasks if task.id == left.id)
 
 

@@ -8,7 +8,7 @@ from engines.loop.arguments import call_with
 from engines.loop.gate import CallOrigin
 from engines.loop.launching import finish_task
 from engines.loop.runs import OUTCOME_UNKNOWN, Run, RunState, derive_id
-from engines.loop.tasks import Stage, Task
+from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import CANCELLED, Turn, Undo
 from engines.loop.values import CONTENT_REFUSED, Message, Outcome
 
@@ -74,9 +74,9 @@ def not_undone(runs: list[Run]) -> Iterator[tuple[Run, str]]:
 def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
     """Plan the undoing. `runs` are all of the saga's, and none is running."""
     progress = turn.progress
-    by_id = {run.id: run for run in runs}
+    by_id, begun = {run.id: run for run in runs}, {frame.id for frame in progress.frames}
     for frame in progress.frames:
-        for task in frame.tasks:
+        for task in (task for task in frame.tasks if task.id not in begun):
             if task.stage is not Stage.SETTLED and (run := by_id.get(task.id)) and run.outcome:
                 turn.writes.ended.append(run)
                 finish_task(turn, task, run.outcome)
@@ -121,24 +121,43 @@ def advance(turn: Turn, undo: Undo) -> None:
 
 
 def _tell_the_model(turn: Turn, report: list[str]) -> None:
-    for task in turn.frame.tasks:
-        if task.outcome and rounds.failed_for_the_saga(task):
-            task.settle(replace(task.outcome, text="\n".join([task.outcome.text, *report])))
-            task.compensate_on_failure = False
-    turn.frame.tasks = [task for task in turn.frame.tasks if not task.word]
+    """Go on in the frame whose call failed. The sub-agents that do not lead to it end here."""
+    path = turn.path
+    cause = next((f"`{task.call.name}`" for task in turn.frame.tasks if rounds.failed_for_the_saga(task)), "")
+    why = f"{cause or 'Another call'} failed"
+    for frame in path:
+        for task in frame.tasks:
+            if task.outcome and rounds.failed_for_the_saga(task):
+                task.settle(replace(task.outcome, text="\n".join([task.outcome.text, *report])))
+            elif task.outcome and task.outcome.ok and task.agent and report:
+                # Its answer may speak of work that no longer stands.
+                later = [task.outcome.text, f"Since that answer, {why}.", *report]
+                task.settle(replace(task.outcome, text="\n".join(later)))
+    _end_frames(turn, path, Outcome("\n".join([f"The agent was stopped, since {why}.", *report]), CANCELLED))
+    for frame in path:
+        frame.tasks = [task for task in frame.tasks if not task.word]
+        for task in frame.tasks:
+            task.compensate_on_failure &= task.outcome is None
 
 
 def _give_up(turn: Turn, failure: Outcome) -> None:
-    refused = failure.code == CONTENT_REFUSED and turn.at_top
-    while True:
-        # A cancel can arrive in the middle of an undoing that had meant to go on.
-        for task in turn.frame.tasks:
-            if task.stage is not Stage.SETTLED:
-                task.settle(NOT_RUN)
-        rounds.close(turn)
-        if turn.at_top:
-            break
-        rounds.leave_frame(turn).settle(failure)
+    frames = turn.progress.frames
+    refused = failure.code == CONTENT_REFUSED and len(frames) == 1
+    _end_frames(turn, frames[:1], failure)
+    rounds.close(turn)
     text = " ".join([f"(I did not finish: {failure.code}.)", *turn.progress.notes])
     turn.record(Message("assistant", text, refusal=refused))
     rounds.end(turn)
+
+
+def _end_frames(turn: Turn, kept: list[Frame], outcome: Outcome) -> None:
+    """End every other frame with this outcome, and call off each call that has yet to begin."""
+    begun = {frame.id for frame in turn.progress.frames}
+    for frame in turn.progress.frames[::-1]:
+        turn.focus = frame
+        for task in frame.tasks:
+            if task.stage is not Stage.SETTLED and task.id not in begun:
+                task.settle(NOT_RUN)
+        if frame not in kept:
+            rounds.close(turn)
+            finish_task(turn, rounds.leave_frame(turn), outcome)

@@ -44,10 +44,29 @@ class Task:
     revealed: tuple[str, ...] = ()
     original: Json | None = None
     """The arguments that were asked for, if `call` has an approver's in their place."""
+    uses: str | None = None
+    """The name under which the conversation would keep a thread or a continuation for its run."""
 
     def settle(self, outcome: Outcome) -> None:
         self.stage = Stage.SETTLED
         self.outcome = outcome
+
+
+@dataclass(slots=True, kw_only=True)
+class ModelState:
+    """How one agent's model calls have fared in this turn."""
+
+    attempts: int = 0
+    retry_at: float = 0
+    context_chars: int | None = None
+    unavailable: dict[str, float] = field(default_factory=dict)
+    """The models that have failed, each with the time before which it is not to be asked again."""
+    interruptions: int = 0
+    """How many times in a row its model call was cut short, as by a crash."""
+    without_files: bool = False
+    """Whether the model has refused a prompt that carried files, so that it is now only told of them."""
+    refused_by: str | None = None
+    """The model whose refusal is to be remembered, if the prompt without files is answered."""
 
 
 @dataclass(slots=True)
@@ -58,6 +77,11 @@ class Frame:
     reply: Message | None = None
     """The model's calls. They enter the transcript together with their results, never before."""
     tasks: list[Task] = field(default_factory=list)
+    model_state: ModelState | None = None
+    """A sub-agent's own. That of the top frame is part of the `TurnState`."""
+
+    def task(self, task_id: str) -> Task | None:
+        return next((task for task in self.tasks if task.id == task_id), None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,7 +80,7 @@ def query_for(turn: Turn) -> ToolQuery:
 
 def offered_before(turn: Turn) -> tuple[str, ...]:
     # A summary or a shrunken context changes the prompt anyway, so the list may start again.
-    if (turn.progress.summarised and not turn.progress.model_calls) or turn.progress.context_chars:
+    if (turn.progress.summarised and not turn.progress.model_calls) or turn.model_state.context_chars:
         return ()
     return next((message.offered for message in reversed(turn.transcript) if message.offered), ())
 

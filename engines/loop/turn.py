@@ -13,7 +13,7 @@ from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.prompts import PromptPart, PromptRecord
 from engines.loop.runs import Activity, AgentRequest, Run
-from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
+from engines.loop.tasks import TOP, Frame, ModelState, RequestOptions, ResumePoint, Task
 from engines.loop.values import Caller, FileRef, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
 
@@ -23,6 +23,7 @@ CANCELLED = "cancelled"
 @dataclass(frozen=True, slots=True)
 class Limits:
     max_steps: int = 16
+    parallel_agents: int = 8
     model_attempts: int = 5
     model_timeout: float = 120
     model_backoff: float = 1
@@ -98,6 +99,8 @@ class Undo:
     undoes: dict[str, str] = field(default_factory=dict)
     """The tool that each task undoes."""
     report: list[str] = field(default_factory=list)
+    frame: str | None = None
+    """The frame in which a call with `onFailure: compensate` failed, and which goes on afterwards."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,19 +112,17 @@ class Repair:
 
 
 @dataclass(slots=True)
-class TurnState:
+class TurnState(ModelState):
     """All that is stored of a turn between its steps."""
 
     frames: list[Frame] = field(default_factory=list)
+    """The frames that have begun and not ended. Each comes after the one that has its task."""
     setup: RequestOptions = RequestOptions()
     fresh_setup: bool = False
     """Whether the client sent its options with this very turn."""
     direct: bool = False
     """Whether a route named the call, so that its result is the reply."""
     model_calls: int = 0
-    attempts: int = 0
-    retry_at: float = 0
-    context_chars: int | None = None
     summarised: bool = False
     said: str = ""
     truncated: bool = False
@@ -142,11 +143,7 @@ class TurnState:
     """The model that last replied in the top frame."""
     spent: list[ModelUsage] = field(default_factory=list)
     """The usage by model and agent."""
-    unavailable: dict[str, float] = field(default_factory=dict)
-    """The models that have failed, each with the time before which it is not to be asked again."""
     repair: Repair | None = None
-    interruptions: int = 0
-    """How many times in a row its model call was cut short, as by a crash."""
     prompts: list[PromptRecord] = field(default_factory=list)
     """What each model call was sent. Like the milestones, these outlast the turn."""
     replying_agent: str | None = None
@@ -155,10 +152,6 @@ class TurnState:
     """The seconds that each of `waits` lasts once it is announced, by id. A wake-up has a fixed time."""
     files: list[FileRef] = field(default_factory=list)
     """The files that its calls have returned."""
-    without_files: bool = False
-    """Whether the model has refused a prompt that carried files, so that it is now only told of them."""
-    refused_by: str | None = None
-    """The model whose refusal is to be remembered, if the prompt without files is answered."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
     steered_by: tuple[str, ...] = ()
@@ -167,6 +160,8 @@ class TurnState:
     """The model calls that it had made when it last read one. Only later ones count against its budget."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
+    tree: list[Frame] = field(default_factory=list)
+    """Where the store puts `frames` while they are not a stack. The loop never sees it filled."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -266,14 +261,29 @@ class Turn:
     """The number of the newest that the turn has read, or found that it cannot."""
     taken_over: bool = False
     """Whether a person took over while it ran. It then ends with its runs, even after a hand-back."""
+    focus: Frame | None = None
+    """The frame whose move is being made, if it may not be the newest."""
 
     @property
     def frame(self) -> Frame:
-        return self.progress.frames[-1]
+        return self.focus or self.progress.frames[-1]
 
     @property
     def at_top(self) -> bool:
-        return len(self.progress.frames) == 1
+        return self.focus.id == TOP if self.focus else len(self.progress.frames) == 1
+
+    @property
+    def path(self) -> list[Frame]:
+        """The frames from the top down to this one."""
+        found = [self.frame]
+        for frame in reversed(self.progress.frames):
+            if found[0].id != TOP and frame.task(found[0].id):
+                found.insert(0, frame)
+        return found
+
+    @property
+    def model_state(self) -> ModelState:
+        return self.frame.model_state or self.progress
 
     @property
     def transcript(self) -> list[Message]:

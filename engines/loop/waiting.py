@@ -5,7 +5,7 @@ from dataclasses import replace
 from engines.loop.arguments import parse_arguments
 from engines.loop.gate import Link
 from engines.loop.runs import derive_id
-from engines.loop.tasks import Frame, ResumePoint, Stage, Task
+from engines.loop.tasks import Frame, ModelState, ResumePoint, Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Json, Outcome
 from engines.loop.waits import Wait, WaitKind
@@ -94,8 +94,11 @@ def _askers_of(turn: Turn, task: Task) -> list[Task]:
 
 def resume_point(turn: Turn, tasks: list[Task]) -> ResumePoint:
     frames: list[Frame] = []
-    for frame in reversed(turn.progress.frames):
+    for frame in reversed(turn.path):
         if frames:
             tasks = [task for task in frame.tasks if task.id == frames[0].id]
-        frames.insert(0, replace(frame, reply=None, tasks=[replace(task, late=True) for task in tasks]))
+        late = [replace(task, late=True) for task in tasks]
+        frames.insert(
+            0, replace(frame, reply=None, tasks=late, model_state=frame.model_state and ModelState())
+        )
     return ResumePoint(tuple(frames), turn.progress.setup, turn.progress.direct)

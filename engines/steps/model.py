@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from engines import clock
@@ -11,12 +11,23 @@ from engines.loop import builtin, compaction, context, model_calls, structured, 
 from engines.loop.events import ReasoningDelta, StatusLine, TextDelta
 from engines.loop.relay import BREAK
 from engines.loop.tasks import Task
+from engines.loop.tool_selection import ToolSelection
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import ModelChoices, ModelError, Prompt, Reply, storable
 from engines.ports import Bus, Listener, Model, Observer, ToolSelector, ignore
 from engines.steps.prompts import PromptRecorder
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A model call that has ended, and that the turn has yet to take in."""
+
+    result: Reply | ModelError
+    prompt: Prompt
+    at: float
+    selection: ToolSelection
 
 
 class ModelCaller:
@@ -37,6 +48,10 @@ class ModelCaller:
 
     async def call(self, turn: Turn) -> str | None:
         """Make one attempt at a reply, and give the code of its failure, if any."""
+        return self.take_in(turn, await self.ask(turn))
+
+    async def ask(self, turn: Turn) -> Attempt:
+        """The slow half of `call`. It changes nothing, so the turn can be committed meanwhile."""
         progress = turn.progress
         # JSON is held back until it has been checked: a repair could not take back what was sent.
         silent = not turn.at_top or structured.is_wanted(turn)
@@ -44,27 +59,31 @@ class ModelCaller:
         on_reasoning = self._streamer(turn, ReasoningDelta, progress.reasoning) if turn.at_top else ignore
         try:
             selection = await self._selector.select(tool_selection.query_for(turn))
-            prompt = model_calls.prompt_for(turn, selection)
-            with self._recording(turn, prompt, "reply", (selection.instructions, *selection.skills)):
-                reply = await self._attempt(turn, prompt, on_text, on_reasoning)
         except ModelError as error:
-            log.warning("A model call of turn %s failed: %s", turn.id, error.for_log)
-            model_calls.on_error(turn, error, clock.now())
-            return error.code
-        return model_calls.on_reply(turn, selection, prompt, reply, clock.now())
+            return Attempt(error, Prompt(()), clock.now(), ToolSelection(""))
+        prompt, at = model_calls.prompt_for(turn, selection), clock.now()
+        return Attempt(await self._attempt(turn, prompt, on_text, on_reasoning), prompt, at, selection)
+
+    def take_in(self, turn: Turn, attempt: Attempt) -> str | None:
+        result, selection = attempt.result, attempt.selection
+        self._account(turn, attempt, "reply")
+        if isinstance(result, ModelError):
+            log.warning("A model call of turn %s failed: %s", turn.id, result.for_log)
+            model_calls.on_error(turn, result, clock.now())
+            return result.code
+        return model_calls.on_reply(turn, selection, attempt.prompt, result, clock.now())
 
     async def summarize(self, turn: Turn, count: int) -> str | None:
         self._bus.publish(turn.id, StatusLine("Summarising earlier messages"))
-        prompt = context.summary_prompt(turn, count)
+        prompt, at = context.summary_prompt(turn, count), clock.now()
         rules = compaction if compaction.is_asked(turn) else context
-        try:
-            with self._recording(turn, prompt, "summary", (context.SUMMARIZE,)):
-                reply = await self._attempt(turn, prompt, ignore, ignore)
-        except ModelError as error:
-            log.warning("A summary for turn %s failed: %s", turn.id, error.for_log)
-            rules.on_no_summary(turn, prompt, error, clock.now())
-            return error.code
-        rules.on_summary(turn, count, reply)
+        result = await self._attempt(turn, prompt, ignore, ignore)
+        self._account(turn, Attempt(result, prompt, at, ToolSelection(context.SUMMARIZE)), "summary")
+        if isinstance(result, ModelError):
+            log.warning("A summary for turn %s failed: %s", turn.id, result.for_log)
+            rules.on_no_summary(turn, prompt, result, clock.now())
+            return result.code
+        rules.on_summary(turn, count, result)
         return None
 
     async def search(self, turn: Turn, tasks: list[Task]) -> None:
@@ -78,31 +97,25 @@ class ModelCaller:
         """Hear that a step's writes are in the store."""
         self._prompts.committed(writes)
 
-    @contextmanager
-    def _recording(
-        self, turn: Turn, prompt: Prompt, purpose: Literal["reply", "summary"], from_catalog: Sequence[str]
-    ) -> Iterator[None]:
-        at = clock.now()
-        try:
-            yield
-        except ModelError as error:
-            self._prompts.record(turn, prompt, purpose, from_catalog, at, error.code)
-            raise
-        self._prompts.record(turn, prompt, purpose, from_catalog, at, None)
+    def _account(self, turn: Turn, attempt: Attempt, purpose: Literal["reply", "summary"]) -> None:
+        """Note what a call has cost, and what it was sent."""
+        result, from_catalog = attempt.result, (attempt.selection.instructions, *attempt.selection.skills)
+        billed, code = (result.billed, result.code) if isinstance(result, ModelError) else (result, None)
+        if billed:
+            turn.spend(billed)
+        self._prompts.record(turn, attempt.prompt, purpose, from_catalog, attempt.at, code)
 
-    async def _attempt(self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener) -> Reply:
+    async def _attempt(
+        self, turn: Turn, prompt: Prompt, on_text: Listener, on_reasoning: Listener
+    ) -> Reply | ModelError:
         try:
             async with asyncio.timeout(turn.limits.model_timeout):
-                reply = await self._model.reply(prompt, on_text, on_reasoning)
+                return await self._model.reply(prompt, on_text, on_reasoning)
         except TimeoutError:
             detail = f"No whole reply within {turn.limits.model_timeout:g} s (AGENT_MODEL_TIMEOUT_SECONDS)."
-            raise ModelError("model_timeout", detail, retryable=True) from None
+            return ModelError("model_timeout", detail, retryable=True)
         except ModelError as error:
-            if error.billed:
-                turn.spend(error.billed)
-            raise
-        turn.spend(reply)
-        return reply
+            return error
 
     def _streamer(self, turn: Turn, event: type[TextDelta] | type[ReasoningDelta], before: str) -> Listener:
         offset, lead, steered_by = len(before), BREAK if before else "", turn.progress.steered_by

@@ -14,15 +14,15 @@ from typing import assert_never
 
 from engines import clock
 from engines.loop import decide, interruptions, rounds
-from engines.loop.events import StatusLine, TurnChanged
+from engines.loop.events import RETRYING, TurnChanged
 from engines.loop.resting import Rest
-from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.ports import Bus, Labels, Observer, Store, StoreUnavailable, Superseded
 from engines.position import Position
 from engines.steps import positions
 from engines.steps.model import ModelCaller
-from engines.steps.tools import ToolCaller
+from engines.steps.side_by_side import SideBySideStep
+from engines.steps.tools import ToolCaller, first_error
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +177,7 @@ class Steps:
             action = decide.next_action(turn, clock.now())
             step = decide.step_of(turn, action)
             if isinstance(action, decide.BackOff):
-                self._bus.publish(turn.id, StatusLine("The model did not answer; trying again"))
+                self._bus.publish(turn.id, RETRYING)
                 await self._commit(turn)
                 return self._keep(turn, action, error)
             if step and (called_model or kind not in (None, step[0])):
@@ -187,8 +187,8 @@ class Steps:
                     interruptions.before_model_call(turn)
                     await self._commit(turn)
                 case decide.CallModel():
+                    turn.model_state.interruptions = 0
                     error, called_model = await self._model.call(turn), True
-                    turn.progress.interruptions = 0
                 case decide.ReadSteering():
                     await self._commit(turn)
                 case decide.Summarize(count):
@@ -198,7 +198,7 @@ class Steps:
                     await self._model.search(turn, tasks)
                 case decide.CheckGate(tasks):
                     await self._tools.check_gate(turn, tasks)
-                    error = error or _first_error(tasks)
+                    error = error or first_error(tasks)
                 case decide.FollowRuns(tasks):
                     # The claim comes first: a run that was launched is always on record.
                     await self._commit(turn)
@@ -206,10 +206,16 @@ class Steps:
                         return replace(
                             self._keep(turn, action, error), delay=pause, waiting_for={"run": None}
                         )
-                    error = error or _first_error(tasks)
+                    error = error or first_error(tasks)
                 case decide.AnswerAgents(tasks):
                     await self._commit(turn)
                     await self._tools.answer(turn, tasks)
+                case decide.SideBySide():
+                    together = SideBySideStep(turn, self._model, self._tools, self._bus, self._commit)
+                    paused, error = await together.run(), error or together.error
+                    if paused:
+                        position = self._keep(turn, decide.next_action(turn, clock.now()), error)
+                        return replace(position, delay=paused.seconds, waiting_for=paused.waiting_for)
                 case decide.StopSaga():
                     await self._commit(turn)
                     await self._tools.stop_saga(turn)
@@ -264,7 +270,3 @@ class Steps:
         if not last:
             log.warning("Conversation %s waits for the database", key)
         return replace(position, error="store_unavailable", waiting_for={"database": None})
-
-
-def _first_error(tasks: list[Task]) -> str | None:
-    return next((task.outcome.code for task in tasks if task.outcome and task.outcome.code), None)

@@ -44,32 +44,43 @@ class ToolCaller:
 
     async def follow_runs(self, turn: Turn, tasks: list[Task]) -> float | None:
         """Launch or find each run, side by side. If all are elsewhere, give the seconds to wait for them."""
+        found = await self.look(turn, tasks, alone=True)
+        return None if await self.take_in(turn, tasks, found) else await self.pause(turn, found)
+
+    async def look(self, turn: Turn, tasks: list[Task], *, alone: bool = False) -> dict[str, RunUpdate]:
+        """The slow part of `follow_runs`. Unless its frame is `alone`, it changes nothing in the turn."""
         # Before the read, so that a run which is no longer followed has its outcome in what is read.
         followed = {task.id: self._following.get(task.id) for task in tasks}
         earlier = [task.id for task in tasks if task.id not in turn.claimed]
         stored = await self._store.updates(earlier) if earlier else {}
         if len(stored) < len(earlier):
             raise Superseded
-        owed = {task.id: task.word.run_id for task in tasks if task.word}
         if len(tasks) == 1 and not followed[tasks[0].id]:
-            found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=True)}
+            found = {tasks[0].id: await self._follow(turn, tasks[0], stored.get(tasks[0].id), alone=alone)}
             if found[tasks[0].id].run.thread and not turn.writes.outcomes:  # A `Report` is whole.
                 found = await self._with_news(found)
-        else:
-            follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
-            found = await self._gather(follows, owed)
+            return found
+        follows = [followed[task.id] or self._spawn(turn, task, stored.get(task.id)) for task in tasks]
+        return await self._gather(follows, _owed(tasks))
+
+    async def take_in(self, turn: Turn, tasks: list[Task], found: dict[str, RunUpdate]) -> bool:
+        """Act on what `look` has found. False if there is nothing to do but wait for a report."""
         moved = [
             launching.on_update(turn, task, found[task.id], clock.now()) for task in tasks if task.id in found
         ]
         if any(moved):
-            return None
-        if stuck := _stuck(found, owed):
-            for run in stuck:
-                await self._launcher.suspend(run)
-            return None
-        if any(update.state is RunState.UNCONFIRMED for update in found.values()):
-            return UNCONFIRMED_SECONDS
-        return await self._store.pause(turn, [*found])
+            return True
+        for run in (stuck := _stuck(found, _owed(tasks))):
+            await self._launcher.suspend(run)
+        return bool(stuck)
+
+    async def pause(self, turn: Turn, found: dict[str, RunUpdate]) -> float:
+        return UNCONFIRMED_SECONDS if is_unconfirmed(found) else await self._store.pause(turn, [*found])
+
+    async def reported(self, run_ids: list[str]) -> set[str]:
+        """Those of these runs that have ended, or have asked for something."""
+        found = await self._store.updates(run_ids)
+        return {key for key, each in found.items() if each.run.outcome or each.requests}
 
     async def answer(self, turn: Turn, tasks: list[Task]) -> None:
         for task in tasks:
@@ -209,6 +220,19 @@ class ToolCaller:
         run = await self._store.finish_run(run, outcome)
         await self._launcher.release(run)
         return run
+
+
+def is_unconfirmed(found: dict[str, RunUpdate]) -> bool:
+    return any(update.state is RunState.UNCONFIRMED for update in found.values())
+
+
+def first_error(tasks: list[Task]) -> str | None:
+    return next((task.outcome.code for task in tasks if task.outcome and task.outcome.code), None)
+
+
+def _owed(tasks: list[Task]) -> dict[str, str]:
+    """The run that waits for each of these calls, if an agent's run made it."""
+    return {task.id: task.word.run_id for task in tasks if task.word}
 
 
 def _stuck(found: dict[str, RunUpdate], owed: dict[str, str]) -> list[Run]:

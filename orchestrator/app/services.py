@@ -196,6 +196,7 @@ class CatalogLabels:
 def _limits_of(settings: CoreSettings, files: FileSettings) -> Limits:
     return Limits(
         max_steps=settings.agent_max_steps,
+        parallel_agents=settings.agent_max_parallel_agents,
         model_attempts=settings.agent_model_attempts,
         model_timeout=settings.agent_model_timeout_seconds,
         model_backoff=settings.agent_model_backoff_seconds,

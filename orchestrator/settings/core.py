@@ -75,6 +75,8 @@ class CoreSettings(SettingsGroup):
 
     agent_max_steps: PositiveInt = 16
     """The most model calls in one turn."""
+    agent_max_parallel_agents: PositiveInt = 8
+    """The most sub-agents that work at once in one turn. With 1, they run one after another."""
     agent_model_attempts: PositiveInt = 5
     """The attempts at each model call."""
     agent_model_timeout_seconds: PositiveFloat = 120

@@ -16,6 +16,7 @@ from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
 from engines.loop.turn import Ending, Memory, TurnState
 from engines.loop.values import Call, Caller, Message, Outcome
 from engines.loop.waits import Wait
+from orchestrator.store import frame_trees
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -63,6 +64,15 @@ class Codec(Generic[T]):
         return self._stand_in()
 
 
+class _TurnStateCodec(Codec[TurnState]):
+    def dump(self, value: TurnState) -> str:
+        return super().dump(frame_trees.folded(value))
+
+    def read(self, text: str) -> TurnState | None:
+        value = super().read(text)
+        return value and frame_trees.unfolded(value)
+
+
 @lru_cache(256)
 def _report(shape: str, field: str, fault: str, _: int) -> None:
     log.error("A stored %s cannot be read: %s %s. A later release may have written it.", shape, fault, field)
@@ -75,7 +85,7 @@ INPUT = Codec[Input](Annotated[Input, Field(discriminator="kind")], lambda: User
 MEMORY = Codec[Memory](Memory, Memory)
 MESSAGE = Codec[Message](Message, lambda: LEFT_OUT)
 OUTCOME = Codec[Outcome](Outcome, lambda: Outcome("Its result cannot be read.", OUTCOME_UNKNOWN))
-TURN_STATE = Codec[TurnState](TurnState, TurnState)
+TURN_STATE = _TurnStateCodec(TurnState, TurnState)
 RUN = Codec[Run](Run)
 WAIT = Codec[Wait](Wait)
 AGENT_REQUEST = Codec[AgentRequest](AgentRequest)
