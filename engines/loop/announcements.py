@@ -12,18 +12,19 @@ WAITING = (
 )
 NOT_RUN = Outcome("The user's program moved on without running this call.", "not_run")
 _STILL_UNLINKED = 'An account has yet to be linked. Reply "link" to be shown how.'
+_LATER_QUESTION = "Answer this in a message of its own: after those above, or beginning with the id."
 
 
 def announce(waits: tuple[Wait, ...]) -> str:
     alone = sum(wait.kind is WaitKind.APPROVAL for wait in waits) == 1
-    return "\n\n".join(filter(None, (_announce(wait, alone) for wait in waits)))
+    return _announce_all(waits, alone)
 
 
 def remind(waits: tuple[Wait, ...]) -> str:
     """Announce earlier turns' waits again. A bare "yes" decides none of those."""
     # How to link an account is for its owner alone, and a reminder is kept as any other text is.
     shown = (replace(wait, text=_STILL_UNLINKED) if wait.kind is WaitKind.LINK else wait for wait in waits)
-    return "\n\n".join(filter(None, (_announce(wait, alone=False) for wait in shown)))
+    return _announce_all(tuple(shown), alone=False)
 
 
 def taken_over(agent: str, turn_id: str) -> str:
@@ -34,7 +35,12 @@ def taken_over(agent: str, turn_id: str) -> str:
     )
 
 
-def _announce(wait: Wait, alone: bool) -> str:
+def _announce_all(waits: tuple[Wait, ...], alone: bool) -> str:
+    question = next((wait for wait in waits if wait.kind is WaitKind.QUESTION), None)
+    return "\n\n".join(filter(None, (_announce(wait, alone, wait is question) for wait in waits)))
+
+
+def _announce(wait: Wait, alone: bool, is_first_question: bool) -> str:
     match wait.kind:
         case WaitKind.APPROVAL:
             if wait.approver_roles:
@@ -46,7 +52,8 @@ def _announce(wait: Wait, alone: bool) -> str:
             what = f"`{wait.tool}` with `{show(wait.arguments)}`"
             return f"Waiting for approval to run {what}. {how} (id: {wait.id})"
         case WaitKind.QUESTION:
-            return f"{wait.text}\n\n(Your next message is the answer. id: {wait.id})"
+            how = "Your next message is the answer." if is_first_question else _LATER_QUESTION
+            return f"{wait.text}\n\n({how} id: {wait.id})"
         case WaitKind.LINK:
             return f"{wait.text}\n\n`{wait.tool}` will then run by itself. (id: {wait.id})"
         case WaitKind.CLIENT_TOOL | WaitKind.WAKE:

@@ -11,7 +11,7 @@ from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
-from engines.loop.waits import Closing, Wait, WaitKind
+from engines.loop.waits import WAIT_ID, Closing, Wait, WaitKind
 
 YES = {"approve", "approved", "yes", "y", "ok", "okay", "allow", "allowed", "confirm", "confirmed"}
 NO = {"deny", "denied", "no", "n", "reject", "rejected", "cancel", "cancelled", "stop", "disallow"}
@@ -19,6 +19,8 @@ UNMISTAKABLE = {"approve": Closing.APPROVED, "deny": Closing.DENIED}
 """The words that follow a reminder. A "yes" may be meant for what the model said above it."""
 LINK = re.compile(r"link(-[0-9a-f]{20})?")
 """The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
+_ADDRESSED = re.compile(rf"\s*({WAIT_ID.pattern})[:,\s]+(?=[^:,\s])")
+"""The start of an answer that names its question."""
 NO_ANSWER = "Your message answers nothing that is awaited from you, so nothing was done with it."
 _UNAWAITED = "The tool results answer no call that this conversation awaits."
 
@@ -113,7 +115,8 @@ def meaning_of(
     if meant is None:
         return no_answer()
     wait, closing = meant
-    answers = {wait.id: text if closing in (Closing.ANSWERED, Closing.LINKED) else ""}
+    answer = text[addressed.end() :] if (addressed := _ADDRESSED.match(text)) else text
+    answers = {wait.id: answer if closing in (Closing.ANSWERED, Closing.LINKED) else ""}
     # A gateway's next event says nothing of how the request that waited is to be answered.
     return Meaning(calls, {}, answers, closing, None if submission.is_event else message.setup, text)
 
@@ -154,8 +157,11 @@ def interpret(
     # Saying so links nothing: the call only goes back to the gate.
     if links and not named and LINK.fullmatch(keyword):
         return next((wait for wait in links if wait.id in announced), links[0]), Closing.LINKED
+    questions = [wait for wait in mine if wait.kind is WaitKind.QUESTION]
+    if addressed := _ADDRESSED.match(text):  # If that question has closed, no other gets its answer.
+        return next(((wait, Closing.ANSWERED) for wait in questions if wait.id == addressed[1]), None)
     # A bare "yes" is as likely to answer a question, and a wrong answer costs less than a wrong approval.
-    if questions := [wait for wait in mine if wait.kind is WaitKind.QUESTION]:
+    if questions:
         return next((wait for wait in questions if wait.id in announced), questions[0]), Closing.ANSWERED
     shown = [wait.id for wait in open_waits if wait.kind is WaitKind.APPROVAL and wait.id in announced]
     if decision and not named and len(shown) == 1 and shown[0] in approvals:
