@@ -122,7 +122,10 @@ async def test_one_goes_through_its_rounds_while_others_are_in_a_model_a_tool_an
     crew = Crew(
         database,
         {
-            "top": [[*agents("thinks", "works", "waits", "quick"), call("plain", "own after quick 3")], "Done."],
+            "top": [
+                [*agents("thinks", "works", "waits", "quick"), call("plain", "own after quick 3")],
+                "Done.",
+            ],
             "thinks": [("waits 2", "Thought.")],
             "works": [[call("plain", "work after waits 2")], "Worked."],
             "waits": [[call("job", "job")], "Waited."],
