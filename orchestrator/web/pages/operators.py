@@ -1,5 +1,7 @@
 """The operators' pages: anyone's conversation, at the price of an entry in the audit log."""
 
+import secrets
+
 from fastapi import APIRouter, Depends, Request, Response
 
 from orchestrator.errors import Forbidden
@@ -25,7 +27,9 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
 
     @routes.get("/all/{key}")
     async def show(viewer: CurrentViewer, key: str, turn_range: RangeQuery) -> Response:
-        return await renderer.page(await admit(viewer, key, "viewed"), turn_range)
+        return await renderer.page(
+            await admit(viewer, key, "viewed"), turn_range, nonce=secrets.token_hex(16)
+        )
 
     @routes.get("/all/{key}/events", response_class=EventStream)
     async def follow(request: Request, viewer: CurrentViewer, key: str, at: CursorQuery) -> Response:

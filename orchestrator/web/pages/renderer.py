@@ -83,6 +83,7 @@ class TurnRenderer:
             access=access,
             title=titles.get(key),
             facts=await self._facts(access, outline),
+            takeover=await self._takeover(access, outline),
             turns=parts,
             first=first,
             older=sum(number < first for number in outline.versions),
@@ -126,7 +127,7 @@ class TurnRenderer:
                 changed = [number for number, now in outline.versions.items() if versions.get(number) != now]
                 parts, lengths = await self._turns(access, outline, changed, SHOWN_CHARS)
                 stored |= lengths
-                parts.append(await self._facts(access, outline))
+                parts += await self._facts(access, outline), await self._takeover(access, outline)
                 yield frame({"parts": parts, "seen": now_seen}, "parts")
             seen, versions, poll_at = now_seen, outline.versions, time.monotonic() + POLL_SECONDS
             while draft and draft.changes == changes and time.monotonic() < poll_at:
@@ -174,6 +175,11 @@ class TurnRenderer:
     async def _facts(self, access: Access, outline: Outline) -> Markup:
         more = {"version": _digest(outline), "workflow": self._workflow_url(access, outline.conversation)}
         return await self.pages.render("facts.html", access=access, outline=outline, **more)
+
+    async def _takeover(self, access: Access, outline: Outline) -> Markup:
+        record = outline.conversation
+        version = _digest((record.held_until, record.awaits_person_since))
+        return await self.pages.render("takeover.html", access=access, outline=outline, version=version)
 
     def _workflow_url(self, access: Access, conversation: ConversationRecord) -> str | None:
         settings, viewer = self.pages.api.settings, access.viewer

@@ -94,6 +94,8 @@ def timeline_of(history: TurnHistory, *, own: bool) -> Timeline:
     totals = ending or history.record.progress
     models = tuple(dict.fromkeys(each.model for each in totals.spent))
     entries = _EntryBuilder(history).entries(skipped)
+    if ending and ending.from_person:
+        entries = (TextEntry("person", ending.result),)
     return Timeline(history, context, opening, entries, totals.usage, models, tuple(totals.files))
 
 
