@@ -7,10 +7,11 @@ import openai
 import pytest
 
 from e2e.harness.replies import Call, Nonsense, asking_for
+from e2e.harness.takeovers import NOTICE, Desk
 from e2e.harness.waiting import unique
 
 CAP, RATE, OVERALL = 2000, 5, 50_000
-CAPPED = ("spender", "looper", "eraser", "unreported")
+CAPPED = ("spender", "looper", "eraser", "unreported", "helped")
 UNCAPPED = ("counted", "hasty", "bystander", "whale")
 OVER_THE_CAP = "word " * CAP
 
@@ -31,6 +32,16 @@ def stack(new_module_stack, engine):
 def post(user, text, **headers):
     body = {"model": "agent-orchestrator", "messages": [{"role": "user", "content": text}]}
     return user.http.post("/v1/chat/completions", json=body, headers=headers)
+
+
+def test_a_spent_cap_does_not_keep_a_user_from_the_person_who_has_taken_over(stack):
+    user, session = stack.user("helped"), unique()
+    desk = Desk(stack.operator, user.ask(OVER_THE_CAP, session)["id"])
+    assert post(user, "Hello?", **{"X-Session-Id": session}).status_code == 402
+
+    desk.take()
+
+    assert user.chat("Hello?", session) == NOTICE
 
 
 def test_usage_is_what_the_model_reported_and_only_an_operator_sees_anothers(stack):

@@ -1,5 +1,6 @@
 """An operator pauses the agent, answers as a person, and hands back."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,6 +65,8 @@ def test_a_takeover_outlasts_a_kill_and_the_agent_then_knows_what_was_said(stack
     assert record["takeover"] == "held" and "operator-1" not in str(record)
     assert user.get(f"/invoke/{decided}")["status"] == "pending"
     assert (len(script.requests), stack.runs(label)) == (1, [])
+    metrics = stack.operator.http.get("/metrics").text
+    assert "held_conversations 1.0" in metrics and not re.search(r"queued_turns.* [1-9]", metrics)
 
     assert desk.hand_back() == {"unanswered": False}
     assert user.wait(decided)["result"] == "Refunded."

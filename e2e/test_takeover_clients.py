@@ -154,5 +154,5 @@ def test_a_graph_is_told_what_was_said(stack):
     desk.hand_back()
 
     assert stack.customer.chat("And you?", desk.session, model="plain") == away("Yes, me.") + "Back."
-    said = ["From the graph.", "Anyone?", NOTICE, from_a_person("Yes, me."), "And you?"]
+    said = ["From the graph.", "Anyone?", from_a_person("Yes, me."), "And you?"]
     assert spoken(script.requests[1])[3:] == said

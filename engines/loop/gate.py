@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from engines.loop.values import Call, Caller, Json, Outcome
 
+ADDRESSED = "call-model"
+"""The id of the call that a request makes by naming a launched agent as its `model`."""
 MCP_CALL = "mcp-"
 """The start of the id of a call that an MCP host makes. Its origin is `ROUTE`, which any release can read."""
 NOT_EDITABLE = "edit_not_supported"

@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from engines.loop.arguments import call_with
+from engines.loop.gate import ADDRESSED
 from engines.loop.inputs import Input, UserMessage
 from engines.loop.tasks import Frame, Stage, Task
-from engines.loop.threads import ADDRESSED
 from engines.loop.turn import Ending, Turn
 from engines.loop.values import Call, Message, Outcome
 

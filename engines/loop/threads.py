@@ -6,14 +6,12 @@ resends its history, the mark is gone, and the agent starts a new thread from th
 
 from dataclasses import replace
 
-from engines.loop.gate import CallOrigin
+from engines.loop.gate import ADDRESSED, CallOrigin
 from engines.loop.runs import Activity, Run, ThreadInput
+from engines.loop.takeover import NOTICE
 from engines.loop.tasks import TOP, Task
 from engines.loop.turn import ThreadMark, Turn
 from engines.loop.values import Message, ModelUsage
-
-ADDRESSED = "call-model"
-"""The id of the call that a request makes by naming a launched agent as its `model`."""
 
 
 def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
@@ -28,7 +26,9 @@ def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
     if mark.heard:  # Most models take a system message only at the start.
         messages.clear()
     for position, message in enumerate(turn.transcript, turn.memory.start):
-        if position >= mark.heard and message.role != "tool" and message.content:
+        # Its model would take our notice of a takeover for its own words, and repeat it.
+        is_notice = message.role == "assistant" and message.content == NOTICE
+        if position >= mark.heard and message.role != "tool" and message.content and not is_notice:
             messages[f"{mark.id}-{position}"] = Message(message.role, message.content)
     return ThreadInput(agent, mark.id, messages, is_reply, streams)
 

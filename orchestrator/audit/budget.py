@@ -11,7 +11,7 @@ from engines.loop.values import Caller, ModelError, ModelUsage, Reply, ToolSpec
 from engines.ports import ToolSelector
 from orchestrator.errors import CapSpent, TooMany
 from orchestrator.settings.oversight import OversightSettings
-from orchestrator.store import intake, usage
+from orchestrator.store import intake, takeovers, usage
 from orchestrator.store.database import Database
 from orchestrator.wording import in_dollars
 
@@ -57,7 +57,9 @@ class Budget:
         # A repeat only fetches an answer that has been paid for.
         if submission and intake.find_duplicate(connection, submission):
             return None
-        if spent := self.spent_cap(connection, subject):
+        spent = self.spent_cap(connection, subject)
+        # A message to a person calls no model.
+        if spent and not (submission and takeovers.is_held(connection, subject, submission.session_id)):
             return CapSpent(spent, headers={"x-should-retry": "false"})
         limit = self.settings.agent_requests_per_minute
         if not (limit and (pause := math.ceil(usage.take_request(connection, subject, limit)))):

@@ -12,6 +12,8 @@ from orchestrator.store.tables import conversations, notifications, runs, turns,
 from orchestrator.store.takeovers import QueueSize
 
 _busy = select(conversations.c.id).where(conversations.c.due_at <= bindparam("horizon")).correlate(None)
+_NOT_HELD = conversations.c.held_by.is_(None)
+"""A turn that waits for a hand-back is no sign of an engine in trouble."""
 _kind = (
     func.coalesce(turns.c.engine, conversations.c.engine),
     turns.c.status,
@@ -21,6 +23,7 @@ _TURNS = (
     select(*_kind, func.count(), func.min(turns.c.created_at))
     .select_from(turns.join(conversations))
     .where(turns.c.conversation_id.in_(_busy), turns.c.status.in_((QUEUED, RUNNING)))
+    .where((turns.c.status == RUNNING) | _NOT_HELD)
     .group_by(*_kind)
 )
 _WAITS = (
@@ -80,7 +83,7 @@ def read_stats(connection: Connection) -> StoreStats:
     is_active = conversations.c.active_turn == turns.c.id
     begun = select(turns.c.engine, func.count()).join(conversations, is_active)
     latest = select(conversations.c.engine).where(is_open).order_by(conversations.c.updated_at.desc())
-    idle = select(conversations.c.id).where(conversations.c.active_turn.is_(None))
+    idle = select(conversations.c.id).where(conversations.c.active_turn.is_(None), _NOT_HELD)
     unclaimed = select(func.min(turns.c.created_at)).where(
         turns.c.status == QUEUED, turns.c.conversation_id.in_(idle)
     )

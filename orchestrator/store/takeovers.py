@@ -54,6 +54,11 @@ def size(connection: Connection) -> QueueSize:
     return QueueSize(*connection.execute(query.where(IN_QUEUE)).one())
 
 
+def is_held(connection: Connection, subject: str, session_id: str | None) -> bool:
+    session = conversations.c.subject == subject, conversations.c.session_id == session_id
+    return connection.scalar(select(conversations.c.held_by).where(*session)) is not None
+
+
 def ask(connection: Connection, journal: Journal, conversation: AnyRow, turn: Turn) -> None:
     """Put a conversation in the queue for its agent. One that is there already keeps its place."""
     if conversation.awaits_person_since is None:
@@ -136,7 +141,7 @@ def release(connection: Connection, conversation: AnyRow, still_awaited: float |
 
 def _move_queued_to_the_end(connection: Connection, conversation: AnyRow) -> int:
     """Number the turns that waited after those that passed them: an edit cuts the transcript by number."""
-    ours = turns.c.conversation_id == conversation.id, turns.c.status == QUEUED
+    ours = turns.c.conversation_id == conversation.id, turns.c.status == QUEUED, turns.c.read_by.is_(None)
     waited = connection.execute(
         select(turns.c.id, turns.c.number).where(*ours).order_by(turns.c.number)
     ).all()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from engines.loop import values
 from engines.loop.arguments import parse_arguments
-from engines.loop.gate import CallOrigin, GateDecision, GateRequest
-from engines.loop.threads import ADDRESSED
+from engines.loop.gate import ADDRESSED, CallOrigin, GateDecision, GateRequest
 from engines.ports import Gate, Listener, Model, SuspendingLauncher, ignore
 from orchestrator.app.services import Overrides
 from orchestrator.catalog.snapshot import CatalogSource

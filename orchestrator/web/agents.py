@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from engines.loop.arguments import call_with
+from engines.loop.gate import ADDRESSED
 from engines.loop.submissions import Submission
-from engines.loop.threads import ADDRESSED
 from engines.loop.values import Caller, Message
 from orchestrator.catalog.entries import Agent
 from orchestrator.catalog.snapshot import Catalog

@@ -9,9 +9,9 @@ from sqlalchemy import URL, select
 
 from engines import clock
 from engines.loop import takeover
+from engines.loop.gate import ADDRESSED
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Rejected, RequestInfo
-from engines.loop.threads import ADDRESSED
 from engines.loop.values import Call, Caller, Message, Reply
 from orchestrator.store import held_turns, queue, records, takeovers
 from orchestrator.store.codec import MESSAGE

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from engines.loop.announcements import WAITING
 from engines.loop.edits import NOTICE
+from engines.loop.gate import ADDRESSED
 from engines.loop.tasks import RequestOptions
-from engines.loop.threads import ADDRESSED
 from engines.loop.values import Caller, Message, storable
 from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of, calls_in, reply_in
 from orchestrator.errors import RequestError, SetupError

@@ -91,6 +91,8 @@ def turns_in(stored: StoredConversation) -> Iterator[RecordedTurn]:
         first, given = span.turns[0].record, span.turns[0].record.input
         if not span.messages or (isinstance(given, UserMessage) and given.notice):
             continue
+        if first.ending and first.ending.awaits_person:  # A takeover cut it short.
+            continue
         if isinstance(given, UserMessage):
             agent, setup, route = given.agent, given.setup, given.route
         else:

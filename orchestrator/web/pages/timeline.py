@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from engines.loop import announcements, files
+from engines.loop import announcements, files, takeover
 from engines.loop.arguments import call_with, parse_arguments
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.runs import Activity, Run
@@ -113,7 +113,10 @@ def _earlier(message: Message, own: bool) -> TextEntry:
 
 def _reply_of(history: TurnHistory) -> str:
     """A turn's reply, without the announcement of waits, which are shown from their own records."""
-    return reply_in(ending) if (ending := history.record.ending) else history.record.progress.said
+    if (ending := history.record.ending) is None:
+        return history.record.progress.said
+    # The page says once that a person will answer, and not under each message.
+    return reply_in(ending).removeprefix(takeover.NOTICE if ending.awaits_person else "")
 
 
 class _EntryBuilder:
