@@ -16,11 +16,12 @@ from orchestrator.store.account_tables import link_flows
 from orchestrator.store.codec import Codec
 from orchestrator.store.page_tables import sign_ins
 
-Stage = Literal["device", "authcode", "browser", "exchanging", "held"]
-"""A flow's stage. `browser` is `authcode` from our page. `held` has a token that awaits confirmation."""
+Stage = Literal["device", "authcode", "browser", "exchanging", "held", "failed"]
+"""A flow's stage. `browser` is `authcode` from our page. `held` has a token that awaits confirmation.
+
+A `failed` one is kept for a while, so that its owner can be told why."""
 
 MAX_OPEN_FLOWS = 8
-MIN_REUSE_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,7 @@ class Flow:
     login: str | None = None
     sign_in: str | None = None
     """The digest of the page sign-in that began it."""
+    failure: str | None = None
 
 
 _FLOW = Codec[Flow](Flow)
@@ -57,6 +59,7 @@ class Flows:
     def add(self, connection: Connection, flow: Flow) -> None:
         theirs = link_flows.c.owner == person_of(flow.caller), link_flows.c.provider == flow.provider
         newest = select(link_flows.c.id).where(*theirs).order_by(link_flows.c.expires_at.desc())
+        connection.execute(delete(link_flows).where(*theirs, link_flows.c.stage == "failed"))
         surplus = connection.execute(newest.offset(MAX_OPEN_FLOWS - 1)).scalars().all()
         connection.execute(delete(link_flows).where(link_flows.c.id.in_(surplus)))
         connection.execute(
@@ -77,9 +80,11 @@ class Flows:
         found = self._where(connection, link_flows.c.id == key, link_flows.c.stage.in_(stages))
         return found[0] if found else None
 
-    def reusable(self, connection: Connection, caller: Caller, provider: str, stage: Stage) -> Flow | None:
+    def latest(
+        self, connection: Connection, caller: Caller, provider: str, stage: Stage, lasting: float = 0
+    ) -> Flow | None:
         theirs = link_flows.c.owner == person_of(caller), link_flows.c.provider == provider
-        fresh = link_flows.c.expires_at > clock.now() + MIN_REUSE_SECONDS
+        fresh = link_flows.c.expires_at > clock.now() + lasting
         return next(iter(self._where(connection, *theirs, fresh, link_flows.c.stage == stage)), None)
 
     def claim_callback(self, connection: Connection, key: str) -> Flow | None:

@@ -30,6 +30,8 @@ from orchestrator.store.polling import PollTimer
 PAGE = "/sessions/accounts"
 AUTHORIZE_SECONDS = 24 * 3600
 CONFIRM_SECONDS = 600
+FAILURE_SHOWN_SECONDS = 3600
+MIN_REUSE_SECONDS = 60
 DISCOVERED_REUSE_SECONDS = 60
 """After this, an MCP server's flow is begun anew, since its metadata or our client there may have changed."""
 POLLS_AT_ONCE = 50
@@ -61,7 +63,9 @@ class Linking:
             raise RequestError(NO_KEY, code="misconfigured", status=503)
         name, now = provider.name, clock.now()
         from_page = sign_in is not None and kind == "authcode"
-        if not from_page and (known := await self._database.read(self.flows.reusable, caller, name, kind)):
+        if not from_page and (
+            known := await self._database.read(self.flows.latest, caller, name, kind, MIN_REUSE_SECONDS)
+        ):
             age = now + AUTHORIZE_SECONDS - known.expires_at
             if not provider.discovered or age < DISCOVERED_REUSE_SECONDS:
                 return known
@@ -163,7 +167,10 @@ class Linking:
             elif error.refusal is None:
                 interval = max(interval, min(interval * 2, oauth.MAX_BACKOFF_SECONDS))
             pause = max(interval, error.retry_after)
-            await self._database.write(self.flows.poll_later, replace(flow, interval=interval), pause)
+            if clock.now() + pause >= flow.expires_at:  # No poll would be left to find that out.
+                await self._database.write(self._fail, flow, "expired_token")
+            else:
+                await self._database.write(self.flows.poll_later, replace(flow, interval=interval), pause)
         except RequestError as error:
             await self._database.write(self._fail, flow, error.code)
         else:
@@ -173,6 +180,8 @@ class Linking:
         if self.flows.remove(connection, flow):
             detail = {"cause": cause}
             audit.record(connection, "link", "failed", flow.caller, name=flow.provider, detail=detail)
+            failed = Flow(flow.id, flow.caller, flow.provider, "failed", clock.now() + FAILURE_SHOWN_SECONDS)
+            self.flows.add(connection, replace(failed, sign_in=flow.sign_in, failure=cause))
 
     def _hold(self, connection: Connection, result: CallbackResult) -> bool:
         assert result.confirmation

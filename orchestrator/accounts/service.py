@@ -1,6 +1,8 @@
 """What a caller can do with their own accounts, for the API and the pages alike."""
 
+import asyncio
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -9,24 +11,29 @@ from typing import Self
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from engines import clock
 from engines.loop.values import Caller
+from engines.loop.waits import Wait
 from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import AccountProvider, FlowKind, unconfigured
+from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.conversations.views import moment
 from orchestrator.errors import NotFound, RequestError, TooLarge
 from orchestrator.runners.headers import is_header_value
 from orchestrator.runners.mcp import is_secure
+from orchestrator.store import link_waits
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
 
 MAX_TOKEN_BYTES = 32 * 1024
+CHECK_SECONDS = 3
 
 
 class LinkPrompt(BaseModel):
@@ -55,17 +62,24 @@ class AccountView(BaseModel):
     login: str | None = None
     linked_at: datetime | None = None
     expires_at: datetime | None = None
+    expired: bool | None = Field(None, description="Set if its token has expired, and cannot be refreshed.")
     pending: LinkPrompt | None = None
+    failure: str | None = Field(None, exclude=True)
+    """The code with which its last flow has just failed."""
+    needs_scopes: bool = Field(False, exclude=True)
 
 
 class Accounts:
     """The accounts service. Every refusal is a `RequestError` whose text is fit to show."""
 
-    def __init__(self, database: Database, vault: Vault, linking: Linking, resumer: Resumer) -> None:
+    def __init__(
+        self, database: Database, vault: Vault, linking: Linking, resumer: Resumer, refresher: Refresher
+    ) -> None:
         self._database = database
         self._vault = vault
         self._linking = linking
         self._resumer = resumer
+        self._refresher = refresher
 
     async def list(self, caller: Caller) -> Sequence[AccountView]:
         """The caller's account at every provider, linked or not, and any at one that has been removed."""
@@ -78,6 +92,25 @@ class Accounts:
             return [view for one, view in found if view.linked or one.admits(caller)]
 
         return await self._database.read(views)
+
+    async def checked(self, caller: Caller) -> Sequence[AccountView]:
+        """As `list`, after a refresh of each token that has run out: only that tells if its grant stands."""
+
+        async def check(view: AccountView) -> AccountView:
+            if view.expired or not view.expires_at or view.expires_at.timestamp() > clock.now():
+                return view
+            _, credential = await self._database.read(self._vault.find, caller, view.provider)
+            with suppress(Unreadable, ProviderError, TimeoutError):
+                async with asyncio.timeout(CHECK_SECONDS):  # The refresh itself goes on.
+                    if credential and await self._refresher.usable(caller, credential):
+                        return view
+            return view.model_copy(update={"expired": True})
+
+        return await asyncio.gather(*map(check, await self.list(caller)))
+
+    async def waiting(self, caller: Caller, limit: int) -> Sequence[tuple[Wait, str]]:
+        """The caller's newest calls that wait for an account, each with its session id."""
+        return await self._database.read(link_waits.open_for, caller, limit)
 
     async def paste(self, caller: Caller, name: str, text: str) -> AccountView:
         provider = self._provider(caller, name)
@@ -105,6 +138,10 @@ class Accounts:
             raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
         kind = flow or provider.flows[0]
         return LinkPrompt.of(await self._linking.start(caller, provider, kind, sign_in=sign_in))
+
+    async def cancel(self, caller: Caller, name: str) -> None:
+        """End the flows that are under way, so that their codes and URLs link nothing."""
+        await self._database.write(end_flows, caller, self._provider(caller, name).name)
 
     async def handle_callback(
         self, state: str, code: str, error: str, cookie: str, issuer_hash: str, iss: str | None
@@ -154,19 +191,22 @@ class Accounts:
 
     def _view(self, connection: Connection, caller: Caller, provider: AccountProvider) -> AccountView:
         _, credential = self._vault.find(connection, caller, provider.name)
+        token = None
         with suppress(Unreadable):
-            if (
-                credential
-                and provider.audience
-                and self._vault.token(credential).audience != provider.audience
-            ):
-                credential = None  # The server has moved.
+            token = self._vault.token(credential) if credential else None
+        if token and provider.audience and token.audience != provider.audience:
+            credential = None  # The server has moved.
         view = AccountView(provider=provider.name, linked=credential is not None, flows=provider.flows)
         if credential:
             view.login, view.linked_at = credential.login, moment(credential.linked_at)
             view.expires_at = moment(credential.expires_at) if credential.expires_at else None
-        if pending := self._linking.flows.reusable(connection, caller, provider.name, "device"):
+            view.needs_scopes = bool(credential.wanted_scopes)
+            if token and not (token.refresh and provider.flows):
+                view.expired = (token.expires_at or math.inf) <= clock.now() or None
+        if pending := self._linking.flows.latest(connection, caller, provider.name, "device"):
             view.pending = LinkPrompt.of(pending)
+        elif failed := self._linking.flows.latest(connection, caller, provider.name, "failed"):
+            view.failure = failed.failure
         return view
 
 

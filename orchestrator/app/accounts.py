@@ -78,7 +78,9 @@ def build_accounts(process: Process, credentials: AccountServices, conversations
     if process.role == "serve" and credentials.vault.keyring.can_seal:
         process.repeat("linked_waits", resumer.poll)
         process.repeat("old_credentials", credentials.upgrade, PURGE_SECONDS)
-    return Accounts(credentials.database, credentials.vault, credentials.linking, resumer)
+    return Accounts(
+        credentials.database, credentials.vault, credentials.linking, resumer, credentials.preflight.refresher
+    )
 
 
 async def rotate_key() -> Rotated:

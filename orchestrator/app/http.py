@@ -148,9 +148,9 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
         audit.router(api),
     ):
         app.include_router(router, dependencies=[Depends(authenticate)])
-    # These two take no token: one checks a signature, and the other an OAuth state.
+    # These two take no token: one checks a signature, and the other is public.
     app.include_router(callbacks.router(remote.tracker, remote.messages, remote.dropped))
-    app.include_router(connections.oauth_return(services.accounts, settings.public_url))
+    app.include_router(connections.oauth_client(settings.public_url))
     # Each of these asks for a token itself, in its protocol's way.
     for router in (ag_ui.router(api), mcp.router(api), a2a.router(api)):
         app.include_router(router)

@@ -18,6 +18,7 @@ from orchestrator.web.pages import (
     catalog,
     conversations,
     downloads,
+    link_callback,
     lists,
     login,
     operators,
@@ -55,6 +56,7 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
     ]
     open_routers = [login.router(pages, issuer), sharing.links(pages, renderer), downloads.router(pages)]
     mount(app, pages, routers, open_routers)
+    app.include_router(link_callback.router(pages, services.accounts))
 
 
 def _issuer(context: ApiContext, settings: PageSettings) -> "Issuer | None":

@@ -160,6 +160,6 @@ async def test_a_pasted_token_that_could_not_be_sent_safely_is_refused(wiki, url
     wiki.serve(url)
 
     with pytest.raises(RequestError, match=cause):
-        await Accounts(wiki.database, wiki.vault, None, None).paste(ANN, "mcp:wiki", token)
+        await Accounts(wiki.database, wiki.vault, None, None, None).paste(ANN, "mcp:wiki", token)
 
     assert await wiki.credential() is None

@@ -95,7 +95,7 @@ async def test_a_credential_opens_only_for_its_owner_and_provider(database, tmp_
 async def test_an_account_at_a_provider_that_was_removed_is_shown_and_can_be_unlinked(database, tmp_path):
     before, after = vault_with(tmp_path, jira=ProviderSettings()), vault_with(tmp_path)
     await link(database, before, ALICE, "jira", AccountToken("one"))
-    accounts = Accounts(database, after, Linking(database, after, ""), None)
+    accounts = Accounts(database, after, Linking(database, after, ""), None, None)
 
     assert [each.provider for each in await accounts.list(ALICE) if each.linked] == ["jira"]
     assert not (await accounts.unlink(ALICE, "jira")).linked
@@ -223,6 +223,37 @@ async def test_device_polling_slows_down_as_it_is_asked_to(database, oauth, tmp_
         await linking.poll_device_flows()
 
     assert began + pause <= await database.read(linking.flows.next_poll_at) <= time.time() + pause
+
+
+async def test_a_token_that_nothing_can_refresh_is_listed_as_expired(database, tmp_path, monkeypatch):
+    vault = vault_with(tmp_path, drive=ProviderSettings())
+    await link(database, vault, ALICE, "drive", AccountToken("one", expires_at=time.time() + 600))
+    accounts = Accounts(database, vault, Linking(database, vault, ""), None, Refresher(database, vault))
+
+    for offset, expired in [(0, None), (601, True)]:
+        monkeypatch.setattr(clock, "offset", offset)
+        for listed in (await accounts.list(ALICE), await accounts.checked(ALICE)):
+            assert [each.expired for each in listed if each.provider == "drive"] == [expired]
+
+
+async def test_a_device_code_that_runs_out_is_shown_to_the_end_and_then_as_expired(
+    database, oauth, tmp_path, monkeypatch
+):
+    urls = {"token_url": oauth.token_url, "device_authorization_url": oauth.device_authorization_url}
+    client = oauth.add_client(device=True, public=True)
+    vault = vault_with(tmp_path, drive=ProviderSettings(client_id=client.id, **urls))
+    linking = Linking(database, vault, "")
+    flow = await linking.start(ALICE, vault.providers["drive"], "device")
+    await database.write(linking.flows.poll_later, replace(flow, interval=30), 0)
+    monkeypatch.setattr(clock, "offset", flow.expires_at - time.time() - 30)
+
+    async def state():
+        listed = await Accounts(database, vault, linking, None, None).list(ALICE)
+        return next((bool(each.pending), each.failure) for each in listed if each.provider == "drive")
+
+    assert await state() == (True, None)
+    await linking.poll_device_flows()
+    assert await state() == (False, "expired_token")
 
 
 async def test_a_provider_that_trickles_its_answer_meets_the_deadline(monkeypatch):

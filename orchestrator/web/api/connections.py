@@ -1,27 +1,13 @@
-"""`/connections`: the caller's linked accounts, and the page to which a provider sends a browser back."""
+"""`/connections`: the caller's linked accounts, and this service's description as an OAuth client."""
 
-from html import escape
-from urllib.parse import urlsplit
-
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from engines.loop.values import Json
-from orchestrator.accounts.linking import CONFIRM_SECONDS, PAGE, CallbackResult
 from orchestrator.accounts.providers import FlowKind
 from orchestrator.accounts.service import Accounts, AccountView, LinkPrompt
-from orchestrator.errors import RequestError
 from orchestrator.settings.accounts import CALLBACK_PATH, CLIENT_METADATA_PATH, CLIENT_NAME
 from orchestrator.web.context import CurrentCaller, JsonBody
-
-COOKIE = "link-browser"
-_PRIVATE = {
-    "cache-control": "no-store",
-    "referrer-policy": "no-referrer",
-    "x-content-type-options": "nosniff",
-    "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
-}
 
 
 class AccountList(BaseModel):
@@ -38,14 +24,6 @@ class LinkRequest(BaseModel):
 
 class Confirmation(BaseModel):
     code: str
-
-
-def remember_browser(response: Response, prompt: LinkPrompt, public_url: str) -> None:
-    """Mark the browser in which a signed-in user began a flow, so that its return needs no confirmation."""
-    if prompt.cookie:
-        callback = urlsplit(public_url + CALLBACK_PATH)
-        secure = callback.scheme == "https"
-        response.set_cookie(COOKIE, prompt.cookie, path=callback.path, httponly=True, secure=secure)
 
 
 def router(accounts: Accounts) -> APIRouter:
@@ -81,7 +59,7 @@ def router(accounts: Accounts) -> APIRouter:
     return routes
 
 
-def oauth_return(accounts: Accounts, public_url: str) -> APIRouter:
+def oauth_client(public_url: str) -> APIRouter:
     routes = APIRouter()
 
     @routes.get(CLIENT_METADATA_PATH, include_in_schema=False)
@@ -96,38 +74,4 @@ def oauth_return(accounts: Accounts, public_url: str) -> APIRouter:
             "token_endpoint_auth_method": "none",
         }
 
-    @routes.get(CALLBACK_PATH, include_in_schema=False)
-    @routes.get(CALLBACK_PATH + "/{issuer_hash}", include_in_schema=False)
-    async def come_back(
-        request: Request, state: str = "", code: str = "", error: str = "", iss: str | None = None
-    ) -> Response:
-        # From the path alone: a query's parameter of that name is for anyone to write.
-        cookie, issuer_hash = request.cookies.get(COOKIE, ""), request.path_params.get("issuer_hash", "")
-        try:
-            result = await accounts.handle_callback(state, code, error, cookie, issuer_hash, iss)
-        except RequestError as refusal:
-            return _page("Nothing was linked", f"<p>{escape(str(refusal))}</p>", refusal.status)
-        if result.confirmation:
-            return _page("One more step", _how_to_confirm(result))
-        if result.flow.cookie:
-            return RedirectResponse(public_url + PAGE, 303, _PRIVATE)
-        return _page("Linked", "<p>What was waiting now goes on by itself. You can close this page.</p>")
-
     return routes
-
-
-def _how_to_confirm(result: CallbackResult) -> str:
-    flow = result.flow
-    account = escape(f"{flow.provider} account {flow.login or ''}".strip())
-    return (
-        f"<p>To finish linking the {account} to <b>{escape(flow.caller.sender or flow.caller.subject)}</b>, "
-        "send this code as your next message in the conversation where you were asked, within "
-        f"{CONFIRM_SECONDS // 60} minutes:</p><p><code>{result.confirmation}</code></p>"
-        "<p><b>If someone else sent you here, close this page and give the code to nobody.</b> "
-        "With it, they could act as you.</p>"
-    )
-
-
-def _page(title: str, body: str, status: int = 200) -> Response:
-    head = f'<meta name="viewport" content="width=device-width"><title>{title}</title>'
-    return HTMLResponse(f'<!doctype html><html lang="en">{head}<h1>{title}</h1>{body}', status, _PRIVATE)

@@ -22,16 +22,21 @@ for (const link of document.querySelectorAll("a[data-keeps-fragment]")) {
 for (const button of document.querySelectorAll("button[data-copies]")) {
   button.hidden = !navigator.clipboard;
   button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copies).value);
+    const source = document.getElementById(button.dataset.copies);
+    await navigator.clipboard.writeText(source.value ?? source.textContent);
     button.textContent = "Copied";
   });
 }
 
 // A device code is entered in another tab, and this one is looked at again afterwards.
 if (document.querySelector("[data-awaits-link]")) {
+  const statesIn = (page) => [...page.querySelectorAll("[data-state]")].map((each) => each.dataset.state).join();
+  const here = document.querySelector("nav [aria-current]").href;
   setInterval(async () => {
     if (document.hidden || document.activeElement.matches("input")) return;
-    const here = document.querySelector("nav [aria-current]").href;
-    if (!(await (await fetch(here)).text()).includes("data-awaits-link")) location.replace(here);
+    const answer = await fetch(here).catch(() => null);
+    if (!answer?.ok) return;
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    if (statesIn(page) !== statesIn(document)) location.replace(here);
   }, 2000);
 }
