@@ -73,7 +73,7 @@ def query_for(turn: Turn) -> ToolQuery:
         request=next(requests, ""),
         earlier_request=next(requests, ""),
         offered=offered_before(turn),
-        room=max(MAX_TOOLS - len(_BUILT_IN) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
+        room=max(MAX_TOOLS - len(_reserved(turn)) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
         chars=tokens and tokens * context.CHARS_PER_TOKEN // 4,
     )
 
@@ -108,7 +108,9 @@ def own_tools(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
 
 def client_tools(turn: Turn, selection: ToolSelection) -> tuple[ToolSpec, ...]:
     sent = _sent_by_the_client(turn) if selection.allow_client_tools else ()
-    return tuple(spec for spec in sent if spec.name not in selection.reserved and spec.name not in _BUILT_IN)
+    return tuple(
+        spec for spec in sent if spec.name not in selection.reserved and spec.name not in _reserved(turn)
+    )
 
 
 def search_clients(turn: Turn, text: str) -> tuple[ToolSpec, ...]:
@@ -120,6 +122,10 @@ def search_clients(turn: Turn, text: str) -> tuple[ToolSpec, ...]:
     if not any(spec.name in shown for spec in sent):  # A skill forbids them all.
         return ()
     return _matching(tuple(spec for spec in sent if spec.name not in shown), text)[:FOUND_BY_A_SEARCH]
+
+
+def _reserved(turn: Turn) -> tuple[str, ...]:
+    return (*_BUILT_IN, builtin.ASK_FOR_PERSON.name) if turn.limits.ask_for_person else _BUILT_IN
 
 
 def _sent_by_the_client(turn: Turn) -> tuple[ToolSpec, ...]:

@@ -24,6 +24,7 @@ from orchestrator.web.pages import (
     operators,
     overview,
     sharing,
+    takeovers,
     usage,
 )
 from orchestrator.web.pages.app import mount
@@ -53,6 +54,7 @@ def add_pages(app: FastAPI, context: ApiContext, services: Services) -> None:
         audit.router(pages),
         overview.router(pages),
         operators.router(pages, renderer),
+        takeovers.router(pages),
     ]
     open_routers = [login.router(pages, issuer), sharing.links(pages, renderer), downloads.router(pages)]
     mount(app, pages, routers, open_routers)
