@@ -14,6 +14,7 @@ from e2e.harness.browsing import chromium, signed_in_tab
 from e2e.harness.replies import Call, Fail, Reply
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
+from e2e.harness.takeovers import Desk
 from scripts.servers import ROOT
 
 README_PICTURE = ROOT / "docs" / "images" / "conversation.png"
@@ -123,6 +124,26 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
     hold.set()
 
 
+def takeover_pages(stack: Stack, browser, folder: Path) -> None:
+    """A conversation that asks for a person, and one that a person holds."""
+    customer, desks = stack.user("customer"), []
+    for session in ("asks", "held"):
+        script = stack.model.script(Call("ask_for_person", reason="A complaint."), "I have asked the team.")
+        desks.append(Desk(stack.user("manager"), customer.ask(f"Get me a human. {script}", session)["id"]))
+    asks, held = desks
+    held.take()
+    held.reply("Hello, this is Sam.\nWhat has gone wrong?")
+    customer.ask("My grinder is lost, for the second time.", "held")
+    seen = {"queue": "/queue", "asks": f"/all/{asks.id}", "held": f"/all/{held.id}"}
+    for look, options in LOOKS.items():
+        for who, paths in (("manager", seen), ("customer", {"held": "/c/held"})):
+            tab = signed_in_tab(browser, stack.user(who), **options)
+            for name, path in paths.items():
+                tab.goto(f"/sessions{path}#end")
+                tab.screenshot(path=folder / f"{look}-takeover-{who}-{name}.png")
+            tab.close()
+
+
 def main() -> None:
     people = {"customer": ["customer"], "manager": ["manager", "operator"]}
     with tempfile.TemporaryDirectory() as scratch, Servers(Path(scratch)) as servers, chromium() as browser:
@@ -131,6 +152,7 @@ def main() -> None:
         env = {"AGENT_CATALOG": None, "AGENT_LINK_PROVIDERS": json.dumps({"tracker": here})}
         if sys.argv[1:]:
             env["AGENT_MODEL"] = "gpt-5.4-mini"  # A name that has a price, so that costs show.
+            env["AGENT_ASK_FOR_PERSON"] = "true"
         stack = Stack(servers, "temporal", env=env, identities=people)
         try:
             refund(stack)
@@ -139,6 +161,7 @@ def main() -> None:
             readme_picture(stack, browser, folder / README_PICTURE.name)
             if sys.argv[1:]:
                 every_page(stack, browser, folder)
+                takeover_pages(stack, browser, folder)
         finally:
             stack.close()
     print(f"Written to {folder}")
