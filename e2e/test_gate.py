@@ -34,6 +34,7 @@ TABLE = {
     "a2a":           (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "ag-ui":         (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   APPROVAL),
     "approved-call": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
+    "edited-call":   (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
     "responses-yes": (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
     "mcp-yes":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
     "a2a-yes":       (RUNS,   OUTSIDE,     NOT_ALLOWED, LINK,   VOID),
@@ -50,7 +51,7 @@ ORIGINS = {
     "pod-agent": CallOrigin.POD_AGENT,
     "compensation": CallOrigin.COMPENSATION,
 }
-APPROVING = ("approved-call", "responses-yes", "mcp-yes", "a2a-yes", "ag-ui-yes")
+APPROVING = ("approved-call", "edited-call", "responses-yes", "mcp-yes", "a2a-yes", "ag-ui-yes")
 PAUSING = ("linked-call", *APPROVING, "compensation")
 
 
@@ -164,6 +165,13 @@ def approve(user, cell, turn_id, wait_id):
     match cell.path:
         case "approved-call":
             user.http.post(f"/approvals/{wait_id}", json={"approve": True}).raise_for_status()
+        case "edited-call":
+            path, expected = f"/approvals/{wait_id}", CELLS[cell]
+            answer = user.http.post(path, json={"approve": True, "arguments": {"label": "edited"}})
+            # What the gate would refuse at the launch, it refuses at once, and the approval stays open.
+            assert answer.status_code == (200 if expected in (RUNS, LINK) else 409)
+            if not answer.is_success:
+                user.http.post(path, json={"approve": True}).raise_for_status()
         case "responses-yes":
             responses.answer_approval(user, wait_id)
         case "mcp-yes":

@@ -143,6 +143,18 @@ def test_approval_is_asked_per_server_and_per_tool(stack):
     assert len(stack.runs(label)) == 2
 
 
+def test_an_edit_is_checked_against_the_servers_schema(stack):
+    label = unique()
+    turn = stack.customer.ask(asking_for(Call("web__refund", label=label, amount=80)))
+
+    def edit(amount):
+        body = {"approve": True, "arguments": {"label": label, "amount": amount}}
+        return stack.manager.http.post(f"/approvals/{turn['waits'][0]['id']}", json=body)
+
+    assert edit("all").status_code == 400
+    assert "refunded 60" in stack.customer.wait(edit(60).json()["turn_id"])["result"]
+
+
 @BOTH_TRANSPORTS
 def test_a_call_is_undone_by_another_tool_of_its_server(stack, server):
     label = unique()

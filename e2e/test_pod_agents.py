@@ -26,6 +26,9 @@ def stack(new_module_stack, engine):
         *(peer_agent(generation, generation, toolRefs=TOOLS) for generation in GENERATIONS),
         peer_agent("linked", identityProviders=["github"]),
         tool("wrapped", agentRef="holding"),
+        peer_agent("paying", toolRefs=["typed", "not-the-users"]),
+        count_tool("typed", approval="always"),
+        count_tool("not-the-users", approval="always", allowedRoles=[]),
         count_tool("lookup", parameters=None, allowedRoles=["manager"]),
         count_tool("refund", parameters=None, approval="always"),
         manifest(
@@ -176,6 +179,22 @@ def test_an_agents_tool_call_waits_for_approval(stack, approve):
 
     assert (f"ok: refund ran {label}" if approve else "refused: approval_denied") in result
     assert len(stack.runs(label)) == approve
+
+
+def test_an_agents_call_can_be_edited_unless_the_tool_is_for_the_agent_alone(stack):
+    label = unique()
+    calls = [["call", [name, "{}"]] for name in ("not-the-users", "typed")]
+    turn = Errand(stack, "paying", *calls, ["reply", "done"]).start().wait()
+
+    def edit(turn):
+        body = {"approve": True, "arguments": {"label": label}}
+        return stack.customer.http.post(f"/approvals/{turn['waits'][0]['id']}", json=body)
+
+    assert edit(turn).json()["error"]["code"] == "edit_not_supported"
+    result = stack.customer.wait(edit(decide(stack, turn, True)).json()["turn_id"])["result"]
+
+    assert f'New values: {{"label": "{label}"}}.\ntyped ran {label}' in result
+    assert [run["tool"] for run in stack.runs(label)] == ["typed"]
 
 
 def test_a_continuation_goes_to_the_next_run_and_cannot_be_forged(stack):

@@ -173,6 +173,21 @@ def test_a_call_waits_for_its_approval_and_is_undone_by_another_operation(stack,
     assert shop.calls_with(label) == ["cancel", "pay", "place"]
 
 
+def test_an_edit_is_checked_against_the_operations_schema(stack, shop):
+    first, second = unique(), unique()
+    [wait] = stack.customer.ask(asking_for(order(first, 80)))["waits"]
+
+    def edit(amount):
+        arguments = {"label": second, "body_label": "gift", "amount": amount, "tags": ["a"]}
+        return stack.customer.http.post(
+            f"/approvals/{wait['id']}", json={"approve": True, "arguments": arguments}
+        )
+
+    assert edit(-1).status_code == 400
+    stack.customer.wait(edit(60).json()["turn_id"])
+    assert (shop.calls_with(first), shop.calls_with(second)) == ([], ["place"])
+
+
 def test_each_call_carries_its_callers_account_and_never_shows_it(stack, shop):
     tokens = {user: unique("valid-token") for user in (stack.customer, stack.other_customer)}
     for user, token in {**tokens, stack.gateway: "revoked-long-ago"}.items():

@@ -266,11 +266,31 @@ def test_approver_roles_and_the_deadline_hold_for_the_middleware(stack):
     assert tools_run(stack, label) == ["pay"]
 
 
+@pytest.mark.parametrize(("name", "call"), [("batched", "pay"), ("per_call", "pay"), ("with_tools", "wire")])
+def test_an_edit_is_checked_against_the_tool_and_reaches_it_and_the_graphs_model(stack, name, call):
+    session, label = unique(), unique()
+    approver = stack.manager if call == "wire" else stack.customer
+    stack.customer.chat(asking_for(Call(call, label=f"{label}-asked")), session, model=name)
+    [wait] = waits(stack.customer, session)
+
+    refused = approver.http.post(
+        f"/approvals/{wait['id']}", json={"approve": True, "arguments": {"label": 7}}
+    )
+    result = decide(approver, wait, owner=stack.customer, arguments={"label": f"{label}-edited"})["result"]
+
+    assert (refused.status_code, "not of type 'string'" in refused.text) == (400, True)
+    assert f'{{"label": "{label}-edited"}}' in result and "was approved with changes" in result
+    assert (stack.runs(f"{label}-asked"), len(stack.runs(f"{label}-edited"))) == ([], 1)
+
+
 def test_a_breakpoint_is_an_approval(stack):
     sessions = unique(), unique()
     for session in sessions:
         assert "`tally`" in stack.customer.chat("go", session, model="stepwise")
+    path = f"/approvals/{waits(stack.customer, sessions[0])[0]['id']}"
+    edited = stack.customer.http.post(path, json={"approve": True, "arguments": {"n": 1}})
 
+    assert (edited.status_code, "takes no edit" in edited.text) == (400, True)
     assert json.loads(stack.customer.chat("yes", sessions[0], model="stepwise")) == [1, 1, "go"]
     assert "stopped before tally" in failure(stack.customer, "no", sessions[1], model="stepwise")["message"]
 

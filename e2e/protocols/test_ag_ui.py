@@ -161,15 +161,16 @@ def test_one_run_can_bring_both_an_approval_and_a_front_end_tools_result(stack, 
     )
 
 
-def test_the_user_approves_one_call_and_dismisses_another_but_edits_none(stack, thread):
+def test_the_user_approves_one_call_and_dismisses_another(stack, thread):
     label, other = unique(), unique()
     thread.run(asking_for(Call("confirmed", label=label), Call("confirmed", label=other)))
     first, second = thread.interrupts
     assert (first["reason"], first["metadata"]["arguments"]) == ("tool_call", {"label": label})
     assert first["toolCallId"] == thread.of_type("TOOL_CALL_START")[0]["toolCallId"]
+    assert "editedArgs" in first["responseSchema"]["properties"]
 
     for payload, code in [
-        ({"approved": True, "editedArgs": {"label": "more"}}, "edit_not_supported"),
+        ({"approved": True, "editedArgs": {"label": 7}}, "invalid_arguments"),
         ({"approved": True, "arguments": {"label": "more"}}, "invalid_request"),
         ("yes", "invalid_request"),
     ]:

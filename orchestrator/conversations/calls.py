@@ -29,6 +29,8 @@ class ToolCall:
     """Whether an earlier turn made the call, and left it waiting."""
     running: bool = False
     """Whether it has passed the gate, and has no outcome. It may be held up by a wait of its agent's."""
+    edited: bool = False
+    """Whether an approver gave it these arguments, in place of those with which it was first shown."""
 
 
 def calls_of(history: TurnHistory) -> list[ToolCall]:
@@ -41,9 +43,8 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     earlier = [task for point in points for frame in point.frames for task in frame.tasks]
 
     calls = {task.id: replace(_from_task(task), outcome=None) for task in earlier if _is_call(task)}
-    for wait in (each.wait for each in resolutions if each.wait.original is not None):
-        if wait.task_id in calls:
-            calls[wait.task_id] = _from_wait(wait) or calls[wait.task_id]
+    changed = [_from_wait(each.wait) for each in resolutions if each.wait.original is not None]
+    calls |= (edited := {call.id: call for call in changed if call})
     # No message leads to the frame of a sub-agent that resumed, and waits again.
     for frame in (TOP, *calls):
         calls |= {call.id: call for call in _from_frame(history, frame)}
@@ -62,8 +63,11 @@ def calls_of(history: TurnHistory) -> list[ToolCall]:
     the_clients = {wait.task_id for wait in waits if wait.kind is WaitKind.CLIENT_TOOL}
     resumed = {task.id for task in earlier}
     begun = launched | {task.id for task in earlier if task.stage in _PAST_THE_GATE}
+    were_edited = edited.keys() | {task.id for task in earlier if task.original is not None}
     return [
-        replace(call, resumed=key in resumed, running=key in begun and call.outcome is None)
+        replace(
+            call, resumed=key in resumed, running=key in begun and not call.outcome, edited=key in were_edited
+        )
         for key, call in calls.items()
         if key not in the_clients
     ]

@@ -1,5 +1,6 @@
 """A turn's updates as AG-UI events. What the client shows already is not sent again."""
 
+import json
 from collections.abc import Iterator
 from itertools import count
 
@@ -34,7 +35,9 @@ def has_failed(ending: Ending) -> bool:
     return ending.failure is not None and ending.failure.code != CANCELLED
 
 
-def result_events(shown: Shown, call_id: str, outcome: Outcome) -> Events:
+def result_events(shown: Shown, call_id: str, outcome: Outcome, edit: str = "") -> Events:
+    """The protocol cannot change a call that it has shown, so the result brings an approver's arguments."""
+    more = ({"editedArgs": json.loads(edit)} if edit else {}) | ({} if outcome.ok else {"code": outcome.code})
     if shown.results.get(call_id) != (text := str(outcome)):
         shown.results[call_id] = text
         yield core.ToolCallResultEvent(
@@ -42,7 +45,7 @@ def result_events(shown: Shown, call_id: str, outcome: Outcome) -> Events:
             tool_call_id=call_id,
             content=[core.TextPart(text=text), *map(_part_of, outcome.files)] if outcome.files else text,
             role="tool",
-            metadata=None if outcome.ok else {"code": outcome.code},
+            metadata=more or None,
         )
 
 
@@ -94,7 +97,9 @@ class TurnEvents:
             case CallEnded(call) if call.outcome:
                 self._parent = None
                 yield from self._close()
-                yield from result_events(self._shown, call.id, call.outcome)
+                yield from result_events(
+                    self._shown, call.id, call.outcome, call.arguments if call.edited else ""
+                )
             case TurnEnded(record, ending):
                 for role, pieces in self._held.items():
                     yield from self._rest(role, "".join(pieces))
