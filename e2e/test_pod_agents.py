@@ -190,7 +190,7 @@ def test_an_agents_call_can_be_edited_unless_the_tool_is_for_the_agent_alone(sta
         body = {"approve": True, "arguments": {"label": label}}
         return stack.customer.http.post(f"/approvals/{turn['waits'][0]['id']}", json=body)
 
-    assert edit(turn).json()["error"]["code"] == "edit_not_supported"
+    assert "Only the agent may use" in edit(turn).text
     result = stack.customer.wait(edit(decide(stack, turn, True)).json()["turn_id"])["result"]
 
     assert f'New values: {{"label": "{label}"}}.\ntyped ran {label}' in result
