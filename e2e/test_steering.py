@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from e2e.harness.browsing import Reader, chromium, signed_in_tab
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.inbox import Inbox
 from e2e.harness.replies import Call, Fail, Reply, Stall, asking_for, text_of
+from e2e.harness.takeovers import Desk
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
 from e2e.test_order import events
+from e2e.test_replay import replay, verdicts
 
 STEER = {"on_busy": "steer"}
 MANIFESTS = [
@@ -260,3 +263,71 @@ def test_a_kill_before_or_after_a_message_is_read_has_it_read_once(engine, new_s
             [(_, told)] = inbox.about(busy.session, "turn.finished")
             assert (told["turn_id"], told["steered_by"]) == (busy.turn, [steer])
         assert sorted(run["arguments"]["label"] for run in stack.runs()) == ["after", "before"]
+
+
+def test_a_replay_gives_the_model_each_message_where_it_was_read(stack):
+    label = unique()
+    busy = Busy(stack, "Paris it is.", first=[Call("count-python", label=label)])
+    steer = busy.steer()
+    busy.hold.set()
+    busy.user.wait(steer)
+    recorded = [each.text for each in busy.script.requests]
+
+    result = replay(stack, busy.script, [Call("count-python", label=label), "Paris it is."], busy.session)
+
+    assert (result.exit_code, verdicts(result)) == (0, ["same"] * 2), result.output
+    assert [each.text for each in busy.script.requests] == recorded
+
+
+def test_a_takeover_ends_a_message_that_was_read_with_its_turn_and_holds_one_that_was_not(stack):
+    busy = Busy(stack, Stall())
+    read = busy.steer()
+    busy.hold.set()
+    busy.called(2)
+    unread = busy.steer("By train.")
+
+    Desk(stack.operator, busy.turn).take()
+
+    assert [busy.user.wait(turn).get("read_by") for turn in (read, unread)] == [busy.turn, None]
+    said = busy.user.get(f"/conversations/{busy.session}/messages")["data"]
+    assert [each["content"] for each in said if each["role"] == "user"][1:] == ["Make it Paris.", "By train."]
+
+
+def test_the_page_offers_to_steer_while_a_turn_runs_and_shows_where_the_message_was_read(stack):
+    busy = Busy(stack, "Paris it is.", None)
+    with chromium() as browser:
+        tab = signed_in_tab(browser, busy.user, f"/sessions/c/{busy.session}")
+        box, steer = tab.get_by_label("Message"), tab.get_by_role("button", name="Steer")
+        box.fill("And the weather?")
+        tab.get_by_role("button", name="Queue").click()
+        tab.get_by_text("Queued").wait_for()
+        box.fill("Make it <b>Paris</b>.")
+        steer.dblclick()
+        tab.get_by_text("Waits to be read").wait_for()
+        busy.hold.set()
+
+        tab.get_by_role("button", name="Send").wait_for()
+
+        shown = tab.locator(".bubble :is(.plain, .prose):visible").all_inner_texts()[1:]
+        steered = ["To Rome, then.", "Make it <b>Paris</b>.", "Paris it is."]
+        assert [*map(str.strip, shown)] == [*steered, "And the weather?", "echo: And the weather?"]
+        assert not steer.is_visible()
+        message = busy.user.get(f"/conversations/{busy.session}")["turns"][2]
+        tab.goto(f"/sessions/c/{busy.session}#{message['id']}")
+        tab.get_by_role("link", name="turn 1").click()
+        tab.wait_for_url("**?turn=1")
+        assert tab.complaints == []
+
+
+def test_the_page_shows_a_message_that_was_taken_back_with_its_turn(stack):
+    user, session, hold = stack.customer, unique(), threading.Event()
+    script = stack.model.script(lambda _: hold.wait(60) and Fail(429, retry_after=0), Fail(400))
+    first = user.invoke(f"Go. {script}", session)
+    eventually(lambda: script.requests, "the model call")
+    steer = user.invoke("Something refused.", session, **STEER)
+    hold.set()
+
+    assert user.wait(steer)["read_by"] == first and user.wait(steer)["status"] == "failed"
+    assert user.get(f"/conversations/{session}/messages")["data"] == []
+    page = Reader(user.url).sign_in(user.token, f"/c/{session}?turn=1")
+    assert "Something refused. Steered the turn here" in page.text

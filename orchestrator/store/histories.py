@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, Select, func, or_, select
 
 from engines.loop.runs import Activity, Run
+from engines.loop.tasks import TOP
 from engines.loop.values import Caller, Message
 from engines.loop.waits import Wait, WaitKind
-from orchestrator.store import graph_threads, records, runs, tables
+from orchestrator.store import graph_threads, records, runs, steering, tables
 from orchestrator.store.codec import CALLER, MESSAGE, WAIT
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
@@ -32,6 +33,10 @@ class TurnHistory:
     waits: list[WaitHistory] = field(default_factory=list)
     activity: dict[str, list[Activity]] = field(default_factory=dict)
     """What graphs did by themselves, by run."""
+    steering: list[Message] = field(default_factory=list)
+    """The steering messages that it read, if an edit or a refusal has taken them out of the transcript."""
+    reader: int | None = None
+    """The number of the turn that read this one's message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +59,7 @@ def outline(connection: Connection, conversation_id: str, first: int, last: int 
     )
     counts = {row[0]: row[1] for row in connection.execute(still_open.group_by(waits.c.turn_id))}
     fields = select(
-        *turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url"]
+        *turns.c["id", "number", "status", "revision", "branched_off", "finished_at", "remote_url", "read_by"]
     )
     span = (
         turns.c.conversation_id == conversation_id,
@@ -83,7 +88,10 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     if not numbers:
         return []
     these = turns.c.conversation_id == conversation_id, turns.c.number.in_(numbers)
-    found = {each.number: TurnHistory(each) for each in records.turns_where(connection, *these)}
+    found = {
+        each.number: TurnHistory(each, reader=steering.number_of(connection, each.read_by))
+        for each in records.turns_where(connection, *these)
+    }
     said = select(messages).where(
         messages.c.conversation_id == conversation_id, messages.c.turn_number.in_(found)
     )
@@ -100,6 +108,8 @@ def read(connection: Connection, conversation_id: str, numbers: Collection[int])
     for turn_id, run_id, activity in graph_threads.activity_in(connection, conversation_id, by_id):
         by_id[turn_id].activity.setdefault(run_id, []).append(activity)
     for each in found.values():
+        if (steered_by := each.record.progress.steered_by) and TOP not in each.messages:
+            each.steering.extend(steering.messages_of(connection, steered_by))
         if ids := {milestone.run_id for milestone in each.record.progress.milestones} | each.activity.keys():
             each.runs.update((run.id, run) for run in runs.where(connection, tables.runs.c.id.in_(ids)))
     return list(found.values())

@@ -6,7 +6,7 @@ import secrets
 from fastapi import APIRouter, Request, Response
 
 from engines.loop.inputs import UserMessage
-from engines.loop.submissions import RequestInfo, Submission
+from engines.loop.submissions import OnBusy, RequestInfo, Submission
 from orchestrator.conversations.continuing import only_into
 from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
@@ -62,7 +62,10 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         nonce = fields.get("nonce") or secrets.token_hex(16)
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
         info = RequestInfo(key, key, has_record=True)
-        submission = Submission(viewer.caller, session_id, UserMessage(text), info, sees_every_turn=True)
+        on_busy: OnBusy = "steer" if fields.get("on_busy") == "steer" else "enqueue"
+        submission = Submission(
+            viewer.caller, session_id, UserMessage(text), info, on_busy, sees_every_turn=True
+        )
         accept = only_into(conversations.intake, shown) if (shown := fields.get("conversation")) else None
         accepted = await conversations.submit(submission, following=True, accept=accept)
         # Listen first, so that the page gets the reply from its first word.

@@ -159,7 +159,7 @@ class TurnRenderer:
             catalog = await catalog_for(self.pages.api.catalog, access.viewer.caller)
         parts = [
             await self.pages.render(
-                "turn.html",
+                "steered.html" if each.history.record.read_by else "turn.html",
                 access=access,
                 turn=each,
                 readable=readable,

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from engines.loop import announcements, files, takeover
 from engines.loop.arguments import call_with, parse_arguments
+from engines.loop.context import is_steering
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.runs import Activity, Run
 from engines.loop.tasks import TOP
@@ -73,7 +74,7 @@ class Timeline:
 
     @property
     def file_ids(self) -> set[str]:
-        said = (*self.context, *([self.opening] if self.opening else []))
+        said = [each for each in (*self.context, self.opening, *self.entries) if isinstance(each, TextEntry)]
         return {file.id for file in (*self.files, *(file for each in said for file in each.files))}
 
 
@@ -139,8 +140,8 @@ class _EntryBuilder:
     def entries(self, skipped: int) -> tuple[Entry, ...]:
         # The reply is what the user was told. The transcript also has notes that were for the model.
         unshown, entries = _reply_of(self.history).strip(), list[Entry]()
-        for entry in self._frame(self.frames.pop(TOP, [])[skipped:]):
-            if not isinstance(entry, TextEntry):
+        for entry in self._frame([*self.history.steering, *self.frames.pop(TOP, [])[skipped:]]):
+            if not isinstance(entry, TextEntry) or entry.role == "user":
                 entries.append(entry)
             elif entry.role == "assistant" and unshown.startswith(entry.text.strip()):
                 unshown = unshown.removeprefix(entry.text.strip()).lstrip()
@@ -152,7 +153,8 @@ class _EntryBuilder:
             others.append(CallEntry("sub-agent", "", self._unfinished, inner=inner))
         while self.unplaced:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
-        answer = [entries.pop()] if entries and isinstance(entries[-1], TextEntry) else []
+        is_answered = entries and isinstance(entries[-1], TextEntry) and entries[-1].role == "assistant"
+        answer = [entries.pop()] if is_answered else []
         ending = self.history.record.ending
         notes = [files.without_links(note, ending.files) for note in ending.notes] if ending else []
         rest = "\n".join(filter(None, (unshown, *notes)))
@@ -164,7 +166,7 @@ class _EntryBuilder:
         for message in messages:
             if message.reasoning.strip():
                 entries.append(ReasoningEntry(message.reasoning.strip()))
-            if message.role == "assistant" and message.text.strip():
+            if is_steering(message) or (message.role == "assistant" and message.text.strip()):
                 entries.append(_text_entry(message))
             for call in (message.late,) if message.late else message.calls:
                 entries.append(self._call(call, results.get(call.id)))
