@@ -144,6 +144,25 @@ def takeover_pages(stack: Stack, browser, folder: Path) -> None:
             tab.close()
 
 
+def approval_pages(stack: Stack, browser, folder: Path) -> None:
+    """A manager edits a refund, makes a mistake on the way, and looks back."""
+    for look, options in LOOKS.items():
+        credit = Call("issue-credit", order_id="Z-9", amount=180, reason="Lost at the depot")
+        request = f"My grinder never came. I want my money back. {stack.model.script(credit, 'Sorry.')}"
+        [wait] = stack.user("customer").ask(request)["waits"]
+        tab = signed_in_tab(browser, stack.user("manager"), "/sessions/approvals", **options)
+        tab.screenshot(path=folder / f"{look}-inbox.png", full_page=True)
+        tab.locator(f"#{wait['id']}").get_by_role("link", name="Edit").click()
+        for amount, name, shown in (("-5", "edit", "Nothing was approved"), ("90", "edited", "then failed")):
+            tab.get_by_label("amount").fill(amount)
+            tab.get_by_role("button", name="Approve as edited").dblclick()
+            tab.get_by_text(shown).wait_for()
+            tab.screenshot(path=folder / f"{look}-inbox-{name}.png", full_page=True)
+        tab.goto("/sessions/approvals/decided")
+        tab.screenshot(path=folder / f"{look}-inbox-decided.png", full_page=True)
+        tab.close()
+
+
 def main() -> None:
     people = {"customer": ["customer"], "manager": ["manager", "operator"]}
     with tempfile.TemporaryDirectory() as scratch, Servers(Path(scratch)) as servers, chromium() as browser:
@@ -162,6 +181,7 @@ def main() -> None:
             if sys.argv[1:]:
                 every_page(stack, browser, folder)
                 takeover_pages(stack, browser, folder)
+                approval_pages(stack, browser, folder)
         finally:
             stack.close()
     print(f"Written to {folder}")

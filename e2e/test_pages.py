@@ -196,7 +196,7 @@ def test_untrusted_text_stays_text_under_a_strict_policy(stack, customer, reader
         assert MARKUP in page.text, page.path
         assert all(source.startswith("/sessions/static/") for source in page.values("src"))
         assert all(href.startswith(("/sessions/", "#", "?")) for href in page.values("href"))
-        assert [tag for tag, _ in page.elements if tag in ("script", "style")] == ["script"]
+        assert all("src" in given for tag, given in page.elements if tag in ("script", "style"))
         assert not [name for _, given in page.elements for name in given if name.startswith(("on", "style"))]
     for page in (
         *pages,

@@ -163,6 +163,7 @@ waits = Table(
     Column("closed_at", Double),
     Index("waits_by_conversation", "conversation_id", "status"),
     Index("waits_by_kind", "status", "kind"),
+    Index("waits_by_closing", "kind", "closed_at", "id"),
 )
 
 runs = Table(
