@@ -63,10 +63,18 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
         key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
         info = RequestInfo(key, key, has_record=True)
         on_busy: OnBusy = "steer" if fields.get("on_busy") == "steer" else "enqueue"
+        # From a question's own card, it answers that question or is refused.
+        answerable = (fields["answers"],) if "answers" in fields else None
         submission = Submission(
-            viewer.caller, session_id, UserMessage(text), info, on_busy, sees_every_turn=True
+            viewer.caller,
+            session_id,
+            UserMessage(text),
+            info,
+            on_busy,
+            sees_every_turn=True,
+            answerable=answerable,
         )
-        accept = only_into(conversations.intake, shown) if (shown := fields.get("conversation")) else None
+        accept = only_into(conversations, shown) if (shown := fields.get("conversation")) else None
         accepted = await conversations.submit(submission, following=True, accept=accept)
         # Listen first, so that the page gets the reply from its first word.
         await renderer.drafts.of(accepted.turn_id)
