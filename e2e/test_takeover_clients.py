@@ -156,3 +156,18 @@ def test_a_graph_is_told_what_was_said(stack):
     assert stack.customer.chat("And you?", desk.session, model="plain") == away("Yes, me.") + "Back."
     said = ["From the graph.", "Anyone?", from_a_person("Yes, me."), "And you?"]
     assert spoken(script.requests[1])[3:] == said
+
+
+def test_a_running_graph_ends_by_itself_and_its_reply_is_withheld(stack, tmp_path):
+    desk, go_on = Desk.begun(stack), tmp_path / "go-on"
+    script = stack.model.script(Call("look", label=desk.id, until=str(go_on)), "The graph's words.", "Back.")
+    chunks = stack.customer.complete(str(script), desk.session, model="plain", stream=True)
+    eventually(lambda: stack.runs(desk.id), "the graph's tool")
+
+    desk.take()
+    go_on.touch()
+
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == NOTICE
+    desk.hand_back()
+    assert stack.customer.chat("And?", desk.session, model="plain") == "Back."
+    assert len(script.requests) == 3 and len(stack.runs(desk.id)) == 1
