@@ -84,7 +84,7 @@ def test_a_message_during_the_last_model_call_has_the_turn_go_on_and_both_stream
     finish = threading.Event()
     busy = Busy(stack, Reply("Paris it is.", hold=finish))
     streams = [events(busy.user, turn) for turn in (busy.turn, busy.steer())]
-    eventually(lambda: [next(stream) for stream in streams], "both to be accepted")
+    assert [next(stream)[1] for stream in streams] == ["accepted"] * 2
     stream = busy.user.complete("By train.", busy.session, stream=True, extra_body=STEER)
     next(stream)
     busy.hold.set()

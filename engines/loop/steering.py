@@ -88,4 +88,6 @@ def _fits(turn: Turn, said: UserMessage) -> bool:
 
 
 def _terms(setup: RequestOptions) -> tuple[object, ...]:
-    return setup.instructions, setup.options, setup.client_tools, setup.link_flow, setup.metadata
+    # An event's text must not pass for the user's own words, as it would within the user's turn.
+    is_event = not setup.decides_in_words
+    return setup.instructions, setup.options, setup.client_tools, setup.link_flow, setup.metadata, is_event

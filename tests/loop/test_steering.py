@@ -206,6 +206,7 @@ def running(setup=None):
         (CALLER, UserMessage("x", RequestOptions("Other instructions."))),
         (CALLER, UserMessage("x", RequestOptions(metadata={"ticket": "2"}))),
         (CALLER, UserMessage("x", RequestOptions(client_tools=(ToolSpec("mine", "", {}),)))),
+        (CALLER, UserMessage("x", RequestOptions(decides_in_words=False))),
         (CALLER, None),
     ],
 )
