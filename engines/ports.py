@@ -9,6 +9,7 @@ from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.launching import RunUpdate
 from engines.loop.resting import Rest
 from engines.loop.runs import AgentRequest, Run, RunState
+from engines.loop.schedule_tools import Plans
 from engines.loop.tool_selection import ToolQuery, ToolSelection
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome, Prompt, Reply, ToolSpec
@@ -56,6 +57,8 @@ class Store(Protocol):
 
     async def saga(self, turn: Turn) -> tuple[list[Run], list[str]]:
         """The saga's runs, and the tools of its open waits."""
+
+    async def plans(self, turn: Turn) -> Plans: ...
 
 
 class ToolSelector(Protocol):

@@ -29,6 +29,8 @@ class UserMessage:
     """Our own reply, if the message is not for a model or an agent to act on."""
     compact: bool = False
     """Whether the history is only to be summarised."""
+    schedule: str | None = None
+    """The schedule that sent it, if one did."""
     kind: Literal["message"] = "message"
 
 

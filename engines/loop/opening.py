@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from engines.loop import context, edits, rounds, takeover
+from engines.loop import context, edits, rounds, schedules, takeover
 from engines.loop.gate import CallOrigin
 from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
 from engines.loop.replies import LINK
@@ -47,7 +47,7 @@ def _open_with_message(turn: Turn, said: UserMessage) -> None:
     route = said.route and takeover.with_recap(said.route, turn.transcript, said)
     turn.record(*said.history)
     if said.content is not None:
-        turn.record(Message("user", said.content))
+        turn.record(Message("user", schedules.as_read(said, turn.accepted_at, turn.limits.time_zone)))
     if said.notice:
         turn.say(said.notice)
         rounds.answer(turn, Message("assistant", said.notice))

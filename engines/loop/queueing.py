@@ -36,6 +36,11 @@ def is_wake_up(given: Input) -> bool:
     return isinstance(given, Resumption) and given.resolutions[0].wait.kind is WaitKind.WAKE
 
 
+def is_firing(given: Input) -> bool:
+    """Whether a schedule sent it. Like a wake-up, it counts against no limit that could refuse a person."""
+    return isinstance(given, UserMessage) and given.schedule is not None
+
+
 def check_queue(count: int, limit: int) -> None:
     if count >= limit:
         why = f"The conversation already has {count} unfinished turns (AGENT_MAX_QUEUED_TURNS)."

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from engines.loop.announcements import NOT_RUN
-from engines.loop.inputs import Input, Resumption, RunEvent, UserMessage
+from engines.loop.inputs import Input, RunEvent, UserMessage
 from engines.loop.submissions import Rejected, Submission
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Caller, Message
@@ -58,9 +58,9 @@ def last_reply(turns: list[PastTurn], input_of: Callable[[str], Input], sees_eve
 
     def came_unasked(turn: PastTurn) -> bool:
         given = input_of(turn.id)
-        return isinstance(given, RunEvent) or (
-            isinstance(given, Resumption) and not (given.said or given.setup)
-        )
+        if isinstance(given, UserMessage):
+            return given.schedule is not None
+        return isinstance(given, RunEvent) or not (given.said or given.setup)
 
     # An "ok" from someone who is back from linking an account must not approve what came up meanwhile.
     if not turns or (turns[0].unseen and not sees_every_turn and came_unasked(turns[0])):

@@ -65,6 +65,7 @@ def query_for(turn: Turn) -> ToolQuery:
     )
     requests = (message.text for message in reversed(transcript) if message.role == "user")
     tokens = models.current(turn, models.chain_of(turn)).context_tokens
+    taken = len(builtin.on_offer(turn, searchable=True)) + len(_sent_by_the_client(turn))
     return ToolQuery(
         turn.caller,
         turn.frame.agent,
@@ -73,7 +74,7 @@ def query_for(turn: Turn) -> ToolQuery:
         request=next(requests, ""),
         earlier_request=next(requests, ""),
         offered=offered_before(turn),
-        room=max(MAX_TOOLS - len(_reserved(turn)) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
+        room=max(MAX_TOOLS - taken, _LEAST_FOR_THE_CATALOG),
         chars=tokens and tokens * context.CHARS_PER_TOKEN // 4,
     )
 

@@ -13,6 +13,7 @@ from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.prompts import PromptPart, PromptRecord
 from engines.loop.runs import Activity, AgentRequest, Run
+from engines.loop.schedules import Schedule
 from engines.loop.tasks import TOP, Frame, ModelState, RequestOptions, ResumePoint, Task
 from engines.loop.values import Caller, FileRef, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
@@ -34,6 +35,9 @@ class Limits:
     context_file_bytes: int = 16 * 1024 * 1024
     files_url: str = ""
     """Where a file's owner downloads it, less the file's id."""
+    time_zone: str = "UTC"
+    max_schedules: int = 20
+    schedule_interval: float = 60
     ask_for_person: bool = False
 
 
@@ -154,6 +158,8 @@ class TurnState(ModelState):
     """The files that its calls have returned."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
+    scheduled: list[str] = field(default_factory=list)
+    """The schedules that the turn has made, which go again if it is undone."""
     steered_by: tuple[str, ...] = ()
     """The ids of the steering messages that it has read. They end with it, and the list outlasts it."""
     budget_from: int = 0
@@ -215,6 +221,10 @@ class Writes:
     decisions: list[tuple[GateRequest, GateDecision]] = field(default_factory=list)
     spent: list[ModelUsage] = field(default_factory=list)
     prompt_parts: dict[str, PromptPart] = field(default_factory=dict)
+    scheduled: list[tuple[Schedule, float]] = field(default_factory=list)
+    """The new schedules, each with its first time."""
+    unscheduled: list[str] = field(default_factory=list)
+    """The ids of the schedules and wake-ups that are cancelled."""
     memory: bool = False
     withdraw_saga: bool = False
     person_wanted: str = ""

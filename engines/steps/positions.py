@@ -12,6 +12,7 @@ from engines.position import Position
 
 LONGEST_LABEL = 200
 """A label becomes a summary, which Temporal refuses if it is over 400 bytes."""
+_OUR_TOOLS = {spec.name for spec in (builtin.SEARCH_TOOLS, *builtin.ABOUT_SCHEDULES)}
 _CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
 
@@ -21,7 +22,7 @@ def before(turn: Turn, action: decide.Action, labels: Labels) -> Position:
     if kind in ("model", "summarize"):
         names = [*map(labels.model, names)]
     else:
-        names = [name for name in names if name == builtin.SEARCH_TOOLS.name or labels.is_tool(name)]
+        names = [name for name in names if name in _OUR_TOOLS or labels.is_tool(name)]
     label = ", ".join(dict.fromkeys(names)).encode("ascii", "replace").decode()[:LONGEST_LABEL]
     position = Position(
         turn.conversation_id,

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from engines import clock
-from engines.loop import edits, interruptions, launching, saga, threads
+from engines.loop import edits, interruptions, launching, saga, schedule_tools, threads
 from engines.loop.events import StatusLine
 from engines.loop.gate import Permit
 from engines.loop.launching import RunUpdate
@@ -41,6 +41,10 @@ class ToolCaller:
         for task in tasks:
             decision = await self._gate.check(launching.gate_request_for(turn, task))
             launching.on_decision(turn, task, decision, self._place, clock.now())
+
+    async def plan(self, turn: Turn, tasks: list[Task]) -> None:
+        """Carry out the model's calls about schedules and wake-ups."""
+        schedule_tools.carry_out(turn, tasks, await self._store.plans(turn), clock.now())
 
     async def follow_runs(self, turn: Turn, tasks: list[Task]) -> float | None:
         """Launch or find each run, side by side. If all are elsewhere, give the seconds to wait for them."""

@@ -34,7 +34,17 @@ from orchestrator.web import errors
 from orchestrator.web.a2a import routes as a2a
 from orchestrator.web.ag_ui import routes as ag_ui
 from orchestrator.web.agents import MODEL
-from orchestrator.web.api import audit, callbacks, connections, conversations, health, invoke, live, takeovers
+from orchestrator.web.api import (
+    audit,
+    callbacks,
+    connections,
+    conversations,
+    health,
+    invoke,
+    live,
+    schedules,
+    takeovers,
+)
 from orchestrator.web.context import ApiContext, authenticate
 from orchestrator.web.cors import CrossOrigin
 from orchestrator.web.mcp import routes as mcp
@@ -146,6 +156,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
         connections.router(services.accounts),
         live.router(api, remote.reports, remote.tunnel),
         audit.router(api),
+        schedules.router(api, services.schedules),
     ):
         app.include_router(router, dependencies=[Depends(authenticate)])
     # These two take no token: one checks a signature, and the other is public.

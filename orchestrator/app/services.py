@@ -26,6 +26,7 @@ from orchestrator.conversations.edits import Edits
 from orchestrator.conversations.files import EXPIRY_SECONDS, Files
 from orchestrator.conversations.prompt_files import ModelWithFiles
 from orchestrator.conversations.run_reports import RunReports
+from orchestrator.conversations.schedules import Schedules
 from orchestrator.conversations.service import Conversations
 from orchestrator.gate.gate import Preflight
 from orchestrator.model.registry import Caps, Models, open_model
@@ -34,9 +35,11 @@ from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.files import FileSettings
 from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.oversight import OversightSettings
+from orchestrator.settings.schedules import ScheduleSettings
 from orchestrator.store import maintenance
 from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
+from orchestrator.store.firing import Firing
 from orchestrator.store.handoffs import Handoffs
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journals
@@ -61,6 +64,7 @@ class Services:
     build_engine: Callable[[str], AgentGraphLike]
     engine: AgentGraphLike
     conversations: Conversations
+    schedules: Schedules
     accounts: Accounts
     vault: Vault
 
@@ -113,7 +117,11 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     )
 
     handoffs = Handoffs()
-    turns = TurnStore(database, _limits_of(settings, files.limits), journal, handoffs)
+    timetable = ScheduleSettings.load()
+    firing = Firing(
+        settings.agent_session_ttl_seconds, timetable.agent_schedule_lapse_seconds, budget.spent_cap
+    )
+    turns = TurnStore(database, _limits_of(settings, files.limits, timetable), journal, handoffs, firing)
     selector = capped(catalog.build_selector(process, tools), budget)
     gate = catalog.build_gate(tools, overrides.preflight(credentials.preflight))
     model = ObservedModel(overrides.model(models), models.describe, observed.metrics, observed.tracing)
@@ -154,6 +162,7 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
         build_engine=build_engine,
         engine=engine,
         conversations=conversations,
+        schedules=Schedules(conversations, settings, timetable),
         accounts=accounts.build_accounts(process, credentials, conversations),
         vault=vault,
     )
@@ -193,7 +202,7 @@ class CatalogLabels:
         return name in self.catalog.current.entries
 
 
-def _limits_of(settings: CoreSettings, files: FileSettings) -> Limits:
+def _limits_of(settings: CoreSettings, files: FileSettings, schedules: ScheduleSettings) -> Limits:
     return Limits(
         max_steps=settings.agent_max_steps,
         parallel_agents=settings.agent_max_parallel_agents,
@@ -207,4 +216,7 @@ def _limits_of(settings: CoreSettings, files: FileSettings) -> Limits:
         ask_for_person=settings.agent_ask_for_person,
         context_file_bytes=files.agent_context_file_bytes,
         files_url=f"{settings.public_url}/sessions/files",
+        time_zone=settings.agent_time_zone.key,
+        max_schedules=schedules.agent_max_schedules_per_subject,
+        schedule_interval=schedules.agent_schedule_min_interval_seconds,
     )

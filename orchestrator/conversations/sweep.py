@@ -10,7 +10,7 @@ from engines import background, clock
 from engines.engine import AgentGraphLike
 from engines.loop.runs import Run
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import erasures, maintenance, runs, workflow_runs
+from orchestrator.store import erasures, maintenance, runs, schedules, workflow_runs
 from orchestrator.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,8 @@ IDLE_SECONDS = 1
 BATCH = 50
 WORKFLOWS_SECONDS = 5
 """The longest that this process takes to notice a tool's workflow that another has left open."""
+SCHEDULES_SECONDS = 15
+"""The longest that a firing is late because a process of release 0.1.0 has overwritten its deadline."""
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Sweep:
         workflows_open: asyncio.Event | None = None,
     ) -> None:
         self._workflows_open = workflows_open
-        self._workflows_due = 0.0
+        self._workflows_due = self._schedules_due = 0.0
         self._database = database
         self._engine = engine
         self._build_engine = build_engine
@@ -62,6 +64,10 @@ class Sweep:
         await self._tasks.wait()
 
     async def _sweep_all(self) -> float:
+        if time.monotonic() > self._schedules_due:
+            if overlooked := await self._database.read(schedules.overlooked, BATCH):
+                await self._database.write(schedules.make_due, overlooked, self._engine.name)
+            self._schedules_due = time.monotonic() + (0 if len(overlooked) == BATCH else SCHEDULES_SECONDS)
         busy = await self._sweep(self._engine) or self._draining
         for draining in [*self._draining.values()]:
             # Its lock keeps out the processes that still, or again, accept turns for it.

@@ -13,7 +13,7 @@ from engines import clock
 from engines.loop import saga
 from engines.loop.resting import cancelled_before_abandoning
 from engines.loop.waits import Closing
-from orchestrator.store import audit, cancelling, files, queue, runs, tables, takeovers, waits
+from orchestrator.store import audit, cancelling, files, queue, runs, schedules, tables, takeovers, waits
 from orchestrator.store.audit import ERASED
 from orchestrator.store.audit_tables import audit as audit_log
 from orchestrator.store.database import take_time
@@ -57,6 +57,8 @@ def order(connection: Connection, journal: Journal, conversation_id: str) -> tup
         waits.resume(connection, journal, [(wait, "")], Closing.CANCELLED)
     runs.drop_waits(connection, journal, waits.open_in(connection, conversation_id))
     cancelled = cancelling.cancel_all(connection, conversation_id)
+    for each in schedules.in_conversation(connection, conversation_id):
+        schedules.remove(connection, each.schedule.id, "ended")
     for table in (shares, notifications):
         connection.execute(delete(table).where(table.c.conversation_id == conversation_id))
     # Under a name that nobody can have, no request finds it, and its session id is free for a new one.
@@ -122,7 +124,8 @@ def finish(connection: Connection, journal: Journal, erasure: Erasure) -> None:
 def erase_abandoned(connection: Connection, silent_before: float, most: int) -> int:
     """Erase conversations whose retention is over. Abandonment has already seen to their sagas."""
     old = conversations.c.status == queue.ABANDONED, conversations.c.silence_deadline < silent_before
-    some = select(conversations.c.id).where(conversations.c.due_at.is_(None), *old).limit(most)
+    idle = conversations.c.due_at.is_(None), ~schedules.HAS_ANY
+    some = select(conversations.c.id).where(*idle, *old).limit(most)
     found = list(connection.scalars(some.with_for_update(skip_locked=True)))
     if found:
         _delete(connection, found)

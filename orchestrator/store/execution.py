@@ -2,14 +2,26 @@
 
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, null, select, union_all, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    bindparam,
+    func,
+    literal,
+    null,
+    select,
+    union_all,
+    update,
+)
 
 from engines import clock
 from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.inputs import UserMessage
 from engines.loop.launching import RunUpdate
-from engines.loop.resting import Agenda, Move, Rest, cancelled_before_abandoning
+from engines.loop.resting import SCHEDULE, Agenda, Move, Rest, cancelled_before_abandoning
 from engines.loop.runs import Run
+from engines.loop.schedule_tools import Plans
 from engines.loop.steering import is_due
 from engines.loop.turn import Limits, Turn, TurnState, Writes
 from engines.loop.values import Outcome
@@ -21,6 +33,7 @@ from orchestrator.store import (
     queue,
     records,
     runs,
+    schedule_calls,
     steering,
     tables,
     takeovers,
@@ -29,11 +42,13 @@ from orchestrator.store import (
 )
 from orchestrator.store.codec import ENDING, MEMORY, RUN, TURN_STATE
 from orchestrator.store.database import Database
+from orchestrator.store.firing import Firing
 from orchestrator.store.handoffs import Handoffs
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.loading import turn_of, with_transcripts
 from orchestrator.store.queue import ABANDONED, FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.records import TurnRecord
+from orchestrator.store.schedule_tables import schedules
 from orchestrator.store.tables import conversations, turns
 
 CHECK_ON_TURN_SECONDS = 30
@@ -50,30 +65,39 @@ _LOAD = (
     .join(conversations)
     .where(turns.c.id == bindparam("key"), turns.c.status == RUNNING, turns.c.engine == bindparam("mine"))
 )
-_AGENDA = union_all(
+_AGENDA: Executable = union_all(
     select(null(), func.min(turns.c.number)).where(
         turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED
     ),
     select(tables.waits.c.kind, func.min(tables.waits.c.deadline))
     .where(tables.waits.c.conversation_id == bindparam("key"), tables.waits.c.status == queue.OPEN)
     .group_by(tables.waits.c.kind),
+    select(literal(SCHEDULE), func.min(schedules.c.next_at)).where(
+        schedules.c.conversation_id == bindparam("key")
+    ),
 )
 _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known")).returning(steering.LAST_STEER)
 
 
 class TurnStore:
     def __init__(
-        self, database: Database, limits: Limits, journal: Journal, handoffs: Handoffs | None = None
+        self,
+        database: Database,
+        limits: Limits,
+        journal: Journal,
+        handoffs: Handoffs | None = None,
+        firing: Firing | None = None,
     ) -> None:
         self._database = database
         self._limits = limits
         self._journal = journal
         self._handoffs = handoffs or Handoffs()
+        self._firing = firing or Firing()
 
     async def begin(self, conversation_id: str, engine: str) -> Turn | Rest:
         if (slot := self._handoffs.begun.get(conversation_id)) and (rows := slot.take()):
             return turn_of(*rows, self._limits)
-        return await self._database.write(self._begin, conversation_id, engine)
+        return await self._database.write(lambda tx: self._begin(tx, conversation_id, engine, clock.now()))
 
     async def load(self, turn_id: str, engine: str) -> Turn | None:
         return await self._database.read(self._load, turn_id, engine)
@@ -164,8 +188,10 @@ class TurnStore:
 
         return await self._database.read(read)
 
-    def _begin(self, connection: Connection, conversation_id: str, engine: str) -> Turn | Rest:
-        now = clock.now()
+    async def plans(self, turn: Turn) -> Plans:
+        return await self._database.read(schedule_calls.plans, turn)
+
+    def _begin(self, connection: Connection, conversation_id: str, engine: str, now: float) -> Turn | Rest:
         conversation = queue.lock(connection, conversation_id)
         if conversation is None:
             return Rest(None)
@@ -180,8 +206,11 @@ class TurnStore:
         conversation = takeovers.settle(connection, self._journal, conversation, now)
         while (move := (agenda := _agenda(connection, conversation)).next_move(now)) is Move.EXPIRE_WAITS:
             waits.expire(connection, self._journal, conversation_id, now)
+        if move is Move.FIRE:
+            self._firing.fire(connection, conversation, agenda, now)
+            return self._begin(connection, conversation_id, engine, now)
         if move is Move.ABANDON:
-            return self._abandon(connection, conversation, now)
+            return self._abandon(connection, conversation, agenda, now)
         if (first := agenda.queued) is None:
             connection.execute(SET_CONVERSATION, {"key": conversation_id, "due_at": agenda.due})
             return agenda.rest()
@@ -196,7 +225,7 @@ class TurnStore:
         connection.execute(SET_CONVERSATION, change | {"active_turn": turn.id})
         return with_transcripts(connection, turn)
 
-    def _abandon(self, connection: Connection, conversation: AnyRow, now: float) -> Rest:
+    def _abandon(self, connection: Connection, conversation: AnyRow, agenda: Agenda, now: float) -> Rest:
         if conversation.status != ABANDONED:
             left = waits.open_in(connection, conversation.id)
             if lapsed := cancelled_before_abandoning(left, partial(waits.undoes_its_saga, connection)):
@@ -204,9 +233,9 @@ class TurnStore:
                 return Rest(now)
             runs.drop_waits(connection, self._journal, left)
             self._journal.abandoned(connection, conversation, len(left))
-        ended = {"due_at": None, "awaits_person_since": None}
+        ended = {"due_at": agenda.firing, "awaits_person_since": None}
         connection.execute(SET_CONVERSATION, {"key": conversation.id, "status": ABANDONED, **ended})
-        return Rest(None)
+        return agenda.rest_abandoned()
 
     def _load(self, connection: Connection, turn_id: str, engine: str) -> Turn | None:
         row = connection.execute(_LOAD, {"key": turn_id, "mine": engine}).first()
@@ -220,7 +249,8 @@ class TurnStore:
         unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}
         takes_thread = graph_threads.taken_with_claims(turn)
         reorders = writes.ending or writes.memory or writes.withdraw_saga or unawaited or takes_thread
-        locks = reorders or writes.person_wanted or is_due(turn)
+        replans = writes.scheduled or writes.unscheduled
+        locks = reorders or replans or writes.person_wanted or is_due(turn)
         conversation = queue.lock(connection, turn.conversation_id) if locks else None
         if (found := steering.take(connection, turn, conversation)).messages:
             turn = found.give_to_copy(turn)
@@ -240,6 +270,8 @@ class TurnStore:
             raise Superseded
         transcripts.save(connection, turn)
         runs.save(connection, turn)
+        if replans:
+            schedule_calls.save(connection, self._journal, turn)
         if writes.memory and not writes.ending:
             connection.execute(
                 SET_CONVERSATION, {"key": turn.conversation_id, "memory": MEMORY.dump(turn.memory)}
@@ -282,10 +314,11 @@ class TurnStore:
 
 def _agenda(connection: Connection, conversation: AnyRow) -> Agenda:
     found = {row[0]: row[1] for row in connection.execute(_AGENDA, {"key": conversation.id})}
-    queued = found.pop(None)
+    queued, firing = found.pop(None), found.pop(SCHEDULE)
     if conversation.held_until is not None:  # No turn begins until the hold ends.
         queued, found["takeover"] = None, conversation.held_until
-    return Agenda(queued and int(queued), found, conversation.silence_deadline, conversation.one_off)
+    silent_at, abandoned = conversation.silence_deadline, conversation.status == ABANDONED
+    return Agenda(queued and int(queued), found, silent_at, conversation.one_off, firing, abandoned)
 
 
 def _revision(connection: Connection, turn: Turn) -> int | None:

@@ -50,7 +50,8 @@ def claim(connection: Connection, ids: list[str], engine: str, cutoff: float) ->
 
 def adopt(connection: Connection, engine: str) -> int:
     """Make every open conversation `engine`'s, and make it and each turn in flight due."""
-    others = conversations.c.engine != engine, conversations.c.status == OPEN
+    is_live = (conversations.c.status == OPEN) | conversations.c.due_at.is_not(None)  # For a schedule.
+    others = conversations.c.engine != engine, is_live
     if connection.scalar(select(conversations.c.id).where(*others).offset(MANY).limit(1)):
         take_time(connection)
     due = clock.now() - 2

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, case, insert, select, update
 
 from engines import clock
 from engines.loop.inputs import Input
-from engines.loop.queueing import is_wake_up
+from engines.loop.queueing import is_firing, is_wake_up
 from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller
 from orchestrator.store.codec import CALLER, INPUT
@@ -72,7 +72,7 @@ def turn_row(
         "saga_id": turn_id,
         "status": QUEUED,
         "caller": CALLER.dump(caller),
-        "person": None if is_wake_up(given) else person_of(caller),
+        "person": None if is_wake_up(given) or is_firing(given) else person_of(caller),
         "input": (stored := INPUT.dump(given)),
         "size": len(stored),
         "progress": None,
