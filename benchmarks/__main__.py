@@ -10,12 +10,19 @@ import uvloop
 
 from benchmarks import chart
 from benchmarks.field import BARE, MODULES, Field
-from benchmarks.measures import at_limits, at_scale, beside_peers, growth, search
+from benchmarks.measures import at_limits, at_scale, beside_peers, growth, search, side_by_side
 from benchmarks.results import Results
 from scripts.servers import ROOT
 
 BESIDE_PEERS = (beside_peers.latency, beside_peers.throughput, beside_peers.streaming, beside_peers.graph)
-ALONE = (growth.growth, at_scale.crowd, at_scale.idle, at_limits.limits, search.search)
+ALONE = (
+    growth.growth,
+    at_scale.crowd,
+    at_scale.idle,
+    at_limits.limits,
+    search.search,
+    side_by_side.sub_agents,
+)
 MEASURES = {each.__name__: each for each in (*BESIDE_PEERS, *ALONE)}
 PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/images/benchmark.svg"
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)

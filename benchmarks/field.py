@@ -69,6 +69,11 @@ class Field(ExitStack):
         shutil.copy(PEERS / "orders.py", stack.catalog.folder)
         return Ours(engine, stack.url, until.enter_context(stack).api, self._http)
 
+    def scripted(self, engine: str, manifests: Iterable[dict]) -> Stack:
+        """A service with the tests' tools, and their model, which can be told what to answer and when."""
+        env = {"AGENT_LOG_LEVEL": "warning", "AGENT_MERGE_STEPS_SECONDS": None}
+        return Stack(self._servers, engine, env=env, manifests=manifests)
+
     def unstarted(self, engine: str, postgres: bool) -> Stack:
         """A service whose store can be filled before it is entered."""
         return Stack(self._servers, engine, env=self._settings, postgres=postgres)

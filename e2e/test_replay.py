@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import threading
 from contextlib import closing
 from unittest.mock import patch
 
@@ -13,7 +14,7 @@ from typer.testing import CliRunner
 from e2e.graphs.support import graph, write_graphs
 from e2e.harness.catalog import Catalog, agent, count_tool, skill, tool
 from e2e.harness.messages import function
-from e2e.harness.replies import Call, Fail
+from e2e.harness.replies import Call, Fail, Reply
 from e2e.harness.waiting import eventually, unique
 from orchestrator.cli.replay.command import replay as command
 
@@ -296,3 +297,22 @@ def test_a_replay_has_the_attachments_and_the_names_of_returned_files(stack, tmp
         "same",
         "same",
     ]
+
+
+@one_engine
+def test_sub_agents_that_ran_side_by_side_are_each_compared_with_their_own_recording(stack):
+    session, labels, last = unique(), (unique(), unique()), threading.Event()
+    replies = [[Call("count-python", label=label), f"Filed {label}."] for label in labels]
+    first = stack.model.script(Reply(calls=replies[0][:1], hold=last), replies[0][1])
+    second = stack.model.script(*replies[1])
+    filing = [[Call("replay-clerk", input=f"File it. {each}") for each in (first, second)], "Both are filed."]
+    top = stack.model.script(*filing)
+    turn = stack.customer.invoke(f"File both. {top}", session)
+    eventually(lambda: len(second.requests) == 2, "the second to overtake the first")
+    last.set()
+    stack.customer.wait(turn)
+
+    first.replies[:], second.replies[:] = replies
+    assert verdicts(replay(stack, top, filing, session)) == ["same"]
+    second.replies[:], first.replies[:] = replies
+    assert "with other arguments" in replay(stack, top, filing[:1], session).stdout

@@ -1,10 +1,12 @@
 """Temporal workflows as tools, through the whole service. test_workflow_faults.py has the rarer cases."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from e2e.harness.replies import Call, asking_for
+from e2e.harness.catalog import agent
+from e2e.harness.replies import Call, Reply, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflow_worker import ShippingWorker
 
@@ -21,6 +23,7 @@ def worker(servers):
 def shop(new_module_stack, engine, servers, worker):
     manifests = [
         worker.tool("ship"),
+        agent("shipper", agentPrompt="You ship.", toolRefs=["ship"]),
         worker.tool("book", approval="always", approverRoles=["manager"], compensatedBy="unbook"),
         worker.tool("unbook", allowedRoles=[]),
         worker.tool("pay", onFailure="compensate"),
@@ -49,6 +52,22 @@ def test_a_workflow_gets_the_arguments_as_one_object_under_its_runs_id(shop, wor
     assert script.requests[1].results == ['{"eta":2}', "shipped"]
     assert {"input": label} in [order for _, order in worker.orders]
     assert worker.id_of(label).startswith("run-") and worker.id_of(label) in shop.logs()
+
+
+def test_a_sub_agent_hears_of_its_workflow_while_another_thinks_and_while_all_wait(shop, worker):
+    labels, thought = [unique() for _ in range(3)], threading.Event()
+    shippers = [shop.model.script(Call("ship", label=label, wait=True), label) for label in labels]
+    thinker = shop.model.script(Reply("Thought it over.", hold=thought))
+    top = shop.model.script([Call("shipper", input=str(each)) for each in (*shippers, thinker)], "Sent.")
+    turn = shop.customer.invoke(f"Ship them. {top}")
+
+    for label, shipper in zip(labels[::-1], shippers[::-1], strict=True):
+        worker.call(worker.id_of(label), "signal", "release")
+        eventually(lambda script=shipper: len(script.requests) == 2, "its sub-agent to go on")
+        thought.set()
+
+    assert shop.customer.wait(turn)["result"] == "Sent."
+    assert top.requests[1].results == [*labels, "Thought it over."] and len(thinker.requests) == 1
 
 
 def test_an_approved_workflow_is_undone_by_another_when_a_third_fails(shop, worker):

@@ -19,7 +19,7 @@ Before the top frame asks the model, or ends with its answer, it reads what stee
                one about schedules                                                           schedule_tools
     LAUNCHED   has a run, claimed in the store    FollowRuns  SETTLED; WAITING if its agent  launching
                                                               waits; ASKED for a new link
-    DELEGATED  is a sub-agent, in a new `Frame`   (its own)   SETTLED, or WAITING with it    rounds
+    DELEGATED  is a sub-agent, in a new `Frame`   (its own)   SETTLED, or WAITING with it    sub_agents
     WAITING    needs a person, a client or time   (none)      ASKED if approved or linked;   opening
                                                               otherwise SETTLED
     SETTLED    has its `Outcome`                  (none)
@@ -27,4 +27,10 @@ Before the top frame asks the model, or ends with its answer, it reads what stee
 A task starts as ASKED, except for the loop's own tools and the client's, which need no gate. A pod agent's
 question or call is a task too, and `AnswerAgents` returns its outcome to the agent. A failure or a cancel
 stops the saga's runs (`StopSaga`), and then its compensations are tasks like any other (`saga`).
+
+The frames are a tree: each sub-agent of a round has its own, within a limit, and goes through its rounds at
+its own pace. `Turn.frame` is the one whose move is being made. If several can act, the action is
+`SideBySide`, and `decide.next_actions` has one for each. Their results come back one at a time and in any
+order, so nothing that outlasts a round may depend on that order: ids come from the frame, and results and
+waits are put in call order. An undoing ends every frame but those that lead to the call that failed.
 """

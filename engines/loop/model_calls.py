@@ -52,6 +52,7 @@ def prompt_for(turn: Turn, selection: ToolSelection) -> Prompt:
         # A model that has done the work may have nothing to add, and a failure would undo that work.
         may_be_empty=not _is_untouched(turn) or any(last.role == "tool" for last in turn.transcript[-1:]),
         conversation_id=turn.conversation_id,
+        frame=turn.frame.id,
     )
 
 

@@ -19,7 +19,7 @@ UNMISTAKABLE = {"approve": Closing.APPROVED, "deny": Closing.DENIED}
 """The words that follow a reminder. A "yes" may be meant for what the model said above it."""
 LINK = re.compile(r"link(-[0-9a-f]{20})?")
 """The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
-_ADDRESSED = re.compile(rf"\s*({WAIT_ID.pattern})[:,\s]+(?=[^:,\s])")
+_ADDRESSED = re.compile(rf"\s*({WAIT_ID.pattern})(?:[:,]\s*|\s+)(?=\S)")
 """The start of an answer that names its question."""
 NO_ANSWER = "Your message answers nothing that is awaited from you, so nothing was done with it."
 _UNAWAITED = "The tool results answer no call that this conversation awaits."

@@ -235,6 +235,8 @@ class Prompt:
     """The `Model` adds each request that it makes for this prompt, answered or not."""
     conversation_id: str = field(default="", compare=False)
     """The conversation whose files the messages refer to."""
+    frame: str = field(default="", compare=False)
+    """The frame that asks, which tells two calls to one agent apart."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,8 @@ class Harness:
     ) -> None:
         self._caller, self._moved, self._closed = _checked(caller), 0.0, False
         self._resources, self._isolation = AsyncExitStack(), nullcontext if real_model else keys_hidden
+        if not real_model:  # A script is read in order, so sub-agents must ask in order.
+            settings = {"AGENT_MAX_PARALLEL_AGENTS": 1, **(settings or {})}
         opening = open_sandbox(catalog, real_model=real_model, settings=settings, timeout=timeout)
         self._sandbox: Sandbox = self._run(self._resources.enter_async_context(opening))
         if not real_model:

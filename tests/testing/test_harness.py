@@ -147,6 +147,16 @@ def test_a_sub_agent_has_its_own_script_and_its_question_is_answered(desk):
     assert "depot" in desk.runs[0].result and (desk.data_dir / "orders.sqlite").exists()
 
 
+def test_two_calls_to_one_sub_agent_read_its_script_in_call_order(desk):
+    desk.script([Call("delivery-investigator", input=goal) for goal in ("First.", "Second.")], "Both.")
+    desk.script(Call("made-up"), "One.", Call("made-up"), "Two.", agent="delivery-investigator")
+
+    assert desk.say("Investigate.").reply == "Both."
+
+    assert [each.messages[0]["content"] for each in desk.prompts[1:5]] == ["First."] * 2 + ["Second."] * 2
+    assert [each["content"] for each in desk.prompts[-1].messages[-2:]] == ["One.", "Two."]
+
+
 def test_an_agent_can_be_addressed_and_sessions_are_apart(desk):
     desk.script("One.", "Two.", agent="delivery-investigator")
 

@@ -178,7 +178,8 @@ class _Details:
         for index, (tool, messages) in enumerate(self._entered):
             if tool == name and messages[0].text in goals:
                 del self._entered[index]
-                call.inner = None if call.is_waiting else self.calls_in(messages)
+                is_unfinished = call.is_waiting or call.result.startswith(f"Error ({CANCELLED})")
+                call.inner = None if is_unfinished else self.calls_in(messages)
                 break
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from engines.loop import builtin
+from engines.loop.tasks import TOP
 from engines.loop.values import Call, Json, Message
 from orchestrator.catalog.entries import Skill
 from orchestrator.catalog.snapshot import Catalog, agent_behind
@@ -28,8 +29,8 @@ class Playback:
     """Whether the turn has left the recording, so that no result is known from there on."""
     is_over: bool = False
     """Whether the model is no longer asked."""
-    _expected: defaultdict[str | None, list[RecordedCall]] = field(default_factory=lambda: defaultdict(list))
-    """The calls that each agent has yet to make."""
+    _expected: defaultdict[str, list[RecordedCall]] = field(default_factory=lambda: defaultdict(list))
+    """The calls that each frame has yet to make."""
     _unanswered: list[tuple[Call, RecordedCall]] = field(default_factory=list)
     _made_in: dict[RecordedCall, int] = field(default_factory=dict)
     """The model call in which each recorded call has been made again."""
@@ -38,18 +39,18 @@ class Playback:
         calls = self.turn.calls
         if self.turn.route:
             self._unanswered.append((self.turn.route, calls[0]))
-        self.expect(self.turn.agent, calls[bool(self.turn.route) :])
+        self.expect(TOP, calls[bool(self.turn.route) :])
 
     @property
     def matched(self) -> int:
         return len(self._made_in)
 
-    def expect(self, agent: str | None, calls: list[RecordedCall]) -> None:
+    def expect(self, frame: str, calls: list[RecordedCall]) -> None:
         # A search only finds tools. Whether one is needed depends on the catalog's size.
-        self._expected[agent] += [each for each in calls if each.call.name != builtin.SEARCH_TOOLS.name]
+        self._expected[frame] += [each for each in calls if each.call.name != builtin.SEARCH_TOOLS.name]
 
-    def on_calls(self, agent: str | None, calls: Collection[Call]) -> None:
-        expected, new = self._expected[agent], []
+    def on_calls(self, frame: str, agent: str | None, calls: Collection[Call]) -> None:
+        expected, new = self._expected[frame], []
         for call in calls:
             ignored = self._ignored_of(call.name)
             if found := next((each for each in expected if are_alike(each.call, call, ignored)), None):
@@ -67,16 +68,16 @@ class Playback:
             recorded = spelt(was.call) if was else None
             self.diverge(Difference(f"{_who(agent)} calls {call.name}, {what}.", recorded, spelt(call)))
 
-    def on_answer(self, agent: str | None, text: str, *, is_last: bool) -> None:
-        for missing in self._expected.pop(agent, []):
+    def on_answer(self, frame: str, agent: str | None, text: str, *, is_last: bool) -> None:
+        for missing in self._expected.pop(frame, []):
             what = f"{_who(agent)} no longer calls {missing.call.name}."
             self.diverge(Difference(what, spelt(missing.call), text))
         if is_last:
             self.reply, self.is_over = text, True
 
-    def is_past_the_end(self, agent: str | None) -> bool:
+    def is_past_the_end(self, frame: str) -> bool:
         """Whether the recording has no more for this model call, as when a steering message followed."""
-        return agent == self.turn.agent and self.turn.reply is None and not self._expected[agent]
+        return frame == TOP and self.turn.reply is None and not self._expected[TOP]
 
     def recorded_for(self, name: str, arguments: Json | str) -> RecordedCall | None:
         """The recorded call that answers one which was made now. Each answers once."""
@@ -109,7 +110,7 @@ class Playback:
     def finish(self) -> None:
         if not self.diverged and self.reply is None:
             # The rest of the round that was left waiting.
-            self.on_answer(self.turn.agent, "", is_last=False)
+            self.on_answer(TOP, self.turn.agent, "", is_last=False)
         self._check_order(self.turn.calls)
 
     @property

@@ -7,6 +7,7 @@ from engines.loop import files
 from engines.loop.gate import ApprovalNeeded, Effect, GateDecision, GateRequest, Permit, Refusal
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import RequestInfo, Submission
+from engines.loop.tasks import TOP
 from engines.loop.values import Json, Message, Outcome, Prompt, Reply
 from engines.ports import Gate, Listener, Model, ignore
 from orchestrator.cli.replay.comparing import Difference, spelt
@@ -69,7 +70,7 @@ class Player(Recording):
                 results = {each.id: text for each, text in zip(waits, texts, strict=True)}
                 ended = await submit(UserMessage(None, turn.setup), **results)
             else:
-                ended = await submit(UserMessage(texts[0], turn.setup))
+                ended = await submit(UserMessage(f"{waits[0].id}: {texts[0]}", turn.setup))
         if ended.error and ended.error.startswith(OUTAGES):
             raise SetupError(f"Turn {turn.number} could not be replayed. {ended.error}")
         if ended.error and not (playback.diverged or turn.failed_with(ended.error.partition(":")[0])):
@@ -106,7 +107,7 @@ class _ComparedModel:
 
     async def reply(self, prompt: Prompt, on_text: Listener, on_reasoning: Listener = ignore) -> Reply:
         playback = self.player.playback
-        playback.is_over |= playback.is_past_the_end(prompt.agent)
+        playback.is_over |= playback.is_past_the_end(prompt.frame)
         if playback.is_over:
             return Reply()
         prompt = replace(prompt, messages=playback.with_recorded_times(prompt.messages))
@@ -115,9 +116,9 @@ class _ComparedModel:
             return reply
         playback.model_calls += 1
         if reply.calls:
-            playback.on_calls(prompt.agent, reply.calls)
+            playback.on_calls(prompt.frame, prompt.agent, reply.calls)
         elif not reply.fault:
-            playback.on_answer(prompt.agent, reply.text, is_last=prompt.agent == playback.turn.agent)
+            playback.on_answer(prompt.frame, prompt.agent, reply.text, is_last=prompt.frame == TOP)
         return replace(reply, calls=()) if playback.diverged else reply
 
 
@@ -142,7 +143,7 @@ class _AnsweringGate:
             and decision.effect is Effect.ENTER_AGENT
             and recorded.inner is not None
         ):
-            playback.expect(decision.agent, recorded.inner)
+            playback.expect(gate_request.run_id, recorded.inner)
             return decision
         # A refusal is how the gate settles a call with no run. The model reads only its text.
         return Refusal(Outcome(recorded.result))

@@ -43,7 +43,9 @@ class Options:
 async def replay(source: str, options: Options) -> bool:
     """Replay a conversation, and say whether it still goes as it was recorded."""
     turns, player, counts = await _read(source, options), Player(options.ignored), Counter[str]()
-    settings = {"AGENT_MODEL": options.model, "AGENT_MODEL_FACTORY": None} if options.model else {}
+    # In call order, so that the same calls of two sub-agents each get their own recorded result.
+    settings: dict[str, object] = {"AGENT_MAX_PARALLEL_AGENTS": 1}
+    settings |= {"AGENT_MODEL": options.model, "AGENT_MODEL_FACTORY": None} if options.model else {}
     absent = set(options.turns)
     async with open_sandbox(options.catalog, real_model=True, settings=settings, recording=player) as box:
         box.require_whole_catalog()
