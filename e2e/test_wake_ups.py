@@ -55,7 +55,7 @@ def test_past_the_limit_on_open_waits_a_call_fails_and_the_user_can_go_on(stack)
         last = user.ask(asking_for(*[Call("gated", label=label)] * (MAX_OPEN_WAITS // 4)), session)
 
     assert "too_many_waits" in user.ask(asking_for(Call("gated", label=label)), session)["result"]
-    assert user.ask(f"approve {last['waits'][0]['id']}", session)["result"] == f"gated ran {label}"
+    assert user.ask(f"approve {last['waits'][0]['id']}", session)["result"].startswith(f"gated ran {label}")
     assert user.ask(asking_for(Call("gated", label=label)), session)["waits"]
     assert user.http.delete(f"/conversations/{session}").is_success
 

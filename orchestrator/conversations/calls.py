@@ -122,5 +122,6 @@ def _outcome_of(result: Message) -> Outcome | None:
 def _outcome_without_run(resolution: Resolution) -> Outcome:
     """The outcome of a call that an agent asked about, and that left neither a message nor a run."""
     if resolution.closing is Closing.APPROVED:
-        return _APPROVED
+        # With a digest it was ours to make, so the gate has refused it since, or it was called off.
+        return Outcome("The call did not run.", "not_run") if resolution.wait.digest else _APPROVED
     return Outcome("The call did not run.", f"{resolution.wait.kind}_{resolution.closing}")

@@ -104,11 +104,15 @@ def _decision(connection: Connection, closed: ClosedApproval) -> Decision:
     if run.outcome is None:
         return Decision(closed, "running")
     if not run.outcome.ok:
-        return Decision(
-            closed, "unknown" if saga.may_have_taken_effect(run.outcome) else "failed", run.outcome
-        )
+        return _failed(closed, run.outcome)
     undoing = runs.get(connection, saga.undo_id_of(run)) if run.compensated_by else None
     return Decision(closed, "undone" if undoing and undoing.outcome and undoing.outcome.ok else "succeeded")
+
+
+def _failed(closed: ClosedApproval, failure: Outcome) -> Decision:
+    if failure == saga.NOT_RUN:
+        return Decision(closed, "not_run")
+    return Decision(closed, "unknown" if saga.may_have_taken_effect(failure) else "failed", failure)
 
 
 def _last_run(connection: Connection, run_id: str) -> Run | None:
@@ -129,7 +133,7 @@ def _without_run(connection: Connection, closed: ClosedApproval) -> Decision:
     ]
     ours = [call for call in calls if call.id == closed.wait.task_id]
     if ours and (outcome := ours[-1].outcome):
-        return Decision(closed, "succeeded") if outcome.ok else Decision(closed, "failed", outcome)
+        return Decision(closed, "succeeded") if outcome.ok else _failed(closed, outcome)
     if whole.status in ("working", "waiting"):
         return Decision(closed, "running" if whole.status == "working" else "waiting")
     return Decision(closed, "not_run")

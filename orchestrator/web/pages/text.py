@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from engines import clock
+from engines.loop.edits import changed
 from orchestrator.web.pages.markdown import prose
 from orchestrator.wording import in_dollars
 
@@ -30,6 +31,7 @@ def filters() -> dict[str, Callable[..., Any]]:
         "visible": visible,
         "exact": exact,
         "has_hidden": has_hidden,
+        "changed": changed,
         "indented": indented,
         "linked": linked,
         "when": when,

@@ -1,4 +1,4 @@
-// Tells an approver how the call that they approved has ended. Only that line changes, so no button moves.
+// Tells an approver how the call that they approved has ended. In the inbox only that line changes, so no button moves.
 
 const LONGEST_PAUSE = 15_000;
 
@@ -13,6 +13,7 @@ async function follow(status) {
     const fresh = page.querySelector(".decided [role=status]");
     if (fresh?.dataset.follows) continue;
     if (fresh) Object.assign(status, { className: fresh.className, textContent: fresh.textContent });
+    document.getElementById("failure")?.replaceChildren(...(page.getElementById("failure")?.childNodes ?? []));
     return;
   }
 }
