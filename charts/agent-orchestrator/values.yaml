@@ -74,7 +74,7 @@ nats:
   credentialsSecrets: []
 
 catalog:
-  # kubernetes: this namespace's Tools, Skills, Agents, IntegrationRoutes, Models, McpServers and ToolSets.
+  # kubernetes: this namespace's Tools, Skills, Agents, Models and the other kinds in crds/.
   # configMap, folder: the files of the ConfigMap, or of the folder in your image, that is named below.
   # example: the bundled support desk.
   source: kubernetes

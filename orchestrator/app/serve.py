@@ -7,7 +7,7 @@ import signal
 from contextlib import AsyncExitStack
 from functools import partial
 
-from orchestrator.app import http
+from orchestrator.app import http, schedule_manifests
 from orchestrator.app.identity import open_identity
 from orchestrator.app.process import Process, Role
 from orchestrator.app.services import build_services
@@ -33,6 +33,7 @@ async def run(settings: CoreSettings, role: Role) -> None:
         if role == "serve":
             process.repeat("erasures", partial(_finish_erasures, services.conversations), IDLE_SECONDS)
             process.repeat("search_index", Indexer(services.database).work)
+            schedule_manifests.follow(process, services)
             if release := services.conversations.release:
                 process.repeat(
                     "dropped_runs", partial(release_dropped, services.database, release), IDLE_SECONDS

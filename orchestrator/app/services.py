@@ -31,6 +31,7 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.gate.gate import Preflight
 from orchestrator.model.registry import Caps, Models, open_model
 from orchestrator.runners.contract import place_of
+from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.files import FileSettings
 from orchestrator.settings.model import ModelSettings
@@ -53,7 +54,7 @@ from orchestrator.telemetry.turns import ObservedModel
 class Services:
     database: Database
     bus: TurnBus
-    catalog: CatalogSource
+    catalog: McpCatalog
     models: Models
     model: Model
     """The same as `models`, with its calls counted and traced."""

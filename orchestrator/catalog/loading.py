@@ -14,6 +14,7 @@ from orchestrator.catalog.manifests import GROUPS, Manifest, read_manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references, doomed_calls
+from orchestrator.catalog.schedules import Schedule
 from orchestrator.catalog.servers import ToolServer
 from orchestrator.catalog.snapshot import Catalog
 from orchestrator.catalog.sources import BrokenEntry, Dependencies, Sources
@@ -72,6 +73,7 @@ def load(
         (value for value in values if isinstance(value, Route)),
         (value for value in values if isinstance(value, ToolServer)),
         (value for value in values if isinstance(value, Model)),
+        (value for value in values if isinstance(value, Schedule)),
     )
     problems = tuple(problem for manifest in manifests for problem in manifest.problems)
     return Loaded(catalog, problems, dependencies)

@@ -13,6 +13,7 @@ from orchestrator.catalog.documents import Document
 from orchestrator.catalog.entries import Agent, Resource, Route, RunnerTypes, Skill, Tool
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Problem, Severity, did_you_mean, exactly_one
+from orchestrator.catalog.schedules import Schedule
 from orchestrator.catalog.servers import ToolServer
 
 GROUPS = ("core.controller-agent.dev", "core.aktis.ai")
@@ -73,7 +74,7 @@ class Manifest:
 def manifest_kinds(runners: RunnerTypes) -> dict[str, type[Resource]]:
     """The base class for each value of `kind`. A runner may bring a kind of its own."""
     brought = (runner for runner in runners if not issubclass(runner, Tool | Agent))
-    models: list[type[Resource]] = [Tool, Skill, Agent, Route, *brought, Model]
+    models: list[type[Resource]] = [Tool, Skill, Agent, Route, *brought, Model, Schedule]
     return {model.kind: model for model in models}
 
 

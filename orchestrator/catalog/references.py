@@ -11,6 +11,7 @@ from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import Manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Severity, did_you_mean
+from orchestrator.catalog.schedules import Schedule
 from orchestrator.catalog.servers import ToolServer, server_in
 from orchestrator.catalog.templates import parse_object
 
@@ -29,7 +30,8 @@ class _Reference:
 
 def check_references(manifests: Sequence[Manifest]) -> None:
     named = _namespace([m for m in manifests if m.kind in _NAMED_KINDS or m.is_server])
-    _namespace([m for m in manifests if m.kind == Route.kind])
+    for kind in (Route.kind, Schedule.kind):
+        _namespace([m for m in manifests if m.kind == kind])
     _check_models(manifests)
     dangling = [
         (manifest, reference)
@@ -42,6 +44,7 @@ def check_references(manifests: Sequence[Manifest]) -> None:
     for manifest in yielding_gil(manifests):
         for mistake in _argument_mismatches(manifest, named):
             manifest.mistake(mistake)
+        _check_run_as(manifest, named)
     _check_cycles(named)
     _follow_left_out(manifests, named)
 
@@ -72,6 +75,16 @@ def _check_models(manifests: Sequence[Manifest]) -> None:
                 manifest.mistake(_dangling(reference, models, suggest=len(models) < _SUGGESTIONS))
 
 
+def _check_run_as(manifest: Manifest, named: Mapping[str, Manifest]) -> None:
+    schedule = manifest.value
+    if isinstance(schedule, Schedule) and (target := named.get(schedule.agent_ref or "")):
+        agent = target.value
+        if isinstance(agent, Agent) and set(agent.allowed_roles).isdisjoint(schedule.run_as.roles):
+            # Not a mistake that refuses the folder: the last catalog would stay, and with it the old roles.
+            why = f'"{agent.name}" admits none of the roles of runAs. Add one of its allowedRoles.'
+            manifest.mistake(why, Severity.BROKEN)
+
+
 def _references(manifest: Manifest) -> Iterator[_Reference]:
     fields: list[tuple[str, str, Sequence[str | None]]] = []
     match value := manifest.value:
@@ -94,6 +107,8 @@ def _references(manifest: Manifest) -> Iterator[_Reference]:
                 ("skillRef", "Skill", [value.skill_ref]),
                 ("agentRef", "Agent", [value.agent_ref]),
             ]
+        case Schedule():
+            fields = [("agentRef", "Agent", [value.agent_ref])]
     return (
         _Reference(field, kind, name) for field, kind, names in fields for name in names if name is not None
     )
@@ -208,7 +223,7 @@ def _find_cycle(graph: Mapping[str, list[str]]) -> list[str]:
 
 
 def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest]) -> None:
-    """Leave out each tool whose agent or compensation is left out. Other referrers get a notice."""
+    """Leave out each tool or schedule whose agent or compensation is left out. Others get a notice."""
     referrers: dict[str, list[tuple[Manifest, _Reference]]] = {}
     for manifest in yielding_gil(manifests):
         for reference in _references(manifest):
@@ -223,6 +238,8 @@ def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest
             if isinstance(manifest.value, Tool | ToolServer):
                 manifest.leave_out(cause)
                 gone.append(manifest.name)
+            elif isinstance(manifest.value, Schedule):
+                manifest.leave_out(cause)
             else:
                 effect = "it admits nobody" if isinstance(manifest.value, Skill) else "that call is refused"
                 manifest.report(f"{cause}, so {effect}.", Severity.NOTICE)

@@ -15,6 +15,7 @@ from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.lexical import LexicalIndex
 from orchestrator.catalog.models import Model
+from orchestrator.catalog.schedules import Schedule
 from orchestrator.catalog.schemas import ForeignSchema, Schema, UnusableSchema, types_of
 from orchestrator.catalog.servers import ServerTool, ToolServer, server_in
 from orchestrator.catalog.templates import fill_value, parse_object
@@ -32,6 +33,7 @@ class Catalog:
         routes: Iterable[Route] = (),
         servers: Iterable[ToolServer] = (),
         models: Iterable[Model] = (),
+        schedules: Iterable[Schedule] = (),
     ) -> None:
         by_name: dict[str, Entry] = {}
         for entry in sorted(entries, key=lambda entry: entry.name):
@@ -42,6 +44,7 @@ class Catalog:
         self.entries: Mapping[str, Entry] = MappingProxyType(_expand_server_refs(by_name, self.servers))
         self.models: Mapping[str, Model] = MappingProxyType({model.name: model for model in models})
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
+        self.schedules: tuple[Schedule, ...] = tuple(schedules)
 
         self._specs = {name: _spec(entry) for name, entry in yielding_gil(by_name.items())}
         self.texts: Mapping[str, str] = MappingProxyType(
@@ -62,20 +65,19 @@ class Catalog:
 
     def same_as(self, other: "Catalog") -> bool:
         same = (self.routes, self.servers, self.models) == (other.routes, other.servers, other.models)
-        if not same or self._written.keys() != other._written.keys():
+        if not same or self.schedules != other.schedules or self._written.keys() != other._written.keys():
             return False
         return all(entry == other._written[name] for name, entry in yielding_gil(self._written.items()))
 
     def with_tools(self, tools: Iterable[ServerTool]) -> "Catalog":
         """This catalog and what its servers list. An entry of ours keeps its name."""
         added = (tool for tool in tools if tool.name not in self._written)
-        return Catalog(
-            (*self._written.values(), *added), self.routes, self.servers.values(), self.models.values()
-        )
+        entries = *self._written.values(), *added
+        return Catalog(entries, self.routes, self.servers.values(), self.models.values(), self.schedules)
 
     def summary(self) -> str:
         kinds = Counter(entry.kind.lower() for entry in self.entries.values())
-        kinds.update(route=len(self.routes))
+        kinds.update(route=len(self.routes), schedule=len(self.schedules))
         kinds.update((server.noun for server in self.servers.values()), model=len(self.models))
         return ", ".join(counted(count, kind) for kind, count in kinds.most_common() if count) or "no entries"
 

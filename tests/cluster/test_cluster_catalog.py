@@ -86,6 +86,14 @@ FULL = {
         "agentRef": "fixer",
         "promptTemplate": "Fix {{title}}",
     },
+    ("Schedule", "mornings"): {
+        "cron": "0 9 * * 1-5",
+        "timeZone": "Europe/Paris",
+        "request": "Book today's trips.",
+        "sessionId": "trips",
+        "agentRef": "travel",
+        "runAs": {"subject": "travel-desk", "roles": ["customer"]},
+    },
 }
 
 
@@ -154,6 +162,7 @@ async def test_manifests_with_every_field_load_without_complaint(namespace, capl
         assert source.current.entries["refund"].approver_roles == ("manager",)
         assert source.current.models["large"].price.cached_input == 0.3
         assert [route.name for route in source.current.routes] == ["labelled"]
+        assert [schedule.run_as.subject for schedule in source.current.schedules] == ["travel-desk"]
     assert caplog.messages == []
 
 

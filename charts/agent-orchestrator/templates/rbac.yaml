@@ -35,7 +35,7 @@ metadata:
 rules:
   {{- if eq .Values.catalog.source "kubernetes" }}
   - apiGroups: [{{ $group }}]
-    resources: [tools, skills, agents, integrationroutes, localtools, mcpservers, toolsets, models]
+    resources: [tools, skills, agents, integrationroutes, localtools, mcpservers, toolsets, models, schedules]
     verbs: [list, watch]
   {{- end }}
   {{- if eq .Values.config.launcher "kubernetes" }}

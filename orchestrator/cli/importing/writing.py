@@ -71,7 +71,9 @@ def _names_in(body: object) -> list[str]:
     match body:
         case {"kind": "List", "items": list(items)}:
             return [name for item in items for name in _names_in(item)]
-        case {"kind": kind, "metadata": {"name": name}} if kind not in ("Model", "IntegrationRoute"):
+        case {"kind": "Model" | "IntegrationRoute" | "Schedule"}:  # Each has names of its own.
+            return []
+        case {"kind": _, "metadata": {"name": name}}:
             return [str(name)]
     return []
 

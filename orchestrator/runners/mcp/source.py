@@ -29,6 +29,8 @@ class McpCatalog:
         self.connector = connector
         self.accounts: ServerAccounts | None = None
         """Set once the credential store is built, which itself needs the catalog."""
+        self.reloaded = asyncio.Event()
+        """An event that is set when the manifests may have changed. Its one reader clears it."""
         self._refresh = refresh
         self._supervisors: dict[str, Supervisor] = {}
         self._merging = asyncio.Lock()
@@ -58,6 +60,7 @@ class McpCatalog:
             self._supervisor(server)
         await self._merge()
         await background.sleep(None, self._manifests.changed)
+        self.reloaded.set()
 
     async def error_of(self, server: McpServer) -> str:
         """Why the server is down, or "". This waits only for the first attempt to reach it."""
