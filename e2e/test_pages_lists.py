@@ -129,7 +129,7 @@ def test_a_chat_without_a_session_is_one_row_with_its_first_message_as_title(sta
         history.append({"role": "assistant", "content": stack.customer.chat(history)})
 
     listed = owner.get("/")
-    assert listed.html.count(f">About {opening}</a>") == 1 and f"One {opening}" not in listed.text
+    assert listed.html.count(f">About {opening}</strong>") == 1 and f"One {opening}" not in listed.text
     assert len(rows(search(owner, opening))) == 1
     page = owner.get(rows(listed)[0])
     assert "<strong>Yes?</strong>" in page.html

@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
+from e2e.harness.browsing import Reader
 from e2e.harness.replies import Call, asking_for
 from e2e.test_replay import replay
 from e2e.upgrade.dumps import STORES, restore
@@ -81,6 +82,14 @@ def test_a_saved_conversation_has_its_messages_and_can_be_replayed(upgraded):
     assert asked["content"].startswith("Try twice.") and reply["content"] == turn["result"]
     assert stack.operator.get(f"/turns/{turn['id']}/prompts") == {"data": []}
     assert replayed.exit_code == 0 and "1 the same" in replayed.stdout, replayed.output
+
+
+def test_what_was_said_before_the_upgrade_is_found(upgraded):
+    reader = Reader(upgraded.stack.url)
+    with reader.http:
+        found = reader.sign_in(upgraded.stack.customer.token, "/?q=try+twice")
+
+    assert "<mark>Try</mark> <mark>twice</mark>" in found.html and "backed-off" in found.text
 
 
 def holds(now, before):

@@ -4,12 +4,14 @@ import contextlib
 import re
 import sqlite3
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from e2e.harness.stack import Stack
 from scripts.servers import find
 
 STORES = ("sqlite", "postgres")
+FTS5_LINE = re.compile(r"(CREATE TABLE|INSERT INTO) (sqlite_master|.search_words(?!_state))")
 
 
 def dump(stack: Stack) -> dict[str, str]:
@@ -19,7 +21,16 @@ def dump(stack: Stack) -> dict[str, str]:
         text = _postgres("pg_dump", "--no-owner", "--restrict-key=saved", stack.database_url)
         return {"orchestrator.sql": re.sub(r"^(--.*)?\n", "", text, flags=re.MULTILINE).rstrip()}
     with _sqlite(stack, "orchestrator") as database:
-        return {"orchestrator.sql": "\n".join(database.iterdump())}
+        return {"orchestrator.sql": "\n".join(_restorable(database))}
+
+
+def _restorable(database: sqlite3.Connection) -> Iterator[str]:
+    """Python's dump of an FTS5 table cannot be restored. So the table is made empty, to be filled again."""
+    yield from (line for line in database.iterdump() if not FTS5_LINE.match(line))
+    for (create,) in database.execute("SELECT sql FROM sqlite_master WHERE name = 'search_words'"):
+        yield f"{create};"
+        yield "INSERT INTO search_words (rowid, words) SELECT id, words FROM search_entries;"
+        yield "UPDATE search_words_state SET copied_through = NULL;"
 
 
 def restore(stack: Stack, folder: Path) -> None:

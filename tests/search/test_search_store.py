@@ -177,8 +177,8 @@ async def test_a_turn_is_found_while_it_runs_and_again_with_its_reply_and_so_is_
 
 
 async def test_a_huge_message_is_found_by_both_ends(store):
-    # As one `tsvector`, its words would be over PostgreSQL's 1 MB.
-    hay = random.Random(0).randbytes(600_000).hex(" ", 15)
+    # As one `tsvector`, even what is kept of it would be over PostgreSQL's 1 MB.
+    hay = "".join(map(chr, random.Random(0).choices(range(0x4E00, 0x9FFF), k=300_000)))
     [key] = await store.seed([(f"first {hay}", "last")])
 
     assert await store.find("first") == await store.find("last") == [key]
@@ -286,9 +286,11 @@ async def test_no_list_or_search_reads_a_whole_table(store, monkeypatch):
         return [row[-1] for rows in found for row in rows]
 
     for subject in ("user-0", None):
-        for query, uses_index in (("", False), (key, False), ("order", False), ("rare", True)):
+        for query, uses_index in (("", False), (key, False), ("order", False), ("order rare", True)):
             page = await store.page(query, subject)
             assert (page.named or page.said) and len(asked) < 70
+            # The index is spared the common word, all of whose matches it would read.
+            assert not re.search(r"order['\"]:?\*", str([values for _, values in asked]))
             steps = await store.database.write(plans)
             assert [each for each in steps if WHOLE_TABLE.search(each)] == []
             # Among one user's few entries, PostgreSQL may rightly prefer another index.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, select
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, func, select
 
 from orchestrator.store.search.indexing import RANDOM_BITS
 from orchestrator.store.search.native import index_of
@@ -17,9 +17,10 @@ from orchestrator.store.search.words import Term, owner_word
 
 NEWEST = 2000
 INDEXED_TERMS = 8
-"""How many of the longest terms the index is asked for. What it finds is checked for them all."""
+"""The most terms, the longest, that the index is asked for. What it finds is checked for them all."""
 NO_BOUND = 2**63 - 1
 _HITS_AT_ONCE = 300
+_SAMPLE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +75,15 @@ def _candidates(
     )
     edge = connection.scalar(in_reach.offset(NEWEST).limit(1))
     newest = in_reach.add_columns(entries.c.conversation_id).where(entries.c.id > (edge or 0), *_has(terms))
-    sources: list[Callable[..., Select[int, str]]] = [newest.where]
-    if edge is not None:
-        asked = [*terms[:INDEXED_TERMS], *owner]
-        sources.append(partial(index_of(connection).matching, asked, edge + 1, *chosen, *_has(terms)))
+
+    def sources() -> Iterator[Callable[..., Select[int, str]]]:
+        yield newest.where
+        if edge is not None:
+            asked = [*_most_telling(connection, terms, in_reach), *owner]
+            yield partial(index_of(connection).matching, asked, edge + 1, *chosen, *_has(terms))
+
     seen = set[str]()
-    for source in sources:
+    for source in sources():
         is_full = True
         while is_full:
             query = source(entries.c.conversation_id.not_in(sorted(seen))).limit(_HITS_AT_ONCE)
@@ -87,6 +91,15 @@ def _candidates(
             is_full = len(keys) == _HITS_AT_ONCE
             seen.update(keys)
             yield from dict.fromkeys(keys)
+
+
+def _most_telling(connection: Connection, terms: Sequence[Term], in_reach: Select[int]) -> Sequence[Term]:
+    """The terms to ask the index for. It reads all of a prefix's matches, and a common one narrows little."""
+    if len(terms := terms[:INDEXED_TERMS]) == 1:
+        return terms
+    sample = entries.c.id.in_(in_reach.limit(_SAMPLE).correlate(None))
+    counts = connection.execute(select(*(func.count().filter(each) for each in _has(terms))).where(sample))
+    return [term for term, count in zip(terms, counts.one(), strict=True) if count < _SAMPLE / 10] or terms
 
 
 def _has(terms: Sequence[Term]) -> list[ColumnElement[bool]]:

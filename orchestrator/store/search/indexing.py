@@ -26,8 +26,9 @@ from orchestrator.store.search.words import owner_word, words_in
 from orchestrator.store.tables import BEHIND, conversations, turns
 
 BATCH_TURNS = 200
-BATCH_CHARS = 512 * 1024
-MAX_TURN_CHARS = 1_000_000
+BATCH_CHARS = 256 * 1024
+MAX_TURN_CHARS = 200_000
+"""Both bound how long a batch keeps its conversations locked."""
 ENTRY_CHARS = 50_000
 """A longer text is several entries, each far below the 1 MB that a `tsvector` can hold."""
 _OVERLAP_CHARS = 200
@@ -125,8 +126,9 @@ def split(batch: list[Update]) -> None:
 def _entries(conversation: AnyRow, text: str, at: float, more: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if len(text) > MAX_TURN_CHARS:
         text = f"{text[: MAX_TURN_CHARS // 2]} … {text[-MAX_TURN_CHARS // 2 :]}"
-    # PostgreSQL takes no NUL.
-    text = unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
+    # PostgreSQL takes no NUL, and a snippet does not render Markdown.
+    text = text.replace("\0", " ").replace("**", "").replace("`", "")
+    text = unicodedata.normalize("NFC", " ".join(text.split()))
     owner, count = owner_word(conversation.subject), math.ceil(len(text) / ENTRY_CHARS) or 1
     size = math.ceil(len(text) / count)
     for part in (text[each * size : (each + 1) * size + _OVERLAP_CHARS] for each in range(count)):
