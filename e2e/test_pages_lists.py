@@ -8,6 +8,7 @@ import pytest
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import count_tool
 from e2e.harness.replies import Call, Stall, asking_for
+from e2e.harness.takeovers import Desk
 from e2e.harness.waiting import eventually, unique
 from orchestrator.web.pages.renderer import TURNS_ON_A_PAGE
 
@@ -98,6 +99,18 @@ def test_the_list_is_by_activity_and_can_show_only_those_that_wait(stack, reader
     assert waiting in everyones and old not in everyones
 
 
+def test_a_conversation_waits_for_its_person_whose_reply_is_then_found(stack, readers):
+    owner, desk, asked, answered = readers[0], Desk.begun(stack), word(), word()
+    desk.take()
+    stack.customer.ask(asked, desk.session)
+    assert sessions(search(owner, asked, waiting=1)) == [desk.session]
+
+    reply = desk.reply(answered)
+
+    assert rows(search(owner, answered)) == [f"/sessions/c/{desk.session}#{reply}"]
+    assert desk.session not in sessions(owner.get("/?waiting=1"))
+
+
 def test_an_id_opens_its_turn_and_an_older_open_approval_has_its_card(stack, readers):
     (owner, _, operator), session, label, needle = readers, unique(), unique(), word()
     asked = stack.customer.ask(asking_for(Call("confirm", label=label)), session)
@@ -157,9 +170,12 @@ def test_delete_first_says_what_it_will_undo_and_acts_once(stack, readers):
     stack.customer.ask(f"{secret} {stack.model.script(Call('book', label=done), 'Done.')}", session)
     script = stack.model.script(Call("book", label=booked), Call("pay"))
     stack.customer.ask(f"Book it. {script}", session)
+    yearly = {"cron": "0 9 29 2 *", "request": "Report", "session_id": session}
+    stack.customer.http.post("/schedules", json=yearly).raise_for_status()
     path = action(search(owner, secret), "delete")
     stale = owner.get(path)
     assert "Will be undone" in stale.text and booked in stale.text and done not in stale.text
+    assert "It ends 1 schedule." in stale.text
     assert other.get(path).status == 404
     assert other.post(path.removeprefix("/sessions"), shown=stale.form("delete")[1]["shown"]).status == 404
 

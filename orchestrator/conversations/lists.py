@@ -12,7 +12,7 @@ from engines.loop.values import Caller
 from orchestrator.conversations.indexer import Indexer
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError
-from orchestrator.store import audit, erasure_previews, listings, titles
+from orchestrator.store import audit, erasure_previews, listings, schedules, titles
 from orchestrator.store.cancel_previews import CancelPreview
 from orchestrator.store.listings import Found, Scope
 from orchestrator.store.records import ConversationRecord
@@ -68,9 +68,11 @@ class Lists:
         await self._conversations.database.write(titles.rename, key, title)
         return record
 
-    async def delete_preview(self, caller: Caller, key: str) -> CancelPreview:
+    async def delete_preview(self, caller: Caller, key: str) -> tuple[CancelPreview, int]:
+        """What erasing it would do to its calls, and how many schedules would end with it."""
         await self._conversations.by_id(key, caller.subject)
-        return await self._conversations.database.read(erasure_previews.preview, key)
+        read = self._conversations.database.read
+        return await read(erasure_previews.preview, key), len(await read(schedules.in_conversation, key))
 
     async def delete_if_agreed(self, caller: Caller, key: str, digest: str) -> bool | None:
         """Erase as `Conversations.erase` does. None if that would undo more than a preview showed."""

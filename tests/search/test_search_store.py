@@ -20,7 +20,7 @@ from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.conversations import indexer, lists
 from orchestrator.conversations.indexer import Indexer
 from orchestrator.conversations.lists import Lists, Scope
-from orchestrator.store import erasures, queue, titles
+from orchestrator.store import erasures, people, queue, titles
 from orchestrator.store.codec import ENDING, NOWHERE
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.journal import Journal
@@ -141,6 +141,17 @@ async def test_a_user_finds_only_their_own_and_nobody_finds_one_that_is_being_er
     assert (await store.page("kettle", only=theirs)).said == (await store.page(theirs)).named == []
 
 
+async def test_only_an_operator_finds_a_person_by_name_or_address_and_is_shown_no_title(store):
+    [key] = await store.seed("a kettle", subject="8f3a")
+    identity = people.Identity(Caller("8f3a"), "oidc", people.Person("Zoë Byron", "zb@example.com"))
+    await store.database.write(people.record, [(identity, NOW)])
+
+    for query in ("byron ZOË", "zb@example.com"):
+        page = await store.page(query, None)
+        assert [each.conversation.id for each in page.named] == [key] and not page.titles
+        assert (await store.page(query)).named == []
+
+
 async def test_only_what_was_said_is_indexed(store):
     def wait(kind, words):
         return Wait(f"wait-{'0' * 32}", kind, Caller("ada"), NOW, "", "tool", {"card": "argument"}, words)
@@ -188,6 +199,9 @@ async def test_a_backlog_is_indexed_once_in_batches_by_several_at_once(store, mo
     monkeypatch.setattr(indexing, "BATCH_TURNS", 7)
     monkeypatch.setattr(indexing, "BATCH_CHARS", 3000)
     await store.seed([("unanswered", None), *[("long", "")] * 30], *["short"] * 20)
+    # A hand-back gives queued turns new numbers, which leaves a gap.
+    await store.run(update(turns).where(turns.c.number == 31).values(number=60))
+    await store.run(update(conversations).where(conversations.c.last_number == 31).values(last_number=60))
     with monkeypatch.context() as hurried:
         hurried.setattr(indexer, "CATCH_UP_SECONDS", 0)
         first = await store.page("short")

@@ -110,9 +110,10 @@ def router(pages: PageContext, lists: Lists) -> APIRouter:
     async def confirm(
         viewer: CurrentViewer, key: str, listed: bool = False, changed: bool = False
     ) -> Response:
-        preview, shares = await lists.delete_preview(viewer.caller, key), await pages.shares.of(key)
-        more = {"preview": preview, "shares": shares, "shown": derived(viewer.sign_in, key), "most": LISTED}
-        return await about("delete.html", viewer, key, listed=listed, changed=changed, **more)
+        preview, schedules = await lists.delete_preview(viewer.caller, key)
+        ending = {"preview": preview, "schedules": schedules, "shares": await pages.shares.of(key)}
+        form = {"listed": listed, "changed": changed, "shown": derived(viewer.sign_in, key)}
+        return await about("delete.html", viewer, key, most=LISTED, **ending, **form)
 
     @routes.post("/own/{key}/delete")
     async def delete(viewer: CurrentViewer, key: str, fields: PostedForm) -> Response:
