@@ -111,7 +111,7 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
 
         tab = signed_in_tab(browser, stack.user("manager"), **options)
         take(tab, "conversations-empty")
-        for name in ("approvals", "audit", "usage", "all"):
+        for name in ("approvals", "overview", "audit", "usage", "all"):
             take(tab, f"manager-{name}", f"/{name}")
         tab.get_by_text("troubles").click()
         tab.locator("summary", has_text="delivery-investigator").click()

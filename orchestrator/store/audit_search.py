@@ -46,7 +46,9 @@ class Place:
     anchor: str | None = None
 
 
-def plan(connection: Connection, q: str | None = None, person: str | None = None, **filters: Any) -> Search:
+def plan(
+    connection: Connection, /, q: str | None = None, person: str | None = None, **filters: Any
+) -> Search:
     given = {name: value for name, value in filters.items() if value is not None}
     conditions = [log.condition(name, value) for name, value in given.items()]
     times = [log.condition(name, given[name]) for name in ("since", "until") if name in given]

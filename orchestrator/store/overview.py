@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Index, Select, Table, case, func, null, select, text
+from sqlalchemy import ColumnElement, Connection, Select, Table, case, func, null, select
 
 from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
@@ -16,22 +16,16 @@ from orchestrator.store.documents import field_of
 from orchestrator.store.queue import FAILED, OPEN, QUEUED, SUCCEEDED
 from orchestrator.store.tables import conversations, turns, waits
 
-# A turn enters it once, in the commit that ends it.
-_ENDED = text("finished_at IS NOT NULL")
-Index(
-    "turns_by_end",
-    *turns.c["finished_at", "status", "created_at", "taken_over"],
-    sqlite_where=_ENDED,
-    postgresql_where=_ENDED,
-)
-
 DAY = 86400
 # A tool chooses its own failure codes, and what is not shaped like one may be content.
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _TOOK = turns.c.finished_at - turns.c.created_at
 # To two figures, so that however many turns a day has, it gives a few hundred rows.
-_STEP = case(*((100 * step > _TOOK, step) for step in (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)), else_=1000.0)
-_ROUNDED = case((turns.c.taken_over.is_not(True), func.round(_TOOK / _STEP) * _STEP)).label("rounded")
+_ROUNDED = case(
+    (turns.c.taken_over, null()),
+    *((_TOOK < 100 * step, func.round(_TOOK / step) * step) for step in (0.001, 0.01, 0.1, 1.0, 10.0)),
+    else_=func.round(_TOOK / 100.0) * 100.0,
+).label("rounded")
 _NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
 
 
@@ -116,9 +110,10 @@ def tally(connection: Connection, midnight: float) -> Tally:
 
 def failed_at(connection: Connection, moments: dict[str, float]) -> dict[str, TurnLink]:
     """The turns that failed at these moments, under the same keys."""
-    query = select(turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
+    query = select(*turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
     query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), _NOT_ERASED)
-    found = {row[3]: TurnLink(*row) for row in connection.execute(query.where(turns.c.status == FAILED))}
+    rows = connection.execute(query.where(turns.c.status == FAILED))
+    found = {at: TurnLink(key, number, turn_id, at, subject) for key, number, turn_id, at, subject in rows}
     return {key: found[at] for key, at in moments.items() if at in found}
 
 

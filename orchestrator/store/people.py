@@ -135,7 +135,7 @@ def seen_with_roles(connection: Connection, caller: Caller, since: float) -> boo
 
 def names(connection: Connection, subjects: Iterable[str]) -> dict[str, Person]:
     """The names of those of these subjects who have one."""
-    wanted, found = sorted(set(subjects)), {}
+    wanted, found = sorted(set(subjects)), dict[str, Person]()
     for start in range(0, len(wanted), BATCH):
         rows = connection.execute(select(people).where(people.c.subject.in_(wanted[start : start + BATCH])))
         found |= {row.subject: Person(row.name, row.email) for row in rows}

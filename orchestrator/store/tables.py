@@ -16,6 +16,7 @@ from sqlalchemy import (
 
 metadata = MetaData()
 _UNFINISHED = text("finished_at IS NULL")
+_FINISHED = text("finished_at IS NOT NULL")
 _RESENT = text("history IS NOT NULL")
 _DROPPED = text("dropped_at IS NOT NULL")
 IN_QUEUE = text("(held_until IS NOT NULL OR awaits_person_since IS NOT NULL)")
@@ -114,6 +115,13 @@ turns = Table(
     Column("read_by", Text),
     Index("turns_by_history", "history", "created_at", sqlite_where=_RESENT, postgresql_where=_RESENT),
     Index("turns_in_flight", "person", "size", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
+    # For the overview. A turn enters it once, in the commit that ends it.
+    Index(
+        "turns_by_end",
+        *("finished_at", "status", "created_at", "taken_over"),
+        sqlite_where=_FINISHED,
+        postgresql_where=_FINISHED,
+    ),
     Index("turns_in_order", "conversation_id", "number", unique=True),
     Index("turns_by_status", "conversation_id", "status", "number"),
     Index("turns_unseen", "conversation_id", "unseen"),

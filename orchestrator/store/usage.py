@@ -89,7 +89,7 @@ def spent_today(connection: Connection, subject: str | None) -> Usage:
 
 
 def cost_on(connection: Connection, day: date) -> float | None:
-    return connection.scalar(select(func.sum(usage.c.cost)).where(usage.c.day == day.isoformat()))
+    return _usage_in(*connection.execute(_BY_ALL, {"day": day.isoformat()}).one()).cost
 
 
 def days(

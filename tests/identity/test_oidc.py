@@ -12,6 +12,7 @@ from engines.loop.values import Caller
 from orchestrator.errors import RequestError, Unauthenticated
 from orchestrator.identity import documents, oidc
 from orchestrator.identity.oidc import OidcProvider
+from orchestrator.identity.people import Person
 from orchestrator.identity.resolver import Resolver
 from orchestrator.settings.identity import IdentitySettings
 
@@ -51,6 +52,15 @@ async def status(provider, token):
     except RequestError as error:
         return error.status
     return 200
+
+
+async def test_a_token_gives_a_name_and_its_audience_is_its_kind(server, provider, client):
+    server.add_user("bob", name="Bob Baker", email="bob@example.com")
+    token = server.sign_in("bob", client)["id_token"]
+
+    found = await provider(audience=f"another,{client.id}").identify(token)
+
+    assert (found.source, found.person) == (f"oidc {client.id}", Person("Bob Baker", "bob@example.com"))
 
 
 async def test_a_new_key_is_fetched_when_a_token_needs_it_and_the_old_one_still_works(

@@ -49,7 +49,7 @@ class AuditFilters(BaseModel):
         given = self.model_dump(exclude={"limit", "first_day", "last_day"})
         ends = ("since", self.first_day, time.min, max), ("until", self.last_day, time.max, min)
         for name, day, hour, narrower in ends:
-            limits = filter(None, (given[name], day and datetime.combine(day, hour)))
+            limits = filter(None, (given[name], datetime.combine(day, hour) if day else None))
             given[name] = narrower((each.replace(tzinfo=each.tzinfo or UTC) for each in limits), default=None)
         return given
 

@@ -1,6 +1,6 @@
 """The audit log as a page, and as a file to download."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
@@ -77,7 +77,7 @@ def router(pages: PageContext) -> APIRouter:
         reader, typed = pages.api.audit.reader(viewer.caller), _typed(request)
         outcomes = sorted({outcome for each in KINDS.values() for outcome in each})
         tools = sorted(pages.api.catalog.current.entries)[:SUGGESTED_TOOLS]
-        form = {"typed": typed, "kinds": KINDS, "outcomes": outcomes, "tools": tools}
+        form: dict[str, Any] = {"typed": typed, "kinds": KINDS, "outcomes": outcomes, "tools": tools}
         try:
             query = _checked(request, AuditQuery)
             found = await reader.page(query.limit, query.filters())
