@@ -10,7 +10,7 @@ import uvloop
 
 from benchmarks import chart
 from benchmarks.field import BARE, MODULES, Field
-from benchmarks.measures import at_limits, at_scale, beside_peers, growth, search, side_by_side
+from benchmarks.measures import at_limits, at_scale, beside_peers, growth, oversight, search, side_by_side
 from benchmarks.results import Results
 from scripts.servers import ROOT
 
@@ -21,6 +21,7 @@ ALONE = (
     at_scale.idle,
     at_limits.limits,
     search.search,
+    oversight.oversight,
     side_by_side.sub_agents,
 )
 MEASURES = {each.__name__: each for each in (*BESIDE_PEERS, *ALONE)}

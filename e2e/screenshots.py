@@ -103,6 +103,8 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
             f"c/{SESSION}",
         ):
             take(tab, name.replace("/", "-"), f"/{name}")
+        if look == "phone":
+            tab.get_by_role("button", name="Details").click()
         tab.get_by_role("button", name="Make a link").click()
         link = tab.get_by_label("The link").input_value()
         take(tab, "link")
@@ -153,7 +155,7 @@ def approval_pages(stack: Stack, browser, folder: Path) -> None:
         tab = signed_in_tab(browser, stack.user("manager"), "/sessions/approvals", **options)
         tab.screenshot(path=folder / f"{look}-inbox.png", full_page=True)
         tab.locator(f"#{wait['id']}").get_by_role("link", name="Edit").click()
-        for amount, name, shown in (("-5", "edit", "Nothing was approved"), ("90", "edited", "then failed")):
+        for amount, name, shown in (("$9", "edit", "Nothing was approved"), ("90", "edited", "then failed")):
             tab.get_by_label("amount").fill(amount)
             tab.get_by_role("button", name="Approve as edited").dblclick()
             tab.get_by_text(shown).wait_for()

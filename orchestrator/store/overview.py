@@ -19,12 +19,12 @@ from orchestrator.store.tables import conversations, turns, waits
 DAY = 86400
 # A tool chooses its own failure codes, and what is not shaped like one may be content.
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_TOOK = turns.c.finished_at - turns.c.created_at
+_took = turns.c.finished_at - turns.c.created_at
 # To two figures, so that however many turns a day has, it gives a few hundred rows.
 _ROUNDED = case(
     (turns.c.taken_over, null()),
-    *((_TOOK < 100 * step, func.round(_TOOK / step) * step) for step in (0.001, 0.01, 0.1, 1.0, 10.0)),
-    else_=func.round(_TOOK / 100.0) * 100.0,
+    *((_took < 100 * step, func.round(_took / step) * step) for step in (0.001, 0.01, 0.1, 1.0, 10.0)),
+    else_=func.round(_took / 100.0) * 100.0,
 ).label("rounded")
 _NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
 

@@ -55,7 +55,7 @@ async def status(provider, token):
 
 
 async def test_a_token_gives_a_name_and_its_audience_is_its_kind(server, provider, client):
-    server.add_user("bob", name="Bob Baker", email="bob@example.com")
+    server.add_user("bob", given_name="Bob", family_name="Baker", email="bob@example.com")
     token = server.sign_in("bob", client)["id_token"]
 
     found = await provider(audience=f"another,{client.id}").identify(token)
