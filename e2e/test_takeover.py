@@ -206,3 +206,20 @@ def test_erasing_the_operator_hands_back_and_leaves_the_user_in_the_queue(stack)
     assert desk.in_queue()["held_by"] is None and "operator-3" not in str(desk.audited())
     assert desk.audited()[-1] == ("lapsed", None)
     desk.hand_back()
+
+
+def test_the_queue_has_the_longest_wait_first_and_comes_in_pages(stack):
+    answered, second, first = desks = [Desk.begun(stack) for _ in range(3)]
+    for desk in desks:
+        desk.take()
+    for desk in (first, second):
+        stack.customer.ask("Hello?", desk.session)
+
+    listed, page = [], {"has_more": True}
+    while page["has_more"]:
+        page = stack.operator.get("/takeovers", limit=1, **({"after": listed[-1]} if listed else {}))
+        listed += [each["conversation_id"] for each in page["data"]]
+
+    assert listed == [first.id, second.id, answered.id]
+    for desk in desks:
+        desk.hand_back()
