@@ -108,7 +108,7 @@ def test_every_operation_gives_what_it_says(stack, contract):
     for path in ("/healthz", "/readyz", "/metrics", "/audit", "/v1/models", f"/v1/models/{MODEL}"):
         call("GET", path, caller=stack.operator)
     call("GET", f"/conversations/{session}/messages", limit=1)
-    for path in (f"/turns/{turn}/prompts", f"/turns/{turn}/prompts/1"):
+    for path in ("/audit.csv", f"/turns/{turn}/prompts", f"/turns/{turn}/prompts/1"):
         call("GET", path, caller=stack.operator)
     call("GET", "/sessions/live", sessionId=session)
     call("POST", f"/approvals/{approval}", {"approve": False})
