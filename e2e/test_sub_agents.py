@@ -9,6 +9,7 @@ from e2e.graphs.support import decide, graph, write_graphs
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.replies import Call, Fail, Reply, Stall
+from e2e.harness.takeovers import NOTICE, Desk
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflows import activities
 
@@ -120,6 +121,23 @@ def test_an_undoing_stops_them_all_and_undoes_each_call_once_newest_first(stack,
         assert ended["error"].startswith({"cancel": "cancelled", "failure": "model_rejected"}[how])
 
 
+def test_a_takeover_cuts_their_model_calls_short_and_lets_their_runs_finish(stack, tmp_path):
+    release, label, script = tmp_path / "release", unique(), stack.model.script
+    thinker = script(Stall())
+    worker = script(Call("count-python", label=label, until=str(release)), "Worked.")
+    turn = stack.customer.invoke(f"Go. {script(helpers(thinker, worker))}", unique())
+    eventually(lambda: thinker.requests and stack.runs(label), "both to be at work")
+
+    (desk := Desk(stack.operator, turn)).take()
+
+    eventually(lambda: thinker.requests[0].abandoned, "the model call to be dropped")
+    release.touch()
+    assert stack.customer.wait(turn)["result"] == NOTICE
+    assert (len(thinker.requests), len(worker.requests), len(stack.runs(label))) == (1, 1, 1)
+    with contextlib.closing((reader := Reader(stack.url)).http):
+        assert f"count-python ran {label}" in reader.sign_in(stack.operator.token, f"/all/{desk.id}").text
+
+
 def test_two_that_call_one_graph_take_turns_at_its_thread(stack, tmp_path):
     release, label, script = tmp_path / "release", unique(), stack.model.script
     asker = agent("asker", agentPrompt="You ask.", toolRefs=["look-up", "count-python"])
@@ -169,4 +187,4 @@ def test_a_kill_repeats_no_run_and_no_model_call_that_was_answered(engine, new_s
     assert sorted(run["arguments"]["label"] for run in stack.runs()) == ["done", "thinker", "worker"]
     assert [len(each.requests) for each in (done, thinker, worker, asker)] == [2, 3, 2, 2]
     if engine == "temporal":
-        assert "tools: helper, count" in activities(stack, "crew")
+        assert activities(stack, "crew")[:2] == ["model: scripted", "tools: helper"]

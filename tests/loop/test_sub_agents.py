@@ -13,10 +13,11 @@ from engines.loop.gate import Permit
 from engines.loop.runs import RunState
 from engines.loop.saga import STOPPED
 from engines.loop.values import CONTEXT_TOO_LONG, Call, ModelError, Outcome, Reply, Usage
-from orchestrator.store import records, runs
+from orchestrator.store import histories, records, runs
 from orchestrator.store.database import Database
 from orchestrator.store.schema import migrate
 from orchestrator.store.tables import turns
+from orchestrator.web.pages.timeline import timeline_of
 from tests.loop.simulation import ENGINE, LIMITS, Crash, World
 
 NEVER = "never"
@@ -194,6 +195,17 @@ async def test_ids_do_not_depend_on_who_was_first(database, monkeypatch):
     monkeypatch.setattr("engines.loop.model_calls.derive_id", lambda *parts: " ".join(map(str, parts)))
 
     assert await ids("a", "b") == await ids("b", "a")
+
+
+async def test_the_timeline_puts_each_call_under_the_agent_that_made_it(database):
+    scripts = {"a": [("b1 1", agents("a1")), "A"], "b": [agents("b1"), "B"], "a1": ["A1"], "b1": ["B1"]}
+    crew = Crew(database, {"top": [agents("a", "b"), "Done."], **scripts})
+    await crew.go()
+
+    history = await database.read(histories.of_turn, crew.conversation_id, crew.turns[0])
+    a, b, _ = timeline_of(history, own=True).entries
+
+    assert [each.inner[0].inner[0].text for each in (a, b)] == ["A1", "B1"]
 
 
 async def test_one_siblings_failed_attempts_and_shrunken_context_are_not_anothers(database):

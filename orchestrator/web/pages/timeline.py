@@ -9,6 +9,7 @@ from engines.loop import announcements, files, takeover
 from engines.loop.arguments import call_with, parse_arguments
 from engines.loop.context import is_steering
 from engines.loop.inputs import Resumption, UserMessage
+from engines.loop.launching import id_after_relink
 from engines.loop.runs import Activity, Run
 from engines.loop.tasks import TOP
 from engines.loop.turn import Milestone
@@ -130,7 +131,15 @@ class _EntryBuilder:
         for run_id in history.activity.keys() & history.runs.keys():  # It may neither begin nor end here.
             self.unplaced.setdefault(run_id, Milestone("tool_started", history.runs[run_id].name, run_id))
         self._unfinished = announcements.WAITING if history.record.ending else None
+        self._tasks = {
+            (frame, each.call_id): each.task
+            for frame, said in self.frames.items()
+            for each in said
+            if each.task
+        }
+        """The task of each call, by frame and call id. Sub-agents' runs begin in any order."""
         for frame in self.history.record.progress.frames:
+            self._tasks |= {(frame.id, task.call.id): task.id for task in frame.tasks}
             # A round that is under way enters the transcript only when it is whole.
             if frame.reply:
                 done = [task for task in frame.tasks if task.outcome]
@@ -140,7 +149,8 @@ class _EntryBuilder:
     def entries(self, skipped: int) -> tuple[Entry, ...]:
         # The reply is what the user was told. The transcript also has notes that were for the model.
         unshown, entries = _reply_of(self.history).strip(), list[Entry]()
-        for entry in self._frame([*self.history.steering, *self.frames.pop(TOP, [])[skipped:]]):
+        self.frames[TOP] = [*self.history.steering, *self.frames.get(TOP, [])[skipped:]]
+        for entry in self._frame(TOP):
             if not isinstance(entry, TextEntry) or entry.role == "user":
                 entries.append(entry)
             elif entry.role == "assistant" and unshown.startswith(entry.text.strip()):
@@ -149,7 +159,7 @@ class _EntryBuilder:
         others: list[Entry] = []
         while frame := next((each for each in self.frames if each not in self.unplaced), None):
             # It began in an earlier turn, and goes on past this one.
-            inner = self._frame(self.frames.pop(frame))
+            inner = self._frame(frame)
             others.append(CallEntry("sub-agent", "", self._unfinished, inner=inner))
         while self.unplaced:
             others.append(self._unasked(self.unplaced.pop(next(iter(self.unplaced)))))
@@ -160,7 +170,8 @@ class _EntryBuilder:
         rest = "\n".join(filter(None, (unshown, *notes)))
         return (*entries, *others, *answer, *([TextEntry("assistant", rest)] if rest else []))
 
-    def _frame(self, messages: list[Message]) -> tuple[Entry, ...]:
+    def _frame(self, frame: str) -> tuple[Entry, ...]:
+        messages = self.frames.pop(frame, [])
         results = {message.call_id: message.text for message in messages if message.role == "tool"}
         entries: list[Entry] = []
         for message in messages:
@@ -169,19 +180,22 @@ class _EntryBuilder:
             if is_steering(message) or (message.role == "assistant" and message.text.strip()):
                 entries.append(_text_entry(message))
             for call in (message.late,) if message.late else message.calls:
-                entries.append(self._call(call, results.get(call.id)))
+                entries.append(self._call(call, results.get(call.id), self._tasks.get((frame, call.id))))
         # A call that only waits is shown as its wait.
         return tuple(e for e in entries if not (isinstance(e, CallEntry) and e.waiting and not e.inner))
 
-    def _call(self, call: Call, result: str | None) -> CallEntry:
+    def _call(self, call: Call, result: str | None, task: str | None) -> CallEntry:
         arguments = parse_arguments(call)
         for run_id, milestone in self.unplaced.items():
+            # Release 0.1.0 stored no task with a result.
+            if task and milestone.tool == call.name and task not in (run_id, id_after_relink(run_id)):
+                continue
             run = self.history.runs.get(run_id)
             if milestone.tool == call.name and (run is None or _asked_for(run, arguments)):
                 del self.unplaced[run_id]
                 if run:
                     return replace(self._run_entry(run), input=call.arguments)
-                inner = self._frame(self.frames.pop(run_id, []))
+                inner = self._frame(run_id)
                 return CallEntry(call.name, call.arguments, result, milestone.error, inner=inner)
         # Refused, or one of the loop's own: there was no run.
         failed = result and result.startswith("Error (")
@@ -193,7 +207,7 @@ class _EntryBuilder:
         if run := self.history.runs.get(milestone.run_id):
             return self._run_entry(run)
         output = "" if milestone.kind == "tool_finished" else self._unfinished
-        inner = self._frame(self.frames.pop(milestone.run_id, []))
+        inner = self._frame(milestone.run_id)
         return CallEntry(milestone.tool, "", output, milestone.error, inner=inner)
 
     def _run_entry(self, run: Run) -> CallEntry:
