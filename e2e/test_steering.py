@@ -14,7 +14,7 @@ from e2e.harness.takeovers import Desk
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
 from e2e.test_order import events
-from e2e.test_replay import replay, verdicts
+from e2e.test_replay import one_engine, replay, verdicts
 
 STEER = {"on_busy": "steer"}
 MANIFESTS = [
@@ -265,6 +265,7 @@ def test_a_kill_before_or_after_a_message_is_read_has_it_read_once(engine, new_s
         assert sorted(run["arguments"]["label"] for run in stack.runs()) == ["after", "before"]
 
 
+@one_engine
 def test_a_replay_gives_the_model_each_message_where_it_was_read(stack):
     label = unique()
     busy = Busy(stack, "Paris it is.", first=[Call("count-python", label=label)])
@@ -293,6 +294,7 @@ def test_a_takeover_ends_a_message_that_was_read_with_its_turn_and_holds_one_tha
     assert [each["content"] for each in said if each["role"] == "user"][1:] == ["Make it Paris.", "By train."]
 
 
+@one_engine
 def test_the_page_offers_to_steer_while_a_turn_runs_and_shows_where_the_message_was_read(stack):
     busy = Busy(stack, "Paris it is.", None)
     with chromium() as browser:
