@@ -56,7 +56,7 @@ def readme_picture(stack: Stack, browser, path: Path) -> None:
 
 
 def troubles(stack: Stack, hold: threading.Event) -> None:
-    """A conversation with a sub-agent, a failed call, a failed turn, an approval and a reply under way."""
+    """A conversation with a sub-agent, a failed call, a failed turn, an approval and a steered reply."""
     customer = stack.user("customer")
     tracer = stack.model.script(Call("list-orders"), "A-1002 is held at the depot.")
     answer = (
@@ -77,7 +77,8 @@ def troubles(stack: Stack, hold: threading.Event) -> None:
     )
     for message in (f"Where are my things? {script}", "And the other one?", "Refund the kettle."):
         customer.ask(message, "troubles")
-    customer.invoke("Is that done?", "troubles")
+    for message in ("Is that done?", "I mean the kettle."):
+        customer.invoke(message, "troubles", on_busy="steer")
 
 
 def every_page(stack: Stack, browser, folder: Path) -> None:
