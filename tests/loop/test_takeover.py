@@ -11,14 +11,15 @@ from engines import clock
 from engines.loop import takeover
 from engines.loop.gate import ADDRESSED
 from engines.loop.inputs import UserMessage
+from engines.loop.schedules import Schedule
 from engines.loop.submissions import Rejected, RequestInfo
 from engines.loop.values import Call, Caller, Message, Reply
-from orchestrator.store import held_turns, queue, records, takeovers
+from orchestrator.store import held_turns, queue, records, schedules, takeovers
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.database import Database
 from orchestrator.store.schema import migrate
 from orchestrator.store.tables import messages, runs
-from tests.loop.simulation import World, play_all
+from tests.loop.simulation import CALLER, World, play_all
 
 OPERATOR = Caller("operator-1", ("operator",))
 HOLD_SECONDS = 600
@@ -152,6 +153,26 @@ async def test_a_forgotten_hold_lapses_and_the_wake_up_that_fell_due_comes_once(
     await World.work(world)
     assert (await standing(world)).status == "abandoned"
     assert await world.database.read(takeovers.entries, 10) == []
+
+
+async def test_a_schedule_fires_once_for_all_the_times_that_a_hold_covers(world, monkeypatch):
+    await world.work()
+    each_minute = Schedule("sched-1", CALLER, "* * * * *", "UTC", "Report.", name="report")
+    await world.database.write(schedules.add, world.conversation_id, each_minute, clock.now() + 60)
+    await world.take()
+
+    for minutes in (1, 2, 3):
+        monkeypatch.setattr(clock, "offset", minutes * 61)
+        await World.work(world)
+    await world.answer_as_a_person("Hello.")
+    assert len(world.prompts) == 1
+    await world.hand_back()
+    await world.work()
+
+    assert world.prompts[1].messages[-2].text == takeover.labelled("Hello.")
+    turns = await world.database.read(records.turns_of, world.conversation_id, 0, 10)
+    assert [turn.ending.result for turn in turns[:3]] == ["An answer.", "Hello.", "An answer."]
+    assert sum(turn.created_at < turns[1].created_at for turn in turns) == 2
 
 
 async def test_messages_behind_a_running_turn_have_the_queues_limit(world):
