@@ -116,6 +116,10 @@ def test_every_operation_gives_what_it_says(stack, contract):
     call("DELETE", f"/conversations/{session}")
     call("DELETE", f"/subjects/{unique()}", caller=stack.operator)
 
+    schedule = call("POST", "/schedules", {"cron": "0 9 29 2 *", "request": "Report."})["id"]
+    call("GET", "/schedules")
+    call("DELETE", f"/schedules/{schedule}")
+
     key = call("POST", "/v1/conversations", {"metadata": {"a": "b"}})["id"]
     for stream in (True, False):
         common = {"model": MODEL, "stream": stream}

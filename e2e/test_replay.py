@@ -191,6 +191,21 @@ def test_a_result_that_came_late_starts_a_turn_of_its_own(stack, tmp_path):
 
 
 @one_engine
+def test_calls_about_schedules_get_their_recorded_results(stack):
+    def cancel(request):
+        return Call("cancel_schedule", id=request.last.split()[0])
+
+    replies = [Call("create_schedule", cron="0 9 29 2 *", request="Report."), cancel, "Made and cancelled."]
+    session, script = unique(), stack.model.script(*replies)
+    stack.customer.ask(f"Schedule it, or rather not. {script}", session)
+
+    result = replay(stack, script, replies, session)
+
+    assert (result.exit_code, verdicts(result)) == (0, ["same"]), result.output
+    assert script.requests[-1].last.endswith("is cancelled.")
+
+
+@one_engine
 def test_a_stateless_client_s_instructions_tools_and_history_are_as_it_sent_them(stack):
     replies = [Call("count-python"), "Counted.", Call("weather", city="Oslo"), "It rains."]
     script, user = stack.model.script(*replies), stack.customer

@@ -1,7 +1,9 @@
 """Schedules fire exactly once, through kills and a change of engine, and only as far as their maker may."""
 
+import re
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -60,6 +62,7 @@ def test_a_firing_survives_a_kill_and_none_begins_while_it_runs(quick, inbox, tm
     eventually(lambda: quick.runs(label), "the first firing")
 
     quick.restart()
+    assert 'orchestrator_schedules{skipped="no"} 1.0' in user.http.get("/metrics").text
     assert listed(user, made["id"])["firings"] == len(quick.runs(label)) == 1
     gate.touch()
     when_it(user, made, lambda each: each["firings"] >= 2, "a second firing")
@@ -69,6 +72,8 @@ def test_a_firing_survives_a_kill_and_none_begins_while_it_runs(quick, inbox, tm
     assert [run["subject"] for run in quick.runs(label)] == ["customer-1"] * len(turns)
     assert seconds(turns[1]) >= seconds(turns[0], "finished_at")
     eventually(lambda: inbox.about(made["session_id"], "turn.finished"), "the webhook")
+    metrics = user.http.get("/metrics").text
+    assert re.search(r'schedule_firings_total{outcome="succeeded"} [1-9]', metrics)
     assert user.chat("I am back.", made["session_id"]).startswith("While you were away:\n\ncount ran")
 
 
@@ -230,3 +235,16 @@ def test_the_page_makes_one_schedule_of_a_double_click_and_keeps_what_was_typed(
     when_it(user, made, lambda each: each["firings"], "a firing")
     end(user, made)
     assert "Sent by a schedule" in reader.get(f"/c/{made['session_id']}").text
+
+
+def test_a_subject_has_only_so_many_schedules(stack):
+    user, body = stack.manager, {"cron": "0 9 29 2 *", "request": "Report.", "session_id": unique()}
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = [*pool.map(lambda _: user.http.post("/schedules", json=body).status_code, range(22))]
+
+    assert sorted(answers) == [201] * 20 + [429] * 2
+    first = user.get("/schedules", limit=15)
+    assert first["has_more"] and len(user.get("/schedules", after=first["data"][-1]["id"])["data"]) == 5
+    assert user.http.delete(f"/conversations/{body['session_id']}").is_success
+    assert user.get("/schedules")["data"] == []

@@ -9,6 +9,7 @@ from e2e.open_webui.server import OpenWebUI
 from e2e.open_webui.tab import Tab
 
 OURS = {"count", "count-python", "sleep", "refund", "wake_me_later", "write", "chart"}
+OURS |= {"create_schedule", "list_schedules", "cancel_schedule"}
 WEATHER_TOOL = '''
 class Tools:
     def weather(self, city: str) -> str:

@@ -1,5 +1,6 @@
 """Cron expressions in a time zone: which are accepted, when they next match, and how they read."""
 
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise, product
 from zoneinfo import ZoneInfo
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 LONGEST_CRON = 200
+LONGEST_ZONE = 64
 DAY = 86400
 ALIASES = {
     "@hourly": "0 * * * *",
@@ -27,11 +29,11 @@ class InvalidSchedule(ValueError):
 
 
 def zone_named(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        why = f"{name[:64]!r} is not a time zone. Write one such as Europe/Paris."
-        raise InvalidSchedule("time_zone", why) from None
+    if len(name) <= LONGEST_ZONE:
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(name)
+    why = f"{name[:LONGEST_ZONE]!r} is not a time zone. Write one such as Europe/Paris."
+    raise InvalidSchedule("time_zone", why)
 
 
 def check(cron: str, time_zone: str, now: float, least_interval: float = 0) -> float:

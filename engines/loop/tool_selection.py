@@ -65,7 +65,7 @@ def query_for(turn: Turn) -> ToolQuery:
     )
     requests = (message.text for message in reversed(transcript) if message.role == "user")
     tokens = models.current(turn, models.chain_of(turn)).context_tokens
-    taken = len(builtin.on_offer(turn, searchable=True)) + len(_sent_by_the_client(turn))
+    own = builtin.on_offer(turn, searchable=True)
     return ToolQuery(
         turn.caller,
         turn.frame.agent,
@@ -74,8 +74,8 @@ def query_for(turn: Turn) -> ToolQuery:
         request=next(requests, ""),
         earlier_request=next(requests, ""),
         offered=offered_before(turn),
-        room=max(MAX_TOOLS - taken, _LEAST_FOR_THE_CATALOG),
-        chars=tokens and tokens * context.CHARS_PER_TOKEN // 4,
+        room=max(MAX_TOOLS - len(own) - len(_sent_by_the_client(turn)), _LEAST_FOR_THE_CATALOG),
+        chars=tokens and tokens * context.CHARS_PER_TOKEN // 4 - sum(map(context.size_of_tool, own)),
     )
 
 

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from engines import clock
 from engines.loop.cron import InvalidSchedule
 from engines.loop.runs import derive_id
-from engines.loop.schedules import Schedule, check
+from engines.loop.schedules import Schedule, check, message_of
+from engines.loop.submissions import Submission
 from engines.loop.values import Call, Caller
 from orchestrator.conversations.schedule_views import ScheduleView
 from orchestrator.conversations.service import Conversations
@@ -67,6 +68,8 @@ class Schedules:
             first = check(schedule, clock.now(), self.settings.agent_schedule_min_interval_seconds)
         except InvalidSchedule as error:
             raise RequestError(str(error), param=error.field) from None
+        # Or making and deleting schedules would be a way around the limit on requests.
+        await self.conversations.admit(Submission(caller, session_id, message_of(schedule)))
         database = self.conversations.database
         made = await database.write(self._create, schedule, session_id or schedule_id, first)
         self.conversations.engine.invoke(made.conversation_id)

@@ -92,7 +92,7 @@ class CoreSettings(SettingsGroup):
     agent_context_chars: int = Field(200_000, ge=1000)
     """The characters of transcript beyond which the older messages are summarised."""
     agent_wakeups: bool = True
-    """Whether the agent may ask to be woken later."""
+    """Whether the agent may ask to be woken later, and make, list and cancel schedules."""
     agent_ask_for_person: bool = False
     """Whether the agent may ask for a person to take over. Turn it on only if someone watches the queue."""
 

@@ -8,6 +8,7 @@ from engines import clock
 from orchestrator.store import maintenance, takeovers
 from orchestrator.store.maintenance import HORIZON_SECONDS
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING
+from orchestrator.store.schedule_tables import schedules
 from orchestrator.store.tables import conversations, notifications, runs, turns, waits
 from orchestrator.store.takeovers import QueueSize
 
@@ -32,6 +33,7 @@ _WAITS = (
     .where(waits.c.status == OPEN)
     .group_by(conversations.c.engine, waits.c.kind)
 )
+_SCHEDULES = select(schedules.c.skipped, func.count()).group_by(schedules.c.skipped)
 _NOTIFICATIONS = select(func.count()).select_from(notifications)
 
 
@@ -66,6 +68,8 @@ class Backlog:
     """The number of open waits, by engine and kind."""
     notifications: int
     takeovers: QueueSize
+    schedules: dict[str | None, int]
+    """The number of schedules, by why their last time was skipped, if it was."""
 
 
 def read_backlog(connection: Connection) -> Backlog:
@@ -75,6 +79,7 @@ def read_backlog(connection: Connection) -> Backlog:
         {(engine, kind): count for engine, kind, count in connection.execute(_WAITS)},
         connection.execute(_NOTIFICATIONS).scalar_one(),
         takeovers.size(connection),
+        {row[0]: row[1] for row in connection.execute(_SCHEDULES)},
     )
 
 

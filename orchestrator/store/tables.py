@@ -102,7 +102,7 @@ turns = Table(
     Column("trace", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
-    # Whose limits the turn counts against. A wake-up counts against nobody's.
+    # Whose limits the turn counts against. A wake-up or a schedule's firing counts against nobody's.
     Column("person", Text),
     # The length of `input`, and of the resent history that it leaves out.
     Column("size", Integer),

@@ -7,6 +7,7 @@ from contextlib import suppress
 from prometheus_client import CollectorRegistry, Gauge
 
 from engines import ENGINES, background, clock
+from engines.loop.schedules import Skip
 from engines.loop.waits import WaitKind
 from engines.ports import StoreUnavailable
 from orchestrator.health import CHECK_SECONDS, Check
@@ -55,6 +56,9 @@ def _add_backlog(registry: CollectorRegistry, found: stats.Backlog) -> None:
     )
     longest = gauge("oldest_wait_for_person_seconds", "How long the first of them has waited.")
     longest.set(max(clock.now() - since, 0) if since else 0)
+    schedules = gauge("schedules", "Schedules, by why their last time was skipped.", "skipped")
+    for skipped in (None, *Skip):
+        schedules.labels(skipped or "no").set(found.schedules.get(skipped, 0))
     for engine in ENGINES:
         running.labels(engine)
         for waiting_for in ("engine", "earlier_turn"):

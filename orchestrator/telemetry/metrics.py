@@ -24,6 +24,7 @@ class Metrics:
             )
 
         self.turns = counter("turns", "Turns that ended.", "engine", "outcome")
+        self.firings = counter("schedule_firings", "Turns of schedules that ended.", "outcome")
         self.turn_duration = histogram("turn_duration", "From a turn's acceptance to its end.", "engine")
         self.first_token = histogram(
             "turn_first_token", "From a turn's acceptance to the first token of its reply.", "engine"
@@ -58,6 +59,7 @@ class Metrics:
         # `rate` misses the first increase of a series that did not start at zero.
         for outcome in TURN_OUTCOMES:
             self.turns.labels(engine, outcome)
+            self.firings.labels(outcome)
         self.model_calls.labels(engine, "ok")
 
     def label(self, kind: str, name: str) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from engines import clock
 from engines.loop.gate import ApprovalNeeded, LinksNeeded, Permit, Refusal
+from engines.loop.queueing import is_firing
 from engines.loop.runs import OUTCOME_UNKNOWN
 from engines.loop.turn import CANCELLED, Ending, Turn, Writes
 from engines.loop.values import ModelError, Outcome, Prompt, Reply
@@ -99,6 +100,8 @@ class TurnObserver(Observer):
         error = _code_of(ending.failure)
         outcome = "failed" if error == OUTCOME_UNKNOWN else _outcome(error)
         self._metrics.turns.labels(turn.engine, outcome).inc()
+        if is_firing(turn.input):
+            self._metrics.firings.labels(outcome).inc()
         self._metrics.turn_duration.labels(turn.engine).observe(now - turn.accepted_at)
         fields = _summary(error, now - turn.accepted_at) | {"outcome": outcome}
         log.info("A turn ended.", extra={"fields": fields})

@@ -109,7 +109,7 @@ class Harness:
         return self._run(self._sandbox.decide(self._approval(wait), False, by and _checked(by), reason))
 
     def advance(self, seconds: float = 0, *, hours: float = 0, days: float = 0) -> list[Turn]:
-        """Move the service's clock forward, and give the turns that expiries and wake-ups then cause."""
+        """Move the service's clock on, and give the turns that expiries, wake-ups and schedules cause."""
         seconds += 3600 * (hours + 24 * days)
         if not 0 <= seconds < math.inf:
             raise ValueError("The clock only moves forward, and by a finite time.")

@@ -34,11 +34,12 @@ from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.accounts import ProviderSettings
 from orchestrator.settings.base import only_variables
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import records, runs, sqlite, tables, waits
+from orchestrator.store import people, records, runs, sqlite, tables, waits
 from orchestrator.store.database import database_url
 from orchestrator.store.graph_threads import ACTIVITY, run_activity
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import TurnRecord
+from orchestrator.store.schedule_tables import schedules
 from orchestrator.store.schema import migrate
 from orchestrator.testing.environment import variables_for
 from orchestrator.testing.recording import Recording
@@ -108,6 +109,8 @@ class Sandbox:
         message = UserMessage(parts if files else text, history=tuple(history))
         submission = Submission(caller, session, message, RequestInfo(has_record=True), sees_every_turn=True)
         named = agent_named(self.services.catalog.current, caller, agent) if agent else None
+        # No token is checked here, and a schedule fires only if its maker has been seen.
+        await self._database.write(people.record, [(people.Identity(caller, "test"), clock.now())])
         return await self.submit(addressed(submission, named))
 
     async def submit(self, submission: Submission) -> Turn:
@@ -296,7 +299,8 @@ def _busy(connection: Connection) -> set[str]:
     due = select(tables.waits.c.conversation_id).where(
         tables.waits.c.status == OPEN, tables.waits.c.deadline <= clock.now()
     )
-    return set(connection.scalars(unfinished.union(due)))
+    firing = select(schedules.c.conversation_id).where(schedules.c.next_at <= clock.now())
+    return set(connection.scalars(unfinished.union(due, firing)))
 
 
 def _last_model_call(connection: Connection, run_id: str) -> Activity | None:

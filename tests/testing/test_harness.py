@@ -120,6 +120,13 @@ def test_the_clock_brings_a_wake_up(desk):
     assert "Chase the depot." in desk.prompts[-1].text
 
 
+def test_the_clock_brings_a_schedules_firing(desk):
+    desk.script(Call("create_schedule", cron="0 9 * * *", request="Report."), "I will.", "All is well.")
+
+    assert "At 09:00 every day" in desk.say("Report each morning.").reply
+    assert [turn.reply for turn in desk.advance(days=3)] == ["All is well."]
+
+
 def test_a_role_decides_what_is_shown_and_what_runs(desk):
     desk.stub("*", "stubbed")
     desk.script(Call("list-orders"), "No.", "Hello.")

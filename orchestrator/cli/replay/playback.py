@@ -12,8 +12,13 @@ from orchestrator.catalog.snapshot import Catalog, agent_behind
 from orchestrator.cli.replay.comparing import Difference, are_alike, spelt
 from orchestrator.cli.replay.recorded import RecordedCall, RecordedTurn, arguments_of
 
-_PROSE = {builtin.ASK_USER.name: "question", builtin.WAKE_ME_LATER.name: "note"}
+_PROSE = {
+    builtin.ASK_USER.name: "question",
+    builtin.WAKE_ME_LATER.name: "note",
+    builtin.CREATE_SCHEDULE.name: "request",
+}
 """The arguments of the loop's own tools that are only wording."""
+_ABOUT_TIME = {spec.name for spec in (builtin.WAKE_ME_LATER, *builtin.ABOUT_SCHEDULES)}
 
 
 @dataclass
@@ -92,12 +97,11 @@ class Playback:
         return None
 
     def with_recorded_times(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        """The messages with each wake-up's recorded result, since the loop gives one by today's clock."""
-        wake = builtin.WAKE_ME_LATER.name
-        then = {call.arguments: found.result for call, found in self._unanswered if call.name == wake}
+        """The messages with the recorded results about wake-ups and schedules. The loop's are today's."""
+        then = {(call.name, call.arguments): found.result for call, found in self._unanswered}
         earlier = {each.call_id for each in self.turn.history}
-        calls = (call for each in messages for call in each.calls if call.name == wake)
-        results = {call.id: then.get(call.arguments) for call in calls if call.id not in earlier}
+        calls = (call for each in messages for call in each.calls if call.name in _ABOUT_TIME)
+        results = {call.id: then.get((call.name, call.arguments)) for call in calls if call.id not in earlier}
         return tuple(
             replace(each, content=result) if (result := results.get(each.call_id or "")) else each
             for each in messages
