@@ -93,6 +93,11 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
 
         tab = signed_in_tab(browser, stack.user("customer"), **options)
         take(tab, "conversations")
+        take(tab, "search", "/?q=refund")
+        for name in ("Rename", "Delete"):
+            tab.goto("/sessions/")
+            tab.get_by_role("link", name=name).first.click()
+            take(tab, name.lower())
         for name in (
             "accounts",
             "catalog",
@@ -114,6 +119,7 @@ def every_page(stack: Stack, browser, folder: Path) -> None:
 
         tab = signed_in_tab(browser, stack.user("manager"), **options)
         take(tab, "conversations-empty")
+        take(tab, "manager-search", "/all?q=refund")
         for name in ("approvals", "overview", "audit", "usage", "all"):
             take(tab, f"manager-{name}", f"/{name}")
         tab.get_by_text("troubles").click()

@@ -92,14 +92,15 @@ def _choose_turns(connection: Connection, batch: dict[str, Update]) -> list[str]
         waiting[key].append((number, turn_id, size))
     chosen, room = [], BATCH_CHARS
     for key, update in batch.items():
+        seen = update.conversation
+        end = seen.indexed_through + BATCH_TURNS
         for number, turn_id, size in sorted(waiting[key]):
             if room <= 0:
                 break
             chosen.append(turn_id)
-            update.through, room = max(update.through, number), room - size
+            update.through, room = max(update.through, min(number, end)), room - size
         else:  # The numbers may have gaps.
-            seen = update.conversation
-            update.through = max(update.through, min(seen.last_number, seen.indexed_through + BATCH_TURNS))
+            update.through = max(update.through, min(seen.last_number, end))
             update.is_whole = update.through >= seen.last_number
     return chosen
 
