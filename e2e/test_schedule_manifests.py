@@ -35,7 +35,7 @@ def test_a_manifests_schedule_outlives_a_kill_and_follows_the_catalog(new_stack,
     assert [run["subject"] for run in stack.runs(label)] == ["robot"]
     gate.touch()
     eventually(lambda: stack.runs(label)[1:], "a second firing")
-    assert all("Be a clerk." in each.system for each in stack.model.requests if label in each.text)
+    assert {"Be a clerk." in each.system for each in stack.model.requests_with(label)} == {True}
 
     yearly["spec"]["request"] = "Report briefly."
     stack.catalog.write("timers", yearly)

@@ -8,11 +8,12 @@ from dataclasses import replace
 import pytest
 
 from e2e.soak.plan import KINDS, Message, make_plan, possible_faults
+from e2e.soak.schedules import Firings
 from e2e.soak.source import SAFEGUARDS
 from e2e.soak.verdict import Evidence, judge
 from scripts.servers import ROOT
 
-SHORT = {"seed": 13, "turns": 40, "conversations": 20, "faults": 14, "changes": 1}
+SHORT = {"seed": 7, "turns": 40, "conversations": 20, "faults": 14, "changes": 1}
 
 
 def test_a_short_soak_loses_doubles_and_misplaces_nothing():
@@ -25,6 +26,9 @@ def test_a_short_soak_loses_doubles_and_misplaces_nothing():
     assert soak.returncode == 0, soak.stdout + soak.stderr
     assert re.search(r"Messages accepted +40 ", soak.stdout) and re.search(r"engine +1\n", soak.stdout)
     assert re.search(r"to the graph +\d+  [1-9]\d* of its questions answered", soak.stdout), soak.stdout
+    assert re.search(r"Approvals given +\d+  [1-9]\d* with an edit", soak.stdout), soak.stdout
+    for row in ("that steer", "after a takeover", "for sub-agents", "firings"):
+        assert re.search(rf"{row} +[1-9]", soak.stdout), soak.stdout
     for row in ("kills", "freezes", "black holes", r"Poison messages +2", "Flooding requests"):
         assert re.search(rf"{row} +[1-9]", soak.stdout), soak.stdout
 
@@ -38,7 +42,7 @@ def test_a_seed_gives_one_plan_of_the_size_asked_for():
     assert (len(faults), len(messages), len({message.session for message in messages})) == (1000, 2040, 90)
     assert set(faults) == set(possible_faults("temporal"))
     assert any(message.thinking > 1 for message in messages)
-    assert {message.kind for message in messages} == set(KINDS)
+    assert {message.kind for message in messages} == KINDS.keys() - {"scheduled"}
 
 
 @pytest.mark.parametrize("safeguard", SAFEGUARDS)
@@ -60,6 +64,17 @@ def ledger(*labels):
     return {"ledger": [{"tool": "pay", "run_id": label, "arguments": {"label": label}} for label in labels]}
 
 
+def fired(*spans, goes_on=True):
+    """A schedule's firings, each from one second to another."""
+    at, turns = "2027-01-01T00:00:{:02}Z".format, []
+    for number, (began, ended) in enumerate(spans):
+        turns.append(
+            turn(f"s 00:00:{began:02}", number) | {"created_at": at(began), "finished_at": at(ended)}
+        )
+    firings = Firings(Message("timer", "s", "scheduled", 0), turns, goes_on)
+    return {"firings": [firings]} | ledger("a", "b", *(each["id"] for each in turns))
+
+
 @pytest.mark.parametrize(
     ("change", "fault"),
     [
@@ -69,6 +84,13 @@ def ledger(*labels):
         ({"heard": {"a": "something else"}}, "lost"),
         (ledger("a", "a", "b"), "doubled"),
         (ticket(turn("a", 1), turn("b", 2), turn("b-again", 3)), "doubled"),
+        (ledger("a", "b", "c"), "doubled"),
+        ({"during_takeovers": {"c"}}, "lost"),
+        (fired((0, 1), (5, 6)), None),
+        (fired((0, 1), (2, 3)), "doubled"),
+        (fired((0, 7), (5, 8)), "doubled"),
+        (fired((0, 1), (5, 6)) | ledger("a", "b", "s 00:00:00"), "lost"),
+        (fired((0, 1), goes_on=False), "stuck"),
         (ledger("b", "a"), "out_of_order"),
         (ledger("b", "a") | ticket(turn("b", 1), turn("a", 2)), "out_of_order"),
         (ticket(turn("a", 1), turn("b", 2, "pending")), "stuck"),

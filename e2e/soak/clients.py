@@ -1,4 +1,4 @@
-"""The customers and the manager. Like real clients, they try again, at any API, until they are answered."""
+"""The customers, the manager and the operator. Like real clients, they try any API until one answers."""
 
 import itertools
 import json
@@ -12,8 +12,8 @@ from dataclasses import asdict
 import httpx
 
 from e2e.harness.stack import PLAIN_HTTP, Stack
-from e2e.soak import shop
-from e2e.soak.plan import FLOODER, GRAPHS, Message, subject_of
+from e2e.soak import schedules, shop
+from e2e.soak.plan import FLOODER, GRAPHS, KINDS, Message, subject_of
 
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
 PATIENCE_SECONDS = 180
@@ -35,13 +35,15 @@ class Clients:
         """The turn that each approval or answer became, by label."""
         self.heard: dict[str, str] = {}
         """The reply with which a turn's event stream ended, by turn."""
+        self.during_takeovers: set[str] = set()
         self.sent_at: dict[str, float] = {}
         """When each message was written, by label."""
         self.accepted_at: dict[str, float] = {}
         self.surprises: list[str] = []
         self.retries = 0
         self._stack = stack
-        self._script = stack.model.script(shop.answer)
+        self._kinds: dict[str, str] = {}
+        self.script = stack.model.script(shop.answer)
         self._requests = itertools.count()
         self._http = httpx.Client(timeout=5, limits=httpx.Limits(max_connections=None), **PLAIN_HTTP)
         self._outboxes: dict[str, queue.Queue[Message | None]] = {each: queue.Queue() for each in sessions}
@@ -50,6 +52,12 @@ class Clients:
 
     def start(self) -> None:
         self._spawn(self._manage)
+        for each in schedules.BY_API:
+            request = f"{shop.wording(each)} {self.script}"
+            body = {"cron": schedules.CRON, "request": request, "session_id": each.session}
+            self._request(
+                subject_of(each.session), "POST", "/schedules", each.label, json=body
+            ).raise_for_status()
         for outbox in self._outboxes.values():
             self._spawn(self._write, outbox)
 
@@ -61,7 +69,7 @@ class Clients:
         self._http.close()
 
     def send(self, message: Message) -> None:
-        self.sent_at[message.label] = time.time()
+        self.sent_at[message.label], self._kinds[message.label] = time.time(), message.kind
         self._outboxes[message.session].put(message)
 
     def conversation(self, session: str) -> dict | None:
@@ -76,6 +84,15 @@ class Clients:
             turns += page["turns"]
         return {**page, "turns": turns}
 
+    def schedules(self) -> list[dict]:
+        return self._request("operator-1", "GET", "/schedules?all=true").raise_for_status().json()["data"]
+
+    def end_schedules(self) -> None:
+        """Deletes those that users made."""
+        for each in self.schedules():
+            if each["session_id"] != schedules.DECLARED.session:
+                self._request("operator-1", "DELETE", f"/schedules/{each['id']}").raise_for_status()
+
     def flooded_turn(self, turn_id: str) -> dict:
         return self._request(FLOODER, "GET", f"/invoke/{turn_id}").raise_for_status().json()
 
@@ -86,15 +103,45 @@ class Clients:
             if message.kind in GRAPHS:
                 turn_id = self._tell_graph(message.session, json.dumps(asdict(message)), label)
             else:
-                body = {"request": f"{shop.wording(message)} {self._script}", "session_id": message.session}
-                response = self._request(subject, "POST", "/invoke", key=label, json=body)
-                turn_id = response.raise_for_status().json()["id"]
+                if message.kind == "takeover":
+                    self._take_over(message.session, label)
+                on_busy = "steer" if message.kind == "steering" else "enqueue"
+                turn_id = self._say(message.session, shop.wording(message), label, on_busy)
             self.accepted[label], self.accepted_at[label] = turn_id, time.time()
             # Any message would be taken for the answer, so the next one has to wait for the question.
             if message.kind == "graph question" and self._listen(subject, turn_id)["waits"]:
                 turn_id = self.decided[label] = self._tell_graph(message.session, label, f"{label}-answer")
-            if outbox.empty():
+            if message.kind == "takeover":  # The next takeover would stop its turn.
+                self._listen(subject, turn_id)
+            elif outbox.empty():
                 self._spawn(self._listen, subject, turn_id)
+
+    def _say(self, session: str, text: str, key: str, on_busy: str = "enqueue") -> str:
+        body = {"request": f"{text} {self.script}", "session_id": session, "on_busy": on_busy}
+        return (
+            self._request(subject_of(session), "POST", "/invoke", key, json=body)
+            .raise_for_status()
+            .json()["id"]
+        )
+
+    def _take_over(self, session: str, label: str) -> None:
+        """The operator takes over, the user writes, the operator replies and hands back."""
+        if self.conversation(session) is None:
+            self.during_takeovers.add(self._say(session, shop.GREETING, f"{label}-greeting"))
+        path, (asked, replied) = (
+            f"/conversations/{self.conversation(session)['id']}",
+            shop.said_meanwhile(label),
+        )
+
+        def operate(method: str, route: str, **options) -> dict:
+            # It outwaits a freeze: a request that was given up on could still take over, after the hand-back.
+            response = self._request("operator-1", method, f"{path}/{route}", timeout=60, **options)
+            return response.raise_for_status().json()
+
+        operate("POST", "takeover")
+        self.during_takeovers.add(self._say(session, asked, f"{label}-meanwhile"))
+        self.during_takeovers.add(operate("POST", "replies", key=label, json={"text": replied})["turn_id"])
+        operate("DELETE", "takeover")
 
     def _tell_graph(self, session: str, text: str, key: str) -> str:
         body = {"model": "cashier", "input": text, "background": True}
@@ -114,10 +161,11 @@ class Clients:
     def _manage(self) -> None:
         while not self._stop.wait(0.5):
             for wait in self._request("manager-1", "GET", "/approvals").raise_for_status().json()["data"]:
-                response = self._request(
-                    "manager-1", "POST", f"/approvals/{wait['id']}", json={"approve": True}
-                )
-                self.decided[wait["input"]["label"]] = response.raise_for_status().json()["turn_id"]
+                label, decision = wait["input"]["label"], {"approve": True}
+                if edited_to := KINDS[self._kinds[label]].edited_to:
+                    decision["arguments"] = wait["input"] | {"name": edited_to}
+                response = self._request("manager-1", "POST", f"/approvals/{wait['id']}", json=decision)
+                self.decided[label] = response.raise_for_status().json()["turn_id"]
 
     def _request(
         self, subject: str, method: str, path: str, key: str = "", session: str = "", **options

@@ -13,6 +13,8 @@ POISON_EVERY = 100
 """One in so many messages is followed by each kind of poison."""
 GRAPH_EVERY = 5
 """One in so many conversations addresses the graph."""
+ONLY = {1: "steering", 2: "takeover"}
+"""The kind of every message in the conversations whose numbers end in these digits."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,25 @@ class Kind:
     calls: tuple[str, ...]
     """The model makes these, one after another."""
     undone_by: tuple[str, ...] = ()
+    delegated: tuple[str, ...] = ()
+    """Before the calls, a sub-agent makes each of these, all side by side."""
+    edited_to: str = ""
+    """The name that the manager gives the call, by editing its arguments."""
 
 
 KINDS = {
-    "command": Kind(8, ("pay",)),
-    "two steps": Kind(3, ("reserve", "pay")),
+    "command": Kind(5, ("pay",)),
+    "two steps": Kind(2, ("reserve", "pay")),
     "python": Kind(3, ("pay-in-process",)),
     "idempotent": Kind(2, ("upsert",)),
     "approval": Kind(2, ("refund",)),
+    "edited approval": Kind(1, ("refund",), edited_to="refund less"),
+    "sub-agents": Kind(2, (), delegated=("pay a", "pay b", "pay c")),
+    "sub-agents saga": Kind(1, ("decline",), ("release a", "release b"), ("reserve a", "reserve b")),
     "saga": Kind(2, ("reserve", "decline"), undone_by=("release",)),
+    "steering": Kind(0, ("pay",)),
+    "takeover": Kind(0, ("pay",)),
+    "scheduled": Kind(0, ("pay",)),
     "graph": Kind(0, ("pay",)),
     "graph question": Kind(0, ("reserve", "pay")),
     "crashing": Kind(0, ("crash",)),
@@ -51,8 +63,13 @@ class Message:
 
     @property
     def effects(self) -> tuple[str, ...]:
-        """The tools that must each run once for it, in this order."""
-        return KINDS[self.kind].calls + KINDS[self.kind].undone_by
+        """The calls that must each run once for it. Each is a tool's name, and perhaps one more word."""
+        kind = KINDS[self.kind]
+        return (kind.edited_to,) if kind.edited_to else kind.delegated + kind.calls + kind.undone_by
+
+    def place_of(self, effect: str) -> int:
+        """An effect's place in the message's order. Calls of one tool run side by side, and share theirs."""
+        return [each.split()[0] for each in self.effects].index(effect.split()[0])
 
 
 @dataclass(frozen=True)
@@ -79,7 +96,7 @@ class Round:
 
 def subject_of(session: str) -> str:
     kind, _, number = session.partition("-")
-    return CUSTOMERS[int(number) % len(CUSTOMERS)] if kind == "ticket" else POISONER
+    return CUSTOMERS[int(number) % len(CUSTOMERS)] if kind in ("ticket", "timer") else POISONER
 
 
 def make_plan(seed: int, turns: int, conversations: int, faults: int, changes: int) -> list[Round]:
@@ -120,9 +137,9 @@ def _messages(chance: random.Random, turns: int, conversations: int) -> list[Mes
 
 def _kind_in(session: str, drawn: str) -> str:
     """In a graph's conversation, a message that drew two calls or a wait has the graph interrupt."""
-    if int(session.partition("-")[2]) % GRAPH_EVERY:
-        return drawn
-    return "graph question" if drawn in ("two steps", "approval", "saga") else "graph"
+    if (number := int(session.partition("-")[2])) % GRAPH_EVERY:
+        return ONLY.get(number % 10, drawn)
+    return "graph question" if drawn.endswith(("two steps", "approval", "saga")) else "graph"
 
 
 def _faults(chance: random.Random, count: int, changes: int) -> list[tuple[Fault, str]]:

@@ -15,6 +15,9 @@ def report(outcome: Outcome, verdict: Verdict) -> str:
     ordinary = {each.label for each in evidence.messages if each.kind not in POISONS}
     to_graph = {each.label for each in evidence.messages if each.kind in GRAPHS} & evidence.accepted.keys()
     answers = len(to_graph & evidence.decided.keys())
+    kinds = Counter(each.kind for each in evidence.messages if each.label in evidence.accepted)
+    records = filter(None, evidence.conversations.values())
+    steered = sum(bool(turn.get("read_by")) for record in records for turn in record["turns"])
     poison = len(evidence.messages) - len(ordinary)
 
     def of_kind(name: str, kind: str) -> tuple[str, int, str]:
@@ -24,7 +27,11 @@ def report(outcome: Outcome, verdict: Verdict) -> str:
     rows = [
         ("Messages accepted", len(ordinary & evidence.accepted.keys()), "from ordinary users"),
         ("  to the graph", len(to_graph), f"{answers} of its questions answered"),
-        ("Approvals given", len(evidence.decided) - answers, ""),
+        ("  that steer", kinds["steering"], f"{steered} read by a turn that was running"),
+        ("  after a takeover", kinds["takeover"], ""),
+        ("  for sub-agents", kinds["sub-agents"] + kinds["sub-agents saga"], "side by side"),
+        ("Approvals given", len(evidence.decided) - answers, f"{kinds['edited approval']} with an edit"),
+        ("Schedules' firings", sum(len(each.turns) for each in evidence.firings), ""),
         ("Side effects", verdict.effects, ""),
         ("Faults", len(faults), f"{outcome.busy_faults} with work under way"),
         *map(of_kind, ("  kills", "  freezes", "  black holes"), ("kill", "freeze", "black hole")),

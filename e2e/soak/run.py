@@ -6,13 +6,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from e2e.harness.proxy import Proxy
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
-from e2e.soak import shop
+from e2e.soak import schedules, shop
 from e2e.soak.clients import Clients
 from e2e.soak.fleet import Fleet
 from e2e.soak.flood import CAP, Flood
@@ -50,6 +51,7 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
         stack = _stack_behind(proxies, servers, plan[0].engine, source)
         # The stack ends first: that frees a listener who would wait for ever.
         clients = running.enter_context(contextlib.closing(Clients(stack, sessions)))
+        declared = stack.catalog.write("timer", schedules.declared(clients.script))
         running.enter_context(stack)
         fleet = running.enter_context(Fleet(stack, proxies))
         flood = running.enter_context(Flood(stack))
@@ -86,6 +88,7 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
 
         fleet.await_serving()
         flood.stop()
+        firings = _last_firings(stack, fleet, clients, declared)
         unfinished_flood = [*flood.accepted]
 
         def settled() -> bool:
@@ -103,6 +106,8 @@ def play(plan: list[Round], folder: Path, source: Path, say: Callable[[str], Non
             records,
             stack.runs(),
             unfinished_flood[-1:],
+            clients.during_takeovers,
+            firings,
         )
         surprises = [*fleet.surprises, *clients.surprises]
         surprises += [f"The flood got {status}" for status in flood.answers.keys() - {0, 202, 429, 503}]
@@ -122,6 +127,7 @@ def _stack_behind(proxies: dict[str, Proxy], servers: Servers, engine: str, sour
         # A low limit, so that faults also fall around continue-as-new.
         "AGENT_TURNS_PER_RUN": 5,
         "AGENT_MAX_TURNS_PER_SUBJECT": CAP,
+        **schedules.SETTINGS,
     }
     identities = {subject: ["customer"] for subject in (*CUSTOMERS, FLOODER, POISONER)}
     # Only the checkout itself is forked. The processes of a copy start from nothing.
@@ -131,9 +137,34 @@ def _stack_behind(proxies: dict[str, Proxy], servers: Servers, engine: str, sour
     return stack
 
 
+def _last_firings(stack: Stack, fleet: Fleet, clients: Clients, declared: Path) -> list[schedules.Firings]:
+    """Waits for each schedule to fire once more, and ends them."""
+    timers, faults_ended = (*schedules.BY_API, schedules.DECLARED), datetime.now(UTC)
+
+    def turns(timer: Message) -> list[dict]:
+        # A firing that had not begun when its schedule ended is cancelled.
+        record = clients.conversation(timer.session) or {"turns": []}
+        return [turn for turn in record["turns"] if turn.get("error") != "cancelled"]
+
+    def goes_on(timer: Message) -> bool:
+        ended = (turn for turn in turns(timer)[-2:] if turn["status"] != "pending")
+        return any(datetime.fromisoformat(turn["created_at"]) > faults_ended for turn in ended)
+
+    def have_ended() -> bool:
+        return not clients.schedules() and all(
+            t["status"] != "pending" for each in timers for t in turns(each)
+        )
+
+    _while_moving(stack, fleet, lambda: all(map(goes_on, timers)))
+    declared.unlink()
+    clients.end_schedules()
+    _while_moving(stack, fleet, have_ended)
+    return [schedules.Firings(timer, turns(timer), goes_on(timer)) for timer in timers]
+
+
 def _at_rest(clients: Clients, sessions: list[str]) -> bool:
     records = filter(None, map(clients.conversation, sessions))
-    known = {*clients.accepted.values(), *clients.decided.values()}
+    known = {*clients.accepted.values(), *clients.decided.values(), *clients.during_takeovers}
     return not any(
         record["waits"]
         or any(turn["status"] == "pending" or turn["id"] not in known for turn in record["turns"])
@@ -156,5 +187,5 @@ def _while_moving(stack: Stack, fleet: Fleet, done: Callable[[], bool]) -> bool:
 
 
 def _effects(stack: Stack) -> int:
-    """The side effects so far. A tool that starts again and again is no progress."""
-    return len(set(map(shop.effect_of, stack.runs())))
+    """The side effects so far. A tool that starts again and again is no progress, and nor is a schedule."""
+    return len({effect for effect in map(shop.effect_of, stack.runs()) if not effect[0].startswith("s")})

@@ -1,11 +1,12 @@
 """Compares what was promised to the clients with the tools' own ledger."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from e2e.soak.plan import GRAPHS, Message
+from e2e.soak.schedules import Firings
 from e2e.soak.shop import effect_of
 
 MOST_STARTS = 3
@@ -21,6 +22,13 @@ class Evidence:
     conversations: dict[str, dict | None]
     ledger: list[dict]
     unfinished_flood: Sequence[str] = ()
+    during_takeovers: Set[str] = frozenset()
+    """The turns of what users and the operator said while the agent was paused."""
+    firings: Sequence[Firings] = ()
+
+    @property
+    def asked_for(self) -> set[str]:
+        return {*self.accepted.values(), *self.decided.values(), *self.during_takeovers}
 
 
 @dataclass
@@ -44,6 +52,10 @@ class Verdict:
 
 def judge(evidence: Evidence) -> Verdict:
     verdict = Verdict()
+    for each in evidence.firings:
+        verdict.doubled += each.too_many()
+        verdict.stuck += [] if each.goes_on else [f"The schedule of {each.message.session} no longer fires"]
+        evidence = _with_firings(evidence, each)
     records = [each for each in evidence.conversations.values() if each]
     turns = {turn["id"]: turn for record in records for turn in record["turns"]}
     runs: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -61,14 +73,29 @@ def judge(evidence: Evidence) -> Verdict:
     return verdict
 
 
+def _with_firings(evidence: Evidence, firings: Firings) -> Evidence:
+    """Each firing is judged as a message that was accepted."""
+    messages, record = firings.as_messages(), {"turns": firings.turns, "waits": []}
+    return replace(
+        evidence,
+        messages=[*evidence.messages, *messages.values()],
+        accepted=evidence.accepted | {message.label: turn_id for turn_id, message in messages.items()},
+        conversations=evidence.conversations | {firings.message.session: record},
+    )
+
+
 def _check_doubles(verdict: Verdict, evidence: Evidence, turns: dict, runs: dict) -> None:
     for (label, tool), run_ids in runs.items():
         if tool in ("upsert", "crash") and len(set(run_ids)) == 1 and len(run_ids) <= MOST_STARTS:
             verdict.repeated += len(run_ids) - 1
         elif len(run_ids) > 1:
             verdict.doubled.append(f"{tool} ran {len(run_ids)} times for {label}")
-    asked_for = {*evidence.accepted.values(), *evidence.decided.values()}
-    verdict.doubled += [f"Nobody asked for {turn_id}" for turn_id in turns.keys() - asked_for]
+    wanted = {(message.label, effect) for message in evidence.messages for effect in message.effects}
+    verdict.doubled += [f"Nobody asked for {tool} of {label}" for label, tool in runs.keys() - wanted]
+    verdict.doubled += [f"Nobody asked for {turn_id}" for turn_id in turns.keys() - evidence.asked_for]
+    verdict.lost += [
+        f"There is no record of {turn_id}" for turn_id in evidence.during_takeovers - turns.keys()
+    ]
 
 
 def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns: dict, runs: dict) -> None:
@@ -83,7 +110,7 @@ def _check_answer(verdict: Verdict, evidence: Evidence, message: Message, turns:
     turn = turns[promised[-1]]
     reply = turn.get("result") or ""
     # The model repeats every result since the last message, which by now can be another's.
-    own = reply.rpartition("\n")[2] if message.kind == "approval" else reply
+    own = reply.rpartition("\n")[2] if message.kind.endswith("approval") else reply
     if turn["status"] == "pending" or turn["waits"]:
         return
     is_relaunched = message.kind in ("idempotent", "crashing", *GRAPHS)
@@ -112,12 +139,10 @@ def _check_order(verdict: Verdict, evidence: Evidence, turns: dict, effects: lis
     # A tool whose outcome is unknown can still take effect, once its process thaws.
     for label, tool in (each for each in effects if each[0] not in (*verdict.unknown, *verdict.given_up)):
         # An approved call takes its place from the decision, and a graph's calls from the answer.
-        if (message := messages.get(label)) and (
-            turn := turns.get(evidence.decided.get(label) or evidence.accepted[label])
-        ):
-            done[message.session].append(
-                ((turn["number"], message.effects.index(tool)), f"{tool} of {label}")
-            )
+        message = messages.get(label)
+        turn = message and turns.get(evidence.decided.get(label) or evidence.accepted[label])
+        if turn and tool in message.effects:
+            done[message.session].append(((turn["number"], message.place_of(tool)), f"{tool} of {label}"))
     for sequence in (*sent.values(), *done.values()):
         verdict.out_of_order += [
             f"{first} and {second} changed places" for (a, first), (b, second) in pairwise(sequence) if a > b

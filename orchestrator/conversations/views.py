@@ -143,6 +143,7 @@ class WakeUp(BaseModel):
 
 
 class ConversationView(BaseModel):
+    id: str = Field(description="The conversation's own id, by which an operator takes it over.")
     session_id: str
     status: Literal["open", "abandoned"]
     engine: str
