@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from e2e.harness.browsing import chromium, signed_in_tab
-from e2e.harness.catalog import count_tool
+from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.waiting import eventually, unique
 
@@ -132,6 +132,25 @@ def test_an_erased_conversation_says_so_sends_nothing_and_keeps_the_text(stack, 
     tab.get_by_role("link", name="Start a new conversation").click()
     holds(tab, "One more thing")
     assert stack.customer.http.get(f"/conversations/{session}").status_code == 404
+
+
+@one_engine
+def test_each_open_question_is_answered_from_its_own_card(stack, visit):
+    stack.add(agent("card-asker", agentPrompt="Ask."))
+    scripts = [
+        stack.model.script(Call("ask_user", question=f"**{what}**?"), "Noted.") for what in ("Size", "Hue")
+    ]
+    top = stack.model.script([Call("card-asker", input=str(each)) for each in scripts], lambda _: "Good.")
+    size, _ = stack.customer.ask(str(top), session := unique())["waits"]
+    tab = visit(stack.customer, session)
+    card = tab.locator(".wait", has=tab.locator("strong", has_text="Hue"))
+
+    card.get_by_label("Your answer").fill("Green")
+    card.get_by_role("button", name="Answer").click()
+
+    tab.locator(".prose", has_text="Good.").wait_for()
+    assert scripts[1].requests[1].results == ["Green"]
+    assert [wait["id"] for wait in stack.customer.get(f"/conversations/{session}")["waits"]] == [size["id"]]
 
 
 @one_engine
