@@ -15,6 +15,7 @@ from e2e.harness.replies import Call, Fail, Reply
 from e2e.harness.services import Servers
 from e2e.harness.stack import Stack
 from e2e.harness.takeovers import Desk
+from e2e.harness.waiting import eventually
 from scripts.servers import ROOT
 
 README_PICTURE = ROOT / "docs" / "images" / "conversation.png"
@@ -172,6 +173,46 @@ def approval_pages(stack: Stack, browser, folder: Path) -> None:
         tab.close()
 
 
+def schedule_pages(stack: Stack, browser, folder: Path) -> None:
+    """A schedule whose firing waits for an approval, and one that is made, mistyped first, and deleted."""
+    customer = stack.user("customer")
+    credit = Call("issue-credit", order_id="A-1002", amount=180, reason="Late")
+    request = f"Refund whatever is late. {stack.model.script(credit)}"
+    made = customer.http.post("/schedules", json={"cron": "*/2 * * * * *", "request": request}).json()
+    eventually(lambda: customer.get("/schedules")["data"][0]["skipped"], "a time to be skipped")
+    for look, options in LOOKS.items():
+
+        def take(tab, name: str, look: str = look) -> None:
+            tab.screenshot(path=folder / f"{look}-schedules{name}.png", full_page=True)
+
+        tab = signed_in_tab(browser, customer, "/sessions/schedules", timezone_id="Europe/Paris", **options)
+        tab.get_by_text("New schedule").click()
+        tab.get_by_label("What the agent should do").fill("List my orders that are late.\nBe brief.")
+        tab.get_by_label("Repeat").select_option("cron")
+        tab.get_by_label("Cron expression", exact=True).fill("0 25 * * *")
+        tab.get_by_role("button", name="Create schedule").dblclick()
+        tab.get_by_role("alert").wait_for()
+        take(tab, "-refused")
+        tab.get_by_label("Repeat").select_option("Every weekday")
+        tab.get_by_role("button", name="Create schedule").dblclick()
+        new = tab.locator(".schedule:target")
+        new.get_by_text("Delete", exact=True).click()
+        take(tab, "")
+        new.get_by_role("button", name="Delete it for good").dblclick()
+        new.wait_for(state="detached")
+        assert len(customer.get("/schedules")["data"]) == 1
+        tab.get_by_role("link", name="Open its conversation").click()
+        tab.get_by_text("Sent by a schedule").wait_for()
+        take(tab, "-firing")
+        tab.close()
+        tab = signed_in_tab(browser, stack.user("manager"), "/sessions/schedules", **options)
+        take(tab, "-empty")
+        tab.goto("/sessions/schedules?all=1")
+        take(tab, "-everyones")
+        tab.close()
+    customer.http.delete(f"/schedules/{made['id']}")
+
+
 def main() -> None:
     people = {"customer": ["customer"], "manager": ["manager", "operator"]}
     with tempfile.TemporaryDirectory() as scratch, Servers(Path(scratch)) as servers, chromium() as browser:
@@ -181,6 +222,7 @@ def main() -> None:
         if sys.argv[1:]:
             env["AGENT_MODEL"] = "gpt-5.4-mini"  # A name that has a price, so that costs show.
             env["AGENT_ASK_FOR_PERSON"] = "true"
+            env["AGENT_SCHEDULE_MIN_INTERVAL_SECONDS"] = 1
         stack = Stack(servers, "temporal", env=env, identities=people)
         try:
             refund(stack)
@@ -191,6 +233,7 @@ def main() -> None:
                 every_page(stack, browser, folder)
                 takeover_pages(stack, browser, folder)
                 approval_pages(stack, browser, folder)
+                schedule_pages(stack, browser, folder)
         finally:
             stack.close()
     print(f"Written to {folder}")
