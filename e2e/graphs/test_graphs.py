@@ -276,6 +276,9 @@ def test_an_edit_is_checked_against_the_tool_and_reaches_it_and_the_graphs_model
     refused = approver.http.post(
         f"/approvals/{wait['id']}", json={"approve": True, "arguments": {"label": 7}}
     )
+    if call == "pay":
+        misspelt = {"approve": True, "arguments": {"label": label, "lable": "x"}}
+        assert "no argument 'lable'" in approver.http.post(f"/approvals/{wait['id']}", json=misspelt).text
     result = decide(approver, wait, owner=stack.customer, arguments={"label": f"{label}-edited"})["result"]
 
     assert (refused.status_code, "not of type 'string'" in refused.text) == (400, True)

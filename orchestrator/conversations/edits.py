@@ -100,6 +100,10 @@ def _check_for_agent(wait: Wait, arguments: Json) -> None:
         raise _refused(f"The arguments for {wait.tool} cannot be checked: {error}.") from None
     if faults:
         raise _refused(f"Invalid arguments for {wait.tool}: {'; '.join(faults)}.")
+    # LangChain drops an argument that its tool does not declare, so a misspelt one would change nothing.
+    declared, is_open = wait.edit_schema.get("properties"), wait.edit_schema.get("additionalProperties")
+    if declared is not None and not is_open and (lost := arguments.keys() - {*declared, *wait.arguments}):
+        raise _refused(f"{wait.tool} has no argument {min(lost)[:100]!r}.")
 
 
 def _refused(why: str, code: str | None = INVALID_ARGUMENTS) -> RequestError:
