@@ -39,9 +39,13 @@ class Schedule(Resource):
             schedules.check(self.in_zone("UTC"), clock.now())
         except cron.InvalidSchedule as error:
             yield to_camel(error.field) + str(error).removeprefix(error.field)
-        names = [("metadata.name", self.name), ("runAs.subject", self.run_as.subject)]
-        names += [("sessionId", self.session_id), *(("A role of runAs", role) for role in self.run_as.roles)]
-        for field, name in names:
+        names = {
+            "metadata.name": self.name,
+            "runAs.subject": self.run_as.subject,
+            "sessionId": self.session_id,
+        }
+        roles = (("A role of runAs", role) for role in self.run_as.roles)
+        for field, name in (*names.items(), *roles):
             if name is not None and not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
                 yield f"{field} must be 1 to {LONGEST_NAME} printable characters."
 
