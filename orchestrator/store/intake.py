@@ -29,8 +29,8 @@ from orchestrator.store import (
     tables,
     waits,
 )
+from orchestrator.store.beginning import CHECK_ON_TURN_SECONDS
 from orchestrator.store.codec import ENDING, INPUT, MEMORY
-from orchestrator.store.execution import CHECK_ON_TURN_SECONDS
 from orchestrator.store.handoffs import Handoffs, Slot
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import OPEN, QUEUED, RUNNING, SET_CONVERSATION
