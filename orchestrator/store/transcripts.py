@@ -46,13 +46,13 @@ def load(connection: Connection, turn: Turn) -> Turn:
             turn.transcripts[frame] = _read(connection, turn.conversation_id, frame, 0)
     if turn.memory.has_waited:
         turn.open_waits = waits.count_open(connection, turn.conversation_id)
+        turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
     if turn.open_waits.get(WaitKind.APPROVAL):
         turn.approvals = [
             (each.saga_id, each.wait)
             for each in waits.open_in(connection, turn.conversation_id)
             if each.wait.kind is WaitKind.APPROVAL and each.wait.may_decide(turn.caller)
         ]
-        turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
     return turn
 
 
