@@ -7,6 +7,7 @@ nothing. One coroutine takes each result in as it comes, and commits, so a commi
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from engines import clock
@@ -15,12 +16,13 @@ from engines.loop.events import RETRYING, TurnChanged
 from engines.loop.launching import RunUpdate
 from engines.loop.tasks import Frame, Task
 from engines.loop.turn import Turn
-from engines.ports import Bus, Superseded
+from engines.ports import Bus, StoreUnavailable, Superseded
 from engines.steps.model import Attempt, ModelCaller
 from engines.steps.tools import UNCONFIRMED_SECONDS, ToolCaller, first_error, is_unconfirmed
 
 POLL_SECONDS = 0.2
 """How late the report of a run elsewhere is heard, while another frame keeps the step going."""
+OUTAGE_SECONDS = 1
 
 _Actions = list[tuple[Frame, decide.Action]]
 
@@ -40,9 +42,11 @@ class _Busy:
 
 
 @dataclass(frozen=True, slots=True)
-class _Elsewhere:
+class _Asleep:
+    """A frame that is left alone until one of its runs reports, or until a time."""
+
     runs: dict[str, RunUpdate]
-    look_again_at: float
+    until: float
 
 
 class SideBySideStep:
@@ -62,8 +66,7 @@ class SideBySideStep:
         self._bus = bus
         self._commit = commit
         self._busy: dict[str, _Busy] = {}
-        self._elsewhere: dict[str, _Elsewhere] = {}
-        """The frames that only wait for their runs to report."""
+        self._asleep: dict[str, _Asleep] = {}
 
     async def run(self) -> Pause | None:
         """Go on until one frame is left to act, or the saga is to be undone, or all can only wait."""
@@ -120,7 +123,7 @@ class SideBySideStep:
                     await self._tools.answer(turn, tasks)
                 case _:
                     continue
-            self._elsewhere.pop(frame.id, None)
+            self._asleep.pop(frame.id, None)
             return True
         return False
 
@@ -134,12 +137,12 @@ class SideBySideStep:
     def _start(self, actions: _Actions) -> float:
         """Start the slow halves. Gives the time at which the first back-off ends."""
         retry_at = math.inf
-        for frame, action in actions:
+        for frame, action in (each for each in actions if each[0].id not in self._asleep):
             view = replace(self._turn, focus=frame)
             match action:
                 case decide.CallModel():
                     self._busy[frame.id] = _Busy(frame, asyncio.create_task(self._model.ask(view)), [])
-                case decide.FollowRuns(tasks) if frame.id not in self._elsewhere:
+                case decide.FollowRuns(tasks):
                     work = asyncio.create_task(self._tools.look(view, tasks))
                     self._busy[frame.id] = _Busy(frame, work, tasks)
                 case decide.BackOff(until):
@@ -150,28 +153,33 @@ class SideBySideStep:
         """Wait until some frame can move."""
         works = [busy.work for busy in self._busy.values()]
         while (left := retry_at - clock.now()) > 0:
-            seconds = min(left, POLL_SECONDS) if self._elsewhere else left
+            seconds = min(left, POLL_SECONDS) if self._asleep else left
             timeout = seconds if seconds < math.inf else None
             done, _ = await asyncio.wait(works, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-            if done or await self._wake_those_elsewhere():
+            if await self._wake() or done:
                 return
 
-    async def _wake_those_elsewhere(self) -> bool:
-        if not (waiting := self._elsewhere):
+    async def _wake(self) -> bool:
+        if not (waiting := self._asleep):
             return False
-        reported = await self._tools.reported([key for each in waiting.values() for key in each.runs])
-        self._elsewhere = {
+        reported = set[str]()
+        with suppress(StoreUnavailable):
+            reported = await self._tools.reported([key for each in waiting.values() for key in each.runs])
+        self._asleep = {
             key: each
             for key, each in waiting.items()
-            if reported.isdisjoint(each.runs) and each.look_again_at > clock.now()
+            if reported.isdisjoint(each.runs) and each.until > clock.now()
         }
-        return len(self._elsewhere) < len(waiting)
+        return len(self._asleep) < len(waiting)
 
     async def _take_in(self) -> None:
         turn, fault = self._turn, None
         for busy in [busy for busy in self._busy.values() if busy.work.done()]:
             turn.focus = self._busy.pop(busy.frame.id).frame
-            if raised := Superseded() if busy.work.cancelled() else busy.work.exception():
+            raised = Superseded() if busy.work.cancelled() else busy.work.exception()
+            if isinstance(raised, StoreUnavailable):  # To end the step would drop the others' model calls.
+                self._asleep[busy.frame.id] = _Asleep({}, clock.now() + OUTAGE_SECONDS)
+            elif raised:
                 fault = raised
             elif isinstance(result := busy.work.result(), Attempt):
                 self._on_attempt(result)
@@ -179,7 +187,7 @@ class SideBySideStep:
                 self.error = self.error or first_error(busy.tasks)
             else:
                 due = clock.now() + UNCONFIRMED_SECONDS if is_unconfirmed(result) else math.inf
-                self._elsewhere[busy.frame.id] = _Elsewhere(result, due)
+                self._asleep[busy.frame.id] = _Asleep(result, due)
         if fault:
             await self._commit(turn)  # What the others have brought.
             raise fault
@@ -193,10 +201,11 @@ class SideBySideStep:
             self._bus.publish(self._turn.id, RETRYING)
 
     async def _pause(self, retry_at: float) -> Pause:
-        runs = {key: update for each in self._elsewhere.values() for key, update in each.runs.items()}
-        if retry_at == math.inf:
-            return Pause(await self._tools.pause(self._turn, runs), {"run": None})
-        # The store is not told, since it would leave the turn alone for longer than the back-off.
-        until = min([retry_at, *(each.look_again_at for each in self._elsewhere.values())])
+        runs = {key: update for each in self._asleep.values() for key, update in each.runs.items()}
         waiting_for: dict[str, float | None] = {"run": None} if runs else {}
-        return Pause(max(until - clock.now(), 0), waiting_for | {"model_retry": retry_at})
+        until = min([retry_at, *(each.until for each in self._asleep.values())])
+        if until == math.inf:
+            return Pause(await self._tools.pause(self._turn, runs), waiting_for)
+        # The store is not told, since it would leave the turn alone for longer than this.
+        waiting_for |= {"model_retry": retry_at} if retry_at < math.inf else {}
+        return Pause(max(until - clock.now(), 0), waiting_for)

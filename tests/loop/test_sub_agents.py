@@ -13,8 +13,10 @@ from engines.loop.gate import Permit
 from engines.loop.runs import RunState
 from engines.loop.saga import STOPPED
 from engines.loop.values import CONTEXT_TOO_LONG, Call, ModelError, Outcome, Reply, Usage
+from engines.ports import StoreUnavailable
 from orchestrator.store import histories, records, runs
 from orchestrator.store.database import Database
+from orchestrator.store.execution import TurnStore
 from orchestrator.store.schema import migrate
 from orchestrator.store.tables import turns
 from orchestrator.web.pages.timeline import timeline_of
@@ -277,6 +279,23 @@ async def test_a_payment_of_the_parent_that_was_stopped_does_not_undo_what_was_d
 
     assert crew.undone() == ["first"]
     assert crew.results()[0] == "Booked." and STOPPED.text in crew.results()[1]
+
+
+async def test_a_short_outage_that_one_meets_drops_no_siblings_model_call(database, monkeypatch):
+    scripts = {"a": [("b 2", "A")], "b": [("a 1", [call("plain", "once")]), "B"]}
+    crew = Crew(database, {"top": [agents("a", "b"), "Done."], **scripts})
+    real = TurnStore.finish_run
+
+    async def fail_once(*_):
+        monkeypatch.setattr(TurnStore, "finish_run", real)
+        raise StoreUnavailable
+
+    monkeypatch.setattr(TurnStore, "finish_run", fail_once)
+    monkeypatch.setattr("engines.steps.side_by_side.OUTAGE_SECONDS", 0)
+
+    await crew.go()
+
+    assert crew.results() == ["A", "B"] and (len(crew.asked["a"]), len(crew.launched)) == (1, 1)
 
 
 async def test_a_crash_repeats_only_the_model_calls_that_were_under_way(database):
