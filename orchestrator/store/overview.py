@@ -113,7 +113,10 @@ def failed_at(connection: Connection, moments: dict[str, float]) -> dict[str, Tu
     query = select(*turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
     query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), _NOT_ERASED)
     rows = connection.execute(query.where(turns.c.status == FAILED))
-    found = {at: TurnLink(key, number, turn_id, at, subject) for key, number, turn_id, at, subject in rows}
+    found = {
+        row.finished_at: TurnLink(row.conversation_id, row.number, row.id, row.finished_at, row.subject)
+        for row in rows
+    }
     return {key: found[at] for key, at in moments.items() if at in found}
 
 
