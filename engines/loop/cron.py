@@ -1,7 +1,7 @@
 """Cron expressions in a time zone: which are accepted, when they next match, and how they read."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import pairwise, product
 from zoneinfo import ZoneInfo
 
@@ -58,7 +58,11 @@ def in_words(cron: str) -> str:
 
 
 def local_time(seconds: float, time_zone: str) -> str:
-    return f"{datetime.fromtimestamp(seconds, zone_named(time_zone)):%A %Y-%m-%d %H:%M:%S} ({time_zone})"
+    try:
+        zone: tzinfo = zone_named(time_zone)
+    except InvalidSchedule:  # A schedule whose zone this machine lacks must still be listed.
+        zone = UTC
+    return f"{datetime.fromtimestamp(seconds, zone):%A %Y-%m-%d %H:%M:%S} ({zone})"
 
 
 def _parse(cron: str, time_zone: str, after: float) -> CronSim:

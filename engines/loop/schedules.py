@@ -16,7 +16,6 @@ LONGEST_REQUEST = 10_000
 LAPSED_KEPT_SECONDS = 90 * 86400
 """How long a lapsed schedule waits for its maker. Then it ends, so that retention can take its course."""
 UNREADABLE_RETRY_SECONDS = 3600
-MARK = "\n\n(Sent by the schedule "
 
 
 class Skip(StrEnum):
@@ -103,4 +102,5 @@ def as_read(said: UserMessage, sent_at: float, time_zone: str) -> Content:
     if said.schedule is None:
         return "" if said.content is None else said.content
     when = cron.local_time(sent_at, time_zone)
-    return f"{said.content}{MARK}{said.schedule} on {when}. Do it now; the user will read your reply later.)"
+    mark = f"(Sent by the schedule {said.schedule} on {when}. Do it now; the user reads your reply later.)"
+    return f"{said.content}\n\n{mark}"

@@ -22,7 +22,7 @@ BATCH = 50
 WORKFLOWS_SECONDS = 5
 """The longest that this process takes to notice a tool's workflow that another has left open."""
 SCHEDULES_SECONDS = 15
-"""The longest that a firing is late because a process of release 0.1.0 has overwritten its deadline."""
+"""How often to look for a firing whose deadline a process of release 0.1.0 has overwritten."""
 
 
 @dataclass
@@ -65,7 +65,8 @@ class Sweep:
 
     async def _sweep_all(self) -> float:
         if time.monotonic() > self._schedules_due:
-            if overlooked := await self._database.read(schedules.overlooked, BATCH):
+            back_off = max(maintenance.TELL_AGAIN_SECONDS)
+            if overlooked := await self._database.read(schedules.overlooked, back_off, BATCH):
                 await self._database.write(schedules.make_due, overlooked, self._engine.name)
             self._schedules_due = time.monotonic() + (0 if len(overlooked) == BATCH else SCHEDULES_SECONDS)
         busy = await self._sweep(self._engine) or self._draining

@@ -152,11 +152,15 @@ def redeclare(connection: Connection, known: StoredSchedule, schedule: Schedule)
     record(connection, "changed", known.conversation_id, schedule)
 
 
-def overlooked(connection: Connection, most: int) -> Sequence[str]:
-    """The resting conversations that are not due although a schedule is, as release 0.1.0 leaves them."""
+def overlooked(connection: Connection, back_off: float, most: int) -> Sequence[str]:
+    """The resting conversations that are not due although a schedule is, as release 0.1.0 leaves them.
+
+    Those due within `back_off` are left out, since the sweep itself puts off what it has told an engine of.
+    """
     now, due_at = clock.now(), conversations.c.due_at
     query = select(conversations.c.id).where(conversations.c.active_turn.is_(None))
-    query = query.join(schedules).where(schedules.c.next_at <= now, due_at.is_(None) | (due_at > now))
+    is_put_off = due_at.is_(None) | (due_at > now + back_off)
+    query = query.join(schedules).where(schedules.c.next_at <= now, is_put_off)
     return connection.scalars(query.limit(most)).all()
 
 

@@ -61,7 +61,7 @@ def test_what_is_refused(expression, zone, least, cause):
 
 
 class Desk(World):
-    """A calm world whose model makes the calls in `calls`, one to a reply, and then answers."""
+    """A calm world whose model makes each of `calls`, a call or a list of them, and then answers."""
 
     def __init__(self, database):
         super().__init__(database, Random(0))
@@ -73,7 +73,8 @@ class Desk(World):
             return Reply("Done.")
         if isinstance(call := self.calls.pop(0), Exception):
             raise call
-        return Reply(calls=(Call("", call[0], json.dumps(call[1])),))
+        together = call if isinstance(call, list) else [call]
+        return Reply(calls=tuple(Call("", name, json.dumps(arguments)) for name, arguments in together))
 
     def steps(self):
         steps = super().steps()
@@ -223,6 +224,34 @@ async def test_a_turn_that_fails_takes_its_schedule_back(desk):
 
     assert "NOT kept" in ending.result and "Scheduled" not in ending.result
     assert await desk.database.read(schedules.made_by, CALLER) == []
+
+
+async def test_a_schedule_is_made_beside_sub_agents(desk):
+    ending = await desk.ask([CREATE, *[("agent", {"input": "Go."})] * 2])
+
+    [made] = await desk.database.read(schedules.made_by, CALLER)
+    assert ending.failure is None and made.schedule.id in ending.result
+
+
+async def test_a_schedule_in_an_unknown_zone_holds_nothing_up_and_can_be_listed(desk):
+    lost = Schedule("sched-1", CALLER, "* * * * *", "Mars/Olympus", "Report.")
+    await desk.database.write(schedules.add, desk.conversation_id, lost, clock.now())
+
+    await desk.ask(("list_schedules", {}))
+
+    assert "(UTC), last time skipped (unreadable)" in desk.prompts[-1].messages[-1].text
+
+
+async def test_deleting_a_schedule_cancels_its_queued_firing(desk):
+    await desk.schedule()
+    await desk.say("This one is ahead of it.")
+    clock.offset += 60
+    await desk.steps().begin(desk.conversation_id, ENGINE)
+    queued = (await desk.database.read(schedules.get, "sched-1")).last_turn_id
+
+    await desk.database.write(schedules.remove, "sched-1")
+
+    assert (await desk.database.read(records.turn, queued)).ending.error == "cancelled"
 
 
 async def test_a_wake_up_cannot_make_a_schedule(desk):
