@@ -43,7 +43,7 @@ async def sub_agents(field: Field, results: Results) -> None:
             for name, (scripts, own) in CASES.items():
                 seconds = _turn(stack, scripts, own)
                 results.note(f"Four sub-agents of 3 s, {name}, s", engine, seconds)
-                results.hold(engine, f"Four sub-agents of 3 s, {name}, to one", seconds / alone, "<", 1.3)
+                results.hold(engine, f"Four sub-agents of 3 s, {name}, to one", seconds / alone, "<", 1.25)
 
 
 def _turn(stack: Stack, scripts: list[list[Reply]], own: list[Call]) -> float:
