@@ -131,7 +131,7 @@ def test_an_operator_reads_any_conversation_and_leaves_a_trail(stack, reader_for
 
     page = operator.get(path)
     assert f"echo: {secret}" in page.text
-    assert [action for action, _ in page.forms] == ["/sessions/sign-out"]
+    assert [action for action, _ in page.forms] == ["/sessions/sign-out", f"/sessions/all/{key}/take-over"]
     with operator.follow(f"{path}/events") as stream:
         assert secret in next(stream)[1]["parts"][0]
     trail = operator.get(f"/audit?conversation_id={key}").text
