@@ -29,6 +29,7 @@ class LocalModel(Process):
             "AGENT_MODEL": NAME,
             "AGENT_WAKEUPS": "false",  # one choice fewer to get wrong
             "AGENT_MAX_STEPS": "6",
+            "AGENT_MAX_PARALLEL_AGENTS": "1",  # calls at once would share its context and its cores
             "AGENT_CONTEXT_MESSAGES": "20",
             "AGENT_CONTEXT_CHARS": str(CONTEXT_TOKENS),  # leaves over half for instructions, tools and reply
         }
