@@ -3,6 +3,7 @@
 import base64
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -13,6 +14,7 @@ from e2e.harness.replies import Call, Fail, Reply, Stall, asking_for, text_of
 from e2e.harness.takeovers import Desk
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import eventually, unique
+from e2e.protocols import a2a_client, ag_ui_client, mcp_host
 from e2e.test_order import events
 from e2e.test_replay import one_engine, replay, verdicts
 
@@ -99,6 +101,46 @@ def test_a_message_during_the_last_model_call_has_the_turn_go_on_and_both_stream
     assert [list(each)[-1][2]["result"] for each in streams] == [text] * 2
     assert busy.roles() == ["user", "assistant", "user", "user", "assistant"]
     assert len(busy.script.requests) == 2 and not busy.script.requests[0].abandoned
+
+
+def by_ag_ui(user, text, session):
+    return "".join(each.get("delta", "") for each in ag_ui_client.send_message(user, session, text))
+
+
+def by_mcp(user, text, session):
+    return mcp_host.text_of(mcp_host.ask_agent(user, text, session))
+
+
+def by_a2a(user, text, session):
+    return a2a_client.text_of(*a2a_client.ask(user, text, session).artifacts)
+
+
+@pytest.mark.alternating
+@pytest.mark.parametrize("ask", [by_ag_ui, by_mcp, by_a2a])
+def test_a_turn_of_a_protocol_with_no_on_busy_is_steered_and_tells_its_reply_once(stack, ask):
+    with ThreadPoolExecutor() as pool:
+        busy = Busy(stack, "Paris it is.", None, begin=partial(pool.submit, ask, stack.customer))
+        steer = busy.steer()
+        busy.hold.set()
+
+    assert busy.turn.result().startswith("To Rome, then.\n\nParis it is.")
+    assert busy.turn.result().count("Paris") == 1 and busy.user.wait(steer)["read_by"]
+    assert "Paris" not in ask(busy.user, "Thanks.", busy.session)
+    assert "Make it Paris." in busy.script.requests[-1].text
+
+
+@one_engine
+def test_the_openai_routes_ignore_any_other_on_busy_as_they_always_have(stack):
+    busy = Busy(stack, None, None, None, None)
+    create = partial(busy.user.openai.responses.create, model=MODEL, input="Next.", background=True)
+    for value in ("interrupt", "reject"):
+        create(extra_headers={"X-Session-Id": busy.session}, extra_body={"on_busy": value})
+    for value in ("reject", {"wait": 3}):
+        busy.user.complete("Next.", busy.session, stream=True, extra_body={"on_busy": value}).close()
+    busy.hold.set()
+
+    assert busy.user.wait(busy.turn)["result"] == "To Rome, then."
+    busy.called(5)
 
 
 def test_only_the_top_frame_reads_a_message(stack, tmp_path):

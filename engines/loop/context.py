@@ -72,6 +72,13 @@ def shrink(turn: Turn) -> bool:
     return _size(_fit(whole, _room(turn, model))) < size
 
 
+def has_room(turn: Turn, added: list[Message]) -> bool:
+    """Whether more messages would fit beside the part of the turn that cannot be cut."""
+    whole = turn.transcript[_cut(turn.transcript, 0, 0, _is_from_the_user) :]
+    uncut = [message for message in whole if message.role != "tool"]
+    return _size([*uncut, *added]) <= _room(turn, models.current(turn, models.chain_of(turn)))
+
+
 def messages_to_fold(turn: Turn) -> int:
     """How many of the oldest messages should go into the summary now."""
     transcript, limits = turn.transcript, turn.limits

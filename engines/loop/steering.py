@@ -8,10 +8,11 @@ conversation's lock, so that a message is either in the transcript or free to be
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from engines.loop import context
 from engines.loop.inputs import Input, UserMessage
-from engines.loop.tasks import RequestOptions
-from engines.loop.turn import Ending, Turn
-from engines.loop.values import Caller, Message, Usage
+from engines.loop.tasks import Frame, RequestOptions, Stage, Task
+from engines.loop.turn import Ending, Turn, TurnState
+from engines.loop.values import Call, Caller, Message, Usage
 
 MAX_MESSAGES = 20
 """The most that one turn reads, since each renews its budget of steps."""
@@ -40,13 +41,17 @@ def can_read(turn: Turn) -> bool:
 def choose(turn: Turn, queued: Sequence[QueuedMessage]) -> dict[str, UserMessage]:
     """The messages that the turn may read, by id. None overtakes an earlier one of its sender's."""
     chosen: dict[str, UserMessage] = {}
+    added: list[Message] = []
     for each in (each for each in queued if each.caller.is_same_person(turn.caller)):
         # The turn acts with its own roles, which must neither be lent to a message nor kept from it.
         same_roles = {*each.caller.roles} == {*turn.caller.roles}
         if not (same_roles and isinstance(each.input, UserMessage) and _fits(turn, each.input)):
             break
-        if len(chosen) + len(turn.progress.steered_by) < MAX_MESSAGES:
-            chosen[each.id] = each.input
+        added += messages_of(each.id, each.input)
+        # A prompt that is too long would fail the turn, and so undo its work.
+        if len(chosen) + len(turn.progress.steered_by) >= MAX_MESSAGES or not context.has_room(turn, added):
+            break
+        chosen[each.id] = each.input
     return chosen
 
 
@@ -77,11 +82,22 @@ def shared(ending: Ending) -> Ending:
     return replace(ending, usage=Usage(), spent=())
 
 
+def once_read(reader: str) -> TurnState:
+    """The state of a message that a turn has read, in case release 0.1.0 ends that turn without it.
+
+    Either release then begins the message as a turn whose one call waits. That ends at once, with these
+    words: no model is asked, and nothing is added to the transcript.
+    """
+    waiting = Task("", Call("", "", "{}"), stage=Stage.WAITING, late=True)
+    said = f"This message was read by {reader}, which has the reply."
+    return TurnState([Frame(tasks=[waiting])], direct=True, said=said)
+
+
 def _fits(turn: Turn, said: UserMessage) -> bool:
     """Whether a message is only the user's words, for this turn's agent and on this turn's terms."""
     if said.content is None or said.route or said.notice or said.resent or said.keep_through is not None:
         return False
-    if said.agent != turn.frame.agent or any(each.role != "user" for each in said.history):
+    if said.agent not in (None, turn.frame.agent) or any(each.role != "user" for each in said.history):
         return False
     pairs = zip(_terms(said.setup), _terms(turn.progress.setup), strict=True)
     return all(not asked or asked == given for asked, given in pairs)

@@ -190,7 +190,9 @@ class Steps:
                     turn.model_state.interruptions = 0
                     error, called_model = await self._model.call(turn), True
                 case decide.ReadSteering():
+                    interrupted = turn.interrupted
                     await self._commit(turn)
+                    turn.interrupted = interrupted  # The model call that was cut short is yet to be counted.
                 case decide.Summarize(count):
                     error, called_model = await self._model.summarize(turn, count), True
                     turn.progress.interruptions = 0

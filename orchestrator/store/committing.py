@@ -52,7 +52,8 @@ def commit(
         change["progress"] = TURN_STATE.dump(turn.progress)
     if not (row := connection.execute(_ADVANCE, change | {"ours": turn.conversation_id}).first()):
         if revision_of(connection, turn) == revision:
-            return None, found
+            last_steer = connection.scalar(select(steering.LAST_STEER), {"ours": turn.conversation_id})
+            return None, found._replace(last_steer=last_steer or 0)
         raise Superseded
     transcripts.save(connection, turn)
     runs.save(connection, turn)
@@ -82,7 +83,7 @@ def commit(
 
 def _end(connection: Connection, journal: Journal, turn: Turn, conversation: AnyRow, now: float) -> Rest:
     waits.add(connection, turn)
-    steering.end(connection, turn, now)
+    steering.end(connection, turn, conversation, now)
     runs.park(connection, journal, turn)
     agenda = agenda_of(connection, conversation)
     # After a change of engine, the new one has yet to set its timers.

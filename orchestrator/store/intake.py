@@ -257,7 +257,7 @@ def _last_reply(connection: Connection, key: str, sees_every_turn: bool) -> set[
         return INPUT.load(connection.execute(select(turns.c.input).where(turns.c.id == turn_id)).scalar_one())
 
     newest = select(*turns.c[PastTurn._fields]).order_by(turns.c.number.desc()).limit(LONGEST_REPLY_TURNS)
-    rows = connection.execute(newest.where(turns.c.conversation_id == key, steering.READ_BY.is_(None)))
+    rows = connection.execute(newest.where(turns.c.conversation_id == key, turns.c.read_by.is_(None)))
     return last_reply([PastTurn(*row) for row in rows], input_of, sees_every_turn)
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, tuple_, update
 
 from engines.loop.inputs import Input
 from engines.loop.turn import Ending, TurnState
 from engines.loop.waits import Wait
-from orchestrator.store import steering, waits
+from orchestrator.store import waits
 from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
@@ -23,9 +23,8 @@ MAX_MISSED = 20
 _OUTLINES = select(
     *turns.c["id", "conversation_id", "number", "status", "engine", "ending", "remote_url", "branched_off"],
     *turns.c["created_at", "finished_at"],
-    turns.c.progress.label("stored_progress"),
-    turns.c.steers,
-    steering.READ_BY.label("read_by"),
+    *turns.c["steers", "read_by"],
+    case((turns.c.read_by.is_(None), turns.c.progress)).label("stored_progress"),
     *conversations.c["subject", "session_id"],
 ).join(conversations)
 _TURNS = _OUTLINES.add_columns(turns.c.input.label("stored_input"))
@@ -122,7 +121,7 @@ def turns_where(connection: Connection, *conditions: ColumnElement[bool]) -> lis
 def unseen_before(connection: Connection, conversation_id: str, turn_id: str) -> list[TurnRecord]:
     """The newest missed turns, oldest first. One more than `MAX_MISSED` says that there are too many."""
     # A message that another turn has read is told of none: that turn's listener is.
-    this = turns.c.id == turn_id, steering.READ_BY.is_(None)
+    this = turns.c.id == turn_id, turns.c.read_by.is_(None)
     number = select(turns.c.number).where(*this).correlate(None).scalar_subquery()
     query = _TURNS.where(turns.c.conversation_id == conversation_id, turns.c.unseen == bindparam("yes", True))
     query = query.where(turns.c.number < number, turns.c.ending.is_not(None)).order_by(turns.c.number.desc())

@@ -108,7 +108,7 @@ def of_subject(
 def is_followed(connection: Connection, record: TurnRecord) -> bool:
     """Whether a client has asked for a later turn."""
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > _place(connection, record)
-    query = select(turns.c.id).outerjoin(responses).where(*later, _ASKED, steering.READ_BY.is_(None))
+    query = select(turns.c.id).outerjoin(responses).where(*later, _ASKED, turns.c.read_by.is_(None))
     return connection.execute(query.limit(1)).first() is not None
 
 
@@ -118,9 +118,7 @@ def shares_a_later_reply(connection: Connection, record: TurnRecord) -> bool:
         return False
     later = turns.c.conversation_id == record.conversation_id, turns.c.number > record.number
     query = (
-        select(responses.c.body)
-        .join(turns)
-        .where(*later, steering.READ_BY.in_([record.read_by or record.id]))
+        select(responses.c.body).join(turns).where(*later, turns.c.read_by == (record.read_by or record.id))
     )
     return any(_STORED.load(body).echo.get("conversation") for body in connection.scalars(query).all())
 

@@ -8,7 +8,6 @@ from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
 from orchestrator.store.queue import OPEN, SUCCEEDED
 from orchestrator.store.sagas import SagaStatus
-from orchestrator.store.steering import READ_BY
 from orchestrator.store.tables import conversations, turns, waits
 
 MAX_LISTED_TURNS = 10_000
@@ -40,7 +39,7 @@ def newest(
             (func.count() - func.count(turns.c.finished_at)).label("unfinished"),
         )
         .join(latest, and_(turns.c.conversation_id == latest.c.id, turns.c.number > latest.c.left_out))
-        .where(READ_BY.is_(None))
+        .where(turns.c.read_by.is_(None))
         .group_by(*turns.c["conversation_id", "saga_id"])
         .subquery()
     )

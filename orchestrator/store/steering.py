@@ -1,7 +1,6 @@
 """Steering messages in the queue. Whoever changes one holds its conversation's lock.
 
-One that a turn has read stays queued until that turn ends. So it still counts against the limits, and a
-release that knows nothing of steering runs it, and does not lose it.
+One that a turn has read stays queued until that turn ends, so it still counts against the limits.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,19 +8,17 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, case, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from engines.loop import steering
 from engines.loop.inputs import UserMessage
 from engines.loop.turn import Turn
 from engines.loop.values import Message
-from orchestrator.store.codec import CALLER, ENDING, INPUT
+from orchestrator.store.codec import CALLER, ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
-from orchestrator.store.queue import FAILED, QUEUED, RUNNING, SET_CONVERSATION, SET_TURN, SUCCEEDED
+from orchestrator.store.queue import FAILED, QUEUED, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.tables import conversations, turns
 
-READ_BY = case((turns.c.engine.is_(None), turns.c.read_by))
-"""The turn that read a message, unless the message ran by itself after all, as after a rollback."""
 LAST_STEER = (
     select(conversations.c.last_steer).where(conversations.c.id == bindparam("ours")).scalar_subquery()
 )
@@ -61,37 +58,35 @@ def take(connection: Connection, turn: Turn, conversation: AnyRow | None) -> Fou
         return Found(newest, turn.considered)
     marked = select(*turns.c["id", "caller", "input"]).order_by(turns.c.number)
     marked = marked.where(turns.c.conversation_id == turn.conversation_id, turns.c.status == QUEUED)
-    marked = marked.where(turns.c.steers, turns.c.id.not_in(turn.progress.steered_by))
-    if connection.scalar(select(turns.c.revision).where(turns.c.id == turn.id)) != turn.revision:
-        # A commit whose answer was lost is made again. It must find what it took then, and no more.
-        marked, considered = marked.where(turns.c.read_by == turn.id), turn.considered
+    if connection.scalar(select(turns.c.revision).where(turns.c.id == turn.id)) == turn.revision:
+        marked = marked.where(turns.c.steers, turns.c.read_by.is_(None))
+    else:  # A commit whose answer was lost is made again. It must find what it took then, and no more.
+        marked = marked.where(turns.c.read_by == turn.id, turns.c.id.not_in(turn.progress.steered_by))
+        considered = turn.considered
     rows = connection.execute(marked)
     queued = [steering.QueuedMessage(row.id, CALLER.load(row.caller), INPUT.read(row.input)) for row in rows]
     if chosen := steering.choose(turn, queued):
-        connection.execute(update(turns).where(turns.c.id.in_(chosen)).values(read_by=turn.id))
+        taken = {"read_by": turn.id, "progress": TURN_STATE.dump(steering.once_read(turn.id))}
+        connection.execute(update(turns).where(turns.c.id.in_(chosen)).values(taken))
     return Found(newest, considered, chosen)
 
 
-def end(connection: Connection, turn: Turn, now: float) -> None:
+def end(connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> None:
     """End the messages that a turn has read. Only the turn itself can be a reply that somebody missed."""
-    if not (turn.progress.steered_by and (ending := turn.writes.ending)):
+    if (conversation.last_steer or 0) <= turn.number or not (ending := turn.writes.ending):
         return
-    taken = turns.c.id.in_(turn.progress.steered_by), turns.c.status == QUEUED
+    # Not by `steered_by`, which a step under release 0.1.0 drops.
+    taken = turns.c.conversation_id == conversation.id, turns.c.status == QUEUED, turns.c.read_by == turn.id
     if connection.scalar(select(turns.c.id).where(*taken, turns.c.unseen).limit(1)):
         connection.execute(SET_TURN, {"key": turn.id, "unseen": True})
     ended = {"status": FAILED if ending.failure else SUCCEEDED, "finished_at": now, "unseen": False}
-    connection.execute(
-        update(turns).where(*taken).values(ending=ENDING.dump(steering.shared(ending)), **ended)
-    )
+    ended |= {"ending": ENDING.dump(steering.shared(ending)), "progress": None}
+    connection.execute(update(turns).where(*taken).values(ended))
 
 
 def answering(connection: Connection, turn_id: str) -> str:
     """The turn that answers a message: the one that has read it, or else its own."""
-    reader = turns.alias()
-    # An earlier release ends the reader alone, and leaves the message to run by itself.
-    is_shared = (turns.c.status != QUEUED) | (reader.c.status == RUNNING)
-    query = select(reader.c.id).join_from(turns, reader, reader.c.id == READ_BY)
-    return connection.scalar(query.where(turns.c.id == turn_id, is_shared)) or turn_id
+    return connection.scalar(select(turns.c.read_by).where(turns.c.id == turn_id)) or turn_id
 
 
 def number_of(connection: Connection, turn_id: str | None) -> int | None:

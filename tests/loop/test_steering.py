@@ -2,21 +2,22 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import count
 from random import Random
 
 import pytest
-from sqlalchemy import URL
+from sqlalchemy import URL, func, update
 
-from engines.loop import context, steering
+from engines.loop import context, interruptions, steering
 from engines.loop.inputs import UserMessage
 from engines.loop.tasks import Frame, RequestOptions
 from engines.loop.turn import Limits, Turn, TurnState
 from engines.loop.values import Call, Caller, Message, ModelError, Reply, ToolSpec, Usage
-from orchestrator.store import cancelling, histories, records
+from orchestrator.store import cancelling, histories, records, tables
 from orchestrator.store.database import Database
 from orchestrator.store.intake import Intake, Submission
 from orchestrator.store.schema import migrate
-from tests.loop.simulation import CALLER, ENGINE, World, play_all
+from tests.loop.simulation import CALLER, ENGINE, Crash, World, play_all
 
 SEEDS = 30
 CALL = Reply(calls=(Call("a", "plain", "{}"),))
@@ -27,9 +28,10 @@ class Steered(World):
     def __init__(self, database, random):
         super().__init__(database, random)
         self.steers = []
+        self.numbers = count(10)
 
     async def steer(self, text=None):
-        said = UserMessage(text or f"Steer {len(self.steers)}")
+        said = UserMessage(text or f"Steer {next(self.numbers)}")
         submission = Submission(CALLER, self.session, said, on_busy="steer")
         accepted = await self.database.write(Intake(self.journal, ENGINE, 1000, 100).accept, submission)
         self.steers.append(accepted.turn_id)
@@ -120,13 +122,13 @@ def test_no_message_parts_a_call_from_its_result_and_no_run_is_repeated(played):
 
 
 class Scripted(Steered):
-    """A calm world. Each entry of its script is a reply or a failure, or a message that comes meanwhile."""
+    """A calm world. Each entry of its script is a reply or a failure, or a message or write before it."""
 
     async def reply(self, prompt, on_text, on_reasoning):
         self.prompts.append(prompt)
-        while isinstance(step := self.script.pop(0), str):
-            await self.steer(step)
-        if isinstance(step, Exception):
+        while isinstance(step := self.script.pop(0), str) or callable(step):
+            await (self.database.write(step) if callable(step) else self.steer(step))
+        if isinstance(step, BaseException):
             raise step
         return step
 
@@ -188,6 +190,44 @@ async def test_past_the_limit_a_message_has_a_turn_of_its_own(world):
     assert (last.read_by, last.ending.result) == (None, "Three.")
 
 
+async def test_a_message_that_would_overflow_the_context_has_a_turn_of_its_own(world):
+    world.limits = Limits(context_chars=2000)
+    replies = CALL, Reply("One."), Reply("A summary."), Reply("Two.")
+
+    first, fits, long = await world.run("x" * 1500, "y" * 1500, *replies)
+
+    assert (fits.read_by, long.read_by, long.ending.result) == (first.id, None, "Two.")
+
+
+async def test_a_steered_turn_that_keeps_crashing_its_process_is_given_up(world):
+    turns = await world.run("More", CALL, *[Crash()] * interruptions.MAX_MODEL_INTERRUPTIONS)
+
+    assert [turn.ending.failure.code for turn in turns] == ["interrupted"] * 2
+
+
+def step_of_0_1_0(connection):
+    """That release drops the field that it does not know."""
+    progress = func.replace(tables.turns.c.progress, '"steered_by"', '"dropped"')
+    connection.execute(update(tables.turns).values(progress=progress))
+
+
+async def test_a_message_is_not_read_again_after_a_step_under_the_first_release(world):
+    turns = await world.run("More", CALL, step_of_0_1_0, Crash(), Reply("Done."))
+
+    assert [turn.ending.result for turn in turns] == ["Done."] * 2
+    assert [message.text for message in world.prompts[-1].messages].count("More") == 1
+
+
+async def test_a_message_does_not_run_again_if_the_first_release_ends_its_reader(world, monkeypatch):
+    monkeypatch.setattr("orchestrator.store.steering.end", lambda *_: None)
+
+    first, message = await world.run("More", CALL, Reply("Done."))
+    await world.run(Reply("Hello."))
+
+    assert first.id in message.ending.result and message.read_by == first.id
+    assert [message.text for message in world.prompts[-1].messages[-3:]] == ["More", "Done.", "First"]
+
+
 def running(setup=None):
     progress = TurnState([Frame()], setup or RequestOptions())
     return Turn("t", "c", "s", 1, ENGINE, "t", CALLER, UserMessage("First"), Limits(), 0, progress=progress)
@@ -223,6 +263,13 @@ def test_a_message_on_other_terms_is_not_read_and_is_not_overtaken(caller, said)
     ]
 
     assert [*steering.choose(running(terms), queued)] == ["same terms", "no terms"]
+
+
+def test_a_message_that_names_no_agent_is_for_the_one_that_is_answering():
+    turn = running()
+    turn.frame.agent = "clerk"
+
+    assert steering.choose(turn, [steering.QueuedMessage("steer", CALLER, UserMessage("x"))])
 
 
 def test_a_long_turn_keeps_the_request_that_a_message_corrects():

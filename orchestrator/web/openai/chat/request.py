@@ -4,10 +4,17 @@ import asyncio
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, PlainValidator, StrictBool, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    StrictBool,
+    model_validator,
+)
 from pydantic_core import to_json
 
-from engines.loop.submissions import OnBusy
 from engines.loop.values import Call, Content, Json, Message
 from orchestrator.catalog.schemas import foreign_schema_error
 from orchestrator.errors import RequestError
@@ -24,6 +31,10 @@ _NEEDED = {"image_url": ("url",), "input_audio": ("data", "format")}
 T = TypeVar("T")
 PassedOn = Annotated[T | None, "passed on"]
 """A field that is passed on to the model as it is."""
+SteerOrEnqueue = Annotated[
+    Literal["enqueue", "steer"], BeforeValidator(lambda value: value if value == "steer" else "enqueue")
+]
+"""Any other value is ignored, as it was by release 0.1.0."""
 
 
 def unsupported(remedy: str, *harmless: object) -> AfterValidator:
@@ -141,7 +152,7 @@ class ChatRequest(WithLists):
     tools: ListOf[ClientTool] | None = None
     tool_choice: ToolChoice = None
     metadata: Metadata = None
-    on_busy: OnBusy = "enqueue"
+    on_busy: SteerOrEnqueue = "enqueue"
     parallel_tool_calls: PassedOn[StrictBool] = None
     response_format: PassedOn[ResponseFormat] = None
     temperature: PassedOn[Temperature] = None

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, model_validator
 
 from engines import clock
-from engines.loop.submissions import OnBusy
 from engines.loop.tasks import RequestOptions
 from engines.loop.values import Json
 from orchestrator.web.client_tools import MAX_TOOLS, ToolChoice, checked_size
@@ -15,6 +14,7 @@ from orchestrator.web.openai.chat.request import (
     MAX_MESSAGES,
     JsonSchema,
     Moderation,
+    SteerOrEnqueue,
     Temperature,
     TokenLimit,
     TopP,
@@ -87,7 +87,7 @@ class ResponseRequest(CompactRequest):
     background: StrictBool | None = None
     store: StrictBool | None = None
     metadata: Labels | None = None
-    on_busy: OnBusy = "enqueue"
+    on_busy: SteerOrEnqueue = "enqueue"
     tools: ListOf[Tool] | None = None
     tool_choice: ToolChoice = None
     parallel_tool_calls: StrictBool | None = None
