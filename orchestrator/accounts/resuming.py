@@ -82,7 +82,7 @@ class Resumer:
     async def resume_ready(self) -> None:
         for ready in await self._database.read(_ready):
             # By nobody, so the turn runs as the wait's owner, with the roles that they had.
-            await self._conversations.close_wait(ready, Closing.LINKED, None)
+            await self._conversations.close_wait(ready, Closing.LINKED)
 
 
 def _ready(connection: Connection) -> list[waits.StoredWait]:

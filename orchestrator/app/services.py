@@ -21,6 +21,7 @@ from orchestrator.app.process import Process
 from orchestrator.audit.budget import Budget, CappedSelector
 from orchestrator.audit.log import PRUNE_SECONDS, AuditLog, enforce_retention
 from orchestrator.catalog.snapshot import CatalogSource
+from orchestrator.conversations.approvals import Approvals
 from orchestrator.conversations.bus import TurnBus
 from orchestrator.conversations.edits import Edits
 from orchestrator.conversations.files import EXPIRY_SECONDS, Files
@@ -147,8 +148,9 @@ async def build_services(process: Process, overrides: Overrides | None = None) -
     ttl, max_queued = settings.agent_session_ttl_seconds, settings.agent_max_queued_turns
     per_subject = settings.agent_max_turns_per_subject, settings.agent_max_chars_per_subject
     intake = Intake(journal, settings.agent_engine, ttl, max_queued, *per_subject, handoffs, engine.is_eager)
+    approvals = Approvals(database, journal, engine, Edits(database, gate))
     conversations = Conversations(
-        database, intake, engine, budget.admit_turn, files, Edits(database, gate), release=launcher.release
+        database, intake, engine, budget.admit_turn, files, approvals, release=launcher.release
     )
     return Services(
         database=database,

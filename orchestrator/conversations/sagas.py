@@ -138,7 +138,7 @@ class Sagas:
         if answer.arguments is None:
             return answer
         known = await self.wait(caller, wait_id, session_id)
-        return replace(answer, edited=await self._conversations.edited(caller, known, answer))
+        return replace(answer, edited=await self._conversations.approvals.edited(caller, known, answer))
 
     async def _get_patiently(self, caller: Caller, turn_id: str) -> Saga:
         while True:

@@ -11,15 +11,13 @@ from sqlalchemy import Connection
 from engines.engine import AgentGraphLike
 from engines.loop.runs import Run
 from engines.loop.submissions import Rejected, Submission
-from engines.loop.values import Caller, Json, Message
-from engines.loop.waits import WAIT_ID, Closing, Wait, WaitKind
-from orchestrator.conversations.answers import Answer, check_decider, closing_of
-from orchestrator.conversations.edits import Edits, check_repeat, is_edit
+from engines.loop.values import Caller, Message
+from engines.loop.waits import Closing
+from orchestrator.conversations.approvals import Approvals
 from orchestrator.conversations.files import Attached, Files, UnknownFile
 from orchestrator.conversations.messages import Messages
 from orchestrator.conversations.retries import Refusals
-from orchestrator.conversations.reviews import Reviews
-from orchestrator.errors import Conflict, NotFound, RequestError
+from orchestrator.errors import NotFound, RequestError
 from orchestrator.store import (
     cancel_previews,
     cancelling,
@@ -36,7 +34,6 @@ from orchestrator.store.cancel_previews import CancelPreview
 from orchestrator.store.database import Database
 from orchestrator.store.erasures import Erasure
 from orchestrator.store.intake import Accepted, Intake, add_to_size, find_duplicate
-from orchestrator.store.queue import OPEN
 from orchestrator.store.records import ConversationRecord, TurnRecord
 from orchestrator.store.waits import StoredWait
 from orchestrator.trace_context import traceparent
@@ -56,7 +53,7 @@ class Conversations:
     admit: Callable[[Submission], Awaitable[None]]
     """The check of a submission's budget, which refuses by raising a `RequestError`."""
     files: Files
-    edits: Edits
+    approvals: Approvals
     refusals: Refusals = field(default_factory=Refusals)
     release: Callable[[Run], Awaitable[None]] | None = None
     """The launchers' `release`, which calls off what a run has left under way in another system."""
@@ -64,10 +61,6 @@ class Conversations:
     @property
     def messages(self) -> Messages:
         return Messages(self.database)
-
-    @property
-    def reviews(self) -> Reviews:
-        return Reviews(self.database)
 
     async def submit(
         self,
@@ -208,53 +201,10 @@ class Conversations:
         else:  # A wake-up may have been withdrawn.
             self.engine.invoke(key)
 
-    async def approvals(self, caller: Caller, limit: int, after: str | None = None) -> list[StoredWait]:
-        start = await self.approval(caller, after) if after else None
-        return await self.database.read(waits.approvals_for, caller, start, limit)
-
-    async def approval(self, caller: Caller, wait_id: str) -> StoredWait:
-        """An approval that is the caller's to decide, whether or not it is still open."""
-        known = await self.database.read(waits.get, wait_id) if WAIT_ID.fullmatch(wait_id) else None
-        if known is None or known.wait.kind is not WaitKind.APPROVAL:
-            raise NotFound("There is no such approval.")
-        if known.status != OPEN:  # An erasure closes it at once, but may keep its row for a while.
-            await self.by_id(known.conversation_id)
-        if caller.subject != known.wait.owner.subject and not known.wait.may_decide(caller):
-            raise NotFound("There is no such approval.")
-        check_decider(known.wait, caller)
-        return known
-
-    async def decide(
-        self, caller: Caller, wait_id: str, approve: bool, reason: str, arguments: Json | None = None
-    ) -> str:
-        """Decide an approval, and give the turn that carries it out. A repeat gives the same turn."""
-        known, answer = await self.approval(caller, wait_id), Answer(approve, reason, arguments)
-        closing, edit = closing_of(known.wait, answer), is_edit(known.wait, approve, arguments)
-        edited = await self.edited(caller, known, answer)
-        closed = await self.close_wait(known, closing, caller, reason, edited)
-        if closed is None:
-            raise NotFound("There is no such approval.")
-        if closed.status != closing or not closed.resumed_by:
-            raise Conflict(f"This approval is already closed: {closed.status}.", code="already_closed")
-        check_repeat(closed, arguments if edit else None)
-        return closed.resumed_by
-
-    async def edited(self, caller: Caller, known: StoredWait, answer: Answer) -> Wait | None:
-        """An open approval with the answer's arguments, if those are an edit. A bad one is refused."""
-        wait, arguments = known.wait, answer.arguments
-        if known.status != OPEN or arguments is None or not is_edit(wait, answer.approve, arguments):
-            return None
-        check_decider(wait, caller)
-        return await self.edits.checked(known, caller, arguments)
-
-    async def close_wait(
-        self, known: StoredWait, closing: Closing, by: Caller | None, text: str = "", edit: Wait | None = None
-    ) -> StoredWait | None:
-        """Close a wait, and give it as it then stands. The caller has checked that `by` may."""
-        journal = self.intake.journal
-        closed = await self.database.write(waits.close_wait, journal, known, closing, by, text, edited=edit)
+    async def close_wait(self, known: StoredWait, closing: Closing) -> None:
+        """Close a wait that no person decides."""
+        await self.database.write(waits.close_wait, self.intake.journal, known, closing, None, "")
         self.engine.invoke(known.conversation_id)
-        return closed
 
     async def erase(self, conversation_id: str) -> bool:
         """Erase a conversation. False if it is out of reach, and its rows wait for an undoing to end."""

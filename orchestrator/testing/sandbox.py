@@ -129,7 +129,9 @@ class Sandbox:
             roles = stored.wait.approver_roles
             by = Caller(f"approver-of-{stored.wait.owner.subject}", roles) if roles else stored.wait.owner
         return await self._ended(
-            await self._conversations.decide(by or DEFAULT_CALLER, wait_id, approve, reason, arguments)
+            await self._conversations.approvals.decide(
+                by or DEFAULT_CALLER, wait_id, approve, reason, arguments
+            )
         )
 
     async def link(self, provider: str, token: str, caller: Caller = DEFAULT_CALLER) -> list[Turn]:

@@ -137,17 +137,17 @@ def router(api: ApiContext) -> APIRouter:
         caller: CurrentCaller, limit: Limit = 1000, after: str | None = None
     ) -> ApprovalList:
         """The approvals that the caller may decide, oldest first. `after` is the last id of a page."""
-        found = await conversations.approvals(caller, limit + 1, after)
+        found = await conversations.approvals.open_for(caller, limit + 1, after)
         return ApprovalList(data=[_approval(each) for each in found[:limit]], has_more=len(found) > limit)
 
     @routes.post("/approvals/{approval_id}")
     async def decide(caller: CurrentCaller, decision: JsonBody[Decision], approval_id: str) -> Decided:
         """Approve a call, as it is or with other arguments, or deny it. A repeat gives the same turn."""
         if decision.approve and decision.model_extra:
-            wait = (await conversations.approval(caller, approval_id)).wait
+            wait = (await conversations.approvals.get(caller, approval_id)).wait
             check_unknown_fields(wait, decision.model_extra, "To edit it, send all of its `arguments`.")
         how = decision.approve, decision.reason or "", decision.arguments
-        return Decided(turn_id=await conversations.decide(caller, approval_id, *how))
+        return Decided(turn_id=await conversations.approvals.decide(caller, approval_id, *how))
 
     return routes
 

@@ -21,7 +21,7 @@ RECENT = 5
 
 def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
-    conversations = pages.conversations
+    conversations, approvals = pages.conversations, pages.conversations.approvals
 
     async def entry_of(stored: StoredWait) -> tuple[str, Entry | None]:
         """What would run, by the wait's id. An MCP server may have listed it for the asker alone."""
@@ -32,11 +32,11 @@ def router(pages: PageContext) -> APIRouter:
         return wait.id, entry
 
     async def show(viewer: Viewer, found: list[StoredWait], after: str = "", alone: bool = False) -> Response:
-        recent = [] if alone else await conversations.reviews.past(viewer.caller, "", RECENT)
+        recent = [] if alone else await approvals.reviews.past(viewer.caller, "", RECENT)
         return await pages.page(
             "approvals.html",
             viewer,
-            reviews=await conversations.reviews.of(found[:PAGE]),
+            reviews=await approvals.reviews.of(found[:PAGE]),
             recent=recent,
             has_more=len(found) > PAGE,
             entries=dict(await asyncio.gather(*map(entry_of, found[:PAGE]))),
@@ -47,30 +47,30 @@ def router(pages: PageContext) -> APIRouter:
     @routes.get("/approvals")
     async def inbox(viewer: CurrentViewer, after: str = "", decided: str = "") -> Response:
         """The open approvals and, each in its place, those that were decided on this page."""
-        found = {each.wait.id: each for each in await conversations.approvals(viewer.caller, PAGE + 1, after)}
+        found = {each.wait.id: each for each in await approvals.open_for(viewer.caller, PAGE + 1, after)}
         for wait_id in _ids_in(decided):
             with suppress(NotFound, Forbidden):
-                found[wait_id] = await conversations.approval(viewer.caller, wait_id)
+                found[wait_id] = await approvals.get(viewer.caller, wait_id)
         return await show(viewer, sorted(found.values(), key=lambda w: (w.created_at, w.wait.id)), after)
 
     @routes.get("/approvals/decided")
     async def past(viewer: CurrentViewer, after: str = "") -> Response:
         if after:  # As in the inbox, it must be one of the viewer's own.
-            await conversations.approval(viewer.caller, after)
-        found = await conversations.reviews.past(viewer.caller, after, PAGE + 1)
+            await approvals.get(viewer.caller, after)
+        found = await approvals.reviews.past(viewer.caller, after, PAGE + 1)
         return await pages.page("decided.html", viewer, decisions=found[:PAGE], has_more=len(found) > PAGE)
 
     @routes.get("/approvals/{wait_id}")
     async def one(viewer: CurrentViewer, wait_id: str) -> Response:
         """The page of one approval, to which a notification leads."""
-        return await show(viewer, [await conversations.approval(viewer.caller, wait_id)], alone=True)
+        return await show(viewer, [await approvals.get(viewer.caller, wait_id)], alone=True)
 
     @routes.post("/approvals/{wait_id}")
     async def decide(viewer: CurrentViewer, fields: PostedForm, wait_id: str) -> Response:
         decision, reason = fields.get("decision"), fields.get("reason", "")
         if decision not in ("approved", "denied"):
             raise RequestError("Choose Approve or Deny.")
-        turn_id = await conversations.decide(viewer.caller, wait_id, decision == "approved", reason)
+        turn_id = await approvals.decide(viewer.caller, wait_id, decision == "approved", reason)
         match fields.get("from"):
             case "conversation":
                 record = await conversations.turn(viewer.caller, turn_id)

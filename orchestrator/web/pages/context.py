@@ -107,7 +107,7 @@ class PageContext:
 
     async def approval_count(self, viewer: Viewer) -> str:
         """The number on the inbox's tab, or nothing."""
-        return _badge(len(await self.conversations.approvals(viewer.caller, MAX_COUNTED + 1)))
+        return _badge(len(await self.conversations.approvals.open_for(viewer.caller, MAX_COUNTED + 1)))
 
     def redirect(self, path: str, **query: str) -> Response:
         return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)

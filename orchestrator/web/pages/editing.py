@@ -23,7 +23,7 @@ _OUT_OF_DATE = (
 
 def router(pages: PageContext) -> APIRouter:
     routes = APIRouter()
-    conversations = pages.conversations
+    conversations, approvals = pages.conversations, pages.conversations.approvals
 
     async def form_for(wait: Wait, shape: Shape) -> ArgumentForm:
         schema: Json = wait.edit_schema or {}
@@ -37,7 +37,7 @@ def router(pages: PageContext) -> APIRouter:
     async def show(
         viewer: Viewer, stored: StoredWait, form: ArgumentForm | None, status: int = 200, **more: str
     ) -> Response:
-        [review] = await conversations.reviews.of([stored])
+        [review] = await approvals.reviews.of([stored])
         context = {"problem": "", "reason": ""} | more
         return await pages.page("edit_approval.html", viewer, status, review=review, form=form, **context)
 
@@ -45,11 +45,11 @@ def router(pages: PageContext) -> APIRouter:
     async def edit(
         viewer: CurrentViewer, wait_id: str, place: Place = "inbox", shape: Shape = "fields"
     ) -> Response:
-        stored = await conversations.approval(viewer.caller, wait_id)
+        stored = await approvals.get(viewer.caller, wait_id)
         if stored.status != "open":
             return pages.redirect(f"/approvals/{wait_id}")
         try:  # Nobody should type an edit only to learn that the call takes none.
-            await conversations.edits.checked(stored, viewer.caller, stored.wait.arguments)
+            await approvals.edits.checked(stored, viewer.caller, stored.wait.arguments)
         except RequestError as error:
             if error.code != INVALID_ARGUMENTS:
                 return await show(viewer, stored, None, problem=str(error), place=place)
@@ -63,14 +63,14 @@ def router(pages: PageContext) -> APIRouter:
         place: Place = "inbox",
         shape: Shape = "fields",
     ) -> Response:
-        stored = await conversations.approval(viewer.caller, wait_id)
+        stored = await approvals.get(viewer.caller, wait_id)
         form, reason, arguments = await form_for(stored.wait, shape), fields.get("reason", ""), None
         try:
             if fields.get("layout") != form.layout:
                 raise Conflict(_OUT_OF_DATE)
             if (arguments := form.read(fields)) is None:
                 return await show(viewer, stored, form, 400, reason=reason, place=place)
-            turn_id = await conversations.decide(viewer.caller, wait_id, True, reason, arguments)
+            turn_id = await approvals.decide(viewer.caller, wait_id, True, reason, arguments)
         except RequestError as error:
             is_placed = (
                 error.code == INVALID_ARGUMENTS and arguments is not None and form.place_faults(arguments)
