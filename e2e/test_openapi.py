@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from e2e.harness.catalog import count_tool
 from e2e.harness.messages import flat_function, function, user
 from e2e.harness.replies import Call, asking_for
+from e2e.harness.takeovers import Desk
 from e2e.harness.users import MODEL
 from e2e.harness.waiting import unique
 
@@ -113,6 +114,11 @@ def test_every_operation_gives_what_it_says(stack, contract):
     call("GET", "/sessions/live", sessionId=session)
     call("POST", f"/approvals/{approval}", {"approve": False})
     call("POST", f"/invoke/{turn}/cancel")
+    held = f"/conversations/{Desk(stack.operator, turn).id}"
+    call("POST", f"{held}/takeover", caller=stack.operator)
+    call("GET", "/takeovers", caller=stack.operator)
+    call("POST", f"{held}/replies", {"text": "Hello."}, caller=stack.operator)
+    call("DELETE", f"{held}/takeover", caller=stack.operator)
     call("DELETE", f"/conversations/{session}")
     call("DELETE", f"/subjects/{unique()}", caller=stack.operator)
 
