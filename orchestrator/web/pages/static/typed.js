@@ -2,6 +2,8 @@
 
 const reader = document.querySelector(".me [title]")?.title;
 const home = document.querySelector(".brand").pathname;
+// A session id that no path can hold is in the query.
+const here = location.pathname + (new URLSearchParams(location.search).get("id") ?? "");
 // The nonce is kept too, so that a message whose answer was lost is not taken twice.
 const KEPT = ["text", "nonce", "session_id"];
 
@@ -18,7 +20,7 @@ function stored(path, draft) {
 
 export function keepDraft(form) {
   const fields = KEPT.filter((name) => form.elements[name]).map((name) => [name, form.elements[name].value]);
-  stored(location.pathname, Object.fromEntries(fields));
+  stored(here, Object.fromEntries(fields));
 }
 
 // Call it before a part of the page is replaced, and its result afterwards.
@@ -40,7 +42,7 @@ export function typedIn(stale) {
 }
 
 const box = document.querySelector(".composer [name=text], [data-unsent] textarea");
-const draft = box && !box.value && stored(location.pathname);
+const draft = box && !box.value && stored(here);
 if (draft) {
   box.value = draft.text;
   for (const name of KEPT) if (box.form?.elements[name] && draft[name]) box.form.elements[name].value = draft[name];
@@ -50,7 +52,7 @@ box?.addEventListener("input", () => keepDraft(box.form));
 
 document.addEventListener("click", (event) => {
   if (!event.target.closest("a[data-takes-draft]") || !box?.value) return;
-  stored(location.pathname, {});
+  stored(here, {});
   stored(home, { text: box.value });
 });
 
