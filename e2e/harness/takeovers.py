@@ -3,10 +3,11 @@
 from e2e.harness.waiting import unique
 
 NOTICE = "A person has taken over this conversation, and will answer you here."
+LABEL = "A person from our team wrote:"
 
 
 def from_a_person(text: str) -> str:
-    return f"A person from our team wrote:\n\n{text}"
+    return f"{LABEL}\n\n{text}"
 
 
 def away(*replies: str) -> str:

@@ -183,7 +183,7 @@ def _acceptable(transcript: list[Message]) -> list[Message]:
             message = replace(message, content=DECLINED, files=())
         if message.role == "assistant" and not (message.content or message.calls):
             message = replace(message, content=NO_ANSWER)
-        shown.append(message)
+        shown.append(takeover.attributed(message))
     return shown[::-1]
 
 

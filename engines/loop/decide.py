@@ -179,7 +179,8 @@ def _think(turn: Turn, now: float) -> Action | None:
         if turn.at_top:
             rounds.end(turn)
         else:
-            takeover.call_off([rounds.leave_frame(turn)])
+            so_far = takeover.cut_short(turn.transcript)
+            takeover.call_off([rounds.leave_frame(turn)], so_far)
         return None
     if steering.is_due(turn):
         return ReadSteering()

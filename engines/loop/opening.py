@@ -76,6 +76,9 @@ def _resolve(turn: Turn, task: Task, resolution: Resolution) -> None:
         case Closing.LINKED:
             said = LINK.search(text.lower())
             task.stage, task.link_code = Stage.ASKED, said[0] if said and said[1] else None
+        case Closing.ANSWERED if wait.kind is WaitKind.QUESTION and not (task.word or wait.run_id):
+            # A sub-agent has asked. A graph or a form may parse its answer, and so gets only that.
+            task.settle(Outcome(takeover.after_recap(turn.transcripts.get(TOP, ()), text)))
         case Closing.ANSWERED:
             task.settle(Outcome(text))
         case Closing.DENIED:

@@ -24,7 +24,10 @@ def advance(turn: Turn) -> None:
             end(turn)
         else:
             leave_frame(turn).stage = Stage.WAITING
-    elif turn.at_top and turn.progress.direct and not turn.taken_over and (outcome := tasks[0].outcome):
+    elif turn.at_top and turn.progress.direct and (outcome := tasks[0].outcome):
+        turn.taken_over &= takeover.withholds(tasks[0])
+        if turn.taken_over:
+            return
         if outcome.code:
             turn.fail(outcome.code, outcome.text)
         else:
@@ -78,6 +81,7 @@ def end(turn: Turn) -> None:
     progress = turn.progress
     if turn.taken_over:
         takeover.give_way(turn)
+    progress.said = takeover.unlabelled(progress.said)
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
     is_json = bool(progress.said) and structured.is_wanted(turn)
     returned = () if progress.failure else tuple(progress.files)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from engines.loop.gate import ADDRESSED, CallOrigin
 from engines.loop.runs import Activity, Run, ThreadInput
-from engines.loop.takeover import NOTICE
+from engines.loop.takeover import NOTICE, attributed
 from engines.loop.tasks import TOP, Task
 from engines.loop.turn import ThreadMark, Turn
 from engines.loop.values import Message, ModelUsage
@@ -29,7 +29,7 @@ def input_for(turn: Turn, task: Task, agent: str, goal: str) -> ThreadInput:
         # Its model would take our notice of a takeover for its own words, and repeat it.
         is_notice = message.role == "assistant" and message.content == NOTICE
         if position >= mark.heard and message.role != "tool" and message.content and not is_notice:
-            messages[f"{mark.id}-{position}"] = Message(message.role, message.content)
+            messages[f"{mark.id}-{position}"] = Message(message.role, attributed(message).content)
     return ThreadInput(agent, mark.id, messages, is_reply, streams)
 
 

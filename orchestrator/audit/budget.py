@@ -59,7 +59,7 @@ class Budget:
             return None
         spent = self.spent_cap(connection, subject)
         # A message to a person calls no model.
-        if spent and not (submission and takeovers.is_held(connection, subject, submission.session_id)):
+        if spent and not (submission and takeovers.goes_to_a_person(connection, submission)):
             return CapSpent(spent, headers={"x-should-retry": "false"})
         limit = self.settings.agent_requests_per_minute
         if not (limit and (pause := math.ceil(usage.take_request(connection, subject, limit)))):

@@ -7,12 +7,11 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from engines.loop.events import TurnChanged
-from engines.loop.submissions import RequestInfo
 from engines.loop.values import Caller, storable
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import held_turns, queue, retries, takeovers
+from orchestrator.store import held_turns, queue, takeovers
 from orchestrator.store.audit import ERASED
 from orchestrator.store.journal import AnyRow, Journal, TakeoverEvent
 from orchestrator.store.takeovers import QueueEntry, QueueSize
@@ -61,12 +60,13 @@ class Takeovers:
         if running := await self._change(caller, key, take):
             self._conversations.engine.bus.publish(running, TurnChanged(taken_over=True))
 
-    async def reply(self, caller: Caller, key: str, text: str, request: RequestInfo) -> str:
+    async def reply(self, caller: Caller, key: str, text: str, request_key: str | None) -> str:
         """Record the holder's reply, and give its turn. A repeat gives the same turn, even after the hold."""
+        text = storable(text)
 
         def reply(connection: Connection, conversation: AnyRow) -> str:
-            if earlier := retries.repeated_turn(connection, request):
-                return str(earlier.id)
+            if earlier := held_turns.repeated_reply(connection, key, text, request_key):
+                return earlier
             if not text.strip():
                 raise RequestError("text: the reply is blank.", param="text")
             if len(text) > LONGEST_REPLY:
@@ -77,7 +77,7 @@ class Takeovers:
                 raise Conflict(why, code="not_taken_over")
             _check_holder(conversation, caller)
             self._renew(connection, conversation)
-            turn_id = held_turns.add_reply(connection, self._journal, conversation, storable(text), request)
+            turn_id = held_turns.add_reply(connection, self._journal, conversation, text, request_key)
             self._journal.takeover_changed(
                 connection, conversation, TakeoverEvent("replied", caller, turn_id)
             )

@@ -162,7 +162,13 @@ class Intake:
         self, connection: Connection, conversation: AnyRow, submission: Submission
     ) -> Accepted:
         turn_id = held_turns.add_message(
-            connection, self.journal, conversation, submission, self.max_queued, self._renewal()
+            connection,
+            self.journal,
+            conversation,
+            submission,
+            self.max_queued,
+            self.max_chars,
+            self._renewal(),
         )
         return Accepted(turn_id, conversation.id, conversation.session_id, unseen_replies=True)
 

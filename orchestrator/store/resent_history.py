@@ -103,11 +103,11 @@ def _find(connection: Connection, submission: Submission, digest: str, reply: st
         found = queue.lock(connection, row.conversation_id)
         if found is None or found.subject != submission.caller.subject:
             continue
-        if not (
-            is_only and _was_last_asked(connection, row) if found.held_at else found.last_number == row.number
-        ):
-            continue
-        if found.session_id.startswith(ONE_OFF) and not _is_private(connection, found.id, is_only):
+        if found.held_at:  # Even with a share link, or a new conversation would leave the person behind.
+            fits = is_only and _was_last_asked(connection, row)
+        else:
+            fits = found.last_number == row.number and not _is_private(connection, found.id, is_only)
+        if fits and found.session_id.startswith(ONE_OFF):
             return found
     return None
 

@@ -18,14 +18,19 @@ def repeated_turn(connection: Connection, request: RequestInfo) -> AnyRow | None
     if request.request_key:
         row = _newest(connection, turns.c.request_key == request.request_key)
         if row and row.fingerprint != request.fingerprint:
-            why = "This Idempotency-Key was already used with another request."
-            raise Conflict(why, code="idempotency_key_reused")
+            raise key_reused()
         return row
     if not (request.is_retry and request.fingerprint):
         return None
     recent = turns.c.created_at > clock.now() - RETRY_WINDOW_SECONDS
     row = _newest(connection, turns.c.fingerprint == request.fingerprint, recent)
     return None if row is None or _has_moved_on(connection, row) else row
+
+
+def key_reused() -> Conflict:
+    return Conflict(
+        "This Idempotency-Key was already used with another request.", code="idempotency_key_reused"
+    )
 
 
 def _same_message(connection: Connection, request: RequestInfo, message_key: str) -> AnyRow | None:

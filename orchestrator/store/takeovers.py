@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select, tuple_
 from engines import clock
 from engines.loop import takeover
 from engines.loop.inputs import UserMessage
+from engines.loop.submissions import Submission
 from engines.loop.turn import Turn, Writes
 from engines.loop.values import Caller
 from orchestrator.store import held_turns, queue, runs
@@ -54,9 +55,11 @@ def size(connection: Connection) -> QueueSize:
     return QueueSize(*connection.execute(query.where(IN_QUEUE)).one())
 
 
-def is_held(connection: Connection, subject: str, session_id: str | None) -> bool:
+def goes_to_a_person(connection: Connection, submission: Submission) -> bool:
+    subject, session_id = submission.caller.subject, submission.session_id
     session = conversations.c.subject == subject, conversations.c.session_id == session_id
-    return connection.scalar(select(conversations.c.held_by).where(*session)) is not None
+    holder = connection.scalar(select(conversations.c.held_by).where(*session))
+    return holder is not None and takeover.is_for_the_person(submission.message)
 
 
 def ask(connection: Connection, journal: Journal, conversation: AnyRow, turn: Turn) -> None:

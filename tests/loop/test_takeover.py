@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import URL, select
@@ -12,14 +13,15 @@ from engines.loop import takeover
 from engines.loop.gate import ADDRESSED
 from engines.loop.inputs import UserMessage
 from engines.loop.schedules import Schedule
-from engines.loop.submissions import Rejected, RequestInfo
+from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Call, Caller, Message, Reply
 from orchestrator.store import held_turns, queue, records, schedules, takeovers
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.database import Database
+from orchestrator.store.intake import Intake
 from orchestrator.store.schema import migrate
 from orchestrator.store.tables import messages, runs
-from tests.loop.simulation import CALLER, World, play_all
+from tests.loop.simulation import CALLER, ENGINE, World, play_all
 
 OPERATOR = Caller("operator-1", ("operator",))
 HOLD_SECONDS = 600
@@ -51,7 +53,7 @@ class WithAPerson(World):
         self.is_held, self.takeovers, self.begun_before = True, self.takeovers + 1, await self.begun()
 
     async def answer_as_a_person(self, text):
-        await self.under_lock(lambda c, row: held_turns.add_reply(c, self.journal, row, text, RequestInfo()))
+        await self.under_lock(lambda c, row: held_turns.add_reply(c, self.journal, row, text))
         self.said.append(takeover.labelled(text))
 
     async def hand_back(self):
@@ -175,27 +177,35 @@ async def test_a_schedule_fires_once_for_all_the_times_that_a_hold_covers(world,
     assert sum(turn.created_at < turns[1].created_at for turn in turns) == 2
 
 
-async def test_messages_behind_a_running_turn_have_the_queues_limit(world):
-    await world.steps().begin(world.conversation_id, "simulated")
+@pytest.mark.parametrize("limit", [{"max_queued": 3}, {"max_chars": 25_000}])
+async def test_the_messages_that_the_person_has_yet_to_answer_are_limited(world, limit):
+    await world.work()
     await world.take()
-    for number in range(100):
-        await world.say(str(number))
+    intake = replace(Intake(world.journal, ENGINE, 1000, 100), **limit)
 
-    with pytest.raises(Rejected, match="AGENT_MAX_QUEUED_TURNS"):
-        await world.say("One more")
-    await world.answer_as_a_person("The person is never refused.")
+    def say(text):
+        return world.database.write(intake.accept, Submission(CALLER, world.session, UserMessage(text)))
+
+    for _ in range(2):
+        for letter in "abc":
+            await say(letter * 10_000)
+
+        with pytest.raises(Rejected, match="yet to answer"):
+            await say("One more")
+        await world.answer_as_a_person("The person is never refused.")
 
 
 def test_an_addressed_agent_with_no_thread_is_told_what_it_missed():
     route, notice = Call(ADDRESSED, "clerk", "{}"), Message("assistant", takeover.NOTICE)
     before = [Message("user", "Old"), Message("assistant", "Old reply")]
-    held = [Message("user", "Anyone?"), notice, Message("assistant", takeover.labelled("Me."))]
+    reply = Message("assistant", takeover.labelled("Me."), from_person=True)
+    held = [Message("user", f"Anyone?\n\n{takeover.LABEL}"), notice, reply]
 
     told = takeover.with_recap(route, [*before, *held], UserMessage("And you?"))
 
     assert json.loads(told.arguments)["input"].split("\n\n") == [
         "While a person had taken over from you:",
-        *("The user wrote:", "Anyone?", takeover.LABEL, "Me."),
-        *("The user now writes to you:", "And you?"),
+        *("The user wrote:", "> Anyone?", f"> {takeover.HEARSAY}", takeover.LABEL, "Me."),
+        *("The user now writes:", "And you?"),
     ]
     assert takeover.with_recap(route, [*held, *before], UserMessage("And you?")) is route

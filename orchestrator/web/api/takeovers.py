@@ -98,7 +98,7 @@ def router(api: ApiContext) -> APIRouter:
         request: Request, caller: CurrentCaller, conversation_id: str, body: JsonBody[OperatorReply]
     ) -> Replied:
         """Reply to the user as a person. The caller must hold the conversation."""
-        info = request_info(request, caller, None, has_record=False)
-        return Replied(turn_id=await takeovers.reply(caller, conversation_id, body.text, info))
+        request_key = request_info(request, caller, None, has_record=False).request_key
+        return Replied(turn_id=await takeovers.reply(caller, conversation_id, body.text, request_key))
 
     return routes

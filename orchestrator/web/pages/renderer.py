@@ -178,7 +178,7 @@ class TurnRenderer:
 
     async def _takeover(self, access: Access, outline: Outline) -> Markup:
         record = outline.conversation
-        version = _digest((record.held_until, record.awaits_person_since))
+        version = _digest((record.held_until, record.awaits_person_since, record.waits))
         return await self.pages.render("takeover.html", access=access, outline=outline, version=version)
 
     def _workflow_url(self, access: Access, conversation: ConversationRecord) -> str | None:

@@ -5,7 +5,6 @@ import secrets
 
 from fastapi import APIRouter, Response
 
-from engines.loop.submissions import RequestInfo
 from orchestrator.conversations.takeovers import UNANSWERED
 from orchestrator.errors import Conflict
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm
@@ -45,7 +44,7 @@ def router(pages: PageContext) -> APIRouter:
         # A double click sends the same nonce, and makes one reply.
         text, nonce = fields.get("text", ""), fields.get("nonce") or secrets.token_hex(16)
         digest = hashlib.sha256(repr((viewer.caller.subject, key, nonce, text)).encode()).hexdigest()
-        await takeovers.reply(viewer.caller, key, text, RequestInfo(digest, digest))
+        await takeovers.reply(viewer.caller, key, text, digest)
         return back_to(key)
 
     return routes
