@@ -165,6 +165,20 @@ async def test_a_message_that_comes_while_the_model_backs_off_is_read_before_the
     assert world.prompts[1].messages[-1].text == "More"
 
 
+async def test_a_message_that_comes_while_the_turn_waits_for_a_job_is_in_the_next_model_call(world):
+    finish = world.pods_speak
+
+    async def steer_and_finish():
+        await world.steer("More")
+        await finish()
+
+    world.pods_speak = steer_and_finish
+
+    await world.run(Reply(calls=(Call("a", "pod", "{}"),)), Reply("Done."))
+
+    assert [message.role for message in world.prompts[1].messages[-2:]] == ["tool", "user"]
+
+
 async def test_a_json_reply_is_only_the_last_answer(world):
     turns = await world.run("More", Reply('{"a": 1}'), Reply('{"a": 2}'), setup=JSON)
 
