@@ -74,9 +74,9 @@ def not_undone(runs: list[Run]) -> Iterator[tuple[Run, str]]:
 def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -> None:
     """Plan the undoing. `runs` are all of the saga's, and none is running."""
     progress = turn.progress
-    by_id, begun = {run.id: run for run in runs}, {frame.id for frame in progress.frames}
+    by_id = {run.id: run for run in runs}
     for frame in progress.frames:
-        for task in (task for task in frame.tasks if task.id not in begun):
+        for task in (task for task in frame.tasks if not task.is_sub_agent):
             if task.stage is not Stage.SETTLED and (run := by_id.get(task.id)) and run.outcome:
                 turn.writes.ended.append(run)
                 finish_task(turn, task, run.outcome)
@@ -130,7 +130,7 @@ def _tell_the_model(turn: Turn, report: list[str]) -> None:
         for task in frame.tasks:
             if task.outcome and rounds.failed_for_the_saga(task):
                 task.settle(replace(task.outcome, text="\n".join([task.outcome.text, *report])))
-            elif task.outcome and task.outcome.ok and task.agent and report:
+            elif task.outcome and task.outcome.ok and task.is_sub_agent and report:
                 # Its answer may speak of work that no longer stands.
                 later = [task.outcome.text, f"Since that answer, {why}.", *report]
                 task.settle(replace(task.outcome, text="\n".join(later)))
@@ -157,7 +157,9 @@ def _end_frames(turn: Turn, kept: list[Frame], outcome: Outcome) -> None:
     for frame in turn.progress.frames[::-1]:
         turn.focus = frame
         for task in frame.tasks:
-            if task.stage is not Stage.SETTLED and task.id not in begun:
+            if task.stage is Stage.WAITING:  # A sub-agent, which may have done much before it asked.
+                finish_task(turn, task, outcome)
+            elif task.stage is not Stage.SETTLED and task.id not in begun:
                 task.settle(NOT_RUN)
         if frame not in kept:
             rounds.close(turn)

@@ -37,7 +37,7 @@ def must_queue(turn: Turn, task: Task) -> bool:
 def order_waits(turn: Turn) -> None:
     """Put the waits that come from this round in the order of its calls, whichever sub-agent asked first."""
     waits, tasks = turn.progress.waits, turn.frame.tasks
-    if not (waits and any(task.stage is Stage.WAITING and task.agent and not task.uses for task in tasks)):
+    if not (waits and any(task.stage is Stage.WAITING and task.is_sub_agent for task in tasks)):
         return
     places = {task.id: place for place, task in enumerate(tasks)}
     ours = {

@@ -47,6 +47,11 @@ class Task:
     uses: str | None = None
     """The name under which the conversation would keep a thread or a continuation for its run."""
 
+    @property
+    def is_sub_agent(self) -> bool:
+        """Whether the gate has handed it to a sub-agent, at whatever stage it is now."""
+        return self.agent is not None and self.word is None
+
     def settle(self, outcome: Outcome) -> None:
         self.stage = Stage.SETTLED
         self.outcome = outcome

@@ -14,7 +14,7 @@ from engines import clock
 from engines.loop import decide, interruptions, schedule_tools
 from engines.loop.events import RETRYING, TurnChanged
 from engines.loop.launching import RunUpdate
-from engines.loop.tasks import Frame, Task
+from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import Turn
 from engines.ports import Bus, StoreUnavailable, Superseded
 from engines.steps.model import Attempt, ModelCaller
@@ -57,6 +57,7 @@ class SideBySideStep:
         tools: ToolCaller,
         bus: Bus,
         commit: Callable[[Turn], Awaitable[object]],
+        is_leaving: Callable[[], bool],
     ) -> None:
         self.error: str | None = None
         """The code of the first failure."""
@@ -65,6 +66,7 @@ class SideBySideStep:
         self._tools = tools
         self._bus = bus
         self._commit = commit
+        self._is_leaving = is_leaving
         self._busy: dict[str, _Busy] = {}
         self._asleep: dict[str, _Asleep] = {}
 
@@ -89,9 +91,12 @@ class SideBySideStep:
         while True:
             turn.models = self._model.choices()
             actions = decide.next_actions(turn, clock.now(), self._busy)
-            if turn.progress.undo or turn.writes.ending or not (self._busy or actions[1:]):
+            is_leaving = self._is_leaving()
+            if turn.progress.undo or turn.writes.ending or not (self._busy or actions[1:] or is_leaving):
                 return None
             actions = [(frame, action) for frame, action in actions if frame.id not in self._busy]
+            if is_leaving:  # What began now could be cut off at the drain's end. Another process will do it.
+                actions = [(frame, action) for frame, action in actions if _has_runs(frame)]
             if await self._do_quick(actions):
                 continue
             if turn.interrupted:
@@ -101,7 +106,7 @@ class SideBySideStep:
             await self._commit(turn)
             retry_at = self._start(actions)
             if not self._busy:
-                return await self._pause(retry_at)
+                return Pause(POLL_SECONDS, {}) if is_leaving else await self._pause(retry_at)
             await self._wait(retry_at)
             await self._take_in()
 
@@ -209,3 +214,7 @@ class SideBySideStep:
         # The store is not told, since it would leave the turn alone for longer than this.
         waiting_for |= {"model_retry": retry_at} if retry_at < math.inf else {}
         return Pause(max(until - clock.now(), 0), waiting_for)
+
+
+def _has_runs(frame: Frame) -> bool:
+    return any(task.stage is Stage.LAUNCHED for task in frame.tasks)

@@ -57,6 +57,8 @@ class Steps:
         self._unsaved: dict[str, Turn] = {}
         self._interrupts: set[asyncio.Timeout] = set()
         self._given_up = False
+        self.leaving: set[str] = set()
+        """The engines that take no more steps in this process. A step of theirs begins no new round."""
         self._retries: OrderedDict[str, float] = OrderedDict()
         """The last pause of each conversation whose step has just failed."""
 
@@ -215,7 +217,8 @@ class Steps:
                     await self._commit(turn)
                     await self._tools.answer(turn, tasks)
                 case decide.SideBySide():
-                    together = SideBySideStep(turn, self._model, self._tools, self._bus, self._commit)
+                    parts = self._model, self._tools, self._bus, self._commit
+                    together = SideBySideStep(turn, *parts, lambda: turn.engine in self.leaving)
                     paused, error = await together.run(), error or together.error
                     if paused:
                         position = self._keep(turn, decide.next_action(turn, clock.now()), error)

@@ -109,6 +109,7 @@ class TemporalEngine(AgentGraphLike):
 
     async def _work(self, client: Client, stop: asyncio.Event) -> None:
         searchable = self._settings.agent_search_attributes and await search.prepare(client)
+        self._steps.leaving.discard(NAME)
         worker = build_worker(client, self._steps, self._settings, searchable)
         running, stopping = asyncio.create_task(worker.run()), asyncio.create_task(stop.wait())
         await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -118,6 +119,7 @@ class TemporalEngine(AgentGraphLike):
         # With the server down, the worker would try for ever to report its last steps.
         shutdown = asyncio.create_task(worker.shutdown())
         allowed = self._settings.agent_drain_seconds + RPC_TIMEOUT.total_seconds()
+        self._steps.leaving.add(NAME)
         await asyncio.wait([running, shutdown], timeout=allowed)
         return None
 

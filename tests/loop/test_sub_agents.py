@@ -91,7 +91,7 @@ class Crew(World):
 
     async def go_on(self):
         """Step until the turn ends or pauses, and give the position."""
-        steps = self.steps()
+        steps = self.process = self.steps()
         async with asyncio.timeout(30):
             position = await steps.begin(self.conversation_id, ENGINE)
             while position.turn_id and not position.delay:
@@ -264,6 +264,45 @@ async def test_a_failed_payment_stops_the_others_and_its_agent_goes_on(database)
     assert thinks == works == late and "The agent was stopped, since `pay` failed." in thinks
     assert pays == "No funds." and "`book` was undone" in crew.results("pays")[0]
     assert "called off before it ran" in unbegun
+
+
+async def test_one_that_was_waiting_is_not_said_never_to_have_run(database):
+    scripts = {"a": [[call("book", "hotel")], [call("gated")]], "b": [[call("pay", "card")], "No funds."]}
+    crew = Crew(database, {"top": [agents("a", "b"), "Done."], **scripts}, parallel_agents=1)
+
+    await crew.go()
+
+    assert "stopped, since `pay` failed" in crew.results()[0] and "`book` was undone" in crew.results()[0]
+
+
+async def test_a_worker_that_drains_finishes_what_is_under_way_and_leaves_the_rest(database):
+    scripts = {
+        "a": [("drain", [call("plain", "later")]), "A"],
+        "b": [[call("plain", "now after drain")], "B"],
+    }
+    crew = Crew(database, {"top": [agents("a", "b"), "Done."], **scripts})
+
+    async def drain():
+        await crew.events["now"].wait()
+        crew.process.leaving.add(ENGINE)
+        crew.events["drain"].set()
+
+    paused, _ = await asyncio.gather(crew.go(), drain())
+
+    assert paused.delay < 1 and (len(crew.launched), len(crew.asked["b"])) == (1, 1)
+    await crew.go_on()
+    assert crew.results() == ["A", "B"] and (len(crew.launched), len(crew.asked["a"])) == (2, 2)
+
+
+async def test_one_crash_under_many_model_calls_is_one_crash_for_each(database):
+    scripts = {name: [(NEVER, ""), name] for name in "abcdefghijk"} | {"last": [Crash(), "last"]}
+    crew = Crew(database, {"top": [agents(*scripts), "Done."], **scripts}, parallel_agents=12)
+    with pytest.raises(Crash):
+        await crew.go()
+
+    await crew.go_on()
+
+    assert crew.results() == [*scripts]
 
 
 async def test_a_payment_of_the_parent_that_was_stopped_does_not_undo_what_was_done_instead(database):
