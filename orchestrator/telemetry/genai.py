@@ -50,6 +50,8 @@ def chat(prompt: Prompt, reply: Reply | None) -> Attributes:
         for option, name in _OPTIONS.items()
         if isinstance(value := prompt.options.get(option), int | float) and abs(value) < 2**63
     }
+    if prompt.agent:
+        attributes["gen_ai.agent.name"] = prompt.agent
     if reply:
         attributes |= {"gen_ai.response.finish_reasons": [_finish_reason(reply)], **usage(reply.usage)}
     return attributes
