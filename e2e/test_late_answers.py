@@ -95,3 +95,4 @@ def test_a_late_answer_is_not_given_to_a_question_that_its_sender_never_saw(stac
     reply = stack.customer.chat("yes", session)
 
     assert TOO_LATE in reply and "Drop it all?" in reply and second.events("prompt") == []
+    psutil.Process(second.saw("started")["pid"]).kill()  # It is detached, and would outlive the stack.

@@ -86,9 +86,11 @@ def test_ctrl_c_cancels_the_turn_and_the_conversation_goes_on(program, environme
     server.replies = [[chunk("Working\n"), HANG], [chunk("Hello"), DONE]]
     keyboard, terminal = pty.openpty()
     command = [*program, "chat", "--url", server.url, "--token", "t"]
-    with subprocess.Popen(
-        command, stdin=terminal, stdout=subprocess.PIPE, env=environment, text=True
-    ) as chat:
+    # A background job ignores SIGINT, and a child would inherit that. It inherits no handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    chat = subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, env=environment, text=True)
+    signal.signal(signal.SIGINT, inherited)
+    with chat:
         os.write(keyboard, b"slow\n")
         assert "Working" in chat.stdout.readline()
         chat.send_signal(signal.SIGINT)
