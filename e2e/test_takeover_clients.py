@@ -1,10 +1,12 @@
 """A takeover as each kind of client sees it, and what the agent knows afterwards."""
 
+import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from a2a.types import CancelTaskRequest
 
 from e2e.graphs.support import graph, write_graphs
 from e2e.harness.browsing import Reader
@@ -72,6 +74,19 @@ def test_a_clients_answer_to_a_wait_is_acknowledged_and_carried_out_after_the_ha
     assert stack.runs(label) == [] and len(stack.customer.get(f"/conversations/{desk.session}")["turns"]) == 3
     desk.hand_back()
     eventually(lambda: stack.runs(label), "the approved call")
+
+
+async def test_the_cancel_of_a_task_does_not_wait_for_the_hand_back(stack):
+    async with a2a_client.connected(stack.customer, streaming=False) as client:
+        task = await a2a_client.send(client, asking_for(Call("signed", label=unique())))
+        (desk := Desk(stack.operator, task.id)).take()
+
+        cancelling = await asyncio.wait_for(client.cancel_task(CancelTaskRequest(id=task.id)), 20)
+
+        assert a2a_client.state(cancelling) == "working"
+        desk.hand_back()
+        stack.customer.chat("Is it over?", task.context_id)
+        assert a2a_client.state(await a2a_client.get(client, task.id)) == "canceled"
 
 
 def test_the_result_of_a_clients_own_tool_is_kept(stack):

@@ -114,6 +114,8 @@ class Handler(RequestHandler):
             if saga.status in _UNDER_WAY:
                 await self.api.sagas.cancel(self.caller, saga)
                 if (saga := await self._saga(saga.id)).status == "working":
+                    if (await self.api.conversations.conversation(self.caller, saga.session_id)).held_by:
+                        return await task_of(saga, self._files)  # It may not end before the hand-back.
                     saga = await self._result(saga)
                 if saga.status == "cancelled":
                     return await task_of(saga, self._files)
