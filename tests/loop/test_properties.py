@@ -6,21 +6,37 @@ import pytest
 
 from engines.loop.inputs import Resumption
 from engines.loop.waits import Closing
-from tests.loop.simulation import play_all
+from tests.loop.racing import Racing
+from tests.loop.simulation import World, play_all
 
-SEEDS = 150
-
-
-@pytest.fixture(scope="module")
-def played(tmp_path_factory):
-    return play_all(tmp_path_factory.mktemp("loop"), SEEDS)
+SEEDS = {World: 150, Racing: 25}
 
 
+@pytest.fixture(scope="module", params=SEEDS)
+def played(tmp_path_factory, request):
+    return play_all(tmp_path_factory.mktemp("loop"), SEEDS[request.param], request.param)
+
+
+@pytest.mark.parametrize("played", [Racing], indirect=True)
+def test_sub_agents_keep_to_their_limit_and_leave_a_commit_alone(played):
+    assert len({trouble for world in played for trouble in world.troubles}) > 3
+    assert sum(world.most_at_work > 1 for world in played) > 15
+    for world in played:
+        assert world.broken == [] and world.most_at_work <= world.limits.parallel_agents
+
+
+@pytest.mark.parametrize("played", [World], indirect=True)
 def test_the_worlds_reach_every_kind_of_ending(played):
     turns = [turn for world in played for turn in world.records]
     codes = {turn.ending.failure.code if turn.ending.failure else None for turn in turns}
     assert codes == {None, "cancelled", "model_unavailable", "step_budget_spent"}
     assert {turn.input.kind for turn in turns} == {"message", "resumption", "run"}
+
+
+def test_no_turn_fails_by_a_fault_of_ours(played):
+    assert not any(
+        "internal_error" in (turn.ending.error or "") for world in played for turn in world.records
+    )
 
 
 def test_every_accepted_turn_ends_and_those_that_ran_did_so_in_order(played):
