@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection
 
 from engines.loop.inputs import UserMessage
+from engines.loop.memory import Memory
 from engines.loop.submissions import RequestInfo
-from engines.loop.turn import Ending, Memory
+from engines.loop.turn import Ending
 from engines.loop.values import Caller
 from orchestrator.store import queue
 from orchestrator.store.codec import ENDING, MEMORY

@@ -16,9 +16,10 @@ from engines.loop.gate import (
     expiry_code,
 )
 from engines.loop.inputs import Resumption
+from engines.loop.progress import Milestone
 from engines.loop.runs import OUTCOME_UNKNOWN, Activity, AgentRequest, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
-from engines.loop.turn import Milestone, Turn
+from engines.loop.turn import Turn
 from engines.loop.values import Outcome
 from engines.loop.waiting import open_wait, park_run
 from engines.loop.waits import Wait, WaitKind

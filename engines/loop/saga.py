@@ -7,9 +7,10 @@ from engines.loop import rounds, schedule_tools
 from engines.loop.arguments import call_with
 from engines.loop.gate import CallOrigin
 from engines.loop.launching import finish_task
+from engines.loop.progress import Undo
 from engines.loop.runs import OUTCOME_UNKNOWN, Run, RunState, derive_id
 from engines.loop.tasks import Frame, Stage, Task
-from engines.loop.turn import CANCELLED, Turn, Undo
+from engines.loop.turn import CANCELLED, Turn
 from engines.loop.values import CONTENT_REFUSED, Message, Outcome
 
 NOT_RUN = Outcome("The call was called off before it ran.", CANCELLED)

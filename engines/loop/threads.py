@@ -7,10 +7,11 @@ resends its history, the mark is gone, and the agent starts a new thread from th
 from dataclasses import replace
 
 from engines.loop.gate import ADDRESSED, CallOrigin
+from engines.loop.memory import ThreadMark
 from engines.loop.runs import Activity, Run, ThreadInput
 from engines.loop.takeover import NOTICE, attributed
 from engines.loop.tasks import TOP, Task
-from engines.loop.turn import ThreadMark, Turn
+from engines.loop.turn import Turn
 from engines.loop.values import Message, ModelUsage
 
 

@@ -5,169 +5,24 @@ with it. A step commits both at once, or loses a compare-and-set and starts agai
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, field
 
 from engines.loop import failures, files
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
-from engines.loop.prompts import PromptPart, PromptRecord
+from engines.loop.limits import Limits as Limits
+from engines.loop.memory import Memory as Memory
+from engines.loop.progress import Repair as Repair
+from engines.loop.progress import TurnState as TurnState
+from engines.loop.progress import Undo as Undo
+from engines.loop.prompts import PromptPart
 from engines.loop.runs import Activity, AgentRequest, Run
 from engines.loop.schedules import Schedule
-from engines.loop.tasks import TOP, Frame, ModelState, RequestOptions, ResumePoint, Task
+from engines.loop.tasks import TOP, Frame, ModelState
 from engines.loop.values import Caller, FileRef, Message, ModelChoices, ModelUsage, Outcome, Reply, Usage
 from engines.loop.waits import Wait
 
 CANCELLED = "cancelled"
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    max_steps: int = 16
-    parallel_agents: int = 8
-    model_attempts: int = 5
-    model_timeout: float = 120
-    model_backoff: float = 1
-    context_messages: int = 80
-    context_chars: int = 200_000
-    wait_timeout: float = 7 * 86400
-    wakeups: bool = True
-    context_file_bytes: int = 16 * 1024 * 1024
-    files_url: str = ""
-    """Where a file's owner downloads it, less the file's id."""
-    time_zone: str = "UTC"
-    max_schedules: int = 20
-    schedule_interval: float = 60
-    ask_for_person: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Milestone:
-    kind: Literal["tool_started", "tool_finished"]
-    tool: str
-    run_id: str
-    error: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class ThreadMark:
-    """The thread that an agent keeps of this conversation, and how many of its messages it has heard."""
-
-    id: str
-    heard: int
-
-
-@dataclass(slots=True)
-class Memory:
-    """What a conversation keeps beside its transcript."""
-
-    summary: str = ""
-    folded: int = 0
-    """How many of its first messages are no longer read. The summary stands for them."""
-    continuations: dict[str, str] = field(default_factory=dict)
-    has_waited: bool = False
-    """Whether any turn has opened a wait. Until then there are none to count."""
-    wake_ups_paid_until: float = 0
-    """The time by which the wake-ups asked for so far would be within their rate."""
-    resent: int = 0
-    """How many messages a stateless client has resent. The model reads those in place of the earlier ones."""
-    resent_until: int = 0
-    """The position in the transcript at which the resent messages end, and its own go on."""
-    digest: str = ""
-    """The digest of the resent messages."""
-    threads: dict[str, ThreadMark] = field(default_factory=dict)
-    files: list[tuple[int, FileRef]] = field(default_factory=list)
-    """The newest files, oldest first, each after the number of the turn that brought it."""
-    refused_files: dict[str, str] = field(default_factory=dict)
-    """The files without which a model has answered after a refusal: the model's name, by the file's id."""
-
-    @property
-    def start(self) -> int:
-        """The position of the first message that is read. The resent ones count back from `resent_until`."""
-        return max(self.folded, self.resent_until - self.resent)
-
-    def files_through(self, number: int) -> list[tuple[int, FileRef]]:
-        return [each for each in self.files if each[0] <= number]
-
-    def with_resent(self, count: int, digest: str, until: int) -> "Memory":
-        """The memory of a conversation that knows only what its client has resent."""
-        # Release 0.1.0 reads the transcript from `folded`, which must not fall between a call and its result.
-        forgotten = replace(self, summary="", continuations={}, threads={}, folded=0)
-        return replace(forgotten, resent=count, resent_until=until, digest=digest)
-
-
-@dataclass(slots=True)
-class Undo:
-    recalled: bool = False
-    tasks: list[Task] = field(default_factory=list)
-    undoes: dict[str, str] = field(default_factory=dict)
-    """The tool that each task undoes."""
-    report: list[str] = field(default_factory=list)
-    frame: str | None = None
-    """The frame in which a call with `onFailure: compensate` failed, and which goes on afterwards."""
-
-
-@dataclass(frozen=True, slots=True)
-class Repair:
-    """An answer that is not the JSON that the client asked for."""
-
-    answer: str
-    fault: str
-
-
-@dataclass(slots=True)
-class TurnState(ModelState):
-    """All that is stored of a turn between its steps."""
-
-    frames: list[Frame] = field(default_factory=list)
-    """The frames that have begun and not ended. Each comes after the one that has its task."""
-    setup: RequestOptions = RequestOptions()
-    fresh_setup: bool = False
-    """Whether the client sent its options with this very turn."""
-    direct: bool = False
-    """Whether a route named the call, so that its result is the reply."""
-    model_calls: int = 0
-    summarised: bool = False
-    said: str = ""
-    truncated: bool = False
-    usage: Usage = Usage()
-    milestones: list[Milestone] = field(default_factory=list)
-    waits: list[tuple[Wait, ResumePoint]] = field(default_factory=list)
-    """The waits to open when the turn ends, together with the reply that announces them."""
-    parked: dict[str, ResumePoint] = field(default_factory=dict)
-    """The runs that will outlive the turn."""
-    undo: Undo | None = None
-    notes: list[str] = field(default_factory=list)
-    """What the user is told in our words, whatever the model says."""
-    failure: Outcome | None = None
-    retract: bool = False
-    """Whether the turn's messages leave the transcript at its end."""
-    reasoning: str = ""
-    model: str = ""
-    """The model that last replied in the top frame."""
-    spent: list[ModelUsage] = field(default_factory=list)
-    """The usage by model and agent."""
-    repair: Repair | None = None
-    prompts: list[PromptRecord] = field(default_factory=list)
-    """What each model call was sent. Like the milestones, these outlast the turn."""
-    replying_agent: str | None = None
-    """The agent with a thread of its own whose run last succeeded."""
-    timeouts: dict[str, float] = field(default_factory=dict)
-    """The seconds that each of `waits` lasts once it is announced, by id. A wake-up has a fixed time."""
-    files: list[FileRef] = field(default_factory=list)
-    """The files that its calls have returned."""
-    has_attached: bool = False
-    """Whether the attachments that came with an answer to a wait are in the transcript."""
-    scheduled: list[str] = field(default_factory=list)
-    """The schedules that the turn has made, which go again if it is undone."""
-    steered_by: tuple[str, ...] = ()
-    """The ids of the steering messages that it has read. They end with it, and the list outlasts it."""
-    budget_from: int = 0
-    """The model calls that it had made when it last read one. Only later ones count against its budget."""
-    cause: str = ""
-    """What operators are told of `failure`, if that is more than its user is."""
-    tree: list[Frame] = field(default_factory=list)
-    """Where the store puts `frames` while they are not a stack. The loop never sees it filled."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from engines import ENGINES
 from engines.engine import AgentGraphLike, EngineContext
-from engines.loop.turn import Limits
+from engines.loop.limits import Limits
 from engines.ports import Bus, Gate, Model, SuspendingLauncher, ToolSelector
 from engines.steps.model import ModelCaller
 from engines.steps.step import Steps

@@ -11,9 +11,11 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from engines.loop.inputs import Input, UserMessage
+from engines.loop.memory import Memory
+from engines.loop.progress import TurnState
 from engines.loop.runs import OUTCOME_UNKNOWN, AgentRequest, Run
 from engines.loop.tasks import Frame, RequestOptions, ResumePoint, Task
-from engines.loop.turn import Ending, Memory, TurnState
+from engines.loop.turn import Ending
 from engines.loop.values import Call, Caller, Message, Outcome
 from engines.loop.waits import Wait
 from orchestrator.store import frame_trees

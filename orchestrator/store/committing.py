@@ -3,9 +3,10 @@
 from sqlalchemy import Connection, bindparam, select, update
 
 from engines import clock
+from engines.loop.progress import TurnState
 from engines.loop.resting import Move, Rest
 from engines.loop.steering import is_due
-from engines.loop.turn import Turn, TurnState
+from engines.loop.turn import Turn
 from engines.ports import Superseded
 from orchestrator.store import (
     graph_threads,

@@ -7,9 +7,9 @@ failed, whose runs it stops and whose saga it undoes. The tree is in a field tha
 from dataclasses import replace
 from itertools import pairwise
 
+from engines.loop.progress import TurnState, Undo
 from engines.loop.saga import STOPPED
 from engines.loop.tasks import Stage
-from engines.loop.turn import TurnState, Undo
 from engines.loop.values import Outcome
 
 TOO_OLD = Outcome(

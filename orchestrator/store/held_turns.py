@@ -12,10 +12,10 @@ from sqlalchemy import Connection, func, select
 from engines import clock
 from engines.loop import takeover
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.replies import meaning_of
 from engines.loop.submissions import RequestInfo, Submission
 from engines.loop.tasks import TOP
-from engines.loop.turn import Limits
 from engines.loop.values import Caller
 from orchestrator.store import history_sync, queue, retries, transcripts, waits
 from orchestrator.store.codec import ENDING, INPUT, MEMORY

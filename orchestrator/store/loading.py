@@ -5,8 +5,10 @@ import logging
 from sqlalchemy import Connection
 
 from engines.loop.inputs import Input, Resumption, RunEvent
+from engines.loop.limits import Limits
+from engines.loop.progress import TurnState
 from engines.loop.tasks import Frame
-from engines.loop.turn import Limits, Turn, TurnState
+from engines.loop.turn import Turn
 from engines.loop.values import Message
 from orchestrator.store import transcripts
 from orchestrator.store.codec import CALLER, INPUT, LEFT_OUT, MEMORY, NOBODY, NOWHERE, TURN_STATE, UNREADABLE

@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, tuple_, update
 
 from engines.loop.inputs import Input
-from engines.loop.turn import Ending, TurnState
+from engines.loop.progress import TurnState
+from engines.loop.turn import Ending
 from engines.loop.waits import Wait
 from orchestrator.store import waits
 from orchestrator.store.audit import ERASED

@@ -5,9 +5,10 @@ from itertools import dropwhile
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, union_all, update
 
+from engines.loop.memory import Memory
 from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
-from engines.loop.turn import Memory, Turn
+from engines.loop.turn import Turn
 from engines.loop.values import Message
 from engines.loop.waits import WaitKind
 from orchestrator.store import link_waits, prompts, runs, waits

@@ -19,9 +19,9 @@ from sqlalchemy import URL
 
 from bridge.protocol import SendResult
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.runs import Run
 from engines.loop.submissions import Submission
-from engines.loop.turn import Limits
 from engines.loop.values import Caller, Outcome
 from engines.ports import StoreUnavailable
 from orchestrator.conversations.run_reports import RunReports

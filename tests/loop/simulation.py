@@ -13,9 +13,9 @@ from sqlalchemy import URL
 
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, Permit, Refusal
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.runs import AgentRequest, RunState
 from engines.loop.tool_selection import ToolSelection
-from engines.loop.turn import Limits
 from engines.loop.values import Call, Caller, ModelError, Outcome, Reply, Usage
 from engines.loop.waits import Closing, WaitKind
 from engines.ports import Observer

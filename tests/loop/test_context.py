@@ -9,9 +9,11 @@ from sqlalchemy import URL
 
 from engines.loop import context
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.opening import open_turn
+from engines.loop.progress import TurnState
 from engines.loop.tasks import TOP, Frame
-from engines.loop.turn import Limits, Turn, TurnState
+from engines.loop.turn import Turn
 from engines.loop.values import Call, Message, ModelError, Reply
 from engines.loop.waits import Closing
 from orchestrator.store import records, waits

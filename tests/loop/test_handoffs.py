@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.submissions import RequestInfo, Submission
-from engines.loop.turn import Limits
 from orchestrator.conversations import service
 from orchestrator.conversations.following import Follower
 from orchestrator.example import EXAMPLE_DIR

@@ -2,8 +2,10 @@
 
 from engines.loop import model_calls
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
+from engines.loop.progress import TurnState
 from engines.loop.tasks import Frame
-from engines.loop.turn import Limits, Turn, TurnState
+from engines.loop.turn import Turn
 from engines.loop.values import ModelError
 from tests.loop.simulation import CALLER
 

@@ -10,9 +10,9 @@ from engines.loop.arguments import call_with, parse_arguments
 from engines.loop.context import is_steering
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.launching import id_after_relink
+from engines.loop.progress import Milestone
 from engines.loop.runs import Activity, Run
 from engines.loop.tasks import TOP
-from engines.loop.turn import Milestone
 from engines.loop.values import Call, FileRef, Message, Usage
 from engines.loop.waits import WAIT_ID, WaitKind
 from orchestrator.conversations.messages import WITHHELD
