@@ -6,13 +6,11 @@ import pytest
 
 from e2e.harness.catalog import count_tool
 from e2e.harness.messages import assistant, user
+from e2e.harness.reminders import HOW, HOW_WITH_ID, reminder
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import unique
 from e2e.protocols import a2a_client, ag_ui_client, mcp_host
 from engines.loop.waits import WAIT_ID
-
-HOW = 'Reply "approve" or "deny".'
-HOW_WITH_ID = 'Reply "approve" or "deny", followed by the id.'
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -58,14 +56,13 @@ def client(kind, caller):
 @pytest.mark.parametrize("kind", ["session", "invoke", "stateless", "open-webui", "responses", "ag-ui"])
 def test_the_reply_says_how_and_that_way_works(stack, kind, with_id):
     say, label = client(kind, stack.customer), unique()
-    say(asking_for(Call("pending", label=label)))
+    wait = {"id": WAIT_ID.search(say(asking_for(Call("pending", label=label))))[0]}
 
     for text in ("yes please", "yes"):
-        reply = say(text)
-        assert reply.startswith(f"echo: {text}") and label in reply and HOW in reply
+        assert say(text) == f"echo: {text}\n\n{reminder(wait, 'pending', label)}"
     assert stack.runs(label) == []
 
-    assert say(f"approve {WAIT_ID.search(reply)[0]}" if with_id else "Approve.").endswith(f"ran {label}")
+    assert say(f"approve (id: {wait['id']})" if with_id else "Approve.") == f"count-python ran {label}"
     assert say("Thanks") == "echo: Thanks" and len(stack.runs(label)) == 1
 
 
@@ -91,6 +88,23 @@ def test_a_bare_word_needs_the_reminder_in_the_history_that_it_follows(stack):
     stack.customer.chat([*history, assistant("echo: Well?"), user("approve")], extra_headers=headers)
 
     assert stack.runs(label) == []
+
+
+def test_a_message_that_a_stateless_client_has_replaced_is_not_read_and_the_approval_goes_on(stack):
+    label = unique()
+    script = stack.model.script(Call("pending", label=label), "One.", "Two.", "Three.", "Four.", "Done.")
+    history = [user(f"Go. {script}")]
+    for text in ("Well?", "A slip"):
+        history += [assistant(stack.customer.chat(history)), user(text)]
+    stack.customer.chat(history)
+
+    history[-1] = user("What I meant")
+    for text in ("And?", "approve"):
+        history += [assistant(stack.customer.chat(history)), user(text)]
+
+    assert stack.customer.chat(history) == "Done." and len(stack.runs(label)) == 1
+    read = [each.text for each in script.requests[3:]]
+    assert [("What I meant" in each, "A slip" in each) for each in read] == [(True, False)] * 3
 
 
 def test_a_json_reply_stays_json_and_its_record_says_how(stack):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from e2e.harness.catalog import agent, count_tool, manifest
+from e2e.harness.reminders import reminder
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 
@@ -108,7 +109,11 @@ def test_one_round_can_run_a_call_and_open_two_approvals(stack):
     session = unique()
     first, second = stack.customer.ask(asking_for(*calls), session)["waits"]
 
-    assert stack.customer.chat("yes", session).startswith("echo: yes\n"), "a bare yes is ambiguous"
+    reminders = [
+        reminder(first, "confirmed", a, with_id=True),
+        reminder(second, "confirmed", b, with_id=True),
+    ]
+    assert stack.customer.chat("yes", session).split("\n\n") == ["echo: yes", *reminders], "it is ambiguous"
     resumed(stack.customer, decide(stack.customer, first))
     assert "approval_denied" in stack.customer.chat(f"Deny {second['id']}", session)
 
@@ -202,7 +207,8 @@ def test_a_sub_agents_approval_belongs_to_the_conversation(stack):
     turn = stack.customer.ask(
         asking_for(Call("clerk", input=asking_for(Call("confirmed", label=label)))), session
     )
-    assert stack.customer.chat("Still there?", session).startswith("echo: Still there?\n")
+    reply = stack.customer.chat("Still there?", session)
+    assert reply == f"echo: Still there?\n\n{reminder(turn['waits'][0], 'confirmed', label)}"
 
     assert (
         resumed(stack.customer, decide(stack.customer, turn["waits"][0]))["result"]

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import datetime
 
 from e2e.harness.catalog import count_tool
+from e2e.harness.reminders import reminder
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 from engines.loop.builtin import MAX_WAKE_UPS, WAKE_UP_BURST, WAKE_UP_INTERVAL_SECONDS
@@ -55,7 +56,12 @@ def test_past_the_limit_on_open_waits_a_call_fails_and_the_user_can_go_on(stack)
         last = user.ask(asking_for(*[Call("gated", label=label)] * (MAX_OPEN_WAITS // 4)), session)
 
     assert "too_many_waits" in user.ask(asking_for(Call("gated", label=label)), session)["result"]
-    assert user.ask(f"approve {last['waits'][0]['id']}", session)["result"].startswith(f"gated ran {label}")
+    approved = user.ask(f"approve {last['waits'][0]['id']}", session)
+    assert approved["result"].split("\n\n") == [
+        f"gated ran {label}",
+        *(reminder(each, "gated", label, with_id=True) for each in last["waits"][-3:]),
+        f"Earlier calls that also await your approval: {MAX_OPEN_WAITS - 4}.",
+    ]
     assert user.ask(asking_for(Call("gated", label=label)), session)["waits"]
     assert user.http.delete(f"/conversations/{session}").is_success
 

@@ -21,6 +21,8 @@ LINK = re.compile(r"link(-[0-9a-f]{20})?")
 """The keyword that asks for a new prompt. With its suffix, it is the code that confirms a link."""
 _ADDRESSED = re.compile(rf"\s*({WAIT_ID.pattern})(?:[:,]\s*|\s+)(?=\S)")
 """The start of an answer that names its question."""
+_AS_SHOWN = re.compile(rf'["“]?(approve|deny)["”]?(?:[\s,.:]+\(?(?:id:?\s*)?({WAIT_ID.pattern})\)?)?')
+"""A decision with the quotes or the "(id: …)" of the reply that it was copied from."""
 NO_ANSWER = "Your message answers nothing that is awaited from you, so nothing was done with it."
 _UNAWAITED = "The tool results answer no call that this conversation awaits."
 
@@ -140,7 +142,10 @@ def typed_text(submission: Submission) -> str:
 
 def words_of(text: str) -> list[str]:
     """A message's first two words and its rest, in the form in which a decision is matched."""
-    return text.strip().lower().rstrip(".!, ").split(maxsplit=2) or [""]
+    text = text.strip().lower().rstrip(".!, ")
+    if copied := _AS_SHOWN.fullmatch(text):
+        return [*filter(None, copied.groups())]
+    return text.split(maxsplit=2) or [""]
 
 
 def interpret(

@@ -228,6 +228,9 @@ class Intake:
             assert turn_id, "whatever a client closes resumes"
             return turn_id
         check_room()
+        is_plain = not (meaning.late_results or message.notice or message.route)
+        if is_plain and (joined := resent_history.rewind(connection, key, submission)):
+            return self._join(connection, submission, joined).turn_id
         late = [waits.late_result(connection, *result) for result in meaning.late_results.items()]
         message = replace(message, history=(*late, *message.history))
         return queue.add_turn(connection, key, caller, message, request=request, also_set=renewed)

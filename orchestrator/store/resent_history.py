@@ -51,24 +51,66 @@ def digests_of(submission: Submission) -> list[str]:
 
 def join(connection: Connection, submission: Submission, digests: list[str]) -> Joined | None:
     """Lock the conversation whose last exchange this history ends on, and store what is new of it."""
-    history = submission.client_history
-    end = next((at + 1 for at in reversed(range(len(history))) if history[at].role != "user"), 0)
-    if end < 2 or history[end - 1].role != "assistant" or submission.message.content is None:
+    if (exchange := _last_exchange(submission)) is None:
         return None
-    # The calls that the reply showed were not in the request that it answered.
-    asked = next((at for at in reversed(range(end - 1)) if not _is_shown_call(history[at])), 0)
+    history, (asked, end) = submission.client_history, exchange
     if (conversation := _find(connection, submission, digests[asked], history[end - 1].text)) is None:
         return None
     key, memory = conversation.id, MEMORY.load(conversation.memory)
     if conversation.held_at:
         # The history lacks what a person has written since, so from now on the chat is read as a session.
         return Joined(conversation, replace(submission.message, history=history[end:]), memory, 0)
+    if not _has_seen_waits(connection, key, history):
+        return None
+    if joined := _take_history(connection, conversation, submission, digests[:end]):
+        # Or a reply that was another chat's could be shown to this one as missed.
+        connection.execute(
+            update(turns).where(turns.c.conversation_id == key, turns.c.unseen).values(unseen=False)
+        )
+    return joined
+
+
+def rewind(connection: Connection, key: str, submission: Submission) -> Joined | None:
+    """Take the history of a request that a wait's id has placed, if it has dropped a later exchange.
+
+    Every reply reminds of an open approval, so an edit or a regeneration then comes here, and gets no copy.
+    """
+    if not submission.is_stateless or (exchange := _last_exchange(submission)) is None:
+        return None
+    (asked, end), digests, ours = exchange, digests_of(submission), turns.c.conversation_id == key
+    answered = select(*turns.c["conversation_id", "number"]).where(ours, turns.c.history == digests[asked])
+    turn = connection.execute(answered.order_by(turns.c.number.desc()).limit(1)).first()
+    if turn is None or _was_last_asked(connection, turn):
+        return None
+    conversation = queue.lock(connection, key)
+    if conversation is None or conversation.held_at or not conversation.session_id.startswith(ONE_OFF):
+        return None
+    # A turn that has yet to end would write over the memory.
+    if connection.scalar(select(turns.c.id).where(ours, turns.c.ending.is_(None)).limit(1)):
+        return None
+    return _take_history(connection, conversation, submission, digests[:end])
+
+
+def _last_exchange(submission: Submission) -> tuple[int, int] | None:
+    """The place of the message that a history's last reply answered, and the place after that reply."""
+    history = submission.client_history
+    end = next((at + 1 for at in reversed(range(len(history))) if history[at].role != "user"), 0)
+    if end < 2 or history[end - 1].role != "assistant" or submission.message.content is None:
+        return None
+    # The calls that the reply showed were not in the request that it answered.
+    return next((at for at in reversed(range(end - 1)) if not _is_shown_call(history[at])), 0), end
+
+
+def _take_history(
+    connection: Connection, conversation: AnyRow, submission: Submission, digests: list[str]
+) -> Joined | None:
+    """Store what is new of the messages with these digests, which the model then reads."""
+    key, memory = conversation.id, MEMORY.load(conversation.memory)
+    history, end = submission.client_history, len(digests)
     top = messages.c.conversation_id == key, messages.c.frame == TOP
     count = connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0
     # A request that answers a wait is placed by the wait's id, and may have had another history.
     if count < end or memory.resent > end or (memory.resent and digests[memory.resent - 1] != memory.digest):
-        return None
-    if not _has_seen_waits(connection, key, history):
         return None
     ours = resent_messages.c.conversation_id == key
     if not memory.resent:  # An earlier release, after a rollback, forgets that there are any.
@@ -77,13 +119,9 @@ def join(connection: Connection, submission: Submission, digests: list[str]) -> 
     rows = [{**place, "position": at, "body": MESSAGE.dump(history[at])} for at in range(memory.resent, end)]
     if rows:
         connection.execute(insert(resent_messages), rows)
-    # Or a reply that was another chat's could be shown to this one as missed.
-    connection.execute(
-        update(turns).where(turns.c.conversation_id == key, turns.c.unseen).values(unseen=False)
-    )
     message = replace(submission.message, history=history[end:], resent=True)
     size = sum(len(to_json((each.content, each.calls))) for each in history[:end])
-    return Joined(conversation, message, memory.with_resent(end, digests[end - 1], count), size)
+    return Joined(conversation, message, memory.with_resent(end, digests[-1], count), size)
 
 
 def _is_shown_call(message: Message) -> bool:
