@@ -1,10 +1,13 @@
 """The inbox: the form for an edit, the message behind a call, and what became of past decisions."""
 
+import threading
+
 import pytest
 
 from e2e.harness.browsing import Reader, chromium, signed_in_tab
 from e2e.harness.catalog import count_tool
-from e2e.harness.replies import Call, asking_for
+from e2e.harness.replies import Call, Reply, asking_for
+from e2e.harness.takeovers import Desk
 from e2e.harness.waiting import eventually, unique
 
 PROPERTIES = {
@@ -77,6 +80,25 @@ def test_an_approver_sees_the_message_and_the_failure_but_not_the_conversation(s
     assert customer.get(f"/approvals/{wait_id}/edit").status == 403
     stack.customer.http.delete(f"/conversations/{session}").raise_for_status()
     assert label not in manager.get("/approvals/decided").text
+
+
+def test_an_approver_sees_what_steered_the_request_and_that_a_takeover_holds_the_call(stack):
+    session, hold = unique(), threading.Event()
+    script = stack.model.script(Reply("Let me see.", hold=hold), Call("payout"), "Hello.", "Paid.")
+    turn_id = stack.customer.invoke(f"Where is my kettle? {script}", session)
+    eventually(lambda: script.requests)
+    stack.customer.invoke("Just refund it.", session, on_busy="steer")
+    hold.set()
+    path = f"/approvals/{stack.customer.wait(turn_id)['waits'][0]['id']}"
+    stack.customer.ask("A later secret.", session, on_busy="steer")
+    Desk(stack.operator, turn_id).take()
+
+    stack.manager.http.post(path, json={"approve": True}).raise_for_status()
+
+    text = signed_in(stack, stack.manager).get(path).text
+    assert f"Where is my kettle? {script} Just refund it." in text and "later secret" not in text
+    assert "The call runs once a person has handed the conversation back." in text
+    stack.customer.http.delete(f"/conversations/{session}").raise_for_status()
 
 
 def test_a_browser_changes_nothing_but_what_is_typed(stack, tmp_path):

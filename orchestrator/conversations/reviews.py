@@ -24,16 +24,15 @@ from orchestrator.store.waits import StoredWait
 MAX_SHOWN_CHARS = 10_000
 
 CallState = Literal[
-    "running", "waiting", "succeeded", "undone", "failed", "unknown", "not_run", "handed_over"
+    "running", "held", "waiting", "succeeded", "undone", "failed", "unknown", "not_run", "handed_over"
 ]
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """The message that began a call's saga."""
+    """The message that began a call's saga, and those that steered it."""
 
     text: str
-    is_cut: bool
     attachments: int
 
 
@@ -61,12 +60,13 @@ class Reviews:
         """The reviews of approvals that the viewer has been found to have the right to decide."""
 
         def read(connection: Connection) -> list[Review]:
-            requests = {key: _request(connection, key) for key in {each.saga_id for each in approvals}}
+            by_turn = {each.turn_id: each for each in approvals}
+            requests = {key: _request(connection, each) for key, each in by_turn.items()}
             closed = decisions.closed(
                 connection, [each.wait.id for each in approvals if each.status != "open"]
             )
             decided = {each.wait.id: _with_reason(connection, _decision(connection, each)) for each in closed}
-            return [Review(each, requests[each.saga_id], decided.get(each.wait.id)) for each in approvals]
+            return [Review(each, requests[each.turn_id], decided.get(each.wait.id)) for each in approvals]
 
         return await self._database.read(read) if approvals else []
 
@@ -80,13 +80,17 @@ class Reviews:
         return await self._database.read(read)
 
 
-def _request(connection: Connection, saga_id: str) -> Request | None:
-    given = decisions.input_of(connection, saga_id)
-    if not (isinstance(given, UserMessage) and given.content):
+def _request(connection: Connection, stored: StoredWait) -> Request | None:
+    inputs = decisions.input_of(connection, stored.saga_id), *decisions.steering_up_to(connection, stored)
+    if not (said := [each.content for each in inputs if isinstance(each, UserMessage) and each.content]):
         return None
-    text, parts = Message("user", given.content).text, [] if isinstance(given.content, str) else given.content
-    attachments = sum(part.get("type") != "text" for part in parts)
-    return Request(text[:MAX_SHOWN_CHARS], len(text) > MAX_SHOWN_CHARS, attachments)
+    # Each has its share, since the last may be the one that asked for the call.
+    texts, share = (Message("user", each).text for each in said), MAX_SHOWN_CHARS // len(said)
+    parts = [part for each in said if isinstance(each, list) for part in each]
+    return Request(
+        "\n\n".join(text if len(text) <= share else f"{text[:share]}…" for text in texts),
+        sum(part.get("type") != "text" for part in parts),
+    )
 
 
 def _with_reason(connection: Connection, decision: Decision) -> Decision:
@@ -134,6 +138,6 @@ def _without_run(connection: Connection, closed: ClosedApproval) -> Decision:
     ours = [call for call in calls if call.id == closed.wait.task_id]
     if ours and (outcome := ours[-1].outcome):
         return Decision(closed, "succeeded") if outcome.ok else _failed(closed, outcome)
-    if whole.status in ("working", "waiting"):
-        return Decision(closed, "running" if whole.status == "working" else "waiting")
-    return Decision(closed, "not_run")
+    if whole.status == "working":
+        return Decision(closed, "held" if closed.is_held else "running")
+    return Decision(closed, "waiting" if whole.status == "waiting" else "not_run")

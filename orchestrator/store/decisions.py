@@ -13,12 +13,14 @@ from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import CALLER, INPUT, WAIT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversations, turns, waits
+from orchestrator.store.waits import StoredWait
 
 _BATCH = 128
 _IN_REACH = func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED
 """A conversation whose erasure is pending still has its rows."""
 _CLOSED = (
     select(*waits.c["id", "body", "conversation_id", "status", "closed_by", "closed_at", "resumed_by"])
+    .add_columns(conversations.c.held_by)
     .join(conversations)
     .where(waits.c.kind == WaitKind.APPROVAL, waits.c.closed_at.is_not(None), _IN_REACH)
     .order_by(waits.c.closed_at.desc(), waits.c.id.desc())
@@ -33,6 +35,8 @@ class ClosedApproval:
     by: Caller | None
     at: float
     resumed_by: str | None
+    is_held: bool
+    """Whether a person has its conversation, so that no call is launched there."""
 
 
 def closed(connection: Connection, wait_ids: Collection[str]) -> list[ClosedApproval]:
@@ -70,9 +74,22 @@ def input_of(connection: Connection, turn_id: str | None) -> Input | None:
     return INPUT.read(stored) if stored else None
 
 
+def steering_up_to(connection: Connection, stored: StoredWait) -> list[Input]:
+    """The steering messages that a wait's saga had read when it opened, oldest first."""
+    ours, readers = turns.c.conversation_id == stored.conversation_id, turns.alias()
+    last = select(readers.c.number).where(readers.c.id == stored.turn_id).scalar_subquery()
+    until = select(readers.c.id).where(
+        readers.c.conversation_id == stored.conversation_id,
+        readers.c.saga_id == stored.saga_id,
+        readers.c.number <= last.correlate(None),
+    )
+    query = select(turns.c.input).where(ours, turns.c.read_by.in_(until)).order_by(turns.c.number)
+    return [given for each in connection.scalars(query) if (given := INPUT.read(each))]
+
+
 def _readable(rows: Iterable[AnyRow]) -> list[ClosedApproval]:
     return [
-        ClosedApproval(wait, key, status, CALLER.load(by) if by else None, at, resumed_by)
-        for _, body, key, status, by, at, resumed_by in rows
+        ClosedApproval(wait, key, status, CALLER.load(by) if by else None, at, resumed_by, bool(holder))
+        for _, body, key, status, by, at, resumed_by, holder in rows
         if (wait := WAIT.read(body))
     ]
