@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from e2e.harness.catalog import agent, count_tool, manifest
+from e2e.harness.catalog import agent, count_tool, manifest, tool
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 from e2e.protocols import a2a_client, ag_ui_client, mcp_host, responses
@@ -15,6 +15,7 @@ AMOUNTS = {"type": "object", "properties": {"amount": {"type": "number", "maximu
 IN_PYTHON = {"command": None, "python": "ledger_tools:count"}
 GATED = {"approval": "always", "parameters": AMOUNTS}
 MANAGED = GATED | {"approverRoles": ["manager"]}
+RECEIPT = {"source": "till", "event": "receipt"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,6 +26,8 @@ def catalog(stack):
         count_tool("debit", parameters=None, allowedRoles=[]),
         count_tool("own-credit", **GATED, **IN_PYTHON),
         count_tool("memo", approval="always", parameters=None),
+        tool("receipt", **MANAGED, command=["sh", "-c", """echo '{"paid": true}'"""]),
+        manifest("IntegrationRoute", "till-receipt", toolRef="receipt", **route | {"match": RECEIPT}),
         agent("cashier", agentPrompt="Pay.", toolRefs=["credit"]),
         manifest("IntegrationRoute", "till-credit", toolRef="memo", **route),
     )
@@ -159,6 +162,16 @@ def test_a_routes_call_is_edited_and_no_argument_is_dropped(stack):
     assert (refused.status_code, "'amount' would be lost" in refused.text) == (400, True)
     assert turn["result"].startswith(f"memo ran {second}\n\n`memo` was approved with changes")
     assert stack.runs(first) == []
+
+
+def test_a_result_that_is_the_reply_stays_json_and_the_change_is_beside_it(stack):
+    [wait] = stack.gateway.ask("x", event=RECEIPT | {"label": "x", "amount": 80})["waits"]
+
+    turn = resumed(stack.gateway, edit(stack.manager, wait, {"amount": 50}))
+
+    assert json.loads(turn["result"]) == {"paid": True} and "`amount` is `50`" in turn["notes"][0]
+    fetched = mcp_host.call_tool(stack.gateway, "get_result", {"id": turn["id"]})
+    assert [each.text for each in fetched.content[1:]] == turn["notes"]
 
 
 def test_the_responses_api_refuses_an_edit_and_shows_one_made_elsewhere(stack):

@@ -75,8 +75,9 @@ def everyone(stand_ins):
 def stack(new_module_stack, engine, stand_ins):
     everyone, env = stand_ins
     manifests = [count_tool("awkward", command=None, python="ledger_tools:count", parameters=AWKWARD)]
+    manifests.append(count_tool("gated", command=None, python="ledger_tools:count", approval="always"))
     for each in everyone.values():
-        manifests += each.manifests(tools=["count-python", "awkward"])
+        manifests += each.manifests(tools=["count-python", "awkward", "gated"])
         manifests += each.manifests(f"drawing-{each.name}", tools=["chart"])
         manifests += other_than(each, everyone).manifests(f"before-{each.name}", fallbacks=[each.name])
     manifests.append(tool("chart", python="file_tools:chart"))
@@ -111,6 +112,25 @@ def test_two_rounds_of_tools_and_a_second_message_get_back_all_the_reasoning(sta
         first, second, third, fourth = script.requests
         assert first.reasoning and second.returned == [first.reasoning]
         assert third.returned == fourth.returned[:2] == [first.reasoning, second.reasoning]
+
+
+@pytest.mark.alternating
+def test_an_edited_call_leaves_the_history_as_the_provider_signed_it(stack, provider):
+    session, label = unique(), unique()
+    script = provider.script(Call("gated", label="asked"), "Counted.")
+    provider.chat(stack.customer, f"Count. {script}", session)
+    [wait] = stack.customer.get(f"/conversations/{session}")["waits"]
+    provider.server.refusals.clear()
+
+    edit = {"approve": True, "arguments": {"label": label}}
+    turn = stack.customer.wait(
+        stack.customer.http.post(f"/approvals/{wait['id']}", json=edit).json()["turn_id"]
+    )
+
+    first, second = script.requests
+    assert turn["result"].startswith("Counted.") and provider.server.refusals == []
+    assert f'New values: {{"label": "{label}"}}' in second.results[0]
+    assert provider.name not in REASONING or second.returned == [first.reasoning]
 
 
 @pytest.mark.alternating

@@ -12,6 +12,14 @@ DEEPEST_JSON = 100
 _ROOM = 200 - DEEPEST_JSON
 
 
+def is_json(text: str) -> bool:
+    try:
+        from_json(text)
+    except ValueError:
+        return False
+    return True
+
+
 def is_too_deep(valid_json: bytes) -> bool:
     if valid_json.count(b"[") + valid_json.count(b"{") <= DEEPEST_JSON:
         return False

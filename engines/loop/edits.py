@@ -6,13 +6,14 @@ The model's own message is never rewritten, since its provider may have signed i
 from dataclasses import replace
 
 from engines.loop.announcements import show
-from engines.loop.arguments import call_with, parse_arguments
+from engines.loop.arguments import call_with, is_json, parse_arguments
 from engines.loop.tasks import Task
 from engines.loop.turn import Turn
 from engines.loop.values import Json, Outcome
 from engines.loop.waits import Wait
 
 NOTICE = "The approver changed this call before approving it. Do not repeat it to make up the difference."
+NOTICE_FIELD = "approver_notice"
 MAX_TOLD_CHANGES = 10
 MAX_TOLD_CHARS = 200
 
@@ -60,9 +61,16 @@ def without_notice(result: str) -> str:
 def answer_for(task: Task) -> Outcome:
     """The outcome of a task, as the agent that asked for it is given it."""
     assert task.word and task.outcome
-    if task.word.is_approval or task.original is None:
+    if task.word.is_approval or not (told := notice(task)):
         return task.outcome
-    return replace(task.outcome, text=notice(task) + task.outcome.text)
+    text = task.outcome.text
+    if not (task.outcome.ok and is_json(text)):
+        return replace(task.outcome, text=told + text)
+    # The agent's code may parse it, and would otherwise fail on a call that has taken effect.
+    if (whole := text.strip()).startswith("{"):
+        rest = whole[1:].lstrip()
+        text = f'{{"{NOTICE_FIELD}": {show(told.strip())}{"" if rest == "}" else ", "}{rest}'
+    return replace(task.outcome, text=text)
 
 
 def _for_the_user(tool: str, before: Json, after: Json) -> str:

@@ -83,7 +83,7 @@ def end(turn: Turn) -> None:
         takeover.give_way(turn)
     progress.said = takeover.unlabelled(progress.said)
     announced = tuple(wait for wait, _ in progress.waits if wait.kind is not WaitKind.WAKE)
-    is_json = bool(progress.said) and structured.is_wanted(turn)
+    is_json = structured.must_stay_bare(turn)
     returned = () if progress.failure else tuple(progress.files)
     links = [files.links(returned, turn.limits.files_url)] if returned else []
     if progress.retract and turn.memory.files:

@@ -2,7 +2,9 @@
 
 import json
 
+from engines.loop.arguments import is_json
 from engines.loop.context import NO_ANSWER
+from engines.loop.inputs import Resumption
 from engines.loop.turn import Repair, Turn
 from engines.loop.values import Message, Reply, storable
 
@@ -11,6 +13,16 @@ INVALID_OUTPUT = "invalid_output"
 
 def is_wanted(turn: Turn) -> bool:
     return turn.at_top and turn.progress.setup.wants_json and not turn.progress.direct
+
+
+def must_stay_bare(turn: Turn) -> bool:
+    """Whether the reply is JSON that a program reads, so that nothing of ours may follow it."""
+    progress, given = turn.progress, turn.input
+    if not progress.direct:
+        return bool(progress.said) and is_wanted(turn)
+    # The reply is a tool's or an agent's own result, and whoever parses that expects no edit.
+    is_edited = isinstance(given, Resumption) and given.resolutions[0].wait.original is not None
+    return (is_edited or progress.setup.wants_json) and is_json(progress.said)
 
 
 def instructions(turn: Turn) -> str:

@@ -37,7 +37,8 @@ class Renderer:
         if WAIT_ID.search(missed):
             missed = f"The user has missed earlier replies. They are at {self.page_of(saga)}\n\n"
         text = missed + "\n\n".join(filter(None, (str(failure or ""), *replies, self._unfinished(saga))))
-        texts = [text, *filter(None, (note, self._how_to_go_on(saga)))]
+        notes = [each for turn in saga.turns if turn.ending for each in turn.ending.notes]
+        texts = [text, *notes, *filter(None, (note, self._how_to_go_on(saga)))]
         waits = [WaitView.of(wait).model_dump(mode="json") for wait in saga.waits]
         about: Json = {"id": saga.id, "status": saga.status, "session_id": saga.session_id, "waits": waits}
         if saga.ending and saga.ending.awaits_person:
