@@ -3,6 +3,8 @@
 import pytest
 
 from e2e.harness.browsing import Reader, chromium, signed_in_tab
+from e2e.harness.catalog import count_tool
+from e2e.harness.replies import Call, asking_for
 from e2e.harness.takeovers import Desk
 
 pytestmark = pytest.mark.parametrize("engine", ["langgraph"], indirect=True, scope="module")
@@ -49,12 +51,16 @@ def test_only_operators_are_told_who_the_person_is_and_only_they_have_the_forms(
 
 
 def test_a_customer_and_an_operator_talk_live(stack):
-    desk = Desk.begun(stack)
+    stack.add(count_tool("signed", approval="always"))
+    desk = Desk.begun(stack, asking_for(Call("signed", label="late")))
+    [approval] = stack.customer.get(f"/conversations/{desk.session}")["waits"]
     with chromium() as browser:
         customer = signed_in_tab(browser, stack.customer, f"/sessions/c/{desk.session}")
         operator = signed_in_tab(browser, stack.operator, f"/sessions/all/{desk.id}")
         operator.get_by_role("button", name="Take over").dblclick()
         customer.get_by_text("A person has taken over").wait_for()
+        stack.customer.http.post(f"/approvals/{approval['id']}", json={"approve": True})
+        customer.get_by_label("Turn 2", exact=True).wait_for()
         box = operator.get_by_label("Reply")
         box.fill("Half a thought")
         customer.get_by_label("Message").fill("Are you real?")
@@ -67,6 +73,7 @@ def test_a_customer_and_an_operator_talk_live(stack):
         customer.locator(".bubble.operator", has_text="Quite real.").wait_for()
         operator.get_by_role("button", name="Hand back", exact=True).dblclick()
         customer.get_by_text("A person has taken over").wait_for(state="detached")
+        customer.locator(".turn:last-of-type", has_text="signed ran late").wait_for()
 
         assert customer.complaints == operator.complaints == []
     assert [outcome for outcome, _ in desk.audited()] == ["started", "replied", "ended"]

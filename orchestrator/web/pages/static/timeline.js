@@ -21,6 +21,8 @@ function place(timeline, html) {
   const focused = stale.contains(document.activeElement) && document.activeElement.closest("[id]").id;
   const retype = typedIn(stale);
   stale.replaceWith(fresh);
+  // A turn that has waited out a takeover gets a new number, after all the others.
+  if (stale.matches(".turn") && stale.ariaLabel !== fresh.ariaLabel) timeline.append(fresh);
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (focused) {
     const home = document.getElementById(focused) ?? fresh;
