@@ -1,13 +1,14 @@
 """The lists of conversations: search, order, the filter, rename and delete."""
 
 import re
+import threading
 from urllib.parse import urlencode
 
 import pytest
 
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import count_tool
-from e2e.harness.replies import Call, Stall, asking_for
+from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.takeovers import Desk
 from e2e.harness.waiting import eventually, unique
 from orchestrator.web.pages.renderer import TURNS_ON_A_PAGE
@@ -111,6 +112,23 @@ def test_a_conversation_waits_for_its_person_whose_reply_is_then_found(stack, re
     assert desk.session not in sessions(owner.get("/?waiting=1"))
 
 
+def test_a_steering_message_is_found_in_its_own_turn_and_the_reply_only_once(stack, readers):
+    owner, session, hold = readers[0], unique(), threading.Event()
+    steered, replied = word(), word()
+    script = stack.model.script(Reply("To Rome, then.", hold=hold), replied)
+    first = stack.customer.invoke(f"Book a trip. {script}", session)
+    eventually(lambda: script.requests, "the model call")
+    steer = stack.customer.invoke(steered, session, on_busy="steer")
+    assert sessions(search(owner, steered)) == [session]
+    hold.set()
+    assert stack.customer.wait(steer)["read_by"] == first
+
+    for query, turn in ((steered, steer), (replied, first)):
+        page = search(owner, query)
+        assert page.html.count("<mark>") == 1 and rows(page)[0].endswith(f"#{turn}")
+        assert turn in owner.get(rows(page)[0]).values("id")
+
+
 def test_an_id_opens_its_turn_and_an_older_open_approval_has_its_card(stack, readers):
     (owner, _, operator), session, label, needle = readers, unique(), unique(), word()
     asked = stack.customer.ask(asking_for(Call("confirm", label=label)), session)
@@ -118,8 +136,10 @@ def test_an_id_opens_its_turn_and_an_older_open_approval_has_its_card(stack, rea
     for _ in range(TURNS_ON_A_PAGE // 10):
         stack.customer.wait([stack.customer.invoke("More", session) for _ in range(10)][-1])
 
+    as_clients_see_it = f"chatcmpl-{old['id']}", old["id"].replace("turn-", "resp_")
+    queries = dict.fromkeys((old["id"], needle, *as_clients_see_it), old["id"]) | {wait: wait}
     for reader, path in ((owner, "/"), (operator, "/all")):
-        for query, shown in ((old["id"], old["id"]), (needle, old["id"]), (wait, wait)):
+        for query, shown in queries.items():
             [link] = rows(search(reader, query, path))
             assert link.endswith(f"#{shown}") and shown in reader.get(link).values("id")
         assert session in search(reader, session, path).text and len(rows(search(reader, session, path))) == 1

@@ -36,6 +36,12 @@ CASES = {
     "Everyone's common and rare word": ("operator-1", "/all?q=order+zeppelin", 20),
 }
 """Who asks, for which page, and how many rows it must have."""
+GROWING = {
+    "Everyone's word that was common long ago": ("operator-1", "/all?q=legacy", 25),
+    "Everyone's common words that are never together": ("operator-1", "/all?q=morning+evening", 0),
+}
+"""These make the database read a long list of matches, so they have a limit in time."""
+LIMIT_MS = 500
 
 
 async def search(field: Field, results: Results) -> None:
@@ -50,20 +56,23 @@ async def search(field: Field, results: Results) -> None:
                     reader = readers[size, subject] = Reader(stack.url)
                     running.callback(reader.http.close)
                     reader.sign_in(stack.user(subject).token)
-            for case, (subject, path, rows) in CASES.items():
+            for case, (subject, path, rows) in (CASES | GROWING).items():
                 takers = {size: partial(_time, readers[size, subject], path, rows) for size in (FEW, MANY)}
                 medians = {size: median(each) for size, each in (await interleaved(takers, ROUNDS)).items()}
                 for size, seconds in medians.items():
                     results.note(f"{case}, among {size:,} turns, ms", name, seconds * 1000)
-                ratio = medians[MANY] / medians[FEW]
-                results.hold(name, f"{case}: among {MANY:,} turns, to among {FEW:,}", ratio, "≤", LIMIT)
+                if case in GROWING:
+                    results.hold(name, f"{case}, ms", medians[MANY] * 1000, "≤", LIMIT_MS)
+                else:
+                    ratio = medians[MANY] / medians[FEW]
+                    results.hold(name, f"{case}: among {MANY:,} turns, to among {FEW:,}", ratio, "≤", LIMIT)
 
 
 async def _time(reader: Reader, path: str, rows: int) -> float:
     began = time.perf_counter()
     answer = await asyncio.to_thread(reader.http.get, f"/sessions{path}")
     took = time.perf_counter() - began
-    if (shown := answer.text.count('class="listed"')) != rows:
+    if (shown := answer.text.count('class="listed"')) != rows or not answer.is_success:
         raise AssertionError(f"{path} answered {answer.status_code} with {shown} rows, not {rows}")
     return took
 
@@ -101,8 +110,10 @@ def _chats(count: int) -> Iterator[tuple]:
         return " ".join(chance.choices(words, cum_weights=weights, k=length))
 
     for number in range(count):
+        thing = "legacy order" if number < count * 0.75 else "order"
         exchanges = [
-            (f"My order A-{chance.randrange(10**6)} {some(12)}", some(40)) for _ in range(TURNS_EACH)
+            (f"Good {greeting}. My {thing} A-{chance.randrange(10**6)} {some(10)}", some(40))
+            for greeting in ("morning", "evening") * (TURNS_EACH // 2)
         ]
         if is_ours := number % (count // 20) == 0:
             exchanges[3] = (f"My order of a zeppelin {some(12)}", some(40))

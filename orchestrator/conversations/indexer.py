@@ -10,7 +10,7 @@ IDLE_SECONDS = 60
 BUSY_SECONDS = 5
 CATCH_UP_SECONDS = 2
 """How long a search spends on what is behind. Then it answers, and says that it may have missed some."""
-PURGE_REST = 20
+PURGE_REST = 200
 """A purge rewrites the whole index, so the next one waits this many times as long as it took."""
 _LOCKED_SECONDS = 0.05
 

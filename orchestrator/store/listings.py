@@ -1,5 +1,6 @@
 """The rows of a list of conversations: by activity, by a name or an id, or by what was said in them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,7 @@ from orchestrator.store.tables import IN_QUEUE, conversations, turns, waits
 
 HITS_IN_A_ROW = 3
 MAX_NAMED = 20
+_DIGITS = re.compile("[0-9a-f]{32}")
 
 _WAITING = union_all(
     select(waits.c.conversation_id).where(waits.c.status == OPEN, waits.c.kind != WaitKind.WAKE.value),
@@ -70,14 +72,17 @@ def by_activity(
     return [*map(Found, records.by_activity(connection, limit, *conditions))]
 
 
-def by_id(connection: Connection, scope: Scope, key: str) -> list[Found]:
-    """The conversation that has this id, or a turn or a wait with it."""
-    turn_id = connection.scalar(select(waits.c.turn_id).where(waits.c.id == key)) or key
+def by_id(connection: Connection, scope: Scope, text: str) -> list[Found]:
+    """The conversation, turn or wait of this id. Each protocol puts its own prefix before the digits."""
+    if " " in text or not (found := _DIGITS.findall(text)):
+        return []
+    key, turn_id, wait_id = (f"{kind}-{found[-1]}" for kind in ("conv", "turn", "wait"))
+    opened_in = connection.scalar(select(waits.c.turn_id).where(waits.c.id == wait_id))
     turn = connection.execute(
-        select(*turns.c["conversation_id", "number"]).where(turns.c.id == turn_id)
+        select(*turns.c["conversation_id", "number"]).where(turns.c.id == (opened_in or turn_id))
     ).first()
     this = conversations.c.id == (turn.conversation_id if turn else key)
-    place = Place(turn.number, key) if turn else None
+    place = Place(turn.number, wait_id if opened_in else turn_id) if turn else None
     return [Found(each, place) for each in records.by_activity(connection, 1, this, *scope.conditions)]
 
 

@@ -58,6 +58,11 @@ class Store:
     async def run(self, statement):
         await self.database.write(lambda connection: connection.execute(statement).close())
 
+    async def count(self):
+        return await self.database.read(
+            lambda connection: connection.scalar(select(func.count(entries.c.id)))
+        )
+
     async def page(self, query, subject="ada", after="", only=None):
         if subject is None:
             return await self.lists.for_operator(Caller("root"), Scope(None, only=only), query, after)
@@ -184,7 +189,7 @@ async def test_a_turn_is_found_while_it_runs_and_again_with_its_reply_and_so_is_
         assert await store.find(title) == [key]
 
     assert await store.find("kettle shipped") == [key] and await store.find("breakfast") == []
-    assert await store.database.read(lambda each: each.scalar(select(func.count(entries.c.id)))) == 3
+    assert await store.count() == 3
 
 
 async def test_a_huge_message_is_found_by_both_ends(store):
@@ -214,6 +219,52 @@ async def test_a_backlog_is_indexed_once_in_batches_by_several_at_once(store, mo
     assert await store.indexer.work() == indexer.IDLE_SECONDS and not (await store.page("short")).is_behind
 
 
+async def test_turns_of_one_moment_are_all_indexed(store, monkeypatch):
+    monkeypatch.setattr(indexing, "RANDOM_BITS", 6)
+    monkeypatch.setattr(indexing, "BATCH_TURNS", 10)
+    await store.database.write(seed, [("ada", NOW, [("a kettle", "")])] * 60)
+
+    assert await store.indexer.catch_up(None) and await store.count() == 60
+
+
+async def test_a_batch_that_others_have_overtaken_adds_nothing_and_loses_nothing(store, monkeypatch):
+    async def read_batch():
+        batch, _ = await store.database.read(indexing.next_batch, None)
+        indexing.split(batch)
+        return batch
+
+    monkeypatch.setattr(indexing, "BATCH_CHARS", 1)
+    [key] = await store.seed([("a kettle", None)] * 4)
+    await store.indexer.catch_up(None)
+    await store.run(update(turns).values(ending=ENDING.dump(Ending("Shipped."))))
+    await store.run(update(conversations).values(updated_at=NOW + 50))
+    for _ in range(3):
+        batch = await read_batch()
+        assert [await store.database.write(indexing.store, batch) for _ in "12"] == [True, False]
+
+    batch = await read_batch()
+    with monkeypatch.context() as slow_replica:
+        slow_replica.setattr(queue, "clock", SimpleNamespace(now=lambda: NOW - 3600))
+        await store.database.write(queue.add_turn, key, Caller("ada"), UserMessage("a toaster"))
+    await store.database.write(indexing.store, batch)
+    assert await store.find("toaster") == [key] and await store.count() == 5
+
+    await store.database.write(titles.rename, key, "Kitchen")
+    batch = await read_batch()
+    await store.run(delete(conversations))
+    assert not await store.database.write(indexing.store, batch) and await store.count() == 0
+
+
+async def test_a_steering_message_has_a_reply_only_if_it_ran_by_itself(store):
+    await store.seed([("Rome", "Booked"), ("no, Paris", "Booked"), ("for two", "Changed")])
+    await store.run(update(turns).where(turns.c.number > 1).values(read_by="turn-1"))
+    # As after a rollback to a release that knows no steering.
+    await store.run(update(turns).where(turns.c.number == 3).values(engine="langgraph"))
+
+    for query, number in (("booked", 1), ("paris", 2), ("changed", 3)):
+        assert [hit.turn_number for each in (await store.page(query)).said for hit in each.hits] == [number]
+
+
 @pytest.mark.parametrize("query", ["", "kettle"])
 async def test_pages_neither_skip_nor_repeat_while_conversations_move_and_go(store, monkeypatch, query):
     for module, name in (
@@ -237,6 +288,20 @@ async def test_pages_neither_skip_nor_repeat_while_conversations_move_and_go(sto
 
     assert sorted(shown) == sorted(keys)
     assert (await store.page(query)).after
+
+
+async def test_long_conversations_are_read_through_and_the_index_only_crosses_a_gap(store, monkeypatch):
+    monkeypatch.setattr(finding, "NEWEST", 10)
+    monkeypatch.setattr(finding, "_HITS_AT_ONCE", 5)
+    keys = await store.seed(*([(said, "")] * 25 for said in ["a kettle"] * 3 + ["a gap"] + ["a kettle"] * 3))
+    asked = []
+    await store.indexer.catch_up(None)
+    event.listen(store.database.engine, "before_cursor_execute", lambda _, __, sql, *___: asked.append(sql))
+
+    found = [each.conversation.id for each in (await store.page("kettle")).said]
+
+    assert found == [key for key in reversed(keys) if key != keys[3]]
+    assert len([sql for sql in asked if re.search("MATCH|@@", sql)]) == 1
 
 
 def on_disk(store, word):

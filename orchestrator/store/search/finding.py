@@ -1,12 +1,12 @@
 """Finds the conversations in which some words were said, by their newest match.
 
-The newest entries in reach are simply read. That answers at once for a common word, and for a subject who
-has said little, where a full-text index would have most to discard. The index is asked for the rest.
+The newest entries in reach are simply read, for as long as many of them match. That answers at once for a
+common word, and for a subject who has said little, where a full-text index would have most to discard. The
+index leads across the stretches in which few match.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, func, select
 
@@ -21,6 +21,8 @@ INDEXED_TERMS = 8
 NO_BOUND = 2**63 - 1
 _HITS_AT_ONCE = 300
 _SAMPLE = 100
+_COMMON = 0.1
+"""The share of entries from which reading on costs less than asking the index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,27 +72,30 @@ def _candidates(
     owner = [] if subject is None else [Term(owner_word(subject))]
     theirs = [entries.c.owner == each.word for each in owner]
     chosen = [] if among is None else [entries.c.conversation_id.in_(among)]
-    in_reach = (
-        select(entries.c.id).where(entries.c.id < before, *theirs, *chosen).order_by(entries.c.id.desc())
-    )
-    edge = connection.scalar(in_reach.offset(NEWEST).limit(1))
-    newest = in_reach.add_columns(entries.c.conversation_id).where(entries.c.id > (edge or 0), *_has(terms))
-
-    def sources() -> Iterator[Callable[..., Select[int, str]]]:
-        yield newest.where
-        if edge is not None:
-            asked = [*_most_telling(connection, terms, in_reach), *owner]
-            yield partial(index_of(connection).matching, asked, edge + 1, *chosen, *_has(terms))
-
     seen = set[str]()
-    for source in sources():
-        is_full = True
-        while is_full:
-            query = source(entries.c.conversation_id.not_in(sorted(seen))).limit(_HITS_AT_ONCE)
-            keys = [row.conversation_id for row in connection.execute(query)]
-            is_full = len(keys) == _HITS_AT_ONCE
-            seen.update(keys)
-            yield from dict.fromkeys(keys)
+
+    def unseen(keys: Iterable[str]) -> list[str]:
+        new = [key for key in dict.fromkeys(keys) if key not in seen]
+        seen.update(new)
+        return new
+
+    while True:
+        in_reach = select(entries.c.id).where(entries.c.id < before, *theirs, *chosen)
+        in_reach = in_reach.order_by(entries.c.id.desc())
+        edge = connection.scalar(in_reach.offset(NEWEST).limit(1))
+        newest = in_reach.with_only_columns(entries.c.conversation_id).where(entries.c.id > (edge or 0))
+        yield from unseen(keys := connection.scalars(newest.where(*_has(terms))).all())
+        if edge is None:
+            return
+        before = edge + 1
+        if len(keys) <= NEWEST * _COMMON:
+            asked = [*_most_telling(connection, terms, in_reach), *owner]
+            conditions = [entries.c.conversation_id.not_in(sorted(seen)), *chosen, *_has(terms)]
+            rows = index_of(connection).matching(connection, asked, before, conditions, _HITS_AT_ONCE)
+            yield from unseen(key for _, key in rows)
+            if len(rows) < _HITS_AT_ONCE:
+                return
+            before = rows[-1][0]
 
 
 def _most_telling(connection: Connection, terms: Sequence[Term], in_reach: Select[int]) -> Sequence[Term]:
@@ -99,7 +104,8 @@ def _most_telling(connection: Connection, terms: Sequence[Term], in_reach: Selec
         return terms
     sample = entries.c.id.in_(in_reach.limit(_SAMPLE).correlate(None))
     counts = connection.execute(select(*(func.count().filter(each) for each in _has(terms))).where(sample))
-    return [term for term, count in zip(terms, counts.one(), strict=True) if count < _SAMPLE / 10] or terms
+    rare = [term for term, count in zip(terms, counts.one(), strict=True) if count < _SAMPLE * _COMMON]
+    return rare or terms
 
 
 def _has(terms: Sequence[Term]) -> list[ColumnElement[bool]]:

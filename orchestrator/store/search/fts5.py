@@ -7,7 +7,7 @@ nothing. After an erasure, which a trigger notes, a new table is filled in short
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, column, select, table, text
+from sqlalchemy import ColumnElement, Connection, column, select, table, text
 
 from orchestrator.store.search.tables import entries
 from orchestrator.store.search.words import Term
@@ -28,12 +28,19 @@ def add(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
         _insert(connection, "search_words_next", [each for each in values if each[0] <= copied_through])
 
 
-def matching(terms: Sequence[Term], before: int, *conditions: ColumnElement[bool]) -> Select[int, str]:
+def matching(
+    connection: Connection,
+    terms: Sequence[Term],
+    before: int,
+    conditions: Sequence[ColumnElement[bool]],
+    limit: int,
+) -> Sequence[tuple[int, str]]:
     query = " ".join(f'"{term.word}"{"*" * term.is_prefix}' for term in terms)
     # With `+ 0`, the planner has to begin with the words, and cannot ask FTS5 again for each entry.
     found = select(entries.c.id, entries.c.conversation_id).join(_words, entries.c.id == _words.c.rowid + 0)
     matches = text("search_words MATCH :terms").bindparams(terms=query)
-    return found.where(matches, _words.c.rowid < before, *conditions).order_by(_words.c.rowid.desc())
+    found = found.where(matches, _words.c.rowid < before, *conditions).order_by(_words.c.rowid.desc())
+    return connection.execute(found.limit(limit)).all()
 
 
 def has_erased_words(connection: Connection) -> bool:

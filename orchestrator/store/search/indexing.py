@@ -23,6 +23,7 @@ from orchestrator.store.search.native import index_of
 from orchestrator.store.search.said import said_in
 from orchestrator.store.search.tables import entries, is_provisional
 from orchestrator.store.search.words import owner_word, words_in
+from orchestrator.store.steering import READ_BY
 from orchestrator.store.tables import BEHIND, conversations, turns
 
 BATCH_TURNS = 200
@@ -49,7 +50,9 @@ _SIZES = select(
     *turns.c["conversation_id", "number", "id"],
     func.coalesce(turns.c.size, func.length(turns.c.input)) + func.coalesce(func.length(turns.c.ending), 0),
 )
-_TURNS = select(*turns.c["id", "conversation_id", "number", "input", "ending", "read_by", "created_at"])
+_TURNS = select(
+    *turns.c["id", "conversation_id", "number", "input", "ending", "created_at"], READ_BY.label("read_by")
+)
 
 
 @dataclass(slots=True)
@@ -61,6 +64,12 @@ class Update:
     is_whole: bool = False
     turns: list[AnyRow] = field(default_factory=list)
     entries: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def indexed_at(self) -> float:
+        """It differs after every batch, by which another process sees that its own batch is stale."""
+        seen = self.conversation
+        return float(seen.updated_at if self.is_whole else min(seen.indexed_at, 0) + PARTLY_INDEXED)
 
 
 def next_batch(connection: Connection, subject: str | None) -> tuple[list[Update], bool]:
@@ -156,22 +165,27 @@ def store(connection: Connection, batch: list[Update]) -> bool:
     connection.execute(
         delete(entries).where(theirs, is_provisional, or_(read_again, entries.c.turn_number == 0))
     )
-    if rows := [row for each in ours for row in each.entries]:
-        # Drawn here, so that a transaction which is run again after a clash has other ids.
-        bits = random.sample(range(1 << RANDOM_BITS), len(rows))
-        rows = [row | {"id": row["id"] | low} for row, low in zip(rows, bits, strict=True)]
+    if rows := _with_free_ids(connection, [row for each in ours for row in each.entries]):
         connection.execute(insert(entries), rows)
         index_of(connection).add(connection, rows)
     marks = [
-        {
-            "key": each.conversation.id,
-            "indexed_at": each.conversation.updated_at if each.is_whole else PARTLY_INDEXED,
-            "indexed_through": each.through,
-        }
+        {"key": each.conversation.id, "indexed_at": each.indexed_at, "indexed_through": each.through}
         for each in ours
     ]
     connection.execute(SET_CONVERSATION, marks)
     return len(ours) == len(batch)
+
+
+def _with_free_ids(connection: Connection, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add random bits to each id until it is free. Imported turns may all have one time."""
+    placed = dict[int, dict[str, Any]]()
+    while rows:
+        drawn = [row | {"id": row["id"] + random.getrandbits(RANDOM_BITS)} for row in rows]
+        taken = {
+            *connection.scalars(select(entries.c.id).where(entries.c.id.in_(row["id"] for row in drawn)))
+        }
+        rows = [row for row in drawn if row["id"] in taken or placed.setdefault(row["id"], row) is not row]
+    return [*placed.values()]
 
 
 def has_erased_words(connection: Connection) -> bool:

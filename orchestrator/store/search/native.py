@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Select
+from sqlalchemy import ColumnElement, Connection
 
 from orchestrator.store.search import fts5, tsvector
 from orchestrator.store.search.words import Term
@@ -14,9 +14,14 @@ class WordIndex(Protocol):
         """Take in entries that this transaction has inserted."""
 
     def matching(
-        self, terms: Sequence[Term], before: int, *conditions: ColumnElement[bool]
-    ) -> Select[int, str]:
-        """A query for the id and conversation of each entry that has all the terms, newest first."""
+        self,
+        connection: Connection,
+        terms: Sequence[Term],
+        before: int,
+        conditions: Sequence[ColumnElement[bool]],
+        limit: int,
+    ) -> Sequence[tuple[int, str]]:
+        """The id and conversation of each entry that has all the terms, newest first."""
 
     def has_erased_words(self, connection: Connection) -> bool:
         """Whether `purge` has work to do."""

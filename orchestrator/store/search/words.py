@@ -27,6 +27,7 @@ _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Python counts their vowel signs as no letters.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])"
 _JOINER = r"[-.@_/'+]"
+_split_joined = re.compile(_JOINER).split
 # Accents, Hebrew and Arabic vowels, invisible joiners, variation selectors and skin tones.
 _IGNORED = (
     "[\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u200c\u200d\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]"
@@ -50,8 +51,11 @@ def owner_word(subject: str) -> str:
 
 def words_in(text: str) -> set[str]:
     """The words to index. `A-1001` is also `a1001`, which lets a query ask for its parts in that order."""
-    found = set[str]()
-    for parts, _ in _runs(text):
+    pieces = set(text.split())
+    # Most are plain words already, and the patterns cost ten times as much.
+    plain = {each for each in pieces if each.isascii() and each.isalnum()}
+    found = set(map(str.lower, plain))
+    for parts, _ in _runs(" ".join(pieces - plain)):
         found.update(parts, map("".join, pairwise(parts)))
     return {word[:LONGEST_WORD] for word in found}
 
@@ -90,7 +94,7 @@ def snippet(text: str, terms: Sequence[Term]) -> Snippet:
 def _runs(text: str) -> Iterator[tuple[Sequence[str], bool]]:
     """Each distinct run of joined words or of unspaced characters, in its parts, and whether it is words."""
     for spaced, unspaced in set(_run_pattern().findall(unicodedata.normalize("NFC", _fold(text)))):
-        yield (re.split(_JOINER, spaced), True) if spaced else (unspaced, False)
+        yield (_split_joined(spaced), True) if spaced else (unspaced, False)
 
 
 @cache
