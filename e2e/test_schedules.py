@@ -127,7 +127,7 @@ def test_the_model_makes_a_schedule_whose_firings_cannot_make_more(quick):
     assert user.get("/schedules")["data"] == []
 
 
-def test_a_schedule_lapses_with_its_makers_role_and_erasure_ends_it(quick):
+def test_a_schedule_lapses_with_its_makers_role_and_erasure_ends_it(quick, inbox):
     user = quick.visitor
     made = create(user, "Hello.")
     when_it(user, made, lambda each: each["firings"], "a firing")
@@ -138,6 +138,8 @@ def test_a_schedule_lapses_with_its_makers_role_and_erasure_ends_it(quick):
     later = when_it(user, made, lambda each: each["next_at"] > lapsed["next_at"], "its next time")
 
     assert (later["status"], later["firings"]) == ("lapsed", lapsed["firings"])
+    told = eventually(lambda: inbox.about(made["session_id"], "schedule.lapsed"), "the webhook")
+    assert [data["schedule_id"] for data in dict(told).values()] == [made["id"]]
     assert user.http.delete("/subjects/visitor-1").is_success
     assert listed(quick.operator, made["id"], all=True) is None
     entries = quick.operator.get("/audit", action="schedule", subject="visitor-1")["data"]

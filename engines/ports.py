@@ -55,8 +55,8 @@ class Store(Protocol):
     async def finish_run(self, run: Run, outcome: Outcome) -> Run:
         """Store the outcome unless there is one, and return the run as stored."""
 
-    async def saga(self, turn: Turn) -> tuple[list[Run], list[str]]:
-        """The saga's runs, and the tools of its open waits."""
+    async def saga(self, turn: Turn) -> tuple[list[Run], list[str], list[str]]:
+        """The saga's runs, the tools of its open waits, and the ids of the schedules that it has made."""
 
     async def plans(self, turn: Turn) -> Plans: ...
 

@@ -68,8 +68,12 @@ def local_time(seconds: float, time_zone: str) -> str:
 def _parse(cron: str, time_zone: str, after: float) -> CronSim:
     if len(cron) > LONGEST_CRON or not (cron.isascii() and cron.isprintable()):
         raise InvalidSchedule("cron", f"it is at most {LONGEST_CRON} plain characters. {_FORM}")
+    fields = ALIASES.get(cron, cron).split()
+    # The library sees to daylight saving only with five fields. "0 30 2 * * *" would fire twice in a night.
+    if len(fields) == 6 and not fields[0].strip("0"):
+        del fields[0]
     try:
-        return CronSim(ALIASES.get(cron, cron), datetime.fromtimestamp(after, zone_named(time_zone)))
+        return CronSim(" ".join(fields), datetime.fromtimestamp(after, zone_named(time_zone)))
     except CronSimError as error:
         raise InvalidSchedule("cron", f"{str(error).lower()}. {_FORM}") from None
 

@@ -31,6 +31,8 @@ class UserMessage:
     """Whether the history is only to be summarised."""
     schedule: str | None = None
     """The schedule that sent it, if one did."""
+    time_zone: str = "UTC"
+    """That schedule's zone, in which the day may not be the service's."""
     kind: Literal["message"] = "message"
 
 

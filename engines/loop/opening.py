@@ -47,7 +47,7 @@ def _open_with_message(turn: Turn, said: UserMessage) -> None:
     route = said.route and takeover.with_recap(said.route, turn.transcript, said)
     turn.record(*said.history)
     if said.content is not None:
-        turn.record(Message("user", schedules.as_read(said, turn.accepted_at, turn.limits.time_zone)))
+        turn.record(Message("user", schedules.as_read(said, turn.accepted_at)))
     if said.notice:
         turn.say(said.notice)
         rounds.answer(turn, Message("assistant", said.notice))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engines.loop import rounds, schedule_tools
+from engines.loop import rounds
 from engines.loop.arguments import call_with
 from engines.loop.gate import CallOrigin
 from engines.loop.launching import finish_task
@@ -87,7 +87,6 @@ def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -
     # A call that still waits must not run later, in a saga that has been undone.
     progress.waits, progress.parked = [], {}
     turn.writes.withdraw_saga = True
-    schedule_tools.take_back(turn, undo)
     turn.approvals = [(saga_id, wait) for saga_id, wait in turn.approvals if saga_id != turn.saga_id]
     undo.report += [f"`{tool}` is no longer awaited." for tool in open_waits]
     for run in sorted(runs, key=lambda run: (run.finished_at or 0, run.started_at), reverse=True):

@@ -1,15 +1,15 @@
 """The model's calls that make, list and cancel schedules and wake-ups. What they change is the step's commit.
 
-A schedule is a standing order in the user's name. So only a turn that the user began can make one, and the
+A schedule is a standing order in the user's name. So only a saga that the user began can make one, and the
 reply tells of it in our words. A firing, a wake-up or an event can only list and cancel in its conversation.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engines.loop import builtin, cron, schedules
 from engines.loop.announcements import show
 from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
-from engines.loop.inputs import Resumption
+from engines.loop.inputs import Input, UserMessage
 from engines.loop.runs import derive_id
 from engines.loop.schedules import Schedule
 from engines.loop.tasks import Task
@@ -19,7 +19,7 @@ from engines.loop.waits import Wait, WaitKind
 
 LISTED_CHARS = 300
 _NOT_ASKED = Outcome(
-    "Only a message from the user can make a schedule, and this turn did not begin with one. "
+    "Only a message from the user can make a schedule, and this work did not begin with one. "
     "If they want one, they can ask again or use the Schedules page.",
     "not_the_user",
 )
@@ -31,12 +31,16 @@ class Planned:
     conversation_id: str
     next_at: float
     skipped: str | None = None
+    taken_back: bool = False
+    """Whether the user has just edited the message that asked for it, or had its reply written again."""
 
 
 @dataclass(slots=True)
 class Plans:
     """The schedules that a turn's caller has made, and the open waits of its conversation."""
 
+    origin: Input
+    """What began the turn's saga."""
     schedules: list[Planned] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
 
@@ -57,33 +61,31 @@ def carry_out(turn: Turn, tasks: list[Task], plans: Plans, now: float) -> None:
             task.settle(_list(turn, plans, now))
 
 
-def take_back(turn: Turn, undo: Undo) -> None:
-    """Remove the schedules that a turn made, when it is undone."""
-    progress = turn.progress
-    for made in progress.scheduled:
-        progress.notes = [note for note in progress.notes if made not in note]
-        undo.report.append(f"The schedule was NOT kept. (id: {made})")
-    turn.writes.unscheduled += progress.scheduled
-    progress.scheduled = []
+def take_back(turn: Turn, undo: Undo, stored: list[str]) -> None:
+    """Remove the schedules that a saga made, when it is undone. `stored` lacks those of this step."""
+    writes = turn.writes
+    for made in (*stored, *(schedule.id for schedule, _ in writes.scheduled)):
+        if made not in writes.unscheduled:
+            turn.progress.notes = [note for note in turn.progress.notes if made not in note]
+            undo.report.append(f"The schedule was NOT kept. (id: {made})")
+            writes.unscheduled.append(made)
 
 
-def _user_is_here(turn: Turn) -> bool:
-    """Whether the user's message began this turn, and no schedule's or program's did what it resumes."""
-    setups = [turn.progress.setup]
-    if isinstance(turn.input, Resumption):
-        setups.append(turn.input.resolutions[0].bookmark.setup)
-    return turn.progress.fresh_setup and all(each.decides_in_words for each in setups)
+def _user_asked(turn: Turn, plans: Plans) -> bool:
+    """Whether the user's own message began the saga, and no program's has resumed it."""
+    is_theirs = isinstance(plans.origin, UserMessage) and plans.origin.setup.decides_in_words
+    return is_theirs and turn.progress.setup.decides_in_words
 
 
 def _in_reach(turn: Turn, plans: Plans) -> tuple[list[Planned], list[Wait]]:
-    anywhere = _user_is_here(turn)
+    anywhere = _user_asked(turn, plans)
     found = [each for each in plans.schedules if anywhere or each.conversation_id == turn.conversation_id]
     waits = [*plans.waits, *(wait for wait, _ in turn.progress.waits)]
     return found, [w for w in waits if w.kind is WaitKind.WAKE and w.owner.is_same_person(turn.caller)]
 
 
 def _create(turn: Turn, task: Task, arguments: Json, plans: Plans, now: float) -> Outcome:
-    if not _user_is_here(turn):
+    if not _user_asked(turn, plans):
         return _NOT_ASKED
     limits, times = turn.limits, " ".join(arguments["cron"].split())
     zone, request = arguments.get("time_zone") or limits.time_zone, storable(arguments["request"])
@@ -92,14 +94,24 @@ def _create(turn: Turn, task: Task, arguments: Json, plans: Plans, now: float) -
         first = schedules.check(schedule, now, limits.schedule_interval)
     except cron.InvalidSchedule as error:
         return Outcome(str(error), INVALID_ARGUMENTS)
-    if len(plans.schedules) >= limits.max_schedules:
+    replaced = [each for each in plans.schedules if each.taken_back]
+    kept = [each for each in plans.schedules if not each.taken_back]
+    for each in kept:
+        if (each.conversation_id, replace(each.schedule, id=schedule.id)) == (turn.conversation_id, schedule):
+            return Outcome(f"{each.schedule.id} already does that, so no second one is made.")
+    if len(kept) >= limits.max_schedules:
         why = f"The user may have {limits.max_schedules} schedules, so this one is not made."
         return Outcome(why, "too_many_schedules")
+    for each in replaced:
+        _cancel(turn, each.schedule.id, plans)
     plans.schedules.append(Planned(schedule, turn.conversation_id, first))
     turn.writes.scheduled.append((schedule, first))
-    turn.progress.scheduled.append(schedule.id)
     turn.progress.notes.append(f"Scheduled: {_told(schedule)}")
-    return Outcome(f"{schedule.id} is made, and first fires on {cron.local_time(first, zone)}.")
+    lines = [f"{schedule.id} is made, and first fires on {cron.local_time(first, zone)}."]
+    # A client that keeps no session asks again in a new conversation, where the first cannot be seen.
+    if beside := [_line(turn, each) for each in kept if each.next_at == first]:
+        lines += ["These fire then too. If one does the same, tell the user.", *beside]
+    return Outcome("\n".join(lines))
 
 
 def _cancel(turn: Turn, key: str, plans: Plans) -> Outcome:

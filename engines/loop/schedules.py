@@ -4,7 +4,7 @@ Its next time is a deadline on that conversation's `Agenda`. When it has passed,
 is queued, and when to look again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from engines.loop import cron
@@ -92,15 +92,14 @@ def has_ended(skip: Skip | None, since: float, now: float) -> bool:
 def message_of(schedule: Schedule) -> UserMessage:
     """A firing's input. It is queued as it stands, so it never answers a wait."""
     setup = RequestOptions(streamed=False, decides_in_words=False)
-    return UserMessage(
-        schedule.request, setup, agent=schedule.agent, route=schedule.route, schedule=schedule.id
-    )
+    message = UserMessage(schedule.request, setup, agent=schedule.agent, route=schedule.route)
+    return replace(message, schedule=schedule.id, time_zone=schedule.time_zone)
 
 
-def as_read(said: UserMessage, sent_at: float, time_zone: str) -> Content:
+def as_read(said: UserMessage, sent_at: float) -> Content:
     """A message as the model reads it. The mark is not in the system prompt, which would lose its cache."""
     if said.schedule is None:
         return "" if said.content is None else said.content
-    when = cron.local_time(sent_at, time_zone)
+    when = cron.local_time(sent_at, said.time_zone)
     mark = f"(Sent by the schedule {said.schedule} on {when}. Do it now; the user reads your reply later.)"
     return f"{said.content}\n\n{mark}"

@@ -99,11 +99,12 @@ class ToolCaller:
 
     async def stop_saga(self, turn: Turn) -> None:
         assert turn.progress.undo
-        runs, open_waits = await self._store.saga(turn)
+        runs, open_waits, scheduled = await self._store.saga(turn)
         ended = await asyncio.gather(*(self._stop(run) for run in runs))
         if threaded := [run.id for run in ended if run.thread]:
             for update in (await self._store.updates(threaded)).values():
                 threads.on_activity(turn, update.run, update.activity)
+        schedule_tools.take_back(turn, turn.progress.undo, scheduled)
         saga.on_stopped(turn, turn.progress.undo, ended, open_waits)
 
     async def release(self, runs: list[Run]) -> None:

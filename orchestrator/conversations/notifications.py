@@ -19,6 +19,7 @@ from yarl import URL
 
 from engines import background, clock
 from engines.loop.runs import derive_id
+from engines.loop.schedules import Schedule
 from engines.loop.turn import Turn
 from engines.loop.values import Json
 from engines.loop.waits import WaitKind
@@ -116,6 +117,16 @@ class Notifier(Journal):
             about = self._about(conversation.subject, conversation.session_id)
             outbox.add(connection, key, conversation.id, _event("conversation.abandoned", about))
             self._timer.expect()
+
+    def schedule_lapsed(
+        self, connection: Connection, conversation: AnyRow, schedule: Schedule, removed: bool
+    ) -> None:
+        data = self._about(conversation.subject, conversation.session_id)
+        data |= {"schedule_id": schedule.id, "sender": schedule.caller.sender, "request": schedule.request}
+        data["url"] = f"{self._public_url}/sessions/schedules#{schedule.id}"
+        body = _event("schedule.removed" if removed else "schedule.lapsed", data)
+        outbox.add(connection, f"msg-{secrets.token_hex(16)}", conversation.id, body)
+        self._timer.expect()
 
     def takeover_changed(self, connection: Connection, conversation: AnyRow, event: TakeoverEvent) -> None:
         if event.outcome == "replied":  # Its turn is news of its own.

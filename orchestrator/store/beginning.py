@@ -69,7 +69,7 @@ class Beginning:
         while (move := (agenda := agenda_of(connection, conversation)).next_move(now)) is Move.EXPIRE_WAITS:
             waits.expire(connection, self.journal, conversation_id, now)
         if move is Move.FIRE:
-            self.firing.fire(connection, conversation, agenda, now)
+            self.firing.fire(connection, self.journal, conversation, agenda, now)
             return self._begin(connection, conversation_id, engine, now)
         if move is Move.ABANDON:
             return self._abandon(connection, conversation, agenda, now)

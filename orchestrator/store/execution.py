@@ -123,16 +123,15 @@ class TurnStore:
 
         return await self._database.write(finish)
 
-    async def saga(self, turn: Turn) -> tuple[list[Run], list[str]]:
-        def read(connection: Connection) -> tuple[list[Run], list[str]]:
+    async def saga(self, turn: Turn) -> tuple[list[Run], list[str], list[str]]:
+        def read(connection: Connection) -> tuple[list[Run], list[str], list[str]]:
             ours = (
                 tables.runs.c.conversation_id == turn.conversation_id,
                 tables.runs.c.saga_id == turn.saga_id,
             )
             awaited = [each.wait for each in committing.open_waits_of_saga(connection, turn)]
-            return _every_run(connection, *ours), [
-                wait.tool for wait in awaited if wait.kind is not WaitKind.WAKE
-            ]
+            tools = [wait.tool for wait in awaited if wait.kind is not WaitKind.WAKE]
+            return _every_run(connection, *ours), tools, schedule_calls.made_in_saga(connection, turn)
 
         return await self._database.read(read)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select, update
 
 from engines.loop.resting import Agenda
-from engines.loop.schedules import Circumstances, Schedule, has_ended, message_of, on_due
+from engines.loop.schedules import Circumstances, Schedule, Skip, has_ended, message_of, on_due
 from engines.loop.waits import WaitKind
 from orchestrator.store import people, queue, schedules, waits
 from orchestrator.store.codec import ENDING
-from orchestrator.store.journal import AnyRow
+from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.schedule_tables import schedules as table
 from orchestrator.store.tables import turns
 
@@ -34,7 +34,9 @@ class Firing:
     spent_cap: Callable[[Connection, str], object] = lambda connection, subject: None
     """This gives something if the subject may spend no more today."""
 
-    def fire(self, connection: Connection, conversation: AnyRow, agenda: Agenda, now: float) -> None:
+    def fire(
+        self, connection: Connection, journal: Journal, conversation: AnyRow, agenda: Agenda, now: float
+    ) -> None:
         """Queue a turn for each schedule that is due, or skip it. The caller has the conversation's lock."""
         key = conversation.id
         renewal: dict[str, object] = {"silence_deadline": now + self.session_ttl}
@@ -54,8 +56,11 @@ class Firing:
             elif skip != row.skipped:  # One entry for a run of them.
                 change["skipped_since"] = now
                 schedules.record(connection, "skipped", key, schedule, reason=skip.value)
+                if skip is Skip.LAPSED:
+                    journal.schedule_lapsed(connection, conversation, schedule, removed=False)
             elif has_ended(skip, row.skipped_since, now):
                 schedules.remove(connection, schedule.id, "ended")
+                journal.schedule_lapsed(connection, conversation, schedule, removed=True)
             connection.execute(update(table).where(table.c.id == schedule.id).values(change))
 
     def _circumstances(

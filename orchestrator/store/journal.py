@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row
 
 from engines.loop.gate import GateDecision, GateRequest
+from engines.loop.schedules import Schedule
 from engines.loop.turn import Turn
 from engines.loop.values import Caller
 from engines.loop.waits import Closing, Wait
@@ -42,6 +43,11 @@ class Journal:
 
     def abandoned(self, connection: Connection, conversation: AnyRow, withdrawn: int) -> None:
         pass
+
+    def schedule_lapsed(
+        self, connection: Connection, conversation: AnyRow, schedule: Schedule, removed: bool
+    ) -> None:
+        """It has skipped its first time for a lapse or, long after, has been `removed` for that."""
 
     def takeover_changed(self, connection: Connection, conversation: AnyRow, event: TakeoverEvent) -> None:
         pass

@@ -18,6 +18,8 @@ schedules = Table(
     Column("request", Text, nullable=False),
     Column("agent", Text),
     Column("route", Text),
+    # The saga whose model made it, if one did.
+    Column("saga_id", Text),
     Column("created_at", Double, nullable=False),
     Column("next_at", Double, nullable=False),
     # The turn of its last firing, which is also that firing's saga.

@@ -9,6 +9,7 @@ from engines import clock
 from engines.loop import cron
 from engines.loop.runs import derive_id
 from engines.loop.schedules import Schedule
+from engines.loop.turn import Turn
 from engines.loop.values import Call, Caller
 from orchestrator.store import audit, cancelling, queue
 from orchestrator.store.codec import CALLER, Codec
@@ -84,11 +85,12 @@ def has_room(connection: Connection, caller: Caller, limit: int) -> bool:
 
 
 def add(
-    connection: Connection, conversation_id: str, schedule: Schedule, first: float, turn_id: str | None = None
+    connection: Connection, conversation_id: str, schedule: Schedule, first: float, turn: Turn | None = None
 ) -> None:
-    """Add a schedule, under its conversation's lock. `turn_id` is the turn whose model asked for it."""
+    """Add a schedule, under its conversation's lock. `turn` is the one whose model asked for it."""
+    turn_id, saga_id = (turn.id, turn.saga_id) if turn else (None, None)
     row = {"conversation_id": conversation_id, "created_at": clock.now(), "next_at": first, "firings": 0}
-    connection.execute(insert(schedules), row | _columns(schedule))
+    connection.execute(insert(schedules), row | _columns(schedule) | {"saga_id": saga_id})
     by = None if schedule.name else schedule.caller
     record(connection, "created", conversation_id, schedule, by=by, turn_id=turn_id)
 

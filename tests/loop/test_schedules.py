@@ -35,6 +35,8 @@ def at(text):
         ("30 2 * * *", "2027-03-27T12:00+01:00", "2027-03-28T03:00+02:00"),  # 02:30 does not exist
         ("30 2 * * *", "2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"),  # 02:30 comes twice
         ("30 2 * * *", "2027-10-31T02:10+01:00", "2027-11-01T02:30+01:00"),
+        ("0 30 2 * * *", "2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"),
+        ("0 30 2 * * *", "2027-03-27T12:00+01:00", "2027-03-28T03:00+02:00"),
         ("30 * * * *", "2027-10-31T02:30+02:00", "2027-10-31T02:30+01:00"),
         ("@monthly", "2027-01-01T00:00+01:00", "2027-02-01T00:00+01:00"),
     ],
@@ -86,9 +88,9 @@ class Desk(World):
     async def seen(self):
         await self.database.write(people.record, [(people.Identity(CALLER, "static"), clock.now())])
 
-    async def schedule(self, expression="* * * * *", name=None):
-        schedule = Schedule("sched-1", CALLER, expression, "UTC", "Report.", name=name)
-        first = cron.check(expression, "UTC", clock.now())
+    async def schedule(self, expression="* * * * *", name=None, zone="UTC"):
+        schedule = Schedule("sched-1", CALLER, expression, zone, "Report.", name=name)
+        first = cron.check(expression, zone, clock.now())
         await self.database.write(schedules.add, self.conversation_id, schedule, first)
 
     async def after(self, seconds):
@@ -102,6 +104,16 @@ class Desk(World):
         await self.say("Please.", **more)
         await self.work()
         return (await self.database.read(records.turn, self.turns[-1])).ending
+
+    async def close_the_wait(self, closing):
+        """As the inbox does, where no message comes with the decision."""
+        [stored] = await self.database.read(waits.open_in, self.conversation_id)
+        closed = await self.database.write(waits.close_wait, self.journal, stored, closing, CALLER, "")
+        await self.work()
+        return (await self.database.read(records.turn, closed.resumed_by)).ending
+
+    async def made(self):
+        return [each.schedule for each in await self.database.read(schedules.made_by, CALLER)]
 
     async def conversation(self):
         return await self.database.read(records.conversation_by_id, self.conversation_id)
@@ -127,6 +139,22 @@ async def test_an_outage_costs_one_firing_and_it_counts_against_no_queue(desk):
     assert found.firings == 1 and 0 < found.next_at - clock.now() <= 60
     query = select(tables.turns.c.person).where(tables.turns.c.id == found.last_turn_id)
     assert await desk.database.read(lambda connection: connection.execute(query).all()) == [(None,)]
+
+
+async def test_a_clock_that_steps_back_repeats_no_firing(desk):
+    await desk.schedule()
+
+    counts = [(await desk.after(seconds)).firings for seconds in (60, -30, 30, 60)]
+
+    assert counts == [1, 1, 1, 2]
+
+
+async def test_a_firing_tells_the_model_the_day_in_the_schedules_zone(desk):
+    await desk.schedule("0 9 * * *", zone="Pacific/Auckland")
+
+    await desk.after(12 * 3600)
+
+    assert "on Tuesday 2027-01-05 09:00:" in desk.prompts[-1].messages[-1].text
 
 
 async def test_a_time_that_passes_during_a_firing_is_skipped(desk):
@@ -160,9 +188,7 @@ async def test_a_denial_ends_the_hold_of_a_wait(desk):
     await desk.after(60)
     assert (await desk.after(60)).skipped == "still_waiting"
 
-    [stored] = await desk.database.read(waits.open_in, desk.conversation_id)
-    await desk.database.write(waits.close_wait, desk.journal, stored, Closing.DENIED, CALLER, "")
-    await desk.work()
+    await desk.close_the_wait(Closing.DENIED)
 
     assert (await desk.after(60)).firings == 2
 
@@ -179,16 +205,20 @@ async def test_a_bare_yes_does_not_approve_what_an_unseen_firing_asked(desk):
 
 
 async def test_a_schedule_lapses_resumes_and_in_the_end_is_removed(desk):
+    told = []
+    desk.journal.schedule_lapsed = lambda *_, removed: told.append(removed)
     await desk.schedule()
     assert (await desk.after(29 * DAY)).firings == 1
     assert (await desk.after(2 * DAY)).skipped == "lapsed", "its own firing is no sight of its maker"
 
+    await desk.after(60)
     await desk.seen()
     assert (await desk.after(60)).firings == 2
 
     assert (await desk.after(31 * DAY)).skipped == "lapsed"
     assert await desk.after(LAPSED_KEPT_SECONDS + 60) is None
     assert await desk.database.write(erasures.erase_abandoned, clock.now(), 10) == 1
+    assert told == [False, False, True]
 
 
 async def test_a_manifests_schedule_never_lapses_and_obeys_the_budget(desk):
@@ -224,6 +254,59 @@ async def test_a_turn_that_fails_takes_its_schedule_back(desk):
 
     assert "NOT kept" in ending.result and "Scheduled" not in ending.result
     assert await desk.database.read(schedules.made_by, CALLER) == []
+
+
+async def test_undoing_a_saga_takes_back_the_schedule_of_an_earlier_turn(desk):
+    await desk.ask(("create_schedule", {"cron": "@daily", "request": "Of another saga."}))
+    await desk.ask(CREATE, ("gated", {}))
+
+    ending = await desk.close_the_wait(Closing.CANCELLED)
+
+    assert ending.result.count("NOT kept") == 1
+    assert [each.cron for each in await desk.made()] == ["@daily"]
+
+
+async def test_a_request_for_a_schedule_still_holds_after_an_approval(desk):
+    await desk.ask(("gated", {}))
+    desk.calls.append(CREATE)
+
+    ending = await desk.close_the_wait(Closing.APPROVED)
+
+    assert "Scheduled: " in ending.result and len(await desk.made()) == 1
+
+
+@pytest.mark.parametrize("begun_by", ["wake-up", "firing"])
+async def test_an_approval_does_not_let_other_work_make_a_schedule(desk, begun_by):
+    await (
+        desk.schedule() if begun_by == "firing" else desk.ask(("wake_me_later", {"seconds": 9, "note": "A"}))
+    )
+    desk.calls.append(("gated", {}))
+    await desk.after(60)
+    desk.calls.append(CREATE)
+
+    await desk.close_the_wait(Closing.APPROVED)
+
+    assert "not_the_user" in desk.prompts[-1].messages[-1].text
+
+
+async def test_an_edited_request_replaces_its_schedule(desk):
+    desk.limits = Limits(max_schedules=2)
+    await desk.ask(("create_schedule", {"cron": "@daily", "request": "Before the edit."}))
+    await desk.ask(CREATE)
+
+    ending = await desk.ask(("create_schedule", CREATE[1] | {"cron": "0 10 * * 1-5"}), keep_through=2)
+
+    assert [each.cron for each in await desk.made()] == ["@daily", "0 10 * * 1-5"]
+    assert 'No longer scheduled: `"Report."`. At 09:00' in ending.result
+
+
+async def test_a_repeated_call_makes_no_second_schedule_and_a_like_one_is_pointed_out(desk):
+    await desk.ask(CREATE, CREATE)
+    [first] = await desk.made()
+
+    await desk.ask(("create_schedule", CREATE[1] | {"request": "Give a report."}))
+
+    assert f"tell the user.\n{first.id}: " in desk.prompts[-1].messages[-1].text
 
 
 async def test_a_schedule_is_made_beside_sub_agents(desk):

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("request", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text()),
         sa.Column("route", sa.Text()),
+        sa.Column("saga_id", sa.Text()),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("next_at", sa.Double(), nullable=False),
         sa.Column("last_turn_id", sa.Text()),
