@@ -5,15 +5,19 @@ import importlib
 import pkgutil
 from contextlib import closing
 
+import psycopg
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
+from e2e.harness.waiting import eventually
 from engines.ports import StoreUnavailable
 from orchestrator import store
+from orchestrator.store import indexes
 from orchestrator.store.database import Database, parse_url
-from orchestrator.store.schema import migrate
+from orchestrator.store.schema import alembic_config, migrate, upgrade
 from orchestrator.store.search.tables import NATIVE_PREFIX
 from orchestrator.store.tables import metadata
 
@@ -59,6 +63,39 @@ async def test_several_services_can_start_on_one_empty_database(connect):
     await asyncio.gather(*(database.write(migrate) for database in databases))
 
     assert await databases[0].read(differences) == []
+
+
+async def test_a_large_postgresql_is_written_to_while_its_indexes_are_built(servers, monkeypatch):
+    monkeypatch.setattr(indexes, "LARGE_BYTES", 0)
+    url = servers.postgres.create_database()
+    with (
+        closing(Database(parse_url(url))) as database,
+        closing(Database(parse_url(url))) as another,
+        psycopg.connect(url, autocommit=True) as serving,
+        psycopg.connect(url) as slow,
+    ):
+        await database.write(lambda each: command.upgrade(alembic_config(each), "0007"))
+        await database.write(migrate)
+        assert "turns_by_end" in str(await database.read(differences))
+        builds = "FROM pg_stat_progress_create_index WHERE datname = current_database()"
+
+        # A build cannot end before this write does.
+        slow.execute("DELETE FROM turns")
+        slow.execute("DELETE FROM conversations")
+        killed = asyncio.create_task(upgrade(database))
+        await asyncio.to_thread(
+            eventually, lambda: serving.execute(f"SELECT {builds} AND phase LIKE 'waiting%'").rowcount
+        )
+        serving.execute("SET lock_timeout = '5s'; DELETE FROM turns; DELETE FROM conversations")
+        serving.execute(f"SELECT pg_terminate_backend(pid) {builds}")
+        with pytest.raises(StoreUnavailable):
+            await killed
+        slow.commit()
+
+        await asyncio.gather(upgrade(database), upgrade(another))
+
+        assert await database.read(differences) == []
+        assert serving.execute("SELECT count(*) FROM pg_index WHERE NOT indisvalid").fetchone() == (0,)
 
 
 async def test_a_later_releases_database_is_left_as_it_is(connect, caplog):

@@ -14,7 +14,7 @@ from orchestrator.settings.bridge import BridgeSettings
 from orchestrator.settings.core import CoreSettings
 from orchestrator.store.database import Database, database_url
 from orchestrator.store.journal import Journal
-from orchestrator.store.schema import migrate
+from orchestrator.store.schema import upgrade
 
 if TYPE_CHECKING:
     from bridge.broker import Broker
@@ -28,7 +28,7 @@ async def open_database(settings: CoreSettings) -> Database:
     except OSError as error:
         raise SetupError(f"Cannot make {error.filename}: {error.strerror}. Set AGENT_DATA_DIR.") from None
     try:
-        await database.write(migrate)
+        await upgrade(database)
     except (StoreUnavailable, DatabaseError) as error:
         database.close()
         cause = str(getattr(error, "orig", error)).partition("\n")[0]

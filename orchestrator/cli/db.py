@@ -25,11 +25,11 @@ def migrate() -> None:
         closing(Database(url)) as database,
     ):
         before = asyncio.run(database.read(schema.revision_of))
+        asyncio.run(schema.upgrade(database))
         if before is not None and before not in known[1:]:
             whose = "this release's" if before == known[0] else "a later release's, which this one can use"
             typer.echo(f"{name_of(url)} is at revision {before}, {whose}. Nothing to do.")
             return
-        asyncio.run(database.write(schema.migrate))
     typer.echo(f"Migrated {name_of(url)} from {before or 'empty'} to revision {known[0]}.")
 
 

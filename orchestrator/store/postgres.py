@@ -45,6 +45,10 @@ class TimedConnection(psycopg.Connection):
         connection.deadline = deadline
         return connection
 
+    def is_pooled(self) -> bool:
+        """Whether a pooler is in between, which may give each transaction another session."""
+        return self.execute("SELECT pg_backend_pid()").fetchone() != (self.info.backend_pid,)
+
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
             return super().wait(gen, interval, timeout or self.deadline)
@@ -93,10 +97,10 @@ def build_engine(url: URL, timeout: float) -> Engine:
     def connect(_: object, __: object, ___: object, given: dict[str, Any]) -> TimedConnection:
         # A little later than the server's own time-out, which leaves the connection usable.
         connection = TimedConnection.open(url, timeout + 0.5, **given)
-        if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-            connection.execute(f"SET statement_timeout = {timeout * 1000:.0f}")
-        else:  # A pooler, which may give each transaction another session.
+        if connection.is_pooled():
             connection.prepare_threshold = None
+        else:
+            connection.execute(f"SET statement_timeout = {timeout * 1000:.0f}")
         return connection
 
     return engine

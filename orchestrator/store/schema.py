@@ -1,5 +1,6 @@
 """Brings a database up to this release's schema."""
 
+import asyncio
 import logging
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
-from orchestrator.store.database import take_time
+from orchestrator.store.database import Database, take_time
+from orchestrator.store.indexes import build_missing
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,13 @@ def known_revisions() -> list[str]:
 
 def revision_of(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
+
+
+async def upgrade(database: Database) -> None:
+    """Migrate the database, and build the indexes that the migrations left for afterwards."""
+    await database.write(migrate)
+    if not database.is_sqlite:
+        await asyncio.to_thread(build_missing, database)
 
 
 def migrate(connection: Connection) -> None:

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from orchestrator.store.indexes import add_index
+
 revision = "0008"
 down_revision = "0007"
 
@@ -10,7 +12,4 @@ down_revision = "0007"
 def upgrade() -> None:
     op.add_column("turns", sa.Column("person", sa.Text()))
     op.add_column("turns", sa.Column("size", sa.Integer()))
-    unfinished = sa.text("finished_at IS NULL")
-    op.create_index(
-        "turns_in_flight", "turns", ["person", "size"], sqlite_where=unfinished, postgresql_where=unfinished
-    )
+    add_index("turns_in_flight", "turns", ["person", "size"], "finished_at IS NULL")

@@ -3,16 +3,15 @@
 import sqlalchemy as sa
 from alembic import op
 
+from orchestrator.store.indexes import add_index
+
 revision = "0011"
 down_revision = "0010"
 
 
 def upgrade() -> None:
     op.add_column("turns", sa.Column("history", sa.Text()))
-    known = sa.text("history IS NOT NULL")
-    op.create_index(
-        "turns_by_history", "turns", ["history", "created_at"], sqlite_where=known, postgresql_where=known
-    )
+    add_index("turns_by_history", "turns", ["history", "created_at"], "history IS NOT NULL")
     conversation = sa.ForeignKey("conversations.id", ondelete="CASCADE")
     op.create_table(
         "resent_messages",

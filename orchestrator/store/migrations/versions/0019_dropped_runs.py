@@ -3,12 +3,13 @@
 import sqlalchemy as sa
 from alembic import op
 
+from orchestrator.store.indexes import add_index
+
 revision = "0019"
 down_revision = "0018"
 
 
 def upgrade() -> None:
     op.add_column("runs", sa.Column("dropped_at", sa.Double()))
-    dropped = sa.text("dropped_at IS NOT NULL")
-    op.create_index("runs_dropped", "runs", ["dropped_at"], sqlite_where=dropped, postgresql_where=dropped)
-    op.create_index("conversations_by_activity", "conversations", ["subject", "updated_at"])
+    add_index("runs_dropped", "runs", ["dropped_at"], "dropped_at IS NOT NULL")
+    add_index("conversations_by_activity", "conversations", ["subject", "updated_at"])

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from orchestrator.store.indexes import add_index
+
 revision = "0021"
 down_revision = "0020"
 
@@ -13,7 +15,5 @@ def upgrade() -> None:
         op.add_column("conversations", sa.Column(name, sa.Double()))
     op.add_column("conversations", sa.Column("unrecorded_from", sa.Integer()))
     op.add_column("turns", sa.Column("taken_over", sa.Boolean()))
-    queued = sa.text("(held_until IS NOT NULL OR awaits_person_since IS NOT NULL)")
-    op.create_index(
-        "conversations_in_queue", "conversations", ["id"], sqlite_where=queued, postgresql_where=queued
-    )
+    queued = "(held_until IS NOT NULL OR awaits_person_since IS NOT NULL)"
+    add_index("conversations_in_queue", "conversations", ["id"], queued)

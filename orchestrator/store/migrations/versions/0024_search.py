@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from orchestrator.store.indexes import add_index
+
 revision = "0024"
 down_revision = "0023"
 
@@ -27,11 +29,9 @@ def upgrade() -> None:
     op.add_column(
         "conversations", sa.Column("indexed_through", sa.Integer(), nullable=False, server_default="0")
     )
-    op.create_index("conversations_all_by_activity", "conversations", ["updated_at"])
-    op.create_index("conversations_all_by_session", "conversations", ["session_id"])
-    _partial_index(
-        "conversations_behind", "conversations", ["updated_at", "subject"], "indexed_at <> updated_at"
-    )
+    add_index("conversations_all_by_activity", "conversations", ["updated_at"])
+    add_index("conversations_all_by_session", "conversations", ["session_id"])
+    add_index("conversations_behind", "conversations", ["updated_at", "subject"], "indexed_at <> updated_at")
     conversation = sa.ForeignKey("conversations.id", ondelete="CASCADE")
     op.create_table(
         "search_entries",
@@ -48,10 +48,6 @@ def upgrade() -> None:
     )
     op.create_index("search_entries_of_owner", "search_entries", ["owner", "id"])
     op.create_index("search_entries_by_conversation", "search_entries", ["conversation_id", "id"])
-    _partial_index("search_entries_provisional", "search_entries", ["conversation_id"], "provisional")
+    add_index("search_entries_provisional", "search_entries", ["conversation_id"], "provisional")
     for statement in SQLITE if op.get_bind().dialect.name == "sqlite" else POSTGRESQL:
         op.execute(statement)
-
-
-def _partial_index(name: str, table: str, columns: list[str], where: str) -> None:
-    op.create_index(name, table, columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
