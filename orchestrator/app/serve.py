@@ -15,6 +15,7 @@ from orchestrator.conversations.indexer import Indexer
 from orchestrator.conversations.service import Conversations
 from orchestrator.conversations.sweep import Sweep, release_dropped
 from orchestrator.settings.core import CoreSettings
+from orchestrator.store import people
 from orchestrator.store.polling import IDLE_SECONDS
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ async def run(settings: CoreSettings, role: Role) -> None:
         process = Process(settings, role, resources)
         identity, local_tokens = await open_identity(process) if role == "serve" else (None, {})
         services = await build_services(process)
+        if identity:  # Before the engine runs, or a withdrawn token's schedule would fire once more.
+            await services.database.write_with_retry(people.withdraw_static, identity.static_callers)
         engine = services.engine
         server = http.build_server(http.build_app(process, services, identity), settings) if sockets else None
         signalled, stop = _on_signal(), asyncio.Event()

@@ -4,15 +4,16 @@ import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 from engines import background, clock
-from engines.loop.values import Json
+from engines.loop.values import Caller, Json
 from engines.ports import StoreUnavailable
 from orchestrator.store import people
 from orchestrator.store.database import Database
-from orchestrator.store.people import Identity, Person, Sighting
+from orchestrator.store.people import STATIC, Identity, Person, Sighting
 
-__all__ = ["Identity", "People", "Person", "person_in"]
+__all__ = ["STATIC", "Identity", "People", "Person", "person_in"]
 
 MAX_CHARS = 255
 MAX_REMEMBERED = 10_000
@@ -66,8 +67,13 @@ class People:
         if self._writer is None or self._writer.done():
             self._writer = self._tasks.start("people", self._keep_writing())
 
+    async def confirm(self, caller: Caller) -> None:
+        """Write the sighting of a request that is under way, and is about to rely on the record."""
+        theirs = (each for each in reversed(self._latest.values()) if each[0].caller == caller)
+        # They are here now, so this counts even just after their erasure.
+        await self._database.write(people.record, [*islice(theirs, 1)], skew=0)
+
     async def flush(self) -> None:
-        """Write every sighting so far, for a caller who is about to rely on the record."""
         await self._write(self._unwritten)
 
     async def close(self) -> None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import RequestError, Unauthenticated
-from orchestrator.identity.people import Identity
+from orchestrator.identity.people import STATIC, Identity
 from orchestrator.keys import digest_of
 
 if TYPE_CHECKING:
@@ -88,7 +88,8 @@ class Resolver:
         senders: Senders | None = None,
     ) -> None:
         # Looked up by digest, so that the time a look-up takes says nothing of a token.
-        self._static = {digest_of(token): Identity(caller, "static") for token, caller in static.items()}
+        self._static = {digest_of(token): Identity(caller, STATIC) for token, caller in static.items()}
+        self.static_callers = frozenset(static.values())
         self.oidc = oidc
         self._open_webui = open_webui
         self._senders = senders

@@ -18,8 +18,10 @@ from sqlalchemy import (
     func,
     select,
     text,
+    update,
 )
 
+from engines import clock
 from engines.loop.values import Caller
 from orchestrator.keys import digest_of
 from orchestrator.store.audit import pseudonym
@@ -31,6 +33,7 @@ ERASURE_LOCKS = 0x7065_6F70
 SKEW_SECONDS = 5
 """How far a replica's clock may run ahead of the one that erased a subject."""
 BATCH = 500
+STATIC = "static"
 
 people = Table(
     "people",
@@ -54,8 +57,11 @@ sightings = Table(
     Column("source", Text, nullable=False),
     Column("roles", Text, nullable=False),
     Column("seen_at", Double, nullable=False),
+    # When a process last started with no static token for this subject and these roles.
+    Column("withdrawn_at", Double),
 )
 
+_IS_WITHDRAWN = func.coalesce(sightings.c.withdrawn_at >= sightings.c.seen_at, false())
 _SEE = text("""
     INSERT INTO sightings (subject, sender, token, source, roles, seen_at)
     VALUES (:subject, :sender, :token, :source, :roles, :at)
@@ -88,7 +94,7 @@ class Identity:
 Sighting = tuple[Identity, float]
 
 
-def record(connection: Connection, seen: Sequence[Sighting]) -> None:
+def record(connection: Connection, seen: Sequence[Sighting], skew: float = SKEW_SECONDS) -> None:
     """Store these sightings, but none from before its subject's erasure."""
     in_order = sorted(seen, key=lambda each: (each[0].caller.subject, each[1]))
     for subject, theirs in groupby(in_order, lambda each: each[0].caller.subject):
@@ -96,7 +102,7 @@ def record(connection: Connection, seen: Sequence[Sighting]) -> None:
         erased = audit.c.subject == pseudonym(subject), audit.c.outcome == "erased"
         erased_at = connection.scalar(select(audit.c.at).where(*erased).order_by(audit.c.id.desc()).limit(1))
         for identity, at in theirs:
-            if erased_at is None or at > erased_at + SKEW_SECONDS:
+            if erased_at is None or at > erased_at + skew:
                 _record(connection, identity, at)
 
 
@@ -119,18 +125,35 @@ def seen_with_roles(connection: Connection, caller: Caller, since: float) -> boo
     """Whether this person was seen with all of the caller's roles since then, and has not lost one since.
 
     A role is lost when a kind of token that carried it comes without it. A kind that never did says nothing.
+    Nor does a static token, since a subject may have several: the settings say which are withdrawn.
     """
     theirs = sightings.c.subject == caller.subject, sightings.c.sender == (caller.sender or "")
-    rows = connection.execute(select(sightings).where(*theirs)).all()
+    rows = connection.execute(select(sightings).where(*theirs, ~_IS_WITHDRAWN)).all()
     seen = [(row.source, set(json.loads(row.roles)), row.seen_at) for row in rows]
     needed = set(caller.roles)
     last = max((at for _, roles, at in seen if needed <= roles), default=None)
     if last is None or last < since:
         return False
-    carried = {(source, role) for source, roles, _ in seen for role in roles}
+    carried = {(source, role) for source, roles, _ in seen if source != STATIC for role in roles}
     return not any(
         (source, role) in carried for source, roles, at in seen if at > last for role in needed - roles
     )
+
+
+def withdraw_static(connection: Connection, configured: Iterable[Caller]) -> None:
+    """Set aside the sightings of static tokens that have gone or lost a role, until they are back."""
+    granted: dict[str, list[set[str]]] = {}
+    for caller in configured:
+        granted.setdefault(caller.subject, []).append(set(caller.roles))
+    tokens = select(*sightings.c["subject", "token", "roles"], _IS_WITHDRAWN).where(
+        sightings.c.source == STATIC
+    )
+    for subject, token, roles, was_withdrawn in sorted(connection.execute(tokens.distinct())):
+        is_withdrawn = not any(each.issuperset(json.loads(roles)) for each in granted.get(subject, ()))
+        if is_withdrawn != was_withdrawn:
+            _lock(connection, subject)
+            these = update(sightings).where(sightings.c.subject == subject, sightings.c.token == token)
+            connection.execute(these.values(withdrawn_at=clock.now() if is_withdrawn else None))
 
 
 def names(connection: Connection, subjects: Iterable[str]) -> dict[str, Person]:

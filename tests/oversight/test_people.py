@@ -8,7 +8,7 @@ from markupsafe import Markup
 from engines.loop.values import Caller
 from engines.ports import StoreUnavailable
 from orchestrator.audit.log import AuditLog
-from orchestrator.identity.people import Identity, People, Person, person_in
+from orchestrator.identity.people import STATIC, Identity, People, Person, person_in
 from orchestrator.store import people
 from orchestrator.store.journal import Journals
 from orchestrator.web.pages import names
@@ -42,6 +42,26 @@ async def test_a_role_is_lost_only_when_a_kind_of_token_that_carried_it_comes_wi
     assert await after(ada("pay", source="pages"), 5, "pay")
     assert await after(ada("pay"), 6, "pay", since=6)
     assert not await after(ada(source="pages"), 7, "pay")
+
+
+async def test_a_static_token_counts_only_while_the_settings_have_it(database, clock):
+    async def still_seen(*configured):
+        clock.now += 1
+        await database.write(people.withdraw_static, configured)
+        return [await database.read(people.seen_with_roles, each.caller, 0) for each in (pays, for_bob)]
+
+    pays, for_bob = ada("pay", source=STATIC), ada("pay", source=STATIC, sender="bob")
+    reads, began = ada("read", source=STATIC), clock.now
+    await database.write(people.record, [(pays, began - 2), (for_bob, began - 2), (reads, began - 1)])
+
+    assert await still_seen(pays.caller, reads.caller) == [True, True]
+    assert await still_seen(reads.caller, Caller("eve", ("pay",))) == [False, False]
+    assert await still_seen(Caller("ada", ("pay", "more"))) == [True, True]
+    assert await still_seen() == [False, False]
+    # What an older replica had yet to write, and what one that still has the token sees.
+    await database.write(people.record, [(pays, began), (for_bob, clock.now + 0.5)])
+    assert not await database.read(people.seen_with_roles, pays.caller, 0)
+    assert await database.read(people.seen_with_roles, for_bob.caller, 0)
 
 
 async def test_only_news_is_written_at_once_and_an_outage_loses_nothing(
@@ -86,9 +106,10 @@ async def test_no_replica_brings_an_erased_subject_back_until_they_return(databa
 
     assert await here.names(["ada"]) == {}
     assert not await database.read(people.seen_with_roles, Caller("ada"), 0)
-    clock.now += 10
+    clock.now += 1
     there.saw(ada())
-    await there.flush()
+    there.saw(Identity(Caller("eve"), "api"))
+    await there.confirm(Caller("ada"))
     assert await here.names(["ada"]) == {"ada": ADA}
 
 

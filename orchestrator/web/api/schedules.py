@@ -41,7 +41,7 @@ def router(api: ApiContext, schedules: Schedules) -> APIRouter:
         request: Request, caller: CurrentCaller, body: JsonBody[NewSchedule]
     ) -> ScheduleView:
         """Send `request` to a conversation at the times of `cron`, as the caller."""
-        await api.people.flush()  # Or the schedule could find that its maker has not been seen.
+        await api.people.confirm(caller)  # Or the schedule could find that its maker has not been seen.
         key = request.headers.get("idempotency-key")
         return await schedules.create(caller, body.cron, body.time_zone, body.request, body.session_id, key)
 
@@ -53,7 +53,7 @@ def router(api: ApiContext, schedules: Schedules) -> APIRouter:
         everyones: Annotated[bool, Query(alias="all", description="For an operator: everyone's.")] = False,
     ) -> ScheduleList:
         """The schedules that run as the caller, oldest first. `after` is the last id of the page before."""
-        await api.people.flush()
+        await api.people.confirm(caller)
         found = await schedules.page(caller, after, limit + 1, everyones=everyones)
         return ScheduleList(data=found[:limit], has_more=len(found) > limit)
 

@@ -36,7 +36,7 @@ def router(pages: PageContext, schedules: Schedules) -> APIRouter:
         typed: dict[str, str] | None = None,
         failure: RequestError | None = None,
     ) -> Response:
-        await pages.api.people.flush()  # This very visit ends a lapse.
+        await pages.api.people.confirm(viewer.caller)  # This very visit ends a lapse.
         found = await schedules.page(viewer.caller, after, LISTED + 1, everyones=everyones)
         return await pages.page(
             "schedules.html",
@@ -64,7 +64,7 @@ def router(pages: PageContext, schedules: Schedules) -> APIRouter:
         zone, request = fields.get("time_zone", "").strip(), fields.get("request", "")
         # A double click sends the same fields, and makes one schedule.
         key = repr(sorted(fields.items())) if "nonce" in fields else None
-        await pages.api.people.flush()
+        await pages.api.people.confirm(viewer.caller)
         try:
             made = await schedules.create(viewer.caller, _cron(fields), zone, request, _session(fields), key)
         except RequestError as error:

@@ -24,4 +24,5 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("roles", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("withdrawn_at", sa.Double()),
     )
