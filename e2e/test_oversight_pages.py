@@ -26,7 +26,12 @@ def desk(new_module_stack, engine):
     paid, unpaid = (ada.ask(asking_for(Call("refund", label=f"A-{n}")), "ticket-7") for n in (100, 1002))
     eventually(lambda: stack.operator.get("/audit", person="åda")["data"], "her name to be recorded")
 
+    schedule = {"cron": "0 9 29 2 *", "request": "Report."}
+    for maker in (stack.customer, stack.other_customer):
+        assert maker.http.post("/schedules", json=schedule).status_code == 201
+
     stack.kill()
+    del stack.identities["customer-2"]
     stack.start()
 
     decided = max_.http.post(f"/approvals/{paid['waits'][0]['id']}", json={"approve": True})
@@ -86,7 +91,14 @@ def test_any_id_a_person_or_a_tool_finds_the_calls_whole_story(desk):
 
 
 def test_the_page_names_a_filter_that_it_cannot_apply(desk):
-    for query in ("tool=refund", "first_day=soon", "name=a&name=b", "q=%00", f"q={'a' * 257}"):
+    for query in (
+        "tool=refund",
+        "first_day=soon",
+        "time_zone=Europe",
+        "name=a&name=b",
+        "q=%00",
+        f"q={'a' * 257}",
+    ):
         for path in ("/audit", "/audit.csv"):
             page = desk.operator.get(f"{path}?{query}")
             assert page.status == 400 and f"{query.partition('=')[0]}: " in page.text
@@ -117,6 +129,15 @@ def test_the_overview_counts_the_turns_and_links_to_what_waits_and_what_failed(d
         assert anchor in desk.operator.get(link_to(page, anchor)).values("id")
 
 
+def test_the_schedule_of_a_static_token_that_has_been_removed_lapses_at_once(desk):
+    found = desk.stack.operator.get("/schedules", all=True)["data"]
+
+    assert {each["subject"]: each["status"] for each in found} == {
+        "customer-1": "active",
+        "customer-2": "lapsed",
+    }
+
+
 def test_only_operators_get_any_of_it_and_no_name_reaches_a_model_or_a_log(desk):
     manager = Reader(desk.stack.url)
     manager.sign_in(desk.stack.manager.token)
@@ -136,12 +157,15 @@ def test_on_a_phone_nothing_scrolls_sideways_and_a_double_click_exports_once(des
         "[...document.querySelectorAll('html, .scrolls')].filter(e => e.scrollWidth > e.clientWidth)"
     )
     with chromium() as browser:
-        tab = signed_in_tab(browser, desk.stack.operator, viewport={"width": 375, "height": 720})
+        tab = signed_in_tab(
+            browser, desk.stack.operator, viewport={"width": 375, "height": 720}, timezone_id="Asia/Tokyo"
+        )
         for path in ("overview", "audit?q=A-100"):
             tab.goto(f"/sessions/{path}")
             for summary in tab.locator("main summary").all():
                 summary.click()
             assert tab.evaluate(f"{overflowing}.length") == 0
+        assert tab.get_by_label("Time zone").input_value() == "Asia/Tokyo"
         before = exports()
         with tab.expect_download() as download:
             tab.get_by_role("link", name="Export CSV").dblclick()

@@ -85,6 +85,10 @@ class AuditReader:
             batch, before = await self._database.read(audit_search.stretch, search, before, size)
             if batch:
                 yield batch
+            # Not sooner, since most pages are full by now.
+            if search.times and len(batch) < size:
+                search = await self._database.read(audit_search.narrowed, search)
+                before = min(before, search.ids.stop)
 
     async def _record(self, outcome: str, detail: Json) -> None:
         who = self._operator

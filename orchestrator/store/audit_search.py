@@ -32,6 +32,7 @@ class Search:
     conditions: Sequence[Condition]
     ids: range
     """Where in the log the entries can be."""
+    times: Sequence[Condition] = ()
     reads_arguments: bool = False
     approvals: dict[str, Wait] = field(default_factory=dict)
     """The approvals whose arguments matched, by run id."""
@@ -52,18 +53,16 @@ def plan(
     given = {name: value for name, value in filters.items() if value is not None}
     conditions = [log.condition(name, value) for name, value in given.items()]
     times = [log.condition(name, given[name]) for name in ("since", "until") if name in given]
-    # The sum makes a range of times use its own index, and not walk the ids from one end.
-    key = audit.c.id + 0 if times else audit.c.id
-    first, last = (connection.scalar(select(end(key)).where(*times)) or 0 for end in (func.min, func.max))
+    first, last = (connection.scalar(select(end(audit.c.id))) or 0 for end in (func.min, func.max))
     ids = range(first, min(last + 1, given.get("after", last + 1)))
     if person is not None:
         conditions.append(_by_person(connection, person))
     if not q:
-        return Search(conditions, ids)
+        return Search(conditions, ids, times)
     by_session = conversations.c.session_id == q, ~conversations.c.subject.startswith(ERASED)
     sessions = audit.c.conversation_id.in_(select(conversations.c.id).where(*by_session))
     if shaped := _ID.fullmatch(q):
-        return Search([*conditions, _by_id(connection, q, shaped["kind"], sessions)], ids)
+        return Search([*conditions, _by_id(connection, q, shaped["kind"], sessions)], ids, times)
     found = _approvals_with(connection, q, given)
     ways = (
         sessions,
@@ -71,7 +70,16 @@ def plan(
         _by_person(connection, q),
         *([_of_calls(connection, found)] if found else []),
     )
-    return Search([*conditions, or_(*ways)], ids, True, {each.wait.task_id: each.wait for each in found})
+    approvals = {each.wait.task_id: each.wait for each in found}
+    return Search([*conditions, or_(*ways)], ids, times, True, approvals)
+
+
+def narrowed(connection: Connection, search: Search) -> Search:
+    """The search, over only the ids between its times. This reads every entry between them."""
+    # The sum makes the database use the index of times, and not walk the ids from one end.
+    key = audit.c.id + 0
+    first, last = connection.execute(select(func.min(key), func.max(key)).where(*search.times)).one()
+    return replace(search, ids=range(first, last + 1) if first else range(0), times=())
 
 
 def stretch(connection: Connection, search: Search, before: int, limit: int) -> tuple[list[AuditEntry], int]:
@@ -155,6 +163,9 @@ def _approvals_with(connection: Connection, text: str, filters: dict[str, Any]) 
     fields = '%"arguments":%{}%,"text":%', '%"original":{{%{}%'
     patterns = (shape.format(re.sub("[/%_]", r"/\g<0>", each)) for shape in fields for each in spellings)
     wanted = [waits.c.kind == WaitKind.APPROVAL, or_(*(waits.c.body.ilike(each, "/") for each in patterns))]
+    # As whole words and not a key, or a short number would seem to be in too many approvals.
+    whole = rf'(?i)([^a-z0-9]|\\[bfnrt]|\\u....)({"|".join(map(re.escape, spellings))})(?![a-z0-9]|":)'
+    wanted.append(waits.c.body.regexp_match(whole))
     if "since" in filters:
         wanted.append(or_(waits.c.closed_at.is_(None), waits.c.closed_at >= log.seconds_of(filters["since"])))
     if "until" in filters:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, case, func, null, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, case, func, null, select
 
 from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
@@ -13,19 +13,25 @@ from orchestrator.store import takeovers
 from orchestrator.store.audit import ERASED
 from orchestrator.store.codec import CALLER, WAIT
 from orchestrator.store.documents import field_of
-from orchestrator.store.queue import FAILED, OPEN, QUEUED, SUCCEEDED
+from orchestrator.store.queue import FAILED, OPEN, QUEUED, RUNNING, SUCCEEDED
 from orchestrator.store.tables import conversations, turns, waits
 
 DAY = 86400
 # A tool chooses its own failure codes, and what is not shaped like one may be content.
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _took = turns.c.finished_at - turns.c.created_at
-# To two figures, so that however many turns a day has, it gives a few hundred rows.
+# Milliseconds to two figures, so that however many turns a day has, it gives a few hundred rows.
 _ROUNDED = case(
     (turns.c.taken_over, null()),
-    *((_took < 100 * step, func.round(_took / step) * step) for step in (0.001, 0.01, 0.1, 1.0, 10.0)),
-    else_=func.round(_took / 100.0) * 100.0,
+    *((_took < step / 10, func.round(_took * (1000 / step)) * step) for step in (1, 10, 100, 1000, 10_000)),
+    else_=func.round(_took / 100.0) * 100_000,
 ).label("rounded")
+# A steering message shares the reply, or the failure, of the turn that read it.
+_IS_A_TURN = turns.c.read_by.is_(None)
+_THAT_DAY = turns.c.finished_at >= bindparam("start"), turns.c.finished_at < bindparam("end"), _IS_A_TURN
+_DURATIONS = (
+    select(_ROUNDED, func.count()).where(turns.c.status == SUCCEEDED, *_THAT_DAY).group_by(_ROUNDED.name)
+)
 _NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
 
 
@@ -92,16 +98,15 @@ class Waiting:
 
 def tally(connection: Connection, midnight: float) -> Tally:
     """The turns that ended on this day. An index holds all that the successful ones need."""
-    that_day = turns.c.finished_at >= midnight, turns.c.finished_at < midnight + DAY
-    durations = select(_ROUNDED, func.count()).where(*that_day, turns.c.status == SUCCEEDED)
-    counts = {row[0]: row[1] for row in connection.execute(durations.group_by(_ROUNDED.name))}
+    day = {"start": midnight, "end": midnight + DAY}
+    counts = dict(connection.execute(_DURATIONS, day).all())
     found = Tally(taken_over=counts.pop(None, 0))
-    for seconds, count in counts.items():
-        found.durations[max(round(seconds, 3), 0)] += count
+    for milliseconds, count in counts.items():
+        found.durations[max(milliseconds / 1000, 0)] += count
     cause = field_of(connection, turns.c.ending, "failure", "code").label("cause")
     last = func.max(turns.c.finished_at)
-    failures = select(cause, func.count(), last).where(*that_day, turns.c.status == FAILED)
-    for code, count, at in connection.execute(failures.group_by(cause.name).order_by(last)):
+    failures = select(cause, func.count(), last).where(turns.c.status == FAILED, *_THAT_DAY)
+    for code, count, at in connection.execute(failures.group_by(cause.name).order_by(last), day):
         code = code if code and _CODE.fullmatch(code) else "other"
         found.causes[code] += count
         found.latest[code] = at
@@ -112,7 +117,7 @@ def failed_at(connection: Connection, moments: dict[str, float]) -> dict[str, Tu
     """The turns that failed at these moments, under the same keys."""
     query = select(*turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
     query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), _NOT_ERASED)
-    rows = connection.execute(query.where(turns.c.status == FAILED))
+    rows = connection.execute(query.where(turns.c.status == FAILED, _IS_A_TURN))
     found = {
         row.finished_at: TurnLink(row.conversation_id, row.number, row.id, row.finished_at, row.subject)
         for row in rows
@@ -127,8 +132,8 @@ def waiting(connection: Connection, most: int) -> list[Waiting]:
         kind.value: opened.where(waits.c.status == OPEN, waits.c.kind == kind)
         for kind in (WaitKind.APPROVAL, WaitKind.QUESTION, WaitKind.LINK)
     }
-    unfinished = turns.c.finished_at.is_(None), turns.c.status == QUEUED
-    queries[QUEUED] = select(*_link(turns), null()).where(*unfinished)
+    unfinished = select(*_link(turns), null()).where(turns.c.finished_at.is_(None), _IS_A_TURN)
+    queries |= {status: unfinished.where(turns.c.status == status) for status in (QUEUED, RUNNING)}
     groups = (_oldest(connection, kind, query, most) for kind, query in queries.items())
     return [each for each in (_for_a_person(connection, most), *groups) if each.count]
 

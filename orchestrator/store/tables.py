@@ -118,7 +118,7 @@ turns = Table(
     # For the overview. A turn enters it once, in the commit that ends it.
     Index(
         "turns_by_end",
-        *("finished_at", "status", "created_at", "taken_over"),
+        *("finished_at", "status", "created_at", "taken_over", "read_by"),
         sqlite_where=_FINISHED,
         postgresql_where=_FINISHED,
     ),

@@ -1,5 +1,6 @@
 """Searching and exporting the audit log, and the overview's figures, on both databases."""
 
+import asyncio
 import csv
 import io
 from dataclasses import replace
@@ -14,13 +15,14 @@ from engines.loop.submissions import RequestInfo
 from engines.loop.turn import Ending
 from engines.loop.values import Caller, Outcome
 from engines.loop.waits import Wait, WaitKind
+from engines.ports import StoreUnavailable
 from orchestrator.audit import overview, search
 from orchestrator.audit.search import AuditReader, as_text
 from orchestrator.errors import RequestError
 from orchestrator.store import audit, audit_search, queue, tables
 from orchestrator.store.audit_search import Place
 from orchestrator.store.codec import ENDING, WAIT
-from orchestrator.web.api.audit import AuditFilters
+from orchestrator.web.api.audit import AuditFilters, CsvFile
 from orchestrator.web.pages.plots import plot
 
 ADA, MAX = Caller("hook", sender="ada"), Caller("max")
@@ -79,7 +81,7 @@ async def test_a_call_is_found_by_whole_words_in_either_version_of_its_arguments
     first = await database.write(add_approval, 1, {"lines": [{"order": "A-1/2"}], "why": '100% "bent"\0'})
     await database.write(add_approval, 2, {"order": "A-1/23", "why": "注文 " + "x" * 600, "amount": 180})
     await database.write(
-        add_approval, 3, {"order": "B-2"}, original={"order": "B-1"}, approver_roles=("boss",)
+        add_approval, 3, {"order": "\nB-2"}, original={"order": "B-1"}, approver_roles=("boss",)
     )
 
     assert [await found(q) for q in ("a-1/2", '0% "bent"', '100% "bent"', "注文", "180")] == [
@@ -93,11 +95,13 @@ async def test_a_call_is_found_by_whole_words_in_either_version_of_its_arguments
     assert await found(first.id) == await found(first.task_id) == [1]
     assert await found("ticket") == await found("Ada") == await found(KEY, person="max") == [3, 2, 1]
     edited, *_, plain = entries = (await reader.page(9, {"name": "pay"})).entries
-    assert (edited.detail["original"], edited.detail["arguments"]) == ({"order": "B-1"}, {"order": "B-2"})
+    assert (edited.detail["original"], edited.detail["arguments"]) == ({"order": "B-1"}, {"order": "\nB-2"})
     assert "arguments" not in plain.detail and (await reader.places(entries))[1] == Place(KEY, 1, first.id)
     monkeypatch.setattr(audit_search, "MAX_APPROVALS", 1)
     with pytest.raises(RequestError, match="More than 1 approvals"):
         await found("A-1")
+    # Part of a word, or a key, does not count towards that.
+    assert [await found(q) for q in ("1/2", "order")] == [[1], []]
 
 
 async def test_pages_and_exports_lose_and_repeat_nothing_between_stretches(
@@ -119,6 +123,20 @@ async def test_pages_and_exports_lose_and_repeat_nothing_between_stretches(
     day = AuditFilters(first_day=date(2027, 1, 5), last_day=date(2027, 1, 5), since="2027-01-01T00:00")
     content = b"".join([each async for each in await reader.export(day.filters())]).decode("utf-8-sig")
     assert [int(row["id"]) for row in csv.DictReader(io.StringIO(content))] == list(range(17, 5, -1))
+    in_tokyo = AuditFilters(first_day=day.first_day, last_day=day.last_day, time_zone="Asia/Tokyo")
+    assert [each.id for each in (await reader.page(99, in_tokyo.filters())).entries] == list(range(13, 1, -1))
+
+
+async def test_an_export_that_meets_an_outage_is_left_unfinished_and_is_no_crash():
+    async def lines():
+        yield b"id"
+        raise StoreUnavailable("down")
+
+    sent = asyncio.Queue()
+
+    await CsvFile(lines())({"type": "http"}, asyncio.Event().wait, sent.put)
+
+    assert [sent.get_nowait().get("more_body") for _ in range(sent.qsize())] == [None, True]
 
 
 @pytest.mark.parametrize(
@@ -148,6 +166,11 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         add_turn(connection, 27)
         held = add_turn(connection, 28, NOON, took=0)
         connection.execute(update(tables.turns).where(tables.turns.c.id == held).values(taken_over=True))
+        for number, ended, code in ((41, NOON, None), (42, NOON, "model_timeout"), (43, None, None)):
+            steering = tables.turns.c.id == add_turn(connection, number, ended, code=code)
+            connection.execute(update(tables.turns).where(steering).values(read_by=held))
+        running = tables.turns.c.id == add_turn(connection, 44)
+        connection.execute(update(tables.turns).where(running).values(status="running"))
         connection.execute(update(tables.conversations).values(awaits_person_since=NOON))
 
     await database.write(fill)
@@ -173,6 +196,7 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         ("person", 1, [None]),
         ("approval", 7, [36, 35, 34, 33, 32]),
         ("queued", 1, [27]),
+        ("running", 1, [44]),
     ]
 
 

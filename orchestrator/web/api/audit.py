@@ -1,13 +1,17 @@
 """`/audit` and `/usage`, and with them the other routes for oversight."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from starlette.types import Receive, Scope, Send
 
 from engines import clock
+from engines.loop.cron import zone_named
+from engines.ports import StoreUnavailable
 from orchestrator.audit.search import AuditReader
 from orchestrator.audit.service import AuditEntry
 from orchestrator.conversations.views import TotalUsageView
@@ -18,6 +22,13 @@ from orchestrator.web.context import ApiContext, CurrentCaller
 Name = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
 MAX_SEARCH_CHARS = 256
 Words = Annotated[Name, Field(max_length=MAX_SEARCH_CHARS)]
+
+
+def _zone(name: str) -> str:
+    try:
+        return zone_named(name).key
+    except ValueError:
+        raise ValueError("There is no such zone. Write one such as Europe/Paris") from None
 
 
 class Paged(BaseModel):
@@ -43,13 +54,21 @@ class AuditFilters(BaseModel):
     until: datetime | None = None
     first_day: date | None = None
     last_day: date | None = None
+    time_zone: Annotated[str, AfterValidator(_zone)] | None = Field(
+        None, description="The days' zone, if not UTC."
+    )
 
     def filters(self) -> dict[str, Any]:
         """The store's filters, in which the days are times. Of two limits, the narrower holds."""
-        given = self.model_dump(exclude={"limit", "first_day", "last_day"})
-        ends = ("since", self.first_day, time.min, max), ("until", self.last_day, time.max, min)
+        given = self.model_dump(exclude={"limit", "first_day", "last_day", "time_zone"})
+        zone = zone_named(self.time_zone) if self.time_zone else UTC
+        # Where the clocks go back at midnight, a day's last hour comes twice.
+        ends = (
+            ("since", self.first_day, time.min, max),
+            ("until", self.last_day, time.max.replace(fold=1), min),
+        )
         for name, day, hour, narrower in ends:
-            limits = filter(None, (given[name], datetime.combine(day, hour) if day else None))
+            limits = filter(None, (given[name], datetime.combine(day, hour, zone) if day else None))
             given[name] = narrower((each.replace(tzinfo=each.tzinfo or UTC) for each in limits), default=None)
         return given
 
@@ -84,6 +103,11 @@ class UsagePage(BaseModel):
 
 class CsvFile(StreamingResponse):
     media_type = "text/csv"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The store has logged it. The server breaks off a response that is left unfinished.
+        with suppress(StoreUnavailable):
+            await super().__call__(scope, receive, send)
 
 
 async def exported(reader: AuditReader, query: AuditFilters) -> CsvFile:

@@ -29,6 +29,12 @@ class Plot:
     def step(self) -> float:
         return 100 / len(self.days)
 
+    @property
+    def label_every(self) -> int:
+        """The days between two dates on the axis: five dates at most, and whole weeks where that fits."""
+        days = math.ceil(len(self.days) / 5)
+        return days if days < 4 else 7 * math.ceil(days / 7)
+
 
 def plot(
     days: Sequence[date], series: dict[str, Values], label: Callable[[float], str], least: float
