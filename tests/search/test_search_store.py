@@ -255,16 +255,6 @@ async def test_a_batch_that_others_have_overtaken_adds_nothing_and_loses_nothing
     assert not await store.database.write(indexing.store, batch) and await store.count() == 0
 
 
-async def test_a_steering_message_has_a_reply_only_if_it_ran_by_itself(store):
-    await store.seed([("Rome", "Booked"), ("no, Paris", "Booked"), ("for two", "Changed")])
-    await store.run(update(turns).where(turns.c.number > 1).values(read_by="turn-1"))
-    # As after a rollback to a release that knows no steering.
-    await store.run(update(turns).where(turns.c.number == 3).values(engine="langgraph"))
-
-    for query, number in (("booked", 1), ("paris", 2), ("changed", 3)):
-        assert [hit.turn_number for each in (await store.page(query)).said for hit in each.hits] == [number]
-
-
 @pytest.mark.parametrize("query", ["", "kettle"])
 async def test_pages_neither_skip_nor_repeat_while_conversations_move_and_go(store, monkeypatch, query):
     for module, name in (

@@ -23,7 +23,6 @@ from orchestrator.store.search.native import index_of
 from orchestrator.store.search.said import said_in
 from orchestrator.store.search.tables import entries, is_provisional
 from orchestrator.store.search.words import owner_word, words_in
-from orchestrator.store.steering import READ_BY
 from orchestrator.store.tables import BEHIND, conversations, turns
 
 BATCH_TURNS = 200
@@ -50,9 +49,7 @@ _SIZES = select(
     *turns.c["conversation_id", "number", "id"],
     func.coalesce(turns.c.size, func.length(turns.c.input)) + func.coalesce(func.length(turns.c.ending), 0),
 )
-_TURNS = select(
-    *turns.c["id", "conversation_id", "number", "input", "ending", "created_at"], READ_BY.label("read_by")
-)
+_TURNS = select(*turns.c["id", "conversation_id", "number", "input", "ending", "read_by", "created_at"])
 
 
 @dataclass(slots=True)
