@@ -170,7 +170,9 @@ def _work_on(tasks: list[Task]) -> Action | None:
 
 
 def _calls_left(turn: Turn) -> int:
-    return turn.limits.max_steps - (turn.progress.model_calls - turn.progress.budget_from)
+    limits, progress = turn.limits, turn.progress
+    allowed = limits.max_steps + (limits.sibling_steps if progress.has_siblings else 0)
+    return allowed - (progress.model_calls - progress.budget_from)
 
 
 def _think(turn: Turn, now: float) -> Action | None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Limits:
     max_steps: int = 16
+    sibling_steps: int = 0
+    """The further model calls of a turn in which one round has several sub-agents."""
     parallel_agents: int = 8
     model_attempts: int = 5
     model_timeout: float = 120

@@ -79,12 +79,12 @@ class TurnState(ModelState):
     """The files that its calls have returned."""
     has_attached: bool = False
     """Whether the attachments that came with an answer to a wait are in the transcript."""
-    scheduled: list[str] = field(default_factory=list)
-    """The schedules that the turn has made, which go again if it is undone."""
     steered_by: tuple[str, ...] = ()
     """The ids of the steering messages that it has read. They end with it, and the list outlasts it."""
     budget_from: int = 0
     """The model calls that it had made when it last read one. Only later ones count against its budget."""
+    has_siblings: bool = False
+    """Whether one of its rounds has had several sub-agents."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
     tree: list[Frame] = field(default_factory=list)

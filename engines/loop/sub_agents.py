@@ -17,6 +17,7 @@ def begin_next(turn: Turn) -> bool:
     parents = [frame for frame in frames if any(each.id in begun for each in frame.tasks)]
     if turn.frame in parents and len(frames) - len(parents) >= turn.limits.parallel_agents:
         return False
+    turn.progress.has_siblings |= len(delegated) > 1
     known = ModelState(unavailable=dict(turn.model_state.unavailable))
     turn.focus = Frame(task.id, task.agent, task.max_steps, model_state=known)
     frames.append(turn.focus)

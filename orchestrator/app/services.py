@@ -208,6 +208,8 @@ class CatalogLabels:
 def _limits_of(settings: CoreSettings, files: FileSettings, schedules: ScheduleSettings) -> Limits:
     return Limits(
         max_steps=settings.agent_max_steps,
+        # The default is too few for eight sub-agents. A figure that was set bounds cost, so it holds.
+        sibling_steps=0 if "agent_max_steps" in settings.model_fields_set else 3 * settings.agent_max_steps,
         parallel_agents=settings.agent_max_parallel_agents,
         model_attempts=settings.agent_model_attempts,
         model_timeout=settings.agent_model_timeout_seconds,

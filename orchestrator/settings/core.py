@@ -74,7 +74,7 @@ class CoreSettings(SettingsGroup):
     """The seconds that a change to `langgraph` waits for Temporal before taking over its turns in flight."""
 
     agent_max_steps: PositiveInt = 16
-    """The most model calls in one turn."""
+    """The most model calls in one turn. Unless it is set, a turn that calls several sub-agents has 64."""
     agent_max_parallel_agents: PositiveInt = 8
     """The most sub-agents that work at once in one turn. With 1, they run one after another."""
     agent_model_attempts: PositiveInt = 5

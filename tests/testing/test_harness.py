@@ -164,6 +164,21 @@ def test_two_calls_to_one_sub_agent_read_its_script_in_call_order(desk):
     assert [each["content"] for each in desk.prompts[-1].messages[-2:]] == ["One.", "Two."]
 
 
+@pytest.mark.parametrize(("bound", "calls"), [({}, 18), ({"AGENT_MAX_STEPS": 16}, 16)])
+def test_eight_sub_agents_side_by_side_have_enough_steps_unless_the_bound_is_set(bound, calls):
+    def investigate(prompt):
+        return "Found." if prompt.messages[1:] else Call("made-up")
+
+    with Harness(EXAMPLE_DIR, settings={"AGENT_MAX_PARALLEL_AGENTS": 8, **bound}) as desk:
+        desk.script([Call("delivery-investigator", input="Look.")] * 8, *([] if bound else ["All."]))
+        desk.script(*[investigate] * min(calls - 1, 16), agent="delivery-investigator")
+
+        turn = desk.say("Investigate.")
+
+        assert [len(each.messages) for each in desk.prompts[1:9]] == [1] * 8 and len(desk.prompts) == calls
+        assert turn.error.startswith("step_budget_spent") if bound else turn.reply == "All."
+
+
 def test_an_agent_can_be_addressed_and_sessions_are_apart(desk):
     desk.script("One.", "Two.", agent="delivery-investigator")
 
