@@ -148,9 +148,9 @@ def test_a_model_that_never_stops_calling_tools_meets_the_step_budget(strict):
 
 
 BAD_REPLIES = {
-    "a 500": (Fail(500, "the GPU fell over"), "not available"),
-    "a 401": (Fail(401, "wrong key"), "refused the request"),
-    "silence": (Stall(), "took too long"),
+    "a 500": (Fail(500, "the GPU fell over"), "the GPU fell over"),
+    "a 401": (Fail(401, "wrong key"), "OPENAI_API_KEY"),
+    "silence": (Stall(), "3 s"),
     "a web page": (Nonsense(), "reply"),
     "broken JSON": (Nonsense("data: {oops\n\n", "text/event-stream"), "reply"),
     "a broken stream": (Reply("Half an", drop=True), "model"),
@@ -172,7 +172,7 @@ def test_a_bad_model_fails_the_turn_clearly_and_the_conversation_goes_on(strict,
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_sdk_raises_when_the_model_fails(strict, stream):
     script = strict.model.script(lambda _: Fail(500, "the GPU fell over"))
-    with pytest.raises(openai.APIError, match="not available"):
+    with pytest.raises(openai.APIError, match="the GPU fell over"):
         list(strict.customer.complete(f"Go {script}", stream=stream))
 
 
@@ -180,8 +180,7 @@ def test_a_model_that_is_down_fails_the_turn_and_says_so(engine, new_stack):
     stack = new_stack(engine, env={"OPENAI_BASE_URL": f"http://127.0.0.1:{free_port()}/v1"})
     turn = stack.customer.ask("hi")
     assert turn["status"] == "failed"
-    assert "not available" in turn["error"] and "127.0.0.1" not in turn["error"]
-    assert "Cannot reach" in stack.logs()
+    assert "Cannot reach the model server:" in turn["error"] and "127.0.0.1" not in turn["error"]
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,6 @@ def test_a_cap_in_money_stops_its_subject_even_in_the_middle_of_a_turn(stack, st
 
 
 def test_under_a_cap_in_money_a_model_with_no_price_is_not_asked(stack, stand_ins):
-    with pytest.raises(openai.APIStatusError, match="not set up"):
+    with pytest.raises(openai.APIStatusError, match="no known price"):
         stack.user("counted").chat("Hello", model="ollama")
-    assert "no known price" in stack.logs()
     assert stand_ins[0]["ollama"].server.requests == []

@@ -1,16 +1,13 @@
-"""A customer is told that the model failed. Where it runs, and what its server said, is for operators."""
+"""A caller is told why the model failed, but not where it runs. The log has nothing that its server said."""
 
 from urllib.parse import urlsplit
-
-import openai
-import pytest
 
 from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent
 from e2e.harness.replies import Call, Fail
 from e2e.harness.waiting import unique
 
-SAID = "Key 7 of org-acme is revoked"
+SAID = "You may not ask about the secret garden"
 
 
 def requests_for(text):
@@ -26,21 +23,22 @@ def requests_for(text):
     yield "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": mcp}
 
 
-def internals_in(stack, text):
-    return [each for each in (SAID, urlsplit(stack.model.url).netloc, "OPENAI_API_KEY") if each in text]
+def address(stack):
+    return urlsplit(stack.model.url).netloc
 
 
-def test_no_protocol_tells_a_customer_the_cause(stack):
+def test_no_protocol_tells_a_customer_the_address(stack):
     text = f"Go {stack.model.script(lambda _: Fail(401, SAID))}"
     headers = {"accept": "application/json, text/event-stream", "a2a-version": "1.0"}
 
     for path, body in requests_for(text):
         answer = stack.customer.http.post(path, json=body, headers=headers | {"x-session-id": unique()}).text
 
-        assert "refused the request" in answer and internals_in(stack, answer) == [], (path, answer)
+        assert SAID in answer and "Check OPENAI_API_KEY" in answer, (path, answer)
+        assert address(stack) not in answer, (path, answer)
 
 
-def test_an_operator_finds_the_cause_on_the_page_and_in_the_log(stack):
+def test_an_operator_finds_the_address_on_the_page_and_in_the_log(stack):
     stack.add(agent("doomed", agentPrompt="Help."))
     inner, session = stack.model.script(lambda _: Fail(401, SAID)), unique()
     turn = stack.customer.ask(str(stack.model.script(Call("doomed", input=str(inner)))), session)
@@ -49,15 +47,7 @@ def test_an_operator_finds_the_cause_on_the_page_and_in_the_log(stack):
     page = customer.sign_in(stack.customer.token, f"/c/{session}")
     messages = stack.customer.get(f"/conversations/{session}/messages")
 
-    assert "refused the request" in page.text and internals_in(stack, f"{page.html} {turn} {messages}") == []
+    assert SAID in page.text and address(stack) not in f"{page.html} {turn} {messages}"
     key = page.form("/share")[0].split("/")[-2]
-    for found in (operator.sign_in(stack.operator.token, f"/all/{key}").text, stack.logs()):
-        assert len(internals_in(stack, found)) == 3
-
-
-def test_a_client_that_sets_options_reads_what_is_wrong_with_them_but_no_address(stack):
-    script = stack.model.script(lambda _: Fail(400, "temperature is too high for http://llm.internal/v1"))
-
-    with pytest.raises(openai.APIStatusError, match=r"temperature is too high for \[address\]"):
-        stack.customer.complete(f"Go {script}", temperature=1.5)
-    assert "temperature" not in stack.customer.ask(f"Go {script}")["error"]
+    assert address(stack) in operator.sign_in(stack.operator.token, f"/all/{key}").text
+    assert f"401 from the model server at {stack.model.url}" in stack.logs() and SAID not in stack.logs()

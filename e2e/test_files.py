@@ -313,7 +313,7 @@ def test_an_outage_is_not_answered_without_the_new_attachment(stack):
         return Fail(503, "Overloaded.") if "file_data" in json.dumps(request.messages) else "A guess."
 
     pdf = {"type": "file", "file": {"filename": "a.pdf", "file_data": encoded(b"%PDF-1.7")}}
-    with pytest.raises(openai.APIStatusError, match="not available"):
+    with pytest.raises(openai.APIStatusError, match="Overloaded"):
         stack.customer.chat([said(str(stack.model.script(busy)), pdf)])
 
 

@@ -38,8 +38,7 @@ def test_connecting_waiting_dripping_and_housekeeping_all_end(stack):
             pool.submit(failure, Reply("drip " * 10_000, pace=0.05)),
             pool.submit(failure, Stall(), extra_headers={"X-OpenWebUI-Task": "title_generation"}),
         ]
-    assert all("took too long" in each.result() for each in failures)
-    assert "No whole reply within 2 s" in stack.logs()
+    assert all("No whole reply within 2 s" in each.result() for each in failures)
 
 
 def test_a_summary_that_never_comes_does_not_hold_up_the_answer(stack):

@@ -19,7 +19,7 @@ def test_a_model_call_gets_five_attempts(stack):
     never = stack.model.script(lambda _: Fail(503))
 
     assert stack.customer.chat(f"Go {recovers}") == "At last."
-    assert stack.customer.ask(f"Go {never}")["error"].startswith("model_unavailable")
+    assert "after 5 attempts" in stack.customer.ask(f"Go {never}")["error"]
     assert len(never.requests) == 5
 
 

@@ -118,9 +118,8 @@ def test_a_fallback_answers_at_once_and_the_next_turn_tries_the_first_again(stac
 
 def test_fallbacks_pass_over_a_dead_server_and_a_missing_key(stack, everyone):
     assert everyone["anthropic"].chat(stack.customer, "Hello", model="dead") == "echo: Hello"
-    with pytest.raises(openai.APIStatusError, match="not set up"):
+    with pytest.raises(openai.APIStatusError, match="MODEL_UNSET is not set"):
         stack.customer.chat("Hello", model="keyless")
-    assert "MODEL_UNSET is not set" in stack.logs()
 
 
 def test_a_request_that_is_refused_is_not_handed_to_a_fallback(stack, everyone):
@@ -136,9 +135,9 @@ def test_when_all_are_out_of_quota_the_turn_fails_without_waiting(stack, everyon
 
     session = unique()
 
-    turn = stack.customer.ask(" ".join(map(str, scripts)), session)
+    error = stack.customer.ask(" ".join(map(str, scripts)), session)["error"]
 
-    assert "model_out_of_quota" in turn["error"] and [len(each.requests) for each in scripts] == [1, 1]
+    assert "model_out_of_quota" in error and "the last of 2 models" in error
     stack.customer.ask("And now?", session)
     assert "And now?" in scripts[0].requests[1].text, "the first message was lost"
 
@@ -172,10 +171,9 @@ def test_the_context_size_keeps_a_prompt_from_being_cut_and_without_it_the_log_w
 def test_no_key_of_the_environment_goes_to_a_manifests_url(stack, everyone, name):
     word = unique()
 
-    with pytest.raises(openai.APIStatusError, match="refused the request"):
+    with pytest.raises(openai.APIStatusError, match="Check its apiKey"):
         stack.customer.chat(word, model=f"bare-{name}")
 
-    assert "Check its apiKey" in stack.logs()
     [request] = everyone[name].server.requests_with(word)
     assert AMBIENT not in str([request.headers, request.query])
 

@@ -93,7 +93,7 @@ def test_an_edit_or_a_regenerate_branches_from_the_last_message_in_common(stack)
 def test_a_chat_that_began_with_another_model_keeps_its_past_through_a_failure(stack):
     chat, script = Chat(stack), stack.model.script(Fail(400))
     chat.history = [user(f"one {script}"), assistant("Elsewhere."), user("two")]
-    with pytest.raises(Exception, match="refused the request"):
+    with pytest.raises(Exception, match="scripted failure"):
         chat.post(chat.history)
 
     chat.say("three")

@@ -260,7 +260,7 @@ def test_the_timeline_tells_a_turn_in_order(stack, customer):
         ),
         *("page-helper", f"count ran {inner}", "The helper is done.", "All done.", stack.engine),
         f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out",
-        *("Again", "This turn failed", "refused the request", "Deadline in 14 days"),
+        *("Again", "This turn failed", "No more", "Deadline in 14 days"),
     ):
         assert expected in rest
         rest = rest.partition(expected)[2]

@@ -238,7 +238,7 @@ def test_too_long_is_recognised_and_the_prompt_shrinks(stack, provider):
 def test_out_of_quota_is_not_retried(stack, provider):
     script = provider.script(lambda _: provider.server.out_of_quota())
 
-    with pytest.raises(openai.APIStatusError, match="cannot be used") as raised:
+    with pytest.raises(openai.APIStatusError, match="out of quota") as raised:
         provider.chat(stack.customer, f"Go. {script}")
     assert raised.value.code == "model_out_of_quota" and len(script.requests) == 1
 

@@ -199,12 +199,12 @@ def test_a_response_is_its_owners_alone_and_only_if_stored(stack):
 def test_a_failure_raises_and_a_background_response_records_it(stack):
     script = stack.model.script(lambda _: Fail(400, "the GPU fell over"))
     for stream in (False, True):
-        with pytest.raises(openai.APIError, match="refused the request"):
+        with pytest.raises(openai.APIError, match="the GPU fell over"):
             list(respond(stack.customer, f"Go {script}", stream=stream))
 
     failed = ended(stack.customer, respond(stack.customer, f"Go {script}", background=True).id)
 
-    assert failed.status == "failed" and "refused the request" in failed.error.message
+    assert failed.status == "failed" and "the GPU fell over" in failed.error.message
 
 
 def test_a_stream_that_fails_after_a_side_effect_gives_an_error_that_no_sdk_retries(stack):

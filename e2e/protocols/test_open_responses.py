@@ -167,7 +167,7 @@ def test_a_chain_is_compacted_by_a_trigger_and_a_failure_is_an_error(stack, mode
     assert [event.item for event in events if event.type == "response.output_item.done"] == [item]
     assert "assistant: Noted." in script.requests[1].last
     assert respond(stack.customer, [item]).output_text.endswith("Ann said hello.")
-    with pytest.raises(openai.APIStatusError, match="refused the request"):
+    with pytest.raises(openai.APIStatusError, match="the GPU fell over"):
         compact(stack.customer, previous_response_id=first.id)
     with pytest.raises(openai.BadRequestError, match="input"):
         compact(stack.customer, [])

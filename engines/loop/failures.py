@@ -1,4 +1,4 @@
-"""What a user is told of a failure. Its cause, which names servers and settings, is for operators."""
+"""A user is told why a model call failed, but not where the service's servers are."""
 
 import re
 
@@ -11,33 +11,33 @@ from engines.loop.values import (
     Outcome,
 )
 
-_SEE_LOG = "An operator can find the cause in the service's log."
-_FOR_USERS = {
-    "model_unavailable": "The model is not available at the moment. Try again in a while.",
-    "model_timeout": "The model took too long to answer. Try again.",
-    "model_nonsense": "The model's reply could not be used. Try again.",
-    OUT_OF_QUOTA: f"The model cannot be used at the moment. {_SEE_LOG}",
-    NOT_CONFIGURED: f"The model is not set up. {_SEE_LOG}",
-    MODEL_REJECTED: f"The model's server refused the request. {_SEE_LOG}",
-    CONTENT_REFUSED: "The model declined to answer.",
-    CONTEXT_TOO_LONG: "The conversation is too long for the model. Shorten it, or start a new one.",
+_ABOUT_A_SERVER = {
+    *("model_unavailable", "model_timeout", "model_nonsense"),
+    *(CONTENT_REFUSED, CONTEXT_TOO_LONG, MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA),
 }
+_URL = r"\b[a-z][a-z0-9+]{0,20}://[^\s'\"<>]*[^\s'\"<>.,:;)]"
 _ADDRESS = re.compile(
-    r"\b[a-z][a-z0-9+]{0,20}://[^\s'\"<>]+"
+    rf"{_URL}"
     r"|\b\d{1,3}(\.\d{1,3}){3}\b(:\d+)?"
+    r"|(?<=\(')[\da-f]{0,4}(:[\da-f]{0,4}){2,7}(?=', \d)"
     r"|(?<![\w.-])[a-z][\w.-]{0,253}:\d{2,5}\b"
     r"|(?<=host=')[^']{1,253}",
     re.IGNORECASE,
 )
+_SERVER = re.compile(rf"(?<=the model server) at ({_URL})")
+_DOTTED_HOST = re.compile(r"://([\w-]+(?:\.[\w-]+)+)")
 
 
-def split(code: str | None, detail: str, quote: str = "") -> tuple[Outcome, str]:
-    """A failure as its user reads it, and the cause that was kept out of that, if any."""
-    if (text := _FOR_USERS.get(code or "")) is None:
-        return Outcome(detail, code), ""
-    if quote:
-        text = f"{text.removesuffix(_SEE_LOG).rstrip()} It said: {without_addresses(quote)}"
-    return Outcome(text, code), Outcome(detail).text
+def split(code: str | None, detail: str) -> tuple[Outcome, str]:
+    """A failure as its user reads it, and its whole text for operators, if that says more."""
+    whole = Outcome(detail, code)
+    if code not in _ABOUT_A_SERVER:
+        return whole, ""
+    text = without_addresses(_SERVER.sub("", detail))
+    # A certificate's error, or a proxy's, names the host alone.
+    if (server := _SERVER.search(detail)) and (host := _DOTTED_HOST.search(server[1])):
+        text = text.replace(host[1], "[address]")
+    return Outcome(text, code), "" if text == detail else whole.text
 
 
 def without_addresses(text: str) -> str:

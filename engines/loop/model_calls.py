@@ -111,17 +111,9 @@ def on_error(turn: Turn, error: ModelError, now: float) -> None:
         return
     tries = f" (after {state.attempts} attempts)" if state.attempts > 1 else ""
     tried = f" That was the last of {len(chain)} models." if unavailable and chain[1:] else ""
-    quoted = error.code == CONTENT_REFUSED or _is_shaped_by_client(turn)
-    turn.fail(error.code, error.detail + tries + tried, error.quote if quoted else "")
+    turn.fail(error.code, error.detail + tries + tried)
     # A message that the model refuses would otherwise fail every later turn too.
     turn.progress.retract = _is_untouched(turn) and not (error.retryable or error.code == OUT_OF_QUOTA)
-
-
-def _is_shaped_by_client(turn: Turn) -> bool:
-    """Whether the request has more of the client's than text, so that the client may be able to mend it."""
-    setup, said = turn.progress.setup, turn.input.content if isinstance(turn.input, UserMessage) else None
-    has_attachments = isinstance(said, list) and any(part.get("type") != "text" for part in said)
-    return bool(setup.options or setup.client_tools or has_attachments)
 
 
 def _leave_files_out(turn: Turn, error: ModelError, *, is_outage: bool = False) -> bool:

@@ -194,8 +194,8 @@ class Turn:
         self.progress.spent = _with(self.progress.spent, spent)
         self.writes.spent = _with(self.writes.spent, spent)
 
-    def fail(self, code: str, detail: str, quote: str = "") -> None:
-        self.progress.failure, self.progress.cause = failures.split(code, detail, quote)
+    def fail(self, code: str, detail: str) -> None:
+        self.progress.failure, self.progress.cause = failures.split(code, detail)
         self.progress.undo = self.progress.undo or Undo()
 
 

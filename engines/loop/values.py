@@ -255,7 +255,7 @@ class Reply:
 
 
 class ModelError(Exception):
-    """A model call failed. `detail` is logged and shown to operators, so it never holds a key."""
+    """A model call failed. `detail` is shown to the user, so it never holds a key."""
 
     def __init__(self, code: str, detail: str, *, retryable: bool, retry_after: float | None = None) -> None:
         super().__init__(code)
@@ -265,10 +265,10 @@ class ModelError(Exception):
         self.retry_after = retry_after
         self.billed: Reply | None = None
         """The usage of a reply that came, and was of no use."""
-        self.quote = ""
-        """The model's words of refusal, or what its server found wrong with the request."""
+        self.origin = ""
+        """The server that failed, and its status."""
 
     @property
     def for_log(self) -> str:
-        # A refusal is the model's answer, and the log holds no content.
-        return self.code if self.code == CONTENT_REFUSED else f"{self.code}: {self.detail}"
+        # Never the detail: a server may quote the prompt, and the log holds no content.
+        return f"{self.code} ({self.origin})" if self.origin else self.code

@@ -74,9 +74,8 @@ class ErrorTranslator:
     def translate(self, error: Exception, needs_responses: bool = False) -> ModelError:
         message = redact(str(error), self.secrets) or type(error).__name__
         failure = self._classify(error, message, needs_responses)
-        objection = refusal_in(error, failure) if failure.code == MODEL_REJECTED else ""
-        if isinstance(error, ContentRefusedError) or (objection and not _BAD_KEY.search(objection)):
-            failure.quote = message
+        status, _ = _response(error)
+        failure.origin = f"{f'status {status}' if status else type(error).__name__} from {self.source}"
         return failure
 
     def _classify(self, error: Exception, message: str, needs_responses: bool) -> ModelError:
