@@ -60,10 +60,22 @@ def test_a_link_has_a_limit_on_open_pages_that_leaves_its_owner_alone(stack, own
         eventually(lambda: first_event(path)[0] == "parts", "closed streams to stop counting")
 
 
+def test_a_form_that_is_sent_twice_makes_one_link_and_never_brings_back_a_revoked_one(stack, owner):
+    _, page, _ = shared(stack, owner)
+
+    def link():
+        return owner.submit(page, "/share", seconds=600).values("value")[-1]
+
+    first = link()
+    assert link() == first and "1 link in use" in owner.get(page.path).text
+    owner.submit(owner.get(page.path), "/unshare")
+    assert link() != first and owner.get(first).status == 404
+
+
 def test_a_conversation_has_a_limit_on_links(stack, owner):
     _, page, _ = shared(stack, owner)
 
-    statuses = [owner.submit(page, "/share", seconds=600).status for _ in range(MAX_LINKS)]
+    statuses = [owner.submit(page, "/share", seconds=600, nonce=n).status for n in range(MAX_LINKS)]
 
     assert statuses == [200] * (MAX_LINKS - 1) + [429]
     form = owner.get(page.path)

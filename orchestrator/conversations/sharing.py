@@ -1,9 +1,7 @@
 """Share links, which show one conversation to whoever has them, until they expire or are revoked."""
 
-import secrets
 from dataclasses import dataclass
 
-from engines import clock
 from engines.loop.values import Caller
 from orchestrator.errors import Forbidden, NotFound, RequestError
 from orchestrator.keys import digest_of
@@ -18,16 +16,15 @@ class Shares:
     max_seconds: float
     """The longest life of a link. With 0, sharing is off."""
 
-    async def create(self, owner: Caller, conversation_id: str, seconds: float) -> tuple[str, Share]:
-        """Make a link, and give its secret, which is not stored."""
+    async def create(
+        self, owner: Caller, conversation_id: str, seconds: float, seed: str
+    ) -> tuple[str, Share]:
+        """Make a link, unless this secret seed has one that works. Its secret is given, and not stored."""
         if not self.max_seconds:
             raise Forbidden("Sharing is turned off.")
         if not 0 < seconds <= self.max_seconds:
             raise RequestError(f"A link lasts more than 0 seconds, and at most {self.max_seconds:.0f}.")
-        secret = secrets.token_urlsafe(32)
-        share = Share(digest_of(secret), conversation_id, clock.now() + seconds)
-        await self._database.write(shares.add, share, owner)
-        return secret, share
+        return await self._database.write(shares.add, conversation_id, seconds, seed, owner)
 
     async def get(self, secret: str) -> Share:
         if self.max_seconds and (share := await self._database.read(shares.get, digest_of(secret))):

@@ -1,5 +1,7 @@
 """Links that show one conversation, read-only, until they expire or are revoked."""
 
+import secrets
+
 from fastapi import APIRouter, Response
 
 from orchestrator.conversations.views import page_path
@@ -18,7 +20,9 @@ def router(pages: PageContext) -> APIRouter:
             seconds = float(fields.get("seconds", ""))
         except ValueError:
             seconds = 0
-        secret, share = await pages.shares.create(viewer.caller, key, seconds)
+        # A double click sends the same nonce, and makes one link.
+        seed = repr((viewer.form_token, fields.get("nonce") or secrets.token_hex(16), key, seconds))
+        secret, share = await pages.shares.create(viewer.caller, key, seconds, seed)
         link = f"{pages.url}/shared/{secret}"
         return await pages.page("shared.html", viewer, link=link, share=share, conversation=record)
 
