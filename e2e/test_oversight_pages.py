@@ -174,6 +174,17 @@ def test_on_a_phone_nothing_scrolls_sideways_and_a_double_click_exports_once(des
         assert exports() == before + 1 and tab.complaints == []
 
 
+def test_an_erased_approver_is_named_neither_in_the_log_nor_in_the_conversation(desk):
+    trail = "/audit?action=approval"
+    paths = trail, link_to(desk.operator.get(trail), desk.paid["waits"][0]["id"])
+    assert all("openwebui:u2" in desk.operator.get(path).text for path in paths)
+
+    assert desk.stack.operator.http.delete("/subjects/openwebui:u2").status_code == 200
+
+    for text in (desk.operator.get(path).text for path in paths):
+        assert "erased:" in text and "openwebui:u2" not in text and "Weber" not in text
+
+
 def test_erasure_takes_the_name_and_the_arguments_and_leaves_the_entries(desk):
     assert desk.ada.http.delete("/subjects/openwebui:u1").status_code == 200
 

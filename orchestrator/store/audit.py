@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +11,8 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from engines import clock
 from engines.loop.values import Caller, Json
 from orchestrator.store.audit_tables import audit
+from orchestrator.store.codec import CALLER
+from orchestrator.store.tables import waits
 
 ERASED = "erased:"
 
@@ -98,10 +100,21 @@ def pseudonym(name: str) -> str:
 
 def pseudonymize(connection: Connection, subject: str) -> None:
     """Take a subject's names out of the log. The entries stay, or anyone could wipe their own."""
+    _pseudonymize_decisions(connection, subject)
     for person, sender in ((audit.c.subject, audit.c.sender), (audit.c.actor, audit.c.actor_sender)):
         for login in connection.scalars(select(sender).where(person == subject).distinct()).all():
             hidden = {person: pseudonym(subject), sender: login and pseudonym(login)}
             connection.execute(update(audit).where(person == subject, sender == login).values(hidden))
+
+
+def _pseudonymize_decisions(connection: Connection, subject: str) -> None:
+    """Do likewise for the waits that the subject closed in others' conversations, which the log leads to."""
+    theirs = waits.c.conversation_id.in_(select(audit.c.conversation_id).where(audit.c.actor == subject))
+    for stored in connection.scalars(select(waits.c.closed_by).where(theirs).distinct()).all():
+        if stored and (by := CALLER.load(stored)).subject == subject:
+            hidden = replace(by, subject=pseudonym(subject), sender=by.sender and pseudonym(by.sender))
+            these = update(waits).where(theirs, waits.c.closed_by == stored)
+            connection.execute(these.values(closed_by=CALLER.dump(hidden)))
 
 
 def prune(connection: Connection, before: float, most: int) -> int:

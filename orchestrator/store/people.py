@@ -145,9 +145,8 @@ def withdraw_static(connection: Connection, configured: Iterable[Caller]) -> Non
     granted: dict[str, list[set[str]]] = {}
     for caller in configured:
         granted.setdefault(caller.subject, []).append(set(caller.roles))
-    tokens = select(*sightings.c["subject", "token", "roles"], _IS_WITHDRAWN).where(
-        sightings.c.source == STATIC
-    )
+    tokens = select(sightings.c.subject, sightings.c.token, sightings.c.roles, _IS_WITHDRAWN)
+    tokens = tokens.where(sightings.c.source == STATIC)
     for subject, token, roles, was_withdrawn in sorted(connection.execute(tokens.distinct())):
         is_withdrawn = not any(each.issuperset(json.loads(roles)) for each in granted.get(subject, ()))
         if is_withdrawn != was_withdrawn:
