@@ -1,5 +1,6 @@
 """Cron expressions in a time zone: which are accepted, when they next match, and how they read."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise, product
@@ -66,14 +67,18 @@ def local_time(seconds: float, time_zone: str) -> str:
 
 
 def _parse(cron: str, time_zone: str, after: float) -> CronSim:
-    if len(cron) > LONGEST_CRON or not (cron.isascii() and cron.isprintable()):
-        raise InvalidSchedule("cron", f"it is at most {LONGEST_CRON} plain characters. {_FORM}")
-    fields = ALIASES.get(cron, cron).split()
+    if len(cron) > LONGEST_CRON:
+        raise InvalidSchedule("cron", f"it is at most {LONGEST_CRON} characters. {_FORM}")
+    if odd := re.search("[^ -~]", cron):
+        raise InvalidSchedule("cron", f"{odd[0]!r} is not a plain ASCII character. {_FORM}")
+    fields = ALIASES.get(cron.lower(), cron).split()
     # The library sees to daylight saving only with five fields. "0 30 2 * * *" would fire twice in a night.
     if len(fields) == 6 and not fields[0].strip("0"):
         del fields[0]
+    # To the library, SUN is 0, which ends no range.
+    expression = re.sub(r"(?<!SUN)-SUN", "-7", " ".join(fields).upper())
     try:
-        return CronSim(" ".join(fields), datetime.fromtimestamp(after, zone_named(time_zone)))
+        return CronSim(expression, datetime.fromtimestamp(after, zone_named(time_zone)))
     except CronSimError as error:
         raise InvalidSchedule("cron", f"{str(error).lower()}. {_FORM}") from None
 

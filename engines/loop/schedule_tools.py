@@ -43,6 +43,8 @@ class Plans:
     """What began the turn's saga."""
     schedules: list[Planned] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
+    one_off: bool = False
+    """Whether the client named no session, so that no later answer will bring it the firings' replies."""
 
 
 def among(tasks: list[Task]) -> list[Task]:
@@ -106,7 +108,8 @@ def _create(turn: Turn, task: Task, arguments: Json, plans: Plans, now: float) -
         _cancel(turn, each.schedule.id, plans)
     plans.schedules.append(Planned(schedule, turn.conversation_id, first))
     turn.writes.scheduled.append((schedule, first))
-    turn.progress.notes.append(f"Scheduled: {_told(schedule)}")
+    where = " To read its replies, open it on the Schedules page." if plans.one_off else ""
+    turn.progress.notes.append(f"Scheduled: {_told(schedule)}{where}")
     lines = [f"{schedule.id} is made, and first fires on {cron.local_time(first, zone)}."]
     # A client that keeps no session asks again in a new conversation, where the first cannot be seen.
     if beside := [_line(turn, each) for each in kept if each.next_at == first]:

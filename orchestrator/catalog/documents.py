@@ -34,6 +34,7 @@ _PASTED = (
     ("\N{NO-BREAK SPACE}".encode(), "Replace the no-break space on or above this line with a plain one."),
     (b"```", "Remove the ``` lines."),
     (b"cron: *", "Put quotes around a cron expression that starts with *."),
+    (b"cron: @", "Put quotes around a cron expression that starts with @."),
 )
 
 

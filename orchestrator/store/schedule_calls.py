@@ -10,7 +10,7 @@ from orchestrator.store import schedules, waits
 from orchestrator.store.codec import INPUT
 from orchestrator.store.journal import Journal
 from orchestrator.store.schedule_tables import schedules as table
-from orchestrator.store.tables import turns
+from orchestrator.store.tables import conversations, turns
 
 
 def plans(connection: Connection, turn: Turn) -> Plans:
@@ -24,7 +24,9 @@ def plans(connection: Connection, turn: Turn) -> Plans:
         Planned(each.schedule, each.conversation_id, each.next_at, each.skipped, each.schedule.id in dropped)
         for each in schedules.made_by(connection, turn.caller)
     ]
-    return Plans(origin, theirs, [each.wait for each in waits.open_in(connection, turn.conversation_id)])
+    open_waits = [each.wait for each in waits.open_in(connection, turn.conversation_id)]
+    one_off = connection.scalar(select(conversations.c.one_off).filter_by(id=turn.conversation_id))
+    return Plans(origin, theirs, open_waits, bool(one_off))
 
 
 def made_in_saga(connection: Connection, turn: Turn) -> list[str]:

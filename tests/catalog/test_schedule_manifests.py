@@ -83,8 +83,8 @@ def test_an_expression_is_read_as_people_type_it(tmp_path, typed):
     assert loaded.problems == () and loaded.catalog.schedules[0].run_as.subject == "1042"
 
 
-@pytest.mark.parametrize("typed", ["* * * * *", "*/5 * * * *"])
-def test_an_expression_that_yaml_takes_for_an_alias_is_to_be_quoted(tmp_path, typed):
+@pytest.mark.parametrize("typed", ["* * * * *", "*/5 * * * *", "@daily"])
+def test_an_expression_that_yaml_cannot_read_is_to_be_quoted(tmp_path, typed):
     (tmp_path / "a.yaml").write_text(f"kind: Schedule\nspec:\n  cron: {typed}\n")
 
     assert "Put quotes around a cron" in load_folder(tmp_path, RUNNERS).fatal[0].message

@@ -38,7 +38,8 @@ def at(text):
         ("0 30 2 * * *", "2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"),
         ("0 30 2 * * *", "2027-03-27T12:00+01:00", "2027-03-28T03:00+02:00"),
         ("30 * * * *", "2027-10-31T02:30+02:00", "2027-10-31T02:30+01:00"),
-        ("@monthly", "2027-01-01T00:00+01:00", "2027-02-01T00:00+01:00"),
+        ("0 9 * * Sat-Sun", "2027-01-02T09:00+01:00", "2027-01-03T09:00+01:00"),
+        ("@Monthly", "2027-01-01T00:00+01:00", "2027-02-01T00:00+01:00"),
     ],
 )
 def test_times_follow_the_zones_clock(expression, after, expected):
@@ -49,6 +50,7 @@ def test_times_follow_the_zones_clock(expression, after, expected):
     ("expression", "zone", "least", "cause"),
     [
         ("0 9 * *", "UTC", 60, "wrong number of fields"),
+        ("0 9 * * 1\N{EN DASH}5", "UTC", 60, "'\N{EN DASH}' is not a plain"),
         ("0 24 * * *", "UTC", 60, "bad hour"),
         ("0 0 */32 * 1#5", "UTC", 60, "never fire"),
         ("0," * 100 + "0 * * * *", "UTC", 60, "at most 200"),
@@ -307,6 +309,12 @@ async def test_a_repeated_call_makes_no_second_schedule_and_a_like_one_is_pointe
     await desk.ask(("create_schedule", CREATE[1] | {"request": "Give a report."}))
 
     assert f"tell the user.\n{first.id}: " in desk.prompts[-1].messages[-1].text
+
+
+async def test_a_client_with_no_session_is_told_where_the_replies_go(desk):
+    desk.session = None
+
+    assert (await desk.ask(CREATE)).result.endswith("open it on the Schedules page.")
 
 
 async def test_a_schedule_is_made_beside_sub_agents(desk):
