@@ -50,6 +50,8 @@ async def oversight(field: Field, results: Results) -> None:
         await fill(stack, TURNS)
         with stack, closing((reader := Reader(stack.url)).http):
             reader.sign_in(stack.operator.token, "/catalog")
+            first = await _time(reader, *CASES["The overview"])
+            results.note("The overview, the first time after a start, ms", name, first * 1000)
             takers = {case: partial(_time, reader, *page) for case, page in CASES.items()}
             for case, seconds in (await interleaved(takers, ROUNDS)).items():
                 results.hold(
@@ -97,6 +99,7 @@ def _rows(chance: random.Random, number: int, at: float):
     yield people.sightings, {"subject": user.subject, "seen_at": at, **sighting}
     row = {"id": key, "subject": user.subject, "session_id": f"ticket-{number}", "one_off": False}
     row |= {"status": queue.OPEN, "engine": "langgraph", "last_number": TURNS_EACH, "memory": "{}"}
+    row["indexed_at"] = at  # Or the search index would be built in the middle of the samples.
     yield tables.conversations, row | {"silence_deadline": 2.0**33, "created_at": at, "updated_at": at}
     spent = {"slot": number, "input_tokens": 9000, "output_tokens": 400, "cost": chance.random() / 10}
     yield token_usage, {"day": usage.day_of(at), "subject": user.subject, **spent}

@@ -1,6 +1,6 @@
 """Reads the audit log and the usage counts for those who may, and records what operators do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from engines.loop.values import Caller, Json
@@ -10,6 +10,7 @@ from orchestrator.errors import Forbidden
 from orchestrator.store import audit, usage
 from orchestrator.store.audit import AuditEntry
 from orchestrator.store.database import Database
+from orchestrator.store.overview import Tally
 
 __all__ = ["Audit", "AuditEntry"]
 
@@ -18,6 +19,7 @@ __all__ = ["Audit", "AuditEntry"]
 class Audit:
     _database: Database
     _role: str
+    _tallies: dict[date, Tally] = field(default_factory=dict)
 
     async def record(
         self,
@@ -41,7 +43,7 @@ class Audit:
 
     async def overview(self, caller: Caller, days: int) -> overview.Overview:
         self._require_operator(caller, "see the overview")
-        return await overview.gather(self._database, days)
+        return await overview.gather(self._database, days, self._tallies)
 
     async def daily_usage(
         self, caller: Caller, subject: str | None, since: date, until: date, after: str | None, limit: int

@@ -29,6 +29,7 @@ _ROUNDED = case(
 # A steering message shares the reply, or the failure, of the turn that read it.
 _IS_A_TURN = turns.c.read_by.is_(None)
 _THAT_DAY = turns.c.finished_at >= bindparam("start"), turns.c.finished_at < bindparam("end"), _IS_A_TURN
+_STAMP = select(func.count(), func.max(turns.c.finished_at)).where(*_THAT_DAY)
 _DURATIONS = (
     select(_ROUNDED, func.count()).where(turns.c.status == SUCCEEDED, *_THAT_DAY).group_by(_ROUNDED.name)
 )
@@ -46,6 +47,8 @@ class Tally:
     causes: Counter[str] = field(default_factory=Counter)
     latest: dict[str, float] = field(default_factory=dict)
     """When a turn last failed of each cause."""
+    stamp: tuple[object, ...] = ()
+    """The number of turns and the last one's end, which change if a turn is added or erased."""
 
     def __add__(self, later: "Tally") -> "Tally":
         return Tally(
@@ -96,11 +99,14 @@ class Waiting:
     oldest: list[TurnLink]
 
 
-def tally(connection: Connection, midnight: float) -> Tally:
-    """The turns that ended on this day. An index holds all that the successful ones need."""
+def tally(connection: Connection, midnight: float, known: Tally | None = None) -> Tally:
+    """The turns that ended on this day. `known` is an earlier answer, which is cheap to check."""
     day = {"start": midnight, "end": midnight + DAY}
+    stamp = tuple(connection.execute(_STAMP, day).one())
+    if known and known.stamp == stamp:
+        return known
     counts = dict(connection.execute(_DURATIONS, day).all())
-    found = Tally(taken_over=counts.pop(None, 0))
+    found = Tally(taken_over=counts.pop(None, 0), stamp=stamp)
     for milliseconds, count in counts.items():
         found.durations[max(milliseconds / 1000, 0)] += count
     cause = field_of(connection, turns.c.ending, "failure", "code").label("cause")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
-from sqlalchemy import insert, update
+from sqlalchemy import delete, insert, update
 
 from engines.loop.inputs import UserMessage
 from engines.loop.runs import derive_id
@@ -174,7 +174,7 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         connection.execute(update(tables.conversations).values(awaits_person_since=NOON))
 
     await database.write(fill)
-    found = await overview.gather(database, 3)
+    found = await overview.gather(database, 3, known := {})
 
     figures = [
         (day.tally.turns, day.tally.failed, day.tally.latency(50), day.tally.latency(95))
@@ -187,11 +187,16 @@ async def test_the_overview_counts_each_day_and_finds_what_has_waited_longest(da
         ("other", 1, 25),
     }
 
+    await database.write(lambda each: each.execute(delete(tables.turns).where(tables.turns.c.number == 23)))
+    await database.write(add_turn, 45, NOON + 1)
+    _, yesterday, today = (await overview.gather(database, 3, known)).days
+    assert yesterday.tally is found.days[1].tally and (today.tally.turns, today.tally.failed) == (6, 2)
+
     for number in range(30, 37):
         await database.write(add_approval, number, {}, "open")
     await database.write(add_approval, 37, {}, "denied")
     await database.write(add_approval, 38, {}, "open", kind=WaitKind.WAKE)
-    waiting = (await overview.gather(database, 1)).waiting
+    waiting = (await overview.gather(database, 1, {})).waiting
     assert [(each.kind, each.count, [link.turn for link in each.oldest]) for each in waiting] == [
         ("person", 1, [None]),
         ("approval", 7, [36, 35, 34, 33, 32]),
