@@ -12,6 +12,7 @@ from e2e.harness.replies import Call, Fail, Reply, Stall
 from e2e.harness.takeovers import NOTICE, Desk
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflows import activities
+from engines.loop.waits import WAIT_ID
 
 MANIFESTS = [
     count_tool("hire", compensatedBy="return"),
@@ -85,6 +86,22 @@ def test_all_their_waits_are_announced_in_call_order_and_each_resumes_its_own(st
     assert (size.requests[-1].results, top.requests[-1].results) == (["Large"], ["Sized."])
     stack.customer.ask("Red", session)
     assert (colour.requests[-1].results, top.requests[-1].results) == (["Red"], ["colour"])
+
+
+def test_a_client_with_no_session_is_asked_each_open_question_again_and_answers_all(stack):
+    askers = [stack.model.script(Call("ask_user", question=f"Which {what}?"), "Ok.") for what in "abc"]
+    top, messages = stack.model.script(helpers(*askers), *["Noted."] * 3), []
+
+    def say(text):
+        messages.append({"role": "user", "content": text})
+        messages.append({"role": "assistant", "content": stack.customer.chat(messages)})
+        return messages[-1]["content"]
+
+    *_, last = WAIT_ID.findall(say(f"Go. {top}"))
+
+    assert say(f"{last}: C").startswith("Noted.\n\nStill waiting for your answer: Which a?")
+    assert "Which b?" in say("A") and say("B") == "Noted."
+    assert [each.requests[-1].results for each in askers] == [["A"], ["B"], ["C"]]
 
 
 @pytest.mark.parametrize("how", ["cancel", "failure", "compensate"])

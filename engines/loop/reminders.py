@@ -1,6 +1,9 @@
-"""While an approval that the user may decide is open, each reply to them says how to decide it."""
+"""While the user has an approval to decide or a question to answer, each reply to them says so.
 
-from dataclasses import dataclass
+The id in a reminder is also what leads a stateless client's next message back to the wait.
+"""
+
+from dataclasses import dataclass, replace
 
 from engines.loop import announcements
 from engines.loop.inputs import UserMessage
@@ -19,7 +22,7 @@ class Reminder:
 
 
 def for_reply(turn: Turn, announced: tuple[Wait, ...]) -> Reminder:
-    """What follows a turn's reply about the approvals that earlier turns have left open."""
+    """What follows a turn's reply about the waits that earlier turns have left open."""
     progress = turn.progress
     if not (turn.approvals and _answers_a_person(turn)) or progress.failure or turn.taken_over:
         return Reminder()
@@ -27,6 +30,24 @@ def for_reply(turn: Turn, announced: tuple[Wait, ...]) -> Reminder:
         return Reminder()
     ended = {each.run_id for each in progress.milestones if each.kind == "tool_finished"}
     left = [wait for _, wait in turn.approvals if wait.run_id not in ended]
+    approvals = _of_approvals(turn, [wait for wait in left if wait.kind is WaitKind.APPROVAL], announced)
+    question = _of_question(turn, [wait for wait in left if wait.kind is WaitKind.QUESTION], announced)
+    return replace(approvals, text="\n\n".join(filter(None, (approvals.text, question))))
+
+
+def _of_question(turn: Turn, left: list[Wait], announced: tuple[Wait, ...]) -> str:
+    """Ask again the one that the next message will answer, as the oldest is unless this reply asks anew."""
+    if not left or any(wait.kind is WaitKind.QUESTION for wait in announced):
+        return ""
+    oldest, progress = left[0], turn.progress
+    if any(oldest.id in text for text in (progress.said, *progress.notes)):
+        return ""
+    text = oldest.text if len(oldest.text) <= MAX_REPEATED_CHARS else f"{oldest.text[:MAX_REPEATED_CHARS]}…"
+    return announcements.remind((replace(oldest, text=f"Still waiting for your answer: {text}"),))
+
+
+def _of_approvals(turn: Turn, left: list[Wait], announced: tuple[Wait, ...]) -> Reminder:
+    progress = turn.progress
     # A graph that waits has said so itself.
     untold = [wait for wait in left[-MAX_REMINDED:] if announcements.remind((wait,)) not in progress.said]
     # A bare word would go to a question, or to what this reply announces. JSON shows the user nothing.

@@ -19,6 +19,7 @@ from orchestrator.store.reading import first_bodies
 from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import messages, resent_messages, turns
 
+_FOR_A_PERSON = (WaitKind.APPROVAL, WaitKind.QUESTION)
 _READ = (
     select(messages.c.body)
     .where(
@@ -48,11 +49,11 @@ def load(connection: Connection, turn: Turn) -> Turn:
     if turn.memory.has_waited:
         turn.open_waits = waits.count_open(connection, turn.conversation_id)
         turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
-    if turn.open_waits.get(WaitKind.APPROVAL):
+    if any(map(turn.open_waits.get, _FOR_A_PERSON)):
         turn.approvals = [
             (each.saga_id, each.wait)
             for each in waits.open_in(connection, turn.conversation_id)
-            if each.wait.kind is WaitKind.APPROVAL and each.wait.may_decide(turn.caller)
+            if each.wait.kind in _FOR_A_PERSON and each.wait.may_decide(turn.caller)
         ]
     return turn
 
