@@ -24,12 +24,12 @@ class Reminder:
 def for_reply(turn: Turn, announced: tuple[Wait, ...]) -> Reminder:
     """What follows a turn's reply about the waits that earlier turns have left open."""
     progress = turn.progress
-    if not (turn.approvals and _answers_a_person(turn)) or progress.failure or turn.taken_over:
+    if not (turn.awaited and _answers_a_person(turn)) or progress.failure or turn.taken_over:
         return Reminder()
     if any(wait.kind is WaitKind.CLIENT_TOOL for wait in announced):  # The reply is yet to come.
         return Reminder()
     ended = {each.run_id for each in progress.milestones if each.kind == "tool_finished"}
-    left = [wait for _, wait in turn.approvals if wait.run_id not in ended]
+    left = [wait for _, wait in turn.awaited if wait.run_id not in ended]
     approvals = _of_approvals(turn, [wait for wait in left if wait.kind is WaitKind.APPROVAL], announced)
     question = _of_question(turn, [wait for wait in left if wait.kind is WaitKind.QUESTION], announced)
     return replace(approvals, text="\n\n".join(filter(None, (approvals.text, question))))

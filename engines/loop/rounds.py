@@ -5,8 +5,9 @@ from dataclasses import replace
 from engines.loop import announcements, edits, files, reminders, structured, sub_agents, takeover, threads
 from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
+from engines.loop.progress import Undo
 from engines.loop.tasks import Stage, Task
-from engines.loop.turn import Ending, Turn, Undo
+from engines.loop.turn import Ending, Turn
 from engines.loop.values import Message, Outcome
 from engines.loop.waits import WaitKind
 

@@ -87,7 +87,7 @@ def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -
     # A call that still waits must not run later, in a saga that has been undone.
     progress.waits, progress.parked = [], {}
     turn.writes.withdraw_saga = True
-    turn.approvals = [(saga_id, wait) for saga_id, wait in turn.approvals if saga_id != turn.saga_id]
+    turn.awaited = [(saga_id, wait) for saga_id, wait in turn.awaited if saga_id != turn.saga_id]
     undo.report += [f"`{tool}` is no longer awaited." for tool in open_waits]
     for run in sorted(runs, key=lambda run: (run.finished_at or 0, run.started_at), reverse=True):
         undo_id = undo_id_of(run)

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 from engines.loop import context
 from engines.loop.inputs import Input, UserMessage
+from engines.loop.progress import TurnState
 from engines.loop.tasks import Frame, RequestOptions, Stage, Task
-from engines.loop.turn import Ending, Turn, TurnState
+from engines.loop.turn import Ending, Turn
 from engines.loop.values import Call, Caller, Message, Usage
 
 MAX_MESSAGES = 20

@@ -5,7 +5,8 @@ import json
 from engines.loop.arguments import is_json
 from engines.loop.context import NO_ANSWER
 from engines.loop.inputs import Resumption
-from engines.loop.turn import Repair, Turn
+from engines.loop.progress import Repair
+from engines.loop.turn import Turn
 from engines.loop.values import Message, Reply, storable
 
 INVALID_OUTPUT = "invalid_output"

@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from engines.loop import failures, files
 from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
-from engines.loop.limits import Limits as Limits
-from engines.loop.memory import Memory as Memory
-from engines.loop.progress import Repair as Repair
-from engines.loop.progress import TurnState as TurnState
+from engines.loop.limits import Limits
+from engines.loop.memory import Memory
+from engines.loop.progress import TurnState
 from engines.loop.progress import Undo as Undo
 from engines.loop.prompts import PromptPart
 from engines.loop.runs import Activity, AgentRequest, Run
@@ -116,8 +115,8 @@ class Turn:
     """How many waits of each kind earlier turns have left open. A wake-up counts until its turn begins."""
     link_waits: tuple[Wait, ...] = ()
     """The calls of earlier turns that wait for an account, or have just got it and are queued."""
-    approvals: list[tuple[str, Wait]] = field(default_factory=list)
-    """The open approvals that its caller may decide, oldest first, each after the id of its saga."""
+    awaited: list[tuple[str, Wait]] = field(default_factory=list)
+    """The approvals and questions that its caller may close, oldest first, each after the id of its saga."""
     interrupted: bool = False
     """Whether an earlier attempt at its next step may have been cut short."""
     last_steer: int = 0

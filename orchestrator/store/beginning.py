@@ -7,8 +7,9 @@ from sqlalchemy import Connection, Executable, bindparam, func, literal, null, s
 
 from engines import clock
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
 from engines.loop.resting import SCHEDULE, Agenda, Move, Rest, cancelled_before_abandoning
-from engines.loop.turn import Limits, Turn
+from engines.loop.turn import Turn
 from engines.loop.waits import Closing
 from orchestrator.store import queue, runs, tables, takeovers, transcripts, waits
 from orchestrator.store.codec import MEMORY

@@ -5,10 +5,11 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from engines import clock
 from engines.loop.gate import GateDecision, GateRequest
 from engines.loop.launching import RunUpdate
+from engines.loop.limits import Limits
 from engines.loop.resting import Rest
 from engines.loop.runs import Run
 from engines.loop.schedule_tools import Plans
-from engines.loop.turn import Limits, Turn, Writes
+from engines.loop.turn import Turn, Writes
 from engines.loop.values import Outcome
 from engines.loop.waits import WaitKind
 from engines.ports import Superseded

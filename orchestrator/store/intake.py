@@ -12,10 +12,10 @@ from sqlalchemy import Connection, bindparam, func, insert, literal, select
 from engines import clock
 from engines.loop import late_answers, takeover
 from engines.loop.inputs import Input
+from engines.loop.memory import Memory
 from engines.loop.queueing import check_queue, to_interrupt
 from engines.loop.replies import PastTurn, first_message, last_reply, meaning_of
 from engines.loop.submissions import Submission
-from engines.loop.turn import Memory
 from orchestrator.store import (
     cancelling,
     held_turns,

@@ -13,9 +13,9 @@ from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
 from engines import clock
 from engines.loop.inputs import UserMessage
+from engines.loop.memory import Memory
 from engines.loop.submissions import SHOWN_CALL, Submission, is_whole_reply
 from engines.loop.tasks import TOP
-from engines.loop.turn import Memory
 from engines.loop.values import Message
 from engines.loop.waits import WAIT_ID
 from orchestrator.store import queue, waits

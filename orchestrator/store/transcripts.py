@@ -50,7 +50,7 @@ def load(connection: Connection, turn: Turn) -> Turn:
         turn.open_waits = waits.count_open(connection, turn.conversation_id)
         turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
     if any(map(turn.open_waits.get, _FOR_A_PERSON)):
-        turn.approvals = [
+        turn.awaited = [
             (each.saga_id, each.wait)
             for each in waits.open_in(connection, turn.conversation_id)
             if each.wait.kind in _FOR_A_PERSON and each.wait.may_decide(turn.caller)

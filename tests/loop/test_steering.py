@@ -10,8 +10,10 @@ from sqlalchemy import URL, func, update
 
 from engines.loop import context, interruptions, steering
 from engines.loop.inputs import UserMessage
+from engines.loop.limits import Limits
+from engines.loop.progress import TurnState
 from engines.loop.tasks import Frame, RequestOptions
-from engines.loop.turn import Limits, Turn, TurnState
+from engines.loop.turn import Turn
 from engines.loop.values import Call, Caller, Message, ModelError, Reply, ToolSpec, Usage
 from orchestrator.store import cancelling, histories, records, tables
 from orchestrator.store.database import Database
