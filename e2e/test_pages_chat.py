@@ -7,6 +7,7 @@ import pytest
 from e2e.harness.browsing import chromium, signed_in_tab
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Reply, Stall, asking_for
+from e2e.harness.takeovers import Desk
 from e2e.harness.waiting import eventually, unique
 
 PHONE = {"viewport": {"width": 340, "height": 700}, "is_mobile": True, "has_touch": True}
@@ -184,3 +185,26 @@ def test_a_reply_shows_no_markdown_marks_while_it_streams_or_afterwards(stack, v
         hold.set()
     tab.locator(".draft").wait_for(state="detached")
     assert tab.locator(".prose").last.inner_text() == "Order A_1 costs $5 & <b>tax</b>"
+
+
+@one_engine
+def test_an_operator_arrives_at_the_end_and_goes_on_to_decide_by_keyboard_alone(stack, visit):
+    stack.add(count_tool(tool := unique("gated"), approval="always", approverRoles=["operator"]))
+    turn = stack.customer.ask("A long one.\n" * 150 + asking_for(Call(tool, label=(label := unique()))))
+    tab = visit(stack.operator)
+
+    def reach(name):
+        for _ in range(40):
+            tab.keyboard.press("Tab")
+            if tab.locator(":focus-visible").all_inner_texts() == [name]:
+                return tab.keyboard.press("Enter")
+        pytest.fail(f"Tab never reaches {name}")
+
+    tab.goto(f"/sessions/all/{Desk(stack.operator, turn['id']).id}")
+
+    assert is_in_sight(tab, tab.get_by_text("You may decide this."))
+    reach("Review it")
+    tab.get_by_role("button", name="Approve").wait_for()
+    reach("Approve")
+    tab.locator("[role=status]:focus").wait_for()
+    eventually(lambda: stack.runs(label), "the approved call to run")

@@ -1,4 +1,4 @@
-"""Every page is opened in Chromium, on a desktop and on a phone, and every button is double-clicked.
+"""Every page is opened in Chromium, and every button is double-clicked, on a desktop and on a phone.
 
 The tour finds them by itself. If it misses a new route, have `set_the_scene` make its link or form appear.
 """
@@ -12,15 +12,17 @@ from e2e.harness.browsing import Reader, chromium, signed_in_tab
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Stall, asking_for
 from e2e.harness.takeovers import Desk
-from e2e.harness.touring import Tour, routes
+from e2e.harness.touring import DESKTOP, PHONE, Tour, routes
 
 NOT_PAGES = ("/files/", "/oidc/", "/events", ".csv")
 APPROVALS = 7
 """Each way to decide a call, or to call it off, uses one up."""
+SCREENS = {"langgraph": PHONE, "temporal": DESKTOP}
+"""The pages do not depend on the engine, so two tours cover both engines and both screens."""
 
 
 @pytest.fixture(scope="module")
-def stack(new_module_stack, oauth):
+def stack(engine, new_module_stack, oauth):
     manifests = [
         count_tool("refund", approval="always"),
         using("use-wiki", "wiki"),
@@ -28,7 +30,7 @@ def stack(new_module_stack, oauth):
     ]
     people = {name: ["customer", "operator"] for name in ("visitor", "colleague")}
     env = {"AGENT_ASK_FOR_PERSON": "true"}
-    stack = new_module_stack("langgraph", manifests=manifests, identities=people, env=env, start=False)
+    stack = new_module_stack(engine, manifests=manifests, identities=people, env=env, start=False)
     providers = {
         "github": provider(oauth, oauth.add_client(device=True)),
         **dict.fromkeys(
@@ -64,7 +66,8 @@ def test_every_page_fits_and_every_button_acts_once(stack, oauth):
     set_the_scene(stack, user)
     authorization = user.http.post("/connections/drive/link", json={}).json()["url"]
     with chromium() as browser:
-        tab = signed_in_tab(browser, user)
+        # A running turn's pulse would be painted all the time.
+        tab = signed_in_tab(browser, user, reduced_motion="reduce", **SCREENS[stack.engine])
         tab.goto(oauth.authorize(authorization, oauth.add_user()))
         tour = Tour(tab, user.token, stack.data_dir / "orchestrator.sqlite", refused={"Confirm"})
 

@@ -1,7 +1,4 @@
-"""A visitor who follows every link of the pages, and double-clicks each kind of button once.
-
-Each page is laid out for a desktop and for a phone. Its buttons are pressed on the phone.
-"""
+"""A visitor who follows every link of the pages, and double-clicks each kind of button once."""
 
 import html
 import re
@@ -15,7 +12,8 @@ from starlette.routing import compile_path
 
 from scripts.servers import ROOT
 
-DESKTOP, PHONE = {"width": 1200, "height": 800}, {"width": 340, "height": 700}
+DESKTOP = {"viewport": {"width": 1200, "height": 800}}
+PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
 _BUTTONS = "button:enabled:not([hidden], [inert] *), a[download]"
 _LABEL = re.compile(r"<button[^>]*>(?:\s|<span[^>]*>)*([^<]*?)\s*<")
 _ADDRESS = re.compile(r'(?:href|value)="[^"#]*?(/sessions/[^"#]*)')
@@ -51,6 +49,14 @@ _COVERED = """(buttons) => buttons.filter((each) => each.checkVisibility()).filt
     const {x, y, width, height} = each.getBoundingClientRect();
     return !each.contains(document.elementFromPoint(x + width / 2, y + height / 2));
 }).map((each) => each.innerText)"""
+_HARD_TO_USE = """() => [...document.querySelectorAll('button, .button, summary, input, select, textarea')]
+    .filter((each) => each.checkVisibility({visibilityProperty: true})).flatMap((each) => {
+    const isField = each.matches('input, select, textarea');
+    const name = each.ariaLabel ?? (isField ? each.labels[0] : each)?.innerText.trim();
+    const target = each.matches('[type=checkbox], [type=radio]') ? each.labels[0] ?? each : each;
+    const isSmall = matchMedia('(pointer: coarse)').matches && target.getBoundingClientRect().height < 24;
+    return !name ? [`${each.outerHTML} has no label`] : isSmall ? [`${name} is too small to tap`] : [];
+})"""
 
 
 def routes(method: str) -> list[str]:
@@ -138,7 +144,7 @@ class Tour:
 
     def _counts(self) -> dict[str, int]:
         with closing(sqlite3.connect(self._database)) as store:
-            tables = "conversations", "turns", "schedules"
+            tables = "conversations", "turns", "schedules", "shares"
             return {each: store.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables}
 
     def _next_button(self) -> dict | None:
@@ -159,13 +165,11 @@ class Tour:
         text = tab.content()
         if (shape := (route, frozenset(_LABEL.findall(text)))) not in self._laid_out:
             self._laid_out.add(shape)
-            for size in (DESKTOP, PHONE):
-                tab.set_viewport_size(size)
-                where = f"on {route} at {size['width']} px"
-                if tab.evaluate("document.documentElement.scrollWidth") > size["width"]:
-                    self.faults.append(f"Something overflows sideways {where}")
-                covered = tab.locator(_BUTTONS).evaluate_all(_COVERED)
-                self.faults += [f"{label} is covered {where}" for label in covered]
+            if tab.evaluate("document.documentElement.scrollWidth") > tab.viewport_size["width"]:
+                self.faults.append(f"Something overflows sideways on {route}")
+            covered = tab.locator(_BUTTONS).evaluate_all(_COVERED)
+            self.faults += [f"{label} is covered on {route}" for label in covered]
+            self.faults += [f"{fault} on {route}" for fault in tab.evaluate(_HARD_TO_USE)]
         for address in map(html.unescape, _ADDRESS.findall(text)):
             parts = urlsplit(address)
             # Only a conversation or an approval can differ from the next in its buttons.

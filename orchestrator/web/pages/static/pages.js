@@ -10,8 +10,8 @@ setInterval(showTimes, 30_000);
 const timeline = document.querySelector("[data-events]");
 if (timeline) {
   follow(timeline);
-  const composer = document.querySelector("form.composer");
-  if (composer && ["", "#end"].includes(location.hash)) document.documentElement.scrollTop = document.documentElement.scrollHeight;
+  // Its owner and an operator come for what is new. Someone with a share link reads from the top.
+  if (document.querySelector(".signed-in") && ["", "#end"].includes(location.hash)) document.documentElement.scrollTop = document.documentElement.scrollHeight;
 }
 
 // The server never sees the #id in a link, and it has to outlast the visit to the provider.
