@@ -96,7 +96,7 @@ def test_a_failed_saga_is_undone_once_and_newest_first(played):
                 ends = [by_id[run.arguments["result"]].finished_at for run in now]
                 assert ends == sorted(ends, reverse=True)
             checked += 1
-    assert checked > 10
+    assert checked > len(played) // 15
 
 
 def test_a_pod_agents_final_reply_reaches_the_model_at_most_once(played):
