@@ -7,6 +7,7 @@ import pytest
 from e2e.agents.errands import GATE, GENERATIONS, Errand
 from e2e.agents.pods import IN_CLUSTER, check_first_outcomes, pods
 from e2e.graphs.support import graph, write_graphs
+from e2e.harness.catalog import agent
 from e2e.harness.collector import new_trace
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
@@ -15,6 +16,7 @@ from e2e.harness.waiting import eventually, unique
 @pytest.fixture(scope="module")
 def namespace(servers):
     with pods(servers) as (namespace, _):
+        namespace.create(agent("foreman", agentPrompt="You have a job run.", toolRefs=["job"]))
         yield namespace
 
 
@@ -94,6 +96,21 @@ def test_a_pod_agent_asks_and_has_a_job_run(stack, namespace, generation):
     [run] = runs_of(namespace, errand, "agentruns")
     assert run["metadata"]["annotations"]["controller-agent.dev/session-id"] == errand.session
     assert run["spec"]["timeoutSeconds"] == 3600
+
+
+def test_the_jobs_of_sub_agents_run_at_once_and_each_report_moves_its_own(stack, namespace):
+    errands = [Errand(stack, "job", ["until", GATE], ["succeed", name]) for name in "ab"]
+    scripts = [stack.model.script(Call("job", input=each.input), lambda r: r.results[0]) for each in errands]
+    top = stack.model.script([Call("foreman", input=str(each)) for each in scripts], "Done.")
+    turn = stack.customer.invoke(f"Go. {top}")
+    assert all(each.saw("started") for each in errands)
+
+    errands[1].proceed()
+    eventually(lambda: scripts[1].requests[1:], "the second to go on")
+    errands[0].proceed()
+
+    assert stack.customer.wait(turn)["result"] == "Done." and top.requests[1].results == ["a", "b"]
+    assert [len(runs_of(namespace, each)) for each in errands] == [1, 1]
 
 
 def test_a_graphs_job_runs_once_through_a_kill_and_the_graph_gets_its_result(new_stack, engine, namespace):

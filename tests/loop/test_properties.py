@@ -87,15 +87,16 @@ def test_a_failed_saga_is_undone_once_and_newest_first(played):
         by_id = {run.id: run for run in world.runs}
         for turn in world.records:
             now = [run for run in world.launched if run.name == "unbook" and run.turn_id == turn.id]
-            if not (turn.ending.failure and now):
+            saga_id = next((run.saga_id for run in world.runs if run.turn_id == turn.id), None)
+            if not (turn.ending.failure and saga_id):
                 continue
-            booked = [run for run in world.launched if run.name == "book" and run.saga_id == now[0].saga_id]
+            booked = [run for run in world.launched if run.name == "book" and run.saga_id == saga_id]
             assert {run.id for run in booked if world.outcomes[run.id].ok} <= set(undone)
             # A failed payment undoes too, so the turn may hold two undoings.
-            if not any(run.name in ("pay", "gated") and run.saga_id == now[0].saga_id for run in world.runs):
+            if not any(run.name in ("pay", "gated") and run.saga_id == saga_id for run in world.runs):
                 ends = [by_id[run.arguments["result"]].finished_at for run in now]
                 assert ends == sorted(ends, reverse=True)
-            checked += 1
+            checked += bool(now)
     assert checked > len(played) // 15
 
 
