@@ -106,7 +106,7 @@ def test_a_model_call_that_never_answers_is_dropped_and_made_again(brief):
 
 
 def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
-    session, sizes = unique(), {}
+    session, sizes, indexed = unique(), {}, {}
     summaries = []
 
     def answer(request):
@@ -119,7 +119,9 @@ def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
     for number in range(1, 201):
         stack.customer.chat(f"Message {number}. {session} {'x' * 2000} {script}", session)
         if number in (50, 100, 200):
-            sizes[number] = sum(map(len, rows_holding(stack, session)))
+            rows = rows_holding(stack, session)
+            indexed[number] = sum(len(row) for row in rows if row.startswith('INSERT INTO "search_'))
+            sizes[number] = sum(map(len, rows)) - indexed[number]
 
     assert max(len(request.messages) for request in script.requests) <= 81
     assert 4 <= len(summaries) <= 7
@@ -127,6 +129,8 @@ def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
     assert f"Summary {len(summaries)}" in script.requests[-1].system
     # It grows in steps, since each summary's prompt keeps one more copy of the messages that it folds.
     assert all(size < 4.5 * 2100 * number for number, size in sizes.items())
+    # Search keeps one more copy, and its words.
+    assert all(size < 1.5 * 2100 * number for number, size in indexed.items())
 
 
 def test_a_huge_conversation_and_a_hundred_calls_stay_within_the_context(stack):

@@ -20,7 +20,7 @@ from engines.loop.progress import Milestone
 from engines.loop.runs import OUTCOME_UNKNOWN, Activity, AgentRequest, Run, RunState, derive_id
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Turn
-from engines.loop.values import Outcome
+from engines.loop.values import Call, Caller, Outcome
 from engines.loop.waiting import open_wait, park_run
 from engines.loop.waits import Wait, WaitKind
 
@@ -65,6 +65,14 @@ def gate_request_for(turn: Turn, task: Task) -> GateRequest:
         link_code=task.link_code,
         is_edited=task.original is not None,
     )
+
+
+def gate_request_for_edit(
+    wait: Wait, call: Call, caller: Caller, task: Task, agent: str | None, conversation_id: str, turn_id: str
+) -> GateRequest:
+    """The request that tries out an approver's edit. The gate answers it with no permit."""
+    asked = caller, call, task.origin, conversation_id, turn_id, task.id, agent
+    return GateRequest(*asked, approved=wait.digest, is_edited=True, replaces=wait.arguments)
 
 
 def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now: float) -> None:

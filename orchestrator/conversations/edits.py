@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from engines.loop.arguments import INVALID_ARGUMENTS, call_with, parse_arguments
 from engines.loop.edits import changed, is_same
-from engines.loop.gate import NOT_EDITABLE, ApprovalNeeded, GateRequest, Refusal
+from engines.loop.gate import NOT_EDITABLE, ApprovalNeeded, Refusal
+from engines.loop.launching import gate_request_for_edit
 from engines.loop.queueing import resumed_as
 from engines.loop.values import Call, Caller, Json, Outcome
 from engines.loop.waits import Closing, Wait
@@ -44,10 +45,9 @@ class Edits:
     async def _digest(self, known: StoredWait, by: Caller, call: Call, given: Json) -> str:
         if (asker := await self._database.read(waits.asker_of, known.wait)) is None:
             raise NotFound("There is no such approval.")
-        task, agent = asker
-        wait, where = known.wait, (known.conversation_id, known.turn_id, task.id)
-        request = GateRequest(resumed_as(wait, by, known.saga_id)[0], call, task.origin, *where, agent)
-        trial = replace(request, approved=wait.digest, is_edited=True, replaces=wait.arguments)
+        wait = known.wait
+        caller = resumed_as(wait, by, known.saga_id)[0]
+        trial = gate_request_for_edit(wait, call, caller, *asker, known.conversation_id, known.turn_id)
         match await self._gate.check(trial):
             case ApprovalNeeded(digest, arguments=read):
                 if dropped := changed(given, read or {}):

@@ -93,9 +93,9 @@ def _request(connection: Connection, stored: StoredWait) -> Request | None:
     )
 
 
-def _with_reason(connection: Connection, decision: Decision) -> Decision:
-    given = decisions.input_of(connection, decision.closed.resumed_by)
-    return replace(decision, reason=given.resolutions[0].text) if isinstance(given, Resumption) else decision
+def _with_reason(connection: Connection, past: Decision) -> Decision:
+    given = decisions.input_of(connection, past.closed.resumed_by)
+    return replace(past, reason=given.resolutions[0].text) if isinstance(given, Resumption) else past
 
 
 def _decision(connection: Connection, closed: ClosedApproval) -> Decision:

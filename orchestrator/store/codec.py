@@ -5,7 +5,7 @@ A value that cannot be read, as after a rollback, stays in its row. Its readers 
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -35,15 +35,16 @@ class DecodeError(ValueError):
 
 
 class Codec(Generic[T]):
-    def __init__(self, shape: Any, stand_in: Callable[[], T] | None = None) -> None:
+    def __init__(self, shape: Any, stand_in: Callable[[], T] | None = None, *, defaults: bool = True) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(shape)
+        self._to_json = partial(self._adapter.dump_json, exclude_defaults=not defaults)
         self._stand_in = stand_in
 
     def dump(self, value: T) -> str:
-        text = self._adapter.dump_json(value)
+        text = self._to_json(value)
         if len(text) > _LONG_BYTES and not text.isascii():
             # One emoji makes a string take four bytes for each character, those of an image included.
-            escaped = self._adapter.dump_json(value, ensure_ascii=True)
+            escaped = self._to_json(value, ensure_ascii=True)
             text = escaped if len(escaped) < 1.25 * len(text) else text
         return text.decode()
 
@@ -88,6 +89,8 @@ MEMORY = Codec[Memory](Memory, Memory)
 MESSAGE = Codec[Message](Message, lambda: LEFT_OUT)
 OUTCOME = Codec[Outcome](Outcome, lambda: Outcome("Its result cannot be read.", OUTCOME_UNKNOWN))
 TURN_STATE = _TurnStateCodec(TurnState, TurnState)
+ENDED_STATE = Codec[TurnState](TurnState, defaults=False)
+"""Writes what an ended turn keeps of its state, for `TURN_STATE` to read. Most fields are by then unset."""
 RUN = Codec[Run](Run)
 WAIT = Codec[Wait](Wait)
 AGENT_REQUEST = Codec[AgentRequest](AgentRequest)

@@ -20,7 +20,7 @@ from orchestrator.store import (
     waits,
 )
 from orchestrator.store.beginning import agenda_of
-from orchestrator.store.codec import ENDING, MEMORY, TURN_STATE
+from orchestrator.store.codec import ENDED_STATE, ENDING, MEMORY, TURN_STATE
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.queue import FAILED, QUEUED, SET_CONVERSATION, SET_TURN, SUCCEEDED
 from orchestrator.store.tables import turns
@@ -47,7 +47,7 @@ def commit(
         change["status"] = FAILED if writes.ending.failure else SUCCEEDED
         kept = TurnState(milestones=turn.progress.milestones, prompts=turn.progress.prompts)
         kept.steered_by = turn.progress.steered_by
-        change["progress"] = TURN_STATE.dump(kept)
+        change["progress"] = ENDED_STATE.dump(kept)
         change |= {"ending": ENDING.dump(writes.ending), "finished_at": now}
     else:
         change["progress"] = TURN_STATE.dump(turn.progress)
