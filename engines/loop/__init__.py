@@ -16,7 +16,7 @@ Before the top frame asks the model, or ends with its answer, it reads what stee
     ASKED      has yet to pass the gate           CheckGate   LAUNCHED, DELEGATED, WAITING,  launching
                                                               or SETTLED if it is refused
     SEARCHING  is a call to `search_tools`, or    Search      SETTLED                        builtin,
-               one about schedules                                                           schedule_tools
+               one about schedules                Plan                                       schedule_tools
     LAUNCHED   has a run, claimed in the store    FollowRuns  SETTLED; WAITING if its agent  launching
                                                               waits; ASKED for a new link
     DELEGATED  is a sub-agent, in a new `Frame`   (its own)   SETTLED, or WAITING with it    sub_agents

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from engines.loop import compaction, context, models, rounds, saga, steering, sub_agents, takeover, waiting
+from engines.loop.builtin import SEARCH_TOOLS
 from engines.loop.opening import open_turn
 from engines.loop.tasks import Frame, Stage, Task
 from engines.loop.turn import CANCELLED, Turn
@@ -44,6 +45,13 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True)
+class Plan:
+    """Carry out the model's calls about schedules and wake-ups."""
+
+    tasks: list[Task]
+
+
+@dataclass(frozen=True, slots=True)
 class FollowRuns:
     tasks: list[Task]
 
@@ -73,7 +81,7 @@ class _Idle:
     """The frame can do nothing until another has moved."""
 
 
-_RoundAction = CheckGate | Search | FollowRuns | AnswerAgents
+_RoundAction = CheckGate | Search | Plan | FollowRuns | AnswerAgents
 Action = CallModel | ReadSteering | Summarize | BackOff | _RoundAction | SideBySide | StopSaga | Finish
 
 
@@ -161,7 +169,8 @@ def _work_on(tasks: list[Task]) -> Action | None:
     if asked := [task for task in tasks if task.stage is Stage.ASKED]:
         return CheckGate(asked)
     if searching := [task for task in tasks if task.stage is Stage.SEARCHING]:
-        return Search(searching)
+        planning = [task for task in searching if task.call.name != SEARCH_TOOLS.name]
+        return Plan(planning) if planning else Search(searching)
     if owed := [task for task in tasks if task.stage is Stage.SETTLED and task.word]:
         return AnswerAgents(owed)
     if launched := [task for task in tasks if task.stage is Stage.LAUNCHED]:

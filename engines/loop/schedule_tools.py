@@ -10,10 +10,11 @@ from engines.loop import builtin, cron, schedules
 from engines.loop.announcements import show
 from engines.loop.arguments import INVALID_ARGUMENTS, parse_arguments
 from engines.loop.inputs import Input, UserMessage
+from engines.loop.progress import Undo
 from engines.loop.runs import derive_id
 from engines.loop.schedules import Schedule
 from engines.loop.tasks import Task
-from engines.loop.turn import Turn, Undo
+from engines.loop.turn import Turn
 from engines.loop.values import Json, Outcome, storable
 from engines.loop.waits import Wait, WaitKind
 
@@ -45,10 +46,6 @@ class Plans:
     waits: list[Wait] = field(default_factory=list)
     one_off: bool = False
     """Whether the client named no session, so that no later answer will bring it the firings' replies."""
-
-
-def among(tasks: list[Task]) -> list[Task]:
-    return [task for task in tasks if task.call.name != builtin.SEARCH_TOOLS.name]
 
 
 def carry_out(turn: Turn, tasks: list[Task], plans: Plans, now: float) -> None:

@@ -12,8 +12,7 @@ from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.limits import Limits
 from engines.loop.memory import Memory
-from engines.loop.progress import TurnState
-from engines.loop.progress import Undo as Undo
+from engines.loop.progress import TurnState, Undo
 from engines.loop.prompts import PromptPart
 from engines.loop.runs import Activity, AgentRequest, Run
 from engines.loop.schedules import Schedule

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from engines import clock
-from engines.loop import decide, interruptions, schedule_tools
+from engines.loop import decide, interruptions
 from engines.loop.events import RETRYING, TurnChanged
 from engines.loop.launching import RunUpdate
 from engines.loop.tasks import Frame, Stage, Task
@@ -119,8 +119,8 @@ class SideBySideStep:
                 case decide.CheckGate(tasks):
                     await self._tools.check_gate(turn, tasks)
                     self.error = self.error or first_error(tasks)
-                case decide.Search(tasks) if own := schedule_tools.among(tasks):
-                    await self._tools.plan(turn, own)
+                case decide.Plan(tasks):
+                    await self._tools.plan(turn, tasks)
                 case decide.Search(tasks):
                     await self._model.search(turn, tasks)
                 case decide.AnswerAgents(tasks):

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from engines import clock
-from engines.loop import decide, interruptions, rounds, schedule_tools
+from engines.loop import decide, interruptions, rounds
 from engines.loop.events import RETRYING, TurnChanged
 from engines.loop.resting import Rest
 from engines.loop.turn import Turn
@@ -198,8 +198,8 @@ class Steps:
                 case decide.Summarize(count):
                     error, called_model = await self._model.summarize(turn, count), True
                     turn.progress.interruptions = 0
-                case decide.Search(tasks) if own := schedule_tools.among(tasks):
-                    await self._tools.plan(turn, own)
+                case decide.Plan(tasks):
+                    await self._tools.plan(turn, tasks)
                 case decide.Search(tasks):
                     await self._model.search(turn, tasks)
                 case decide.CheckGate(tasks):

@@ -43,7 +43,6 @@ class ToolCaller:
             launching.on_decision(turn, task, decision, self._place, clock.now())
 
     async def plan(self, turn: Turn, tasks: list[Task]) -> None:
-        """Carry out the model's calls about schedules and wake-ups."""
         schedule_tools.carry_out(turn, tasks, await self._store.plans(turn), clock.now())
 
     async def follow_runs(self, turn: Turn, tasks: list[Task]) -> float | None:
