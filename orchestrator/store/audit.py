@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from engines import clock
 from engines.loop.values import Caller, Json
 from orchestrator.store.audit_tables import audit
 from orchestrator.store.codec import CALLER
-from orchestrator.store.tables import waits
+from orchestrator.store.tables import conversations, waits
 
 ERASED = "erased:"
+NOT_ERASED = func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED
+"""The conversations, but for those whose erasure is pending. Those still have their rows."""
 
 _ADD = insert(audit)
 

@@ -13,7 +13,7 @@ from orchestrator.errors import RequestError
 from orchestrator.store import audit as log
 from orchestrator.store import people
 from orchestrator.store import waits as stored_waits
-from orchestrator.store.audit import ERASED, AuditEntry, pseudonym
+from orchestrator.store.audit import ERASED, NOT_ERASED, AuditEntry, pseudonym
 from orchestrator.store.audit_tables import audit
 from orchestrator.store.decisions import edits_of
 from orchestrator.store.documents import field_of
@@ -59,7 +59,7 @@ def plan(
         conditions.append(_by_person(connection, person))
     if not q:
         return Search(conditions, ids, times)
-    by_session = conversations.c.session_id == q, ~conversations.c.subject.startswith(ERASED)
+    by_session = conversations.c.session_id == q, NOT_ERASED
     sessions = audit.c.conversation_id.in_(select(conversations.c.id).where(*by_session))
     if shaped := _ID.fullmatch(q):
         return Search([*conditions, _by_id(connection, q, shaped["kind"], sessions)], ids, times)
@@ -170,7 +170,7 @@ def _approvals_with(connection: Connection, text: str, filters: dict[str, Any]) 
         wanted.append(or_(waits.c.closed_at.is_(None), waits.c.closed_at >= log.seconds_of(filters["since"])))
     if "until" in filters:
         wanted.append(waits.c.created_at < log.seconds_of(filters["until"]))
-    erased = conversations.c.id == waits.c.conversation_id, conversations.c.subject.startswith(ERASED)
+    erased = conversations.c.id == waits.c.conversation_id, ~NOT_ERASED
     wanted.append(~select(conversations.c.id).where(*erased).exists())
     found = stored_waits.where(connection, *wanted, limit=MAX_APPROVALS + 1)
     if len(found) > MAX_APPROVALS:

@@ -15,7 +15,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, make_url
+from sqlalchemy import URL, Connection, Engine, func, make_url, select
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from engines.ports import StoreUnavailable
@@ -75,6 +75,12 @@ def parse_url(text: str, source: str = "AGENT_DATABASE_URL") -> URL:
 def take_time(connection: Connection) -> None:
     """Lift the deadline from a transaction that is known to be large. If cut off, it hangs for that long."""
     _dialect(connection.dialect.name).take_time(connection, BULK_SECONDS)
+
+
+def lock_name(connection: Connection, kind: int, name: str) -> None:
+    """Lock what may have no row, until the transaction ends. SQLite has one writer, and needs no lock."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(kind, func.hashtext(name))))
 
 
 async def outlasting_an_outage(attempt: Callable[[], Awaitable[T]]) -> T:

@@ -4,25 +4,23 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, or_, select, tuple_
+from sqlalchemy import Connection, or_, select, tuple_
 
 from engines.loop.inputs import Input
 from engines.loop.values import Caller
 from engines.loop.waits import Wait, WaitKind
-from orchestrator.store.audit import ERASED
+from orchestrator.store.audit import NOT_ERASED
 from orchestrator.store.codec import CALLER, INPUT, WAIT
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.tables import conversations, turns, waits
 from orchestrator.store.waits import StoredWait
 
 _BATCH = 128
-_IN_REACH = func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED
-"""A conversation whose erasure is pending still has its rows."""
 _CLOSED = (
     select(*waits.c["id", "body", "conversation_id", "status", "closed_by", "closed_at", "resumed_by"])
     .add_columns(conversations.c.held_by)
     .join(conversations)
-    .where(waits.c.kind == WaitKind.APPROVAL, waits.c.closed_at.is_not(None), _IN_REACH)
+    .where(waits.c.kind == WaitKind.APPROVAL, waits.c.closed_at.is_not(None), NOT_ERASED)
     .order_by(waits.c.closed_at.desc(), waits.c.id.desc())
 )
 

@@ -22,7 +22,7 @@ from orchestrator.store.codec import ENDING, INPUT, MEMORY
 from orchestrator.store.journal import AnyRow, Journal
 from orchestrator.store.loading import turn_of
 from orchestrator.store.queue import QUEUED, SET_CONVERSATION, SET_TURN, SUCCEEDED
-from orchestrator.store.tables import conversations, messages, turns
+from orchestrator.store.tables import conversations, turns
 
 
 def add_message(
@@ -135,8 +135,7 @@ def record(connection: Connection, key: str) -> AnyRow:
     conversation = connection.execute(select(conversations).where(conversations.c.id == key)).one()
     if conversation.active_turn or not conversation.unrecorded_from:
         return conversation
-    top = messages.c.conversation_id == key, messages.c.frame == TOP
-    positions = count(connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0)
+    positions = count(transcripts.length(connection, key))
     ended = select(turns).where(
         turns.c.conversation_id == key,
         turns.c.number >= conversation.unrecorded_from,

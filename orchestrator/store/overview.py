@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, case
 from engines.loop.turn import CANCELLED
 from engines.loop.waits import WaitKind
 from orchestrator.store import takeovers
-from orchestrator.store.audit import ERASED
+from orchestrator.store.audit import NOT_ERASED
 from orchestrator.store.codec import CALLER, WAIT
 from orchestrator.store.documents import field_of
 from orchestrator.store.queue import FAILED, OPEN, QUEUED, RUNNING, SUCCEEDED
@@ -33,7 +33,6 @@ _STAMP = select(func.count(), func.max(turns.c.finished_at)).where(*_THAT_DAY)
 _DURATIONS = (
     select(_ROUNDED, func.count()).where(turns.c.status == SUCCEEDED, *_THAT_DAY).group_by(_ROUNDED.name)
 )
-_NOT_ERASED = ~conversations.c.subject.startswith(ERASED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +121,7 @@ def tally(connection: Connection, midnight: float, known: Tally | None = None) -
 def failed_at(connection: Connection, moments: dict[str, float]) -> dict[str, TurnLink]:
     """The turns that failed at these moments, under the same keys."""
     query = select(*turns.c["conversation_id", "number", "id", "finished_at"], conversations.c.subject)
-    query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), _NOT_ERASED)
+    query = query.join(conversations).where(turns.c.finished_at.in_(moments.values()), NOT_ERASED)
     rows = connection.execute(query.where(turns.c.status == FAILED, _IS_A_TURN))
     found = {
         row.finished_at: TurnLink(row.conversation_id, row.number, row.id, row.finished_at, row.subject)
@@ -158,7 +157,7 @@ def _link(table: Table) -> tuple[ColumnElement[Any], ...]:
 
 
 def _oldest(connection: Connection, kind: str, query: Select[*tuple[Any, ...]], most: int) -> Waiting:
-    query = query.join(conversations, conversations.c.id == turns.c.conversation_id).where(_NOT_ERASED)
+    query = query.join(conversations, conversations.c.id == turns.c.conversation_id).where(NOT_ERASED)
     count = connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
     oldest = []
     for *link, caller, body in connection.execute(query.order_by(query.selected_columns[3]).limit(most)):

@@ -26,6 +26,7 @@ from engines.loop.values import Caller
 from orchestrator.keys import digest_of
 from orchestrator.store.audit import pseudonym
 from orchestrator.store.audit_tables import audit
+from orchestrator.store.database import lock_name
 from orchestrator.store.journal import Journal
 from orchestrator.store.tables import metadata
 
@@ -183,6 +184,5 @@ class ForgetErased(Journal):
 
 
 def _lock(connection: Connection, subject: str) -> None:
-    """Keep a sighting and an erasure apart. There may be no row to lock yet."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(ERASURE_LOCKS, func.hashtext(subject))))
+    """Keep a sighting and an erasure apart."""
+    lock_name(connection, ERASURE_LOCKS, subject)

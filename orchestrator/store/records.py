@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, select, tuple_, update
 
 from engines.loop.inputs import Input
 from engines.loop.progress import TurnState
 from engines.loop.turn import Ending
 from engines.loop.waits import Wait
 from orchestrator.store import waits
-from orchestrator.store.audit import ERASED
+from orchestrator.store.audit import NOT_ERASED
 from orchestrator.store.codec import ENDING, INPUT, TURN_STATE
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.queue import QUEUED
@@ -37,8 +37,7 @@ _CONVERSATIONS = select(
     conversations.c.silence_deadline.label("deadline"),
     conversations.c.last_number.label("turn_count"),
     conversations.c.active_turn.is_not(None).label("busy"),
-).where(func.substr(conversations.c.subject, 1, len(ERASED)) != ERASED)
-"""The conversations, but for those whose erasure is pending."""
+).where(NOT_ERASED)
 _MARK_SEEN = update(turns).where(turns.c.id == bindparam("key"))
 
 

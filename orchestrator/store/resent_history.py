@@ -9,7 +9,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, delete, insert, or_, select, update
 
 from engines import clock
 from engines.loop.inputs import UserMessage
@@ -18,7 +18,7 @@ from engines.loop.submissions import SHOWN_CALL, Submission, is_whole_reply
 from engines.loop.tasks import TOP
 from engines.loop.values import Message
 from engines.loop.waits import WAIT_ID
-from orchestrator.store import queue, waits
+from orchestrator.store import queue, transcripts, waits
 from orchestrator.store.codec import ENDING, MEMORY, MESSAGE
 from orchestrator.store.in_flight import person_of
 from orchestrator.store.journal import AnyRow
@@ -107,8 +107,7 @@ def _take_history(
     """Store what is new of the messages with these digests, which the model then reads."""
     key, memory = conversation.id, MEMORY.load(conversation.memory)
     history, end = submission.client_history, len(digests)
-    top = messages.c.conversation_id == key, messages.c.frame == TOP
-    count = connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0
+    count = transcripts.length(connection, key)
     # A request that answers a wait is placed by the wait's id, and may have had another history.
     if count < end or memory.resent > end or (memory.resent and digests[memory.resent - 1] != memory.digest):
         return None

@@ -13,6 +13,7 @@ from engines.loop.turn import Turn
 from engines.loop.values import Call, Caller
 from orchestrator.store import audit, cancelling, queue
 from orchestrator.store.codec import CALLER, Codec
+from orchestrator.store.database import lock_name
 from orchestrator.store.in_flight import person_of
 from orchestrator.store.journal import AnyRow
 from orchestrator.store.schedule_tables import schedules
@@ -79,8 +80,7 @@ def page(
 def has_room(connection: Connection, caller: Caller, limit: int) -> bool:
     """Whether this person may have one more. The answer holds until the transaction ends."""
     person = person_of(caller)
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(LIMIT_LOCKS, func.hashtext(person))))
+    lock_name(connection, LIMIT_LOCKS, person)
     return connection.execute(select(func.count()).where(schedules.c.person == person)).scalar_one() < limit
 
 

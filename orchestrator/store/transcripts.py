@@ -39,6 +39,12 @@ _RESENT = (
 )
 
 
+def length(connection: Connection, conversation_id: str) -> int:
+    """The position of the top frame's next message."""
+    top = messages.c.conversation_id == conversation_id, messages.c.frame == TOP
+    return connection.scalar(select(func.max(messages.c.position) + 1).where(*top)) or 0
+
+
 def load(connection: Connection, turn: Turn) -> Turn:
     """Give a turn what it needs of its conversation: its frames' transcripts, and what is still awaited."""
     for frame in [frame.id for frame in turn.progress.frames] or frames_of(turn.input):

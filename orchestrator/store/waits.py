@@ -94,7 +94,7 @@ def asker_of(connection: Connection, wait: Wait) -> tuple[Task, str | None] | No
     """A wait's task, and the agent whose call that is. None if the wait has been erased."""
     point = connection.scalar(select(waits.c.bookmark).where(waits.c.id == wait.id))
     for frame in RESUME_POINT.load(point).frames if point else ():
-        if task := next((each for each in frame.tasks if each.id == wait.task_id), None):
+        if task := frame.task(wait.task_id):
             return task, task.agent or frame.agent
     return None
 

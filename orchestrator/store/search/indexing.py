@@ -21,7 +21,7 @@ from orchestrator.store.queue import SET_CONVERSATION
 from orchestrator.store.search import fts5
 from orchestrator.store.search.native import index_of
 from orchestrator.store.search.said import said_in
-from orchestrator.store.search.tables import entries, is_provisional
+from orchestrator.store.search.tables import PROVISIONAL, entries
 from orchestrator.store.search.words import owner_word, words_in
 from orchestrator.store.tables import BEHIND, conversations, turns
 
@@ -91,7 +91,7 @@ def _choose_turns(connection: Connection, batch: dict[str, Update]) -> list[str]
     new = _SIZES.join(conversations).where(
         conversations.c.id.in_(batch), turns.c.number.between(through + 1, through + BATCH_TURNS)
     )
-    unfinished = select(entries.c.turn_id).where(entries.c.conversation_id.in_(batch), is_provisional)
+    unfinished = select(entries.c.turn_id).where(entries.c.conversation_id.in_(batch), PROVISIONAL)
     ended = _SIZES.where(turns.c.id.in_(unfinished), turns.c.ending.is_not(None))
     waiting = defaultdict[str, list[tuple[int, str, int]]](list)
     for key, number, turn_id, size in connection.execute(union_all(new, ended)):
@@ -160,7 +160,7 @@ def store(connection: Connection, batch: list[Update]) -> bool:
     read_again = entries.c.turn_id.in_([row.id for each in ours for row in each.turns])
     theirs = entries.c.conversation_id.in_([each.conversation.id for each in ours])
     connection.execute(
-        delete(entries).where(theirs, is_provisional, or_(read_again, entries.c.turn_number == 0))
+        delete(entries).where(theirs, PROVISIONAL, or_(read_again, entries.c.turn_number == 0))
     )
     if rows := _with_free_ids(connection, [row for each in ours for row in each.entries]):
         connection.execute(insert(entries), rows)

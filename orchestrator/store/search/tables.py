@@ -6,7 +6,8 @@ from orchestrator.store.tables import conversation_key, metadata
 
 NATIVE_PREFIX = "search_words"
 """How the names of those indexes' parts begin. They are in no `Table`, since no copy carries them."""
-_PROVISIONAL = text("provisional")
+PROVISIONAL = text("provisional")
+"""SQLite uses a partial index only for a condition that is spelled as the index's own."""
 
 entries = Table(
     "search_entries",
@@ -29,9 +30,7 @@ entries = Table(
     Index(
         "search_entries_provisional",
         "conversation_id",
-        sqlite_where=_PROVISIONAL,
-        postgresql_where=_PROVISIONAL,
+        sqlite_where=PROVISIONAL,
+        postgresql_where=PROVISIONAL,
     ),
 )
-is_provisional = _PROVISIONAL
-"""SQLite uses a partial index only for a condition that is spelled as the index's own."""
