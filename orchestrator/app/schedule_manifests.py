@@ -1,5 +1,6 @@
 """Keeps the store's schedules in step with the catalog's `Schedule` manifests."""
 
+from dataclasses import replace
 from functools import partial
 
 from engines.loop.inputs import UserMessage
@@ -31,5 +32,5 @@ def _declared(catalog: Catalog, manifest: Schedule, zone: str) -> Declared:
     schedule, agent = manifest.in_zone(zone), catalog.entries.get(manifest.agent_ref or "")
     assert agent is None or isinstance(agent, Agent), "the catalog has checked"
     message = addressed(Submission(schedule.caller, None, UserMessage(schedule.request)), agent).message
-    what = schedule.cron, schedule.time_zone, schedule.request, manifest.session_id
-    return Declared(manifest.name, schedule.caller, *what, message.agent, message.route)
+    session_id = manifest.session_id or f"schedule-{manifest.name}"
+    return Declared(replace(schedule, agent=message.agent, route=message.route), session_id)

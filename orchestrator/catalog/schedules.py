@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from engines import clock
 from engines.loop import cron, schedules
+from engines.loop.runs import derive_id
 from engines.loop.values import Caller
 from orchestrator.catalog.entries import Names, Resource, Scalar, StrictModel, Text
 
@@ -30,9 +31,10 @@ class Schedule(Resource):
     run_as: RunAs
 
     def in_zone(self, default: str) -> schedules.Schedule:
-        """The schedule as the loop has it, less its id and who answers it."""
+        """The schedule as the loop has it, less who answers it."""
         caller, times = Caller(self.run_as.subject, self.run_as.roles), " ".join(self.cron.split())
-        return schedules.Schedule("", caller, times, self.time_zone or default, self.request)
+        key, zone = derive_id("sched", "manifest", self.name), self.time_zone or default
+        return schedules.Schedule(key, caller, times, zone, self.request, name=self.name)
 
     def validate_spec(self) -> Iterator[str]:
         try:

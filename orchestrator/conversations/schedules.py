@@ -11,7 +11,7 @@ from engines.loop.cron import InvalidSchedule
 from engines.loop.runs import derive_id
 from engines.loop.schedules import Schedule, check, message_of
 from engines.loop.submissions import Submission
-from engines.loop.values import Call, Caller
+from engines.loop.values import Caller
 from orchestrator.conversations.schedule_views import ScheduleView
 from orchestrator.conversations.service import Conversations
 from orchestrator.errors import Conflict, Forbidden, NotFound, RequestError, TooMany
@@ -25,24 +25,8 @@ from orchestrator.store.schedules import StoredSchedule
 class Declared:
     """A schedule as a manifest has it."""
 
-    name: str
-    run_as: Caller
-    cron: str
-    time_zone: str
-    request: str
-    session_id: str | None = None
-    agent: str | None = None
-    route: Call | None = None
-    """These two say who answers, as they do in a `UserMessage`."""
-
-    @property
-    def schedule(self) -> Schedule:
-        what = self.cron, self.time_zone, self.request, self.agent, self.route
-        return Schedule(schedules.declared_id(self.name), self.run_as, *what, self.name)
-
-    @property
-    def place(self) -> tuple[str, str]:
-        return self.run_as.subject, self.session_id or f"schedule-{self.name}"
+    schedule: Schedule
+    session_id: str
 
 
 @dataclass(frozen=True)
@@ -103,13 +87,13 @@ class Schedules:
 
     async def declare(self, wanted: Sequence[Declared]) -> None:
         """Make the manifests' schedules these and no others. If they already are, this is one read."""
-        database, by_name = self.conversations.database, {each.name: each for each in wanted}
+        database, by_name = self.conversations.database, {each.schedule.name: each for each in wanted}
         for known in await database.read(schedules.declared):
-            if (each := by_name.get(known.schedule.name or "")) is None:
+            if (each := by_name.get(known.schedule.name)) is None:
                 await database.write(self._delete, known, None)
                 self.conversations.engine.invoke(known.conversation_id)
-            elif (each.schedule, each.place) == (known.schedule, _place_of(known)):
-                del by_name[each.name]
+            elif each == Declared(known.schedule, known.session_id):
+                del by_name[known.schedule.name]
         for each in by_name.values():
             self.conversations.engine.invoke(await database.write(self._declare, each))
 
@@ -148,7 +132,8 @@ class Schedules:
         return made
 
     def _declare(self, connection: Connection, declared: Declared) -> str:
-        key, schedule = self._conversation(connection, *declared.place), declared.schedule
+        schedule = declared.schedule
+        key = self._conversation(connection, schedule.caller.subject, declared.session_id)
         known = schedules.get(connection, schedule.id)
         if known is None or known.conversation_id != key:
             schedules.remove(connection, schedule.id)
@@ -173,7 +158,3 @@ class Schedules:
         is_unused = known.session_id == known.schedule.id and conversation and not conversation.last_number
         if is_unused and not schedules.in_conversation(connection, key):
             erasures.order(connection, intake.journal, key)
-
-
-def _place_of(known: StoredSchedule) -> tuple[str, str]:
-    return known.schedule.caller.subject, known.session_id

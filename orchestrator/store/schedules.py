@@ -7,7 +7,6 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from engines import clock
 from engines.loop import cron
-from engines.loop.runs import derive_id
 from engines.loop.schedules import Schedule
 from engines.loop.turn import Turn
 from engines.loop.values import Call, Caller
@@ -134,10 +133,6 @@ def record(
         turn_id=turn_id,
         detail=detail,
     )
-
-
-def declared_id(name: str) -> str:
-    return derive_id("sched", "manifest", name)
 
 
 def declared(connection: Connection) -> list[StoredSchedule]:
