@@ -1,4 +1,4 @@
-"""The operators' audit trail and overview, after a day at a desk whose service was killed half-way."""
+"""The operators' audit log and overview, after a day at a desk whose service was killed half-way."""
 
 import csv
 import io

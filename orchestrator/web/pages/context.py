@@ -109,6 +109,10 @@ class PageContext:
         """The number on the inbox's tab, or nothing."""
         return _badge(len(await self.conversations.approvals.open_for(viewer.caller, MAX_COUNTED + 1)))
 
+    def require_operator(self, viewer: Viewer) -> None:
+        if not viewer.is_operator:
+            raise Forbidden(f"This page needs the role {self.api.settings.agent_operator_role}.")
+
     def redirect(self, path: str, **query: str) -> Response:
         return RedirectResponse(self.root + path + (f"?{urlencode(query)}" if query else ""), 303)
 

@@ -1,6 +1,5 @@
 """The viewer's conversations: reading one, writing in it and cancelling a turn."""
 
-import hashlib
 import secrets
 
 from fastapi import APIRouter, Request, Response
@@ -11,6 +10,7 @@ from orchestrator.conversations.continuing import only_into
 from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
 from orchestrator.errors import RequestError
+from orchestrator.keys import digest_of
 from orchestrator.web.context import check_session_id
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
@@ -60,7 +60,7 @@ def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
             raise RequestError(f"The form is wrong: {error}.") from None
         # A double click sends the same nonce, and makes one turn.
         nonce = fields.get("nonce") or secrets.token_hex(16)
-        key = hashlib.sha256(repr((viewer.caller.subject, session_id, nonce, text)).encode()).hexdigest()
+        key = digest_of(repr((viewer.caller.subject, session_id, nonce, text)))
         info = RequestInfo(key, key, has_record=True)
         on_busy: OnBusy = "steer" if fields.get("on_busy") == "steer" else "enqueue"
         # From a question's own card, it answers that question or is refused.

@@ -18,7 +18,7 @@ from orchestrator.conversations.lists import (
 )
 from orchestrator.conversations.values import ConversationRecord
 from orchestrator.conversations.views import page_path
-from orchestrator.errors import Forbidden, NotFound, RequestError
+from orchestrator.errors import NotFound, RequestError
 from orchestrator.keys import derived
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 from orchestrator.web.pages.conversations import LISTED
@@ -82,8 +82,7 @@ def router(pages: PageContext, lists: Lists) -> APIRouter:
 
     @routes.get("/all")
     async def everyones(viewer: CurrentViewer, asked: Asked) -> Response:
-        if not viewer.is_operator:
-            raise Forbidden(f"This page needs the role {pages.api.settings.agent_operator_role}.")
+        pages.require_operator(viewer)
         asked = asked.cleaned()
         may_be_subject = asked.q and not (asked.words or asked.subject or asked.only)
         if was_subject := may_be_subject and await lists.is_subject(asked.q):

@@ -4,7 +4,6 @@ import secrets
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from orchestrator.errors import Forbidden
 from orchestrator.web.api.prompts import audited_prompt
 from orchestrator.web.pages.context import CurrentViewer, PageContext, Viewer
 from orchestrator.web.pages.renderer import Access, CursorQuery, RangeQuery, TurnRenderer
@@ -13,8 +12,7 @@ from orchestrator.web.sse import EventStream
 
 def router(pages: PageContext, renderer: TurnRenderer) -> APIRouter:
     async def require_operator(viewer: CurrentViewer) -> None:
-        if not viewer.is_operator:
-            raise Forbidden(f"This page needs the role {pages.api.settings.agent_operator_role}.")
+        pages.require_operator(viewer)
 
     routes = APIRouter(dependencies=[Depends(require_operator)])
 

@@ -1,12 +1,12 @@
 """The queue of conversations that need a person, and an operator's forms on a conversation's page."""
 
-import hashlib
 import secrets
 
 from fastapi import APIRouter, Response
 
 from orchestrator.conversations.takeovers import UNANSWERED
 from orchestrator.errors import Conflict
+from orchestrator.keys import digest_of
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm
 
 LISTED = 100
@@ -43,7 +43,7 @@ def router(pages: PageContext) -> APIRouter:
     async def reply(viewer: CurrentViewer, fields: PostedForm, key: str) -> Response:
         # A double click sends the same nonce, and makes one reply.
         text, nonce = fields.get("text", ""), fields.get("nonce") or secrets.token_hex(16)
-        digest = hashlib.sha256(repr((viewer.caller.subject, key, nonce, text)).encode()).hexdigest()
+        digest = digest_of(repr((viewer.caller.subject, key, nonce, text)))
         await takeovers.reply(viewer.caller, key, text, digest)
         return back_to(key)
 
