@@ -316,7 +316,7 @@ def test_a_harness_asks_the_configured_model_only_when_told_to(project):
 
 
 def test_a_crash_is_not_taken_for_a_failed_case_or_a_difference(project, monkeypatch):
-    monkeypatch.setattr("orchestrator.testing.sandbox.build_services", lambda *_: 1 / 0)
+    monkeypatch.setattr("orchestrator.testing.opening.build_services", lambda *_: 1 / 0)
     (project.folder / "saved.json").write_text("[]")
 
     evaluated = project.eval(cases=[{"messages": "Hi", "expect": {"calls": []}}])

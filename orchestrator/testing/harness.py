@@ -17,8 +17,9 @@ from orchestrator.catalog.problems import did_you_mean
 from orchestrator.errors import OrchestratorError
 from orchestrator.files import File
 from orchestrator.runners.contract import tool_data_dir
+from orchestrator.testing.opening import open_sandbox
 from orchestrator.testing.own_models import keys_hidden, script_own_models
-from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
+from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox
 from orchestrator.testing.script import Scripted, ScriptError, names_called, raisable
 from orchestrator.testing.values import Caller, Prompt, Run, Turn, Wait
 

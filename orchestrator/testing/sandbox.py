@@ -1,15 +1,13 @@
-"""The service in this process, on an empty store. `Harness`, `eval` and `replay` stand on it."""
+"""Drives the service in this process, and reads what it did. `Harness`, `eval` and `replay` stand on it."""
 
 import asyncio
-import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, select
+from sqlalchemy import Connection, select
 
-from engines import background, clock
+from engines import clock
 from engines.loop import waits as loop_waits
 from engines.loop.files import part_of
 from engines.loop.inputs import UserMessage
@@ -17,31 +15,21 @@ from engines.loop.runs import Activity
 from engines.loop.submissions import RequestInfo, Submission
 from engines.loop.turn import CANCELLED
 from engines.loop.values import MODEL_REJECTED, NOT_CONFIGURED, OUT_OF_QUOTA, Caller, Json, Message
-from orchestrator.accounts.providers import providers_from
-from orchestrator.app.process import Process
-from orchestrator.app.services import Services, build_services
+from orchestrator.app.services import Services
 from orchestrator.catalog.entries import Tool
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.snapshot import agent_behind
 from orchestrator.conversations.files import ATTACHED
-from orchestrator.conversations.sweep import Sweep
 from orchestrator.conversations.views import WaitView
 from orchestrator.errors import OrchestratorError, SetupError
 from orchestrator.files import File
-from orchestrator.runners.mcp import mcp_servers
-from orchestrator.runners.mcp.source import McpCatalog
 from orchestrator.runners.table import RUNNERS
-from orchestrator.settings.accounts import ProviderSettings
-from orchestrator.settings.base import only_variables
 from orchestrator.settings.core import CoreSettings
-from orchestrator.store import people, records, runs, sqlite, tables, waits
-from orchestrator.store.database import database_url
+from orchestrator.store import people, records, runs, tables, waits
 from orchestrator.store.graph_threads import ACTIVITY, run_activity
 from orchestrator.store.queue import OPEN
 from orchestrator.store.records import TurnRecord
 from orchestrator.store.schedule_tables import schedules
-from orchestrator.store.schema import migrate
-from orchestrator.testing.environment import variables_for
 from orchestrator.testing.recording import Recording
 from orchestrator.testing.values import Call, Run, Turn, Wait
 from orchestrator.web.agents import addressed, agent_named
@@ -213,87 +201,16 @@ class Sandbox:
         read = [
             await self._conversations.files.read(Caller(record.subject), each.id) for each in ending.files
         ]
+        with_cause = f"{ending.failure.code}: {ending.cause}" if ending.failure and ending.cause else None
         return Turn(
             reply=ending.result,
-            error=f"{ending.failure.code}: {ending.cause}"
-            if ending.failure and ending.cause
-            else ending.error,
+            error=with_cause or ending.error,
             calls=[*self.recording.calls[record.id]],
             waits=[_wait(each) for each in ending.announced],
             tokens=ending.usage.input_tokens + ending.usage.output_tokens,
             cost=ending.usage.cost,
             files=[File(file.name, content, file.media_type) for file, content in read],
         )
-
-
-@asynccontextmanager
-async def open_sandbox(
-    catalog: Path | str | None,
-    *,
-    real_model: bool = False,
-    settings: Mapping[str, object] | None = None,
-    timeout: float = TIMEOUT_SECONDS,
-    recording: Recording | None = None,
-) -> AsyncIterator[Sandbox]:
-    """Build and run the service. Only with `real_model` does it read the environment and `.env`."""
-    async with AsyncExitStack() as resources:
-        folder = tempfile.TemporaryDirectory(prefix="orchestrator-", ignore_cleanup_errors=True)
-        data_dir = Path(resources.enter_context(folder))
-        recording = recording or Recording(real_model=real_model)
-        with only_variables(variables_for(data_dir, catalog, settings or {}, inherit=real_model)):
-            process = Process(CoreSettings.load(), "serve", resources)
-            if not process.settings.agent_database_url:
-                with open(database_url(process.settings).database or "", "xb") as new_store:
-                    new_store.write(_empty_store())
-            services = await build_services(process, recording)
-        recording.stubs.files = services.conversations.files
-        sandbox = Sandbox(services, recording, process.settings, timeout)
-        process.start_loops(without={"catalog"})
-        tasks, stop = background.Tasks(), asyncio.Event()
-        resources.push_async_callback(tasks.cancel)
-        resources.push_async_callback(tasks.wait, STOP_SECONDS)
-        resources.callback(stop.set)
-        resources.callback(services.steps.give_up)
-        resources.push_async_callback(sandbox.stop)
-        tasks.start("engine", services.engine.run(stop))
-        sweep = Sweep(services.database, services.engine, services.build_engine, process.settings)
-        tasks.start("sweep", sweep.run(stop))
-        sandbox.servers_down = await _list_servers(services)
-        _declare_providers(services)
-        tools = (each for each in services.catalog.current.entries.values() if isinstance(each, Tool))
-        recording.stubs.agents = {each.name: each.agent_ref for each in tools if each.agent_ref}
-        yield sandbox
-
-
-@cache
-def _empty_store() -> bytes:
-    """A migrated database. Migrating takes longer than a whole test, and cannot be done twice at once."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "empty.sqlite")
-        engine = sqlite.build_engine(URL.create("sqlite", database=str(path)), TIMEOUT_SECONDS)
-        with engine.begin() as connection:
-            sqlite.begin(connection, TIMEOUT_SECONDS, writing=True)
-            migrate(connection)
-        engine.dispose()
-        return path.read_bytes()
-
-
-async def _list_servers(services: Services) -> dict[str, str]:
-    """Wait for the MCP servers, as `serve` does not, so that the first turn is shown all the tools."""
-    source = services.catalog
-    assert isinstance(source, McpCatalog)
-    servers = mcp_servers(source.current)
-    errors = await asyncio.gather(*map(source.error_of, servers.values()))
-    return {name: error for name, error in zip(servers, errors, strict=True) if error}
-
-
-def _declare_providers(services: Services) -> None:
-    """Let a token be linked at each provider that the catalog names, with no AGENT_LINK_PROVIDERS."""
-    catalog, vault = services.catalog.current, services.vault
-    every = (*catalog.entries.values(), *catalog.servers.values())
-    named = {name for each in every for name in getattr(each, "identity_providers", ())}
-    missing = dict.fromkeys(named - vault.providers.keys(), ProviderSettings())
-    vault.providers = {**providers_from(missing), **vault.providers}
 
 
 def _busy(connection: Connection) -> set[str]:

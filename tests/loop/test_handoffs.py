@@ -13,7 +13,8 @@ from orchestrator.conversations.following import Follower
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.store import cancelling
 from orchestrator.store.execution import TurnStore
-from orchestrator.testing.sandbox import DEFAULT_CALLER, open_sandbox
+from orchestrator.testing.opening import open_sandbox
+from orchestrator.testing.sandbox import DEFAULT_CALLER
 
 SUBMISSION = Submission(DEFAULT_CALLER, "mine", UserMessage("Hello."), RequestInfo("key", "body"))
 

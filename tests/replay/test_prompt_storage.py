@@ -16,7 +16,8 @@ from orchestrator.model.registry import NO_CAPS
 from orchestrator.store import prompts
 from orchestrator.store.prompt_tables import prompt_parts
 from orchestrator.store.tables import messages, turns
-from orchestrator.testing.sandbox import DEFAULT_CALLER, open_sandbox
+from orchestrator.testing.opening import open_sandbox
+from orchestrator.testing.sandbox import DEFAULT_CALLER
 
 DAY = 86400
 

@@ -13,7 +13,8 @@ from orchestrator.cli.eval.names import unknown_names
 from orchestrator.cli.eval.reading import CaseFile
 from orchestrator.errors import OrchestratorError
 from orchestrator.settings.base import variables
-from orchestrator.testing.sandbox import OUTAGES, Sandbox, open_sandbox
+from orchestrator.testing.opening import open_sandbox
+from orchestrator.testing.sandbox import OUTAGES, Sandbox
 from orchestrator.testing.stubs import REAL, Stubs
 from orchestrator.testing.values import Call
 

@@ -19,7 +19,8 @@ from orchestrator.cli.replay.player import Player
 from orchestrator.cli.replay.recorded import RecordedTurn
 from orchestrator.cli.terminal import printable
 from orchestrator.errors import SetupError
-from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox, open_sandbox
+from orchestrator.testing.opening import open_sandbox
+from orchestrator.testing.sandbox import DEFAULT_CALLER, Sandbox
 from orchestrator.wording import counted, in_dollars
 
 TITLE_CHARS = 70
