@@ -118,3 +118,12 @@ def test_an_approved_call_is_judged_by_its_own_result(reply, lost):
     evidence = Evidence([Message("ticket", "a", "approval", 0)], {"a": "a"}, {}, {}, **record, ledger=effects)
 
     assert len(judge(evidence).lost) == lost
+
+
+@pytest.mark.parametrize(("error", "doubled"), [("tool_crashed: It died.", 0), (None, 1)])
+def test_only_a_graph_that_was_given_up_may_be_undone(error, doubled):
+    effects = [{"tool": "release", "run_id": "a", "arguments": {"input": {"label": "a"}}}]
+    record = ticket(turn("a", 1) | {"error": error})
+    messages = [Message("ticket", "a", "graph question", 0)]
+
+    assert len(judge(Evidence(messages, {"a": "a"}, {}, {}, **record, ledger=effects)).doubled) == doubled

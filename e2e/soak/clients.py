@@ -156,7 +156,11 @@ class Clients:
         return turn
 
     def _events(self, subject: str, turn_id: str) -> str:
-        return self._request(subject, "GET", f"/invoke/{turn_id}/events", timeout=30).raise_for_status().text
+        try:
+            response = self._request(subject, "GET", f"/invoke/{turn_id}/events", timeout=30)
+        except Unanswered:  # Faults break every stream of a slow turn. The verdict finds a stuck one.
+            return ""
+        return response.raise_for_status().text
 
     def _manage(self) -> None:
         while not self._stop.wait(0.5):

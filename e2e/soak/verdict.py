@@ -63,9 +63,9 @@ def judge(evidence: Evidence) -> Verdict:
         runs[effect_of(entry)].append(entry["run_id"])
     verdict.effects = len(runs)
 
-    _check_doubles(verdict, evidence, turns, runs)
     for message in evidence.messages:
         _check_answer(verdict, evidence, message, turns, runs)
+    _check_doubles(verdict, evidence, turns, runs)
     _check_order(verdict, evidence, turns, list(runs))
     verdict.stuck += [f"{turn['id']} never ended" for turn in turns.values() if turn["status"] == "pending"]
     verdict.stuck += [f"{wait['id']} is still open" for record in records for wait in record["waits"]]
@@ -91,6 +91,7 @@ def _check_doubles(verdict: Verdict, evidence: Evidence, turns: dict, runs: dict
         elif len(run_ids) > 1:
             verdict.doubled.append(f"{tool} ran {len(run_ids)} times for {label}")
     wanted = {(message.label, effect) for message in evidence.messages for effect in message.effects}
+    wanted |= {(label, "release") for label in verdict.given_up}  # A turn that fails is undone.
     verdict.doubled += [f"Nobody asked for {tool} of {label}" for label, tool in runs.keys() - wanted]
     verdict.doubled += [f"Nobody asked for {turn_id}" for turn_id in turns.keys() - evidence.asked_for]
     verdict.lost += [
