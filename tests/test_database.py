@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from sqlalchemy import text
+from sqlalchemy.exc import IntegrityError
 
 from e2e.harness.services import Postgres
 from e2e.harness.waiting import eventually
@@ -79,6 +80,22 @@ async def test_many_who_wait_for_one_row_leave_threads_for_others_and_then_get_a
         assert {type(each) for each in await asyncio.gather(*waiters, return_exceptions=True)} == {
             StoreUnavailable
         }
+
+
+@pytest.mark.parametrize("faults", [("lost", "race"), ("race", "lost"), ("race", "race")])
+async def test_a_write_runs_again_once_for_a_lost_connection_and_once_for_a_lost_race(postgres, faults):
+    sql = {"lost": "SELECT pg_terminate_backend(pg_backend_pid())", "race": "INSERT INTO t VALUES (1)"}
+    attempts = iter([*(sql[each] for each in faults), "INSERT INTO t VALUES (2) RETURNING id"])
+    with closing(Database(parse_url(postgres.create_database()))) as database:
+        await database.write(run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)"))
+
+        write = database.write(lambda connection: connection.scalar(text(next(attempts))))
+
+        if "lost" in faults:
+            assert await write == 2
+        else:
+            with pytest.raises(IntegrityError):
+                await write
 
 
 async def test_a_slow_statement_is_ended_on_the_server_unless_it_was_given_time(postgres):

@@ -175,7 +175,7 @@ class Database:
                     pass
 
     def _transact(
-        self, work: Callable[[Connection], T], writing: bool, queued_at: float, retried: bool = False
+        self, work: Callable[[Connection], T], writing: bool, queued_at: float, retried: tuple[str, ...] = ()
     ) -> T:
         # Each in the queue would otherwise wait out the same time-out, one after another.
         if self._outage[0] > queued_at:
@@ -197,8 +197,10 @@ class Database:
             said = str(cause).partition("\n")[0]
             if lost := isinstance(error, DBAPIError) and error.connection_invalidated:
                 self._unavailable(said)
-            if (lost or isinstance(error, IntegrityError)) and not (retried or committing):
-                return self._transact(work, writing, time.monotonic(), retried=True)
+            # Once for each: while a connection hangs, the client's retry wins the race at another replica.
+            fault = "connection" if lost else "race" if isinstance(error, IntegrityError) else None
+            if fault and fault not in retried and not committing:
+                return self._transact(work, writing, time.monotonic(), (*retried, fault))
             if code in _LOCKED:
                 raise _Locked from None
             if code.startswith(_FULL):
