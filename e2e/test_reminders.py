@@ -66,20 +66,6 @@ def test_the_reply_says_how_and_that_way_works(stack, kind, with_id):
     assert say("Thanks") == "echo: Thanks" and len(stack.runs(label)) == 1
 
 
-def test_a_repeat_of_the_call_opens_no_second_approval_until_the_first_is_decided(stack):
-    say, label = client("session", stack.customer), unique()
-    call = Call("pending", label=label)
-    wait = {"id": WAIT_ID.search(say(asking_for(call)))[0]}
-
-    reply = say(f"yes please {stack.model.script(call)}")
-
-    assert "already_waiting" in reply and reply.endswith(reminder(wait, "pending", label))
-    assert WAIT_ID.findall(reply) == [wait["id"]]
-    assert say("approve") == f"count-python ran {label}" and len(stack.runs(label)) == 1
-    say(asking_for(call))
-    assert say("approve") == f"count-python ran {label}" and len(stack.runs(label)) == 2
-
-
 def test_a_bare_word_decides_none_of_several_and_then_the_one_that_is_left(stack):
     say, first, second = client("session", stack.customer), unique(), unique()
     say(asking_for(Call("pending", label=first), Call("pending", label=second)))

@@ -24,7 +24,7 @@ class Reminder:
 def for_reply(turn: Turn, announced: tuple[Wait, ...]) -> Reminder:
     """What follows a turn's reply about the waits that earlier turns have left open."""
     progress = turn.progress
-    if not (turn.awaited and answers_a_person(turn)) or progress.failure or turn.taken_over:
+    if not (turn.awaited and _answers_a_person(turn)) or progress.failure or turn.taken_over:
         return Reminder()
     if any(wait.kind is WaitKind.CLIENT_TOOL for wait in announced):  # The reply is yet to come.
         return Reminder()
@@ -60,7 +60,7 @@ def _of_approvals(turn: Turn, left: list[Wait], announced: tuple[Wait, ...]) -> 
     return Reminder("\n\n".join(lines))
 
 
-def answers_a_person(turn: Turn) -> bool:
+def _answers_a_person(turn: Turn) -> bool:
     progress = turn.progress
     is_compaction = isinstance(turn.input, UserMessage) and turn.input.compact
     return progress.fresh_setup and progress.setup.decides_in_words and not is_compaction

@@ -1,8 +1,8 @@
-"""A user who is asked for an account or an approval often just asks again. The call must still run once."""
+"""A user who is asked for an account often just asks again. Linking it must then run the call once."""
 
-from engines.loop import announcements, reminders
+from engines.loop import announcements
 from engines.loop.arguments import parse_arguments
-from engines.loop.gate import ApprovalNeeded, CallOrigin, GateDecision, LinksNeeded, Refusal
+from engines.loop.gate import CallOrigin, GateDecision, LinksNeeded, Refusal
 from engines.loop.tasks import Stage, Task
 from engines.loop.turn import Turn
 from engines.loop.values import Outcome
@@ -12,18 +12,10 @@ ALREADY_WAITING = Outcome(
     "not run. Do not make it again.",
     "already_waiting",
 )
-ALREADY_ASKED = Outcome(
-    "The same call was made earlier, and still waits for the user's approval. This repeat of it did not run. "
-    "They will be told how to decide. If they want it done twice, make it again once they have decided.",
-    "already_waiting",
-)
 
 
 def join_earlier(turn: Turn, task: Task, decision: GateDecision) -> bool:
     """Leave a call to an earlier turn's that is the same, and has yet to run. False if there is none."""
-    if isinstance(decision, ApprovalNeeded) and _awaits_the_user(turn, task, decision):
-        task.settle(ALREADY_ASKED)  # The reply ends with a reminder of that approval.
-        return True
     if not turn.link_waits or task.late or task.origin is CallOrigin.COMPENSATION:
         return False
     asked = task.call.name, parse_arguments(task.call)
@@ -41,12 +33,3 @@ def join_earlier(turn: Turn, task: Task, decision: GateDecision) -> bool:
     if note not in turn.progress.notes:
         turn.progress.notes.append(note)
     return True
-
-
-def _awaits_the_user(turn: Turn, task: Task, decision: ApprovalNeeded) -> bool:
-    """Whether our model repeats a call that the user could approve now, and then ask for a second time."""
-    if task.late or task.word or (turn.progress.direct and turn.at_top):
-        return False
-    same = [wait for _, wait in turn.awaited if wait.digest == decision.digest]
-    # Where several already wait, the user is asking for the call more than once.
-    return len(same) == 1 and reminders.answers_a_person(turn)
