@@ -73,6 +73,21 @@ def test_what_is_typed_survives_approve_cancel_and_a_reload(stack, visit):
 
 
 @one_engine
+def test_what_is_typed_before_the_script_arrives_is_kept_too(stack, visit):
+    tab, held = visit(stack.customer), []
+
+    for typed, kept in [("Half", "Half"), (" a thought", "Half a thought")]:
+        tab.route("**/pages.js", lambda route: held.append(route), times=1)
+        tab.reload(wait_until="commit")
+        box_of(tab).fill(typed)
+        eventually(lambda: tab.evaluate("true") and held, "the request for the script").pop().continue_()
+        tab.wait_for_load_state()
+        tab.reload()
+
+        assert box_of(tab).input_value() == kept
+
+
+@one_engine
 def test_a_message_whose_answer_was_lost_is_kept_and_then_sent_once(stack, visit):
     tab, text = visit(stack.customer), unique("hello")
 
@@ -204,7 +219,7 @@ def test_an_operator_arrives_at_the_end_and_goes_on_to_decide_by_keyboard_alone(
 
     assert is_in_sight(tab, tab.get_by_text("You may decide this."))
     reach("Review it")
-    tab.get_by_role("button", name="Approve").wait_for()
+    tab.wait_for_url("**/approvals/*")
     reach("Approve")
     tab.locator("[role=status]:focus").wait_for()
     eventually(lambda: stack.runs(label), "the approved call to run")

@@ -103,6 +103,8 @@ def signed_in_tab(browser, user, path: str = "/", **options):
     tab.on("pageerror", lambda error: tab.complaints.append(str(error)))
     tab.goto(path)
     tab.get_by_label("Token").fill(user.token)
-    tab.keyboard.press("Enter")
+    # A page shows before its script has run, and a test is quick enough to act in between.
+    with tab.expect_navigation(wait_until="load"):
+        tab.keyboard.press("Enter")
     tab.get_by_role("button", name="Sign out").wait_for()
     return tab

@@ -42,12 +42,14 @@ export function typedIn(stale) {
 }
 
 const box = document.querySelector(".composer [name=text], [data-unsent] textarea");
-const draft = box && !box.value && stored(here);
+const draft = box && !box.defaultValue && stored(here);
+// On a slow network the user can type before this script arrives. The browser may have refilled the box, too.
 if (draft) {
-  box.value = draft.text;
+  box.value = draft.text = box.value.startsWith(draft.text) ? box.value : draft.text + box.value;
   for (const name of KEPT) if (box.form?.elements[name] && draft[name]) box.form.elements[name].value = draft[name];
   box.closest("[data-unsent]")?.removeAttribute("hidden");
 }
+if (box?.form && box.value) keepDraft(box.form);
 box?.addEventListener("input", () => keepDraft(box.form));
 
 document.addEventListener("click", (event) => {
