@@ -33,6 +33,7 @@ def test_a_customer_sees_the_refund_that_a_manager_approves(stack, browser):
     box.fill(f"Hi <b>there</b> {script}")
     box.press("Enter")
     customer.get_by_role("log").get_by_text("Hello.", exact=True).wait_for()
+    customer.wait_for_load_state()
     customer.evaluate("window.neverReloaded = true")
     box.fill("Please refund my order.")
     box.press("Enter")
