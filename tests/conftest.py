@@ -1,4 +1,4 @@
-"""Selects the tests of `make check`, which sets ORCHESTRATOR_NO_SERVERS.
+"""Gives tests a store, and selects those of `make check`, which sets ORCHESTRATOR_NO_SERVERS.
 
 Every server comes from `scripts.servers.find`. A test is left out if its code or a fixture's leads there, or
 if a parameter names a server. Should that miss one, `find` refuses and the test fails.
@@ -6,12 +6,34 @@ if a parameter names a server. Should that miss one, `find` refuses and the test
 
 import inspect
 import os
+from contextlib import closing
 from functools import cached_property
 from types import CodeType
 
+import pytest
+
+from e2e.harness.services import Postgres
+from orchestrator.store.database import Database, parse_url
+from orchestrator.store.schema import migrate
 from scripts import servers
 
 OUR_PACKAGES = ("tests", "e2e", "scripts", "benchmarks")
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        yield postgres
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+async def database(request, tmp_path):
+    url = f"sqlite:///{tmp_path}/store.sqlite"
+    if request.param == "postgres":
+        url = request.getfixturevalue("postgres").create_database()
+    with closing(Database(parse_url(url))) as database:
+        await database.write(migrate)
+        yield database
 
 
 def pytest_collection_modifyitems(config, items):

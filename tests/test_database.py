@@ -10,7 +10,6 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
-from e2e.harness.services import Postgres
 from e2e.harness.waiting import eventually
 from engines.ports import StoreUnavailable
 from orchestrator.errors import SetupError
@@ -52,12 +51,6 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
         parse_url(url)
 
     assert "hunter2" not in str(error.value)
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as server:
-        yield server
 
 
 def run(statement):

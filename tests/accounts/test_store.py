@@ -15,7 +15,6 @@ from aiohttp.test_utils import RawTestServer
 from sqlalchemy import Connection, select, text, update
 
 from e2e.harness.oauth import OAuthServer
-from e2e.harness.services import Postgres
 from engines import clock
 from engines.loop.gate import Link
 from engines.loop.values import Caller
@@ -34,32 +33,15 @@ from orchestrator.errors import Forbidden
 from orchestrator.settings.accounts import AccountSettings, ProviderSettings
 from orchestrator.store import sign_ins
 from orchestrator.store.account_tables import credentials, link_flows
-from orchestrator.store.database import Database, parse_url
-from orchestrator.store.schema import migrate
+from orchestrator.store.database import Database
 
 ALICE, BOB = Caller("alice"), Caller("bob")
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
 
 
 @pytest.fixture(scope="module")
 def oauth(tmp_path_factory):
     with OAuthServer(tmp_path_factory.mktemp("oauth")) as oauth:
         yield oauth
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, tmp_path):
-    url = f"sqlite:///{tmp_path}/db"
-    if request.param == "postgres":
-        url = request.getfixturevalue("postgres").create_database()
-    with closing(Database(parse_url(url))) as database:
-        await database.write(migrate)
-        yield database
 
 
 def vault_with(folder, key=None, others=None, **providers):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from sqlalchemy import URL
 
 from engines.loop import context
 from engines.loop.inputs import UserMessage
@@ -17,9 +16,7 @@ from engines.loop.turn import Turn
 from engines.loop.values import Call, Message, ModelError, Reply
 from engines.loop.waits import Closing
 from orchestrator.store import records, waits
-from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
-from orchestrator.store.schema import migrate
 from tests.loop.simulation import CALLER, ENGINE, LIMITS, World
 
 
@@ -30,13 +27,10 @@ class Scripted(World):
 
 
 @pytest.fixture
-async def world(tmp_path):
-    database = Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))
-    await database.write(migrate)
+def world(database):
     world = Scripted(database, Random(0))
     world.calm = True
-    yield world
-    database.close()
+    return world
 
 
 def is_for_a_summary(prompt):

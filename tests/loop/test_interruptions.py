@@ -1,29 +1,24 @@
 """What is tried again after a crash or an error is bounded, or backs off."""
 
 import random
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import URL, text
+from sqlalchemy import text
 
 from engines.loop.interruptions import MAX_MODEL_INTERRUPTIONS
 from engines.loop.values import Call, Reply
 from engines.steps.step import LONGEST_RETRY_SECONDS
 from orchestrator.store import records
-from orchestrator.store.database import Database
-from orchestrator.store.schema import migrate
 from tests.loop.simulation import ENGINE, Crash, World
 
 
 @pytest.fixture
-async def world(tmp_path):
-    with closing(Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))) as database:
-        await database.write(migrate)
-        world = World(database, random.Random(0))
-        world.calm = True
-        await world.say("Go.")
-        yield world
+async def world(database):
+    world = World(database, random.Random(0))
+    world.calm = True
+    await world.say("Go.")
+    return world
 
 
 def script(world, *replies):

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from sqlalchemy import URL
 
 from engines import clock
 from engines.langgraph import engine
@@ -12,20 +11,15 @@ from engines.loop.values import Call, ModelError, Outcome, Reply
 from engines.position import Position
 from engines.steps import positions
 from orchestrator.store import maintenance, records, runs
-from orchestrator.store.database import Database
-from orchestrator.store.schema import migrate
 from scripts.servers import ROOT
 from tests.loop.simulation import ENGINE, World
 
 
 @pytest.fixture
-async def world(tmp_path):
-    database = Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))
-    await database.write(migrate)
+def world(database):
     world = World(database, random.Random(0))
     world.calm = True
-    yield world
-    database.close()
+    return world
 
 
 def script(world, *replies):

@@ -5,7 +5,7 @@ from datetime import datetime
 from random import Random
 
 import pytest
-from sqlalchemy import URL, select
+from sqlalchemy import select
 
 from engines import clock
 from engines.loop import cron
@@ -15,10 +15,8 @@ from engines.loop.turn import Limits
 from engines.loop.values import Call, ModelError, Reply, ToolSpec
 from engines.loop.waits import Closing
 from orchestrator.store import erasures, people, records, schedules, tables, waits
-from orchestrator.store.database import Database
 from orchestrator.store.execution import TurnStore
 from orchestrator.store.firing import Firing
-from orchestrator.store.schema import migrate
 from tests.loop.simulation import CALLER, ENGINE, World
 
 DAY = 86400
@@ -122,15 +120,12 @@ class Desk(World):
 
 
 @pytest.fixture
-async def desk(tmp_path, monkeypatch):
+async def desk(database, monkeypatch):
     monkeypatch.setattr(clock, "offset", at("2027-01-04T08:00:01Z") - clock.now())
-    database = Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))
-    await database.write(migrate)
     desk = Desk(database)
     await desk.seen()
     await desk.ask()
-    yield desk
-    database.close()
+    return desk
 
 
 async def test_an_outage_costs_one_firing_and_it_counts_against_no_queue(desk):

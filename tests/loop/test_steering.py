@@ -6,7 +6,7 @@ from itertools import count
 from random import Random
 
 import pytest
-from sqlalchemy import URL, func, update
+from sqlalchemy import func, update
 
 from engines.loop import context, interruptions, steering
 from engines.loop.inputs import UserMessage
@@ -16,9 +16,7 @@ from engines.loop.tasks import Frame, RequestOptions
 from engines.loop.turn import Turn
 from engines.loop.values import Call, Caller, Message, ModelError, Reply, ToolSpec, Usage
 from orchestrator.store import cancelling, histories, records, tables
-from orchestrator.store.database import Database
 from orchestrator.store.intake import Intake, Submission
-from orchestrator.store.schema import migrate
 from tests.loop.simulation import CALLER, ENGINE, Crash, World, play_all
 
 SEEDS = 30
@@ -143,11 +141,8 @@ class Scripted(Steered):
 
 
 @pytest.fixture
-async def world(tmp_path):
-    database = Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))
-    await database.write(migrate)
-    yield Scripted(database, Random(0))
-    database.close()
+def world(database):
+    return Scripted(database, Random(0))
 
 
 async def test_a_message_renews_the_budget_of_steps(world):

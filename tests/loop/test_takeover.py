@@ -2,11 +2,10 @@
 
 import json
 import random
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import URL, select
+from sqlalchemy import select
 
 from engines import clock
 from engines.loop import takeover
@@ -17,9 +16,7 @@ from engines.loop.submissions import Rejected, Submission
 from engines.loop.values import Call, Caller, Message, Reply
 from orchestrator.store import held_turns, queue, records, schedules, takeovers
 from orchestrator.store.codec import MESSAGE
-from orchestrator.store.database import Database
 from orchestrator.store.intake import Intake
-from orchestrator.store.schema import migrate
 from orchestrator.store.tables import messages, runs
 from tests.loop.simulation import CALLER, ENGINE, World, play_all
 
@@ -117,13 +114,11 @@ def test_a_takeover_at_any_moment_loses_nothing_and_repeats_nothing(tmp_path):
 
 
 @pytest.fixture
-async def world(tmp_path):
-    with closing(Database(URL.create("sqlite", database=str(tmp_path / "store.sqlite")))) as database:
-        await database.write(migrate)
-        world = WithAPerson(database, random.Random(0))
-        world.calm = True
-        await world.say("Go.")
-        yield world
+async def world(database):
+    world = WithAPerson(database, random.Random(0))
+    world.calm = True
+    await world.say("Go.")
+    return world
 
 
 async def standing(world):

@@ -3,30 +3,12 @@
 import pytest
 from sqlalchemy import insert, select, text, update
 
-from e2e.harness.services import Postgres
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.store import audit, erasures, outbox
-from orchestrator.store.database import Database, parse_url
 from orchestrator.store.intake import Intake
 from orchestrator.store.journal import Journal
-from orchestrator.store.schema import migrate
 from orchestrator.store.tables import conversations, notifications
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def database(request, tmp_path, postgres):
-    url = postgres.create_database() if request.param == "postgres" else f"sqlite:///{tmp_path}/store.sqlite"
-    database = Database(parse_url(url))
-    await database.write(migrate)
-    yield database
-    database.close()
 
 
 async def conversation(database, subject, session):

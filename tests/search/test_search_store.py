@@ -10,7 +10,6 @@ import pytest
 from sqlalchemy import delete, event, func, select, text, update
 
 from e2e.harness.seeding import seed
-from e2e.harness.services import Postgres
 from engines.loop.announcements import announce
 from engines.loop.inputs import Resumption, UserMessage
 from engines.loop.tasks import RequestOptions
@@ -32,12 +31,6 @@ from orchestrator.store.tables import conversations, turns
 NOW = 1_700_000_000
 WHOLE_TABLE = re.compile(r"(^SCAN|Seq Scan on) (conversations|turns|waits|search_entries)\b(?! USING)")
 on_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres
 
 
 class Store:
