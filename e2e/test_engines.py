@@ -144,9 +144,7 @@ def test_a_worker_runs_no_more_steps_at_once_than_its_concurrency(split):
     eventually(lambda: len(script.requests) == 2, "both slots to fill")
     third = split.customer.invoke(f"Go. {script}")
     time.sleep(0.5)  # in which a free worker would have begun it
-    assert (
-        'queued_turns{engine="temporal",waiting_for="engine"} 1.0' in split.customer.http.get("/metrics").text
-    )
+    assert 'queued_turns{engine="temporal",waiting_for="engine"} 1.0' in split.metrics()
 
     rest.set()
 

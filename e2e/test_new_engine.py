@@ -46,9 +46,7 @@ def test_a_third_engine_runs_turns_and_hands_its_conversations_on(new_stack):
     assert user.chat(asking_for(Call("count", label="a")), "session") == "count ran a"
     assert user.ask(asking_for(Call("refund", label="b")), "session")["waits"]
     assert user.get("/conversations/session")["engine"] == "while-loop"
-    assert (
-        'orchestrator_open_waits{engine="while-loop",kind="approval"} 1.0' in user.http.get("/metrics").text
-    )
+    assert 'orchestrator_open_waits{engine="while-loop",kind="approval"} 1.0' in stack.metrics()
 
     stack.api.command = usual
     assert stack.change_engine("langgraph").customer.chat("approve", "session") == "refund ran b"

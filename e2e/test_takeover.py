@@ -65,7 +65,7 @@ def test_a_takeover_outlasts_a_kill_and_the_agent_then_knows_what_was_said(stack
     assert record["takeover"] == "held" and "operator-1" not in str(record)
     assert user.get(f"/invoke/{decided}")["status"] == "pending"
     assert (len(script.requests), stack.runs(label)) == (1, [])
-    metrics = stack.operator.http.get("/metrics").text
+    metrics = stack.metrics()
     assert "held_conversations 1.0" in metrics and not re.search(r"queued_turns.* [1-9]", metrics)
 
     assert desk.hand_back() == {"unanswered": False}
@@ -139,7 +139,7 @@ def test_the_agent_asks_for_a_person_and_goes_on_until_one_comes(stack, inbox):
     assert entry["held_by"] is None and desk.in_queue() == entry
     assert stack.customer.chat("Hello?", desk.session) == "echo: Hello?"
     assert stack.customer.get(f"/conversations/{desk.session}")["takeover"] == "requested"
-    assert "orchestrator_conversations_awaiting_person 1.0" in stack.operator.http.get("/metrics").text
+    assert "orchestrator_conversations_awaiting_person 1.0" in stack.metrics()
     [(_, data)] = eventually(lambda: inbox.about(desk.session, "takeover.requested"), "the notification")
     assert data["reason"] == "They want a manager." and data["url"].endswith(f"/all/{desk.id}")
 

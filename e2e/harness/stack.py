@@ -200,6 +200,15 @@ class Stack:
         self.engine = engine
         return self.start()
 
+    def metrics(self) -> str:
+        """A scrape that has the store's gauges. They are left out when the store is slow to answer."""
+
+        def whole() -> str:
+            text = self.operator.http.get("/metrics").text
+            return text if "orchestrator_pending_notifications" in text else ""
+
+        return eventually(whole, "a scrape with the store's gauges")
+
     def logs(self) -> str:
         return "\n".join(process.output() for process in self.processes)
 
