@@ -9,7 +9,7 @@ from e2e.accounts.account_tools import fingerprint
 from e2e.accounts.support import call, linked, paste, resumed, turns, using
 from e2e.harness.vouching import OPEN_WEBUI, VOUCHING, open_webui_user, sender
 from e2e.upgrade.dumps import STORES, restore
-from e2e.upgrade.setting import ENV, FIFTY_YEARS, SAVED
+from e2e.upgrade.setting import ENV, SAVED
 from engines.loop.values import Caller
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.providers import providers_from
@@ -44,7 +44,7 @@ def restored(request, new_stack):
     def restore_on(engine):
         stack = new_stack(
             engine,
-            env=ENV | VOUCHING | {"AGENT_AUDIT_RETENTION_SECONDS": FIFTY_YEARS},
+            env=ENV | VOUCHING,
             manifests=[using(f"use-{name}", name) for name in PROVIDERS],
             identities=OPEN_WEBUI,
             postgres=request.param == "postgres",
