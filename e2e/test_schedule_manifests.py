@@ -3,6 +3,7 @@
 from e2e.harness.catalog import agent, manifest
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
+from e2e.test_schedules import FAR_MONTH
 
 
 def schedule(name, request, cron="* * * * * *", subject="customer-1", **spec):
@@ -17,18 +18,18 @@ def declared(stack):
 def test_a_manifests_schedule_outlives_a_kill_and_follows_the_catalog(new_stack, engine, tmp_path):
     label, gate = unique(), tmp_path / "go"
     stack = new_stack(engine, manifests=[agent("clerk", agentPrompt="Be a clerk.", toolRefs=["count"])])
-    yearly = schedule("yearly", "Report.", "0 9 1 1 *", timeZone="Europe/Paris", sessionId="reports")
+    yearly = schedule("yearly", "Report.", f"0 9 1 {FAR_MONTH} *", timeZone="Asia/Dubai", sessionId="reports")
     counting = asking_for(Call("count", label=label, until=str(gate)))
     stack.catalog.write("timers", yearly, schedule("often", counting, subject="robot", agentRef="clerk"))
 
     eventually(lambda: stack.runs(label), "the first firing")
-    before = declared(stack)
+    before = eventually(lambda: "yearly" in (found := declared(stack)) and found, "the other schedule")
     stack.restart()
 
     assert declared(stack)["yearly"] == before["yearly"]
     assert (before["yearly"]["session_id"], before["yearly"]["next_at"][4:19]) == (
         "reports",
-        "-01-01T08:00:00",
+        f"-{FAR_MONTH:02}-01T05:00:00",
     )
     assert stack.customer.http.delete(f"/schedules/{before['yearly']['id']}").status_code == 409
     # No token has ever named this subject, and yet its schedule has not lapsed.
@@ -39,8 +40,9 @@ def test_a_manifests_schedule_outlives_a_kill_and_follows_the_catalog(new_stack,
 
     yearly["spec"]["request"] = "Report briefly."
     stack.catalog.write("timers", yearly)
-    after = eventually(lambda: "often" not in (found := declared(stack)) and found, "the removal")
+    eventually(lambda: "often" not in declared(stack), "the removal")
     eventually(lambda: declared(stack)["yearly"]["request"] == "Report briefly.", "the edit")
+    after = declared(stack)
     assert (after["yearly"]["id"], after["yearly"]["next_at"]) == (
         before["yearly"]["id"],
         before["yearly"]["next_at"],

@@ -16,6 +16,8 @@ from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
 
 EACH_SECOND = "* * * * * *"
+FAR_MONTH = (datetime.now(UTC) + timedelta(days=180)).month
+"""For a yearly schedule that must not come due while a test runs."""
 OFTEN = {"AGENT_SCHEDULE_MIN_INTERVAL_SECONDS": 1}
 
 
@@ -79,7 +81,7 @@ def test_a_firing_survives_a_kill_and_none_begins_while_it_runs(quick, inbox, tm
 
 def test_an_outage_costs_one_firing_even_if_an_old_release_dropped_the_deadline(quick):
     user = quick.customer
-    made = create(user, "Report.", "0 0 1 1 *")
+    made = create(user, "Report.", f"0 0 1 {FAR_MONTH} *")
     quick.kill()
     with closing(sqlite3.connect(quick.data_dir / "orchestrator.sqlite")) as store, store:
         # Three of its times have passed, and 0.1.0 has abandoned the conversation meanwhile.
