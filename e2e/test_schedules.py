@@ -64,7 +64,7 @@ def test_a_firing_survives_a_kill_and_none_begins_while_it_runs(quick, inbox, tm
     eventually(lambda: quick.runs(label), "the first firing")
 
     quick.restart()
-    assert 'orchestrator_schedules{skipped="no"} 1.0' in user.http.get("/metrics").text
+    assert 'orchestrator_schedules{skipped="no"} 1.0' in quick.metrics()
     assert listed(user, made["id"])["firings"] == len(quick.runs(label)) == 1
     gate.touch()
     when_it(user, made, lambda each: each["firings"] >= 2, "a second firing")
