@@ -8,6 +8,7 @@ from random import Random
 import pytest
 from sqlalchemy import func, update
 
+from engines import clock
 from engines.loop import context, interruptions, steering
 from engines.loop.inputs import UserMessage
 from engines.loop.limits import Limits
@@ -52,11 +53,11 @@ class Steered(World):
         await self.meddle()
         return await super().launch(permit, run)
 
-    async def write_with_retry(self, work):
+    async def write_with_retry(self, work, *arguments):
         if self.chance(0.15):  # The commit was made, and its answer was lost.
-            await self.database.write(work)
+            await self.database.write(work, *arguments)
             await self.meddle()
-        return await self.database.write(work)
+        return await self.database.write(work, *arguments)
 
     def steps(self):
         steps = super().steps()
@@ -86,7 +87,7 @@ def test_a_message_ends_with_the_turn_that_read_it_or_else_by_itself(played):
     fates = Counter()
     for world in played:
         by_id = {turn.id: turn for turn in world.records}
-        assert all(turn.ending for turn in world.records)
+        assert all(turn.ending and "internal_error" not in str(turn.ending.error) for turn in world.records)
         for turn in (by_id[key] for key in world.steers):
             fates["read" if turn.read_by else "ran" if turn.engine else "cancelled"] += 1
             if reader := by_id.get(turn.read_by):
@@ -153,9 +154,14 @@ async def test_a_message_renews_the_budget_of_steps(world):
     assert [turn.ending.result for turn in turns] == ["Done."] * 2
 
 
-async def test_a_message_that_comes_while_the_model_backs_off_is_read_before_the_next_attempt(world):
-    world.limits = Limits(model_backoff=0.05)
-    world.pods_speak = lambda: world.steer("More") if not world.steers else world.database.read(id)
+async def test_a_message_that_comes_while_the_model_backs_off_is_read_before_the_next_attempt(
+    world, monkeypatch
+):
+    async def steer_and_wait():
+        await world.steer("More")
+        monkeypatch.setattr(clock, "offset", 600)
+
+    world.limits, world.pods_speak = Limits(model_backoff=300), steer_and_wait
 
     await world.run(ModelError("model_unavailable", "down", retryable=True), Reply("Done."))
 
