@@ -107,6 +107,8 @@ class Connection:
         with suppress(*CONNECTION_ERRORS, AttributeError):
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.client.close()
+                # If the library has just begun to close by itself, its last write must come before the abort.
+                await asyncio.sleep(0)
         # The library would keep the socket until a silent server had read all that was written to it.
         with suppress(AttributeError):
             self.client._transport._bare_io_writer.transport.abort()  # type: ignore[union-attr]

@@ -3,6 +3,8 @@ import asyncio
 import psutil
 
 from bridge.broker import Broker
+from bridge.connection import Connection
+from bridge.login import servers_in
 from bridge.protocol import SendResult
 from e2e.harness.services import Nats
 
@@ -82,3 +84,18 @@ async def test_a_frozen_server_is_given_up_with_all_that_waited_for_it(server, u
             assert await broker.send("orchestrator.t", b"lost") is SendResult.UNHEARD
         await until(lambda: broker.publish("orchestrator.t", b"back") or heard)
     assert set(heard) == {b"back"} and "stale connection" in caplog.text
+
+
+async def test_closing_a_connection_lets_the_library_finish_giving_it_up(server):
+    connection = Connection()
+    await connection.open(*servers_in(server.url), None, print)
+    inbox = await connection.client.subscribe("orchestrator.t")
+    await connection.flush()
+    giving_up = asyncio.create_task(connection.client.close())  # As it does when pings go unanswered.
+    await connection.client.publish("orchestrator.t", b"not yet written")
+    await asyncio.sleep(0)
+
+    await connection.close()
+
+    await giving_up
+    assert inbox not in connection.client._subs.values()
