@@ -1,27 +1,15 @@
 """The calls that wait for an account to be linked."""
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
 from engines import clock
 from engines.loop.values import Caller
-from engines.loop.waits import Closing, Wait, WaitKind
-from orchestrator.store import waits as stored_waits
+from engines.loop.waits import Wait, WaitKind
 from orchestrator.store.codec import WAIT
-from orchestrator.store.queue import OPEN, QUEUED
-from orchestrator.store.tables import conversations, turns, waits
+from orchestrator.store.queue import OPEN
+from orchestrator.store.tables import conversations, waits
 
 _IS_LINK = waits.c.kind == WaitKind.LINK
-
-
-def yet_to_run(connection: Connection, conversation_id: str) -> tuple[Wait, ...]:
-    """The conversation's link waits that are open, or are linked and have their turn in the queue."""
-    is_open = (waits.c.status == OPEN) & (waits.c.deadline > clock.now())
-    queued = exists().where(
-        turns.c.id == waits.c.resumed_by, turns.c.status == QUEUED, ~turns.c.cancel_requested
-    )
-    about_to_run = (waits.c.status == Closing.LINKED) & queued
-    ours = waits.c.conversation_id == conversation_id, waits.c.status.in_((OPEN, Closing.LINKED)), _IS_LINK
-    return tuple(each.wait for each in stored_waits.where(connection, *ours, is_open | about_to_run))
 
 
 def open_for(connection: Connection, caller: Caller, limit: int) -> list[tuple[Wait, str]]:

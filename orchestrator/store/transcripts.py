@@ -10,8 +10,7 @@ from engines.loop.opening import frames_of
 from engines.loop.tasks import TOP
 from engines.loop.turn import Turn
 from engines.loop.values import Message
-from engines.loop.waits import WaitKind
-from orchestrator.store import link_waits, prompts, runs, waits
+from orchestrator.store import earlier_waits, prompts, runs, waits
 from orchestrator.store.codec import MESSAGE
 from orchestrator.store.journal import Journal
 from orchestrator.store.prompt_tables import forgotten_messages
@@ -19,7 +18,6 @@ from orchestrator.store.reading import first_bodies
 from orchestrator.store.rows import insert_all
 from orchestrator.store.tables import messages, resent_messages, turns
 
-_FOR_A_PERSON = (WaitKind.APPROVAL, WaitKind.QUESTION)
 _READ = (
     select(messages.c.body)
     .where(
@@ -53,14 +51,7 @@ def load(connection: Connection, turn: Turn) -> Turn:
         else:
             turn.transcripts[frame] = _read(connection, turn.conversation_id, frame, 0)
     if turn.memory.has_waited:
-        turn.open_waits = waits.count_open(connection, turn.conversation_id)
-        turn.link_waits = link_waits.yet_to_run(connection, turn.conversation_id)
-    if any(map(turn.open_waits.get, _FOR_A_PERSON)):
-        turn.awaited = [
-            (each.saga_id, each.wait)
-            for each in waits.open_in(connection, turn.conversation_id)
-            if each.wait.kind in _FOR_A_PERSON and each.wait.may_decide(turn.caller)
-        ]
+        earlier_waits.load(connection, turn)
     return turn
 
 

@@ -1,7 +1,6 @@
 """Opens and closes waits. Closing one and recording the turn that resumes from it are a single commit."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,13 +8,10 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     bindparam,
-    func,
     insert,
-    literal,
     or_,
     select,
     tuple_,
-    union_all,
     update,
 )
 
@@ -30,8 +26,8 @@ from engines.loop.waits import Closing, Resolution, Wait, WaitKind
 from orchestrator.store import queue
 from orchestrator.store.codec import CALLER, RESUME_POINT, WAIT
 from orchestrator.store.journal import AnyRow, Journal
-from orchestrator.store.queue import OPEN, QUEUED
-from orchestrator.store.tables import conversations, runs, turns, waits
+from orchestrator.store.queue import OPEN
+from orchestrator.store.tables import conversations, runs, waits
 
 _BATCH = 128
 _FIELDS = waits.c["id", "body", "conversation_id", "turn_id", "saga_id", "status", "resumed_by", "created_at"]
@@ -40,14 +36,6 @@ _OPEN = (
     select(*_FIELDS)
     .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
     .order_by(waits.c.created_at, waits.c.id)
-)
-_COUNTS = union_all(
-    select(waits.c.kind, func.count())
-    .where(waits.c.conversation_id == bindparam("key"), waits.c.status == OPEN)
-    .group_by(waits.c.kind),
-    select(literal(WaitKind.WAKE.value), func.count()).where(
-        turns.c.conversation_id == bindparam("key"), turns.c.status == QUEUED, turns.c.person.is_(None)
-    ),
 )
 
 
@@ -102,14 +90,6 @@ def asker_of(connection: Connection, wait: Wait) -> tuple[Task, str | None] | No
 def open_in(connection: Connection, conversation_id: str) -> list[StoredWait]:
     """The open waits, oldest first."""
     return _readable(connection.execute(_OPEN, {"key": conversation_id}))
-
-
-def count_open(connection: Connection, conversation_id: str) -> dict[str, int]:
-    """The number of open waits of each kind. A wake-up counts until its turn begins."""
-    counts = Counter[str]()
-    for kind, count in connection.execute(_COUNTS, {"key": conversation_id}):
-        counts[kind] += count
-    return counts
 
 
 def approvals_for(
