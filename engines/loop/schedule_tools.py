@@ -86,9 +86,9 @@ def _in_reach(turn: Turn, plans: Plans) -> tuple[list[Planned], list[Wait]]:
 def _create(turn: Turn, task: Task, arguments: Json, plans: Plans, now: float) -> Outcome:
     if not _user_asked(turn, plans):
         return _NOT_ASKED
-    limits, times = turn.limits, " ".join(arguments["cron"].split())
+    limits, key = turn.limits, derive_id("sched", task.id)
     zone, request = arguments.get("time_zone") or limits.time_zone, storable(arguments["request"])
-    schedule = Schedule(derive_id("sched", task.id), turn.caller, times, zone, request, turn.frame.agent)
+    schedule = Schedule(key, turn.caller, arguments["cron"], zone, request, turn.frame.agent)
     try:
         first = schedules.check(schedule, now, limits.schedule_interval)
     except cron.InvalidSchedule as error:

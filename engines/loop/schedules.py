@@ -42,6 +42,10 @@ class Schedule:
     name: str | None = None
     """The name of its manifest, if it has one. Its caller is then configuration, and never lapses."""
 
+    def __post_init__(self) -> None:
+        # However it was typed, one expression is stored, shown and compared in one form.
+        object.__setattr__(self, "cron", " ".join(self.cron.split()))
+
 
 @dataclass(frozen=True, slots=True)
 class Circumstances:

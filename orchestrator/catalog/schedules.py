@@ -32,9 +32,9 @@ class Schedule(Resource):
 
     def in_zone(self, default: str) -> schedules.Schedule:
         """The schedule as the loop has it, less who answers it."""
-        caller, times = Caller(self.run_as.subject, self.run_as.roles), " ".join(self.cron.split())
+        caller = Caller(self.run_as.subject, self.run_as.roles)
         key, zone = derive_id("sched", "manifest", self.name), self.time_zone or default
-        return schedules.Schedule(key, caller, times, zone, self.request, name=self.name)
+        return schedules.Schedule(key, caller, self.cron, zone, self.request, name=self.name)
 
     def validate_spec(self) -> Iterator[str]:
         try:
