@@ -1,7 +1,6 @@
 """Keeps the store's schedules in step with the catalog's `Schedule` manifests."""
 
 from dataclasses import replace
-from functools import partial
 
 from engines.loop.inputs import UserMessage
 from engines.loop.submissions import Submission
@@ -14,18 +13,22 @@ from orchestrator.conversations.schedules import Declared
 from orchestrator.web.agents import addressed
 
 RECHECK_SECONDS = 60
-"""How soon a process puts right what an erasure, or a replica with an older catalog, has changed."""
+"""How often a process renews its catalog's lease, and puts back a schedule that an erasure has removed."""
 
 
 def follow(process: Process, services: Services) -> None:
-    work = partial(_declare, services, process.settings.agent_time_zone.key)
-    process.repeat("schedule_manifests", work, wake=services.catalog.reloaded)
+    zone = process.settings.agent_time_zone.key
+    last: list[Declared] | None = None
 
+    async def declare() -> float:
+        nonlocal last
+        catalog = services.catalog.written
+        wanted = [_declared(catalog, each, zone) for each in catalog.schedules]
+        await services.schedules.declare(wanted, is_new=wanted != last)
+        last = wanted
+        return RECHECK_SECONDS
 
-async def _declare(services: Services, zone: str) -> float:
-    catalog = services.catalog.written
-    await services.schedules.declare([_declared(catalog, each, zone) for each in catalog.schedules])
-    return RECHECK_SECONDS
+    process.repeat("schedule_manifests", declare, wake=services.catalog.reloaded)
 
 
 def _declared(catalog: Catalog, manifest: Schedule, zone: str) -> Declared:

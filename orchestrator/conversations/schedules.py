@@ -47,7 +47,7 @@ class Schedules:
         """Make a schedule that runs as the caller. A repeat with the same `key` gives the first one."""
         schedule_id = derive_id("sched", caller.subject, caller.sender, key or secrets.token_hex(16))
         zone = time_zone or self.core.agent_time_zone.key
-        schedule = Schedule(schedule_id, caller, " ".join(cron.split()), zone, request)
+        schedule = Schedule(schedule_id, caller, cron, zone, request)
         try:
             first = check(schedule, clock.now(), self.settings.agent_schedule_min_interval_seconds)
         except InvalidSchedule as error:
@@ -85,11 +85,20 @@ class Schedules:
         await self.conversations.database.write(self._delete, known, caller)
         self.conversations.engine.invoke(known.conversation_id)
 
-    async def declare(self, wanted: Sequence[Declared]) -> None:
-        """Make the manifests' schedules these and no others. If they already are, this is one read."""
+    async def declare(self, wanted: Sequence[Declared], *, is_new: bool) -> None:
+        """Make the manifests' schedules these and no others. With none, here or stored, this is one read.
+
+        While another catalog leads, this only adds those that are missing. Or replicas would undo each
+        other's changes all through a deploy, and each undoing would drop a schedule's next time.
+        """
         database, by_name = self.conversations.database, {each.schedule.name: each for each in wanted}
-        for known in await database.read(schedules.declared):
-            if (each := by_name.get(known.schedule.name)) is None:
+        stored = await database.read(schedules.declared)
+        digest = derive_id("catalog", *sorted(map(repr, wanted)))
+        leads = bool(stored or wanted) and await database.write(schedules.lead, digest, is_new)
+        for known in stored:
+            if not leads:
+                by_name.pop(known.schedule.name, None)
+            elif (each := by_name.get(known.schedule.name)) is None:
                 await database.write(self._delete, known, None)
                 self.conversations.engine.invoke(known.conversation_id)
             elif each == Declared(known.schedule, known.session_id):

@@ -32,3 +32,12 @@ schedules = Table(
     Index("schedules_by_next_at", "next_at"),
     Index("schedules_of_person", "person", "created_at"),
 )
+
+# At most one row: the lease of the catalog whose manifests may change and remove schedules.
+leading_catalog = Table(
+    "leading_catalog",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("digest", Text, nullable=False),
+    Column("renewed_at", Double, nullable=False),
+)

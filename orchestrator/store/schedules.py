@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, text, tuple_, update
 
 from engines import clock
 from engines.loop import cron
@@ -19,10 +19,17 @@ from orchestrator.store.schedule_tables import schedules
 from orchestrator.store.tables import conversations
 
 LIMIT_LOCKS = 0x7363_6864
+LEASE_SECONDS = 150
+"""How long a catalog leads unless it is renewed. A replica may miss one of its checks."""
 HAS_ANY = select(schedules.c.id).where(schedules.c.conversation_id == conversations.c.id).exists()
 _CALL = Codec[Call](Call, lambda: Call("", "", "{}"))
 _LISTED = select(schedules, conversations.c.session_id).join(conversations)
 _ORDER = schedules.c.created_at, schedules.c.id
+_LEAD = text("""
+    INSERT INTO leading_catalog (id, digest, renewed_at) VALUES (1, :digest, :now)
+    ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, renewed_at = excluded.renewed_at
+    WHERE :is_new OR leading_catalog.digest = excluded.digest OR leading_catalog.renewed_at < :expired
+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +145,13 @@ def record(
 def declared(connection: Connection) -> list[StoredSchedule]:
     """The schedules that come from manifests."""
     return where(connection, schedules.c.person.is_(None))
+
+
+def lead(connection: Connection, digest: str, is_new: bool) -> bool:
+    """Take or renew the lease for a catalog, and say whether it leads. Only a new one ousts another."""
+    now = clock.now()
+    given = {"digest": digest, "now": now, "is_new": is_new, "expired": now - LEASE_SECONDS}
+    return bool(connection.execute(_LEAD, given).rowcount)
 
 
 def redeclare(connection: Connection, known: StoredSchedule, schedule: Schedule) -> None:
