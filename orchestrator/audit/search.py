@@ -14,7 +14,7 @@ from engines.loop.values import Caller, Json
 from engines.loop.waits import Wait
 from orchestrator.store import audit, audit_search, people
 from orchestrator.store.audit import AuditEntry
-from orchestrator.store.audit_search import Place, Search
+from orchestrator.store.audit_search import EntryLocation, Search
 from orchestrator.store.database import Database
 from orchestrator.store.people import Person
 
@@ -32,7 +32,7 @@ _NOT_TEXT = re.compile(r"\d[\d\s.,:/%eE+-]*\Z|(?i:true|false)\Z|'")
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class AuditResults:
     entries: list[AuditEntry]
     has_more: bool
     approvals: dict[str, Wait]
@@ -46,7 +46,7 @@ class AuditReader:
     _database: Database
     _operator: Caller
 
-    async def page(self, limit: int, filters: dict[str, Any]) -> Found:
+    async def page(self, limit: int, filters: dict[str, Any]) -> AuditResults:
         search, entries = await self._database.read(audit_search.plan, **filters), list[AuditEntry]()
         async for batch in self._batches(search, limit + 1):
             entries += batch
@@ -57,9 +57,9 @@ class AuditReader:
         if search.reads_arguments:
             # Even finding nothing tells the operator something of what people asked for.
             await self._record("searched", {"wait_ids": [wait.id for wait in approvals.values()]})
-        return Found(entries[:limit], len(entries) > limit, approvals)
+        return AuditResults(entries[:limit], len(entries) > limit, approvals)
 
-    async def places(self, entries: Sequence[AuditEntry]) -> dict[int, Place]:
+    async def places(self, entries: Sequence[AuditEntry]) -> dict[int, EntryLocation]:
         return await self._database.read(audit_search.places, entries)
 
     async def export(self, filters: dict[str, Any]) -> AsyncIterator[bytes]:

@@ -14,7 +14,7 @@ from orchestrator.conversations.service import Conversations
 from orchestrator.errors import RequestError
 from orchestrator.store import audit, erasure_previews, listings, schedules, titles
 from orchestrator.store.cancel_previews import CancelPreview
-from orchestrator.store.listings import Found, Scope
+from orchestrator.store.listings import ListedConversation, Scope
 from orchestrator.store.records import ConversationRecord
 from orchestrator.store.search.finding import NO_BOUND
 from orchestrator.store.search.indexing import WEB
@@ -31,9 +31,9 @@ BAD_CURSOR = "That link to a later page is broken. Start again from the first."
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    named: Sequence[Found] = ()
+    named: Sequence[ListedConversation] = ()
     """The conversations that the query names, as by an id, or that are listed with no query."""
-    said: Sequence[Found] = ()
+    said: Sequence[ListedConversation] = ()
     """Those in which its words were said."""
     after: str = ""
     """Where the next page begins, if there is one."""
@@ -118,7 +118,7 @@ class Lists:
             not is_current,
         )
 
-    async def _titles(self, found: Sequence[Found]) -> dict[str, str]:
+    async def _titles(self, found: Sequence[ListedConversation]) -> dict[str, str]:
         return await self._conversations.titles([each.conversation for each in found]) if found else {}
 
 
@@ -127,7 +127,7 @@ def as_one_line(text: str) -> str:
     return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text).split())
 
 
-def _record_search(connection: Connection, operator: Caller, said: Sequence[Found]) -> None:
+def _record_search(connection: Connection, operator: Caller, said: Sequence[ListedConversation]) -> None:
     """The query is left out: it may be someone's words, and the log outlasts an erasure."""
     audit.record(connection, "search", "made", operator, by=operator, detail={"conversations": len(said)})
     for each in said:
@@ -144,7 +144,7 @@ def _record_search(connection: Connection, operator: Caller, said: Sequence[Foun
         )
 
 
-def _snippets(said: Sequence[Found], terms: Sequence[Term]) -> dict[int, Snippet]:
+def _snippets(said: Sequence[ListedConversation], terms: Sequence[Term]) -> dict[int, Snippet]:
     return {hit.id: snippet(hit.said, terms) for each in said for hit in each.hits}
 
 

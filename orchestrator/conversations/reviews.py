@@ -37,7 +37,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class PastDecision:
     closed: ClosedApproval
     state: CallState
     failure: Outcome | None = None
@@ -49,7 +49,7 @@ class Decision:
 class Review:
     stored: StoredWait
     request: Request | None
-    decision: Decision | None
+    decision: PastDecision | None
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class Reviews:
 
         return await self._database.read(read) if approvals else []
 
-    async def past(self, caller: Caller, after: str, limit: int) -> list[Decision]:
+    async def past(self, caller: Caller, after: str, limit: int) -> list[PastDecision]:
         """The decisions that the caller made or could have made, newest first. `after` is a wait's id."""
 
-        def read(connection: Connection) -> list[Decision]:
+        def read(connection: Connection) -> list[PastDecision]:
             found = decisions.closed_for(connection, caller, after, limit)
             return [_decision(connection, each) for each in found]
 
@@ -93,30 +93,32 @@ def _request(connection: Connection, stored: StoredWait) -> Request | None:
     )
 
 
-def _with_reason(connection: Connection, past: Decision) -> Decision:
+def _with_reason(connection: Connection, past: PastDecision) -> PastDecision:
     given = decisions.input_of(connection, past.closed.resumed_by)
     return replace(past, reason=given.resolutions[0].text) if isinstance(given, Resumption) else past
 
 
-def _decision(connection: Connection, closed: ClosedApproval) -> Decision:
+def _decision(connection: Connection, closed: ClosedApproval) -> PastDecision:
     if closed.status != Closing.APPROVED:
-        return Decision(closed, "not_run")
+        return PastDecision(closed, "not_run")
     if not closed.wait.digest:
-        return Decision(closed, "handed_over")
+        return PastDecision(closed, "handed_over")
     if (run := _last_run(connection, closed.wait.task_id)) is None:
         return _without_run(connection, closed)
     if run.outcome is None:
-        return Decision(closed, "running")
+        return PastDecision(closed, "running")
     if not run.outcome.ok:
         return _failed(closed, run.outcome)
     undoing = runs.get(connection, saga.undo_id_of(run)) if run.compensated_by else None
-    return Decision(closed, "undone" if undoing and undoing.outcome and undoing.outcome.ok else "succeeded")
+    return PastDecision(
+        closed, "undone" if undoing and undoing.outcome and undoing.outcome.ok else "succeeded"
+    )
 
 
-def _failed(closed: ClosedApproval, failure: Outcome) -> Decision:
+def _failed(closed: ClosedApproval, failure: Outcome) -> PastDecision:
     if failure == saga.NOT_RUN:
-        return Decision(closed, "not_run")
-    return Decision(closed, "unknown" if saga.may_have_taken_effect(failure) else "failed", failure)
+        return PastDecision(closed, "not_run")
+    return PastDecision(closed, "unknown" if saga.may_have_taken_effect(failure) else "failed", failure)
 
 
 def _last_run(connection: Connection, run_id: str) -> Run | None:
@@ -126,10 +128,10 @@ def _last_run(connection: Connection, run_id: str) -> Run | None:
     return (_last_run(connection, id_after_relink(run_id)) if has_failed else None) or run
 
 
-def _without_run(connection: Connection, closed: ClosedApproval) -> Decision:
+def _without_run(connection: Connection, closed: ClosedApproval) -> PastDecision:
     """The call is yet to be launched, or the gate refused it, or it went to a sub-agent."""
     if (whole := sagas.of_turn(connection, closed.resumed_by or "")) is None:
-        return Decision(closed, "not_run")
+        return PastDecision(closed, "not_run")
     numbers = [turn.number for turn in whole.turns]
     since = numbers[[turn.id for turn in whole.turns].index(closed.resumed_by or "") :]
     calls = [
@@ -137,7 +139,7 @@ def _without_run(connection: Connection, closed: ClosedApproval) -> Decision:
     ]
     ours = [call for call in calls if call.id == closed.wait.task_id]
     if ours and (outcome := ours[-1].outcome):
-        return Decision(closed, "succeeded") if outcome.ok else _failed(closed, outcome)
+        return PastDecision(closed, "succeeded") if outcome.ok else _failed(closed, outcome)
     if whole.status == "working":
-        return Decision(closed, "held" if closed.is_held else "running")
-    return Decision(closed, "waiting" if whole.status == "waiting" else "not_run")
+        return PastDecision(closed, "held" if closed.is_held else "running")
+    return PastDecision(closed, "waiting" if whole.status == "waiting" else "not_run")

@@ -39,7 +39,7 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class EntryLocation:
     """Where an entry happened. `turn` is a number, and `anchor` the id of the wait or the turn."""
 
     conversation_id: str
@@ -89,7 +89,7 @@ def stretch(connection: Connection, search: Search, before: int, limit: int) -> 
     return _with_edits(connection, found), found[-1].id if len(found) == limit else start
 
 
-def places(connection: Connection, entries: Sequence[AuditEntry]) -> dict[int, Place]:
+def places(connection: Connection, entries: Sequence[AuditEntry]) -> dict[int, EntryLocation]:
     """Where these entries happened, by their ids. Those of erased conversations are left out."""
 
     def look_up(key: ColumnElement[str], value: ColumnElement[Any], wanted: set[Any]) -> dict[Any, Any]:
@@ -106,7 +106,9 @@ def places(connection: Connection, entries: Sequence[AuditEntry]) -> dict[int, P
     ]
     numbers = look_up(turns.c.id, turns.c.number, set(turn_ids))
     return {
-        each.id: Place(each.conversation_id, numbers.get(turn_id), each.detail.get("wait_id", turn_id))
+        each.id: EntryLocation(
+            each.conversation_id, numbers.get(turn_id), each.detail.get("wait_id", turn_id)
+        )
         for each, turn_id in zip(entries, turn_ids, strict=True)
         if each.conversation_id and not owners.get(each.conversation_id, ERASED).startswith(ERASED)
     }

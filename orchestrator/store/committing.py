@@ -30,7 +30,7 @@ _ADVANCE = SET_TURN.where(turns.c.revision == bindparam("known")).returning(stee
 
 def commit(
     connection: Connection, journal: Journal, turn: Turn, revision: int
-) -> tuple[Rest | None, steering.Found]:
+) -> tuple[Rest | None, steering.SteeringRead]:
     writes, now = turn.writes, clock.now()
     # One branch of a graph can fail while another waits.
     unawaited = {run.id for run in writes.ended if run.thread and turn.open_waits}

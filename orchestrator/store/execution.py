@@ -55,7 +55,7 @@ class TurnStore:
         revision = queue.new_revision()
         followed = self._handoffs.ended.get(turn.id) if turn.writes.ending else None
 
-        def commit(connection: Connection) -> tuple[Rest | None, steering.Found, TurnRecord | None]:
+        def commit(connection: Connection) -> tuple[Rest | None, steering.SteeringRead, TurnRecord | None]:
             rest, found = committing.commit(connection, self._journal, turn, revision)
             has_ended = followed and not found.messages
             return rest, found, records.turn(connection, turn.id, with_input=False) if has_ended else None

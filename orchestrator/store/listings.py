@@ -46,7 +46,7 @@ class Scope:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class TurnAnchor:
     """A turn, and the id of that turn or of one of its waits."""
 
     number: int
@@ -54,25 +54,25 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class ListedConversation:
     conversation: ConversationRecord
-    place: Place | None = None
+    place: TurnAnchor | None = None
     hits: Sequence[Hit] = ()
     has_more_hits: bool = False
 
 
 def by_activity(
     connection: Connection, scope: Scope, after: tuple[float, str] | None, limit: int
-) -> list[Found]:
+) -> list[ListedConversation]:
     """`after` is a time and an id, so a page holds even if the last row before it has moved or is erased."""
     conditions = scope.conditions
     if after:
         at, key = conversations.c.updated_at, conversations.c.id
         conditions += [at <= after[0], or_(at < after[0], key < after[1])]
-    return [*map(Found, records.by_activity(connection, limit, *conditions))]
+    return [*map(ListedConversation, records.by_activity(connection, limit, *conditions))]
 
 
-def by_id(connection: Connection, scope: Scope, text: str) -> list[Found]:
+def by_id(connection: Connection, scope: Scope, text: str) -> list[ListedConversation]:
     """The conversation, turn or wait of this id. Each protocol puts its own prefix before the digits."""
     if " " in text or not (found := _DIGITS.findall(text)):
         return []
@@ -82,11 +82,14 @@ def by_id(connection: Connection, scope: Scope, text: str) -> list[Found]:
         select(*turns.c["conversation_id", "number"]).where(turns.c.id == (opened_in or turn_id))
     ).first()
     this = conversations.c.id == (turn.conversation_id if turn else key)
-    place = Place(turn.number, wait_id if opened_in else turn_id) if turn else None
-    return [Found(each, place) for each in records.by_activity(connection, 1, this, *scope.conditions)]
+    place = TurnAnchor(turn.number, wait_id if opened_in else turn_id) if turn else None
+    return [
+        ListedConversation(each, place)
+        for each in records.by_activity(connection, 1, this, *scope.conditions)
+    ]
 
 
-def by_name(connection: Connection, scope: Scope, text: str) -> list[Found]:
+def by_name(connection: Connection, scope: Scope, text: str) -> list[ListedConversation]:
     """The latest conversations with this session id and, among everyone's, those of people of this name."""
     named = [conversations.c.session_id == text]
     if scope.subject is None:
@@ -100,7 +103,7 @@ def by_name(connection: Connection, scope: Scope, text: str) -> list[Found]:
             connection, max(MAX_NAMED // len(named), 2), each, *scope.conditions
         )
     }
-    return [*map(Found, sorted(found.values(), key=lambda record: -record.updated_at))]
+    return [*map(ListedConversation, sorted(found.values(), key=lambda record: -record.updated_at))]
 
 
 def is_subject(connection: Connection, text: str) -> bool:
@@ -109,7 +112,7 @@ def is_subject(connection: Connection, text: str) -> bool:
 
 def by_words(
     connection: Connection, scope: Scope, terms: Sequence[Term], before: int, limit: int
-) -> tuple[list[Found], int | None]:
+) -> tuple[list[ListedConversation], int | None]:
     """The conversations in which these terms were said, and the `before` of the next page, if any."""
     if scope.only:
         hits = finding.hits_in(connection, scope.only, terms, before, limit + 1)
@@ -123,5 +126,8 @@ def by_words(
         next_before, shown = page[limit - 1][1][0].id if len(page) > limit else None, HITS_IN_A_ROW
     # The index only narrows them down: whose a conversation is, and whether it is erased, is decided here.
     these = records.by_activity(connection, limit, conversations.c.id.in_(matches), *scope.conditions)
-    found = [Found(each, None, matches[each.id][:shown], len(matches[each.id]) > shown) for each in these]
+    found = [
+        ListedConversation(each, None, matches[each.id][:shown], len(matches[each.id]) > shown)
+        for each in these
+    ]
     return sorted(found, key=lambda each: -each.hits[0].id), next_before

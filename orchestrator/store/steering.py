@@ -24,7 +24,7 @@ LAST_STEER = (
 )
 
 
-class Found(NamedTuple):
+class SteeringRead(NamedTuple):
     """What a commit found. The turn itself must not change until that has succeeded."""
 
     last_steer: int
@@ -51,11 +51,11 @@ def mark(connection: Connection, conversation_id: str, turn_id: str) -> None:
         connection.execute(SET_CONVERSATION, {"key": conversation_id, "last_steer": number})
 
 
-def take(connection: Connection, turn: Turn, conversation: AnyRow | None) -> Found:
+def take(connection: Connection, turn: Turn, conversation: AnyRow | None) -> SteeringRead:
     """Take the messages that a turn may read in this commit, if it has locked the `conversation`."""
     newest = considered = (conversation.last_steer or 0) if conversation else turn.last_steer
     if not (conversation and newest and steering.is_due(replace(turn, last_steer=newest))):
-        return Found(newest, turn.considered)
+        return SteeringRead(newest, turn.considered)
     marked = select(*turns.c["id", "caller", "input"]).order_by(turns.c.number)
     marked = marked.where(turns.c.conversation_id == turn.conversation_id, turns.c.status == QUEUED)
     if connection.scalar(select(turns.c.revision).where(turns.c.id == turn.id)) == turn.revision:
@@ -68,7 +68,7 @@ def take(connection: Connection, turn: Turn, conversation: AnyRow | None) -> Fou
     if chosen := steering.choose(turn, queued):
         taken = {"read_by": turn.id, "progress": TURN_STATE.dump(steering.once_read(turn.id))}
         connection.execute(update(turns).where(turns.c.id.in_(chosen)).values(taken))
-    return Found(newest, considered, chosen)
+    return SteeringRead(newest, considered, chosen)
 
 
 def end(connection: Connection, turn: Turn, conversation: AnyRow, now: float) -> None:

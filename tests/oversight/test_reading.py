@@ -20,7 +20,7 @@ from orchestrator.audit import overview, search
 from orchestrator.audit.search import AuditReader, as_text
 from orchestrator.errors import RequestError
 from orchestrator.store import audit, audit_search, queue, tables
-from orchestrator.store.audit_search import Place
+from orchestrator.store.audit_search import EntryLocation
 from orchestrator.store.codec import ENDING, WAIT
 from orchestrator.web.api.audit import AuditFilters, CsvFile
 from orchestrator.web.pages.plots import plot
@@ -96,7 +96,9 @@ async def test_a_call_is_found_by_whole_words_in_either_version_of_its_arguments
     assert await found("ticket") == await found("Ada") == await found(KEY, person="max") == [3, 2, 1]
     edited, *_, plain = entries = (await reader.page(9, {"name": "pay"})).entries
     assert (edited.detail["original"], edited.detail["arguments"]) == ({"order": "B-1"}, {"order": "\nB-2"})
-    assert "arguments" not in plain.detail and (await reader.places(entries))[1] == Place(KEY, 1, first.id)
+    assert "arguments" not in plain.detail and (await reader.places(entries))[1] == EntryLocation(
+        KEY, 1, first.id
+    )
     monkeypatch.setattr(audit_search, "MAX_APPROVALS", 1)
     with pytest.raises(RequestError, match="More than 1 approvals"):
         await found("A-1")

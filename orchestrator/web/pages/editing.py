@@ -14,7 +14,7 @@ from orchestrator.errors import Conflict, RequestError
 from orchestrator.web.pages.argument_fields import ArgumentForm
 from orchestrator.web.pages.context import CurrentViewer, PageContext, PostedForm, Viewer
 
-Place = Annotated[Literal["inbox", "conversation"], Query(alias="from")]
+FromPage = Annotated[Literal["inbox", "conversation"], Query(alias="from")]
 Shape = Annotated[Literal["fields", "json"], Query(alias="as")]
 _OUT_OF_DATE = (
     "The tool has changed since this form was made, so nothing was approved. Make your changes again."
@@ -43,7 +43,7 @@ def router(pages: PageContext) -> APIRouter:
 
     @routes.get("/approvals/{wait_id}/edit")
     async def edit(
-        viewer: CurrentViewer, wait_id: str, place: Place = "inbox", shape: Shape = "fields"
+        viewer: CurrentViewer, wait_id: str, place: FromPage = "inbox", shape: Shape = "fields"
     ) -> Response:
         stored = await approvals.get(viewer.caller, wait_id)
         if stored.status != "open":
@@ -60,7 +60,7 @@ def router(pages: PageContext) -> APIRouter:
         viewer: CurrentViewer,
         fields: PostedForm,
         wait_id: str,
-        place: Place = "inbox",
+        place: FromPage = "inbox",
         shape: Shape = "fields",
     ) -> Response:
         stored = await approvals.get(viewer.caller, wait_id)
