@@ -31,7 +31,8 @@ class InvalidSchedule(ValueError):
 
 def zone_named(name: str) -> ZoneInfo:
     if len(name) <= LONGEST_ZONE:
-        with suppress(KeyError, ValueError, OSError):
+        # `tzdata` imports the name's folder, which is a TypeError if that is a module, as `__init__` is.
+        with suppress(KeyError, ValueError, OSError, TypeError):
             return ZoneInfo(name)
     why = f"{name[:LONGEST_ZONE]!r} is not a time zone. Write one such as Europe/Paris."
     raise InvalidSchedule("time_zone", why)

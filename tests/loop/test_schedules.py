@@ -55,6 +55,7 @@ def test_times_follow_the_zones_clock(expression, after, expected):
         ("0,59 0 9 * * *", "UTC", 60, "more often"),
         ("0,59 0,23 * * *", "UTC", 3000, "more often"),  # only across midnight
         *(("* * * * *", zone, 60, "not a time zone") for zone in ("Europe", "../UTC", "", "a\0", "x" * 300)),
+        ("* * * * *", "Europe/__init__/x", 60, "not a time zone"),
     ],
 )
 def test_what_is_refused(expression, zone, least, cause):
