@@ -90,6 +90,8 @@ class Follower:
         self._database = conversations.database
         self.keepalive = keepalive
         self._tasks = Tasks()
+        self._marking: dict[asyncio.Task[None], str] = {}
+        """The writes that are marking turns as seen, each with its conversation."""
 
     async def follow(
         self,
@@ -141,7 +143,7 @@ class Follower:
                 for update in updates:
                     yield update
                 if record and ending:
-                    marking = await self._mark_seen(client, [*shown, record.read_by or record.id])
+                    marking = await self._mark_seen(client, record, shown)
                     yield TurnEnded(record, ending, missed or "", marking)
                     return
                 if updates:
@@ -160,11 +162,17 @@ class Follower:
         history = await self._read(histories.of_turn, accepted.conversation_id, accepted.turn_id)
         return (history.record, calls_of(history)) if history else (None, [])
 
-    async def _mark_seen(self, client: Client | None, turn_ids: list[str]) -> asyncio.Task[None] | None:
+    async def _mark_seen(
+        self, client: Client | None, record: TurnRecord, shown: list[str]
+    ) -> asyncio.Task[None] | None:
         """Begin the write, off the reply's path. If it is lost, the replies are shown once more."""
         if client is None or await client.is_disconnected():
             return None
-        return self._tasks.start("mark_seen", self._database.write(records.mark_seen, turn_ids, turn_ids[-1]))
+        heard = record.read_by or record.id
+        task = self._tasks.start("mark_seen", self._database.write(records.mark_seen, [*shown, heard], heard))
+        self._marking[task] = record.conversation_id
+        task.add_done_callback(self._marking.pop)
+        return task
 
     async def _read(self, read: Callable[..., T | None], *ids: str) -> T | None:
         try:
@@ -179,8 +187,11 @@ class Follower:
         if accepted.queued_behind:
             # The turn before may have a listener of its own, who needs a moment to say so.
             await asyncio.sleep(LISTENER_LAG_SECONDS)
+        key, turn_id = accepted.conversation_id, accepted.turn_id
+        # A quick client's next message can overtake the mark of the reply that it has just read.
+        if marking := [task for task, its_key in self._marking.items() if its_key == key]:
+            await asyncio.wait(marking)
         try:
-            key, turn_id = accepted.conversation_id, accepted.turn_id
             unseen = await self._database.read(records.unseen_before, key, turn_id)
         except StoreUnavailable:
             return "", []

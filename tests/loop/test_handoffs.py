@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,7 @@ from engines.loop.submissions import RequestInfo, Submission
 from orchestrator.conversations import service
 from orchestrator.conversations.following import Follower
 from orchestrator.example import EXAMPLE_DIR
-from orchestrator.store import cancelling
+from orchestrator.store import cancelling, records
 from orchestrator.store.execution import TurnStore
 from orchestrator.testing.opening import open_sandbox
 from orchestrator.testing.sandbox import DEFAULT_CALLER
@@ -23,7 +24,7 @@ SUBMISSION = Submission(DEFAULT_CALLER, "mine", UserMessage("Hello."), RequestIn
 async def conversations(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     async with open_sandbox(EXAMPLE_DIR) as box:
-        box.recording.script.add(None, ["Hi."])
+        box.recording.script.add(None, ["Hi.", "Hi again."])
         while not box.services.engine.is_eager():
             await asyncio.sleep(0.01)
         yield box.services.conversations
@@ -82,3 +83,27 @@ async def test_a_retry_runs_a_turn_that_was_begun_by_a_commit_whose_answer_was_l
     accepted = await conversations.submit(SUBMISSION, following=True)
 
     assert accepted.repeated and (await ended(conversations, accepted)).ending.result == "Hi."
+
+
+async def test_a_reply_is_not_missed_while_the_mark_that_it_was_seen_is_on_its_way(
+    conversations, monkeypatch
+):
+    async def is_disconnected():
+        return False
+
+    async def overtaken(work, *arguments):
+        if work is records.mark_seen:  # On PostgreSQL, each write has a connection of its own.
+            await ended(conversations, await following)
+        return await write(work, *arguments)
+
+    follower, client = Follower(conversations, 60), SimpleNamespace(is_disconnected=is_disconnected)
+    write, following = conversations.database.write, asyncio.Future()
+    monkeypatch.setattr(conversations.database, "write", overtaken)
+    await follower.result(await conversations.submit(SUBMISSION, following=True), client)
+
+    following.set_result(
+        await conversations.submit(replace(SUBMISSION, request=RequestInfo()), following=True)
+    )
+    second = await follower.result(following.result())
+
+    assert (second.missed, second.ending.result) == ("", "Hi again.")
