@@ -9,7 +9,7 @@ from collections import Counter
 from random import Random
 from types import SimpleNamespace
 
-from sqlalchemy import URL
+from sqlalchemy import URL, select
 
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, Permit, Refusal
 from engines.loop.inputs import UserMessage
@@ -197,8 +197,13 @@ class World:
         return await self.database.read(records.turns_of, self.conversation_id, 0, 1000)
 
 
+def sagas_in(connection, conversation_id):
+    ours = tables.turns.c.conversation_id == conversation_id
+    return dict(connection.execute(select(*tables.turns.c["id", "saga_id"]).where(ours)).all())
+
+
 def play_all(folder, seeds, kind=World):
-    """A world for each seed, played to its end, with its turns in `records` and its `runs`."""
+    """A world for each seed, played to its end, with its turns in `records`, their `sagas` and its `runs`."""
 
     async def played():
         database = Database(URL.create("sqlite", database=str(folder / "store.sqlite")))
@@ -208,6 +213,7 @@ def play_all(folder, seeds, kind=World):
             world.records = await world.play()
             ours = tables.runs.c.conversation_id == world.conversation_id
             world.runs = await database.read(runs.where, ours)
+            world.sagas = await database.read(sagas_in, world.conversation_id)
         database.close()
         return worlds
 

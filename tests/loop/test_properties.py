@@ -1,6 +1,7 @@
 """What holds of any conversation, whatever the model asks for and wherever a crash or a cancel falls."""
 
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -87,15 +88,16 @@ def test_a_failed_saga_is_undone_once_and_newest_first(played):
         by_id = {run.id: run for run in world.runs}
         for turn in world.records:
             now = [run for run in world.launched if run.name == "unbook" and run.turn_id == turn.id]
-            saga_id = next((run.saga_id for run in world.runs if run.turn_id == turn.id), None)
-            if not (turn.ending.failure and saga_id):
+            if not (turn.ending.failure and any(run.turn_id == turn.id for run in world.runs)):
                 continue
+            # Not its runs' saga: a turn that an undoing has called off has left that, and undoes nothing.
+            saga_id = world.sagas[turn.id]
             booked = [run for run in world.launched if run.name == "book" and run.saga_id == saga_id]
             assert {run.id for run in booked if world.outcomes[run.id].ok} <= set(undone)
-            # A failed payment undoes too, so the turn may hold two undoings.
-            if not any(run.name in ("pay", "gated") and run.saga_id == saga_id for run in world.runs):
-                ends = [by_id[run.arguments["result"]].finished_at for run in now]
-                assert ends == sorted(ends, reverse=True)
+            for earlier, later in pairwise(now):
+                first, second = (by_id[run.arguments["result"]] for run in (earlier, later))
+                # A failed payment or a denial undoes too, and what is booked after that is undone apart.
+                assert first.finished_at >= second.finished_at or second.started_at > earlier.started_at
             checked += bool(now)
     assert checked > len(played) // 15
 

@@ -1,5 +1,6 @@
 """Takeovers at random moments of simulated conversations, and the hold's deadline."""
 
+import asyncio
 import json
 import random
 from dataclasses import replace
@@ -30,6 +31,7 @@ class WithAPerson(World):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.is_held, self.said, self.takeovers, self.broken = False, [], 0, []
+        self.acts, self.acting = set(), asyncio.Lock()
 
     async def under_lock(self, change):
         return await self.database.write(lambda c: change(c, queue.lock(c, self.conversation_id)))
@@ -64,6 +66,17 @@ class WithAPerson(World):
         self.said += [text] if self.is_held else []
 
     async def maybe_cancel(self, turn_id):
+        """The person does one thing at a time, and finishes it even if that cuts short the step that asks."""
+
+        async def in_turn():
+            async with self.acting:
+                await self.act()
+
+        self.acts.add(act := asyncio.create_task(in_turn()))
+        await asyncio.shield(act)
+        self.acts.discard(act)
+
+    async def act(self):
         if self.is_held:
             if self.chance(0.5):
                 await self.say(f"To the person {len(self.said)}")
@@ -80,16 +93,22 @@ class WithAPerson(World):
         await self.maybe_cancel(None)
         return await super().reply(*arguments)
 
-    async def work(self):
+    async def come_to_rest(self):
         await super().work()
+        while self.acts:
+            await self.acts.pop()
+            await super().work()
+
+    async def work(self):
+        await self.come_to_rest()
         while self.is_held:
             await self.decide_something()
             await self.pods_speak()
-            await super().work()
-            await self.maybe_cancel(None)
+            await self.come_to_rest()
+            await self.act()
             if self.is_held:
                 await self.hand_back()
-            await super().work()
+            await self.come_to_rest()
 
     async def play(self):
         played, ours = await super().play(), messages.c.conversation_id == self.conversation_id
