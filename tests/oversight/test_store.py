@@ -13,6 +13,9 @@ from orchestrator.store import audit, usage
 
 DAY = 86400
 
+# It stands still, so that midnight never falls within a test.
+pytestmark = pytest.mark.usefixtures("clock")
+
 
 async def logged(database, **wanted):
     return await database.read(audit.entries, 100, **wanted)
@@ -43,7 +46,7 @@ async def test_usage_is_kept_apart_by_model_and_agent_and_a_page_never_splits_a_
     assert [keys for keys, _ in report.subjects] == [("ada",)] and report.total.cost == 9.3
 
 
-async def test_the_release_before_can_still_count_beside_this_one(database):
+async def test_the_release_before_can_still_count_beside_this_one(database, clock):
     as_it_writes = text(
         "INSERT INTO token_usage (day, subject, slot, input_tokens, output_tokens) "
         "VALUES (:day, 'ada', 0, 7, 1) "
@@ -51,7 +54,7 @@ async def test_the_release_before_can_still_count_beside_this_one(database):
     )
     for _ in range(2):
         await database.write(
-            lambda connection: connection.execute(as_it_writes, {"day": usage.day_of(time.time())})
+            lambda connection: connection.execute(as_it_writes, {"day": usage.day_of(clock.now)})
         )
         await database.write(usage.add, "ada", spent(1, 1, cost=0.5))
 
