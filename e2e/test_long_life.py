@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from e2e.harness.browsing import Reader
 from e2e.harness.catalog import agent, count_tool
 from e2e.harness.inbox import Inbox
 from e2e.harness.replies import Call, Stall, asking_for
@@ -115,10 +116,16 @@ def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
             return f"Summary {len(summaries)} {script}"
         return "Noted."
 
+    def await_index(number):
+        with contextlib.closing((reader := Reader(stack.url)).http):
+            reader.sign_in(stack.customer.token)
+            eventually(lambda: "<mark>" in reader.get(f"/?q={session}+{number}").html, "the index")
+
     script = stack.model.script(answer)
     for number in range(1, 201):
         stack.customer.chat(f"Message {number}. {session} {'x' * 2000} {script}", session)
         if number in (50, 100, 200):
+            await_index(number)
             rows = rows_holding(stack, session)
             indexed[number] = sum(len(row) for row in rows if row.startswith('INSERT INTO "search_'))
             sizes[number] = sum(map(len, rows)) - indexed[number]
@@ -130,7 +137,7 @@ def test_a_long_conversation_is_summarised_and_grows_the_store_linearly(stack):
     # It grows in steps, since each summary's prompt keeps one more copy of the messages that it folds.
     assert all(size < 4.5 * 2100 * number for number, size in sizes.items())
     # Search keeps one more copy, and its words.
-    assert all(size < 1.5 * 2100 * number for number, size in indexed.items())
+    assert all(2000 * number < size < 1.5 * 2100 * number for number, size in indexed.items())
 
 
 def test_a_huge_conversation_and_a_hundred_calls_stay_within_the_context(stack):

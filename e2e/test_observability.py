@@ -40,7 +40,8 @@ def stack(new_module_stack, engine, collector):
 
 
 def samples(stack):
-    pages = [httpx.get(f"{each.url}/metrics", **PLAIN_HTTP).text for each in running(stack)]
+    workers = (httpx.get(f"{each.url}/metrics", **PLAIN_HTTP).text for each in running(stack)[1:])
+    pages = [stack.metrics(), *workers]
     return [s for page in pages for family in text_string_to_metric_families(page) for s in family.samples]
 
 

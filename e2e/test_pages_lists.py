@@ -149,7 +149,7 @@ def test_an_id_opens_its_turn_and_an_older_open_approval_has_its_card(stack, rea
     with owner.follow(f"{latest.values('data-events')[0]}&seen={latest.values('data-seen')[0]}") as stream:
         owner.submit(latest, wait, decision="approved")
         parts = (part for name, data in stream if name == "parts" for part in data["parts"])
-        assert "approved" in next(part for part in parts if f'id="{wait}"' in part)
+        assert f'approved" id="{wait}"' in next(part for part in parts if f'id="{wait}"' in part)
     assert eventually(lambda: stack.runs(label))
 
 
@@ -207,6 +207,7 @@ def test_delete_first_says_what_it_will_undo_and_acts_once(stack, readers):
 
     for _ in range(2):
         assert "The conversation is deleted" in owner.submit(again, "delete").text
+    eventually(lambda: stack.runs(tool="unbook")[1:], "the undoing, for which the page waits only so long")
     undone = [run["arguments"]["input"]["label"] for run in stack.runs(tool="unbook")]
     assert sorted(undone) == sorted([booked, later]) and rows(search(owner, secret)) == []
 
