@@ -115,6 +115,8 @@ def by_words(
 ) -> tuple[list[ListedConversation], int | None]:
     """The conversations in which these terms were said, and the `before` of the next page, if any."""
     if scope.only:
+        if not records.by_activity(connection, 1, *scope.conditions):
+            return [], None  # Even a link to a next page would tell what was said in it.
         hits = finding.hits_in(connection, scope.only, terms, before, limit + 1)
         matches = {scope.only: hits[:limit]} if hits else {}
         next_before, shown = hits[limit - 1].id if len(hits) > limit else None, limit

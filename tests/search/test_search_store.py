@@ -139,6 +139,13 @@ async def test_a_user_finds_only_their_own_and_nobody_finds_one_that_is_being_er
     assert (await store.page("kettle", only=theirs)).said == (await store.page(theirs)).named == []
 
 
+async def test_no_link_to_a_next_page_tells_what_was_said_in_anothers_conversation(store):
+    [theirs] = await store.seed([("a kettle", "")] * (lists.FOUND + 1), subject="bob")
+    assert (await store.page("kettle", "bob", only=theirs)).after
+
+    assert await store.page("kettle", only=theirs) == await store.page("toaster", only=theirs)
+
+
 async def test_only_an_operator_finds_a_person_by_name_or_address_and_is_shown_no_title(store):
     [key] = await store.seed("a kettle", subject="8f3a")
     identity = people.Identity(Caller("8f3a"), "oidc", people.Person("Zoë Byron", "zb@example.com"))
