@@ -118,7 +118,7 @@ class WithAPerson(World):
 
 
 def test_a_takeover_at_any_moment_loses_nothing_and_repeats_nothing(tmp_path):
-    worlds = play_all(tmp_path, 40, WithAPerson)
+    worlds = play_all(tmp_path, 50, WithAPerson)
 
     assert sum(world.takeovers for world in worlds) > 30 and sum(len(w.said) for w in worlds) > 30
     for world in worlds:
