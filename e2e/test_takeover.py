@@ -50,8 +50,9 @@ def test_a_takeover_outlasts_a_kill_and_the_agent_then_knows_what_was_said(stack
     [approval] = user.get(f"/conversations/{desk.session}")["waits"]
 
     assert desk.take()["held_by"] == "operator-1"
-    yes = user.ask("yes", desk.session)
-    assert (yes["result"], yes["awaits_person"]) == (NOTICE, True)
+    # A chat's answer also means that the reply before it is marked as seen, which the kill could prevent.
+    yes = user.complete("yes", desk.session)
+    assert (yes.choices[0].message.content, yes.awaits_person) == (NOTICE, True)
     assert user.get(f"/conversations/{desk.session}")["waits"] == [approval]
     decided = user.http.post(f"/approvals/{approval['id']}", json={"approve": True}).json()["turn_id"]
     first = desk.reply("I am Sam. Which card?", headers={"Idempotency-Key": label})
