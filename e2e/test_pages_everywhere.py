@@ -13,6 +13,7 @@ from e2e.harness.catalog import agent, count_tool
 from e2e.harness.replies import Call, Stall, asking_for
 from e2e.harness.takeovers import Desk
 from e2e.harness.touring import DESKTOP, PHONE, Tour, routes
+from e2e.harness.waiting import eventually
 
 NOT_PAGES = ("/files/", "/oidc/", "/events", ".csv")
 APPROVALS = 7
@@ -29,7 +30,8 @@ def stack(engine, new_module_stack, oauth):
         agent("asker", agentPrompt="Ask."),
     ]
     people = {name: ["customer", "operator"] for name in ("visitor", "colleague")}
-    env = {"AGENT_ASK_FOR_PERSON": "true"}
+    # One turn stalls for the whole tour, however slow the machine.
+    env = {"AGENT_ASK_FOR_PERSON": "true", "AGENT_MODEL_TIMEOUT_SECONDS": "600"}
     stack = new_module_stack(engine, manifests=manifests, identities=people, env=env, start=False)
     providers = {
         "github": provider(oauth, oauth.add_client(device=True)),
@@ -53,7 +55,11 @@ def set_the_scene(stack, user):
     user.ask(str(stack.model.script(Call("asker", input=str(question)), lambda _: "Done.")), "question")
     asked = [user.ask(asking_for(Call("ask_for_person", reason="Upset.")), f"upset-{n}") for n in range(4)]
     Desk(stack.user("colleague"), asked[-1]["id"]).take()
-    user.invoke(str(stack.model.script(Call("count-python"), lambda _: Stall())), "running")
+    # The messages that are queued behind it get their answers.
+    script = stack.model.script(Call("count-python"), lambda _: "Done." if script.requests[2:] else Stall())
+    stalled = user.invoke(str(script), "running")
+    eventually(lambda: script.requests[1:], "the call that stalls")
+    return stalled
 
 
 def share_link(stack, user):
@@ -63,13 +69,13 @@ def share_link(stack, user):
 
 def test_every_page_fits_and_every_button_acts_once(stack, oauth):
     user = stack.user("visitor")
-    set_the_scene(stack, user)
+    stalled = set_the_scene(stack, user)
     authorization = user.http.post("/connections/drive/link", json={}).json()["url"]
     with chromium() as browser:
         # A running turn's pulse would be painted all the time.
         tab = signed_in_tab(browser, user, reduced_motion="reduce", **SCREENS[stack.engine])
         tab.goto(oauth.authorize(authorization, oauth.add_user()))
-        tour = Tour(tab, user.token, stack.data_dir / "orchestrator.sqlite", refused={"Confirm"})
+        tour = Tour(tab, user.token, stack.data_dir / "orchestrator.sqlite", {"Confirm"}, stalled)
 
         tour.run(share_link(stack, user))
 

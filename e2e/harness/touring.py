@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from starlette.routing import compile_path
 
+from e2e.harness.waiting import eventually
 from scripts.servers import ROOT
 
 DESKTOP = {"viewport": {"width": 1200, "height": 800}}
@@ -18,6 +19,10 @@ _BUTTONS = "button:enabled:not([hidden], [inert] *), a[download]"
 _LABEL = re.compile(r"<button[^>]*>(?:\s|<span[^>]*>)*([^<]*?)\s*<")
 _ADDRESS = re.compile(r'(?:href|value)="[^"#]*?(/sessions/[^"#]*)')
 _VARIED = ("/c/{session_id:path}", "/all/{key}", "/approvals/{wait_id}/edit")
+_LIVE = "[data-events]"
+_MOVING = """SELECT turns.id FROM turns JOIN conversations ON conversations.id = conversation_id
+    WHERE finished_at IS NULL AND held_by IS NULL AND conversation_id NOT IN
+        (SELECT conversation_id FROM turns WHERE id = ? AND finished_at IS NULL AND NOT cancel_requested)"""
 _UNFOLD = "() => document.querySelectorAll('details').forEach((each) => (each.open = true))"
 _LOOK = """(buttons) => buttons.map((each) => {
     const drawer = each.closest('[popover]');
@@ -67,9 +72,10 @@ def routes(method: str) -> list[str]:
 
 
 class Tour:
-    def __init__(self, tab, token: str, database: Path, refused: set[str]):
-        """The buttons in `refused` are expected to get a 4xx."""
+    def __init__(self, tab, token: str, database: Path, refused: set[str], stalled: str):
+        """The buttons in `refused` are expected to get a 4xx. The turn `stalled` runs until cancelled."""
         self.tab, self._token, self._database, self._refused = tab, token, database, refused
+        self._stalled = stalled
         self._may_sign_out, self._laid_out = False, set()
         self._patterns = {
             method: {path: compile_path(f"/sessions{path}")[0] for path in routes(method)}
@@ -134,6 +140,15 @@ class Tour:
             self._repeat(request, name)
         if button["label"] in self._refused:
             del tab.complaints[said:]
+        if button["posts"]:
+            self._settle()
+
+    def _settle(self) -> None:
+        """A live page redraws as its turns go on, which would move or take away the next button."""
+        eventually(lambda: not self._query(_MOVING, self._stalled), "the turns to end")
+        if self.tab.locator(_LIVE).count():
+            self._check()
+            self.tab.reload()
 
     def _repeat(self, request, name: str) -> None:
         """Without the script, both clicks reach the service."""
@@ -143,9 +158,12 @@ class Tour:
             self.faults.append(f"{name}, sent again, answers {answer.status} or acts again")
 
     def _counts(self) -> dict[str, int]:
+        tables = "conversations", "turns", "schedules", "shares"
+        return {each: self._query(f"SELECT count(*) FROM {each}")[0][0] for each in tables}
+
+    def _query(self, statement: str, *values: str) -> list[tuple]:
         with closing(sqlite3.connect(self._database)) as store:
-            tables = "conversations", "turns", "schedules", "shares"
-            return {each: store.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables}
+            return store.execute(statement, values).fetchall()
 
     def _next_button(self) -> dict | None:
         self._check()
