@@ -16,6 +16,7 @@ from scripts.servers import ROOT
 SHORT = {"seed": 7, "turns": 40, "conversations": 20, "faults": 14, "changes": 1}
 
 
+@pytest.mark.timeout(900)  # The soak has deadlines of its own, which say what is stuck.
 def test_a_short_soak_loses_doubles_and_misplaces_nothing():
     options = [f"--{name}={value}" for name, value in SHORT.items()]
 

@@ -91,7 +91,9 @@ class Clients:
         """Deletes those that users made."""
         for each in self.schedules():
             if each["session_id"] != schedules.DECLARED.session:
-                self._request("operator-1", "DELETE", f"/schedules/{each['id']}").raise_for_status()
+                response = self._request("operator-1", "DELETE", f"/schedules/{each['id']}")
+                if response.status_code != 404:  # An attempt whose answer was lost has deleted it.
+                    response.raise_for_status()
 
     def flooded_turn(self, turn_id: str) -> dict:
         return self._request(FLOODER, "GET", f"/invoke/{turn_id}").raise_for_status().json()
