@@ -203,7 +203,7 @@ def sagas_in(connection, conversation_id):
 
 
 def play_all(folder, seeds, kind=World):
-    """A world for each seed, played to its end, with its turns in `records`, their `sagas` and its `runs`."""
+    """A world for each seed, played to its end, with its `records` of turns, their `saga_ids` and its `runs`."""
 
     async def played():
         database = Database(URL.create("sqlite", database=str(folder / "store.sqlite")))
@@ -213,7 +213,7 @@ def play_all(folder, seeds, kind=World):
             world.records = await world.play()
             ours = tables.runs.c.conversation_id == world.conversation_id
             world.runs = await database.read(runs.where, ours)
-            world.sagas = await database.read(sagas_in, world.conversation_id)
+            world.saga_ids = await database.read(sagas_in, world.conversation_id)
         database.close()
         return worlds
 

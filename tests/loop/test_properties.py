@@ -91,7 +91,7 @@ def test_a_failed_saga_is_undone_once_and_newest_first(played):
             if not (turn.ending.failure and any(run.turn_id == turn.id for run in world.runs)):
                 continue
             # Not its runs' saga: a turn that an undoing has called off has left that, and undoes nothing.
-            saga_id = world.sagas[turn.id]
+            saga_id = world.saga_ids[turn.id]
             booked = [run for run in world.launched if run.name == "book" and run.saga_id == saga_id]
             assert {run.id for run in booked if world.outcomes[run.id].ok} <= set(undone)
             for earlier, later in pairwise(now):

@@ -10,7 +10,7 @@ from orchestrator.store import decisions, erasures
 from orchestrator.store.codec import WAIT
 from orchestrator.store.journal import Journal
 from orchestrator.store.tables import waits
-from tests.pages.test_piles import conversation, database, postgres  # noqa: F401
+from tests.pages.test_piles import conversation
 
 MARIA = Caller("maria", ("manager",))
 
@@ -23,7 +23,7 @@ def row(key, wait_id, subject, roles, closed_at):
     return fields | blank | {"approver_roles": json.dumps(roles)}
 
 
-async def test_the_pages_hold_each_decision_that_was_the_callers_to_make_once(database):  # noqa: F811
+async def test_the_pages_hold_each_decision_that_was_the_callers_to_make_once(database):
     ada, maria, leaver = [await conversation(database, name, "a") for name in ("ada", "maria", "leaver")]
     rows = [
         *(row(ada, f"tied{number}", "ada", ("manager",), 5) for number in range(3)),
