@@ -203,7 +203,7 @@ def sagas_in(connection, conversation_id):
 
 
 def play_all(folder, seeds, kind=World):
-    """A world for each seed, played to its end, with its `records` of turns, their `saga_ids` and its `runs`."""
+    """A world for each seed, played to its end, with its turns' `records` and `saga_ids`, and its `runs`."""
 
     async def played():
         database = Database(URL.create("sqlite", database=str(folder / "store.sqlite")))
