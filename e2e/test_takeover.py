@@ -131,6 +131,25 @@ def test_a_run_finishes_and_holds_up_nobody(stack, tmp_path):
     assert stack.runs(tool="release") == []
 
 
+def test_a_turn_that_gives_way_says_when_its_approval_can_be_decided(stack, tmp_path):
+    user, desk, go_on, label = stack.customer, Desk.begun(stack), tmp_path / "go-on", unique()
+    calls = [Call("refund", label=label), Call("reserve", label=desk.id, until=str(go_on))]
+    running = user.invoke(str(stack.model.script(calls, "Refunded.")), desk.session)
+    eventually(lambda: stack.runs(desk.id), "the run")
+    desk.take()
+    go_on.touch()
+
+    notice, when, how = user.wait(running)["result"].split("\n\n")
+    assert notice == NOTICE and "once the person has handed" in when and "followed by the id" in how
+    [approval] = user.get(f"/conversations/{desk.session}")["waits"]
+    approve = f"approve {approval['id']}"
+    assert user.chat(approve, desk.session) == NOTICE and stack.runs(label) == []
+
+    desk.hand_back()
+    assert user.chat(approve, desk.session) == "Refunded."
+    assert len(stack.runs(label)) == 1
+
+
 def test_the_agent_asks_for_a_person_and_goes_on_until_one_comes(stack, inbox):
     asking = asking_for(Call("ask_for_person", reason="They want a manager."))
     desk = Desk.begun(stack, asking)

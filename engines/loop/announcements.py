@@ -13,11 +13,14 @@ WAITING = (
 NOT_RUN = Outcome("The user's program moved on without running this call.", "not_run")
 _STILL_UNLINKED = 'An account has yet to be linked. Reply "link" to be shown how.'
 _LATER_QUESTION = "Answer this in a message of its own: after those above, or beginning with the id."
+_AFTER_THE_PERSON = "You can reply to what follows once the person has handed the conversation back."
 
 
-def announce(waits: tuple[Wait, ...]) -> str:
-    alone = sum(wait.kind is WaitKind.APPROVAL for wait in waits) == 1
-    return _announce_all(waits, alone)
+def announce(waits: tuple[Wait, ...], awaits_person: bool = False) -> str:
+    # After messages to the person, a bare word no longer follows this reply.
+    alone = sum(wait.kind is WaitKind.APPROVAL for wait in waits) == 1 and not awaits_person
+    text = _announce_all(waits, alone)
+    return f"{_AFTER_THE_PERSON}\n\n{text}" if text and awaits_person else text
 
 
 def remind(waits: tuple[Wait, ...]) -> str:

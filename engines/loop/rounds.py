@@ -92,8 +92,9 @@ def end(turn: Turn) -> None:
     reminder = reminders.for_reply(turn, announced)
     # None of this is added to what the turn has said, since a steering message can still have it go on.
     footer = () if is_json else (*links, "\n".join(progress.notes), reminder.text)
+    announcement = announcements.announce(announced, turn.taken_over)
     turn.writes.ending = Ending(
-        "\n\n".join(filter(None, (progress.said, *footer, announcements.announce(announced)))),
+        "\n\n".join(filter(None, (progress.said, *footer, announcement))),
         progress.failure,
         progress.usage,
         announced,

@@ -117,5 +117,5 @@ def _object_in(text: str) -> Json | None:
 
 def _reply_of(ending: Ending) -> str:
     """A reply without its announcement, which is for a chat, and may tell how to link an account."""
-    reply = ending.result.removesuffix(announce(ending.announced))
+    reply = ending.result.removesuffix(announce(ending.announced, ending.awaits_person))
     return reply.rstrip() if ending.announced else reply
