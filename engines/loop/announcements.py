@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from engines.loop.turn import Ending
 from engines.loop.values import Outcome
 from engines.loop.waits import Wait, WaitKind
 
@@ -21,6 +22,10 @@ def announce(waits: tuple[Wait, ...], awaits_person: bool = False) -> str:
     alone = sum(wait.kind is WaitKind.APPROVAL for wait in waits) == 1 and not awaits_person
     text = _announce_all(waits, alone)
     return f"{_AFTER_THE_PERSON}\n\n{text}" if text and awaits_person else text
+
+
+def without_announcement(ending: Ending) -> str:
+    return ending.result.removesuffix(announce(ending.announced, ending.awaits_person))
 
 
 def remind(waits: tuple[Wait, ...]) -> str:

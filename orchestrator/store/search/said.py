@@ -26,7 +26,7 @@ def said_in(given: Input | None, ending: Ending | None) -> list[str]:
 
 def reply_in(ending: Ending) -> str:
     """A turn's reply, without the announcement of its waits and the links to its files."""
-    reply = ending.result.removesuffix(announcements.announce(ending.announced, ending.awaits_person))
+    reply = announcements.without_announcement(ending)
     for wait in ending.announced:
         # An earlier release may have put other words around the instructions.
         reply = reply.replace(wait.text, "") if wait.kind is WaitKind.LINK else reply

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcp import types
 
 from engines import clock
-from engines.loop.announcements import announce, show
+from engines.loop.announcements import show, without_announcement
 from engines.loop.arguments import parse_arguments
 from engines.loop.inputs import UserMessage
 from engines.loop.turn import Ending
@@ -117,5 +117,5 @@ def _object_in(text: str) -> Json | None:
 
 def _reply_of(ending: Ending) -> str:
     """A reply without its announcement, which is for a chat, and may tell how to link an account."""
-    reply = ending.result.removesuffix(announce(ending.announced, ending.awaits_person))
+    reply = without_announcement(ending)
     return reply.rstrip() if ending.announced else reply
