@@ -10,7 +10,7 @@ INSTALL := $(BIN)/uv pip install --python $(VENV) --constraints requirements.txt
 # Container images often set this, and each of the tests' many processes would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run check test test-without-servers lint bytecode e2e demo soak bench lock
+.PHONY: run check test test-without-servers lint bytecode e2e demo soak bench lock image
 
 run: $(VENV)/.run
 	@exec $(BIN)/python -m scripts.run
@@ -52,6 +52,21 @@ soak: $(VENV)/.test
 
 bench: $(VENV)/.test
 	@exec $(BIN)/python -m benchmarks $(ARGS)
+
+# See docs/image.md. `info` fails in a docker client that has no engine.
+BUILDER ?= $(shell for each in docker podman buildah; do $$each info >/dev/null 2>&1 && echo $$each && break; done)
+IMAGE ?= agent-orchestrator:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+EXTRAS ?= all
+KNOWN_EXTRAS = $(shell sed -n '/^.project.optional-dependencies/,/^$$/s/ = .*//p' pyproject.toml)
+CHOSEN_EXTRAS = $(shell echo '$(EXTRAS)' | tr , ' ')
+# pip would only warn of these.
+UNKNOWN_EXTRAS = $(filter-out $(KNOWN_EXTRAS),$(CHOSEN_EXTRAS))
+
+image:
+	$(if $(UNKNOWN_EXTRAS),$(error There is no extra named $(UNKNOWN_EXTRAS). EXTRAS takes: $(KNOWN_EXTRAS)))
+	$(or $(BUILDER),$(error No builder works here. Start Docker's engine, or install podman or buildah)) build \
+		--tag '$(IMAGE)' --build-arg 'EXTRAS=$(shell echo $(CHOSEN_EXTRAS) | tr ' ' ,)' \
+		$(if $(BASE),--build-arg 'BASE=$(BASE)') $(ARGS) .
 
 # Keeps the pins that still fit; ARGS=--upgrade moves them all.
 lock: | $(BIN)/uv

@@ -3,11 +3,14 @@
 #   docker build -f examples/cluster-catalog/Dockerfile --target open-port -t open-port:0.1.0 examples
 #
 # A Job's input arrives as its arguments, so each image needs an ENTRYPOINT of its own.
+# examples/pod-agent/Dockerfile builds a smaller port-opener, without the service.
 
-FROM agent-orchestrator:0.1.0 AS port-opener
+ARG BASE=agent-orchestrator:0.1.0
+
+FROM $BASE AS port-opener
 COPY pod-agent/agent.py /app/
 ENTRYPOINT ["tini", "--", "python", "/app/agent.py"]
 
-FROM agent-orchestrator:0.1.0 AS open-port
+FROM $BASE AS open-port
 COPY cluster-catalog/open_port.py /app/
 ENTRYPOINT ["tini", "--", "python", "/app/open_port.py"]
