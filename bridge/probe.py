@@ -6,10 +6,10 @@ from pathlib import Path
 
 from nats.js.errors import NotFoundError
 
-from bridge.connection import CONNECTION_ERRORS, Connection
-from bridge.login import servers_in
+from bridge.connection import CONNECTION_ERRORS, Connection, publishing, subscribing
+from bridge.login import Server, servers_in
 from bridge.permissions import NOBODY, denials, try_permissions
-from bridge.protocol import callback_subject, deliveries_subject, up_subject
+from bridge.protocol import callback_subject, deliveries_subject, down_subject, turn_subject, up_subject
 
 _API_SECONDS = 2
 
@@ -26,6 +26,13 @@ class ProbeResult:
     denied: list[str]
 
 
+@dataclass(frozen=True, slots=True)
+class AnonymousAccess:
+    hears_answers: bool
+    excess: list[str]
+    """What it may do that only the service should."""
+
+
 async def probe(url: str, prefix: str, credentials: Path | None) -> ProbeResult:
     for server in servers_in(url):
         connection = Connection()
@@ -37,6 +44,24 @@ async def probe(url: str, prefix: str, credentials: Path | None) -> ProbeResult:
         finally:
             await connection.close()
     raise Unreachable(cause)
+
+
+async def probe_without_login(url: str, prefix: str) -> AnonymousAccess:
+    """What a client gets that sends no credentials, as nats.js does when it is given only a URL."""
+    connection, down = Connection(), down_subject(prefix, NOBODY)
+    hear = [up_subject(prefix, NOBODY), callback_subject(NOBODY), turn_subject(NOBODY)]
+    hear += [deliveries_subject(NOBODY), f"_INBOX.{NOBODY}.{NOBODY}"]
+    say = [down, turn_subject(NOBODY), f"$JS.API.STREAM.INFO.{NOBODY}"]
+    try:
+        await connection.open(Server(next(servers_in(url)).address, {}), None, lambda _: None)
+        await connection.try_subjects([down, *hear], say)
+    except CONNECTION_ERRORS as error:
+        raise Unreachable(str(error) or type(error).__name__) from None
+    finally:
+        await connection.close()
+    excess = [f"subscribe to {each}" for each in hear if subscribing(each) not in connection.denied]
+    excess += [f"publish to {each}" for each in say if publishing(each) not in connection.denied]
+    return AnonymousAccess(subscribing(down) not in connection.denied, excess)
 
 
 async def _inspect(connection: Connection, prefix: str) -> ProbeResult:

@@ -28,6 +28,12 @@ class SecuredNats(Nats):
         self._config.write_text(json.dumps(self._settings, indent=1, default=str))
         return self
 
+    def configure_from(self, text: str, **env: str):
+        """A whole file in NATS's own format, and the variables that it reads."""
+        self._config.write_text(text)
+        self.command = ["env", *(f"{name}={value}" for name, value in env.items()), *self.command]
+        return self
+
     def want_password(self, password: str, **user):
         return self.configure(authorization={"users": [{"user": "service", "password": password, **user}]})
 
