@@ -30,6 +30,8 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp orchestrat
 RUN python3 -m compileall -q -x '/(tests?|site-packages)/' \
     "$(python3 -c 'import os; print(os.path.dirname(os.__file__))')"
 COPY --from=build /opt/venv /opt/venv
+# tini is not the first process in a pod whose containers share their processes.
+ENV TINI_SUBREAPER=1
 ENV PATH=/opt/venv/bin:$PATH \
     HOME=/tmp \
     PYTHONUNBUFFERED=1 \

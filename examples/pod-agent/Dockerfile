@@ -16,4 +16,4 @@ RUN chmod -R a+rX /app /opt/venv
 # A number, so that the cluster can tell that it is not root.
 USER 10001:10001
 # A Job's input arrives as its arguments, so the program is the ENTRYPOINT.
-ENTRYPOINT ["tini", "--", "/opt/venv/bin/python", "-u", "/app/agent.py"]
+ENTRYPOINT ["tini", "-s", "--", "/opt/venv/bin/python", "-u", "/app/agent.py"]
