@@ -1,6 +1,6 @@
 apiVersion: core.controller-agent.dev/v1alpha1
 kind: Tool
-metadata: {name: next-working-day}
+metadata: {name: format-phone-number}
 spec:
-  python: working_days:next_working_day
+  python: phones:format_phone_number
   allowedRoles: [customer]
