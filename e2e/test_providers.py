@@ -76,8 +76,9 @@ def stack(new_module_stack, engine, stand_ins):
     everyone, env = stand_ins
     manifests = [count_tool("awkward", command=None, python="ledger_tools:count", parameters=AWKWARD)]
     manifests.append(count_tool("gated", command=None, python="ledger_tools:count", approval="always"))
+    manifests.append(count_tool("direct.reply", parameters=None, returnDirect=True))
     for each in everyone.values():
-        manifests += each.manifests(tools=["count-python", "awkward", "gated"])
+        manifests += each.manifests(tools=["count-python", "awkward", "gated", "direct.reply"])
         manifests += each.manifests(f"drawing-{each.name}", tools=["chart"])
         manifests += other_than(each, everyone).manifests(f"before-{each.name}", fallbacks=[each.name])
     manifests.append(tool("chart", python="file_tools:chart"))
@@ -376,3 +377,13 @@ def test_a_document_and_a_tools_image_reach_the_model(stack, provider):
     assert [(pdf in each, png in each) for each in sent] == [(True, False), (True, True), (True, True)]
     assert ("(No answer.)" in sent[1]) <= (provider.name in ("google", "mistral"))
     assert len(provider.server.refusals) <= (provider.name in ("openai-chat", "mistral"))
+
+
+@pytest.mark.alternating
+def test_a_conversation_goes_on_after_a_reply_that_a_tool_wrote(stack, provider):
+    session = unique()
+    script = provider.script(Call("direct_reply", input="a", tool_instance_key=None), "Bye.")
+
+    assert provider.chat(stack.customer, f"Count. {script}", session) == "direct.reply ran a"
+    assert provider.chat(stack.customer, "Thanks.", session) == "Bye."
+    assert "tool_instance_key" in json.dumps(script.requests[0].tools["direct_reply"])

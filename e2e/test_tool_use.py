@@ -72,7 +72,10 @@ def test_a_tool_gets_its_arguments_untouched(stack, name):
 
 
 def test_a_tool_without_parameters_takes_one_string(stack):
-    assert list(offer(stack, stack.customer)["plain"]["parameters"]["properties"]) == ["input"]
+    assert list(offer(stack, stack.customer)["plain"]["parameters"]["properties"]) == [
+        "input",
+        "tool_instance_key",
+    ]
     assert result_of(stack, Call("plain", input="two words")) == "plain ran two words"
 
 

@@ -44,5 +44,10 @@ def parse_arguments(call: Call) -> Json | Outcome:
     return arguments
 
 
+def callable_name(name: str) -> str:
+    """A manifest's name as a function's, which may hold no dot."""
+    return name.replace(".", "_")
+
+
 def call_with(call_id: str, name: str, arguments: Json) -> Call:
     return Call(call_id, name, json.dumps(arguments, ensure_ascii=False))

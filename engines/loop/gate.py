@@ -73,7 +73,8 @@ class Permit:
     effect: Effect
     name: str
     arguments: Json
-    """The arguments, checked against the entry's parameters. An entry without any has `{"input": text}`."""
+    """The arguments, checked against the entry's parameters. An entry without any has `{"input": text}`,
+    and may have an instance key."""
     entry: object
     """The catalog entry as the gate saw it. The loop does not look inside."""
     launcher: str = ""
@@ -87,6 +88,8 @@ class Permit:
     max_steps: int | None = None
     keeps_thread: bool = False
     """Whether `agent` is launched, and keeps a thread of its own."""
+    return_direct: bool = False
+    """Whether a successful result is the answer, so that the model is not asked again."""
 
     @property
     def goal(self) -> str:

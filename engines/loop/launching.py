@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from engines.loop import announcements, builtin, interruptions, repeats, sub_agents, threads
-from engines.loop.arguments import call_with
+from engines.loop import announcements, builtin, continuations, interruptions, repeats, sub_agents, threads
+from engines.loop.arguments import call_with, callable_name
 from engines.loop.gate import (
     ApprovalNeeded,
     CallOrigin,
@@ -79,7 +79,7 @@ def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now:
     if repeats.join_earlier(turn, task, decision):
         return
     if isinstance(decision, Permit) and decision.effect is Effect.RUN and not task.word:
-        task.uses = decision.agent or decision.name
+        task.uses = decision.agent or continuations.name_for(task, decision)
         if sub_agents.must_queue(turn, task):  # It comes back to the gate when its turn has come.
             task.link_code = None
             return
@@ -111,7 +111,7 @@ def on_decision(turn: Turn, task: Task, decision: GateDecision, place: str, now:
 
 
 def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -> None:
-    task.compensate_on_failure = permit.compensate_on_failure
+    task.compensate_on_failure, task.return_direct = permit.compensate_on_failure, permit.return_direct
     match permit.effect:
         case Effect.LOAD_SKILL:
             task.skill = permit.name
@@ -128,6 +128,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
             thread = None
             if permit.keeps_thread and permit.agent:
                 thread = threads.input_for(turn, task, permit.agent, permit.goal)
+            token = turn.memory.continuations.get(continuations.name_for(task, permit))
             run = Run(
                 id=task.id,
                 conversation_id=turn.conversation_id,
@@ -143,7 +144,7 @@ def _on_permit(turn: Turn, task: Task, permit: Permit, place: str, now: float) -
                 metadata=turn.progress.setup.metadata,
                 plain=permit.plain,
                 links=permit.links,
-                continuation=None if task.word else turn.memory.continuations.get(permit.name),
+                continuation=None if task.word else token,
                 idempotent=permit.idempotent,
                 compensated_by=None if task.origin is CallOrigin.COMPENSATION else permit.compensated_by,
                 thread=thread,
@@ -235,11 +236,7 @@ def _on_outcome(turn: Turn, task: Task, run: Run, outcome: Outcome) -> None:
     if outcome.ok:
         threads.on_success(turn, run)
     if outcome.continuation is not None and not task.word:
-        tokens = turn.memory.continuations
-        if tokens.pop(task.call.name, "") or outcome.continuation:
-            turn.writes.memory = True
-        if outcome.continuation:
-            tokens[task.call.name] = outcome.continuation
+        continuations.keep(turn, continuations.name_for(task, run), outcome.continuation)
     if outcome == interruptions.CRASHED and task.origin is not CallOrigin.COMPENSATION:
         interruptions.on_crashed_run(turn, run)
     elif outcome.code == OUTCOME_UNKNOWN and task.origin is not CallOrigin.COMPENSATION:
@@ -260,7 +257,7 @@ def _take_up(turn: Turn, run: Run, request: AgentRequest, now: float) -> None:
         call = call_with(task_id, builtin.ASK_USER.name, {"question": request.text})
     else:
         given = {"input": request.text} if request.arguments is None else request.arguments
-        call = call_with(task_id, request.tool, given)
+        call = call_with(task_id, callable_name(request.tool), given)
     # A pod agent's `toolRefs` are its allowance. The others call as a model does, with the caller's roles.
     task = Task(task_id, call, CallOrigin.MODEL if run.thread else CallOrigin.POD_AGENT, word=request)
     task.agent = run.name

@@ -36,6 +36,15 @@ class Repair:
     fault: str
 
 
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The part of a reply that is a run's own result, which the run may have streamed already."""
+
+    run_id: str
+    start: int
+    end: int
+
+
 @dataclass(slots=True)
 class TurnState(ModelState):
     """All that is stored of a turn between its steps."""
@@ -87,5 +96,7 @@ class TurnState(ModelState):
     """Whether one of its rounds has had several sub-agents."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
+    quotes: list[Quote] = field(default_factory=list)
+    """Where `said` holds the results of calls with `returnDirect`."""
     tree: list[Frame] = field(default_factory=list)
     """Where the store puts `frames` while they are not a stack. The loop never sees it filled."""

@@ -1,6 +1,9 @@
 """Turns lossy, sometimes repeated tokens into text that a listener can only append."""
 
+from collections.abc import Sequence
+
 from engines.loop.events import Narration, ReasoningDelta, TextDelta
+from engines.loop.progress import Quote
 
 BREAK = "\n\n"
 FOOTER = "\n\n---\n"
@@ -16,6 +19,10 @@ class Relay:
         self._narrated: list[str] = []
         self._narrating = False
         self._message_at = 0
+        self._by_run: dict[str, list[str]] = {}
+        """What each run has narrated, in the order in which they began."""
+        self._interleaved: set[str] = set()
+        """The runs that narrated at the same time, so that their text could not be read."""
 
     def token(self, token: TextDelta | ReasoningDelta) -> str:
         # A retry starts again at an earlier offset. After a gap, only the final text can be trusted.
@@ -30,17 +37,29 @@ class Relay:
         if narration.begins_message:
             lead, self._message_at = BREAK if self._narrated else lead, len(self._narrated)
         self._narrated.append(narration.text)
+        self._by_run.setdefault(narration.run_id, []).append(narration.text)
+        if narration.run_id != next(reversed(self._by_run)):
+            self._interleaved.update(self._by_run)
         return lead + narration.text
 
-    def finish(self, result: str) -> str:
+    def finish(self, result: str, quotes: Sequence[Quote] = ()) -> str:
+        if quotes:
+            return self._finish_quoted(result, quotes)
         # Of the messages that an agent streamed, only the last can be its reply.
         narrated = "".join(self._narrated[self._message_at :])
-        if narrated and not self._sent:
-            if result.startswith(narrated):
-                return result[len(narrated) :]
-            if FOOTER in result:
-                return result[result.rindex(FOOTER) :]
+        if not self._sent and (rest := _after(narrated, result)) is not None:
+            return rest
         return self._write(0, result)
+
+    def _finish_quoted(self, result: str, quotes: Sequence[Quote]) -> str:
+        """Complete the results that their runs have narrated, and then send the rest of the reply."""
+        rests = ""
+        for quote in reversed([each for each in quotes if each.run_id not in self._interleaved]):
+            narrated, text = "".join(self._by_run.get(quote.run_id, ())), result[quote.start : quote.end]
+            is_whole = narrated and narrated.rstrip().endswith(text.strip())
+            if (rest := "" if is_whole else _after(narrated, text)) is not None:
+                rests, result = rest + rests, result[: quote.start].removesuffix(BREAK) + result[quote.end :]
+        return rests + self._write(0, result)
 
     def _write(self, offset: int, text: str) -> str:
         known = "".join(self._sent[offset : offset + len(text)])
@@ -58,3 +77,10 @@ class Relay:
             lead = BREAK + "".join(self._sent[start : offset + same])
         self._sent[offset + same :] = news
         return lead + news
+
+
+def _after(narrated: str, result: str) -> str | None:
+    """What an agent's result adds to the text that it streamed. None if it has to be sent whole."""
+    if narrated and result.startswith(narrated):
+        return result[len(narrated) :]
+    return result[result.rindex(FOOTER) :] if narrated and FOOTER in result else None

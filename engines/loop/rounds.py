@@ -2,7 +2,17 @@
 
 from dataclasses import replace
 
-from engines.loop import announcements, edits, files, reminders, structured, sub_agents, takeover, threads
+from engines.loop import (
+    announcements,
+    direct_results,
+    edits,
+    files,
+    reminders,
+    structured,
+    sub_agents,
+    takeover,
+    threads,
+)
 from engines.loop.inputs import Resumption
 from engines.loop.launching import finish_task
 from engines.loop.progress import Undo
@@ -19,9 +29,11 @@ def advance(turn: Turn) -> None:
         turn.progress.undo = Undo(frame=turn.frame.id)
         return
     sub_agents.order_waits(turn)
+    final = direct_results.of_round(turn)
     close(turn)
     if any(task.stage is Stage.WAITING for task in tasks if not task.word):
         if turn.at_top:
+            direct_results.pass_on(turn, final)
             end(turn)
         else:
             leave_frame(turn).stage = Stage.WAITING
@@ -35,6 +47,8 @@ def advance(turn: Turn) -> None:
             turn.say(outcome.text)
             answer(turn, Message("assistant", outcome.text))
             threads.on_reply(turn)
+    elif final:
+        answer(turn, Message("assistant", direct_results.pass_on(turn, final)))
 
 
 def failed_for_the_saga(task: Task) -> bool:
@@ -107,4 +121,5 @@ def end(turn: Turn) -> None:
         awaits_person=turn.taken_over,
         offered=reminder.offered,
         cause=progress.cause,
+        quotes=tuple(progress.quotes),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engines.loop import rounds
+from engines.loop import continuations, rounds
 from engines.loop.arguments import call_with
 from engines.loop.gate import CallOrigin
 from engines.loop.launching import finish_task
@@ -96,7 +96,8 @@ def on_stopped(turn: Turn, undo: Undo, runs: list[Run], open_waits: list[str]) -
         if run.outcome.ok:
             given = run.arguments["input"] if run.plain else run.arguments
             call = call_with(undo_id, run.compensated_by, {"input": given, "result": run.outcome.text})
-            undo.tasks.append(Task(undo_id, call, CallOrigin.COMPENSATION))
+            key = continuations.key_of(run)
+            undo.tasks.append(Task(undo_id, call, CallOrigin.COMPENSATION, instance_key=key))
             undo.undoes[undo_id] = run.name
         elif may_have_taken_effect(run.outcome):
             undo.report.append(f"`{run.name}` may have taken effect, and was NOT undone.")
@@ -139,6 +140,7 @@ def _tell_the_model(turn: Turn, report: list[str]) -> None:
         frame.tasks = [task for task in frame.tasks if not task.word]
         for task in frame.tasks:
             task.compensate_on_failure &= task.outcome is None
+            task.needs_model = True  # A result may speak of work that has been undone.
 
 
 def _give_up(turn: Turn, failure: Outcome) -> None:

@@ -113,6 +113,7 @@ def give_way(turn: Turn) -> None:
     """Put the notice in place of all that the model has said to the user in this turn."""
     progress = turn.progress
     progress.said, progress.reasoning, progress.truncated = NOTICE, "", False
+    progress.quotes = []
     turn.record(Message("assistant", NOTICE))
 
 

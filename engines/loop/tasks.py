@@ -46,6 +46,11 @@ class Task:
     """The arguments that were asked for, if `call` has an approver's in their place."""
     uses: str | None = None
     """The name under which the conversation would keep a thread or a continuation for its run."""
+    instance_key: str = ""
+    """A compensation's key for its own continuation, which is that of the call that it undoes."""
+    return_direct: bool = False
+    needs_model: bool = False
+    """Whether the model is to read its round's results, even if this one could be the reply."""
 
     @property
     def is_sub_agent(self) -> bool:

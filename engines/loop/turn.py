@@ -12,7 +12,7 @@ from engines.loop.gate import GateDecision, GateRequest, Permit
 from engines.loop.inputs import Input
 from engines.loop.limits import Limits
 from engines.loop.memory import Memory
-from engines.loop.progress import TurnState, Undo
+from engines.loop.progress import Quote, TurnState, Undo
 from engines.loop.prompts import PromptPart
 from engines.loop.runs import Activity, AgentRequest, Run
 from engines.loop.schedules import Schedule
@@ -45,6 +45,7 @@ class Ending:
     """The earlier approval that the reply shows again, so that a bare "approve" or "deny" decides it."""
     cause: str = ""
     """What operators are told of `failure`, if that is more than its user is."""
+    quotes: tuple[Quote, ...] = ()
 
     def __post_init__(self) -> None:
         if self.failure and not self.cause:  # Release 0.1.0 stores the cause as the failure's text.

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
 from engines import clock
+from engines.loop.arguments import callable_name
 from engines.loop.events import Event, StatusLine
 from engines.loop.gate import ApprovalNeeded, CallOrigin, Effect, GateRequest, LinksNeeded, Refusal
 from engines.loop.runs import Run
@@ -55,7 +56,7 @@ async def run_tool(
         if isinstance(event, StatusLine):
             on_progress(event.text)
 
-    settings, run_id = CoreSettings.load(), f"run-{secrets.token_hex(16)}"
+    settings, run_id, name = CoreSettings.load(), f"run-{secrets.token_hex(16)}", callable_name(name)
     async with AsyncExitStack() as resources:
         process = Process(settings, "tool", resources)
         database, tools = await store.open_store(process), await catalog.open_catalog(process)

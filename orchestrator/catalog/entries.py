@@ -62,6 +62,7 @@ class InitContainer(StrictModel):
     args: tuple[Scalar, ...] = ()
     env: tuple[EnvVar, ...] = ()
     secret_env: tuple[SecretEnvVar, ...] = ()
+    resources: NotInDigest[Resources | None] = None
 
 
 class Observability(StrictModel):
@@ -76,12 +77,19 @@ class Resource(StrictModel):
     from_cluster: ClassVar[bool] = True
 
     name: NotInDigest[str]
+    renamed_from: NotInDigest[str] = ""
+    """The manifest's name, if the catalog has had to give it another."""
     folder: NotInDigest[Path | None] = None
     """The manifest's folder; None if it came from a cluster."""
     derived: NotInDigest[frozenset[str]] = frozenset()
     """The fields whose values come from the entry's code, and not from its manifest."""
     text_argument: NotInDigest[str] = ""
     """The argument of a derived schema that a caller may also give as one string, `input`."""
+
+    @property
+    def manifest_name(self) -> str:
+        """The name by which a cluster, and the manifest's author, know it."""
+        return self.renamed_from or self.name
 
     @property
     def code(self) -> str:
@@ -120,10 +128,13 @@ class Runnable(Described):
     timeout_seconds: NotInDigest[Count | None] = None
     identity_providers: Names = ()
     approval_timeout_seconds: NotInDigest[Count | None] = None
+    return_direct: NotInDigest[bool | None] = None
 
 
 class Tool(Runnable):
     kind: ClassVar[str] = "Tool"
+    takes_instance_key: ClassVar[bool] = False
+    """Whether, without `parameters`, it can keep a continuation for each `tool_instance_key`."""
 
     agent_ref: Text | None = None
     args: tuple[Scalar, ...] = ()
@@ -142,6 +153,8 @@ class Agent(Runnable):
     """Whether the agent is a program that is launched, and not a frame in our loop."""
     keeps_thread: ClassVar[bool] = False
     """Whether it keeps its own record of a conversation, and can go on from that, as a graph does."""
+    takes_instance_key: ClassVar[bool] = False
+    """The same as on a tool, for a tool that wraps this agent."""
 
     init_containers: tuple[InitContainer, ...] = ()
     agent_prompt: NotInDigest[str] = ""

@@ -12,6 +12,7 @@ from orchestrator.catalog.entries import Entry, Resource, Route, RunnerTypes, To
 from orchestrator.catalog.gil import yielding_gil
 from orchestrator.catalog.manifests import GROUPS, Manifest, read_manifest
 from orchestrator.catalog.models import Model
+from orchestrator.catalog.names import rename
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.references import check_references, doomed_calls
 from orchestrator.catalog.schedules import Schedule
@@ -50,8 +51,9 @@ def load(
     root: Path | None = None,
 ) -> Loaded:
     manifests = [read_manifest(each, runners, groups) for each in yielding_gil(_flatten_lists(documents))]
+    rename(manifests)
     dependencies = Dependencies()
-    taken = {manifest.name for manifest in manifests if isinstance(manifest.value, Entry)}
+    taken = {manifest.catalog_name for manifest in manifests if isinstance(manifest.value, Entry)}
     for manifest in yielding_gil(manifests):
         if value := manifest.value:
             for mistake in rules.validate(value):

@@ -21,6 +21,13 @@ VERSION = "v1alpha1"
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 _UNSUPPORTED_KINDS = ("LocalTool", "EventSource", "EventTrigger", "IdentityProvider", "ToolRun", "AgentRun")
+REPLACEMENTS = {
+    "LocalTool": (
+        "Replace the LocalTool by a Tool of the same name: with an image, or in a folder with a command or "
+        "python."
+    ),
+}
+"""What to use in place of an unsupported kind."""
 _UNSUPPORTED_FIELDS = {
     "allowedIdentities": "identity modes",
     "allowedPrincipals": "restrictions to named users",
@@ -58,6 +65,10 @@ class Manifest:
     left_out: bool = False
     problems: list[Problem] = field(default_factory=list)
 
+    @property
+    def catalog_name(self) -> str:
+        return self.value.name if self.value else self.name
+
     def report(self, message: str, severity: Severity) -> None:
         label = f'{self.kind} "{self.name}"' if self.name else self.kind
         self.problems.append(Problem(self.place, label.strip(), message, severity))
@@ -66,8 +77,8 @@ class Manifest:
         self.report(message, severity)
         self.left_out = True
 
-    def leave_out(self, cause: str) -> None:
-        self.report(f"{cause}, so it is left out.", Severity.NOTICE)
+    def leave_out(self, cause: str, remedy: str = "") -> None:
+        self.report(f"{cause}, so it is left out. {remedy}".rstrip(), Severity.NOTICE)
         self.left_out = True
 
 
@@ -128,7 +139,7 @@ def _is_ours(manifest: Manifest, body: Json, kinds: Collection[str], groups: Col
     version = str(body.get("apiVersion") or "")
     our_group = version.partition("/")[0] in groups
     if manifest.kind in _UNSUPPORTED_KINDS:
-        manifest.leave_out(f"The kind {manifest.kind} is unsupported")
+        manifest.leave_out(f"The kind {manifest.kind} is unsupported", REPLACEMENTS.get(manifest.kind, ""))
     elif version and manifest.kind and not our_group and manifest.kind not in kinds:
         manifest.leave_out(f"A {version} resource is no part of a catalog")
     elif manifest.kind not in kinds:

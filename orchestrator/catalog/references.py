@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+from engines.loop.arguments import callable_name
 from orchestrator.catalog import callability
 from orchestrator.catalog.entries import Agent, Route, Skill, Tool
 from orchestrator.catalog.gil import yielding_gil
-from orchestrator.catalog.manifests import Manifest
+from orchestrator.catalog.manifests import REPLACEMENTS, Manifest
 from orchestrator.catalog.models import Model
 from orchestrator.catalog.problems import Severity, did_you_mean
 from orchestrator.catalog.schedules import Schedule
@@ -53,7 +54,7 @@ def _namespace(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
     named: dict[str, Manifest] = {}
     # An unsupported manifest may be kept beside its replacement.
     for manifest in sorted(manifests, key=lambda manifest: manifest.value is None):
-        first = named.setdefault(manifest.name, manifest)
+        first = named.setdefault(manifest.catalog_name, manifest)
         if first is not manifest and manifest.name and manifest.value:
             manifest.mistake(f"The {first.kind} at {first.place} has this name too. Rename one of them.")
     return named
@@ -135,12 +136,13 @@ def _resolves(reference: _Reference, named: Mapping[str, Manifest]) -> bool:
 
 def _dangling(reference: _Reference, named: Mapping[str, Manifest], *, suggest: bool) -> str:
     start = f'{reference.field} names "{reference.name}", which'
-    if other := named.get(reference.name):
+    other = named.get(reference.name) or named.get(callable_name(reference.name))
+    if other and reference.name in (other.name, other.catalog_name):
         return f"{start} is of kind {other.kind}. Name one of kind {reference.kind}."
     server = _server_behind(reference, named)
     if server and (server.listed is None or reference.name in server.on_offer):
         return f'{start} is hidden by onlyListed. Add it to the tools of the {server.kind} "{server.name}".'
-    candidates = [name for name, m in named.items() if m.kind == reference.kind] if suggest else []
+    candidates = [m.name for m in named.values() if m.kind == reference.kind] if suggest else []
     remedy = did_you_mean(reference.name, candidates, f"Add that {reference.kind}, or remove the reference.")
     return f"{start} does not exist. {remedy}"
 
@@ -187,7 +189,7 @@ def _is_typed(manifest: Manifest | None) -> bool:
 def doomed_calls(manifests: Sequence[Manifest]) -> Iterator[tuple[Manifest, str]]:
     """Each entry that makes or takes a call which no schema would let through, and why."""
     loaded = [manifest for manifest in manifests if not manifest.left_out]
-    tools = {manifest.name: manifest.value for manifest in loaded if isinstance(manifest.value, Tool)}
+    tools = {each.catalog_name: each.value for each in loaded if isinstance(each.value, Tool)}
     for manifest in yielding_gil(loaded):
         causes: list[str] = []
         if isinstance(value := manifest.value, Tool):
@@ -231,15 +233,18 @@ def _follow_left_out(manifests: Sequence[Manifest], named: Mapping[str, Manifest
             referrers.setdefault(server.name if server else reference.name, []).append((manifest, reference))
     gone = [name for name, manifest in named.items() if manifest.left_out]
     while gone:
-        for manifest, reference in referrers.get(gone.pop(), ()):
+        remedy = REPLACEMENTS.get(named[name := gone.pop()].kind, "")
+        for manifest, reference in referrers.get(name, ()):
             if manifest.left_out:
                 continue
-            cause = f'{reference.field} names "{reference.name}", which is not loaded'
+            written = named[name].name if reference.name == name else reference.name
+            cause = f'{reference.field} names "{written}", which is not loaded'
             if isinstance(manifest.value, Tool | ToolServer):
-                manifest.leave_out(cause)
-                gone.append(manifest.name)
+                manifest.leave_out(cause, remedy)
+                if named.get(manifest.catalog_name) is manifest:
+                    gone.append(manifest.catalog_name)
             elif isinstance(manifest.value, Schedule):
                 manifest.leave_out(cause)
             else:
                 effect = "it admits nobody" if isinstance(manifest.value, Skill) else "that call is refused"
-                manifest.report(f"{cause}, so {effect}.", Severity.NOTICE)
+                manifest.report(f"{cause}, so {effect}. {remedy}".rstrip(), Severity.NOTICE)

@@ -19,7 +19,7 @@ _ASKING = {"always", "auto"}
 
 def validate(value: Resource) -> Iterator[str]:
     if isinstance(value, Entry) and value.name and not _CALLABLE_NAME.fullmatch(value.name):
-        yield 'A model cannot call this name. Use at most 64 ASCII letters, digits, "-" and "_".'
+        yield 'A model cannot call this name. Use at most 64 ASCII letters, digits, ".", "-" and "_".'
     if value.folder is None and not value.from_cluster:
         yield refused_from_cluster(" or ".join(value.selected_by) or value.kind)
     else:

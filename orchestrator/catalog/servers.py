@@ -41,6 +41,7 @@ class ToolOverride(StrictModel):
     compensation_arguments: Json | None = None
     on_failure: Literal["continue", "compensate"] = "continue"
     idempotent: bool = False
+    return_direct: bool | None = None
 
 
 class ToolServer(Resource):

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Protocol
 
+from engines.loop.continuations import INSTANCE_KEY, INSTANCE_KEY_SCHEMA
 from engines.loop.values import Caller, Json, ToolSpec
 from orchestrator.catalog.arguments import as_own, as_text, meets_condition, route_gives_text, takes_string
 from orchestrator.catalog.entries import Agent, Entry, Names, Route, Skill, Tool
@@ -46,7 +47,10 @@ class Catalog:
         self.routes: tuple[Route, ...] = tuple(sorted(routes, key=lambda route: route.name))
         self.schedules: tuple[Schedule, ...] = tuple(schedules)
 
-        self._specs = {name: _spec(entry) for name, entry in yielding_gil(by_name.items())}
+        self._specs = {
+            name: _spec(entry, self.takes_instance_key(entry))
+            for name, entry in yielding_gil(by_name.items())
+        }
         self.texts: Mapping[str, str] = MappingProxyType(
             {name: _ranked_text(by_name[name], spec) for name, spec in yielding_gil(self._specs.items())}
         )
@@ -108,6 +112,11 @@ class Catalog:
 
     def spec(self, name: str) -> ToolSpec:
         return self._specs[name]
+
+    def takes_instance_key(self, entry: Entry) -> bool:
+        if not isinstance(entry, Tool) or entry.parameters is not None:
+            return False
+        return (agent_behind(self, entry) or entry).takes_instance_key
 
     def check_arguments(self, name: str, arguments: Json) -> str | None:
         """What is wrong with a call's arguments, in words for the model; None if nothing is."""
@@ -262,24 +271,27 @@ def _ranked_text(entry: Entry, spec: ToolSpec) -> str:
     return " ".join(words)[:_RANKED_CHARS]
 
 
-def _spec(entry: Entry) -> ToolSpec:
+def _spec(entry: Entry, is_keyed: bool) -> ToolSpec:
     lines = [entry.description.strip()]
     lines += [
         f"{label}: {prose.strip()}"
         for label, prose in (("Input", entry.input), ("Output", entry.output))
         if prose.strip()
     ]
+    if entry.renamed_from:
+        lines.append(f"Instructions may call it {entry.renamed_from}.")
     if isinstance(entry, Agent) and entry.orchestrator_prompt.strip():
         lines.append(entry.orchestrator_prompt.strip())
     if isinstance(entry, Agent) or (isinstance(entry, Tool) and entry.agent_ref):
         lines.append(NO_HISTORY)
-    return ToolSpec(entry.name, "\n".join(lines), _parameters(entry))
+    return ToolSpec(entry.name, "\n".join(lines), _parameters(entry, is_keyed))
 
 
-def _parameters(entry: Entry) -> Json:
+def _parameters(entry: Entry, is_keyed: bool) -> Json:
     if isinstance(entry, Skill):
         return {"type": "object", "properties": {}}
     if isinstance(entry, Tool) and entry.parameters is not None:
         # Model servers refuse a function whose schema lacks either key.
         return {"type": "object", "properties": {}} | entry.parameters
-    return {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+    key = {INSTANCE_KEY: INSTANCE_KEY_SCHEMA} if is_keyed else {}
+    return {"type": "object", "properties": {"input": {"type": "string"}, **key}, "required": ["input"]}

@@ -125,7 +125,7 @@ class Follower:
 
                 ending, news = record.ending if record else None, _news_of(made, told)
                 pieces = [piece for event in batch if tokens and (piece := _text_of(relay, event))]
-                if ending and tokens and (rest := relay.finish(_as_told(ending))):
+                if ending and tokens and (rest := relay.finish(_as_told(ending), ending.quotes)):
                     if news:  # The end of the reply follows the calls that led to it.
                         news.append(ReplyText([rest]))
                     else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from engines.loop.arguments import INVALID_ARGUMENTS, call_with, parse_arguments
+from engines.loop.continuations import INSTANCE_KEY
 from engines.loop.gate import (
     NOT_EDITABLE,
     ApprovalNeeded,
@@ -116,7 +117,16 @@ def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> J
         return parsed
     if fault := catalog.check_arguments(entry.name, parsed):
         return Outcome(fault, INVALID_ARGUMENTS)
-    return {"input": parsed["input"]} if _is_plain(entry, parsed) else parsed
+    if not _is_plain(entry, parsed):
+        return parsed
+    taken = ("input", INSTANCE_KEY) if catalog.takes_instance_key(entry) else ("input",)
+    return {name: parsed[name] for name in taken if name in parsed}
+
+
+def _passed_on(tool: Tool, arguments: Json) -> Json:
+    """The arguments that the tool is given. An instance key is not one of them."""
+    own = tool.parameters is not None
+    return {name: value for name, value in arguments.items() if own or name != INSTANCE_KEY}
 
 
 def _is_wrapped(request: GateRequest) -> bool:
@@ -125,7 +135,8 @@ def _is_wrapped(request: GateRequest) -> bool:
 
 def _digest(tool: Tool, agent: Agent | None, arguments: Json | None) -> str:
     digests = [runner_of(tool).digest, agent and runner_of(agent).digest]
-    covered = [tool.name, *digests, sorted(tool.approver_roles), arguments]
+    # Release 0.1.0 dropped an instance key, and its approvals must hold. Only an approver can change one.
+    covered = [tool.name, *digests, sorted(tool.approver_roles), arguments and _passed_on(tool, arguments)]
     return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
 
 
@@ -156,7 +167,9 @@ def _unapproved(
 ) -> ApprovalNeeded | Refusal | None:
     policy = tool.approval or (asker.approval_default if asker else None) or "never"
     needed = policy != "never" and request.origin is not CallOrigin.COMPENSATION
-    if not request.approved and not (needed and catalog.matches_approval_when(tool, arguments)):
+    if not (
+        request.approved or (needed and catalog.matches_approval_when(tool, _passed_on(tool, arguments)))
+    ):
         return None
     digest = _digest(tool, agent, arguments)
     if request.approved == digest:
@@ -173,6 +186,8 @@ def _permit(entry: Tool | Agent, agent: Agent | None, arguments: Json, links: tu
     launcher = runner_of(agent or entry).launcher
     plain = _is_plain(entry, arguments)
     permit = Permit(Effect.RUN, entry.name, arguments, entry, launcher, plain=plain, links=links)
+    if entry.return_direct or (entry.return_direct is None and agent and agent.return_direct):
+        permit = replace(permit, return_direct=True)
     if isinstance(entry, Tool):
         permit = replace(
             permit,

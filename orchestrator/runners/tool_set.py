@@ -145,6 +145,7 @@ def _tool(
         timeout_seconds=override.timeout_seconds or server.timeout_seconds,
         compensated_by=override.compensated_by,
         on_failure=override.on_failure,
+        return_direct=override.return_direct,
         idempotent=_is_idempotent(override, offered),
         **offered.fields,
     )

@@ -134,8 +134,9 @@ class CatalogSelector:
             instructions, own = agent.agent_prompt, set(agent.tool_refs)
         skills = [entry for entry in visible if isinstance(entry, Skill)]
         loaded = [skill for name in picked for skill in skills if skill.name == name]
-        # A skill's tools come with its instructions, so that the model has read how to use them.
-        held_back = {name: skill.name for skill in skills for name in brought_by(skill) if name not in own}
+        # A skill's tools come with its instructions, so that the model has read how to use them. An
+        # agent has instructions of its own, and is of use apart from any skill that names it.
+        held_back = {name: skill.name for skill in skills for name in skill.tool_refs if name not in own}
         brought = dict.fromkeys(name for skill in loaded for name in brought_by(skill))
         choices = {
             entry.name: entry.name if entry.name in brought else held_back.get(entry.name, entry.name)

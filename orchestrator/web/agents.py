@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engines.loop.arguments import call_with
+from engines.loop.arguments import call_with, callable_name
 from engines.loop.gate import ADDRESSED
 from engines.loop.submissions import Submission
 from engines.loop.values import Caller, Message
@@ -17,7 +17,7 @@ def agent_named(catalog: Catalog, caller: Caller, model: str) -> Agent | None:
     """The agent that `model` names, or None for the orchestrator."""
     if model == MODEL:
         return None
-    entry = catalog.entries.get(model)
+    entry = catalog.entries.get(callable_name(model))
     if isinstance(entry, Agent) and catalog.admits(entry, caller.roles):
         return entry
     message = f"There is no model {model[:100]!r}. GET /v1/models lists those that you may use."

@@ -1,5 +1,6 @@
 """Open approvals hold digests and stored runs hold launchers' names, so a release may change neither."""
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -171,3 +172,18 @@ async def test_a_tool_of_no_declared_kind_gets_no_permit():
     catalog = Catalog([Tool(name="pay", description="Pays.", allowed_roles=("customer",))])
     with pytest.raises(TypeError, match="not declared as a runner"):
         await check(catalog, "pay")
+
+
+async def test_an_approval_from_a_release_that_dropped_the_instance_key_holds_and_keeps_the_key():
+    tool = JobTool(name="pay", description="Pays.", image="pay:1", allowed_roles=("a",), approval="always")
+    gate = Gate(SimpleNamespace(current=Catalog([tool])), None)
+
+    def asking(arguments, approved=None):
+        call = Call("1", "pay", json.dumps(arguments))
+        return gate.check(
+            GateRequest(Caller("c", ("a",)), call, CallOrigin.MODEL, "", "", "", None, approved)
+        )
+
+    keyed, old = {"input": "x", "tool_instance_key": "k"}, await asking({"input": "x"})
+    assert (await asking(keyed, old.digest)).arguments == keyed
+    assert (await asking(keyed | {"input": "y"}, old.digest)).outcome.code == "approval_void"

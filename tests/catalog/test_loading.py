@@ -82,12 +82,16 @@ MISTAKES = [
     ([tool(timeoutSeconds="30s")], "timeoutSeconds must be a whole number"),
     ([tool(timeoutSeconds=0)], "timeoutSeconds must be greater than or equal to 1"),
     ([tool(env=[{"name": "A", "value": 1.10}])], "env[0].value must be text. Put it in quotes."),
-    ([tool("issue.credit")], "A model cannot call this name"),
+    ([tool("issue credit")], "A model cannot call this name"),
     ([tool("x" * 65)], "A model cannot call this name"),
     ([tool(image=None)], "nothing to run"),
     ([tool(image="a", command=["python"])], "It has command and image. Keep one."),
     ([agent(agentPrompt=None)], "nothing to run"),
-    ([tool(), skill("count")], "has this name too"),
+    ([tool(), agent("count")], "has this name too"),
+    ([tool("a.b"), tool("a_b")], 'This and the Tool "a_b" at'),
+    ([agent(), tool("helper", agentRef="helper"), skill("helper_tool")], 'to a model as "helper_tool"'),
+    ([tool("web.get"), skill(toolRefs=["web.gt"])], 'Did you mean "web.get"?'),
+    ([agent("a.b"), skill(toolRefs=["a.b"])], '"a.b", which is of kind Agent'),
     ([tool(), route(), route()], "has this name too"),
     ([tool(compensatedBy="revrse"), tool("reverse")], 'does not exist. Did you mean "reverse"?'),
     ([skill(toolRefs=["helper"]), agent()], "which is of kind Agent"),
@@ -199,6 +203,53 @@ def test_what_depends_on_an_unsupported_entry_fails_closed(tmp_path):
     loaded = saved(tmp_path, manifest("LocalTool", "local"), tool(), *dependants)
     assert (len(loaded.mistakes), len(loaded.notices)) == (0, 4)
     assert [entry.name for entry in loaded.catalog.visible(("customer",))] == ["count", "helper"]
+    advised = {each.entry for each in loaded.notices if "Replace the LocalTool by a Tool" in each.message}
+    assert advised == {'LocalTool "local"', 'Tool "pay"', 'Skill "policy"'}
+
+
+def test_every_reference_follows_an_entry_that_is_renamed(tmp_path):
+    long = "x" * 63
+    (tmp_path / "shop.py").write_text('def buy():\n    """Buys."""')
+    buying = [{"name": "buy", "compensatedBy": "a.undo", "returnDirect": True}]
+    loaded = saved(
+        tmp_path,
+        *(tool("a.do", compensatedBy="a.undo"), tool("a.undo"), skill("a.do", toolRefs=["a.do"])),
+        *(agent("a.b", toolRefs=["a.do"], skillRefs=["a.do"]), tool("a.b", agentRef="a.b")),
+        *(skill(toolRefs=["a.b"], agentRefs=["a.b"]), route(toolRef=None, skillRef="a.do")),
+        *(agent(long), tool(long, agentRef=long)),
+        manifest("ToolSet", "shop", python="shop", allowedRoles=["customer"], tools=buying),
+    )
+    entries = loaded.catalog.entries
+
+    assert loaded.mistakes == []
+    assert entries["a_do"].compensated_by == entries["shop__buy"].compensated_by == "a_undo"
+    assert (entries["a_b"].tool_refs, entries["a_b"].skill_refs) == (("a_do",), ("a_do_skill",))
+    assert (entries["policy"].tool_refs, entries["policy"].agent_refs) == (("a_b_tool",), ("a_b",))
+    assert (entries["a_b_tool"].agent_ref, entries["a_b_tool"].manifest_name) == ("a_b", "a.b")
+    assert loaded.catalog.routes[0].target == "a_do_skill" and entries["shop__buy"].return_direct
+    assert entries["x" * 59 + "_tool"].agent_ref == long
+    assert "Instructions may call it a.do." in loaded.catalog.spec("a_do").description
+
+
+def test_a_reference_never_leads_to_another_entry_that_has_the_new_name(tmp_path):
+    loaded = saved(tmp_path, tool("a.b"), tool("a_b"), skill(toolRefs=["a.b"]))
+    assert [entry.manifest_name for entry in loaded.catalog.visible(("customer",))] == ["a_b"]
+
+
+def test_a_langchain_tools_return_direct_gets_a_notice_until_the_manifest_decides(tmp_path):
+    source = (
+        'from langchain_core.tools import tool\n@tool(return_direct=True)\ndef show(page: int):\n "Shows."'
+    )
+    (tmp_path / "pages.py").write_text(source)
+    loaded = saved(
+        tmp_path,
+        tool("undecided", python="pages:show"),
+        tool("decided", python="pages:show", returnDirect=False),
+        manifest("ToolSet", "set", python="pages", allowedRoles=["customer"]),
+    )
+    noticed = [each.entry for each in loaded.notices if "returnDirect: true" in each.message]
+    assert noticed == ['Tool "undecided"', 'ToolSet "set"']
+    assert not any(entry.return_direct for entry in loaded.catalog.entries.values())
 
 
 def test_an_entry_without_roles_admits_nobody_and_says_so(tmp_path):

@@ -1,7 +1,9 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engines.loop.events import Narration, TextDelta
+from engines.loop.progress import Quote
 from engines.loop.relay import Relay
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -52,3 +54,22 @@ def test_of_several_narrated_messages_only_the_last_is_taken_for_the_reply():
     relay = Relay()
     sent = [relay.narration(Narration("run", text, begins_message=True)) for text in ("Looking.", "Found")]
     assert "".join(sent) + relay.finish("Found it.") == "Looking.\n\nFound it."
+
+
+@pytest.mark.parametrize(
+    ("narrated", "results", "sent"),
+    [
+        ([("a", "Fix")], {"a": "Fixed."}, "Fixed."),
+        ([("a", "Looking. Fixed.\n")], {"a": "Fixed."}, "Looking. Fixed.\n"),
+        ([("a", "Looking.")], {"a": "Fixed."}, "Looking.\n\nFixed."),
+        ([("a", "Looking.")], {"b": "Pie\n\n---\nSaved."}, "Looking.\n\nPie\n\n---\nSaved."),
+        ([("b", "I did.")], {"a": "Pie", "b": "Done.\n\n---\nPR 7"}, "I did.\n\n---\nPR 7\n\nPie"),
+        ([("a", "1"), ("b", "3"), ("a", "2")], {"a": "12", "b": "3"}, "132\n\n12\n\n3"),
+    ],
+)
+@pytest.mark.parametrize("before", ["", "Asking."])
+def test_a_quoted_result_reaches_the_listener_once(before, narrated, results, sent):
+    relay, reply = Relay(), "\n\n".join(filter(None, (before, *results.values())))
+    quotes = [Quote(run, reply.index(text), reply.index(text) + len(text)) for run, text in results.items()]
+    pieces = [relay.token(TextDelta(0, before)), *(relay.narration(Narration(*each)) for each in narrated)]
+    assert "".join(pieces) + relay.finish(reply, quotes) == "\n\n".join(filter(None, (before, sent)))

@@ -35,6 +35,7 @@ class A2aAgent(Agent, Runner):
     from_cluster = True
     in_process = False
     tags = ("A2A",)
+    takes_instance_key = True
     # The alias that is generated would be "a2A".
     a2a: Address = Field(alias="a2a")
 

@@ -14,6 +14,7 @@ class CommandTool(Tool, Runner):
     launcher = "command"
     in_process = False
     standalone = True
+    takes_instance_key = True
     command: tuple[Scalar, ...] = ()
 
     def validate_spec(self) -> Iterable[str]:

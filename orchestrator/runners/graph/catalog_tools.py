@@ -13,6 +13,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
+from engines.loop.continuations import INSTANCE_KEY
 from engines.loop.files import with_labels
 from engines.loop.values import Caller, Message, Outcome
 from orchestrator.catalog.entries import Agent, Tool
@@ -57,11 +58,14 @@ def tools_for(catalog: Catalog, agent: Agent, caller: Caller) -> list[BaseTool]:
         entry = catalog.entries.get(name)
         if name in reach and isinstance(entry, Tool) and catalog.admits(entry, caller.roles):
             spec = catalog.spec(name)
+            schema = to_jsonable_python(spec.parameters)  # A copy: the catalog's is shared.
+            if catalog.takes_instance_key(entry):  # A graph's calls have no continuation to pick.
+                del schema["properties"][INSTANCE_KEY]
             tools.append(
                 CatalogTool(
                     name=name,
                     description=spec.description,
-                    args_schema=to_jsonable_python(spec.parameters),  # A copy: the catalog's is shared.
+                    args_schema=schema,
                     handle_tool_error=True,
                     tags=[TAG],
                     is_idempotent=entry.idempotent,

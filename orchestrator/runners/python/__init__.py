@@ -17,6 +17,11 @@ from orchestrator.runners.tool_set import Offered, Offers, ToolSet, usable_schem
 if TYPE_CHECKING:
     from orchestrator.runners.python.signatures import Signature
 
+_RETURN_DIRECT = (
+    "{} has return_direct, which has no effect here. To make its result the reply, give it `returnDirect: "
+    "true` in the manifest; otherwise write false."
+)
+
 
 class PythonTool(Tool, Runner):
     selected_by = ("python",)
@@ -41,6 +46,8 @@ class PythonTool(Tool, Runner):
         signature = sources.load(self.python, describing.signature_of)
         if signature.unusable:
             raise self._broken(signature.unusable)
+        if signature.return_direct and self.return_direct is None:
+            sources.notices.append(_RETURN_DIRECT.format(self.python))
         if self.parameters is not None:
             found = list(describing.disagreements(self.parameters, signature))
             sources.notices += [message for message, is_fatal in found if not is_fatal]
@@ -106,6 +113,11 @@ class PythonSet(ToolSet):
         if not (tools := sources.load(self.python, signatures_in)):
             remedy = "Define a function whose name does not start with _, or list imported ones in __all__."
             raise BrokenEntry(f'python names "{self.python}", which has no tools. {remedy}')
+        for name, (_, signature) in tools.items():
+            override = self.override_of(self.name_of(name))
+            is_undecided = override.return_direct is None if override else not self.only_listed
+            if signature.return_direct and is_undecided:
+                sources.notices.append(_RETURN_DIRECT.format(f'The tool "{name}"'))
         return {name: partial(self._offer, *found) for name, found in tools.items()}
 
     def _offer(self, attribute: str, signature: "Signature") -> Offered:

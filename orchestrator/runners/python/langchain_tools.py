@@ -60,6 +60,7 @@ class LangChainTool:
             takes_any_name=True,  # It ignores what it does not know.
             text_argument="" if lacking else text_argument,
             validated=names,
+            return_direct=self._tool.return_direct,
         )
 
     def bind(self, given: Json | str, *, typed: bool) -> Callable[[], Any]:

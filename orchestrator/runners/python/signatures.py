@@ -43,6 +43,8 @@ class Signature:
     """Whether a decorator stands before it, which may supply arguments of its own."""
     validated: tuple[str, ...] = ()
     """The arguments whose types are enforced even under written `parameters`."""
+    return_direct: bool = False
+    """What a LangChain tool says of itself. Only a manifest's `returnDirect` has an effect."""
 
     @property
     def is_plain(self) -> bool:

@@ -9,6 +9,7 @@ from orchestrator.runners.remote import RemoteRunner
 class JobTool(Tool, RemoteRunner):
     selected_by = ("image",)
     launcher = "job"
+    takes_instance_key = True
 
     @property
     def program(self) -> str:

@@ -121,7 +121,8 @@ class RemoteLauncher:
         if (backend := self.backends.of(tracked)) is None:
             return RunState.UNCONFIRMED
         text, callback = input_text(called, permit, run), self._callback(tracked)
-        launch = Launch(run.id, entry, text, callback, tracked.timeout, run.started_at, run.session_id)
+        resource = entry.model_copy(update={"name": entry.manifest_name})
+        launch = Launch(run.id, resource, text, callback, tracked.timeout, run.started_at, run.session_id)
         return await self._create(backend, replace(launch, secret_env=credentials), run)
 
     def _resolve(self, permit: Permit) -> tuple[RunKind, PodAgent | JobTool, Agent | Tool]:

@@ -12,6 +12,7 @@ from orchestrator.settings.core import CoreSettings
 class PodAgent(Agent, RemoteRunner):
     selected_by = ("image", "command")
     launcher = "agent"
+    takes_instance_key = True
     command: tuple[Scalar, ...] = ()
 
     def validate_spec(self) -> Iterator[str]:
