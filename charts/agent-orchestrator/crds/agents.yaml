@@ -1,3 +1,5 @@
+# agent-controller's controller reads this kind too, and one object that it cannot decode stalls it. So no type
+# here is looser than its own: a quantity is a string, and an integer has 32 bits.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -59,14 +61,14 @@ spec:
                         properties:
                           name: {type: string}
                           key: {type: string}
-                resources:
+                resources: &resources
                   type: object
                   properties:
-                    requests: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
-                    limits: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
-                timeoutSeconds: {type: integer, minimum: 1}
+                    requests: {type: object, additionalProperties: {type: string}}
+                    limits: {type: object, additionalProperties: {type: string}}
+                timeoutSeconds: {type: integer, minimum: 1, maximum: 2147483647}
                 identityProviders: {type: array, items: {type: string}}
-                approvalTimeoutSeconds: {type: integer, minimum: 1}
+                approvalTimeoutSeconds: {type: integer, minimum: 1, maximum: 2147483647}
                 initContainers:
                   type: array
                   items:
@@ -77,6 +79,7 @@ spec:
                       image: {type: string}
                       command: {type: array, items: {type: string}}
                       args: {type: array, items: {type: string}}
+                      resources: *resources
                       env:
                         type: array
                         items:
@@ -102,7 +105,7 @@ spec:
                 orchestratorPrompt: {type: string}
                 model: {type: string}
                 modelRef: {type: string}
-                maxIterations: {type: integer, minimum: 1}
+                maxIterations: {type: integer, minimum: 1, maximum: 2147483647}
                 toolRefs: {type: array, items: {type: string}}
                 skillRefs: {type: array, items: {type: string}}
                 approvalDefault: {type: string, enum: [never, always, auto]}
@@ -110,8 +113,28 @@ spec:
                   type: object
                   properties:
                     capture: {type: string, enum: [metadata, content]}
+                returnDirect: {type: boolean}
+                # Unsupported here, and declared only for their types.
+                allowedPrincipals: {type: array, items: {type: string}}
+                defaultIdentity: {type: string}
+                runtimeClassName: {type: string}
+                allowedIdentities: {type: array, items: {type: string}}
             status:
               x-kubernetes-preserve-unknown-fields: true
               type: object
               properties:
-                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+                conditions:
+                  type: array
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'

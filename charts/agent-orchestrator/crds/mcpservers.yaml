@@ -62,6 +62,7 @@ spec:
                       compensationArguments: {type: object, x-kubernetes-preserve-unknown-fields: true}
                       onFailure: {type: string, enum: [continue, compensate]}
                       idempotent: {type: boolean}
+                      returnDirect: {type: boolean}
                 env:
                   type: array
                   items:

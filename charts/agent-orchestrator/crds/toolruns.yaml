@@ -1,3 +1,5 @@
+# agent-controller's controller reads this kind too, and one object that it cannot decode stalls it. So no type
+# here is looser than its own.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -41,7 +43,7 @@ spec:
                         key: {type: string}
                     natsSubject: {type: string}
                     natsUrl: {type: string}
-                timeoutSeconds: {type: integer, minimum: 1}
+                timeoutSeconds: {type: integer, minimum: 1, maximum: 2147483647}
                 secretEnv:
                   type: array
                   items:
@@ -62,7 +64,22 @@ spec:
               properties:
                 phase: {type: string, enum: [Pending, Running, Succeeded, Failed]}
                 jobName: {type: string}
-                startTime: {type: string, format: date-time}
-                completionTime: {type: string, format: date-time}
+                executionBackend: {type: string}
+                startTime: &time
+                  type: string
+                  format: date-time
+                  pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'
+                completionTime: *time
                 message: {type: string}
-                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+                conditions:
+                  type: array
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: *time

@@ -1,3 +1,5 @@
+# agent-controller's controller reads this kind too, and one object that it cannot decode stalls it. So no type
+# here is looser than its own: a quantity is a string, and an integer has 32 bits.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -55,11 +57,11 @@ spec:
                 resources:
                   type: object
                   properties:
-                    requests: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
-                    limits: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
-                timeoutSeconds: {type: integer, minimum: 1}
+                    requests: {type: object, additionalProperties: {type: string}}
+                    limits: {type: object, additionalProperties: {type: string}}
+                timeoutSeconds: {type: integer, minimum: 1, maximum: 2147483647}
                 identityProviders: {type: array, items: {type: string}}
-                approvalTimeoutSeconds: {type: integer, minimum: 1}
+                approvalTimeoutSeconds: {type: integer, minimum: 1, maximum: 2147483647}
                 agentRef: {type: string}
                 temporal:
                   x-kubernetes-preserve-unknown-fields: true
@@ -76,8 +78,27 @@ spec:
                 compensatedBy: {type: string}
                 onFailure: {type: string, enum: [continue, compensate]}
                 idempotent: {type: boolean}
+                returnDirect: {type: boolean}
+                # Unsupported here, and declared only for their types.
+                allowedPrincipals: {type: array, items: {type: string}}
+                defaultIdentity: {type: string}
+                runtimeClassName: {type: string}
             status:
               x-kubernetes-preserve-unknown-fields: true
               type: object
               properties:
-                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+                conditions:
+                  type: array
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'

@@ -56,3 +56,4 @@ spec:
                       compensationArguments: {type: object, x-kubernetes-preserve-unknown-fields: true}
                       onFailure: {type: string, enum: [continue, compensate]}
                       idempotent: {type: boolean}
+                      returnDirect: {type: boolean}
