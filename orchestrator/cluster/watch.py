@@ -1,6 +1,7 @@
 """Follows one kind of object for ever: list, watch from there, and list again whenever in doubt."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -18,11 +19,16 @@ OnChange = Callable[[str, Object | None], None]
 class Watch:
     _refused_pause = 0
     _was_gone = False
+    is_current = False
+    """Whether it has listed everything, and no watch has failed since."""
+    attempted_at = 0.0
+    """When it last began a watch, or tried to, by the monotonic clock."""
 
     def __init__(
         self, api: Api, resource: ApiResource, on_change: OnChange, *, seconds: int, selector: str = ""
     ) -> None:
         self.resource = resource
+        self.name = f"watch {resource.plural} {selector}".strip()
         self._api = api
         self._on_change = on_change
         self._seconds = seconds
@@ -46,13 +52,13 @@ class Watch:
         for name, item in found.items():
             if self._seen.get(name) != item["metadata"]["resourceVersion"]:
                 self._report(name, item)
-        self._version = version
+        self._version, self.is_current, self.attempted_at = version, True, time.monotonic()
 
     async def run(self) -> None:
-        name = f"watch {self.resource.plural} {self._selector}".strip()
-        await background.repeat(name, self._follow, PAUSE_SECONDS, longest_retry=5)
+        await background.repeat(self.name, self._follow, PAUSE_SECONDS, longest_retry=5)
 
     async def _follow(self) -> float | None:
+        self.attempted_at = time.monotonic()
         try:
             if self._version is None:
                 await self.relist()
@@ -63,7 +69,7 @@ class Watch:
                         self._report(item["metadata"]["name"], None if change == "DELETED" else item)
                     self._version = item["metadata"]["resourceVersion"]
         except Exception as error:
-            self._version = None
+            self._version, self.is_current = None, False
             if not isinstance(error, ApiError):
                 raise
             if error.status == 404:  # An optional CRD is not installed.
@@ -74,7 +80,7 @@ class Watch:
             # A 410 is routine: the server has forgotten our version. Two in a row call for a back-off.
             if error.status != 410 or self._was_gone:
                 raise background.Outage(f"Watching {self.resource.plural}: {error}") from None
-            self._was_gone = True
+            self._was_gone = self.is_current = True
         else:
             self._was_gone, self._refused_pause = False, 0
         return None

@@ -6,14 +6,23 @@ from typing import Any
 
 from bridge.protocol import CREDENTIALS_DIR
 from orchestrator.cluster.api import Object, owner_reference
-from orchestrator.runners.remote.cluster.manifests import CALLBACK_KEY
+from orchestrator.runners.remote.cluster.manifests import CALLBACK_KEY, GUARD
 from orchestrator.runners.remote.cluster.phases import DEFAULT_TIMEOUT
-from orchestrator.settings.cluster import ControllerSettings
+from orchestrator.runners.remote.cluster.protection import violations
+from orchestrator.settings.cluster import ControllerSettings, names_in
 
 KEPT_SECONDS = 300
-USER = 10001
 CONTAINER = "run"
 NATS_FOLDER = "/var/run/secrets/nats"
+CA_FOLDER = "/var/run/ca"
+CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+)
+LONGEST_LABEL = 63
 
 
 class InvalidRun(Exception):
@@ -23,7 +32,7 @@ class InvalidRun(Exception):
 def template_of(run: Object) -> tuple[str, str]:
     """The kind and name of the Tool or Agent to run."""
     kind = run["kind"].removesuffix("Run")
-    return kind, run.get("spec", {}).get(f"{kind.lower()}Ref", "")
+    return kind, run.get("spec", {}).get(f"{kind.lower()}Ref", "").removeprefix(GUARD)
 
 
 def job_name(kind: str, run_name: str) -> str:
@@ -37,6 +46,8 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
         raise InvalidRun(f'{kind} "{template_name}" has no image.')
     if source.get("runtimeClassName"):
         raise InvalidRun(f'{kind} "{template_name}" asks for a runtimeClassName, which is unsupported.')
+    for violation in (*violations(kind, template, settings), *violations(run["kind"], run, settings)):
+        raise InvalidRun(violation)
 
     is_tool = kind == "Tool"
     secrets = _merged(source.get("secretEnv", ()), spec.get("secretEnv", ()))
@@ -44,43 +55,48 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
     read_only = spec.get("readOnly") and "true"
     own_env = _variables(TOOL_READ_ONLY=read_only) if is_tool else _agent_env(name, spec, settings)
     own_env += _variables(TRACEPARENT=annotations.get(settings.annotation("traceparent")))
+    trust = _variables(
+        **dict.fromkeys(CA_VARIABLES, settings.agent_pod_ca_config_map and f"{CA_FOLDER}/ca.crt")
+    )
     container = {
         "name": CONTAINER,
         "image": source["image"],
         "args": (spec.get("args") or source.get("args", [])) if is_tool else [],
-        "env": [*source.get("env", ()), *own_env, *_from_secrets(secrets), *_callback_env(spec)],
+        "env": [*trust, *source.get("env", ()), *own_env, *_from_secrets(secrets), *_callback_env(spec)],
         "resources": source.get("resources", {}),
         **_hardened(settings),
     }
-    volumes: list[Object] = [{"name": "tmp", "emptyDir": {}}]
+    pod = _pod(settings)
     if settings.agent_pod_nats_secrets and not is_tool:
-        sources = [{"secret": {"name": secret}} for secret in settings.agent_pod_nats_secrets.split(",")]
-        volumes.append({"name": "nats", "projected": {"sources": sources}})
+        sources = [{"secret": {"name": secret}} for secret in names_in(settings.agent_pod_nats_secrets)]
+        pod["volumes"].append({"name": "nats", "projected": {"sources": sources}})
         container["volumeMounts"].append({"name": "nats", "mountPath": NATS_FOLDER, "readOnly": True})
         container["env"].append({"name": CREDENTIALS_DIR, "value": NATS_FOLDER})
+    # A quota refuses an init container with no resources. The Agent's own add nothing to what the pod counts.
+    usual = settings.agent_pod_init_resources and settings.agent_pod_init_resources.model_dump(
+        exclude_none=True
+    )
     init_containers = [
         {
             **{key: init[key] for key in ("name", "image", "command", "args") if key in init},
-            "env": [*init.get("env", ()), *_from_secrets(_merged(secrets, init.get("secretEnv", ())))],
+            "env": [
+                *trust,
+                *init.get("env", ()),
+                *_from_secrets(_merged(secrets, init.get("secretEnv", ()))),
+            ],
+            "resources": init.get("resources") or usual or container["resources"],
             **_hardened(settings),
         }
-        for init in source.get("initContainers", ())
+        for init in (() if is_tool else source.get("initContainers", ()))
     ]
     group, session = settings.agent_api_group, settings.annotation("session-id")
+    label = template_name[:LONGEST_LABEL].rstrip("-.")
     marks = {
-        "labels": {f"{group}/{run['kind'].lower()}": name, f"{group}/{kind.lower()}": template_name},
+        "labels": {f"{group}/{run['kind'].lower()}": name, f"{group}/{kind.lower()}": label},
         "annotations": {k: v for k, v in annotations.items() if k == session},
     }
-    pod = {
-        "restartPolicy": "Never",
+    pod |= {
         "serviceAccountName": source.get("serviceAccountName", ""),
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": USER,
-            "runAsGroup": USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "volumes": volumes,
         "initContainers": init_containers,
         "containers": [container],
     }
@@ -96,10 +112,38 @@ def job_manifest(run: Object, template: Object, settings: ControllerSettings) ->
     }
 
 
+def _pod(settings: ControllerSettings) -> Object:
+    """What every run's pod has."""
+    user = settings.agent_pod_user
+    volumes: list[Object] = [{"name": "tmp", "emptyDir": {}}]
+    if settings.agent_pod_ca_config_map:
+        items = [{"key": settings.agent_pod_ca_key, "path": "ca.crt"}]
+        volumes.append(
+            {"name": "ca", "configMap": {"name": settings.agent_pod_ca_config_map, "items": items}}
+        )
+    return {
+        "restartPolicy": "Never",
+        "securityContext": {
+            "runAsNonRoot": True,
+            **({} if user == "cluster" else {"runAsUser": user, "runAsGroup": user}),
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "volumes": volumes,
+        "imagePullSecrets": [{"name": name} for name in names_in(settings.agent_pod_image_pull_secrets)],
+        "nodeSelector": settings.agent_pod_node_selector or {},
+        "tolerations": [
+            each.model_dump(by_alias=True, exclude_none=True) for each in settings.agent_pod_tolerations or ()
+        ],
+    }
+
+
 def _hardened(settings: ControllerSettings) -> Object:
+    mounts: list[Object] = [{"name": "tmp", "mountPath": "/tmp"}]
+    if settings.agent_pod_ca_config_map:
+        mounts.append({"name": "ca", "mountPath": CA_FOLDER, "readOnly": True})
     return {
         "imagePullPolicy": settings.agent_image_pull_policy,
-        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
+        "volumeMounts": mounts,
         "securityContext": {
             "readOnlyRootFilesystem": True,
             "allowPrivilegeEscalation": False,

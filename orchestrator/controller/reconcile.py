@@ -7,6 +7,7 @@ from orchestrator.cluster.api import EVENTS, JOBS, PODS, Api, ApiError, ApiResou
 from orchestrator.controller import pods, statuses
 from orchestrator.controller.jobs import KEPT_SECONDS, InvalidRun, job_manifest, job_name, template_of
 from orchestrator.runners.remote.cluster.phases import NOT_STARTED
+from orchestrator.runners.remote.cluster.preflight import not_found
 from orchestrator.settings.cluster import ControllerSettings
 
 log = logging.getLogger(__name__)
@@ -113,7 +114,7 @@ class Reconciler:
         kind, name = template_of(run)
         template = await self._api.get(custom(self._settings, kind), name)
         if template is None:
-            cause = f'{kind} "{name}" is not in namespace "{self._api.namespace}".'
+            cause = not_found(kind, name, self._api.namespace)
             await self._write(run, statuses.failed(f"{kind}NotFound", cause))
             return
         try:

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import time
+from contextlib import AsyncExitStack
 from functools import partial
 
 from engines import background
 from orchestrator.cluster.api import JOBS, Api, ApiError, Object, custom, open_api
 from orchestrator.cluster.watch import Watch
+from orchestrator.controller.probes import serve_probes
 from orchestrator.controller.reconcile import Reconciler
 from orchestrator.controller.statuses import is_finished
 from orchestrator.settings.cluster import ControllerSettings
@@ -15,6 +18,8 @@ log = logging.getLogger(__name__)
 
 PASSES_AT_ONCE = 16
 CONFLICT_SECONDS = 2
+STALL_SECONDS = 180
+"""How long past its own length a watch may go without a new attempt. An outage still makes attempts."""
 
 Key = tuple[str, str]
 """A run's kind and name."""
@@ -25,6 +30,7 @@ class Controller:
         self._reconciler = Reconciler(api, settings)
         self._slots = asyncio.Semaphore(PASSES_AT_ONCE)
         self._review_seconds = 3 * settings.agent_cluster_watch_seconds
+        self._watch_seconds = settings.agent_cluster_watch_seconds
         self._pod_seconds = min(5, settings.agent_pod_error_seconds / 2)
         self._tasks = background.Tasks()
         self._unfinished: dict[Key, asyncio.Event] = {}
@@ -45,6 +51,15 @@ class Controller:
             await stop.wait()
         finally:
             await self._tasks.cancel()
+
+    def stalled(self) -> list[str]:
+        """The watches whose loop has died or hangs, which only a restart mends."""
+        due = time.monotonic() - self._watch_seconds - STALL_SECONDS
+        return [f"{watch.name} has stopped" for watch in self._watches if 0 < watch.attempted_at < due]
+
+    def unready(self) -> list[str]:
+        behind = [f"{watch.name} is not up to date" for watch in self._watches if not watch.is_current]
+        return self.stalled() + behind
 
     def _on_run(self, kind: str, name: str, run: Object | None) -> None:
         if wake := self._unfinished.get(key := (kind, name)):
@@ -80,6 +95,16 @@ class Controller:
 
 
 async def run_controller(settings: ControllerSettings, stop: asyncio.Event) -> None:
-    async with open_api(settings) as api:
+    controller: Controller | None = None
+    async with AsyncExitStack() as resources:
+        if port := settings.agent_controller_health_port:
+            probes = serve_probes(
+                port,
+                lambda: controller.stalled() if controller else [],
+                lambda: controller.unready() if controller else ["It has not logged in yet"],
+            )
+            await resources.enter_async_context(probes)
+        api = await resources.enter_async_context(open_api(settings))
         log.info('Turning the %s runs in namespace "%s" into Jobs.', settings.agent_api_group, api.namespace)
-        await Controller(api, settings).run(stop)
+        controller = Controller(api, settings)
+        await controller.run(stop)

@@ -26,9 +26,11 @@ POD = {
     "serviceAccountName": "default",
     "env": [{"name": "MODE", "value": "safe"}],
     "secretEnv": SECRET_ENV,
-    "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": 1, "memory": "1Gi"}},
+    "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "1", "memory": "1Gi"}},
     "identityProviders": ["github"],
 }
+SEED = {"name": "seed", "image": "seed", "command": ["sh"], "secretEnv": SECRET_ENV}
+UNSUPPORTED = {"allowedIdentities", "allowedPrincipals", "defaultIdentity", "runtimeClassName"}
 FULL = {
     ("Tool", "undo"): CONTAINER,
     ("Tool", "refund"): {
@@ -42,11 +44,13 @@ FULL = {
         "compensatedBy": "undo",
         "onFailure": "compensate",
         "idempotent": True,
+        "returnDirect": True,
     },
     ("Tool", "wrapper"): {"description": "Wraps.", "allowedRoles": ["customer"], "agentRef": "fixer"},
     ("Agent", "fixer"): {
         **POD,
-        "initContainers": [{"name": "seed", "image": "seed", "command": ["sh"], "secretEnv": SECRET_ENV}],
+        "initContainers": [{**SEED, "resources": POD["resources"]}],
+        "returnDirect": True,
         "orchestratorPrompt": "Delegate fixes.",
         "agentPrompt": "Fix it.",
         "maxIterations": 5,
@@ -140,8 +144,12 @@ def test_a_crd_declares_the_fields_of_its_model_that_a_cluster_may_set(kind):
     models = [model for model in (manifest_kinds(RUNNERS)[kind], *RUNNERS) if model.kind == kind]
     models = [model for model in models if model.from_cluster]
     fields = set().union(*map(modelled, models))
-    assert declared(spec_schemas()[kind]) == fields - {"command", "factory"}
+    assert declared(spec_schemas()[kind]) - UNSUPPORTED == fields - {"command", "factory"}
     assert set(SAFEGUARDS.get(kind, ())) <= fields
+
+
+def test_each_watched_kind_has_a_crd():
+    assert spec_schemas().keys() == {*watched_kinds(RUNNERS), "ToolRun", "AgentRun"}
 
 
 def test_the_documented_role_covers_each_watched_kind():

@@ -1,7 +1,5 @@
 """The controller against a real API server, under the documented Role, with a stand-in node."""
 
-import asyncio
-import contextlib
 import json
 import sys
 from functools import partial
@@ -11,9 +9,8 @@ import pytest
 from e2e.harness.cluster import documented_roles
 from e2e.harness.node import Node
 from orchestrator.cluster.api import Api, ApiError
-from orchestrator.controller.service import run_controller
 from orchestrator.runners.remote.cluster.backend import open_cluster_backend
-from tests.cluster.samples import launch_of, settings_for, until
+from tests.cluster.samples import controlling, launch_of, reaches, settings_for, until
 
 GROUP = "core.controller-agent.dev"
 BY_NATS = {"natsSubject": "callbacks.r1", "natsUrl": "nats://127.0.0.1:1"}
@@ -25,17 +22,6 @@ IMAGES = {
     ],
     "shell": ["sh", "-c"],
 }
-
-
-@contextlib.asynccontextmanager
-async def controlling(namespace, proxy=None, account="controller", **changes):
-    stop = asyncio.Event()
-    task = asyncio.create_task(run_controller(settings_for(namespace, proxy, account, **changes), stop))
-    try:
-        yield
-    finally:
-        stop.set()
-        await task
 
 
 @pytest.fixture
@@ -56,14 +42,6 @@ def start_tool(namespace, script="true", name="r1", **spec):
     return namespace.add(
         "ToolRun", name, **{"toolRef": "shell", "args": [script], "callback": BY_NATS, **spec}
     )
-
-
-async def reaches(namespace, phase, plural="toolruns", name="r1"):
-    def status():
-        status = namespace.get(plural, name).get("status", {})
-        return status.get("phase") == phase and status
-
-    return await until(status, f"{name} to be {phase}")
 
 
 def from_secret(name, secret):

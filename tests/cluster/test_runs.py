@@ -24,11 +24,12 @@ from orchestrator.settings.cluster import ClusterSettings
 from tests.cluster.samples import AGENT, BY_NATS, launch_of, settings_for, until
 
 TOKEN = {"GITHUB_TOKEN": "canary-token"}
+NO_PROBE = {"agent_controller_passes_credentials": True}
 
 
 @pytest.fixture
 async def backend(namespace, proxy):
-    async with open_cluster_backend(settings_for(namespace, proxy)) as backend:
+    async with open_cluster_backend(settings_for(namespace, proxy, **NO_PROBE)) as backend:
         yield backend
 
 
@@ -270,7 +271,7 @@ async def test_input_that_no_container_could_take_is_refused(backend, namespace,
 async def test_a_secret_that_may_not_be_given_an_owner_holds_up_neither_launch_nor_verdict(namespace, caplog):
     rules = [rule for rule in documented_roles()[0]["rules"] if rule["verbs"] != ["update"]]
     namespace.add_account("no-finalizers", rules)
-    settings = settings_for(namespace, account="no-finalizers", agent_cluster_pickup_seconds=1)
+    settings = settings_for(namespace, account="no-finalizers", agent_cluster_pickup_seconds=1, **NO_PROBE)
     launch = launch_of(secret_env=TOKEN)
     async with open_cluster_backend(settings) as backend:
         await backend.create(launch)

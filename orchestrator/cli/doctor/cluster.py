@@ -11,6 +11,7 @@ from orchestrator.cli.doctor.mcp_oauth import check_mcp_oauth
 from orchestrator.cli.doctor.remote_agents import check_remote_agents
 from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.cluster.api import SECRETS, Api, ApiError, ApiResource, custom, open_api
+from orchestrator.runners.remote.cluster.protection import violations
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
@@ -18,6 +19,7 @@ from orchestrator.settings.core import CoreSettings
 REMEDY = "Check that the API server is up, and KUBECONFIG."
 INSTALL = "Apply the CRDs in charts/agent-orchestrator/crds"
 RUNS = ("ToolRun", "AgentRun")
+TEMPLATES = ("Tool", "Agent")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,9 @@ def permissions(core: CoreSettings, settings: ClusterSettings) -> Iterator[Permi
         yield Permission(custom(settings, kind), ("list", "watch"), lack=_level_if_missing(kind))
     if core.agent_launcher == "kubernetes":
         yield Permission(SECRETS, ("create", "patch", "delete"))
+        for kind in TEMPLATES if core.agent_catalog != "kubernetes" else ():
+            # Without it, only our controller checks which Secrets a run is given.
+            yield Permission(custom(settings, kind), ("list",), lack=Level.WARNING)
         for kind in RUNS:
             yield Permission(custom(settings, kind), ("create", "get", "list", "watch", "patch", "delete"))
             # Only some clusters ask for it.
@@ -56,21 +61,43 @@ async def check_cluster(core: CoreSettings) -> Findings:
         whole = ok(f'Namespace "{api.namespace}" has the CRDs, and grants every permission that is needed.')
         for finding in found or [whole]:
             yield finding
+        faulty = any(finding.level is Level.FAULT for finding in found)
+        if core.agent_launcher == "kubernetes" and not faulty:
+            async for finding in _check_templates(api, settings):
+                yield finding
         if core.agent_catalog != "kubernetes":
             return
-        if any(finding.level is Level.FAULT for finding in found):
+        if faulty:
             yield Finding(Level.NOTE, "Not read, because of the cluster's faults.", topic="catalog")
             return
         catalog = ClusterCatalog(api, settings, RUNNERS)
         await catalog.start()
         for finding in findings_for(core, f'Namespace "{api.namespace}"', catalog.current, catalog.problems):
-            yield replace(finding, topic="catalog")
+            yield replace(finding, topic=finding.topic or "catalog")
         async for finding in check_workflows(core, catalog.current):
             yield finding
         async for finding in check_mcp_oauth(catalog.current):
             yield finding
         async for finding in check_remote_agents(catalog.current):
             yield finding
+
+
+async def _check_templates(api: Api, settings: ClusterSettings) -> Findings:
+    """Name the Tools and Agents whose launch would be refused, or that would stall another controller."""
+    for kind in TEMPLATES:
+        try:
+            templates, _ = await api.list(custom(settings, kind))
+        except ApiError as error:
+            if error.status != 403:  # That has been reported with the other permissions.
+                yield _explain(error, settings.agent_api_group)
+            continue
+        for template in templates:
+            for violation in violations(kind, template, settings):
+                yield fault(violation)
+            quantities = template["spec"].get("resources", {}).values()
+            if any(not isinstance(each, str) for group in quantities for each in group.values()):
+                cause = "has a number in its resources, which stalls agent-controller's controller"
+                yield warning(f'{kind} "{template["metadata"]["name"]}" {cause}.', "Put it in quotes.")
 
 
 def _explain(error: ApiError, group: str) -> Finding:

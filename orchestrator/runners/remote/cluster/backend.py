@@ -24,6 +24,7 @@ from orchestrator.runners.remote.cluster.manifests import (
     secret_name,
 )
 from orchestrator.runners.remote.cluster.phases import ObservedRun, observe
+from orchestrator.runners.remote.cluster.preflight import Preflight
 from orchestrator.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class ClusterBackend:
     def __init__(self, api: Api, settings: ClusterSettings) -> None:
         self._api = api
         self._settings = settings
+        self._preflight = Preflight(api, settings)
         self._resources = {kind: custom(settings, kind) for kind in ("ToolRun", "AgentRun")}
         self._runs: dict[str, ObservedRun] = {}
         self._announced: dict[str, RunStatus] = {}
@@ -133,6 +135,7 @@ class ClusterBackend:
         """Create the Secret and then the run, whose pod needs it. Return None if another attempt won."""
         run_id = manifest["metadata"]["name"]
         try:
+            manifest = await self._preflight.checked(kind, manifest)
             if secret and await self._api.create(SECRETS, secret) is None:
                 # Left by an attempt that died. Its tokens may have been refreshed since.
                 await self._api.patch(SECRETS, secret_name(run_id), {"data": secret["data"]})

@@ -10,6 +10,8 @@ from orchestrator.trace_context import traceparent
 MANAGED_BY = "app.kubernetes.io/managed-by"
 MANAGER = "agent-orchestrator"
 CALLBACK_KEY = "RECIPE_CALLBACK_SECRET"
+GUARD = "with-credentials:"
+"""Before a `toolRef`, it hides the Tool from every controller but ours: no resource's name has a colon."""
 
 
 def secret_name(run_id: str) -> str:

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 from orchestrator.cluster.api import Object, unix_time
 from orchestrator.runners.remote.backend import Phase, RunStatus
+from orchestrator.runners.remote.cluster.manifests import GUARD
 from orchestrator.settings.cluster import ClusterSettings
 
 NOT_STARTED = "PodNotStarted"
 NOT_RUN = {"ToolNotFound", "AgentNotFound", "InvalidToolRun", "InvalidAgentRun", NOT_STARTED}
 """The reasons by which a controller says that nothing ran, and that nothing will."""
+NO_CREDENTIALS = (
+    "The cluster's controller is not known to pass a caller's credentials to a tool (a ToolRun's secretEnv). "
+    "Run `orchestrator controller` in its place, or set AGENT_CONTROLLER_PASSES_CREDENTIALS=true if it does."
+)
 PHASES = {"Running": Phase.RUNNING, "Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
 DEFAULT_TIMEOUT = 300
 UNCLAIMED_SECONDS = 7 * 86400
@@ -45,11 +50,14 @@ def observe(run: Object, settings: ClusterSettings) -> ObservedRun:
         cause = "The run passed its deadline, and the controller has not said how it ended."
         overdue = RunStatus(reported.run_id, Phase.FAILED, cause, deadline + pickup_seconds)
     else:
-        template = f'{run["kind"].removesuffix("Run")} "{spec.get("toolRef") or spec.get("agentRef")}"'
+        name = spec.get("toolRef") or spec.get("agentRef", "")
+        template = f'{run["kind"].removesuffix("Run")} "{name.removeprefix(GUARD)}"'
         cause = (
             f"no controller picked it up within {pickup_seconds:g} s. "
             f"Check that one is running, and that {template} is in the cluster."
         )
+        if name.startswith(GUARD):
+            cause += f" If so, this is why: {NO_CREDENTIALS}"
         # The server cuts its timestamps down to the second.
         overdue = RunStatus(
             reported.run_id, Phase.FAILED, cause, created + 1 + pickup_seconds, unstarted=True
@@ -74,6 +82,9 @@ def _reported(name: str, status: Object, created: float, started: float) -> RunS
         if unready and condition.get("reason") in {*NOT_RUN, "JobMissing"}:
             cause = f"{condition['reason']}: {condition.get('message') or message}"
             since = unix_time(condition.get("lastTransitionTime")) or started
+            if condition["reason"] == "ToolNotFound" and GUARD in cause:
+                # Not certain: if our controller runs beside this one, it may have made the Job.
+                return RunStatus(name, Phase.FAILED, NO_CREDENTIALS, since, unstarted=True)
             not_run = condition["reason"] in NOT_RUN
             return RunStatus(name, Phase.FAILED, cause, since, unstarted=not_run, certain=not_run)
     if phase.finished:
