@@ -65,7 +65,9 @@ class Senders:
     def _login(self, bearer: Caller, assertion: str) -> str:
         # Or whoever saw an assertion could use the sender's accounts with a token of their own.
         if self.gateway_role not in bearer.roles:
-            raise ValueError(f"the caller lacks the role {self.gateway_role}")
+            raise ValueError(
+                f"the caller lacks the role {self.gateway_role}, and is not in AGENT_GATEWAY_SUBJECTS"
+            )
         payload, _, signature = assertion.encode().partition(b".")
         expected = base64.urlsafe_b64encode(hmac.digest(self.secret.encode(), payload, "sha256"))
         if not hmac.compare_digest(signature, expected.rstrip(b"=")):
@@ -79,6 +81,18 @@ class Senders:
         return claims.login.lower()
 
 
+@dataclass(frozen=True)
+class Gateways:
+    """The subjects that have the gateway's role, whatever their tokens say."""
+
+    subjects: frozenset[str] = frozenset()
+    role: str = ""
+
+    def with_role(self, caller: Caller) -> Caller:
+        is_due = caller.subject in self.subjects and self.role not in caller.roles
+        return replace(caller, roles=(*caller.roles, self.role)) if is_due else caller
+
+
 class Resolver:
     def __init__(
         self,
@@ -86,7 +100,11 @@ class Resolver:
         oidc: "OidcProvider | None" = None,
         open_webui: "OpenWebUiUsers | None" = None,
         senders: Senders | None = None,
+        gateways: Gateways | None = None,
     ) -> None:
+        self._gateways = gateways or Gateways()
+        static = {token: self._gateways.with_role(caller) for token, caller in static.items()}
+        self._static_gateways = self._gateways.subjects & {caller.subject for caller in static.values()}
         # Looked up by digest, so that the time a look-up takes says nothing of a token.
         self._static = {digest_of(token): Identity(caller, STATIC) for token, caller in static.items()}
         self.static_callers = frozenset(static.values())
@@ -117,13 +135,19 @@ class Resolver:
         known = self._static.get(digest_of(token))
         try:
             if self.oidc:
-                return await self.oidc.identify(token)
+                return self._from_issuer(await self.oidc.identify(token))
         except RequestError:
             if known is None:
                 raise
         if known is None:
             raise Unauthenticated("The bearer token is not known.")
         return known
+
+    def _from_issuer(self, found: Identity) -> Identity:
+        # Or a user who got that name at the issuer would have the gateway's conversations and accounts.
+        if found.caller.subject in self._static_gateways:
+            raise Unauthenticated("The token's subject is a gateway's, which has a static token.")
+        return replace(found, caller=self._gateways.with_role(found.caller))
 
     def _forwarded_user(self, bearer: Caller, token: str | None) -> Identity | None:
         """The Open WebUI user, if any. An unverified one is refused, since all of them share the bearer."""

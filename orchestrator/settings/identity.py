@@ -11,6 +11,7 @@ from pydantic import (
     Json,
     PositiveFloat,
     SecretStr,
+    field_validator,
     model_validator,
 )
 
@@ -77,6 +78,9 @@ class IdentitySettings(SettingsGroup):
     """JSON such as `{"<user id>": ["manager"], "ada@example.com": ["manager"], "role:admin": ["operator"]}`:
     further roles for some Open WebUI users."""
 
+    agent_gateway_subjects: Names = ()
+    """The subjects of webhook gateways, with commas between them. Their tokens get the role in
+    `AGENT_GATEWAY_ROLE`, so the issuer need not give it."""
     agent_sender_assertion_secret: SecretStr | None = None
     """The key with which the webhook gateway signs `x-gateway-user-assertion`."""
 
@@ -84,6 +88,13 @@ class IdentitySettings(SettingsGroup):
     def uses_oidc(self) -> bool:
         chosen = self.agent_identity_resolver
         return chosen == "oidc" if chosen else self.agent_oidc_issuer is not None
+
+    @field_validator("agent_gateway_subjects")
+    @classmethod
+    def _are_no_users(cls, subjects: tuple[str, ...]) -> tuple[str, ...]:
+        if any(subject.startswith(("openwebui:", "github:")) for subject in subjects):
+            raise ValueError("a subject that starts `openwebui:` or `github:` is a person, not a gateway")
+        return subjects
 
     @model_validator(mode="after")
     def _oidc_is_whole(self) -> Self:

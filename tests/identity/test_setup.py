@@ -58,6 +58,8 @@ async def forwarded(parts, bearer, **claims):
         ({"OPENWEBUI_ROLES_BY_USER": '{"ada": "manager"}'}, "AGENT_OPENWEBUI_ROLES_BY_USER: "),
         (OPEN_WEBUI | tokens("a", "b"), "set AGENT_OPENWEBUI_SUBJECT"),
         (OPEN_WEBUI | tokens("a") | {"OPENWEBUI_SUBJECT": "typo"}, 'the subject "typo"'),
+        ({"GATEWAY_SUBJECTS": "relay,openwebui:ada"}, "is a person, not a gateway"),
+        (OPEN_WEBUI | tokens("relay") | {"GATEWAY_SUBJECTS": "relay"}, "a subject of its own"),
         ({"HTTP_HOST": "0.0.0.0"}, "AGENT_STATIC_IDENTITIES or AGENT_OIDC_ISSUER"),
     ],
 )
@@ -90,6 +92,21 @@ async def test_doctor_warns_of_split_subjects_and_missing_roles(wired, env, reme
     [finding] = [each async for each in check_settings(CoreSettings.load())]
 
     assert finding.level == ("warning" if remedy else "ok") and (remedy or "") in finding.remedy
+
+
+@pytest.mark.parametrize(
+    ("env", "warns"),
+    [
+        ({}, False),
+        (OPEN_WEBUI, True),
+        (OPEN_WEBUI | {"OPENWEBUI_ROLES_BY_USER": '{"ada": []}'}, True),
+        (OPEN_WEBUI | {"OPENWEBUI_ROLES_BY_USER": '{"role:user": ["reader"]}'}, False),
+        (OPEN_WEBUI | {"OPENWEBUI_USER_ROLES": "reader"}, False),
+    ],
+)
+async def test_start_up_warns_if_no_user_of_open_webui_has_a_role(wired, caplog, env, warns):
+    await wired(env)
+    assert ("AGENT_OPENWEBUI_USER_ROLES" in caplog.text) == warns
 
 
 async def test_with_oidc_no_local_tokens_are_generated(wired):
