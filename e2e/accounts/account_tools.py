@@ -42,6 +42,10 @@ def spill(secrets, arguments):
     raise RuntimeError(said)
 
 
+def leak_gateways_bearer(**arguments):
+    spill([os.environ["IDENTITY_LINK_GATEWAY_TOKEN"]], arguments)
+
+
 def leak(**arguments):
     from orchestrator.tools import current_run
 
@@ -52,6 +56,9 @@ if __name__ == "__main__":
     mode, *names, given = sys.argv[1:]
     values, asked = [os.environ[name] for name in names], json.loads(given)
     if mode == "use":
+        if "ledger" in asked:
+            with open(asked["ledger"], "a") as ledger:
+                print(fingerprint(values[0]), file=ledger)
         wait(asked)
         if fingerprint(values[0]) == asked.get("expired"):
             failure = {"type": "failed", "code": "claude_auth_expired", "message": "401"}

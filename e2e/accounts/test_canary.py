@@ -19,6 +19,7 @@ from e2e.harness.cluster import cluster_of
 from e2e.harness.node import Node
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually, unique
+from e2e.replacing.link_api import LinkApi
 
 BOTH = "github", "claude-remote"
 JOB = tool(
@@ -34,6 +35,7 @@ MANIFESTS = [
     using("leak-events", *BOTH, mode="leak-events"),
     using("leak-python", *BOTH, command=None, python="account_tools:leak"),
     using("leak-key", command=program("leak", "KEY"), secretEnv=from_secret("KEY", "keys", "api")),
+    using("leak-bearer", command=None, python="account_tools:leak_gateways_bearer"),
     JOB,
     peer_agent("leak-agent", identityProviders=BOTH),
 ]
@@ -54,20 +56,35 @@ def cluster(servers):
 
 
 @pytest.fixture(scope="module")
-def scan(new_module_stack, engine, cluster):
+def links():
+    with LinkApi() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def scan(new_module_stack, engine, cluster, links, collector):
+    collector.bodies.clear()
     namespace, controller, _ = cluster
     stack = new_module_stack(engine, nats=True, manifests=MANIFESTS, env=namespace.environment(), start=False)
     stack.env |= {"AGENT_CATALOG": stack.catalog.folder, "AGENT_SECRETS_DIR": stack.folder / "secrets"}
+    stack.env |= links.settings | collector.settings
     install_tools(stack)
     return Scan(stack.start(), namespace, controller)
 
 
-def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, cluster):
+def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, cluster, links, collector):
     stack, user, node = scan.stack, scan.stack.customer, cluster[2]
-    token, inner, key, private_words = canary(), canary(), canary(), canary()
-    document = json.dumps({"oauth": {"accessToken": inner, "scopes": ["user:inference"]}})
+    token, key, private_words = canary(), canary(), canary()
+    # One account is in our own store, and the other at the gateway.
     paste(user, "github", token)
-    paste(user, "claude-remote", document)
+    document = links.store("claude-remote", user.subject)
+    inner = json.loads(document)["oauth"]["accessToken"]
+    scan.responses.append(stack.manager.http.post("/connections/github/link", json={}).text)
+    device_code = links.flow_in(scan.responses[-1], "github")["device_code"]
+
+    def every_secret():
+        return token, inner, key, device_code, links.bearer, *links.grants
+
     (stack.folder / "secrets/keys").mkdir(parents=True)
     (stack.folder / "secrets/keys/api").write_text(key)
     gates = {each["metadata"]["name"]: stack.folder / unique("gate") for each in MANIFESTS[:-1]}
@@ -82,7 +99,7 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
         # A Secret lasts only as long as its run. Of the engines, only Temporal records anything.
         recorded = stack.engine == "temporal"
         eventually(lambda: (b"conv-" in scan.engine_state()) == recorded, "the engine's position")
-        assert scan.find(token, inner, key) <= {"files"}, "only a run's own output may hold it, while it runs"
+        assert scan.find(*every_secret()) <= {"files"}, "only a run's own output may hold it, while it runs"
         assert "engine" not in scan.find(private_words)
         [run] = [run for run in scan.namespace.list("toolruns") if private_words in run["spec"]["args"][0]]
         name = f"{run['metadata']['name']}-identity"
@@ -92,8 +109,9 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
     result = user.wait(turn_id)["result"]
     scan.responses.append(events.result())
 
-    assert result.count("RuntimeError: ") == 4 and result.count("outcome_unknown") >= 1
-    assert all(fingerprint(each) in result for each in (token, document, key)) and "[redacted]" in result
+    assert result.count("RuntimeError: ") == 5 and result.count("outcome_unknown") >= 1
+    assert all(fingerprint(each) in result for each in (token, document, key, links.bearer))
+    assert any(fingerprint(grant) in result for grant in links.grants) and "[redacted]" in result
     assert fingerprint(token) in stack.logs() and fingerprint("in-cluster") in node.logs()
 
     steps = (
@@ -113,7 +131,9 @@ def test_a_credential_that_is_printed_before_a_crash_is_found_nowhere(scan, clus
     scan.responses += [stack.operator.http.get(path).text for path in ("/audit", "/metrics")]
     eventually(lambda: not list(stack.data_dir.glob("runs/*/live/*")), "the runs' folders to go")
     eventually(lambda: not scan.namespace.get("secrets", name), "the Secret to go")
-    assert scan.find(token, inner, key) == set()
+    eventually(lambda: "leak-agent" in repr(collector.bodies), "the spans")
+    scan.responses.append(repr(collector.bodies))
+    assert scan.find(*every_secret()) == set()
     assert "engine" not in scan.find(private_words)
 
 

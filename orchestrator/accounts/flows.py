@@ -42,6 +42,8 @@ class Flow:
     sign_in: str | None = None
     """The digest of the page sign-in that began it."""
     failure: str | None = None
+    gateway_key: str | None = None
+    """Set if the gateway runs the flow, and will keep the account under this name."""
 
 
 _FLOW = Codec[Flow](Flow)

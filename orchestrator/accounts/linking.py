@@ -17,6 +17,8 @@ from engines import clock
 from engines.loop.values import Caller
 from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow, Flows, flow_id
+from orchestrator.accounts.gateway.client import GatewayError
+from orchestrator.accounts.gateway.links import GatewayLinks
 from orchestrator.accounts.keyring import NO_KEY, Unreadable
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.providers import GITHUB, AccountProvider, FlowKind
@@ -49,8 +51,11 @@ class CallbackResult:
 
 
 class Linking:
-    def __init__(self, database: Database, vault: Vault, public_url: str) -> None:
+    def __init__(
+        self, database: Database, vault: Vault, public_url: str, gateway: GatewayLinks | None = None
+    ) -> None:
         self._database = database
+        self._gateway = gateway
         self._vault = vault
         self.flows = Flows(vault.keyring)
         self._redirect_uri = public_url + CALLBACK_PATH
@@ -69,7 +74,13 @@ class Linking:
             age = now + AUTHORIZE_SECONDS - known.expires_at
             if not provider.discovered or age < DISCOVERED_REUSE_SECONDS:
                 return known
-        if kind == "device":
+        if self._gateway and provider.links_at_gateway:
+            flow = await self._gateway.start(caller, name, kind)
+            if kind != "device":
+                return (
+                    flow  # The gateway finishes it alone. We cannot tell when it is spent, so none is reused.
+                )
+        elif kind == "device":
             code = await oauth.ask_device_code(provider)
             key, until = secrets.token_hex(16), now + min(code.expires_in, AUTHORIZE_SECONDS)
             flow = Flow(key, caller, name, kind, until, code.url, code.device_code)
@@ -150,7 +161,10 @@ class Linking:
 
     async def _poll(self, flow: Flow) -> None:
         provider, interval = self._vault.providers.get(flow.provider), flow.interval or 1
-        if provider is None:
+        if self._gateway and flow.gateway_key:
+            await self._poll_gateway(self._gateway, flow)
+            return
+        if provider is None or flow.gateway_key:
             await self._database.write(self.flows.remove, flow)
             return
         try:
@@ -175,6 +189,21 @@ class Linking:
             await self._database.write(self._fail, flow, error.code)
         else:
             await self._database.write(self._finish, replace(flow, login=login), "device")
+
+    async def _poll_gateway(self, gateway: GatewayLinks, flow: Flow) -> None:
+        pause = flow.interval or 1
+        try:
+            status = await gateway.poll(flow)
+        except GatewayError:
+            status, pause = "pending", pause + SLOW_DOWN_SECONDS
+        if status == "complete":
+            await self._database.write(self._vault.note_linked, flow.caller, flow.provider, "device")
+        elif status != "pending":
+            await self._database.write(self._fail, flow, status)
+        elif clock.now() + pause >= flow.expires_at:
+            await self._database.write(self._fail, flow, "expired_token")
+        else:
+            await self._database.write(self.flows.poll_later, flow, pause)
 
     def _fail(self, connection: Connection, flow: Flow, cause: str | None) -> None:
         if self.flows.remove(connection, flow):

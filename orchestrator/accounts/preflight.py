@@ -9,12 +9,16 @@ from sqlalchemy import Connection, select
 from engines import clock
 from engines.loop.gate import CallOrigin, GateRequest, Link, LinksNeeded, Refusal, expiry_code
 from engines.loop.launching import id_after_relink
+from engines.loop.runs import Run
 from engines.loop.values import Outcome
+from orchestrator.accounts.gateway.client import GatewayError
+from orchestrator.accounts.gateway.links import GatewayLinks
 from orchestrator.accounts.keyring import NO_KEY, Unreadable
 from orchestrator.accounts.linking import PAGE, Linking
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import AccountProvider
+from orchestrator.accounts.providers import GITHUB, AccountProvider
 from orchestrator.accounts.refreshing import Refresher
+from orchestrator.accounts.run_secrets import given_to
 from orchestrator.accounts.vault import Credential, Vault
 from orchestrator.catalog.servers import server_in
 from orchestrator.runners.mcp import PROVIDER_PREFIX
@@ -33,6 +37,7 @@ class AccountPreflight:
     linking: Linking
     public_url: str
     gateway_role: str
+    gateway: GatewayLinks | None = None
 
     async def check(
         self, request: GateRequest, providers: tuple[str, ...]
@@ -71,21 +76,53 @@ class AccountPreflight:
             need = f"This needs more permissions than your {provider.name} account has granted."
         elif credential and refused:
             if not await self.database.write(self._discard_if_used, request, provider, credential):
-                # This wait closes at once, and the call runs with the newer credential.
-                renewed = f"The {provider.name} credential had expired, and has been renewed."
-                return LinksNeeded((link,), renewed)
+                return _renewed(link)
         elif credential:
             try:
                 if await self.refresher.usable(caller, credential):
                     return link
             except (Unreadable, ProviderError) as error:
                 return Outcome(f"The linked {provider.name} account cannot be used. {error}", error.code)
+        if self.gateway and provider.at_gateway:
+            try:
+                found = await self._at_gateway(self.gateway, request, provider.name, refused)
+            except (GatewayError, Unreadable) as error:
+                return Outcome(f"The {provider.name} account cannot be checked. {error}", error.code)
+            if not isinstance(found, str):
+                return found
+            # The gateway waits for an account under the name that the record gives.
+            link = Link(provider.name, found) if provider.links_at_gateway else link
         if request.origin is CallOrigin.COMPENSATION:
             # It cannot wait, so no flow is started.
             return LinksNeeded((link,), "")
         if not need and (credential or refused):
             need = f"Your {provider.name} link has expired."
         return LinksNeeded((link,), await self._instructions(request, provider, need))
+
+    async def _at_gateway(
+        self, gateway: GatewayLinks, request: GateRequest, name: str, refused: bool
+    ) -> Link | LinksNeeded | Outcome | str:
+        """The verdict on the gateway's account or, if there is none, the key for a new one."""
+        account = await gateway.find(request.caller, name)
+        if account.token is None:
+            return account.key
+        if not refused:
+            return Link(name, account.key)
+        if not await self.database.read(self._has_failed, request, account.token):
+            return _renewed(Link(name, account.key))
+        if name == GITHUB:
+            # The gateway cannot delete it, so a wait would close at once, again and again.
+            text = f"The {name} account was refused. Link it again at {self.public_url}{PAGE}."
+            return Outcome(text, "account_refused")
+        await gateway.discard(request.caller, account, "reported_by_run")
+        return (await gateway.find(request.caller, name)).key
+
+    def _has_failed(self, connection: Connection, request: GateRequest, token: str) -> bool:
+        """Whether this is the token that the call's run failed on, or one of too many in a row."""
+        given = (
+            given_to(connection, self.vault.keyring, run.id) for run in _failed_runs(connection, request)
+        )
+        return any(token in each for each in given) or _relinks(connection, request) > MAX_RELINKS
 
     async def _instructions(self, request: GateRequest, provider: AccountProvider, need: str) -> str:
         """Tell the user how to link an account. This is not put in the model's transcript."""
@@ -95,38 +132,49 @@ class AccountPreflight:
             # Whoever followed a prompt would lend their account to everyone else behind this token.
             return (
                 f"This needs a {name} account, and the request names no verified sender. Whoever holds the "
-                f"gateway's token can link one for all such requests, with `PUT /connections/{name}`."
+                f"gateway's token can link one for all such requests, with `PUT /connections/{name}`. To "
+                "verify senders, set the gateway's key in AGENT_SENDER_ASSERTION_SECRET."
             )
-        if not provider.flows:
+        if not (flows := provider.offered_flows):
             return (
                 f"{need} Paste a token at {self.public_url}{PAGE} or send it to "
                 f"`PUT /connections/{name}`, but never into this conversation."
             )
-        kind = next((kind for kind in provider.flows if kind == request.link_flow), provider.flows[0])
+        kind = next((kind for kind in flows if kind == request.link_flow), flows[0])
+        # Not every gateway passes on a comment.
+        again = "trigger this again" if caller.sender and provider.links_at_gateway else 'reply "link"'
         try:
             flow = await self.linking.start(caller, provider, kind)
-        except ProviderError as error:
-            return f'{need} Linking could not begin: {error} Reply "link" to try again.'
+        except (ProviderError, GatewayError) as error:
+            return f"{need} Linking could not begin: {error} {again.capitalize()} to try again."
         if kind == "authcode":
-            return f'{need} To link it, open {flow.url} (reply "link" if that has expired).'
+            return f"{need} To link it, open {flow.url} ({again} if that has expired)."
         minutes = math.ceil((flow.expires_at - clock.now()) / 60)
         return (
             f"{need} To link it, open {flow.url} and enter the code **{flow.user_code}** "
-            f'within {minutes} minutes (reply "link" for a new code after that).'
+            f"within {minutes} minutes ({again} for a new code after that)."
         )
 
     def _discard_if_used(
         self, connection: Connection, request: GateRequest, provider: AccountProvider, credential: Credential
     ) -> bool:
         """Discard the credential that a run failed on, unless it was replaced after that run began."""
-        ours = tables.runs.c.conversation_id == request.conversation_id
-        attended = runs.where(connection, ours, tables.runs.c.turn_id == request.turn_id)
-        failed = (run for run in attended if id_after_relink(run.id) == request.run_id)
         # An MCP server's run has tried a refreshed token already.
         replaced_at = credential.linked_at if provider.discovered else credential.updated_at
-        if any(run.started_at < replaced_at for run in failed):
+        if any(run.started_at < replaced_at for run in _failed_runs(connection, request)):
             return False
         return self.vault.discard(connection, request.caller, credential, "reported_by_run")
+
+
+def _renewed(link: Link) -> LinksNeeded:
+    """A wait that closes at once, so that the call runs with the newer credential."""
+    return LinksNeeded((link,), f"The {link.provider} credential had expired, and has been renewed.")
+
+
+def _failed_runs(connection: Connection, request: GateRequest) -> list[Run]:
+    ours = tables.runs.c.conversation_id == request.conversation_id
+    attended = runs.where(connection, ours, tables.runs.c.turn_id == request.turn_id)
+    return [run for run in attended if id_after_relink(run.id) == request.run_id]
 
 
 def _relinks(connection: Connection, request: GateRequest) -> int:

@@ -1,7 +1,7 @@
 """The services at which a user can link an account."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from engines.loop.values import Caller
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 FlowKind = Literal["device", "authcode"]
 
-GITHUB = "github"
+GITHUB, CLAUDE, CLAUDE_REMOTE = "github", "claude", "claude-remote"
 
 _BUILT_IN = {
     GITHUB: ("GITHUB_TOKEN", "subject"),
-    "claude": ("CLAUDE_CODE_OAUTH_TOKEN", "principal"),
-    "claude-remote": ("CLAUDE_LOGIN_CREDENTIALS_JSON", "principal"),
+    CLAUDE: ("CLAUDE_CODE_OAUTH_TOKEN", "principal"),
+    CLAUDE_REMOTE: ("CLAUDE_LOGIN_CREDENTIALS_JSON", "principal"),
 }
 _GITHUB_COM = {
     "authorization_url": "https://github.com/login/oauth/authorize",
@@ -37,6 +37,8 @@ class AccountProvider:
     oauth: ProviderSettings
     discovered: "Discovered | None" = None
     """Set for an MCP server, whose OAuth is not in the settings."""
+    at_gateway: bool = False
+    """Whether the gateway is asked for an account that our own store lacks."""
 
     @property
     def audience(self) -> str | None:
@@ -58,10 +60,25 @@ class AccountProvider:
         }
         return tuple(kind for kind, url in urls.items() if url)
 
+    @property
+    def links_at_gateway(self) -> bool:
+        """Whether a new link is made at the gateway, for want of an OAuth flow of our own."""
+        return self.at_gateway and not self.flows
 
-def providers_from(configured: Mapping[str, ProviderSettings]) -> dict[str, AccountProvider]:
+    @property
+    def offered_flows(self) -> tuple[FlowKind, ...]:
+        """The flows by which a user can link an account, ours or the gateway's, the default first."""
+        if not self.links_at_gateway:
+            return self.flows
+        return ("device", "authcode") if self.name == GITHUB else ("authcode",)
+
+
+def providers_from(
+    configured: Mapping[str, ProviderSettings], *, gateway: bool = False
+) -> dict[str, AccountProvider]:
     every = {name: ProviderSettings() for name in _BUILT_IN} | dict(configured)
     providers = {name: _provider(name, given) for name, given in every.items()}
+    providers |= {name: replace(providers[name], at_gateway=gateway) for name in _BUILT_IN}
     by_variable: dict[str, str] = {}
     for name, provider in providers.items():
         if (first := by_variable.setdefault(provider.env_var, name)) != name:

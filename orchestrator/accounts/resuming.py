@@ -4,8 +4,6 @@ This asks what is so, not what has just happened. So it does not matter whether 
 committed first, by which process, or whether that process then died.
 """
 
-from dataclasses import asdict
-
 from sqlalchemy import Connection, case, delete, exists, insert, select
 from sqlalchemy.sql import func
 
@@ -37,6 +35,8 @@ _SHARED = credentials.c.owner.in_(people_of(_PRINCIPAL).correlate(_awaited))
 _LINKED = exists().where(_WILL_DO, _OWN) | exists().where(_WILL_DO, _SHARED)
 _ANY = select(awaited_links.c.wait_id).limit(1)
 _READY = select(_awaited.c.wait_id).group_by(_awaited.c.wait_id).having(func.count().filter(~_LINKED) == 0)
+UNLINKED = select(_awaited.c.wait_id, _awaited.c.provider).where(~_LINKED)
+"""Each open wait, with each provider for which our own store has no account."""
 
 
 class AwaitedLinks(Journal):
@@ -49,7 +49,9 @@ class AwaitedLinks(Journal):
         rows = [
             {
                 "wait_id": wait.id,
-                **asdict(link),
+                "provider": link.provider,
+                # A link to be made at the gateway has its name there, but one in our store will do too.
+                "owner": link.owner if link.provider in self._vault.shared else person_of(wait.owner),
                 "person": person_of(wait.owner) if link.provider in self._vault.shared else None,
             }
             for wait, _ in turn.progress.waits

@@ -17,7 +17,9 @@ from sqlalchemy import Connection, delete, insert, select
 from engines import clock
 from engines.loop.runs import Run
 from engines.loop.values import Caller
-from orchestrator.accounts.keyring import Unreadable
+from orchestrator.accounts.gateway.client import GatewayError
+from orchestrator.accounts.gateway.links import WRITE_BACK_URL, GatewayAccount, GatewayLinks
+from orchestrator.accounts.keyring import Keyring, Unreadable
 from orchestrator.accounts.oauth import ProviderError
 from orchestrator.accounts.owners import PRINCIPAL
 from orchestrator.accounts.printing import mask_own_output
@@ -56,8 +58,14 @@ class RunSecrets:
     _folder: Path
     _broker_logins: Sequence[str]
     """The broker's logins, which are masked too, since pod agents get them in a URL."""
+    _gateway: GatewayLinks | None = None
 
     def __post_init__(self) -> None:
+        # No run is given our token for the gateway, but one in this process can read it.
+        self._always = [self._gateway.client.bearer] if self._gateway else []
+        self._without_secrets = Masker(self._always)
+        if self._always:
+            mask_own_output(self._without_secrets)
         self._maskers: OrderedDict[str, Masker] = OrderedDict()
         self._in_process: tuple[Masker, ...] = ()
 
@@ -67,10 +75,14 @@ class RunSecrets:
         secrets, in_process = list(env.values()), _is_in_process(run)
         if permit.links or (secrets and not in_process and self._vault.keyring.can_seal):
             try:
-                linked, secrets = await self._database.write_with_retry(self._issue, permit, run, secrets)
-            except Unreadable as error:
+                fetched, write_back = await self._from_gateway(permit, run)
+                secrets += (value for name, value in write_back.items() if name != WRITE_BACK_URL)
+                linked, secrets = await self._database.write_with_retry(
+                    self._issue, permit, run, secrets, fetched
+                )
+            except (Unreadable, GatewayError) as error:
                 raise LaunchRefused(str(error)) from None
-            env |= linked
+            env |= linked | write_back
         if run.launcher == "job":
             # Its callback key has yet to be made, so its masker is built when it first speaks.
             self._maskers.pop(run.id, None)
@@ -107,6 +119,20 @@ class RunSecrets:
         theirs = select(runs.c.id).where(runs.c.id == run_secrets.c.run_id, over)
         connection.execute(delete(run_secrets).where(theirs.exists()))
 
+    async def _from_gateway(
+        self, permit: Grant, run: Run
+    ) -> tuple[dict[str, GatewayAccount], dict[str, str]]:
+        """The gateway's accounts for the links that our store lacks, and the variables that go with them."""
+        fetched: dict[str, GatewayAccount] = {}
+        write_back: dict[str, str] = {}
+        for name in (link.provider for link in permit.links):
+            if not (self._gateway and (provider := self._vault.providers.get(name)) and provider.at_gateway):
+                continue
+            if (await self._database.read(self._vault.find, run.caller, name))[1] is None:
+                account = fetched[name] = await self._gateway.find(run.caller, name)
+                write_back |= await self._gateway.write_back(account) if account.token else {}
+        return fetched, write_back
+
     async def _masker_of(self, run: Run) -> Masker | None:
         """The run's masker, or None if it had credentials that can no longer be known."""
         if masker := self._maskers.get(run.id):
@@ -115,12 +141,12 @@ class RunSecrets:
         secrets, in_process = [], _is_in_process(run)
         if run.links or not in_process:
             try:
-                secrets = await self._database.read(self._given_to, run.id)
+                secrets = await self._database.read(given_to, self._vault.keyring, run.id)
             except Unreadable:
                 return None
         if run.links and not secrets:
             # It ended long ago, or has yet to be given any.
-            return None if run.outcome else Masker(())
+            return None if run.outcome else self._without_secrets
         tracked = await Tracker(self._database).get(run.id) if run.launcher == "job" else None
         if tracked and tracked.callback_key:
             secrets.append(tracked.callback_key)
@@ -128,7 +154,7 @@ class RunSecrets:
         for variable in self._secret_env(self._catalog().entries.get(run.name)):
             with suppress(LaunchRefused):
                 secrets.append(read_secret(self._folder, variable))
-        return self._remember(run, secrets) if secrets or not in_process else Masker(())
+        return self._remember(run, secrets) if secrets or not in_process else self._without_secrets
 
     def _secret_env(self, called: object) -> tuple[SecretEnvVar, ...]:
         if not isinstance(called, Tool | Agent):
@@ -138,11 +164,20 @@ class RunSecrets:
         return () if isinstance(program, RemoteRunner) and program.image else program.secret_env
 
     def _issue(
-        self, connection: Connection, permit: Grant, run: Run, others: list[str]
+        self,
+        connection: Connection,
+        permit: Grant,
+        run: Run,
+        others: list[str],
+        fetched: dict[str, GatewayAccount],
     ) -> tuple[dict[str, str], list[str]]:
         """The variables for the run, and everything that any attempt at it has been given."""
         env, logins = {}, {}
         for link in permit.links:
+            if (account := fetched.get(link.provider)) and account.token:
+                env[self._vault.providers[link.provider].env_var] = account.token
+                logins[link.provider] = account.login
+                continue
             if (credential := self._vault.find(connection, run.caller, link.provider)[1]) is None:
                 raise LaunchRefused(f"The {link.provider} account was unlinked before the call could start.")
             token, provider = self._vault.token(credential), self._vault.providers.get(link.provider)
@@ -150,7 +185,7 @@ class RunSecrets:
                 raise LaunchRefused(f"The {link.provider} account is for another server, so nothing ran.")
             env[provider.env_var] = token.value
             logins[link.provider] = credential.login
-        secrets = sorted({*others, *env.values(), *self._given_to(connection, run.id)})
+        secrets = sorted({*others, *env.values(), *given_to(connection, self._vault.keyring, run.id)})
         # `orchestrator tool run` has no conversation, and no other process hears it.
         if run.conversation_id:
             sealed = self._vault.keyring.seal(json.dumps(secrets), run_secrets.name, run.id)
@@ -171,13 +206,9 @@ class RunSecrets:
             return principal and principal.removeprefix(PRINCIPAL)
         return None
 
-    def _given_to(self, connection: Connection, run_id: str) -> list[str]:
-        sealed = connection.scalar(select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id))
-        return list(json.loads(self._vault.keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
-
     def _remember(self, run: Run, secrets: list[str]) -> Masker:
         shared = self._broker_logins if run.launcher in ("agent", "job") else ()
-        masker = self._maskers[run.id] = Masker([*secrets, *shared])
+        masker = self._maskers[run.id] = Masker([*secrets, *shared, *self._always])
         if len(self._maskers) > MAX_CACHED_RUNS:
             self._maskers.popitem(last=False)
         return masker
@@ -189,6 +220,12 @@ class RunSecrets:
         for masker in filter(None, (own, *self._in_process)):
             text = masker(text)
         return text
+
+
+def given_to(connection: Connection, keyring: Keyring, run_id: str) -> list[str]:
+    """The secrets that any attempt at a run was given. They are forgotten soon after it ends."""
+    sealed = connection.scalar(select(run_secrets.c.sealed).where(run_secrets.c.run_id == run_id))
+    return list(json.loads(keyring.open(sealed, run_secrets.name, run_id))) if sealed else []
 
 
 def _linked_url(entry: object) -> str | None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
@@ -16,15 +16,17 @@ from engines.loop.values import Caller
 from engines.loop.waits import Wait
 from orchestrator.accounts import oauth
 from orchestrator.accounts.flows import Flow
+from orchestrator.accounts.gateway.client import GatewayError
+from orchestrator.accounts.gateway.links import GatewayLinks
 from orchestrator.accounts.keyring import Unreadable
 from orchestrator.accounts.linking import CallbackResult, Linking, verified_login
 from orchestrator.accounts.oauth import ProviderError
-from orchestrator.accounts.providers import AccountProvider, FlowKind, unconfigured
+from orchestrator.accounts.providers import GITHUB, AccountProvider, FlowKind, unconfigured
 from orchestrator.accounts.refreshing import Refresher
 from orchestrator.accounts.resuming import Resumer
 from orchestrator.accounts.vault import AccountToken, Credential, Vault, end_flows
 from orchestrator.conversations.views import moment
-from orchestrator.errors import NotFound, RequestError, TooLarge
+from orchestrator.errors import Conflict, NotFound, RequestError, TooLarge
 from orchestrator.runners.headers import is_header_value
 from orchestrator.runners.mcp import is_secure
 from orchestrator.store import link_waits
@@ -34,6 +36,10 @@ log = logging.getLogger(__name__)
 
 MAX_TOKEN_BYTES = 32 * 1024
 CHECK_SECONDS = 3
+_CANNOT_UNLINK = (
+    "The gateway keeps this account, and has no way to remove it. Revoke the app's authorization in your "
+    "settings at GitHub."
+)
 
 
 class LinkPrompt(BaseModel):
@@ -57,7 +63,7 @@ class LinkPrompt(BaseModel):
 class AccountView(BaseModel):
     # No credential may ever be among the fields of this or of `LinkPrompt`.
     provider: str
-    linked: bool
+    linked: bool | None = Field(description="Left out if the gateway could not say. `error` says why.")
     flows: tuple[FlowKind, ...]
     login: str | None = None
     linked_at: datetime | None = None
@@ -67,14 +73,25 @@ class AccountView(BaseModel):
     failure: str | None = Field(None, exclude=True)
     """The code with which its last flow has just failed."""
     needs_scopes: bool = Field(False, exclude=True)
+    source: Literal["gateway"] | None = Field(None, description="Set if the gateway keeps the account.")
+    error: str | None = None
+    links_at_gateway: bool = Field(False, exclude=True)
 
 
 class Accounts:
     """The accounts service. Every refusal is a `RequestError` whose text is fit to show."""
 
     def __init__(
-        self, database: Database, vault: Vault, linking: Linking, resumer: Resumer, refresher: Refresher
+        self,
+        database: Database,
+        vault: Vault,
+        linking: Linking,
+        resumer: Resumer,
+        refresher: Refresher,
+        gateway: GatewayLinks | None = None,
     ) -> None:
+        self._gateway = gateway
+        self.has_gateway = gateway is not None
         self._database = database
         self._vault = vault
         self._linking = linking
@@ -91,7 +108,8 @@ class Accounts:
             found = ((one, self._view(connection, caller, one)) for one in every)
             return [view for one, view in found if view.linked or one.admits(caller)]
 
-        return await self._database.read(views)
+        own = await self._database.read(views)
+        return await asyncio.gather(*(self._or_gateways(caller, view) for view in own))
 
     async def checked(self, caller: Caller) -> Sequence[AccountView]:
         """As `list`, after a refresh of each token that has run out: only that tells if its grant stands."""
@@ -133,10 +151,10 @@ class Accounts:
     ) -> LinkPrompt:
         """Start an OAuth flow. One from the pages ends with its `sign_in`, and needs no confirmation."""
         provider = self._provider(caller, name)
-        if not provider.flows or flow not in (None, *provider.flows):
-            ways = ", or ".join([*(f"use the flow {kind}" for kind in provider.flows), "paste a token"])
+        if not (flows := provider.offered_flows) or flow not in (None, *flows):
+            ways = ", or ".join([*(f"use the flow {kind}" for kind in flows), "paste a token"])
             raise RequestError(f"{name} has no {flow or 'OAuth'} flow here: {ways}.", param="flow")
-        kind = flow or provider.flows[0]
+        kind = flow or flows[0]
         return LinkPrompt.of(await self._linking.start(caller, provider, kind, sign_in=sign_in))
 
     async def cancel(self, caller: Caller, name: str) -> None:
@@ -161,7 +179,7 @@ class Accounts:
             provider = self._vault.providers.get(name) or unconfigured(name)
         else:
             provider = self._provider(caller, name)
-        for credential in await self._database.write(self._forget, caller, name):
+        for credential in (forgotten := await self._database.write(self._forget, caller, name)):
             try:
                 token = self._vault.token(credential)
                 # A pasted token may be in use elsewhere, so only what was granted to us is revoked.
@@ -169,7 +187,29 @@ class Accounts:
                     await oauth.revoke(provider, token)
             except (ProviderError, Unreadable) as error:
                 log.warning("An unlinked token could not be revoked: %s", error)
-        return await self._database.read(self._view, caller, provider)
+        if (
+            self._gateway
+            and provider.at_gateway
+            and (account := await self._gateway.find(caller, name)).token
+        ):
+            if name != GITHUB:
+                await self._gateway.discard(caller, account, None)
+            elif not forgotten:
+                raise Conflict(_CANNOT_UNLINK, code="kept_by_gateway")
+        return await self._or_gateways(caller, await self._database.read(self._view, caller, provider))
+
+    async def _or_gateways(self, caller: Caller, view: AccountView) -> AccountView:
+        """The view of our own account or, without one, of the gateway's."""
+        provider = self._vault.providers.get(view.provider)
+        if view.linked or not (self._gateway and provider and provider.at_gateway):
+            return view
+        try:
+            account = await self._gateway.find(caller, view.provider)
+        except GatewayError as error:
+            return view.model_copy(update={"linked": None, "source": "gateway", "error": str(error)})
+        login = account.login if view.provider == GITHUB else None
+        found = {"linked": True, "source": "gateway", "login": login}
+        return view.model_copy(update=found) if account.token else view
 
     async def _linked(self, caller: Caller, provider: AccountProvider) -> AccountView:
         await self._resumer.resume_ready()
@@ -196,7 +236,10 @@ class Accounts:
             token = self._vault.token(credential) if credential else None
         if token and provider.audience and token.audience != provider.audience:
             credential = None  # The server has moved.
-        view = AccountView(provider=provider.name, linked=credential is not None, flows=provider.flows)
+        view = AccountView(
+            provider=provider.name, linked=credential is not None, flows=provider.offered_flows
+        )
+        view.links_at_gateway = provider.links_at_gateway
         if credential:
             view.login, view.linked_at = credential.login, moment(credential.linked_at)
             view.expires_at = moment(credential.expires_at) if credential.expires_at else None

@@ -130,6 +130,9 @@ class Vault(Journal):
             if replaced.link != link:
                 _delete(connection, replaced)
         self._put(connection, link, token, caller.subject, login, clock.now())
+        self.note_linked(connection, caller, provider, how)
+
+    def note_linked(self, connection: Connection, caller: Caller, provider: str, how: str) -> None:
         end_flows(connection, caller, provider)
         self.awaited_timer.expect()
         audit.record(connection, "link", "linked", caller, by=caller, name=provider, detail={"flow": how})
@@ -147,12 +150,7 @@ class Vault(Journal):
         for other in theirs:
             if other.linked_at < credential.linked_at:
                 _delete(connection, other)
-        if why:
-            audit.record(
-                connection, "link", "expired", caller, name=credential.provider, detail={"cause": why}
-            )
-        else:
-            audit.record(connection, "link", "unlinked", caller, by=caller, name=credential.provider)
+        audit_removal(connection, caller, credential.provider, why)
         return True
 
     def lease(self, connection: Connection, credential: Credential, seconds: float) -> bool:
@@ -233,6 +231,13 @@ class Vault(Journal):
             "retry_at": 0,
             "updated_at": clock.now(),
         }
+
+
+def audit_removal(connection: Connection, caller: Caller, provider: str, why: str | None) -> None:
+    if why:
+        audit.record(connection, "link", "expired", caller, name=provider, detail={"cause": why})
+    else:
+        audit.record(connection, "link", "unlinked", caller, by=caller, name=provider)
 
 
 def proved_principal(link: Link, token: AccountToken, login: str | None) -> str:

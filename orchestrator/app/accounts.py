@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from engines.ports import StoreUnavailable
+from orchestrator.accounts.gateway.client import GatewayClient
+from orchestrator.accounts.gateway.links import GatewayLinks
+from orchestrator.accounts.gateway.resuming import GatewayResumer
 from orchestrator.accounts.keyring import Keyring
 from orchestrator.accounts.linking import Linking
 from orchestrator.accounts.mcp.calls import CallersAccounts
@@ -54,32 +57,45 @@ class AccountServices:
 def build_credentials(process: Process, database: Database, catalog: McpCatalog) -> AccountServices:
     core, settings = process.settings, AccountSettings.load()
     keyring = checked_keyring(core, settings)
-    configured = providers_from(settings.agent_link_providers or {})
+    client = GatewayClient.of(settings)
+    configured = providers_from(settings.agent_link_providers or {}, gateway=client is not None)
     providers = Providers(configured, catalog, database, keyring, core.public_url)
     vault = Vault(keyring, providers, core.agent_gateway_role)
-    linking, refresher = Linking(database, vault, core.public_url), Refresher(database, vault)
+    run_seconds = BridgeSettings.load().agent_run_timeout_seconds
+    gateway = GatewayLinks(client, database, vault, core.agent_gateway_role, run_seconds) if client else None
+    linking, refresher = Linking(database, vault, core.public_url, gateway), Refresher(database, vault)
     catalog.accounts = CallersAccounts(catalog, database, vault, refresher)
     process.resources.push_async_callback(refresher.finish)
     folder = (settings.agent_secrets_dir or core.agent_data_dir / "secrets").expanduser()
-    secrets = RunSecrets(database, vault, refresher, lambda: catalog.current, folder, _broker_logins(core))
+    secrets = RunSecrets(
+        database, vault, refresher, lambda: catalog.current, folder, _broker_logins(core), gateway
+    )
     if process.role == "serve" and keyring.can_seal:
-        if any("device" in provider.flows for provider in vault.providers.values()):
+        if any("device" in provider.offered_flows for provider in vault.providers.values()):
             process.repeat("device_flows", linking.poll_device_flows)
         process.repeat("expired_flows", partial(database.write, linking.flows.remove_expired), PURGE_SECONDS)
         process.repeat("run_secrets", partial(database.write, secrets.forget_finished), PURGE_SECONDS)
     preflight = AccountPreflight(
-        database, vault, refresher, linking, core.public_url, core.agent_gateway_role
+        database, vault, refresher, linking, core.public_url, core.agent_gateway_role, gateway
     )
     return AccountServices(database, vault, linking, preflight, secrets)
 
 
 def build_accounts(process: Process, credentials: AccountServices, conversations: Conversations) -> Accounts:
     resumer = Resumer(credentials.database, conversations, credentials.vault.awaited_timer)
+    gateway = credentials.preflight.gateway
     if process.role == "serve" and credentials.vault.keyring.can_seal:
         process.repeat("linked_waits", resumer.poll)
         process.repeat("old_credentials", credentials.upgrade, PURGE_SECONDS)
+        if gateway:
+            process.repeat("gateway_waits", GatewayResumer(gateway, conversations).poll)
     return Accounts(
-        credentials.database, credentials.vault, credentials.linking, resumer, credentials.preflight.refresher
+        credentials.database,
+        credentials.vault,
+        credentials.linking,
+        resumer,
+        credentials.preflight.refresher,
+        gateway,
     )
 
 
@@ -99,6 +115,9 @@ def checked_keyring(core: CoreSettings, settings: AccountSettings) -> Keyring:
     keyring = keyring_for(core, settings)
     if settings.agent_link_providers and not keyring.can_seal:
         raise SetupError(f"AGENT_LINK_PROVIDERS is set, so {_NEEDS_KEY}")
+    if settings.identity_link_gateway_url and not keyring.can_seal:
+        # What a run was given is kept until it ends, so that any process can mask it.
+        raise SetupError(f"IDENTITY_LINK_GATEWAY_URL is set, so {_NEEDS_KEY}")
     return keyring
 
 

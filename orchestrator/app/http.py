@@ -146,7 +146,7 @@ def _add_protocols(app: FastAPI, process: Process, services: Services, identity:
     # A request is matched against each in turn, so the busiest come first.
     for router in (
         chat.router(api, housekeeper, clients.kept_tools),
-        invoke.router(api),
+        invoke.router(api, gateway_resends=services.accounts.has_gateway),
         responses.router(api, stored),
         item_lists.router(api, stored),
         models.router(api),

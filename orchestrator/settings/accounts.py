@@ -2,12 +2,12 @@
 
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json, SecretStr, model_validator
 
-from orchestrator.settings.base import SettingsGroup
+from orchestrator.settings.base import SettingsGroup, is_http_url
 
 # How this service is known as an OAuth client. The paths are under AGENT_PUBLIC_URL.
 CLIENT_NAME = "agent-orchestrator"
@@ -28,6 +28,20 @@ def _private(url: str) -> str:
     if not host or not (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))):
         raise ValueError("a provider's URL must be https, or http on loopback")
     return url
+
+
+def _base_url(url: str) -> str:
+    if not is_http_url(url) or any(mark in url for mark in "@?# "):
+        raise ValueError("it must be an http(s) URL with no user, query or fragment")
+    return url.rstrip("/")
+
+
+def _bearer(token: SecretStr) -> SecretStr:
+    # A Secret that was made from a file ends with a line break.
+    text = token.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("it must be one line of ASCII")
+    return SecretStr(text)
 
 
 Endpoint = Annotated[str, AfterValidator(_private)]
@@ -57,6 +71,11 @@ class AccountSettings(SettingsGroup):
     By default, one is generated on loopback with SQLite, and elsewhere no account can be linked."""
     identity_link_decryption_keys: SecretStr | None = None
     """More such keys, separated by commas, that are only used for reading during a rotation."""
+    identity_link_gateway_url: Annotated[str, AfterValidator(_base_url)] | None = None
+    """The http(s) URL of an agent-controller integration gateway, whose linked `github`, `claude` and
+    `claude-remote` accounts are then used."""
+    identity_link_gateway_token: Annotated[SecretStr, AfterValidator(_bearer)] | None = None
+    """The bearer token of that gateway's link API, which is its `GATEWAY_IDENTITY_LINK_TOKEN`."""
     agent_link_providers: Json[dict[ProviderName, ProviderSettings]] | None = Field(None, repr=False)
     """JSON that maps a provider's lower-case name to any of `env_var`, `keyed_by`, `client_id`,
     `client_secret`, `client_auth`, `scopes` (a list), `authorization_url`, `device_authorization_url`,
@@ -64,3 +83,9 @@ class AccountSettings(SettingsGroup):
     agent_secrets_dir: Path | None = None
     """The folder that holds `<name>/<key>` for each `secretEnv` of a tool or agent that runs beside the
     service. By default, `secrets` in the data folder."""
+
+    @model_validator(mode="after")
+    def _gateway_is_whole(self) -> Self:
+        if bool(self.identity_link_gateway_url) != bool(self.identity_link_gateway_token):
+            raise ValueError("Set both IDENTITY_LINK_GATEWAY_URL and IDENTITY_LINK_GATEWAY_TOKEN, or neither")
+        return self

@@ -33,7 +33,7 @@ def router(accounts: Accounts) -> APIRouter:
     async def list_connections(caller: CurrentCaller) -> AccountList:
         """The accounts that the caller has linked. A credential is never returned."""
         every = await accounts.list(caller)
-        return AccountList(data=[account for account in every if account.linked])
+        return AccountList(data=[account for account in every if account.linked or account.error])
 
     @routes.put("/connections/{provider}", response_model_exclude_none=True)
     async def paste_token(caller: CurrentCaller, pasted: JsonBody[PastedToken], provider: str) -> AccountView:

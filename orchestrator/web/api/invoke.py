@@ -18,6 +18,7 @@ from engines.loop.waits import WAIT_ID
 from orchestrator.catalog.snapshot import catalog_for
 from orchestrator.conversations.files import MAX_ATTACHMENTS
 from orchestrator.conversations.following import KeepAlive, ReasoningText, ReplyText, TurnEnded, TurnUpdated
+from orchestrator.conversations.resends import Resends
 from orchestrator.conversations.values import Accepted
 from orchestrator.conversations.views import TurnView
 from orchestrator.errors import Forbidden, NotFound, RequestError
@@ -84,9 +85,13 @@ class Receipt(BaseModel):
     session_id: str
 
 
-def router(api: ApiContext) -> APIRouter:
+def router(api: ApiContext, *, gateway_resends: bool = False) -> APIRouter:
+    """With `gateway_resends`, a gateway sends a request again once the account that it needed is linked."""
     routes = APIRouter(tags=["turns"])
-    conversations = api.conversations
+    conversations, resends = api.conversations, Resends(api.conversations)
+
+    def may_resend(caller: Caller) -> bool:
+        return gateway_resends and api.settings.agent_gateway_role in caller.roles
 
     @routes.post("/invoke", status_code=202, openapi_extra=header_docs(TURN_HEADERS))
     async def invoke(
@@ -104,7 +109,7 @@ def router(api: ApiContext) -> APIRouter:
             sees_every_turn=True,
             tool_results=_results(body),
         )
-        accepted = await conversations.submit(submission)
+        accepted = await (resends if may_resend(caller) else conversations).submit(submission)
         key = accepted.turn_id
         response.headers["location"] = f"/invoke/{key}"
         status = TurnView.of(await conversations.turn(caller, key)).status if accepted.repeated else "pending"
@@ -112,6 +117,8 @@ def router(api: ApiContext) -> APIRouter:
 
     @routes.get("/invoke/{turn_id}", response_model_exclude_none=True)
     async def read(caller: CurrentCaller, turn_id: str) -> TurnView:
+        if may_resend(caller):
+            return await resends.view(caller, turn_id)
         return TurnView.of(await conversations.turn(caller, turn_id))
 
     @routes.post("/invoke/{turn_id}/cancel", response_model_exclude_none=True)
@@ -145,7 +152,10 @@ async def _message_of(api: ApiContext, caller: Caller, body: Invocation) -> User
     )
     if body.event is not None:
         if role not in caller.roles:
-            raise Forbidden(f"Only a caller with the role {role} may send `event`.")
+            raise Forbidden(
+                f"Only a caller with the role {role} may send `event`. If this caller is a gateway, "
+                f'add its subject, "{caller.subject}", to AGENT_GATEWAY_SUBJECTS.'
+            )
         if route := catalog.route(body.event):
             arguments = (await catalog_for(api.catalog, caller)).route_arguments(route, body.event)
             call = call_with("call-route", route.target, arguments)
