@@ -5,6 +5,7 @@ import socket
 from contextlib import ExitStack
 
 import pytest
+import yaml
 
 from e2e.harness.catalog import agent, count_tool, tool
 from e2e.harness.cluster import cluster_of, documented_roles
@@ -16,6 +17,7 @@ from orchestrator.cli.doctor.cluster import permissions
 from orchestrator.settings.cluster import ClusterSettings
 from orchestrator.settings.core import CoreSettings
 from scripts.process import free_port
+from scripts.servers import ROOT
 
 PASSWORD = "hush-hush-4711"
 UNUSED = {"TEMPORAL_ADDRESS": ""}
@@ -24,8 +26,8 @@ NO_MODEL = {"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}
 
 
 class Report:
-    def __init__(self, stack, timeout=60, **env):
-        done = stack.cli("doctor", "--timeout", timeout, env={k: str(v) for k, v in env.items()})
+    def __init__(self, stack, timeout=60, options=(), **env):
+        done = stack.cli("doctor", "--timeout", timeout, *options, env={k: str(v) for k, v in env.items()})
         self.status, self.text = done.returncode, done.stdout
         self.findings = re.findall(
             r"^(ok|-|warning|fault) +(\w+) +(.*(?:\n +.*)?)", done.stdout, re.MULTILINE
@@ -205,6 +207,34 @@ def test_the_documented_role_is_enough_and_a_clusters_catalog_is_read(idle, serv
     # No turn depends on Temporal yet.
     assert report.says("warning", "temporal", f"temporal operator namespace create -n {missing}")
     assert report.status == 0
+
+
+def test_the_old_orchestrators_settings_are_compared_with_the_catalog_in_its_namespace(idle, servers):
+    namespace, samples = cluster_of(servers).namespace(), ROOT / "tests/doctor"
+    for item in yaml.safe_load((samples / "old-catalog/export.yaml").read_text())["items"]:
+        namespace.create(item)
+    old = idle.folder / "old.env"
+    old.write_text((samples / "old-orchestrator.env").read_text().replace("=platform", f"={namespace.name}"))
+
+    report = Report(idle, options=["--replacing", old], AGENT_CATALOG="", KUBECONFIG=namespace.kubeconfig())
+
+    assert report.status == 0 and "hush" not in report.text
+    assert report.topics("ok") == {"cluster", "catalog"}
+    assert report.says("warning", "migration", "AGENT_MODEL=gpt-4.1")
+    assert report.says("warning", "migration", "returnDirect", "publisher")
+    assert report.says("warning", "callers", "403", "AGENT_GATEWAY_SUBJECTS")
+    assert report.says("warning", "catalog", 'LocalTool "units"')
+
+
+def test_old_settings_in_the_environment_are_named_beside_the_usual_checks(idle):
+    old = {"AGENT_CALLBACK_BASE_URL": "http://old:8080", "AGENT_CRD_GROUP": "core.aktis.ai"}
+
+    report = Report(idle, **UNUSED, **NO_MODEL, **old)
+
+    assert report.says("ok", "settings", "All are valid") and "Did you mean" not in report.text
+    assert report.says("warning", "migration", "AGENT_API_GROUP=core.aktis.ai")
+    assert report.says("warning", "migration", "AGENT_CALLBACK_BASE_URL", "the old orchestrator's")
+    assert report.says("-", "migration", "returnDirect", "count")
 
 
 def test_another_api_group_is_a_fault(idle, servers):

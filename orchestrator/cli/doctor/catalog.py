@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.catalog.folder import load_folder
 from orchestrator.catalog.problems import Problem, Severity
 from orchestrator.catalog.snapshot import Catalog
+from orchestrator.cli.doctor.callers import shut_out
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, note, ok, warning
 from orchestrator.cli.doctor.mcp_oauth import check_mcp_oauth
+from orchestrator.cli.doctor.migration.catalog import differences
+from orchestrator.cli.doctor.migration.settings import has_old_settings
 from orchestrator.cli.doctor.remote_agents import check_remote_agents
 from orchestrator.cli.doctor.workflows import check_workflows
 from orchestrator.example import EXAMPLE_DIR
 from orchestrator.runners.contract import Runner
 from orchestrator.runners.table import RUNNERS
 from orchestrator.runners.tool_set import ToolSet
+from orchestrator.settings.base import variables
 from orchestrator.settings.core import CoreSettings
 from orchestrator.wording import counted
 
@@ -51,6 +56,9 @@ def findings_for(
     for noun, count in Counter(unasked).items():
         servers = counted(count, noun)
         yield note(f"For the tools of its {servers}, run `orchestrator check --connect` on a folder.")
+    yield from shut_out(core, catalog)
+    if has_old_settings(given := variables()):
+        yield from (replace(finding, topic="migration") for finding in differences(catalog, given))
 
 
 def _some(names: list[str]) -> str:

@@ -3,15 +3,24 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from threading import Thread
 
-from orchestrator.cli.doctor import catalog, model, settings, store
+from orchestrator.cli.doctor import callers, catalog, model, settings, store
 from orchestrator.cli.doctor.findings import Finding, Findings, Level, fault, note
 from orchestrator.cli.doctor.masking import credentials_in
+from orchestrator.cli.doctor.migration.settings import (
+    check_old_settings,
+    has_old_settings,
+    translated,
+    unresolved,
+)
 from orchestrator.errors import SetupError
 from orchestrator.model.failures import redact
+from orchestrator.settings.accounts import AccountSettings
+from orchestrator.settings.base import only_variables, variables
 from orchestrator.settings.core import CoreSettings
 
 
@@ -28,7 +37,7 @@ def run_checks(checks: Sequence[Check], seconds: float) -> Iterator[Finding]:
     """Run checks side by side under one deadline. A late one is left running, so do not wait for threads."""
     found: list[list[Finding]] = [[] for _ in checks]
     threads = [
-        Thread(target=asyncio.run, args=[_collect(check, findings)], daemon=True)
+        Thread(target=copy_context().run, args=[asyncio.run, _collect(check, findings)], daemon=True)
         for check, findings in zip(checks, found, strict=True)
     ]
     deadline = time.monotonic() + seconds
@@ -53,26 +62,67 @@ async def _collect(check: Check, found: list[Finding]) -> None:
 
 
 def run_doctor(seconds: float) -> Iterator[Finding]:
-    credentials = [*credentials_in(os.environ), *credentials_in(settings.dotenv())]
-    if invalid := settings.invalid_settings():
-        # What else to contact is not known for sure.
+    return _report(
+        settings.dotenv() | {name: value for name, value in os.environ.items() if value}, _checks, seconds
+    )
+
+
+def compare(listed: Mapping[str, str | None], seconds: float) -> list[Finding]:
+    """Report on the old orchestrator's settings and catalog. The servers that they name are not asked."""
+    old = {name: value for name, value in listed.items() if value}
+    # Where its catalog is, and how to reach it, are this shell's to say.
+    here = {name: value for name, value in variables().items() if name in ("AGENT_CATALOG", "KUBECONFIG")}
+    in_a_cluster = {"AGENT_CATALOG": "kubernetes", "AGENT_LAUNCHER": "kubernetes"}
+
+    def checks(core: CoreSettings) -> Iterator[Check]:
+        yield Check("settings", settings.check_identity(core), "Raise --timeout.")
+        yield _cluster(core) if core.agent_catalog == "kubernetes" else _folder(core)
+
+    with only_variables(translated(old) | in_a_cluster | here):
+        return [*unresolved(listed), *_report(old, checks, seconds, is_old=True)]
+
+
+def _report(
+    given: Mapping[str, str],
+    choose: Callable[[CoreSettings], Iterator[Check]],
+    seconds: float,
+    *,
+    is_old: bool = False,
+) -> Iterator[Finding]:
+    credentials = [*credentials_in(given), *credentials_in(settings.dotenv())]
+    checks = []
+    if is_old or has_old_settings(given):
+        checks.append(Check("migration", check_old_settings(given), "Raise --timeout."))
+    invalid = settings.invalid_settings()
+    # With an invalid setting, what else to contact is not known for sure.
+    checks += [] if invalid else choose(CoreSettings.load())
+    for finding in run_checks(checks, seconds):
+        yield replace(finding, text=redact(finding.text, credentials))
+    if invalid:
         yield from invalid
         yield note("Nothing else is checked until the settings load.", topic="settings")
-        return
-    for finding in run_checks(list(_checks(CoreSettings.load())), seconds):
-        yield replace(finding, text=redact(finding.text, credentials))
+
+
+def _folder(core: CoreSettings) -> Check:
+    return Check("catalog", catalog.check_folder(core), "Run `orchestrator check`.")
+
+
+def _cluster(core: CoreSettings) -> Check:
+    from orchestrator.cli.doctor import cluster
+
+    return Check("cluster", cluster.check_cluster(core), cluster.REMEDY)
 
 
 def _checks(core: CoreSettings) -> Iterator[Check]:
     yield Check("settings", settings.check_settings(core), "Raise --timeout.")
     if core.agent_catalog != "kubernetes":
-        yield Check("catalog", catalog.check_folder(core), "Run `orchestrator check`.")
+        yield _folder(core)
     if "kubernetes" in (core.agent_catalog, core.agent_launcher):
-        from orchestrator.cli.doctor import cluster
-
-        yield Check("cluster", cluster.check_cluster(core), cluster.REMEDY)
+        yield _cluster(core)
     else:
         yield _unused("cluster", "neither AGENT_CATALOG nor AGENT_LAUNCHER is kubernetes")
+    if (accounts := AccountSettings.load()).identity_link_gateway_url:
+        yield Check("gateway", callers.check_link_gateway(accounts), callers.LINK_GATEWAY_REMEDY)
     yield Check("model", model.check_models(core), model.REMEDY)
     if core.agent_nats_url:
         from orchestrator.cli.doctor import nats

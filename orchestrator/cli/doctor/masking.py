@@ -8,7 +8,7 @@ _SECRET = re.compile(
     r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^(TEMPORAL_GRPC_META|AWS_BEARER_TOKEN|MODEL)_", re.IGNORECASE
 )
 _ADDRESS = re.compile(r"_(URL|URI|ADDRESS|PROXY)$", re.IGNORECASE)
-_NOT_SECRET = {"AGENT_PAGES_TOKEN"}
+_NOT_SECRET = {"AGENT_PAGES_TOKEN", "AGENT_CALLBACK_SECRET_REF_KEY"}
 
 
 def credentials_in(given: Mapping[str, str]) -> list[str]:

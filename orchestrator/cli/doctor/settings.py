@@ -14,6 +14,7 @@ from orchestrator.app import identity
 from orchestrator.app.accounts import checked_keyring
 from orchestrator.app.process import Process
 from orchestrator.cli.doctor.findings import Finding, Findings, fault, ok, warning
+from orchestrator.cli.doctor.migration.settings import is_old
 from orchestrator.conversations.notifications import signer_for
 from orchestrator.errors import SetupError
 from orchestrator.settings.accounts import AccountSettings
@@ -49,14 +50,7 @@ async def check_settings(core: CoreSettings) -> Findings:
     if blocked := _unwritable(core.agent_data_dir):
         remedy = "Set AGENT_DATA_DIR to a folder that this user owns."
         found.append(fault(f"Cannot write in {blocked}.", remedy))
-    try:
-        # In a folder of its own, since it may generate tokens.
-        with tempfile.TemporaryDirectory() as scratch:
-            elsewhere = core.model_copy(update={"agent_data_dir": Path(scratch)})
-            await identity.open_identity(Process(elsewhere, "serve", AsyncExitStack()))
-        found += _doubts_about_oidc(IdentitySettings.load())
-    except SetupError as error:
-        found.append(fault(str(error)))
+    found += [finding async for finding in check_identity(core)]
     try:
         accounts = AccountSettings.load()
         checked_keyring(core, accounts)
@@ -69,10 +63,25 @@ async def check_settings(core: CoreSettings) -> Findings:
         yield finding
 
 
+async def check_identity(core: CoreSettings) -> Findings:
+    try:
+        # In a folder of its own, since it may generate tokens.
+        with tempfile.TemporaryDirectory() as scratch:
+            elsewhere = core.model_copy(update={"agent_data_dir": Path(scratch)})
+            await identity.open_identity(Process(elsewhere, "serve", AsyncExitStack()))
+    except SetupError as error:
+        yield fault(str(error))
+    settings = IdentitySettings.load()
+    for finding in _doubts_about_oidc(settings):
+        yield finding
+    if no_roles := identity.open_webui_roles_warning(settings):
+        yield warning(no_roles)
+
+
 def _ignored(environment: Mapping[str, str], file: Mapping[str, str]) -> Iterator[Finding]:
     known = all_names()
     for name in sorted({*environment, *file}):
-        if name.upper() in known | _READ_ELSEWHERE or not name.startswith(_OURS):
+        if name.upper() in known | _READ_ELSEWHERE or not name.startswith(_OURS) or is_old(name):
             continue
         # Only near misses: other programs, and Kubernetes for a Service, use these prefixes too.
         if close := get_close_matches(name, known, n=1, cutoff=0.85):

@@ -1,0 +1,1 @@
+"""What would change for a team that comes from agent-controller's orchestrator. See docs/migration.md."""
