@@ -12,6 +12,7 @@ from e2e.harness.replies import Call, Reply, Stall, asking_for
 from e2e.harness.services import Servers
 from e2e.harness.waiting import eventually, unique
 from e2e.harness.workflows import histories_of, status, workflow_of
+from e2e.helm.keda import backlog
 from orchestrator.store.database import Database, parse_url
 from orchestrator.store.lock import EngineLock
 
@@ -145,10 +146,13 @@ def test_a_worker_runs_no_more_steps_at_once_than_its_concurrency(split):
     third = split.customer.invoke(f"Go. {script}")
     time.sleep(0.5)  # in which a free worker would have begun it
     assert 'queued_turns{engine="temporal",waiting_for="engine"} 1.0' in split.metrics()
+    queue = split.servers.temporal.address, split.task_queue
+    eventually(lambda: backlog(*queue) == (1, 1), "KEDA to see the turn that waits")
 
     rest.set()
 
     assert [split.customer.wait(turn)["result"] for turn in (*held, third)] == ["Held.", "Held.", "Done."]
+    eventually(lambda: backlog(*queue) == (0, 0), "KEDA to see no backlog")
 
 
 def test_a_terminated_workflow_loses_nothing(split):

@@ -1,7 +1,8 @@
-# docs/operations.md is the guide. No value holds a credential: each `existingSecret` names a Secret of yours.
+# docs/chart.md is the guide. No value holds a credential: each `existingSecret` names a Secret of yours, and
+# `existingSecretKey` the key in it.
 
 image:
-  # Build it from the Dockerfile, and push it where your cluster can pull.
+  # Build it with `make image`, and push it where your cluster can pull.
   repository: agent-orchestrator
   # By default, the chart's appVersion.
   tag: ""
@@ -33,13 +34,15 @@ model:
   # A Model of the catalog, one such as anthropic:NAME, or a name at baseUrl. By default, a small one at OpenAI.
   name: ""
   baseUrl: ""
-  # Key: apiKey. It is for baseUrl or, without that, for the provider in the name.
+  # The API key for baseUrl or, without that, for the provider in the name.
   existingSecret: ""
+  existingSecretKey: apiKey
 
-# With none of these set, the chart generates three tokens to try the service with.
+# With none of these set, the chart generates tokens to try the service with.
 identity:
-  # Key: identities, which holds JSON such as {"<token>": {"subject": "ana", "roles": ["customer"]}}.
+  # JSON such as {"<token>": {"subject": "ana", "roles": ["customer"]}}.
   existingSecret: ""
+  existingSecretKey: identities
   oidc:
     issuer: ""
     audience: ""
@@ -50,14 +53,25 @@ identity:
     # The roles of a user whose token names none, with commas between them.
     defaultRoles: ""
 
+# The webhook gateway.
+gateway:
+  # The subjects that may send events, although they lack the role `gateway`.
+  subjects: []
+  # Set these to use the accounts that people have linked at the gateway. The Secret holds its bearer token.
+  linkUrl: ""
+  existingSecret: ""
+  existingSecretKey: token
+
 keys:
-  # Key: encryptionKey, 32 bytes in hex or base64. By default the chart generates it once, and never deletes it.
+  # The encryption key, 32 bytes in hex or base64. By default the chart generates it once, and never deletes it.
   # Set this if you render without a cluster, as Argo CD does.
   existingSecret: ""
+  existingSecretKey: encryptionKey
 
 database:
-  # Key: url, a postgresql:// URL. By default, SQLite on the volume below.
+  # A postgresql:// URL. By default, SQLite on the volume below.
   existingSecret: ""
+  existingSecretKey: url
 
 # For SQLite. The claim outlives the release.
 persistence:
@@ -68,13 +82,28 @@ persistence:
 # For pod agents, and for streaming tokens from one pod to a listener on another. Set one of the two.
 nats:
   url: ""
-  # Key: url, for a URL that holds a password.
+  # For a URL that holds a password.
   existingSecret: ""
+  existingSecretKey: url
   # Secrets that are mounted as one folder. Keys: one *.creds or *.nk; ca.crt; tls.crt and tls.key.
   credentialsSecrets: []
 
+# Certificates, in PEM, that the release's pods trust besides the public authorities. Set one of the two.
+privateCa:
+  configMap: ""
+  secret: ""
+  key: ca.crt
+
+runs:
+  # An existing namespace for the catalog, the runs and their Jobs. By default, the release's.
+  namespace: ""
+  # In the release's namespace, no run is given a Secret that the release uses. These are the exceptions.
+  sharedSecrets: []
+  # More Secrets that no run is given.
+  protectedSecrets: []
+
 catalog:
-  # kubernetes: this namespace's Tools, Skills, Agents, Models and the other kinds in crds/.
+  # kubernetes: the Tools, Skills, Agents, Models and the other kinds in crds/, in runs.namespace.
   # configMap, folder: the files of the ConfigMap, or of the folder in your image, that is named below.
   # example: the bundled support desk.
   source: kubernetes
@@ -85,6 +114,8 @@ catalog:
 env: {}
 # The same, from Secrets. Example: {AGENT_NOTIFY_SECRET: {name: notifications, key: secret}}
 secretEnv: {}
+# Whole Secrets or ConfigMaps. A variable that the chart sets wins. Example: [{secretRef: {name: model-keys}}]
+envFrom: []
 
 # More than one needs PostgreSQL.
 replicaCount: 1
@@ -99,6 +130,11 @@ autoscaling:
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
+  # If set, it takes the place of maxUnavailable.
+  minAvailable: null
+
+# What the API's pods have of their own. See "Each component" below.
+api: {}
 
 # The API's pod sleeps instead of serving, so that `orchestrator db` can have the SQLite file to itself.
 maintenance: false
@@ -111,10 +147,12 @@ temporal-engine:
     address: ""
     namespace: default
     tls: false
-    # Key: apiKey. Implies TLS.
+    # The API key. Implies TLS.
     existingSecret: ""
-    # Keys: tls.crt and tls.key, for mutual TLS, and ca.crt if the server's authority is private.
+    existingSecretKey: apiKey
+    # For mutual TLS. It needs `ca` only if the server's authority is private.
     clientCertificateSecret: ""
+    clientCertificateKeys: {cert: tls.crt, key: tls.key, ca: ca.crt}
   taskQueue: agent-orchestrator
   replicaCount: 2
   resources:
@@ -125,21 +163,68 @@ temporal-engine:
     minReplicas: 2
     maxReplicas: 10
     targetCPUUtilizationPercentage: 70
+  # Scales the workers on Temporal's backlog, in place of `autoscaling`. It needs KEDA 2.17 or later.
+  keda:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 10
+    # The steps that one worker runs at once. Only those beyond it wait, and so count as a backlog.
+    stepsPerWorker: 200
+    # One worker for every so many waiting tasks.
+    targetQueueSize: 5
+    # The autoscaler's `behavior`. By default one worker goes every two minutes, after ten with no need for it.
+    behavior: {}
   podDisruptionBudget:
     enabled: true
     maxUnavailable: 1
+    minAvailable: null
 
 controller:
   # Turns ToolRuns and AgentRuns into Jobs. Leave it off if the cluster has a controller for config.apiGroup.
   enabled: false
-  # Key: url. The broker as pod agents reach it, if that differs from `nats`. It is written into each Job.
+  # The broker's URL as pod agents reach it, if that differs from `nats`. It is written into each Job.
   natsSecret: ""
-  # Like nats.credentialsSecrets, for pod agents. Give them a NATS user of their own.
+  natsSecretKey: url
+  # Like nats.credentialsSecrets, for pod agents, and so in runs.namespace. Give them a NATS user of their own.
   natsCredentialsSecrets: []
   jobImagePullPolicy: IfNotPresent
+  # Secrets in runs.namespace. Example: [{name: registry}]
+  jobImagePullSecrets: []
+  jobNodeSelector: {}
+  jobTolerations: []
+  # Requests and limits for Jobs' init containers, which otherwise get their Agent's.
+  jobInitResources: {}
+  # A uid, or `cluster` to set none. By default 10001, or `cluster` with clusterAssignsUser.
+  jobUser: ""
+  # A ConfigMap in runs.namespace with every authority that Jobs trust, the public ones too if they need them.
+  jobCaConfigMap: ""
+  jobCaKey: ca.crt
+  # Any other setting of the controller. Example: {AGENT_POD_CAPACITY_SECONDS: 600}
+  env: {}
+  # Turn them off for an image whose controller does not serve /healthz.
+  probes: true
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 256Mi}
+
+# A CronJob that backs up the store. See docs/backups.md.
+backup:
+  enabled: false
+  # A PersistentVolumeClaim of yours, for the backups.
+  existingClaim: ""
+  schedule: "0 3 * * *"
+  timeZone: Etc/UTC
+  # How many backups are kept.
+  keep: 7
+  timeoutSeconds: 3600
+  # For PostgreSQL: an image with pg_dump, of your server's major version or later.
+  postgresImage: postgres:18
+  # For PostgreSQL: a URL in place of the service's. Set it if that one leads to a pooler.
+  existingSecret: ""
+  existingSecretKey: url
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
 
 service:
   type: ClusterIP
@@ -155,7 +240,7 @@ ingress:
 
 networkPolicy:
   enabled: false
-  # Peers that may call the API, besides this namespace's pods: your ingress controller and your clients.
+  # Peers that may call the API, besides the pods of this namespace and runs.namespace: your ingress controller and your clients.
   from: []
   # Peers that may reach the API and the workers for metrics.
   metricsFrom: []
@@ -177,8 +262,9 @@ dashboard:
 tracing:
   # An OTLP/HTTP receiver, such as http://collector:4318. By default nothing is traced.
   endpoint: ""
-  # Key: headers, which holds name=value,name=value.
+  # Headers, as name=value,name=value.
   existingSecret: ""
+  existingSecretKey: headers
   # Puts prompts, replies, and tools' arguments and results in spans.
   content: false
 
@@ -189,17 +275,30 @@ serviceAccount:
   existingName: ""
   annotations: {}
 
+# Each component: `envFrom` and the next nine can also be set under api, temporal-engine, controller and backup.
+# There they take the place of the value here, even if empty. Example: controller: {tolerations: []}
+# The backup takes no extraContainers, which would keep its Job from ending.
+
 # For the API and the workers.
 extraVolumes: []
 extraVolumeMounts: []
+# A container with no securityContext gets the one below.
+initContainers: []
+extraContainers: []
 
 # For every pod.
-podAnnotations: {}
-podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# One with no labelSelector selects its own component. By default the API and the workers spread over nodes.
+topologySpreadConstraints: []
 priorityClassName: ""
+
+# For every pod, and not by component.
+podAnnotations: {}
+podLabels: {}
+# Leaves out runAsUser, runAsGroup and fsGroup, for a cluster that assigns them, as OpenShift does.
+clusterAssignsUser: false
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 10001

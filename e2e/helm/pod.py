@@ -1,6 +1,6 @@
 """One Pod as a local process, with its own arguments, environment, volumes, token, probes and grace period.
 
-A process has no network or mounts of its own, so what names them in its environment is translated: its
+A process has no network or mounts of its own, so its environment and arguments are translated: its
 port, its mount paths and Services' addresses. Users, read-only roots and resources are not enforced.
 """
 
@@ -50,6 +50,7 @@ class Pod:
         self.fault: str | None = None
         self._namespace, self._images, self._addresses = namespace, images, addresses
         self._http = namespace.cluster.http
+        self._folders: dict[str, Path] = {}
         self._abandoned = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -68,6 +69,7 @@ class Pod:
     def exec(self, *command: str) -> subprocess.CompletedProcess[str]:
         """As `kubectl exec`."""
         options = {"capture_output": True, "text": True, "timeout": 120}
+        command = [self._local(word) for word in command]
         return subprocess.run(command, env=self.process.env, cwd=self.folder / "root", **options)
 
     def _run(self) -> None:
@@ -158,22 +160,29 @@ class Pod:
         }
         if mounts.pop(TOKEN_MOUNT, None):
             env["KUBECONFIG"] = str(self._namespace.kubeconfig(self.spec["serviceAccountName"]))
-        folders = {path: self._volume(name) for path, name in mounts.items()}
-        env["TMPDIR"] = str(folders.get("/tmp", root))
-        env |= {name: self._translate(name, value, folders) for name, value in self.env.items()}
-        entrypoint = self.container.get("command") or self._images[self.container["image"]]
-        command = [*entrypoint, *(expand(word, self.env) for word in self.container.get("args", ()))]
+        self._folders = {path: self._volume(name) for path, name in mounts.items()}
+        env["TMPDIR"] = str(self._folders.pop("/tmp", root))
+        env |= {name: self._translate(name, value) for name, value in self.env.items()}
+        entrypoint = [expand(word, self.env) for word in self.container.get("command", ())]
+        arguments = [self._local(expand(word, self.env)) for word in self.container.get("args", ())]
+        command = [*(entrypoint or self._images[self.container["image"]]), *arguments]
         if self._warm and command[0] == "orchestrator":
             command = [*ORCHESTRATOR, *command[1:]]
         return WarmProcess(self.name, command, self.log, env=env, cwd=root)
 
-    def _translate(self, name: str, value: str, folders: Mapping[str, Path]) -> str:
+    def _translate(self, name: str, value: str) -> str:
         for port in self.container.get("ports", ()):
             if name.endswith("_PORT") and value == str(port["containerPort"]):
                 return str(self.ports[port["name"]])
         for inside, outside in self._addresses.items():
             value = value.replace(inside, outside)
-        return str(folders.get(value, "127.0.0.1" if value == "0.0.0.0" else value))
+        return "127.0.0.1" if value == "0.0.0.0" else self._local(value)
+
+    def _local(self, word: str) -> str:
+        for path, folder in self._folders.items():
+            if f"{word}/".startswith(f"{path}/"):
+                return f"{folder}{word.removeprefix(path)}"
+        return word
 
     def _volume(self, name: str) -> Path:
         [volume] = (volume for volume in self.spec["volumes"] if volume["name"] == name)
@@ -183,7 +192,8 @@ class Pod:
             bound = checked(self._http.patch(path, json={"status": {"phase": "Bound"}}, headers=MERGE))
             folder = self.folder.parent / bound["metadata"]["uid"]
         folder.mkdir(parents=True, exist_ok=True)
-        if "configMap" in volume:
-            for file, text in self._namespace.get("configmaps", volume["configMap"]["name"])["data"].items():
-                (folder / file).write_text(text)
+        if source := volume.get("configMap"):
+            data = self._namespace.get("configmaps", source["name"])["data"]
+            for item in source.get("items") or [{"key": key, "path": key} for key in data]:
+                (folder / item["path"]).write_text(data[item["key"]])
         return folder

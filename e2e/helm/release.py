@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from e2e.agents.errands import peer_command
-from e2e.harness.cluster import Cluster
+from e2e.harness.cluster import Cluster, Namespace, checked
 from e2e.harness.thrift import GO
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually, unique
@@ -39,13 +39,51 @@ class Release(contextlib.ExitStack):
         self.namespace = cluster.namespace()
         self.folder = cluster.folder / self.namespace.name
         self.folder.mkdir()
+        self.kubelets: list[Kubelet] = []
         self._kubeconfig = cluster.kubeconfig(cluster.admin_token, self.namespace.name)
 
     def __enter__(self) -> Self:
         self.proxy = self.enter_context(ServiceProxy(self._targets))
-        addresses = {f"{NAME}.{self.namespace.name}.svc:8081": self.proxy.address}
-        self.kubelet = self.enter_context(Kubelet(self.namespace, IMAGES, addresses))
+        self.addresses = {f"{NAME}.{self.namespace.name}.svc:8081": self.proxy.address}
+        self.kubelet = self.enter_context(Kubelet(self.namespace, IMAGES, self.addresses))
+        self.kubelets.append(self.kubelet)
         return self
+
+    def add_runs_namespace(self) -> Namespace:
+        """Its Pods know the Services that there are so far, and only by their whole names."""
+        runs = self.namespace.cluster.namespace()
+        whole = {name: address for name, address in self.addresses.items() if ".svc:" in name}
+        self.kubelets.append(self.enter_context(Kubelet(runs, IMAGES, whole)))
+        return runs
+
+    def add_nats(self, url: str) -> str:
+        """Gives a local broker a Service in the release's namespace, and returns its short URL."""
+        for host in ("broker", f"broker.{self.namespace.name}.svc"):
+            self.addresses[f"nats://{host}:4222"] = url
+        return "nats://broker:4222"
+
+    def add_claim(self, name: str) -> str:
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        path = f"/api/v1/namespaces/{self.namespace.name}/persistentvolumeclaims"
+        checked(self.namespace.cluster.http.post(path, json={"metadata": {"name": name}, "spec": spec}))
+        return name
+
+    def add_config_map(self, name: str, data: dict[str, str]) -> str:
+        self.namespace.create({"kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+        return name
+
+    def back_up(self) -> None:
+        """As `kubectl create job --from=cronjob/...`, then `kubectl wait`."""
+        path = f"/apis/batch/v1/namespaces/{self.namespace.name}/cronjobs/{NAME}-backup"
+        template, name = checked(self.namespace.cluster.http.get(path))["spec"]["jobTemplate"], unique("now")
+        self.namespace.create({"kind": "Job", "metadata": {"name": name}, "spec": template["spec"]})
+
+        def ended() -> bool:
+            status = self.namespace.get("jobs", name)["status"]
+            assert not status.get("failed"), "The backup failed."
+            return "completionTime" in status
+
+        self._await(ended, "the backup")
 
     def helm(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         """Runs Helm as the administrator. It gives up as soon as a Pod crashes."""
@@ -108,7 +146,12 @@ class Release(contextlib.ExitStack):
         return self.user("customer")
 
     def logs(self) -> dict[Path, str]:
-        return {pod.log: pod.process.output() for pod in self.kubelet.pods() if pod.process}
+        pods = [pod for kubelet in self.kubelets for pod in kubelet.pods()]
+        return {pod.log: pod.process.output() for pod in pods if pod.process}
+
+    def check(self) -> None:
+        for kubelet in self.kubelets:
+            kubelet.check()
 
     @cached_property
     def _service(self) -> dict:
@@ -130,8 +173,8 @@ class Release(contextlib.ExitStack):
         return status["observedGeneration"] == deployment["metadata"]["generation"] and counts == {wanted}
 
     def _await(self, done, what: str) -> None:
-        def checked() -> bool:
-            self.kubelet.check()
+        def done_and_well() -> bool:
+            self.check()
             return done()
 
-        eventually(checked, what, ROLLOUT_SECONDS + 30)
+        eventually(done_and_well, what, ROLLOUT_SECONDS + 30)

@@ -23,6 +23,17 @@ def test_the_alerts_come_with_the_service_monitor_and_watch_only_their_release(r
     )
 
 
+def test_the_backup_has_an_alert_that_names_its_cron_job(render):
+    resources = render(
+        "--set", "serviceMonitor.enabled=true,backup.enabled=true,backup.existingClaim=backups"
+    )
+
+    [rule] = resources["PrometheusRule-monitoring"]["spec"]["groups"][1]["rules"]
+
+    named = set(re.findall(r'cronjob="(.*?)"', rule["expr"]))
+    assert named == {resources["CronJob-backup"]["metadata"]["name"]}
+
+
 def test_the_dashboard_is_installed_only_if_asked_for(render):
     assert not [name for name in render() if name.endswith("-monitoring")]
 

@@ -18,14 +18,24 @@ POSTGRES = "database.existingSecret=database"
 ADDRESS = "temporal-engine.temporal.address=temporal.example:7233"
 STEP_ONE = f"{POSTGRES},{ADDRESS},temporal-engine.enabled=true"
 STEP_TWO = f"{STEP_ONE},config.agentEngine=temporal"
+KEDA = f"{STEP_TWO},temporal-engine.keda.enabled=true"
 
 
-def pod(deployment):
-    return deployment["spec"]["template"]["spec"]
+def template(workload):
+    """That of a Deployment or a CronJob."""
+    return workload["spec"].get("jobTemplate", workload)["spec"]["template"]
 
 
-def env(deployment):
-    return {variable["name"]: variable for variable in pod(deployment)["containers"][0]["env"]}
+def pod(workload):
+    return template(workload)["spec"]
+
+
+def env(workload):
+    return {variable["name"]: variable for variable in pod(workload)["containers"][0]["env"] or ()}
+
+
+def workloads(resources):
+    return {name: body for name, body in resources.items() if body["kind"] in ("Deployment", "CronJob")}
 
 
 def test_the_chart_passes_lint_and_has_the_packages_version(helm):
@@ -81,7 +91,23 @@ def test_step_one_only_adds_workers_and_step_two_only_changes_the_engine(render)
         ("identity.oidc.audience=agents", "Set identity.oidc.issuer"),
         ("tracing.content=true", "Set tracing.endpoint"),
         ("env.AGENT_ENGINE=temporal", "Set config.agentEngine"),
-        ("env.AGENT_NAMESPACE=elsewhere", "Set the release's namespace"),
+        ("env.AGENT_NAMESPACE=elsewhere", "Set runs.namespace"),
+        ("controller.env.AGENT_NAMESPACE=elsewhere", "Set runs.namespace"),
+        ("runs.namespace=runs,runs.sharedSecrets={model}", "copy those Secrets"),
+        ("runs.namespace=a.b", "runs/namespace"),
+        (f"{KEDA},temporal-engine.autoscaling.enabled=true", "not both"),
+        (f"{KEDA},temporal-engine.keda.minReplicas=11", "Set temporal-engine.keda.maxReplicas"),
+        (f"{KEDA},temporal-engine.temporal.tls=true", "KEDA uses TLS only with"),
+        (f"{KEDA},env.TASK_QUEUE=mine", "Set temporal-engine.taskQueue"),
+        ("backup.enabled=true", "Set backup.existingClaim"),
+        ("backup.enabled=true,backup.existingClaim=agent-orchestrator-data", "another claim"),
+        ("backup.existingSecret=reader", "Set database.existingSecret"),
+        ("backup.extraContainers[0].name=proxy", "'extraContainers'"),
+        ("gateway.linkUrl=https://gateway.example", "Set gateway.existingSecret"),
+        ("gateway.existingSecret=gateway", "Set gateway.linkUrl"),
+        ("privateCa.configMap=a,privateCa.secret=b", "not both"),
+        ("api.nodeselector.pool=a", "'nodeselector'"),
+        ("controller.jobUser=0", "jobUser"),
         (
             "secretEnv.AGENT_DATABASE_URL.name=a,secretEnv.AGENT_DATABASE_URL.key=b",
             "Set database.existingSecret",
@@ -143,12 +169,12 @@ def test_a_release_gets_only_the_permissions_that_its_values_need(render):
 
 def test_every_pod_is_non_root_and_read_only_and_no_credential_is_rendered(render):
     resources = render(*EVERYTHING)
-    deployments = [body for body in resources.values() if body["kind"] == "Deployment"]
 
-    assert len(deployments) == 3
-    for spec in map(pod, deployments):
+    assert len(workloads(resources)) == 4
+    for spec in map(pod, workloads(resources).values()):
         assert spec["securityContext"]["runAsNonRoot"] and spec["enableServiceLinks"] is False
-        assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+        for container in (*spec["containers"], *spec.get("initContainers", ())):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
     holders = [name for name in resources if name.startswith(("Secret", "ConfigMap", "Persistent"))]
     assert holders == ["ConfigMap-monitoring"]  # the dashboard
     assert "replicas" not in resources["Deployment"]["spec"], "It is the autoscaler's."
@@ -164,9 +190,8 @@ def test_the_grace_period_outlasts_the_drain(render):
 def test_each_selector_finds_its_own_pods_alone(render):
     resources = render(*EVERYTHING, "--set-string", r"podLabels.app\.kubernetes\.io/component=mine")
     labels = {
-        name.removeprefix("Deployment"): body["spec"]["template"]["metadata"]["labels"]
-        for name, body in resources.items()
-        if body["kind"] == "Deployment"
+        name.removeprefix(body["kind"]): template(body)["metadata"]["labels"]
+        for name, body in workloads(resources).items()
     }
 
     for name, body in resources.items():
@@ -195,10 +220,11 @@ def test_the_longest_release_name_gives_valid_and_distinct_names(render):
     assert len(resources) == len(render(*EVERYTHING))
     for body in resources.values():
         assert re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", body["metadata"]["name"])
+        assert body["kind"] != "CronJob" or len(body["metadata"]["name"]) <= 52
 
 
 def test_the_guides_commands_name_values_that_exist():
-    guide = (ROOT / "docs/operations.md").read_text()
+    guide = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("operations", "chart", "backups"))
     values = yaml.safe_load((CHART / "values.yaml").read_text())
     paths = set(re.findall(r"--set ([\w.-]+)=", guide))
 
@@ -207,4 +233,4 @@ def test_the_guides_commands_name_values_that_exist():
         node = values
         for key in path.split("."):
             assert key in node or node == {}, path
-            node = node.get(key)
+            node = node.get(key, {})

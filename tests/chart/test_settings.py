@@ -116,7 +116,7 @@ def test_the_workers_have_every_setting_of_the_api_but_those_of_its_door(render)
 
     shared = {name: value for name, value in api.items() if name not in door and "OIDC" not in name}
 
-    assert worker == {**shared, "AGENT_WORKER_HTTP_PORT": "8081"}
+    assert worker == {**shared, "AGENT_WORKER_HTTP_PORT": "8081", "AGENT_WORKER_CONCURRENCY": "200"}
 
 
 def test_values_reach_the_process_as_they_were_written(render, tmp_path):

@@ -13,34 +13,40 @@ AGENT_DATA_DIR: /data
 AGENT_ENGINE: {{ .Values.config.agentEngine }}
 AGENT_PUBLIC_URL: {{ include "orchestrator.publicUrl" . | quote }}
 AGENT_DRAIN_SECONDS: {{ .Values.config.drainSeconds }}
-{{ include "orchestrator.logSettings" . }}
+{{ include "orchestrator.commonSettings" . }}
 {{- with .Values.tracing }}
 {{- if .endpoint }}
 OTEL_EXPORTER_OTLP_ENDPOINT: {{ .endpoint | quote }}
-OTEL_EXPORTER_OTLP_HEADERS: {{ include "orchestrator.fromSecret" (list .existingSecret "headers") }}
+OTEL_EXPORTER_OTLP_HEADERS: {{ include "orchestrator.fromSecret" (list .existingSecret .existingSecretKey "headers") }}
 AGENT_TRACE_CONTENT: {{ .content }}
 {{- end }}
 {{- end }}
 AGENT_LAUNCHER: {{ .Values.config.launcher }}
-AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
 {{- with .Values.catalog }}
 AGENT_CATALOG: {{ get (dict "kubernetes" "kubernetes" "configMap" "/catalog" "folder" .folder) .source | quote }}
 {{- end }}
-AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret "url") }}
+AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret .Values.database.existingSecretKey "url") }}
 AGENT_NATS_URL: {{ include "orchestrator.natsUrl" . }}
 AGENT_NATS_CREDENTIALS_DIR: {{ if .Values.nats.credentialsSecrets }}/var/run/secrets/nats{{ end }}
 {{- /* A Job is not given our credentials for NATS, so it could not report there. */}}
-{{- $jobsLackNats := and (or .Values.nats.existingSecret .Values.nats.credentialsSecrets) (not (pick (merge (dict) .Values.env .Values.secretEnv) "AGENT_CALLBACK_NATS_URL")) }}
+{{- $jobsLackNats := and (or .Values.nats.existingSecret .Values.nats.credentialsSecrets) (not (pick (merge (dict) (.Values.env | default dict) (.Values.secretEnv | default dict)) "AGENT_CALLBACK_NATS_URL")) }}
 {{- if or $jobsLackNats (not (include "orchestrator.hasNats" .)) }}
 AGENT_CALLBACK_URL: {{ include "orchestrator.serviceUrl" . }}
+{{- else if and .Values.nats.url (include "orchestrator.runsApart" .) }}
+AGENT_CALLBACK_NATS_URL: {{ regexReplaceAll "://[^/]*@" (include "orchestrator.qualified" (list . .Values.nats.url)) "://" | quote }}
 {{- end }}
 AGENT_MODEL: {{ .Values.model.name | quote }}
 OPENAI_BASE_URL: {{ .Values.model.baseUrl | quote }}
 {{- $provider := ternary "" (regexFind "^[a-z]+:" (lower .Values.model.name)) (not (empty .Values.model.baseUrl)) }}
 {{- $keyNames := dict "anthropic:" "ANTHROPIC_API_KEY" "google:" "GOOGLE_API_KEY" "azure:" "AZURE_OPENAI_API_KEY" "bedrock:" "AWS_BEARER_TOKEN_BEDROCK" }}
-{{ get $keyNames $provider | default "OPENAI_API_KEY" }}: {{ include "orchestrator.fromSecret" (list .Values.model.existingSecret "apiKey") }}
-{{- $keys := .Values.keys.existingSecret | default (printf "%s-keys" $name) }}
-IDENTITY_LINK_ENCRYPTION_KEY: {{ include "orchestrator.fromSecret" (list $keys "encryptionKey") }}
+{{ get $keyNames $provider | default "OPENAI_API_KEY" }}: {{ include "orchestrator.fromSecret" (list .Values.model.existingSecret .Values.model.existingSecretKey "apiKey") }}
+{{- $keys := list .Values.keys.existingSecret .Values.keys.existingSecretKey "encryptionKey" }}
+IDENTITY_LINK_ENCRYPTION_KEY: {{ include "orchestrator.fromSecret" $keys | default (include "orchestrator.fromSecret" (list (printf "%s-keys" $name) "encryptionKey")) }}
+{{- with .Values.gateway }}
+AGENT_GATEWAY_SUBJECTS: {{ join "," .subjects | quote }}
+IDENTITY_LINK_GATEWAY_URL: {{ .linkUrl | quote }}
+IDENTITY_LINK_GATEWAY_TOKEN: {{ include "orchestrator.fromSecret" (list .existingSecret .existingSecretKey "token") }}
+{{- end }}
 {{- /* Even with the workers off: after a roll back, the API finishes the turns that Temporal began. */}}
 {{- $engine := index .Values "temporal-engine" }}
 {{- with $engine.temporal }}
@@ -49,11 +55,12 @@ TEMPORAL_ADDRESS: {{ .address | quote }}
 TEMPORAL_NAMESPACE: {{ .namespace | quote }}
 TASK_QUEUE: {{ $engine.taskQueue | quote }}
 TEMPORAL_TLS: {{ if or .tls .existingSecret .clientCertificateSecret }}"true"{{ end }}
-TEMPORAL_API_KEY: {{ include "orchestrator.fromSecret" (list .existingSecret "apiKey") }}
+TEMPORAL_API_KEY: {{ include "orchestrator.fromSecret" (list .existingSecret .existingSecretKey "apiKey") }}
+{{- $named := .clientCertificateKeys | default dict }}
 {{- with .clientCertificateSecret }}
-TEMPORAL_TLS_CLIENT_CERT_DATA: {{ include "orchestrator.fromSecret" (list . "tls.crt") }}
-TEMPORAL_TLS_CLIENT_KEY_DATA: {{ include "orchestrator.fromSecret" (list . "tls.key") }}
-TEMPORAL_TLS_SERVER_CA_CERT_DATA: {secretKeyRef: {name: {{ quote . }}, key: ca.crt, optional: true}}
+TEMPORAL_TLS_CLIENT_CERT_DATA: {{ include "orchestrator.fromSecret" (list . $named.cert "tls.crt") }}
+TEMPORAL_TLS_CLIENT_KEY_DATA: {{ include "orchestrator.fromSecret" (list . $named.key "tls.key") }}
+TEMPORAL_TLS_SERVER_CA_CERT_DATA: {secretKeyRef: {name: {{ quote . }}, key: {{ $named.ca | default "ca.crt" | quote }}, optional: true}}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -65,11 +72,11 @@ AGENT_LAME_DUCK_SECONDS: {{ .Values.config.lameDuckSeconds }}
 {{- if eq .Values.config.agentEngine "temporal" }}
 AGENT_EMBEDDED_WORKER: "false"
 {{- end }}
-{{- $identities := .Values.identity.existingSecret }}
+{{- $identities := list .Values.identity.existingSecret .Values.identity.existingSecretKey "identities" }}
 {{- if include "orchestrator.generatesTokens" . }}
-{{- $identities = printf "%s-tokens" (include "orchestrator.fullname" .) }}
+{{- $identities = list (printf "%s-tokens" (include "orchestrator.fullname" .)) "identities" }}
 {{- end }}
-AGENT_STATIC_IDENTITIES: {{ include "orchestrator.fromSecret" (list $identities "identities") }}
+AGENT_STATIC_IDENTITIES: {{ include "orchestrator.fromSecret" $identities }}
 {{- with .Values.identity.oidc }}
 {{- if .issuer }}
 AGENT_OIDC_ISSUER: {{ .issuer | quote }}
@@ -82,26 +89,52 @@ AGENT_OIDC_DEFAULT_ROLES: {{ .defaultRoles | quote }}
 {{- end }}
 {{- end }}
 
-{{- define "orchestrator.logSettings" -}}
+{{/* What the controller has too. */}}
+{{- define "orchestrator.commonSettings" -}}
 AGENT_LOG_FORMAT: {{ .Values.config.logFormat }}
 AGENT_LOG_LEVEL: {{ .Values.config.logLevel }}
+AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
+AGENT_NAMESPACE: {{ include "orchestrator.runsNamespace" . | quote }}
+AGENT_CA_FILE: {{ include "orchestrator.caFile" . }}
+{{ include "orchestrator.protectionSettings" . }}
 {{- end }}
 
 {{- define "orchestrator.controllerSettings" -}}
-{{ include "orchestrator.logSettings" . }}
-AGENT_API_GROUP: {{ .Values.config.apiGroup | quote }}
-AGENT_POD_NATS_SECRETS: {{ join "," .Values.controller.natsCredentialsSecrets | quote }}
-AGENT_IMAGE_PULL_POLICY: {{ .Values.controller.jobImagePullPolicy }}
-AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .Values.controller.natsSecret "url") | default (include "orchestrator.natsUrl" .) }}
+{{ include "orchestrator.commonSettings" . }}
+AGENT_CONTROLLER_HEALTH_PORT: {{ include "orchestrator.port" . }}
+{{- $nats := include "orchestrator.natsUrl" . }}
+{{- if and .Values.nats.url (include "orchestrator.runsApart" .) }}
+{{- $nats = include "orchestrator.qualified" (list . .Values.nats.url) | quote }}
+{{- end }}
+{{- with .Values.controller }}
+AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .natsSecret .natsSecretKey "url") | default $nats }}
+AGENT_POD_NATS_SECRETS: {{ join "," .natsCredentialsSecrets | quote }}
+AGENT_IMAGE_PULL_POLICY: {{ .jobImagePullPolicy }}
+{{- $pullSecrets := list }}
+{{- range .jobImagePullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end }}
+AGENT_POD_IMAGE_PULL_SECRETS: {{ join "," $pullSecrets | quote }}
+AGENT_POD_NODE_SELECTOR: {{ with .jobNodeSelector }}{{ toJson . | quote }}{{ end }}
+AGENT_POD_TOLERATIONS: {{ with .jobTolerations }}{{ toJson . | quote }}{{ end }}
+AGENT_POD_INIT_RESOURCES: {{ with .jobInitResources }}{{ toJson . | quote }}{{ end }}
+{{- if .jobCaConfigMap }}
+AGENT_POD_CA_CONFIG_MAP: {{ quote .jobCaConfigMap }}
+AGENT_POD_CA_KEY: {{ .jobCaKey | default "ca.crt" | quote }}
+{{- end }}
+AGENT_POD_USER: {{ .jobUser | default (ternary "cluster" "" (not (empty $.Values.clusterAssignsUser))) | toJson }}
+{{- end }}
+{{- end }}
+
+{{- define "orchestrator.caFile" -}}
+{{- if include "orchestrator.hasPrivateCa" . }}/etc/private-ca/ca.crt{{ end -}}
 {{- end }}
 
 {{- define "orchestrator.natsUrl" -}}
-{{- include "orchestrator.fromSecret" (list .Values.nats.existingSecret "url") | default (quote .Values.nats.url) -}}
+{{- include "orchestrator.fromSecret" (list .Values.nats.existingSecret .Values.nats.existingSecretKey "url") | default (quote .Values.nats.url) -}}
 {{- end }}
 
-{{/* Takes (list secret key), and gives nothing if no Secret is named. */}}
+{{/* Takes (list secret key) or (list secret key default), and gives nothing if no Secret is named. */}}
 {{- define "orchestrator.fromSecret" -}}
-{{- if first . }}{{ dict "secretKeyRef" (dict "name" (first .) "key" (last .)) | toJson }}{{ end -}}
+{{- if first . }}{{ dict "secretKeyRef" (dict "name" (first .) "key" (index . 1 | default (last .))) | toJson }}{{ end -}}
 {{- end }}
 
 {{/* A container's `env`, from {settings, env, secretEnv}. The last two have the last word. */}}

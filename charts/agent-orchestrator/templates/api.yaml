@@ -31,8 +31,9 @@ spec:
           {{- else }}
           args: [orchestrator, serve]
           {{- /* The store alone: turns are accepted while Temporal or NATS is down, and run afterwards. */}}
-          {{- include "orchestrator.probes" "store" | nindent 10 }}
+          {{- include "orchestrator.probes" "/readyz?only=store" | nindent 10 }}
           {{- end }}
+        {{- include "orchestrator.moreContainers" (list $part "extraContainers") | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,6 +1,8 @@
 {{- /* Combinations that cannot work. They are reported together, and each names the value to set. */ -}}
 {{- $engine := index .Values "temporal-engine" -}}
-{{- $postgres := "Set database.existingSecret to a Secret whose key `url` is a postgresql:// URL." -}}
+{{- $postgres := "Set database.existingSecret to a Secret that holds a postgresql:// URL." -}}
+{{- $keda := $engine.keda | default dict -}}
+{{- $given := merge (dict) (.Values.env | default dict) (.Values.secretEnv | default dict) -}}
 {{- $faults := list -}}
 
 {{- if and (eq .Values.config.agentEngine "temporal") (not $engine.enabled) }}
@@ -9,7 +11,7 @@
 {{- if and $engine.enabled (not $engine.temporal.address) }}
 {{- $faults = append $faults "The chart bundles no Temporal server. Set temporal-engine.temporal.address to the host:port of yours." }}
 {{- end }}
-{{- if and (eq .Values.config.agentEngine "temporal") $engine.enabled (not $engine.autoscaling.enabled) (eq (int $engine.replicaCount) 0) (gt (int .Values.replicaCount) 0) }}
+{{- if and (eq .Values.config.agentEngine "temporal") $engine.enabled (not $engine.autoscaling.enabled) (not $keda.enabled) (eq (int $engine.replicaCount) 0) (gt (int .Values.replicaCount) 0) }}
 {{- $faults = append $faults "No worker would run the accepted turns. Set temporal-engine.replicaCount to 1 or more." }}
 {{- end }}
 
@@ -38,6 +40,51 @@
 {{- $faults = append $faults (printf "Autoscaling measures CPU against the request. Set %sresources.requests.cpu." $prefix) }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{- if $keda.enabled }}
+{{- if $engine.autoscaling.enabled }}
+{{- $faults = append $faults "Two autoscalers would fight over the workers. Set temporal-engine.keda.enabled or temporal-engine.autoscaling.enabled, not both." }}
+{{- end }}
+{{- if gt (int ($keda.minReplicas | default 2)) (int ($keda.maxReplicas | default 10)) }}
+{{- $faults = append $faults "Set temporal-engine.keda.maxReplicas to at least minReplicas." }}
+{{- end }}
+{{- if and $engine.temporal.tls (not (or $engine.temporal.existingSecret $engine.temporal.clientCertificateSecret)) }}
+{{- $faults = append $faults "KEDA uses TLS only with an API key or a client certificate. Set temporal-engine.temporal.existingSecret or clientCertificateSecret, or use temporal-engine.autoscaling." }}
+{{- end }}
+{{- range $name, $value := dict "TASK_QUEUE" "taskQueue" "TEMPORAL_NAMESPACE" "temporal.namespace" "TEMPORAL_API_KEY" "temporal.existingSecret" "TEMPORAL_TLS_CLIENT_CERT_PATH" "temporal.clientCertificateSecret" "TEMPORAL_TLS_CLIENT_CERT_DATA" "temporal.clientCertificateSecret" }}
+{{- if get $given $name }}
+{{- $faults = append $faults (printf "KEDA would not learn of %s in env or secretEnv. Set temporal-engine.%s instead." $name $value) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.backup }}
+{{- if and .enabled (not .existingClaim) }}
+{{- $faults = append $faults "Set backup.existingClaim to a PersistentVolumeClaim for the backups." }}
+{{- else if and .enabled (not $.Values.database.existingSecret) (eq .existingClaim (include "orchestrator.dataClaim" $)) }}
+{{- $faults = append $faults "The backups would be lost with the store. Set backup.existingClaim to another claim than SQLite's." }}
+{{- end }}
+{{- if and .existingSecret (not $.Values.database.existingSecret) }}
+{{- $faults = append $faults "backup.existingSecret is for PostgreSQL, and the store is SQLite. Set database.existingSecret too, or neither." }}
+{{- end }}
+{{- if and .enabled (not $.Values.database.existingSecret) (.affinity).podAffinity }}
+{{- $faults = append $faults "SQLite's backup must run on the API's node. Set backup.affinity without a podAffinity." }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.gateway }}
+{{- if and .linkUrl (not (or .existingSecret (get $given "IDENTITY_LINK_GATEWAY_TOKEN") $.Values.envFrom)) }}
+{{- $faults = append $faults "Set gateway.existingSecret to a Secret that holds the token for gateway.linkUrl." }}
+{{- else if and .existingSecret (not .linkUrl) }}
+{{- $faults = append $faults "Set gateway.linkUrl, without which gateway.existingSecret has no effect." }}
+{{- end }}
+{{- end }}
+{{- if and (.Values.privateCa).configMap (.Values.privateCa).secret }}
+{{- $faults = append $faults "Set privateCa.configMap or privateCa.secret, not both." }}
+{{- end }}
+{{- if and (.Values.runs).sharedSecrets (include "orchestrator.runsApart" .) }}
+{{- $faults = append $faults "A run cannot use a Secret of another namespace. Set runs.sharedSecrets=null, and copy those Secrets to runs.namespace." }}
 {{- end }}
 
 {{- with .Values.catalog }}
@@ -75,7 +122,8 @@
   "AGENT_ENGINE" "config.agentEngine"
   "AGENT_LAUNCHER" "config.launcher"
   "AGENT_API_GROUP" "config.apiGroup"
-  "AGENT_NAMESPACE" "the release's namespace"
+  "AGENT_NAMESPACE" "runs.namespace"
+  "AGENT_PROTECTED_SECRETS" "runs.protectedSecrets or runs.sharedSecrets"
   "AGENT_DRAIN_SECONDS" "config.drainSeconds"
   "AGENT_LAME_DUCK_SECONDS" "config.lameDuckSeconds"
   "AGENT_CATALOG" "catalog.source"
@@ -88,10 +136,17 @@
   "TEMPORAL_ADDRESS" "temporal-engine.temporal.address"
 }}
 {{- range $where := list "env" "secretEnv" }}
-{{- range $name, $_ := get $.Values $where }}
+{{- range $name, $_ := get $.Values $where | default dict }}
 {{- with get $owned $name }}
 {{- $faults = append $faults (printf "%s.%s is the chart's to set. Set %s instead." $where $name .) }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{- $owned = merge (pick $owned "AGENT_API_GROUP" "AGENT_NAMESPACE" "AGENT_PROTECTED_SECRETS") (dict "AGENT_CONTROLLER_HEALTH_PORT" "controller.probes") }}
+{{- range $name, $_ := .Values.controller.env }}
+{{- with get $owned $name }}
+{{- $faults = append $faults (printf "controller.env.%s is the chart's to set. Set %s instead." $name .) }}
 {{- end }}
 {{- end }}
 

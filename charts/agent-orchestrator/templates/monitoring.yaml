@@ -7,7 +7,24 @@ kind: PrometheusRule
 metadata:
   {{- merge (fromYaml $metadata) (dict "labels" .Values.serviceMonitor.labels) | toYaml | nindent 2 }}
 spec:
-  {{- .Files.Get "monitoring/alerts.yaml" | replace "job=~\".*orchestrator.*\"" $ours | fromYaml | toYaml | nindent 2 }}
+  groups:
+    {{- (.Files.Get "monitoring/alerts.yaml" | replace "job=~\".*orchestrator.*\"" $ours | fromYaml).groups | toYaml | nindent 4 }}
+    {{- if (.Values.backup).enabled }}
+    {{- $cronJob := printf "{namespace=%q, cronjob=%q}" .Release.Namespace (include "orchestrator.backupName" .) }}
+    # These two metrics are kube-state-metrics'.
+    - name: agent-orchestrator-backup
+      rules:
+        - alert: OrchestratorBackupFailing
+          expr: >-
+            kube_cronjob_status_last_schedule_time{{ $cronJob }}
+            unless kube_cronjob_status_last_successful_time{{ $cronJob }}
+            >= kube_cronjob_status_last_schedule_time{{ $cronJob }}
+          for: {{ .Values.backup.timeoutSeconds | default 3600 | int }}s
+          labels: {severity: warning}
+          annotations:
+            summary: The last scheduled backup has not succeeded.
+            description: Read the log of its Job. The earlier backups are kept.
+    {{- end }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -1,9 +1,15 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
-{{- /* This namespace's pods may call the API, since tool Jobs report there. */}}
-{{- $callers := dict "api" (concat (list (dict "podSelector" dict)) .from .metricsFrom) }}
+{{- /* The pods of this namespace and of the runs' may call the API, since tool Jobs report there. */}}
+{{- $near := list (dict "podSelector" dict) }}
+{{- if include "orchestrator.runsApart" $ }}
+{{- $named := dict "kubernetes.io/metadata.name" $.Values.runs.namespace }}
+{{- $near = append $near (dict "namespaceSelector" (dict "matchLabels" $named)) }}
+{{- end }}
+{{- $callers := dict "api" (concat $near .from .metricsFrom) }}
 {{- if index $.Values "temporal-engine" "enabled" }}{{ $_ := set $callers "worker" .metricsFrom }}{{ end }}
 {{- if $.Values.controller.enabled }}{{ $_ := set $callers "controller" list }}{{ end }}
+{{- if ($.Values.backup).enabled }}{{ $_ := set $callers "backup" list }}{{ end }}
 {{- $egress := .egress }}
 {{- range $component, $peers := $callers }}
 {{- $part := dict "root" $ "component" $component }}

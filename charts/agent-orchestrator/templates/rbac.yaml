@@ -3,13 +3,22 @@
 {{- $controller := dict "root" . "component" "controller" -}}
 {{- $group := quote .Values.config.apiGroup -}}
 
+{{- /* Among the runs, the name has our namespace too, since a release in another may have our name. */ -}}
+{{- define "orchestrator.roleMetadata" }}
+{{- $metadata := include "orchestrator.metadata" . | fromYaml }}
+{{- if include "orchestrator.runsApart" .root }}
+{{- $_ := set $metadata "name" (printf "%s.%s" $metadata.name .root.Release.Namespace) }}
+{{- end }}
+{{- set $metadata "namespace" (include "orchestrator.runsNamespace" .root) | toYaml }}
+{{- end }}
+
 {{- define "orchestrator.binding" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "orchestrator.metadata" . | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "orchestrator.name" . | quote }}}
+  {{- include "orchestrator.roleMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ (include "orchestrator.roleMetadata" . | fromYaml).name | quote }}}
 subjects:
   - {kind: ServiceAccount, name: {{ quote .account }}, namespace: {{ quote .root.Release.Namespace }}}
 {{- end }}
@@ -31,12 +40,16 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "orchestrator.metadata" $api | nindent 2 }}
+  {{- include "orchestrator.roleMetadata" $api | nindent 2 }}
 rules:
   {{- if eq .Values.catalog.source "kubernetes" }}
   - apiGroups: [{{ $group }}]
     resources: [tools, skills, agents, integrationroutes, localtools, mcpservers, toolsets, models, schedules]
     verbs: [list, watch]
+  {{- else }}
+  - apiGroups: [{{ $group }}]
+    resources: [tools, agents]
+    verbs: [list]
   {{- end }}
   {{- if eq .Values.config.launcher "kubernetes" }}
   - apiGroups: [{{ $group }}]
@@ -63,7 +76,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "orchestrator.metadata" $controller | nindent 2 }}
+  {{- include "orchestrator.roleMetadata" $controller | nindent 2 }}
 rules:
   - apiGroups: [{{ $group }}]
     resources: [tools, agents]

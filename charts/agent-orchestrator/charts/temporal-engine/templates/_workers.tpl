@@ -3,6 +3,9 @@
 {{- $workers := index .Values "temporal-engine" -}}
 {{- $part := dict "root" . "component" "worker" "values" $workers -}}
 {{- $settings := dict "AGENT_WORKER_HTTP_PORT" (include "orchestrator.port" .) -}}
+{{- if ($workers.keda).enabled }}
+{{- $_ := set $settings "AGENT_WORKER_CONCURRENCY" ($workers.keda.stepsPerWorker | default 200) }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,7 +29,8 @@ spec:
           args: [orchestrator, worker]
           {{- include "orchestrator.serviceContainer" (set $part "settings" $settings) | nindent 10 }}
           {{- /* Asks for Temporal too, so that `helm upgrade --wait` proves the address before the flip. */}}
-          {{- include "orchestrator.probes" "store,temporal" | nindent 10 }}
+          {{- include "orchestrator.probes" "/readyz?only=store,temporal" | nindent 10 }}
+        {{- include "orchestrator.moreContainers" (list $part "extraContainers") | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service
@@ -41,4 +45,7 @@ spec:
   ports:
     - {name: http, port: {{ include "orchestrator.port" . }}, targetPort: http}
 {{ include "orchestrator.availability" $part }}
+{{- if ($workers.keda).enabled }}
+{{ include "temporal-engine.keda" $part }}
+{{- end }}
 {{- end }}
