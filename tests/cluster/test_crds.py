@@ -4,6 +4,7 @@ import copy
 import math
 
 import pytest
+import yaml
 
 from e2e.harness.cluster import checked, our_crds
 from e2e.replacing.go_controller import ANY_KEY, INT32, INT64, TIME, TYPES, Undecodable, decode
@@ -13,6 +14,7 @@ from orchestrator.runners.remote.cluster.backend import open_cluster_backend
 from orchestrator.runners.table import RUNNERS
 from orchestrator.settings.base import LONGEST_SECONDS, only_variables
 from orchestrator.settings.core import CoreSettings
+from scripts.servers import ROOT
 from tests.cluster.samples import AGENT, BY_NATS, controlling, launch_of, reaches, settings_for, until
 
 RIGHT = {str: "Running", bool: True, INT32: 2**31 - 1, INT64: 7, TIME: "2026-07-24T09:00:00Z"}
@@ -57,6 +59,13 @@ def test_a_crd_keeps_every_field_of_the_go_type_and_accepts_no_other_type(namesp
                 decode(wrong, TYPES[kind][part])
             answer = namespace.cluster.http.put(namespace.path(plural, path), json=stored | {part: wrong})
             assert answer.status_code in (400, 422), wrong
+
+
+def test_the_shapes_of_its_production_catalog_are_stored_whole(namespace):
+    catalog = yaml.safe_load((ROOT / "tests/catalog/existing_platform.yaml").read_text())
+    for item in catalog["items"]:
+        stored = namespace.add(item["kind"], item["metadata"]["name"], **item["spec"])
+        assert stored["spec"] == item["spec"] and decode(stored, TYPES[item["kind"]])["spec"]
 
 
 async def test_the_runs_that_we_create_and_the_statuses_that_we_write_decode(namespace):
