@@ -65,7 +65,8 @@ def test_the_shapes_of_its_production_catalog_are_stored_whole(namespace):
     catalog = yaml.safe_load((ROOT / "tests/catalog/existing_platform.yaml").read_text())
     for item in catalog["items"]:
         stored = namespace.add(item["kind"], item["metadata"]["name"], **item["spec"])
-        assert stored["spec"] == item["spec"] and decode(stored, TYPES[item["kind"]])["spec"]
+        given = {key: value for key, value in item["spec"].items() if value is not None}
+        assert stored["spec"] == given and decode(stored, TYPES[item["kind"]])["spec"]
 
 
 async def test_the_runs_that_we_create_and_the_statuses_that_we_write_decode(namespace):

@@ -10,6 +10,7 @@ from orchestrator.cli.doctor.cluster import check_cluster
 from orchestrator.cli.doctor.findings import Level
 from orchestrator.runners.remote.backend import LaunchRefused, Phase
 from orchestrator.runners.remote.cluster.backend import open_cluster_backend
+from orchestrator.runners.remote.cluster.phases import observe
 from orchestrator.settings.base import only_variables
 from orchestrator.settings.core import CoreSettings
 from tests.cluster.samples import BY_NATS, controlling, launch_of, reaches, settings_for, until
@@ -105,8 +106,7 @@ async def test_a_controller_that_comes_after_the_probe_cannot_use_the_shared_tok
 
 async def test_a_run_made_while_our_controller_is_away_starts_when_it_returns(namespace):
     launch = await launch_as_caller(namespace, agent_cluster_timeout_seconds=3)
-    async with open_cluster_backend(settings_for(namespace, agent_cluster_pickup_seconds=0.1)) as impatient:
-        cause = (await impatient.status(launch.run_id)).message
+    cause = observe(namespace.get("toolruns", launch.run_id), settings_for(namespace)).overdue.message
     assert 'Tool "lookup" is in the cluster' in cause and "AGENT_CONTROLLER_PASSES_CREDENTIALS" in cause
 
     async with controlling(namespace):
