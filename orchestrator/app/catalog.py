@@ -24,11 +24,13 @@ from orchestrator.settings.model import ModelSettings
 from orchestrator.settings.ranking import RankingSettings
 from orchestrator.settings.tools import ToolSettings
 from orchestrator.store.database import Database
+from orchestrator.telemetry.gauges import report_mistakes
 
 
 async def open_catalog(process: Process) -> McpCatalog:
     limits, mcp = ToolSettings.load(), McpSettings.load()
     manifests = await open_manifests(process.settings, process.resources)
+    report_mistakes(process.registry, lambda: manifests.mistakes)
     connector = Connector(mcp.agent_mcp_timeout_seconds, limits.agent_tool_max_output_bytes)
     catalog = McpCatalog(manifests, connector, mcp.agent_mcp_refresh_seconds)
     process.resources.push_async_callback(catalog.close)

@@ -46,6 +46,7 @@ class ClusterCatalog:
         self.current = Catalog()
         self.changed = asyncio.Event()
         self.problems: Sequence[Problem] = ()
+        self.mistakes = 0
         seconds = settings.agent_cluster_watch_seconds
         self._watches = [
             Watch(api, custom(settings, kind), partial(self._on_change, kind), seconds=seconds)
@@ -94,6 +95,7 @@ class ClusterCatalog:
         loaded = await asyncio.to_thread(load, documents, self._runners, (self._settings.agent_api_group,))
         reported = set(self.problems)
         self.current, self.problems = loaded.catalog, sorted(set(loaded.problems), key=str)
+        self.mistakes = len(loaded.mistakes)
         self.changed.set()
         for problem in loaded.problems:
             if problem not in reported and problem.severity is not Severity.NOTICE:

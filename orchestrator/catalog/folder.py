@@ -54,6 +54,7 @@ class FolderCatalog:
         self._reported: set[Problem] = set()
         self._retries, self._retry_at = 0, math.inf
         self._failure = ""
+        self.mistakes = 0
         self.current = self._load()
         self.changed = asyncio.Event()
 
@@ -118,6 +119,7 @@ class FolderCatalog:
     def _load(self) -> Catalog:
         loaded = load_folder(self._path, self._runners)
         self._dependencies, self._retry_at = loaded.dependencies, math.inf
+        self.mistakes = len(loaded.mistakes)
         if loaded.fatal:
             raise SetupError("\n  ".join(["The catalog has mistakes:", *map(str, loaded.mistakes)]))
         if loaded.mistakes and self._retries < MAX_RETRIES:

@@ -200,6 +200,8 @@ class CatalogSource(Protocol):
 class ManifestSource(CatalogSource, Protocol):
     changed: asyncio.Event
     """An event that is set when `current` is replaced. Its one reader clears it."""
+    mistakes: int
+    """How many mistakes the last load found."""
 
     async def watch(self) -> None:
         """Keep `current` up to date until cancelled."""
