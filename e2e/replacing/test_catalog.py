@@ -107,15 +107,16 @@ def test_a_tool_with_parameters_gets_an_argument_of_that_name_like_any_other(sta
 
 def test_an_approver_sees_the_key_and_can_change_it_and_the_result_is_the_reply(stack, book):
     session, name = unique(), "publish-gated"
-    assert PANCAKES in say(stack, session, publishing("Pancakes", PANCAKES, name))
-    assert approve(stack, name) == "Pancakes\n\n---\nPublished."
+    for dish, key in (("Pancakes", PANCAKES), ("Chili", CHILI)):
+        assert key in say(stack, session, publishing(dish, key, name))
+        assert approve(stack, name) == f"{dish}\n\n---\nPublished."
     script = stack.model.script(publishing("Pancakes 2", CHILI, name), "Retold.")
     stack.customer.chat(str(script), session)
 
     reply = approve(stack, name, arguments={"input": "Pancakes 2", "tool_instance_key": PANCAKES})
 
     assert reply.startswith("Pancakes 2\n\n---\nUpdated.\n\n`publish-gated` was approved with changes")
-    assert book.pages() == ["Pancakes 2"] and len(script.requests) == 1
+    assert book.pages() == ["Chili", "Pancakes 2"] and len(script.requests) == 1
 
 
 def test_a_compensation_has_the_key_of_the_call_that_it_undoes_and_is_not_given_it(stack, book):
