@@ -98,6 +98,28 @@ async def test_a_large_postgresql_is_written_to_while_its_indexes_are_built(serv
         assert serving.execute("SELECT count(*) FROM pg_index WHERE NOT indisvalid").fetchone() == (0,)
 
 
+@pytest.mark.parametrize("tables", [("conversations", "token_usage"), ("runs", "turns")])
+async def test_a_migration_does_not_deadlock_with_a_running_process(servers, tables):
+    url = servers.postgres.create_database()
+    with psycopg.connect(url, autocommit=True) as watching:
+        # So that the server ends no deadlock, whichever side it would choose.
+        watching.execute(f"ALTER DATABASE {watching.info.dbname} SET deadlock_timeout = '1h'")
+        with closing(Database(parse_url(url))) as database, psycopg.connect(url) as serving:
+            await database.write(lambda each: command.upgrade(alembic_config(each), "0006"))
+            serving.execute(f"SET lock_timeout = '20s'; DELETE FROM {tables[0]}")
+            migrating = asyncio.create_task(database.write(migrate))
+            waiting = (
+                "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'"
+            )
+            await asyncio.to_thread(eventually, lambda: watching.execute(waiting).rowcount)
+
+            serving.execute(f"DELETE FROM {tables[1]}")
+            serving.commit()
+            await migrating
+
+            assert await database.read(differences) == []
+
+
 async def test_a_later_releases_database_is_left_as_it_is(connect, caplog):
     database = connect()
     await database.write(migrate)

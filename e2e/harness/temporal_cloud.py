@@ -27,12 +27,12 @@ IN_THE_NAMESPACE = """
 
 
 class TemporalCloud(grpc.GenericRpcHandler):
-    def __init__(self, address: str, folder: Path):
+    def __init__(self, address: str, folder: Path, authority: trustme.CA | None = None):
         self.refused: set[str] = set()
         """The names of the calls that were refused."""
         self._upstream = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
         self._server = grpc.server(ThreadPoolExecutor(64), [self])
-        authority, listening = trustme.CA(), f"127.0.0.1:{free_port()}"
+        authority, listening = authority or trustme.CA(), f"127.0.0.1:{free_port()}"
         authority.cert_pem.write_to_path(folder / "cloud-ca.pem")
         ours = authority.issue_cert("127.0.0.1")
         pair = ours.private_key_pem.bytes(), ours.cert_chain_pems[0].bytes()

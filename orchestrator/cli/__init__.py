@@ -9,7 +9,7 @@ from orchestrator.cli.doctor.command import doctor
 from orchestrator.cli.eval.command import evaluate
 from orchestrator.cli.importing.command import import_file
 from orchestrator.cli.replay.command import replay
-from orchestrator.errors import OrchestratorError
+from orchestrator.errors import OrchestratorError, SetupError
 
 
 def build_cli() -> typer.Typer:
@@ -20,6 +20,7 @@ def build_cli() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_trust_private_authorities)
     for command in (serve.serve, serve.worker, controller.controller, chat.chat, init.init, check.check):
         app.command()(command)
     app.command("import")(import_file)
@@ -35,6 +36,23 @@ def build_cli() -> typer.Typer:
         store.command()(action)
     app.add_typer(store, name="db")
     return app
+
+
+def _trust_private_authorities(context: typer.Context) -> None:
+    # `init` connects to nothing, and the controller only to its cluster.
+    if context.invoked_subcommand in ("init", "controller"):
+        return
+    from orchestrator.settings import base, certificates
+
+    try:
+        if certificates.PRIVATE in map(str.upper, base.variables()):
+            from orchestrator.settings.core import CoreSettings
+
+            if (settings := CoreSettings.load()).agent_ca_file:
+                certificates.trust(settings.agent_ca_file, settings.agent_data_dir)
+    except SetupError:
+        if context.invoked_subcommand != "doctor":  # It reports a wrong setting among its findings.
+            raise
 
 
 def main() -> None:

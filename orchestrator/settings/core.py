@@ -17,6 +17,7 @@ from pydantic import (
 
 from engines import ENGINES
 from orchestrator.settings.base import SettingsGroup
+from orchestrator.settings.certificates import read_authorities
 
 DAY = 86400.0
 Lowercase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -46,6 +47,8 @@ class CoreSettings(SettingsGroup):
     """A `postgresql://` or `sqlite:///` URL. By default, SQLite in the data folder."""
     agent_nats_url: SecretStr | None = None
     """A `nats://` or `tls://` URL. Needed for pod agents, and for tokens between processes."""
+    agent_ca_file: Path | None = None
+    """A PEM file of certificate authorities that outgoing connections trust, besides the usual ones."""
     temporal_address: str = "127.0.0.1:7233"
     """Temporal's host and port."""
     temporal_namespace: str = "default"
@@ -138,6 +141,13 @@ class CoreSettings(SettingsGroup):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("agent_ca_file")
+    @classmethod
+    def _has_certificates(cls, path: Path | None) -> Path | None:
+        if path:
+            read_authorities(path := path.expanduser())
+        return path
 
     @field_validator("agent_database_url")
     @classmethod

@@ -1,14 +1,22 @@
 """Connections to PostgreSQL: the URLs that name one, and a deadline on every wait for it."""
 
+import itertools
+import logging
+import os
+import random
 import re
+from collections.abc import Sequence
 from typing import Any, Self, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, OperationalError
 
+from orchestrator.settings import certificates
+
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 DRIVER = "postgresql+psycopg"
@@ -16,6 +24,9 @@ THREADS = 8
 LOCK_SECONDS = 0.25
 """How long a thread waits for a lock. A longer wait is made off the threads, so that others get them."""
 CONNECT_SECONDS = 5
+INSIST_EVERY = 30
+INSIST_SECONDS = 3
+"""One in so many attempts to lock every table waits this long, or a very busy store would never yield."""
 _DEFAULTS = {
     "connect_timeout": CONNECT_SECONDS,
     "keepalives_idle": 10,
@@ -41,7 +52,7 @@ class TimedConnection(psycopg.Connection):
     @classmethod
     def open(cls, url: URL, deadline: float, **more: Any) -> Self:
         given: dict[str, Any] = {**_DEFAULTS, **url.query, "password": url.password, **more}
-        connection = cls.connect(**given, autocommit=True)
+        connection = cls.connect(**given | _root_certificate(given), autocommit=True)
         connection.deadline = deadline
         return connection
 
@@ -55,6 +66,23 @@ class TimedConnection(psycopg.Connection):
         except psycopg.errors._WaitTimeout:
             self.pgconn.finish()
             raise psycopg.OperationalError(f"no answer within {self.deadline:g} s") from None
+
+
+def _root_certificate(given: dict[str, Any]) -> dict[str, Any]:
+    """AGENT_CA_FILE, for a connection that must verify its server and has no authority of its own.
+
+    In any other mode a root certificate would make libpq verify, and so refuse a server that it takes today.
+    `verify-ca` checks no name, so any certificate that a public authority has issued would pass it.
+    """
+    mode = given.get("sslmode") or os.environ.get("PGSSLMODE", "")
+    variable = {"verify-full": certificates.BUNDLE, "verify-ca": certificates.PRIVATE}.get(mode, "")
+    has_its_own = (
+        given.keys() & {"sslrootcert", "service"}
+        or any(map(os.environ.get, ("PGSSLROOTCERT", "PGSERVICE")))
+        or os.path.exists(os.path.expanduser("~/.postgresql/root.crt"))
+    )
+    file = certificates.in_force.get(variable)
+    return {"sslrootcert": file} if file and not has_its_own else {}
 
 
 def parse(text: str) -> URL:
@@ -123,6 +151,29 @@ def require_writable(connection: Connection) -> None:
 def take_time(connection: Connection, seconds: float) -> None:
     _driver(connection).deadline = seconds
     _set(connection, f"SET LOCAL statement_timeout = {seconds * 1000:.0f}", lock=0, idle=None, whole=0)
+
+
+def lock_tables(connection: Connection, names: Sequence[str]) -> None:
+    """Lock tables against every other use, in a transaction that has taken its time.
+
+    Whoever waits for one table while holding another can deadlock with a running process, whose transaction
+    the server may then end. So an attempt lets go of everything before the server looks for deadlocks.
+    """
+    statement = f"LOCK TABLE {', '.join(map(connection.dialect.identifier_preparer.quote, names))}"
+    for attempt in itertools.count(1):
+        seconds = LOCK_SECONDS if attempt % INSIST_EVERY else INSIST_SECONDS
+        try:
+            with connection.begin_nested():
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = {seconds * 1000:.0f}; {statement}")
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            return
+        except OperationalError as error:
+            if not isinstance(error.orig, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
+                raise
+        if attempt == INSIST_EVERY:
+            log.warning("The migration waits for another transaction to end, such as that of a backup.")
+        # The idle time-out may be shorter than this pause, so the server makes it.
+        connection.exec_driver_sql(f"SELECT pg_sleep({random.uniform(0.25, 1):.3f})")
 
 
 def _set(connection: Connection, first: str, lock: float, idle: float | None, whole: float) -> None:

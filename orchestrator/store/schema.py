@@ -8,10 +8,11 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, inspect, select
 
 from orchestrator.store.database import Database, take_time
 from orchestrator.store.indexes import build_missing
+from orchestrator.store.introspection import all_tables
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,18 @@ def migrate(connection: Connection) -> None:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         if (current := revision_of(connection)) in (None, *known[1:]):
+            if current and connection.dialect.name == "postgresql":
+                _lock_out_running_processes(connection)
             command.upgrade(alembic_config(connection), "head")
     if current not in (None, *known):
         # Migrations only add, so this release still works beside, or after a rollback from, a later one.
         log.warning("The database is at revision %s, from a later release. Leaving it as it is.", current)
+
+
+def _lock_out_running_processes(connection: Connection) -> None:
+    """Take first every lock that the migrations could want, since they take theirs in any order."""
+    from orchestrator.store.postgres import lock_tables
+
+    existing = {table.name for table in all_tables()} & {*inspect(connection).get_table_names()}
+    # Most transactions begin with one of these two, and then wait there with nothing in hand.
+    lock_tables(connection, ["turns", "conversations", *sorted(existing)])

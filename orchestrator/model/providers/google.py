@@ -4,13 +4,16 @@ from typing import Any, Self, cast
 
 from google.genai import types
 from langchain_google_genai import ChatGoogleGenerativeAI
+from yarl import URL
 
 from engines.loop.values import Json, Prompt, ToolSpec
+from orchestrator.http_client import proxy_for
 from orchestrator.model.endpoints import Endpoint
 from orchestrator.model.options import COMMON, without
 from orchestrator.model.providers.base import Chat, Provider
 from orchestrator.model.workarounds import Request, Workaround
 
+_URL = "https://generativelanguage.googleapis.com"
 _MAX_STOPS = 5
 
 
@@ -24,6 +27,9 @@ class Google(Provider):
     @classmethod
     def open(cls, endpoint: Endpoint, max_reply_chars: int) -> Self:
         given: Json = {"api_key": endpoint.required_key(), "base_url": endpoint.base_url, "retries": 1}
+        # The SDK leaves the environment's proxy to aiohttp, which goes around one that is itself https.
+        if (proxy := proxy_for(URL(endpoint.base_url or _URL))) and proxy.scheme == "https":
+            given["client_args"] = {"proxy": str(proxy)}
         # LangChain has a temperature of its own, in place of the model's.
         chat = ChatGoogleGenerativeAI(model=endpoint.model or "", vertexai=False, temperature=None, **given)
         return cls(chat, endpoint)

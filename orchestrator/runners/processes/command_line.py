@@ -8,17 +8,19 @@ from pathlib import Path
 
 from orchestrator.catalog.entries import Runnable
 from orchestrator.runners.contract import LaunchRefused
+from orchestrator.settings import certificates
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 """Linux's limit, applied everywhere so that a tool behaves the same on a laptop and in production."""
 
 
 def basic_environment() -> dict[str, str]:
-    """The variables that find programs and read text, and none of our keys."""
+    """The variables that find programs, read text and trust AGENT_CA_FILE, and none of our keys."""
     return {
         "PATH": os.environ.get("PATH", os.defpath),
         "HOME": os.path.expanduser("~"),
         "LANG": os.environ.get("LANG") or "C.UTF-8",
+        **certificates.in_force,
     }
 
 

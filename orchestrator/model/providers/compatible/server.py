@@ -1,6 +1,7 @@
 """HTTP to a chat-completions server: one attempt, with no time-out and no limit on connections."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import cached_property
@@ -34,6 +35,7 @@ class ModelServer:
         base = given.with_user(None).with_path(path)
         proxy = self._proxy = proxy_for(base)
 
+        self._uses_tls = "https" in (base.scheme, proxy and proxy.scheme)
         self.is_ollama = given.port == OLLAMA_PORT
         self.secrets = [key, basic, given.password or given.user or "", (proxy and proxy.password) or ""]
         self.secrets += [value for name, value in given.query.items() if name != "api-version"]
@@ -48,9 +50,11 @@ class ModelServer:
     def _session(self) -> aiohttp.ClientSession:
         tracing = aiohttp.TraceConfig()
         tracing.on_connection_reuseconn.append(_note_reuse)
+        # Not aiohttp's own context, which it made when it was imported.
+        trust = ssl.create_default_context() if self._uses_tls else True
         return aiohttp.ClientSession(
             trace_configs=[tracing],
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=trust),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=self._proxy,
