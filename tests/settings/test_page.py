@@ -4,12 +4,17 @@ import re
 
 from temporalio.envconfig import ClientConfigProfile, ClientConfigProfileDict, ClientConfigTLSDict
 
+from orchestrator.cli.doctor.migration.settings import is_old
 from orchestrator.settings.groups import all_groups, all_names
 from scripts.servers import ROOT
 from scripts.settings_page import PAGE, render
 
+OLD_SETTINGS = ROOT / "orchestrator/cli/doctor/migration/settings.py"
 SOURCE = "\n".join(
-    path.read_text() for part in ("orchestrator", "engines", "bridge") for path in (ROOT / part).rglob("*.py")
+    path.read_text()
+    for part in ("orchestrator", "engines", "bridge")
+    for path in (ROOT / part).rglob("*.py")
+    if path != OLD_SETTINGS
 )
 READ_DIRECTLY = re.compile(
     r"""(?:environ\[|environ\.get\(|getenv\(|envvar=)\s*"([A-Z_]+)"|"([A-Z_]+)" in os\.environ"""
@@ -84,4 +89,10 @@ def test_no_page_names_a_setting_that_does_not_exist():
         "AGENT_ENGIN",
         "AGENT_NO_",
     ]
-    assert {page.name: names for page in pages if (names := unknown_in(page.read_text()))} == {}
+    unknown = {page.name: names for page in pages if (names := unknown_in(page.read_text()))}
+    assert [name for name in unknown.pop("migration.md") if not is_old(name)] == []
+    assert unknown == {}
+
+
+def test_the_migration_check_names_only_old_settings_and_ours():
+    assert [name for name in unknown_in(OLD_SETTINGS.read_text()) if not is_old(name)] == []
