@@ -8,13 +8,13 @@ _SECRET = re.compile(
     r"(KEYS?|TOKEN|SECRET|PASSWORD|KEY_DATA)$|^(TEMPORAL_GRPC_META|AWS_BEARER_TOKEN|MODEL)_", re.IGNORECASE
 )
 _ADDRESS = re.compile(r"_(URL|URI|ADDRESS|PROXY)$", re.IGNORECASE)
-_NOT_SECRET = {"AGENT_PAGES_TOKEN", "AGENT_CALLBACK_SECRET_REF_KEY"}
+_NOT_SECRET = ("AGENT_PAGES_TOKEN", "_SECRET_REF_KEY")
 
 
 def credentials_in(given: Mapping[str, str]) -> list[str]:
     found: list[str] = []
     for name, value in given.items():
-        if _SECRET.search(name) and name not in _NOT_SECRET:
+        if _SECRET.search(name) and not name.endswith(_NOT_SECRET):
             found += [value.strip(), *value.split(",")]
         elif _ADDRESS.search(name):
             found += [piece for url in re.split(r",(?=\s*\w+://)", value) for piece in _inside(url)]
