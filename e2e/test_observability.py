@@ -217,6 +217,19 @@ def test_every_metric_and_label_that_the_dashboard_the_alerts_and_the_docs_name_
     documented = set(re.findall(r"^\| `(\w+)`", documented_metrics(), re.MULTILINE))
     ours = {re.sub("_(bucket|sum|count)$", "", name) for name in exported if name.startswith("orchestrator_")}
     assert {f"orchestrator_{name}" for name in documented} == ours
+    shown = " ".join(target["expr"] for panel in panels for target in panel.get("targets", ()))
+    assert [name for name in ours if not re.search(rf"{name}(_bucket)?{{", shown)] == []
+
+
+def test_a_mistake_in_the_catalog_is_counted_until_it_is_mended(stack):
+    def mistakes():
+        return [each.value for each in samples(stack) if each.name == "orchestrator_catalog_mistakes"]
+
+    assert set(mistakes()) == {0}
+    file = stack.catalog.write("mistaken", count_tool("careless", approval="alwys"))
+    eventually(lambda: set(mistakes()) == {1}, "the mistake to be counted")
+    file.unlink()
+    eventually(lambda: set(mistakes()) == {0}, "the count to fall")
 
 
 def documented_metrics():

@@ -1,7 +1,7 @@
 """What is read at each scrape and not counted: the store's backlog, and each dependency's state."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
@@ -14,6 +14,11 @@ from orchestrator.health import CHECK_SECONDS, Check
 from orchestrator.store import stats
 from orchestrator.store.database import Database
 from orchestrator.store.queue import RUNNING
+
+
+def report_mistakes(registry: CollectorRegistry, count: Callable[[], int]) -> None:
+    meaning = "Mistakes that keep a manifest, or an edit of a folder, out of the catalog."
+    Gauge("orchestrator_catalog_mistakes", meaning, registry=registry).set_function(count)
 
 
 async def read_gauges(checks: Mapping[str, Check], database: Database | None) -> CollectorRegistry:

@@ -57,3 +57,33 @@ groups:
         annotations:
           summary: No notification has been delivered for an hour, so approvers may not know that they are awaited.
           description: Check the receiver at AGENT_NOTIFY_URL. Each notification is tried for about three days.
+      - alert: OrchestratorLoopFailing
+        expr: min by (namespace, loop) (orchestrator_background_up{job=~".*orchestrator.*"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The background loop {{ $labels.loop }} keeps failing."
+          description: The log gives the cause once, under the loop's name. Each MCP server and watch has a loop.
+      - alert: OrchestratorCatalogMistakes
+        expr: max by (namespace) (orchestrator_catalog_mistakes{job=~".*orchestrator.*"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A manifest, or an edit of the catalog's folder, is not in use.
+          description: The log and `orchestrator doctor` name the manifest and its mistake.
+      - alert: OrchestratorSchedulesFailing
+        expr: >-
+          sum by (namespace) (rate(orchestrator_schedule_firings_total{job=~".*orchestrator.*", outcome="failed"}[1h]))
+          / sum by (namespace) (rate(orchestrator_schedule_firings_total{job=~".*orchestrator.*"}[1h])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last hour's schedule firings failed."
+          description: A firing is not tried again. `GET /schedules?all=true` shows each schedule's last error.
+      - alert: OrchestratorPersonAwaited
+        expr: max by (namespace) (orchestrator_oldest_wait_for_person_seconds{job=~".*orchestrator.*"}) > 1800
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A user has waited {{ $value | humanizeDuration }} for a person."
+          description: An operator should take the conversation over and reply, or hand it back to the agent.
