@@ -10,10 +10,12 @@ from pathlib import Path
 
 import psycopg
 import pytest
+import trustme
 import yaml
 
 from e2e.harness.catalog import count_tool
 from e2e.harness.node import expand
+from e2e.harness.private_ca import TlsPostgres
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.waiting import eventually
 from e2e.helm.release import CHART
@@ -46,23 +48,36 @@ def start_backup(folder, values, **env):
     )
 
 
+@pytest.fixture
+def postgres(tmp_path):
+    """Its certificate is from the authority in `ca.crt`."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.crt")
+    with TlsPostgres(tmp_path, authority) as server:
+        yield server
+
+
 def test_postgresql_is_backed_up_while_it_serves_and_a_killed_backup_does_not_count(
-    new_stack, servers, folder
+    new_stack, postgres, folder
 ):
-    url, empty = servers.postgres.create_database(), servers.postgres.create_database()
+    url, empty = postgres.create_database(), postgres.create_database()
     env = {"AGENT_DATABASE_URL": url, "IDENTITY_LINK_ENCRYPTION_KEY": "ab" * 32}
     stack = new_stack("langgraph", env=env, manifests=[count_tool("refund", approval="always")])
     [wait] = stack.customer.ask(asking_for(Call("refund", label="parked")))["waits"]
-    given = {"AGENT_DATABASE_URL": url.replace("postgresql://", "postgresql+psycopg://")}
+    values = "database.existingSecret=db,privateCa.configMap=ca"
+    given = {
+        "AGENT_DATABASE_URL": url.replace("postgresql://", "postgresql+psycopg://") + "?sslmode=verify-full",
+        "AGENT_CA_FILE": str(folder.parent / "ca.crt"),
+    }
 
     with psycopg.connect(url) as holder:
         holder.execute("LOCK TABLE alembic_version")
-        killed = start_backup(folder, "database.existingSecret=db", **given)
+        killed = start_backup(folder, values, **given)
         eventually(lambda: [*folder.glob(".*/orchestrator.dump")], "the dump to begin")
         os.killpg(killed.pid, signal.SIGKILL)
         killed.wait()
     assert sorted(path.name for path in folder.glob("[!.]*")) == [*OLD, "notes"]
-    assert start_backup(folder, "database.existingSecret=db", **given).wait() == 0
+    assert start_backup(folder, values, **given).wait() == 0
 
     kept, new, notes = sorted(folder.iterdir())
     assert (kept.name, notes.name) == (OLD[-1], "notes")

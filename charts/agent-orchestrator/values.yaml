@@ -131,7 +131,7 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
   # If set, it takes the place of maxUnavailable.
-  minAvailable: null
+  minAvailable: ""
 
 # What the API's pods have of their own. See "Each component" below.
 api: {}
@@ -177,7 +177,7 @@ temporal-engine:
   podDisruptionBudget:
     enabled: true
     maxUnavailable: 1
-    minAvailable: null
+    minAvailable: ""
 
 controller:
   # Turns ToolRuns and AgentRuns into Jobs. Leave it off if the cluster has a controller for config.apiGroup.

@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+import certifi
 import pytest
 from temporalio.envconfig import ClientConfigProfile
 
 from e2e.harness.node import expand
 from e2e.helm.release import CHART
 from orchestrator.settings.cluster import ControllerSettings
+from orchestrator.settings.core import CoreSettings
 from orchestrator.settings.groups import all_groups, all_names
 from orchestrator.settings.observability import LogSettings
 from scripts.servers import ROOT
@@ -59,10 +61,13 @@ def test_every_setting_that_the_chart_or_the_image_names_exists():
 @pytest.mark.parametrize("name", ["Deployment", "Deployment-worker", "Deployment-controller"])
 def test_the_code_accepts_each_deployments_environment(render, monkeypatch, tmp_path, name):
     env = environment(render(*EVERYTHING)[name])
+    env["AGENT_CA_FILE"] = certifi.where()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", env)
 
-    readers = [ControllerSettings, LogSettings] if name == "Deployment-controller" else all_groups()
+    readers = (
+        [ControllerSettings, LogSettings, CoreSettings] if name == "Deployment-controller" else all_groups()
+    )
     read = {field.upper() for group in readers for field in group.load().model_fields_set}
 
     assert {name for name in env if name not in read and not name.startswith("TEMPORAL_")} == set()

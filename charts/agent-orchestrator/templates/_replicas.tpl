@@ -14,7 +14,7 @@ metadata:
   {{- include "orchestrator.metadata" . | nindent 2 }}
 spec:
   {{- with .values.podDisruptionBudget }}
-  {{- if kindIs "invalid" .minAvailable }}
+  {{- if has .minAvailable (list "" nil) }}
   maxUnavailable: {{ .maxUnavailable }}
   {{- else }}
   minAvailable: {{ .minAvailable }}
