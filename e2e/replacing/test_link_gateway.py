@@ -195,14 +195,15 @@ def test_a_second_label_gets_a_new_prompt_and_both_re_sends_get_the_one_result(s
     assert all(used(work.comment(turn_id), token) for turn_id in resent) and work.runs == 1
 
 
-def test_the_comment_waits_for_the_second_of_two_accounts(stack, links):
-    work = Work(stack, links, "both")
+def test_the_comment_waits_for_the_rest_of_several_accounts(stack, links):
+    work = Work(stack, links, "all")
     claude = links.follow(prompt := work.label(), "claude")
     again = work.resend()
-    eventually(lambda: work.turns[1]["waits"], "the call to wait for the other account")
+    eventually(lambda: work.turns[1]["waits"], "the call to wait for the other accounts")
     assert work.bearer.get(f"/invoke/{again}")["status"] == "pending"
 
     remote = links.follow(prompt, "claude-remote")
+    links.follow(prompt, "github", work.sender)
 
     assert used(work.comment(again), claude, remote) and work.runs == 1
 
