@@ -1,17 +1,21 @@
 """Runs in a namespace apart from the service's, under our controller and under agent-controller's."""
 
 import base64
+import json
 from types import SimpleNamespace
+from uuid import uuid4
 
+import nats
 import pytest
 
 from e2e.accounts.support import from_secret, paste
-from e2e.agents.errands import Errand, peer_command
+from e2e.agents.errands import Errand, dropped, peer_command
 from e2e.harness.catalog import agent, tool
 from e2e.harness.cluster import cluster_of
 from e2e.harness.node import Node
 from e2e.harness.waiting import eventually
 from e2e.replacing.go_controller import GoController
+from orchestrator.runners.remote.cluster.manifests import MANAGED_BY, MANAGER
 
 OTHER_RUN = f"run-{'0' * 32}-identity"
 SHARED = from_secret("GITHUB_TOKEN", "bot-identity", "token")
@@ -81,3 +85,26 @@ def test_the_services_own_secrets_are_refused_before_any_controller_hears_of_the
         result = Errand(site.stack, manifest["metadata"]["name"]).run()
         assert "launch_failed" in result and cause in result.replace('\\"', '"')
     assert launched() == before
+
+
+async def test_the_runs_of_an_orchestrator_beside_us_are_left_alone(site, servers):
+    theirs, ours = str(uuid4()), str(uuid4())
+    for name, labels in ((theirs, {}), (ours, {MANAGED_BY: MANAGER})):
+        # Long over, so whoever takes it for their own deletes it.
+        metadata = {"name": name, "labels": labels, "annotations": {"controller-agent.dev/released-at": "1"}}
+        spec = {"agentRef": "coder", "goal": "Mend it.", "callback": {}}
+        site.runs.create({"kind": "AgentRun", "metadata": metadata, "spec": spec})
+    before = dropped(site.stack, "unknown_run")
+    reply = {"type": "reply", "agent_run_id": theirs, "seq": 1, "ts": "", "message": "Done.", "final": True}
+
+    async with await nats.connect(servers.nats.url) as pod:
+        answers = await pod.subscribe(f"agent.{theirs}.down")
+        await pod.publish(f"agent.{theirs}.up", json.dumps(reply).encode())
+        await pod.flush()
+        eventually(lambda: dropped(site.stack, "unknown_run") > before, "the reply to be heard")
+        eventually(lambda: site.runs.get("agentruns", ours) is None, "our own run to be cleaned up")
+        await pod.flush()
+
+        assert answers.pending_msgs == 0
+    assert site.runs.get("agentruns", theirs)
+    site.runs.delete("agentruns", theirs)
