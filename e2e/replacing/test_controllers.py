@@ -94,6 +94,7 @@ async def test_the_runs_of_an_orchestrator_beside_us_are_left_alone(site, server
         metadata = {"name": name, "labels": labels, "annotations": {"controller-agent.dev/released-at": "1"}}
         spec = {"agentRef": "coder", "goal": "Mend it.", "callback": {}}
         site.runs.create({"kind": "AgentRun", "metadata": metadata, "spec": spec})
+        site.runs.set_status("agentruns", name, phase="Succeeded")
     before = dropped(site.stack, "unknown_run")
     reply = {"type": "reply", "agent_run_id": theirs, "seq": 1, "ts": "", "message": "Done.", "final": True}
 

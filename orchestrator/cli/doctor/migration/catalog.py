@@ -18,7 +18,7 @@ _RETURN_DIRECT = "Where the user should get the text itself, set `returnDirect: 
 
 
 def differences(catalog: Catalog, given: Mapping[str, str]) -> Iterator[Finding]:
-    runnables = [entry for entry in catalog.entries.values() if isinstance(entry, Runnable)]
+    runnables: list[Runnable] = [entry for entry in catalog.entries.values() if isinstance(entry, Runnable)]
     skills = [entry for entry in catalog.entries.values() if isinstance(entry, Skill)]
     yield from _results(runnables, skills)
     for term, here in _PLANNER_TERMS.items():
