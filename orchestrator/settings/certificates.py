@@ -84,13 +84,14 @@ def _public() -> str:
 
 
 def _certificates_in(places: str) -> bytes:
-    """The text of some files and OpenSSL folders. Like OpenSSL, it passes over one that it cannot read."""
-    texts = []
+    """The PEM in some files and OpenSSL folders. Like OpenSSL, it passes over one that it cannot read."""
+    blocks: list[bytes] = []
     for place in map(Path, filter(None, places.split(os.pathsep))):
         for file in sorted(place.glob("????????.[0-9]")) if place.is_dir() else [place]:
             if os.access(file, os.R_OK):
-                texts.append(file.read_bytes() + b"\n")
-    return b"".join(texts)
+                blocks += re.findall(rb"(?s)-----BEGIN .*?-----END [^-]*-----", file.read_bytes())
+    # Each once, since most are in both of the public lists, and every client parses them all.
+    return b"".join(block + b"\n" for block in dict.fromkeys(blocks))
 
 
 def _save(bundles: dict[str, bytes], parent: Path) -> dict[str, str]:
