@@ -127,7 +127,9 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
     shutil.copy(build_tool.__file__, stack.catalog.folder)
     old, new = Replica(stack, 0, source, PYTHONPATH=release.python_path(source)), Replica(stack, 1, ROOT)
 
-    old.process.start()
+    old.process.start(wait=False)
+    stack.cli("--help")  # Meanwhile, the process that new replicas are forked from makes its imports.
+    old.process.wait_until_ready()
     old.runs_a_step()
     before = OpenWork(stack, "before").open(old)
     function, command = RunInFlight(old, "count-python"), RunInFlight(old, "count")
@@ -138,6 +140,8 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
         # The new replica migrates, and both serve. Under langgraph, the old one keeps the lock.
         new.process.start()
         function.finish(new)
+        retry = {"headers": {"Idempotency-Key": unique()}}
+        assert old.user().invoke("Once.", **retry) == new.user().invoke("Once.", **retry)
         during_old, during_new = (
             OpenWork(stack, "during-old").open(old),
             OpenWork(stack, "during-new").open(new),

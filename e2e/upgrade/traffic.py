@@ -12,6 +12,9 @@ from e2e.harness.replies import Call, asking_for
 from e2e.harness.users import User
 from e2e.harness.waiting import eventually
 
+PAUSE_SECONDS = 0.3
+"""Between a client's rounds, or it would take the CPU from the replica that is starting."""
+
 
 class Client:
     """One conversation. It sends two messages, to two replicas if there are two, and awaits both replies."""
@@ -26,7 +29,7 @@ class Client:
         self._stop = stop
 
     def run(self) -> None:
-        while not self._stop.is_set():
+        while not self._stop.wait(PAUSE_SECONDS):
             for turn_id in [self._send(), self._send()]:
                 reply = eventually(lambda turn_id=turn_id: self._ended(turn_id), f"turn {turn_id}", 120, 0.2)
                 assert reply.get("result") == f"count ran {self.accepted[turn_id]}", reply
