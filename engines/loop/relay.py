@@ -53,11 +53,17 @@ class Relay:
 
     def _finish_quoted(self, result: str, quotes: Sequence[Quote]) -> str:
         """Complete the results that their runs have narrated, and then send the rest of the reply."""
-        rests = ""
-        for quote in reversed([each for each in quotes if each.run_id not in self._interleaved]):
-            narrated, text = "".join(self._by_run.get(quote.run_id, ())), result[quote.start : quote.end]
-            is_whole = narrated and narrated.rstrip().endswith(text.strip())
-            if (rest := "" if is_whole else _after(narrated, text)) is not None:
+        rests, last = "", next(reversed(self._by_run), "")
+        for quote in reversed(quotes):
+            text, run_id = result[quote.start : quote.end], quote.run_id
+            # A sub-agent narrates nothing itself, but its answer may be the result of a run that did.
+            if len(quotes) == 1 and text.startswith("".join(self._by_run.get(last, ()))):
+                run_id = last
+            if run_id in self._interleaved or not (narrated := "".join(self._by_run.get(run_id, ()))):
+                continue
+            rest = "" if narrated.rstrip().endswith(text.strip()) else _after(narrated, text)
+            # The end of a sentence cannot follow another run's text.
+            if rest is not None and (run_id == last or not rest or rest.startswith(FOOTER)):
                 rests, result = rest + rests, result[: quote.start].removesuffix(BREAK) + result[quote.end :]
         return rests + self._write(0, result)
 

@@ -60,6 +60,11 @@ def unlabelled(text: str) -> str:
     return text.replace(LABEL, HEARSAY)
 
 
+def as_hearsay(text: str) -> str:
+    """A tool's text that is to stand as the assistant's, where the notice would be taken for ours too."""
+    return unlabelled(text).replace(NOTICE, "Reportedly, a person has taken over.")
+
+
 def attributed(message: Message) -> Message:
     """The message for a model to read. A user, a tool, a model or a client may write the label too."""
     if message.from_person or LABEL not in message.text:

@@ -32,6 +32,7 @@ from orchestrator.store.schema import migrate
 CALLER = Caller("customer-1", ("customer",))
 LIMITS = Limits(max_steps=6, model_attempts=2, model_backoff=0, context_messages=12)
 TOOLS = ["plain", "book", "book", "pay", "gated", "refused", "skill", "agent", "pod", "ask_user"]
+DIRECT = {"plain", "book", "gated", "agent", "pod"}
 ENGINE = "simulated"
 
 
@@ -54,6 +55,7 @@ class World:
         self.pod_answers = Counter()
         self.calm = False
         self.limits = LIMITS
+        self.direct = set()
 
     def chance(self, probability):
         return not self.calm and self.random.random() < probability
@@ -96,6 +98,7 @@ class World:
             None,
             compensated_by="unbook" if name == "book" else None,
             compensate_on_failure=name == "pay",
+            return_direct=name in self.direct,
         )
 
     async def launch(self, permit, run):
@@ -209,7 +212,8 @@ def play_all(folder, seeds, kind=World):
         database = Database(URL.create("sqlite", database=str(folder / "store.sqlite")))
         await database.write(migrate)
         worlds = [kind(database, Random(seed)) for seed in range(seeds)]
-        for world in worlds:
+        for seed, world in enumerate(worlds):
+            world.direct = DIRECT if seed % 3 == 2 else set()
             world.records = await world.play()
             ours = tables.runs.c.conversation_id == world.conversation_id
             world.runs = await database.read(runs.where, ours)

@@ -107,3 +107,19 @@ def test_a_pod_agents_final_reply_reaches_the_model_at_most_once(played):
         for prompt in world.prompts:
             replies = [m.text for m in prompt.messages if m.role == "tool" and m.text.startswith("Done: ")]
             assert len(set(replies)) == len(replies)
+
+
+def test_a_direct_result_is_said_once_and_as_it_is(played):
+    said = 0
+    for world in played:
+        quoted = [
+            (quote.run_id, turn.ending.result[quote.start : quote.end])
+            for turn in world.records
+            for quote in turn.ending.quotes
+        ]
+        results = {run.id: run.outcome for run in world.runs}
+        ran = [(run_id, text) for run_id, text in quoted if run_id in results]
+        assert all(results[run_id].ok and results[run_id].text == text for run_id, text in ran)
+        assert len(set(ran)) == len(ran) and (world.direct or not quoted)
+        said += len(quoted)
+    assert said

@@ -64,6 +64,9 @@ def test_of_several_narrated_messages_only_the_last_is_taken_for_the_reply():
         ([("a", "Looking.")], {"a": "Fixed."}, "Looking.\n\nFixed."),
         ([("a", "Looking.")], {"b": "Pie\n\n---\nSaved."}, "Looking.\n\nPie\n\n---\nSaved."),
         ([("b", "I did.")], {"a": "Pie", "b": "Done.\n\n---\nPR 7"}, "I did.\n\n---\nPR 7\n\nPie"),
+        ([("a", "Fix"), ("b", "Done.")], {"a": "Fixed.", "b": "Done."}, "FixDone.\n\nFixed."),
+        ([("inner", "Fix")], {"sub-agent": "Fixed."}, "Fixed."),
+        ([("a", "Done.")], {"a": "Done.", "b": "Done. Too."}, "Done.\n\nDone. Too."),
         ([("a", "1"), ("b", "3"), ("a", "2")], {"a": "12", "b": "3"}, "132\n\n12\n\n3"),
     ],
 )
