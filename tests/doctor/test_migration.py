@@ -73,6 +73,7 @@ NO_LINKS = {"IDENTITY_LINK_GATEWAY_URL": "", "IDENTITY_LINK_GATEWAY_TOKEN": ""}
             ("Nothing in the catalog admits", "customer"),
         ),
         ({"AGENT_TEMPORAL_ENGINE_URL": "http://engine"}, "warning", ("TASK_QUEUE",)),
+        ({"AGENT_TEMPORAL_ENGINE_TOKEN": "hush"}, "-", ("Remove: AGENT_TEMPORAL_ENGINE_TOKEN",)),
         ({"AGENT_EMBEDDING_MODEL": ""}, "-", ("Embeddings are off",)),
         ({"OPENAI_API_KEY": None}, "warning", ("without a value", "--resolve", "OPENAI_API_KEY")),
         ({"AGENT_CRD_VERSION": "v2"}, "fault", ("only v1alpha1",)),
@@ -108,6 +109,7 @@ def test_the_catalogs_differences_name_their_entries(tmp_path):
     assert says(before, "-", '"web.search" as web_search')
     assert says(before, "warning", "tool_args", ": recipes.")
     assert says(before, "warning", 'Skill "measures"', "admits nobody", "LocalTool")
+    assert says(before, "-", "GitHub", "device code") and says(before, "-", "encryption key")
     assert "returnDirect" not in "".join(report(tmp_path))
 
 

@@ -76,7 +76,13 @@ def compare(listed: Mapping[str, str | None], seconds: float) -> list[Finding]:
 
     def checks(core: CoreSettings) -> Iterator[Check]:
         yield Check("settings", settings.check_identity(core), "Raise --timeout.")
-        yield _cluster(core) if core.agent_catalog == "kubernetes" else _folder(core)
+        if core.agent_catalog == "kubernetes":
+            from orchestrator.cli.doctor.migration.kinds import check_unread_kinds
+
+            yield (cluster := _cluster(core))
+            yield Check("migration", check_unread_kinds(), cluster.remedy)
+        else:
+            yield _folder(core)
 
     with only_variables(translated(old) | in_a_cluster | here):
         return [*unresolved(listed), *_report(old, checks, seconds, is_old=True)]

@@ -30,6 +30,8 @@ def differences(catalog: Catalog, given: Mapping[str, str]) -> Iterator[Finding]
             "Everyone must link their accounts again.",
             "Set IDENTITY_LINK_GATEWAY_URL and IDENTITY_LINK_GATEWAY_TOKEN to keep the gateway's links for",
         )
+    if any("github" in entry.identity_providers for entry in runnables):
+        yield note("A chat user links GitHub with a device code, and only once a call needs it.")
     if "AGENT_CONTROLLER_PASSES_CREDENTIALS" not in given:
         yield from _about(
             [

@@ -22,6 +22,7 @@ _NOT_NEEDED = {
     ),
     ("AGENT_CALLBACK_PORT", "AGENT_CALLBACK_SECRET*"): "callbacks use the one port, and a key for each run",
     ("AGENT_LOCALTOOL_*",): "there are no LocalTools",
+    ("AGENT_TEMPORAL_ENGINE_TOKEN",): "the old Temporal engine is not called",
 }
 _UNREAD = {
     "AGENT_CALLBACK_BASE_URL": (
@@ -43,7 +44,7 @@ _UNREAD = {
         "Send them to this service's accounts page.",
     ),
 }
-_PATTERNS = (*_RENAMED, *_UNREAD, "AGENT_CRD_VERSION", "AGENT_TEMPORAL_ENGINE_TOKEN", *sum(_NOT_NEEDED, ()))
+_PATTERNS = (*_RENAMED, *_UNREAD, "AGENT_CRD_VERSION", *sum(_NOT_NEEDED, ()))
 
 
 def is_old(name: str) -> bool:
@@ -114,6 +115,8 @@ def _defaults(given: Mapping[str, str]) -> Iterator[Finding]:
         yield note("A conversation is remembered for 14 days of silence, and not for 30 minutes.")
     if "AGENT_RETENTION_SECONDS" not in given:
         yield note("Conversations are stored until they are erased. AGENT_RETENTION_SECONDS limits that.")
+    if "IDENTITY_LINK_ENCRYPTION_KEY" not in given:
+        yield note("This service has an encryption key of its own, which is generated. Back it up.")
     if "AGENT_WAKEUPS" not in given:
         yield note("The model can set wake-ups and schedules for a user. AGENT_WAKEUPS=false turns that off.")
     if "AGENT_NATS_URL" in given:
