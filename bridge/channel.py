@@ -30,6 +30,7 @@ Handler = Callable[[str, bytes], Awaitable[None]]
 
 _RECHECK_SECONDS = 10
 _API_SECONDS = 2
+_CLOSE_SECONDS = 2
 _BIND_ATTEMPTS = 3
 _STORE_ATTEMPTS = 30
 _TEMPORARILY_UNAVAILABLE = 10008
@@ -51,6 +52,8 @@ class Channel:
         self._connection: Connection | None = None
         self._since = 0.0
         self._warned = False
+        self._closed = False
+        """The subscriptions last as long as the broker's connection, and so outlive `receive`."""
         self._electing = False
         """Whether JetStream is there but has no leader, and so may hold messages that we cannot see."""
         self.durable = False
@@ -75,13 +78,18 @@ class Channel:
 
     @asynccontextmanager
     async def receive(self, on_agent: Handler, on_tool: Handler) -> AsyncIterator[None]:
-        self._tasks.add(asyncio.create_task(self._keep_listening(partial(self._enqueue, on_agent, on_tool))))
+        listening = asyncio.create_task(self._keep_listening(partial(self._enqueue, on_agent, on_tool)))
         try:
             yield
         finally:
+            self._closed = True
+            listening.cancel()
+            if self._tasks and not self.durable:
+                # Nothing will offer these messages again.
+                await asyncio.wait(self._tasks, timeout=_CLOSE_SECONDS)
             for task in self._tasks:
                 task.cancel()
-            await asyncio.wait(self._tasks, timeout=2)
+            await asyncio.wait([listening, *self._tasks], timeout=_CLOSE_SECONDS)
 
     async def send(self, run_id: str, data: bytes) -> SendResult:
         return await self._broker.send(down_subject(self._prefix, run_id), data)
@@ -187,6 +195,8 @@ class Channel:
 
     async def _enqueue(self, on_agent: Handler, on_tool: Handler, message: Msg) -> None:
         """Queue a message. A queue for each run keeps its order, and lets it hold up no other run."""
+        if self._closed:
+            return
         subject, number = message.subject, _number_in_stream(message)
         if number in self._queued:
             # Offered again only because we are behind.

@@ -122,6 +122,32 @@ async def test_without_jetstream_a_message_that_could_not_be_stored_is_tried_aga
     assert heard == [("r1", b"one"), ("r1", b"two")]
 
 
+async def test_without_jetstream_what_was_heard_is_stored_before_the_end_and_nothing_after(tmp_path, until):
+    begun, stored, ending, late = [], [], asyncio.Event(), []
+
+    async def store(run_id, data):
+        begun.append(data)
+        await ending.wait()
+        stored.append(data)
+
+    with Nats(tmp_path, jetstream=False) as server:
+        async with Broker(server.url) as broker:
+            channel = Channel(broker, "agent", Stream("runs", "ours", 3600))
+            async with channel.receive(store, store):
+                await until(lambda: channel.listening_since)
+                await broker.send("callbacks.r1", b"result")
+                await until(lambda: begun)
+                asyncio.get_running_loop().call_soon(ending.set)
+            assert stored == [b"result"]
+
+            # The connection outlives the channel, and the store is about to close.
+            async with broker.listen("callbacks.r2", late.append):
+                for count in (1, 2):
+                    await broker.send("callbacks.r2", b"late")
+                    await until(lambda count=count: len(late) == count)
+    assert begun == [b"result"]
+
+
 async def test_processes_that_start_together_all_get_the_stream(server, until, caplog):
     async with AsyncExitStack() as stack:
         channels = []
