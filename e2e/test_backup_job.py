@@ -57,7 +57,7 @@ def postgres(tmp_path):
         yield server
 
 
-def test_postgresql_is_backed_up_while_it_serves_and_a_killed_backup_does_not_count(
+def test_postgresql_is_backed_up_while_it_serves_and_a_killed_or_empty_backup_does_not_count(
     new_stack, postgres, folder
 ):
     url, empty = postgres.create_database(), postgres.create_database()
@@ -76,6 +76,8 @@ def test_postgresql_is_backed_up_while_it_serves_and_a_killed_backup_does_not_co
         eventually(lambda: [*folder.glob(".*/orchestrator.dump")], "the dump to begin")
         os.killpg(killed.pid, signal.SIGKILL)
         killed.wait()
+    # pg_dump is as happy with a database that is not the store.
+    assert start_backup(folder, values, **given | {"AGENT_DATABASE_URL": empty}).wait() == 1
     assert sorted(path.name for path in folder.glob("[!.]*")) == [*OLD, "notes"]
     assert start_backup(folder, values, **given).wait() == 0
 

@@ -22,6 +22,11 @@ else
     *sslmode=verify-*) [ -z "${AGENT_CA_FILE:-}" ] || export PGSSLROOTCERT="${PGSSLROOTCERT:-$AGENT_CA_FILE}" ;;
   esac
   pg_dump --no-password --format=custom --file="$partial/orchestrator.dump" --dbname="$url"
+  # Dumps of the wrong database would push out the good ones.
+  if ! pg_restore --list "$partial/orchestrator.dump" | grep -q 'TABLE DATA .* conversations '; then
+    echo "That database has no table of conversations. Give the backup the URL of the service's database." >&2
+    exit 1
+  fi
 fi
 sync "$partial"/* "$partial"
 mv -T "$partial" "$name"
