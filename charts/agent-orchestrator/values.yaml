@@ -182,7 +182,8 @@ temporal-engine:
 controller:
   # Turns ToolRuns and AgentRuns into Jobs. Leave it off if the cluster has a controller for config.apiGroup.
   enabled: false
-  # The broker's URL as pod agents reach it, if that differs from `nats`. It is written into each Job.
+  # The broker's URL for pod agents, in place of nats.url. It is written into each Job.
+  # With nats.existingSecret, set this or controller.env.AGENT_NATS_URL.
   natsSecret: ""
   natsSecretKey: url
   # Like nats.credentialsSecrets, for pod agents, and so in runs.namespace. Give them a NATS user of their own.
@@ -201,8 +202,6 @@ controller:
   jobCaKey: ca.crt
   # Any other setting of the controller. Example: {AGENT_POD_CAPACITY_SECONDS: 600}
   env: {}
-  # Turn them off for an image whose controller does not serve /healthz.
-  probes: true
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 256Mi}
@@ -217,7 +216,7 @@ backup:
   # How many backups are kept.
   keep: 7
   timeoutSeconds: 3600
-  # For PostgreSQL: an image with pg_dump, of your server's major version or later.
+  # For PostgreSQL: an image with pg_dump and pg_restore, of your server's major version or later.
   postgresImage: postgres:18
   # For PostgreSQL: a URL in place of the service's. Set it if that one leads to a pooler.
   existingSecret: ""

@@ -134,6 +134,10 @@ class Pod:
     def _probe(self, kind: str) -> bool:
         if not (probe := self.container.get(kind)):
             return True
+        if "exec" in probe:
+            # Each of these starts Python, so none is run before it can pass.
+            command = [expand(word, self.env) for word in probe["exec"]["command"]]
+            return all(map(listening, self.ports.values())) and self.exec(*command).returncode == 0
         port = self.ports[probe["httpGet"]["port"]]
         url = f"http://127.0.0.1:{port}{probe['httpGet']['path']}"
         try:

@@ -1,14 +1,20 @@
 """What each of the production options renders."""
 
+import asyncio
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 from e2e.helm.release import CHART
+from e2e.upgrade import release
+from orchestrator.controller.probes import serve_probes
+from scripts.process import free_port
 from tests.chart.test_rendering import EVERYTHING, KEDA, STEP_TWO, env, pod, template, workloads
 
 APART = "--namespace", "agents", "--set", "runs.namespace=runs,controller.enabled=true"
@@ -55,6 +61,36 @@ def test_runs_get_a_broker_that_resolves_from_their_namespace(render, given, for
     assert value(resources["Deployment"], "AGENT_NATS_URL") == given
     assert value(resources["Deployment"], "AGENT_CALLBACK_NATS_URL") == for_tools
     assert value(resources["Deployment-controller"], "AGENT_NATS_URL") == for_agents
+
+
+@pytest.mark.parametrize(
+    ("choice", "given"),
+    [
+        ("natsSecret=nats", {"valueFrom": {"secretKeyRef": {"name": "nats", "key": "url"}}}),
+        ("env.AGENT_NATS_URL=nats://open.example", {"value": "nats://open.example"}),
+    ],
+)
+def test_pod_agents_get_the_services_login_to_nats_only_if_it_is_named_for_them(render, choice, given):
+    resources = render("--set", f"nats.existingSecret=nats,controller.enabled=true,controller.{choice}")
+
+    assert env(resources["Deployment-controller"])["AGENT_NATS_URL"] == {"name": "AGENT_NATS_URL", **given}
+
+
+async def test_the_controllers_probes_spare_an_image_that_is_older_than_they_are(render, tmp_path):
+    [container] = pod(render(*APART)["Deployment-controller"])["containers"]
+    port = free_port()
+
+    async def ask(probe, **more):
+        variables = {"PATH": str(Path(sys.executable).parent), "AGENT_CONTROLLER_HEALTH_PORT": str(port)}
+        options = {"env": variables | more, "cwd": tmp_path, "capture_output": True, "text": True}
+        done = await asyncio.to_thread(subprocess.run, container[probe]["exec"]["command"], **options)
+        return done.returncode, done.stderr.strip()
+
+    assert await ask("readinessProbe", PYTHONPATH=release.python_path(release.install())) == (0, "")
+    assert (await ask("livenessProbe"))[0] == 1
+    async with serve_probes(port, list, lambda: ["It is behind"]):
+        assert await ask("livenessProbe") == (0, "")
+        assert await ask("readinessProbe") == (1, "It is behind")
 
 
 def test_the_network_policy_admits_the_runs(render):

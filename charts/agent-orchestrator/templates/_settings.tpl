@@ -26,7 +26,7 @@ AGENT_LAUNCHER: {{ .Values.config.launcher }}
 AGENT_CATALOG: {{ get (dict "kubernetes" "kubernetes" "configMap" "/catalog" "folder" .folder) .source | quote }}
 {{- end }}
 AGENT_DATABASE_URL: {{ include "orchestrator.fromSecret" (list .Values.database.existingSecret .Values.database.existingSecretKey "url") }}
-AGENT_NATS_URL: {{ include "orchestrator.natsUrl" . }}
+AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .Values.nats.existingSecret .Values.nats.existingSecretKey "url") | default (quote .Values.nats.url) }}
 AGENT_NATS_CREDENTIALS_DIR: {{ if .Values.nats.credentialsSecrets }}/var/run/secrets/nats{{ end }}
 {{- /* A Job is not given our credentials for NATS, so it could not report there. */}}
 {{- $jobsLackNats := and (or .Values.nats.existingSecret .Values.nats.credentialsSecrets) (not (pick (merge (dict) (.Values.env | default dict) (.Values.secretEnv | default dict)) "AGENT_CALLBACK_NATS_URL")) }}
@@ -102,12 +102,10 @@ AGENT_CA_FILE: {{ include "orchestrator.caFile" . }}
 {{- define "orchestrator.controllerSettings" -}}
 {{ include "orchestrator.commonSettings" . }}
 AGENT_CONTROLLER_HEALTH_PORT: {{ include "orchestrator.port" . }}
-{{- $nats := include "orchestrator.natsUrl" . }}
-{{- if and .Values.nats.url (include "orchestrator.runsApart" .) }}
-{{- $nats = include "orchestrator.qualified" (list . .Values.nats.url) | quote }}
-{{- end }}
+{{- $nats := .Values.nats.url }}
+{{- if and $nats (include "orchestrator.runsApart" .) }}{{ $nats = include "orchestrator.qualified" (list . $nats) }}{{ end }}
 {{- with .Values.controller }}
-AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .natsSecret .natsSecretKey "url") | default $nats }}
+AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .natsSecret .natsSecretKey "url") | default (quote $nats) }}
 AGENT_POD_NATS_SECRETS: {{ join "," .natsCredentialsSecrets | quote }}
 AGENT_IMAGE_PULL_POLICY: {{ .jobImagePullPolicy }}
 {{- $pullSecrets := list }}
@@ -126,10 +124,6 @@ AGENT_POD_USER: {{ .jobUser | default (ternary "cluster" "" (not (empty $.Values
 
 {{- define "orchestrator.caFile" -}}
 {{- if include "orchestrator.hasPrivateCa" . }}/etc/private-ca/ca.crt{{ end -}}
-{{- end }}
-
-{{- define "orchestrator.natsUrl" -}}
-{{- include "orchestrator.fromSecret" (list .Values.nats.existingSecret .Values.nats.existingSecretKey "url") | default (quote .Values.nats.url) -}}
 {{- end }}
 
 {{/* Takes (list secret key) or (list secret key default), and gives nothing if no Secret is named. */}}

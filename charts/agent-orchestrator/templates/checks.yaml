@@ -100,6 +100,11 @@
 {{- if and .Values.nats.url .Values.nats.existingSecret }}
 {{- $faults = append $faults "Set nats.url or nats.existingSecret, not both." }}
 {{- end }}
+{{- with .Values.controller }}
+{{- if and .enabled $.Values.nats.existingSecret (not (or .natsSecret (.env).AGENT_NATS_URL)) }}
+{{- $faults = append $faults (printf "Pod agents are not given the service's login to NATS. Set controller.natsSecret to a Secret with a URL of their own, or controller.env.AGENT_NATS_URL to one with no password. To let every agent read the service's password, set controller.natsSecret=%s and controller.natsSecretKey=%s." $.Values.nats.existingSecret ($.Values.nats.existingSecretKey | default "url")) }}
+{{- end }}
+{{- end }}
 {{- if and .Values.nats.credentialsSecrets (not (include "orchestrator.hasNats" .)) }}
 {{- $faults = append $faults "Set nats.url, without which nats.credentialsSecrets has no effect." }}
 {{- end }}
@@ -143,7 +148,7 @@
 {{- end }}
 {{- end }}
 
-{{- $owned = merge (pick $owned "AGENT_API_GROUP" "AGENT_NAMESPACE" "AGENT_PROTECTED_SECRETS") (dict "AGENT_CONTROLLER_HEALTH_PORT" "controller.probes") }}
+{{- $owned = pick $owned "AGENT_API_GROUP" "AGENT_NAMESPACE" "AGENT_PROTECTED_SECRETS" }}
 {{- range $name, $_ := .Values.controller.env }}
 {{- with get $owned $name }}
 {{- $faults = append $faults (printf "controller.env.%s is the chart's to set. Set %s instead." $name .) }}

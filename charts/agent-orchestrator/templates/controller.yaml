@@ -30,8 +30,16 @@ spec:
           {{- include "orchestrator.env" (dict "settings" (include "orchestrator.controllerSettings" . | fromYaml) "env" (mergeOverwrite $shared (.Values.controller.env | default dict))) | nindent 10 }}
           volumeMounts:
             {{- include "orchestrator.volumeMounts" $part | nindent 12 }}
-          {{- if dig "probes" true .Values.controller }}
-          {{- include "orchestrator.probes" "/readyz" | nindent 10 }}
-          {{- end }}
+          ports:
+            - {name: http, containerPort: {{ include "orchestrator.port" . }}}
+          {{- $ask := .Files.Get "files/probe.py" | toJson }}
+          readinessProbe:
+            exec: {command: [python, -c, {{ $ask }}, /readyz]}
+            periodSeconds: 10
+            timeoutSeconds: 10
+          livenessProbe:
+            exec: {command: [python, -c, {{ $ask }}, /healthz]}
+            periodSeconds: 60
+            timeoutSeconds: 10
         {{- include "orchestrator.moreContainers" (list $part "extraContainers") | nindent 8 }}
 {{- end }}
