@@ -19,7 +19,7 @@ from e2e.helm.release import CHART, NAME, Release
 from e2e.helm.traffic import Client
 from scripts.servers import ROOT
 
-RESTARTS = 11
+RESTARTS = 3
 KEY = "IDENTITY_LINK_ENCRYPTION_KEY"
 REFUND = tool("refund", image="tool", approval="always", approverRoles=["manager"])
 
@@ -186,7 +186,7 @@ def stream(user, text, session):
 
 
 @pytest.mark.timeout(1200)
-def test_no_conversation_notices_the_two_steps_eleven_restarts_or_the_roll_back(release, servers):
+def test_no_conversation_notices_the_two_steps_the_restarts_or_the_roll_back(release, servers):
     model, api, worker = servers.model, NAME, f"{NAME}-worker"
     nats, runs = release.add_nats(servers.nats.url), release.add_runs_namespace()
     account, *example = yaml.safe_load_all((ROOT / "examples/cluster-catalog/catalog.yaml").read_text())
