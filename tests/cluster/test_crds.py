@@ -61,6 +61,16 @@ def test_a_crd_keeps_every_field_of_the_go_type_and_accepts_no_other_type(namesp
             assert answer.status_code in (400, 422), wrong
 
 
+def test_env_cannot_name_a_secret_past_the_check_of_secret_env(namespace):
+    env = [{"name": "URL", "valueFrom": {"secretKeyRef": {"name": "database", "key": "url"}}}]
+    inits = [{"name": "seed", "image": "seed", "env": env}]
+    for kind, more in (("Tool", {}), ("Agent", {"initContainers": inits})):
+        spec = {"description": "Reads.", "image": "reader", "env": env, **more}
+        body = {"apiVersion": f"{namespace.group}/v1alpha1", "kind": kind, "metadata": {"name": "reader"}}
+        answer = namespace.cluster.http.post(namespace.path(f"{kind.lower()}s"), json=body | {"spec": spec})
+        assert "valueFrom" not in str(checked(answer)["spec"])
+
+
 def test_the_shapes_of_its_production_catalog_are_stored_whole(namespace):
     catalog = yaml.safe_load((ROOT / "tests/catalog/existing_platform.yaml").read_text())
     for item in catalog["items"]:
