@@ -61,7 +61,7 @@ if __name__ == "__main__":
                 print(fingerprint(values[0]), file=ledger)
         wait(asked)
         if fingerprint(values[0]) == asked.get("expired"):
-            failure = {"type": "failed", "code": "claude_auth_expired", "message": "401"}
+            failure = {"type": "failed", "code": asked.get("code", "claude_auth_expired"), "message": "401"}
             sys.exit(print(json.dumps({"job_id": "j", "seq": 0, "ts": "", **failure})))
         who = f"as:{os.environ['AGENT_SUBJECT']} login:{os.environ.get('AGENT_ACTOR_LOGIN')}"
         print(*map(fingerprint, values), who)

@@ -78,10 +78,10 @@ class LinkApi(ThreadingHTTPServer):
         match action:
             case "token" if (token := self.tokens.get((provider, subject))) is None:
                 return 404, None
-            case "token" if provider == "github":
+            case "token" if provider == "github" and self.logins[subject]:
                 return 200, {"token": token, "githubLogin": self.logins[subject]}
             case "token":
-                return 200, {"token" if provider == "claude" else "credentialsJson": token}
+                return 200, {"credentialsJson" if provider == "claude-remote" else "token": token}
             case "start":
                 return self._start(provider, subject, given.get("flow", "device"))
             case "poll":

@@ -11,7 +11,7 @@ from e2e.accounts.support import ANYTHING, call, parked, paste, program, resumed
 from e2e.harness.browsing import chromium, signed_in_tab
 from e2e.harness.catalog import manifest
 from e2e.harness.replies import Call, asking_for
-from e2e.harness.vouching import OPEN_WEBUI, VOUCHING, open_webui_user
+from e2e.harness.vouching import OPEN_WEBUI, VOUCHING, open_webui_user, sender
 from e2e.harness.waiting import eventually, unique
 from e2e.replacing.link_api import LinkApi
 from e2e.replacing.webhook_relay import ROLES, Issue
@@ -22,7 +22,7 @@ NEEDS = {
     "remote": ["claude-remote"],
     "both": ["claude", "claude-remote"],
     "all": ["github", "claude", "claude-remote"],
-    "mixed": ["claude", "jira"],
+    "mixed": ["jira", "github"],
 }
 ANYONE = ["customer", "writer"]
 WRITE_BACK = program("use", "CLAUDE_CREDENTIALS_WRITEBACK_TOKEN", "CLAUDE_CREDENTIALS_WRITEBACK_URL")
@@ -53,14 +53,15 @@ def links(link_api):
     yield link_api
     link_api.broken.clear()
     link_api.answering.set()
-    link_api.tokens.pop(("github", "relay"), None)
+    link_api.tokens.clear()
 
 
 @pytest.fixture(scope="module")
 def stack(new_module_stack, engine, link_api):
     env = {**VOUCHING, **link_api.settings, "AGENT_GATEWAY_SUBJECTS": "relay"}
     env["AGENT_LINK_PROVIDERS"] = '{"jira": {}}'
-    return new_module_stack(engine, env=env, manifests=MANIFESTS, identities={**OPEN_WEBUI, "relay": ROLES})
+    identities = {**OPEN_WEBUI, "relay": ROLES, "github:admin": ROLES}
+    return new_module_stack(engine, env=env, manifests=MANIFESTS, identities=identities)
 
 
 @pytest.fixture
@@ -116,14 +117,16 @@ def test_existing_links_serve_chat_and_webhook_with_no_new_link(stack, links, us
     assert used(call(user, "github")["result"], refreshed)
 
 
-def test_nobody_gets_the_claude_account_of_the_shared_subject_or_of_its_github_login(stack, links):
+@pytest.mark.alternating
+def test_nobody_gets_an_account_through_the_shared_subject_or_by_the_spelling_of_their_own(stack, links):
     links.store("github", "relay", "Admin")
+    links.store("github", "github:admin", "Admin")
     links.store("claude-remote", "github:admin")
     links.store("claude", "relay")
 
     assert "To link it" in Work(stack, links, "claude").label()
-    unsigned = parked(stack.user("relay"), "remote")["result"]
-    assert "AGENT_SENDER_ASSERTION_SECRET" in unsigned and not links.started_for("relay")
+    assert accounts(stack.user("relay")).keys() == {"github", "claude"}
+    assert not accounts(stack.user("github:admin"))
 
 
 def test_a_chat_user_links_at_the_gateway_and_the_call_then_runs_by_itself(links, user):
@@ -136,14 +139,13 @@ def test_a_chat_user_links_at_the_gateway_and_the_call_then_runs_by_itself(links
     assert [each["source"] for each in accounts(user).values()] == ["gateway"] * 3
 
 
+@pytest.mark.alternating
 def test_the_browser_flow_and_our_own_store_can_each_end_a_wait(links, user):
-    turn = user.ask(asking_for(Call("github")), unique(), identity_link_flow="authcode")
-    mixed = parked(user, "mixed")
+    turn = user.ask(asking_for(Call("mixed")), unique(), identity_link_flow="authcode")
 
-    github = links.follow(turn["result"], "github", unique("ada"))
-    claude, jira = links.follow(mixed["result"], "claude"), paste(user, "jira")
+    github, jira = links.follow(turn["result"], "github", unique("ada")), paste(user, "jira")
 
-    assert used(resumed(user, turn)["result"], github) and used(resumed(user, mixed)["result"], claude, jira)
+    assert used(resumed(user, turn)["result"], github, jira)
     assert "source" not in accounts(user)["jira"]
 
 
@@ -173,13 +175,25 @@ def test_a_parked_webhook_ends_with_its_comment_and_its_call_runs_once(stack, li
     assert used(work.label(), token) and work.runs == 2, "after the comment, the same label is a new request"
 
 
-def test_a_request_that_no_route_matches_is_joined_too(stack, links):
-    work = Work(stack, links, "claude")
-    work.event, work.request = None, asking_for(Call("claude", ledger=f"{work.gate}.runs"))
-    token = links.follow(work.label(), "claude")
-    work.await_result()
+def test_each_provider_ends_with_its_comment_whether_or_not_the_gateway_signs_senders(stack, links):
+    links.broken = {"rekey": 404, "writeback-token": 404}  # An older gateway has neither.
+    works = [Work(stack, links, label) for label in ("mixed", *["github", "claude", "remote"] * 2)]
+    mixed, _, unrouted, *_ = works
+    signed, unsigned = works[:4], works[4:]
+    unrouted.event, unrouted.request = None, asking_for(Call("claude", ledger=f"{unrouted.gate}.runs"))
+    for work in works:
+        work.signs, work.waits_for = work in signed, NEEDS["all"]
+        assert ("everyone" in work.label()) == (work in unsigned)
+        assert work.awaited["subject"] == (work.principal if work.signs else "relay")
 
-    assert used(work.comment(work.resend()), token) and work.runs == 1
+    paste(sender(stack, mixed.sender, "relay"), "jira")
+    for group in (signed, unsigned):  # In turn, since the gateway's own GitHub account would serve both.
+        for work in group:
+            links.follow(work.comments[0], work.awaited["provider"])  # It need not tell us the login.
+        unrouted.await_result()
+        for work in group:
+            account = work.awaited["provider"], work.awaited["subject"]
+            assert used(work.comment(work.resend()), links.tokens[account]) and work.runs == 1
 
 
 def test_a_second_label_gets_a_new_prompt_and_both_re_sends_get_the_one_result(stack, links):
@@ -208,6 +222,7 @@ def test_the_comment_waits_for_the_rest_of_several_accounts(stack, links):
     assert used(work.comment(again), claude, remote) and work.runs == 1
 
 
+@pytest.mark.alternating
 def test_neither_a_held_prompt_nor_an_unread_result_is_kept_for_ever(stack, links):
     def age(table, column, key, seconds):
         with (
@@ -228,6 +243,7 @@ def test_neither_a_held_prompt_nor_an_unread_result_is_kept_for_ever(stack, link
     assert "used:" in work.label() and work.runs == 2
 
 
+@pytest.mark.alternating
 def test_a_senders_github_link_is_their_own_and_the_next_label_posts_its_result(stack, links):
     work = Work(stack, links, "github")
     links.follow(work.label(), "github", "someone-else")
@@ -253,18 +269,26 @@ def test_an_expired_claude_account_is_invalidated_unless_it_has_been_replaced(st
     assert used(resumed(user, turn)["result"], newest)
 
 
-def test_a_run_can_write_back_the_login_that_it_refreshes_and_runs_even_if_it_cannot(links, user):
+@pytest.mark.alternating
+def test_a_refused_github_account_fails_the_call_after_one_run(stack, links, user):
+    token, ledger = links.store("github", user.subject, "ada"), stack.folder / unique("runs")
+
+    turn = call(user, "github", expired=fingerprint(token), code="github_auth_expired", ledger=str(ledger))
+
+    assert "account_refused" in turn["result"] and not turn["waits"] and len(ledger.read_text().split()) == 1
+
+
+@pytest.mark.alternating
+def test_a_run_can_write_back_the_login_that_it_refreshes(links, user):
     links.store("github", user.subject, login := unique("ada"))
-    token = links.store("claude-remote", f"github:{login}")
+    links.store("claude-remote", f"github:{login}")
 
     result = call(user, "write-back")["result"]
     [grant] = [grant for grant, subject in links.grants.items() if subject == f"github:{login}"]
     assert used(result, grant, f"{links.url}/claude-auth/api/refresh")
 
-    links.broken["writeback-token"] = 404
-    assert used(call(user, "remote")["result"], token)
 
-
+@pytest.mark.alternating
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -284,6 +308,7 @@ def test_a_gateway_that_fails_is_an_error_and_never_an_unlinked_account(links, u
     assert not links.started_for(user.subject)
 
 
+@pytest.mark.alternating
 def test_one_providers_outage_hides_no_other_and_ends_no_wait(stack, links):
     work = Work(stack, links, "all")
     links.store("github", "relay", "bot")
@@ -300,6 +325,7 @@ def test_one_providers_outage_hides_no_other_and_ends_no_wait(stack, links):
     assert used(work.comment(work.resend()), claude, remote)
 
 
+@pytest.mark.alternating
 def test_our_own_link_comes_first_and_unlinking_removes_what_the_gateway_lets_go(stack, links, user):
     github = links.store("github", user.subject, login := unique("ada"))
     links.store("claude", user.subject), links.store("claude", f"github:{login}")
@@ -357,9 +383,5 @@ def test_a_kill_at_any_point_loses_no_comment_and_repeats_no_call(stack, links, 
     stack.start()
 
     comments = running.comment(running.resend()), resent.label(), parked_.comment(parked_.resend())
-    assert all(map(used, comments, tokens)) and [work.runs for work in (parked_, running, resent)] == [
-        1,
-        1,
-        1,
-    ]
+    assert all(map(used, comments, tokens)) and parked_.runs == running.runs == resent.runs == 1
     assert used(resumed(user, chat)["result"], links.tokens["github", user.subject])

@@ -20,9 +20,12 @@ class Issue:
         self.request = f"Issue 7 has the label {label}. {title}"
         self.comments = []
         self.awaited = None
+        self.signs = True
+        """Older gateways name the sender only in the event."""
+        self.waits_for = ["claude", "claude-remote"]
 
     def send(self):
-        signed = {"x-gateway-user-assertion": assertion(self.sender)}
+        signed = {"x-gateway-user-assertion": assertion(self.sender)} if self.signs else {}
         event = {"event": self.event} if self.event else {}
         return self.bearer.invoke(
             self.request, self.session, headers=signed, identity_link_flow="device", **event
@@ -42,9 +45,7 @@ class Issue:
 
     def resend(self):
         """Waits on its own store for the account that the record named, and sends the request again, once."""
-        assert self.awaited and self.awaited["provider"] in ("claude", "claude-remote"), (
-            "it waits for no other"
-        )
+        assert self.awaited and self.awaited["provider"] in self.waits_for, self.awaited
         account, self.awaited = (self.awaited["provider"], self.awaited["subject"]), None
         with self.links.changed:
             assert self.links.changed.wait_for(lambda: account in self.links.tokens, 60), (

@@ -128,7 +128,11 @@ class AccountPreflight:
         """Tell the user how to link an account. This is not put in the model's transcript."""
         caller, name = request.caller, provider.name
         need = need or f"This needs your {name} account."
-        if self.gateway_role in caller.roles and caller.sender is None:
+        is_relayed = self.gateway_role in caller.roles
+        if is_relayed and caller.sender is None and provider.links_at_gateway:
+            # Older gateways sign no sender, and wait for a link under their own subject.
+            need += " The request names no verified sender, so everyone who uses this gateway may share it."
+        elif is_relayed and caller.sender is None:
             # Whoever followed a prompt would lend their account to everyone else behind this token.
             return (
                 f"This needs a {name} account, and the request names no verified sender. Whoever holds the "
@@ -142,7 +146,7 @@ class AccountPreflight:
             )
         kind = next((kind for kind in flows if kind == request.link_flow), flows[0])
         # Not every gateway passes on a comment.
-        again = "trigger this again" if caller.sender and provider.links_at_gateway else 'reply "link"'
+        again = "trigger this again" if is_relayed and provider.links_at_gateway else 'reply "link"'
         try:
             flow = await self.linking.start(caller, provider, kind)
         except (ProviderError, GatewayError) as error:

@@ -80,7 +80,7 @@ class Vault(Journal):
         self.shared = {name for name, provider in providers.items() if provider.by_principal}
         self._gateway_role = gateway_role
         self.awaited_timer = PollTimer(1)
-        """The timer of the loop that resumes waits for accounts."""
+        """The timer of the loops that resume waits for accounts."""
 
     def principal(self, connection: Connection, caller: Caller) -> str | None:
         """The caller's principal, if a signed assertion or an OAuth flow at GitHub has proved one."""

@@ -11,8 +11,8 @@ from orchestrator.conversations.views import IdentityLink, TurnView
 from orchestrator.store import records, resends
 from orchestrator.store.intake import Accepted
 
-_AWAITED = ("claude", "claude-remote")
-"""The providers whose links the gateway waits for."""
+_RANKS = {"claude": 2, "claude-remote": 2, "github": 1}
+"""A record names one account. The gateway waits for Claude's, and could see no other but GitHub's."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Resends:
         if reading.answers_a_repeat:
             await database.write(records.mark_seen, [reading.record.id])
         view = TurnView.of(reading.record)
-        if link := min(reading.links, key=lambda each: each.provider not in _AWAITED, default=None):
+        if link := max(reading.links, key=lambda each: _RANKS.get(each.provider, 0), default=None):
             view.identityLinkPending = True
             view.identityLink = IdentityLink(provider=link.provider, subject=link.owner)
         return view

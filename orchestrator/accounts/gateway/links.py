@@ -11,12 +11,13 @@ import logging
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 from engines import clock
 from engines.loop.values import Caller
 from orchestrator.accounts.flows import Flow
 from orchestrator.accounts.gateway.client import GatewayClient, GatewayError, Token
-from orchestrator.accounts.owners import principal_of
+from orchestrator.accounts.owners import PRINCIPAL, principal_of
 from orchestrator.accounts.providers import CLAUDE_REMOTE, GITHUB, FlowKind
 from orchestrator.accounts.vault import Vault, audit_removal
 from orchestrator.store.database import Database
@@ -56,12 +57,12 @@ class GatewayLinks:
             return await self._at(provider, principal_of(caller.sender), caller.sender)
         # Whoever linked GitHub under a shared subject must not lend it their other accounts.
         if self.gateway_role in caller.roles:
-            return await self._at(provider, caller.subject)
+            return await self._at(provider, _key_of(caller))
         return await self._of_user(caller, provider)
 
     async def start(self, caller: Caller, provider: str, kind: FlowKind) -> Flow:
         if provider == GITHUB:
-            key = principal_of(caller.sender) if caller.sender else caller.subject
+            key = principal_of(caller.sender) if caller.sender else _key_of(caller)
         else:
             key = (await self.find(caller, provider)).key
         started = await self.client.start(provider, key, kind)
@@ -81,7 +82,7 @@ class GatewayLinks:
     async def discard(self, caller: Caller, account: GatewayAccount, why: str | None) -> None:
         """Delete a Claude account, and the one that it hid. `why` is None if its owner unlinks it."""
         is_user = not (caller.sender or self.gateway_role in caller.roles)
-        for key in dict.fromkeys([caller.subject, account.key] if is_user else [account.key]):
+        for key in dict.fromkeys([_key_of(caller), account.key] if is_user else [account.key]):
             await self.client.invalidate(account.provider, key)
         await self.database.write(audit_removal, caller, account.provider, why)
 
@@ -98,37 +99,37 @@ class GatewayLinks:
 
     async def _github(self, caller: Caller) -> GatewayAccount:
         if not caller.sender:
-            return await self._at(GITHUB, caller.subject)
+            return await self._at(GITHUB, _key_of(caller))
         key = principal_of(caller.sender)
         if own := await self._senders_own(caller.sender):
             return GatewayAccount(GITHUB, key, own.value, own.login)
-        shared = await self._at(GITHUB, caller.subject)
+        shared = await self._at(GITHUB, _key_of(caller))
         return shared if shared.token else GatewayAccount(GITHUB, key)
 
     async def _senders_own(self, sender: str) -> Token | None:
-        """A sender's GitHub token, if it is of their login: anyone can follow a prompt in a public reply."""
+        """A sender's GitHub token, unless it has another's login: anyone can follow a public prompt."""
         token = await self.client.token(GITHUB, principal_of(sender))
-        return token if token and (token.login or "").lower() == sender.lower() else None
+        return token if token and (token.login or sender).lower() == sender.lower() else None
 
     async def _of_user(self, caller: Caller, provider: str) -> GatewayAccount:
         try:
-            login = (await self._at(GITHUB, caller.subject)).login
+            login = (await self._at(GITHUB, _key_of(caller))).login
         except GatewayError:
             # Without the principal, an account can still be found, but none can be called unlinked.
-            if (own := await self._at(provider, caller.subject)).token:
+            if (own := await self._at(provider, _key_of(caller))).token:
                 return own
             raise
         key = principal_of(login) if login else await self.database.read(self.vault.principal, caller)
         if key is None:
-            return await self._at(provider, caller.subject)
+            return await self._at(provider, _key_of(caller))
         if (shared := await self._at(provider, key, login)).token:
             return shared
-        if not (own := await self._at(provider, caller.subject, login)).token:
+        if not (own := await self._at(provider, _key_of(caller), login)).token:
             # Another look-up may have moved it since the first.
             return await self._at(provider, key, login)
         # So that their webhooks find it too. An older gateway cannot move one.
         with suppress(GatewayError):
-            if login and await self.client.move(provider, caller.subject, key):
+            if login and await self.client.move(provider, _key_of(caller), key):
                 return replace(own, key=key)
         return own
 
@@ -136,3 +137,8 @@ class GatewayLinks:
         if (token := await self.client.token(provider, key)) is None:
             return GatewayAccount(provider, key)
         return GatewayAccount(provider, key, token.value, token.login or login)
+
+
+def _key_of(caller: Caller) -> str:
+    """The subject, escaped if it is spelt like a principal, whose accounts it would otherwise get."""
+    return quote(caller.subject) if caller.subject.startswith((PRINCIPAL, "github%")) else caller.subject

@@ -12,9 +12,7 @@ from orchestrator.accounts.gateway.links import GatewayLinks
 from orchestrator.accounts.resuming import UNLINKED
 from orchestrator.conversations.service import Conversations
 from orchestrator.store import waits
-from orchestrator.store.polling import IDLE_SECONDS
 
-SHORTEST_PAUSE_SECONDS = 1
 LONGEST_PAUSE_SECONDS = 30
 PAUSE_PER_AGE = 1 / 60
 """Most people link within minutes or never, so an older wait is asked about less often."""
@@ -29,8 +27,8 @@ class GatewayResumer:
         self._failures: dict[str, GatewayError] = {}
         """Why the last question about a wait got no answer."""
 
-    async def poll(self) -> float:
-        """Ask about the waits that are due, and give the seconds until the next round."""
+    async def poll(self) -> None:
+        """Ask about the waits that are due, and sleep. This is one round of a background loop."""
         awaited = await self._gateway.database.read(self._awaited)
         self._due_at = {key: self._due_at.get(key, 0) for key in awaited}
         self._failures = {key: error for key, error in self._failures.items() if key in awaited}
@@ -38,7 +36,7 @@ class GatewayResumer:
         await asyncio.gather(*(self._check(key, awaited[key]) for _, key in due[:AT_ONCE]))
         if self._failures:
             raise background.Outage(min(map(str, self._failures.values())))
-        return SHORTEST_PAUSE_SECONDS if awaited else IDLE_SECONDS
+        await self._gateway.vault.awaited_timer.sleep()
 
     def _awaited(self, connection: Connection) -> dict[str, list[str]]:
         """The providers of each wait that lacks nothing but what the gateway may have."""
