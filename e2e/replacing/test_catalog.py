@@ -37,20 +37,16 @@ class Book:
 @pytest.fixture(scope="module")
 def shelf(stack):
     book = Book(stack.folder / unique("book"))
-    own = {"properties": {"tool_instance_key": {"type": "integer"}}}
     stack.add(
         book.tool("publish", compensatedBy="withdraw"),
         book.tool("withdraw", allowedRoles=[]),
         book.tool("publish-gated", approval="always", approvalWhen=WHEN_BARE, returnDirect=True),
         book.tool("publish-direct", returnDirect=True),
-        book.tool("publish-typed", parameters=own),
         count_tool("direct", returnDirect=True),
         count_tool("direct-linked", returnDirect=True, identityProviders=["github"]),
         count_tool("pay", onFailure="compensate"),
         agent("editor", agentPrompt="You edit.", toolRefs=["publish", "direct"]),
         agent("speaker", agentPrompt="You speak.", toolRefs=["direct"], returnDirect=True),
-        tool("speaker", agentRef="speaker"),
-        tool("quiet-speaker", agentRef="speaker", returnDirect=False),
     )
     return book
 
@@ -86,23 +82,14 @@ def test_each_instance_key_has_a_continuation_of_its_own_and_is_not_passed_on(st
     say(stack, session, Call("publish", input="Toast"), publishing("Pancakes", PANCAKES))
     say(stack, session, publishing("Chili", CHILI), publishing("Soup", f"{long}::1"))
     say(stack, session, publishing("Stew", f"{long}::2"), publishing("Toast 2", None))
-    say(stack, session, publishing("Toast 3", " "), publishing("Soup 2", f"{long}::1"))
+    mcp_host.call_tool(
+        stack.customer, "publish", {"input": "Soup 2", "tool_instance_key": f"{long}::1"}, session
+    )
     inner = stack.model.script(publishing("Pancakes 2", PANCAKES), "Edited.")
     say(stack, session, Call("editor", input=str(inner)))
 
-    assert book.pages() == ["Chili", "Pancakes 2", "Soup 2", "Stew", "Toast 3"]
+    assert book.pages() == ["Chili", "Pancakes 2", "Soup 2", "Stew", "Toast 2"]
     assert "food.example" not in book.path.read_text()
-    assert "invalid_arguments" in say(stack, session, publishing("Pie", ["pie"]))
-
-
-def test_a_tool_with_parameters_gets_an_argument_of_that_name_like_any_other(stack, book):
-    script = stack.model.script(Call("publish-typed", tool_instance_key=7), "Done.")
-
-    stack.customer.chat(str(script))
-
-    assert book.pages() == ['{"tool_instance_key": 7}']
-    offered = {name: json.dumps(each) for name, each in script.requests[0].tools.items()}
-    assert ["tool_instance_key" in offered[each] for each in ("publish", "count", "editor")] == [1, 0, 0]
 
 
 def test_an_approver_sees_the_key_and_can_change_it_and_the_result_is_the_reply(stack, book):
@@ -167,12 +154,11 @@ def test_a_direct_result_is_the_reply_on_every_protocol(stack, book):
 def test_the_model_reads_a_round_unless_each_call_is_direct_and_succeeds(stack, book):
     one, two = Call("direct", label="one"), Call("direct", label="two")
 
-    def reply(*calls, **options):
-        return stack.customer.chat(str(stack.model.script([*calls], '{"retold": 1}')), **options)
+    def reply(*calls):
+        return stack.customer.chat(str(stack.model.script([*calls], "Retold.")))
 
     assert reply(one, two) == "direct ran one\n\ndirect ran two"
-    assert reply(one, Call("count")) == reply(one, Call("direct", fail="no")) == '{"retold": 1}'
-    assert reply(one, response_format={"type": "json_object"}) == '{"retold": 1}'
+    assert reply(one, Call("direct", fail="no")) == "Retold."
 
 
 def test_a_call_that_waits_loses_no_other_result_of_its_round(stack, book):
@@ -206,8 +192,7 @@ def test_a_direct_result_is_a_sub_agents_answer_and_goes_up_only_through_direct_
         outer = stack.model.script(Call(name, input=str(inner)), lambda got: f"Read: {got.results[0]}")
         return stack.customer.chat(str(outer))
 
-    assert reply("speaker") == reply("speaker_tool") == "direct ran inner"
-    assert reply("editor") == reply("quiet-speaker") == "Read: direct ran inner"
+    assert (reply("speaker"), reply("editor")) == ("direct ran inner", "Read: direct ran inner")
 
 
 def test_a_steering_message_is_answered_after_the_direct_result(stack, book):

@@ -24,7 +24,7 @@ _SEPARATOR = "::"
 
 def key_of(call: Permit | Run) -> str:
     """A call's instance key. To a tool with `parameters`, an argument of that name is like any other."""
-    return (call.arguments.get(INSTANCE_KEY) or "").strip() if call.plain else ""
+    return str(call.arguments.get(INSTANCE_KEY) or "") if call.plain else ""
 
 
 def name_for(task: Task, call: Permit | Run) -> str:

@@ -119,8 +119,9 @@ def _arguments(catalog: Catalog, entry: Tool | Agent, request: GateRequest) -> J
         return Outcome(fault, INVALID_ARGUMENTS)
     if not _is_plain(entry, parsed):
         return parsed
-    taken = ("input", INSTANCE_KEY) if catalog.takes_instance_key(entry) else ("input",)
-    return {name: parsed[name] for name in taken if name in parsed}
+    # Some providers give null for each optional argument. That is no key, and nothing to show an approver.
+    key = catalog.takes_instance_key(entry) and (parsed.get(INSTANCE_KEY) or "").strip()
+    return {"input": parsed["input"]} | ({INSTANCE_KEY: key} if key else {})
 
 
 def _passed_on(tool: Tool, arguments: Json) -> Json:
