@@ -182,8 +182,8 @@ temporal-engine:
 controller:
   # Turns ToolRuns and AgentRuns into Jobs. Leave it off if the cluster has a controller for config.apiGroup.
   enabled: false
-  # The broker's URL for pod agents, in place of nats.url. It is written into each Job.
-  # With nats.existingSecret, set this or controller.env.AGENT_NATS_URL.
+  # The broker's URL for pod agents, in place of the service's. It is written into each Job.
+  # With nats.existingSecret, set this or controller.env.AGENT_NATS_URL, or agents can read the service's password.
   natsSecret: ""
   natsSecretKey: url
   # Like nats.credentialsSecrets, for pod agents, and so in runs.namespace. Give them a NATS user of their own.

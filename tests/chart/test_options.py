@@ -66,11 +66,12 @@ def test_runs_get_a_broker_that_resolves_from_their_namespace(render, given, for
 @pytest.mark.parametrize(
     ("choice", "given"),
     [
-        ("natsSecret=nats", {"valueFrom": {"secretKeyRef": {"name": "nats", "key": "url"}}}),
+        ("natsSecret=pods", {"valueFrom": {"secretKeyRef": {"name": "pods", "key": "url"}}}),
+        ("natsSecret=", {"valueFrom": {"secretKeyRef": {"name": "nats", "key": "url"}}}),
         ("env.AGENT_NATS_URL=nats://open.example", {"value": "nats://open.example"}),
     ],
 )
-def test_pod_agents_get_the_services_login_to_nats_only_if_it_is_named_for_them(render, choice, given):
+def test_pod_agents_beside_the_service_get_its_nats_url_unless_they_have_their_own(render, choice, given):
     resources = render("--set", f"nats.existingSecret=nats,controller.enabled=true,controller.{choice}")
 
     assert env(resources["Deployment-controller"])["AGENT_NATS_URL"] == {"name": "AGENT_NATS_URL", **given}

@@ -104,8 +104,12 @@ AGENT_CA_FILE: {{ include "orchestrator.caFile" . }}
 AGENT_CONTROLLER_HEALTH_PORT: {{ include "orchestrator.port" . }}
 {{- $nats := .Values.nats.url }}
 {{- if and $nats (include "orchestrator.runsApart" .) }}{{ $nats = include "orchestrator.qualified" (list . $nats) }}{{ end }}
+{{- $nats = quote $nats }}
+{{- if not (or (include "orchestrator.runsApart" .) (.Values.controller.env).AGENT_NATS_URL) }}
+{{- $nats = include "orchestrator.fromSecret" (list .Values.nats.existingSecret .Values.nats.existingSecretKey "url") | default $nats }}
+{{- end }}
 {{- with .Values.controller }}
-AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .natsSecret .natsSecretKey "url") | default (quote $nats) }}
+AGENT_NATS_URL: {{ include "orchestrator.fromSecret" (list .natsSecret .natsSecretKey "url") | default $nats }}
 AGENT_POD_NATS_SECRETS: {{ join "," .natsCredentialsSecrets | quote }}
 AGENT_IMAGE_PULL_POLICY: {{ .jobImagePullPolicy }}
 {{- $pullSecrets := list }}

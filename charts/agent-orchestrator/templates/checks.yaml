@@ -101,8 +101,8 @@
 {{- $faults = append $faults "Set nats.url or nats.existingSecret, not both." }}
 {{- end }}
 {{- with .Values.controller }}
-{{- if and .enabled $.Values.nats.existingSecret (not (or .natsSecret (.env).AGENT_NATS_URL)) }}
-{{- $faults = append $faults (printf "Pod agents are not given the service's login to NATS. Set controller.natsSecret to a Secret with a URL of their own, or controller.env.AGENT_NATS_URL to one with no password. To let every agent read the service's password, set controller.natsSecret=%s and controller.natsSecretKey=%s." $.Values.nats.existingSecret ($.Values.nats.existingSecretKey | default "url")) }}
+{{- if and .enabled (include "orchestrator.runsApart" $) $.Values.nats.existingSecret (not (or .natsSecret (.env).AGENT_NATS_URL)) }}
+{{- $faults = append $faults (printf "With runs.namespace, pod agents are not given the service's login to NATS. Set controller.natsSecret to a Secret with a URL of their own, or controller.env.AGENT_NATS_URL to one with no password. To let every agent read the service's password, set controller.natsSecret=%s and controller.natsSecretKey=%s." $.Values.nats.existingSecret ($.Values.nats.existingSecretKey | default "url")) }}
 {{- end }}
 {{- end }}
 {{- if and .Values.nats.credentialsSecrets (not (include "orchestrator.hasNats" .)) }}
