@@ -86,7 +86,10 @@ def test_step_one_only_adds_workers_and_step_two_only_changes_the_engine(render)
         ("catalog.source=configMap", "Set catalog.configMap"),
         ("catalog.folder=/tools", "Set catalog.source=folder"),
         ("nats.url=nats://nats.example,nats.existingSecret=nats", "not both"),
-        ("nats.existingSecret=nats,controller.enabled=true,runs.namespace=runs", "set controller.natsSecret=nats"),
+        (
+            "nats.existingSecret=nats,controller.enabled=true,runs.namespace=runs",
+            "set controller.natsSecret=nats",
+        ),
         ("ingress.enabled=true", "Set ingress.host"),
         ("identity.oidc.issuer=https://login.example", "Set identity.oidc.audience"),
         ("identity.oidc.audience=agents", "Set identity.oidc.issuer"),
