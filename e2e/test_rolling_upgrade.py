@@ -9,6 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from e2e.agents.errands import GATE, Errand, peer_agent
 from e2e.harness.catalog import tool
 from e2e.harness.replies import Call, asking_for
 from e2e.harness.stack import Stack
@@ -19,6 +20,7 @@ from e2e.upgrade.traffic import Traffic
 from scripts.servers import ROOT
 
 WHICH_BUILD = tool("which-build", python="build_tool:which_build", parameters={"type": "object"})
+AGENTS = [peer_agent("pod"), peer_agent("baseline-pod", "baseline")]
 OWNERS = {name: ["customer"] for name in ("before", "during-old", "during-new", "after")}
 
 
@@ -49,7 +51,9 @@ class OpenWork:
         user, label = replica.user(self.owner), self.owner
         self.token = "t" * (20 + list(OWNERS).index(label))
         user.http.put("/connections/github", json={"token": self.token}).raise_for_status()
+        self.asking = Errand(self.stack, "pod", ["ask", "Which port?"], ["reply", "open"])
         requests = {
+            "pod": self.asking.request,
             "resting": f"My name is {label}.",
             "approval": asking_for(Call("refund", label=label)),
             "question": asking_for(Call("clerk", input=asking_for(Call("ask_user", question="Which?")))),
@@ -69,12 +73,14 @@ class OpenWork:
         )
         cancelled = user.http.post(f"/invoke/{self.turns['saga']}/cancel")
         answered = user.invoke("A-1001", "question")
+        port = user.invoke("8443", "pod")
         remembered = user.invoke(f"Who am I? {script}", "resting")
         with_token = user.invoke(asking_for(Call("token-length", input="x")))
 
         assert user.wait(decided.json()["turn_id"])["result"] == f"count-python ran {label}"
         assert user.wait(cancelled.json()["id"])["error"] == "cancelled"
         assert user.wait(answered)["result"] == "A-1001"
+        assert user.wait(port)["result"] == "open | 8443" and len(self.asking.events("started")) == 1
         assert user.wait(remembered) and f"echo: My name is {label}." in script.requests[0].text
         assert user.wait(with_token)["result"] == str(len(self.token))
         undone = [
@@ -102,6 +108,20 @@ class RunInFlight:
         assert len(self.stack.runs(self.label)) == 1
 
 
+class AgentAtWork:
+    """A pod agent that offers its reply only once, as the baseline ones do."""
+
+    def __init__(self, replica: Replica):
+        self.errand = Errand(replica.stack, "baseline-pod", ["until", GATE], ["reply", "done"])
+        self.turn = replica.user().invoke(self.errand.request, self.errand.session)
+        self.errand.saw("started")
+
+    def finish(self, replica: Replica) -> None:
+        self.errand.proceed()
+        assert replica.user().wait(self.turn)["result"] == "done"
+        assert len(self.errand.events("started")) == 1
+
+
 def end_changed_workflows(stack: Stack) -> None:
     """Runs the command that the docs give for a rollback, on this stack's task queue alone."""
     page = (ROOT / "docs/upgrades.md").read_text().replace("\\\n", "")
@@ -122,8 +142,8 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
     source = release.install()
     # A short drain, so that a process leaves while its command runs on.
     env = {**ENV, "AGENT_DRAIN_SECONDS": 1}
-    options = {"manifests": [*MANIFESTS, WHICH_BUILD], "identities": OWNERS, "apis": 2, "postgres": True}
-    stack = new_stack(engine, env=env, start=False, **options)
+    options = {"manifests": [*MANIFESTS, *AGENTS, WHICH_BUILD], "identities": OWNERS, "apis": 2}
+    stack = new_stack(engine, env=env, postgres=True, nats=True, start=False, **options)
     shutil.copy(build_tool.__file__, stack.catalog.folder)
     old, new = Replica(stack, 0, source, PYTHONPATH=release.python_path(source)), Replica(stack, 1, ROOT)
 
@@ -133,6 +153,7 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
     old.runs_a_step()
     before = OpenWork(stack, "before").open(old)
     function, command = RunInFlight(old, "count-python"), RunInFlight(old, "count")
+    agent = AgentAtWork(old)
 
     with Traffic([old.user(), new.user()]) as traffic:
         traffic.goes_on()
@@ -152,10 +173,11 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
         assert old.process.terminate() == 0
         new.runs_a_step()
         command.finish(new)
+        agent.finish(new)
         before.close(new)
         during_old.close(new)
         after = OpenWork(stack, "after").open(new)
-        command = RunInFlight(new, "count")
+        command, agent = RunInFlight(new, "count"), AgentAtWork(new)
 
         # The rollback: both serve again, and now the new one has the lock.
         old.process.start()
@@ -168,6 +190,7 @@ def test_a_rolling_upgrade_and_a_rollback_lose_nothing(engine, new_stack):
             end_changed_workflows(stack)
         old.runs_a_step()
         command.finish(old)
+        agent.finish(old)
         after.close(old)
         during_new.close(old)
         traffic.goes_on()
